@@ -50,6 +50,7 @@ if(TACTUS_HAS_CUDA)
     cuda/control.cu
     cuda/cuda_stream.cpp
     cuda/gpus.cpp
+    cuda/host_memory.cpp
     cuda/libraries.cpp
     mri/cuda/fused_coil_operator.cu
     mri/cuda/gridding.cu

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "kernels/cpu/cpu_stream.hpp"
@@ -11,6 +12,17 @@
 #include "kernels/scope_exit.hpp"
 
 namespace tactus {
+
+std::vector<ByteCopy> in_slices(std::span<const ByteCopy> copies, std::size_t most_bytes) {
+  std::vector<ByteCopy> slices;
+  for (const auto& [to, from, bytes] : copies) {
+    for (std::size_t first = 0; first < bytes; first += most_bytes) {
+      slices.push_back({static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                        std::min(most_bytes, bytes - first)});
+    }
+  }
+  return slices;
+}
 
 Recorder::Recorder(std::vector<Stream*> streams) : streams_(std::move(streams)) {
   for (const Stream* stream : streams_) stream->refuse_while_recording("recording");
@@ -77,14 +89,15 @@ void Stream::in_gap(std::chrono::nanoseconds length, const Work& body) {
 }
 
 void Stream::copy_in_gaps(void* to, const void* from, std::size_t bytes) {
+  copy_all_in_gaps(std::array{ByteCopy{to, from, bytes}});
+}
+
+void Stream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
   constexpr std::size_t kSliceBytes = 1 << 20;
   constexpr std::size_t kPageableBytesPerNs = 5;
-  for (std::size_t first = 0; first < bytes; first += kSliceBytes) {
-    const std::size_t size = std::min(kSliceBytes, bytes - first);
-    in_gap(std::chrono::nanoseconds(size / kPageableBytesPerNs), [&] {
-      copy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first, size);
-    });
-  }
+  for (const ByteCopy& slice : in_slices(copies, kSliceBytes))
+    in_gap(std::chrono::nanoseconds(slice.bytes / kPageableBytesPerNs),
+           [&] { copy(slice.to, slice.from, slice.bytes); });
 }
 
 std::unique_ptr<Fft> Stream::plan_fft(int width, int height, int batch) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "kernels/complex.hpp"
@@ -30,6 +31,14 @@ enum class Residence {
   kDevice,
   kHost,  ///< page-locked, so that copies to and from the device need not wait
 };
+
+struct ByteCopy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+
+std::vector<ByteCopy> in_slices(std::span<const ByteCopy> copies, std::size_t most_bytes);
 
 /// The sign of a Fourier transform's exponent. Neither direction is normalized.
 enum class FftSign { kForward = -1, kInverse = 1 };
@@ -147,6 +156,8 @@ class Stream {
   void in_gap(std::chrono::nanoseconds length, const Work& body);
   /// A copy of any size between the host and the device, as slices in gaps.
   void copy_in_gaps(void* to, const void* from, std::size_t bytes);
+  /// Faster than one by one. None may read what another writes.
+  virtual void copy_all_in_gaps(std::span<const ByteCopy> copies);
 
  protected:
   explicit Stream(const Device& device) : device_(device) {}

@@ -4,6 +4,7 @@
 #include <deque>
 #include <future>
 
+#include "kernels/huge_pages.hpp"
 #include "protocols/slab_work.hpp"
 #include "recon/tomo/slab_builder.hpp"
 #include "recon/tomo/survey.hpp"
@@ -22,13 +23,12 @@ class GrowingVolume::Core {
         calibration_(xray::uncalibrated(matrix, 1)),
         result_{{plan_.grid, {}}, options.axis, plan_.warnings, {}, {}, {}} {
     for (const DeviceShare& share : share_out(scheduler, plan_.grid.size[2])) {
-      slabs_.push_back({share,
-                        scheduler.reserve_memory(share.device, tomo::SlabBuilder::device_bytes(
-                                                                   plan_, calibration_, share.slices.size())),
+      const std::size_t bytes = tomo::SlabBuilder::device_bytes(plan_, calibration_, share.slices.size());
+      slabs_.push_back({share, bytes, scheduler.reserve_memory(share.device, bytes),
                         Stream::open(scheduler.devices()[share.device], Urgency::kBackground), nullptr});
     }
-    allocated_ =
-        std::async(std::launch::async, [this] { result_.volume.values.resize(plan_.grid.voxels()); });
+    allocated_ = std::async(std::launch::async,
+                            [this] { result_.volume.values = zeros_in_huge_pages(plan_.grid.voxels()); });
   }
 
   void add(std::span<const float* const> views) {
@@ -52,7 +52,7 @@ class GrowingVolume::Core {
     if (added_ != plan_.views.count()) refuse_count(added_);
     allocated_.get();
     on_each_slab("deliver", 1, [&](Part& slab) { slab.builder->finish(result_.volume.values.data()); });
-    slabs_.clear();
+    if (plan_.options.has_features) slabs_.clear();  // otherwise the volume need not wait for that
     add_features(scheduler_, plan_, result_, watch_);
     return std::move(result_);
   }
@@ -60,6 +60,7 @@ class GrowingVolume::Core {
  private:
   struct Part {
     DeviceShare share;
+    std::size_t reserved_bytes;
     std::shared_ptr<void> reserved_memory;
     std::unique_ptr<Stream> stream;
     std::unique_ptr<tomo::SlabBuilder> builder;
@@ -70,22 +71,22 @@ class GrowingVolume::Core {
                             plan_.views.count(), views));
   }
 
-  /// The first view shows the shutters, unless it is blank. Like a scan's pipeline, the slabs are made
-  /// outside of any task, in memory that is reserved.
+  /// The first view shows the shutters, unless it is blank.
   void set_up(const float* view) {
     const tomo::Problem first{{}, calibration_, true, {{std::shared_ptr<void>(), view}}};
     std::vector<Range> lit = find_lit_columns(first, plan_.views.layout);
     if (!std::ranges::all_of(lit, &Range::empty)) plan_.lit = std::move(lit);
-    for (Part& slab : slabs_)
+    on_each_slab("set up", 1, [&](Part& slab) {
       slab.builder =
           std::make_unique<tomo::SlabBuilder>(*slab.stream, plan_, calibration_, true, slab.share.slices);
+    });
   }
 
   void on_each_slab(const char* name, double work_per_voxel, const std::function<void(Part&)>& step) {
     std::vector<sched::TaskGraph> graphs;
     for (Part& slab : slabs_) {
-      sched::TaskGraph& graph =
-          graphs.emplace_back(sched::TaskGraph{.name = "tomography", .device = slab.share.device});
+      sched::TaskGraph& graph = graphs.emplace_back(sched::TaskGraph{
+          .name = "tomography", .device = slab.share.device, .reserved_bytes = slab.reserved_bytes});
       graph.add({.name = name,
                  .run = [&](sched::TaskContext& /*context*/) { step(slab); },
                  .kind = sched::TaskKind::kYielding,

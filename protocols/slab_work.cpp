@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/huge_pages.hpp"
 #include "kernels/scope_exit.hpp"
 #include "recon/tomo/features.hpp"
 #include "recon/tomo/slab_builder.hpp"
@@ -104,8 +105,8 @@ void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, 
 void add_features(sched::Scheduler& scheduler, const tomo::Plan& plan, tomo::Result& result,
                   const JobWatch& watch, double from) {
   if (!plan.options.has_features) return;
-  result.contrast.resize(plan.grid.voxels());
-  result.gradient.resize(plan.grid.voxels());
+  result.contrast = zeros_in_huge_pages(plan.grid.voxels());
+  result.gradient = zeros_in_huge_pages(plan.grid.voxels());
   const SlabWork work{"features", 1.0 * plan.plane().area(),
                       [&](int slices) { return feature_device_bytes(plan, slices); },
                       [&](sched::TaskContext& context, Range slices) {

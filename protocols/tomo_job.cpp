@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "kernels/huge_pages.hpp"
 #include "protocols/slab_work.hpp"
 #include "recon/tomo/axis_finder.hpp"
 #include "recon/tomo/sirt.hpp"
@@ -51,7 +52,7 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
   // The kernel takes as long to hand out a volume's pages as a GPU takes to reconstruct it.
   const std::shared_future<void> allocated =
-      std::async(std::launch::async, [&] { result.volume.values.resize(plan.grid.voxels()); });
+      std::async(std::launch::async, [&] { result.volume.values = zeros_in_huge_pages(plan.grid.voxels()); });
   const auto volume = [&result, allocated] {
     allocated.get();
     return result.volume.values.data();

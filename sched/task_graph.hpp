@@ -60,6 +60,8 @@ struct TaskGraph {
   /// ahead of all other work.
   std::shared_ptr<const Reservation> scan = {};
   bool is_frame = false;  ///< of a scan that is not admitted: behind those that are, and ahead of jobs
+  /// What its tasks may allocate beyond `memory_bytes`, because Scheduler::reserve_memory keeps it for them.
+  std::size_t reserved_bytes = 0;
 
   /// Returns the task's index.
   int add(Task task, const std::vector<int>& after = {}) {

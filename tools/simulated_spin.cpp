@@ -1,7 +1,6 @@
 #include "tools/simulated_spin.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/transform.hpp"
 #include "recon/xray/calibrator.hpp"
@@ -14,7 +13,7 @@ constexpr double kFieldMm = 250;
 
 }  // namespace
 
-SimulatedSpin::SimulatedSpin(const SpinShape& shape, Stream* locking)
+SimulatedSpin::SimulatedSpin(const SpinShape& shape)
     : phantom{{1.8 * kWaterPerMm, {}, {90, 90, 55}},
               {-0.8 * kWaterPerMm, {}, {82, 82, 47}},
               {0.5 * kWaterPerMm, {0, 0, 15}, {30, 30, 20}}} {
@@ -31,14 +30,7 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape, Stream* locking)
   std::vector<std::uint16_t> counts(transmission.size());
   std::ranges::transform(transmission, counts.begin(),
                          [](float share) { return std::lround(kFlatCounts * share); });
-  const std::size_t bytes = problem.view_bytes() * shape.views;
-  const std::shared_ptr<void> memory =
-      locking != nullptr ? std::shared_ptr<void>(locking->allocate(bytes, Residence::kHost))
-                         : std::shared_ptr<void>(std::make_unique_for_overwrite<std::byte[]>(bytes));
-  for (int view = 0; view < shape.views; ++view) {
-    void* copy = static_cast<std::byte*>(memory.get()) + view * problem.view_bytes();
-    problem.counts.emplace_back(memory, std::memcpy(copy, counts.data(), problem.view_bytes()));
-  }
+  for (int view = 0; view < shape.views; ++view) problem.counts.push_back(tomo::share_counts(counts));
 
   // The volume is as high as the detector sees, so that every voxel takes part.
   const double height_mm = kFieldMm * shape.matrix.height / shape.matrix.width;

@@ -1,7 +1,6 @@
 // A tomographic scan of any size, made in a moment.
 #pragma once
 
-#include "kernels/stream.hpp"
 #include "recon/tomo/ellipsoid_phantom.hpp"
 
 namespace tactus::tools {
@@ -16,8 +15,7 @@ struct SpinShape {
 /// A C-arm's short scan, or half a turn of parallel beams. The phantom is round about the axis, so one view
 /// is computed, and each gets its own copy.
 struct SimulatedSpin {
-  /// With a stream, the views are in its page-locked memory.
-  explicit SimulatedSpin(const SpinShape& shape, Stream* locking = nullptr);
+  explicit SimulatedSpin(const SpinShape& shape);
 
   /// Inside the phantom and away from its edges, as a share of water's attenuation.
   double error(const VoxelGrid& grid, const float* voxels) const;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/buffer.hpp"
+#include "kernels/cuda/host_memory.hpp"
 #include "kernels/scope_exit.hpp"
 #include "kernels/sums.hpp"
 
@@ -163,13 +164,19 @@ const ItemCounter& CudaStream::item_counter() {
 }
 
 const HostBuffer<std::byte>& CudaStream::staging() {
-  constexpr std::size_t kStagingBytes = 1 << 20;
+  constexpr std::size_t kStagingBytes = 8 << 20;
   if (staging_.size() == 0) staging_ = HostBuffer<std::byte>(*this, kStagingBytes);
   return staging_;
 }
 
 void CudaStream::copy(void* to, const void* from, std::size_t bytes) {
   if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native()), "a copy");
+}
+
+void CudaStream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
+  if (staging_.size() == 0) return Stream::copy_all_in_gaps(copies);
+  select_device();
+  copy_staged(*this, copies, {staging_.data(), staging_.size()});
 }
 
 void CudaStream::fill(void* memory, std::uint8_t value, std::size_t bytes) {
@@ -244,15 +251,13 @@ void CudaStream::capture(cudaGraph_t graph, const Work& body) {
 
 Memory CudaStream::do_allocate(std::size_t bytes, Residence residence) {
   native();
+  if (residence == Residence::kHost) return allocate_locked(bytes);
   void* memory = nullptr;
-  const bool on_host = residence == Residence::kHost;
-  const bool pooled = !on_host && urgency_ != Urgency::kNormal && bytes > 0;
-  const cudaError_t status = on_host  ? cudaMallocHost(&memory, bytes)
-                             : pooled ? cudaMallocAsync(&memory, bytes, stream_.get())
-                                      : cudaMalloc(&memory, bytes);
+  const bool pooled = urgency_ != Urgency::kNormal && bytes > 0;
+  const cudaError_t status =
+      pooled ? cudaMallocAsync(&memory, bytes, stream_.get()) : cudaMalloc(&memory, bytes);
   if (consume(status) == cudaErrorMemoryAllocation) return {nullptr, nullptr};
   check(status, "allocating memory");
-  if (on_host) return {memory, [](void* pointer) { Release<cudaFreeHost>()(pointer); }};
   if (pooled)
     return {memory, [stream = stream_](void* pointer) { consume(cudaFreeAsync(pointer, stream.get())); }};
   return {memory, [](void* pointer) { Release<cudaFree>()(pointer); }};

@@ -36,11 +36,12 @@ class CudaStream final : public Stream {
   /// sums.
   void* reduction_scratch() const { return reduction_scratch_.get(); }
   const ItemCounter& item_counter();
-  /// Page-locked memory for a job's uploads. A pitched copy from other memory keeps the driver busy for a
+  /// Page-locked memory for a job's copies. A pitched copy from other memory keeps the driver busy for a
   /// millisecond a MiB, and no frame can be launched meanwhile.
   const HostBuffer<std::byte>& staging();
 
   void copy(void* to, const void* from, std::size_t bytes) override;
+  void copy_all_in_gaps(std::span<const ByteCopy> copies) override;
   void fill(void* memory, std::uint8_t value, std::size_t bytes) override;
   void stamp(std::uint64_t* time_ns) override;
   void when(const int* flag, const Work& body) override;

@@ -32,8 +32,10 @@ template <class Count>
 void ViewLoader::load_as(std::span<const void* const> views, float* integrals) {
   auto* counts = reinterpret_cast<Count*>(counts_.data());
   const int count = static_cast<int>(views.size());
+  std::vector<ByteCopy> uploads(count);
   for (int view = 0; view < count; ++view)
-    stream_.copy_in_gaps(counts + view * matrix_.area(), views[view], sizeof(Count) * matrix_.area());
+    uploads[view] = {counts + view * matrix_.area(), views[view], sizeof(Count) * matrix_.area()};
+  stream_.copy_all_in_gaps(uploads);
   const RawFrame<Count> raw = maps_.raw<Count>(counts, noise_.data());
   yielding_map(stream_, {matrix_.area(), count}, TakeLogarithms<Count>{raw, integrals});
   yielding_map(stream_, {maps_.repairs(), count}, RepairIntegrals<Count>{maps_.repair(raw), integrals});

@@ -14,7 +14,8 @@ namespace {
 /// Is both what the current task sees of the scheduler, and the gate of its stream.
 class Driver final : public TaskContext, public Gate {
  public:
-  Driver(Lane& lane, Run& run) : lane_(lane), run_(run) {}
+  Driver(Lane& lane, Run& run, std::size_t reserved_bytes)
+      : lane_(lane), run_(run), reserved_bytes_(reserved_bytes) {}
 
   /// False if the run is to end here.
   bool take_step(int index, const Task& task) {
@@ -41,7 +42,7 @@ class Driver final : public TaskContext, public Gate {
     for (const auto& [stream, before] : held_before_) {
       total += std::max(stream == stream_ ? bytes : stream->held_bytes(), before) - before;
     }
-    if (total <= run_.request.memory_bytes) return;
+    if (total <= run_.request.memory_bytes + reserved_bytes_) return;
     throw Refusal(fmt::format("it takes {} bytes of device memory, but its graph's memory_bytes is {}", total,
                               run_.request.memory_bytes));
   }
@@ -102,6 +103,7 @@ class Driver final : public TaskContext, public Gate {
 
   Lane& lane_;
   Run& run_;
+  std::size_t reserved_bytes_;
   int index_ = 0;
   Stream* stream_ = nullptr;
   std::map<const Stream*, std::size_t> held_before_;
@@ -110,7 +112,7 @@ class Driver final : public TaskContext, public Gate {
 }  // namespace
 
 void drive(Lane& lane, Run& run, const TaskGraph& graph) noexcept {
-  Driver driver(lane, run);
+  Driver driver(lane, run, graph.reserved_bytes);
   const Plan& plan = run.request.plan;
   for (int index = 0; index < std::ssize(plan); ++index) {
     if (!driver.take_step(index, graph.tasks[plan[index].task])) return;

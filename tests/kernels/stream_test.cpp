@@ -1,6 +1,7 @@
 // The contract of devices and streams. What kernels compute is checked by tests/tools/selftest_test.cpp.
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <stdexcept>
 
 #include "kernels/buffer.hpp"
@@ -78,6 +79,28 @@ TEST_P(StreamTest, AFenceOrdersTwoStreams) {
   filled->place();
   filled->hold(*other);
   EXPECT_THAT(download(*other, bytes.data() + bytes.size() - 16, 16), Each(5));
+}
+
+TEST_P(StreamTest, CopiesInGapsGoBothWaysInOneListWhateverTheirSizes) {
+  const auto job = Stream::open(stream().device(), Urgency::kBackground);
+  std::vector<int> sent(5'000'001);
+  std::iota(sent.begin(), sent.end(), 1);
+  const Buffer<int> earlier(*job, sent);
+  const Buffer<int> arrived(*job, sent.size());
+  const HostBuffer<int> locked(*job, sent.size());
+  std::vector<int> returned(sent.size());
+  std::vector<ByteCopy> copies;
+  std::size_t first = 0;
+  for (const std::size_t size : {1, 0, 3'000'000, 600'000, 1'400'000}) {
+    copies.push_back({arrived.data() + first, &sent[first], size * sizeof(int)});
+    copies.push_back({&returned[first], earlier.data() + first, size * sizeof(int)});
+    first += size;
+  }
+  copies.push_back({locked.data(), earlier.data(), earlier.bytes()});
+  job->copy_all_in_gaps(copies);
+  EXPECT_TRUE(returned == sent);
+  EXPECT_TRUE(std::equal(sent.begin(), sent.end(), locked.data()));
+  EXPECT_TRUE(download(*job, arrived) == sent);
 }
 
 TEST_P(StreamTest, TooMuchMemoryIsAnErrorWithTheFigure) {

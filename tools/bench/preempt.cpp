@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "io/pending_file.hpp"
-#include "kernels/buffer.hpp"
 #include "protocols/registration_job.hpp"
 #include "protocols/slab_work.hpp"
 #include "recon/registration/simulated_registration.hpp"
@@ -66,18 +65,16 @@ sched::TaskGraph registration_job(Stream& stream, const Workload& workload) {
                                      [](const registration::Result& /*pose*/) {});
 }
 
-sched::TaskGraph tomo_job(Stream& stream, const SpinShape& shape) {
+sched::TaskGraph tomo_job(const SpinShape& shape) {
   struct Held {
     SimulatedSpin spin;
     tomo::Plan plan;
-    HostBuffer<float> volume;
+    std::vector<float> volume;
 
-    Held(Stream& locking, const SpinShape& scan)
-        : spin(scan, &locking),
-          plan(spin.problem.geometry, scan.matrix, spin.options),
-          volume(locking, plan.grid.voxels()) {}
+    explicit Held(const SpinShape& scan)
+        : spin(scan), plan(spin.problem.geometry, scan.matrix, spin.options), volume(plan.grid.voxels()) {}
   };
-  const auto held = std::make_shared<Held>(stream, shape);
+  const auto held = std::make_shared<Held>(shape);
   return protocols::backprojection_work(held->plan, held->spin.problem,
                                         [held] { return held->volume.data(); })
       .graph({0, shape.size[2]});
@@ -89,7 +86,7 @@ class Bench {
       : device_(stream.device()), options_(options), workload_(device_.is_gpu() ? kOnGpu : kOnCpu) {
     const mri::HeartPhantom phantom(kCardiac);
     for (int index = 0; index < kCycleFrames; ++index) frames_.emplace_back(phantom_frame(phantom, index));
-    job_ = options.has_tomo_jobs ? tomo_job(stream, workload_.spin) : registration_job(stream, workload_);
+    job_ = options.has_tomo_jobs ? tomo_job(workload_.spin) : registration_job(stream, workload_);
   }
 
   const Workload& workload() const { return workload_; }

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/buffer.hpp"
-#include "protocols/slab_work.hpp"
+#include "protocols/tomo_job.hpp"
 #include "recon/tomo/backprojector.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/simulated_spin.hpp"
@@ -40,19 +40,6 @@ double backprojection_ms(const Device& device, const SimulatedSpin& spin, double
   });
 }
 
-/// From counts to the volume, both in page-locked memory.
-double locked_job_ms(Stream& stream, sched::Scheduler& scheduler, const SpinShape& shape, double budget_ms) {
-  const SimulatedSpin spin(shape, &stream);
-  const HostBuffer<float> volume(stream, std::size_t{1} * shape.size[0] * shape.size[1] * shape.size[2]);
-  return median_of(budget_ms, [&] {
-    const tomo::Plan plan(spin.problem.geometry, shape.matrix, spin.options);
-    protocols::run_all(scheduler,
-                       protocols::backprojection_work(plan, spin.problem, [&] { return volume.data(); })
-                           .graphs(scheduler, shape.size[2]),
-                       {});
-  });
-}
-
 Figures measure_whole(Stream& stream, const SpinShape& shape, double budget_ms) {
   const SimulatedSpin spin(shape);
   Figures figures{{"backprojection_ms", backprojection_ms(stream.device(), spin, budget_ms)}};
@@ -60,16 +47,13 @@ Figures measure_whole(Stream& stream, const SpinShape& shape, double budget_ms) 
   figures["giga_updates_per_second"] = 1e-6 * updates / figures["backprojection_ms"];
   sched::Scheduler scheduler({stream.device()});
   tomo::Result result;
-  figures["pageable_job_ms"] = median_of(
+  figures["job_ms"] = median_of(
       budget_ms, [&] { result = protocols::reconstruct_volume(scheduler, spin.problem, spin.options); });
   figures["error"] = spin.error(result.volume.grid, result.volume.values.data());
-  figures["job_ms"] = stream.device().is_gpu() ? locked_job_ms(stream, scheduler, shape, budget_ms)
-                                               : figures["pageable_job_ms"];
   fmt::print(
-      "backprojection {:.1f}, or {:.3g} G updates a second; the whole job {:.1f}, or {:.1f} in pageable "
-      "memory; off by {:.2f}% of water\n",
+      "backprojection {:.1f}, or {:.3g} G updates a second; the whole job {:.1f}; off by {:.2f}% of water\n",
       figures["backprojection_ms"], figures["giga_updates_per_second"], figures["job_ms"],
-      figures["pageable_job_ms"], 100 * figures["error"]);
+      100 * figures["error"]);
   return figures;
 }
 

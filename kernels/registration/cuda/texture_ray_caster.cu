@@ -124,7 +124,8 @@ class TextureRayCaster final : public RayCaster {
   /// In slabs of whole slices, or in bands of one.
   void upload(const DensityVolume& volume) {
     const auto [width, height, depth] = grid_.size;
-    const int most_rows = stream_.staging().bytes() / (width * sizeof(Voxel));
+    constexpr std::size_t kPieceBytes = 1 << 20;
+    const int most_rows = std::min(kPieceBytes, stream_.staging().bytes()) / (width * sizeof(Voxel));
     const int slices = std::max(1, most_rows / height);
     for (int k = 0; k < depth; k += slices) {
       for (int j = 0; j < height; j += most_rows) {

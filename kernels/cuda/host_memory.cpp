@@ -1,0 +1,90 @@
+#include "kernels/cuda/host_memory.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "kernels/cuda/check.hpp"
+#include "kernels/huge_pages.hpp"
+
+namespace tactus::cuda {
+namespace {
+
+/// No kernel can be launched while the driver locks memory. cudaMallocHost takes 0.4 ms a MiB for that, and
+/// pages that are there already take a tenth of it.
+Memory lock_own_pages(std::size_t bytes) {
+  const std::size_t whole_bytes = (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
+  Owned<void*, std::free> pages(std::aligned_alloc(kHugePageBytes, whole_bytes));
+  if (!pages) return nullptr;
+  prefer_huge_pages(pages.get(), whole_bytes);
+  std::memset(pages.get(), 0, whole_bytes);
+  if (consume(cudaHostRegister(pages.get(), whole_bytes, cudaHostRegisterPortable)) != cudaSuccess)
+    return nullptr;
+  return {pages.release(), [](void* pointer) {
+            consume(cudaHostUnregister(pointer));
+            std::free(pointer);
+          }};
+}
+
+bool is_pageable(const void* memory) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, memory), "locating memory");
+  return attributes.type == cudaMemoryTypeUnregistered;
+}
+
+/// Eight threads keep up with the bus. Half of the cores are left to the scans.
+void copy_on_host(void* to, const void* from, std::size_t bytes) {
+  constexpr std::size_t kRunBytes = 64 << 10;
+  constexpr std::size_t kBytesWorthThreads = 2 << 20;
+#pragma omp parallel for if (bytes >= kBytesWorthThreads) \
+    num_threads(std::clamp(omp_get_max_threads() / 2, 1, 8))
+  for (std::size_t first = 0; first < bytes; first += kRunBytes) {
+    std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                std::min(kRunBytes, bytes - first));
+  }
+}
+
+}  // namespace
+
+Memory allocate_locked(std::size_t bytes) {
+  if (Memory memory = bytes >= kHugePageBytes ? lock_own_pages(bytes) : nullptr) return memory;
+  void* memory = nullptr;
+  const cudaError_t status = cudaMallocHost(&memory, bytes);
+  if (consume(status) == cudaErrorMemoryAllocation) return nullptr;
+  check(status, "allocating memory");
+  return {memory, Release<cudaFreeHost>()};
+}
+
+void copy_staged(Stream& stream, std::span<const ByteCopy> copies, std::span<std::byte> staging) {
+  constexpr std::size_t kSlowBusBytesPerNs = 12;
+  const std::size_t half_bytes = staging.size() / 2;
+  const std::vector<ByteCopy> slices = in_slices(copies, half_bytes);
+  std::vector<ByteCopy> on_bus = slices;
+  const auto half = [&](std::size_t index) { return &staging[index % 2 * half_bytes]; };
+  const auto prepare = [&](std::size_t index) {
+    if (is_pageable(slices[index].from)) {
+      copy_on_host(half(index), slices[index].from, slices[index].bytes);
+      on_bus[index].from = half(index);
+    } else if (is_pageable(slices[index].to)) {
+      on_bus[index].to = half(index);
+    }
+  };
+  const auto collect = [&](std::size_t index) {
+    if (on_bus[index].to == half(index)) copy_on_host(slices[index].to, half(index), slices[index].bytes);
+  };
+  if (slices.empty()) return;
+  prepare(0);
+  for (std::size_t index = 0; index < slices.size(); ++index) {
+    const ByteCopy& slice = on_bus[index];
+    stream.in_gap(std::chrono::nanoseconds(slice.bytes / kSlowBusBytesPerNs), [&] {
+      stream.copy(slice.to, slice.from, slice.bytes);
+      if (index > 0) collect(index - 1);
+      if (index + 1 < slices.size()) prepare(index + 1);
+    });
+  }
+  collect(slices.size() - 1);
+}
+
+}  // namespace tactus::cuda
