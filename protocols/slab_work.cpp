@@ -10,7 +10,7 @@
 namespace tactus::protocols {
 
 std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices) {
-  constexpr int kLeastSlices = 16;  // a GPU thread's column
+  constexpr int kLeastSlices = 16;  // fewer are not worth reading all views
   const std::vector<Device>& devices = scheduler.devices();
   const bool has_gpu = std::ranges::any_of(devices, &Device::is_gpu);
   std::vector<DeviceShare> shares;

@@ -1,6 +1,9 @@
 #include "kernels/cuda/host_memory.hpp"
 
 #include <omp.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include <algorithm>
 #include <cstdlib>
@@ -34,6 +37,23 @@ bool is_pageable(const void* memory) {
   return attributes.type == cudaMemoryTypeUnregistered;
 }
 
+/// An ordinary store first reads the line that it overwrites.
+void copy_past_caches(void* to, const std::byte* from, std::size_t bytes) {
+#ifdef __SSE2__
+  const std::byte* const end = from + bytes;
+  if (void* aligned = to; std::align(sizeof(__m128i), sizeof(__m128i), aligned, bytes) != nullptr) {
+    std::memcpy(to, from, end - bytes - from);
+    auto* vector = static_cast<__m128i*>(aligned);
+    for (; bytes >= sizeof(__m128i); bytes -= sizeof(__m128i))
+      _mm_stream_si128(vector++, _mm_loadu_si128(reinterpret_cast<const __m128i*>(end - bytes)));
+    _mm_sfence();
+    to = vector;
+    from = end - bytes;
+  }
+#endif
+  std::memcpy(to, from, bytes);
+}
+
 /// Eight threads keep up with the bus. Half of the cores are left to the scans.
 void copy_on_host(void* to, const void* from, std::size_t bytes) {
   constexpr std::size_t kRunBytes = 64 << 10;
@@ -41,8 +61,8 @@ void copy_on_host(void* to, const void* from, std::size_t bytes) {
 #pragma omp parallel for if (bytes >= kBytesWorthThreads) \
     num_threads(std::clamp(omp_get_max_threads() / 2, 1, 8))
   for (std::size_t first = 0; first < bytes; first += kRunBytes) {
-    std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
-                std::min(kRunBytes, bytes - first));
+    copy_past_caches(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                     std::min(kRunBytes, bytes - first));
   }
 }
 

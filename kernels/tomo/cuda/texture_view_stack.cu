@@ -62,13 +62,18 @@ struct FilterRows {
   }
 };
 
+/// Bits 0, 2, 4 and 6, closed up.
+__device__ int even_bits(int bits) {
+  return (bits & 1) | (bits >> 1 & 2) | (bits >> 2 & 4) | (bits >> 3 & 8);
+}
+
 /// An item is a brick, and a thread has a column of it in registers. A multiprocessor of an H100 filters
 /// about 7,000 samples a microsecond, so four bricks take 37 µs.
 template <bool IsHelical>
 struct AddToBrick {
   static constexpr int kWidth = 16;
-  static constexpr int kHeight = 8;
-  static constexpr int kDepth = 16;
+  static constexpr int kHeight = 16;
+  static constexpr int kDepth = 8;
   static constexpr int kThreads = kWidth * kHeight;
   static constexpr int kBlocksPerMultiprocessor = 4;
 
@@ -80,10 +85,11 @@ struct AddToBrick {
   int items() const { return across() * down() * divide_up(pass.slab.slices.size(), kDepth); }
 
   /// Bricks that run together lie side by side, and so read the same few rows of each view.
+  /// Threads are in Morton order: the texture unit serves four at once, if their samples are close.
   __device__ void operator()(int item) const {
     const Slab& slab = pass.slab;
-    const int i = item % across() * kWidth + threadIdx.x % kWidth;
-    const int j = item / across() % down() * kHeight + threadIdx.x / kWidth;
+    const int i = item % across() * kWidth + even_bits(threadIdx.x);
+    const int j = item / across() % down() * kHeight + even_bits(threadIdx.x >> 1);
     const int k = slab.slices.begin + item / (across() * down()) * kDepth;
     if (i >= slab.plane.width || j >= slab.plane.height) return;
 
@@ -92,12 +98,10 @@ struct AddToBrick {
       if (!IsHelical || pass.window.reaches(pass.views[index], i, j, k, {0, 0, kDepth}))
         add(pass.views[index], i, j, k, sums);
     }
-#pragma unroll
-    for (int step = 0; step < kDepth; ++step)
-      sums[step] += k + step < slab.slices.end ? slab.at(i, j, k + step) : 0;
+    // No other thread has these voxels, but an atomic sum does not wait for memory.
 #pragma unroll
     for (int step = 0; step < kDepth; ++step) {
-      if (k + step < slab.slices.end) slab.at(i, j, k + step) = sums[step];
+      if (k + step < slab.slices.end) atomicAdd(&slab.at(i, j, k + step), sums[step]);
     }
   }
 
