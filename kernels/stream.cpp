@@ -100,6 +100,23 @@ void Stream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
            [&] { copy(slice.to, slice.from, slice.bytes); });
 }
 
+void Stream::repeat(const Repetition& loop, const Work& body) {
+  int passes = 0;
+  for (int is_done = 0; is_done == 0 && passes < loop.most_passes; ++passes) {
+    body();
+    if (loop.until == nullptr) continue;
+    copy(&is_done, loop.until, sizeof(int));
+    synchronize();
+  }
+  copy(loop.passes, &passes, sizeof(int));
+  synchronize();
+}
+
+void Stream::call_host(const Work* work) {
+  synchronize();
+  (*work)();
+}
+
 std::unique_ptr<Fft> Stream::plan_fft(int width, int height, int batch) {
   refuse_while_recording("FFT planning");
   return do_plan_fft(width, height, batch);

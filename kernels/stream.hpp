@@ -40,6 +40,13 @@ struct ByteCopy {
 
 std::vector<ByteCopy> in_slices(std::span<const ByteCopy> copies, std::size_t most_bytes);
 
+/// The passes of a loop. The pointers are to device memory.
+struct Repetition {
+  int most_passes;   ///< at least 1
+  const int* until;  ///< the loop ends after a pass that leaves it non-zero; may be null
+  int* passes;       ///< counts them
+};
+
 /// The sign of a Fourier transform's exponent. Neither direction is normalized.
 enum class FftSign { kForward = -1, kInverse = 1 };
 
@@ -127,6 +134,10 @@ class Stream {
   virtual void stamp(std::uint64_t* time_ns) = 0;
   /// The work that `body` puts on this stream runs only if `*flag`, in device memory, is non-zero by then.
   virtual void when(const int* flag, const Work& body) = 0;
+  virtual void repeat(const Repetition& loop, const Work& body);
+  /// Calls `work` on some thread of the host when its turn comes. It must neither throw nor use the device,
+  /// and has to outlive that. A GPU refuses it inside a recorded `when` or `repeat`.
+  virtual void call_host(const Work* work);
 
   // Set-up and waiting, which a recording refuses: a frame must never stall on them.
 

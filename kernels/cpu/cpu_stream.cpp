@@ -89,6 +89,19 @@ void CpuStream::when(const int* flag, const Work& body) {
   });
 }
 
+void CpuStream::repeat(const Repetition& loop, const Work& body) {
+  run([loop, work = collect(body)] {
+    *loop.passes = 0;
+    do {
+      work();
+    } while (++*loop.passes < loop.most_passes && (loop.until == nullptr || *loop.until == 0));
+  });
+}
+
+void CpuStream::call_host(const Work* work) {
+  run([work] { (*work)(); });
+}
+
 std::unique_ptr<Fence> CpuStream::create_fence() { return std::make_unique<PassedFence>(); }
 
 std::unique_ptr<Recording> CpuStream::do_record(const Work& body) {

@@ -18,6 +18,8 @@ class CpuStream : public Stream {
   void fill(void* memory, std::uint8_t value, std::size_t bytes) override;
   void stamp(std::uint64_t* time_ns) override;
   void when(const int* flag, const Work& body) override;
+  void repeat(const Repetition& loop, const Work& body) override;
+  void call_host(const Work* work) override;
   std::unique_ptr<Fence> create_fence() override;
   bool is_idle() override { return true; }
 

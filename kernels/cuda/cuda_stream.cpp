@@ -41,6 +41,19 @@ bool is_done(cudaError_t query) {
   return true;
 }
 
+/// What a stream has captured so far.
+struct Capture {
+  explicit Capture(cudaStream_t stream) {
+    cudaStreamCaptureStatus status{};
+    check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last_nodes, nullptr, &last_node_count),
+          "reading a capture");
+  }
+
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* last_nodes = nullptr;
+  std::size_t last_node_count = 0;
+};
+
 class GraphRecording final : public Recording {
  public:
   GraphRecording(const CudaStream& stream, Owned<cudaGraph_t, cudaGraphDestroy> graph)
@@ -190,32 +203,47 @@ void CudaStream::when(const int* flag, const Work& body) {
     if (download(*this, flag, 1).front() != 0) body();
     return;
   }
-  cudaStreamCaptureStatus status{};
-  cudaGraph_t graph = nullptr;
-  const cudaGraphNode_t* predecessors = nullptr;
-  std::size_t predecessor_count = 0;
-  const auto read_capture = [&] {
-    check(cudaStreamGetCaptureInfo(native(), &status, nullptr, &graph, &predecessors, nullptr,
-                                   &predecessor_count),
-          "reading a capture");
-  };
+  const cudaGraphConditionalHandle condition = create_condition();
+  launch_set_condition(*this, condition, flag);
+  add_conditional_node(condition, cudaGraphCondTypeIf, body);
+}
 
-  cudaGraphNodeParams node_parameters{};
-  node_parameters.type = cudaGraphNodeTypeConditional;
-  cudaConditionalNodeParams& condition = node_parameters.conditional;
-  condition.type = cudaGraphCondTypeIf;
-  condition.size = 1;
-  read_capture();
-  check(cudaGraphConditionalHandleCreate(&condition.handle, graph), "creating a condition");
-  launch_set_condition(*this, condition.handle, flag);
+void CudaStream::repeat(const Repetition& loop, const Work& body) {
+  if (!recording()) return Stream::repeat(loop, body);
+  const cudaGraphConditionalHandle condition = create_condition();
+  launch_begin_loop(*this, condition, loop);
+  add_conditional_node(condition, cudaGraphCondTypeWhile, [&] {
+    body();
+    launch_end_pass(*this, condition, loop);
+  });
+}
 
-  read_capture();
+void CudaStream::call_host(const Work* work) {
+  const auto call = [](void* function) { (*static_cast<const Work*>(function))(); };
+  check(cudaLaunchHostFunc(native(), call, const_cast<Work*>(work)), "calling the host");
+}
+
+cudaGraphConditionalHandle CudaStream::create_condition() const {
+  cudaGraphConditionalHandle condition = 0;
+  check(cudaGraphConditionalHandleCreate(&condition, Capture(native()).graph), "creating a condition");
+  return condition;
+}
+
+void CudaStream::add_conditional_node(cudaGraphConditionalHandle condition, cudaGraphConditionalNodeType type,
+                                      const Work& body) {
+  cudaGraphNodeParams parameters{};
+  parameters.type = cudaGraphNodeTypeConditional;
+  parameters.conditional.handle = condition;
+  parameters.conditional.type = type;
+  parameters.conditional.size = 1;
+  const Capture so_far(native());
   cudaGraphNode_t node = nullptr;
-  check(cudaGraphAddNode(&node, graph, predecessors, nullptr, predecessor_count, &node_parameters),
-        "adding a conditional node");
+  check(
+      cudaGraphAddNode(&node, so_far.graph, so_far.last_nodes, nullptr, so_far.last_node_count, &parameters),
+      "adding a conditional node");
   check(cudaStreamUpdateCaptureDependencies(native(), &node, nullptr, 1, cudaStreamSetCaptureDependencies),
         "continuing after a conditional node");
-  capture(condition.phGraph_out[0], body);
+  capture(parameters.conditional.phGraph_out[0], body);
 }
 
 std::unique_ptr<Fence> CudaStream::create_fence() { return std::make_unique<EventFence>(*this); }

@@ -18,7 +18,7 @@ struct ItemCounter {
   int multiprocessors;
 };
 
-/// A CUDA stream. A recording is a CUDA graph, in which `when` is a conditional node.
+/// A CUDA stream. A recording is a CUDA graph, in which `when` and `repeat` are conditional nodes.
 class CudaStream final : public Stream {
  public:
   CudaStream(int index, Urgency urgency);
@@ -45,6 +45,8 @@ class CudaStream final : public Stream {
   void fill(void* memory, std::uint8_t value, std::size_t bytes) override;
   void stamp(std::uint64_t* time_ns) override;
   void when(const int* flag, const Work& body) override;
+  void repeat(const Repetition& loop, const Work& body) override;
+  void call_host(const Work* work) override;
   std::unique_ptr<Fence> create_fence() override;
   bool is_idle() override;
 
@@ -60,6 +62,9 @@ class CudaStream final : public Stream {
 
   /// Adds the work that `body` puts on this stream to `graph`.
   void capture(cudaGraph_t graph, const Work& body);
+  cudaGraphConditionalHandle create_condition() const;
+  void add_conditional_node(cudaGraphConditionalHandle condition, cudaGraphConditionalNodeType type,
+                            const Work& body);
 
   Urgency urgency_;
   std::shared_ptr<CUstream_st> stream_;  ///< pooled memory is released on it, and keeps it alive
@@ -81,5 +86,7 @@ std::unique_ptr<Gemm> plan_cublas_gemm(CudaStream& stream);
 cudaError_t probe_kernel_image();
 void launch_stamp(Stream& stream, std::uint64_t* time_ns);
 void launch_set_condition(Stream& stream, cudaGraphConditionalHandle condition, const int* flag);
+void launch_begin_loop(Stream& stream, cudaGraphConditionalHandle condition, const Repetition& loop);
+void launch_end_pass(Stream& stream, cudaGraphConditionalHandle condition, const Repetition& loop);
 
 }  // namespace tactus::cuda

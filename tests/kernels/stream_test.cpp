@@ -71,6 +71,30 @@ TEST_P(StreamTest, BranchesFollowTheirFlagOutsideARecordingToo) {
   EXPECT_THAT(download(stream(), bytes), testing::ElementsAre(0, 9));
 }
 
+TEST_P(StreamTest, NestedLoopsEndAtTheirFlagOrTheirCountRecordedOrNot) {
+  // Each pass moves a 1 nearer to the front.
+  const std::vector<int> start{0, 0, 0, 0, 0, 1, 1};
+  const Buffer<int> line(stream(), start);
+  const Buffer<int> moved(stream(), start.size());
+  const Buffer<int> passes(stream(), 2);
+  const auto nested = [&] {
+    stream().repeat({100, line.data(), passes.data()}, [&] {
+      stream().repeat({2, nullptr, passes.data() + 1}, [&] {
+        stream().copy(moved.data(), line.data() + 1, line.bytes() - sizeof(int));
+        stream().copy(line.data(), moved.data(), line.bytes() - sizeof(int));
+      });
+    });
+  };
+  const auto recording = stream().record(nested);
+  for (const Stream::Work& run : {Stream::Work(nested), Stream::Work([&] { recording->replay(); })}) {
+    stream().copy(line.data(), start.data(), line.bytes());
+    run();
+    EXPECT_THAT(download(stream(), passes), testing::ElementsAre(3, 2));
+    run();
+    EXPECT_THAT(download(stream(), passes), testing::ElementsAre(1, 2));
+  }
+}
+
 TEST_P(StreamTest, AFenceOrdersTwoStreams) {
   const auto other = Stream::open(stream().device());
   const Buffer<std::uint8_t> bytes(stream(), 1 << 26);
