@@ -46,6 +46,7 @@ endif()
 
 if(TACTUS_HAS_CUDA)
   target_sources(tactus_kernels PRIVATE
+    analysis/cuda/wall_kernels.cu
     cuda/basic_kernels.cu
     cuda/control.cu
     cuda/cuda_stream.cpp

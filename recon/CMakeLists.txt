@@ -2,6 +2,9 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 
 tactus_layer(recon
+  analysis/speckle_diffusion.cpp
+  analysis/wall_search.cpp
+  analysis/wall_tracker.cpp
   mri/cartesian_fft.cpp
   mri/coil_basis.cpp
   mri/coil_compression.cpp

@@ -1,0 +1,37 @@
+// Smooths speckle and noise, and keeps edges; see kernels/analysis/diffusion_kernels.hpp.
+#pragma once
+
+#include <optional>
+
+#include "kernels/buffer.hpp"
+#include "kernels/extent.hpp"
+
+namespace tactus::analysis {
+
+struct DiffusionOptions {
+  int steps = 4;  ///< at least 1
+  /// q₀: the deviation of uniform tissue over its mean. Without it, each frame's is measured.
+  std::optional<float> speckle = {};
+};
+
+class SpeckleDiffusion {
+ public:
+  SpeckleDiffusion(Stream& stream, Extent matrix, const float* image, const DiffusionOptions& options);
+
+  /// Can be recorded.
+  void run();
+  /// Finite and not negative, whatever the input holds.
+  const float* image() const { return images_[0].data(); }
+
+ private:
+  void diffuse(const float* from, float decay, float* to);
+
+  Stream& stream_;
+  Extent matrix_;
+  const float* input_;
+  DiffusionOptions options_;
+  Buffer<float> speckle_variance_;
+  Buffer<float> images_[2];
+};
+
+}  // namespace tactus::analysis
