@@ -71,6 +71,7 @@ tactus_layer(tools
   selftest/solver_cases.cpp
   selftest/stream_cases.cpp
   selftest/tomo_cases.cpp
+  selftest/wall_cases.cpp
   service/http/connection.cpp
   service/http/dashboard_routes.cpp
   service/http/exchange.cpp

@@ -22,11 +22,14 @@ struct WallFit {
     find_inner(team, rays, edge_bins);
     find_outer(team, rays, guess, edge_bins);
     const WallEvidence evidence = weigh_walls(team, rays, image.cavity_sign, edge_bins);
-    WallEllipses walls{0, rays.ellipse(team, guess, rays.inner_bin), rays.ellipse(team, guess, rays.outer_bin)};
+    WallEllipses walls{0, rays.ellipse(team, guess, rays.inner_bin),
+                       rays.ellipse(team, guess, rays.outer_bin)};
     const Sums<1> in_view = team.sum(WallRays::kRays, [&](int ray) {
-      return Sums<1>{{image.contains(guess.centre + rays.offset(guess, ray, rays.inner_bin[ray])) ? 1.0F : 0.0F}};
+      return Sums<1>{
+          {image.contains(guess.centre + rays.offset(guess, ray, rays.inner_bin[ray])) ? 1.0F : 0.0F}};
     });
-    if (in_view.value[0] == WallRays::kRays && is_plausible(walls, evidence)) walls.quality = evidence.quality;
+    if (in_view.value[0] == WallRays::kRays && is_plausible(walls, evidence))
+      walls.quality = evidence.quality;
     return walls;
   }
 
@@ -58,8 +61,8 @@ struct WallFit {
     EllipseClimb{-0.4F * kGuessBin, 0.5F * kGuessBin, 3}(team, rays, rays.inner_bin);
   }
 
-  /// Beyond the wall lie blood, fat or lung, so its edge may rise or fall. It is the first one: a ray pays for
-  /// all that it has crossed which is unlike the wall.
+  /// Beyond the wall lie blood, fat or lung, so its edge may rise or fall. It is the first one: a ray pays
+  /// for all that it has crossed which is unlike the wall.
   template <class Team>
   TACTUS_PORTABLE void find_outer(const Team& team, WallRays& rays, const WallEllipse& guess,
                                   int edge_bins) const {
@@ -72,7 +75,8 @@ struct WallFit {
       rays.wall[ray] = interpolated(rays.profile[ray], bin + edge_bins + 1);
     });
     const float wall = rays.median(team, rays.wall);
-    const float cavity = team.sum(kRays, [&](int ray) { return Sums<1>{{rays.cavity[ray] / kRays}}; }).value[0];
+    const float cavity =
+        team.sum(kRays, [&](int ray) { return Sums<1>{{rays.cavity[ray] / kRays}}; }).value[0];
     const float floor = 0.1F * larger(cavity, wall);  // without it, noise in the lung would have contrast
     const auto contrast = [&](float a, float b) { return fabsf(a - b) / (a + b + floor); };
 
@@ -88,7 +92,8 @@ struct WallFit {
       for (float& entry : rays.reward[ray]) entry = crossed += entry;
     });
     rays.each_bin(team, [&](int ray, int bin) {
-      float reward = saturated(rays.step[ray][bin], 0.15F) - saturated(rays.reward[ray][bin], 0.5F * edge_bins) / 2;
+      float reward =
+          saturated(rays.step[ray][bin], 0.15F) - saturated(rays.reward[ray][bin], 0.5F * edge_bins) / 2;
       if (bin < rays.inner_bin[ray] + least_thickness_bins) reward = -0.3F;
       if (last_outer != nullptr) {
         const float moved = fabsf(last_outer->radii_to(guess.centre + rays.offset(guess, ray, bin)) - 1);
@@ -97,6 +102,9 @@ struct WallFit {
       rays.reward[ray][bin] = reward;
     });
     EllipseClimb{least_thickness_bins, 2.2F * WallRays::kGuessBin, 5}(team, rays, rays.outer_bin);
+    team.each(kRays, [&](int ray) {
+      rays.outer_bin[ray] = larger(rays.outer_bin[ray], rays.inner_bin[ray] + edge_bins);
+    });
   }
 };
 

@@ -41,7 +41,9 @@ struct WallEllipse {
   float xy;
   float yy;
 
-  TACTUS_PORTABLE static WallEllipse circle(Point at, float radius_px) { return {at, radius_px, 0, radius_px}; }
+  TACTUS_PORTABLE static WallEllipse circle(Point at, float radius_px) {
+    return {at, radius_px, 0, radius_px};
+  }
 
   /// Of the circle with the same area.
   TACTUS_PORTABLE float radius_px() const { return sqrtf(xx * yy - xy * xy); }

@@ -37,7 +37,8 @@ struct TrackWallPoints {
 
     // An edge's window grows with the heart, but stays clear of the wall's other side.
     const float radius_px = walls.inner.radius_px();
-    const float edge_px = larger(smaller(0.15F * radius_px, 0.3F * (walls.outer.radius_px() - radius_px)), 1.5F);
+    const float edge_px =
+        larger(smaller(0.15F * radius_px, 0.3F * (walls.outer.radius_px() - radius_px)), 1.5F);
     team.each(kRays, [&](int ray) {
       const Point unit = direction(ray % kPoints, kPoints);
       const Point radius = ray < kPoints ? walls.inner.stretched(unit) : walls.outer.stretched(unit);
@@ -59,13 +60,20 @@ struct TrackWallPoints {
                          mean_between(scratch.profile[ray], bin + 1, bin + kEdgeBins);
       scratch.edge[ray][bin] = ray < kPoints ? image.cavity_sign * fall : fabsf(fall);
     });
-    team.each(kRays, [&](int ray) { find_edge(scratch, ray); });
+    team.each(kRays, [&](int ray) {
+      // A point stays on its own side of the wall's middle, however strong the other side's edge is.
+      const WallEllipse other = ray < kPoints ? walls.outer : walls.inner;
+      const Point point = centre(ray) + scratch.radius[ray];
+      const float gap_px = length(point - other.centre) * fabsf(1 - 1 / other.radii_to(point));
+      find_edge(scratch, ray, gap_px / 2 * kEdgeBins / edge_px);
+    });
 
     const Sums<2> strengths = team.sum(kPoints, [&](int point) {
       return Sums<2>{{scratch.strength[point] / kPoints, scratch.strength[kPoints + point] / kPoints}};
     });
     team.each(kRays, [&](int ray) {
-      const float shift_bins = smoothed(scratch, ray, ray < kPoints ? strengths.value[0] : strengths.value[1]);
+      const float shift_bins =
+          smoothed(scratch, ray, ray < kPoints ? strengths.value[0] : strengths.value[1]);
       last_shift_bins[ray] = shift_bins;
       scratch.offset[ray] = scratch.radius[ray] + scratch.bin[ray] * shift_bins;
       track->points[ray / kPoints][ray % kPoints] = centre(ray) + scratch.offset[ray];
@@ -95,7 +103,7 @@ struct TrackWallPoints {
   }
 
   /// The last shift only chooses among the peaks. It does not pull at them, which would be a lag.
-  TACTUS_PORTABLE void find_edge(Scratch& scratch, int ray) const {
+  TACTUS_PORTABLE void find_edge(Scratch& scratch, int ray, float room_bins) const {
     const float* edge = scratch.edge[ray];
     const float expected_bins = last_shift_bins[ray] / 2;
     float strength = 0;
@@ -107,7 +115,7 @@ struct TrackWallPoints {
       if (!(rise >= 0 && fall > 0)) continue;
       const float peak_bins = bin - kMiddleBin + (rise - fall) / (2 * (rise + fall));  // of a parabola
       const float weighted = edge[bin] / (1 + squared((peak_bins - expected_bins) / kEdgeBins));
-      if (weighted > strength) {
+      if (weighted > strength && (ray < kPoints ? peak_bins : -peak_bins) < room_bins) {
         strength = weighted;
         shift_bins = peak_bins;
       }

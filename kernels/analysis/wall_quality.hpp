@@ -27,7 +27,8 @@ TACTUS_PORTABLE WallEvidence weigh_walls(const Team& team, WallRays& rays, float
   };
   team.each(kRays, [&](int ray) {
     const auto first = static_cast<int>(bin_at(ray, 0.3F));
-    rays.wall[ray] = mean_between(rays.profile[ray], first, larger(first, static_cast<int>(bin_at(ray, 0.7F))));
+    rays.wall[ray] =
+        mean_between(rays.profile[ray], first, larger(first, static_cast<int>(bin_at(ray, 0.7F))));
   });
 
   const Sums<4> totals = team.sum(kRays, [&](int ray) {

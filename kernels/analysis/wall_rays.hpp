@@ -33,7 +33,9 @@ struct WallRays {
 
   template <class Team>
   TACTUS_PORTABLE void sample(const Team& team, const WallImage& image, const WallEllipse& guess) {
-    team.each(kRays, [&](int ray) { harmonics[ray] = {direction(ray, kRays), direction(2 * ray % kRays, kRays)}; });
+    team.each(kRays, [&](int ray) {
+      harmonics[ray] = {direction(ray, kRays), direction(2 * ray % kRays, kRays)};
+    });
     constexpr float kSpacingRad = 2 * std::numbers::pi_v<float> / kRays;
     const int samples = WallImage::samples_across(guess.radius_px() * kSpacingRad);
     each_bin(team, [&](int ray, int bin) {
@@ -94,12 +96,14 @@ struct EllipseClimb {
   }
 
   TACTUS_PORTABLE static Change next(const Change& from, float step_bins, int trial) {
-    return {from.growth + sign(trial) * step_bins, from.shift + Point{sign(trial / 3), sign(trial / 9)} * step_bins,
+    return {from.growth + sign(trial) * step_bins,
+            from.shift + Point{sign(trial / 3), sign(trial / 9)} * step_bins,
             from.stretch + Point{sign(trial / 27), sign(trial / 81)} * step_bins};
   }
 
   template <class Team>
-  TACTUS_PORTABLE void operator()(const Team& team, const WallRays& rays, float (&bins)[WallRays::kRays]) const {
+  TACTUS_PORTABLE void operator()(const Team& team, const WallRays& rays,
+                                  float (&bins)[WallRays::kRays]) const {
     const auto score = [&](const Change& change) {
       constexpr float kStretchCost = 2;  // keeps a wall round where the image leaves it open
       const float reward = sum_of(WallRays::kRays, [&](int ray) {

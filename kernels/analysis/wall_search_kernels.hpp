@@ -1,6 +1,7 @@
 // Finds a heart's wall anywhere in an image, and follows it:
 //
-//   FollowWalls → if no wall is held: MeanIntensity → ScoreCircles → ShortlistCircles → FitSeeds → ChooseWalls
+//   FollowWalls → if no wall is held: MeanIntensity → ScoreCircles → ShortlistCircles → FitSeeds →
+//   ChooseWalls
 #pragma once
 
 #include "kernels/analysis/wall_fit.hpp"
@@ -84,8 +85,8 @@ struct CirclePatch {
 
   TACTUS_PORTABLE Point centre(int circle) const {
     const int row = circle / circles.width;
-    return first_centre +
-           Point{static_cast<float>(circle % circles.width), static_cast<float>(row)} * (kSpacingRadii * radius_px);
+    return first_centre + Point{static_cast<float>(circle % circles.width), static_cast<float>(row)} *
+                              (kSpacingRadii * radius_px);
   }
 };
 
@@ -117,7 +118,8 @@ struct ScoreCircles {
       for (const Point& ray : scratch.directions) {
         const float inside = (image(centre + ray * 0.35F) + image(centre + ray * 0.7F)) / 2;
         const float outside = image(centre + ray * 1.25F);
-        const float edge = saturated(image.cavity_sign * (inside - outside) / (inside + outside + floor), 0.1F);
+        const float edge =
+            saturated(image.cavity_sign * (inside - outside) / (inside + outside + floor), 0.1F);
         sums += {{edge / kRays, edge * edge / kRays}};
       }
       // The mean less the deviation: the same contrast on all sides counts for more than a high one.

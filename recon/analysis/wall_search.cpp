@@ -26,8 +26,8 @@ WallDemands demands_of(const WallImage& image, const WallSearchOptions& options)
   }
   const Point point = options.cavity_point_px.value_or(Point{});
   if (!image.contains(point)) {
-    throw UsageError(fmt::format("the cavity's centre {},{} lies outside the image of {} x {} pixels", point.x,
-                                 point.y, matrix.width, matrix.height));
+    throw UsageError(fmt::format("the cavity's centre {},{} lies outside the image of {} x {} pixels",
+                                 point.x, point.y, matrix.width, matrix.height));
   }
   return {options.least_quality, least_px, most_px, options.cavity_point_px.has_value(), point};
 }

@@ -1,5 +1,5 @@
 // The ellipses of a heart's inner and outer wall, in each image of a series. The whole image is searched only
-// while no wall is held, which the device decides. Tested by tests/recon/heart_wall_test.cpp.
+// while no wall is held, which the device decides. Tested by tests/recon/wall_test.cpp.
 #pragma once
 
 #include <array>

@@ -1,0 +1,118 @@
+// Speckle diffusion against the paper's formulas, and the heart's wall against the phantom's geometry.
+#include <algorithm>
+
+#include "recon/analysis/speckle_diffusion.hpp"
+#include "recon/analysis/wall_search.hpp"
+#include "recon/analysis/wall_tracker.hpp"
+#include "recon/mri/heart_phantom.hpp"
+#include "tools/selftest/cases.hpp"
+#include "tools/selftest/reference.hpp"
+
+namespace tactus::tools {
+namespace {
+
+constexpr Extent kMatrix{45, 31};
+
+struct Field {
+  std::vector<double> values = std::vector<double>(kMatrix.area());
+
+  double at(int x, int y) const {
+    return values[std::clamp(y, 0, kMatrix.height - 1) * kMatrix.width + std::clamp(x, 0, kMatrix.width - 1)];
+  }
+  template <class Formula>
+  static Field of(const Formula& formula) {
+    Field field;
+    for (int i = 0; i < kMatrix.area(); ++i) field.values[i] = formula(i % kMatrix.width, i / kMatrix.width);
+    return field;
+  }
+};
+
+constexpr int kNeighbours[][2] = {{-1, 0}, {1, 0}, {0, -1}, {0, 1}};
+
+double exact_variation(const Field& image, int x, int y) {
+  double gradient2 = 0;
+  double laplacian = 0;
+  for (const auto& [dx, dy] : kNeighbours) {
+    const double slope = image.at(x + dx, y + dy) / image.at(x, y) - 1;
+    gradient2 += slope * slope;
+    laplacian += slope;
+  }
+  return (gradient2 / 2 - laplacian * laplacian / 16) / std::pow(1 + laplacian / 4, 2);
+}
+
+double exact_speckle(const Field& image) {
+  double weights = 0;
+  double logarithms = 0;
+  for (int y = 0; y < kMatrix.height; y += 3) {
+    for (int x = 0; x < kMatrix.width; x += 3) {
+      weights += image.at(x, y);
+      logarithms += image.at(x, y) * std::log(std::min(exact_variation(image, x, y), 4.0));
+    }
+  }
+  return std::sqrt(std::exp(logarithms / weights) / 2);
+}
+
+Field exact_step(const Field& image, double speckle, double time_step) {
+  const double q02 = speckle * speckle;
+  const Field conductance = Field::of([&](int x, int y) {
+    return std::min(1.0, 1 / (1 + (exact_variation(image, x, y) - q02) / (q02 * (1 + q02))));
+  });
+  return Field::of([&](int x, int y) {
+    double divergence = 0;
+    for (const auto& [dx, dy] : kNeighbours) {
+      divergence += (conductance.at(x, y) + conductance.at(x + dx, y + dy)) / 2 *
+                    (image.at(x + dx, y + dy) - image.at(x, y));
+    }
+    return image.at(x, y) + time_step / 4 * divergence;
+  });
+}
+
+double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& options) {
+  Random random;
+  Field image = Field::of([&](int x, int y) { return (x > y ? 5.0F : 1.0F) * random.real(0.6F, 1.4F); });
+  const Mirrored<float> input(stream, {image.values.begin(), image.values.end()});
+  analysis::SpeckleDiffusion diffusion(stream, kMatrix, input.device(), options);
+  diffusion.run();
+
+  constexpr double kTimeStep = 0.5;
+  const double speckle = options.speckle ? *options.speckle : exact_speckle(image);
+  for (int step = 0; step < options.steps; ++step)
+    image = exact_step(image, speckle * std::exp(-step * kTimeStep / 24), kTimeStep);
+  return deviation(download(stream, diffusion.image(), kMatrix.area()),
+                   {image.values.begin(), image.values.end()});
+}
+
+/// The worst error of the cavity's area, from the widest to the narrowest and back.
+double heart_wall(Stream& stream) {
+  constexpr mri::PhantomOptions kPhantom{.matrix = 128, .coils = 4, .frames_per_beat = 12};
+  constexpr Extent kImage{kPhantom.matrix, kPhantom.matrix};
+  const mri::HeartPhantom phantom(kPhantom);
+  const Buffer<float> pixels(stream, kImage.area());
+  const analysis::WallImage image{kImage, pixels.data(), 1};
+  analysis::WallSearch search(stream, image, {});
+  analysis::WallTracker tracker(stream, image, search.ellipses());
+  double error = 0;
+  for (int frame = 0; frame < kPhantom.frames_per_beat; ++frame) {
+    const std::vector<float> truth = phantom.true_image(frame);
+    stream.copy(pixels.data(), truth.data(), pixels.bytes());
+    search.run();
+    tracker.run();
+    const double beat_rad = 2 * std::numbers::pi * frame / kPhantom.frames_per_beat;
+    const double squeeze = (1 - std::cos(beat_rad + (1 - std::cos(beat_rad)) / 2)) / 2;
+    const double area_px2 = std::numbers::pi * 0.94 * std::pow((0.076 - 0.03 * squeeze) * kPhantom.matrix, 2);
+    error = worse(error, std::abs(download(stream, tracker.track(), 1)[0].area_px2[0] / area_px2 - 1));
+  }
+  return error;
+}
+
+}  // namespace
+
+void add_wall_cases(SelftestCases& cases) {
+  cases.push_back({"speckle diffusion", 2e-6,
+                   [](Stream& stream) { return speckle_diffusion(stream, {.steps = 5, .speckle = 0.25F}); }});
+  cases.push_back({"speckle diffusion, with measured speckle", 1e-5,
+                   [](Stream& stream) { return speckle_diffusion(stream, {.steps = 2}); }});
+  cases.push_back({"heart wall", 5e-2, heart_wall});
+}
+
+}  // namespace tactus::tools
