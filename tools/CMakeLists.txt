@@ -94,6 +94,7 @@ tactus_layer(tools
   service/service.cpp
   service/session.cpp
   service/timeline.cpp
+  service/wall_history.cpp
   service/warm_up.cpp
   service/workshop.cpp
   service/jobs/array_store.cpp

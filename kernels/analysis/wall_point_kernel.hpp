@@ -26,6 +26,7 @@ struct TrackWallPoints {
 
   WallImage image;
   const WallEllipses* ellipses;
+  float pixel_area_mm2;
   float* last_shift_bins;  ///< [kRays], from the ellipse
   WallTrack* track;
 
@@ -86,8 +87,10 @@ struct TrackWallPoints {
     team.each(1, [&](int) {
       track->found = 1;
       track->quality = walls.quality;
-      track->area_px2[WallTrack::kInner] = areas.value[0];
-      track->area_px2[WallTrack::kOuter] = areas.value[1];
+      for (int wall = 0; wall < WallTrack::kWalls; ++wall) {
+        track->area_px2[wall] = areas.value[wall];
+        track->area_mm2[wall] = areas.value[wall] * pixel_area_mm2;
+      }
     });
   }
 
@@ -97,7 +100,7 @@ struct TrackWallPoints {
     team.each(kRays, [&](int ray) {
       last_shift_bins[ray] = 0;
       track->points[ray / kPoints][ray % kPoints] = {NAN, NAN};
-      if (ray < WallTrack::kWalls) track->area_px2[ray] = NAN;
+      if (ray < WallTrack::kWalls) track->area_px2[ray] = track->area_mm2[ray] = NAN;
       if (ray == 0) track->found = track->quality = 0;
     });
   }

@@ -13,6 +13,7 @@ struct WallTrack {
   float found;  ///< 1 or 0
   float quality;
   float area_px2[kWalls];  ///< inside the polygon of each wall's points
+  float area_mm2[kWalls];  ///< NaN if the size of a pixel is unknown
   /// Clockwise on a screen, from the right of the centre.
   Point points[kWalls][kPoints];
 };

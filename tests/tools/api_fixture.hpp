@@ -57,6 +57,7 @@ class FakeLiveState final : public LiveState {
       settings_[key] = value;
     }
   }
+  Json walls(ScanId /*id*/, std::optional<std::size_t> /*series*/) const override { return {}; }
   Json history(ScanId /*id*/) const override { return Json::array(); }
   std::shared_ptr<const FrameTrace> worst_frame(ScanId /*id*/) const override { return nullptr; }
   Json overview() const override { return Json::object(); }

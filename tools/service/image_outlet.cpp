@@ -23,11 +23,12 @@ ImageOutlet::ImageOutlet(const Facilities& facilities, io::Link& sender, ScanRec
 void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
   const io::ImageView& image = slot.image;
   const io::SharedBytes message = encode(slot, end);
+  record_.with_facts([&](ScanFacts& facts) { facts.matrix = {image.width, image.height}; });
   record_.keep_image(image.label.series, {.message = message,
                                           .frame = end.number,
                                           .is_xray = io::is_xray(image.kind),
-                                          .is_held = slot.is_held()});
-  record_.with_facts([&](ScanFacts& facts) { facts.matrix = {image.width, image.height}; });
+                                          .is_held = slot.is_held(),
+                                          .walls = protocols::walls_among(slot.further)});
   const bool waits = overrun_ == sched::Overrun::kWait;
   bool is_sent = sender_.offer(message);
   facilities_.publisher.publish(message);

@@ -9,6 +9,10 @@
 #include "io/mrd/configuration.hpp"
 #include "io/stream/packet.hpp"
 
+namespace tactus::analysis {
+struct WallTrack;
+}
+
 namespace tactus::service {
 
 using Json = nlohmann::ordered_json;
@@ -22,6 +26,7 @@ struct LatestImage {
   bool is_xray = false;
   bool has_scan_ended = false;
   bool is_held = false;
+  std::shared_ptr<const analysis::WallTrack> walls = {};  ///< of this frame, if the protocol tracks them
 };
 
 /// What the API and the jobs see of scans and devices, from any thread. The JSON is that of the OpenAPI file.
@@ -37,6 +42,8 @@ class LiveState {
   virtual std::optional<LatestImage> latest_image(ScanId id, std::optional<std::size_t> series) const = 0;
   /// Of the whole scan. Null if there is no such scan.
   virtual Json history(ScanId id) const = 0;
+  /// Of one of the scan's series, or else of the latest. Null unless it has tracked a heart's walls.
+  virtual Json walls(ScanId id, std::optional<std::size_t> series) const = 0;
   /// Null unless there is such a scan, with an image.
   virtual std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const = 0;
   /// Throws UsageError for a bad setting, and Error if the scan is not running.

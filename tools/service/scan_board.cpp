@@ -100,6 +100,11 @@ std::optional<LatestImage> ScanBoard::latest_image(ScanId id, std::optional<std:
   });
 }
 
+Json ScanBoard::walls(ScanId id, std::optional<std::size_t> series) const {
+  const auto record = find(id);
+  return record ? record->walls_json(series) : Json();
+}
+
 Json ScanBoard::history(ScanId id) const {
   const auto record = find(id);
   return record ? history_json(record->tally().statistics().whole_scan) : Json();

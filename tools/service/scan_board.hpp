@@ -35,6 +35,7 @@ class ScanBoard final : public LiveState {
   Json scans() const override;
   Json scan(ScanId id) const override;
   std::optional<LatestImage> latest_image(ScanId id, std::optional<std::size_t> series) const override;
+  Json walls(ScanId id, std::optional<std::size_t> series) const override;
   Json history(ScanId id) const override;
   std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const override;
   void change_settings(ScanId id, const io::mrd::Assignments& changes) override;

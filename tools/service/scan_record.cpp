@@ -38,6 +38,10 @@ Json recording_of(const RecordingFacts& recording) {
           {"error", text_or_null(recording.error)}};
 }
 
+Json walls_of(const protocols::WallCount& count) {
+  return count.frames == 0 ? Json() : Json{{"frames", count.frames}, {"found_frames", count.found_frames}};
+}
+
 Json series_of(const ScanFacts& facts) {
   Json list = Json::array();
   for (const auto& [key, latest] : facts.series)
@@ -60,7 +64,28 @@ void ScanRecord::keep_image(const io::SeriesKey& series, LatestImage image) {
       std::find_if(all.begin(), all.end(), [&](const SeriesImage& other) { return other.key == series; });
   facts_.latest_series = std::min<std::size_t>(known - all.begin(), kMostSeries - 1);
   if (facts_.latest_series == all.size()) all.emplace_back();
+  if (image.walls) {
+    facts_.walls.add(*image.walls);
+    wall_histories_.resize(all.size());
+    if (all[facts_.latest_series].key != series) wall_histories_[facts_.latest_series] = {};
+    wall_histories_[facts_.latest_series].add(image.frame, *image.walls);
+  }
   all[facts_.latest_series] = {series, std::move(image)};
+}
+
+Json ScanRecord::walls_json(std::optional<std::size_t> series) {
+  std::unique_lock lock(mutex_);
+  const std::size_t index = series.value_or(facts_.latest_series);
+  if (index >= wall_histories_.size()) return {};
+  const WallHistory history = wall_histories_[index];
+  const auto track = facts_.series[index].latest.walls;
+  const std::uint64_t frame = facts_.series[index].latest.frame;
+  const Extent matrix = facts_.matrix;
+  const std::optional<sched::Duration> period = facts_.period;
+  lock.unlock();
+  Json walls = describe_walls(frame, matrix, *track);
+  walls["history"] = history.to_json(period);
+  return walls;
 }
 
 Json ScanRecord::to_json(bool with_last_minute) {
@@ -114,6 +139,7 @@ Json ScanRecord::to_json(bool with_last_minute) {
             {"latency_ms", latency},
             {"timing", timing_json(frames, verdict)},
             {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
+            {"walls", walls_of(facts.walls)},
             {"notes", facts.notes}};
   if (with_last_minute) scan["last_minute"] = history_json(frames.last_minute);
   return scan;

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "kernels/extent.hpp"
+#include "protocols/analysis/wall_output.hpp"
 #include "protocols/tuning.hpp"
 #include "sched/frames/pace.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/service/live_state.hpp"
+#include "tools/service/wall_history.hpp"
 
 namespace tactus::service {
 
@@ -53,6 +55,7 @@ struct ScanFacts {
   std::shared_ptr<const FrameTrace> worst_frame = {};
   std::optional<RecordingFacts> recording = {};
   std::vector<std::string> notes = {};
+  protocols::WallCount walls = {};
 };
 
 /// What is known of a scan, for any thread, also after its end.
@@ -71,12 +74,15 @@ class ScanRecord {
 
   void keep_image(const io::SeriesKey& series, LatestImage image);
   Json to_json(bool with_last_minute = false);
+  /// See LiveState::walls.
+  Json walls_json(std::optional<std::size_t> series);
 
  private:
   ScanId id_;
   tools::FrameTally tally_;
   std::mutex mutex_;
   ScanFacts facts_;
+  std::vector<WallHistory> wall_histories_;  ///< beside its series, since the facts are copied often
 };
 
 }  // namespace tactus::service

@@ -10,6 +10,12 @@ export function duration(ms) {
   return ms < 999.5 ? `${digits(ms)} ms` : `${digits(ms / 1000)} s`;
 }
 
+/** @param {number} seconds */
+export function minutes(seconds) {
+  if (seconds < 60) return `${Number(seconds.toPrecision(3))} s`;
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
 /** @param {number} share */
 export function percent(share) {
   return `${100 * share}%`;

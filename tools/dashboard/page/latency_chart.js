@@ -1,13 +1,8 @@
 import { colour, create } from "./dom.js";
+import { minutes } from "./format.js";
 
 // Even a hidden legend has inline styles, which the page forbids.
 Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
-
-/** @param {number} seconds */
-function minutes(seconds) {
-  if (seconds < 60) return `${Number(seconds.toPrecision(3))} s`;
-  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-}
 
 /** Latency over time, against the deadline. */
 export class LatencyChart {

@@ -1,4 +1,5 @@
 import { ask, Refusal, rest } from "./api.js";
+import { drawContours } from "./contours.js";
 import { find, findAs, write, writeOrHide } from "./dom.js";
 import { percent } from "./format.js";
 
@@ -22,6 +23,8 @@ async function readPreview(answer) {
     least,
     most,
     window: { level: (black + white) / 2, width: white - black },
+    /** @type {Walls | null} */
+    walls: JSON.parse(answer.headers.get("Tactus-Walls") ?? "null"),
     greys: new Uint16Array(await answer.arrayBuffer()),
   };
 }
@@ -61,6 +64,11 @@ export class LiveImage {
     this.#mark();
   }
 
+  /** Its place in the scan's list. */
+  get series() {
+    return Math.max(this.seriesChoice.selectedIndex, 0);
+  }
+
   dispose() {
     this.#isDisposed = true;
     clearInterval(this.marking);
@@ -76,7 +84,7 @@ export class LiveImage {
   }
 
   async #fetch() {
-    const series = Math.max(this.seriesChoice.selectedIndex, 0);
+    const { series } = this;
     const shown = this.#preview && series === this.#shownSeries ? `&shown=${this.#preview.frame}` : "";
     try {
       const answer = await ask(`scans/${this.scan.id}/preview?series=${series}${shown}`, { patienceMs: 5000 });
@@ -115,6 +123,7 @@ export class LiveImage {
     this.canvas.style.width = percent(Math.min(1, aspect));
     this.canvas.style.height = percent(Math.min(1, 1 / aspect));
     this.canvas.getContext("2d")?.putImageData(picture, 0, 0);
+    drawContours(this.figure, this.canvas, this.#preview.walls);
 
     const short = (/** @type {number} */ value) => Number(value.toPrecision(3));
     write(this.figure, ".caption", `Frame ${frame} · W ${short(shown.width)} · L ${short(shown.level)}`);

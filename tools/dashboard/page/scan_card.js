@@ -4,6 +4,7 @@ import { showFigures } from "./figures.js";
 import { clock, digits, percent, titleOf, verdictOf } from "./format.js";
 import { LatencyChart } from "./latency_chart.js";
 import { LiveImage } from "./live_image.js";
+import { WallChart } from "./wall_chart.js";
 
 /** @type {Record<string, string>} */
 const DROP_CAUSES = { overdue: "overdue", queue_full: "with the queue full", scan_ended: "as the scan ended" };
@@ -35,6 +36,7 @@ export class ScanCard {
     this.image = new LiveImage(find(this.root, "figure"), scan);
     this.worstButton = findAs(this.root, ".max", HTMLButtonElement);
     this.chart = new LatencyChart(find(this.root, ".chart"), () => this.worstButton.click());
+    this.walls = new WallChart(find(this.root, ".walls"), () => this.image.series);
     onClick(this.worstButton, () => actions.showWorst(this.scan));
     onClick(find(this.root, ".close"), actions.close);
   }
@@ -58,6 +60,7 @@ export class ScanCard {
     root.classList.toggle("has-nothing", scan.ended !== null && scan.frames.received === 0);
     this.#range.hidden = scan.ended !== null;
     this.image.update(scan);
+    this.walls.update(scan);
     this.#showParts(scan);
     this.#showHistory(scan);
   }
@@ -66,6 +69,7 @@ export class ScanCard {
     this.#isDisposed = true;
     this.image.dispose();
     this.chart.dispose();
+    this.walls.dispose();
   }
 
   /** As a waterfall: each bar begins where the one before ends. @param {Scan} scan */

@@ -44,7 +44,25 @@ interface Scan {
   };
   recording: { file: string; state: string; error: string | null } | null;
   notes: string[];
+  walls: { frames: number; found_frames: number } | null;
   last_minute?: HistoryPoint[];
+}
+
+interface Wall {
+  area_px2: number;
+  area_mm2: number | null;
+  points: [number, number][];
+}
+
+interface Walls {
+  matrix: [number, number];
+  inner: Wall | null;
+  outer: Wall | null;
+}
+
+interface WallHistory {
+  /** The frame, its time in seconds, and the cavity's area in pixels and in mm². */
+  history: [number, number | null, number | null, number | null][];
 }
 
 interface TimelineRow {

@@ -69,6 +69,13 @@ Reply history(const LiveState& live, ScanId id) {
   return json_reply(points);
 }
 
+Reply walls(const LiveState& live, ScanId id, const Request& request) {
+  if (const Json found = live.walls(id, query_number(request, "series")); !found.is_null())
+    return json_reply(found);
+  if (live.scan(id).is_null()) refuse_unknown_scan();
+  refuse(Status::kConflict, "scan {} has tracked no walls in that series; the protocol heart-wall does", id);
+}
+
 std::shared_ptr<const FrameTrace> worst_frame(const LiveState& live, ScanId id) {
   if (auto trace = live.worst_frame(id)) return trace;
   if (live.scan(id).is_null()) refuse_unknown_scan();
@@ -99,6 +106,8 @@ std::vector<Route> dashboard_routes(const Config& config, const LiveState& live,
        [=](const Request& request, Id id) { return previews->answer(scan_id(id), request); }},
       {"GET", "/api/v1/scans/{id}/history",
        [&](const Request&, Id id) { return history(live, scan_id(id)); }},
+      {"GET", "/api/v1/scans/{id}/walls",
+       [&](const Request& request, Id id) { return walls(live, scan_id(id), request); }},
       {"GET", "/api/v1/scans/{id}/worst",
        [&](const Request&, Id id) { return json_reply(worst_frame(live, scan_id(id))->to_json()); }},
       {"GET", "/api/v1/scans/{id}/worst/trace",

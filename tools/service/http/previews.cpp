@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "io/picture/window.hpp"
 #include "kernels/scope_exit.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
+#include "tools/service/wall_history.hpp"
 
 namespace tactus::service::http {
 namespace {
@@ -42,15 +44,20 @@ Reply encode(const LatestImage& latest) {
   std::transform(image.values.begin(), image.values.end(), greys.begin(), grey_of);
 
   const io::Window window = io::choose_window(image.kind, image.values);
-  return {Status::kOk,
-          "application/octet-stream",
-          {reinterpret_cast<const char*>(greys.data()), greys.size() * sizeof(std::uint16_t)},
-          {{"Tactus-Frame", std::to_string(latest.frame)},
-           {"Tactus-Held", latest.is_held ? "1" : "0"},
-           {"Tactus-Matrix", fmt::format("{} {}", image.matrix.width, image.matrix.height)},
-           {"Tactus-Aspect", fmt::format("{}", image.aspect)},
-           {"Tactus-Range", fmt::format("{} {}", range.black, range.white)},
-           {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
+  Reply reply{Status::kOk,
+              "application/octet-stream",
+              {reinterpret_cast<const char*>(greys.data()), greys.size() * sizeof(std::uint16_t)},
+              {{"Tactus-Frame", std::to_string(latest.frame)},
+               {"Tactus-Held", latest.is_held ? "1" : "0"},
+               {"Tactus-Matrix", fmt::format("{} {}", image.matrix.width, image.matrix.height)},
+               {"Tactus-Aspect", fmt::format("{}", image.aspect)},
+               {"Tactus-Range", fmt::format("{} {}", range.black, range.white)},
+               {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
+  // With the pixels, or a page would draw one frame's contours on another's heart.
+  if (latest.walls)
+    reply.headers.emplace_back("Tactus-Walls",
+                               describe_walls(latest.frame, image.full_matrix, *latest.walls).dump());
+  return reply;
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ ScanImage binned(std::string_view bytes, const io::mrd::ImageHeader& header, io:
   if (full.area() == 0 || bytes.size() != full.area() * sizeof(Pixel)) io::fail("the image is not one plane");
   const Extent cell{1 + (full.width - 1) / longest_side, 1 + (full.height - 1) / longest_side};
   ScanImage image{{full.width / cell.width, full.height / cell.height}, kind, {}};
+  image.full_matrix = full;
   image.values.resize(image.matrix.area());
   std::vector<float> column_sums(full.width);
   for (int y = 0; y < image.matrix.height; ++y) {

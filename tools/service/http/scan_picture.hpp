@@ -16,6 +16,7 @@ struct ScanImage {
   io::ImageKind kind = io::ImageKind::kMagnitude;  ///< that, kPhase or kDisplay
   std::vector<float> values;                       ///< [y][x]; of a complex image, its magnitude
   float aspect = 1;                                ///< the field of view's width over its height
+  Extent full_matrix{};                            ///< before binning
 };
 
 /// Throws an Error unless `message` is an image of a type that scans make. A larger one is binned.
