@@ -11,8 +11,9 @@
 
 namespace tactus::io {
 
-/// How stored X-ray pixels relate to the dose.
-enum class IntensityScale { kAuto, kLinear, kLogarithmic };
+/// How stored X-ray pixels relate to the dose. kPicture: not at all; they are finished images of any
+/// modality.
+enum class IntensityScale { kAuto, kLinear, kLogarithmic, kPicture };
 
 struct SourceOptions {
   std::filesystem::path trajectory;  ///< the side file of non-Cartesian cfl k-space

@@ -30,6 +30,7 @@ struct DetectorHeader {
   Study study;
   std::string series_uid;  ///< of DICOM
   int instance_number = 0;
+  std::string finished_modality;  ///< such as MR, if DICOM says that these are no X-ray frames
 };
 
 /// Hands out a file's frames with the values as they are stored.

@@ -19,6 +19,13 @@ class DetectorSource : public FrameSource {
         reader_(open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
+    if (!header_.finished_modality.empty() && !takes_pictures()) {
+      fail_in(
+          path_,
+          "holds finished {} images, not X-ray frames; pass raw data or an X-ray run, or choose a protocol "
+          "for images, such as heart-wall-images",
+          header_.finished_modality);
+    }
     description_.matrix_x = header_.first.matrix.width;
     description_.matrix_y = header_.first.matrix.height;
     DetectorDescription& detector = description_.detector.emplace(header_.detector);
@@ -42,6 +49,7 @@ class DetectorSource : public FrameSource {
     }
     has_frames_ = true;
     check_like_first(target);
+    if (!takes_pictures()) target.label.series = {};
     if (storage_.coding != coding_) {
       coding_ = storage_.coding;
       decoder_ = choose_decoder(coding_);
@@ -60,6 +68,8 @@ class DetectorSource : public FrameSource {
   std::vector<std::string> notes() const override { return notes_.lines(); }
 
  private:
+  bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
+
   CountDecoder choose_decoder(PixelCoding coding) {
     if (options_.intensity != IntensityScale::kAuto) {
       coding.logarithmic = options_.intensity == IntensityScale::kLogarithmic;

@@ -134,13 +134,6 @@ std::optional<double> read_frame_time_ms(const DataSet& attributes) {
   return std::nullopt;
 }
 
-void check_modality(const std::filesystem::path& path, std::string_view modality, Notes& notes) {
-  if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM") {
-    fail_in(path, "holds finished {} images, not X-ray frames; pass raw data or an X-ray run", modality);
-  }
-  if (modality == "CT") notes.say("CT images are taken as X-ray projections");
-}
-
 }  // namespace
 
 PixelLayout read_layout(const std::filesystem::path& path, const DataSet& attributes) {
@@ -182,7 +175,8 @@ std::optional<std::array<float, 2>> read_padding(const DataSet& attributes, cons
 
 DetectorHeader read_header(const std::filesystem::path& path, const DataSet& attributes,
                            const PixelLayout& layout, Notes& notes) {
-  check_modality(path, attributes.text(kModality), notes);
+  const std::string_view modality = attributes.text(kModality);
+  if (modality == "CT") notes.say("CT images are taken as X-ray projections");
   const PixelCoding coding = read_coding(attributes, layout);
   DetectorHeader header;
   header.first = {path, "", layout.raster.matrix, coding};
@@ -195,6 +189,8 @@ DetectorHeader read_header(const std::filesystem::path& path, const DataSet& att
   for (const auto& [tag, text] : kStudyTags) header.study.*text = attributes.text(tag);
   header.series_uid = attributes.text(kSeriesUid);
   header.instance_number = integer(attributes, kInstanceNumber, 0);
+  if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM")
+    header.finished_modality = modality;
   return header;
 }
 

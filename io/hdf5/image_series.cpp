@@ -99,6 +99,7 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
     layout.runs.push_back({stack, 0, stack->frames(), [records](hsize_t index, DetectorFrame& frame) {
                              const mrd::ImageHeader header = records->header(index);
                              const mrd::FrameAttributes attributes = records->attributes(index);
+                             frame.label.series = {header.slice, header.contrast, header.set};
                              frame.label.measurement_uid = header.measurement_uid;
                              frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
                              frame.label.physiology_time_stamp = header.physiology_time_stamp;

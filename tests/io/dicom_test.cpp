@@ -175,6 +175,12 @@ TEST_F(DicomInput, AFolderOfTwoSeriesIsNoted) {
   EXPECT_THAT(result.notes, HasSubstr("another DICOM series"));
 }
 
+TEST_F(DicomInput, AnUltrasoundCineIsReadAsPictures) {
+  PeerRun{{1, 2}, {text(0x0008'0060, VR::CS, "US")}}.write(path);
+  EXPECT_THAT(read_xray(path, {.trajectory = {}, .intensity = IntensityScale::kPicture}).counts(),
+              ElementsAre(1, 2));
+}
+
 TEST_F(DicomInput, WhatCannotBeReadIsNamed) {
   const auto refusal_with = [&](const gdcm::DataElement& element,
                                 Syntax::TSType syntax = Syntax::ExplicitVRLittleEndian) {
