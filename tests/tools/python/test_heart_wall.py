@@ -1,6 +1,7 @@
 """Heart-wall tracking as a user meets it: files, the table, the API and the page."""
 import csv
 
+import jsonschema
 import numpy as np
 import pytest
 

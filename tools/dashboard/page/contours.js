@@ -9,7 +9,8 @@ export function drawContours(figure, canvas, walls) {
   const drawing = findAs(figure, ".contours", SVGSVGElement);
   drawing.style.width = canvas.style.width;
   drawing.style.height = canvas.style.height;
-  if (walls) drawing.setAttribute("viewBox", `-0.5 -0.5 ${walls.matrix.join(" ")}`); // points count from a pixel's centre
+  // Points count from the centre of the first pixel.
+  if (walls) drawing.setAttribute("viewBox", `-0.5 -0.5 ${walls.matrix.join(" ")}`);
   for (const side of /** @type {const} */ (["inner", "outer"])) {
     findAs(drawing, `.${side}`, SVGPolygonElement).setAttribute("points", walls?.[side]?.points.join(" ") ?? "");
   }
