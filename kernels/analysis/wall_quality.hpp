@@ -43,7 +43,7 @@ TACTUS_PORTABLE WallEvidence weigh_walls(const Team& team, WallRays& rays, float
 
   enum { kEnclosed, kInnerEdge, kOuterEdge, kOuterSeen, kUneven, kInnerFall, kWallFall, kOuterFall, kCount };
   const Sums<kCount> sums = team.sum(kRays, [&](int ray) {
-    const auto bin = static_cast<int>(rays.inner_bin[ray] + 0.5F);
+    const auto bin = static_cast<int>(roundf(rays.inner_bin[ray]));
     const float inner_step = mean_between(rays.profile[ray], bin - edge_bins, bin - 1) -
                              mean_between(rays.profile[ray], bin + 1, bin + edge_bins);
     const float outer_step = interpolated(rays.step[ray], rays.outer_bin[ray]);

@@ -12,8 +12,7 @@ SpeckleDiffusion::SpeckleDiffusion(Stream& stream, Extent matrix, const float* i
       input_(image),
       options_(options),
       speckle_variance_(stream, std::vector{squared(options.speckle.value_or(0))}),
-      images_{{stream, static_cast<std::size_t>(matrix.area())},
-              {stream, static_cast<std::size_t>(matrix.area())}} {}
+      images_{Buffer<float>(stream, matrix.area()), Buffer<float>(stream, matrix.area())} {}
 
 void SpeckleDiffusion::run() {
   if (!options_.speckle) {

@@ -1,6 +1,7 @@
 // Smooths speckle and noise, and keeps edges; see kernels/analysis/diffusion_kernels.hpp.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "kernels/buffer.hpp"
@@ -31,7 +32,7 @@ class SpeckleDiffusion {
   const float* input_;
   DiffusionOptions options_;
   Buffer<float> speckle_variance_;
-  Buffer<float> images_[2];
+  std::array<Buffer<float>, 2> images_;
 };
 
 }  // namespace tactus::analysis
