@@ -110,6 +110,7 @@ tactus_layer(io
   stream/scan_decoder.cpp
   stream/side_files.cpp
   stream/trigger_clock.cpp
+  table_file.cpp
   text.cpp
   tiff/reader.cpp
   tiff/sink.cpp

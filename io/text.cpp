@@ -52,6 +52,18 @@ std::optional<double> parse_number(std::string_view text) {
                                                                             : std::nullopt;
 }
 
+std::string xml_escaped(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char letter : text) {
+    if (letter == '<' || letter == '>' || letter == '&') {
+      escaped += "&#" + std::to_string(letter) + ";";
+    } else {
+      escaped += static_cast<char>(letter < ' ' ? ' ' : letter);
+    }
+  }
+  return escaped;
+}
+
 bool naturally_before(std::string_view a, std::string_view b) {
   const bool spelled_before = a < b;  // settles frame01 against frame1
   while (!a.empty() && !b.empty()) {

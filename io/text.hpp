@@ -21,6 +21,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 /// Empty unless the whole text is one finite number.
 std::optional<double> parse_number(std::string_view text);
 
+/// As the text of an XML element.
+std::string xml_escaped(std::string_view text);
+
 /// Orders names as people do: regardless of case, and frame2 before frame10.
 bool naturally_before(std::string_view a, std::string_view b);
 

@@ -23,7 +23,8 @@ tactus_layer(kernels
   segmented/exchanges.cpp
   segmented/libraries.cpp
   segmented/link_costs.cpp
-  tomo/cpu/column_view_stack.cpp)
+  tomo/cpu/column_view_stack.cpp
+  user/signature.cpp)
 target_compile_definitions(tactus_kernels PUBLIC TACTUS_HAS_CUDA=$<IF:$<BOOL:${TACTUS_HAS_CUDA}>,true,false>)
 target_link_libraries(tactus_kernels
   PUBLIC OpenMP::OpenMP_CXX
@@ -60,7 +61,10 @@ if(TACTUS_HAS_CUDA)
     segmented/segmented_kernels.cu
     tomo/cuda/portable_kernels.cu
     tomo/cuda/texture_view_stack.cu
+    user/cuda/array_texture.cpp
+    user/cuda/compiler.cpp
+    user/cuda/loaded_kernel.cpp
     xray/cuda/rendered_kernels.cu
     xray/cuda/sparse_kernels.cu)
-  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas)
+  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas CUDA::nvrtc)
 endif()

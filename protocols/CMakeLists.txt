@@ -1,27 +1,46 @@
 find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(tomlplusplus REQUIRED)
+pkg_check_modules(MUPARSER REQUIRED IMPORTED_TARGET GLOBAL muparser)
 
 tactus_layer(protocols
+  background_scan.cpp
   early_upload.cpp
+  further_outputs.cpp
   growing_volume.cpp
   live_scan.cpp
   pipeline.cpp
   placement.cpp
+  port_table.cpp
   protocol.cpp
   registration_job.cpp
-  protocol_file.cpp
   scan.cpp
   scan_memory.cpp
   settings.cpp
   slab_work.cpp
   split_model.cpp
+  stage_chain.cpp
+  step.cpp
   tomo_job.cpp
   tomo_settings.cpp
   tuning.cpp
+  file/draft.cpp
+  file/load.cpp
+  file/source_files.cpp
+  file/wiring.cpp
   mri/image_stages.cpp
   mri/kspace_inlet.cpp
   mri/kspace_stages.cpp
   mri/reconstruction_stages.cpp
+  user/buffer_stages.cpp
+  user/call.cpp
+  user/formula.cpp
+  user/host_stage.cpp
+  user/kernel_code.cpp
+  user/kernel_stage.cpp
+  user/loop_stage.cpp
+  user/shared_library.cpp
+  user/stage_readers.cpp
   xray/calibration_source.cpp
   xray/convolution_stages.cpp
   xray/detector_inlet.cpp
@@ -32,7 +51,7 @@ tactus_layer(protocols
   xray/xray_stage.cpp)
 target_link_libraries(tactus_protocols
   PUBLIC tactus_recon tactus_sched tactus_io
-  PRIVATE fmt::fmt tomlplusplus::tomlplusplus)
+  PRIVATE fmt::fmt tomlplusplus::tomlplusplus PkgConfig::MUPARSER ${CMAKE_DL_LIBS})
 
 # The built-in protocols are ordinary protocol files, embedded in the program.
 set(presets "")

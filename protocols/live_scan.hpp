@@ -59,7 +59,7 @@ class LiveScan : private sched::FrameWork {
   void start(int slot, sched::Effort effort) override {
     scans_[site_of_slot_[slot]].start(slot_at(slot), effort);
   }
-  void await(int slot) override { slot_at(slot).done->wait(); }
+  void await(int slot) override { slot_at(slot).await(); }
   void deliver(int slot, const sched::FrameEnd& end) override;
   void note_dropped(const sched::FrameEnd& end) override { receiver_.note_dropped(end); }
 

@@ -33,17 +33,12 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const io::ScanD
       timing_(timing),
       input_rows_(scan.matrix_y),
       step_names_(std::make_shared<std::vector<std::string>>()) {
-  for (int rank = 0; rank < (scan.detector ? group.size() : 1); ++rank) {
-    Stream& stream = group.stream(rank);
-    Replica& replica = replicas_.emplace_back(Replica{create_inlet(stream)});
-    Port port = replica.inlet->port();
-    for (const ProtocolStage& stage : protocol.stages) {
-      replica.stages.push_back(
-          stage.kind.create({group, rank, stream, scan, first_frame, stage.settings, port}));
-      port = replica.stages.back()->output();
-      for (Step& step : replica.stages.back()->steps()) replica.steps.push_back(std::move(step));
-    }
-    replica.output = std::get<OutputImage>(port);
+  const int replicas = protocol.splits_rows() ? group.size() : 1;
+  replicas_.reserve(replicas);
+  for (int rank = 0; rank < replicas; ++rank) {
+    std::unique_ptr<Inlet> inlet = create_inlet(group.stream(rank));
+    const Port port = inlet->port();
+    replicas_.push_back({{group, rank, protocol, scan, first_frame, port, *failure_}, std::move(inlet)});
   }
   const std::vector<Step>& steps = replicas_.front().steps;
   can_cut_ =
@@ -117,6 +112,9 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   grow(slot.pixels, stream_, ImagePool::kHeadroomBytes + output().bytes());
   grow(slot.stamps_ns, stream_, stamps_ns_.size());
   grow(slot.held, stream_, 1);
+  grow(slot.further_bytes, stream_, replicas_.front().further.bytes());
+  replicas_.front().further.lay_out(slot.further_bytes.data(), slot.further);
+  slot.failure = failure_;
   *slot.held.data() = 0;
   if (stream_.device().is_gpu() && replicas_.size() == 1)
     grow(slot.uploaded, uploads, inlet().memory().size());
@@ -141,11 +139,21 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) con
   replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
   (effort == sched::Effort::kCut && can_cut_ ? cut_recording_ : recording_)->replay();
   download_bands(slot);
+  for (const ByteCopy& copy : replicas_.front().further.downloads(slot.further))
+    stream_.copy(copy.to, copy.from, copy.bytes);
   stamp(step_names_->size());
   stream_.copy(slot.stamps_ns.data(), stamps_ns_.data(), stamps_ns_.bytes());
   if (timing_ == Timing::kEachStep && output().is_held != nullptr)
     stream_.copy(slot.held.data(), output().is_held, sizeof(int));
   slot.done->place();
+}
+
+void Pipeline::run_yielding(FrameSlot& slot) {
+  stream_.copy_in_gaps(inlet().memory().data(), slot.upload.data(), inlet().memory().bytes());
+  for (Step& step : replicas_.front().steps) run_in_gaps(stream_, step);
+  stream_.copy_in_gaps(pixels_of(slot), output().pixels, output().bytes());
+  stream_.copy_all_in_gaps(replicas_.front().further.downloads(slot.further));
+  failure_->check();
 }
 
 void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {

@@ -7,7 +7,7 @@
 
 #include "protocols/image_pool.hpp"
 #include "protocols/inlet.hpp"
-#include "protocols/protocol.hpp"
+#include "protocols/stage_chain.hpp"
 #include "sched/frames/overrun.hpp"
 
 namespace tactus::protocols {
@@ -20,14 +20,22 @@ struct FrameSlot {
   HostBuffer<std::byte> pixels;  ///< behind ImagePool::kHeadroomBytes
   HostBuffer<std::uint64_t> stamps_ns;
   HostBuffer<int> held;
+  HostBuffer<std::byte> further_bytes;
   std::unique_ptr<Fence> arrived;
   std::unique_ptr<Fence> done;
 
   // Set by submission, and to be read once `done` has passed.
   io::ImageView image;
+  std::vector<FurtherOutput> further;
+  std::shared_ptr<const StageFailure> failure;
   std::shared_ptr<const std::vector<std::string>> step_names;  ///< step i ran from stamp i to i + 1
   std::shared_ptr<std::byte> loan;  ///< the headroom and the pixels, if a LiveScan's receiver may keep them
 
+  /// Waits for `done`, and throws if a stage has failed.
+  void await() const {
+    done->wait();
+    failure->check();
+  }
   /// Whether the image repeats an earlier one in place of a void frame. Known only with Timing::kEachStep.
   bool is_held() const { return *held.data() != 0; }
 };
@@ -53,6 +61,8 @@ class Pipeline {
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
   /// them on `uploads`.
   void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull) const;
+  /// All of that as background work on one device, step by step.
+  void run_yielding(FrameSlot& slot);
   /// Whether a cut frame is any different: only if a stage iterates, and the protocol may drop.
   bool can_cut() const { return can_cut_; }
 
@@ -63,11 +73,8 @@ class Pipeline {
 
  private:
   /// The stages on one device.
-  struct Replica {
+  struct Replica : StageChain {
     std::unique_ptr<Inlet> inlet;
-    std::vector<std::unique_ptr<Stage>> stages = {};
-    std::vector<Step> steps = {};
-    OutputImage output = {};
   };
 
   const Inlet& inlet() const { return *replicas_.front().inlet; }
@@ -84,6 +91,7 @@ class Pipeline {
   Stream& stream_;  ///< of its first device
   Timing timing_;
   int input_rows_;
+  std::shared_ptr<StageFailure> failure_ = std::make_shared<StageFailure>();
   std::vector<Replica> replicas_;
   std::vector<BandExchange> exchanges_;  ///< before each step, if there are several replicas
   std::shared_ptr<std::vector<std::string>> step_names_;

@@ -14,19 +14,20 @@ namespace {
 
 constexpr int kTimedFrames = 15;
 
-bool can_split(const Protocol& protocol, const io::ScanDescription& scan) {
-  return scan.detector || std::ranges::any_of(protocol.stages, [](const ProtocolStage& stage) {
+bool can_split(const Protocol& protocol) {
+  return protocol.splits_rows() || std::ranges::any_of(protocol.stages, [](const ProtocolStage& stage) {
            return stage.kind.splits_coils;
          });
 }
 
 /// The GPUs or the CPUs: those of the least busy device, unless they are too few and the others more.
-std::vector<int> of_one_kind(const Offer& offer, int wanted) {
+std::vector<int> of_one_kind(const Offer& offer, int wanted, bool needs_gpu) {
   std::vector<int> alike;
   std::vector<int> others;
   for (const int index : offer.ranked)
     (offer.devices[index].is_gpu() == offer.devices[offer.ranked.front()].is_gpu() ? alike : others)
         .push_back(index);
+  if (needs_gpu && !others.empty()) return offer.devices[alike.front()].is_gpu() ? alike : others;
   return std::ssize(alike) < wanted && others.size() > alike.size() ? others : alike;
 }
 
@@ -80,13 +81,14 @@ Links links_of(const Protocol& protocol) {
 Placement place_scan(const Offer& offer, const Protocol& protocol, const io::ScanDescription& scan,
                      const io::Frame& first_frame) {
   const std::optional<double> forced = protocol.settings.number("split");
-  const std::vector<int> ranked = of_one_kind(offer, static_cast<int>(forced.value_or(1)));
+  const std::vector<int> ranked =
+      of_one_kind(offer, static_cast<int>(forced.value_or(1)), protocol.first_kernel() != nullptr);
   const int usable = static_cast<int>(ranked.size());
   const auto idle =
       static_cast<int>(std::count_if(offer.ranked.begin(), offer.ranked.begin() + offer.idle,
                                      [&](int index) { return std::ranges::count(ranked, index) > 0; }));
   int split = 1;
-  if (can_split(protocol, scan)) {
+  if (can_split(protocol)) {
     split = forced ? static_cast<int>(*forced)
                    : best_split(first_distinct(offer, ranked, std::min(idle / scan.slices, kMostDevices)),
                                 protocol, scan, first_frame);

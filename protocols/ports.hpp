@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "io/image_sink.hpp"
+#include "kernels/device_array.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/xray/detector_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
@@ -64,12 +66,17 @@ struct OutputImage {
   }
 };
 
-using Port = std::variant<DeviceKspace, ComplexImage, DetectorCounts, XrayImage, OutputImage>;
-enum class PortType { kKspace, kComplexImage, kDetectorCounts, kXrayImage, kOutputImage };
+/// Any array, such as a protocol's buffer.
+struct NamedArray : DeviceArray {
+  std::vector<std::string> columns = {};  ///< what its elements are called in a table; none, or one for each
+};
+
+using Port = std::variant<DeviceKspace, ComplexImage, DetectorCounts, XrayImage, OutputImage, NamedArray>;
+enum class PortType { kKspace, kComplexImage, kDetectorCounts, kXrayImage, kOutputImage, kArray };
 
 inline const char* name_of(PortType type) {
-  constexpr const char* kNames[] = {"k-space", "a complex image", "a detector's counts", "an X-ray image",
-                                    "an output image"};
+  constexpr const char* kNames[] = {"k-space",        "a complex image", "a detector's counts",
+                                    "an X-ray image", "an output image", "an array"};
   return kNames[static_cast<int>(type)];
 }
 

@@ -27,7 +27,7 @@ std::vector<Setting> scan_settings() {
   return {{"matrix",
            "auto",
            {"auto"},
-           Numbers{8, 2048, true},
+           Numbers{8, 2048, true}.in("pixels"),
            "Pixels along the longer side of the field of view."},
           {"trajectory_units",
            "auto",
@@ -42,7 +42,7 @@ std::vector<Setting> scan_settings() {
           {"log_decades",
            "2",
            {},
-           Numbers{0.1, 4},
+           Numbers{0.1, 4}.in("decades"),
            "The range of dose that logarithmic pixels span, if the file has no table for them."},
           {"overrun",
            "wait",
@@ -52,22 +52,22 @@ std::vector<Setting> scan_settings() {
           {"period_ms",
            "auto",
            {"auto"},
-           Numbers{0.001, 1e6},
+           Numbers{0.001, 1e6}.in("ms"),
            "The time between a paced scan's frames; auto goes by the header."},
           {"deadline_ms",
            "auto",
            {"auto"},
-           Numbers{0.001, 1e6},
+           Numbers{0.001, 1e6}.in("ms"),
            "The time that a paced frame may take; auto is one period."},
           {"delay_ms",
            "off",
            {"off"},
-           Numbers{0.001, 1e4},
+           Numbers{0.001, 1e4}.in("ms"),
            "Release each paced image this long after its frame's arrival, for a display without jitter."},
           {"split",
            "auto",
            {"auto"},
-           Numbers{1, kMostDevices, true},
+           Numbers{1, kMostDevices, true}.in("devices"),
            "Over how many devices a frame is spread; auto goes by the cost model."},
           {"links",
            "auto",
@@ -93,7 +93,7 @@ void Protocol::set(const std::string& key, const std::string& value, const std::
 }
 
 std::vector<std::string> Protocol::files() const {
-  std::vector<std::string> paths;
+  std::vector<std::string> paths = sources.paths();
   for (const ProtocolStage& stage : stages) {
     for (const std::string& setting : stage.settings.names()) {
       if (const auto path = stage.settings.file(setting)) paths.push_back(*path);
@@ -103,7 +103,22 @@ std::vector<std::string> Protocol::files() const {
 }
 
 const Settings* Protocol::volume_settings() const {
-  return !stages.empty() && stages.back().kind.name == "tomo" ? &stages.back().settings : nullptr;
+  for (const ProtocolStage& stage : stages) {
+    if (stage.kind.name == "tomo" && stage.name == outputs.front().text) return &stage.settings;
+  }
+  return nullptr;
+}
+
+const ProtocolStage* Protocol::first_kernel() const {
+  const auto found =
+      std::ranges::find(stages, "kernel", [](const ProtocolStage& stage) { return stage.kind.name; });
+  return found == stages.end() ? nullptr : &*found;
+}
+
+bool Protocol::splits_rows() const {
+  return outputs.size() == 1 && std::ranges::all_of(stages, [](const ProtocolStage& stage) {
+           return stage.kind.input == PortType::kXrayImage || stage.kind.output == PortType::kXrayImage;
+         });
 }
 
 io::SourceOptions Protocol::source_options() const {

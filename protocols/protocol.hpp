@@ -5,15 +5,28 @@
 #include <vector>
 
 #include "io/frame_source.hpp"
+#include "protocols/file/source_files.hpp"
 #include "protocols/stage.hpp"
 #include "sched/frames/overrun.hpp"
 
 namespace tactus::protocols {
 
+enum class Gives { kItsKind, kLikeItsInput, kNothing };
+
+/// Also a buffer or a loop.
 struct ProtocolStage {
   std::string name;
   StageKind kind;
   Settings settings;
+  Entry header;
+  Entry input;                   ///< without a place if it has none
+  std::vector<Link> links = {};  ///< to all that it needs, its input too
+  Gives gives = Gives::kItsKind;
+  bool is_sink = false;          ///< whether it is there for effects outside of the protocol
+  std::vector<Entry> body = {};  ///< of a loop
+  std::string loop = {};         ///< that it is in
+
+  bool is_buffer() const { return kind.name == "buffer"; }
 };
 
 /// The settings that belong to no stage.
@@ -23,16 +36,24 @@ struct Protocol {
   std::string name;
   std::string description;
   Settings settings{scan_settings()};
-  std::vector<ProtocolStage> stages;  ///< from the scan to the output, each fed by the one before
+  PortType scan_type = PortType::kKspace;
+  std::vector<ProtocolStage> stages;  ///< in the order of their work, and a loop after those in it
+  std::vector<Entry> outputs;         ///< the first gives a frame's image
+  SourceFiles sources;
 
   /// `key` is a setting's name, which reaches every stage that has it, or STAGE.NAME. Throws UsageError.
   void set(const std::string& key, const std::string& value, const std::filesystem::path& folder = {});
 
-  /// The files that settings name.
+  /// Its own files, and those that settings name.
   std::vector<std::string> files() const;
 
   /// The settings of its stage of the kind `tomo`; null without one.
   const Settings* volume_settings() const;
+
+  /// Its first stage of the kind `kernel`, which needs a GPU; null without one.
+  const ProtocolStage* first_kernel() const;
+  /// Whether all of its stages can work on bands of an X-ray image's rows.
+  bool splits_rows() const;
 
   /// How the scan is to be read, as far as settings say.
   io::SourceOptions source_options() const;
@@ -44,8 +65,9 @@ struct Protocol {
 
 std::vector<std::string> built_in_protocols();
 
-/// A built-in protocol by its name, or a TOML file by its path.
-Protocol load_protocol(const std::string& name_or_path);
+/// A built-in protocol by its name, or a TOML file by its path. With `code_folder`, its code has to lie in
+/// that.
+Protocol load_protocol(const std::string& name_or_path, const std::filesystem::path& code_folder = {});
 
 /// The name of the protocol for a scan whose user named none.
 std::string default_protocol(const io::ScanDescription& scan);

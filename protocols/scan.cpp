@@ -9,6 +9,25 @@
 
 namespace tactus::protocols {
 
+void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
+  const PortType given = scan.detector ? PortType::kDetectorCounts : PortType::kKspace;
+  if (protocol.scan_type != given) {
+    throw UsageError(fmt::format("the protocol {} takes {}, but the input holds {}; choose one such as {}",
+                                 protocol.name, name_of(protocol.scan_type), name_of(given),
+                                 default_protocol(scan)));
+  }
+  if (scan.detector && protocol.settings.number("matrix"))
+    throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
+}
+
+std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
+                                    const std::optional<io::Frame>& before) {
+  if (scan.detector)
+    return create_detector_inlet(stream, {scan.matrix_x, scan.matrix_y}, std::get<io::DetectorFrame>(frame));
+  return create_kspace_inlet(stream, std::get<io::KspaceFrame>(frame).kspace,
+                             before ? &std::get<io::KspaceFrame>(*before).kspace : nullptr);
+}
+
 Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
            Timing timing, std::shared_ptr<Stream> uploads)
     : group_(std::move(group)),
@@ -16,14 +35,12 @@ Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescri
       protocol_(std::move(protocol)),
       description_(std::move(description)),
       timing_(timing) {
-  const PortType given = description_.detector ? PortType::kDetectorCounts : PortType::kKspace;
-  if (const PortType wanted = protocol_.stages.front().kind.input; wanted != given) {
-    throw UsageError(fmt::format("the protocol {} takes {}, but the input holds {}; choose one such as {}",
-                                 protocol_.name, name_of(wanted), name_of(given),
-                                 default_protocol(description_)));
-  }
-  if (description_.detector && protocol_.settings.number("matrix")) {
-    throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
+  check_fit(protocol_, description_);
+  if (const ProtocolStage* kernel = protocol_.first_kernel();
+      kernel != nullptr && !group_->stream(0).device().is_gpu()) {
+    throw UsageError(fmt::format(
+        "{}: the stage '{}' is a CUDA kernel, which the CPU cannot run; use a GPU, or a host stage",
+        kernel->header.place, kernel->name));
   }
 }
 
@@ -49,6 +66,12 @@ void Scan::start(FrameSlot& slot, sched::Effort effort) {
   ++series.frames;
 }
 
+void Scan::run_yielding(FrameSlot& slot) {
+  Series& series = series_.at(slot.image.label.series);
+  series.pipeline->run_yielding(slot);
+  ++series.frames;
+}
+
 std::size_t Scan::device_bytes(int rank, const io::Frame& frame) const {
   const std::size_t held = group_->stream(rank).held_bytes() + (rank == 0 ? uploads_->held_bytes() : 0);
   return series_.empty() || series_.contains(io::label_of(frame).series) ? held
@@ -66,8 +89,8 @@ void Scan::set_up(Series& series, const io::Frame& frame, FrameSlot& slot) {
   const std::optional<io::Frame> before = series.pipeline ? series.pipeline->last_frame() : std::nullopt;
   series.pipeline = nullptr;
   series.pipeline = std::make_unique<Pipeline>(
-      *group_, protocol_, description_, [&](Stream& stream) { return create_inlet(stream, frame, before); },
-      frame, timing_);
+      *group_, protocol_, description_,
+      [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, frame, timing_);
   series.tuned = nullptr;
   ++series.setups;
   if (!before) return;
@@ -76,16 +99,6 @@ void Scan::set_up(Series& series, const io::Frame& frame, FrameSlot& slot) {
   series.pipeline->pack(*before, nullptr, *uploads_, slot);
   series.pipeline->start(*uploads_, slot);
   slot.done->wait();
-}
-
-std::unique_ptr<Inlet> Scan::create_inlet(Stream& stream, const io::Frame& frame,
-                                          const std::optional<io::Frame>& before) const {
-  if (description_.detector) {
-    return create_detector_inlet(stream, {description_.matrix_x, description_.matrix_y},
-                                 std::get<io::DetectorFrame>(frame));
-  }
-  return create_kspace_inlet(stream, std::get<io::KspaceFrame>(frame).kspace,
-                             before ? &std::get<io::KspaceFrame>(*before).kspace : nullptr);
 }
 
 std::map<io::SeriesKey, Findings> Scan::findings() const {

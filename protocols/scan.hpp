@@ -7,10 +7,17 @@
 
 namespace tactus::protocols {
 
+/// Throws UsageError if the protocol is for another kind of scan.
+void check_fit(const Protocol& protocol, const io::ScanDescription& scan);
+
+/// Has room for `before` too.
+std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
+                                    const std::optional<io::Frame>& before = {});
+
 /// Turns a scan's frames into images. Each slice, contrast and set has a pipeline and state of its own.
 class Scan {
  public:
-  /// Throws UsageError if the protocol is for another kind of scan.
+  /// Throws UsageError if the protocol is for another kind of scan or device.
   Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
        Timing timing = Timing::kOff, std::shared_ptr<Stream> uploads = {});
   Scan(Stream& stream, Protocol protocol, io::ScanDescription description, Timing timing = Timing::kOff)
@@ -23,6 +30,8 @@ class Scan {
   bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
+  /// In its place, from a yielding task.
+  void run_yielding(FrameSlot& slot);
 
   /// From a Tuning of the scan's protocol. It holds from the next frame that is loaded.
   void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
@@ -42,8 +51,6 @@ class Scan {
   };
 
   void set_up(Series& series, const io::Frame& frame, FrameSlot& slot);
-  std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::Frame& frame,
-                                      const std::optional<io::Frame>& before) const;
 
   std::shared_ptr<DeviceGroup> group_;
   std::shared_ptr<Stream> uploads_;

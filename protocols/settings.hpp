@@ -19,6 +19,9 @@ struct Numbers {
   double most;
   bool whole = false;
   int count = 1;
+  std::string unit = {};
+
+  Numbers in(std::string some_unit) const { return {least, most, whole, count, std::move(some_unit)}; }
 };
 
 /// Empty unless the whole text is a comma list of numbers.

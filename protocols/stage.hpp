@@ -5,26 +5,45 @@
 // built on the first, and may use the group itself.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "kernels/segmented/band_exchange.hpp"
-#include "protocols/ports.hpp"
+#include "protocols/port_table.hpp"
 #include "protocols/settings.hpp"
+#include "protocols/step.hpp"
 
 namespace tactus::protocols {
 
-/// A part of a stage's work that is timed on its own.
-struct Step {
-  std::string name;
-  std::function<void()> enqueue;
-  std::function<void()> enqueue_cut = {};  ///< with fewer iterations, for a frame that would be late
-  /// Of an X-ray image, beyond its own band. It is asked whenever the work is recorded.
-  std::function<std::vector<ImageRead>()> reads = {};
+/// A name by which a stage refers to the scan, to another stage or to a buffer.
+struct Link {
+  enum class Use { kShape, kRead, kWrite };
+
+  Entry name;
+  Use use = Use::kRead;
+  std::string key = {};  ///< of one of StageKind::further_inputs
+};
+
+/// How work that is under way, and cannot throw, ends its scan. For any thread.
+class StageFailure {
+ public:
+  void note(const std::string& cause) {
+    const std::lock_guard lock(mutex_);
+    if (cause_.empty()) cause_ = cause;
+  }
+  void check() const {
+    const std::lock_guard lock(mutex_);
+    if (!cause_.empty()) throw Error(cause_);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::string cause_;
 };
 
 /// What stages found out about a series, for the report.
@@ -48,7 +67,7 @@ class Stage {
   virtual void report(Findings& /*findings*/) const {}
 };
 
-/// What a stage is built from. Only the group and its stream outlive the stage's constructor.
+/// What a stage is built from. Only the group, its stream and `failure` outlive the stage's constructor.
 struct StageContext {
   DeviceGroup& group;
   int rank;
@@ -56,8 +75,17 @@ struct StageContext {
   const io::ScanDescription& scan;
   const io::Frame& first_frame;  ///< as measured, for calibration
   const Settings& settings;
-  Port input;
+  Port input;  ///< an empty array if it has none
+  const std::string& name;
+  const PortTable& ports;
+  const std::vector<Link>& links;
+  const std::vector<Step>& body;  ///< of a loop
+  StageFailure& failure;
 
+  /// One of StageKind::further_inputs.
+  const Entry& further_input(const std::string& key) const {
+    return std::ranges::find(links, key, &Link::key)->name;
+  }
   Extent matrix() const { return {scan.matrix_x, scan.matrix_y}; }
   const Kspace& first_kspace() const { return std::get<io::KspaceFrame>(first_frame).kspace; }
 };
@@ -67,14 +95,16 @@ struct StageKind {
   PortType input;
   PortType output;
   std::vector<Setting> settings;
-  std::unique_ptr<Stage> (*create)(const StageContext&);
+  std::function<std::unique_ptr<Stage>(const StageContext&)> create;
   /// How many of a series' first images it cannot do without.
   int (*essential_frames)(const Settings&) = nullptr;
   /// The settings that need no new buffers in a stage that was built with these.
-  std::vector<std::string> (*changeable)(const Settings&) = nullptr;
+  std::function<std::vector<std::string>(const Settings&)> changeable = nullptr;
   /// Throws UsageError if changeable settings contradict each other.
   void (*check)(const Settings&) = nullptr;
   bool splits_coils = false;
+  /// Keys beside `input` that name a stage or a buffer, which it takes as an array.
+  std::vector<std::string> further_inputs = {};
 };
 
 template <class SomeStage>

@@ -8,18 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "kernels/error.hpp"
+#include "protocols/entry.hpp"
 #include "protocols/settings.hpp"
 
 namespace tactus::protocols::toml_file {
 
-/// A value of a file as text, and where it stands.
-struct Entry {
-  std::string text;
-  std::string place;
-
-  [[noreturn]] void refuse(const std::string& cause) const { throw Error(place + ": " + cause); }
-};
+using protocols::Entry;
 
 inline std::string place_of(const toml::source_region& region) {
   return region.begin.line == 0 ? *region.path : fmt::format("{}:{}", *region.path, region.begin.line);

@@ -30,15 +30,15 @@ std::vector<Setting> tomo_settings() {
       {"size",
        "auto",
        {"auto"},
-       Numbers{1, 8192, true, 3},
+       Numbers{1, 8192, true, 3}.in("voxels"),
        "Voxels along x, y and z; auto holds the field of view."},
       {"voxel",
        "auto",
        {"auto"},
-       Numbers{1e-6, 1e3, false, Numbers::kAnyCount},
+       Numbers{1e-6, 1e3, false, Numbers::kAnyCount}.in("mm"),
        "A voxel's side in mm, or its three sides; auto fits the field of view to the size, or else is a "
        "pixel at the axis."},
-      {"centre", "0,0,0", {}, Numbers{-1e6, 1e6, false, 3}, "Of the volume, in mm."},
+      {"centre", "0,0,0", {}, Numbers{-1e6, 1e6, false, 3}.in("mm"), "Of the volume, in mm."},
       {"filter",
        "auto",
        filters(),
@@ -51,11 +51,15 @@ std::vector<Setting> tomo_settings() {
        Numbers{0, 0.5},
        "How far the rows of an object that overhangs the detector are continued, as a share of their "
        "length."},
-      {"rings", "off", {"off"}, Numbers{1, 64, true}, "Suppress rings up to so many pixels wide."},
+      {"rings",
+       "off",
+       {"off"},
+       Numbers{1, 64, true}.in("pixels"),
+       "Suppress rings up to so many pixels wide."},
       {"axis",
        "0",
        {"auto"},
-       Numbers{-8192, 8192, false, Numbers::kAnyCount},
+       Numbers{-8192, 8192, false, Numbers::kAnyCount}.in("pixels"),
        "Pixels by which the axis is seen right of where the geometry has it, and optionally its tilt in "
        "degrees; auto finds both."},
       {"outside", "clear", {"clear", "keep"}, {}, "What FDK does with voxels outside the field of view."},
@@ -72,7 +76,7 @@ std::vector<Setting> tomo_settings() {
        "Also give contrast and gradient volumes and the bright spots; auto does for tomosynthesis."},
       {"spots", "50", {}, Numbers{0, 10'000, true}, "The most spots to list."},
       {"units", "attenuation", {"attenuation", "hu"}, {}, "Attenuation is per mm."},
-      {"water", "0.02", {}, Numbers{1e-6, 1e3}, "Its attenuation per mm, for HU."},
+      {"water", "0.02", {}, Numbers{1e-6, 1e3}.in("1/mm"), "Its attenuation per mm, for HU."},
   };
 }
 

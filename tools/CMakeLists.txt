@@ -15,6 +15,7 @@ tactus_layer(tools
   command.cpp
   convert.cpp
   devices.cpp
+  image_files.cpp
   output_paths.cpp
   overlay.cpp
   phantom.cpp
@@ -22,9 +23,12 @@ tactus_layer(tools
   play.cpp
   pose_report.cpp
   progress_bar.cpp
+  protocol.cpp
+  protocol_drawing.cpp
   register.cpp
   register_remotely.cpp
   replay.cpp
+  replay_remotely.cpp
   replay_settings.cpp
   reports.cpp
   selftest.cpp
@@ -53,6 +57,8 @@ tactus_layer(tools
   client/burst_reader.cpp
   client/connection.cpp
   client/looped_source.cpp
+  client/replies.cpp
+  client/script.cpp
   client/sender.cpp
   client/whole_frames.cpp
   latency/frame_tally.cpp
@@ -83,8 +89,10 @@ tactus_layer(tools
   service/http/scan_picture.cpp
   service/http/scans_csv.cpp
   service/config.cpp
+  service/further_images.cpp
   service/image_outlet.cpp
   service/metrics.cpp
+  service/protocol_shelf.cpp
   service/scan_board.cpp
   service/scan_record.cpp
   service/scan_recording.cpp
@@ -106,6 +114,7 @@ tactus_layer(tools
   service/jobs/job_run.cpp
   service/jobs/register_job.cpp
   service/jobs/register_request.cpp
+  service/jobs/replay_job.cpp
   service/jobs/stored_job.cpp
   service/jobs/tomo_job.cpp
   service/jobs/tomo_outcome.cpp

@@ -55,5 +55,6 @@ Command selftest_command();
 Command bench_command();
 Command devices_command();
 Command plan_command();
+Command protocol_command();
 
 }  // namespace tactus::tools

@@ -28,7 +28,7 @@ int run(const std::vector<std::string>& words) {
   const std::vector commands{serve_command(),   status_command(),  keys_command(),      replay_command(),
                              send_command(),    convert_command(), calibrate_command(), register_command(),
                              tomo_command(),    phantom_command(), selftest_command(),  bench_command(),
-                             devices_command(), plan_command()};
+                             devices_command(), plan_command(),    protocol_command()};
   if (words.empty()) {
     print_overview(stderr, commands);
     return kWrongUsage;

@@ -20,28 +20,17 @@ constexpr int kDetectorSide = 1024;
 constexpr double kNvLinkGigabytes = 350;
 constexpr double kPcieGigabytes = 50;
 
-Workload read_workload(protocols::Protocol protocol, const Arguments& arguments) {
-  io::SourceOptions options = protocol.source_options();
-  options.trajectory = arguments.text("trajectory");
-  const auto source = io::open_frame_source(arguments.text("input"), options);
-  std::vector<io::Frame> frames;
-  while (frames.empty() || !io::gives_image(frames.back())) {
-    if (!source->next(frames.emplace_back()))
-      io::fail_in(arguments.text("input"), "holds only darks and flats; give a scan with an image");
-  }
-  return {std::move(protocol), source->description(), std::move(frames)};
-}
-
 Workload choose_workload(const Arguments& arguments) {
   protocols::Protocol protocol = protocols::load_protocol(arguments.operands.front());
   for (const auto& [key, value] : given_settings(arguments)) protocol.set(key, value);
-  const bool is_mri = protocol.stages.front().kind.input == protocols::PortType::kKspace;
+  const bool is_mri = protocol.scan_type == protocols::PortType::kKspace;
   for (const std::string option : {"matrix", "coils", "spokes"}) {
     if (arguments.has(option) && (arguments.has("input") || (!is_mri && option != "matrix")))
       throw UsageError(
           fmt::format("--{} does not go with {}", option, arguments.has("input") ? "--input" : "X-rays"));
   }
-  if (arguments.has("input")) return read_workload(std::move(protocol), arguments);
+  if (arguments.has("input"))
+    return read_workload(std::move(protocol), arguments.text("input"), arguments.text("trajectory"));
   if (!is_mri)
     return carm_workload(std::move(protocol), arguments.whole_number("matrix", kDetectorSide, 32, 8192));
   if (protocol.stages.end() !=

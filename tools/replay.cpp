@@ -11,6 +11,7 @@
 #include "io/pending_file.hpp"
 #include "kernels/error.hpp"
 #include "tools/command.hpp"
+#include "tools/image_files.hpp"
 #include "tools/interrupt_guard.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/latency/plot.hpp"
@@ -18,8 +19,10 @@
 #include "tools/output_paths.hpp"
 #include "tools/play.hpp"
 #include "tools/progress_bar.hpp"
+#include "tools/replay_remotely.hpp"
 #include "tools/replay_settings.hpp"
 #include "tools/reports.hpp"
+#include "tools/service/jobs/job_client.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -100,8 +103,10 @@ class Replay {
     report_.device = describe(devices_.front());
     if (const std::size_t more = placement_.devices().size() - 1; more > 0)
       report_.device += fmt::format(" and {} more", more);
-    for (const std::string& path : arguments.all("output"))
-      sinks_.push_back(io::create_image_sink(path, report_.scan));
+    std::vector<std::string> inputs = report_.protocol.files();
+    inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory")});
+    files_.emplace(arguments.all("output"), report_.scan, inputs,
+                   std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
   }
 
   ReplayReport run(protocols::Timing timing, bool is_paced) {
@@ -112,7 +117,7 @@ class Replay {
                   "calibration=FILE");
     }
 
-    for (const auto& sink : sinks_) sink->finish();
+    files_->finish();
     report_.total_ms = watch_.elapsed_ms();
     if (reading_.frames > 0) report_.steps.insert(report_.steps.begin(), reading_);
     report_.steps.push_back(writing_);
@@ -125,6 +130,7 @@ class Replay {
   }
 
   const std::vector<sched::Span>& trace() const { return trace_; }
+  const std::vector<std::string>& written() const { return files_->paths(); }
   const std::vector<Device>& devices() const { return devices_; }
 
  private:
@@ -145,7 +151,7 @@ class Replay {
     FrameTally tally;
     const protocols::FrameReceiver receiver{
         [&](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-          write(slot);
+          write(slot, end.number);
           tally.add(time_frame(slot, end));
           bar.update(share_read_, report_.frames);
         },
@@ -181,12 +187,15 @@ class Replay {
     return true;
   }
 
-  void write(const protocols::FrameSlot& slot) {
+  void write(const protocols::FrameSlot& slot, std::int64_t frame) {
     interrupts_.check();
     if (report_.frames++ == 0) report_.setup_ms = watch_.elapsed_ms();
     report_.matrix = {slot.image.width, slot.image.height};
     const Stopwatch watch;
-    for (const auto& sink : sinks_) sink->write(slot.image);
+    files_->write(slot.image);
+    for (const protocols::FurtherOutput& output : slot.further)
+      files_->write_further(output.name, output.array.columns, frame,
+                            output.view(slot.image.label, scratch_));
     writing_.add(watch.elapsed_ms());
     add_step_times(slot, report_.steps);
   }
@@ -199,7 +208,8 @@ class Replay {
   std::vector<Device> devices_;
   protocols::Placement placement_;
   std::vector<sched::Span> trace_;
-  std::vector<std::unique_ptr<io::ImageSink>> sinks_;
+  std::optional<ImageFiles> files_;
+  std::vector<float> scratch_;
   std::atomic<double> share_read_ = 0;
   StepTime reading_{"read"};
   StepTime writing_{"write"};
@@ -234,6 +244,7 @@ void print_summary(const ReplayReport& report, const std::vector<std::string>& o
 
 int replay(const Arguments& arguments) {
   check_usage(arguments);
+  if (arguments.has("server")) return replay_remotely(arguments);
   const bool reports = arguments.has("report");
   const bool is_paced = arguments.has("pace");
   Replay replay(arguments);
@@ -246,7 +257,7 @@ int replay(const Arguments& arguments) {
   }
   if (arguments.has("trace"))
     io::write_whole(arguments.text("trace"), sched::to_chrome_trace(replay.trace(), replay.devices()));
-  print_summary(report, arguments.all("output"));
+  print_summary(report, replay.written());
   if (!plot.empty()) fmt::print(stderr, "Drew the latency as {}\n", plot);
   return 0;
 }
@@ -273,7 +284,7 @@ std::string protocol_help(const Arguments& arguments) {
 }  // namespace
 
 Command replay_command() {
-  return {
+  Command command{
       "replay",
       "INPUT -o OUT [OPTION]...",
       "Turn raw MRI data, X-ray frames or a recording into images.",
@@ -294,6 +305,8 @@ Command replay_command() {
         "the CPU."}},
       replay,
       protocol_help};
+  for (const Option& option : service::server_options()) command.options.push_back(option);
+  return command;
 }
 
 }  // namespace tactus::tools

@@ -30,7 +30,7 @@ ReplaySettings::ReplaySettings(const Arguments& arguments)
 }
 
 io::SourceOptions ReplaySettings::source_options() {
-  Protocol protocol = protocol_.empty() ? Protocol{} : protocols::load_protocol(protocol_);
+  Protocol protocol = protocol_.empty() ? Protocol() : protocols::load_protocol(protocol_);
   Assignments recorded = recorded_;
   std::erase_if(recorded, [&](const auto& setting) { return !protocol.settings.knows(setting.first); });
   adopt(recorded, protocol);

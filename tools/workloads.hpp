@@ -1,4 +1,4 @@
-// Simulated scans for the cost model.
+// Scans to try a protocol on.
 #pragma once
 
 #include "protocols/split_model.hpp"
@@ -8,5 +8,10 @@ namespace tactus::tools {
 
 protocols::Workload heart_workload(protocols::Protocol protocol, const mri::PhantomOptions& options);
 protocols::Workload carm_workload(protocols::Protocol protocol, int side);
+/// Fully sampled.
+protocols::Workload cartesian_workload(protocols::Protocol protocol, const mri::PhantomOptions& options);
+/// Up to its first image. `trajectory` may be empty.
+protocols::Workload read_workload(protocols::Protocol protocol, const std::string& path,
+                                  const std::string& trajectory);
 
 }  // namespace tactus::tools

@@ -9,7 +9,7 @@
 namespace tactus::io::mrd {
 namespace {
 
-/// Calls `take` with each name and its first value in lower case.
+/// Calls `take` with each name and its first value.
 template <class Take>
 void for_each_attribute(std::string_view xml, Take take) {
   xml = trimmed(xml);
@@ -18,14 +18,15 @@ void for_each_attribute(std::string_view xml, Take take) {
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
   if (!parsed) fail("an image's attributes are damaged ({}); export the scan again", parsed.description());
   for (const pugi::xml_node& meta : document.child("ismrmrdMeta").children("meta"))
-    take(trimmed(meta.child_value("name")), lower_case(trimmed(meta.child_value("value"))));
+    take(trimmed(meta.child_value("name")), trimmed(meta.child_value("value")));
 }
 
 }  // namespace
 
 FrameAttributes parse_frame_attributes(std::string_view xml) {
   FrameAttributes attributes;
-  for_each_attribute(xml, [&](std::string_view name, const std::string& value) {
+  for_each_attribute(xml, [&](std::string_view name, std::string_view text) {
+    const std::string value = lower_case(text);
     const float number = parse_number(value).value_or(NAN);
     if (name == "ImageKey" && value == "dark") attributes.exposure = Exposure::kDark;
     if (name == "ImageKey" && value == "flat") attributes.exposure = Exposure::kFlat;
@@ -59,7 +60,11 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
 
 ReplyAttributes parse_reply_attributes(std::string_view xml) {
   ReplyAttributes attributes;
-  for_each_attribute(xml, [&](std::string_view name, const std::string& value) {
+  for_each_attribute(xml, [&](std::string_view name, std::string_view value) {
+    if (name == "Output") attributes.output = value;
+    if (name == "Columns") {
+      for (const std::string_view column : split(value, ",")) attributes.columns.emplace_back(column);
+    }
     if (name == "FrameNumber") attributes.frame_number = std::llround(parse_number(value).value_or(-1));
     if (name == "Outcome") attributes.is_late = value == "late";
     if (name == "Cut") attributes.is_cut = value == "1";

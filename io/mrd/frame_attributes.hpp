@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/scan.hpp"
 
@@ -28,6 +29,8 @@ struct ReplyAttributes {
   std::optional<std::int64_t> frame_number;  ///< FrameNumber
   bool is_late = false;                      ///< Outcome
   bool is_cut = false;                       ///< Cut
+  std::string output;                        ///< Output: empty for a frame's own image
+  std::vector<std::string> columns;          ///< Columns
 };
 
 ReplyAttributes parse_reply_attributes(std::string_view xml);

@@ -3,10 +3,10 @@
 #include <fftw3.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 
+#include "kernels/cache_folder.hpp"
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/error.hpp"
 
@@ -18,10 +18,8 @@ using Plan = std::unique_ptr<fftwf_plan_s, decltype(&fftwf_destroy_plan)>;
 
 /// Empty for a user without a home.
 fs::path wisdom_path() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (cache != nullptr && *cache != '\0') return fs::path(cache) / "tactus/fftw-wisdom";
-  return home != nullptr ? fs::path(home) / ".cache/tactus/fftw-wisdom" : fs::path();
+  const fs::path folder = cache_folder();
+  return folder.empty() ? folder : folder / "fftw-wisdom";
 }
 
 /// A cache that cannot be written costs only time, so failures pass in silence.

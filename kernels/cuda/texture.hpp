@@ -15,6 +15,7 @@ class ArrayAccess {
   unsigned long long handle() const { return handle_; }
 
  protected:
+  explicit ArrayAccess(const cudaResourceDesc& resource) : resource_(resource) {}
   explicit ArrayAccess(cudaArray_t array) {
     resource_.resType = cudaResourceTypeArray;
     resource_.res.array.array = array;
@@ -25,7 +26,8 @@ class ArrayAccess {
 };
 
 struct Texture : ArrayAccess<cudaDestroyTextureObject> {
-  Texture(cudaArray_t array, const cudaTextureDesc& reading) : ArrayAccess(array) {
+  template <class ArrayOrResource>
+  Texture(const ArrayOrResource& source, const cudaTextureDesc& reading) : ArrayAccess(source) {
     check(cudaCreateTextureObject(&handle_, &resource_, &reading, nullptr), "creating a texture");
   }
 };

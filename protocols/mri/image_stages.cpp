@@ -82,7 +82,7 @@ StageKind temporal_median_stage() {
           {{"median_frames",
             "1",
             {},
-            Numbers{1, TemporalMedian::kMostFrames, true},
+            Numbers{1, TemporalMedian::kMostFrames, true}.in("frames"),
             "A median over the last frames calms streaks, and lags by half as many."}},
           create_stage<TemporalMedianStage>};
 }

@@ -118,7 +118,7 @@ StageKind coil_compression_stage() {
            {"virtual_coils",
             "auto",
             {"auto"},
-            Numbers{1, 64, true},
+            Numbers{1, 64, true}.in("coils"),
             "Principal components to keep. auto keeps up to 12 channels, and 8 to 12 of more."}},
           create_stage<CoilCompressionStage>};
 }
@@ -130,7 +130,7 @@ StageKind gradient_delay_stage() {
           {{"gradient_delay",
             "auto",
             {"auto", "off"},
-            Numbers{-50, 50, false, 3},
+            Numbers{-50, 50, false, 3}.in("samples"),
             "x,y,xy in samples. auto estimates them from the first frame of a radial scan."}},
           create_stage<GradientDelayStage>};
 }

@@ -53,7 +53,7 @@ std::vector<Setting> nlinv_settings() {
       {"solver_fov",
        "auto",
        {"auto"},
-       Numbers{1, 2},
+       Numbers{1, 2}.in("fields of view"),
        "Where there may be signal, in fields of view. auto takes 1.5 if the first frame shows an overhang."}};
 }
 
@@ -196,7 +196,11 @@ StageKind sliding_window_stage() {
   return {"sliding-window",
           PortType::kKspace,
           PortType::kComplexImage,
-          {{"window_frames", "5", {}, Numbers{1, 100, true}, "Frames whose samples make one image."}},
+          {{"window_frames",
+            "5",
+            {},
+            Numbers{1, 100, true}.in("frames"),
+            "Frames whose samples make one image."}},
           create_stage<SlidingWindowStage>};
 }
 

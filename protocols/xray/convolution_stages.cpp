@@ -138,7 +138,11 @@ StageKind convolution_stage() {
   const Numbers weights{-1e4, 1e4, false, Numbers::kAnyCount};
   return xray_filter_kind<ConvolutionStage>(
       "convolution",
-      {{"blur_px", "0", {}, Numbers{0, 5}, "The standard deviation of a Gaussian blur. 0 is off."},
+      {{"blur_px",
+        "0",
+        {},
+        Numbers{0, 5}.in("pixels"),
+        "The standard deviation of a Gaussian blur. 0 is off."},
        {"row_kernel",
         "off",
         {"off"},
@@ -149,7 +153,7 @@ StageKind convolution_stage() {
        {"kernel_width",
         "auto",
         {"auto"},
-        Numbers{1, xray::kMostKernelSide, true},
+        Numbers{1, xray::kMostKernelSide, true}.in("pixels"),
         "Of a kernel that is no square."}});
 }
 
@@ -161,7 +165,7 @@ StageKind enhancement_stage() {
         {},
         Numbers{0, 20},
         "How much of the difference from a blurred image is added. 0 is off."},
-       {"enhancement_px", "1.25", {}, Numbers{0.3, 5}, "The standard deviation of that blur."}},
+       {"enhancement_px", "1.25", {}, Numbers{0.3, 5}.in("pixels"), "The standard deviation of that blur."}},
       EnhancementStage::changeable);
 }
 

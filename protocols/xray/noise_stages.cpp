@@ -90,12 +90,12 @@ StageKind average_stage() {
       {{"average_frames",
         "8",
         {},
-        Numbers{1, 1000},
+        Numbers{1, 1000}.in("frames"),
         "What stands still gets the noise of a mean of this many frames. 1 is off."},
        {"motion_sigmas",
         "2.5",
         {"off"},
-        Numbers{0.1, 100},
+        Numbers{0.1, 100}.in("standard deviations"),
         "A change of this many standard deviations of the noise is motion, and shortens the average."}},
       AverageStage::changeable);
 }
@@ -105,7 +105,7 @@ StageKind smoothing_stage() {
                                           {{"smoothing_sigmas",
                                             "5",
                                             {},
-                                            Numbers{0, 100},
+                                            Numbers{0, 100}.in("standard deviations"),
                                             "Neighbours that differ by less than this many standard "
                                             "deviations of the noise are mixed. 0 is off."}},
                                           SmoothingStage::changeable);

@@ -1,6 +1,7 @@
 // Stages that bring X-ray images out, as greys or as values.
 #include "kernels/error.hpp"
 #include "kernels/map.hpp"
+#include "kernels/xray/widen_counts.hpp"
 #include "protocols/tomo_settings.hpp"
 #include "protocols/xray/stage_kinds.hpp"
 #include "protocols/xray/xray_stage.hpp"
@@ -124,7 +125,35 @@ class ValuesStage final : public XrayStage {
   }
 };
 
+class IntensityStage final : public Stage {
+ public:
+  explicit IntensityStage(const StageContext& context) {
+    const auto& input = std::get<DetectorCounts>(context.input);
+    image_ = {input.matrix, io::ImageKind::kTransmission, as_array(input).data,
+              context.scan.detector->pixel_spacing_mm};
+    const auto* counts = std::get_if<const std::uint16_t*>(&input.counts);
+    if (counts == nullptr) return;
+    floats_ = Buffer<float>(context.stream, input.matrix.area());
+    image_.pixels = floats_.data();
+    steps_.push_back({"intensity", [this, &stream = context.stream, counts = *counts] {
+                        map(stream, image_.matrix.area(), WidenCounts{counts, floats_.data()});
+                      }});
+  }
+
+  Port output() const override { return image_; }
+  std::vector<Step> steps() override { return steps_; }
+
+ private:
+  OutputImage image_{};
+  Buffer<float> floats_;
+  std::vector<Step> steps_;
+};
+
 }  // namespace
+
+StageKind intensity_stage() {
+  return {"intensity", PortType::kDetectorCounts, PortType::kOutputImage, {}, create_stage<IntensityStage>};
+}
 
 StageKind window_stage() {
   StageKind kind = xray_filter_kind<WindowStage>(
@@ -132,15 +161,19 @@ StageKind window_stage() {
       {{"window",
         "auto",
         {"auto"},
-        Numbers{0, 1e9, false, 2},
+        Numbers{0, 1e9, false, 2}.in("transmission"),
         "The transmissions of black and white; auto follows the image."},
        {"response", "log", {"log", "linear"}, {}, "How greys lie between them."},
        {"clip_percent",
         "0.2",
         {},
-        Numbers{0.001, 25},
+        Numbers{0.001, 25}.in("%"),
         "Of the open field, for either end of an automatic window to cut off."},
-       {"window_frames", "16", {}, Numbers{1, 1e4}, "The time constant with which it follows the anatomy."},
+       {"window_frames",
+        "16",
+        {},
+        Numbers{1, 1e4}.in("frames"),
+        "The time constant with which it follows the anatomy."},
        {"collimated_below",
         "0.06",
         {},

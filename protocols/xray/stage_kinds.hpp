@@ -26,13 +26,15 @@ StageKind roadmap_stage();
 StageKind window_stage();
 StageKind display_stage();
 StageKind values_stage();
+/// Puts out the counts as they are, as floats: for any series of images.
+StageKind intensity_stage();
 /// Puts out transmission. Its settings are for whoever makes a volume of that.
 StageKind tomo_stage();
 
 inline std::vector<StageKind> xray_stage_kinds() {
   return {detector_stage(), lag_stage(),         geometry_stage(),    average_stage(),     smoothing_stage(),
           median_stage(),   convolution_stage(), enhancement_stage(), subtraction_stage(), roadmap_stage(),
-          window_stage(),   display_stage(),     values_stage(),      tomo_stage()};
+          window_stage(),   display_stage(),     values_stage(),      tomo_stage(),        intensity_stage()};
 }
 
 }  // namespace tactus::protocols

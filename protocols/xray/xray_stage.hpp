@@ -132,9 +132,9 @@ using Names = std::vector<std::string>;
 template <class SomeStage>
 StageKind xray_filter_kind(std::string name, std::vector<Setting> settings,
                            decltype(StageKind::changeable) changeable = nullptr) {
-  return {std::move(name),     PortType::kXrayImage,    PortType::kXrayImage,
-          std::move(settings), create_stage<SomeStage>, nullptr,
-          changeable};
+  return {std::move(name),      PortType::kXrayImage,    PortType::kXrayImage,
+          std::move(settings),  create_stage<SomeStage>, nullptr,
+          std::move(changeable)};
 }
 
 }  // namespace tactus::protocols

@@ -41,7 +41,7 @@ Input carm(int frames) {
 }
 
 Input input_for(const Protocol& protocol) {
-  if (protocol.stages.front().kind.input != PortType::kKspace) return carm(12);
+  if (protocol.scan_type != PortType::kKspace) return carm(12);
   if (protocol.name != "cartesian") return heart(4);
   const mri::HeartPhantom phantom(kSmall);
   return {cartesian_scan(), {cartesian_frame(phantom, 1), cartesian_frame(phantom, 2)}};

@@ -15,6 +15,7 @@
 #include "kernels/extent.hpp"
 #include "support/scratch_folder.hpp"
 #include "tools/service/http/http_server.hpp"
+#include "tools/service/protocol_shelf.hpp"
 
 namespace tactus::service {
 
@@ -155,7 +156,7 @@ class ApiFixture {
   void start(const std::string& token = "") {
     stop();
     scheduler.emplace(std::vector{device});
-    jobs.emplace(config, *scheduler, live, log);
+    jobs.emplace(config, shelf, *scheduler, live, log);
     server.emplace(config, token, live, *jobs, log);
   }
 
@@ -186,6 +187,7 @@ class ApiFixture {
   Config config;
   Device device;
   Log log;
+  ProtocolShelf shelf{{}, log};
   FakeLiveState live;
   std::optional<sched::Scheduler> scheduler;
   std::optional<JobBoard> jobs;

@@ -346,7 +346,7 @@ TEST_F(Jobs, ThatAreDamagedNewerOrDeadlyDoNotStopTheOthers) {
 
 TEST_F(Jobs, BelongToOneServiceAtATime) {
   post_array("a");
-  JobBoard second(config, *scheduler, live, log);
+  JobBoard second(config, shelf, *scheduler, live, log);
   EXPECT_THAT(error_message([&] { second.list(); }), HasSubstr("another service"));
   stop();
   EXPECT_EQ(second.list(), "[]");

@@ -156,6 +156,7 @@ void Sender::take(Packet reply, Clock::time_point time) {
 
 void Sender::count_image(std::string_view attributes, Clock::time_point time) {
   const io::mrd::ReplyAttributes reply = io::mrd::parse_reply_attributes(attributes);
+  if (!reply.output.empty()) return;
   const std::int64_t oldest = result_.frames - std::ssize(in_flight_);
   const std::int64_t number = reply.frame_number.value_or(oldest);
   if (number < oldest || number >= result_.frames)

@@ -63,6 +63,11 @@ class Image:
         """From 0, and counting dropped frames too."""
         return int(self.attributes["FrameNumber"])
 
+    @property
+    def output(self) -> str | None:
+        """The name of a protocol's further output; None for a frame's own image."""
+        return self.attributes.get("Output")
+
 
 @dataclass(frozen=True, eq=False)
 class Waveform:

@@ -8,6 +8,7 @@
 #include "io/stream/recorder.hpp"
 #include "tools/service/config.hpp"
 #include "tools/service/jobs/job_board.hpp"
+#include "tools/service/protocol_shelf.hpp"
 #include "tools/service/scan_board.hpp"
 
 namespace tactus::service {
@@ -48,6 +49,7 @@ struct Facilities {
   const Config& config;
   const Log& log;
   const Drain& drain;
+  ProtocolShelf& shelf;
   Workshop& workshop;
   ScanBoard& board;
   io::ZmqPublisher& publisher;

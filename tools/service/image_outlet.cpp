@@ -16,7 +16,8 @@ ImageOutlet::ImageOutlet(const Facilities& facilities, io::Link& sender, ScanRec
       record_(record),
       overrun_(overrun),
       igtl_name_(record.with_facts([](const ScanFacts& facts) { return facts.name; })),
-      describer_(scan) {
+      describer_(scan),
+      further_(scan) {
   if (igtl_name_.empty()) igtl_name_ = fmt::format("Tactus {}", record.id());
 }
 
@@ -34,6 +35,11 @@ void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   if (facilities_.igtl != nullptr) facilities_.igtl->publish(message, igtl_name_);
   const ScopeExit count_in_any_case([&] { count(tools::time_frame(slot, end)); });
   if (!is_sent && waits) is_sent = send_patiently(message);
+  for (std::size_t output = 0; output < slot.further.size(); ++output) {
+    const io::SharedBytes further = io::share(further_.encode(slot, output, end.number, record_.id()));
+    facilities_.publisher.publish(further);
+    is_sent = is_sent && (sender_.offer(further) || (waits && send_patiently(further)));
+  }
 
   if (is_sent) return;
   facilities_.board.totals().count_unsent();

@@ -2,6 +2,7 @@
 
 #include "io/mrd/image.hpp"
 #include "tools/service/facilities.hpp"
+#include "tools/service/further_images.hpp"
 
 namespace tactus::service {
 
@@ -26,6 +27,7 @@ class ImageOutlet {
   sched::Overrun overrun_;
   std::string igtl_name_;
   io::mrd::ImageDescriber describer_;
+  FurtherImages further_;
   std::string attributes_;
 };
 

@@ -22,10 +22,14 @@ bool names_file(const Protocol& protocol, const std::string& key, const std::str
 
 }  // namespace
 
-ScanRequest::ScanRequest(io::mrd::Configuration configuration, const Config& config,
+ScanRequest::ScanRequest(io::mrd::Configuration configuration, const Config& config, ProtocolShelf& shelf,
                          sched::Overrun usual_overrun)
     : configuration_(std::move(configuration)), config_(config), usual_overrun_(usual_overrun) {
-  if (!configuration_.protocol.empty()) before_data_ = load(configuration_.protocol);
+  if (!configuration_.protocol.empty()) {
+    ProtocolShelf::Offer offer = shelf.take(configuration_.protocol);
+    before_data_ = std::move(offer.protocol);
+    warning_ = std::move(offer.warning);
+  }
   configure(before_data_);
   if (before_data_.settings.number("matrix") > config_.limits.mri_matrix)
     io::fail<UsageError>("the setting matrix is above this service's limit of {}", config_.limits.mri_matrix);
@@ -53,21 +57,6 @@ std::vector<std::pair<std::string, fs::path>> ScanRequest::files() const {
     if (names_file(protocol, key, value)) files.emplace_back(key, held_file(value));
   }
   return files;
-}
-
-Protocol ScanRequest::load(const std::string& name) const {
-  std::vector<std::string> names = protocols::built_in_protocols();
-  if (std::find(names.begin(), names.end(), name) != names.end()) return protocols::load_protocol(name);
-  check_plain_name("protocol", name);
-  std::error_code no_folder;
-  for (const fs::directory_entry& file : fs::directory_iterator(config_.folder / "protocols", no_folder)) {
-    if (file.path().extension() != ".toml") continue;
-    if (names.emplace_back(file.path().stem()) != name) continue;
-    Protocol protocol = protocols::load_protocol(file.path());
-    protocol.name = name;
-    return protocol;
-  }
-  throw UsageError(protocols::unknown_name_message("protocol", name, names));
 }
 
 void ScanRequest::configure(Protocol& protocol) const {

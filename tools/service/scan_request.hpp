@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "io/mrd/configuration.hpp"
-#include "protocols/protocol.hpp"
 #include "tools/service/config.hpp"
+#include "tools/service/protocol_shelf.hpp"
 
 namespace tactus::service {
 
@@ -13,17 +13,19 @@ namespace tactus::service {
 /// holds, and never a path. Everything here throws UsageError.
 class ScanRequest {
  public:
-  ScanRequest(io::mrd::Configuration configuration, const Config& config, sched::Overrun usual_overrun);
+  ScanRequest(io::mrd::Configuration configuration, const Config& config, ProtocolShelf& shelf,
+              sched::Overrun usual_overrun);
 
   /// Unless a protocol is named, this has only the settings that belong to no stage.
   const protocols::Protocol& before_data() const { return before_data_; }
   protocols::Protocol for_scan(const io::ScanDescription& scan) const;
+  /// For the client; mostly empty.
+  const std::string& warning() const { return warning_; }
 
   /// The settings that name files, and where the service holds those.
   std::vector<std::pair<std::string, std::filesystem::path>> files() const;
 
  private:
-  protocols::Protocol load(const std::string& name) const;
   void configure(protocols::Protocol& protocol) const;
   std::filesystem::path held_file(const std::string& name) const;
 
@@ -31,6 +33,7 @@ class ScanRequest {
   const Config& config_;
   sched::Overrun usual_overrun_;
   protocols::Protocol before_data_;
+  std::string warning_;
 };
 
 }  // namespace tactus::service

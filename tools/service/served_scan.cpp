@@ -58,7 +58,7 @@ void ServedScan::complete(const io::Packet& close) {
 
 io::SourceOptions ServedScan::begin(const io::mrd::Configuration& configuration) {
   record_ = facilities_.board.open({configuration.name, transport_.name});
-  request_.emplace(configuration, facilities_.config, transport_.usual_overrun);
+  request_.emplace(configuration, facilities_.config, facilities_.shelf, transport_.usual_overrun);
   link_.set_live(is_live());
   if (!facilities_.config.record.empty())
     recorder_ = start_recording(facilities_, record_, configuration, *request_);
@@ -201,11 +201,13 @@ std::vector<std::string> ServedScan::end(std::string error) {
 
   std::vector<std::string> texts;
   for (const std::string& note : decoder_.notes()) texts.push_back("INFO " + note);
+  if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
   if (record_) {
     if (recorder_) end_recording();
     record_->with_facts([&](ScanFacts& facts) {
       facts.notes = decoder_.notes();
+      if (request_ && !request_->warning().empty()) facts.notes.push_back(request_->warning());
       if (facts.recording && !facts.recording->error.empty())
         texts.push_back("WARNING the recording has stopped early: " + facts.recording->error);
     });

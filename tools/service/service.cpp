@@ -64,15 +64,15 @@ class Service::Parts {
         board_(workshop_, log_, config_.limits.scans, [this](MetricsText& metrics) { write_jobs(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
-        facilities_{config_,           log_, drain_, workshop_, board_, publisher_, igtl_.get(),
+        facilities_{config_,           log_, drain_, shelf_, workshop_, board_, publisher_, igtl_.get(),
                     ending_recorders_, jobs_} {}
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
     warm_up_jobs(workshop_.scheduler());
-    for (const WarmUp& warm_up : config_.warm_ups) warm_up_scan(warm_up, config_, workshop_);
+    for (const WarmUp& warm_up : config_.warm_ups) warm_up_scan(warm_up, config_, shelf_, workshop_);
     watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_devices(stop); });
-    jobs_.emplace(config_, workshop_.scheduler(), board_, log_);
+    jobs_.emplace(config_, shelf_, workshop_.scheduler(), board_, log_);
 
     const io::LinkLimits limits = link_limits(config_);
     ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
@@ -152,6 +152,7 @@ class Service::Parts {
   const ServiceKeys keys_;
   Log log_;
   Drain drain_;
+  ProtocolShelf shelf_{config_.folder / "protocols", log_};
   Workshop workshop_;
   ScanBoard board_;
   io::ZmqPublisher publisher_;

@@ -45,8 +45,8 @@ void warm_up_tomography(const Device& device) {
 
 }  // namespace
 
-void warm_up_scan(const WarmUp& warm_up, const Config& config, Workshop& workshop) {
-  const ScanRequest request(warm_up.configuration, config, sched::Overrun::kDrop);
+void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& shelf, Workshop& workshop) {
+  const ScanRequest request(warm_up.configuration, config, shelf, sched::Overrun::kDrop);
   const auto source = io::open_frame_source(warm_up.sample, request.before_data().source_options());
   io::Frame frame;
   do {

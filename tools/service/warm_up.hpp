@@ -1,13 +1,14 @@
 #pragma once
 
 #include "tools/service/config.hpp"
+#include "tools/service/protocol_shelf.hpp"
 #include "tools/service/workshop.hpp"
 
 namespace tactus::service {
 
 /// Runs the sample's first image on each device. That loads its kernels, and leaves its memory and its costs
 /// for the first scan of its kind.
-void warm_up_scan(const WarmUp& warm_up, const Config& config, Workshop& workshop);
+void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& shelf, Workshop& workshop);
 
 /// Loads the kernels of jobs on each GPU, and grows its pool of memory: either would stall frames later.
 void warm_up_jobs(sched::Scheduler& scheduler);

@@ -1,7 +1,5 @@
 #include "tools/service/workshop.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <future>
 
@@ -25,11 +23,8 @@ std::string kind_of(const protocols::Protocol& protocol, const io::ScanDescripti
         fmt::format(" {} {} {} {}", std::get<io::DetectorFrame>(frame).counts.index(), detector.full_scale,
                     detector.shown_inverted, fmt::join(detector.pixel_spacing_mm, " "));
   }
-  for (const std::string& file : protocol.files()) {
-    struct stat status {};
-    if (stat(file.c_str(), &status) == 0)
-      kind += fmt::format(" {} {} {}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  }
+  kind += protocol.sources.revision() + " " + protocol.name;
+  for (const std::string& file : protocol.files()) kind += protocols::revision_of(file);
   for (const protocols::ProtocolStage& stage : protocol.stages) {
     kind += fmt::format(" {}", stage.kind.name);
     for (const std::string& name : stage.settings.names())

@@ -7,6 +7,7 @@
 #include "kernels/xray/filters.hpp"
 #include "kernels/xray/subtraction_kernels.hpp"
 #include "kernels/xray/survey_kernels.hpp"
+#include "kernels/xray/widen_counts.hpp"
 
 namespace tactus {
 
@@ -20,6 +21,7 @@ TACTUS_GPU_MAP(RepairDefects<float>);
 TACTUS_GPU_MAP(CorrectLag<2>);
 TACTUS_GPU_MAP(CorrectLag<4>);
 TACTUS_GPU_MAP(Rearrange);
+TACTUS_GPU_MAP(WidenCounts);
 TACTUS_GPU_HISTOGRAM(MeasureLevel);
 
 TACTUS_GPU_MAP(SharpenAgainst);

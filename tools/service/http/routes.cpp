@@ -76,6 +76,12 @@ Reply send_volume(JobBoard& jobs, Id id, const Request& request) {
           .long_body = jobs.file(id, name + ".mha")};
 }
 
+Reply send_images(JobBoard& jobs, Id id) {
+  return {.content_type = "application/octet-stream",
+          .headers = {{"Content-Disposition", fmt::format("attachment; filename={}-images.mrd", id)}},
+          .long_body = jobs.file(id, "images.mrd")};
+}
+
 Reply report_health(const LiveState& live) {
   const std::string trouble = live.trouble();
   return trouble.empty() ? Reply{Status::kOk, kText, "ok\n"} : error_reply(Status::kUnavailable, trouble);
@@ -127,6 +133,8 @@ std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
        [&](const Request&, Id id) {
          return Reply{Status::kOk, "image/png", jobs.picture(id)};
        }},
+      {"GET", "/api/v1/jobs/{id}/images",
+       [&](const Request& /*request*/, Id id) { return send_images(jobs, id); }},
       {"GET", "/api/v1/jobs/{id}/volume",
        [&](const Request& request, Id id) { return send_volume(jobs, id, request); }},
   };

@@ -31,8 +31,11 @@ std::string key_of(Fields& request) { return request.has("key") ? request.text("
 
 class JobBoard::Core {
  public:
-  Core(const Config& config, sched::Scheduler& scheduler, const LiveState& live, const Log& log)
+  Core(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, const LiveState& live,
+       const Log& log)
       : limits(config.limits),
+        config_(config),
+        shelf_(shelf),
         folder_(config.folder / "jobs"),
         scheduler_(scheduler),
         live_(live),
@@ -90,7 +93,7 @@ class JobBoard::Core {
     StoredJob::Files inputs{{kRequest, text}};
     const auto keep = [&](const std::string& name, const auto& make) { return inputs[name] = make(); };
     const auto named = [&](const std::string& id) { return look_up(id); };
-    if (!plan) plan = plan_job(request, {limits, arrays, &live_, keep, named});
+    if (!plan) plan = plan_job(request, {limits, arrays, &live_, keep, named, config_, shelf_});
     record.kind = request.text("kind");
     record.scan = plan->scan();
     record.submitted = utc_now();
@@ -137,7 +140,7 @@ class JobBoard::Core {
       key_of(request);
       const auto kept = [&](const std::string& name, const auto& /*make*/) { return job.read_input(name); };
       const auto named = [&](const std::string& other) { return take_up(other, taken); };
-      return plan_job(request, {limits, open_->arrays, nullptr, kept, named});
+      return plan_job(request, {limits, open_->arrays, nullptr, kept, named, config_, shelf_});
     };
     const auto [place, is_new] = taken.try_emplace(id);
     if (is_new) place->second = std::make_shared<StoredJob>(folder_ / id, replan, quota_, log_);
@@ -160,6 +163,8 @@ class JobBoard::Core {
     }
   }
 
+  const Config& config_;
+  ProtocolShelf& shelf_;
   const fs::path folder_;
   sched::Scheduler& scheduler_;
   const LiveState& live_;
@@ -174,8 +179,9 @@ class JobBoard::Core {
   std::optional<JobQueue> queue_;  // the last member, so that its threads end first
 };
 
-JobBoard::JobBoard(const Config& config, sched::Scheduler& scheduler, LiveState& live, const Log& log)
-    : core_(std::make_unique<Core>(config, scheduler, live, log)) {
+JobBoard::JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
+                   const Log& log)
+    : core_(std::make_unique<Core>(config, shelf, scheduler, live, log)) {
   try {
     core_->open(false);
   } catch (const ApiError& error) {

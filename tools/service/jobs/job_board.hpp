@@ -16,6 +16,7 @@
 namespace tactus::service {
 
 class JobPlan;
+class ProtocolShelf;
 
 /// The service's background jobs and the arrays that they read, kept in its folder's jobs/. For any thread.
 /// Requests and descriptions are the JSON of docs/api.md; refusals are ApiErrors and UsageErrors.
@@ -23,7 +24,8 @@ class JobBoard {
  public:
   /// Takes up the stored jobs. If their folder cannot be used, that is logged, and tried again at each
   /// request.
-  JobBoard(const Config& config, sched::Scheduler& scheduler, LiveState& live, const Log& log);
+  JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
+           const Log& log);
   /// Stops the running jobs, which run again after a restart.
   ~JobBoard();
 

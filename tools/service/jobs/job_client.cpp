@@ -62,6 +62,8 @@ void JobClient::run(Json request) {
 
 std::string JobClient::result() { return api_.ask("GET", job_path_ + "/result"); }
 
+std::string JobClient::images() { return api_.ask("GET", job_path_ + "/images"); }
+
 std::string JobClient::picture() { return api_.ask("GET", job_path_ + "/picture"); }
 
 std::string JobClient::volume(const std::string& feature) {

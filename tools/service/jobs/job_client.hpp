@@ -30,6 +30,8 @@ class JobClient {
   void run(Json request);
   std::string result();
   std::string picture();
+  /// MRD messages.
+  std::string images();
   /// A MetaImage file. `feature` is empty for the volume itself.
   std::string volume(const std::string& feature);
 

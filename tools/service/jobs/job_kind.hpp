@@ -66,6 +66,7 @@ class JobPlan {
   virtual void run(JobContext& context) const = 0;
 };
 
+class ProtocolShelf;
 class StoredJob;
 
 /// What a request can refer to. It is read when it is submitted, and again after each restart.
@@ -77,6 +78,8 @@ struct JobSources {
   std::function<std::string(const std::string& name, const std::function<std::string()>& make)> keep;
   /// Null if there is no such job.
   std::function<std::shared_ptr<const StoredJob>(const std::string& id)> job;
+  const Config& config;
+  ProtocolShelf& shelf;
 };
 
 /// What the readers of files call bad input is, in a request, the client's mistake.

@@ -1,0 +1,91 @@
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/cuda/cuda_stream.hpp"
+#include "kernels/cuda/texture.hpp"
+#include "kernels/user/user_kernel.hpp"
+
+namespace tactus::cuda {
+namespace {
+
+cudaChannelFormatDesc format_of(ElementType type) {
+  const int bits = 8 * static_cast<int>(bytes_of(type));
+  if (type == ElementType::kComplex) return {bits / 2, bits / 2, 0, 0, cudaChannelFormatKindFloat};
+  if (type == ElementType::kFloat) return {bits, 0, 0, 0, cudaChannelFormatKindFloat};
+  return {bits, 0, 0, 0,
+          type == ElementType::kInt ? cudaChannelFormatKindSigned : cudaChannelFormatKindUnsigned};
+}
+
+cudaTextureDesc reading_of(const Sampling& sampling) {
+  constexpr std::array kModes{cudaAddressModeWrap, cudaAddressModeClamp, cudaAddressModeMirror,
+                              cudaAddressModeBorder};
+  cudaTextureDesc reading{};
+  std::ranges::fill(reading.addressMode, kModes[static_cast<int>(sampling.edge)]);
+  reading.filterMode = sampling.is_linear ? cudaFilterModeLinear : cudaFilterModePoint;
+  reading.normalizedCoords = sampling.is_normalized ? 1 : 0;
+  return reading;
+}
+
+/// Reads an image where it lies if its rows are aligned, and anything else through a copy.
+class TextureOfArray final : public ArrayTexture {
+ public:
+  TextureOfArray(Stream& stream, const DeviceArray& array, const Sampling& sampling)
+      : stream_(as_cuda(stream)), source_(array), row_bytes_(array.shape[0] * bytes_of(array.type)) {
+    stream_.select_device();
+    const auto [width, height, depth] = array.shape;
+    const cudaChannelFormatDesc format = format_of(array.type);
+    if (height > 1 && depth == 1 && is_aligned(row_bytes_, cudaDevAttrTexturePitchAlignment) &&
+        is_aligned(reinterpret_cast<std::size_t>(array.data), cudaDevAttrTextureAlignment)) {
+      cudaResourceDesc rows{};
+      rows.resType = cudaResourceTypePitch2D;
+      rows.res.pitch2D = {array.data, format, std::size_t{1} * width, std::size_t{1} * height, row_bytes_};
+      texture_.emplace(rows, reading_of(sampling));
+      return;
+    }
+    claim_ = stream.claim(array.bytes());
+    cudaArray_t copy = nullptr;
+    check(cudaMalloc3DArray(&copy, &format,
+                            make_cudaExtent(width, height * depth > 1 ? height : 0, depth > 1 ? depth : 0)),
+          "allocating a texture");
+    copy_.reset(copy);
+    texture_.emplace(copy, reading_of(sampling));
+  }
+
+  std::uint64_t handle() const override { return texture_->handle(); }
+
+  void refresh() override {
+    if (!copy_) return;
+    const auto [width, height, depth] = source_.shape;
+    cudaMemcpy3DParms whole{};
+    whole.srcPtr = make_cudaPitchedPtr(source_.data, row_bytes_, width, height);
+    whole.dstArray = copy_.get();
+    whole.extent = make_cudaExtent(width, height, depth);
+    whole.kind = cudaMemcpyDeviceToDevice;
+    check(cudaMemcpy3DAsync(&whole, stream_.native()), "filling a texture");
+  }
+
+ private:
+  bool is_aligned(std::size_t bytes, cudaDeviceAttr rule) const {
+    int alignment = 0;
+    check(cudaDeviceGetAttribute(&alignment, rule, *stream_.device().cuda_index), "reading an alignment");
+    return bytes % alignment == 0;
+  }
+
+  CudaStream& stream_;
+  DeviceArray source_;
+  std::size_t row_bytes_;
+  std::shared_ptr<void> claim_;
+  Owned<cudaArray_t, cudaFreeArray> copy_;
+  std::optional<Texture> texture_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArrayTexture> create_texture(Stream& stream, const DeviceArray& array,
+                                             const Sampling& sampling) {
+  return std::make_unique<TextureOfArray>(stream, array, sampling);
+}
+
+}  // namespace tactus::cuda

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <stop_token>
+
+#include "protocols/scan.hpp"
+#include "sched/scheduler.hpp"
+
+namespace tactus::protocols {
+
+/// A Scan as background work. Its kernels need not know how to yield: each step waits for a gap between the
+/// live frames that is long enough.
+class BackgroundScan {
+ public:
+  /// On the first GPU, else on the first device.
+  BackgroundScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
+                 std::stop_token stop);
+
+  /// Null for darks and flats. The result lasts until the next call.
+  const FrameSlot* process(const io::Frame& frame);
+
+  Scan& scan() { return scan_; }
+  int device() const { return device_; }
+
+ private:
+  sched::Scheduler& scheduler_;
+  std::stop_token stop_;
+  int device_;
+  std::vector<std::shared_ptr<void>> reserved_memory_;
+  std::size_t reserved_bytes_ = 0;
+  std::shared_ptr<Stream> stream_;
+  FrameSlot slot_;
+  Scan scan_;
+};
+
+}  // namespace tactus::protocols

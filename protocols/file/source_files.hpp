@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tactus::protocols {
+
+/// The files that a protocol is made of.
+class SourceFiles {
+ public:
+  /// With a folder, code has to lie in that.
+  explicit SourceFiles(std::filesystem::path code_folder = {}) : code_folder_(std::move(code_folder)) {}
+
+  std::string read(const std::filesystem::path& path);
+  std::string read_code(const std::filesystem::path& path);
+
+  const std::vector<std::string>& paths() const { return paths_; }
+  /// Tells apart the states in which they were read.
+  const std::string& revision() const { return revision_; }
+  bool have_changed() const;
+
+ private:
+  std::filesystem::path code_folder_;
+  std::vector<std::string> paths_;
+  std::string revision_;
+};
+
+/// Changes whenever the file does.
+std::string revision_of(const std::string& path);
+
+}  // namespace tactus::protocols

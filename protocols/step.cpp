@@ -1,0 +1,22 @@
+#include "protocols/step.hpp"
+
+#include <algorithm>
+
+#include "sched/time.hpp"
+
+namespace tactus::protocols {
+
+void run_in_gaps(Stream& stream, Step& step) {
+  constexpr std::chrono::microseconds kGuess{250};
+  if (step.run_yielding) return step.run_yielding();
+  // A first run may have had to load its code.
+  stream.in_gap(step.timed_runs < 2 ? kGuess : step.shortest_run, [&] {
+    const sched::Time began = sched::Clock::now();
+    step.enqueue();
+    stream.synchronize();
+    step.shortest_run = std::min<std::chrono::nanoseconds>(step.shortest_run, sched::Clock::now() - began);
+    step.timed_runs = std::min(step.timed_runs + 1, 2);
+  });
+}
+
+}  // namespace tactus::protocols

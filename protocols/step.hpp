@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "kernels/segmented/band_exchange.hpp"
+
+namespace tactus::protocols {
+
+/// A part of a stage's work that is timed on its own.
+struct Step {
+  std::string name;
+  std::function<void()> enqueue;
+  std::function<void()> enqueue_cut = {};  ///< with fewer iterations, for a frame that would be late
+  /// Of an X-ray image, beyond its own band. It is asked whenever the work is recorded.
+  std::function<std::vector<ImageRead>()> reads = {};
+  std::function<void()> run_yielding = {};  ///< if it has a finer way to give way to frames than as a whole
+  bool calls_host = false;
+  bool is_loop = false;
+
+  // For `run_in_gaps`.
+  int timed_runs = 0;
+  std::chrono::nanoseconds shortest_run = std::chrono::nanoseconds::max();
+};
+
+/// As background work, which waits until no frame is due for as long as the step takes.
+void run_in_gaps(Stream& stream, Step& step);
+
+}  // namespace tactus::protocols

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <random>
+
+#include "protocols/scan.hpp"
+#include "support/error_message.hpp"
+#include "support/on_each_device.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace tactus::protocols {
+
+using Pixels = std::vector<float>;
+
+/// Protocol files in a folder of their own, and frames of floats.
+class UserStages : public OnEachDevice {
+ protected:
+  static constexpr const char* kStart =
+      "version = 1\noutput = 'out'\nstage.in = { kind = 'intensity', input = 'scan' }\n";
+
+  UserStages() {
+    for (const char* source : {TACTUS_TUTORIAL, TACTUS_BUILT_STAGES})
+      std::filesystem::copy(source, folder_ / "", std::filesystem::copy_options::overwrite_existing);
+  }
+
+  std::string write(const std::string& text, const std::string& name = "mine.toml") {
+    std::ofstream(folder_ / name) << text;
+    return folder_ / name;
+  }
+  Protocol load(const std::string& text) { return load_protocol(write(text)); }
+
+  io::ScanDescription description() const {
+    io::ScanDescription scan{.matrix_x = matrix_.width,
+                             .matrix_y = matrix_.height,
+                             .cartesian = {},
+                             .repetition_time_ms = {},
+                             .noise_covariance = {},
+                             .detector = io::DetectorDescription{},
+                             .study = {}};
+    return scan;
+  }
+
+  Pixels noise() {
+    Pixels pixels(matrix_.area());
+    for (float& pixel : pixels) pixel = std::uniform_real_distribution<float>(1, 2)(random_);
+    return pixels;
+  }
+
+  static io::Frame frame_of(const Pixels& pixels) {
+    return io::DetectorFrame{.label = {}, .temperature_c = {}, .counts = pixels};
+  }
+
+  Pixels run(Scan& scan, const Pixels& pixels) {
+    scan.submit(frame_of(pixels), slot_);
+    slot_.await();
+    return {slot_.image.pixels.begin(), slot_.image.pixels.end()};
+  }
+  Pixels run(const Protocol& protocol, const Pixels& pixels) {
+    Scan scan(stream(), protocol, description());
+    return run(scan, pixels);
+  }
+
+  Pixels further(int output) {
+    Pixels scratch;
+    const std::span<const float> values = slot_.further.at(output).view({}, scratch).pixels;
+    return {values.begin(), values.end()};
+  }
+
+  /// What loading and setting up says. The CPU can do that for kernels too.
+  std::string complaint(const std::string& text) {
+    return error_message([&] {
+      const Protocol protocol = load(text);
+      const io::ScanDescription scan = description();
+      const io::Frame frame = frame_of(noise());
+      DeviceGroup group(stream());
+      StageFailure failure;
+      const StageChain chain(group, 0, protocol, scan, frame, create_inlet(stream(), scan, frame)->port(),
+                             failure);
+    });
+  }
+
+  ScratchFolder folder_;
+  Extent matrix_{37, 21};
+  FrameSlot slot_;
+
+ private:
+  std::mt19937 random_{9};
+};
+
+}  // namespace tactus::protocols

@@ -1,0 +1,83 @@
+#include "tools/client/script.hpp"
+
+#include "io/fail.hpp"
+#include "io/input_file.hpp"
+#include "io/limits.hpp"
+#include "io/stream/decoded_source.hpp"
+#include "io/text.hpp"
+#include "tools/assignments.hpp"
+#include "tools/client/looped_source.hpp"
+#include "tools/client/whole_frames.hpp"
+
+namespace tactus::client {
+namespace {
+
+using namespace tools;
+
+/// A recording's file is a copy, named DATE-scan-ID.NUMBER.NAME, of one that the service holds as NAME.
+std::string held_name(const std::string& copy) {
+  const std::size_t id_end = copy.find('.', copy.find("-scan-"));
+  const std::size_t number_end = id_end == std::string::npos ? id_end : copy.find('.', id_end + 1);
+  return number_end == std::string::npos ? copy : copy.substr(number_end + 1);
+}
+
+/// A geometry travels as its text, since the service opens no file of a client's.
+void read_geometry_files(Assignments& settings) {
+  for (auto& [key, value] : settings) {
+    if (!io::mrd::is_geometry(key) || io::trimmed(value).starts_with('{')) continue;
+    const io::InputFile file(value);
+    if (file.size_bytes() > io::kMaxGeometryBytes) {
+      io::fail_in(file.path(),
+                  "is above the limit of {} MiB for a scan's geometry; write it without indentation",
+                  io::kMaxGeometryBytes / io::kMebibyte);
+    }
+    value = file.read_text(0, file.size_bytes());
+    if (value.find('{') == std::string::npos)
+      io::fail_in(file.path(), "holds no JSON object; pass a geometry file");
+  }
+}
+
+}  // namespace
+
+Script write_script(const Arguments& arguments) {
+  Script script{.name = arguments.operands.front()};
+  Assignments given = given_settings(arguments);
+  read_geometry_files(given);
+  if (arguments.has("fps") && value_in(given, "period_ms").empty())
+    given.emplace_back("period_ms", fmt::to_string(1000 / arguments.number("fps", 0, 1e-3, 1e6)));
+  script.filter = [given](Assignments settings) {
+    std::erase_if(settings, [&](const auto& setting) { return overrides(given, setting.first); });
+    for (auto& [key, value] : settings) {
+      if (names_file(key, value)) value = held_name(value);
+    }
+    return settings;
+  };
+  const io::mrd::Configuration own = io::starting_configuration(
+      script.name, *io::open_message_source(script.name, source_options(given, arguments)));
+  script.configuration = {arguments.text("protocol", own.protocol), script.filter(own.settings),
+                          arguments.text("name", own.name)};
+  Assignments& settings = script.configuration.settings;
+  settings.insert(settings.end(), given.begin(), given.end());
+  script.options = source_options(settings, arguments);
+  if (arguments.has("frames")) script.most_frames = arguments.whole_number("frames", 0, 1, 1'000'000'000);
+  return script;
+}
+
+std::unique_ptr<io::MessageSource> open_input(const Script& script) {
+  const OpenMessages open = [path = script.name, options = script.options] {
+    return io::is_recording(path) ? whole_frames(path, options) : io::open_message_source(path, options);
+  };
+  return script.most_frames ? looped(open) : open();
+}
+
+Preview::Preview(const Script& script) {
+  const auto source = io::open_frame_source(script.name, script.options);
+  io::Frame frame;
+  do {
+    if (!source->next(frame)) io::fail_in(script.name, "holds only darks and flats; pass a scan with images");
+  } while (!io::gives_image(frame));
+  scan = source->description();
+  period_ms = io::frame_period_ms(scan, frame);
+}
+
+}  // namespace tactus::client

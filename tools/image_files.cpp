@@ -1,0 +1,61 @@
+#include "tools/image_files.hpp"
+
+#include <algorithm>
+
+#include "io/fail.hpp"
+#include "protocols/file/draft.hpp"
+#include "tools/output_paths.hpp"
+
+namespace tactus::tools {
+
+namespace fs = std::filesystem;
+
+ImageFiles::ImageFiles(std::vector<std::string> paths, io::ScanDescription scan,
+                       std::vector<std::string> inputs, std::vector<std::string> other_outputs)
+    : paths_(std::move(paths)),
+      scan_(std::move(scan)),
+      inputs_(std::move(inputs)),
+      other_outputs_(std::move(other_outputs)) {
+  for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(path, scan_));
+}
+
+void ImageFiles::write(const io::ImageView& image) {
+  for (const auto& sink : sinks_) sink->write(image);
+}
+
+void ImageFiles::write_further(const std::string& name, const std::vector<std::string>& columns,
+                               std::int64_t frame, const io::ImageView& image) {
+  if (paths_.empty()) return;
+  if (image.height > 1) {
+    if (!further_sinks_.contains(name))
+      further_sinks_.emplace(
+          name, io::create_image_sink(add_path(name, fs::path(paths_.front()).extension()), scan_));
+    return further_sinks_.at(name)->write(image);
+  }
+  if (!tables_.contains(name)) {
+    if (!std::ranges::all_of(columns, protocols::is_column_name))
+      io::fail("the output {:?} has a column whose name is no plain word", name);
+    tables_.try_emplace(name, add_path(name, ".csv"), columns);
+  }
+  tables_.at(name).write(frame, image);
+}
+
+void ImageFiles::finish() {
+  for (const auto& sink : sinks_) sink->finish();
+  for (const auto& [name, sink] : further_sinks_) sink->finish();
+  for (auto& [name, table] : tables_) table.finish();
+}
+
+std::string ImageFiles::add_path(const std::string& name, const std::string& extension) {
+  // The name may come from a service.
+  if (!protocols::is_plain_word(name))
+    io::fail("an output is named {:?}, which cannot be part of a file's name", name);
+  const fs::path first = paths_.front();
+  paths_.push_back(first.parent_path() / (first.stem().string() + "_" + name + extension));
+  std::vector<std::string> outputs = other_outputs_;
+  outputs.insert(outputs.end(), paths_.begin(), paths_.end());
+  refuse_clashing_paths(inputs_, outputs);
+  return paths_.back();
+}
+
+}  // namespace tactus::tools

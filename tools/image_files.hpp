@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "io/table_file.hpp"
+
+namespace tactus::tools {
+
+/// The files of a scan's images. A protocol's further outputs go beside the first: out.h5 gets out_NAME.h5,
+/// or out_NAME.csv for what is one row high.
+class ImageFiles {
+ public:
+  /// No further file may replace one of `inputs` or `other_outputs`.
+  ImageFiles(std::vector<std::string> paths, io::ScanDescription scan, std::vector<std::string> inputs,
+             std::vector<std::string> other_outputs);
+
+  void write(const io::ImageView& image);
+  void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
+                     const io::ImageView& image);
+  void finish();
+
+  const std::vector<std::string>& paths() const { return paths_; }
+
+ private:
+  std::string add_path(const std::string& name, const std::string& extension);
+
+  std::vector<std::string> paths_;
+  io::ScanDescription scan_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> other_outputs_;
+  std::vector<std::unique_ptr<io::ImageSink>> sinks_;
+  std::map<std::string, std::unique_ptr<io::ImageSink>> further_sinks_;
+  std::map<std::string, io::TableFile> tables_;
+};
+
+}  // namespace tactus::tools

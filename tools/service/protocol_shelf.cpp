@@ -1,0 +1,61 @@
+#include "tools/service/protocol_shelf.hpp"
+
+#include <algorithm>
+
+#include "tools/service/names.hpp"
+
+namespace tactus::service {
+
+namespace fs = std::filesystem;
+using protocols::Protocol;
+
+ProtocolShelf::ProtocolShelf(fs::path folder, const Log& log) : folder_(std::move(folder)), log_(log) {
+  for (const std::string& name : file_names()) {
+    try {
+      take(name);
+    } catch (const Error& error) {
+      log_.warning("protocol_wrong", {{"protocol", name}, {"cause", error.what()}});
+    }
+  }
+}
+
+ProtocolShelf::Offer ProtocolShelf::take(const std::string& name) {
+  std::vector<std::string> names = protocols::built_in_protocols();
+  if (std::ranges::count(names, name) > 0) return {protocols::load_protocol(name), {}};
+  check_plain_name("protocol", name);
+  std::ranges::copy(file_names(), std::back_inserter(names));
+  if (std::ranges::count(names, name) == 0)
+    throw UsageError(protocols::unknown_name_message("protocol", name, names));
+
+  const std::shared_ptr<const Protocol> old = held(name);
+  if (old && !old->sources.have_changed()) return {*old, {}};
+  try {
+    // Without the lock: compiling must not hold up scans of other protocols.
+    Protocol fresh = protocols::load_protocol(folder_ / (name + ".toml"), folder_);
+    fresh.name = name;
+    log_.info("protocol_loaded", {{"protocol", name}});
+    const std::lock_guard lock(mutex_);
+    return {*(loaded_[name] = std::make_shared<const Protocol>(std::move(fresh))), {}};
+  } catch (const Error& error) {
+    if (!old) throw;
+    log_.warning("protocol_kept", {{"protocol", name}, {"cause", error.what()}});
+    return {*old,
+            fmt::format("the protocol {} runs as it was before its last change: {}", name, error.what())};
+  }
+}
+
+std::vector<std::string> ProtocolShelf::file_names() const {
+  std::vector<std::string> names;
+  std::error_code no_folder;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder_, no_folder)) {
+    if (file.path().extension() == ".toml") names.push_back(file.path().stem());
+  }
+  return names;
+}
+
+std::shared_ptr<const Protocol> ProtocolShelf::held(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return loaded_[name];
+}
+
+}  // namespace tactus::service
