@@ -17,6 +17,10 @@ void TableFile::write(std::int64_t frame, const ImageView& row) {
   if (cells != cells_) fail_in(file_.path(), "the rows change their length, from {} to {}", cells_, cells);
   const SeriesKey& series = row.label.series;
   unwritten_ += fmt::format("{},{},{},{}", frame, series.slice, series.contrast, series.set);
+  if (period_ms_) {
+    const double time_s = static_cast<double>(frame) * *period_ms_ / 1000;
+    unwritten_ += std::isnan(time_s) ? "," : fmt::format(",{:.10g}", time_s);
+  }
   for (const float value : row.pixels) unwritten_ += std::isnan(value) ? "," : fmt::format(",{}", value);
   for (const int value : row.greys) unwritten_ += fmt::format(",{}", value);
   unwritten_ += '\n';
@@ -30,6 +34,7 @@ void TableFile::finish() {
 
 void TableFile::write_heading(const ImageView& row) {
   unwritten_ = "frame,slice,contrast,set";
+  if (period_ms_) unwritten_ += ",time_s";
   for (int column = 0; column < row.width; ++column) {
     const std::string name =
         std::ssize(columns_) == row.width ? columns_[column] : fmt::format("value_{}", column);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,8 @@ class TableFile {
   TableFile(std::filesystem::path path, std::vector<std::string> columns)
       : file_(std::move(path)), columns_(std::move(columns)) {}
 
+  /// Adds the column time_s, which stays empty without a period. Before the first row.
+  void add_times(std::optional<double> period_ms) { period_ms_ = period_ms.value_or(NAN); }
   void write(std::int64_t frame, const ImageView& row);
   void finish();
 
@@ -23,6 +27,7 @@ class TableFile {
 
   PendingFile file_;
   std::vector<std::string> columns_;
+  std::optional<double> period_ms_;
   std::size_t cells_ = 0;
   std::string unwritten_;
 };

@@ -24,6 +24,8 @@ tactus_layer(protocols
   tomo_job.cpp
   tomo_settings.cpp
   tuning.cpp
+  analysis/wall_output.cpp
+  analysis/wall_stages.cpp
   file/draft.cpp
   file/load.cpp
   file/source_files.cpp
@@ -55,7 +57,8 @@ target_link_libraries(tactus_protocols
 
 # The built-in protocols are ordinary protocol files, embedded in the program.
 set(presets "")
-foreach(name nlinv nlinv-sharp gridding cartesian xray-correct xray-denoise fluoro dsa roadmap tomo)
+foreach(name nlinv nlinv-sharp gridding cartesian xray-correct xray-denoise fluoro dsa roadmap tomo
+             heart-wall heart-wall-images)
   file(READ presets/${name}.toml text)
   string(APPEND presets "\n    {\"${name}\", R\"toml(${text})toml\"},")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS presets/${name}.toml)

@@ -36,9 +36,10 @@ std::vector<Setting> scan_settings() {
            "What a stored trajectory's numbers mean; auto goes by their range."},
           {"intensity",
            "auto",
-           {"auto", "linear", "log"},
+           {"auto", "linear", "log", "picture"},
            {},
-           "How stored X-ray pixels relate to the dose; auto goes by the file."},
+           "How stored X-ray pixels relate to the dose; auto goes by the file, and picture takes MR or "
+           "ultrasound images too."},
           {"log_decades",
            "2",
            {},
@@ -129,6 +130,7 @@ io::SourceOptions Protocol::source_options() const {
   }
   if (settings.text("intensity") == "linear") options.intensity = io::IntensityScale::kLinear;
   if (settings.text("intensity") == "log") options.intensity = io::IntensityScale::kLogarithmic;
+  if (settings.text("intensity") == "picture") options.intensity = io::IntensityScale::kPicture;
   options.log_decades = *settings.number("log_decades");
   return options;
 }

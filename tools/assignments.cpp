@@ -46,7 +46,11 @@ bool names_file(const std::string& key, const std::string& value) {
 }
 
 io::SourceOptions source_options(const Assignments& settings, const Arguments& arguments) {
+  // A built-in protocol may say how its input is read. Any other is known only to the service.
+  const std::vector<std::string> built_in = protocols::built_in_protocols();
+  const std::string name = arguments.text("protocol");
   protocols::Protocol protocol;
+  if (std::ranges::count(built_in, name) > 0) protocol = protocols::load_protocol(name);
   for (const auto& [key, value] : settings) {
     if (protocol.settings.knows(key)) protocol.set(key, value);
   }

@@ -32,10 +32,13 @@ void ImageFiles::write_further(const std::string& name, const std::vector<std::s
           name, io::create_image_sink(add_path(name, fs::path(paths_.front()).extension()), scan_));
     return further_sinks_.at(name)->write(image);
   }
+  const auto walls = protocols::as_walls(columns, image.pixels);
+  if (walls) walls_.add(*walls);
   if (!tables_.contains(name)) {
     if (!std::ranges::all_of(columns, protocols::is_column_name))
       io::fail("the output {:?} has a column whose name is no plain word", name);
     tables_.try_emplace(name, add_path(name, ".csv"), columns);
+    if (walls) tables_.at(name).add_times(period_ms_);
   }
   tables_.at(name).write(frame, image);
 }

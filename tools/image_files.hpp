@@ -3,6 +3,7 @@
 #include <map>
 
 #include "io/table_file.hpp"
+#include "protocols/analysis/wall_output.hpp"
 
 namespace tactus::tools {
 
@@ -14,12 +15,15 @@ class ImageFiles {
   ImageFiles(std::vector<std::string> paths, io::ScanDescription scan, std::vector<std::string> inputs,
              std::vector<std::string> other_outputs);
 
+  /// For the times in a table of walls.
+  void set_period_ms(std::optional<double> period_ms) { period_ms_ = period_ms; }
   void write(const io::ImageView& image);
   void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
                      const io::ImageView& image);
   void finish();
 
   const std::vector<std::string>& paths() const { return paths_; }
+  const protocols::WallCount& walls() const { return walls_; }
 
  private:
   std::string add_path(const std::string& name, const std::string& extension);
@@ -31,6 +35,8 @@ class ImageFiles {
   std::vector<std::unique_ptr<io::ImageSink>> sinks_;
   std::map<std::string, std::unique_ptr<io::ImageSink>> further_sinks_;
   std::map<std::string, io::TableFile> tables_;
+  std::optional<double> period_ms_;
+  protocols::WallCount walls_;
 };
 
 }  // namespace tactus::tools

@@ -107,6 +107,8 @@ class Replay {
     inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory")});
     files_.emplace(arguments.all("output"), report_.scan, inputs,
                    std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
+    const std::optional<double> period_ms = report_.protocol.settings.number("period_ms");
+    files_->set_period_ms(period_ms ? period_ms : io::frame_period_ms(report_.scan, *first_frame_));
   }
 
   ReplayReport run(protocols::Timing timing, bool is_paced) {
@@ -123,6 +125,7 @@ class Replay {
     report_.steps.push_back(writing_);
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
+    files_->walls().append_note(report_.notes);
     for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
     if (is_paced && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");

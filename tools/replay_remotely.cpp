@@ -36,9 +36,11 @@ int replay_remotely(const Arguments& arguments) {
   }
   const InterruptGuard interrupts;
   const tactus::client::Script script = tactus::client::write_script(arguments);
-  const io::ScanDescription scan = tactus::client::Preview(script).scan;
+  const tactus::client::Preview preview(script);
+  const io::ScanDescription& scan = preview.scan;
   ImageFiles files(arguments.all("output"), scan,
                    {script.name, arguments.text("trajectory"), arguments.text("keys")}, {});
+  files.set_period_ms(preview.period_ms_under(script));
   service::JobClient job(arguments, interrupts);
   tactus::client::BurstReader bursts(open_input(script), script);
   job.run({{"kind", "replay"}, {"messages", upload_messages(job, bursts)}});
@@ -47,7 +49,9 @@ int replay_remotely(const Arguments& arguments) {
   const std::string images = job.images();
   for (std::string_view rest = images; !rest.empty();) replies.take(io::mrd::Message::take_first(rest));
   files.finish();
-  for (const std::string& note : bursts.notes()) fmt::print(stderr, "note: {}\n", note);
+  std::vector<std::string> notes = bursts.notes();
+  files.walls().append_note(notes);
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   fmt::print(stderr, "Wrote {} images from {} to {}\n",
              service::parse_object(job.result()).at("frames").get<long>(), job.url(),
              fmt::join(files.paths(), ", "));

@@ -84,6 +84,7 @@ int send(const Arguments& arguments) {
   ImageFiles files(arguments.all("output"), preview.scan,
                    {script.name, arguments.text("trajectory"), arguments.text("keys")},
                    {arguments.text("report"), arguments.text("latencies")});
+  files.set_period_ms(preview.period_ms_under(script));
   client::Replies replies(files, preview.scan);
   client::BurstReader bursts(open_input(script), script);
 

@@ -93,6 +93,9 @@ class FrameMessages : public FileMessages {
                           static_cast<std::uint16_t>(scan.matrix_y), 1};
     header.field_of_view = scan.field_of_view_mm;
     header.measurement_uid = frame.label.measurement_uid;
+    header.slice = frame.label.series.slice;
+    header.contrast = frame.label.series.contrast;
+    header.set = frame.label.series.set;
     header.repetition = frame.label.repetition;
     header.acquisition_time_stamp = frame.label.acquisition_time_stamp;
     header.physiology_time_stamp = frame.label.physiology_time_stamp;

@@ -45,7 +45,9 @@ void copy_as_floats(std::uint16_t data_type, std::string_view pixels, std::vecto
 }  // namespace
 
 ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options, Notes& notes)
-    : notes_(notes), data_type_(first.header<mrd::ImageHeader>().data_type) {
+    : notes_(notes),
+      data_type_(first.header<mrd::ImageHeader>().data_type),
+      takes_pictures_(options.intensity == IntensityScale::kPicture) {
   const auto header = first.header<mrd::ImageHeader>();
   const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(first.image_attributes());
   description_.matrix_x = header.matrix_size[0];
@@ -86,6 +88,7 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
   frame.temperature_c = attributes.temperature_c;
   frame.counts_in_message = nullptr;
   frame.label = {};
+  if (takes_pictures_) frame.label.series = {header.slice, header.contrast, header.set};
   if (frame.exposure == Exposure::kImage) frame.label.repetition = images_++;
   frame.label.measurement_uid = header.measurement_uid;
   frame.label.acquisition_time_stamp = header.acquisition_time_stamp;

@@ -22,6 +22,7 @@ class ImageIngest {
  private:
   Notes& notes_;
   std::uint16_t data_type_;
+  bool takes_pictures_;
   ScanDescription description_;
   std::optional<CountDecoder> decoder_;
   Counts stored_;

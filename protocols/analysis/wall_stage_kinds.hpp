@@ -8,4 +8,8 @@ StageKind diffusion_stage();
 StageKind wall_search_stage();
 StageKind wall_tracking_stage();
 
+inline std::vector<StageKind> wall_stage_kinds() {
+  return {diffusion_stage(), wall_search_stage(), wall_tracking_stage()};
+}
+
 }  // namespace tactus::protocols

@@ -1,6 +1,7 @@
 // From a protocol's files to its stages.
 #include <fmt/format.h>
 
+#include "protocols/analysis/wall_stage_kinds.hpp"
 #include "protocols/file/wiring.hpp"
 #include "protocols/mri/stage_kinds.hpp"
 #include "protocols/user/stage_readers.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 std::vector<StageKind> built_in_kinds() {
   std::vector<StageKind> kinds;
-  for (const std::vector<StageKind>& family : {mri_stage_kinds(), xray_stage_kinds()})
+  for (const std::vector<StageKind>& family : {mri_stage_kinds(), xray_stage_kinds(), wall_stage_kinds()})
     kinds.insert(kinds.end(), family.begin(), family.end());
   return kinds;
 }

@@ -80,4 +80,9 @@ Preview::Preview(const Script& script) {
   period_ms = io::frame_period_ms(scan, frame);
 }
 
+std::optional<double> Preview::period_ms_under(const Script& script) const {
+  const auto given_ms = io::parse_number(tools::value_in(script.configuration.settings, "period_ms"));
+  return given_ms ? given_ms : period_ms;
+}
+
 }  // namespace tactus::client

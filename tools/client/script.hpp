@@ -17,6 +17,9 @@ struct Preview {
 
   io::ScanDescription scan;
   std::optional<double> period_ms;
+
+  /// The setting's, or else the input's own.
+  std::optional<double> period_ms_under(const Script& script) const;
 };
 
 }  // namespace tactus::client

@@ -200,13 +200,15 @@ std::vector<std::string> ServedScan::end(std::string error) {
   }
 
   std::vector<std::string> texts;
-  for (const std::string& note : decoder_.notes()) texts.push_back("INFO " + note);
+  std::vector<std::string> notes = decoder_.notes();
+  if (record_) record_->with_facts([&](const ScanFacts& facts) { facts.walls.append_note(notes); });
+  for (const std::string& note : notes) texts.push_back("INFO " + note);
   if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
   if (record_) {
     if (recorder_) end_recording();
     record_->with_facts([&](ScanFacts& facts) {
-      facts.notes = decoder_.notes();
+      facts.notes = notes;
       if (request_ && !request_->warning().empty()) facts.notes.push_back(request_->warning());
       if (facts.recording && !facts.recording->error.empty())
         texts.push_back("WARNING the recording has stopped early: " + facts.recording->error);
