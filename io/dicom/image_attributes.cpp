@@ -190,7 +190,7 @@ DetectorHeader read_header(const std::filesystem::path& path, const DataSet& att
   header.series_uid = attributes.text(kSeriesUid);
   header.instance_number = integer(attributes, kInstanceNumber, 0);
   if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM")
-    header.finished_modality = modality;
+    header.finished_modality = std::string(modality);
   return header;
 }
 
