@@ -48,7 +48,7 @@ TEST_P(UserGraph, TheTutorialsBoxFilterEqualsADirectSum) {
     protocol.set("iterations", "5");
     if (name == "box.toml" && !stream().device().is_gpu()) {
       EXPECT_THAT(error_message<UsageError>([&] { run(protocol, input); }),
-                  HasSubstr("box.toml:36: the stage 'across' is a CUDA kernel"));
+                  HasSubstr("box.toml:35: the stage 'across' is a CUDA kernel"));
     } else {
       EXPECT_THAT(run(protocol, input), Pointwise(FloatNear(1e-5), Pixels(truth.begin(), truth.end())))
           << name;

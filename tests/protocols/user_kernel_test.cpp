@@ -89,11 +89,11 @@ TEST_P(UserKernels, TheCacheFollowsHeadersAndSurvivesDamage) {
   ASSERT_EQ(entries().size(), 2);
   const auto written = [&] { return std::max(last_write_time(entries()[0]), last_write_time(entries()[1])); };
   const auto before = written();
-  const Protocol again = load(kernel("a.cu"));
+  load(kernel("a.cu"));
   EXPECT_EQ(written(), before);
   const auto bytes = file_size(entries()[0]);
   for (const auto& entry : entries()) resize_file(entry, bytes - 100);
-  load(kernel("a.cu"));
+  const Protocol again = load(kernel("a.cu"));
   EXPECT_GT(std::max(file_size(entries()[0]), file_size(entries()[1])), bytes - 100);
   EXPECT_FALSE(again.sources.have_changed());
   write("// changed", "white.cuh");

@@ -22,7 +22,7 @@ class UserStages : public OnEachDevice {
 
   UserStages() {
     for (const char* source : {TACTUS_TUTORIAL, TACTUS_BUILT_STAGES})
-      std::filesystem::copy(source, folder_ / "", std::filesystem::copy_options::overwrite_existing);
+      std::filesystem::copy(source, folder_ / "", std::filesystem::copy_options::recursive);
   }
 
   std::string write(const std::string& text, const std::string& name = "mine.toml") {

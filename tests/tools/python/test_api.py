@@ -233,6 +233,7 @@ def test_every_route_answers_as_described(serve, tmp_path):
                   f"scans/{scan}/history", f"scans/{scan}/worst", f"scans/{scan}/worst/trace", "/dashboard/main.js"]:
         api(route)
     api(job + "/volume", status=409)
+    api(job + "/images", status=409)
     assert service.metrics()['jobs{state="cancelled"}'] == 1
     api(job, "DELETE")
     api(job, status=404)
