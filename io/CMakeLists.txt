@@ -68,10 +68,12 @@ tactus_layer(io
   image_sink.cpp
   ingest/broken_coils.cpp
   ingest/cartesian_lines.cpp
+  ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/frame_assembler.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp
   message_sink.cpp

@@ -11,6 +11,7 @@
 #include "io/hdf5/kspace_reader.hpp"
 #include "io/hdf5/waveforms.hpp"
 #include "io/holding.hpp"
+#include "io/ingest/companion_files.hpp"
 #include "io/ingest/ingest.hpp"
 #include "io/input_file.hpp"
 #include "io/stream/decoded_source.hpp"
@@ -27,9 +28,7 @@ class KspaceSource : public FrameSource {
       : path_(std::move(path)),
         reader_(std::move(reader)),
         notes_(std::move(notes)),
-        ingest_(on_behalf_of(path_, [&] {
-          return Ingest(reader_->header(), options.matrix, options.trajectory_units, notes_);
-        })) {}
+        ingest_(on_behalf_of(path_, [&] { return Ingest(reader_->header(), options, notes_); })) {}
 
   bool next(Frame& any_frame) override {
     auto& frame = holding<KspaceFrame>(any_frame);
@@ -94,7 +93,7 @@ Readouts open_readouts(const std::filesystem::path& path, const SourceOptions& o
   if (is_hdf5(path)) {
     readouts.reader = hdf5::open_kspace(path, readouts.notes);
     if (readouts.reader && !options.trajectory.empty())
-      fail_in<UsageError>(path, "an ISMRMRD file brings its own trajectory; leave out --trajectory");
+      readouts.reader = with_trajectory(std::move(readouts.reader), options.trajectory);
   } else if (cfl::names_pair(path)) {
     if (options.trajectory_units == TrajectoryUnits::kAuto) {
       readouts.options.trajectory_units = TrajectoryUnits::kCyclesPerFieldOfView;
@@ -102,6 +101,13 @@ Readouts open_readouts(const std::filesystem::path& path, const SourceOptions& o
     }
     readouts.reader = cfl::open_kspace(path, readouts.options);
   }
+  if (options.noise.empty()) return readouts;
+  if (!readouts.reader) fail_in<UsageError>(path, "holds no k-space; leave out --noise");
+  auto noise = hdf5::has_signature(InputFile(options.noise))
+                   ? hdf5::open_kspace(options.noise, readouts.notes)
+                   : nullptr;
+  if (!noise) fail_in(options.noise, "is no ISMRMRD raw file, which --noise takes");
+  readouts.reader = with_noise(std::move(readouts.reader), std::move(noise), options.noise);
   return readouts;
 }
 
@@ -129,8 +135,9 @@ std::unique_ptr<FrameSource> open_frame_source(const std::filesystem::path& path
 std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& path,
                                                    const SourceOptions& options) {
   if (is_recording(path)) {
-    if (!options.trajectory.empty())
-      fail_in<UsageError>(path, "a recording brings its own trajectory; leave out --trajectory");
+    if (!options.trajectory.empty() || !options.noise.empty())
+      fail_in<UsageError>(
+          path, "a recording brings its own trajectory and noise; leave out --trajectory and --noise");
     return is_hdf5(path) ? hdf5::open_archive(path) : open_message_stream(path);
   }
   Readouts readouts = open_readouts(path, options);

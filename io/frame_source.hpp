@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/ingest/readout_options.hpp"
 #include "io/mrd/configuration.hpp"
 #include "io/scan.hpp"
 
@@ -15,11 +16,13 @@ namespace tactus::io {
 enum class IntensityScale { kAuto, kLinear, kLogarithmic };
 
 struct SourceOptions {
-  std::filesystem::path trajectory;  ///< the side file of non-Cartesian cfl k-space
+  std::filesystem::path trajectory;  ///< a cfl file, for k-space that holds none
   int matrix = 0;  ///< pixels along the longer side of the same field of view; 0 takes the file's
   TrajectoryUnits trajectory_units = TrajectoryUnits::kAuto;
   IntensityScale intensity = IntensityScale::kAuto;
   float log_decades = 2;  ///< of dose, from 0 to the full scale of logarithmic pixels that bring no table
+  std::filesystem::path noise = {};  ///< an ISMRMRD file of noise scans
+  ReadoutOptions readouts = {};
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 #include <string_view>
 #include <utility>
 
@@ -18,62 +19,112 @@ constexpr std::array<std::pair<const char*, io::TrajectoryUnits>, 5> kTrajectory
     {"cycles-per-fov", io::TrajectoryUnits::kCyclesPerFieldOfView},
 }};
 
+io::SpokeOrder spoke_order(const Settings& settings) {
+  using Kind = io::SpokeOrder::Kind;
+  const std::string& order = settings.text("spoke_order");
+  // Wundrak et al., IEEE TMI 34:1262 (2015). The first is the golden angle.
+  const double golden_index = order == "tiny-golden" ? *settings.number("tiny_golden_index") : 1;
+  return {
+      .kind = order == "stored"  ? Kind::kStored
+              : order == "turns" ? Kind::kTurns
+                                 : Kind::kConstantStep,
+      .first_degrees = *settings.number("first_spoke"),
+      .step_degrees = settings.number("spoke_order").value_or(180 / (std::numbers::phi + golden_index - 1)),
+      .arc_degrees = settings.number("spoke_arc").value_or(0),
+      .turns = static_cast<int>(*settings.number("spoke_turns")),
+      .is_clockwise = settings.text("spokes_clockwise") == "true"};
+}
+
 }  // namespace
 
 std::vector<Setting> scan_settings() {
   std::vector<std::string> units(kTrajectoryUnits.size());
   std::transform(kTrajectoryUnits.begin(), kTrajectoryUnits.end(), units.begin(),
                  [](auto unit) { return unit.first; });
-  return {{"matrix",
-           "auto",
-           {"auto"},
-           Numbers{8, 2048, true}.in("pixels"),
-           "Pixels along the longer side of the field of view."},
-          {"trajectory_units",
-           "auto",
-           units,
-           {},
-           "What a stored trajectory's numbers mean; auto goes by their range."},
-          {"intensity",
-           "auto",
-           {"auto", "linear", "log"},
-           {},
-           "How stored X-ray pixels relate to the dose; auto goes by the file."},
-          {"log_decades",
-           "2",
-           {},
-           Numbers{0.1, 4}.in("decades"),
-           "The range of dose that logarithmic pixels span, if the file has no table for them."},
-          {"overrun",
-           "wait",
-           {"drop", "wait"},
-           {},
-           "What a paced scan does when it falls behind: cut iterations and then drop frames, or wait."},
-          {"period_ms",
-           "auto",
-           {"auto"},
-           Numbers{0.001, 1e6}.in("ms"),
-           "The time between a paced scan's frames; auto goes by the header."},
-          {"deadline_ms",
-           "auto",
-           {"auto"},
-           Numbers{0.001, 1e6}.in("ms"),
-           "The time that a paced frame may take; auto is one period."},
-          {"delay_ms",
-           "off",
-           {"off"},
-           Numbers{0.001, 1e4}.in("ms"),
-           "Release each paced image this long after its frame's arrival, for a display without jitter."},
-          {"split",
-           "auto",
-           {"auto"},
-           Numbers{1, kMostDevices, true}.in("devices"),
-           "Over how many devices a frame is spread; auto goes by the cost model."},
-          {"links",
-           "auto",
-           {"auto", "staged"},
-           {},
-           "How those exchange data: peer-to-peer where they can, or always through host memory."}};
+  return {
+      {"matrix",
+       "auto",
+       {"auto"},
+       Numbers{8, 2048, true}.in("pixels"),
+       "Pixels along the longer side of the field of view."},
+      {"trajectory_units",
+       "auto",
+       units,
+       {},
+       "What a stored trajectory's numbers mean; auto goes by their range."},
+      {"spoke_order",
+       "stored",
+       {"stored", "turns", "golden", "tiny-golden"},
+       Numbers{-360, 360}.in("degrees"),
+       "The angles of spokes whose file holds no trajectory. A number is the step between them."},
+      {"spoke_turns", "1", {}, Numbers{1, 1000, true}.in("frames"), "After which spokes in turns repeat."},
+      {"spoke_arc",
+       "auto",
+       {"auto", "180", "360"},
+       {},
+       "The degrees that a turn spans; auto is 360 for an odd number of spokes."},
+      {"tiny_golden_index", "7", {}, Numbers{1, 100, true}, "Which tiny golden angle; 7 is 23.6 degrees."},
+      {"first_spoke",
+       "0",
+       {},
+       Numbers{-360, 360}.in("degrees"),
+       "From the image's rows towards its columns."},
+      {"spokes_clockwise", "false", {"true", "false"}, {}, "Whether later spokes turn the other way."},
+      {"spokes_per_frame",
+       "auto",
+       {"auto"},
+       Numbers{1, 65535, true}.in("readouts"),
+       "auto goes by the flags and counters."},
+      {"centre_line",
+       "auto",
+       {"auto", "header"},
+       {},
+       "Of a Cartesian scan; auto takes the echo's peak if that is far from the header's."},
+      {"noisy_coils",
+       "auto",
+       {"auto", "keep"},
+       {},
+       "Without noise scans, auto leaves out channels of loud noise and no signal."},
+      {"intensity",
+       "auto",
+       {"auto", "linear", "log"},
+       {},
+       "How stored X-ray pixels relate to the dose; auto goes by the file."},
+      {"log_decades",
+       "2",
+       {},
+       Numbers{0.1, 4}.in("decades"),
+       "The range of dose that logarithmic pixels span, if the file has no table for them."},
+      {"overrun",
+       "wait",
+       {"drop", "wait"},
+       {},
+       "What a paced scan does when it falls behind: cut iterations and then drop frames, or wait."},
+      {"period_ms",
+       "auto",
+       {"auto"},
+       Numbers{0.001, 1e6}.in("ms"),
+       "The time between a paced scan's frames; auto goes by the header."},
+      {"deadline_ms",
+       "auto",
+       {"auto"},
+       Numbers{0.001, 1e6}.in("ms"),
+       "The time that a paced frame may take; auto is one period."},
+      {"delay_ms",
+       "off",
+       {"off"},
+       Numbers{0.001, 1e4}.in("ms"),
+       "Release each paced image this long after its frame's arrival, for a display without jitter."},
+      {"split",
+       "auto",
+       {"auto"},
+       Numbers{1, kMostDevices, true}.in("devices"),
+       "Over how many devices a frame is spread; auto goes by the cost model."},
+      {"links",
+       "auto",
+       {"auto", "staged"},
+       {},
+       "How those exchange data: peer-to-peer where they can, or always through host memory."}};
 }
 
 void Protocol::set(const std::string& key, const std::string& value, const std::filesystem::path& folder) {
@@ -130,6 +181,9 @@ io::SourceOptions Protocol::source_options() const {
   if (settings.text("intensity") == "linear") options.intensity = io::IntensityScale::kLinear;
   if (settings.text("intensity") == "log") options.intensity = io::IntensityScale::kLogarithmic;
   options.log_decades = *settings.number("log_decades");
+  options.readouts = {spoke_order(settings),
+                      static_cast<int>(settings.number("spokes_per_frame").value_or(0)),
+                      settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto"};
   return options;
 }
 

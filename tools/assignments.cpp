@@ -52,6 +52,7 @@ io::SourceOptions source_options(const Assignments& settings, const Arguments& a
   }
   io::SourceOptions options = protocol.source_options();
   options.trajectory = arguments.text("trajectory");
+  options.noise = arguments.text("noise");
   return options;
 }
 

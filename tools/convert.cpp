@@ -84,7 +84,7 @@ class Conversion {
 int convert(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("output"))
     throw UsageError("convert takes one input file, and -o FILE.h5 or .mrd; see `tactus convert --help`");
-  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory")},
+  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise")},
                         {arguments.text("output")});
   Conversion conversion(arguments);
   std::map<MessageId, std::size_t> counts = conversion.run();
@@ -104,7 +104,8 @@ Command convert_command() {
           "Turn a recording into ISMRMRD HDF5, or any raw file into a recording.",
           {{"output,o", "OUT", "The scan as .h5 (ISMRMRD) or as .mrd (a stream of messages)."},
            {"strip-patient-data", "", "Keep only what is known to say nothing of the patient."},
-           {"trajectory", "FILE.cfl", "The trajectory of non-Cartesian cfl k-space."}},
+           {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
+           {"noise", "FILE.h5", "Noise scans that lie in another ISMRMRD file."}},
           convert};
 }
 

@@ -143,7 +143,7 @@ Command plan_command() {
           "PROTOCOL [OPTION]...",
           "Predict a protocol's latency on 1 to 8 devices, from measurements on one.",
           {{"input", "FILE", "Time this scan's first frame. Default: a simulated one."},
-           {"trajectory", "FILE.cfl", "The trajectory of non-Cartesian cfl k-space."},
+           {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
            {"matrix", "N", "Of the simulated scan. Default: 192 for MRI, 1024 for X-rays."},
            {"coils", "N", "Likewise. Default: 10."},
            {"spokes", "N", "Likewise. Default: 13."},

@@ -60,9 +60,9 @@ void check_usage(const Arguments& arguments) {
     if (!plot.ends_with(".svg")) throw UsageError("--plot writes SVG; give a name that ends in .svg");
     io::check_writable(plot);
   }
-  refuse_clashing_paths(
-      {arguments.operands.front(), arguments.text("trajectory"), arguments.text("protocol")},
-      output_paths(arguments));
+  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise"),
+                         arguments.text("protocol")},
+                        output_paths(arguments));
 }
 
 /// What the user should know of the stages' findings without asking for a report.
@@ -104,7 +104,7 @@ class Replay {
     if (const std::size_t more = placement_.devices().size() - 1; more > 0)
       report_.device += fmt::format(" and {} more", more);
     std::vector<std::string> inputs = report_.protocol.files();
-    inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory")});
+    inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory"), arguments.text("noise")});
     files_.emplace(arguments.all("output"), report_.scan, inputs,
                    std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
   }
@@ -294,7 +294,8 @@ Command replay_command() {
         "Default: a recording's own, else fluoro for X-ray frames, cartesian for Cartesian k-space, else "
         "nlinv."},
        {"set", "KEY=VALUE", "Change a setting of the protocol. May be repeated.", true},
-       {"trajectory", "FILE.cfl", "The trajectory of non-Cartesian cfl k-space."},
+       {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
+       {"noise", "FILE.h5", "Noise scans that lie in another ISMRMRD file."},
        {"report", "FILE.json", "Write the time of each stage and what the stages found."},
        {"pace", "",
         "Let the frames arrive as they did at the scanner, with deadlines, and say how they fared."},

@@ -37,8 +37,9 @@ int replay_remotely(const Arguments& arguments) {
   const InterruptGuard interrupts;
   const tactus::client::Script script = tactus::client::write_script(arguments);
   const io::ScanDescription scan = tactus::client::Preview(script).scan;
-  ImageFiles files(arguments.all("output"), scan,
-                   {script.name, arguments.text("trajectory"), arguments.text("keys")}, {});
+  ImageFiles files(
+      arguments.all("output"), scan,
+      {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
   service::JobClient job(arguments, interrupts);
   tactus::client::BurstReader bursts(open_input(script), script);
   job.run({{"kind", "replay"}, {"messages", upload_messages(job, bursts)}});

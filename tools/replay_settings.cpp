@@ -12,6 +12,7 @@ using protocols::Protocol;
 ReplaySettings::ReplaySettings(const Arguments& arguments)
     : input_(arguments.operands.front()),
       trajectory_(arguments.text("trajectory")),
+      noise_(arguments.text("noise")),
       given_(given_settings(arguments)),
       is_protocol_given_(arguments.has("protocol")),
       protocol_(arguments.text("protocol")),
@@ -30,7 +31,7 @@ ReplaySettings::ReplaySettings(const Arguments& arguments)
 }
 
 io::SourceOptions ReplaySettings::source_options() {
-  Protocol protocol = protocol_.empty() ? Protocol() : protocols::load_protocol(protocol_);
+  Protocol protocol = protocol_.empty() ? Protocol{} : protocols::load_protocol(protocol_);
   Assignments recorded = recorded_;
   std::erase_if(recorded, [&](const auto& setting) { return !protocol.settings.knows(setting.first); });
   adopt(recorded, protocol);
@@ -39,6 +40,7 @@ io::SourceOptions ReplaySettings::source_options() {
   }
   io::SourceOptions options = protocol.source_options();
   options.trajectory = trajectory_;
+  options.noise = noise_;
   return options;
 }
 

@@ -32,6 +32,7 @@ class ReplaySettings {
 
   std::filesystem::path input_;
   std::filesystem::path trajectory_;
+  std::filesystem::path noise_;
   Assignments given_;
   bool is_protocol_given_;
   std::string protocol_;  ///< empty: by the data

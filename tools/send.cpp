@@ -25,8 +25,8 @@ void check_usage(const Arguments& arguments) {
   for (const char* option : {"report", "latencies"}) {
     if (arguments.has(option)) io::check_writable(outputs.emplace_back(arguments.text(option)));
   }
-  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("keys"),
-                         value_in(given_settings(arguments), "geometry")},
+  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise"),
+                         arguments.text("keys"), value_in(given_settings(arguments), "geometry")},
                         outputs);
 }
 
@@ -81,9 +81,10 @@ int send(const Arguments& arguments) {
   client::Script script = client::write_script(arguments);
   const client::Preview preview(script);
   const client::Pacing pacing = choose_pacing(arguments, preview.period_ms, script.configuration.settings);
-  ImageFiles files(arguments.all("output"), preview.scan,
-                   {script.name, arguments.text("trajectory"), arguments.text("keys")},
-                   {arguments.text("report"), arguments.text("latencies")});
+  ImageFiles files(
+      arguments.all("output"), preview.scan,
+      {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")},
+      {arguments.text("report"), arguments.text("latencies")});
   client::Replies replies(files, preview.scan);
   client::BurstReader bursts(open_input(script), script);
 
@@ -116,7 +117,8 @@ Command send_command() {
            {"protocol", "NAME", "One that the service knows. Default: a recording's own, else by the data."},
            {"set", "KEY=VALUE", "Change a setting of the protocol. May be repeated.", true},
            {"output,o", "OUT", "Write the images, in any format of replay's. May be repeated.", true},
-           {"trajectory", "FILE.cfl", "The trajectory of non-Cartesian cfl k-space."},
+           {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
+           {"noise", "FILE.h5", "Noise scans that lie in another ISMRMRD file."},
            {"name", "TEXT", "A label for the scan."},
            {"keys", "FILE", "A client's file of `tactus keys`, for a service that has keys."},
            {"report", "FILE.json", "Write the counts and latencies."},

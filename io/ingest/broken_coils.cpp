@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/ingest/encoding.hpp"
+
 namespace tactus::io {
 namespace {
 
@@ -18,6 +20,27 @@ bool has_number(const Kspace& frame, int coil) {
   return false;
 }
 
+/// Of each coil, in a ring of k-space. Zeros if it has too few samples to tell.
+std::vector<double> mean_powers(const Kspace& frame, float inner, float outer) {
+  constexpr int kLeastSamples = 16;
+  std::vector<double> powers(frame.coils);
+  int samples = 0;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    for (int sample = 0; sample < frame.samples_per_readout; ++sample) {
+      const KPoint k = frame.position(readout, sample);
+      if (const float square = k.x * k.x + k.y * k.y; !(square >= inner * inner && square < outer * outer))
+        continue;
+      ++samples;
+      for (int coil = 0; coil < frame.coils; ++coil) {
+        if (const float power = norm(frame.value(readout, coil, sample)); std::isfinite(power))
+          powers[coil] += power;
+      }
+    }
+  }
+  for (double& power : powers) power = samples < kLeastSamples ? 0 : power / samples;
+  return powers;
+}
+
 }  // namespace
 
 bool silence_broken_coils(Kspace& frame, Notes& notes) {
@@ -26,12 +49,33 @@ bool silence_broken_coils(Kspace& frame, Notes& notes) {
     if (has_number(frame, coil)) continue;
     has_found_one = true;
     notes.count("channels of a frame held nothing but NaN or infinity, and were left out");
-    for (int readout = 0; readout < frame.readouts(); ++readout) {
-      std::fill_n(&frame.data[(readout * frame.coils + coil) * frame.samples_per_readout],
-                  frame.samples_per_readout, Complex{});
-    }
+    silence_coil(frame, coil);
   }
   return has_found_one;
+}
+
+std::vector<int> find_noisy_coils(const Kspace& frame) {
+  constexpr double kLoud = 25;       // times the usual power
+  constexpr double kWithSignal = 2;  // times the power at the edge
+  const float reach = trajectory_reach(frame.trajectory);
+  const std::vector<double> centre = mean_powers(frame, 0, reach / 8);
+  const std::vector<double> edge = mean_powers(frame, reach / 2, INFINITY);
+  std::vector<double> ranked = edge;
+  std::erase(ranked, 0);
+  std::ranges::sort(ranked);
+  std::vector<int> noisy;
+  for (int coil = 0; coil < frame.coils && ranked.size() > 2; ++coil) {
+    if (edge[coil] > kLoud * ranked[ranked.size() / 2] && centre[coil] > 0 &&
+        centre[coil] < kWithSignal * edge[coil])
+      noisy.push_back(coil);
+  }
+  return noisy;
+}
+
+void silence_coil(Kspace& frame, int coil) {
+  for (int readout = 0; readout < frame.readouts(); ++readout)
+    std::fill_n(&frame.data[(readout * frame.coils + coil) * frame.samples_per_readout],
+                frame.samples_per_readout, Complex{});
 }
 
 }  // namespace tactus::io

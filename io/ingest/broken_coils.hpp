@@ -9,4 +9,8 @@ namespace tactus::io {
 /// others. True if there was one.
 bool silence_broken_coils(Kspace& frame, Notes& notes);
 
+/// Channels that are far louder than most at the edge of k-space, and no louder at its centre than there.
+std::vector<int> find_noisy_coils(const Kspace& frame);
+void silence_coil(Kspace& frame, int coil);
+
 }  // namespace tactus::io

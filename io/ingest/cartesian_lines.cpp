@@ -40,6 +40,30 @@ std::pair<int, int> column_range(const Kspace& frame, CartesianSpacing spacing) 
 
 }  // namespace
 
+float find_misplaced_centre(const Kspace& frame, float tolerance) {
+  constexpr double kClearPeak = 10;
+  std::map<float, double> energies;
+  const int values = frame.coils * frame.samples_per_readout;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    double energy = 0;
+    for (const Complex value : std::span(frame.data).subspan(readout * values, values))
+      energy += std::isfinite(norm(value)) ? norm(value) : 0;
+    energies[line_of(frame, readout)] = energy;
+  }
+  const auto peak = std::ranges::max_element(energies, {}, [](const auto& line) { return line.second; });
+  // An echo has flanks, and a spike of interference has none.
+  const auto strongest_besides = [&] {
+    double strongest = 0;
+    for (const auto& [line, energy] : energies)
+      strongest = line == peak->first ? strongest : std::max(strongest, energy);
+    return strongest;
+  }();
+  const auto central = energies.lower_bound(0);
+  const double elsewhere = std::max(
+      {energies.begin()->second, energies.rbegin()->second, central == energies.end() ? 0 : central->second});
+  return std::abs(peak->first) > tolerance && strongest_besides > kClearPeak * elsewhere ? peak->first : 0;
+}
+
 bool average_repeated_lines(Kspace& frame, CartesianSpacing spacing) {
   std::map<float, int> row_of_line;
   for (int readout = 0; readout < frame.readouts(); ++readout) {

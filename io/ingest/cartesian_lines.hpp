@@ -9,4 +9,8 @@ namespace tactus::io {
 /// True if the frame has changed.
 bool average_repeated_lines(Kspace& frame, CartesianSpacing spacing);
 
+/// The ky of the strongest line, if that is further out than `tolerance` and the frame falls off on both
+/// sides of it. Else 0.
+float find_misplaced_centre(const Kspace& frame, float tolerance);
+
 }  // namespace tactus::io

@@ -11,9 +11,8 @@ namespace tactus::io {
 /// acquisitions give the same frames.
 class Ingest {
  public:
-  /// `matrix` and `units` are as in SourceOptions.
-  Ingest(const mrd::ScanHeader& header, int matrix, TrajectoryUnits units, Notes& notes)
-      : normalizer_(header, matrix, units, notes), assembler_(notes) {}
+  Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
+      : normalizer_(header, options, notes), assembler_(notes) {}
 
   void push(const mrd::Acquisition& acquisition) {
     if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -7,20 +8,28 @@
 
 namespace tactus::io {
 
+/// A bit for each of the receiver's channels that is in use. Many files leave it zero.
+using ChannelMask = std::array<std::uint64_t, 16>;
+
 /// The covariance of the coils' noise, gathered from noise scans.
 class NoiseStatistics {
  public:
   /// A dwell time of zero is unknown. A scan with another number of coils starts the statistics anew.
-  void add(const CoilSamples& noise, float dwell_time_us);
+  void add(const CoilSamples& noise, float dwell_time_us, ChannelMask mask);
 
   bool empty() const { return coils_ == 0; }
 
   /// E[n nᴴ] as [coil][coil] for readouts of that dwell time. Empty if the scans cannot tell: other coils,
   /// fewer samples than coils, or only zeros.
-  std::vector<Complex> covariance(int coils, float dwell_time_us, float relative_bandwidth) const;
+  std::vector<Complex> covariance(int coils, ChannelMask mask, float dwell_time_us,
+                                  float relative_bandwidth) const;
 
  private:
+  /// The place of each of those among the noise scans' coils; empty if one is not there.
+  std::vector<int> places_of(int coils, const ChannelMask& mask) const;
+
   int coils_ = 0;
+  ChannelMask mask_{};
   std::int64_t samples_ = 0;
   double bandwidth_sum_mhz_ = 0;         // over the samples: noise power is proportional to bandwidth
   std::vector<ComplexOf<double>> sums_;  // the lower triangle

@@ -57,6 +57,16 @@ bool leaves_plane(const float* trajectory, int samples, int axes) {
   fail("the scan is 3D-encoded ({}), and only 2D is supported; transform it into slices first", evidence);
 }
 
+int center_of(const mrd::AcquisitionHeader& header) {
+  const bool is_stated = header.center_sample > 0 && header.center_sample < header.number_of_samples;
+  return is_stated ? header.center_sample : header.number_of_samples / 2;
+}
+
+/// Of the kept samples, once a reversed readout is turned round.
+int first_column_of(const mrd::AcquisitionHeader& header) {
+  return (header.has_any(mrd::kReverse) ? header.discard_post : header.discard_pre) - center_of(header);
+}
+
 bool is_direction(const std::array<float, 3>& vector) {
   return std::hypot(vector[0], vector[1], vector[2]) > 0.5F;
 }
@@ -65,10 +75,26 @@ std::array<float, 3> cross(const std::array<float, 3>& a, const std::array<float
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
+/// Converters describe spokes as if they were Cartesian lines.
+mrd::ScanHeader as_radial(mrd::ScanHeader header) {
+  header.trajectory = "radial";
+  for (mrd::EncodingSpace* space : {&header.encoded, &header.recon}) {
+    space->matrix[1] = space->matrix[0];
+    space->field_of_view_mm[1] = space->field_of_view_mm[0];
+  }
+  return header;
+}
+
 }  // namespace
 
-Normalizer::Normalizer(mrd::ScanHeader header, int matrix, TrajectoryUnits units, Notes& notes)
-    : header_(std::move(header)), units_(units), notes_(notes), encoding_(resolve_encoding(header_, notes)) {
+Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Notes& notes)
+    : header_(options.readouts.spokes.kind == SpokeOrder::Kind::kStored ? std::move(header)
+                                                                        : as_radial(std::move(header))),
+      units_(options.trajectory_units),
+      options_(options.readouts),
+      notes_(notes),
+      encoding_(resolve_encoding(header_, notes)) {
+  const int matrix = options.matrix;
   if (matrix < 0 || matrix > kMaxMatrix) {
     fail<UsageError>("a matrix of {} is out of range; set matrix to at most {}", matrix, kMaxMatrix);
   }
@@ -101,7 +127,11 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   CoilSamples values = kept_samples(acquisition);
   bool ends_frame = header.has_any(mrd::kLastInSlice | mrd::kLastInRepetition);
   positions_.resize(values.samples);
-  if (description_.cartesian) {
+  std::optional<std::int64_t> spoke;
+  if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
+    place_spoke(header, spoke.emplace(spokes_.number_of(header.idx)));
+    if (header.has_any(mrd::kReverse)) values = reversed(values);
+  } else if (description_.cartesian) {
     place_line(header, *description_.cartesian);
     if (header.has_any(mrd::kReverse)) values = reversed(values);
     if (header_.zeros_are_unsampled && !drop_zeros(values)) return std::nullopt;
@@ -112,11 +142,50 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   } else {
     copy_trajectory(acquisition);
   }
-  return Readout{label_of(header), ends_frame, positions_, values};
+  Readout readout{label_of(header), ends_frame, positions_, values};
+  if (options_.per_frame > 0) count_frames(readout, spoke);
+  return readout;
+}
+
+void Normalizer::count_frames(Readout& readout, std::optional<std::int64_t> spoke) {
+  const std::int64_t number = spoke ? *spoke : readouts_of_series_[readout.label.series]++;
+  readout.label.repetition = static_cast<std::uint16_t>(number / options_.per_frame);
+  readout.label.phase = 0;
+  readout.ends_frame = (number + 1) % options_.per_frame == 0;
+}
+
+/// What is decided here holds for the whole scan, so that nothing flickers.
+void Normalizer::survey(const Kspace& first_frame) {
+  if (options_.finds_noisy_coils && description_.noise_covariance.empty())
+    noisy_coils_ = find_noisy_coils(first_frame);
+  for (const int coil : noisy_coils_)
+    notes_.say(fmt::format(
+        "channel {} holds loud noise and no signal, and is left out; noisy_coils=keep keeps it", coil));
+  if (!description_.cartesian) {
+    if (options_.per_frame == 0 && first_frame.readouts() > 4 * encoding_.matrix[0])
+      notes_.say(
+          fmt::format("a frame has {} readouts; if nothing marks the frames of a movie, set spokes_per_frame",
+                      first_frame.readouts()));
+  } else if (options_.finds_centre_line) {
+    const float step = description_.cartesian->y;
+    centre_error_ = find_misplaced_centre(first_frame, std::max(4 * step, encoding_.width[1] / 16));
+    if (centre_error_ != 0) {
+      notes_.say(
+          fmt::format("the echo peaks in line {}, not in {}, and is taken as the centre; centre_line=header "
+                      "keeps the header's",
+                      encoding_.center_line + std::lround(centre_error_ / step), encoding_.center_line));
+    }
+  }
 }
 
 bool Normalizer::complete(Kspace& frame) {
-  const bool is_silenced = silence_broken_coils(frame, notes_);
+  const bool has_broken_coils = silence_broken_coils(frame, notes_);
+  if (!std::exchange(is_surveyed_, true)) survey(frame);
+  const bool is_silenced = has_broken_coils || !noisy_coils_.empty();
+  for (const int coil : noisy_coils_) silence_coil(frame, coil);
+  if (centre_error_ != 0) {
+    for (KPoint& k : frame.trajectory) k.y -= centre_error_;
+  }
   if (description_.cartesian) return average_repeated_lines(frame, *description_.cartesian) || is_silenced;
   if (!trajectory_scale_) {
     trajectory_scale_ = trajectory_scale(encoding_, units_, trajectory_reach(frame.trajectory), notes_);
@@ -129,7 +198,7 @@ bool Normalizer::complete(Kspace& frame) {
 void Normalizer::add_noise(const mrd::Acquisition& acquisition) {
   if (coils_ != 0) return notes_.count("noise scans after the start of imaging skipped");
   const CoilSamples noise = kept_samples(acquisition);
-  if (noise.coils > 0) noise_.add(noise, acquisition.header.sample_time_us);
+  if (noise.coils > 0) noise_.add(noise, acquisition.header.sample_time_us, acquisition.header.channel_mask);
 }
 
 bool Normalizer::is_imaging(const mrd::Acquisition& acquisition) {
@@ -158,18 +227,23 @@ void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
   partition_ = header.idx.kspace_encode_step_2;
 
   const bool labelled_cartesian = header_.trajectory == "cartesian";
-  if (has_trajectory(acquisition)) {
+  if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
+    trajectory_scale_ = KPoint{1, 1};
+    if (has_trajectory(acquisition)) notes_.say("the stored trajectory is ignored, since spoke_order is set");
+  } else if (has_trajectory(acquisition)) {
     if (labelled_cartesian)
       notes_.say("the scan is labelled Cartesian but stores a trajectory, which is used");
   } else if (labelled_cartesian) {
     description_.cartesian = CartesianSpacing{encoding_.step[0], encoding_.step[1]};
   } else {
-    fail("the scan is not Cartesian, yet its readouts hold no trajectory; export it with its trajectory");
+    fail(
+        "the scan is not Cartesian, yet its readouts hold no trajectory; for spokes, set spoke_order, or "
+        "else pass --trajectory");
   }
 
   if (noise_.empty()) return;
   description_.noise_covariance =
-      noise_.covariance(coils_, header.sample_time_us, header_.relative_noise_bandwidth);
+      noise_.covariance(coils_, header.channel_mask, header.sample_time_us, header_.relative_noise_bandwidth);
   if (description_.noise_covariance.empty()) {
     notes_.say("the noise scans are not used: they are too short, all zero, or of other coils");
   }
@@ -197,10 +271,27 @@ void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
   }
 }
 
+void Normalizer::place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number) {
+  const int per_turn =
+      options_.per_frame > 0 ? options_.per_frame : 1 + std::clamp<int>(header_.last_line, 0, UINT16_MAX);
+  if (options_.spokes.kind == SpokeOrder::Kind::kTurns && per_turn == 1)
+    fail("the header does not tell the spokes of a turn; set spokes_per_frame");
+  const double angle_rad = spoke_angle_rad(options_.spokes, number, per_turn);
+  const int center = center_of(header);
+  // A header may not mention oversampling, but no spoke is much longer than the image is wide.
+  const double reach = std::max(center, header.number_of_samples - center);
+  const double step =
+      encoding_.step[0] * reach > 0.75 * encoding_.matrix[0] ? encoding_.step[0] / 2 : encoding_.step[0];
+  const double step_x = step * std::cos(angle_rad);
+  const double step_y = step * std::sin(angle_rad);
+  for (int column = first_column_of(header); KPoint & k : positions_) {
+    k = {static_cast<float>(step_x * column), static_cast<float>(step_y * column)};
+    ++column;
+  }
+}
+
 void Normalizer::place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing) {
-  const bool center_stated = header.center_sample > 0 && header.center_sample < header.number_of_samples;
-  const int center = center_stated ? header.center_sample : header.number_of_samples / 2;
-  int column = (header.has_any(mrd::kReverse) ? header.discard_post : header.discard_pre) - center;
+  int column = first_column_of(header);
   const int line = header.idx.kspace_encode_step_1 - encoding_.center_line;
   for (KPoint& k : positions_) k = {spacing.x * column++, spacing.y * line};
 }

@@ -4,17 +4,18 @@
 #include <optional>
 #include <vector>
 
+#include "io/frame_source.hpp"
 #include "io/ingest/encoding.hpp"
 #include "io/ingest/noise_statistics.hpp"
 #include "io/ingest/readout.hpp"
+#include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
 
 namespace tactus::io {
 
 class Normalizer {
  public:
-  /// `matrix` and `units` are as in SourceOptions.
-  Normalizer(mrd::ScanHeader header, int matrix, TrajectoryUnits units, Notes& notes);
+  Normalizer(mrd::ScanHeader header, const SourceOptions& options, Notes& notes);
 
   /// Nothing for what is no imaging data. The readout lasts until the next call and while `acquisition` does.
   std::optional<Readout> normalize(const mrd::Acquisition& acquisition);
@@ -32,6 +33,9 @@ class Normalizer {
   void begin_imaging(const mrd::Acquisition& acquisition);
   void check_like_first(const mrd::AcquisitionHeader& header) const;
   void copy_trajectory(const mrd::Acquisition& acquisition);
+  void place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number);
+  void count_frames(Readout& readout, std::optional<std::int64_t> spoke);
+  void survey(const Kspace& first_frame);
   void place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing);
   CoilSamples reversed(const CoilSamples& values);
   bool drop_zeros(const CoilSamples& values);
@@ -39,6 +43,7 @@ class Normalizer {
 
   mrd::ScanHeader header_;
   TrajectoryUnits units_;
+  ReadoutOptions options_;
   Notes& notes_;
   Encoding encoding_;
   ScanDescription description_;
@@ -46,6 +51,11 @@ class Normalizer {
   int coils_ = 0;  // these two are those of the first imaging readout
   int partition_ = 0;
   std::optional<KPoint> trajectory_scale_;
+  bool is_surveyed_ = false;
+  std::vector<int> noisy_coils_;
+  float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
+  SpokeCounter spokes_;
+  std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;
 };

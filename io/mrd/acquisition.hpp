@@ -26,6 +26,8 @@ inline constexpr std::uint64_t kFeedback = flag(26) | flag(28);
 inline constexpr std::uint64_t kDummy = flag(27);
 inline constexpr std::uint64_t kSurfaceCoilCorrection = flag(29);
 inline constexpr std::uint64_t kPhaseStabilization = flag(30) | flag(31);
+inline constexpr std::uint64_t kNoImage =
+    kNavigator | kPhaseCorrection | kFeedback | kDummy | kSurfaceCoilCorrection | kPhaseStabilization;
 inline constexpr std::uint64_t kCompressed = flag(53) | flag(54) | flag(55) | flag(56);
 
 // The layout of the wire. Members wider than two bytes may be misaligned: copy them, take no references.

@@ -75,10 +75,13 @@ ScanHeader parse_scan_header(std::string_view xml) {
   if (const pugi::xml_text center = text_at(limits, "kspace_encoding_step_1/center")) {
     header.center_line = center.as_int();
   }
+  header.last_line = text_at(limits, "kspace_encoding_step_1/maximum").as_int();
   header.last_average = text_at(limits, "average/maximum").as_int();
   header.last_slice = text_at(limits, "slice/maximum").as_int();
   const pugi::xml_node system = root.child("acquisitionSystemInformation");
   header.coils = text_at(system, "receiverChannels").as_int();
+  for (const pugi::xml_node& coil : system.children("coilLabel"))
+    header.coil_names.emplace_back(coil.child_value("coilName"));
   header.relative_noise_bandwidth = positive_at(system, "relativeReceiverNoiseBandwidth").value_or(1);
   header.repetition_time_ms = positive_at(root, "sequenceParameters/TR");
   header.study = parse_study(root);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/study.hpp"
 
@@ -29,6 +30,9 @@ struct ScanHeader {
   Study study;  ///< read, but not written
   /// For formats that store all of Cartesian k-space, sampled or not. A user parameter in the XML.
   bool zeros_are_unsampled = false;
+  // Read, but not written.
+  int last_line = 0;
+  std::vector<std::string> coil_names = {};
 };
 
 /// Reads the first encoding. Throws an Error if the text is no such header.

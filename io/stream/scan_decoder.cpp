@@ -89,7 +89,7 @@ void ScanDecoder::push_readout(const mrd::Message& message) {
     if (images_) fail("a readout follows X-ray frames; start a new scan for it");
     if (!header_ && bad_header_) std::rethrow_exception(bad_header_);
     if (!header_) fail("a readout comes before the XML header; send that first");
-    readouts_.emplace(*header_, options_->matrix, options_->trajectory_units, notes_);
+    readouts_.emplace(*header_, *options_, notes_);
   }
   readouts_->push(message.acquisition(aligned_samples_));
 }

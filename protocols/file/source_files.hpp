@@ -9,8 +9,9 @@ namespace tactus::protocols {
 /// The files that a protocol is made of.
 class SourceFiles {
  public:
-  /// With a folder, code has to lie in that.
-  explicit SourceFiles(std::filesystem::path code_folder = {}) : code_folder_(std::move(code_folder)) {}
+  SourceFiles() = default;
+  /// Code then has to lie in that folder.
+  explicit SourceFiles(std::filesystem::path code_folder) : code_folder_(std::move(code_folder)) {}
 
   std::string read(const std::filesystem::path& path);
   std::string read_code(const std::filesystem::path& path);

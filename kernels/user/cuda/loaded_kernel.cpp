@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
+#include <tuple>
+
 #include "kernels/cuda/cuda_stream.hpp"
 #include "kernels/user/user_kernel.hpp"
 
 namespace tactus::cuda {
 namespace {
 
-dim3 as_dim3(const Shape& shape) { return dim3(shape[0], shape[1], shape[2]); }
+dim3 as_dim3(const Shape& shape) { return std::make_from_tuple<dim3>(shape); }
 
 class LoadedKernel final : public UserKernel {
  public:

@@ -1,0 +1,130 @@
+#include "io/ingest/companion_files.hpp"
+
+#include <algorithm>
+
+#include "io/cfl/cfl_file.hpp"
+#include "io/fail.hpp"
+#include "io/ingest/spokes.hpp"
+
+namespace tactus::io {
+namespace {
+
+class WrappedReader : public AcquisitionReader {
+ public:
+  explicit WrappedReader(std::unique_ptr<AcquisitionReader> scan) : scan_(std::move(scan)) {}
+
+  const mrd::ScanHeader& header() const override { return scan_->header(); }
+  std::string xml() const override { return scan_->xml(); }
+  double progress() const override { return scan_->progress(); }
+
+ protected:
+  std::unique_ptr<AcquisitionReader> scan_;
+};
+
+class WithTrajectory final : public WrappedReader {
+ public:
+  WithTrajectory(std::unique_ptr<AcquisitionReader> scan, const std::filesystem::path& path)
+      : WrappedReader(std::move(scan)), file_(path) {
+    if (const cfl::Dimensions& sizes = file_.dimensions(); sizes[0] != 3 || sizes[cfl::kCoilDimension] != 1)
+      fail_in(file_.path(), "is no trajectory, which is [3, samples, readouts, 1]");
+  }
+
+  bool next(mrd::Acquisition& acquisition) override {
+    if (!scan_->next(acquisition)) return false;
+    mrd::AcquisitionHeader& header = acquisition.header;
+    if (header.has_any(mrd::kNoise | mrd::kNoImage) || header.number_of_samples < 2 ||
+        header.encoding_space_ref != 0)
+      return true;
+    const std::int64_t samples = file_.dimensions()[1];
+    const std::int64_t readouts = file_.dimensions()[2];
+    if (header.number_of_samples != samples)
+      fail_in(file_.path(), "has {} samples a readout, but the scan has {}; pass the one that belongs to it",
+              samples, +header.number_of_samples);
+    const std::int64_t number = counter_.number_of(header.idx);
+    const std::int64_t block = file_.block_at({header.idx.contrast, number / readouts, header.idx.slice});
+    if (block != block_) file_.read_block(block_ = block, stored_);
+    positions_.resize(3 * samples);
+    std::ranges::transform(
+        std::span(stored_).subspan(number % readouts * positions_.size(), positions_.size()),
+        positions_.begin(), &Complex::re);
+    header.trajectory_dimensions = 3;
+    acquisition.trajectory = positions_.data();
+    return true;
+  }
+
+ private:
+  cfl::Reader file_;
+  SpokeCounter counter_;
+  std::int64_t block_ = -1;
+  std::vector<Complex> stored_;
+  std::vector<float> positions_;
+};
+
+class WithNoise final : public WrappedReader {
+ public:
+  WithNoise(std::unique_ptr<AcquisitionReader> scan, std::unique_ptr<AcquisitionReader> noise,
+            std::filesystem::path path)
+      : WrappedReader(std::move(scan)), noise_(std::move(noise)), path_(std::move(path)) {
+    const std::vector<std::string>& measured = noise_->header().coil_names;
+    for (const std::string& name : header().coil_names) {
+      if (measured.empty() ||
+          std::ranges::count(measured, name) > 1) {  // then only their order tells them apart
+        channels_.clear();
+        break;
+      }
+      const auto found = std::ranges::find(measured, name);
+      if (found == measured.end())
+        fail_in(path_, "has no noise of the scan's coil {:?}; pass the one that belongs to it", name);
+      channels_.push_back(found - measured.begin());
+    }
+  }
+
+  bool next(mrd::Acquisition& acquisition) override {
+    while (noise_ && noise_->next(acquisition)) {
+      if (!acquisition.header.has_any(mrd::kNoise)) continue;
+      has_noise_ = true;
+      if (!channels_.empty()) reorder(acquisition);
+      return true;
+    }
+    if (!has_noise_) fail_in(path_, "holds no noise scans");
+    noise_ = nullptr;
+    return scan_->next(acquisition);
+  }
+
+ private:
+  void reorder(mrd::Acquisition& acquisition) {
+    mrd::AcquisitionHeader& header = acquisition.header;
+    values_.clear();
+    for (const std::size_t channel : channels_) {
+      if (channel >= header.active_channels)
+        fail_in(path_, "names more coils than its noise scans have; export it again");
+      const Complex* samples = acquisition.data + channel * acquisition.coil_stride;
+      values_.insert(values_.end(), samples, samples + header.number_of_samples);
+    }
+    header.active_channels = channels_.size();
+    header.channel_mask = {};
+    acquisition.data = values_.data();
+    acquisition.coil_stride = header.number_of_samples;
+  }
+
+  std::unique_ptr<AcquisitionReader> noise_;
+  std::filesystem::path path_;
+  std::vector<std::size_t> channels_;  ///< of the noise, for each of the scan's
+  std::vector<Complex> values_;
+  bool has_noise_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<AcquisitionReader> with_trajectory(std::unique_ptr<AcquisitionReader> scan,
+                                                   const std::filesystem::path& trajectory) {
+  return std::make_unique<WithTrajectory>(std::move(scan), trajectory);
+}
+
+std::unique_ptr<AcquisitionReader> with_noise(std::unique_ptr<AcquisitionReader> scan,
+                                              std::unique_ptr<AcquisitionReader> noise,
+                                              const std::filesystem::path& noise_path) {
+  return std::make_unique<WithNoise>(std::move(scan), std::move(noise), noise_path);
+}
+
+}  // namespace tactus::io

@@ -1,0 +1,25 @@
+// What a user can say of readouts that their file does not.
+#pragma once
+
+namespace tactus::io {
+
+/// Spokes whose trajectory is not stored. An angle runs from the first trajectory axis towards the second.
+struct SpokeOrder {
+  enum class Kind { kStored, kTurns, kConstantStep };
+
+  Kind kind = Kind::kStored;
+  double first_degrees = 0;
+  double step_degrees = 0;  ///< for kConstantStep
+  double arc_degrees = 0;   ///< of a turn's spokes; 0: 360 for an odd number, else 180
+  int turns = 1;
+  bool is_clockwise = false;
+};
+
+struct ReadoutOptions {
+  SpokeOrder spokes = {};
+  int per_frame = 0;  ///< 0: as flags and counters mark the frames
+  bool finds_centre_line = true;
+  bool finds_noisy_coils = true;
+};
+
+}  // namespace tactus::io
