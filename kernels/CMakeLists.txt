@@ -61,7 +61,7 @@ if(TACTUS_HAS_CUDA)
     segmented/segmented_kernels.cu
     tomo/cuda/portable_kernels.cu
     tomo/cuda/texture_view_stack.cu
-    user/cuda/array_texture.cpp
+    user/cuda/array_texture.cu
     user/cuda/compiler.cpp
     user/cuda/loaded_kernel.cpp
     xray/cuda/rendered_kernels.cu

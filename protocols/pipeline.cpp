@@ -203,6 +203,17 @@ Findings Pipeline::findings() const {
   return findings;
 }
 
+std::vector<std::any> Pipeline::leave() {
+  std::vector<std::any> left;
+  for (const auto& stage : replicas_.front().stages) left.push_back(stage->leave());
+  return left;
+}
+
+void Pipeline::resume(const std::vector<std::any>& left) {
+  for (std::size_t index = 0; index < left.size(); ++index)
+    replicas_.front().stages[index]->resume(left[index]);
+}
+
 void Pipeline::stamp(std::size_t index) const {
   if (timing_ == Timing::kEachStep) stream_.stamp(stamps_ns_.data() + index);
 }

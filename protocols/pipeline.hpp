@@ -70,6 +70,9 @@ class Pipeline {
 
   std::optional<io::Frame> last_frame() const { return inlet().last_frame(); }
   Findings findings() const;
+  /// Of each stage; see Stage::leave.
+  std::vector<std::any> leave();
+  void resume(const std::vector<std::any>& left);
 
  private:
   /// The stages on one device.

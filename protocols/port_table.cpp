@@ -51,6 +51,12 @@ bool may_convert(PortType given, PortType wanted) {
          (given == kArray && wanted != kKspace && wanted != kDetectorCounts);
 }
 
+bool may_hold(PortType port, ElementType type) {
+  if (port == PortType::kComplexImage) return type == kComplex;
+  if (port == PortType::kXrayImage) return type == kFloat;
+  return port == PortType::kArray || type == kFloat || type == kComplex || type == kUint16;
+}
+
 NamedArray as_array(const Port& port) {
   return std::visit([](const auto& some) { return array_of(some); }, port);
 }
@@ -81,18 +87,19 @@ Port PortTable::as(const Entry& link, PortType wanted) const {
   const auto* array = std::get_if<NamedArray>(&at(link.text));
   if (array == nullptr || wanted == PortType::kArray) return at(link.text);
   const Extent matrix{array->shape[0], array->shape[1]};
-  const auto require = [&](bool has_type, const char* types) {
-    if (has_type && array->shape[2] == 1 && std::max(matrix.width, matrix.height) <= io::kMaxDetectorMatrix)
+  const auto require = [&](const char* types) {
+    if (may_hold(wanted, array->type) && array->shape[2] == 1 &&
+        std::max(matrix.width, matrix.height) <= io::kMaxDetectorMatrix)
       return;
     link.refuse(fmt::format("'{}' is {}, but {} is needed here: two axes up to {}, of {}", link.text,
                             describe(*array), name_of(wanted), io::kMaxDetectorMatrix, types));
   };
   if (wanted == PortType::kComplexImage) {
-    require(array->type == kComplex, "complex");
+    require("complex");
     return with_data(ComplexImage{matrix, nullptr}, array->data);
   }
   if (wanted == PortType::kXrayImage) {
-    require(array->type == kFloat, "float");
+    require("float");
     if (!latest_xray_) link.refuse("an X-ray stage needs a detector stage somewhere before it; add one");
     XrayImage xray = *latest_xray_;
     xray.matrix = matrix;
@@ -101,8 +108,7 @@ Port PortTable::as(const Entry& link, PortType wanted) const {
     xray.variances = nullptr;
     return with_data(xray, array->data);
   }
-  require(array->type == kFloat || array->type == kComplex || array->type == kUint16,
-          "float, complex or uint16");
+  require("float, complex or uint16");
   return OutputImage{matrix, image_kind_of(array->type, scan_), array->data, spacing_mm(*array)};
 }
 

@@ -10,6 +10,7 @@ namespace tactus::protocols {
 
 /// Anything is an array, and an array may be any image.
 bool may_convert(PortType given, PortType wanted);
+bool may_hold(PortType port, ElementType type);
 
 /// An X-ray image has to be in memory.
 NamedArray as_array(const Port& port);

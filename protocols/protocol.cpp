@@ -128,14 +128,16 @@ std::vector<Setting> scan_settings() {
 }
 
 void Protocol::set(const std::string& key, const std::string& value, const std::filesystem::path& folder) {
-  bool is_known = settings.knows(key);
+  const bool is_parameter = std::ranges::any_of(
+      stages, [&](const ProtocolStage& stage) { return stage.is_own() && stage.settings.knows(key); });
+  bool is_known = settings.knows(key) && !is_parameter;
   if (is_known) settings.set(key, value);
   std::vector<std::string> keys = settings.names();
   const bool names_stage = key.find('.') != std::string::npos;
   for (ProtocolStage& stage : stages) {
     for (const std::string& setting : stage.settings.names()) {
       keys.push_back(names_stage ? stage.name + "." + setting : setting);
-      if (keys.back() != key) continue;
+      if (keys.back() != key || (is_parameter && !stage.is_own())) continue;
       stage.settings.set(setting, value, folder);
       is_known = true;
     }

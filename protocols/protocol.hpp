@@ -22,10 +22,13 @@ struct ProtocolStage {
   Entry input;                   ///< without a place if it has none
   std::vector<Link> links = {};  ///< to all that it needs, its input too
   Gives gives = Gives::kItsKind;
-  bool is_sink = false;          ///< whether it is there for effects outside of the protocol
-  std::vector<Entry> body = {};  ///< of a loop
-  std::string loop = {};         ///< that it is in
+  bool is_sink = false;                         ///< whether it is there for effects outside of the protocol
+  std::vector<Entry> body = {};                 ///< of a loop
+  std::string loop = {};                        ///< that it is in
+  std::optional<ElementType> stated_type = {};  ///< of its array
 
+  /// Whether its file defines it, and its settings are parameters.
+  bool is_own() const { return kind.input == PortType::kArray && kind.output == PortType::kArray; }
   bool is_buffer() const { return kind.name == "buffer"; }
 };
 
@@ -41,7 +44,8 @@ struct Protocol {
   std::vector<Entry> outputs;         ///< the first gives a frame's image
   SourceFiles sources;
 
-  /// `key` is a setting's name, which reaches every stage that has it, or STAGE.NAME. Throws UsageError.
+  /// `key` is a setting's name, which reaches every stage that has it, or STAGE.NAME. A parameter hides
+  /// built-in settings of its name. Throws UsageError.
   void set(const std::string& key, const std::string& value, const std::filesystem::path& folder = {});
 
   /// Its own files, and those that settings name.

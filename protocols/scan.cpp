@@ -87,18 +87,21 @@ bool Scan::can_cut() const {
 void Scan::set_up(Series& series, const io::Frame& frame, FrameSlot& slot) {
   group_->synchronize();  // earlier frames may still be using the old pipeline
   const std::optional<io::Frame> before = series.pipeline ? series.pipeline->last_frame() : std::nullopt;
+  const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
   series.pipeline = nullptr;
   series.pipeline = std::make_unique<Pipeline>(
       *group_, protocol_, description_,
       [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, frame, timing_);
   series.tuned = nullptr;
   ++series.setups;
-  if (!before) return;
-  // The frame before, which may be a scan's only full reference, gives the new pipeline something to start
-  // from.
-  series.pipeline->pack(*before, nullptr, *uploads_, slot);
-  series.pipeline->start(*uploads_, slot);
-  slot.done->wait();
+  if (before) {
+    // The frame before, which may be a scan's only full reference, gives the new pipeline something to start
+    // from.
+    series.pipeline->pack(*before, nullptr, *uploads_, slot);
+    series.pipeline->start(*uploads_, slot);
+    slot.done->wait();
+  }
+  series.pipeline->resume(left);
 }
 
 std::map<io::SeriesKey, Findings> Scan::findings() const {

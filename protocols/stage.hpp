@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <any>
 #include <functional>
 #include <map>
 #include <memory>
@@ -62,6 +63,10 @@ class Stage {
   virtual bool prepare(const io::Frame& /*frame*/) { return false; }
   /// Takes new values of its kind's changeable settings. Its work is then recorded anew.
   virtual void retune(const Settings& /*settings*/) {}
+  /// What has to outlast it if its series is set up anew, for its successor's `resume`. Both wait for the
+  /// device.
+  virtual std::any leave() { return {}; }
+  virtual void resume(const std::any& /*left*/) {}
   virtual bool uses_group() const { return false; }
   /// May wait for the device.
   virtual void report(Findings& /*findings*/) const {}

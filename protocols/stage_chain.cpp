@@ -11,6 +11,33 @@ struct StoreStage final : XrayStage {
   explicit StoreStage(const StageContext& context) : XrayStage(context) { stored(); }
 };
 
+/// A built-in stage may pass its input on, or leave reading it to a later stage, and a buffer can change
+/// meanwhile.
+class Snapshot final : public Stage {
+ public:
+  explicit Snapshot(const StageContext& context)
+      : copy_(context.stream, as_array(context.input).bytes()),
+        port_(with_data(context.input, copy_.data())),
+        step_{context.name + "'s input",
+              [this, &stream = context.stream, source = as_array(context.input).data] {
+                stream.copy(copy_.data(), source, copy_.bytes());
+              }} {}
+
+  Port output() const override { return port_; }
+  std::vector<Step> steps() override { return {step_}; }
+
+ private:
+  Buffer<std::byte> copy_;
+  Port port_;
+  Step step_;
+};
+
+bool needs_snapshot(const ProtocolStage& stage, const Protocol& protocol) {
+  return !stage.is_own() && std::ranges::any_of(protocol.stages, [&](const ProtocolStage& source) {
+    return source.is_buffer() && source.name == stage.input.text;
+  });
+}
+
 /// Whether anything but one X-ray stage of the same loop takes it, so that it cannot stay an expression.
 bool is_needed_in_memory(const ProtocolStage& source, const Protocol& protocol) {
   int readers = 2 * static_cast<int>(std::ranges::count(protocol.outputs, source.name, &Entry::text));
@@ -41,6 +68,10 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol,
     StageContext context{
         group, rank,        group.stream(rank),        scan,   first_frame, stage.settings, input, stage.name,
         ports, stage.links, steps_of_loop[stage.name], failure};
+    if (needs_snapshot(stage, protocol)) {
+      take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
+      context.input = ports.at(stage.name);
+    }
     take(*stages.emplace_back(stage.kind.create(context)));
     context.input = ports.at(stage.name);
     if (std::holds_alternative<XrayImage>(context.input) && is_needed_in_memory(stage, protocol))

@@ -11,7 +11,7 @@ struct StageChain {
              const io::Frame& first_frame, const Port& scan_port, StageFailure& failure);
 
   std::vector<std::unique_ptr<Stage>> stages;  ///< one for each of the protocol's
-  std::vector<std::unique_ptr<Stage>> stores;  ///< of X-ray images that others read as arrays
+  std::vector<std::unique_ptr<Stage>> stores;  ///< of X-ray images that others read as arrays, and of buffers
   std::vector<Step> steps;
   OutputImage output{};
   FurtherOutputs further;

@@ -29,6 +29,8 @@ inline Entry entry_of(const toml::node& node) {
     entry.text = node.as_string()->get();
   } else if (node.is_boolean()) {
     entry.text = node.as_boolean()->get() ? "true" : "false";
+  } else if (node.is_integer()) {
+    entry.text = std::to_string(node.as_integer()->get());
   } else if (node.is_number()) {
     entry.text = fmt::format("{}", node.value_or(0.0));
   } else {

@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
@@ -73,8 +74,17 @@ KernelParameter KernelParameter::spelled(std::string type) {
 }
 
 bool KernelParameter::may_point_to(ElementType type) const {
-  const KnownType* known = find_type(pointee);
-  return known == nullptr || known->element == type;
+  constexpr std::pair<std::string_view, ElementType> kVectors[] = {{"uchar", kUint8}, {"ushort", kUint16},
+                                                                   {"int", kInt},     {"uint", kInt},
+                                                                   {"float", kFloat}, {"double", kDouble}};
+  if (const KnownType* known = find_type(pointee)) return known->element == type;
+  if (pointee.ends_with("complex<float>")) return type == kComplex;
+  if (pointee.ends_with("complex<double>") || pointee.starts_with("__half")) return false;
+  for (const auto& [base, element] : kVectors) {
+    if (pointee.size() == base.size() + 1 && pointee.starts_with(base) && std::isdigit(pointee.back()) != 0)
+      return type == element || (element == kFloat && type == kComplex);
+  }
+  return true;
 }
 
 std::string demangled(const std::string& symbol) {

@@ -31,9 +31,9 @@ DraftValue value_of(const toml::node& node, bool may_hold_tables = false) {
   return value;
 }
 
-void read_settings(const toml::node& table, const std::string& stage, Draft& draft) {
+void read_settings(const toml::node& table, const std::string& stage, int generation, Draft& draft) {
   for (const auto& [key, value] : table_of(table))
-    draft.assignments.push_back({stage, std::string(key.str()), value_of(value)});
+    draft.assignments.push_back({stage, std::string(key.str()), value_of(value), generation});
 }
 
 /// Only what it reads and gives can still hold.
@@ -56,14 +56,17 @@ void read_section(const toml::table& table, const std::string& family, const Ent
     name.refuse(fmt::format("a protocol can have at most {} tables", kMostSections));
   section.name = name;
   section.is_inherited = false;
-  if (is_new || table.contains("input"))
+  // A built-in stage that is to read a new buffer follows its writers. Others keep their turn at their
+  // buffers.
+  const bool has_buffers = section.keys.contains("to") || section.keys.contains("arguments");
+  if (is_new || (table.contains("input") && !has_buffers))
     section.position = {-generation, table.source().begin.line, table.source().begin.column};
   if (const DraftValue* kind = section.find("kind");
       kind != nullptr && table.contains("kind") && kind->text != entry_of(table.at("kind")).text)
     forget_kind(section, draft);
   for (const auto& [key, value] : table) {
     if (key == "set" && family != "parameter") {
-      read_settings(value, name.text, draft);
+      read_settings(value, name.text, generation, draft);
     } else {
       section.keys.insert_or_assign(std::string(key.str()), value_of(value, key == "arguments"));
     }
@@ -115,7 +118,7 @@ Draft read_generation(const std::string& name, const fs::path& folder, int gener
   if (file.contains("description")) draft.description = entry_of(file.at("description")).text;
   if (file.contains("takes")) draft.takes = entry_of(file.at("takes"));
   if (file.contains("output")) draft.output = value_of(file.at("output"));
-  if (file.contains("set")) read_settings(file.at("set"), {}, draft);
+  if (file.contains("set")) read_settings(file.at("set"), {}, generation, draft);
   for (const char* family : {"parameter", "buffer", "stage", "loop"}) {
     if (!file.contains(family)) continue;
     for (const auto& [key, table] : table_of(file.at(family)))

@@ -16,6 +16,7 @@ struct DraftValue : Entry {
   std::map<std::string, Entry> fields = {};  ///< of a table
   bool is_list = false;
 
+  const Entry& entry() const { return *this; }
   /// Anything else counts as a list of one.
   std::vector<DraftValue> as_list() const { return is_list ? items : std::vector{*this}; }
 };
@@ -25,7 +26,7 @@ struct Section {
   std::string family;  ///< stage, buffer, loop or parameter
   Entry name;
   std::map<std::string, DraftValue> keys = {};
-  std::tuple<int, int, int> position = {};  ///< its file's generation, its line and its column
+  std::tuple<int, int, int> position = {};  ///< minus its file's generation, its line and its column
   bool is_inherited = false;
 
   const DraftValue* find(const std::string& key) const {
@@ -40,6 +41,7 @@ struct Assignment {
   std::string stage;  ///< empty for every stage that has the setting
   std::string key;
   DraftValue value;
+  int generation;  ///< of its file; those that are extended have higher ones
 };
 
 struct Draft {

@@ -21,10 +21,10 @@ ProtocolStage read_built_in(const Section& section, const StageKind& kind) {
   keys.insert(keys.end(), kind.further_inputs.begin(), kind.further_inputs.end());
   section.allow_only(keys);
   ProtocolStage stage{section.name.text, kind, Settings(kind.settings), section.name,
-                      section.require("input")};
+                      section.require("input").entry()};
   stage.links.push_back({stage.input});
   for (const std::string& key : kind.further_inputs)
-    stage.links.push_back({section.require(key), Link::Use::kRead, key});
+    stage.links.push_back({section.require(key).entry(), Link::Use::kRead, key});
   return stage;
 }
 
@@ -45,12 +45,24 @@ ProtocolStage read_stage(const Section& section, const Draft& draft, const std::
   return read_built_in(section, kinds[choose(*kind, "kind of stage", names)]);
 }
 
-void assign(const Assignment& assignment, Protocol& protocol) {
+/// A file that is extended knows nothing of the later one's parameters.
+bool precedes_parameter(const Assignment& assignment, const Draft& draft) {
+  const auto found = draft.sections.find(assignment.key);
+  return found != draft.sections.end() && found->second.family == "parameter" &&
+         -assignment.generation < std::get<0>(found->second.position);
+}
+
+void assign(const Assignment& assignment, const Draft& draft, Protocol& protocol) {
   const DraftValue& value = assignment.value;
   value.blame([&] {
-    if (assignment.stage.empty()) protocol.set(assignment.key, value.text, value.folder);
+    const bool is_for_built_ins = assignment.stage.empty() && precedes_parameter(assignment, draft);
+    if (assignment.stage.empty() && !is_for_built_ins) protocol.set(assignment.key, value.text, value.folder);
+    if (is_for_built_ins && protocol.settings.knows(assignment.key))
+      protocol.settings.set(assignment.key, value.text);
     for (ProtocolStage& stage : protocol.stages) {
-      if (stage.name == assignment.stage) stage.settings.set(assignment.key, value.text, value.folder);
+      if (stage.name == assignment.stage ||
+          (is_for_built_ins && !stage.is_own() && stage.settings.knows(assignment.key)))
+        stage.settings.set(assignment.key, value.text, value.folder);
     }
   });
 }
@@ -76,7 +88,7 @@ Protocol load_protocol(const std::string& name_or_path, const std::filesystem::p
     }
   }
   wire(draft, std::move(stages), protocol);
-  for (const Assignment& assignment : draft.assignments) assign(assignment, protocol);
+  for (const Assignment& assignment : draft.assignments) assign(assignment, draft, protocol);
   return protocol;
 }
 

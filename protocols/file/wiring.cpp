@@ -23,7 +23,12 @@ class Wiring {
   std::vector<ProtocolStage> order(const std::vector<Entry>& outputs) {
     for (const Entry& output : outputs) keep(output);
     for (const auto& [name, stage] : stages_) {
-      if (stage.is_sink && !draft_.sections.at(name).is_inherited) keep(stage.header);
+      const auto is_there = [&](const Link& link) {
+        return link.name.text == "scan" || kept_.contains(link.name.text);
+      };
+      if (stage.is_sink &&
+          (!draft_.sections.at(name).is_inherited || std::ranges::all_of(stage.links, is_there)))
+        keep(stage.header);
     }
     for (const Entry& output : outputs) place(output);
     for (const auto& [name, stage] : stages_) {
@@ -132,7 +137,13 @@ class Wiring {
     order_.insert(order_.end(), members.begin(), members.end());
   }
 
-  [[noreturn]] static void refuse_circle(const Entry& link) {
+  [[noreturn]] void refuse_circle(const Entry& link) const {
+    for (const std::string& name : begun_) {
+      const ProtocolStage& stage = stages_.at(name);
+      if (stage.is_buffer() && !stage.links.empty() && std::ranges::count(order_, name) == 0)
+        stage.links.front().name.refuse(fmt::format(
+            "the shape of '{}' depends on itself in a circle; take it from an earlier stage", name));
+    }
     link.refuse(
         fmt::format("the stage '{}' feeds itself in a circle; pass what is to come back through a buffer, "
                     "and write that buffer's stages in the order of their work",
@@ -162,6 +173,10 @@ PortType type_of_scan(const Draft& draft, const std::vector<ProtocolStage>& stag
 void check_types(const Protocol& protocol) {
   std::map<std::string, PortType> types{{"scan", protocol.scan_type}};
   const auto check = [&](const Entry& link, PortType wanted) {
+    const auto source = std::ranges::find(protocol.stages, link.text, &ProtocolStage::name);
+    if (source != protocol.stages.end() && source->stated_type && !may_hold(wanted, *source->stated_type))
+      link.refuse(fmt::format("'{}' is of {}, but {} is needed here", link.text,
+                              name_of(*source->stated_type), name_of(wanted)));
     if (!types.contains(link.text))
       link.refuse(fmt::format(
           "'{}' gives nothing; name a buffer that it writes, or give it the argument \"output\"", link.text));

@@ -77,6 +77,15 @@ class BufferStage final : public Stage {
              }}};
   }
 
+  std::any leave() override { return download(stream_, memory_); }
+
+  void resume(const std::any& left) override {
+    const auto& bytes = std::any_cast<const std::vector<std::byte>&>(left);
+    if (bytes.size() != memory_.bytes()) return;
+    stream_.copy(memory_.data(), bytes.data(), bytes.size());
+    stream_.synchronize();
+  }
+
  private:
   Stream& stream_;
   std::string name_;
@@ -89,8 +98,8 @@ class BufferStage final : public Stage {
 class CopyStage final : public Stage {
  public:
   CopyStage(const StageContext& context, const Entry& to) {
-    const DeviceArray source = as_array(context.input);
-    const DeviceArray target = context.ports.array(to.text);
+    const NamedArray source = as_array(context.input);
+    const NamedArray target = context.ports.array(to.text);
     if (source.type != target.type || source.shape != target.shape)
       to.refuse(fmt::format("'{}' is {}, but what is copied to it is {}", to.text, describe(target),
                             describe(source)));
@@ -126,7 +135,7 @@ ProtocolStage read_buffer(StageReader reader) {
 ProtocolStage read_copy(StageReader reader) {
   const Section& section = reader.section();
   section.allow_only({"kind", "input", "to"});
-  const Entry to = section.require("to");
+  const Entry to = section.require("to").entry();
   if (const std::string family = reader.family_of(to.text); !family.empty() && family != "buffer")
     to.refuse(fmt::format("'{}' is a {}, and only a buffer can be copied to", to.text, family));
   reader.link(section.require("input"), Link::Use::kRead);

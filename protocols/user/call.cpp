@@ -66,11 +66,11 @@ Call::Call(StageReader& reader, std::vector<std::string> keys) {
   keys.insert(keys.end(), {"kind", "input", "code", "function", "arguments", "type", "shape", "columns"});
   section.allow_only(keys);
   code = section.require("code");
-  function = section.keys.contains("function") ? Entry(section.keys.at("function")) : section.name;
+  function = section.keys.contains("function") ? section.keys.at("function").entry() : section.name;
   output = reader.array();
   is_like_input = section.keys.contains("input") && !output.type && output.shape.empty();
   const DraftValue* list = section.find("arguments");
-  argument_list = list != nullptr ? Entry(*list) : section.name;
+  argument_list = list != nullptr ? list->entry() : section.name;
   const auto usual = [&](const char* word) { return Entry{word, argument_list.place}; };
   if (list == nullptr) {
     arguments = {read_word(reader, usual("input")), read_word(reader, usual("output")),
@@ -114,18 +114,18 @@ Shape CallStage::bind(const StageContext& context, const Call& call) {
     own.data = memory_.data();
     port_ = call.is_like_input ? with_data(context.input, own.data) : own;
   }
-  std::vector<DeviceArray> models{own, as_array(context.input)};
+  std::vector<NamedArray> models{own, as_array(context.input)};
   for (const Argument& argument : call.arguments) {
-    DeviceArray& array = arrays_.emplace_back();
+    NamedArray& array = arrays_.emplace_back();
     if (argument.kind == Kind::kOutput) array = own;
     if (!argument.array.empty()) array = context.ports.array(argument.array);
     if (argument.kind == Kind::kTrajectory) {
       const auto* kspace = std::get_if<DeviceKspace>(&context.ports.at(argument.array));
       if (kspace == nullptr)
         argument.written.refuse(fmt::format("'{}' is no k-space, and has no trajectory", argument.array));
-      array = {ElementType::kComplex,
-               {kspace->samples_per_readout, kspace->readouts, 1},
-               const_cast<KPoint*>(kspace->trajectory)};
+      array = {{ElementType::kComplex,
+                {kspace->samples_per_readout, kspace->readouts, 1},
+                const_cast<KPoint*>(kspace->trajectory)}};
     }
     models.push_back(array);
   }

@@ -47,8 +47,8 @@ class CallStage : public Stage {
   std::string name_;
   Buffer<std::byte> memory_;
   Port port_;
-  std::vector<DeviceArray> arrays_;  ///< for each argument; a number's is empty
-  Shape shape_;                      ///< of its output, or else of its input, or else of its first array
+  std::vector<NamedArray> arrays_;  ///< for each argument; a number's is empty
+  Shape shape_;                     ///< of its output, or else of its input, or else of its first array
   Scope scope_;
 
  private:

@@ -17,6 +17,8 @@ auto with_parser(const Entry& formula, const Use& use) {
         "ceil", +[](double value) { return std::ceil(value); });
     parser.DefineFun(
         "floor", +[](double value) { return std::floor(value); });
+    parser.DefineConst("true", 1);
+    parser.DefineConst("false", 0);
     parser.SetExpr(formula.text);
     return use(parser);
   } catch (const mu::ParserError& error) {

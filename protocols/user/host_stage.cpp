@@ -18,6 +18,19 @@ struct HostDeclaration {
   HostFunction function;
 };
 
+/// What a function keeps between its calls.
+struct HostState {
+  explicit HostState(std::shared_ptr<const SharedLibrary> code) : library(std::move(code)) {}
+  HostState(const HostState&) = delete;
+  HostState& operator=(const HostState&) = delete;
+  ~HostState() {
+    if (call.release != nullptr) call.release(call.state);
+  }
+
+  std::shared_ptr<const SharedLibrary> library;
+  tactus_call call{};
+};
+
 /// Beside a GPU it works on copies, and the frame waits for it.
 class HostStage final : public CallStage {
  public:
@@ -42,9 +55,6 @@ class HostStage final : public CallStage {
       arguments_[index] = {
           static_cast<int>(array.type), array.shape[0], array.shape[1], array.shape[2], copy->second, 0};
     }
-    call_.version = TACTUS_HOST_STAGE_VERSION;
-    call_.argument_count = static_cast<int>(arguments_.size());
-    call_.arguments = arguments_.data();
     retune(context.settings);
   }
 
@@ -53,7 +63,6 @@ class HostStage final : public CallStage {
       stream_.synchronize();
     } catch (const std::exception&) {  // a device that has failed calls nothing any more
     }
-    if (call_.release != nullptr) call_.release(call_.state);
   }
 
   std::vector<Step> steps() override {
@@ -82,14 +91,23 @@ class HostStage final : public CallStage {
     }
   }
 
+  std::any leave() override { return state_; }
+  void resume(const std::any& left) override { state_ = std::any_cast<std::shared_ptr<HostState>>(left); }
+
  private:
-  void call() {
+  void call_function() {
     if (has_failed_) return;
-    call_.message[0] = '\0';
-    const int status = declared_->function(&call_);
+    tactus_call& call = state_->call;
+    call = {TACTUS_HOST_STAGE_VERSION,
+            static_cast<int>(arguments_.size()),
+            arguments_.data(),
+            call.state,
+            call.release,
+            {}};
+    const int status = declared_->function(&call);
     has_failed_ = status != 0;
     if (!has_failed_) return;
-    const std::string message(call_.message, strnlen(call_.message, sizeof(call_.message)));
+    const std::string message(call.message, strnlen(call.message, sizeof(call.message)));
     failure_.note(fmt::format("the host stage '{}' has failed: {}", name_,
                               message.empty() ? fmt::format("it returned {}", status) : message));
   }
@@ -100,9 +118,9 @@ class HostStage final : public CallStage {
   std::vector<ByteCopy> downloads_;
   std::vector<ByteCopy> uploads_;
   std::vector<tactus_argument> arguments_;
-  tactus_call call_{};
+  std::shared_ptr<HostState> state_ = std::make_shared<HostState>(declared_->library);
   bool has_failed_ = false;
-  Stream::Work work_ = [this] { call(); };
+  Stream::Work work_ = [this] { call_function(); };
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string without_byte_order_mark(std::string text) {
+std::string without_byte_order_mark(const std::string& text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
@@ -22,12 +22,13 @@ void add_headers(const std::string& text, const fs::path& folder, KernelSource& 
   for (const std::string_view line : io::split(text, "\n")) {
     if (!line.starts_with('#') || !io::trimmed(line.substr(1)).starts_with("include")) continue;
     const std::vector<std::string_view> words = io::split(line, "\"");
-    if (words.size() < 2) continue;
-    const std::string name(words[1]);
-    if (std::error_code missing; source.headers.contains(name) || !fs::exists(folder / name, missing))
-      continue;
-    add_headers(source.headers[name] = without_byte_order_mark(files.read_code(folder / name)),
-                (folder / name).parent_path(), source, files);
+    if (std::error_code missing; words.size() < 2 || !fs::exists(folder / words[1], missing)) continue;
+    const fs::path path = folder / words[1];
+    const std::string content = without_byte_order_mark(files.read_code(path));
+    const auto [header, is_new] = source.headers.try_emplace(std::string(words[1]), content);
+    if (header->second != content)
+      io::fail_in(path, "is included by the same name as another header; rename one");
+    if (is_new) add_headers(content, path.parent_path(), source, files);
   }
 }
 
@@ -47,7 +48,7 @@ void check_cubin(const std::string& bytes, const fs::path& path) {
 }  // namespace
 
 KernelCode::KernelCode(const DraftValue& file, const Entry& function, SourceFiles& files)
-    : file_(file), function_(function.text) {
+    : file_(file.entry()), function_(function.text) {
   file_.blame([&] {
     const fs::path path = file.folder / file.text;
     image_ = {without_byte_order_mark(files.read_code(path)), function_};

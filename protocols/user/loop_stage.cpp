@@ -26,7 +26,7 @@ class LoopStage final : public Stage {
         body_(context.body),
         passes_(stream_, 1) {
     if (declared.until) {
-      const DeviceArray flag = context.ports.array(declared.until->text);
+      const NamedArray flag = context.ports.array(declared.until->text);
       if (flag.type != ElementType::kInt || flag.size() != 1)
         declared.until->refuse(
             fmt::format("'{}' is {}, but `until` takes 1 of int", declared.until->text, describe(flag)));

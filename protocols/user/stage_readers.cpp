@@ -37,8 +37,7 @@ Setting read_parameter(const Section& section) {
   section.allow_only({"default", "min", "max", "whole", "unit", "meaning"});
   const std::string& name = section.name.text;
   if (!is_plain_word(name) || name.find('-') != std::string::npos || std::isdigit(name.front()) != 0 ||
-      std::ranges::count(kMeasures, name) > 0 || name == "input" || name == "output" ||
-      Settings(scan_settings()).knows(name))
+      std::ranges::count(kMeasures, name) > 0 || name == "input" || name == "output")
     section.name.refuse(fmt::format(
         "a parameter cannot be named '{}'; use letters, digits and _, and no name that has a meaning already",
         name));
@@ -61,7 +60,11 @@ Formula StageReader::formula(const Entry& entry, Need need) {
   Formula read(entry);
   for (const std::string& variable : read.variables()) {
     if (const auto [array, measure] = split_variable(variable); measure < kMeasures.size()) {
-      if (!array.empty()) link({array, entry.place}, Link::Use::kShape);
+      if (array == "input") {
+        section_.require("input");
+      } else if (!array.empty()) {
+        link({array, entry.place}, Link::Use::kShape);
+      }
     } else if (family_of(variable) == "parameter") {
       Need& known = parameters_.try_emplace(variable, need).first->second;
       known = std::min(known, need);
@@ -71,7 +74,11 @@ Formula StageReader::formula(const Entry& entry, Need need) {
     } else {
       std::vector<std::string> names(kMeasures.begin(), kMeasures.end());
       names.insert(names.end(), {"input", "output"});
-      for (const auto& [name, section] : draft_.sections) names.push_back(name);
+      for (const auto& [name, section] : draft_.sections) {
+        if (name.find('-') != std::string::npos && entry.text.find(name + ".") != std::string::npos)
+          entry.refuse(fmt::format("a formula takes the - in '{}' for a minus; name it with _", name));
+        names.push_back(name);
+      }
       entry.refuse(unknown_name_message("name", variable, names));
     }
   }
@@ -93,6 +100,7 @@ ArrayDeclaration StageReader::array() {
   if (const DraftValue* type = section_.find("type"))
     declared.type =
         static_cast<ElementType>(choose(*type, "type", {kElementTypeNames.begin(), kElementTypeNames.end()}));
+  stated_type_ = declared.type;
   if (const DraftValue* columns = section_.find("columns")) {
     for (const Entry& column : columns->as_list()) {
       if (!is_column_name(column.text))
@@ -122,13 +130,14 @@ ProtocolStage StageReader::finish(const std::string& kind, Gives gives, decltype
                    [changeable](const Settings& /*settings*/) { return changeable; }},
           .settings = Settings(settings),
           .header = section_.name,
-          .input = model != nullptr ? Entry(*model) : Entry{},
+          .input = model != nullptr ? model->entry() : Entry{},
           .links = links_,
-          .gives = gives};
+          .gives = gives,
+          .stated_type = stated_type_};
 }
 
 Scope::Scope(const StageContext& context, const Shape& own)
-    : settings_(context.settings), shapes_{{"", own}} {
+    : settings_(context.settings), shapes_{{"", own}, {"input", as_array(context.input).shape}} {
   for (const Link& link : context.links) shapes_[link.name.text] = context.ports.array(link.name.text).shape;
 }
 

@@ -45,6 +45,7 @@ class StageReader {
   const Section& section_;
   const Draft& draft_;
   std::vector<Link> links_;
+  std::optional<ElementType> stated_type_;
   std::map<std::string, Need> parameters_;
 };
 

@@ -1,6 +1,7 @@
 // Buffers, loops, outputs and host stages, which every device can run.
 #include "protocols/background_scan.hpp"
 #include "protocols/tuning.hpp"
+#include "tools/simulated_scan.hpp"
 #include "user_stage_fixture.hpp"
 
 namespace tactus::protocols {
@@ -67,6 +68,58 @@ TEST_P(UserGraph, ABufferCarriesTheLastFrameThoughItsWriterFeedsNoOutput) {
     EXPECT_THAT(run(scan, input), Pointwise(FloatNear(1e-6), mixed(1, input, -1, last)));
     last = input;
   }
+}
+
+TEST_P(UserGraph, AStageThatPassesABufferOnGivesItAsItWasAtItsTurn) {
+  Scan scan(stream(),
+            load("version = 1\nextends = 'xray-correct'\n[buffer.last]\n[stage.pixels]\ninput = 'last'\n"
+                 "[stage.keep]\nkind = 'copy'\ninput = 'geometry'\nto = 'last'"),
+            description());
+  const Pixels first = noise();
+  EXPECT_THAT(run(scan, first), testing::Each(0));
+  EXPECT_EQ(run(scan, noise()), run(load_protocol("xray-correct"), first));
+}
+
+TEST_P(UserGraph, AnExtendingFileKeepsTheOrderAndTheStagesThatOnlyWatch) {
+  write(
+      "version = 1\nextends = 'box-host.toml'\n" + mix("watch", "'pixels', true, 'pixels', false, 'pixels'"),
+      "watched.toml");
+  const Protocol protocol =
+      load("version = 1\nextends = 'watched.toml'\nstage.start.input = 'doubled'\n" +
+           mix("doubled", "'output', '2 * input.depth', 'input', 0, 'input'", "input = 'pixels'"));
+  const Pixels input = noise();
+  EXPECT_EQ(run(protocol, input), run(load_protocol(folder_ / "box-host.toml"), mixed(2, input, 0, input)));
+  EXPECT_EQ(std::ranges::count(protocol.stages, "watch", &ProtocolStage::name), 1);
+}
+
+TEST_P(UserGraph, AParameterHidesABuiltInSettingButNotFromTheFileThatItExtends) {
+  write("version = 1\nextends = 'nlinv'\nset.alpha = 0.25", "base.toml");
+  Protocol protocol =
+      load("version = 1\nextends = 'base.toml'\noutput = 'out'\nparameter.alpha.default = 3\n" +
+           mix("out", "'output', 'alpha', 'input', 0, 'input'", "input = 'pixels'"));
+  EXPECT_EQ(protocol.stages.back().settings.number("alpha"), 3);
+  protocol.set("alpha", "0.5");
+  EXPECT_EQ(protocol.stages.back().settings.number("alpha"), 0.5);
+  EXPECT_EQ(protocol.stages[2].settings.number("alpha"), 0.25);
+}
+
+TEST_P(UserGraph, BuffersAndStateOutlastAFrameThatOutgrowsItsSeries) {
+  const Protocol protocol = load(
+      "version = 1\nextends = 'gridding'\noutput = ['pixels', 'count', 'sum']\n"
+      "buffer = { sum.shape = 1, one = { shape = 1, initial = 1 } }\n"
+      "[stage.count]\nkind = 'host'\ncode = 'test_stages.so'\ntype = 'int'\nshape = 1\narguments = "
+      "['output', 0]\n" +
+      mix("add", "'sum', 1, 'sum', 1, 'one'"));
+  mri::PhantomOptions heart{.matrix = 16, .coils = 2};
+  Scan scan(stream(), protocol, tools::describe_phantom(heart));
+  for (int frames = 0; const int spokes : {5, 5, 40, 40}) {
+    heart.spokes = spokes;
+    scan.submit(tools::phantom_frame(mri::HeartPhantom(heart), 0), slot_);
+    slot_.await();
+    EXPECT_THAT(further(0), ElementsAre(++frames));
+    EXPECT_THAT(further(1), ElementsAre(frames));
+  }
+  EXPECT_EQ(std::get<int>(scan.findings().begin()->second.at("setups")), 2);
 }
 
 TEST_P(UserGraph, AResetBufferStartsEachFrameAnewAndNestedLoopsMultiply) {
@@ -176,7 +229,8 @@ TEST_P(UserGraph, MistakesAreNamedWithTheirLine) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {copy + "tipe = 'int'", ":9: unknown key 'tipe'; did you mean 'type'?"},
       {copy + "type = 'flot'", ":9: unknown type 'flot'; did you mean 'float'?"},
-      {copy + "type = 'int'", ":7: 'out' is 37 x 21 of int, but what is copied to it is 37 x 21 of float"},
+      {copy + "type = 'uint16'",
+       ":7: 'out' is 37 x 21 of uint16, but what is copied to it is 37 x 21 of float"},
       {copy + "shape = ['height', 'width']", ":7: 'out' is 21 x 37 of float, but"},
       {copy + "shape = 'width / 2'", ":9: 'width / 2' gives 18.5, but a whole number"},
       {copy + "shape = 'widht'", ":9: unknown name 'widht'; did you mean 'width'?"},
@@ -202,8 +256,10 @@ TEST_P(UserGraph, MistakesAreNamedWithTheirLine) {
       {host + "code = 'cut.so'", ":7: this is no whole shared library"},
       {host + "code = 'box.so'", ":4: box.so has no function 'out'"},
       {mix("out", "'in'"), ":2: 'out' gives nothing"},
-      {mix("out", "'output', 'in'", "type = 'int'"),
-       ":2: 'out' is 37 x 21 of int, but an output image is needed"},
+      {mix("out", "'output', 'in'", "type = 'int'"), ":2: 'out' is of int, but an output image is needed"},
+      {copy + "shape = 'a-b.width'\n[buffer.a-b]", ":9: a formula takes the - in 'a-b' for a minus"},
+      {mix("out", "'output', 'last'", "[buffer.last]\nlike = 'out'"),
+       ":10: the shape of 'last' depends on itself"},
       {mix("out", "'output', 'in.trajectory'"), ":8: 'in' is no k-space"},
   };
   for (const auto& [text, message] : cases) {

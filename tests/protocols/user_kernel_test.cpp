@@ -1,4 +1,6 @@
 // Users' CUDA kernels. Without a GPU they are compiled and checked.
+#include <fmt/core.h>
+
 #include "protocols/background_scan.hpp"
 #include "user_stage_fixture.hpp"
 
@@ -34,8 +36,9 @@ constexpr const char* kInvert = R"(
   })";
 
 TEST_P(UserKernels, MistakesAreNamedWithTheirLine) {
-  write(std::string("constexpr float kWhite = 1;") + kInvert + R"(
+  write(std::string("#include <cuda/std/complex>\nconstexpr float kWhite = 1;") + kInvert + R"(
     extern "C" __global__ void plain(const int* input, float* output, unsigned char level) {}
+    __global__ void wide(const float4* input, cuda::std::complex<float>* output) {}
     __global__ void in_place(float* input, float* output) {})",
         "a.cu");
   write(kInvert, "wrong.cu");
@@ -60,6 +63,7 @@ TEST_P(UserKernels, MistakesAreNamedWithTheirLine) {
       {good + "function = 'plain'\narguments = ['ints', 'output', 256]\n[buffer.ints]\ntype = 'int'",
        "from 0 to 255"},
       {good + "function = 'in_place'\narguments = ['input', 'output']", "'input' is only to be read"},
+      {good + "function = 'wide'\narguments = ['input', 'output']", "argument 2 of wide"},
       {good + "type = 'complex'", "argument 2 of out takes float*, but 'output' is 37 x 21 of complex"},
       {good + "block = [64, 32]",
        ":8: a block of 64 x 32 x 1 is beyond the limit for this kernel, of 1024 threads"},
@@ -103,9 +107,9 @@ TEST_P(UserKernels, TheCacheFollowsHeadersAndSurvivesDamage) {
 TEST_P(KernelsOnGpu, PtxAndCubinsRunWithOrWithoutTypesInTheirNames) {
   const Pixels input = noise();
   for (const std::string code : {"prebuilt.ptx", "prebuilt.cubin"}) {
-    const auto with = [&](const std::string& function, const std::string& numbers) {
-      return kernel(code) + "threads = 'size'\nfunction = '" + function +
-             "'\narguments = ['input', 'output', " + numbers + "]";
+    const auto with = [&](const char* function, const char* numbers) {
+      return fmt::format("{}threads = 'size'\nfunction = '{}'\narguments = ['input', 'output', {}]",
+                         kernel(code), function, numbers);
     };
     EXPECT_EQ(run(load(with("scale", "'size', 4")), input).back(), 4 * input.back());
     EXPECT_EQ(run(load(with("scale_c", "{ int = 'size' }, { float = 2 }")), input).back(), 2 * input.back());
@@ -136,7 +140,9 @@ TEST_P(KernelsOnGpu, TexturesInterpolateInPlaceOrThroughACopyOfAnyRank) {
   };
   for (const int width : {37, 40}) {
     matrix_.width = width;
-    Scan scan(stream(), load(shifting(2, "input")), description());
+    const std::string loop =
+        "[loop.twice]\nstages = 'out'\ncount = 2\nuntil = 'never'\n[buffer.never]\ntype = 'int'\nshape = 1";
+    Scan scan(stream(), load(shifting(2, "input") + loop), description());
     run(scan, noise());
     const Pixels input = noise();
     Pixels truth(input.size());

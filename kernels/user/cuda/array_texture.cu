@@ -1,14 +1,30 @@
-#include <cuda_runtime.h>
-
 #include <algorithm>
 #include <optional>
 
-#include "kernels/cuda/cuda_stream.hpp"
+#include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/texture.hpp"
 #include "kernels/user/user_kernel.hpp"
 
 namespace tactus::cuda {
 namespace {
+
+/// A conditional node may hold no copy to a CUDA array.
+template <class Element>
+__global__ void fill_surface(const void* elements, int3 size, cudaSurfaceObject_t surface) {
+  await_predecessor();
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= size.x * size.y * size.z) return;
+  const Element value = static_cast<const Element*>(elements)[index];
+  const int x_bytes = index % size.x * sizeof(Element);
+  const int row = index / size.x;
+  if (size.z > 1) {
+    surf3Dwrite(value, surface, x_bytes, row % size.y, row / size.y);
+  } else if (size.y > 1) {
+    surf2Dwrite(value, surface, x_bytes, row);
+  } else {
+    surf1Dwrite(value, surface, x_bytes);
+  }
+}
 
 cudaChannelFormatDesc format_of(ElementType type) {
   const int bits = 8 * static_cast<int>(bytes_of(type));
@@ -47,10 +63,12 @@ class TextureOfArray final : public ArrayTexture {
     claim_ = stream.claim(array.bytes());
     cudaArray_t copy = nullptr;
     check(cudaMalloc3DArray(&copy, &format,
-                            make_cudaExtent(width, height * depth > 1 ? height : 0, depth > 1 ? depth : 0)),
+                            make_cudaExtent(width, height * depth > 1 ? height : 0, depth > 1 ? depth : 0),
+                            cudaArraySurfaceLoadStore),
           "allocating a texture");
     copy_.reset(copy);
     texture_.emplace(copy, reading_of(sampling));
+    surface_.emplace(copy);
   }
 
   std::uint64_t handle() const override { return texture_->handle(); }
@@ -58,12 +76,14 @@ class TextureOfArray final : public ArrayTexture {
   void refresh() override {
     if (!copy_) return;
     const auto [width, height, depth] = source_.shape;
-    cudaMemcpy3DParms whole{};
-    whole.srcPtr = make_cudaPitchedPtr(source_.data, row_bytes_, width, height);
-    whole.dstArray = copy_.get();
-    whole.extent = make_cudaExtent(width, height, depth);
-    whole.kind = cudaMemcpyDeviceToDevice;
-    check(cudaMemcpy3DAsync(&whole, stream_.native()), "filling a texture");
+    constexpr int kThreads = 256;
+    const std::size_t bytes = bytes_of(source_.type);
+    const auto kernel = bytes == 1   ? fill_surface<unsigned char>
+                        : bytes == 2 ? fill_surface<unsigned short>
+                        : bytes == 4 ? fill_surface<int>
+                                     : fill_surface<int2>;
+    launch(stream_, kernel, {divide_up(source_.size(), kThreads), kThreads}, source_.data,
+           int3{width, height, depth}, surface_->handle());
   }
 
  private:
@@ -79,6 +99,7 @@ class TextureOfArray final : public ArrayTexture {
   std::shared_ptr<void> claim_;
   Owned<cudaArray_t, cudaFreeArray> copy_;
   std::optional<Texture> texture_;
+  std::optional<Surface> surface_;
 };
 
 }  // namespace
