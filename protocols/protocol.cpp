@@ -87,9 +87,10 @@ std::vector<Setting> scan_settings() {
        "Without noise scans, auto leaves out channels of loud noise and no signal."},
       {"intensity",
        "auto",
-       {"auto", "linear", "log"},
+       {"auto", "linear", "log", "picture"},
        {},
-       "How stored X-ray pixels relate to the dose; auto goes by the file."},
+       "How stored X-ray pixels relate to the dose; auto goes by the file, and picture takes MR or "
+       "ultrasound images too."},
       {"log_decades",
        "2",
        {},
@@ -182,6 +183,7 @@ io::SourceOptions Protocol::source_options() const {
   }
   if (settings.text("intensity") == "linear") options.intensity = io::IntensityScale::kLinear;
   if (settings.text("intensity") == "log") options.intensity = io::IntensityScale::kLogarithmic;
+  if (settings.text("intensity") == "picture") options.intensity = io::IntensityScale::kPicture;
   options.log_decades = *settings.number("log_decades");
   options.readouts = {spoke_order(settings),
                       static_cast<int>(settings.number("spokes_per_frame").value_or(0)),

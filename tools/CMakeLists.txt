@@ -77,6 +77,7 @@ tactus_layer(tools
   selftest/solver_cases.cpp
   selftest/stream_cases.cpp
   selftest/tomo_cases.cpp
+  selftest/wall_cases.cpp
   service/http/connection.cpp
   service/http/dashboard_routes.cpp
   service/http/exchange.cpp
@@ -101,6 +102,7 @@ tactus_layer(tools
   service/service.cpp
   service/session.cpp
   service/timeline.cpp
+  service/wall_history.cpp
   service/warm_up.cpp
   service/workshop.cpp
   service/jobs/array_store.cpp
