@@ -118,11 +118,14 @@ tactus_layer(io
   volume/dicom_volume.cpp
   volume/dicom_writer.cpp
   volume/hdf5_volume.cpp
+  volume/image_input.cpp
+  volume/label_output.cpp
   volume/metaimage.cpp
   volume/metaimage_writer.cpp
   volume/nifti.cpp
   volume/nifti_writer.cpp
   volume/slice_stack.cpp
+  volume/stored_voxels.cpp
   volume/volume_output.cpp
   volume/voxels.cpp
   volume_file.cpp)

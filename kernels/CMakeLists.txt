@@ -8,6 +8,7 @@ tactus_layer(kernels
   device.cpp
   revoker.cpp
   stream.cpp
+  analysis/pass_chain.cpp
   cpu/cpu_stream.cpp
   cpu/cpu_work_items.cpp
   cpu/eigen_gemm.cpp
@@ -46,6 +47,7 @@ endif()
 
 if(TACTUS_HAS_CUDA)
   target_sources(tactus_kernels PRIVATE
+    analysis/cuda/walker_kernels.cu
     cuda/basic_kernels.cu
     cuda/control.cu
     cuda/cuda_stream.cpp

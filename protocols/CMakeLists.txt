@@ -12,6 +12,7 @@ tactus_layer(protocols
   protocol_file.cpp
   scan.cpp
   scan_memory.cpp
+  segmentation_job.cpp
   settings.cpp
   slab_work.cpp
   split_model.cpp

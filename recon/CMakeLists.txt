@@ -2,6 +2,10 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 
 tactus_layer(recon
+  analysis/multigrid.cpp
+  analysis/random_walker.cpp
+  analysis/seeded_phantom.cpp
+  analysis/walker_problem.cpp
   mri/cartesian_fft.cpp
   mri/coil_basis.cpp
   mri/coil_compression.cpp

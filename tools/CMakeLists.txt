@@ -27,9 +27,14 @@ tactus_layer(tools
   replay.cpp
   replay_settings.cpp
   reports.cpp
+  segment.cpp
+  segment_picture.cpp
+  segment_remotely.cpp
+  segment_report.cpp
   selftest.cpp
   send.cpp
   serve.cpp
+  setting_flags.cpp
   simulated_carm.cpp
   simulated_head.cpp
   simulated_scan.cpp
@@ -48,6 +53,7 @@ tactus_layer(tools
   bench/mri.cpp
   bench/preempt.cpp
   bench/register.cpp
+  bench/segment.cpp
   bench/tomo.cpp
   client/api_client.cpp
   client/burst_reader.cpp
@@ -68,6 +74,7 @@ tactus_layer(tools
   selftest/operator_cases.cpp
   selftest/registration_cases.cpp
   selftest/sample_cases.cpp
+  selftest/segment_cases.cpp
   selftest/solver_cases.cpp
   selftest/stream_cases.cpp
   selftest/tomo_cases.cpp
@@ -106,6 +113,8 @@ tactus_layer(tools
   service/jobs/job_run.cpp
   service/jobs/register_job.cpp
   service/jobs/register_request.cpp
+  service/jobs/request_parts.cpp
+  service/jobs/segment_job.cpp
   service/jobs/stored_job.cpp
   service/jobs/tomo_job.cpp
   service/jobs/tomo_outcome.cpp

@@ -14,8 +14,9 @@ namespace {
 
 Benchmark choose_benchmark(const std::vector<std::string>& operands) {
   std::vector<std::string> names;
-  for (const Benchmark& benchmark : {mri_benchmark(), fluoro_benchmark(), preempt_benchmark(),
-                                     register_benchmark(), tomo_benchmark(), devices_benchmark()}) {
+  for (const Benchmark& benchmark :
+       {mri_benchmark(), fluoro_benchmark(), preempt_benchmark(), register_benchmark(), tomo_benchmark(),
+        segment_benchmark(), devices_benchmark()}) {
     if (operands == std::vector{benchmark.name}) return benchmark;
     names.push_back(benchmark.name);
   }
@@ -70,7 +71,7 @@ int bench(const Arguments& arguments) {
 Command bench_command() {
   return {
       "bench",
-      "mri|fluoro|preempt|register|tomo|devices [OPTION]...",
+      "mri|fluoro|preempt|register|tomo|segment|devices [OPTION]...",
       "Measure speed on simulated scans.",
       {{"case", "NAME", "Only that line of the table, such as cardiac."},
        {"seconds", "N", "Time for each measurement. Default: 1."},

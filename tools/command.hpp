@@ -50,6 +50,7 @@ Command convert_command();
 Command calibrate_command();
 Command register_command();
 Command tomo_command();
+Command segment_command();
 Command phantom_command();
 Command selftest_command();
 Command bench_command();

@@ -25,10 +25,10 @@ void print_overview(std::FILE* to, const std::vector<Command>& commands) {
 }
 
 int run(const std::vector<std::string>& words) {
-  const std::vector commands{serve_command(),   status_command(),  keys_command(),      replay_command(),
-                             send_command(),    convert_command(), calibrate_command(), register_command(),
-                             tomo_command(),    phantom_command(), selftest_command(),  bench_command(),
-                             devices_command(), plan_command()};
+  const std::vector commands{serve_command(), status_command(),  keys_command(),      replay_command(),
+                             send_command(),  convert_command(), calibrate_command(), register_command(),
+                             tomo_command(),  segment_command(), phantom_command(),   selftest_command(),
+                             bench_command(), devices_command(), plan_command()};
   if (words.empty()) {
     print_overview(stderr, commands);
     return kWrongUsage;

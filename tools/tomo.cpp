@@ -8,20 +8,16 @@
 #include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/progress_bar.hpp"
+#include "tools/setting_flags.hpp"
 #include "tools/tomo_files.hpp"
 #include "tools/tomo_remotely.hpp"
 #include "tools/tomo_report.hpp"
+#include "tools/volume_names.hpp"
 
 namespace tactus::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// For "head.nii.gz" and "_slices.png", "head_slices.png".
-fs::path beside(const fs::path& volume, const std::string& ending) {
-  const fs::path stem = volume.extension() == ".gz" ? volume.stem().stem() : volume.stem();
-  return volume.parent_path() / (stem.string() + ending);
-}
 
 struct Outputs {
   Outputs(const Arguments& arguments, const tomo::Options& options) : volumes(arguments.all("output")) {
@@ -35,9 +31,8 @@ struct Outputs {
     if (fs::path(picture).extension() != ".png") throw UsageError("--picture takes a name that ends in .png");
     report = arguments.text("report");
     if (options.has_features) {
-      const std::string format = first.extension() == ".gz" ? ".nii.gz" : first.extension();
-      contrast = beside(first, "_contrast" + format);
-      gradient = beside(first, "_gradient" + format);
+      contrast = beside(first, "_contrast" + format_of(first));
+      gradient = beside(first, "_gradient" + format_of(first));
       spots = beside(first, "_spots.csv");
     }
     std::vector<std::string> inputs = arguments.operands;
@@ -66,14 +61,6 @@ struct Outputs {
     return names;
   }
 };
-
-protocols::Settings settings_of(const Arguments& arguments) {
-  protocols::Settings settings(protocols::tomo_settings());
-  for (const std::string& name : settings.names()) {
-    if (arguments.has(name)) settings.set(name, arguments.text(name));
-  }
-  return settings;
-}
 
 struct Reconstructed {
   tomo::Result result;
@@ -120,7 +107,7 @@ void write(const Outputs& outputs, const protocols::Settings& settings, tomo::Re
 }
 
 int reconstruct(const Arguments& arguments) {
-  const protocols::Settings settings = settings_of(arguments);
+  const protocols::Settings settings = settings_from(arguments, protocols::tomo_settings());
   const tomo::Options options = protocols::tomo_options(settings);
   const Outputs outputs(arguments, options);
   const InterruptGuard interrupts;
@@ -147,16 +134,6 @@ int reconstruct(const Arguments& arguments) {
              fmt::join(grid.size, " x "), length(grid.steps[0]), scan.problem.counts.size(), elapsed_ms,
              place, fmt::join(outputs.all(), ", "));
   return 0;
-}
-
-Option option_for(const protocols::Setting& setting) {
-  std::vector<std::string> values = setting.words;
-  if (setting.numbers) values.emplace_back(setting.numbers->count == 3 ? "X,Y,Z" : "N");
-  const std::string list = fmt::format("{}", fmt::join(values, "|"));
-  const bool is_short = list.size() < 24;
-  return {
-      setting.name, is_short ? list : "NAME",
-      fmt::format("{}{} Default: {}.", is_short ? "" : list + ". ", setting.meaning, setting.default_value)};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "io/limits.hpp"
 #include "protocols/tomo_settings.hpp"
 #include "tools/geometry_json.hpp"
+#include "tools/setting_flags.hpp"
 #include "tools/tomo_report.hpp"
 
 namespace tactus::tools {
@@ -49,14 +50,6 @@ Json json_of(const ScanGeometry& geometry) {
   return json;
 }
 
-Json json_of(const protocols::Settings& settings) {
-  Json options = Json::object();
-  for (const protocols::Setting& setting : protocols::tomo_settings()) {
-    if (settings.was_set(setting.name)) options[setting.name] = settings.text(setting.name);
-  }
-  return options;
-}
-
 /// The voxels end the file.
 std::vector<float> download(JobClient& client, const std::string& feature, const VoxelGrid& grid) {
   const std::string file = client.volume(feature);
@@ -80,7 +73,7 @@ tomo::Result reconstruct_remotely(JobClient& client, const tomo::Problem& proble
               {"views", upload_views(client, problem)},
               {"calibration", upload_calibration(client, problem.calibration)},
               {"geometry", json_of(problem.geometry)},
-              {"options", json_of(settings)}});
+              {"options", given_settings(settings)}});
 
   tomo::Result result = parse_tomo_json(client.result());
   result.volume.values = download(client, "", result.volume.grid);

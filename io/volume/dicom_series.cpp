@@ -36,7 +36,7 @@ std::vector<fs::path> list_files(const fs::path& folder, int levels_below) {
 }
 
 /// Empty if the file holds slices. One that should, but was cut short, is an Error.
-std::string why_no_slice(const fs::path& file, const Parser& parser) {
+std::string why_no_slice(const fs::path& file, const Parser& parser, Modalities modalities) {
   const DataSet& attributes = parser.attributes();
   if (!parser.has_pixels()) {
     const std::string_view sop_class = attributes.text(dicom::kMediaStorageClassUid);
@@ -47,7 +47,8 @@ std::string why_no_slice(const fs::path& file, const Parser& parser) {
   }
   // Cone-beam CT from a C-arm comes as XA, and converters write OT.
   const std::string_view modality = attributes.text(dicom::kModality);
-  if (!modality.empty() && modality != "CT" && modality != "XA" && modality != "OT") {
+  if (modalities == Modalities::kCt && !modality.empty() && modality != "CT" && modality != "XA" &&
+      modality != "OT") {
     return fmt::format("is of the modality {:?}", modality.substr(0, 16));
   }
   if (attributes.text(dicom::kImageType).find("LOCALIZER") != std::string_view::npos) return "is a localizer";
@@ -99,6 +100,8 @@ bool belong_together(const DicomSeries& a, const DicomSeries& b) {
 /// Sorts the slices of files into series.
 class Catalogue {
  public:
+  explicit Catalogue(Modalities modalities) : modalities_(modalities) {}
+
   /// Only here are long sequences kept whole: those of contours can exceed the limit.
   void add_slices(const fs::path& file) {
     const Parser parser(file, Parser::Items::kAll);
@@ -165,7 +168,7 @@ class Catalogue {
       const std::string_view uid = parser.attributes().text(dicom::kSeriesUid);
       const bool is_foreign = series_uid && uid != *series_uid;
       if (is_foreign && !uid.empty()) return;  // one without may be a slice that was cut short
-      reason = why_no_slice(file, parser);
+      reason = why_no_slice(file, parser, modalities_);
       if (is_foreign) return;
       if (reason.empty()) return add_slices(file);
     }
@@ -194,6 +197,7 @@ class Catalogue {
             fmt::join(entries, ", "), count > kMostListed ? " and more" : "");
   }
 
+  Modalities modalities_;
   std::vector<DicomSeries> series_;
   int ignored_ = 0;
   std::string first_ignored_;  // and why
@@ -201,8 +205,13 @@ class Catalogue {
 
 }  // namespace
 
-DicomSeries find_dicom_series(const fs::path& path, Notes& notes) {
-  Catalogue catalogue;
+bool leads_to_dicom_series(const fs::path& file) {
+  const Parser parser(file);
+  return parser.is_directory() || why_no_slice(file, parser, Modalities::kAny).empty();
+}
+
+DicomSeries find_dicom_series(const fs::path& path, Modalities modalities, Notes& notes) {
+  Catalogue catalogue(modalities);
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     catalogue.add_folder(path);
     return catalogue.only_series(path, notes);
@@ -213,7 +222,7 @@ DicomSeries find_dicom_series(const fs::path& path, Notes& notes) {
     catalogue.add_folder(path.parent_path());
     return catalogue.only_series(path, notes);
   }
-  if (const std::string reason = why_no_slice(path, parser); !reason.empty()) {
+  if (const std::string reason = why_no_slice(path, parser, modalities); !reason.empty()) {
     fail_in(path, "{}; name a slice of a CT, or its folder", reason);
   }
   catalogue.add_slices(path);

@@ -28,7 +28,12 @@ struct DicomSeries {
   std::vector<DicomSlice> slices;  ///< file by file, and frame by frame
 };
 
+enum class Modalities { kCt, kAny };
+
+/// Whether a DICOM file is a DICOMDIR, or holds slices of any modality that have a place in the patient.
+bool leads_to_dicom_series(const std::filesystem::path& file);
+
 /// The one series in and below a folder, or the one to which a file belongs. Else an Error.
-DicomSeries find_dicom_series(const std::filesystem::path& path, Notes& notes);
+DicomSeries find_dicom_series(const std::filesystem::path& path, Modalities modalities, Notes& notes);
 
 }  // namespace tactus::io

@@ -35,8 +35,8 @@ Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder
 
 }  // namespace
 
-Volume read_dicom_volume(const std::filesystem::path& path, Notes& notes) {
-  const DicomSeries series = find_dicom_series(path, notes);
+Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes) {
+  const DicomSeries series = find_dicom_series(path, modalities, notes);
   const SliceStack stack(path, series, notes);
   Volume volume{stack.grid(), {}};
   std::optional<dicom::FrameDecoder> decoder;

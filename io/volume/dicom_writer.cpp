@@ -7,6 +7,7 @@
 #include "io/fail.hpp"
 #include "io/numbered_name.hpp"
 #include "io/pending_folder.hpp"
+#include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxels.hpp"
 #include "io/volume/writers.hpp"
 
@@ -27,10 +28,10 @@ bool is_own_slice(const fs::path& file) {
   }
 }
 
-/// HU are stored as they are, unless that would clip them.
-Rescale choose_rescale(std::span<const float> values, bool is_hu) {
+/// HU and labels are stored as they are, unless that would clip them.
+Rescale choose_rescale(std::span<const float> values, bool are_whole) {
   const auto [lowest, highest] = std::ranges::minmax(values);
-  if (is_hu && lowest >= INT16_MIN && highest <= INT16_MAX) return {};
+  if (are_whole && lowest >= INT16_MIN && highest <= INT16_MAX) return {};
   const double range = static_cast<double>(highest) - lowest;
   return {range > 0 ? range / (2 * INT16_MAX) : 1, lowest + range / 2};
 }
@@ -53,7 +54,7 @@ void write_dicom_series(const fs::path& path, const Volume& volume, const Volume
   if (!are_perpendicular(grid.steps[0], grid.steps[1]))
     fail_in(path, "cannot hold slices whose rows and columns are not at right angles; write an .mha file");
   const bool is_hu = label.units == "HU";
-  const Rescale rescale = choose_rescale(volume.values, is_hu);
+  const Rescale rescale = choose_rescale(volume.values, is_hu || label.units == kLabelUnits);
   const dicom::Attributes shared = dicom::series_attributes(
       {grid, label.study, label.description, label.units, window_for(volume.values, is_hu ? kAirHu : 0),
        rescale.slope, rescale.intercept});

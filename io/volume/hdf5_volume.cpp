@@ -4,6 +4,7 @@
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/stack.hpp"
 #include "io/volume/readers.hpp"
+#include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxels.hpp"
 #include "io/volume/writers.hpp"
 
@@ -42,8 +43,8 @@ void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, 
     const auto& [i, j, k] = grid.steps;
     const std::vector<hsize_t> sizes(grid.size.rbegin(), grid.size.rend());
     hdf5::OutputFile file(path);
-    Handle dataset =
-        file.create_dataset(kDataset, H5T_NATIVE_FLOAT, make(H5Screate_simple, 3, sizes.data(), nullptr));
+    const hid_t type = label.units == kLabelUnits ? H5T_NATIVE_UINT32 : H5T_NATIVE_FLOAT;
+    Handle dataset = file.create_dataset(kDataset, type, make(H5Screate_simple, 3, sizes.data(), nullptr));
     call(H5Dwrite, dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume.values.data());
     hdf5::write_attribute(dataset, "axes", "z:y:x");
     hdf5::write_attribute(dataset, "description", label.description);

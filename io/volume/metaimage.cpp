@@ -92,28 +92,32 @@ void convert_to_mm(const Header& header, VoxelGrid& grid, Notes& notes) {
       fmt::format("by its DistanceUnits, the volume's lengths are in {}; they are converted to mm", unit));
 }
 
+/// From the first of `count` numbers; an image has two.
+Millimetres vector_from(const double* numbers, std::size_t count) {
+  return {numbers[0], count > 1 ? numbers[1] : 0, count > 2 ? numbers[2] : 0};
+}
+
 VoxelGrid read_grid(const Header& header, Notes& notes) {
   constexpr double kMostAxes = 10;
   const std::size_t axes = std::clamp(header.numbers("NDims", 1)[0], 1.0, kMostAxes);
+  const std::size_t placed_axes = std::min<std::size_t>(axes, 3);
   VoxelGrid grid{
       checked_size(header.path(), header.numbers("DimSize", axes)), {}, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}};
   if (const auto key = header.any_of({"Origin", "Offset", "Position"}); header.has(key)) {
-    const std::vector<double> origin = header.numbers(key, axes);
-    grid.origin = {origin[0], origin[1], origin[2]};
+    grid.origin = vector_from(header.numbers(key, axes).data(), axes);
   }
   if (const auto key = header.any_of({"TransformMatrix", "Rotation", "Orientation"}); header.has(key)) {
     // Each run of numbers is the direction of one axis: the transpose of ITK's direction matrix.
     const std::vector<double> directions = header.numbers(key, axes * axes);
-    for (int axis = 0; axis < 3; ++axis) {
-      const double* direction = &directions[axis * axes];
-      grid.steps[axis] = {direction[0], direction[1], direction[2]};
-    }
+    for (std::size_t axis = 0; axis < placed_axes; ++axis)
+      grid.steps[axis] = vector_from(&directions[axis * axes], axes);
   } else if (header.has("AnatomicalOrientation") && header.text("AnatomicalOrientation") != "RAI") {
     notes.say("AnatomicalOrientation is ignored, as in ITK; only a TransformMatrix turns the volume");
   }
   if (const auto key = header.any_of({"ElementSpacing", "ElementSize"}); header.has(key)) {
     const std::vector<double> spacing = header.numbers(key, axes);
-    for (int axis = 0; axis < 3; ++axis) grid.steps[axis] = grid.steps[axis] * spacing[axis];
+    for (std::size_t axis = 0; axis < placed_axes; ++axis)
+      grid.steps[axis] = grid.steps[axis] * spacing[axis];
   } else {
     notes.say("the volume has no ElementSpacing, so it is taken as 1");
   }

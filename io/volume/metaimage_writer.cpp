@@ -1,22 +1,42 @@
 #include <fmt/core.h>
 
 #include "io/pending_file.hpp"
+#include "io/volume/stored_voxels.hpp"
 #include "io/volume/writers.hpp"
 
 namespace tactus::io {
+namespace {
 
-std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label) {
-  const auto words = [](const Millimetres& vector) {
-    return fmt::format("{} {} {}", vector.x, vector.y, vector.z);
+/// Whether two dimensions say all about it.
+bool is_picture(const VoxelGrid& grid) {
+  const auto& [i, j, k] = grid.steps;
+  return grid.size[2] == 1 && grid.origin.z == 0 && i.z == 0 && j.z == 0 && k.z == 1;
+}
+
+}  // namespace
+
+std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label, int integer_bits) {
+  // A segmentation has to fit the picture that it is of, but a reconstructed slice stays a volume.
+  const bool is_segmentation = label.units == kLabelUnits || label.units == kProbabilityUnits;
+  const int axes = is_segmentation && is_picture(grid) ? 2 : 3;
+  const auto words = [&](const auto& x, const auto& y, const auto& z) {
+    return axes == 2 ? fmt::format("{} {}", x, y) : fmt::format("{} {} {}", x, y, z);
   };
   const auto& [size, origin, steps] = grid;
-  const auto direction = [&](const Millimetres& step) { return words(step * (1 / length(step))); };
+  const auto direction = [&](const Millimetres& step) {
+    const Millimetres unit = step * (1 / length(step));
+    return words(unit.x, unit.y, unit.z);
+  };
+  const char* type = integer_bits == 0    ? "FLOAT"
+                     : integer_bits == 8  ? "UCHAR"
+                     : integer_bits == 16 ? "USHORT"
+                                          : "UINT";
   std::string header = fmt::format(
-      "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
-      "TransformMatrix = {} {} {}\nOffset = {}\nElementSpacing = {}\nDimSize = {} {} {}\n"
-      "ElementType = MET_FLOAT\n",
-      direction(steps[0]), direction(steps[1]), direction(steps[2]), words(origin),
-      words({length(steps[0]), length(steps[1]), length(steps[2])}), size[0], size[1], size[2]);
+      "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
+      "TransformMatrix = {}\nOffset = {}\nElementSpacing = {}\nDimSize = {}\nElementType = MET_{}\n",
+      axes, words(direction(steps[0]), direction(steps[1]), direction(steps[2])),
+      words(origin.x, origin.y, origin.z), words(length(steps[0]), length(steps[1]), length(steps[2])),
+      words(size[0], size[1], size[2]), type);
   if (!label.description.empty()) header += fmt::format("Comment = {}\n", label.description);
   // The format has no key for them, and its readers pass over those that they do not know.
   if (!label.units.empty()) header += fmt::format("ValueUnits = {}\n", label.units);
@@ -26,8 +46,9 @@ std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label) {
 void write_labelled_metaimage(const std::filesystem::path& path, const Volume& volume,
                               const VolumeLabel& label) {
   PendingFile file(path);
-  file.append(metaimage_header(volume.grid, label));
-  file.append(std::as_bytes(std::span(volume.values)));
+  const StoredVoxels voxels(volume.values, label.units);
+  file.append(metaimage_header(volume.grid, label, voxels.integer_bits()));
+  file.append(voxels.bytes());
   file.commit();
 }
 

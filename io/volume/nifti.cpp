@@ -115,6 +115,7 @@ VoxelGrid read_grid(const fs::path& path, const Header& header, Notes& notes) {
   if (header.dim[0] < 1 || header.dim[0] > 7) fail_as_damaged(path, "it does not have 1 to 7 dimensions");
   VoxelGrid grid = read_placement(header, notes);
   grid.size = checked_size(path, std::vector<double>(header.dim + 1, header.dim + 1 + header.dim[0]));
+  complete_flat_grid(grid);
   check_placement(path, grid);
   return grid;
 }

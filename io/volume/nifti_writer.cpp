@@ -8,6 +8,7 @@
 
 #include "io/fail.hpp"
 #include "io/pending_file.hpp"
+#include "io/volume/stored_voxels.hpp"
 #include "io/volume/writers.hpp"
 
 namespace tactus::io {
@@ -45,13 +46,17 @@ void place(const VoxelGrid& grid, nifti_1_header& header) {
   header.qoffset_z = turned.qoffset_z;
 }
 
-std::string encode_start(const VoxelGrid& grid, const VolumeLabel& label) {
+std::string encode_start(const VoxelGrid& grid, const VolumeLabel& label, int integer_bits) {
   nifti_1_header header{};
   header.sizeof_hdr = sizeof header;
   std::ranges::copy("n+1", header.magic);
   std::ranges::copy(std::array{3, grid.size[0], grid.size[1], grid.size[2], 1, 1, 1, 1}, header.dim);
-  header.datatype = DT_FLOAT32;
-  header.bitpix = 32;
+  header.datatype = integer_bits == 0    ? DT_FLOAT32
+                    : integer_bits == 8  ? DT_UINT8
+                    : integer_bits == 16 ? DT_UINT16
+                                         : DT_UINT32;
+  header.bitpix = integer_bits == 0 ? 32 : integer_bits;
+  if (integer_bits > 0) header.intent_code = NIFTI_INTENT_LABEL;
   header.vox_offset = kStartBytes;
   header.scl_slope = 1;
   label.description.copy(header.descrip, sizeof header.descrip - 1);
@@ -66,19 +71,21 @@ std::string encode_start(const VoxelGrid& grid, const VolumeLabel& label) {
 
 void write_nifti(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
   PendingFile file(path);
-  file.append(encode_start(volume.grid, label));
-  file.append(std::as_bytes(std::span(volume.values)));
+  const StoredVoxels voxels(volume.values, label.units);
+  file.append(encode_start(volume.grid, label, voxels.integer_bits()));
+  file.append(voxels.bytes());
   file.commit();
 }
 
 void write_gzipped_nifti(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
   PendingFile file(path);
+  const StoredVoxels voxels(volume.values, label.units);
   // The fastest level, since the noise in floats yields to none.
   std::unique_ptr<gzFile_s, decltype(&gzclose)> gzip(gzopen(file.temporary_path().c_str(), "ab1e"), gzclose);
   const auto append = [&](const auto& items) {
     return gzfwrite(items.data(), sizeof items[0], items.size(), gzip.get()) == items.size();
   };
-  if (!gzip || !append(encode_start(volume.grid, label)) || !append(volume.values) ||
+  if (!gzip || !append(encode_start(volume.grid, label, voxels.integer_bits())) || !append(voxels.bytes()) ||
       gzclose(gzip.release()) != Z_OK)
     fail_to_write(path, describe_errno(errno));
   file.commit();

@@ -6,6 +6,7 @@
 
 #include "io/input_file.hpp"
 #include "io/notes.hpp"
+#include "io/volume/dicom_series.hpp"
 #include "kernels/volume.hpp"
 
 namespace tactus::io {
@@ -18,8 +19,11 @@ std::optional<std::filesystem::path> find_nifti_header(const std::filesystem::pa
 Volume read_nifti(const std::filesystem::path& header, Notes& notes);
 
 /// `path` is a folder, a DICOMDIR, one slice of a series, or a file of many frames.
-Volume read_dicom_volume(const std::filesystem::path& path, Notes& notes);
+Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes);
 
 Volume read_hdf5_volume(const std::filesystem::path& path, Notes& notes);
+
+/// By whichever of these the content tells; nothing if it is none of them.
+std::optional<Volume> read_by_content(const std::filesystem::path& path, Modalities modalities, Notes& notes);
 
 }  // namespace tactus::io

@@ -16,9 +16,9 @@ std::array<int, 3> checked_size(const std::filesystem::path& file, std::span<con
                   [](double side) { return side < 1 || side != std::floor(side); })) {
     fail_as_damaged(file, "its size is " + shape);
   }
-  if (sides.size() < 3 || std::min({sides[0], sides[1], sides[2]}) == 1) {
-    fail_in(file, "is a flat image of {}, not a volume; pass a CT of several slices", shape);
-  }
+  std::vector<double> padded(sides.begin(), sides.end());
+  padded.resize(std::max<std::size_t>(sides.size(), 3), 1);
+  sides = padded;
   if (std::any_of(sides.begin() + 3, sides.end(), [](double side) { return side > 1; })) {
     fail_in(file, "has {} dimensions, {}; export one volume with one value a voxel", sides.size(), shape);
   }
@@ -28,6 +28,17 @@ std::array<int, 3> checked_size(const std::filesystem::path& file, std::span<con
             kMaxVolumeSide, kMaxVoxels);
   }
   return {static_cast<int>(sides[0]), static_cast<int>(sides[1]), static_cast<int>(sides[2])};
+}
+
+void require_depth(const std::filesystem::path& file, const std::array<int, 3>& size) {
+  if (std::ranges::min(size) == 1)
+    fail_in(file, "is a flat image of {}, not a volume; pass a CT of several slices", fmt::join(size, " x "));
+}
+
+void complete_flat_grid(VoxelGrid& grid) {
+  if (grid.size[2] > 1 || length(grid.steps[2]) > 0) return;
+  const Millimetres normal = cross(grid.steps[0], grid.steps[1]);
+  if (length(normal) > 0) grid.steps[2] = normal * (1 / length(normal));
 }
 
 void check_placement(const std::filesystem::path& file, const VoxelGrid& grid) {

@@ -11,8 +11,8 @@ namespace tactus::io {
 using WriteVolume = void(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label);
 WriteVolume write_labelled_metaimage, write_nifti, write_gzipped_nifti, write_dicom_series, write_hdf5_volume;
 
-/// The floats follow it.
-std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label);
+/// The voxels follow it: floats, or unsigned integers of that many bits.
+std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label, int integer_bits = 0);
 
 /// Throws an Error unless `folder` can be made, or replaced without losing anything but an earlier series.
 void check_dicom_series_output(const std::filesystem::path& folder);

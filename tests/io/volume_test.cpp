@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "dicom_peer.hpp"
+#include "io/image_file.hpp"
 #include "io/volume_file.hpp"
 #include "kernels/transform.hpp"
 
@@ -257,6 +258,20 @@ TEST_F(DicomCt, SlicesAreSortedByPositionInEverySyntax) {
     expect_field(series / "3");
     EXPECT_THAT(notes, IsEmpty());
   }
+}
+
+TEST_F(DicomCt, AnImageMayBeOfAnyModalityAndOneSlice) {
+  const Elements mr{text(0x0008'0060, VR::CS, "MR")};
+  write_slice("2", 2, mr);
+  const Volume alone = read_image(series / "2", notes);
+  EXPECT_EQ(alone.grid.size, slice(2).size);
+  EXPECT_LT(length(alone.grid.origin - slice(2).origin) + length(alone.grid.steps[1] - grid.steps[1]), 1e-3);
+  EXPECT_EQ(alone.values.back(), static_cast<std::int16_t>(pixels(2).back()));
+
+  for (int k = 0; k < 6; ++k) write_slice(std::to_string(k), k, mr);
+  EXPECT_THAT(read_image(series / "2", notes).values,
+              testing::Pointwise(testing::FloatNear(0.51), sample_field(grid)));
+  EXPECT_THAT(refusal_of(series), HasSubstr("MR"));
 }
 
 TEST_F(DicomCt, ATiltedGantryShearsTheGrid) {

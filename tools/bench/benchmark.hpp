@@ -35,6 +35,7 @@ Benchmark fluoro_benchmark();
 Benchmark preempt_benchmark();
 Benchmark register_benchmark();
 Benchmark tomo_benchmark();
+Benchmark segment_benchmark();
 Benchmark devices_benchmark();
 
 struct Latency {

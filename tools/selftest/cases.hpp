@@ -27,6 +27,7 @@ void add_filter_cases(SelftestCases& cases);
 void add_display_cases(SelftestCases& cases);
 void add_registration_cases(SelftestCases& cases);
 void add_tomo_cases(SelftestCases& cases, const Device& device);
+void add_segment_cases(SelftestCases& cases);
 
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases;
@@ -40,6 +41,7 @@ inline SelftestCases selftest_cases(const Device& device) {
   add_display_cases(cases);
   add_registration_cases(cases);
   add_tomo_cases(cases, device);
+  add_segment_cases(cases);
   return cases;
 }
 

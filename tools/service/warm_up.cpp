@@ -4,6 +4,8 @@
 #include "io/frame_source.hpp"
 #include "io/limits.hpp"
 #include "protocols/tomo_job.hpp"
+#include "recon/analysis/random_walker.hpp"
+#include "recon/analysis/seeded_phantom.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "recon/tomo/ellipsoid_phantom.hpp"
 #include "recon/xray/calibrator.hpp"
@@ -80,6 +82,8 @@ void warm_up_jobs(sched::Scheduler& scheduler) {
     const registration::SimulatedRegistration scene({.voxels_per_side = 32, .matrix = {32, 32}});
     register_volume(*stream, scene.problem(*stream));
     warm_up_tomography(device);
+    const walker::SeededPhantom phantom({16, 16, 16});
+    segment(*stream, walker::Problem(phantom.image, phantom.seeds));
     stream->allocate(std::min(kMostPoolBytes, memory_bytes(device) / 16), Residence::kDevice);
   }
 }

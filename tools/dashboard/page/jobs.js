@@ -30,12 +30,13 @@ function flawOf({ converged, reason, warnings = [] }) {
 }
 
 /** Of a volume; empty for other results. @param {JobResult} result */
-function detailsOf({ size, steps, units, spots, ready_ms: readyMs }) {
+function detailsOf({ size, steps, units, labels, spots, ready_ms: readyMs }) {
   if (!size || !steps) return "";
   const sides = steps.map((step) => Number(Math.hypot(...step).toPrecision(3)));
   const voxel = new Set(sides).size > 1 ? sides : [sides[0]];
   return [
-    `${size.join(" × ")} voxels of ${voxel.join(" × ")} mm, in ${units}`,
+    `${size.join(" × ")} voxels of ${voxel.join(" × ")} mm${units ? `, in ${units}` : ""}`,
+    labels && counted(labels.length, "label"),
     spots?.length && counted(spots.length, "spot"),
     readyMs !== undefined && `ready ${duration(readyMs)} after the last view`,
   ].filter(Boolean).join(" · ");
@@ -169,7 +170,7 @@ export class JobList {
     write(this.#dialog, "h2", `${job.kind} ${job.id}`);
     writeOrHide(this.#dialog, ".details", job.has_result ? row.details : verdictOf(job, "").text);
     find(this.#dialog, ".result").hidden = !job.has_result;
-    find(this.#dialog, ".volume").hidden = !job.has_result || job.kind !== "tomo";
+    find(this.#dialog, ".volume").hidden = !job.has_result || (job.kind !== "tomo" && job.kind !== "segment");
     row.showPictureIn(this.#dialog);
   }
 }

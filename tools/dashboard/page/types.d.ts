@@ -99,6 +99,7 @@ interface JobResult {
   steps?: number[][];
   units?: string;
   warnings?: string[];
+  labels?: unknown[];
   spots?: unknown[];
   ready_ms?: number;
 }

@@ -3,13 +3,14 @@
 #include <map>
 
 #include "tools/service/jobs/register_job.hpp"
+#include "tools/service/jobs/segment_job.hpp"
 #include "tools/service/jobs/tomo_job.hpp"
 
 namespace tactus::service {
 
 std::unique_ptr<JobPlan> plan_job(Fields& request, const JobSources& sources) {
-  const std::map<std::string, decltype(&plan_job)> readers{{"register", plan_registration},
-                                                           {"tomo", plan_tomography}};
+  const std::map<std::string, decltype(&plan_job)> readers{
+      {"register", plan_registration}, {"segment", plan_segmentation}, {"tomo", plan_tomography}};
   std::vector<std::string> kinds;
   kinds.reserve(readers.size());
   for (const auto& [kind, reader] : readers) kinds.push_back(kind);

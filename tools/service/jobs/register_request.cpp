@@ -7,6 +7,7 @@
 #include "io/mrd/message.hpp"
 #include "io/volume/voxels.hpp"
 #include "tools/pose_report.hpp"
+#include "tools/service/jobs/request_parts.hpp"
 #include "tools/service/jobs/stored_job.hpp"
 
 namespace tactus::service {
@@ -38,17 +39,9 @@ RegisterRequest::RegisterRequest(Fields& request, const JobSources& sources) {
 
 void RegisterRequest::read_volume(Fields fields, const JobSources& sources) {
   if (fields.has("job")) return read_job_volume(fields, sources);
-  const std::vector<int> size = fields.whole_numbers("size", 3, 1, io::kMaxVolumeSide);
-  const std::vector<double> origin = fields.numbers("origin", {3}, io::kMaxDistanceMm);
-  const std::vector<double> steps = fields.numbers("steps", {3, 3}, io::kMaxDistanceMm);
-  grid.origin = {origin[0], origin[1], origin[2]};
-  for (int axis = 0; axis < 3; ++axis)
-    grid.steps[axis] = {steps[3 * axis], steps[3 * axis + 1], steps[3 * axis + 2]};
-  as_usage([&] {
-    grid.size = io::checked_size("volume", std::vector<double>(size.begin(), size.end()));
-    io::check_placement("volume", grid);
-  });
-  ct_hu.emplace("volume", fields, sources.arrays).require_shape(size);
+  grid = read_grid("volume", fields);
+  as_usage([&] { io::require_depth("volume", grid.size); });
+  ct_hu.emplace("volume", fields, sources.arrays).require_shape({grid.size.begin(), grid.size.end()});
   fields.refuse_others();
 }
 

@@ -10,28 +10,17 @@
 #include "recon/xray/calibrator.hpp"
 #include "tools/service/jobs/growing_job.hpp"
 #include "tools/service/jobs/quietly.hpp"
+#include "tools/service/jobs/request_parts.hpp"
 #include "tools/service/jobs/tomo_outcome.hpp"
 #include "tools/service/jobs/typed_array.hpp"
 
 namespace tactus::service {
 namespace {
 
-/// Their values are those of a scan's settings.
-tomo::Options read_options(Fields& request) {
-  protocols::Settings settings(protocols::tomo_settings());
-  if (request.has("options")) {
-    request.object("options");  // throws unless it is one
-    const std::string configuration = fmt::format(R"({{"set":{}}})", request.json("options"));
-    for (const auto& [name, value] :
-         as_usage([&] { return io::mrd::parse_configuration(configuration); }).settings)
-      settings.set(name, value);
-  }
-  return protocols::tomo_options(settings);
-}
-
 class TomoPlan final : public JobPlan {
  public:
-  TomoPlan(Fields& request, const JobSources& sources) : options_(read_options(request)) {
+  TomoPlan(Fields& request, const JobSources& sources)
+      : options_(protocols::tomo_options(read_settings(request, protocols::tomo_settings()))) {
     Fields views = request.object("views");
     const std::vector<int> sides = views.whole_numbers("matrix", 2, 1, sources.limits.detector_matrix);
     matrix_ = {sides[0], sides[1]};

@@ -1,10 +1,9 @@
 #include "tools/service/jobs/tomo_outcome.hpp"
 
-#include <algorithm>
-
 #include "io/fail.hpp"
 #include "io/volume/voxels.hpp"
 #include "io/volume/writers.hpp"
+#include "tools/service/jobs/joined_bytes.hpp"
 #include "tools/service/jobs/stored_job.hpp"
 #include "tools/tomo_report.hpp"
 
@@ -16,17 +15,7 @@ constexpr const char* kVolumeFile = "volume.mha";
 /// `values` are a part of `result`.
 LongBytes as_metaimage(const std::shared_ptr<const tomo::Result>& result, std::span<const float> values,
                        const std::string& units = {}) {
-  const std::string header = io::metaimage_header(result->volume.grid, {units});
-  const auto read = [result, header, values](std::uint64_t offset_bytes, std::span<std::byte> bytes) {
-    for (const std::span<const std::byte> part : {std::as_bytes(std::span(header)), std::as_bytes(values)}) {
-      const std::size_t skipped = std::min<std::uint64_t>(offset_bytes, part.size());
-      const std::size_t count = std::min(bytes.size(), part.size() - skipped);
-      std::copy_n(part.data() + skipped, count, bytes.data());
-      offset_bytes -= skipped;
-      bytes = bytes.subspan(count);
-    }
-  };
-  return {header.size() + values.size_bytes(), read};
+  return joined_bytes(io::metaimage_header(result->volume.grid, {units}), std::as_bytes(values), result);
 }
 
 }  // namespace

@@ -1,0 +1,18 @@
+// Segmentations as background work, which live frames preempt.
+#pragma once
+
+#include "protocols/settings.hpp"
+#include "protocols/tomo_job.hpp"
+#include "recon/analysis/random_walker.hpp"
+
+namespace tactus::protocols {
+
+/// The flags of `tactus segment`, and the options of a `segment` job.
+std::vector<Setting> segmentation_settings();
+walker::Options segmentation_options(const Settings& settings);
+
+/// On one of the scheduler's devices; waits for it.
+walker::Result segment_image(sched::Scheduler& scheduler, const walker::Problem& problem,
+                             const walker::Options& options, const JobWatch& watch = {});
+
+}  // namespace tactus::protocols

@@ -1,0 +1,45 @@
+// tactus bench segment: a noisy body from two strokes of seeds, as a whole job with the default settings.
+#include <fmt/format.h>
+
+#include "protocols/segmentation_job.hpp"
+#include "recon/analysis/seeded_phantom.hpp"
+#include "tools/bench/benchmark.hpp"
+
+namespace tactus::tools {
+namespace {
+
+std::map<std::string, double> measure(const Device& device, const std::array<int, 3>& size,
+                                      double budget_ms) {
+  const walker::SeededPhantom phantom(size);
+  sched::Scheduler scheduler({device});
+  walker::Result result;
+  const Latency job = time_each(budget_ms, 1, [&](int /*index*/) {
+    result = protocols::segment_image(scheduler, {phantom.image, phantom.seeds}, {});
+  });
+  const double wrong_share = phantom.wrong_share(result.labels.values);
+  fmt::print("{:.1f}, in {} iterations to a residual of {:.1g}; {:.4f}% of the labels are wrong\n",
+             job.median_ms, result.iterations, result.residual, 100 * wrong_share);
+  return {{"job_ms", job.median_ms},
+          {"iterations", result.iterations},
+          {"residual", result.residual},
+          {"error", wrong_share}};
+}
+
+void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+  const int large = stream.device().is_gpu() ? 256 : 160;
+  for (const auto& [name, size] : {std::pair{"volume", std::array{128, 128, 128}},
+                                   {"large", {large, large, large}},
+                                   {"image", {1024, 1024, 1}}}) {
+    if (!options.wants(name)) continue;
+    fmt::print("{:8}{:17}", name, fmt::format("{} x {} x {}", size[0], size[1], size[2]));
+    results.push_back(
+        {describe(stream.device()), name, "segment", measure(stream.device(), size, options.budget_ms), {}});
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+
+Benchmark segment_benchmark() { return {"segment", {"volume", "large", "image"}, run}; }
+
+}  // namespace tactus::tools

@@ -1,0 +1,160 @@
+// tactus segment: from an image and a few seeds to a label for every voxel.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/image_file.hpp"
+#include "io/pending_file.hpp"
+#include "io/volume/stored_voxels.hpp"
+#include "io/volume_file.hpp"
+#include "protocols/segmentation_job.hpp"
+#include "tools/interrupt_guard.hpp"
+#include "tools/output_paths.hpp"
+#include "tools/progress_bar.hpp"
+#include "tools/segment_remotely.hpp"
+#include "tools/segment_report.hpp"
+#include "tools/setting_flags.hpp"
+#include "tools/stopwatch.hpp"
+#include "tools/volume_names.hpp"
+
+namespace tactus::tools {
+namespace {
+
+/// A shell completes the name of a DICOM folder with a slash.
+std::string without_slash(std::string path) { return path.erase(path.find_last_not_of('/') + 1); }
+
+struct Outputs {
+  /// Throws unless all can be written. `known` are the labels.
+  Outputs(const Arguments& arguments, int slices, const std::vector<int>& known)
+      : labels(without_slash(arguments.text("output"))),
+        picture(arguments.text("picture", beside(labels, "_overlay.png"))),
+        report(arguments.text("report")) {
+    if (!picture.ends_with(".png")) throw UsageError("--picture takes a name that ends in .png");
+    if (arguments.has("probabilities")) {
+      const std::string name = without_slash(arguments.text("probabilities"));
+      for (const int label : known)
+        probabilities.push_back(beside(name, fmt::format("_{}{}", label, format_of(name))));
+    }
+    refuse_clashing_paths({arguments.operands.front(), arguments.text("seeds"), arguments.text("keys")},
+                          all());
+    io::check_label_output(labels, slices, known.back());
+    for (const std::string& volume : probabilities) io::check_volume_output(volume);
+    io::check_writable(picture);
+    if (!report.empty()) io::check_writable(report);
+  }
+
+  std::vector<std::string> all() const {
+    std::vector<std::string> names{labels, picture};
+    names.insert(names.end(), probabilities.begin(), probabilities.end());
+    if (!report.empty()) names.push_back(report);
+    return names;
+  }
+
+  void write(const walker::Problem& problem, walker::Result result) const {
+    io::write_labels(labels, result.labels);
+    for (std::size_t index = 0; index < probabilities.size(); ++index) {
+      io::write_volume(probabilities[index], {result.labels.grid, std::move(result.probabilities[index])},
+                       {io::kProbabilityUnits});
+    }
+    io::write_whole(picture, labels_png(problem, result.labels));
+    if (!report.empty()) io::write_whole(report, segment_json(problem, result));
+  }
+
+  std::string labels;
+  std::string picture;
+  // Empty where not wanted.
+  std::string report;
+  std::vector<std::string> probabilities;
+};
+
+Volume read(const std::string& path) {
+  std::vector<std::string> notes;
+  Volume volume = io::read_image(path, notes);
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}: {}\n", path, note);
+  return volume;
+}
+
+/// Seeds that another program has saved with an axis reversed would mark the wrong places.
+bool have_same_axes(const VoxelGrid& a, const VoxelGrid& b) {
+  return std::ranges::equal(a.steps, b.steps, [](const Millimetres& p, const Millimetres& q) {
+    return dot(p, q) > 0.99 * length(p) * length(q);
+  });
+}
+
+struct Segmented {
+  walker::Result result;
+  std::string place;
+};
+
+Segmented segment_here(const Arguments& arguments, const walker::Problem& problem,
+                       const walker::Options& options, const InterruptGuard& interrupts) {
+  // One device does it all, and a GPU is the faster.
+  const std::vector<Device> devices = select_devices(arguments.text("devices"));
+  const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
+  const Device device = gpu != devices.end() ? *gpu : devices.front();
+  sched::Scheduler scheduler({device}, {.job_memory_share = 0.95});
+  ProgressBar bar(describe(device));
+  const auto report = [&](double share, int /*device*/) {
+    interrupts.check();
+    bar.update(share);
+  };
+  return {protocols::segment_image(scheduler, problem, options, {.report = report}), describe(device)};
+}
+
+int segment(const Arguments& arguments) {
+  if (arguments.operands.size() != 1 || !arguments.has("seeds") || !arguments.has("output"))
+    throw UsageError(
+        "segment needs an image, seeds and an output; write tactus segment IMAGE --seeds SEEDS -o "
+        "labels.mha");
+  const protocols::Settings settings = settings_from(arguments, protocols::segmentation_settings());
+  walker::Options options = protocols::segmentation_options(settings);
+  options.keeps_probabilities = arguments.has("probabilities");
+  const InterruptGuard interrupts;
+  std::optional<service::JobClient> client;  // the job is deleted only once its result is written
+  if (arguments.has("server")) client.emplace(arguments, interrupts);
+  const Volume image = read(arguments.operands.front());
+  const Volume seeds = read(arguments.text("seeds"));
+  const walker::Problem problem(image, seeds);
+  if (image.grid.size[2] > 1 && !have_same_axes(image.grid, seeds.grid))
+    fmt::print(stderr,
+               "warning: the seeds' axes point elsewhere than the image's; they are matched by index\n");
+  const Outputs outputs(arguments, image.grid.size[2], problem.labels());
+
+  const Stopwatch watch;
+  auto [result, place] =
+      client ? Segmented{segment_remotely(*client, problem, settings, options.keeps_probabilities),
+                         client->url()}
+             : segment_here(arguments, problem, options, interrupts);
+  const std::string summary =
+      fmt::format("{} labels for {} voxels, in {} iterations and {:.0f} ms on {}", problem.labels().size(),
+                  fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
+  interrupts.check();
+  outputs.write(problem, std::move(result));
+  fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
+  return 0;
+}
+
+}  // namespace
+
+Command segment_command() {
+  Command command{
+      "segment",
+      "IMAGE --seeds SEEDS -o LABELS [OPTION]...",
+      "Label every voxel of an image or a volume from a few seeds, by the random walker.",
+      {{"seeds", "SEEDS", "An image of the same size: 0, and in each region some voxels with its label."},
+       {"output,o", "LABELS", "A .mha, .nii, .nii.gz, .dcm or .h5, or for one slice a .png."},
+       {"probabilities", "NAME.mha",
+        "Also write each label's probability, as NAME_LABEL.mha or in another format of volumes."},
+       {"picture", "FILE.png", "Where to draw the labels over the image. Default: LABELS_overlay.png."},
+       {"report", "FILE.json", "Also write the grid, each label's size, and the solver's figures."},
+       {"devices", "LIST",
+        "A comma list of cpu and CUDA indices, of which the first GPU is taken. Default: a usable GPU, else "
+        "the CPU."}},
+      segment};
+  for (const protocols::Setting& setting : protocols::segmentation_settings())
+    command.options.push_back(option_for(setting));
+  for (const Option& option : service::server_options()) command.options.push_back(option);
+  return command;
+}
+
+}  // namespace tactus::tools
