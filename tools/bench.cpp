@@ -35,10 +35,10 @@ BenchOptions check_usage(const Arguments& arguments, const Benchmark& benchmark)
   if (benchmark.name != "preempt" &&
       (arguments.has("frames") || arguments.has("trace") || arguments.has("job")))
     throw UsageError("--frames and --trace belong to tactus bench preempt, as does --job");
-  const std::string job = arguments.text("job", "register");
-  if (job != "register" && job != "tomo")
-    throw UsageError(protocols::unknown_name_message("job", job, {"register", "tomo"}));
-  options.has_tomo_jobs = job == "tomo";
+  const std::vector<std::string> jobs{"register", "tomo", "segment"};
+  options.job = arguments.text("job", jobs.front());
+  if (std::ranges::count(jobs, options.job) == 0)
+    throw UsageError(protocols::unknown_name_message("job", options.job, jobs));
   if (arguments.has("frames")) options.frames = arguments.whole_number("frames", 1, 1, 10'000'000);
   if (arguments.has("trace")) {
     if (!options.wants("scheduler")) throw UsageError("--trace shows the case scheduler; leave --case out");
@@ -76,7 +76,7 @@ Command bench_command() {
       {{"case", "NAME", "Only that line of the table, such as cardiac."},
        {"seconds", "N", "Time for each measurement. Default: 1."},
        {"frames", "N", "For each case of preempt. Default: 10,000 on a GPU and 100 on the CPU."},
-       {"job", "register|tomo", "What preempt runs in the background. Default: register."},
+       {"job", "register|tomo|segment", "What preempt runs in the background. Default: register."},
        {"trace", "FILE.json", "Write how preempt's frames and jobs took turns, for Perfetto."},
        {"json", "FILE", "Also write the figures as JSON."},
        {"devices", "LIST", "A comma list of cpu and CUDA indices. Default: the usable GPUs, else the CPU."}},

@@ -144,8 +144,8 @@ std::size_t device_bytes(const VoxelGrid& grid) {
 }
 
 // A region without seeds behind a strong edge adds next to nothing to the residual, however wrong it is. So
-// the last label is solved like the others, and not taken as what they leave: then their sum tells of such a
-// region.
+// the last label is solved like the others, and not taken as what they leave: their sum is a second
+// test, on the probabilities themselves.
 Result segment(Stream& stream, const Problem& problem, const Options& options,
                const std::function<void(double share)>& report) {
   constexpr int kRounds = 3;

@@ -15,8 +15,8 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using walker::Problem;
 using walker::SeededPhantom;
+using walker::segment;
 
 using Segmentation = OnEachDevice;
 TACTUS_ON_EACH_DEVICE(Segmentation);
@@ -41,41 +41,40 @@ TEST_P(Segmentation, TheScaleOfTheValuesDoesNotMatter) {
   }
 }
 
-/// Two halves with a seed each, and in each half an island without one.
-struct Islands {
-  Islands() {
-    for (int voxel = 0; voxel < 64 * 64; ++voxel) {
-      truth.push_back(voxel % 64 < 32 ? 1 : 2);
-      image.values.push_back(std::hypot(voxel % 32 - 15, voxel / 64 - 30) < 7 ? 5 : truth.back());
-      seeds.values.push_back(voxel == 0 || voxel == 63 ? truth.back() : 0);
-    }
-  }
-
+TEST_P(Segmentation, AnIslandWithoutSeedsGoesByTheLengthsOfItsCoasts) {
   Volume image{{{64, 64, 1}, {}, {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}}}, {}};
   Volume seeds = image;
-  std::vector<float> truth;
-};
+  for (int voxel = 0; voxel < 64 * 64; ++voxel) {
+    const int x = voxel % 64;
+    const int y = voxel / 64;
+    const float side = x < 32 ? 1 : 2;
+    image.values.push_back(x >= 27 && x < 47 && y >= 21 && y < 31 ? 5 : side);
+    seeds.values.push_back(x == 0 || x == 63 ? side : 0);
+  }
+  const walker::Result result = segment(stream(), {image, seeds}, {.beta = 10, .keeps_probabilities = true});
+  EXPECT_NEAR(result.probabilities[1][25 * 64 + 28], (15 + 10 + 15) / 60.0, 0.002);
+}
 
-TEST_P(Segmentation, ALooseToleranceIsTightenedUntilIslandsHaveTheLabelAroundThem) {
-  const Islands islands;
+TEST_P(Segmentation, ALooseToleranceIsTightenedUntilTheProbabilitiesAddUp) {
+  const SeededPhantom phantom({40, 40, 1});
   double share = 0;
-  const walker::Result result =
-      segment(stream(), {islands.image, islands.seeds}, {.beta = 10, .tolerance = 1e-3}, [&](double now) {
-        EXPECT_THAT(now, AllOf(testing::Ge(share), testing::Le(1)));
-        share = now;
-      });
-  EXPECT_EQ(result.labels.values, islands.truth);
-  EXPECT_LT(result.residual, 1e-6);
+  const auto follow = [&](double now) {
+    EXPECT_THAT(now, AllOf(testing::Ge(share), testing::Le(1)));
+    share = now;
+  };
+  const walker::Result result = segment(stream(), {phantom.image, phantom.seeds}, {.tolerance = 0.1}, follow);
+  EXPECT_LT(phantom.wrong_share(result.labels.values), 0.002);
+  EXPECT_LT(result.residual, 1e-4);
   EXPECT_GT(share, 0.9);
 }
 
 TEST_P(Segmentation, NoConvergenceIsAnError) {
-  const Islands islands;
+  const SeededPhantom phantom({40, 40, 1});
   const auto failure = [&](const walker::Options& options) {
-    return error_message([&] { segment(stream(), {islands.image, islands.seeds}, options); });
+    return error_message([&] { segment(stream(), {phantom.image, phantom.seeds}, options); });
   };
   EXPECT_THAT(failure({.most_iterations = 3}), HasSubstr("label 1 did not converge: after 3 iterations"));
-  EXPECT_THAT(failure({.beta = 10, .least_weight = 1e-12, .tolerance = 0.1}),
+  EXPECT_THAT(failure({.beta = 30, .least_weight = 1e-10, .tolerance = 0.1}),
               HasSubstr("do not add up to 1"));
 }
 

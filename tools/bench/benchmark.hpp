@@ -17,7 +17,7 @@ struct BenchOptions {
   std::vector<Device> devices = {};
   std::optional<int> frames = {};
   std::optional<std::string> trace = {};
-  bool has_tomo_jobs = false;  ///< in place of registrations
+  std::string job = {};  ///< the kind that runs in the background
 
   bool wants(const std::string& name) const { return !only_case || *only_case == name; }
 };

@@ -5,7 +5,9 @@
 
 #include "io/pending_file.hpp"
 #include "protocols/registration_job.hpp"
+#include "protocols/segmentation_job.hpp"
 #include "protocols/slab_work.hpp"
+#include "recon/analysis/seeded_phantom.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/job_load.hpp"
@@ -80,13 +82,21 @@ sched::TaskGraph tomo_job(const SpinShape& shape) {
       .graph({0, shape.size[2]});
 }
 
+sched::TaskGraph segmentation_job(int side) {
+  const auto phantom = std::make_shared<const walker::SeededPhantom>(std::array{side, side, side});
+  return protocols::segmentation_job({phantom->image, phantom->seeds}, {},
+                                     [phantom](const walker::Result& /*labels*/) {});
+}
+
 class Bench {
  public:
   Bench(Stream& stream, const BenchOptions& options)
       : device_(stream.device()), options_(options), workload_(device_.is_gpu() ? kOnGpu : kOnCpu) {
     const mri::HeartPhantom phantom(kCardiac);
     for (int index = 0; index < kCycleFrames; ++index) frames_.emplace_back(phantom_frame(phantom, index));
-    job_ = options.has_tomo_jobs ? tomo_job(workload_.spin) : registration_job(stream, workload_);
+    job_ = options.job == "tomo"      ? tomo_job(workload_.spin)
+           : options.job == "segment" ? segmentation_job(workload_.job_side / 2)
+                                      : registration_job(stream, workload_);
   }
 
   const Workload& workload() const { return workload_; }
