@@ -17,6 +17,7 @@ from skimage.segmentation import random_walker  # type: ignore
 Volume = NDArray[np.float64]
 SIDE = 128
 LEAST_WEIGHT = 1e-10  # scikit-image's, which is fixed
+TOLERANCE = 1e-4  # the rounding of probabilities to floats alone leaves a residual of half that
 PROGRAM = os.environ.get("TACTUS", "build/tactus")
 
 
@@ -52,14 +53,14 @@ def clocks_s() -> Volume:
     return np.array([time.monotonic(), sum(os.times()[:4])])
 
 
-def run_tactus(folder: Path, image: Volume, seeds: Volume) -> tuple[Volume, list[Volume]]:
+def run_tactus(folder: Path, image: Volume, seeds: Volume, tolerance: float) -> tuple[Volume, list[Volume]]:
     header = f"NDims = 3\nDimSize = {SIDE} {SIDE} {SIDE}\nElementType = MET_FLOAT\nElementDataFile = LOCAL\n"
     for name, values in (("image", image), ("seeds", seeds)):
         (folder / f"{name}.mha").write_bytes(header.encode() + values.astype("<f4").tobytes())
     began_s = clocks_s()
     subprocess.run([Path(PROGRAM).resolve(), "segment", "image.mha", "--seeds", "seeds.mha", "-o", "labels.mha",
-                    "--probabilities", "p.mha", "--least-weight", str(LEAST_WEIGHT), "--devices", "cpu"],
-                   cwd=folder, check=True, capture_output=True)
+                    "--probabilities", "p.mha", "--least-weight", str(LEAST_WEIGHT), "--tolerance", str(tolerance),
+                    "--devices", "cpu"], cwd=folder, check=True, capture_output=True)
     took_s = clocks_s() - began_s
     stored = [(folder / f"p_{label}.mha").read_bytes()[-4 * image.size:] for label in (1, 2)]
     return took_s, [np.frombuffer(voxels, "<f4").astype(float).reshape(image.shape) for voxels in stored]
@@ -68,19 +69,19 @@ def run_tactus(folder: Path, image: Volume, seeds: Volume) -> tuple[Volume, list
 def main() -> None:
     image, seeds, truth = phantom()
 
-    def show(name: str, took_s: Volume, probabilities: list[Volume]) -> float:
+    def show(name: str, took_s: Volume, probabilities: list[Volume]) -> None:
         reached = max(residual(image, seeds, label, probabilities[label - 1]) for label in (1, 2))
         wrong = np.count_nonzero(1 + np.argmax(probabilities, axis=0) != truth)
-        print(f"{name:7}{took_s[0]:6.1f} s, {took_s[1]:6.1f} s of CPU time, residual {reached:.1e}, {wrong} wrong labels",
-              flush=True)
-        return reached
+        print(f"{name:16}{took_s[0]:6.1f} s, {took_s[1]:6.1f} s of CPU time, residual {reached:.1e},",
+              f"{wrong} wrong labels", flush=True)
 
     for mode in sys.argv[1:] or ["cg_j"]:
         with tempfile.TemporaryDirectory() as folder:
-            tolerance = show("Tactus", *run_tactus(Path(folder), image, seeds))
+            for tolerance in (1e-7, TOLERANCE):
+                show(f"Tactus to {tolerance:.0e}", *run_tactus(Path(folder), image, seeds, tolerance))
         began_s = clocks_s()
         probabilities = random_walker(image, seeds.astype(int), beta=10 * image.std() / mean_square_step(image),
-                                      mode=mode, tol=tolerance, return_full_prob=True)
+                                      mode=mode, tol=TOLERANCE, return_full_prob=True)
         show(mode, clocks_s() - began_s, list(probabilities))
 
 

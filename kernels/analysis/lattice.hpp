@@ -19,14 +19,15 @@ struct Box {
 };
 
 struct Cell {
-  TACTUS_PORTABLE Cell(const Box& box, int x, int row)
-      : at{x, row % box.side[1], row / box.side[1]}, index(row * box.side[0] + x) {}
-
   int at[3];
   int index;
 };
 
-/// Edges that leave the box weigh 0, and every array has a margin of zeros of the longest stride at both
+TACTUS_PORTABLE Cell cell_at(const Box& box, int x, int row) {
+  return {{x, row % box.side[1], row / box.side[1]}, row * box.side[0] + x};
+}
+
+/// Edges that leave the box weigh 0, and every array has a margin of zeros of all strides together at both
 /// ends, so no stencil needs a branch. Seeds are no unknowns: their edges are part of their neighbours'
 /// `ground`.
 struct Lattice {

@@ -42,7 +42,7 @@ struct MergeEdges {
   Lattice coarse;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell(merging.coarse, x, row);
+    const Cell cell = cell_at(merging.coarse, x, row);
     float weights[3] = {};
     float ground = 0;
     merging.for_each_part(cell, [&](int part, const int* offsets) TACTUS_INLINE_LAMBDA {
@@ -96,18 +96,30 @@ struct TakeDefect {
   TACTUS_PORTABLE void operator()(int cell) const { level.answer[cell] = level.defect(cell); }
 };
 
-/// Over the coarse cells.
+/// Over the coarse cells. With a constant shift along the rows and no branches, a CPU vectorizes it.
+template <int ShiftX>
 struct Restrict {
   Merging merging;
   const float* defects;
   Level coarse;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell(merging.coarse, x, row);
-    float sum = 0;
-    merging.for_each_part(
-        cell, [&](int part, const int* /*offsets*/) TACTUS_INLINE_LAMBDA { sum += defects[part]; });
-    coarse.pose(cell.index, sum);
+    const Cell cell = cell_at(merging.coarse, x, row);
+    const Box& fine = merging.fine;
+    const int y = cell.at[1] << merging.shift[1];
+    const int z = cell.at[2] << merging.shift[2];
+    const float* const first = defects + (z * fine.side[1] + y) * fine.side[0];
+    // 1 where the second part along an axis exists.
+    const float next_x = static_cast<float>(smaller(fine.side[0] - 1 - (x << ShiftX), 1));
+    const float next_y = static_cast<float>(smaller(fine.side[1] - 1 - y, merging.shift[1]));
+    const float next_z = static_cast<float>(smaller(fine.side[2] - 1 - z, merging.shift[2]));
+    const auto of_row = [&](const float* line) TACTUS_INLINE_LAMBDA {
+      return ShiftX == 0 ? line[x] : line[2 * x] + next_x * line[2 * x + 1];
+    };
+    const auto of_slice = [&](const float* line) TACTUS_INLINE_LAMBDA {
+      return of_row(line) + next_y * of_row(line + fine.stride(1));
+    };
+    coarse.pose(cell.index, of_slice(first) + next_z * of_slice(first + fine.stride(2)));
   }
 };
 
@@ -118,7 +130,7 @@ struct Prolong {
   float* guess;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell(merging.fine, x, row);
+    const Cell cell = cell_at(merging.fine, x, row);
     int merged = 0;
     TACTUS_UNROLL
     for (int axis = 0; axis < 3; ++axis)

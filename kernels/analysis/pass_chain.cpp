@@ -7,7 +7,7 @@ namespace tactus {
 namespace {
 
 constexpr int kMostPasses = 256;
-constexpr int kCpuItemCells = 16384;
+constexpr int kCpuItemCells = 32768;
 // A short pass is bound by latency, so each of its threads takes one cell.
 constexpr int kShortPassCells = 1 << 19;
 constexpr int kShortItemCells = 256;

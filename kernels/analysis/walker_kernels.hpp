@@ -56,7 +56,7 @@ struct MarkEdges {
   Lattice lattice;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell(lattice.box, x, row);
+    const Cell cell = cell_at(lattice.box, x, row);
     TACTUS_UNROLL
     for (int axis = 0; axis < 3; ++axis)
       lattice.weight[axis][cell.index] = cell.at[axis] + 1 < lattice.box.side[axis] ? 1 : 0;
@@ -84,7 +84,7 @@ struct WeighEdges {
   Lattice lattice;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell(image.box, x, row);
+    const Cell cell = cell_at(image.box, x, row);
     float weights[3] = {};
     float ground = 0;
     if (image.seeds[cell.index] == 0) {
@@ -120,7 +120,7 @@ struct PoseLabel {
     const int voxel = row * image.box.side[0] + x;
     float inflow = 0;
     if (descent.level.lattice.ground[voxel] > 0) {
-      image.for_each_neighbour(Cell(image.box, x, row), [&](int other, int axis) TACTUS_INLINE_LAMBDA {
+      image.for_each_neighbour(cell_at(image.box, x, row), [&](int other, int axis) TACTUS_INLINE_LAMBDA {
         if (image.seeds[other] == label) inflow += image.weight(voxel, other, axis);
       });
     }

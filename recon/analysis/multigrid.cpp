@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/huge_pages.hpp"
+
 namespace tactus::walker {
 namespace {
 
@@ -11,9 +13,7 @@ constexpr int kLineFloats = 32;
 
 std::size_t in_lines(int floats) { return std::size_t{kLineFloats} * divide_up(floats, kLineFloats); }
 
-std::size_t margin(const Box& box) {
-  return in_lines(std::max({box.stride(0), box.stride(1), box.stride(2)}));
-}
+std::size_t margin(const Box& box) { return in_lines(box.stride(0) + box.stride(1) + box.stride(2)); }
 
 /// The spare lines keep arrays of 2ⁿ cells out of each other's sets in a CPU's cache.
 std::size_t pitch(const Box& box) { return in_lines(box.cells()) + 2 * margin(box) + 3 * kLineFloats; }
@@ -50,6 +50,7 @@ std::array<double, 3> relative_sides(const VoxelGrid& grid) {
 
 CellArrays::CellArrays(Stream& stream, const Box& box, int count)
     : box_(box), memory_(stream, count * pitch(box)) {
+  if (!stream.device().is_gpu()) prefer_huge_pages(memory_.data(), device_bytes(box, count));
   memory_.clear();
 }
 
@@ -91,7 +92,11 @@ void Multigrid::add_cycle(PassChain& chain) const {
   for (int fine = 0; fine < coarsest; ++fine) {
     const Merging& merging = mergings_[fine];
     chain.add(merging.fine.cells(), TakeDefect{levels_[fine]});
-    chain.add(merging.coarse.rows(), Restrict{merging, levels_[fine].answer, levels_[fine + 1]});
+    if (merging.shift[0] == 1) {
+      chain.add(merging.coarse.rows(), Restrict<1>{merging, levels_[fine].answer, levels_[fine + 1]});
+    } else {
+      chain.add(merging.coarse.rows(), Restrict<0>{merging, levels_[fine].answer, levels_[fine + 1]});
+    }
   }
   for (int fine = coarsest - 1; fine >= 0; --fine) {
     const Merging& merging = mergings_[fine];

@@ -6,7 +6,8 @@ namespace tactus {
 TACTUS_GPU_PASS(walker::MergeEdges);
 TACTUS_GPU_PASS(walker::SetRelaxation);
 TACTUS_GPU_PASS(walker::TakeDefect);
-TACTUS_GPU_PASS(walker::Restrict);
+TACTUS_GPU_PASS(walker::Restrict<0>);
+TACTUS_GPU_PASS(walker::Restrict<1>);
 TACTUS_GPU_PASS(walker::Prolong);
 TACTUS_GPU_PASS(walker::Relax);
 TACTUS_GPU_PASS(walker::MarkEdges);

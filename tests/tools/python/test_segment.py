@@ -16,9 +16,9 @@ TYPES = {"MET_FLOAT": "<f4", "MET_UCHAR": "u1", "MET_USHORT": "<u2", "MET_UINT":
 
 
 def scene(labels, shape=(12, 20, 24)):
-    """The image, the seeds and the truth of two balls, or in two dimensions discs."""
+    """The image, the seeds and the truth of two drums, or in two dimensions rectangles."""
     at = np.indices(shape).T / shape
-    regions = sum(rank * (np.linalg.norm(at[..., -1:] - middle, axis=-1) < 0.17) for rank, middle in [(1, .3), (2, .75)])
+    regions = (abs(at[..., -1] - 0.3) < 0.17) + 2 * (abs(at[..., -1] - 0.75) < 0.17)
     regions = (regions * (np.linalg.norm(at[..., :-1] - 0.5, axis=-1) < 0.33)).T
     random = np.random.default_rng(0)
     truth = np.array(labels)[regions]
@@ -58,7 +58,8 @@ def relabelled(image, labels, folder):
     return parse_mha((folder / "again.mha").read_bytes())
 
 
-@pytest.mark.parametrize("labels, stored", [((200, 3, 17), "u1"), ((1, 32767, 256), "<u2"), ((16777215, 5, 70000), "<u4")])
+@pytest.mark.parametrize("labels, stored",
+                         [((200, 3, 17), "u1"), ((1, 32767, 256), "<u2"), ((16777215, 5, 70000), "<u4")])
 def test_labels_are_exact_in_every_format(tmp_path, labels, stored):
     image, seeds, truth = scene(labels)
     words = [*command(tmp_path, image, seeds), "--devices", DEVICES]
@@ -140,7 +141,8 @@ def request(api, image, seeds, **more):
         return {"array": api("arrays", "POST", array.tobytes())["id"], "type": array.dtype.name}
 
     grid = {"size": list(image.shape[::-1]), "origin": [0, 0, 0], "steps": np.eye(3).tolist()}
-    return {"kind": "segment", "image": {**upload(image.astype("<i2")), **grid}, "seeds": upload(seeds.astype("u1")), **more}
+    return {"kind": "segment", "image": {**upload(image.astype("<i2")), **grid},
+            "seeds": upload(seeds.astype("u1")), **more}
 
 
 def ended(api, job):
