@@ -28,6 +28,7 @@ void add_display_cases(SelftestCases& cases);
 void add_registration_cases(SelftestCases& cases);
 void add_tomo_cases(SelftestCases& cases, const Device& device);
 void add_wall_cases(SelftestCases& cases);
+void add_segment_cases(SelftestCases& cases);
 
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases;
@@ -42,6 +43,7 @@ inline SelftestCases selftest_cases(const Device& device) {
   add_registration_cases(cases);
   add_tomo_cases(cases, device);
   add_wall_cases(cases);
+  add_segment_cases(cases);
   return cases;
 }
 
