@@ -68,10 +68,12 @@ tactus_layer(io
   image_sink.cpp
   ingest/broken_coils.cpp
   ingest/cartesian_lines.cpp
+  ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/frame_assembler.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp
   message_sink.cpp
@@ -119,11 +121,14 @@ tactus_layer(io
   volume/dicom_volume.cpp
   volume/dicom_writer.cpp
   volume/hdf5_volume.cpp
+  volume/image_input.cpp
+  volume/label_output.cpp
   volume/metaimage.cpp
   volume/metaimage_writer.cpp
   volume/nifti.cpp
   volume/nifti_writer.cpp
   volume/slice_stack.cpp
+  volume/stored_voxels.cpp
   volume/volume_output.cpp
   volume/voxels.cpp
   volume_file.cpp)

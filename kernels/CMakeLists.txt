@@ -8,6 +8,7 @@ tactus_layer(kernels
   device.cpp
   revoker.cpp
   stream.cpp
+  analysis/pass_chain.cpp
   cpu/cpu_stream.cpp
   cpu/cpu_work_items.cpp
   cpu/eigen_gemm.cpp
@@ -48,6 +49,7 @@ endif()
 if(TACTUS_HAS_CUDA)
   target_sources(tactus_kernels PRIVATE
     analysis/cuda/wall_kernels.cu
+    analysis/cuda/walker_kernels.cu
     cuda/basic_kernels.cu
     cuda/control.cu
     cuda/cuda_stream.cpp
@@ -62,7 +64,7 @@ if(TACTUS_HAS_CUDA)
     segmented/segmented_kernels.cu
     tomo/cuda/portable_kernels.cu
     tomo/cuda/texture_view_stack.cu
-    user/cuda/array_texture.cpp
+    user/cuda/array_texture.cu
     user/cuda/compiler.cpp
     user/cuda/loaded_kernel.cpp
     xray/cuda/rendered_kernels.cu

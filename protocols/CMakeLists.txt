@@ -16,6 +16,7 @@ tactus_layer(protocols
   registration_job.cpp
   scan.cpp
   scan_memory.cpp
+  segmentation_job.cpp
   settings.cpp
   slab_work.cpp
   split_model.cpp

@@ -5,6 +5,10 @@ tactus_layer(recon
   analysis/speckle_diffusion.cpp
   analysis/wall_search.cpp
   analysis/wall_tracker.cpp
+  analysis/multigrid.cpp
+  analysis/random_walker.cpp
+  analysis/seeded_phantom.cpp
+  analysis/walker_problem.cpp
   mri/cartesian_fft.cpp
   mri/coil_basis.cpp
   mri/coil_compression.cpp

@@ -38,8 +38,9 @@ int replay_remotely(const Arguments& arguments) {
   const tactus::client::Script script = tactus::client::write_script(arguments);
   const tactus::client::Preview preview(script);
   const io::ScanDescription& scan = preview.scan;
-  ImageFiles files(arguments.all("output"), scan,
-                   {script.name, arguments.text("trajectory"), arguments.text("keys")}, {});
+  ImageFiles files(
+      arguments.all("output"), scan,
+      {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
   files.set_period_ms(preview.period_ms_under(script));
   service::JobClient job(arguments, interrupts);
   tactus::client::BurstReader bursts(open_input(script), script);
