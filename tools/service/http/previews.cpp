@@ -55,8 +55,8 @@ Reply encode(const LatestImage& latest) {
                {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
   // With the pixels, or a page would draw one frame's contours on another's heart.
   if (latest.walls)
-    reply.headers.emplace_back("Tactus-Walls",
-                               describe_walls(latest.frame, image.full_matrix, *latest.walls).dump());
+    reply.headers.emplace("Tactus-Walls",
+                          describe_walls(latest.frame, image.full_matrix, *latest.walls).dump());
   return reply;
 }
 
