@@ -1,6 +1,8 @@
 // A V-cycle on lattices that merge up to 2 × 2 × 2 cells, with one step of damped Jacobi before and after.
 #pragma once
 
+#include <cstddef>
+
 #include "kernels/analysis/lattice.hpp"
 #include "kernels/pixel_math.hpp"
 
@@ -104,22 +106,23 @@ struct Restrict {
   Level coarse;
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
-    const Cell cell = cell_at(merging.coarse, x, row);
     const Box& fine = merging.fine;
-    const int y = cell.at[1] << merging.shift[1];
-    const int z = cell.at[2] << merging.shift[2];
-    const float* const first = defects + (z * fine.side[1] + y) * fine.side[0];
+    const int y = row % merging.coarse.side[1] << merging.shift[1];
+    const int z = row / merging.coarse.side[1] << merging.shift[2];
+    const float* const first =
+        defects + (z * fine.side[1] + y) * fine.side[0] + std::ptrdiff_t{x} * (1 + ShiftX);
     // 1 where the second part along an axis exists.
-    const float next_x = static_cast<float>(smaller(fine.side[0] - 1 - (x << ShiftX), 1));
-    const float next_y = static_cast<float>(smaller(fine.side[1] - 1 - y, merging.shift[1]));
-    const float next_z = static_cast<float>(smaller(fine.side[2] - 1 - z, merging.shift[2]));
-    const auto of_row = [&](const float* line) TACTUS_INLINE_LAMBDA {
-      return ShiftX == 0 ? line[x] : line[2 * x] + next_x * line[2 * x + 1];
-    };
-    const auto of_slice = [&](const float* line) TACTUS_INLINE_LAMBDA {
-      return of_row(line) + next_y * of_row(line + fine.stride(1));
-    };
-    coarse.pose(cell.index, of_slice(first) + next_z * of_slice(first + fine.stride(2)));
+    const auto next_x = static_cast<float>(smaller(fine.side[0] - 1 - (x << ShiftX), 1));
+    const auto next_y = static_cast<float>(smaller(fine.side[1] - 1 - y, merging.shift[1]));
+    const auto next_z = static_cast<float>(smaller(fine.side[2] - 1 - z, merging.shift[2]));
+    const float* const behind = first + fine.stride(2);
+    const float front = pair(first, next_x) + next_y * pair(first + fine.stride(1), next_x);
+    const float back = pair(behind, next_x) + next_y * pair(behind + fine.stride(1), next_x);
+    coarse.pose(row * merging.coarse.side[0] + x, front + next_z * back);
+  }
+
+  TACTUS_PORTABLE static float pair(const float* parts, float next_x) {
+    return ShiftX == 0 ? parts[0] : parts[0] + next_x * parts[1];
   }
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/huge_pages.hpp"
-
 namespace tactus::walker {
 namespace {
 
@@ -50,7 +48,6 @@ std::array<double, 3> relative_sides(const VoxelGrid& grid) {
 
 CellArrays::CellArrays(Stream& stream, const Box& box, int count)
     : box_(box), memory_(stream, count * pitch(box)) {
-  if (!stream.device().is_gpu()) prefer_huge_pages(memory_.data(), device_bytes(box, count));
   memory_.clear();
 }
 
