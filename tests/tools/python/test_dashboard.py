@@ -11,6 +11,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 import raw_files as raw
+import test_segment
 import tomo_scan
 import wire
 from page import Page
@@ -174,6 +175,17 @@ def test_a_volume_is_seen_to_grow_and_can_be_downloaded(serve, page):
     page.element("#picture .volume").click()
     file, volume = page.downloads / f"{job['id']}-volume.mha", service.api(f"jobs/{job['id']}/volume")
     wait_for(lambda: file.exists() and file.read_bytes() == volume)
+
+
+def test_labels_are_shown_and_can_be_downloaded(serve, page, tmp_path):
+    service = serve()
+    words = test_segment.command(tmp_path, *test_segment.scene((1, 2, 3))[:2])
+    tactus(*words, "-o", tmp_path / "labels.mha", "--server", service.url, "--keep")
+    page.open(service).wait_text("#jobs li .details", "24 × 20 × 12 voxels of 1 × 1.5 × 3 mm · 3 labels")
+    page.element("#jobs .thumbnail img").click()
+    page.element("#picture .volume").click()
+    file = page.downloads / f"{service.api('jobs')[0]['id']}-volume.mha"
+    wait_for(lambda: file.exists() and file.read_bytes() == (tmp_path / "labels.mha").read_bytes())
 
 
 @pytest.mark.skipif(DEVICES != "cpu", reason="a GPU may be done first")
