@@ -1,13 +1,15 @@
 #include "kernels/analysis/pass_chain.hpp"
 
+#include <atomic>
 #include <numeric>
 #include <stdexcept>
+#include <thread>
 
 namespace tactus {
 namespace {
 
 constexpr int kMostPasses = 256;
-constexpr int kCpuItemCells = 32768;
+constexpr int kCpuItemCells = 16384;
 // A short pass is bound by latency, so each of its threads takes one cell.
 constexpr int kShortPassCells = 1 << 19;
 constexpr int kShortItemCells = 256;
@@ -26,10 +28,7 @@ std::size_t PassChain::device_bytes(int most_terms) {
   return most_parts(most_terms) * sizeof(double) + kMostPasses * sizeof(int);
 }
 
-void PassChain::run() {
-  if (stream_.device().is_gpu()) return run_on_gpu();
-  for (const Pass& pass : passes_) cpu::work_through(stream_, pass.items, pass.on_cpu);
-}
+void PassChain::run() { stream_.device().is_gpu() ? run_on_gpu() : run_on_cpu(); }
 
 double PassChain::total(const double* parts, int count) { return std::accumulate(parts, parts + count, 0.0); }
 
@@ -45,6 +44,20 @@ void PassChain::add_launch(int items, Launch launch) {
 
 void PassChain::add_items(int items, std::function<void(int)> work) {
   passes_.push_back({items, {}, std::move(work)});
+}
+
+// Items are drawn in order, and one waits for those of earlier passes. A barrier after each pass would also
+// wait for threads that have no item, which takes milliseconds when other programs use the cores.
+void PassChain::run_on_cpu() {
+  std::vector<int> starts{0};
+  for (const Pass& pass : passes_) starts.push_back(starts.back() + pass.items);
+  std::atomic<int> done = 0;
+  cpu::work_through(stream_, starts.back(), [&](int item) {
+    const auto start = std::ranges::upper_bound(starts, item) - 1;
+    while (done.load(std::memory_order_acquire) < *start) std::this_thread::yield();
+    passes_[start - starts.begin()].on_cpu(item - *start);
+    done.fetch_add(1, std::memory_order_release);
+  });
 }
 
 // A revoked permit stays revoked, so no pass draws an item after an earlier one has left some.

@@ -96,6 +96,7 @@ class PassChain {
   PassShape shape_of(Extent extent) const;
   void add_launch(int items, Launch launch);
   void add_items(int items, std::function<void(int)> work);
+  void run_on_cpu();
   void run_on_gpu();
 
   Stream& stream_;
