@@ -30,6 +30,10 @@ class Wiring {
           (!draft_.sections.at(name).is_inherited || std::ranges::all_of(stage.links, is_there)))
         keep(stage.header);
     }
+    // Every X-ray stage needs what the detector's finds out, also one that reads only a buffer.
+    for (const auto& [name, stage] : stages_) {
+      if (kept_.contains(name) && stage.kind.name == "detector") place(stage.header);
+    }
     for (const Entry& output : outputs) place(output);
     for (const auto& [name, stage] : stages_) {
       if (kept_.contains(name)) place(stage.header);
