@@ -232,6 +232,7 @@ def test_every_route_answers_as_described(serve, tmp_path):
                   f"scans/{scan}/image", job + "/result", job + "/picture", "scans.csv", f"scans/{scan}/preview",
                   f"scans/{scan}/history", f"scans/{scan}/worst", f"scans/{scan}/worst/trace", "/dashboard/main.js"]:
         api(route)
+    api(f"scans/{scan}/walls", status=409)
     api(job + "/volume", status=409)
     api(job + "/images", status=409)
     assert service.metrics()['jobs{state="cancelled"}'] == 1
