@@ -58,10 +58,9 @@ TEST_P(UserGraph, TheTutorialsBoxFilterEqualsADirectSum) {
 }
 
 TEST_P(UserGraph, ABufferCarriesTheLastFrameThoughItsWriterFeedsNoOutput) {
-  Scan scan(stream(),
-            load(kStart + mix("out", "'output', 1, 'in', -1, 'last'") +
-                 "[stage.keep]\nkind = 'copy'\ninput = 'in'\nto = 'last'\n[buffer.last]\ninitial = 0.5"),
-            description());
+  Scan scan =
+      scan_of(load(kStart + mix("out", "'output', 1, 'in', -1, 'last'") +
+                   "[stage.keep]\nkind = 'copy'\ninput = 'in'\nto = 'last'\n[buffer.last]\ninitial = 0.5"));
   Pixels last(matrix_.area(), 0.5);
   for (int frame = 0; frame < 3; ++frame) {
     const Pixels input = noise();
@@ -71,10 +70,9 @@ TEST_P(UserGraph, ABufferCarriesTheLastFrameThoughItsWriterFeedsNoOutput) {
 }
 
 TEST_P(UserGraph, AStageThatPassesABufferOnGivesItAsItWasAtItsTurn) {
-  Scan scan(stream(),
-            load("version = 1\nextends = 'xray-correct'\n[buffer.last]\n[stage.pixels]\ninput = 'last'\n"
-                 "[stage.keep]\nkind = 'copy'\ninput = 'geometry'\nto = 'last'"),
-            description());
+  Scan scan =
+      scan_of(load("version = 1\nextends = 'xray-correct'\n[buffer.last]\n[stage.pixels]\ninput = 'last'\n"
+                   "[stage.keep]\nkind = 'copy'\ninput = 'geometry'\nto = 'last'"));
   const Pixels first = noise();
   EXPECT_THAT(run(scan, first), testing::Each(0));
   EXPECT_EQ(run(scan, noise()), run(load_protocol("xray-correct"), first));
@@ -111,7 +109,7 @@ TEST_P(UserGraph, BuffersAndStateOutlastAFrameThatOutgrowsItsSeries) {
       "['output', 0]\n" +
       mix("add", "'sum', 1, 'sum', 1, 'one'"));
   mri::PhantomOptions heart{.matrix = 16, .coils = 2};
-  Scan scan(stream(), protocol, tools::describe_phantom(heart));
+  Scan scan = scan_of(protocol, tools::describe_phantom(heart));
   for (int frames = 0; const int spokes : {5, 5, 40, 40}) {
     heart.spokes = spokes;
     scan.submit(tools::phantom_frame(mri::HeartPhantom(heart), 0), slot_);
@@ -131,7 +129,7 @@ TEST_P(UserGraph, AResetBufferStartsEachFrameAnewAndNestedLoopsMultiply) {
     EXPECT_THAT(complaint(text), HasSubstr("a GPU cannot call a host stage from a loop"));
     return;
   }
-  Scan scan(stream(), load(text), description());
+  Scan scan = scan_of(load(text));
   run(scan, noise());
   const Pixels input = noise();
   EXPECT_THAT(run(scan, input), Pointwise(FloatNear(1e-4), mixed(12, input, 2, Pixels(input.size(), 1))));
@@ -159,11 +157,10 @@ TEST_P(UserGraph, OwnStagesFitBetweenBuiltInOnesWhichCanBranchAndLoop) {
 }
 
 TEST_P(UserGraph, AHostStageKeepsItsStateAndCanEndTheScan) {
-  Scan scan(stream(),
-            load("version = 1\noutput = ['in', 'count']\nstage.in = { kind = 'intensity', input = 'scan' }\n"
-                 "[stage.count]\nkind = 'host'\ncode = 'test_stages.so'\ntype = 'int'\ncolumns = "
-                 "'calls'\narguments = ['output', 3]"),
-            description());
+  Scan scan = scan_of(
+      load("version = 1\noutput = ['in', 'count']\nstage.in = { kind = 'intensity', input = 'scan' }\n"
+           "[stage.count]\nkind = 'host'\ncode = 'test_stages.so'\ntype = 'int'\ncolumns = "
+           "'calls'\narguments = ['output', 3]"));
   for (const int calls : {1, 2}) {
     run(scan, noise());
     EXPECT_THAT(further(0), ElementsAre(calls));
@@ -177,7 +174,7 @@ TEST_P(UserGraph, ParametersChangeDuringAScanUnlessTheySizeSomething) {
   const Protocol protocol = load(
       kStart + mix("out", "'output', 'gain', 'in', 0, 'spare'") +
       "[parameter]\ngain.default = 2\nrows.default = 1\n[buffer.spare]\nshape = ['width', 'rows * height']");
-  Scan scan(stream(), protocol, description());
+  Scan scan = scan_of(protocol);
   const Pixels input = noise();
   EXPECT_EQ(run(scan, input), mixed(2, input, 0, input));
   Tuning tuning(protocol);
@@ -212,7 +209,7 @@ TEST_P(UserGraph, ALoopEndsAtItsFlag) {
            "[buffer]\nout = { initial = 1, reset = true }\ndone = { type = 'int', shape = 1 }\n"
            "[stage.halve]\nkind = 'host'\ncode = 'test_stages.so'\narguments = ['out', 'done']\ninput = "
            "'in'\n[loop.fade]\nstages = 'halve'\ncount = 50\nuntil = 'done'");
-  Scan scan(stream(), protocol, description());
+  Scan scan = scan_of(protocol);
   EXPECT_THAT(run(scan, noise()), testing::Each(1.0F / 128));
   EXPECT_EQ(std::get<int>(scan.findings().begin()->second.at("fade_passes")), 7);
   sched::Scheduler scheduler({stream().device()});

@@ -142,7 +142,7 @@ TEST_P(KernelsOnGpu, TexturesInterpolateInPlaceOrThroughACopyOfAnyRank) {
     matrix_.width = width;
     const std::string loop =
         "[loop.twice]\nstages = 'out'\ncount = 2\nuntil = 'never'\n[buffer.never]\ntype = 'int'\nshape = 1";
-    Scan scan(stream(), load(shifting(2, "input") + loop), description());
+    Scan scan = scan_of(load(shifting(2, "input") + loop));
     run(scan, noise());
     const Pixels input = noise();
     Pixels truth(input.size());
@@ -173,7 +173,7 @@ TEST_P(KernelsOnGpu, SharedMemoryMayBeLargeAndTheUsualBlockObeysLaunchBounds) {
 
 TEST_P(KernelsOnGpu, TheTutorialsCgSolvesItsEquationAndStopsByItself) {
   const Protocol protocol = load_protocol(folder_ / "cg.toml");
-  Scan scan(stream(), protocol, description());
+  Scan scan = scan_of(protocol);
   run(scan, noise());
   const Pixels input = noise();
   const Pixels solution = run(scan, input);

@@ -52,13 +52,20 @@ class UserStages : public OnEachDevice {
     return io::DetectorFrame{.label = {}, .temperature_c = {}, .counts = pixels};
   }
 
+  /// All share the slot, and so its stream of uploads.
+  Scan scan_of(const Protocol& protocol, const std::optional<io::ScanDescription>& other = {}) {
+    if (!uploads_) uploads_ = Stream::open(stream().device());
+    return {std::make_shared<DeviceGroup>(stream()), protocol, other.value_or(description()), Timing::kOff,
+            uploads_};
+  }
+
   Pixels run(Scan& scan, const Pixels& pixels) {
     scan.submit(frame_of(pixels), slot_);
     slot_.await();
     return {slot_.image.pixels.begin(), slot_.image.pixels.end()};
   }
   Pixels run(const Protocol& protocol, const Pixels& pixels) {
-    Scan scan(stream(), protocol, description());
+    Scan scan = scan_of(protocol);
     return run(scan, pixels);
   }
 
@@ -83,6 +90,7 @@ class UserStages : public OnEachDevice {
 
   ScratchFolder folder_;
   Extent matrix_{37, 21};
+  std::shared_ptr<Stream> uploads_;
   FrameSlot slot_;
 
  private:

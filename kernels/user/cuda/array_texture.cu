@@ -34,11 +34,13 @@ cudaChannelFormatDesc format_of(ElementType type) {
           type == ElementType::kInt ? cudaChannelFormatKindSigned : cudaChannelFormatKindUnsigned};
 }
 
-cudaTextureDesc reading_of(const Sampling& sampling) {
+cudaTextureDesc reading_of(const Sampling& sampling, const Shape& shape) {
   constexpr std::array kModes{cudaAddressModeWrap, cudaAddressModeClamp, cudaAddressModeMirror,
                               cudaAddressModeBorder};
   cudaTextureDesc reading{};
   std::ranges::fill(reading.addressMode, kModes[static_cast<int>(sampling.edge)]);
+  // The hardware filters a line as an image, and would mix in the border above it.
+  if (shape[1] * shape[2] == 1) reading.addressMode[1] = cudaAddressModeClamp;
   reading.filterMode = sampling.is_linear ? cudaFilterModeLinear : cudaFilterModePoint;
   reading.normalizedCoords = sampling.is_normalized ? 1 : 0;
   return reading;
@@ -57,7 +59,7 @@ class TextureOfArray final : public ArrayTexture {
       cudaResourceDesc rows{};
       rows.resType = cudaResourceTypePitch2D;
       rows.res.pitch2D = {array.data, format, std::size_t{1} * width, std::size_t{1} * height, row_bytes_};
-      texture_.emplace(rows, reading_of(sampling));
+      texture_.emplace(rows, reading_of(sampling, array.shape));
       return;
     }
     claim_ = stream.claim(array.bytes());
@@ -67,7 +69,7 @@ class TextureOfArray final : public ArrayTexture {
                             cudaArraySurfaceLoadStore),
           "allocating a texture");
     copy_.reset(copy);
-    texture_.emplace(copy, reading_of(sampling));
+    texture_.emplace(copy, reading_of(sampling, array.shape));
     surface_.emplace(copy);
   }
 
