@@ -74,7 +74,8 @@ TEST_P(Segmentation, NoConvergenceIsAnError) {
     return error_message([&] { segment(stream(), {phantom.image, phantom.seeds}, options); });
   };
   EXPECT_THAT(failure({.most_iterations = 3}), HasSubstr("label 1 did not converge: after 3 iterations"));
-  EXPECT_THAT(failure({.beta = 30, .least_weight = 1e-10, .tolerance = 0.1}),
+  // Tightened twice, this is still 0.1.
+  EXPECT_THAT(failure({.tolerance = 1e5}),
               HasSubstr("do not add up to 1"));
 }
 
