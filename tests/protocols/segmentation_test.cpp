@@ -75,8 +75,7 @@ TEST_P(Segmentation, NoConvergenceIsAnError) {
   };
   EXPECT_THAT(failure({.most_iterations = 3}), HasSubstr("label 1 did not converge: after 3 iterations"));
   // Tightened twice, this is still 0.1.
-  EXPECT_THAT(failure({.tolerance = 1e5}),
-              HasSubstr("do not add up to 1"));
+  EXPECT_THAT(failure({.tolerance = 1e5}), HasSubstr("do not add up to 1"));
 }
 
 TEST_P(Segmentation, AFlatImageGoesByDistanceAndSeedsMayBeWalledIn) {
