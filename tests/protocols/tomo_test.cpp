@@ -359,16 +359,18 @@ TEST_P(Tomo, AGrowingVolumeEndsAsTheWholeScanDoes) {
   pixels.reserve(views.size());
   for (const auto& view : views) pixels.push_back(view->data());
   sched::Scheduler scheduler({stream().device(), stream().device()});
-  GrowingVolume volume(scheduler, problem.geometry, kMatrix, options);
-  volume.add(std::span(pixels).first(1));
-  volume.add(std::span(pixels).subspan(1, 40));
-  EXPECT_GT(largest_difference(volume.middle_slices().sagittal, tomo::middle_slices(whole).sagittal), 0.2);
-  EXPECT_THAT(error_message([&] { volume.finish(); }), HasSubstr("70 views, but the scan has 41"));
-  EXPECT_THAT(error_message([&] { volume.add(pixels); }), HasSubstr("70 views, but the scan has 111"));
-  volume.add(std::span(pixels).subspan(41));
-  EXPECT_LT(largest_difference(volume.middle_slices().coronal, tomo::middle_slices(whole).coronal), 5e-3);
-  EXPECT_LT(largest_difference(volume.middle_slices().sagittal, tomo::middle_slices(whole).sagittal), 5e-3);
-  EXPECT_LT(largest_difference(volume.finish().volume.values, whole.values), 5e-3);
+  {
+    GrowingVolume volume(scheduler, problem.geometry, kMatrix, options);
+    volume.add(std::span(pixels).first(1));
+    volume.add(std::span(pixels).subspan(1, 40));
+    EXPECT_GT(largest_difference(volume.middle_slices().sagittal, tomo::middle_slices(whole).sagittal), 0.2);
+    EXPECT_THAT(error_message([&] { volume.finish(); }), HasSubstr("70 views, but the scan has 41"));
+    EXPECT_THAT(error_message([&] { volume.add(pixels); }), HasSubstr("70 views, but the scan has 111"));
+    volume.add(std::span(pixels).subspan(41));
+    EXPECT_LT(largest_difference(volume.middle_slices().coronal, tomo::middle_slices(whole).coronal), 5e-3);
+    EXPECT_LT(largest_difference(volume.middle_slices().sagittal, tomo::middle_slices(whole).sagittal), 5e-3);
+    EXPECT_LT(largest_difference(volume.finish().volume.values, whole.values), 5e-3);
+  }
   EXPECT_EQ(scheduler.memory_use(0).scan_bytes, 0);
 }
 
