@@ -202,6 +202,7 @@ std::vector<std::string> ServedScan::end(std::string error) {
   std::vector<std::string> texts;
   std::vector<std::string> notes = decoder_.notes();
   if (record_) record_->with_facts([&](const ScanFacts& facts) { facts.walls.append_note(notes); });
+  texts.reserve(notes.size());
   for (const std::string& note : notes) texts.push_back("INFO " + note);
   if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
