@@ -177,9 +177,11 @@ const ItemCounter& CudaStream::item_counter() {
 }
 
 const HostBuffer<std::byte>& CudaStream::staging() {
-  constexpr std::size_t kStagingBytes = 8 << 20;
-  if (staging_.size() == 0) staging_ = HostBuffer<std::byte>(*this, kStagingBytes);
-  return staging_;
+  // Two would stay in the cores' caches, and the bus is half as fast then.
+  constexpr std::size_t kBuffers = 8;
+  constexpr std::size_t kBufferBytes = 4 << 20;
+  while (staging_.size() < kBuffers) staging_.emplace_back(*this, kBufferBytes);
+  return staging_.front();
 }
 
 void CudaStream::copy(void* to, const void* from, std::size_t bytes) {
@@ -187,9 +189,9 @@ void CudaStream::copy(void* to, const void* from, std::size_t bytes) {
 }
 
 void CudaStream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
-  if (staging_.size() == 0) return Stream::copy_all_in_gaps(copies);
+  if (staging_.empty()) return Stream::copy_all_in_gaps(copies);
   select_device();
-  copy_staged(*this, copies, {staging_.data(), staging_.size()});
+  copy_staged(*this, copies, staging_);
 }
 
 void CudaStream::fill(void* memory, std::uint8_t value, std::size_t bytes) {

@@ -72,7 +72,7 @@ class CudaStream final : public Stream {
   bool has_waited_ = false;
   Memory reduction_scratch_;
   std::optional<ItemCounter> item_counter_;
-  HostBuffer<std::byte> staging_;
+  std::vector<HostBuffer<std::byte>> staging_;
 };
 
 inline CudaStream& as_cuda(Stream& stream) { return dynamic_cast<CudaStream&>(stream); }

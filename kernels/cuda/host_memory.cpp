@@ -1,9 +1,6 @@
 #include "kernels/cuda/host_memory.hpp"
 
 #include <omp.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #include <algorithm>
 #include <cstdlib>
@@ -37,23 +34,6 @@ bool is_pageable(const void* memory) {
   return attributes.type == cudaMemoryTypeUnregistered;
 }
 
-/// An ordinary store first reads the line that it overwrites.
-void copy_past_caches(void* to, const std::byte* from, std::size_t bytes) {
-#ifdef __SSE2__
-  const std::byte* const end = from + bytes;
-  if (void* aligned = to; std::align(sizeof(__m128i), sizeof(__m128i), aligned, bytes) != nullptr) {
-    std::memcpy(to, from, end - bytes - from);
-    auto* vector = static_cast<__m128i*>(aligned);
-    for (; bytes >= sizeof(__m128i); bytes -= sizeof(__m128i))
-      _mm_stream_si128(vector++, _mm_loadu_si128(reinterpret_cast<const __m128i*>(end - bytes)));
-    _mm_sfence();
-    to = vector;
-    from = end - bytes;
-  }
-#endif
-  std::memcpy(to, from, bytes);
-}
-
 /// Eight threads keep up with the bus. Half of the cores are left to the scans.
 void copy_on_host(void* to, const void* from, std::size_t bytes) {
   constexpr std::size_t kRunBytes = 64 << 10;
@@ -61,8 +41,8 @@ void copy_on_host(void* to, const void* from, std::size_t bytes) {
 #pragma omp parallel for if (bytes >= kBytesWorthThreads) \
     num_threads(std::clamp(omp_get_max_threads() / 2, 1, 8))
   for (std::size_t first = 0; first < bytes; first += kRunBytes) {
-    copy_past_caches(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
-                     std::min(kRunBytes, bytes - first));
+    std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                std::min(kRunBytes, bytes - first));
   }
 }
 
@@ -77,22 +57,23 @@ Memory allocate_locked(std::size_t bytes) {
   return {memory, Release<cudaFreeHost>()};
 }
 
-void copy_staged(Stream& stream, std::span<const ByteCopy> copies, std::span<std::byte> staging) {
+void copy_staged(Stream& stream, std::span<const ByteCopy> copies,
+                 std::span<const HostBuffer<std::byte>> ring) {
   constexpr std::size_t kSlowBusBytesPerNs = 12;
-  const std::size_t half_bytes = staging.size() / 2;
-  const std::vector<ByteCopy> slices = in_slices(copies, half_bytes);
+  const std::vector<ByteCopy> slices = in_slices(copies, ring.front().bytes());
   std::vector<ByteCopy> on_bus = slices;
-  const auto half = [&](std::size_t index) { return &staging[index % 2 * half_bytes]; };
+  const auto staging = [&](std::size_t index) { return ring[index % ring.size()].data(); };
   const auto prepare = [&](std::size_t index) {
     if (is_pageable(slices[index].from)) {
-      copy_on_host(half(index), slices[index].from, slices[index].bytes);
-      on_bus[index].from = half(index);
+      copy_on_host(staging(index), slices[index].from, slices[index].bytes);
+      on_bus[index].from = staging(index);
     } else if (is_pageable(slices[index].to)) {
-      on_bus[index].to = half(index);
+      on_bus[index].to = staging(index);
     }
   };
   const auto collect = [&](std::size_t index) {
-    if (on_bus[index].to == half(index)) copy_on_host(slices[index].to, half(index), slices[index].bytes);
+    if (on_bus[index].to == staging(index))
+      copy_on_host(slices[index].to, staging(index), slices[index].bytes);
   };
   if (slices.empty()) return;
   prepare(0);

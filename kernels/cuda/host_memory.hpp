@@ -3,15 +3,16 @@
 
 #include <span>
 
-#include "kernels/stream.hpp"
+#include "kernels/buffer.hpp"
 
 namespace tactus::cuda {
 
 /// Null if there is not enough.
 Memory allocate_locked(std::size_t bytes);
 
-/// Stream::copy_in_gaps through the halves of `staging`: the CPU's threads fill or empty one while the other
-/// crosses the bus. The driver's own copy of ordinary memory is six times slower.
-void copy_staged(Stream& stream, std::span<const ByteCopy> copies, std::span<std::byte> staging);
+/// Stream::copy_all_in_gaps through page-locked buffers in turn: the CPU's threads fill or empty one while
+/// another crosses the bus. The driver's own copy of ordinary memory is four times slower.
+void copy_staged(Stream& stream, std::span<const ByteCopy> copies,
+                 std::span<const HostBuffer<std::byte>> ring);
 
 }  // namespace tactus::cuda

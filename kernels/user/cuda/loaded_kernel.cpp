@@ -53,6 +53,7 @@ class LoadedKernel final : public UserKernel {
   std::string find(const std::string& wanted) {
     unsigned count = 0;
     check_code(cudaLibraryGetKernelCount(&count, library_.get()));
+    if (count == 0) check_code(cudaLibraryGetKernel(&kernel_, library_.get(), wanted.c_str()));  // tells why
     std::vector<cudaKernel_t> kernels(count);
     if (count > 0) check_code(cudaLibraryEnumerateKernels(kernels.data(), count, library_.get()));
     std::vector<std::string> functions;
