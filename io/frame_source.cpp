@@ -93,7 +93,7 @@ Readouts open_readouts(const std::filesystem::path& path, const SourceOptions& o
   if (is_hdf5(path)) {
     readouts.reader = hdf5::open_kspace(path, readouts.notes);
     if (readouts.reader && !options.trajectory.empty())
-      readouts.reader = with_trajectory(std::move(readouts.reader), options.trajectory);
+      readouts.reader = with_trajectory(std::move(readouts.reader), options.trajectory, options.readouts);
   } else if (cfl::names_pair(path)) {
     if (options.trajectory_units == TrajectoryUnits::kAuto) {
       readouts.options.trajectory_units = TrajectoryUnits::kCyclesPerFieldOfView;

@@ -69,5 +69,6 @@ if(TACTUS_HAS_CUDA)
     user/cuda/loaded_kernel.cpp
     xray/cuda/rendered_kernels.cu
     xray/cuda/sparse_kernels.cu)
-  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas CUDA::nvrtc)
+  # The target CUDA::nvrtc would link the driver, which a machine without a GPU lacks.
+  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas ${CUDA_nvrtc_LIBRARY})
 endif()

@@ -62,7 +62,8 @@ std::vector<Setting> scan_settings() {
        "auto",
        {"auto", "180", "360"},
        {},
-       "The degrees that a turn spans; auto is 360 for an odd number of spokes."},
+       "The degrees that the angles stay within; auto is 180 for a turn of an even number of spokes, else "
+       "360."},
       {"tiny_golden_index", "7", {}, Numbers{1, 100, true}, "Which tiny golden angle; 7 is 23.6 degrees."},
       {"first_spoke",
        "0",
@@ -75,6 +76,11 @@ std::vector<Setting> scan_settings() {
        {"auto"},
        Numbers{1, 65535, true}.in("readouts"),
        "auto goes by the flags and counters."},
+      {"spoke_numbers",
+       "lines",
+       {"lines", "order"},
+       {},
+       "Which spoke a readout is: by its line counter, or by its place in the scan."},
       {"centre_line",
        "auto",
        {"auto", "header"},
@@ -187,7 +193,8 @@ io::SourceOptions Protocol::source_options() const {
   options.log_decades = *settings.number("log_decades");
   options.readouts = {spoke_order(settings),
                       static_cast<int>(settings.number("spokes_per_frame").value_or(0)),
-                      settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto"};
+                      settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto",
+                      settings.text("spoke_numbers") == "lines"};
   return options;
 }
 

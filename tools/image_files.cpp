@@ -3,12 +3,21 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/numbered_name.hpp"
+#include "io/text.hpp"
 #include "protocols/file/draft.hpp"
 #include "tools/output_paths.hpp"
 
 namespace tactus::tools {
 
 namespace fs = std::filesystem;
+
+void check_outputs_for(const io::SourceOptions& input, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (input.intensity == io::IntensityScale::kPicture && io::lower_case(path).ends_with(".dcm"))
+      io::fail_in<UsageError>(path, "would call these images X-ray frames; write an .h5 or .tif file");
+  }
+}
 
 ImageFiles::ImageFiles(std::vector<std::string> paths, io::ScanDescription scan,
                        std::vector<std::string> inputs, std::vector<std::string> other_outputs)
@@ -53,7 +62,9 @@ std::string ImageFiles::add_path(const std::string& name, const std::string& ext
   // The name may come from a service.
   if (!protocols::is_plain_word(name))
     io::fail("an output is named {:?}, which cannot be part of a file's name", name);
-  const fs::path first = paths_.front();
+  fs::path first = paths_.front();
+  if (const auto counter = io::find_counter(first); counter && extension == ".csv")
+    first.replace_filename(counter->before + "all" + counter->after);
   paths_.push_back(first.parent_path() / (first.stem().string() + "_" + name + extension));
   std::vector<std::string> outputs = other_outputs_;
   outputs.insert(outputs.end(), paths_.begin(), paths_.end());

@@ -2,10 +2,14 @@
 
 #include <map>
 
+#include "io/frame_source.hpp"
 #include "io/table_file.hpp"
 #include "protocols/analysis/wall_output.hpp"
 
 namespace tactus::tools {
+
+/// Throws UsageError if MR or ultrasound images would be written as X-ray DICOM.
+void check_outputs_for(const io::SourceOptions& input, const std::vector<std::string>& paths);
 
 /// The files of a scan's images. A protocol's further outputs go beside the first: out.h5 gets out_NAME.h5,
 /// or out_NAME.csv for what is one row high.

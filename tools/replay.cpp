@@ -96,6 +96,7 @@ class Replay {
     report_.scan = source_->description();
     report_.protocol = settings_.protocol_for(report_.scan, source_->changed_settings());
     refuse_clashing_paths(report_.protocol.files(), output_paths(arguments));
+    check_outputs_for(report_.protocol.source_options(), arguments.all("output"));
     devices_ = select_devices(arguments.text("devices"));
     if (value_in(given_settings(arguments), "split").empty()) fit_recorded_split();
     placement_ =
@@ -239,8 +240,9 @@ void print_summary(const ReplayReport& report, const std::vector<std::string>& o
   }
   std::string images = "1 image";
   if (report.frames > 1) {
-    images = fmt::format("{} images, {:.3g} ms each after the first,", report.frames,
-                         (report.total_ms - report.setup_ms) / static_cast<double>(report.frames - 1));
+    const double each_ms = (report.total_ms - report.setup_ms) / static_cast<double>(report.frames - 1);
+    images = fmt::format("{} images, {:.{}g} ms each after the first,", report.frames, each_ms,
+                         each_ms < 999 ? 3 : 6);
   }
   fmt::print(stderr, "Wrote {} to {}\n", images, fmt::join(outputs, ", "));
 }

@@ -5,6 +5,7 @@
 
 #include "io/image_file.hpp"
 #include "io/pending_file.hpp"
+#include "io/text.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume_file.hpp"
 #include "protocols/segmentation_job.hpp"
@@ -76,9 +77,16 @@ Volume read(const std::string& path) {
 
 /// Seeds that another program has saved with an axis reversed would mark the wrong places.
 bool have_same_axes(const VoxelGrid& a, const VoxelGrid& b) {
-  return std::ranges::equal(a.steps, b.steps, [](const Millimetres& p, const Millimetres& q) {
-    return dot(p, q) > 0.99 * length(p) * length(q);
-  });
+  const int axes = a.size[2] > 1 ? 3 : 2;
+  return std::equal(
+      a.steps.begin(), a.steps.begin() + axes, b.steps.begin(),
+      [](const Millimetres& p, const Millimetres& q) { return dot(p, q) > 0.99 * length(p) * length(q); });
+}
+
+/// PNG and TIFF have no axes of their own.
+bool is_placed(const std::string& path) {
+  const std::string extension = io::lower_case(std::filesystem::path(path).extension().string());
+  return extension != ".png" && extension != ".tif" && extension != ".tiff";
 }
 
 struct Segmented {
@@ -115,7 +123,12 @@ int segment(const Arguments& arguments) {
   const Volume image = read(arguments.operands.front());
   const Volume seeds = read(arguments.text("seeds"));
   const walker::Problem problem(image, seeds);
-  if (image.grid.size[2] > 1 && !have_same_axes(image.grid, seeds.grid))
+  if (std::ranges::count(seeds.values, 0.0F) == 0)
+    throw Error(
+        "every voxel is a seed, so nothing is left to label; make the seeds' background 0, and not "
+        "transparent");
+  if (is_placed(arguments.operands.front()) && is_placed(arguments.text("seeds")) &&
+      !have_same_axes(image.grid, seeds.grid))
     fmt::print(stderr,
                "warning: the seeds' axes point elsewhere than the image's; they are matched by index\n");
   const Outputs outputs(arguments, image.grid.size[2], problem.labels());

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "io/fail.hpp"
 #include "io/holding.hpp"
+#include "io/limits.hpp"
 
 namespace tactus::io {
 namespace {
@@ -50,6 +52,8 @@ class DetectorSource : public FrameSource {
     has_frames_ = true;
     check_like_first(target);
     if (!takes_pictures()) target.label.series = {};
+    if (!header_.finished_modality.empty())
+      target.label.series.slice = slice_at(target.label.geometry.position_mm);
     if (storage_.coding != coding_) {
       coding_ = storage_.coding;
       decoder_ = choose_decoder(coding_);
@@ -69,6 +73,13 @@ class DetectorSource : public FrameSource {
 
  private:
   bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
+
+  /// DICOM has no counter of slices.
+  int slice_at(const std::array<float, 3>& position_mm) {
+    if (slices_.size() > kMaxSeries)
+      fail_in(path_, "has images at more than {} places; split it", kMaxSeries);
+    return slices_.try_emplace(position_mm, slices_.size()).first->second;
+  }
 
   CountDecoder choose_decoder(PixelCoding coding) {
     if (options_.intensity != IntensityScale::kAuto) {
@@ -132,6 +143,7 @@ class DetectorSource : public FrameSource {
   std::filesystem::path path_;
   OpenDetectorReader* open_;
   SourceOptions options_;
+  std::map<std::array<float, 3>, int> slices_;
   Notes notes_;
   std::unique_ptr<DetectorReader> reader_;
   const DetectorHeader& header_;

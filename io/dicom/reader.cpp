@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "io/dicom/frame_decoder.hpp"
@@ -28,6 +29,12 @@ class Reader : public DetectorReader {
     storage.place = fmt::format("frame {}", decoder_.frames_read());
     const float temperature_c = decoder_.attributes().number(kDetectorTemperature).value_or(NAN);
     if (std::isfinite(temperature_c)) frame.temperature_c = temperature_c;
+    if (!header_.finished_modality.empty()) {
+      const std::vector<double> position_mm =
+          holder_of(decoder_.attributes(), kImagePosition, decoder_.frames_read() - 1)
+              .numbers(kImagePosition);
+      if (position_mm.size() == 3) std::ranges::copy(position_mm, frame.label.geometry.position_mm.begin());
+    }
     return true;
   }
 

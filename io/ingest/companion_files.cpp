@@ -1,6 +1,7 @@
 #include "io/ingest/companion_files.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/cfl/cfl_file.hpp"
 #include "io/fail.hpp"
@@ -23,11 +24,19 @@ class WrappedReader : public AcquisitionReader {
 
 class WithTrajectory final : public WrappedReader {
  public:
-  WithTrajectory(std::unique_ptr<AcquisitionReader> scan, const std::filesystem::path& path)
-      : WrappedReader(std::move(scan)), file_(path) {
+  WithTrajectory(std::unique_ptr<AcquisitionReader> scan, const std::filesystem::path& path,
+                 const ReadoutOptions& options)
+      : WrappedReader(std::move(scan)),
+        file_(path),
+        xml_(scan_->header().trajectory == "cartesian" ? mrd::relabel_as_radial(scan_->xml()) : scan_->xml()),
+        header_(mrd::parse_scan_header(xml_)),
+        counter_(header_, options) {
     if (const cfl::Dimensions& sizes = file_.dimensions(); sizes[0] != 3 || sizes[cfl::kCoilDimension] != 1)
       fail_in(file_.path(), "is no trajectory, which is [3, samples, readouts, 1]");
   }
+
+  const mrd::ScanHeader& header() const override { return header_; }
+  std::string xml() const override { return xml_; }
 
   bool next(mrd::Acquisition& acquisition) override {
     if (!scan_->next(acquisition)) return false;
@@ -41,6 +50,7 @@ class WithTrajectory final : public WrappedReader {
       fail_in(file_.path(), "has {} samples a readout, but the scan has {}; pass the one that belongs to it",
               samples, +header.number_of_samples);
     const std::int64_t number = counter_.number_of(header.idx);
+    check_cycle(header.idx, number);
     const std::int64_t block = file_.block_at({header.idx.contrast, number / readouts, header.idx.slice});
     if (block != block_) file_.read_block(block_ = block, stored_);
     positions_.resize(3 * samples);
@@ -53,8 +63,25 @@ class WithTrajectory final : public WrappedReader {
   }
 
  private:
+  /// Starting over within a frame is right only if no counter marks the frames.
+  void check_cycle(const mrd::EncodingCounters& counters, std::int64_t number) {
+    if (counters.slice != 0 || counters.contrast != 0 || counters.set != 0) return;
+    const std::int64_t readouts = file_.dimensions()[2] * file_.dimensions()[cfl::kTimeDimension];
+    const bool begins_frame = std::exchange(repetition_, counters.repetition) != counters.repetition;
+    if (begins_frame && has_cut_a_frame_)
+      fail_in(file_.path(),
+              "has {} readouts, which end within a frame; pass the one that belongs to the scan", readouts);
+    has_cut_a_frame_ |= !begins_frame && number != last_number_ && number % readouts == 0;
+    last_number_ = number;
+  }
+
   cfl::Reader file_;
+  std::string xml_;
+  mrd::ScanHeader header_;
   SpokeCounter counter_;
+  int repetition_ = -1;
+  std::int64_t last_number_ = -1;
+  bool has_cut_a_frame_ = false;
   std::int64_t block_ = -1;
   std::vector<Complex> stored_;
   std::vector<float> positions_;
@@ -117,8 +144,9 @@ class WithNoise final : public WrappedReader {
 }  // namespace
 
 std::unique_ptr<AcquisitionReader> with_trajectory(std::unique_ptr<AcquisitionReader> scan,
-                                                   const std::filesystem::path& trajectory) {
-  return std::make_unique<WithTrajectory>(std::move(scan), trajectory);
+                                                   const std::filesystem::path& trajectory,
+                                                   const ReadoutOptions& options) {
+  return std::make_unique<WithTrajectory>(std::move(scan), trajectory, options);
 }
 
 std::unique_ptr<AcquisitionReader> with_noise(std::unique_ptr<AcquisitionReader> scan,

@@ -272,9 +272,8 @@ void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
 }
 
 void Normalizer::place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number) {
-  const int per_turn =
-      options_.per_frame > 0 ? options_.per_frame : 1 + std::clamp<int>(header_.last_line, 0, UINT16_MAX);
-  if (options_.spokes.kind == SpokeOrder::Kind::kTurns && per_turn == 1)
+  const int per_turn = spokes_.stated_lines();
+  if (options_.spokes.kind == SpokeOrder::Kind::kTurns && per_turn <= 1)
     fail("the header does not tell the spokes of a turn; set spokes_per_frame");
   const double angle_rad = spoke_angle_rad(options_.spokes, number, per_turn);
   const int center = center_of(header);

@@ -54,7 +54,7 @@ class Normalizer {
   bool is_surveyed_ = false;
   std::vector<int> noisy_coils_;
   float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
-  SpokeCounter spokes_;
+  SpokeCounter spokes_{header_, options_};
   std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;

@@ -10,7 +10,8 @@ struct SpokeOrder {
   Kind kind = Kind::kStored;
   double first_degrees = 0;
   double step_degrees = 0;  ///< for kConstantStep
-  double arc_degrees = 0;   ///< of a turn's spokes; 0: 360 for an odd number, else 180
+  double arc_degrees =
+      0;  ///< that the angles stay within; 0 takes 180 for a turn of an even number, else 360
   int turns = 1;
   bool is_clockwise = false;
 };
@@ -20,6 +21,7 @@ struct ReadoutOptions {
   int per_frame = 0;  ///< 0: as flags and counters mark the frames
   bool finds_centre_line = true;
   bool finds_noisy_coils = true;
+  bool numbers_spokes_by_line = true;  ///< else by their order
 };
 
 }  // namespace tactus::io

@@ -5,6 +5,7 @@
 
 #include "io/ingest/readout_options.hpp"
 #include "io/mrd/acquisition.hpp"
+#include "io/mrd/scan_header.hpp"
 #include "io/scan.hpp"
 
 namespace tactus::io {
@@ -13,7 +14,12 @@ namespace tactus::io {
 /// The line counter may run through the scan and wrap, start over with each frame, or stay at 0.
 class SpokeCounter {
  public:
+  SpokeCounter(const mrd::ScanHeader& header, const ReadoutOptions& options);
+
+  /// Throws an Error if the line counter does none of that.
   std::int64_t number_of(const mrd::EncodingCounters& counters);
+  /// Of a frame, by the options or else by the header.
+  int stated_lines() const { return stated_lines_; }
 
  private:
   struct Series {
@@ -21,7 +27,15 @@ class SpokeCounter {
     int line;
     int repetition;
     int lines_in_round;
+    int first_line_of_round;
+    bool has_varied = false;
   };
+
+  void begin_round(Series& series, int line, int frames_on) const;
+
+  bool follows_lines_;
+  int first_line_;
+  int stated_lines_;
   std::map<SeriesKey, Series> series_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <pugixml.hpp>
+#include <sstream>
 
 #include "io/fail.hpp"
 
@@ -75,6 +76,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
   if (const pugi::xml_text center = text_at(limits, "kspace_encoding_step_1/center")) {
     header.center_line = center.as_int();
   }
+  header.first_line = text_at(limits, "kspace_encoding_step_1/minimum").as_int();
   header.last_line = text_at(limits, "kspace_encoding_step_1/maximum").as_int();
   header.last_average = text_at(limits, "average/maximum").as_int();
   header.last_slice = text_at(limits, "slice/maximum").as_int();
@@ -90,6 +92,22 @@ ScanHeader parse_scan_header(std::string_view xml) {
       header.zeros_are_unsampled = text_at(parameter, "value").as_bool();
   }
   return header;
+}
+
+std::string relabel_as_radial(std::string_view xml) {
+  pugi::xml_document document;
+  document.load_buffer(xml.data(), xml.size());
+  const pugi::xml_node encoding = document.first_element_by_path("ismrmrdHeader/encoding");
+  text_at(encoding, "trajectory") = "radial";
+  for (const char* space : {"encodedSpace", "reconSpace"}) {
+    for (const char* sides : {"matrixSize", "fieldOfView_mm"}) {
+      const pugi::xml_node node = encoding.child(space).child(sides);
+      text_at(node, "y") = node.child_value("x");
+    }
+  }
+  std::ostringstream text;
+  document.save(text);
+  return text.str();
 }
 
 std::string format_scan_header(const ScanHeader& header) {

@@ -31,12 +31,16 @@ struct ScanHeader {
   /// For formats that store all of Cartesian k-space, sampled or not. A user parameter in the XML.
   bool zeros_are_unsampled = false;
   // Read, but not written.
+  int first_line = 0;
   int last_line = 0;
   std::vector<std::string> coil_names = {};
 };
 
 /// Reads the first encoding. Throws an Error if the text is no such header.
 ScanHeader parse_scan_header(std::string_view xml);
+
+/// For spokes that a converter has described as Cartesian lines: a square image, and all else as it is.
+std::string relabel_as_radial(std::string_view xml);
 
 std::string format_scan_header(const ScanHeader& header);
 

@@ -73,6 +73,24 @@ TEST_F(BareSpokes, ThatAreMissingDoNotTurnTheLaterOnes) {
   }
 }
 
+TEST_F(BareSpokes, TheHeaderTellsWhereTheCounterBeginsAndEnds) {
+  encoding.encodingLimits.kspace_encoding_step_1 = Limit(1, kSpokes, 1);
+  strip([](int number) { return 1 + number % kSpokes; });
+  readouts.erase(readouts.begin() + kSpokes - 1);
+  EXPECT_THAT(
+      degrees_of(read(
+          with({{.kind = Kind::kConstantStep, .first_degrees = 5, .step_degrees = 50, .arc_degrees = 180}}))),
+      ElementsAre(5, 55, 155, 25, 75, 125, 175, 45, 95, 145, 15));
+}
+
+TEST_F(BareSpokes, ACounterOfAnotherOrderIsRefusedUnlessItIsIgnored) {
+  for (const std::array<int, kSpokes>& lines : {std::array{1, 2, 3}, {0, 2, 1}, {10, 10, 10}}) {
+    strip([&](int number) { return lines[number % kSpokes]; });
+    EXPECT_THAT(refusal(path, [&] { read(with({one_radian})); }), HasSubstr("spoke_numbers=order"));
+    expect_radial(read(with({.spokes = one_radian, .numbers_spokes_by_line = false})));
+  }
+}
+
 TEST_F(BareSpokes, GoOnWhereTheirCountersWrap) {
   strip([](int number) { return 65530 + number; });
   for (Acquisition& spoke : readouts) spoke.idx().repetition += 65534;
@@ -106,6 +124,14 @@ TEST_F(BareSpokes, TakeATrajectoryFromASideFileThatFits) {
              {reinterpret_cast<const char*>(values.data()), sizeof(float) * values.size()});
   write_file(folder / "traj.hdr", "# Dimensions\n3 32 3 1 1 1 1 1 1 1 4\n");
   expect_radial(read({.trajectory = folder / "traj.cfl"}));
+  encoding.trajectory = TrajectoryType::CARTESIAN;
+  encoding.reconSpace.matrixSize.y = encoding.encodedSpace.matrixSize.y = kSpokes;
+  EXPECT_EQ(read({.trajectory = folder / "traj.cfl"}).description.matrix_y, kMatrix);
+  write_file(folder / "short.cfl",
+             contents(folder / "traj.cfl").substr(0, 2 * kSamples * 3 * sizeof(Complex)));
+  write_file(folder / "short.hdr", "# Dimensions\n3 32 2\n");
+  EXPECT_THAT(refusal(folder / "short.cfl", [&] { read({.trajectory = folder / "short.cfl"}); }),
+              HasSubstr("within a frame"));
   write_file(folder / "traj.hdr", "# Dimensions\n3 16 24\n");
   EXPECT_THAT(refusal(folder / "traj.cfl", [&] { read({.trajectory = folder / "traj.cfl"}); }),
               HasSubstr("16 samples a readout, but the scan has 32"));

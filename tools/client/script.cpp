@@ -8,6 +8,7 @@
 #include "tools/assignments.hpp"
 #include "tools/client/looped_source.hpp"
 #include "tools/client/whole_frames.hpp"
+#include "tools/image_files.hpp"
 
 namespace tactus::client {
 namespace {
@@ -60,6 +61,7 @@ Script write_script(const Arguments& arguments) {
   settings.insert(settings.end(), given.begin(), given.end());
   script.options = source_options(settings, arguments);
   if (arguments.has("frames")) script.most_frames = arguments.whole_number("frames", 0, 1, 1'000'000'000);
+  check_outputs_for(script.options, arguments.all("output"));
   return script;
 }
 

@@ -1,6 +1,7 @@
 """Heart-wall tracking as a user meets it: files, the table, the API and the page."""
 import csv
 
+import h5py
 import jsonschema
 import numpy as np
 import pytest
@@ -34,6 +35,19 @@ def track(file, *flags):
 
 def column(rows, name):
     return np.array([float(row[name]) for row in rows])
+
+
+def test_the_slices_of_a_dicom_file_stay_apart_and_are_never_called_x_rays(tmp_path):
+    tactus("phantom", "-o", tmp_path / "scan.h5", "--matrix", 32, "--coils", 2, "--spokes", 5, "--frames", 4)
+    with h5py.File(tmp_path / "scan.h5", "r+") as file:
+        readouts = file["dataset/data"][:]
+        readouts["head"]["idx"]["slice"] = readouts["head"]["idx"]["repetition"] % 2
+        readouts["head"]["position"][:, 2] = 10 * readouts["head"]["idx"]["slice"]
+        file["dataset/data"][:] = readouts
+    tactus("replay", tmp_path / "scan.h5", "--protocol", "gridding", "-o", tmp_path / "two.dcm")
+    words = [tmp_path / "two.dcm", "--protocol", "heart-wall-images"]
+    assert list(column(track(*words)[0], "slice")) == [0, 1, 0, 1]
+    assert "X-ray frames" in tactus("replay", *words, "-o", tmp_path / "again.dcm", status=2).stderr
 
 
 def test_the_programs_own_images_give_the_areas_of_its_raw_data(tmp_path):
