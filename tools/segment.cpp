@@ -124,9 +124,8 @@ int segment(const Arguments& arguments) {
   const Volume seeds = read(arguments.text("seeds"));
   const walker::Problem problem(image, seeds);
   if (std::ranges::count(seeds.values, 0.0F) == 0)
-    throw Error(
-        "every voxel is a seed, so nothing is left to label; make the seeds' background 0, and not "
-        "transparent");
+    fmt::print(stderr,
+               "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
   if (is_placed(arguments.operands.front()) && is_placed(arguments.text("seeds")) &&
       !have_same_axes(image.grid, seeds.grid))
     fmt::print(stderr,

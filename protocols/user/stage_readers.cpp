@@ -124,7 +124,7 @@ ProtocolStage StageReader::finish(const std::string& kind, Gives gives, decltype
   const DraftValue* model = section_.find(input);
   if (model != nullptr &&
       std::ranges::none_of(links_, [&](const Link& link) { return link.name.text == model->text; }))
-    links_.insert(links_.begin(), {*model, Link::Use::kShape});
+    links_.insert(links_.begin(), {model->entry(), Link::Use::kShape});
   return {.name = section_.name.text,
           .kind = {kind, PortType::kArray, PortType::kArray, settings, std::move(create), nullptr,
                    [changeable](const Settings& /*settings*/) { return changeable; }},

@@ -34,7 +34,8 @@ buffer.sums = { type = "double", columns = ["total", "frames"] }
 
 
 def build(source, library, *flags):
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "protocols", *flags, source, "-o", library], check=True)
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "protocols", *flags, source, "-o", library],
+                   check=True)
 
 
 def install(folder, factor=1):

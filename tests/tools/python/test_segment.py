@@ -54,7 +54,8 @@ def command(folder, image, seeds):
 
 def relabelled(image, labels, folder):
     """Reads any format of labels: as seeds, they leave nothing to decide."""
-    tactus("segment", image, "--seeds", labels, "-o", folder / "again.mha", "--devices", DEVICES)
+    said = tactus("segment", image, "--seeds", labels, "-o", folder / "again.mha", "--devices", DEVICES).stderr
+    assert "warning: every voxel is a seed" in said
     return parse_mha((folder / "again.mha").read_bytes())
 
 
@@ -105,7 +106,6 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
 
     for given, flags, status, cause in [
             ((image, 0 * seeds), [], 1, "there are no seeds"),
-            ((image, seeds + 1), [], 1, "every voxel is a seed"),
             ((image, 4 * (seeds > 0)), [], 1, "the one label 4"),
             ((image, seeds[1:]), [], 1, "the seeds are 24 x 20 x 11, but the image is 24 x 20 x 12"),
             ((image, changed(seeds, 1.5)), [], 1, "the seed at (1, 2, 3) is 1.5"),
