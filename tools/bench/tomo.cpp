@@ -49,6 +49,7 @@ Figures measure_whole(Stream& stream, const SpinShape& shape, double budget_ms) 
   tomo::Result result;
   figures["job_ms"] = median_of(
       budget_ms, [&] { result = protocols::reconstruct_volume(scheduler, spin.problem, spin.options); });
+  figures["pageable_job_ms"] = figures["job_ms"];  // scripts may read either
   figures["error"] = spin.error(result.volume.grid, result.volume.values.data());
   fmt::print(
       "backprojection {:.1f}, or {:.3g} G updates a second; the whole job {:.1f}; off by {:.2f}% of water\n",
