@@ -9,6 +9,8 @@
 
 namespace tactus::protocols {
 
+namespace {
+
 void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
   const PortType given = scan.detector ? PortType::kDetectorCounts : PortType::kKspace;
   if (protocol.scan_type != given) {
@@ -20,12 +22,24 @@ void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
     throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
 }
 
+}  // namespace
+
 std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
                                     const std::optional<io::Frame>& before) {
   if (scan.detector)
     return create_detector_inlet(stream, {scan.matrix_x, scan.matrix_y}, std::get<io::DetectorFrame>(frame));
   return create_kspace_inlet(stream, std::get<io::KspaceFrame>(frame).kspace,
                              before ? &std::get<io::KspaceFrame>(*before).kspace : nullptr);
+}
+
+void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDescription& scan,
+                const io::Frame& frame) {
+  check_fit(protocol, scan);
+  DeviceGroup group({device}, Links::kBest, Urgency::kUrgent);
+  StageFailure failure;
+  const auto inlet = create_inlet(group.stream(0), scan, frame);
+  const StageChain built(group, 0, protocol, scan, frame, inlet->port(), failure);
+  group.synchronize();
 }
 
 Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,

@@ -7,8 +7,10 @@
 
 namespace tactus::protocols {
 
-/// Throws UsageError if the protocol is for another kind of scan.
-void check_fit(const Protocol& protocol, const io::ScanDescription& scan);
+/// Builds the stages and runs nothing. Throws what does not fit the scan. The CPU can do that for kernels
+/// too.
+void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDescription& scan,
+                const io::Frame& frame);
 
 /// Has room for `before` too.
 std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,

@@ -76,20 +76,15 @@ protocols::Workload sample_for(const Protocol& protocol, const Arguments& argume
 void check(const Protocol& protocol, const Arguments& arguments) {
   const protocols::Workload sample = sample_for(protocol, arguments);
   const Device device = select_devices(arguments.text("devices")).front();
-  const auto stream = Stream::open(device);
   const std::string scan = fmt::format("{} of {} x {}", arguments.text("input", "a simulated scan"),
                                        sample.scan.matrix_x, sample.scan.matrix_y);
   if (protocol.first_kernel() != nullptr && !device.is_gpu()) {
-    check_fit(protocol, sample.scan);
-    DeviceGroup group(*stream);
-    protocols::StageFailure failure;
-    const auto inlet = protocols::create_inlet(*stream, sample.scan, sample.frames.back());
-    const protocols::StageChain built(group, 0, protocol, sample.scan, sample.frames.back(), inlet->port(),
-                                      failure);
+    try_set_up(device, protocol, sample.scan, sample.frames.back());
     fmt::print("{} fits {}. Without a GPU, no kernel was loaded or run{}\n", protocol.name, scan,
                kHasCuda ? "" : ", and this build compiles none");
     return;
   }
+  const auto stream = Stream::open(device);
   protocols::FrameSlot slot;
   protocols::Scan trial(*stream, protocol, sample.scan);
   for (const io::Frame& frame : sample.frames) {

@@ -19,29 +19,36 @@ ProtocolShelf::ProtocolShelf(fs::path folder, const Log& log) : folder_(std::mov
   }
 }
 
-ProtocolShelf::Offer ProtocolShelf::take(const std::string& name) {
+ProtocolShelf::Versions ProtocolShelf::take(const std::string& name) {
   std::vector<std::string> names = protocols::built_in_protocols();
-  if (std::ranges::count(names, name) > 0) return {protocols::load_protocol(name), {}};
+  if (std::ranges::count(names, name) > 0)
+    return {std::make_shared<Protocol>(protocols::load_protocol(name))};
   check_plain_name("protocol", name);
   std::ranges::copy(file_names(), std::back_inserter(names));
   if (std::ranges::count(names, name) == 0)
     throw UsageError(protocols::unknown_name_message("protocol", name, names));
 
-  const std::shared_ptr<const Protocol> old = held(name);
-  if (old && !old->sources.have_changed()) return {*old, {}};
+  Versions old = held(name);
+  if (old.latest && !old.latest->sources.have_changed()) return old;
   try {
     // Without the lock: compiling must not hold up scans of other protocols.
-    Protocol fresh = protocols::load_protocol(folder_ / (name + ".toml"), folder_);
-    fresh.name = name;
+    const auto fresh =
+        std::make_shared<Protocol>(protocols::load_protocol(folder_ / (name + ".toml"), folder_));
+    fresh->name = name;
     log_.info("protocol_loaded", {{"protocol", name}});
     const std::lock_guard lock(mutex_);
-    return {*(loaded_[name] = std::make_shared<const Protocol>(std::move(fresh))), {}};
+    return loaded_[name] = {fresh, old.earlier ? old.earlier : old.latest};
   } catch (const Error& error) {
-    if (!old) throw;
-    log_.warning("protocol_kept", {{"protocol", name}, {"cause", error.what()}});
-    return {*old,
-            fmt::format("the protocol {} runs as it was before its last change: {}", name, error.what())};
+    if (!old.latest) throw;
+    log_.warning("protocol_wrong", {{"protocol", name}, {"cause", error.what()}});
+    old.flaw = error.what();
+    return old;
   }
+}
+
+void ProtocolShelf::approve(const Versions& tried) {
+  const std::lock_guard lock(mutex_);
+  if (Versions& now = loaded_[tried.latest->name]; now.latest == tried.latest) now.earlier = nullptr;
 }
 
 std::vector<std::string> ProtocolShelf::file_names() const {
@@ -53,7 +60,7 @@ std::vector<std::string> ProtocolShelf::file_names() const {
   return names;
 }
 
-std::shared_ptr<const Protocol> ProtocolShelf::held(const std::string& name) {
+ProtocolShelf::Versions ProtocolShelf::held(const std::string& name) {
   const std::lock_guard lock(mutex_);
   return loaded_[name];
 }

@@ -1,7 +1,9 @@
 #include "tools/service/scan_request.hpp"
 
 #include <algorithm>
+#include <future>
 
+#include "protocols/scan.hpp"
 #include "tools/service/names.hpp"
 
 namespace tactus::service {
@@ -24,11 +26,13 @@ bool names_file(const Protocol& protocol, const std::string& key, const std::str
 
 ScanRequest::ScanRequest(io::mrd::Configuration configuration, const Config& config, ProtocolShelf& shelf,
                          sched::Overrun usual_overrun)
-    : configuration_(std::move(configuration)), config_(config), usual_overrun_(usual_overrun) {
+    : configuration_(std::move(configuration)),
+      config_(config),
+      shelf_(shelf),
+      usual_overrun_(usual_overrun) {
   if (!configuration_.protocol.empty()) {
-    ProtocolShelf::Offer offer = shelf.take(configuration_.protocol);
-    before_data_ = std::move(offer.protocol);
-    warning_ = std::move(offer.warning);
+    versions_ = shelf.take(configuration_.protocol);
+    before_data_ = *versions_.latest;
   }
   configure(before_data_);
   if (before_data_.settings.number("matrix") > config_.limits.mri_matrix)
@@ -37,15 +41,47 @@ ScanRequest::ScanRequest(io::mrd::Configuration configuration, const Config& con
     throw UsageError("a volume needs every view, so overrun cannot be drop; leave that setting out");
 }
 
-Protocol ScanRequest::for_scan(const io::ScanDescription& scan) const {
+Protocol ScanRequest::for_scan(const io::ScanDescription& scan, const io::Frame& first_frame,
+                               const std::vector<Device>& devices) {
   const int most = scan.detector ? config_.limits.detector_matrix : config_.limits.mri_matrix;
   if (std::max(scan.matrix_x, scan.matrix_y) > most)
     io::fail<UsageError>("a matrix of {} x {} is above this service's limit of {}", scan.matrix_x,
                          scan.matrix_y, most);
+  if (versions_.earlier) {
+    const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
+    const Device& device = gpu != devices.end() ? *gpu : devices.front();
+    // On a thread that ends, with its OpenMP team.
+    try_latest([&](const Protocol& version) {
+      std::async(std::launch::async, [&] { try_set_up(device, version, scan, first_frame); }).get();
+    });
+  }
   if (!configuration_.protocol.empty()) return before_data_;
   Protocol protocol = protocols::load_protocol(protocols::default_protocol(scan));
   configure(protocol);
   return protocol;
+}
+
+void ScanRequest::try_latest(const std::function<void(const Protocol&)>& trial) {
+  try {
+    trial(before_data_);
+    shelf_.approve(versions_);
+  } catch (const Error& flaw) {
+    try {
+      Protocol earlier = *versions_.earlier;
+      configure(earlier);
+      trial(earlier);
+      before_data_ = std::move(earlier);
+      versions_.flaw = flaw.what();
+    } catch (const Error&) {
+      // Neither fits. The scan fails with the latest, whose files the user sees.
+    }
+  }
+}
+
+std::string ScanRequest::warning() const {
+  if (versions_.flaw.empty()) return {};
+  return fmt::format("the protocol {} runs as it was before its last change: {}", before_data_.name,
+                     versions_.flaw);
 }
 
 std::vector<std::pair<std::string, fs::path>> ScanRequest::files() const {

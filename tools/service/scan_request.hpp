@@ -18,22 +18,27 @@ class ScanRequest {
 
   /// Unless a protocol is named, this has only the settings that belong to no stage.
   const protocols::Protocol& before_data() const { return before_data_; }
-  protocols::Protocol for_scan(const io::ScanDescription& scan) const;
+  /// A protocol whose files have changed is tried on one of `devices` first, and its earlier version taken if
+  /// only that fits.
+  protocols::Protocol for_scan(const io::ScanDescription& scan, const io::Frame& first_frame,
+                               const std::vector<Device>& devices);
   /// For the client; mostly empty.
-  const std::string& warning() const { return warning_; }
+  std::string warning() const;
 
   /// The settings that name files, and where the service holds those.
   std::vector<std::pair<std::string, std::filesystem::path>> files() const;
 
  private:
+  void try_latest(const std::function<void(const protocols::Protocol&)>& trial);
   void configure(protocols::Protocol& protocol) const;
   std::filesystem::path held_file(const std::string& name) const;
 
   io::mrd::Configuration configuration_;
   const Config& config_;
+  ProtocolShelf& shelf_;
+  ProtocolShelf::Versions versions_;
   sched::Overrun usual_overrun_;
   protocols::Protocol before_data_;
-  std::string warning_;
 };
 
 }  // namespace tactus::service

@@ -48,7 +48,7 @@ void warm_up_tomography(const Device& device) {
 }  // namespace
 
 void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& shelf, Workshop& workshop) {
-  const ScanRequest request(warm_up.configuration, config, shelf, sched::Overrun::kDrop);
+  ScanRequest request(warm_up.configuration, config, shelf, sched::Overrun::kDrop);
   const auto source = io::open_frame_source(warm_up.sample, request.before_data().source_options());
   io::Frame frame;
   do {
@@ -57,7 +57,7 @@ void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& sh
   } while (!io::gives_image(frame));
 
   const io::ScanDescription& scan = source->description();
-  const protocols::Protocol protocol = request.for_scan(scan);
+  const protocols::Protocol protocol = request.for_scan(scan, frame, workshop.scheduler().devices());
   const protocols::FrameReceiver nobody{
       [](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {},
       [](const sched::FrameEnd& /*end*/) {}};

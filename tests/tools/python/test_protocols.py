@@ -141,7 +141,8 @@ def test_the_service_reloads_changed_files_and_keeps_the_last_good_ones(here, he
     first, _ = scan()
     install(folder, factor=2)
     assert scan()[0] == pytest.approx(2 * first)
-    for file, damage in [("measure.so", "half"), ("measured.toml", MEASURED.replace("columns", "colums"))]:
+    for file, damage in [("measured.toml", MEASURED.replace("columns", "shape = 'width', columns")),
+                         ("measure.so", "half"), ("measured.toml", MEASURED.replace("columns", "colums"))]:
         (folder / file).write_text(damage)
         total, told = scan()
         assert total == pytest.approx(2 * first) and re.search(r"WARNING .* before its last change: .*toml:\d", told)
