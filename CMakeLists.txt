@@ -11,8 +11,10 @@ project(tactus VERSION 0.1.0 LANGUAGES C CXX)
 option(TACTUS_CUDA "Build the GPU back end if nvcc is found" ON)
 option(TACTUS_TESTS "Build the tests" ON)
 option(TACTUS_WERROR "Treat compiler warnings as errors" OFF)
+option(TACTUS_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(scripts/cmake/toolchain.cmake)
+include(scripts/cmake/sanitize.cmake)
 include(scripts/cmake/layers.cmake)
 
 add_subdirectory(kernels)

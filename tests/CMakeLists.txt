@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+# Debian's Python, as the packages of scripts/setup are not seen by any other.
+find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 # tactus_test(LAYER SOURCES...) makes the test program of one layer.
 function(tactus_test layer)
@@ -7,10 +9,11 @@ function(tactus_test layer)
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${layer}_tests PRIVATE -O1) # compiles much faster, and runs no slower
   target_link_libraries(${layer}_tests PRIVATE tactus_${layer} GTest::gmock GTest::gtest_main)
+  tactus_precompile(${layer}_tests <gmock/gmock.h>)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 600 ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
-foreach(layer kernels recon sched io protocols tools)
+foreach(layer kernels recon sched io protocols tools fuzz)
   add_subdirectory(${layer})
 endforeach()

@@ -93,6 +93,7 @@ tactus_layer(tools
   service/http/json_input.cpp
   service/http/listener.cpp
   service/http/previews.cpp
+  service/http/router.cpp
   service/http/routes.cpp
   service/http/scan_picture.cpp
   service/http/scans_csv.cpp
@@ -133,6 +134,7 @@ tactus_layer(tools
   service/jobs/view_queue.cpp
   service/keys.cpp
   service/log.cpp)
+tactus_precompile(tactus_tools <nlohmann/json.hpp>)
 target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tactus_tools
   PUBLIC tactus_protocols fmt::fmt

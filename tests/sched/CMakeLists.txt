@@ -6,6 +6,10 @@ target_link_libraries(scheduler_example PRIVATE tactus_sched)
 add_test(NAME SchedulerExample COMMAND scheduler_example)
 set_tests_properties(SchedulerExample PROPERTIES TIMEOUT 600)
 
+if(TACTUS_SANITIZE)
+  return()
+endif()
+
 # The threaded tests once more under ThreadSanitizer, with all that they share between threads compiled for it.
 # It cannot see OpenMP's barriers, so teams have one thread.
 get_target_property(sanitized tactus_sched SOURCES)

@@ -8,16 +8,6 @@ target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} H
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
 
-# The CPU's speed peer for fluoroscopy; see docs/performance.md.
-find_path(OPENCV_HEADERS opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
-find_library(OPENCV_CORE opencv_core REQUIRED)
-find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
-add_executable(opencv_peer opencv_peer.cpp)
-target_include_directories(opencv_peer SYSTEM PRIVATE ${OPENCV_HEADERS})
-target_link_libraries(opencv_peer PRIVATE tactus_tools ${OPENCV_CORE} ${OPENCV_IMGPROC})
-
-# Debian's Python, as the packages of scripts/setup are not seen by any other.
-find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 set(python_environment TACTUS=$<TARGET_FILE:tactus> PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/python
                        PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
@@ -31,3 +21,15 @@ endforeach()
 find_package(PNG REQUIRED)
 target_sources(tools_tests PRIVATE http_server_test.cpp job_board_test.cpp)
 target_link_libraries(tools_tests PRIVATE PNG::PNG)
+
+if(TACTUS_SANITIZE)
+  return()
+endif()
+
+# The CPU's speed peer for fluoroscopy; see docs/performance.md.
+find_path(OPENCV_HEADERS opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
+find_library(OPENCV_CORE opencv_core REQUIRED)
+find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
+add_executable(opencv_peer opencv_peer.cpp)
+target_include_directories(opencv_peer SYSTEM PRIVATE ${OPENCV_HEADERS})
+target_link_libraries(opencv_peer PRIVATE tactus_tools ${OPENCV_CORE} ${OPENCV_IMGPROC})
