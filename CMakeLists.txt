@@ -11,6 +11,7 @@ project(tactus VERSION 0.1.0 LANGUAGES C CXX)
 option(TACTUS_CUDA "Build the GPU back end if nvcc is found" ON)
 option(TACTUS_TESTS "Build the tests" ON)
 option(TACTUS_WERROR "Treat compiler warnings as errors" OFF)
+option(TACTUS_UNITY "Compile the sources of a folder together, which is faster" ON)
 option(TACTUS_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(scripts/cmake/toolchain.cmake)

@@ -134,6 +134,7 @@ tactus_layer(tools
   service/jobs/view_queue.cpp
   service/keys.cpp
   service/log.cpp)
+tactus_unite(tactus_tools)
 tactus_precompile(tactus_tools <nlohmann/json.hpp>)
 target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tactus_tools

@@ -59,7 +59,7 @@ Memory allocate_locked(std::size_t bytes) {
 
 void copy_staged(Stream& stream, std::span<const ByteCopy> copies,
                  std::span<const HostBuffer<std::byte>> ring) {
-  constexpr std::size_t kSlowBusBytesPerNs = 12;
+  constexpr std::size_t kBusBytesPerNs = 24;  // PCIe 4
   const std::vector<ByteCopy> slices = in_slices(copies, ring.front().bytes());
   std::vector<ByteCopy> on_bus = slices;
   const auto staging = [&](std::size_t index) { return ring[index % ring.size()].data(); };
@@ -79,7 +79,7 @@ void copy_staged(Stream& stream, std::span<const ByteCopy> copies,
   prepare(0);
   for (std::size_t index = 0; index < slices.size(); ++index) {
     const ByteCopy& slice = on_bus[index];
-    stream.in_gap(std::chrono::nanoseconds(slice.bytes / kSlowBusBytesPerNs), [&] {
+    stream.in_gap(std::chrono::nanoseconds(slice.bytes / kBusBytesPerNs), [&] {
       stream.copy(slice.to, slice.from, slice.bytes);
       if (index > 0) collect(index - 1);
       if (index + 1 < slices.size()) prepare(index + 1);

@@ -10,3 +10,22 @@ function(tactus_layer name)
   target_include_directories(tactus_${name} PUBLIC ${view})
   tactus_precompile(tactus_${name})
 endfunction()
+
+# Compiles the sources of each folder as one, since the libraries' templates take most of a file's time. So the
+# names in anonymous namespaces have to differ within a folder. Call it once the target has all of its sources.
+function(tactus_unite target)
+  if(NOT TACTUS_UNITY)
+    return()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "^[a-z].*\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    if(folder STREQUAL "") #TEMP
+      continue() #TEMP
+    endif() #TEMP
+    string(MAKE_C_IDENTIFIER "in/${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()

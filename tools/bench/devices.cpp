@@ -111,7 +111,7 @@ std::vector<double> time_splits(const std::string& name, const std::vector<Devic
   return errors;
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_devices(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   if (options.wants("one")) results.push_back(group_of_one(stream, options.budget_ms));
   if (options.only_case == "one") return;
   const std::vector<Device> devices =
@@ -135,6 +135,8 @@ void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& 
 
 }  // namespace
 
-Benchmark devices_benchmark() { return {"devices", {"one", "cardiac", "large", "1024", "3072"}, run, true}; }
+Benchmark devices_benchmark() {
+  return {"devices", {"one", "cardiac", "large", "1024", "3072"}, bench_devices, true};
+}
 
 }  // namespace tactus::tools

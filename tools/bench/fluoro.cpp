@@ -62,7 +62,7 @@ std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop, bool fu
   return steps;
 }
 
-BenchResult measure(Stream& stream, int side, double budget_ms) {
+BenchResult measure_frames(Stream& stream, int side, double budget_ms) {
   const FluoroLoop loop(side);
   BenchResult result{
       describe(stream.device()), std::to_string(side), "fluoro", {}, time_steps(stream, loop, true)};
@@ -81,12 +81,12 @@ BenchResult measure(Stream& stream, int side, double budget_ms) {
   return result;
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_fluoro(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   fmt::print("{:6}{:>10}{:>10}{:>10}{:>10}{:>10}   histogram of every pixel: flat, noise\n", "case",
              "latency", "99%", "unfused", "copies", "pageable");
   for (const int side : {1024, 3072}) {
     if (!options.wants(std::to_string(side))) continue;
-    const BenchResult& result = results.emplace_back(measure(stream, side, options.budget_ms));
+    const BenchResult& result = results.emplace_back(measure_frames(stream, side, options.budget_ms));
     fmt::print("{:6}", result.name);
     for (const char* figure : {"latency_median_ms", "latency_p99_ms", "unfused_ms", "copies_ms",
                                "pageable_ms", "histogram_of_flat_ms", "histogram_of_noise_ms"}) {
@@ -126,6 +126,6 @@ const protocols::FrameSlot& FluoroRun::from_ordinary_memory(int index) {
   return slot;
 }
 
-Benchmark fluoro_benchmark() { return {"fluoro", {"1024", "3072"}, run}; }
+Benchmark fluoro_benchmark() { return {"fluoro", {"1024", "3072"}, bench_fluoro}; }
 
 }  // namespace tactus::tools

@@ -28,9 +28,9 @@ constexpr BenchCase kCases[] = {
     {"cardiac", "gridding", {.matrix = 192, .coils = 10, .spokes = 13}},
 };
 
-class Bench {
+class MriBench {
  public:
-  Bench(Stream& stream, const BenchCase& bench_case, double budget_ms)
+  MriBench(Stream& stream, const BenchCase& bench_case, double budget_ms)
       : stream_(stream),
         phantom_(bench_case.phantom),
         description_(describe_phantom(bench_case.phantom)),
@@ -131,7 +131,7 @@ class Bench {
   BenchResult result_;
 };
 
-void print(const BenchResult& result) {
+void print_case(const BenchResult& result) {
   const auto& figures = result.figures;
   fmt::print("{:9}{:13}{:10.3f}{:10.3f}{:10.3f}{:10.2f}{:8.3f}\n", result.name, result.protocol,
              figures.at("ms_per_frame"), figures.at("latency_median_ms"), figures.at("latency_p99_ms"),
@@ -139,17 +139,17 @@ void print(const BenchResult& result) {
   print_steps(result.steps);
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   fmt::print("{:9}{:13}{:>10}{:>10}{:>10}{:>10}{:>8}\n", "case", "protocol", "per frame", "latency", "99%",
              "cold", "error");
   for (const BenchCase& bench_case : kCases) {
     if (options.wants(bench_case.name))
-      print(results.emplace_back(Bench(stream, bench_case, options.budget_ms).run()));
+      print_case(results.emplace_back(MriBench(stream, bench_case, options.budget_ms).run()));
   }
 }
 
 }  // namespace
 
-Benchmark mri_benchmark() { return {"mri", {"cardiac", "golden", "large"}, run}; }
+Benchmark mri_benchmark() { return {"mri", {"cardiac", "golden", "large"}, bench_mri}; }
 
 }  // namespace tactus::tools

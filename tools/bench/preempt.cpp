@@ -22,10 +22,10 @@ namespace {
 using Figures = std::map<std::string, double>;
 
 constexpr mri::PhantomOptions kCardiac{.matrix = 192, .coils = 10, .spokes = 13};
-constexpr int kCycleFrames = 25;  // one beat
+constexpr int kBeatFrames = 25;
 constexpr int kMostControlFrames = 500;
 
-struct Workload {
+struct Trial {
   double period_ms;
   double deadline_ms;
   int frames;
@@ -33,8 +33,8 @@ struct Workload {
   int job_finalists;
   SpinShape spin;
 };
-constexpr Workload kOnGpu{5, 3, 10'000, 256, 8, {496, {1248, 960}, {512, 512, 512}}};
-constexpr Workload kOnCpu{250, 150, 100, 128, 2, {124, {312, 240}, {128, 128, 128}}};
+constexpr Trial kOnGpu{5, 3, 10'000, 256, 8, {496, {1248, 960}, {512, 512, 512}}};
+constexpr Trial kOnCpu{250, 150, 100, 128, 2, {124, {312, 240}, {128, 128, 128}}};
 
 struct Row {
   const char* name;
@@ -60,10 +60,10 @@ double mean_frame_ms(const std::vector<sched::Span>& spans, sched::Time since) {
   return sched::to_ms(total) / std::max(frames, 1L);
 }
 
-sched::TaskGraph registration_job(Stream& stream, const Workload& workload) {
-  const int side = workload.job_side;
+sched::TaskGraph registration_job(Stream& stream, const Trial& trial) {
+  const int side = trial.job_side;
   const registration::SimulatedRegistration scene({.voxels_per_side = side, .matrix = {side, side}});
-  return protocols::registration_job(scene.problem(stream), registration::wide_search(workload.job_finalists),
+  return protocols::registration_job(scene.problem(stream), registration::wide_search(trial.job_finalists),
                                      [](const registration::Result& /*pose*/) {});
 }
 
@@ -88,18 +88,18 @@ sched::TaskGraph segmentation_job(int side) {
                                      [phantom](const walker::Result& /*labels*/) {});
 }
 
-class Bench {
+class PreemptionBench {
  public:
-  Bench(Stream& stream, const BenchOptions& options)
-      : device_(stream.device()), options_(options), workload_(device_.is_gpu() ? kOnGpu : kOnCpu) {
+  PreemptionBench(Stream& stream, const BenchOptions& options)
+      : device_(stream.device()), options_(options), trial_(device_.is_gpu() ? kOnGpu : kOnCpu) {
     const mri::HeartPhantom phantom(kCardiac);
-    for (int index = 0; index < kCycleFrames; ++index) frames_.emplace_back(phantom_frame(phantom, index));
-    job_ = options.job == "tomo"      ? tomo_job(workload_.spin)
-           : options.job == "segment" ? segmentation_job(workload_.job_side / 2)
-                                      : registration_job(stream, workload_);
+    for (int index = 0; index < kBeatFrames; ++index) frames_.emplace_back(phantom_frame(phantom, index));
+    job_ = options.job == "tomo"      ? tomo_job(trial_.spin)
+           : options.job == "segment" ? segmentation_job(trial_.job_side / 2)
+                                      : registration_job(stream, trial_);
   }
 
-  const Workload& workload() const { return workload_; }
+  const Trial& trial() const { return trial_; }
 
   double jobs_per_second_alone() const {
     sched::Scheduler scheduler({device_});
@@ -111,7 +111,7 @@ class Bench {
   }
 
   Figures measure(const Row& row) const {
-    const int wanted = options_.frames.value_or(workload_.frames);
+    const int wanted = options_.frames.value_or(trial_.frames);
     const int frames = row.is_control() ? std::min(wanted, kMostControlFrames) : wanted;
     sched::Scheduler scheduler({device_}, {.policy = row.policy, .preempts = row.preempts});
     if (row.has_jobs) scheduler.issue(job_).get();  // fills the memory pool
@@ -130,7 +130,7 @@ class Bench {
     int frames_read = 0;
     play_paced(
         [&](io::Frame& frame) {
-          frame = frames_[frames_read % kCycleFrames];
+          frame = frames_[frames_read % kBeatFrames];
           return frames_read++ < frames;
         },
         scan, {.on_start = [&] {
@@ -153,19 +153,19 @@ class Bench {
   protocols::Protocol protocol(const std::string& overrun) const {
     protocols::Protocol nlinv = protocols::load_protocol("nlinv");
     nlinv.set("overrun", overrun);
-    nlinv.set("period_ms", fmt::format("{}", workload_.period_ms));
-    nlinv.set("deadline_ms", fmt::format("{}", workload_.deadline_ms));
+    nlinv.set("period_ms", fmt::format("{}", trial_.period_ms));
+    nlinv.set("deadline_ms", fmt::format("{}", trial_.deadline_ms));
     return nlinv;
   }
 
   Device device_;
   const BenchOptions& options_;
-  Workload workload_;
+  Trial trial_;
   std::vector<io::Frame> frames_;
   sched::TaskGraph job_;
 };
 
-void print(const BenchResult& result) {
+void print_row(const BenchResult& result) {
   const Figures& figures = result.figures;
   fmt::print("{:11}{:7}{:10.3f}{:10.3f}{:10.3f}{:6}{:8}{:6}", result.name, figures.at("frames"),
              figures.at("latency_median_ms"), figures.at("latency_p99_ms"), figures.at("latency_max_ms"),
@@ -175,12 +175,12 @@ void print(const BenchResult& result) {
   std::fflush(stdout);
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
-  const Bench bench(stream, options);
-  const Workload& workload = bench.workload();
+void bench_preempt(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+  const PreemptionBench bench(stream, options);
+  const Trial& trial = bench.trial();
   const double jobs_alone = bench.jobs_per_second_alone();
-  fmt::print("A cardiac frame every {}, due in {}; a job alone takes {:.0f}\n", workload.period_ms,
-             workload.deadline_ms, 1000 / jobs_alone);
+  fmt::print("A cardiac frame every {}, due in {}; a job alone takes {:.0f}\n", trial.period_ms,
+             trial.deadline_ms, 1000 / jobs_alone);
   fmt::print("{:11}{:>7}{:>10}{:>10}{:>10}{:>6}{:>8}{:>6}{:>12}\n", "case", "frames", "median", "99%", "most",
              "late", "dropped", "cut", "jobs' share");
   double idle_frame_ms = 0;  // the jobs' share needs it, so that row always runs
@@ -189,15 +189,17 @@ void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& 
     Figures figures = bench.measure(row);
     if (!row.has_jobs) idle_frame_ms = figures.at("frame_ms");
     // An idle device can be slow to wake, which must not count in the jobs' favour.
-    const double time_left = 1 - std::min(idle_frame_ms, figures.at("frame_ms")) / workload.period_ms;
+    const double time_left = 1 - std::min(idle_frame_ms, figures.at("frame_ms")) / trial.period_ms;
     if (const double jobs = figures.at("jobs_per_second"); jobs > 0)
       figures["job_share"] = jobs / (jobs_alone * time_left);
-    print(results.emplace_back(BenchResult{describe(stream.device()), row.name, "nlinv", figures, {}}));
+    print_row(results.emplace_back(BenchResult{describe(stream.device()), row.name, "nlinv", figures, {}}));
   }
 }
 
 }  // namespace
 
-Benchmark preempt_benchmark() { return {"preempt", {"idle", "scheduler", "priorities", "fifo"}, run}; }
+Benchmark preempt_benchmark() {
+  return {"preempt", {"idle", "scheduler", "priorities", "fifo"}, bench_preempt};
+}
 
 }  // namespace tactus::tools

@@ -56,7 +56,7 @@ Figures measure_registration(Stream& stream, const SimulatedRegistration& scene,
           {"drrs", result.drrs}};
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_register(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   const SimulatedRegistration scene;
   const auto background = Stream::open(stream.device(), Urgency::kBackground);
   for (const auto& [name, measure] :
@@ -70,6 +70,6 @@ void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& 
 
 }  // namespace
 
-Benchmark register_benchmark() { return {"register", {"drrs", "registration"}, run}; }
+Benchmark register_benchmark() { return {"register", {"drrs", "registration"}, bench_register}; }
 
 }  // namespace tactus::tools

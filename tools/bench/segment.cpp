@@ -8,8 +8,8 @@
 namespace tactus::tools {
 namespace {
 
-std::map<std::string, double> measure(const Device& device, const std::array<int, 3>& size,
-                                      double budget_ms) {
+std::map<std::string, double> measure_segmentation(const Device& device, const std::array<int, 3>& size,
+                                                   double budget_ms) {
   const walker::SeededPhantom phantom(size);
   sched::Scheduler scheduler({device});
   walker::Result result;
@@ -25,21 +25,24 @@ std::map<std::string, double> measure(const Device& device, const std::array<int
           {"error", wrong_share}};
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_segment(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   const int large = stream.device().is_gpu() ? 256 : 160;
   for (const auto& [name, size] : {std::pair{"volume", std::array{128, 128, 128}},
                                    {"large", {large, large, large}},
                                    {"image", {1024, 1024, 1}}}) {
     if (!options.wants(name)) continue;
     fmt::print("{:8}{:17}", name, fmt::format("{} x {} x {}", size[0], size[1], size[2]));
-    results.push_back(
-        {describe(stream.device()), name, "segment", measure(stream.device(), size, options.budget_ms), {}});
+    results.push_back({describe(stream.device()),
+                       name,
+                       "segment",
+                       measure_segmentation(stream.device(), size, options.budget_ms),
+                       {}});
     std::fflush(stdout);
   }
 }
 
 }  // namespace
 
-Benchmark segment_benchmark() { return {"segment", {"volume", "large", "image"}, run}; }
+Benchmark segment_benchmark() { return {"segment", {"volume", "large", "image"}, bench_segment}; }
 
 }  // namespace tactus::tools

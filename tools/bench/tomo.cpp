@@ -77,7 +77,7 @@ Figures measure_streamed(Stream& stream, const SpinShape& shape, double /*budget
   return figures;
 }
 
-void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_tomo(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
   const int shrink = stream.device().is_gpu() ? 1 : 2;
   const SpinShape spin{
       496 / shrink, {1248 / shrink, 960 / shrink}, {512 / shrink, 512 / shrink, 512 / shrink}};
@@ -97,6 +97,6 @@ void run(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& 
 
 }  // namespace
 
-Benchmark tomo_benchmark() { return {"tomo", {"spin", "streamed", "fastra"}, run}; }
+Benchmark tomo_benchmark() { return {"tomo", {"spin", "streamed", "fastra"}, bench_tomo}; }
 
 }  // namespace tactus::tools

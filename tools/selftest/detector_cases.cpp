@@ -8,7 +8,7 @@ namespace {
 
 using io::Exposure;
 
-constexpr Extent kMatrix{83, 71};
+constexpr Extent kDetector{83, 71};
 
 /// A detector without noise.
 template <class Count>
@@ -16,10 +16,10 @@ class Panel {
  public:
   explicit Panel(const std::function<bool(int, int)>& is_dead)
       : gains_(ExactImage::of(
-            kMatrix, [&](int x, int y) { return is_dead(x, y) ? 0 : random_.real(32000, 48000); })) {}
+            kDetector, [&](int x, int y) { return is_dead(x, y) ? 0 : random_.real(32000, 48000); })) {}
 
   std::vector<Count> counts(const ExactImage& transmission, double warming_k = 0, double drift = 0) const {
-    const std::vector<float> values = ExactImage::of(kMatrix, [&](int x, int y) {
+    const std::vector<float> values = ExactImage::of(kDetector, [&](int x, int y) {
                                         return std::round(gains_(x, y) * transmission(x, y) + offsets_(x, y) +
                                                           slopes_(x, y) * warming_k + drift);
                                       }).floats();
@@ -34,23 +34,23 @@ class Panel {
 
  private:
   static ExactImage uniform(double value) {
-    return ExactImage::of(kMatrix, [=](int, int) { return value; });
+    return ExactImage::of(kDetector, [=](int, int) { return value; });
   }
 
   Random random_;
   ExactImage gains_;
-  ExactImage offsets_{kMatrix, random_.reals(kMatrix.area(), 900, 1100)};
-  ExactImage slopes_{kMatrix, random_.reals(kMatrix.area(), 20, 60)};
+  ExactImage offsets_{kDetector, random_.reals(kDetector.area(), 900, 1100)};
+  ExactImage slopes_{kDetector, random_.reals(kDetector.area(), 20, 60)};
 };
 
 template <class Count>
 double offset_and_gain(Stream& stream) {
   const Panel<Count> panel([](int, int) { return false; });
-  const ExactImage truth(kMatrix, Random().reals(kMatrix.area(), 0.4, 0.5));
+  const ExactImage truth(kDetector, Random().reals(kDetector.area(), 0.4, 0.5));
   double error = 0;
   for (const char* protocol : {"xray-correct", "xray-denoise"}) {  // a first frame's average is that frame
     XrayRun run(
-        stream, kMatrix, protocol,
+        stream, kDetector, protocol,
         protocol == std::string("xray-correct") ? Assignments{} : Assignments{{"smoothing_sigmas", "0"}});
     panel.calibrate(run);
     error = worse(error, truth.deviation_of(run.add(panel.counts(truth, 5), Exposure::kImage, 35)));
@@ -60,9 +60,9 @@ double offset_and_gain(Stream& stream) {
 
 template <class Count>
 double drift(Stream& stream) {
-  const Panel<Count> panel([](int x, int) { return x >= kMatrix.width - 4; });
-  const ExactImage truth = ExactImage::of(kMatrix, [](int, int y) { return 0.3 + 0.002 * y; });
-  XrayRun run(stream, kMatrix, "xray-correct", {{"shielded_columns", "-4"}});
+  const Panel<Count> panel([](int x, int) { return x >= kDetector.width - 4; });
+  const ExactImage truth = ExactImage::of(kDetector, [](int, int y) { return 0.3 + 0.002 * y; });
+  XrayRun run(stream, kDetector, "xray-correct", {{"shielded_columns", "-4"}});
   panel.calibrate(run);
   return truth.deviation_of(run.add(panel.counts(truth, 3, 400), Exposure::kImage, 33));
 }
@@ -78,17 +78,17 @@ double defects(Stream& stream) {
   const Panel<Count> panel(is_dead);
   double error = 0;
   for (const auto& [dx, dy] : {std::pair(1, 0), {0, 1}, {1, 1}, {1, -1}, {2, 1}, {-1, 2}, {2, 3}}) {
-    const ExactImage truth = ExactImage::of(kMatrix, [step_x = dx, step_y = dy](int x, int y) {
+    const ExactImage truth = ExactImage::of(kDetector, [step_x = dx, step_y = dy](int x, int y) {
       const double distance = ((x - 50) * step_y - (y - 35) * step_x) / std::hypot(step_x, step_y);
       return 0.5 - 0.2 * std::exp(-distance * distance) + 0.0002 * (x + y);
     });
-    XrayRun run(stream, kMatrix, "xray-correct");
+    XrayRun run(stream, kDetector, "xray-correct");
     panel.calibrate(run);
     const std::vector<float> image = run.add(panel.counts(truth));
     // At the border, a wire that leaves through a dead line has no other end.
-    for (int y = 4; y < kMatrix.height - 4; ++y) {
-      for (int x = 4; x < kMatrix.width - 4; ++x)
-        error = worse(error, std::abs(image[y * kMatrix.width + x] - truth(x, y)) / 0.2);
+    for (int y = 4; y < kDetector.height - 4; ++y) {
+      for (int x = 4; x < kDetector.width - 4; ++x)
+        error = worse(error, std::abs(image[y * kDetector.width + x] - truth(x, y)) / 0.2);
     }
   }
   return error;
@@ -105,14 +105,14 @@ double lag(Stream& stream, const std::string& setting) {
     }
     return sum;
   };
-  XrayRun run(stream, kMatrix, "xray-correct", {{"lag", setting}});
+  XrayRun run(stream, kDetector, "xray-correct", {{"lag", setting}});
   Random random;
   std::vector<ExactImage> truths;
   double error = 0;
   for (int index = 0; index < 8; ++index) {
     const float level = index % 3 == 0 ? 1 : 0.1F;
-    truths.emplace_back(kMatrix, random.reals(kMatrix.area(), 0.8F * level, level));
-    const ExactImage measured = ExactImage::of(kMatrix, [&](int x, int y) {
+    truths.emplace_back(kDetector, random.reals(kDetector.area(), 0.8F * level, level));
+    const ExactImage measured = ExactImage::of(kDetector, [&](int x, int y) {
       double sum = 0;
       for (int age = 0; age <= index; ++age) sum += response(age) * truths[index - age](x, y);
       return sum;
@@ -123,8 +123,8 @@ double lag(Stream& stream, const std::string& setting) {
 }
 
 double geometry(Stream& stream) {
-  const std::vector<float> pixels = Random().reals(kMatrix.area());
-  const ExactImage input(kMatrix, pixels);
+  const std::vector<float> pixels = Random().reals(kDetector.area());
+  const ExactImage input(kDetector, pixels);
   const ExactImage binned = ExactImage::of({20, 15}, [&](int x, int y) {
     double sum = 0;
     for (int i = 0; i < 9; ++i) sum += input(5 + 3 * x + i % 3, 7 + 3 * y + i / 3);
@@ -137,7 +137,7 @@ double geometry(Stream& stream) {
                     flip == "vertical" || flip == "both" ? 14 - y : y);
     });
     for (const char* turn : {"0", "90", "180", "270"}) {
-      XrayRun run(stream, kMatrix, "xray-correct",
+      XrayRun run(stream, kDetector, "xray-correct",
                   {{"crop", "5,7,61,47"}, {"binning", "3"}, {"flip", flip}, {"turn", turn}});
       error = worse(error, expected.deviation_of(run.add(pixels)));
       const Extent matrix = expected.matrix();

@@ -49,16 +49,16 @@ double histogram_counts(Stream& stream) {
   return misplaced;
 }
 
-constexpr Extent kMatrix{211, 189};
+constexpr Extent kDisplay{211, 189};
 
 XrayRun unfiltered(Stream& stream, const std::string& protocol, Assignments settings) {
   settings.insert(settings.end(), {{"average_frames", "1"}, {"smoothing_sigmas", "0"}, {"enhancement", "0"}});
-  return {stream, kMatrix, protocol, settings};
+  return {stream, kDisplay, protocol, settings};
 }
 
 double greys(Stream& stream) {
-  const ExactImage image(kMatrix, Random().reals(kMatrix.area(), -0.1, 1));
-  const ExactImage expected = ExactImage::of(kMatrix, [&](int x, int y) {
+  const ExactImage image(kDisplay, Random().reals(kDisplay.area(), -0.1, 1));
+  const ExactImage expected = ExactImage::of(kDisplay, [&](int x, int y) {
     const double grey = std::pow(std::clamp((image(x, y) - 0.2) / 0.6, 0.0, 1.0), 1 / 0.8);
     return 1 - (grey < 0.5 ? 0.1 + 1.4 * grey : 0.6 + 0.4 * grey);
   });
@@ -71,16 +71,16 @@ double greys(Stream& stream) {
 }
 
 double attenuation(Stream& stream) {
-  const ExactImage image(kMatrix, Random().reals(kMatrix.area(), -0.01, 2));
+  const ExactImage image(kDisplay, Random().reals(kDisplay.area(), -0.01, 2));
   const ExactImage expected =
-      ExactImage::of(kMatrix, [&](int x, int y) { return -std::log(std::max(image(x, y), 1e-6)); });
+      ExactImage::of(kDisplay, [&](int x, int y) { return -std::log(std::max(image(x, y), 1e-6)); });
   return expected.deviation_of(
-      XrayRun(stream, kMatrix, "xray-correct", {{"output", "attenuation"}}).add(image.floats()));
+      XrayRun(stream, kDisplay, "xray-correct", {{"output", "attenuation"}}).add(image.floats()));
 }
 
 /// In octaves, of a round field with waves from 0.1 to 0.4. Black lies a tenth of their range lower.
 double automatic_window(Stream& stream) {
-  const ExactImage image = ExactImage::of(kMatrix, [](int x, int y) {
+  const ExactImage image = ExactImage::of(kDisplay, [](int x, int y) {
     return std::hypot(x - 100, y - 90) < 70 ? 0.2 * std::exp2(std::sin(0.2 * x + 0.13 * y))
                                             : 0.003 + 1e-6 * x;
   });
@@ -92,12 +92,12 @@ double automatic_window(Stream& stream) {
 
 /// Of a ramp, whatever its shape, the equalized grey is the share of the field to the left.
 double equalization(Stream& stream) {
-  const auto share = [](int x, int) { return (x + 0.5) / kMatrix.width; };
+  const auto share = [](int x, int) { return (x + 0.5) / kDisplay.width; };
   const ExactImage image = ExactImage::of(
-      kMatrix, [&](int x, int y) { return 0.1 + 0.5 * share(x, y) + 2 * std::pow(share(x, y), 4); });
+      kDisplay, [&](int x, int y) { return 0.1 + 0.5 * share(x, y) + 2 * std::pow(share(x, y), 4); });
   const Assignments settings{{"equalization", "1"}, {"collimated_below", "0"}};
   const auto of_field = [&](int x, int y) { return std::clamp((64 * share(x, y) - 1) / 62, 0.0, 1.0); };
-  return ExactImage::of(kMatrix, of_field)
+  return ExactImage::of(kDisplay, of_field)
       .deviation_of(unfiltered(stream, "fluoro", settings).add(image.floats()));
 }
 
@@ -113,15 +113,15 @@ double subtraction(Stream& stream, const std::string& mask_shift) {
   XrayRun run =
       unfiltered(stream, "dsa", {{"mask_frames", "2"}, {"mask_start", "1"}, {"mask_shift", mask_shift}});
   for (const double dose : {3.0, 0.9, 1.1}) {
-    run.add(ExactImage::of(kMatrix, [&](int x, int y) { return dose * anatomy(x, y); }).floats());
+    run.add(ExactImage::of(kDisplay, [&](int x, int y) { return dose * anatomy(x, y); }).floats());
   }
-  const std::vector<float> image = run.add(ExactImage::of(kMatrix, [](int x, int y) {
+  const std::vector<float> image = run.add(ExactImage::of(kDisplay, [](int x, int y) {
                                              return 1.4 * anatomy(x - 6.3, y + 2.6) * vessel(x, y);
                                            }).floats());
   double error = 0;
-  for (int y = 10; y < kMatrix.height - 10; ++y) {
-    for (int x = 10; x < kMatrix.width - 10; ++x) {
-      error = worse(error, std::abs(image[y * kMatrix.width + x] -
+  for (int y = 10; y < kDisplay.height - 10; ++y) {
+    for (int x = 10; x < kDisplay.width - 10; ++x) {
+      error = worse(error, std::abs(image[y * kDisplay.width + x] -
                                     std::log(vessel(x, y) / 0.55) / std::log(1.25 / 0.55)));
     }
   }
@@ -135,7 +135,7 @@ double roadmap(Stream& stream) {
       {{"mask_frames", "1"}, {"vessel_brightness", "1"}, {"window", "0,1"}, {"response", "linear"}});
   const auto add = [&](const std::function<double(int, int)>& shadow) {
     return run.add(
-        ExactImage::of(kMatrix, [&](int x, int y) { return anatomy(x, y) * shadow(x, y); }).floats());
+        ExactImage::of(kDisplay, [&](int x, int y) { return anatomy(x, y) * shadow(x, y); }).floats());
   };
   const auto nothing = [](int, int) { return 1; };
   add(nothing);
@@ -146,9 +146,9 @@ double roadmap(Stream& stream) {
   add([](int, int y) { return y > 50 && y < 55 ? 0.5 : 1; });
   const std::vector<float> image = add(nothing);
   Deviation result;
-  for (int pixel = 0; pixel < kMatrix.area(); ++pixel) {
-    const int x = pixel % kMatrix.width;
-    const int y = pixel / kMatrix.width;
+  for (int pixel = 0; pixel < kDisplay.area(); ++pixel) {
+    const int x = pixel % kDisplay.width;
+    const int y = pixel / kDisplay.width;
     const bool is_edge = vessel(x - 2, y) != vessel(x + 2, y);  // which the map softens
     if (!is_edge) result.add(image[pixel], anatomy(x, y) / vessel(x, y));
   }

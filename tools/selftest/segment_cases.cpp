@@ -93,7 +93,7 @@ double direct_error(Stream& stream, std::array<int, 3> size, const Millimetres& 
 }
 
 /// Between seeds at its two ends, the probability falls in proportion to the resistance.
-double chain_error(Stream& stream) {
+double pass_chain_error(Stream& stream) {
   constexpr int kLength = 3001;
   Volume image{{{1, kLength, 1}, {}, {{{1, 0, 0}, {0, 2, 0}, {0, 0, 1}}}}, {}};
   for (int voxel = 0; voxel < kLength; ++voxel) image.values.push_back(std::sin(1e-4 * voxel * voxel));
@@ -139,7 +139,7 @@ void add_segment_cases(SelftestCases& cases) {
   cases.push_back({"random walk in an image", 1e-4, [](Stream& stream) {
                      return direct_error(stream, {21, 26, 1}, {3, 1, 0.1});
                    }});
-  cases.push_back({"random walk on a chain", 1e-4, chain_error});
+  cases.push_back({"random walk on a chain", 1e-4, pass_chain_error});
   cases.push_back({"preempted random walk", 1e-3, preemption_error});
 }
 

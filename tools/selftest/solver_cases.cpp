@@ -9,17 +9,17 @@ namespace tactus::tools {
 namespace {
 
 constexpr int kSize = 12;
-constexpr int kPixels = kSize * kSize;
-constexpr int kCoils = 2;
-constexpr CoilModel kModel{kSize, kCoils, nullptr, nullptr};
-constexpr int kUnknowns = kPixels + kCoils * kModesPerCoil;
+constexpr int kModelPixels = kSize * kSize;
+constexpr int kModelCoils = 2;
+constexpr CoilModel kModel{kSize, kModelCoils, nullptr, nullptr};
+constexpr int kUnknowns = kModelPixels + kModelCoils * kModesPerCoil;
 constexpr float kAlpha = 0.5F;
 
 /// Half the gradient of Σ edge · |differences to the right and down|², edge by edge.
-Exacts smoothing(const Exacts& v, const Mirrored<float>& edges) {
+Exacts edge_smoothing(const Exacts& v, const Mirrored<float>& edges) {
   Exacts result(v.size());
-  for (int i = 0; i < kPixels; ++i) {
-    for (const int neighbour : {(i + 1) % kPixels, (i + kSize) % kPixels}) {
+  for (int i = 0; i < kModelPixels; ++i) {
+    for (const int neighbour : {(i + 1) % kModelPixels, (i + kSize) % kModelPixels}) {
       result[i] += edges[i] * (v[i] - v[neighbour]);
       result[neighbour] -= edges[i] * (v[i] - v[neighbour]);
     }
@@ -33,13 +33,14 @@ Exacts exacts(const std::vector<Complex>& values) {
   return result;
 }
 
-/// Solves α·(x + smoothing(x)) = b for a known x. With far more iterations than needed it must stay there.
+/// Solves α·(x + edge_smoothing(x)) = b for a known x. With far more iterations than needed it must stay
+/// there.
 double conjugate_gradients(Stream& stream, int iterations, float level) {
   Random random;
-  const Mirrored edges(stream, random.reals(kPixels, 0, 1));
+  const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
   Exacts solution = exacts(random.complexes(kUnknowns));
   for (Exact& value : solution) value *= level;
-  const Exacts smoothed = smoothing(solution, edges);
+  const Exacts smoothed = edge_smoothing(solution, edges);
   std::vector<Complex> right_hand_side(kUnknowns);
   for (int i = 0; i < kUnknowns; ++i) {
     const Exact value = double{kAlpha} * (solution[i] + smoothed[i]);
@@ -47,7 +48,7 @@ double conjugate_gradients(Stream& stream, int iterations, float level) {
   }
   const Mirrored target(stream, random.complexes(kUnknowns));
   const Buffer<Complex> unused(stream, kUnknowns);
-  const PartialSums no_data_term{{unused.data(), 0, kPixels}, {unused.data(), 0, kModel.modes()}};
+  const PartialSums no_data_term{{unused.data(), 0, kModelPixels}, {unused.data(), 0, kModel.modes()}};
 
   DeviceGroup group(stream);
   ConjugateGradient solver(group, kUnknowns);
@@ -67,12 +68,16 @@ double conjugate_gradients(Stream& stream, int iterations, float level) {
 /// A vector of unknowns in two parts for the image and three for the modes.
 struct RandomParts {
   RandomParts(Stream& stream, Random& random)
-      : image(stream, random.complexes(2 * kPixels)), modes(stream, random.complexes(3 * kModel.modes())) {}
+      : image(stream, random.complexes(2 * kModelPixels)),
+        modes(stream, random.complexes(3 * kModel.modes())) {}
 
-  PartialSums sums() const { return {{image.device(), 2, kPixels}, {modes.device(), 3, kModel.modes()}}; }
+  PartialSums sums() const {
+    return {{image.device(), 2, kModelPixels}, {modes.device(), 3, kModel.modes()}};
+  }
   Exact operator[](int i) const {
-    if (i < kPixels) return image[i] + image[kPixels + i];
-    return modes[i - kPixels] + modes[i - kPixels + kModel.modes()] + modes[i - kPixels + 2 * kModel.modes()];
+    if (i < kModelPixels) return image[i] + image[kModelPixels + i];
+    return modes[i - kModelPixels] + modes[i - kModelPixels + kModel.modes()] +
+           modes[i - kModelPixels + 2 * kModel.modes()];
   }
 
   Mirrored<Complex> image;
@@ -82,7 +87,7 @@ struct RandomParts {
 double newton_residual(Stream& stream) {
   Random random;
   const RandomParts gradient(stream, random);
-  const Mirrored edges(stream, random.reals(kPixels, 0, 1));
+  const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
   const Buffer<Complex> reference = poisoned<Complex>(stream, kUnknowns);
   const Buffer<Complex> residual = poisoned<Complex>(stream, kUnknowns);
   Exacts pull;
@@ -98,7 +103,7 @@ double newton_residual(Stream& stream) {
                        0.75F,
                        residual.data()});
     if (sets_reference) pull = exacts(estimate.host);
-    Exacts expected = smoothing(exacts(estimate.host), edges);
+    Exacts expected = edge_smoothing(exacts(estimate.host), edges);
     for (int i = 0; i < kUnknowns; ++i)
       expected[i] = double{kAlpha} * (0.75 * pull[i] - estimate[i] - expected[i]) - gradient[i];
     result.add(download(stream, residual), expected);
@@ -107,23 +112,23 @@ double newton_residual(Stream& stream) {
 }
 
 double edge_weights(Stream& stream) {
-  const Mirrored image(stream, Random().complexes(kPixels));
+  const Mirrored image(stream, Random().complexes(kModelPixels));
   const Buffer<InversionState> state(stream, 1);
-  const Buffer<float> weights = poisoned<float>(stream, kPixels);
-  reduce(stream, kPixels, MeasureTypicalSlope{kSize, image.device(), state.data()});
-  map(stream, kPixels, WeighEdges{kSize, image.device(), state.data(), 3, 0.5F, weights.data()});
+  const Buffer<float> weights = poisoned<float>(stream, kModelPixels);
+  reduce(stream, kModelPixels, MeasureTypicalSlope{kSize, image.device(), state.data()});
+  map(stream, kModelPixels, WeighEdges{kSize, image.device(), state.data(), 3, 0.5F, weights.data()});
   const auto slope = [&](int i) {
-    return std::norm(image[(i + 1) % kPixels] - image[i]) +
-           std::norm(image[(i + kSize) % kPixels] - image[i]);
+    return std::norm(image[(i + 1) % kModelPixels] - image[i]) +
+           std::norm(image[(i + kSize) % kModelPixels] - image[i]);
   };
   double energy = 0;
   double logarithms = 0;
-  for (int i = 0; i < kPixels; ++i) {
+  for (int i = 0; i < kModelPixels; ++i) {
     energy += std::norm(image[i]);
     logarithms += std::norm(image[i]) * std::log(slope(i));
   }
-  Exacts expected(kPixels);
-  for (int i = 0; i < kPixels; ++i)
+  Exacts expected(kModelPixels);
+  for (int i = 0; i < kModelPixels; ++i)
     expected[i] = 3 / std::sqrt(1 + slope(i) / (0.25 * std::exp(logarithms / energy)));
   return deviation(download(stream, weights), expected);
 }
@@ -131,27 +136,27 @@ double edge_weights(Stream& stream) {
 double scale_and_scene_watch(Stream& stream) {
   Random random;
   const RandomParts gradient(stream, random);
-  const Mirrored sensitivities(stream, random.complexes(kCoils * kPixels));
-  const Mirrored data(stream, random.complexes(kCoils * kPixels));
+  const Mirrored sensitivities(stream, random.complexes(kModelCoils * kModelPixels));
+  const Mirrored data(stream, random.complexes(kModelCoils * kModelPixels));
   const Buffer<InversionState> state(stream, 1);
-  reduce(stream, kPixels, ChooseDataScale{kModel, {kSize, kSize}, data.device(), state.data()});
-  const WatchScene watch{kModel,        kPixels, gradient.sums(), sensitivities.device(),
-                         data.device(), 1000,    state.data()};
+  reduce(stream, kModelPixels, ChooseDataScale{kModel, {kSize, kSize}, data.device(), state.data()});
+  const WatchScene watch{kModel,        kModelPixels, gradient.sums(), sensitivities.device(),
+                         data.device(), 1000,         state.data()};
   reduce(stream, watch.count(), watch);
 
   double energy = 0;
   double energy_of_rows = 0;
   double unexplained = 0;
   double combined = 0;
-  for (int i = 0; i < kPixels; ++i) {
-    energy += std::norm(data[i]) + std::norm(data[kPixels + i]);
+  for (int i = 0; i < kModelPixels; ++i) {
+    energy += std::norm(data[i]) + std::norm(data[kModelPixels + i]);
     if (i / kSize % WatchScene::kRowStep != 0) continue;
-    energy_of_rows += std::norm(data[i]) + std::norm(data[kPixels + i]);
+    energy_of_rows += std::norm(data[i]) + std::norm(data[kModelPixels + i]);
     unexplained += std::norm(gradient[i]);
     combined += std::norm(std::conj(sensitivities[i]) * data[i] +
-                          std::conj(sensitivities[kPixels + i]) * data[kPixels + i]);
+                          std::conj(sensitivities[kModelPixels + i]) * data[kModelPixels + i]);
   }
-  const double scale = kDataLevel / std::sqrt(energy / kPixels);
+  const double scale = kDataLevel / std::sqrt(energy / kModelPixels);
   const InversionState actual = download(stream, state).front();
   // The usual misfit has gone half the way from 0 to this frame's, and the energy a fifth from 1.
   const double usual_energy = 0.8 + 0.2 * WatchScene::kRowStep * energy_of_rows / energy;

@@ -11,18 +11,20 @@
 namespace tactus::tools {
 namespace {
 
-constexpr Extent kMatrix{45, 31};
+constexpr Extent kWallImage{45, 31};
 
 struct Field {
-  std::vector<double> values = std::vector<double>(kMatrix.area());
+  std::vector<double> values = std::vector<double>(kWallImage.area());
 
   double at(int x, int y) const {
-    return values[std::clamp(y, 0, kMatrix.height - 1) * kMatrix.width + std::clamp(x, 0, kMatrix.width - 1)];
+    return values[std::clamp(y, 0, kWallImage.height - 1) * kWallImage.width +
+                  std::clamp(x, 0, kWallImage.width - 1)];
   }
   template <class Formula>
   static Field of(const Formula& formula) {
     Field field;
-    for (int i = 0; i < kMatrix.area(); ++i) field.values[i] = formula(i % kMatrix.width, i / kMatrix.width);
+    for (int i = 0; i < kWallImage.area(); ++i)
+      field.values[i] = formula(i % kWallImage.width, i / kWallImage.width);
     return field;
   }
 };
@@ -43,8 +45,8 @@ double exact_variation(const Field& image, int x, int y) {
 double exact_speckle(const Field& image) {
   double weights = 0;
   double logarithms = 0;
-  for (int y = 0; y < kMatrix.height; y += 3) {
-    for (int x = 0; x < kMatrix.width; x += 3) {
+  for (int y = 0; y < kWallImage.height; y += 3) {
+    for (int x = 0; x < kWallImage.width; x += 3) {
       weights += image.at(x, y);
       logarithms += image.at(x, y) * std::log(std::min(exact_variation(image, x, y), 4.0));
     }
@@ -71,14 +73,14 @@ double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& optio
   Random random;
   Field image = Field::of([&](int x, int y) { return (x > y ? 5.0F : 1.0F) * random.real(0.6F, 1.4F); });
   const Mirrored<float> input(stream, {image.values.begin(), image.values.end()});
-  analysis::SpeckleDiffusion diffusion(stream, kMatrix, input.device(), options);
+  analysis::SpeckleDiffusion diffusion(stream, kWallImage, input.device(), options);
   diffusion.run();
 
   constexpr double kTimeStep = 0.5;
   const double speckle = options.speckle ? *options.speckle : exact_speckle(image);
   for (int step = 0; step < options.steps; ++step)
     image = exact_step(image, speckle * std::exp(-step * kTimeStep / 24), kTimeStep);
-  return deviation(download(stream, diffusion.image(), kMatrix.area()),
+  return deviation(download(stream, diffusion.image(), kWallImage.area()),
                    {image.values.begin(), image.values.end()});
 }
 
