@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "io/fail.hpp"
+#include "io/mrd/xml_prefixes.hpp"
+#include "io/text.hpp"
 
 namespace tactus::io::mrd {
 namespace {
@@ -64,6 +66,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
     fail("the XML header is damaged at byte {} ({}); export the scan again", parsed.offset,
          parsed.description());
   }
+  drop_namespace_prefixes(document);
   const pugi::xml_node root = document.child("ismrmrdHeader");
   const pugi::xml_node encoding = root.child("encoding");
   if (!encoding) fail("the XML header has no ismrmrdHeader/encoding element; export the scan again");
@@ -71,7 +74,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
   ScanHeader header;
   header.encoded = parse_space(encoding.child("encodedSpace"));
   header.recon = parse_space(encoding.child("reconSpace"));
-  header.trajectory = text_at(encoding, "trajectory").as_string("other");
+  header.trajectory = lower_case(text_at(encoding, "trajectory").as_string("other"));
   const pugi::xml_node limits = encoding.child("encodingLimits");
   if (const pugi::xml_text center = text_at(limits, "kspace_encoding_step_1/center")) {
     header.center_line = center.as_int();
@@ -97,6 +100,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
 std::string relabel_as_radial(std::string_view xml) {
   pugi::xml_document document;
   document.load_buffer(xml.data(), xml.size());
+  drop_namespace_prefixes(document);
   const pugi::xml_node encoding = document.first_element_by_path("ismrmrdHeader/encoding");
   text_at(encoding, "trajectory") = "radial";
   for (const char* space : {"encodedSpace", "reconSpace"}) {

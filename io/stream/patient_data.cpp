@@ -8,6 +8,7 @@
 #include "io/fail.hpp"
 #include "io/mrd/configuration.hpp"
 #include "io/mrd/frame_attributes.hpp"
+#include "io/mrd/xml_prefixes.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/text.hpp"
 
@@ -83,7 +84,9 @@ void copy_allowed(const pugi::xml_node& from, pugi::xml_node to) {
 /// Empty if it is no ISMRMRD header, which X-ray scans do not need.
 std::string stripped_header(std::string_view xml) {
   pugi::xml_document given;
-  if (!given.load_buffer(xml.data(), xml.size()) || !given.child("ismrmrdHeader")) return {};
+  if (!given.load_buffer(xml.data(), xml.size())) return {};
+  mrd::drop_namespace_prefixes(given);
+  if (!given.child("ismrmrdHeader")) return {};
   pugi::xml_document kept;
   pugi::xml_node root = kept.append_child("ismrmrdHeader");
   root.append_attribute("xmlns") = "http://www.ismrm.org/ISMRMRD";
