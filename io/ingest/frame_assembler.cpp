@@ -1,6 +1,7 @@
 #include "io/ingest/frame_assembler.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,21 @@ void widen_rows(std::vector<Value>& rows, int width, int new_width, Value paddin
   rows = std::move(wide);
 }
 
+/// Motion correction moves a slice far less than this within a frame.
+bool is_another_plane(const SliceGeometry& first, const SliceGeometry& later) {
+  constexpr float kApartMm = 2;
+  constexpr float kCosineApart = 0.99F;
+  float distance_mm = 0;
+  float along = 0;
+  float squared_length = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    distance_mm += (later.position_mm[axis] - first.position_mm[axis]) * first.slice_direction[axis];
+    along += later.slice_direction[axis] * first.slice_direction[axis];
+    squared_length += first.slice_direction[axis] * first.slice_direction[axis];
+  }
+  return std::abs(distance_mm) > kApartMm || std::abs(along) < kCosineApart * squared_length;
+}
+
 }  // namespace
 
 void FrameAssembler::push(const Readout& readout) {
@@ -50,6 +66,8 @@ void FrameAssembler::push(const Readout& readout) {
   }
   Slot& slot = series.open != nullptr ? *series.open : begin_frame(series, readout);
   slot.last_readout = readouts_;
+  if (is_another_plane(slot.frame.label.geometry, readout.label.geometry))
+    notes_.say("a frame mixes readouts of different planes; if they are slices, give each its slice counter");
 
   Kspace& kspace = slot.frame.kspace;
   make_room(kspace, readout.values.samples);
@@ -57,7 +75,21 @@ void FrameAssembler::push(const Readout& readout) {
   for (int coil = 0; coil < kspace.coils; ++coil) {
     append_row(kspace.data, readout.values.coil(coil), kspace.samples_per_readout, Complex{});
   }
-  if (readout.ends_frame) end_frame(series);
+  if (!readout.ends_frame) return;
+  end_companions(series);
+  end_frame(series);
+}
+
+/// Scanners flag only the last echo, set or slice. Those that began before it and are as long end with it.
+void FrameAssembler::end_companions(const Series& flagged) {
+  const KspaceFrame& last = flagged.open->frame;
+  for (auto& [key, other] : series_) {
+    if (other.open == nullptr || other.latest_start >= flagged.latest_start) continue;
+    const KspaceFrame& frame = other.open->frame;
+    if (frame.kspace.readouts() == last.kspace.readouts() &&
+        frame.label.repetition == last.label.repetition && frame.label.phase == last.label.phase)
+      end_frame(other);
+  }
 }
 
 void FrameAssembler::flush() {

@@ -38,6 +38,7 @@ class FrameAssembler {
 
   Series& series_of(const SeriesKey& key);
   Slot& begin_frame(Series& series, const Readout& readout);
+  void end_companions(const Series& flagged);
   static void end_frame(Series& series);
   void make_room(Kspace& kspace, int samples);
 
