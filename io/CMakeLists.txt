@@ -73,6 +73,7 @@ tactus_layer(io
   ingest/frame_assembler.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/readout_axis.cpp
   ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp

@@ -47,11 +47,14 @@ std::vector<Setting> scan_settings() {
        {"auto"},
        Numbers{8, 2048, true}.in("pixels"),
        "Pixels along the longer side of the field of view."},
-      {"trajectory_units",
+      {"trajectory_units", "auto", units, Numbers{1e-6, 1e9},
+       "What a stored trajectory's numbers mean, or their value at the edge of k-space; auto goes by their "
+       "range."},
+      {"readout_oversampling",
        "auto",
-       units,
-       {},
-       "What a stored trajectory's numbers mean; auto goes by their range."},
+       {"auto"},
+       Numbers{1, 16},
+       "Of lines and spokes without a trajectory; auto goes by the header and their length."},
       {"spoke_order",
        "stored",
        {"stored", "turns", "golden", "tiny-golden"},
@@ -85,7 +88,9 @@ std::vector<Setting> scan_settings() {
        "auto",
        {"auto", "header"},
        {},
-       "Of a Cartesian scan; auto takes the echo's peak if that is far from the header's."},
+       "Of Cartesian lines, and along spokes that state none; auto takes the echo's peak if that is far from "
+       "the "
+       "header's."},
       {"noisy_coils",
        "auto",
        {"auto", "keep"},
@@ -195,6 +200,11 @@ io::SourceOptions Protocol::source_options() const {
                       static_cast<int>(settings.number("spokes_per_frame").value_or(0)),
                       settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto",
                       settings.text("spoke_numbers") == "lines"};
+  options.readouts.oversampling = settings.number("readout_oversampling").value_or(0);
+  if (const std::optional<double> edge = settings.number("trajectory_units")) {
+    options.trajectory_units = io::TrajectoryUnits::kFractionOfEdge;
+    options.readouts.trajectory_edge = *edge;
+  }
   return options;
 }
 

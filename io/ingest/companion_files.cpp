@@ -41,8 +41,8 @@ class WithTrajectory final : public WrappedReader {
   bool next(mrd::Acquisition& acquisition) override {
     if (!scan_->next(acquisition)) return false;
     mrd::AcquisitionHeader& header = acquisition.header;
-    if (header.has_any(mrd::kNoise | mrd::kNoImage) || header.number_of_samples < 2 ||
-        header.encoding_space_ref != 0)
+    if (header.has_any(mrd::kNoise | mrd::kNoImage) || header.is_only_calibration() ||
+        header.number_of_samples < 2 || header.encoding_space_ref != 0)
       return true;
     const std::int64_t samples = file_.dimensions()[1];
     const std::int64_t readouts = file_.dimensions()[2];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
@@ -51,6 +52,18 @@ void make_round(Encoding& encoding) {
   encoding.width[1] = encoding.width[0] * aspect;
 }
 
+/// So does their recon space, at times, and always where the encoded space stands in for it.
+void square_pixels(Encoding& encoding, Notes& notes) {
+  const auto [x_mm, y_mm, thickness_mm] = encoding.field_of_view_mm;
+  auto& [columns, rows] = encoding.matrix;
+  const float square_rows = std::round(columns * y_mm / x_mm);
+  if (!(square_rows >= 1 && square_rows <= kMaxMatrix)) return;
+  if (rows <= kOvershoot * square_rows && square_rows <= kOvershoot * rows) return;
+  notes.say(
+      fmt::format("the y matrix of {} is taken to count readouts, and the image gets square pixels", rows));
+  rows = static_cast<int>(square_rows);
+}
+
 float longer(const std::array<float, 2>& sides) { return std::max(sides[0], sides[1]); }
 
 /// The reach of a trajectory that counts encoded samples.
@@ -68,8 +81,25 @@ TrajectoryUnits guess_units(const Encoding& encoding, float reach) {
   if (reaches(kPi) && !reaches(edge)) return TrajectoryUnits::kRadiansPerPixel;
   if (reaches(edge) || (reach > kPi && reach < edge)) return TrajectoryUnits::kCyclesPerFieldOfView;
   fail(
-      "the trajectory reaches {:.4g}, which fits no known units (0.5, 1, pi or {:.4g}); set trajectory_units",
+      "the trajectory reaches {:.4g}, which fits no known units (0.5, 1, pi or {:.4g}); set trajectory_units "
+      "to its value at the edge of k-space",
       reach, edge);
+}
+
+/// Sequence tools such as Pulseq give k per metre. Empty unless that explains the reach best.
+std::optional<KPoint> scale_per_metre(const Encoding& encoding, float reach, Notes& notes) {
+  constexpr float kTolerance = 0.1F;
+  const float x_m = encoding.field_of_view_mm[0] / 1000;
+  const float y_m = encoding.field_of_view_mm[1] / 1000;
+  if (x_m == 0 || y_m == 0 || reach <= kOvershoot * longer(encoding.width) / 2) return std::nullopt;
+  const auto misfit = [&](float nominal) { return std::abs(reach / nominal - 1); };
+  const float edge_per_metre = longer({encoding.width[0] / x_m, encoding.width[1] / y_m}) / 2;
+  for (const auto& [cycle, name] : {std::pair(1.0F, "cycles"), {2 * kPi, "radians"}}) {
+    if (!(misfit(cycle * edge_per_metre) < std::min(kTolerance, misfit(edge_in_samples(encoding))))) continue;
+    notes.say(fmt::format("the trajectory reaches {:.4g} and is taken to be in {} per metre", reach, name));
+    return KPoint{x_m / cycle, y_m / cycle};
+  }
+  return std::nullopt;
 }
 
 /// For a trajectory whose edge is at `edge`, whatever the matrix.
@@ -100,6 +130,7 @@ Encoding resolve_encoding(const mrd::ScanHeader& header, Notes& notes) {
     encoding.width[axis] = encoding.step[axis] * encoded.matrix[axis];
   }
   if (header.trajectory == "radial" || header.trajectory == "goldenangle" || header.trajectory == "spiral") {
+    if (recon.matrix[1] == encoded.matrix[1]) square_pixels(encoding, notes);
     make_round(encoding);
   }
   // Converters that do not know the centre write 0.
@@ -128,7 +159,10 @@ float trajectory_reach(std::span<const KPoint> trajectory) {
 
 KPoint trajectory_scale(const Encoding& encoding, TrajectoryUnits units, float reach, Notes& notes) {
   const bool guessed = units == TrajectoryUnits::kAuto;
-  if (guessed) units = guess_units(encoding, reach);
+  if (guessed) {
+    if (const std::optional<KPoint> scale = scale_per_metre(encoding, reach, notes)) return *scale;
+    units = guess_units(encoding, reach);
+  }
   const auto assume = [&](const char* name) {
     if (guessed)
       notes.say(fmt::format("the trajectory reaches {:.4g} and is taken to be in {}", reach, name));

@@ -57,16 +57,6 @@ bool leaves_plane(const float* trajectory, int samples, int axes) {
   fail("the scan is 3D-encoded ({}), and only 2D is supported; transform it into slices first", evidence);
 }
 
-int center_of(const mrd::AcquisitionHeader& header) {
-  const bool is_stated = header.center_sample > 0 && header.center_sample < header.number_of_samples;
-  return is_stated ? header.center_sample : header.number_of_samples / 2;
-}
-
-/// Of the kept samples, once a reversed readout is turned round.
-int first_column_of(const mrd::AcquisitionHeader& header) {
-  return (header.has_any(mrd::kReverse) ? header.discard_post : header.discard_pre) - center_of(header);
-}
-
 bool is_direction(const std::array<float, 3>& vector) {
   return std::hypot(vector[0], vector[1], vector[2]) > 0.5F;
 }
@@ -136,9 +126,7 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     if (header.has_any(mrd::kReverse)) values = reversed(values);
     if (header_.zeros_are_unsampled && !drop_zeros(values)) return std::nullopt;
     // A separate reference scan makes no image of its own: it fills the centre of the frame that follows.
-    const bool is_reference =
-        header.has_any(mrd::kCalibration) && !header.has_any(mrd::kCalibrationAndImaging);
-    if (is_reference || header.idx.average < header_.last_average) ends_frame = false;
+    if (header.is_only_calibration() || header.idx.average < header_.last_average) ends_frame = false;
   } else {
     copy_trajectory(acquisition);
   }
@@ -186,13 +174,25 @@ bool Normalizer::complete(Kspace& frame) {
   if (centre_error_ != 0) {
     for (KPoint& k : frame.trajectory) k.y -= centre_error_;
   }
-  if (description_.cartesian) return average_repeated_lines(frame, *description_.cartesian) || is_silenced;
+  if (description_.cartesian) return merge_lines(frame) || is_silenced;
   if (!trajectory_scale_) {
-    trajectory_scale_ = trajectory_scale(encoding_, units_, trajectory_reach(frame.trajectory), notes_);
+    const auto [x, y] = trajectory_scale(encoding_, units_, trajectory_reach(frame.trajectory), notes_);
+    trajectory_scale_ = KPoint{x / options_.trajectory_edge, y / options_.trajectory_edge};
   }
   const KPoint scale = *trajectory_scale_;
   for (KPoint& k : frame.trajectory) k = {k.x * scale.x, k.y * scale.y};
   return is_silenced;
+}
+
+bool Normalizer::merge_lines(Kspace& frame) {
+  const int readouts = frame.readouts();
+  if (!average_repeated_lines(frame, *description_.cartesian)) return false;
+  if (readouts >= 2 * frame.readouts() && header_.last_average == 0 && options_.per_frame == 0) {
+    notes_.say(
+        "the lines of a frame repeat, and are averaged; if nothing marks the frames of a movie, set "
+        "spokes_per_frame to the lines of one");
+  }
+  return true;
 }
 
 void Normalizer::add_noise(const mrd::Acquisition& acquisition) {
@@ -207,15 +207,19 @@ bool Normalizer::is_imaging(const mrd::Acquisition& acquisition) {
     notes_.count(note);
     return false;
   };
+  if (header.has_any(mrd::kPhaseCorrection) && header.has_any(mrd::kReverse) &&
+      header_.trajectory == "cartesian" && !has_trajectory(acquisition)) {
+    notes_.say(
+        "this looks like EPI, whose ghosts and ramp sampling are not corrected; store the true positions of "
+        "its samples as a trajectory");
+  }
   for (const auto& [flags, note] : kSkippedKinds) {
     if (header.has_any(flags)) return skip(note);
   }
   if (header.encoding_space_ref != 0) return skip("readouts of further encoding spaces skipped");
   // Cartesian calibration lines fill the centre of k-space, so they are data like any other.
-  if (header.has_any(mrd::kCalibration) && !header.has_any(mrd::kCalibrationAndImaging) &&
-      header_.trajectory != "cartesian") {
+  if (header.is_only_calibration() && header_.trajectory != "cartesian")
     return skip("calibration readouts skipped");
-  }
   const CoilSamples values = kept_samples(acquisition);
   if (values.samples < 2 || values.coils == 0) return skip("records of fewer than two samples skipped");
   return true;
@@ -229,12 +233,14 @@ void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
   const bool labelled_cartesian = header_.trajectory == "cartesian";
   if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
     trajectory_scale_ = KPoint{1, 1};
+    axis_.emplace(header, kept_samples(acquisition), encoding_, options_, notes_);
     if (has_trajectory(acquisition)) notes_.say("the stored trajectory is ignored, since spoke_order is set");
   } else if (has_trajectory(acquisition)) {
     if (labelled_cartesian)
       notes_.say("the scan is labelled Cartesian but stores a trajectory, which is used");
   } else if (labelled_cartesian) {
-    description_.cartesian = CartesianSpacing{encoding_.step[0], encoding_.step[1]};
+    axis_.emplace(header, kept_samples(acquisition), encoding_, options_, notes_);
+    description_.cartesian = CartesianSpacing{axis_->step(), encoding_.step[1]};
   } else {
     fail(
         "the scan is not Cartesian, yet its readouts hold no trajectory; for spokes, set spoke_order, or "
@@ -276,22 +282,18 @@ void Normalizer::place_spoke(const mrd::AcquisitionHeader& header, std::int64_t 
   if (options_.spokes.kind == SpokeOrder::Kind::kTurns && per_turn <= 1)
     fail("the header does not tell the spokes of a turn; set spokes_per_frame");
   const double angle_rad = spoke_angle_rad(options_.spokes, number, per_turn);
-  const int center = center_of(header);
-  // A header may not mention oversampling, but no spoke is much longer than the image is wide.
-  const double reach = std::max(center, header.number_of_samples - center);
-  const double step =
-      encoding_.step[0] * reach > 0.75 * encoding_.matrix[0] ? encoding_.step[0] / 2 : encoding_.step[0];
-  const double step_x = step * std::cos(angle_rad);
-  const double step_y = step * std::sin(angle_rad);
-  for (int column = first_column_of(header); KPoint & k : positions_) {
+  const double step_x = axis_->step() * std::cos(angle_rad);
+  const double step_y = axis_->step() * std::sin(angle_rad);
+  for (int column = axis_->first_column(header); KPoint & k : positions_) {
     k = {static_cast<float>(step_x * column), static_cast<float>(step_y * column)};
     ++column;
   }
 }
 
 void Normalizer::place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing) {
-  int column = first_column_of(header);
-  const int line = header.idx.kspace_encode_step_1 - encoding_.center_line;
+  int column = axis_->first_column(header);
+  // Some writers count from the centre, into the negative.
+  const int line = static_cast<std::int16_t>(header.idx.kspace_encode_step_1) - encoding_.center_line;
   for (KPoint& k : positions_) k = {spacing.x * column++, spacing.y * line};
 }
 

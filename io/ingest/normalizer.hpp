@@ -8,6 +8,7 @@
 #include "io/ingest/encoding.hpp"
 #include "io/ingest/noise_statistics.hpp"
 #include "io/ingest/readout.hpp"
+#include "io/ingest/readout_axis.hpp"
 #include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
 
@@ -36,6 +37,7 @@ class Normalizer {
   void place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number);
   void count_frames(Readout& readout, std::optional<std::int64_t> spoke);
   void survey(const Kspace& first_frame);
+  bool merge_lines(Kspace& frame);
   void place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing);
   CoilSamples reversed(const CoilSamples& values);
   bool drop_zeros(const CoilSamples& values);
@@ -50,6 +52,7 @@ class Normalizer {
   NoiseStatistics noise_;
   int coils_ = 0;  // these two are those of the first imaging readout
   int partition_ = 0;
+  std::optional<ReadoutAxis> axis_;  // unless the trajectory is stored
   std::optional<KPoint> trajectory_scale_;
   bool is_surveyed_ = false;
   std::vector<int> noisy_coils_;

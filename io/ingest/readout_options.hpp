@@ -22,6 +22,8 @@ struct ReadoutOptions {
   bool finds_centre_line = true;
   bool finds_noisy_coils = true;
   bool numbers_spokes_by_line = true;  ///< else by their order
+  float oversampling = 0;     ///< of readouts without a trajectory; 0: by the header and their length
+  float trajectory_edge = 1;  ///< the stored value at the edge of k-space, for fractions of the edge
 };
 
 }  // namespace tactus::io

@@ -72,6 +72,7 @@ struct AcquisitionHeader {
   std::array<float, 8> user_float;
 
   bool has_any(std::uint64_t wanted) const { return (flags & wanted) != 0; }
+  bool is_only_calibration() const { return has_any(kCalibration) && !has_any(kCalibrationAndImaging); }
 };
 #pragma pack(pop)
 static_assert(sizeof(AcquisitionHeader) == 340);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "io/ingest/encoding.hpp"
+#include "io/ingest/readout.hpp"
+#include "io/ingest/readout_options.hpp"
+#include "io/mrd/acquisition.hpp"
+
+namespace tactus::io {
+
+/// Places the samples along lines and spokes whose trajectory is not stored.
+class ReadoutAxis {
+ public:
+  /// Judges the scan by its first imaging readout, of which `values` are the kept samples.
+  ReadoutAxis(const mrd::AcquisitionHeader& first, const CoilSamples& values, const Encoding& encoding,
+              const ReadoutOptions& options, Notes& notes);
+
+  /// Between samples, in cycles per field of view.
+  float step() const { return step_; }
+  /// Of the kept samples, from the centre of k-space, once a reversed readout is turned round.
+  int first_column(const mrd::AcquisitionHeader& header);
+
+ private:
+  struct Centre {
+    int sample = 0;
+    int of_samples = 0;
+  };
+
+  int centre_of(const mrd::AcquisitionHeader& header);
+
+  Centre found_;    // in the data, for readouts that state none
+  Centre forward_;  // of the latest readout that is not reversed
+  float step_ = 1;
+};
+
+}  // namespace tactus::io
