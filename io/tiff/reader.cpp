@@ -49,6 +49,10 @@ class TiffReader : public DetectorReader {
     header_.detector.full_scale = raster_.full_scale();
     header_.detector.pixel_spacing_mm = read_spacing_mm(file_);
     header_.detector.frame_time_ms = read_frame_time_ms(file_);
+    if (const double channels = parse_number(imagej_entry(file_, "channels")).value_or(1); channels > 1) {
+      notes_.say(fmt::format(
+          "the stack's {} channels are read in turn as one run; split them to keep them apart", channels));
+    }
     // Beyond 4 GiB, ImageJ writes one page, and the pixels of the other images straight after its own.
     if (TIFFLastDirectory(file_.get()) != 0 && TIFFIsTiled(file_.get()) == 0 &&
         file_.field<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,10 @@ Entry resolution_entry(std::uint16_t tag, float spacing_mm) {
   return {tag, TIFF_RATIONAL, little_endian(kNumerator, 4) + little_endian(std::llround(denominator), 4)};
 }
 
+Entry text_entry(std::uint16_t tag, const std::string& text) {
+  return {tag, TIFF_ASCII, text + '\0', text.size() + 1};
+}
+
 class TiffSink : public ImageSink {
  public:
   TiffSink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape,
@@ -78,6 +83,8 @@ class TiffSink : public ImageSink {
 
   void write(const ImageView& image) override {
     file_.append(real_bytes_of(image, scratch_));
+    const SeriesKey& series = image.label.series;
+    if (runs_.empty() || runs_.rbegin()->second != series) runs_.emplace(pages_, series);
     ++pages_;
   }
 
@@ -115,15 +122,35 @@ class TiffSink : public ImageSink {
         resolution_entry(TIFFTAG_YRESOLUTION, shape_.pixel_spacing_mm[1]),
         short_entry(TIFFTAG_RESOLUTIONUNIT, shape_.has_spacing() ? RESUNIT_CENTIMETER : RESUNIT_NONE),
         short_entry(TIFFTAG_SAMPLEFORMAT, has_floats() ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT)};
-    if (page == 0 && frame_time_ms_) {
-      // TIFF has no tag for the frame time; ImageJ's description is what programs understand.
-      const std::string text = fmt::format("ImageJ=1.11a\nimages={0}\nframes={0}\nfinterval={1}\n", pages_,
-                                           *frame_time_ms_ / 1000) +
-                               '\0';
-      result.push_back({TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, text, text.size()});
-      std::sort(result.begin(), result.end(), [](const Entry& a, const Entry& b) { return a.tag < b.tag; });
+    if (runs_.size() > 1) {
+      const auto [slice, contrast, set] = std::prev(runs_.upper_bound(page))->second;
+      result.push_back(
+          text_entry(TIFFTAG_PAGENAME, fmt::format("slice {}, contrast {}, set {}", slice, contrast, set)));
     }
+    if (const std::string text = page == 0 ? imagej_description() : ""; !text.empty())
+      result.push_back(text_entry(TIFFTAG_IMAGEDESCRIPTION, text));
+    std::sort(result.begin(), result.end(), [](const Entry& a, const Entry& b) { return a.tag < b.tag; });
     return result;
+  }
+
+  /// How many series take turns page by page, from the first page to the last. Else 1.
+  std::size_t interleaved_series() const {
+    if (runs_.size() != pages_) return 1;
+    std::size_t turn = 1;
+    while (turn < pages_ && runs_.at(turn) != runs_.at(0)) ++turn;
+    const bool repeats =
+        std::ranges::all_of(runs_, [&](const auto& run) { return run.second == runs_.at(run.first % turn); });
+    return repeats && pages_ % turn == 0 ? turn : 1;
+  }
+
+  /// TIFF has no tags for channels or the frame time; ImageJ's description is what programs understand.
+  std::string imagej_description() const {
+    const std::size_t channels = interleaved_series();
+    if (channels == 1 && !frame_time_ms_) return {};
+    std::string text = fmt::format("ImageJ=1.11a\nimages={}\nframes={}\n", pages_, pages_ / channels);
+    if (channels > 1) text += fmt::format("channels={}\nhyperstack=true\nmode=grayscale\n", channels);
+    if (frame_time_ms_) text += fmt::format("finterval={}\n", *frame_time_ms_ / 1000);
+    return text;
   }
 
   PendingFile file_;
@@ -132,6 +159,7 @@ class TiffSink : public ImageSink {
   std::uint64_t most_classic_bytes_;
   std::vector<float> scratch_;
   std::size_t pages_ = 0;
+  std::map<std::size_t, SeriesKey> runs_;  // of pages of one series, by their first
 };
 
 }  // namespace
