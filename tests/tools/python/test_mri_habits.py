@@ -1,0 +1,234 @@
+"""Raw MRI files as scanners and converters write them: each gives the object, or a message with the cause."""
+from xml.etree import ElementTree
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image, ImageSequence
+
+import mri_scan
+from mri_scan import (BODY, CALIBRATION, COILS, FOV_MM, LAST_IN_SLICE, N, NOISE, REVERSE, blob, error, header, lines,
+                      measure, spokes, truth)
+from raw_files import read_images, tactus, write_cfl
+from service import DEVICES
+
+LINES, SPOKES = lines(), spokes()
+CARTESIAN, RADIAL = header("cartesian"), header("radial")
+EXACT, SOLVED = 0.005, 0.03  # the errors of an FFT and of an inversion
+GOLDEN = ("--set", "spoke_order=golden")
+PHASE_CORRECTION = 1 << 23
+
+
+@pytest.fixture
+def replay(tmp_path, monkeypatch):
+    """Returns the images and what was said."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(xml, readouts, *flags, unit=None, status=0):
+        said = tactus("replay", mri_scan.write("scan.h5", xml, readouts, unit), "-o", "out.h5", "--devices", DEVICES,
+                      *flags, status=status)
+        return None if status else read_images("out.h5"), said
+
+    return run
+
+
+def asymmetric(readouts, lost=20):
+    return [readout.edited(slice(lost, None), center_sample=N - lost) for readout in readouts]
+
+
+def bipolar(readouts, **fields):
+    return [readout.edited(slice(None, None, -1), flags=REVERSE, **fields) if number % 2 else readout
+            for number, readout in enumerate(readouts)]
+
+
+def junk(**fields):
+    return LINES[N // 2].edited(gain=50j, **fields)
+
+
+def with_prefix(xml):
+    return ElementTree.tostring(ElementTree.fromstring(xml), "unicode")
+
+
+def limit(name, maximum, center):
+    return f"<{name}><minimum>0</minimum><maximum>{maximum}</maximum><center>{center}</center></{name}>"
+
+
+NO_IMAGES = [junk(flags=1 << number - 1) for number in (19, 23, 24, 26, 27, 28, 29, 30, 31)] + [
+    junk(encoding_space_ref=1)]
+LINE_HABITS = {
+    "every kind of non-imaging readout": (CARTESIAN, LINES[:9] + NO_IMAGES + LINES[9:], "navigator readouts skipped"),
+    "reversed lines of EPI": (CARTESIAN, [junk(flags=PHASE_CORRECTION | REVERSE), *bipolar(LINES)], "like EPI"),
+    "two partitions declared and one present": (
+        header("cartesian", (2 * N, N, 2), recon=(N, N, 2), limits=limit("kspace_encoding_step_2", 1, 1)),
+        [line.edited(kspace_encode_step_2=1) for line in LINES], ""),
+    "a wrong centre line": (header("cartesian", limits=limit("kspace_encoding_step_1", N - 1, 5)), LINES,
+                            "centre_line=header"),
+    "lines counted from the centre": (
+        CARTESIAN, [line.edited(kspace_encode_step_1=(row - N // 2) % 65536) for row, line in enumerate(LINES)], ""),
+    "oversampling that the header leaves out": (
+        header("cartesian", (N, N, 1), (FOV_MM, FOV_MM)), LINES, "readout_oversampling"),
+    "oversampling in the matrix alone": (header("cartesian", encoded_mm=(FOV_MM, FOV_MM)), LINES,
+                                         "readout_oversampling"),
+    "oversampling that was removed": (
+        CARTESIAN, [line.edited(slice(None, None, 2), center_sample=N // 2) for line in LINES], "readout_oversampling"),
+    "a header with a namespace prefix and capitals": (with_prefix(header("Cartesian")), LINES, ""),
+    "frames that nothing marks": (CARTESIAN, LINES + LINES, "set spokes_per_frame"),
+    "anatomy beyond the ends of the lines": (CARTESIAN, lines(BODY + 3 * blob(24, 0, 4)), ""),
+}
+
+
+@pytest.mark.parametrize("habit", LINE_HABITS)
+def test_lines_give_the_object(replay, habit):
+    xml, readouts, note = LINE_HABITS[habit]
+    image, said = replay(xml, readouts)
+    assert error(image, truth()) < EXACT and note in said
+
+
+def test_reversed_asymmetric_lines_may_count_their_centre_from_either_end(replay):
+    forward, _ = replay(CARTESIAN, asymmetric(LINES))
+    assert error(forward, truth()) < 0.08
+    for centre in 12, N - 1, N:
+        assert error(replay(CARTESIAN, bipolar(asymmetric(LINES), center_sample=centre))[0], forward) < 1e-5
+
+
+def test_missing_lines_are_solved_for(replay):
+    assert error(replay(CARTESIAN, LINES[2:11] + LINES[12:20] + LINES[21:])[0], truth()) < SOLVED
+
+
+def test_a_setting_overrules_the_guessed_oversampling(replay):
+    finer = [measure(line.k.real * 2 + 1j * line.k.imag, **line.fields) for line in LINES]
+    xml = header("cartesian", encoded_mm=(FOV_MM, FOV_MM))
+    assert error(replay(xml, finer, "--set", "readout_oversampling=1")[0], truth()) < EXACT
+
+
+def test_without_a_recon_space_the_image_is_the_encoded_one(replay):
+    for xml, readouts, unit, most_error in ((header("cartesian", recon=None), LINES, None, EXACT),
+                                            (header("radial", (2 * N, 55, 1), recon=None), SPOKES, 1 / N, SOLVED)):
+        image, said = replay(xml, readouts, unit=unit)
+        assert error(image[:, N // 2:-N // 2], truth()) < most_error and "no recon space" in said
+
+
+TRAJECTORY_HABITS = {
+    "reversed, asymmetric and missing spokes": (RADIAL, bipolar(asymmetric(SPOKES))[3:40] + SPOKES[44:], 1 / N),
+    "reversed, asymmetric and missing EPI lines": (
+        header("epi"), [junk(flags=PHASE_CORRECTION | REVERSE), *bipolar(asymmetric(LINES[:5] + LINES[6:], 8))], 1 / N),
+    "EPI that samples its ramps": (
+        header("epi"), bipolar([measure(N / 2 * np.sin(np.linspace(-1.5, 1.5, 2 * N)) + 1j * line.k.imag)
+                                for line in LINES]), 1 / N),
+    "a spiral": (header("spiral"), [measure(N / 2 * along * np.exp(2j * np.pi * (3 * along + arm / 8)))
+                                    for along in [np.linspace(0, 1, 256) ** 0.7] for arm in range(8)], 1 / N),
+    "cycles per metre": (RADIAL, SPOKES, 1000 / FOV_MM),
+    "radians per metre": (RADIAL, SPOKES, 2000 * np.pi / FOV_MM),
+    "a y matrix that counts spokes": (header("radial", (2 * N, 55, 1), recon=(N, 55, 1)), SPOKES, 1 / N),
+}
+
+
+@pytest.mark.parametrize("habit", TRAJECTORY_HABITS)
+def test_stored_trajectories_give_the_object(replay, habit):
+    xml, readouts, unit = TRAJECTORY_HABITS[habit]
+    assert error(replay(xml, readouts, unit=unit)[0], truth()) < SOLVED
+
+
+def test_any_other_units_are_set_by_the_edge_of_kspace(replay):
+    assert "set trajectory_units to its value at the edge" in replay(RADIAL, SPOKES, unit=500, status=1)[1]
+    assert error(replay(RADIAL, SPOKES, "--set", "trajectory_units=8000", unit=500)[0], truth()) < SOLVED
+
+
+SPOKE_HABITS = {
+    "reversed and asymmetric": bipolar(asymmetric(SPOKES), center_sample=N - 1),
+    "asymmetric, with no centre stated": [spoke.edited(center_sample=0) for spoke in asymmetric(SPOKES)],
+    "missing": SPOKES[:7] + SPOKES[11:],
+}
+
+
+@pytest.mark.parametrize("habit", SPOKE_HABITS)
+def test_spokes_without_a_trajectory_give_the_object(replay, habit):
+    siemens = header("radial", (N, N, 1), (FOV_MM, FOV_MM))
+    assert error(replay(siemens, SPOKE_HABITS[habit], *GOLDEN)[0], truth()) < SOLVED
+
+
+def test_calibration_readouts_take_no_spoke_of_a_side_file(replay, tmp_path):
+    k = np.array([spoke.k for spoke in SPOKES]).T
+    write_cfl(tmp_path / "k.cfl", np.stack([k.real, k.imag, 0 * k.real]))
+    readouts = [line.edited(flags=CALIBRATION) for line in LINES[:3]] + SPOKES
+    assert error(replay(RADIAL, readouts, "--trajectory", "k.cfl")[0], truth()) < SOLVED
+
+
+def test_anatomy_beyond_the_field_of_view_does_not_fold_into_spokes(replay):
+    body = BODY + blob(21, 0, 3)
+    assert error(replay(RADIAL, spokes(body, 89), unit=1 / N)[0], truth(body)) < SOLVED
+
+
+@pytest.mark.parametrize("has_noise_scans", [False, True])
+def test_a_dead_channel_leaves_the_image_of_the_others(replay, has_noise_scans):
+    random = np.random.default_rng(0)
+    noise = [mri_scan.Readout(random.normal(size=(COILS, 4 * N)).view(complex), LINES[0].k,
+                              {"flags": NOISE, "sample_time_us": 5}) for _ in range(64 * has_noise_scans)]
+    image, _ = replay(RADIAL, [one.edited(gain=np.c_[[1, 0, 1, 1]]) for one in noise + SPOKES], unit=1 / N)
+    assert error(image, truth(coils=[0, 2, 3])) < SOLVED
+
+
+def test_partitions_are_refused_as_3d(replay):
+    readouts = [line.edited(kspace_encode_step_2=partition) for partition in range(2) for line in LINES]
+    assert "3D-encoded" in replay(CARTESIAN, readouts, status=1)[1]
+
+
+def test_frames_go_on_where_their_counter_wraps(replay):
+    images, _ = replay(CARTESIAN, [line.edited(gain=1 + frame, repetition=(65535 + frame) % 65536)
+                                   for frame in range(3) for line in LINES])
+    assert images.sum((1, 2)) / images[0].sum() == pytest.approx([1, 2, 3])
+
+
+def test_slices_that_no_counter_tells_apart_are_noted(replay):
+    readouts = [spoke.edited(position=(0, 0, z_mm)) for spoke in SPOKES for z_mm in (0, 10)]
+    assert "different planes" in replay(RADIAL, readouts, unit=1 / N)[1]
+
+
+def test_an_oblique_slice_keeps_its_place(replay):
+    read, phase = np.array([[2, -1, 2], [-1, 2, 2]]) / 3
+    place = {"position": (10, -20, 30), "read_dir": read, "phase_dir": phase, "slice_dir": -np.cross(read, phase)}
+    image, said = replay(CARTESIAN, [line.edited(**place) for line in LINES], "-o", "out.dcm")
+    assert error(image, truth()) < EXACT and "note" not in said
+    for name, vector in place.items():
+        assert read_images("out.h5", "header")[name] == pytest.approx(vector)
+    frame, = pydicom.dcmread("out.dcm").PerFrameFunctionalGroupsSequence
+    assert frame.PlaneOrientationSequence[0].ImageOrientationPatient == pytest.approx([*read, *phase])
+    assert frame.PlanePositionSequence[0].ImagePositionPatient == pytest.approx(
+        place["position"] - FOV_MM / 2 * (read + phase), abs=1e-3)
+
+
+def test_echoes_and_sets_stay_apart_in_every_output(replay, tmp_path):
+    """Each has a blob at a place of its own. Only the very last readout of a frame is flagged."""
+    keys = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    bodies = [blob(12 * echo - 6, 12 * flow - 6, 5) for echo, flow in keys]
+    scans = [[line.edited(contrast=echo, set=flow) for line in lines(body)] for (echo, flow), body in zip(keys, bodies)]
+    frame = [line for same_line in zip(*scans) for line in same_line]
+    frame[-1] = frame[-1].edited(flags=LAST_IN_SLICE)
+    names = ["out.cfl", "out.dcm", "out.tif", "out.gif", "out.png", "out_%d.png"]
+    images, _ = replay(CARTESIAN, 2 * frame, *(word for name in names for word in ("-o", name)))
+
+    def series_in(pictures):
+        return [next(key for key, body in zip(keys, bodies) if error(picture.astype(float), truth(body)) < 0.02)
+                for picture in pictures]
+
+    assert series_in(images) == 2 * keys == read_images("out.h5", "header")[["contrast", "set"]].tolist()
+    assert series_in(abs(np.fromfile("out.cfl", "<c8")).reshape(-1, N, N)) == sorted(2 * keys)
+    assert series_in(np.array(Image.open(f"out_{number}.png")) for number in range(8)) == 2 * keys
+    for name in "out.gif", "out.png":
+        assert series_in(np.hsplit(np.array(Image.open(name).convert("L")), 4)) == keys
+    dicom = pydicom.dcmread("out.dcm")
+    assert series_in(dicom.pixel_array) == 2 * keys
+    assert [frame.FrameContentSequence[0].StackID for frame in dicom.PerFrameFunctionalGroupsSequence] == [*"12341234"]
+    tiff = Image.open("out.tif")
+    assert {"channels=4", "frames=2"} <= set(tiff.tag_v2[270].split())
+    pages, page_names = zip(*((np.array(page), page.tag_v2[285]) for page in ImageSequence.Iterator(tiff)))
+    assert series_in(pages) == 2 * keys
+    assert list(page_names) == [f"slice 0, contrast {echo}, set {flow}" for echo, flow in 2 * keys]
+
+
+def test_a_stream_without_patient_data_gives_the_images_of_its_file(replay):
+    xml = header("cartesian", (N, N, 1), (FOV_MM, FOV_MM))
+    image, _ = replay(with_prefix(xml), bipolar(asymmetric(LINES)))
+    tactus("convert", "scan.h5", "-o", "scan.mrd", "--strip-patient-data")
+    tactus("replay", "scan.mrd", "-o", "streamed.h5", "--devices", DEVICES)
+    assert np.array_equal(read_images("streamed.h5"), image)
