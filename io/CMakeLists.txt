@@ -131,6 +131,7 @@ tactus_layer(io
   volume/slice_stack.cpp
   volume/stored_voxels.cpp
   volume/volume_output.cpp
+  volume/voxel_order.cpp
   volume/voxels.cpp
   volume_file.cpp)
 target_link_libraries(tactus_io

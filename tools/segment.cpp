@@ -7,6 +7,7 @@
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
 #include "io/volume/stored_voxels.hpp"
+#include "io/volume/voxel_order.hpp"
 #include "io/volume_file.hpp"
 #include "protocols/segmentation_job.hpp"
 #include "tools/interrupt_guard.hpp"
@@ -121,13 +122,15 @@ int segment(const Arguments& arguments) {
   std::optional<service::JobClient> client;  // the job is deleted only once its result is written
   if (arguments.has("server")) client.emplace(arguments, interrupts);
   const Volume image = read(arguments.operands.front());
-  const Volume seeds = read(arguments.text("seeds"));
+  Volume seeds = read(arguments.text("seeds"));
+  const bool are_placed = is_placed(arguments.operands.front()) && is_placed(arguments.text("seeds"));
+  if (are_placed && io::reorder_voxels_like(image.grid, seeds))
+    fmt::print(stderr, "note: the seeds' axes are swapped or reversed; they are matched by their place\n");
   const walker::Problem problem(image, seeds);
   if (std::ranges::count(seeds.values, 0.0F) == 0)
     fmt::print(stderr,
                "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
-  if (is_placed(arguments.operands.front()) && is_placed(arguments.text("seeds")) &&
-      !have_same_axes(image.grid, seeds.grid))
+  if (are_placed && !have_same_axes(image.grid, seeds.grid))
     fmt::print(stderr,
                "warning: the seeds' axes point elsewhere than the image's; they are matched by index\n");
   const Outputs outputs(arguments, image.grid.size[2], problem.labels());
