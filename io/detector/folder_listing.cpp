@@ -1,8 +1,12 @@
 #include "io/detector/folder_listing.hpp"
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <string>
+#include <utility>
 
+#include "io/dicom/parser.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
 
@@ -15,6 +19,16 @@ Exposure exposure_by_name(const fs::path& path) {
   const std::string name = lower_case(path.filename().native());
   if (name.starts_with("dark")) return Exposure::kDark;
   return name.starts_with("flat") || name.starts_with("white") ? Exposure::kFlat : Exposure::kImage;
+}
+
+/// As in "head_dark_01.tif".
+Exposure exposure_by_word(const fs::path& path) {
+  const std::string name = lower_case(path.stem().native());
+  for (const std::string_view word : split(name, " _-.0123456789")) {
+    if (word == "dark" || word == "darks") return Exposure::kDark;
+    if (word == "flat" || word == "flats" || word == "flatfield") return Exposure::kFlat;
+  }
+  return Exposure::kImage;
 }
 
 bool is_image(const FrameFile& file) { return file.exposure == Exposure::kImage; }
@@ -55,6 +69,17 @@ struct Listing {
     ignored.insert(ignored.end(), inner.folders.begin(), inner.folders.end());
   }
 
+  /// A word that leaves no images is part of the run's name, as in "run_flat_panel_01.tif".
+  void find_exposures_within_names() {
+    const auto stays_image = [](const FrameFile& file) {
+      return is_image(file) && exposure_by_word(file.path) == Exposure::kImage;
+    };
+    if (std::ranges::none_of(files, stays_image)) return;
+    for (FrameFile& file : files) {
+      if (is_image(file)) file.exposure = exposure_by_word(file.path);
+    }
+  }
+
   /// Images of a rarer format are previews and the like.
   void keep_commonest_format() {
     const auto images_in = [&](OpenDetectorReader* open) {
@@ -80,6 +105,33 @@ bool comes_before(const FrameFile& a, const FrameFile& b) {
   return a.exposure == Exposure::kDark || b.exposure == Exposure::kImage;
 }
 
+/// Archives name DICOM files by UID, or in the order in which they arrived. Series keep the order of their
+/// first files.
+void sort_by_instance(std::span<FrameFile> images, Notes& notes) {
+  using Instance = std::pair<double, FrameFile>;
+  std::map<std::string, std::size_t> place_of_series;
+  std::vector<std::vector<Instance>> series;
+  for (const FrameFile& file : images) {
+    const dicom::Parser parser(file.path);
+    const dicom::DataSet& attributes = parser.attributes();
+    const auto [place, is_new] =
+        place_of_series.try_emplace(std::string(attributes.text(dicom::kSeriesUid)), series.size());
+    if (is_new) series.emplace_back();
+    series[place->second].emplace_back(attributes.number(dicom::kInstanceNumber).value_or(0), file);
+  }
+  auto target = images.begin();
+  for (const std::vector<Instance>& by_name : series) {
+    std::vector<Instance> by_number = by_name;
+    std::ranges::sort(by_number, {}, &Instance::first);
+    const bool are_distinct = std::ranges::adjacent_find(by_number, {}, &Instance::first) == by_number.end();
+    for (const auto& [number, file] : are_distinct ? by_number : by_name) {
+      if (file.path != target->path)
+        notes.say("the files are read by series and instance number, which is not the order of their names");
+      *target++ = file;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
@@ -94,6 +146,7 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   } else {
     listing.ignored.insert(listing.ignored.end(), others.begin(), others.end());
   }
+  listing.find_exposures_within_names();
   listing.keep_commonest_format();
   if (listing.files.empty()) {
     fail_in(folder, "holds no PNG, TIFF or DICOM files; name a file, or the folder that holds the frames");
@@ -108,6 +161,8 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
     if (!is_image(file)) notes.count("files taken as darks or flats by their names");
   }
   std::sort(listing.files.begin(), listing.files.end(), comes_before);
+  const std::span images(std::ranges::find_if(listing.files, is_image), listing.files.end());
+  if (images.size() > 1 && images.front().open == open_dicom) sort_by_instance(images, notes);
   return std::move(listing.files);
 }
 

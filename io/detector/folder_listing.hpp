@@ -13,8 +13,8 @@ struct FrameFile {
   OpenDetectorReader* open;
 };
 
-/// The files of a folder that make up its scan: darks, flats, then images, each in natural order.
-/// An Error if there are none.
+/// The files of a folder that make up its scan: darks, flats, then images, each in natural order, but
+/// DICOM images by series and instance number. An Error if there are none.
 std::vector<FrameFile> list_frame_files(const std::filesystem::path& folder, Notes& notes);
 
 }  // namespace tactus::io

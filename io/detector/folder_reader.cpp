@@ -43,10 +43,11 @@ class FolderReader : public DetectorReader {
     if (file.exposure != Exposure::kImage) return;
     const DetectorHeader& header = reader_->header();
     if (header.series_uid != header_.series_uid) {
-      notes_.count("files of another DICOM series than the first, which are read as part of it");
+      notes_.count(
+          "files of another DICOM series than the first, which follow it as one run (a folder for each keeps "
+          "them apart)");
     } else if (header.instance_number < instance_number_) {
-      notes_.say(
-          "the files are read in the order of their names, which is not that of their instance numbers");
+      notes_.say("instance numbers repeat, so the files are read in the order of their names");
     }
     instance_number_ = header.instance_number;
   }
