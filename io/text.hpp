@@ -15,6 +15,9 @@ std::string lower_case(std::string_view text);
 /// Without the white space and NULs around it.
 std::string_view trimmed(std::string_view text);
 
+/// Windows editors put one before UTF-8 text.
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// The pieces between any of the `separators`, trimmed, but for empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 

@@ -41,7 +41,11 @@ std::vector<double> parse_numbers(std::string_view text) {
 }
 
 bool Setting::is_word(std::string_view value) const {
-  return std::count(words.begin(), words.end(), value) > 0;
+  // JSON writers spell a choice such as 90 as 90.0.
+  const std::vector<double> number = parse_numbers(value);
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return word == value || (!number.empty() && parse_numbers(word) == number);
+  });
 }
 
 bool Setting::allows(std::string_view value) const {

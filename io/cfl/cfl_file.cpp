@@ -1,11 +1,13 @@
 #include "io/cfl/cfl_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 #include <string>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
+#include "io/text.hpp"
 
 namespace tactus::io::cfl {
 namespace fs = std::filesystem;
@@ -21,7 +23,9 @@ fs::path part_of_pair(fs::path path, const char* extension) {
 }
 
 Dimensions read_dimensions(const fs::path& path) {
-  std::istringstream lines(InputFile(path).read_text(0, kMaxHeaderBytes));
+  constexpr double kLargestSize = 1e15;
+  const std::string text = InputFile(path).read_text(0, kMaxHeaderBytes);
+  std::istringstream lines{std::string(without_byte_order_mark(text))};
   std::string line;
   while (std::getline(lines, line) && !line.starts_with("# Dimensions")) {
   }
@@ -32,9 +36,10 @@ Dimensions read_dimensions(const fs::path& path) {
   std::istringstream numbers(lines ? line : "");
   std::size_t count = 0;
   bool valid = true;
-  for (std::int64_t size = 0; valid && !(numbers >> std::ws).eof(); ++count) {
-    valid = numbers >> size && size >= 1 && (count < dimensions.size() || size == 1);
-    if (count < dimensions.size()) dimensions[count] = size;
+  for (std::string word; valid && numbers >> word; ++count) {
+    const double size = parse_number(word).value_or(0);
+    valid = size >= 1 && size <= (count < dimensions.size() ? kLargestSize : 1) && size == std::floor(size);
+    if (valid && count < dimensions.size()) dimensions[count] = static_cast<std::int64_t>(size);
   }
   if (!valid || count == 0) {
     fail_in(path, "is damaged or no BART header; it needs the line '# Dimensions' and then up to 16 sizes");

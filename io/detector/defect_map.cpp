@@ -90,16 +90,24 @@ std::string_view without_comment(std::string_view line) {
   return is_error ? line : line.substr(0, start);
 }
 
+/// Of a header line such as "row,col", "Y_pos;X_pos" or "Pixel Y,Pixel X".
+bool names_y_first(std::string_view header) {
+  const std::string words = lower_case(header);
+  for (const std::string_view word : split(words, " \t,;\"'_-.:()[]")) {
+    if (word == "x" || word == "xpos" || word.starts_with("col")) return false;
+    if (word == "y" || word == "ypos" || word == "line" || word.starts_with("row")) return true;
+  }
+  return false;
+}
+
 DefectMap read_list(const InputFile& file, Extent matrix) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string whole = file.read_text(0, kMaxHeaderBytes);
   if (whole.size() < file.size_bytes() || whole.find('\0') != std::string::npos) {
     fail_in(file.path(), "is neither a PNG or TIFF picture nor a UTF-8 text of at most {} MiB; convert it",
             kMaxHeaderBytes / kMebibyte);
   }
   if (whole.empty()) fail_in(file.path(), "is empty; export it again");
-  std::string_view text = whole;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::string_view text = without_byte_order_mark(whole);
 
   DefectMap map{matrix, std::vector<std::uint8_t>(matrix.area())};
   bool is_first = true;
@@ -114,7 +122,7 @@ DefectMap read_list(const InputFile& file, Extent matrix) {
     const bool is_header =
         std::exchange(is_first, false) && std::none_of(words.begin(), words.end(), parse_number);
     if (is_header) {
-      y_leads = lower_case(words[0]) == "y" || lower_case(words[0]) == "row";
+      y_leads = names_y_first(without_comment(line));
       continue;
     }
     if (!defect) {

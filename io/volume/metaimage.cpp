@@ -30,6 +30,7 @@ class Header {
  public:
   explicit Header(const InputFile& file) : path_(file.path()) {
     const std::string start = file.read_text(0, kMebibyte);
+    size_bytes_ = start.size() - without_byte_order_mark(start).size();
     while (!has("ElementDataFile")) {
       if (size_bytes_ == start.size()) fail_as_damaged(path_, "its header has no ElementDataFile");
       const std::size_t end = std::min(start.find('\n', size_bytes_), start.size() - 1) + 1;
@@ -175,7 +176,7 @@ std::uint64_t find_start_bytes(const Header& header, const InputFile& data, std:
 }  // namespace
 
 bool is_metaimage(const InputFile& file) {
-  const std::string start = lower_case(file.read_text(0, 4096));
+  const std::string start = lower_case(without_byte_order_mark(file.read_text(0, 4096)));
   const std::vector<std::string_view> words =
       split(std::string_view(start).substr(0, start.find('\0')), "=\n");
   return std::any_of(words.begin(), words.end(),
