@@ -41,16 +41,22 @@ bool has_trajectory(const mrd::Acquisition& acquisition) {
   return axes >= 2 && std::any_of(values, values + count, [](float value) { return value != 0; });
 }
 
-/// A third axis of zeros or density weights is never negative; kz is, in half of k-space.
-bool leaves_plane(const float* trajectory, int samples, int axes) {
-  float lowest_z = 0;
-  float largest_in_plane = 0;
-  for (int i = 0; i < samples; ++i) lowest_z = std::min(lowest_z, trajectory[i * axes + 2]);
+/// A third axis of zeros or density weights is never negative; kz is, in half of k-space. A lone partition
+/// may lie there too, at `plane_z`, which is otherwise 0.
+bool leaves_plane(const float* trajectory, int samples, int axes, float plane_z) {
+  float lowest_z = plane_z;
+  float highest_z = plane_z;
+  for (int i = 0; i < samples; ++i) {
+    lowest_z = std::min(lowest_z, trajectory[i * axes + 2]);
+    highest_z = std::max(highest_z, trajectory[i * axes + 2]);
+  }
   if (lowest_z == 0) return false;
+  float largest_in_plane = 0;
   for (int i = 0; i < samples; ++i) {
     largest_in_plane = std::max(largest_in_plane, std::hypot(trajectory[i * axes], trajectory[i * axes + 1]));
   }
-  return lowest_z < -1e-3F * largest_in_plane;  // beyond the rounding of a rotation
+  const float rounding = 1e-3F * largest_in_plane;  // of a rotation
+  return lowest_z < plane_z - rounding || (plane_z < -rounding && highest_z > plane_z + rounding);
 }
 
 [[noreturn]] void refuse_3d(std::string_view evidence) {
@@ -268,7 +274,8 @@ void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
   if (axes < 2) fail("a readout has no trajectory, though earlier ones do; export the scan again");
   const float* stored =
       acquisition.trajectory + static_cast<std::size_t>(acquisition.header.discard_pre) * axes;
-  if (axes > 2 && leaves_plane(stored, static_cast<int>(positions_.size()), axes)) {
+  if (axes > 2 && !plane_z_) plane_z_ = std::min(0.0F, stored[2]);
+  if (axes > 2 && leaves_plane(stored, static_cast<int>(positions_.size()), axes, *plane_z_)) {
     refuse_3d("its trajectory leaves the plane");
   }
   for (KPoint& k : positions_) {

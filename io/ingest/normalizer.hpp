@@ -52,6 +52,7 @@ class Normalizer {
   NoiseStatistics noise_;
   int coils_ = 0;  // these two are those of the first imaging readout
   int partition_ = 0;
+  std::optional<float> plane_z_;
   std::optional<ReadoutAxis> axis_;  // unless the trajectory is stored
   std::optional<KPoint> trajectory_scale_;
   bool is_surveyed_ = false;

@@ -71,6 +71,17 @@ TEST_F(RadialInput, IgnoresAThirdAxisOfZerosOrWeightsAndRefuses3d) {
   EXPECT_THAT(refusal_of_file(), HasSubstr("leaves the plane"));
 }
 
+TEST_F(RadialInput, ALonePartitionMayLieAtAnyKz) {
+  make_radial(1.0F / kMatrix, 3);
+  for (int sample = 0; sample < kSamples; ++sample) {
+    for (Acquisition& acquisition : readouts) acquisition.traj(2, sample) = -0.5F;
+  }
+  expect_radial(read());
+  for (int sample = 0; sample < kSamples; ++sample) readouts.back().traj(2, sample) = 0;
+  write();
+  EXPECT_THAT(refusal_of_file(), HasSubstr("leaves the plane"));
+}
+
 TEST_F(RadialInput, RefusesWhatItCannotRead) {
   readouts[5].resize(kSamples, kCoils + 1, 2);
   write();
