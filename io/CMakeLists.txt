@@ -73,6 +73,7 @@ tactus_layer(io
   ingest/frame_assembler.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/readout_axis.cpp
   ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp
@@ -130,6 +131,7 @@ tactus_layer(io
   volume/slice_stack.cpp
   volume/stored_voxels.cpp
   volume/volume_output.cpp
+  volume/voxel_order.cpp
   volume/voxels.cpp
   volume_file.cpp)
 target_link_libraries(tactus_io
