@@ -138,9 +138,9 @@ target_link_libraries(tactus_io
   PUBLIC tactus_kernels
   PRIVATE fmt::fmt GIF::GIF HDF5::HDF5 ${NIFTI_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::CODECS PNG::PNG
           Boost::headers PkgConfig::ZEROMQ pugixml::pugixml TIFF::TIFF ZLIB::ZLIB)
-set_source_files_properties(volume/nifti.cpp volume/nifti_writer.cpp
-  PROPERTIES COMPILE_OPTIONS "-isystem;${NIFTI_INCLUDE_DIR}")
+target_include_directories(tactus_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
 target_compile_options(tactus_io PRIVATE -fopenmp-simd)
+tactus_unite(tactus_io)
 set_source_files_properties(dicom/modules.cpp PROPERTIES COMPILE_DEFINITIONS TACTUS_VERSION="${PROJECT_VERSION}")
 
 foreach(bits 8 12 16)

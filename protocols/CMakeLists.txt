@@ -55,6 +55,7 @@ tactus_layer(protocols
 target_link_libraries(tactus_protocols
   PUBLIC tactus_recon tactus_sched tactus_io
   PRIVATE fmt::fmt tomlplusplus::tomlplusplus PkgConfig::MUPARSER ${CMAKE_DL_LIBS})
+tactus_unite(tactus_protocols)
 
 # The built-in protocols are ordinary protocol files, embedded in the program.
 set(presets "")

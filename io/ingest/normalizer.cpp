@@ -29,7 +29,7 @@ constexpr std::array<SkippedKind, 6> kSkippedKinds{{
 CoilSamples kept_samples(const mrd::Acquisition& acquisition) {
   const mrd::AcquisitionHeader& header = acquisition.header;
   const int samples = header.number_of_samples - header.discard_pre - header.discard_post;
-  if (samples <= 0) return {};
+  if (samples <= 0 || header.active_channels == 0) return {};
   return {acquisition.data + header.discard_pre, header.active_channels, samples, acquisition.coil_stride};
 }
 

@@ -26,8 +26,8 @@ Handle stored_type(std::string_view name) {
       {"u8", H5T_STD_U8LE},   {"i16", H5T_STD_I16BE},  {"u16", H5T_STD_U16LE}, {"i32", H5T_STD_I32LE},
       {"u64", H5T_STD_U64BE}, {"f32", H5T_IEEE_F32BE}, {"f64", H5T_IEEE_F64LE}};
   if (numbers.contains(name)) return make(H5Tcopy, numbers.at(name));
-  Handle text = text_type();
-  if (name != "text") call(H5Tset_size, text, 16);
+  Handle text = make(H5Tcopy, H5T_C_S1);
+  call(H5Tset_size, text, name == "text" ? H5T_VARIABLE : 16);
   return text;
 }
 

@@ -44,7 +44,8 @@ ScanImage binned(std::string_view bytes, const io::mrd::ImageHeader& header, io:
         means[x] += column_sums[x * cell.width + column] / cell.area();
     }
   }
-  const float aspect = header.field_of_view[0] / header.field_of_view[1];
+  const std::array<float, 3> field_of_view_mm = header.field_of_view;
+  const float aspect = field_of_view_mm[0] / field_of_view_mm[1];
   image.aspect = aspect > 0 && std::isfinite(aspect) ? aspect : 1.0F * full.width / full.height;
   return image;
 }
