@@ -62,6 +62,7 @@ tactus_layer(io
   hdf5/output_file.cpp
   hdf5/raw_writer.cpp
   hdf5/stack.cpp
+  hdf5/unwritten.cpp
   hdf5/view_angles.cpp
   hdf5/waveforms.cpp
   image_shape.cpp

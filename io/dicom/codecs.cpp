@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <string>
@@ -45,6 +46,31 @@ int jpeg_precision_bits(std::span<const std::byte> encoded) {
     }
   }
   throw Undecodable("its JPEG stream has no frame header");
+}
+
+/// OpenJPEG takes memory for each tile and channel as soon as it has read how many there are.
+void check_jpeg_2000_claims(std::span<const std::byte> encoded) {
+  constexpr std::size_t kSizeSegmentBytes = 42;
+  constexpr double kLeastTileBytes = 14;
+  constexpr int kMostChannels = 4;
+  const std::string_view bytes(reinterpret_cast<const char*>(encoded.data()), encoded.size());
+  const std::size_t start = bytes.find("\xFF\x4F\xFF\x51");
+  if (start == std::string_view::npos || bytes.size() - start < kSizeSegmentBytes) return;
+  const auto number = [&](std::size_t offset, std::size_t count) {
+    double value = 0;
+    for (const unsigned char byte : bytes.substr(start + offset, count)) value = 256 * value + byte;
+    return value;
+  };
+  const auto tiles_along = [&](int axis) {
+    const double end = number(8 + 4 * axis, 4);
+    const double step = std::max(1.0, number(24 + 4 * axis, 4));
+    return std::ceil((end - number(32 + 4 * axis, 4)) / step);
+  };
+  const double tiles = tiles_along(0) * tiles_along(1);
+  const double channels = number(40, 2);
+  if (tiles * kLeastTileBytes > bytes.size() || channels > kMostChannels)
+    throw Undecodable(
+        fmt::format("it claims {} tiles of {} samples in {} bytes", tiles, channels, bytes.size()));
 }
 
 /// Bytes in memory, as OpenJPEG reads them.
@@ -137,6 +163,7 @@ void decode_jpeg_ls(std::span<const std::byte> encoded, Raster& raster) {
 }
 
 void decode_jpeg_2000(std::span<const std::byte> encoded, Raster& raster) {
+  check_jpeg_2000_claims(encoded);
   // Against the standard, some writers wrap the stream as a JP2 file.
   const bool is_bare = !encoded.empty() && encoded[0] == std::byte{0xFF};
   const std::unique_ptr<opj_codec_t, decltype(&opj_destroy_codec)> codec(

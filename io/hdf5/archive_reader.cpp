@@ -3,6 +3,7 @@
 #include "io/hdf5/archive.hpp"
 #include "io/hdf5/kspace_reader.hpp"
 #include "io/hdf5/output_file.hpp"
+#include "io/hdf5/unwritten.hpp"
 #include "io/hdf5/waveforms.hpp"
 
 namespace tactus::io::hdf5 {
@@ -23,6 +24,7 @@ class SeriesReader {
         data_(make(H5Dopen2, file, (name + "/data").c_str(), H5P_DEFAULT)),
         sizes_(dimensions(data_)) {
     check_members_fit(make(H5Dget_type, data_));
+    refuse_if_unwritten(data_);
   }
 
   bool is_at_end() const { return headers_.is_at_end(); }
@@ -159,6 +161,7 @@ std::string read_archived_file(const std::filesystem::path& path, const std::str
     const Handle dataset = make(H5Dopen2, file, place.c_str(), H5P_DEFAULT);
     const std::uint64_t size = call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset));
     if (size > kMaxSideFileBytes) throw Failure("a file in it is implausibly long");
+    refuse_if_unwritten(dataset);
     std::string bytes(size, '\0');
     call(H5Dread, dataset, H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data());
     return bytes;

@@ -8,6 +8,7 @@
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/input.hpp"
 #include "io/hdf5/output_file.hpp"
+#include "io/hdf5/unwritten.hpp"
 
 namespace tactus::io {
 namespace {
@@ -73,6 +74,7 @@ template <class Value>
 void read_map(hid_t file, const char* name, Extent matrix, std::vector<Value>& map) {
   const Handle dataset = make(H5Dopen2, file, name, H5P_DEFAULT);
   if (hdf5::dimensions(dataset) != sizes_of(matrix)) throw hdf5::Failure("its maps differ in size");
+  hdf5::refuse_if_unwritten(dataset);
   map.resize(matrix.area());
   call(H5Dread, dataset, native_type<Value>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, map.data());
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/hdf5/input.hpp"
+#include "io/hdf5/unwritten.hpp"
 #include "io/holding.hpp"
 #include "io/limits.hpp"
 
@@ -79,6 +80,7 @@ Stack::Stack(const fs::path& path, hid_t group, const std::string& name)
   const Handle properties = make(H5Dget_create_plist, dataset_);
   check_filters(storage_, properties);
   if (H5Pget_layout(properties) == H5D_VIRTUAL) check_sources_exist(storage_, dataset_, properties);
+  refuse_if_unwritten(dataset_);
   if (H5Pget_layout(properties) == H5D_CHUNKED) {
     const Handle access = access_for(properties, frame_sizes_, H5Tget_size(make(H5Dget_type, dataset_)));
     dataset_.close();  // a dataset that is open keeps its cache

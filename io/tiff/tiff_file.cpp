@@ -37,6 +37,15 @@ std::vector<std::array<std::uint16_t, 3>> read_palette(TIFF* tiff, int bits) {
   return palette;
 }
 
+/// Memory is taken before any data bear the size out.
+void check_size(const std::filesystem::path& path, std::size_t size_bytes) {
+  constexpr std::size_t kMostMebibytes = 512;
+  if (size_bytes > kMostMebibytes * kMebibyte) {
+    fail_in(path, "has pages or tiles of {} MiB, above the limit of {}; save it as 16-bit or float grey",
+            size_bytes / kMebibyte, kMostMebibytes);
+  }
+}
+
 }  // namespace
 
 TiffFile::TiffFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -87,6 +96,7 @@ void TiffFile::describe(Raster& raster) const {
 }
 
 void TiffFile::decode(Raster& raster) {
+  check_size(path_, raster.size_bytes());
   raster.bytes.resize(raster.size_bytes());
   for (int plane = 0; plane < raster.planes(); ++plane) {
     std::byte* const target = &raster.bytes[plane * raster.row_bytes() * raster.matrix.height];
@@ -108,6 +118,7 @@ void TiffFile::decode_strips(const Raster& raster, int plane, std::byte* target)
 void TiffFile::decode_tiles(const Raster& raster, int plane, std::byte* target) {
   const Extent tile = checked_matrix(path_, field(TIFFTAG_TILEWIDTH, 0U), field(TIFFTAG_TILELENGTH, 0U));
   const std::size_t tile_row_bytes = TIFFTileRowSize(get());
+  check_size(path_, tile_row_bytes * tile.height);
   tile_.resize(tile_row_bytes * tile.height);
   for (int top = 0; top < raster.matrix.height; top += tile.height) {
     std::size_t start = 0;
