@@ -74,6 +74,13 @@ std::string meta(const char* name, const char* value) {
 
 std::string close_message() { return raw<std::uint16_t>(4); }
 
+std::string values_of(const Frame& frame) {
+  const auto bytes_of = [](const auto& values) { return raw(values.data(), values.size()); };
+  if (const auto* mri = std::get_if<KspaceFrame>(&frame))
+    return bytes_of(mri->kspace.data) + bytes_of(mri->kspace.trajectory);
+  return std::visit(bytes_of, std::get<DetectorFrame>(frame).counts);
+}
+
 class Messages : public PeerScan {
  protected:
   std::string xml_message() {
@@ -232,6 +239,63 @@ TEST_F(Messages, OutOfPlaceAreRefused) {
 TEST_F(Messages, InAFileGiveTheScan) {
   write_file(path, radial_stream());
   expect_radial(read_scan(path));
+}
+
+/// Cuts `stream` at every byte. Its frames are whole at `frame_ends`.
+void expect_whole_frames_at_every_cut(const std::filesystem::path& path, const std::string& stream,
+                                      const std::vector<std::size_t>& frame_ends) {
+  std::vector<std::string> notes;
+  const auto read_frames = [&] {
+    std::vector<std::string> frames;
+    const auto source = open_frame_source(path);
+    for (Frame frame; source->next(frame);) frames.push_back(values_of(frame));
+    notes = source->notes();
+    return frames;
+  };
+  write_file(path, stream);
+  std::vector<std::string> whole = read_frames();
+  ASSERT_EQ(whole.size(), frame_ends.size());
+  ASSERT_THAT(notes, testing::Each(testing::Not(HasSubstr("cut off"))));
+
+  for (std::size_t size = stream.size(); size-- > 0;) {
+    SCOPED_TRACE(size);
+    std::filesystem::resize_file(path, size);
+    whole.resize(std::ranges::upper_bound(frame_ends, size) - frame_ends.begin());
+    if (whole.empty()) {
+      // The first bytes do not tell yet what kind of file it is.
+      ASSERT_THAT(refusal(path, read_frames),
+                  testing::ContainsRegex(size > 6 ? "no whole frame" : "damaged|empty"));
+    } else {
+      ASSERT_EQ(read_frames(), whole);
+      ASSERT_THAT(notes, testing::Contains(HasSubstr("cut off")));
+    }
+  }
+}
+
+TEST_F(Messages, OfAnMriScanCutAtAnyByteGiveTheWholeFramesAndAWarning) {
+  std::string stream = text(2, R"({"recording_version": 1})") + xml_message();
+  std::vector<std::size_t> frame_ends;
+  for (int index = 0; index < 6; ++index) {
+    ISMRMRD::Acquisition readout = readouts[index];
+    readout.idx().repetition = index / 2;
+    readout.clearAllFlags();
+    if (index % 2 == 1) readout.setFlag(ISMRMRD::ISMRMRD_ACQ_LAST_IN_SLICE);
+    stream += waveform(index, {0, 1}) + wire(readout);
+    if (index % 2 == 1) frame_ends.push_back(stream.size());
+  }
+  expect_whole_frames_at_every_cut(path, stream + close_message(), frame_ends);
+}
+
+TEST_F(Messages, OfAnXrayRunCutAtAnyByteGiveTheWholeFramesAndAWarning) {
+  std::string stream = text(2, R"({"recording_version": 1})");
+  std::vector<std::size_t> frame_ends;
+  for (const std::string& attributes : {meta("ImageKey", "dark"), meta("ImageKey", "flat"), {}, {}}) {
+    stream += image<std::uint16_t>(3, attributes);
+    stream.back() = static_cast<char>(frame_ends.size());
+    frame_ends.push_back(stream.size());
+    stream += text(2, R"({"set": {"gamma": 2}})");
+  }
+  expect_whole_frames_at_every_cut(path, stream + close_message(), frame_ends);
 }
 
 TEST_F(Messages, PassBetweenUsAndLibismrmrd) {
