@@ -58,6 +58,7 @@ tactus_layer(io
   hdf5/image_sink.cpp
   hdf5/input.cpp
   hdf5/kspace_reader.cpp
+  hdf5/linked_files.cpp
   hdf5/mrd_types.cpp
   hdf5/output_file.cpp
   hdf5/raw_writer.cpp

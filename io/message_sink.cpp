@@ -4,7 +4,6 @@
 
 #include "io/fail.hpp"
 #include "io/hdf5/archive.hpp"
-#include "io/input_file.hpp"
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
 
@@ -21,11 +20,7 @@ class StreamWriter : public MessageSink {
     const std::filesystem::path path = file_.path().parent_path() / name;
     if (path == file_.path())
       fail_in(path, "is also the name of a file that its settings need; choose another");
-    std::error_code ignored;
-    if (!std::filesystem::exists(path, ignored)) return side_files_.emplace_back(path).append(bytes);
-    // Other recordings in the folder may depend on it.
-    if (InputFile(path).read_text(0, bytes.size() + 1) != bytes)
-      fail_in(path, "differs from the recording's file of that name; write the recording to another folder");
+    side_files_.emplace_back(path).append(bytes);
   }
 
   void finish() override {

@@ -32,6 +32,9 @@ void check_writable(const fs::path& path) {
   const fs::path folder = follow_links(path).parent_path();
   if (!fs::is_directory(folder, ignored)) fail_in(path, "its folder does not exist; create it first");
   if (access(folder.c_str(), W_OK | X_OK) != 0) fail_to_write(path, describe_errno(errno));
+  // A rename would replace it regardless.
+  if (fs::exists(path, ignored) && access(path.c_str(), W_OK) != 0)
+    fail_in(path, "is write-protected; remove it, or choose another name");
 }
 
 fs::path temporary_name_in(const fs::path& folder) {

@@ -13,10 +13,12 @@ tactus_layer(tools
   bench.cpp
   calibrate.cpp
   command.cpp
+  companion_inputs.cpp
   convert.cpp
   devices.cpp
   image_files.cpp
   output_paths.cpp
+  output_set.cpp
   overlay.cpp
   phantom.cpp
   plan.cpp

@@ -8,6 +8,7 @@
 #include "tools/bench/benchmark.hpp"
 #include "tools/command.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -62,7 +63,7 @@ int bench(const Arguments& arguments) {
     benchmark.run(*Stream::open(device), options, results);
     if (benchmark.takes_all_devices) break;
   }
-  if (arguments.has("json")) io::write_whole(arguments.text("json"), to_json(results));
+  if (arguments.has("json")) write_output(arguments.text("json"), to_json(results));
   return 0;
 }
 

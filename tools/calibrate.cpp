@@ -10,8 +10,8 @@
 #include "kernels/error.hpp"
 #include "protocols/xray/calibration_source.hpp"
 #include "tools/command.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 class Collector {
  public:
-  explicit Collector(const Arguments& arguments) {
+  Collector(const Arguments& arguments, const InterruptGuard& interrupts) : interrupts_(interrupts) {
     if (arguments.has("defect-map")) defect_map_ = arguments.text("defect-map");
   }
 
@@ -67,7 +67,7 @@ class Collector {
     }
   }
 
-  InterruptGuard interrupts_;
+  const InterruptGuard& interrupts_;
   std::optional<fs::path> defect_map_;
   io::ScanDescription scan_;
   std::optional<xray::Calibrator> calibrator_;
@@ -99,13 +99,16 @@ int calibrate(const Arguments& arguments) {
   io::check_writable(output);
   io::check_image_output(picture_path);
 
-  Collector collector(arguments);
+  const InterruptGuard interrupts;
+  Collector collector(arguments, interrupts);
   for (const auto& [path, exposure] : inputs) collector.read(path, exposure);
   const Calibration& calibration = collector.finish();
-  const auto picture = io::create_image_sink(picture_path, collector.scan());
+  OutputSet outputs(interrupts);
+  const auto picture = io::create_image_sink(outputs.stage(picture_path), collector.scan());
   draw_defects(calibration, *picture);
-  io::write_calibration(output, calibration);
+  io::write_calibration(outputs.stage(output), calibration);
   picture->finish();
+  outputs.publish();
 
   fmt::print(stderr, "{} darks and {} flats of {} x {}: {} defects ({:.3g}%){}\nWrote {} and {}\n",
              calibration.darks, calibration.flats, calibration.matrix.width, calibration.matrix.height,

@@ -5,13 +5,15 @@
 #include <set>
 
 #include "io/fail.hpp"
+#include "io/input_file.hpp"
 #include "io/message_sink.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/patient_data.hpp"
 #include "io/stream/side_files.hpp"
+#include "io/text.hpp"
 #include "tools/assignments.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -23,8 +25,9 @@ class Conversion {
  public:
   explicit Conversion(const Arguments& arguments)
       : input_(arguments.operands.front()),
+        output_(arguments.text("output")),
         strips_(arguments.has("strip-patient-data")),
-        sink_(io::create_message_sink(arguments.text("output"))),
+        sink_(io::create_message_sink(outputs_.stage(output_))),
         source_(io::open_message_source(input_, source_options({}, arguments))),
         files_(input_) {}
 
@@ -37,6 +40,7 @@ class Conversion {
       copy(*message);
     }
     sink_->finish();
+    outputs_.publish();
     return counts;
   }
 
@@ -65,14 +69,31 @@ class Conversion {
   std::string copy_side_file(const std::string& key, const std::string& name) {
     if (new_names_.contains(name)) return new_names_.at(name);
     const std::string bytes = files_.read(name);
+    refuse_clashing_paths({std::filesystem::canonical(input_).parent_path() / name}, {output_});
     const std::string new_name =
         strips_ ? fmt::format("{}-{:016x}", setting_name(key), std::hash<std::string>{}(bytes)) : name;
-    if (copied_.insert(new_name).second) sink_->add_side_file(new_name, bytes);
+    if (copied_.insert(new_name).second && !is_beside_output(new_name, bytes))
+      sink_->add_side_file(new_name, bytes);
     return new_names_[name] = new_name;
   }
 
+  /// Such a file is never replaced, as other recordings in the folder may depend on it.
+  bool is_beside_output(const std::string& name, const std::string& bytes) const {
+    const std::filesystem::path path = output_.parent_path() / name;
+    std::error_code ignored;
+    if (io::lower_case(output_.extension().string()) != ".mrd" || path == output_ ||
+        !std::filesystem::exists(path, ignored))
+      return false;
+    if (io::InputFile(path).read_text(0, bytes.size() + 1) != bytes)
+      io::fail_in(path,
+                  "differs from the recording's file of that name; write the recording to another folder");
+    return true;
+  }
+
   InterruptGuard interrupts_;
+  OutputSet outputs_{interrupts_};
   std::filesystem::path input_;
+  std::filesystem::path output_;
   bool strips_;
   std::unique_ptr<io::MessageSink> sink_;
   std::unique_ptr<io::MessageSource> source_;

@@ -19,13 +19,14 @@ void check_outputs_for(const io::SourceOptions& input, const std::vector<std::st
   }
 }
 
-ImageFiles::ImageFiles(std::vector<std::string> paths, io::ScanDescription scan,
+ImageFiles::ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
                        std::vector<std::string> inputs, std::vector<std::string> other_outputs)
-    : paths_(std::move(paths)),
+    : outputs_(outputs),
+      paths_(std::move(paths)),
       scan_(std::move(scan)),
       inputs_(std::move(inputs)),
       other_outputs_(std::move(other_outputs)) {
-  for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(path, scan_));
+  for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(outputs_.stage(path), scan_));
 }
 
 void ImageFiles::write(const io::ImageView& image) {
@@ -58,7 +59,7 @@ void ImageFiles::finish() {
   for (auto& [name, table] : tables_) table.finish();
 }
 
-std::string ImageFiles::add_path(const std::string& name, const std::string& extension) {
+fs::path ImageFiles::add_path(const std::string& name, const std::string& extension) {
   // The name may come from a service.
   if (!protocols::is_plain_word(name))
     io::fail("an output is named {:?}, which cannot be part of a file's name", name);
@@ -69,7 +70,7 @@ std::string ImageFiles::add_path(const std::string& name, const std::string& ext
   std::vector<std::string> outputs = other_outputs_;
   outputs.insert(outputs.end(), paths_.begin(), paths_.end());
   refuse_clashing_paths(inputs_, outputs);
-  return paths_.back();
+  return outputs_.stage(paths_.back());
 }
 
 }  // namespace tactus::tools

@@ -5,6 +5,7 @@
 #include "io/frame_source.hpp"
 #include "io/table_file.hpp"
 #include "protocols/analysis/wall_output.hpp"
+#include "tools/output_set.hpp"
 
 namespace tactus::tools {
 
@@ -16,22 +17,25 @@ void check_outputs_for(const io::SourceOptions& input, const std::vector<std::st
 class ImageFiles {
  public:
   /// No further file may replace one of `inputs` or `other_outputs`.
-  ImageFiles(std::vector<std::string> paths, io::ScanDescription scan, std::vector<std::string> inputs,
-             std::vector<std::string> other_outputs);
+  ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
+             std::vector<std::string> inputs, std::vector<std::string> other_outputs);
 
   /// For the times in a table of walls.
   void set_period_ms(std::optional<double> period_ms) { period_ms_ = period_ms; }
   void write(const io::ImageView& image);
   void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
                      const io::ImageView& image);
+  /// Completes the files, which leaves it to publish them.
   void finish();
 
   const std::vector<std::string>& paths() const { return paths_; }
   const protocols::WallCount& walls() const { return walls_; }
 
  private:
-  std::string add_path(const std::string& name, const std::string& extension);
+  /// Returns where to write it.
+  std::filesystem::path add_path(const std::string& name, const std::string& extension);
 
+  OutputSet& outputs_;
   std::vector<std::string> paths_;
   io::ScanDescription scan_;
   std::vector<std::string> inputs_;

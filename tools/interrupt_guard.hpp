@@ -9,19 +9,34 @@
 
 namespace tactus::tools {
 
-/// Holds back Ctrl-C and SIGTERM until `check` turns them into an Error, whose unwinding removes unfinished
-/// outputs. Threads inherit this, so it has to come before any of them.
+/// Whether the program was started with it ignored, as by nohup.
+inline bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/// Holds back Ctrl-C, SIGTERM and a hang-up until `check` turns them into an Error, whose unwinding removes
+/// unfinished outputs. A broken pipe fails the write instead of ending the program. Threads inherit this, so
+/// it has to come before any of them.
 class InterruptGuard {
  public:
   InterruptGuard() {
     sigemptyset(&held_);
     sigaddset(&held_, SIGINT);
     sigaddset(&held_, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &held_, &before_);
+    if (!is_ignored(SIGHUP)) sigaddset(&held_, SIGHUP);
+    blocked_ = held_;
+    sigaddset(&blocked_, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
   }
   InterruptGuard(const InterruptGuard&) = delete;
   InterruptGuard& operator=(const InterruptGuard&) = delete;
-  ~InterruptGuard() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  ~InterruptGuard() {
+    // One that came after the last check would cut off the message that says how the run has ended.
+    for (const timespec at_once{}; sigtimedwait(&blocked_, nullptr, &at_once) > 0;) {
+    }
+    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
 
   /// From any thread.
   void check() const { check_for({}); }
@@ -45,6 +60,7 @@ class InterruptGuard {
   }
 
   sigset_t held_{};
+  sigset_t blocked_{};
   sigset_t before_{};
 };
 

@@ -1,15 +1,21 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <new>
+#include <system_error>
 
 #include "kernels/device.hpp"
 #include "kernels/error.hpp"
 #include "protocols/settings.hpp"
 #include "tools/command.hpp"
+#include "tools/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -49,11 +55,39 @@ int run(const std::vector<std::string>& words) {
   throw UsageError(protocols::unknown_name_message("command", words[0], names));
 }
 
+/// A closed stream's number would go to the next file that is opened, and the messages into that file.
+void occupy_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // Results for a closed standard output still have to fail.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+/// For the time outside of an InterruptGuard, when there is nothing to clean up.
+void say_when_interrupted() {
+  const auto give_up = [](int /*signal*/) {
+    constexpr std::string_view kMessage = "tactus: interrupted\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(kFailed);
+  };
+  for (const int signal : {SIGINT, SIGTERM}) {
+    if (!is_ignored(signal)) std::signal(signal, give_up);
+  }
+}
+
+/// Else a script would take half a result for the whole.
+void check_standard_output() {
+  errno = 0;
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
+  throw Error(errno == 0 ? "standard output cannot be written"
+                         : fmt::format("standard output cannot be written ({})", std::strerror(errno)));
+}
+
 /// One line, whatever a file or its name may have put into the message.
 int fail(std::string message, int status) {
   std::replace_if(
       message.begin(), message.end(), [](unsigned char letter) { return letter < ' '; }, ' ');
-  std::fprintf(stderr, "tactus: %s\n", message.c_str());
+  std::fprintf(stderr, "tactus: %s\n", with_final_names(message).c_str());
   return status;
 }
 
@@ -62,16 +96,22 @@ int fail(std::string message, int status) {
 
 int main(int argc, char** argv) {
   using namespace tactus::tools;
+  occupy_standard_streams();
+  say_when_interrupted();
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size then fails the write, which cleans up
   // Streams that share one of CUDA's 8 usual queues would wait for each other's kernels.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
   try {
-    return run({argv + 1, argv + argc});
+    const int status = run({argv + 1, argv + argc});
+    check_standard_output();
+    return status;
   } catch (const tactus::UsageError& error) {
     return fail(error.what(), kWrongUsage);
   } catch (const std::bad_alloc&) {
-    return fail("out of memory; use a smaller matrix or fewer coils", kFailed);
+    return fail("out of memory; use a smaller matrix or volume, or fewer coils", kFailed);
   } catch (const std::exception& error) {
+    if (std::ferror(stdout) != 0 && dynamic_cast<const std::system_error*>(&error) != nullptr)
+      return fail(fmt::format("standard output: {}", error.what()), kFailed);
     return fail(error.what(), kFailed);
   }
 }

@@ -7,6 +7,7 @@
 
 #include "io/numbered_name.hpp"
 #include "kernels/error.hpp"
+#include "tools/companion_inputs.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -32,7 +33,8 @@ std::vector<fs::path> files_of(const fs::path& name, bool may_be_stem) {
 /// A name with a counter stands for all that it could give.
 bool may_write(const fs::path& output, const fs::path& file) {
   const auto counter = io::find_counter(output);
-  return output == file ||
+  std::error_code missing;
+  return output == file || fs::equivalent(output, file, missing) ||
          (counter && output.parent_path() == file.parent_path() && counter->gives(file.filename()));
 }
 
@@ -45,18 +47,39 @@ bool is_picture_within(const fs::path& output, const fs::path& folder) {
          (output.parent_path() == folder || output.parent_path().parent_path() == folder);
 }
 
+/// A folder of slices is replaced with all that it holds.
+bool holds(const fs::path& output, const fs::path& file) {
+  return output.extension() == ".dcm" && file.parent_path() == output;
+}
+
+std::vector<fs::path> files_read(const std::vector<std::string>& inputs, bool with_companions) {
+  std::vector<fs::path> read;
+  for (const std::string& input : inputs) {
+    for (const fs::path& file : files_of(input, true)) {
+      read.push_back(file);
+      if (!with_companions) continue;
+      for (const fs::path& companion : companions_of(file)) {
+        for (const fs::path& resolved : files_of(companion, false)) read.push_back(resolved);
+      }
+    }
+  }
+  return read;
+}
+
 }  // namespace
 
 void refuse_clashing_paths(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
-  std::vector<fs::path> read;
-  for (const std::string& input : inputs) {
-    for (const fs::path& file : files_of(input, true)) read.push_back(file);
-  }
+  // Finding companions opens the inputs, and only a file that exists can be one.
+  const bool may_replace = std::ranges::any_of(outputs, [](const std::string& output) {
+    std::error_code ignored;
+    return fs::exists(output, ignored) || io::find_counter(output).has_value();
+  });
+  const std::vector<fs::path> read = files_read(inputs, may_replace);
   std::vector<fs::path> written;
   for (const std::string& output : outputs) {
     for (const fs::path& file : files_of(output, false)) {
       for (const fs::path& input : read) {
-        if (may_write(file, input))
+        if (may_write(file, input) || holds(file, input))
           throw UsageError("the output " + output + " would replace an input; choose another name");
         if (is_picture_within(file, input)) {
           throw UsageError("the output " + output +
@@ -64,7 +87,7 @@ void refuse_clashing_paths(const std::vector<std::string>& inputs, const std::ve
         }
       }
       for (const fs::path& other : written) {
-        if (may_write(file, other) || may_write(other, file)) {
+        if (may_write(file, other) || may_write(other, file) || holds(file, other) || holds(other, file)) {
           throw UsageError("the output " + output + " would replace another output; give each its own name");
         }
       }

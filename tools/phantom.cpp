@@ -9,8 +9,8 @@
 #include "kernels/error.hpp"
 #include "protocols/settings.hpp"
 #include "tools/command.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/progress_bar.hpp"
 #include "tools/simulated_carm.hpp"
 #include "tools/simulated_head.hpp"
@@ -53,9 +53,12 @@ xray::CarmOptions carm_options(const Arguments& arguments) {
 /// Takes the true images too, if they are asked for.
 class Shoot {
  public:
-  Shoot(const Arguments& arguments, const io::ScanDescription& scan)
-      : frames_(arguments.whole_number("frames", kDefaultFrames, 1, 1'000'000)),
-        truth_(arguments.has("truth") ? io::create_image_sink(arguments.text("truth"), scan) : nullptr) {}
+  Shoot(const Arguments& arguments, const io::ScanDescription& scan, const InterruptGuard& interrupts,
+        OutputSet& outputs)
+      : interrupts_(interrupts),
+        frames_(arguments.whole_number("frames", kDefaultFrames, 1, 1'000'000)),
+        truth_(arguments.has("truth") ? io::create_image_sink(outputs.stage(arguments.text("truth")), scan)
+                                      : nullptr) {}
 
   /// Calls take(index, truth) for each frame, where `truth` may be null.
   template <class Writer, class Take>
@@ -72,17 +75,17 @@ class Shoot {
   }
 
  private:
-  InterruptGuard interrupts_;
+  const InterruptGuard& interrupts_;
   int frames_;
   std::unique_ptr<io::ImageSink> truth_;
 };
 
-std::string simulate_heart(const Arguments& arguments) {
+std::string simulate_heart(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs) {
   const mri::PhantomOptions options = phantom_options(arguments);
   const mri::HeartPhantom phantom(options);
   const io::ScanDescription scan = describe_phantom(options);
-  Shoot shoot(arguments, scan);
-  const auto writer = io::create_raw_writer(arguments.text("output"), scan, options.coils);
+  Shoot shoot(arguments, scan, interrupts, outputs);
+  const auto writer = io::create_raw_writer(outputs.stage(arguments.text("output")), scan, options.coils);
   if (options.noise > 0) writer->write_noise(phantom.noise_scan(kNoiseReadouts));
   const int frames = shoot.run(*writer, [&](int index, io::ImageSink* truth) {
     const io::KspaceFrame frame = phantom_frame(phantom, index);
@@ -94,11 +97,11 @@ std::string simulate_heart(const Arguments& arguments) {
   return fmt::format("{} frames of {} spokes and {} coils", frames, options.spokes, options.coils);
 }
 
-std::string simulate_carm(const Arguments& arguments) {
+std::string simulate_carm(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs) {
   SimulatedCarm carm(carm_options(arguments));
   const io::ScanDescription scan = carm.description();
-  Shoot shoot(arguments, scan);
-  const auto writer = io::create_detector_writer(arguments.text("output"), scan);
+  Shoot shoot(arguments, scan, interrupts, outputs);
+  const auto writer = io::create_detector_writer(outputs.stage(arguments.text("output")), scan);
   for (int index = 0; index < carm.calibration_frames(); ++index) writer->write(carm.next());
   const int frames = shoot.run(*writer, [&](int index, io::ImageSink* truth) {
     const io::DetectorFrame frame = carm.next();
@@ -133,10 +136,14 @@ int simulate(const Arguments& arguments) {
   const std::string trajectory =
       raw.extension() == ".cfl" ? raw.parent_path() / (raw.stem() += "_traj.cfl") : "";
   refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth")});
+  const InterruptGuard interrupts;
+  OutputSet outputs(interrupts);
   const std::string written =
-      kind == "heart"   ? simulate_heart(arguments)
-      : kind == "c-arm" ? simulate_carm(arguments)
-                        : write_simulated_head(raw, arguments.whole_number("matrix", kHeadSide, 32, 512));
+      kind == "heart" ? simulate_heart(arguments, interrupts, outputs)
+      : kind == "c-arm"
+          ? simulate_carm(arguments, interrupts, outputs)
+          : write_simulated_head(raw, arguments.whole_number("matrix", kHeadSide, 32, 512), outputs);
+  outputs.publish();
   fmt::print(stderr, "Wrote {} to {}\n", written, raw.string());
   return 0;
 }

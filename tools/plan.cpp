@@ -7,6 +7,7 @@
 #include "protocols/placement.hpp"
 #include "tools/assignments.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/reports.hpp"
 #include "tools/workloads.hpp"
 
@@ -110,6 +111,7 @@ int plan(const Arguments& arguments) {
   const Device device = devices.front();
   std::erase_if(devices, [&](const Device& other) { return other.is_gpu() != device.is_gpu(); });
   const Workload workload = choose_workload(arguments);
+  refuse_clashing_paths(workload.protocol.files(), {arguments.text("json")});
   std::vector<Machine> machines = machines_for(arguments, devices, protocols::links_of(workload.protocol));
 
   std::vector<BenchResult> results;
@@ -132,7 +134,7 @@ int plan(const Arguments& arguments) {
     std::fflush(stdout);
   }
   print_choices(machines);
-  if (arguments.has("json")) io::write_whole(arguments.text("json"), to_json(results));
+  if (arguments.has("json")) write_output(arguments.text("json"), to_json(results));
   return 0;
 }
 

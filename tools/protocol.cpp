@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 
 #include "io/fail.hpp"
-#include "io/pending_file.hpp"
 #include "protocols/scan.hpp"
 #include "tools/assignments.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/protocol_drawing.hpp"
 #include "tools/workloads.hpp"
 
@@ -98,7 +98,7 @@ void graph(const Protocol& protocol, const Arguments& arguments) {
   const std::string path = arguments.text("output");
   if (!path.ends_with(".svg")) throw UsageError("the drawing is SVG; give a name that ends in .svg");
   refuse_clashing_paths(protocol.files(), {path});
-  io::write_whole(path, draw_protocol(protocol));
+  write_output(path, draw_protocol(protocol));
 }
 
 int run(const Arguments& arguments) {

@@ -13,8 +13,8 @@
 #include "protocols/registration_job.hpp"
 #include "sched/scheduler.hpp"
 #include "tools/command.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/overlay.hpp"
 #include "tools/pose_report.hpp"
 #include "tools/progress_bar.hpp"
@@ -131,15 +131,6 @@ Result run_on(const Device& device, const Problem& problem, const Options& optio
   return result;
 }
 
-void write(const Outputs& outputs, const Registered& registered) {
-  io::PendingFile pose(outputs.pose);
-  io::PendingFile picture(outputs.picture);
-  pose.append(registered.pose_json);
-  picture.append(registered.overlay_png);
-  picture.commit();
-  pose.commit();
-}
-
 Registered register_here(const Arguments& arguments, const Options& options,
                          const InterruptGuard& interrupts) {
   const Device device = select_devices(arguments.text("devices")).front();
@@ -165,8 +156,10 @@ int register_ct(const Arguments& arguments) {
   } else {
     registered = register_here(arguments, options, interrupts);
   }
-  interrupts.check();
-  write(outputs, registered);
+  OutputSet files(interrupts);
+  files.write(outputs.pose, registered.pose_json);
+  files.write(outputs.picture, registered.overlay_png);
+  files.publish();
 
   const Result& result = registered.result;
   fmt::print(stderr, "Similarity {:.3f} ({}), after {} DRRs in {:.0f} ms on {}\nWrote {} and {}\n",

@@ -12,7 +12,6 @@
 #include "kernels/error.hpp"
 #include "tools/command.hpp"
 #include "tools/image_files.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/latency/plot.hpp"
 #include "tools/latency/verdict.hpp"
@@ -88,8 +87,9 @@ void add_notes(const protocols::Findings& findings, std::vector<std::string>& no
 class Replay {
  public:
   /// Reads the first frame, which tells what kind of scan this is.
-  explicit Replay(const Arguments& arguments)
-      : settings_(arguments),
+  Replay(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs)
+      : interrupts_(interrupts),
+        settings_(arguments),
         source_(io::open_frame_source(arguments.operands.front(), settings_.source_options())) {
     source_->next(first_frame_.emplace());
     report_.input = arguments.operands.front();
@@ -106,7 +106,7 @@ class Replay {
       report_.device += fmt::format(" and {} more", more);
     std::vector<std::string> inputs = report_.protocol.files();
     inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory"), arguments.text("noise")});
-    files_.emplace(arguments.all("output"), report_.scan, inputs,
+    files_.emplace(outputs, arguments.all("output"), report_.scan, inputs,
                    std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
     const std::optional<double> period_ms = report_.protocol.settings.number("period_ms");
     files_->set_period_ms(period_ms ? period_ms : io::frame_period_ms(report_.scan, *first_frame_));
@@ -182,6 +182,7 @@ class Replay {
       frame = *std::exchange(first_frame_, std::nullopt);
       return true;
     }
+    interrupts_.check();  // darks and flats give no image
     const Stopwatch watch;
     if (!source_->next(frame)) return false;
     reading_.add(watch.elapsed_ms());
@@ -204,7 +205,7 @@ class Replay {
     add_step_times(slot, report_.steps);
   }
 
-  InterruptGuard interrupts_;
+  const InterruptGuard& interrupts_;
   Stopwatch watch_;
   ReplaySettings settings_;
   std::unique_ptr<io::FrameSource> source_;
@@ -252,16 +253,19 @@ int replay(const Arguments& arguments) {
   if (arguments.has("server")) return replay_remotely(arguments);
   const bool reports = arguments.has("report");
   const bool is_paced = arguments.has("pace");
-  Replay replay(arguments);
+  const InterruptGuard interrupts;
+  OutputSet outputs(interrupts);
+  Replay replay(arguments, interrupts, outputs);
   const ReplayReport report =
       replay.run(reports || is_paced ? protocols::Timing::kEachStep : protocols::Timing::kOff, is_paced);
-  if (reports) io::write_whole(arguments.text("report"), to_json(report));
+  if (reports) outputs.write(arguments.text("report"), to_json(report));
   const std::string plot = plot_path(arguments);
   if (!plot.empty()) {
-    io::write_whole(plot, plot_latency(report.paced_frames, report.pace.at("deadline_ms"), title_of(report)));
+    outputs.write(plot, plot_latency(report.paced_frames, report.pace.at("deadline_ms"), title_of(report)));
   }
   if (arguments.has("trace"))
-    io::write_whole(arguments.text("trace"), sched::to_chrome_trace(replay.trace(), replay.devices()));
+    outputs.write(arguments.text("trace"), sched::to_chrome_trace(replay.trace(), replay.devices()));
+  outputs.publish();
   print_summary(report, replay.written());
   if (!plot.empty()) fmt::print(stderr, "Drew the latency as {}\n", plot);
   return 0;

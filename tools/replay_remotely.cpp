@@ -38,8 +38,9 @@ int replay_remotely(const Arguments& arguments) {
   const tactus::client::Script script = tactus::client::write_script(arguments);
   const tactus::client::Preview preview(script);
   const io::ScanDescription& scan = preview.scan;
+  OutputSet outputs(interrupts);
   ImageFiles files(
-      arguments.all("output"), scan,
+      outputs, arguments.all("output"), scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
   files.set_period_ms(preview.period_ms_under(script));
   service::JobClient job(arguments, interrupts);
@@ -50,6 +51,7 @@ int replay_remotely(const Arguments& arguments) {
   const std::string images = job.images();
   for (std::string_view rest = images; !rest.empty();) replies.take(io::mrd::Message::take_first(rest));
   files.finish();
+  outputs.publish();
   std::vector<std::string> notes = bursts.notes();
   files.walls().append_note(notes);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);

@@ -9,8 +9,8 @@
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume_file.hpp"
 #include "protocols/segmentation_job.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/progress_bar.hpp"
 #include "tools/segment_remotely.hpp"
 #include "tools/segment_report.hpp"
@@ -51,14 +51,14 @@ struct Outputs {
     return names;
   }
 
-  void write(const walker::Problem& problem, walker::Result result) const {
-    io::write_labels(labels, result.labels);
+  void write(const walker::Problem& problem, walker::Result result, OutputSet& files) const {
+    io::write_labels(files.stage(labels), result.labels);
     for (std::size_t index = 0; index < probabilities.size(); ++index) {
-      io::write_volume(probabilities[index], {result.labels.grid, std::move(result.probabilities[index])},
-                       {io::kProbabilityUnits});
+      io::write_volume(files.stage(probabilities[index]),
+                       {result.labels.grid, std::move(result.probabilities[index])}, {io::kProbabilityUnits});
     }
-    io::write_whole(picture, labels_png(problem, result.labels));
-    if (!report.empty()) io::write_whole(report, segment_json(problem, result));
+    files.write(picture, labels_png(problem, result.labels));
+    if (!report.empty()) files.write(report, segment_json(problem, result));
   }
 
   std::string labels;
@@ -141,7 +141,9 @@ int segment(const Arguments& arguments) {
       fmt::format("{} labels for {} voxels, in {} iterations and {:.0f} ms on {}", problem.labels().size(),
                   fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
   interrupts.check();
-  outputs.write(problem, std::move(result));
+  OutputSet files(interrupts);
+  outputs.write(problem, std::move(result), files);
+  files.publish();
   fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
   return 0;
 }

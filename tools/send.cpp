@@ -81,8 +81,9 @@ int send(const Arguments& arguments) {
   client::Script script = client::write_script(arguments);
   const client::Preview preview(script);
   const client::Pacing pacing = choose_pacing(arguments, preview.period_ms, script.configuration.settings);
+  OutputSet outputs(interrupts);
   ImageFiles files(
-      arguments.all("output"), preview.scan,
+      outputs, arguments.all("output"), preview.scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")},
       {arguments.text("report"), arguments.text("latencies")});
   files.set_period_ms(preview.period_ms_under(script));
@@ -100,9 +101,10 @@ int send(const Arguments& arguments) {
 
   for (const std::string& note : bursts.notes()) fmt::print(stderr, "note: {}\n", note);
   print_summary(result, pacing);
-  if (arguments.has("report")) io::write_whole(arguments.text("report"), to_json(result));
-  if (arguments.has("latencies")) io::write_whole(arguments.text("latencies"), to_csv(result));
+  if (arguments.has("report")) outputs.write(arguments.text("report"), to_json(result));
+  if (arguments.has("latencies")) outputs.write(arguments.text("latencies"), to_csv(result));
   files.finish();
+  outputs.publish();
   return 0;
 }
 

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "io/detector_writer.hpp"
-#include "io/pending_file.hpp"
 #include "io/volume_file.hpp"
 #include "recon/registration/simulated_registration.hpp"
 
@@ -14,14 +13,14 @@ namespace tactus::tools {
 
 using Json = nlohmann::ordered_json;
 
-std::string write_simulated_head(const std::filesystem::path& views, int side) {
+std::string write_simulated_head(const std::filesystem::path& views, int side, OutputSet& outputs) {
   constexpr float kCountsInAir = 30'000;
   const auto beside = [&](const char* ending) { return views.parent_path() / (views.stem() += ending); };
   const auto json_of = [](const Millimetres& vector) { return Json{vector.x, vector.y, vector.z}; };
   io::ScanDescription scan;
   scan.matrix_x = scan.matrix_y = side;
   scan.detector.emplace();
-  const auto writer = io::create_detector_writer(views, scan);
+  const auto writer = io::create_detector_writer(outputs.stage(views), scan);
 
   const registration::SimulatedRegistration head({.voxels_per_side = side, .matrix = {side, side}});
   Json geometry;
@@ -40,9 +39,9 @@ std::string write_simulated_head(const std::filesystem::path& views, int side) {
   }
   const Json pose{{"matrix", {head.truth[0], head.truth[1], head.truth[2], {0, 0, 0, 1}}}};
 
-  io::write_metaimage(beside("_ct.mha"), head.ct);
-  io::write_whole(beside("_geometry.json"), geometry.dump(2) + "\n");
-  io::write_whole(beside("_truth.json"), pose.dump(2) + "\n");
+  io::write_metaimage(outputs.stage(beside("_ct.mha")), head.ct);
+  outputs.write(beside("_geometry.json"), geometry.dump(2) + "\n");
+  outputs.write(beside("_truth.json"), pose.dump(2) + "\n");
   writer->finish();
   return fmt::format("{}, {}, {} and two views", beside("_ct.mha").string(),
                      beside("_geometry.json").string(), beside("_truth.json").string());

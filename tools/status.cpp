@@ -108,8 +108,8 @@ int show_status(const Arguments& arguments) {
     } catch (const Json::exception&) {
       io::fail("{} does not answer as Tactus does; correct --server", api.url());
     }
-    std::fflush(stdout);
-    if (!arguments.has("watch")) return 0;
+    // main reports a failed output.
+    if (!arguments.has("watch") || std::fflush(stdout) != 0) return 0;
   }
 }
 

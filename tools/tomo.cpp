@@ -5,8 +5,8 @@
 #include "io/volume_file.hpp"
 #include "protocols/tomo_job.hpp"
 #include "protocols/tomo_settings.hpp"
-#include "tools/interrupt_guard.hpp"
 #include "tools/output_paths.hpp"
+#include "tools/output_set.hpp"
 #include "tools/progress_bar.hpp"
 #include "tools/setting_flags.hpp"
 #include "tools/tomo_files.hpp"
@@ -91,19 +91,19 @@ std::string spots_csv(const std::vector<tomo::Spot>& spots) {
 }
 
 void write(const Outputs& outputs, const protocols::Settings& settings, tomo::Result result,
-           const io::Study& study) {
+           const io::Study& study, OutputSet& files) {
   const tomo::Options options = protocols::tomo_options(settings);
   const std::string units = options.water_per_mm ? "HU" : "1/mm";
   for (const std::string& path : outputs.volumes)
-    io::write_volume(path, result.volume, {units, settings.text("method"), study});
-  io::write_whole(outputs.picture, slices_png(tomo::middle_slices(result.volume)));
-  if (!outputs.report.empty()) io::write_whole(outputs.report, tomo_json(options, result));
+    io::write_volume(files.stage(path), result.volume, {units, settings.text("method"), study});
+  files.write(outputs.picture, slices_png(tomo::middle_slices(result.volume)));
+  if (!outputs.report.empty()) files.write(outputs.report, tomo_json(options, result));
   if (!options.has_features) return;
-  io::write_volume(outputs.contrast, {result.volume.grid, std::move(result.contrast)},
+  io::write_volume(files.stage(outputs.contrast), {result.volume.grid, std::move(result.contrast)},
                    {units, "contrast", study});
-  io::write_volume(outputs.gradient, {result.volume.grid, std::move(result.gradient)},
+  io::write_volume(files.stage(outputs.gradient), {result.volume.grid, std::move(result.gradient)},
                    {units, "gradient per mm", study});
-  io::write_whole(outputs.spots, spots_csv(result.spots));
+  files.write(outputs.spots, spots_csv(result.spots));
 }
 
 int reconstruct(const Arguments& arguments) {
@@ -129,7 +129,9 @@ int reconstruct(const Arguments& arguments) {
     fmt::print(stderr, "Found the axis: --axis={:.2f},{:.2f}\n", result.axis.pixels,
                result.axis.tilt_degrees);
   const VoxelGrid grid = result.volume.grid;
-  write(outputs, settings, std::move(result), scan.study);
+  OutputSet files(interrupts);
+  write(outputs, settings, std::move(result), scan.study, files);
+  files.publish();
   fmt::print(stderr, "{} voxels of {:.3g} mm from {} views, in {:.0f} ms on {}\nWrote {}\n",
              fmt::join(grid.size, " x "), length(grid.steps[0]), scan.problem.counts.size(), elapsed_ms,
              place, fmt::join(outputs.all(), ", "));

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "io/pending_file.hpp"
 #include "protocols/registration_job.hpp"
 #include "protocols/segmentation_job.hpp"
 #include "protocols/slab_work.hpp"
@@ -12,6 +11,7 @@
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/job_load.hpp"
 #include "tools/latency/frame_tally.hpp"
+#include "tools/output_set.hpp"
 #include "tools/play.hpp"
 #include "tools/simulated_scan.hpp"
 #include "tools/simulated_spin.hpp"
@@ -145,7 +145,7 @@ class Bench {
     const std::vector<sched::Span> spans = scheduler.trace();
     figures["frame_ms"] = mean_frame_ms(spans, began);
     if (options_.trace && row.has_jobs && !row.is_control())
-      io::write_whole(*options_.trace, sched::to_chrome_trace(spans, {device_}));
+      write_output(*options_.trace, sched::to_chrome_trace(spans, {device_}));
     return figures;
   }
 

@@ -10,6 +10,7 @@
 #include "io/fail.hpp"
 #include "io/input_file.hpp"
 #include "io/pending_file.hpp"
+#include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/names.hpp"
 
 namespace tactus::service {
@@ -40,7 +41,7 @@ void write_secret(const fs::path& path, const Json& keys) {
   io::PendingFile file(path);
   fs::permissions(file.temporary_path(), fs::perms::owner_read | fs::perms::owner_write);
   file.append(keys.dump(2) + "\n");
-  file.commit();
+  commit_durably(file);
 }
 
 class KeyFile {
@@ -83,7 +84,9 @@ fs::path add_client_keys(const fs::path& folder, const std::string& client) {
   check_plain_name("client", client);
   fs::path file = folder / "clients" / (client + ".json");
   if (fs::exists(file)) io::fail_in(file, "exists; name another client with --client");
-  fs::create_directories(file.parent_path());
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error) io::fail_to_write(folder, error.message());
   if (!fs::exists(folder / kServiceFile)) {
     Json keys = new_key_pair();
     keys["token"] = new_token();

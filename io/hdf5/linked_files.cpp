@@ -1,0 +1,77 @@
+#include "io/hdf5/linked_files.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "io/hdf5/input.hpp"
+
+namespace tactus::io::hdf5 {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<fs::path>;
+using Text = std::array<char, 8192>;
+
+void add_link_target(hid_t file, const char* link, Names& names) {
+  Text value{};
+  const char* target = nullptr;
+  call(H5Lget_val, file, link, value.data(), value.size() - 1, H5P_DEFAULT);
+  call(H5Lunpack_elink_val, value.data(), value.size(), nullptr, &target, nullptr);
+  names.emplace_back(target);
+}
+
+void add_virtual_sources(hid_t file, const char* link, Names& names) {
+  const Handle object = make(H5Oopen, file, link, H5P_DEFAULT);
+  if (H5Iget_type(object) != H5I_DATASET) return;
+  const Handle properties = make(H5Dget_create_plist, object);
+  std::size_t sources = 0;
+  if (H5Pget_layout(properties) == H5D_VIRTUAL) call(H5Pget_virtual_count, properties, &sources);
+  for (std::size_t index = 0; index < sources; ++index) {
+    Text name{};
+    call(H5Pget_virtual_filename, properties, index, name.data(), name.size() - 1);
+    names.emplace_back(name.data());
+  }
+}
+
+herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* names) noexcept {
+  try {
+    if (info->type == H5L_TYPE_EXTERNAL) add_link_target(file, link, *static_cast<Names*>(names));
+    if (info->type == H5L_TYPE_HARD) add_virtual_sources(file, link, *static_cast<Names*>(names));
+  } catch (const std::exception&) {
+    // The other links may be sound.
+  }
+  return 0;
+}
+
+Names names_in(const fs::path& path) {
+  Names names;
+  try {
+    if (has_signature(InputFile(path)))
+      call(H5Lvisit, open_file_read_only(path), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &names);
+  } catch (const std::exception&) {
+    // What was found before the damage still counts.
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<fs::path> linked_files(const fs::path& path) {
+  Names files{path};
+  for (std::size_t next = 0; next < files.size(); ++next) {
+    const fs::path folder = files[next].parent_path();
+    for (const fs::path& name : names_in(files[next])) {
+      // The places in which HDF5 looks.
+      for (const fs::path& place : {name, folder / name, folder / name.filename()}) {
+        std::error_code missing;
+        const fs::path file = fs::canonical(place, missing);
+        if (!missing && fs::is_regular_file(file, missing) && std::ranges::count(files, file) == 0)
+          files.push_back(file);
+      }
+    }
+  }
+  files.erase(files.begin());
+  return files;
+}
+
+}  // namespace tactus::io::hdf5

@@ -1,0 +1,42 @@
+#include "tools/companion_inputs.hpp"
+
+#include "io/hdf5/linked_files.hpp"
+#include "io/stream/decoded_source.hpp"
+#include "kernels/error.hpp"
+#include "tools/assignments.hpp"
+
+namespace tactus::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> links_within(const fs::path& folder) {
+  std::vector<fs::path> links;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry.depth() > 0) entry.disable_recursion_pending();
+    if (std::error_code ignored; entry->is_symlink(ignored)) links.push_back(entry->path());
+  }
+  return links;
+}
+
+}  // namespace
+
+std::vector<fs::path> companions_of(const fs::path& input) {
+  std::error_code ignored;
+  if (fs::is_directory(input, ignored)) return links_within(input);
+  std::vector<fs::path> files = io::hdf5::linked_files(input);
+  try {
+    if (!io::is_recording(input)) return files;
+    for (const auto& [key, value] :
+         io::starting_configuration(input, *io::open_message_source(input)).settings) {
+      if (names_file(key, value)) files.push_back(input.parent_path() / value);
+    }
+  } catch (const Error&) {
+    // Whoever reads the file says what is wrong with it.
+  }
+  return files;
+}
+
+}  // namespace tactus::tools
