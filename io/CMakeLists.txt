@@ -58,10 +58,12 @@ tactus_layer(io
   hdf5/image_sink.cpp
   hdf5/input.cpp
   hdf5/kspace_reader.cpp
+  hdf5/linked_files.cpp
   hdf5/mrd_types.cpp
   hdf5/output_file.cpp
   hdf5/raw_writer.cpp
   hdf5/stack.cpp
+  hdf5/unwritten.cpp
   hdf5/view_angles.cpp
   hdf5/waveforms.cpp
   image_shape.cpp
