@@ -13,6 +13,7 @@ option(TACTUS_TESTS "Build the tests" ON)
 option(TACTUS_WERROR "Treat compiler warnings as errors" OFF)
 option(TACTUS_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
+include(GNUInstallDirs)
 include(scripts/cmake/toolchain.cmake)
 include(scripts/cmake/sanitize.cmake)
 include(scripts/cmake/layers.cmake)
@@ -23,6 +24,10 @@ add_subdirectory(sched)
 add_subdirectory(io)
 add_subdirectory(protocols)
 add_subdirectory(tools)
+
+if(NOT TACTUS_SANITIZE)
+  include(scripts/cmake/install.cmake)
+endif()
 
 if(TACTUS_TESTS)
   enable_testing()

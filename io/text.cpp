@@ -1,5 +1,7 @@
 #include "io/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -62,6 +64,21 @@ std::string xml_escaped(std::string_view text) {
     }
   }
   return escaped;
+}
+
+std::string csv_cell(const std::string& text) {
+  const bool could_be_formula = trimmed(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r\n") == 0;
+  std::string cell = could_be_formula ? "\"'" : "\"";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
+
+std::string printable(std::string_view text) {
+  std::string escaped = fmt::format("{:?}", text);
+  for (std::size_t at = 0; (at = escaped.find('\\', at)) != std::string::npos; ++at) {
+    if (escaped[at + 1] == '"' || escaped[at + 1] == '\\') escaped.erase(at, 1);
+  }
+  return escaped.substr(1, escaped.size() - 2);
 }
 
 bool naturally_before(std::string_view a, std::string_view b) {

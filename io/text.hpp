@@ -24,6 +24,11 @@ std::optional<double> parse_number(std::string_view text);
 /// As the text of an XML element.
 std::string xml_escaped(std::string_view text);
 
+/// In quotes, and such that no spreadsheet takes it for a formula.
+std::string csv_cell(const std::string& text);
+/// With control characters spelled out, so that it cannot steer a terminal.
+std::string printable(std::string_view text);
+
 /// Orders names as people do: regardless of case, and frame2 before frame10.
 bool naturally_before(std::string_view a, std::string_view b);
 

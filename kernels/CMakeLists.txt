@@ -6,6 +6,7 @@ find_library(FFTW3F_THREADS fftw3f_threads REQUIRED)
 
 tactus_layer(kernels
   device.cpp
+  gpu_monitor.cpp
   revoker.cpp
   stream.cpp
   analysis/pass_chain.cpp
@@ -29,7 +30,7 @@ tactus_layer(kernels
 target_compile_definitions(tactus_kernels PUBLIC TACTUS_HAS_CUDA=$<IF:$<BOOL:${TACTUS_HAS_CUDA}>,true,false>)
 target_link_libraries(tactus_kernels
   PUBLIC OpenMP::OpenMP_CXX
-  PRIVATE Eigen3::Eigen fmt::fmt ${FFTW3F_THREADS} ${FFTW3F})
+  PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> fmt::fmt ${FFTW3F_THREADS} ${FFTW3F} ${CMAKE_DL_LIBS})
 
 # The tuned CPU kernels, once for each instruction set; the program picks one when it runs.
 function(add_simd_kernels set)
@@ -70,5 +71,6 @@ if(TACTUS_HAS_CUDA)
     xray/cuda/rendered_kernels.cu
     xray/cuda/sparse_kernels.cu)
   # The target CUDA::nvrtc would link the driver, which a machine without a GPU lacks.
-  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas ${CUDA_nvrtc_LIBRARY})
+  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas
+                        $<BUILD_INTERFACE:${CUDA_nvrtc_LIBRARY}>)
 endif()

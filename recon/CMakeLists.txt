@@ -50,4 +50,4 @@ tactus_layer(recon
   xray/detector_maps.cpp
   xray/mask_subtraction.cpp
   xray/windowing.cpp)
-target_link_libraries(tactus_recon PUBLIC tactus_kernels PRIVATE Eigen3::Eigen fmt::fmt)
+target_link_libraries(tactus_recon PUBLIC tactus_kernels PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> fmt::fmt)

@@ -19,4 +19,4 @@ tactus_layer(sched
   runtime/run.cpp)
 target_link_libraries(tactus_sched
   PUBLIC tactus_kernels Threads::Threads
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -7,15 +7,21 @@ find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 tactus_layer(tools
+  agent.cpp
   assignments.cpp
+  batch.cpp
   bench.cpp
   calibrate.cpp
   command.cpp
+  commands.cpp
   convert.cpp
   devices.cpp
+  doctor.cpp
   image_files.cpp
+  manual.cpp
   output_paths.cpp
   overlay.cpp
   phantom.cpp
@@ -51,6 +57,9 @@ tactus_layer(tools
   tomo_report.cpp
   view_files.cpp
   workloads.cpp
+  batch/batch.cpp
+  batch/task.cpp
+  batch/workers.cpp
   bench/benchmark.cpp
   bench/devices.cpp
   bench/fluoro.cpp
@@ -73,6 +82,12 @@ tactus_layer(tools
   latency/timed_frame.cpp
   latency/timing_json.cpp
   latency/verdict.cpp
+  machine/child_process.cpp
+  machine/processes.cpp
+  machine/profile.cpp
+  machine/sensor.cpp
+  machine/slurm.cpp
+  machine/user_watch.cpp
   selftest/detector_cases.cpp
   selftest/display_cases.cpp
   selftest/filter_cases.cpp
@@ -109,6 +124,7 @@ tactus_layer(tools
   service/served_scan.cpp
   service/service.cpp
   service/session.cpp
+  service/shared_gpus.cpp
   service/timeline.cpp
   service/wall_history.cpp
   service/warm_up.cpp
@@ -139,7 +155,7 @@ target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION
 target_link_libraries(tactus_tools
   PUBLIC tactus_protocols fmt::fmt
   PRIVATE Boost::program_options nlohmann_json::nlohmann_json PkgConfig::HTTPLIB PkgConfig::ZEROMQ spdlog::spdlog
-          pugixml::pugixml Threads::Threads tomlplusplus::tomlplusplus)
+          PkgConfig::SYSTEMD pugixml::pugixml Threads::Threads tomlplusplus::tomlplusplus)
 
 # The dashboard and the description of the API are embedded in the program.
 find_path(DYGRAPHS_FOLDER dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)

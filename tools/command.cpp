@@ -40,6 +40,8 @@ Arguments parse(const Command& command, const po::options_description& descripti
         given.string_key.empty() ? arguments.operands : arguments.options[given.string_key];
     values.insert(values.end(), given.value.begin(), given.value.end());
   }
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end())
+    arguments.operands_after_dashes = std::min(words.end() - dashes - 1, std::ssize(arguments.operands));
   for (const Option& option : command.options) {
     const std::string name = option.name.substr(0, option.name.find(','));
     if (!option.repeats && arguments.all(name).size() > 1)

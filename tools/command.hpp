@@ -19,6 +19,7 @@ struct Option {
 class Arguments {
  public:
   std::vector<std::string> operands;
+  int operands_after_dashes = 0;  ///< the last ones, which follow a "--"
   std::map<std::string, std::vector<std::string>> options;
 
   bool has(const std::string& name) const { return options.contains(name); }
@@ -41,6 +42,10 @@ struct Command {
 /// Parses `words`, then prints help or runs the command.
 int execute(const Command& command, const std::vector<std::string>& words);
 
+std::vector<Command> all_commands();
+/// Such as "0.1.0 (CPU only)".
+std::string version_text();
+
 Command serve_command();
 Command status_command();
 Command keys_command();
@@ -57,5 +62,9 @@ Command bench_command();
 Command devices_command();
 Command plan_command();
 Command protocol_command();
+Command batch_command();
+Command agent_command();
+Command doctor_command();
+Command manual_command();
 
 }  // namespace tactus::tools

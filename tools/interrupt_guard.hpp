@@ -26,10 +26,10 @@ class InterruptGuard {
   /// From any thread.
   void check() const { check_for({}); }
 
-  /// Returns when one comes.
-  void await() const {
-    while (sigwaitinfo(&held_, nullptr) < 0) {
-    }
+  /// Waits for one, but not longer.
+  bool comes_within(std::chrono::nanoseconds time) const {
+    const timespec patience{time.count() / std::nano::den, time.count() % std::nano::den};
+    return sigtimedwait(&held_, nullptr, &patience) > 0;
   }
 
   void sleep_until(std::chrono::steady_clock::time_point end) const {
@@ -40,8 +40,7 @@ class InterruptGuard {
 
  private:
   void check_for(std::chrono::nanoseconds time) const {
-    const timespec patience{time.count() / std::nano::den, time.count() % std::nano::den};
-    if (sigtimedwait(&held_, nullptr, &patience) > 0) throw Error("interrupted; no output was written");
+    if (comes_within(time)) throw Error("interrupted; no output was written");
   }
 
   sigset_t held_{};

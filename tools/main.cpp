@@ -6,7 +6,6 @@
 #include <exception>
 #include <new>
 
-#include "kernels/device.hpp"
 #include "kernels/error.hpp"
 #include "protocols/settings.hpp"
 #include "tools/command.hpp"
@@ -25,10 +24,7 @@ void print_overview(std::FILE* to, const std::vector<Command>& commands) {
 }
 
 int run(const std::vector<std::string>& words) {
-  const std::vector commands{serve_command(),    status_command(), keys_command(),    replay_command(),
-                             protocol_command(), send_command(),   convert_command(), calibrate_command(),
-                             register_command(), tomo_command(),   segment_command(), phantom_command(),
-                             selftest_command(), bench_command(),  devices_command(), plan_command()};
+  const std::vector<Command> commands = all_commands();
   if (words.empty()) {
     print_overview(stderr, commands);
     return kWrongUsage;
@@ -38,7 +34,7 @@ int run(const std::vector<std::string>& words) {
     return 0;
   }
   if (words[0] == "--version") {
-    fmt::print("tactus {} ({})\n", TACTUS_VERSION, kHasCuda ? "CPU and CUDA" : "CPU only");
+    fmt::print("tactus {}\n", version_text());
     return 0;
   }
   std::vector<std::string> names;

@@ -6,6 +6,7 @@
 #include "tools/command.hpp"
 #include "tools/interrupt_guard.hpp"
 #include "tools/keep_freed_memory.hpp"
+#include "tools/machine/systemd.hpp"
 #include "tools/service/keys.hpp"
 #include "tools/service/service.hpp"
 
@@ -51,7 +52,11 @@ int serve(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   keep_freed_memory();
   const service::Service service(configure(arguments));
-  interrupts.await();
+  systemd::tell_ready();
+  while (!interrupts.comes_within(std::chrono::seconds(1))) {
+    if (service.is_healthy()) systemd::tell_alive();
+  }
+  systemd::tell_stopping();
   return 0;
 }
 
@@ -84,7 +89,8 @@ Command serve_command() {
        {"http-address", "IP", "Default: 127.0.0.1. Others need --keys, as other endpoints do."},
        {"keys", "DIR", "A folder of `tactus keys`. HTTP then needs its token, and ZeroMQ a client's key."},
        {"allow", "IP[/BITS]", "Who may use the MRD and OpenIGTLink ports. May be repeated.", true},
-       {"devices", "LIST", "A comma list of cpu and CUDA indices. Default: the usable GPUs, else the CPU."}},
+       {"devices", "LIST",
+        "A comma list of cpu and CUDA indices. Default: free GPUs, else any, else the CPU."}},
       serve};
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
+#include "io/text.hpp"
 #include "tools/client/api_client.hpp"
 #include "tools/latency/verdict.hpp"
 
@@ -16,13 +17,7 @@ using Json = nlohmann::ordered_json;
 /// Quoted, with control characters spelled out, so that a name cannot steer the terminal.
 std::string in_quotes(const Json& text) { return fmt::format("{:?}", text.get<std::string>()); }
 
-std::string plain(const Json& text) {
-  std::string escaped = in_quotes(text);
-  for (std::size_t at = 0; (at = escaped.find('\\', at)) != std::string::npos; ++at) {
-    if (escaped[at + 1] == '"' || escaped[at + 1] == '\\') escaped.erase(at, 1);
-  }
-  return escaped.substr(1, escaped.size() - 2);
-}
+std::string plain(const Json& text) { return io::printable(text.get<std::string>()); }
 
 std::string ms(const Json& number) { return number.is_null() ? "-" : ms_text(number); }
 std::int64_t count(const Json& object, const char* name) { return object.at(name); }
@@ -97,7 +92,7 @@ std::string describe(const Json& overview, const std::string& url) {
 int show_status(const Arguments& arguments) {
   if (!arguments.operands.empty()) throw UsageError("status takes only options; see `tactus status --help`");
   const InterruptGuard interrupts;
-  client::ApiClient api(arguments.text("server", "http://127.0.0.1:8080"), arguments, interrupts);
+  client::ApiClient api(arguments.text("server", client::kUsualServer), arguments, interrupts);
   const bool clears = arguments.has("watch") && !arguments.has("json") && isatty(STDOUT_FILENO) != 0;
   for (;; api.pause(std::chrono::seconds(1))) {
     try {

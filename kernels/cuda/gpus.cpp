@@ -18,6 +18,18 @@ std::string name(int index) {
   return properties.name;
 }
 
+std::string uuid(int index) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "reading a GPU's UUID");
+  std::string text = "GPU";
+  for (int byte = 0; byte < std::ssize(properties.uuid.bytes); ++byte) {
+    const bool begins_group = byte % 2 == 0 && byte != 2 && byte <= 10;
+    text += fmt::format("{}{:02x}", begins_group ? "-" : "",
+                        static_cast<unsigned char>(properties.uuid.bytes[byte]));
+  }
+  return text;
+}
+
 std::optional<std::string> why_unusable(int index) {
   int count = 0;
   cudaError_t status = consume(cudaGetDeviceCount(&count));

@@ -12,6 +12,8 @@ namespace tactus::cuda {
 /// 0 without a driver.
 int gpu_count();
 std::string name(int index);
+/// As NVML spells it.
+std::string uuid(int index);
 std::optional<std::string> why_unusable(int index);
 std::size_t free_bytes(int index);
 bool grant_access(int reader, int owner);

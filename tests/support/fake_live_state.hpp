@@ -58,6 +58,7 @@ class FakeLiveState final : public LiveState {
   Json devices() const override { return Json::array({{{"index", 0}}}); }
   Json alarms() const override { return Json::array(); }
   std::string trouble() const override { return is_broken_ ? "GPU 0 has failed" : ""; }
+  std::size_t running_scans() const override { return 1; }
   std::string metrics() const override { return "tactus_up 1\n"; }
 
  private:

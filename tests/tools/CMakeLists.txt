@@ -2,15 +2,18 @@ find_library(ISMRMRD_LIBRARY ismrmrd REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 
-tactus_test(tools latency_test.cpp paced_program_test.cpp program_test.cpp register_program_test.cpp selftest_test.cpp
+tactus_test(tools latency_test.cpp paced_program_test.cpp processes_test.cpp program_test.cpp register_program_test.cpp selftest_test.cpp
             service_test.cpp xray_program_test.cpp)
 target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} HDF5::HDF5 nlohmann_json::nlohmann_json)
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
 
+add_library(fake_nvml SHARED fake_nvml.c)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
+
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 set(python_environment TACTUS=$<TARGET_FILE:tactus> PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/python
-                       PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+                       FAKE_NVML=$<TARGET_FILE_DIR:fake_nvml> PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
   add_test(NAME python.${name} COMMAND ${TEST_PYTHON} -m pytest -q -p no:cacheprovider ${file})

@@ -7,6 +7,8 @@
 #include "io/net/link.hpp"
 #include "support/free_port.hpp"
 #include "tools/latency/histogram.hpp"
+#include "tools/service/workshop.hpp"
+#include "tools/workloads.hpp"
 
 namespace tactus::service {
 namespace {
@@ -98,16 +100,34 @@ TEST(Service, AFailedDeviceEndsItsScansAloneAndTurnsTheServiceUnhealthy) {
     ASSERT_EQ(scanner.reply(), "image");
   }
   EXPECT_EQ(health().status, 200);
+  EXPECT_THAT(health().head, HasSubstr("Tactus-Scans: 2"));
 
   has_failed[0] = true;
   EXPECT_THAT(scanners[0].reply(), HasSubstr("has failed (an illegal memory access)"));
   EXPECT_EQ(scanners[0].reply(), "close");
   EXPECT_EQ(health().status, 503);
+  EXPECT_FALSE(service.is_healthy());
   scanners[1].send_frame();
   EXPECT_EQ(scanners[1].reply(), "image");
   Scanner later(config.ingest);
   later.send_frame();
   EXPECT_EQ(later.reply(), "image");
+}
+
+TEST(Workshop, AvoidsADeviceOfAnotherProgramWhileTheRestSuffice) {
+  Workshop workshop({Device{}, Device{}}, {}, 4);
+  protocols::Workload scan = tools::carm_workload(protocols::load_protocol("fluoro"), 64);
+  const auto place = [&] {
+    return workshop.lend(scan.protocol, scan.scan, scan.frames.back())->placement.devices();
+  };
+  EXPECT_EQ(place(), std::vector{0});
+  EXPECT_EQ(workshop.note_shared({true, false}).size(), 1);
+  EXPECT_EQ(place(), std::vector{1});
+  scan.protocol.set("split", "2");
+  EXPECT_EQ(place().size(), 2);
+  scan.protocol.set("split", "1");
+  EXPECT_EQ(workshop.note_shared({true, true}).size(), 1);
+  EXPECT_EQ(place(), std::vector{0});
 }
 
 TEST(LatencyHistogram, QuantilesAreAtMostHalfAPercentTooHigh) {

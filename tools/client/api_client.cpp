@@ -31,6 +31,17 @@ std::string token_of(const Arguments& arguments) {
 
 }  // namespace
 
+std::function<bool()> live_scan_probe(const std::string& url) {
+  const auto client = std::make_shared<httplib::Client>(checked_url(url));
+  client->set_connection_timeout(300ms);
+  client->set_read_timeout(300ms);
+  return [client] {
+    const httplib::Result answer = client->Get("/healthz");
+    if (!answer) return answer.error() == httplib::Error::Read;
+    return answer->has_header("Tactus-Scans") && answer->get_header_value("Tactus-Scans") != "0";
+  };
+}
+
 Option token_option() {
   return {"keys", "FILE",
           "A client's file of `tactus keys`, for the service's token. Default: TACTUS_TOKEN."};

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,6 +16,11 @@ class Result;
 }  // namespace httplib
 
 namespace tactus::tools::client {
+
+inline constexpr const char* kUsualServer = "http://127.0.0.1:8080";
+
+/// Each call asks that service, without a token. One that is too busy to answer is taken to have a scan.
+std::function<bool()> live_scan_probe(const std::string& url);
 
 /// --keys, from which an ApiClient takes the token.
 Option token_option();

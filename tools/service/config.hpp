@@ -10,6 +10,9 @@
 
 namespace tactus::service {
 
+/// With fewer, threads that poll would take the cores from those that work.
+inline constexpr unsigned kCoresForBusyPolling = 8;
+
 struct Limits {
   int message_mib = 128;
   int mri_matrix = 1024;

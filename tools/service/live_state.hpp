@@ -55,6 +55,7 @@ class LiveState {
   virtual Json alarms() const = 0;
   /// Why the service cannot take scans; empty if it can.
   virtual std::string trouble() const = 0;
+  virtual std::size_t running_scans() const = 0;
   /// Prometheus text.
   virtual std::string metrics() const = 0;
 };

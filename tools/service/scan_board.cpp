@@ -67,6 +67,16 @@ void ScanBoard::probe_devices() {
   for (const std::string& failure : workshop_.probe()) raise_alarm(AlarmKind::kDevice, {}, failure);
 }
 
+void ScanBoard::note_shared_devices(const std::vector<bool>& are_shared) {
+  for (const std::string& name : workshop_.note_shared(are_shared))
+    raise_alarm(AlarmKind::kDevice, {}, "another program is using " + name + ", so frames on it may be late");
+}
+
+std::size_t ScanBoard::running_scans() const {
+  const std::lock_guard lock(mutex_);
+  return records_.size() - ended_.size();
+}
+
 std::shared_ptr<ScanRecord> ScanBoard::find(ScanId id) const {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(id);
@@ -156,7 +166,7 @@ Json ScanBoard::devices() const { return describe_devices(false); }
 
 Json ScanBoard::describe_devices(bool with_timelines) const {
   Json list = Json::array();
-  for (const auto& [name, failure, scans] : workshop_.devices()) {
+  for (const auto& [name, failure, scans, is_shared] : workshop_.devices()) {
     const int index = static_cast<int>(list.size());
     const Timeline timeline(workshop_.scheduler(), index);
     const sched::MemoryUse memory = workshop_.scheduler().memory_use(index);
@@ -166,6 +176,7 @@ Json ScanBoard::describe_devices(bool with_timelines) const {
          {"healthy", failure.empty()},
          {"error", failure.empty() ? Json() : Json(failure)},
          {"scans", scans},
+         {"shared", is_shared},
          {"load", {{"frames", timeline.frame_load()}, {"jobs", timeline.job_load()}}},
          {"memory_bytes",
           {{"scans", memory.scan_bytes}, {"jobs", memory.job_bytes}, {"capacity", memory.capacity_bytes}}}});

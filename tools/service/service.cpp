@@ -9,6 +9,7 @@
 #include "tools/service/jobs/job_board.hpp"
 #include "tools/service/keys.hpp"
 #include "tools/service/session.hpp"
+#include "tools/service/shared_gpus.hpp"
 #include "tools/service/warm_up.hpp"
 
 namespace tactus::service {
@@ -38,10 +39,10 @@ Config checked(Config config) {
   need_allow_list("mrd_address", config.mrd_address);
   if (config.igtl_port) need_allow_list("igtl_address", config.igtl_address);
 
-  constexpr unsigned kCoresToSpare = 8;
+  if (config.devices.empty()) config.devices = list_free_gpus();
   const std::vector<Device> devices = select_devices(config.devices);
   if (!config.busy_poll)
-    config.busy_poll = std::thread::hardware_concurrency() >= kCoresToSpare &&
+    config.busy_poll = std::thread::hardware_concurrency() >= kCoresForBusyPolling &&
                        std::all_of(devices.begin(), devices.end(), std::mem_fn(&Device::is_gpu));
 
   if (!config.record.empty()) {
@@ -71,6 +72,8 @@ class Service::Parts {
   void start() {
     warm_up_jobs(workshop_.scheduler());
     for (const WarmUp& warm_up : config_.warm_ups) warm_up_scan(warm_up, config_, shelf_, workshop_);
+    board_.note_shared_devices(shared_gpus_.look());
+    last_watched_ = sched::Clock::now();
     watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_devices(stop); });
     jobs_.emplace(config_, shelf_, workshop_.scheduler(), board_, log_);
 
@@ -94,6 +97,11 @@ class Service::Parts {
                         {"mrd_port", std::int64_t{config_.mrd_port}},
                         {"http_port", std::int64_t{config_.http_port}},
                         {"folder", config_.folder.string()}});
+  }
+
+  /// Watching takes the locks of the devices, the scheduler and the scans.
+  bool is_healthy() const {
+    return sched::Clock::now() - last_watched_.load() < std::chrono::seconds(5) && board_.trouble().empty();
   }
 
   ~Parts() {
@@ -141,10 +149,13 @@ class Service::Parts {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleep;
-    while (
-        !sleep.wait_for(lock, stop, std::chrono::milliseconds(250), [&] { return stop.stop_requested(); })) {
+    const auto is_stopped = [&] { return stop.stop_requested(); };
+    for (std::uint64_t round = 1; !sleep.wait_for(lock, stop, std::chrono::milliseconds(250), is_stopped);
+         ++round) {
+      if (round % 4 == 0) board_.note_shared_devices(shared_gpus_.look());
       board_.probe_devices();
       board_.trace_worst_frames();
+      last_watched_ = sched::Clock::now();
     }
   }
 
@@ -154,12 +165,14 @@ class Service::Parts {
   Drain drain_;
   ProtocolShelf shelf_{config_.folder / "protocols", log_};
   Workshop workshop_;
+  SharedGpus shared_gpus_{workshop_.scheduler().devices()};
   ScanBoard board_;
   io::ZmqPublisher publisher_;
   std::unique_ptr<io::IgtlServer> igtl_;
   EndingRecorders ending_recorders_;
   std::optional<JobBoard> jobs_;
   const Facilities facilities_;
+  std::atomic<sched::Time> last_watched_;
   std::jthread watchdog_;
   std::optional<io::ZmqIngest> ingest_;
   std::optional<io::TcpListener> mrd_;
@@ -172,5 +185,7 @@ Service::Service(Config config, const sched::SchedulerOptions& scheduling)
 }
 
 Service::~Service() = default;
+
+bool Service::is_healthy() const { return parts_->is_healthy(); }
 
 }  // namespace tactus::service

@@ -14,6 +14,9 @@ class Service {
   explicit Service(Config config, const sched::SchedulerOptions& scheduling = {});
   ~Service();
 
+  /// False if a device has failed, or if the thread that watches them hangs.
+  bool is_healthy() const;
+
  private:
   class Parts;
   std::unique_ptr<Parts> parts_;

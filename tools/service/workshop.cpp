@@ -70,8 +70,9 @@ std::shared_ptr<Workshop::Bench> Workshop::lend(const protocols::Protocol& proto
   std::list<Bench> given_up;  // freed without the lock
   const std::lock_guard one_at_a_time(placing_);
   std::unique_lock lock(mutex_);
-  const protocols::Offer devices = offer();
-  std::optional<Bench> bench = take_bench_like(kind, devices, protocol.settings.number("split").has_value());
+  const std::optional<double> split = protocol.settings.number("split");
+  const protocols::Offer devices = offer(static_cast<int>(split.value_or(1)));
+  std::optional<Bench> bench = take_bench_like(kind, devices, split.has_value());
   const bool is_alike = bench.has_value();
   if (!is_alike) {
     lock.unlock();  // the cost model may take a while
@@ -91,10 +92,18 @@ std::shared_ptr<Workshop::Bench> Workshop::lend(const protocols::Protocol& proto
   return lent;
 }
 
-protocols::Offer Workshop::offer() const {
+protocols::Offer Workshop::offer(int least_devices) const {
   protocols::Offer offer = protocols::Offer::all_of(scheduler_.devices());
   std::erase_if(offer.ranked, [&](int device) { return !states_[device].failure.empty(); });
   if (offer.ranked.empty()) throw Error(states_.front().failure);
+  // A shared GPU is still faster than the CPU, and better than refusing a scan.
+  const auto can_do_without = [&, healthy = offer.ranked](int device) {
+    const auto stands_in = [&](int other) {
+      return !states_[other].is_shared && offer.devices[other].is_gpu() == offer.devices[device].is_gpu();
+    };
+    return states_[device].is_shared && std::ranges::count_if(healthy, stands_in) >= least_devices;
+  };
+  std::erase_if(offer.ranked, can_do_without);
   const auto scans_on = [&](int device) { return states_[device].scans; };
   std::ranges::stable_sort(offer.ranked, {}, scans_on);
   offer.idle = static_cast<int>(std::ranges::count(offer.ranked, 0, scans_on));
@@ -111,7 +120,7 @@ std::optional<Workshop::Bench> Workshop::take_bench_like(const std::string& kind
     const bool needs_idle_devices = !is_split_forced && bench.placement.sites.front().size() > 1;
     const int most_scans = needs_idle_devices ? 0 : states_[offer.ranked[devices.size() - 1]].scans;
     return std::all_of(devices.begin(), devices.end(), [&](int device) {
-      return states_[device].failure.empty() && states_[device].scans <= most_scans;
+      return std::ranges::count(offer.ranked, device) > 0 && states_[device].scans <= most_scans;
     });
   });
   if (like == idle_.end()) return std::nullopt;
@@ -164,6 +173,16 @@ std::vector<std::string> Workshop::probe() {
     }
   }
   return failures;
+}
+
+std::vector<std::string> Workshop::note_shared(const std::vector<bool>& are_shared) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  for (std::size_t device = 0; device < states_.size(); ++device) {
+    const bool was_shared = std::exchange(states_[device].is_shared, are_shared[device]);
+    if (are_shared[device] && !was_shared) names.push_back(states_[device].name);
+  }
+  return names;
 }
 
 void Workshop::check(const protocols::Placement& placement) const {

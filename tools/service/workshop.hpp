@@ -20,6 +20,7 @@ class Workshop {
     std::string name;
     std::string failure;  ///< empty while it is healthy
     int scans = 0;
+    bool is_shared = false;  ///< with another program
   };
 
   /// What a scan works with. The next scan of its kind starts with the same, and so needs no rehearsal.
@@ -45,17 +46,20 @@ class Workshop {
   sched::Scheduler& scheduler() { return scheduler_; }
   std::vector<DeviceState> devices() const;
 
-  /// On the healthy devices with the fewest scans. It comes back when the result is gone.
+  /// On the healthy devices with the fewest scans, and without other programs if it can be. It comes back
+  /// when the result is gone.
   std::shared_ptr<Bench> lend(const protocols::Protocol& protocol, const io::ScanDescription& scan,
                               const io::Frame& first_frame);
 
   /// Asks each device whether it still works. Returns the failures that are new.
   std::vector<std::string> probe();
+  /// Returns the names of those that were not shared before.
+  std::vector<std::string> note_shared(const std::vector<bool>& are_shared);
   /// Throws an Error if one of those devices has failed.
   void check(const protocols::Placement& placement) const;
 
  private:
-  protocols::Offer offer() const;
+  protocols::Offer offer(int least_devices) const;
   std::optional<Bench> take_bench_like(const std::string& kind, const protocols::Offer& offer,
                                        bool is_split_forced);
   void make_room_for(Bench& bench, std::list<Bench>& given_up);

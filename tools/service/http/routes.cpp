@@ -93,7 +93,10 @@ Reply send_images(JobBoard& jobs, Id id) {
 
 Reply report_health(const LiveState& live) {
   const std::string trouble = live.trouble();
-  return trouble.empty() ? Reply{Status::kOk, kText, "ok\n"} : error_reply(Status::kUnavailable, trouble);
+  Reply reply =
+      trouble.empty() ? Reply{Status::kOk, kText, "ok\n"} : error_reply(Status::kUnavailable, trouble);
+  reply.headers["Tactus-Scans"] = std::to_string(live.running_scans());
+  return reply;
 }
 
 std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {

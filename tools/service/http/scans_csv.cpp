@@ -41,14 +41,6 @@ constexpr std::pair<const char*, const char*> kColumns[] = {
     {"reason", "/timing/reason"},
     {"error", "/error"}};
 
-std::string text_cell(const std::string& text) {
-  const bool could_be_formula =
-      io::trimmed(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r\n") == 0;
-  std::string cell = could_be_formula ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
 std::string number_cell(double number) { return fmt::to_string(tools::rounded(number)); }
 
 std::vector<std::string> row_of(const Json& scan) {
@@ -56,7 +48,7 @@ std::vector<std::string> row_of(const Json& scan) {
   for (const auto& [title, place] : kColumns) {
     const Json::json_pointer pointer(place);
     const Json value = scan.contains(pointer) ? scan.at(pointer) : Json();
-    cells.push_back(value.is_string() ? text_cell(value) : value.is_number() ? number_cell(value) : "");
+    cells.push_back(value.is_string() ? io::csv_cell(value) : value.is_number() ? number_cell(value) : "");
   }
   std::map<std::string, double> ms_by_kind;
   std::vector<std::string> stages;
@@ -68,7 +60,7 @@ std::vector<std::string> row_of(const Json& scan) {
   }
   for (const char* kind : tools::kPartKindNames)
     cells.push_back(ms_by_kind.contains(kind) ? number_cell(ms_by_kind[kind]) : "");
-  cells.push_back(text_cell(fmt::format("{}", fmt::join(stages, "; "))));
+  cells.push_back(io::csv_cell(fmt::format("{}", fmt::join(stages, "; "))));
   return cells;
 }
 

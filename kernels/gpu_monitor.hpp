@@ -1,0 +1,48 @@
+// Who uses the machine's GPUs, from the driver's management library, NVML. Looking creates no CUDA context.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+namespace tactus {
+
+struct GpuProcess {
+  int pid;              ///< as the host counts, which a container does not
+  std::uint64_t bytes;  ///< 0 if unknown
+  bool computes;        ///< else it only draws
+};
+
+struct GpuUse {
+  std::string uuid;
+  std::string name;
+  std::uint64_t total_bytes = 0;
+  std::uint64_t used_bytes = 0;
+  bool is_persistent = false;  ///< whether the driver stays loaded between programs
+  std::vector<GpuProcess> processes = {};
+
+  /// Empty if CUDA does not show this GPU to this program. It starts CUDA.
+  std::optional<Device> device() const;
+};
+
+class GpuMonitor {
+ public:
+  /// Loads NVML. A machine without it has no GPUs.
+  GpuMonitor();
+  ~GpuMonitor();
+
+  /// Empty without a driver.
+  std::string driver_version() const;
+  /// Throws an Error if a GPU does not answer.
+  std::vector<GpuUse> look() const;
+
+ private:
+  class Nvml;
+  std::unique_ptr<Nvml> nvml_;
+};
+
+}  // namespace tactus

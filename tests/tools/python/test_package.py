@@ -1,0 +1,84 @@
+"""The Debian package, installed outside of the checkout."""
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import raw_files
+import service
+from service import PATIENCE_S, PROGRAM
+
+pytestmark = pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="this build makes no package")
+
+
+def run(*words, **options):
+    done = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    run("cpack", "--config", Path(PROGRAM).parent / "CPackConfig.cmake", "-B", folder)
+    package, = folder.glob("tactus_*.deb")
+    assert "libhdf5" in run("dpkg-deb", "--field", package, "Depends")
+    root = folder / "root"
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    run("dpkg", f"--root={root}", f"--log={folder}/log", "--force-depends,not-root,script-chrootless,bad-path",
+        "--install", package)
+    return root
+
+
+def test_the_program_reconstructs_with_a_protocol_that_came_along(root, heart, tmp_path):
+    run(root / "usr/bin/tactus", "replay", heart.file, "-o", "movie.h5", "--devices", service.DEVICES,
+        "--protocol", root / "usr/share/tactus/protocols/nlinv.toml", cwd=tmp_path)
+    assert np.array_equal(raw_files.read_images(tmp_path / "movie.h5"), heart.images)
+
+
+def test_another_project_uses_the_scheduler_and_an_operator(root, tmp_path):
+    run("cmake", "-G", "Ninja", "-S", root / "usr/share/doc/tactus/docs/example", "-B", tmp_path,
+        f"-DCMAKE_PREFIX_PATH={root}/usr;/usr/local/cuda", "-DCMAKE_BUILD_TYPE=Release")
+    run("cmake", "--build", tmp_path)
+    assert str(Path(__file__).parents[3]) + "/" not in (tmp_path / "build.ninja").read_text()
+    assert "preempted" in run(tmp_path / "preemption")
+    assert "largest error" in run(tmp_path / "gridding")
+
+
+def test_the_units_are_valid_and_hardened(root, tmp_path):
+    assert "tactus:" in (root / "etc/passwd").read_text()
+    for name in ("tactus.service", "tactus-agent.service"):
+        unit = tmp_path / name
+        unit.write_text((root / "usr/lib/systemd/system" / name).read_text().replace("=/usr/bin", f"={root}/usr/bin"))
+        assert run("systemd-analyze", "verify", unit, env=os.environ | {"MANPATH": f"{root}/usr/share/man"}) == ""
+        run("systemd-analyze", "security", "--offline=true", "--threshold=35", unit)
+
+
+def test_the_service_takes_its_configuration_and_feeds_the_watchdog(root, serve, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")  # a free abstract name
+        systemd.settimeout(PATIENCE_S)
+        monkeypatch.setenv("NOTIFY_SOCKET", "@" + systemd.getsockname()[1:].decode())
+        monkeypatch.setattr(service, "PROGRAM", root / "usr/bin/tactus")
+        running = serve(config=(root / "etc/tactus/service.toml").read_text())
+        assert [systemd.recv(100), systemd.recv(100)] == [b"READY=1", b"WATCHDOG=1"]
+        assert running.stop() == 0
+        while systemd.recv(100) != b"STOPPING=1":
+            pass
+
+
+def test_the_man_page_and_the_completion_know_the_commands(root):
+    page = run("man", "--warnings", "-M", root / "usr/share/man", "tactus", env=os.environ | {"MANWIDTH": "100"})
+    assert "warning:" not in page and "tactus batch INPUT..." in page and "--trajectory FILE.cfl" in page
+
+    def complete(line):
+        script = f'. "$0"; COMP_WORDS=({line}); COMP_CWORD=${{#COMP_WORDS[@]}}-1; _tactus; echo "${{COMPREPLY[@]}}"'
+        return run("bash", "-c", script, root / "usr/share/bash-completion/completions/tactus").split()
+
+    assert complete("tactus re") == ["replay", "register"]
+    assert complete("tactus replay --traj") == ["--trajectory"]
+    assert complete("tactus replay --protocol nl") == ["nlinv", "nlinv-sharp"]
+    assert complete("tactus replay sc") == []

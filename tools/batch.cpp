@@ -1,0 +1,169 @@
+// tactus batch: one command for each of many files, through Slurm or here.
+#include "tools/batch/batch.hpp"
+
+#include "io/fail.hpp"
+#include "io/pending_file.hpp"
+#include "io/text.hpp"
+#include "kernels/scope_exit.hpp"
+#include "protocols/settings.hpp"
+#include "tools/batch/task.hpp"
+#include "tools/batch/workers.hpp"
+#include "tools/command.hpp"
+#include "tools/progress_bar.hpp"
+
+namespace tactus::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using batch::Batch;
+using batch::Task;
+using batch::TaskEnd;
+
+std::optional<Capability> requirements(const Arguments& arguments) {
+  if (!arguments.has("gpu-model") && !arguments.has("gpu-memory") && !arguments.has("score"))
+    return std::nullopt;
+  return Capability{model_word(arguments.text("gpu-model")),
+                    arguments.whole_number("gpu-memory", 0, 1, 1 << 20),
+                    arguments.whole_number("score", 0, 1, 1 << 30)};
+}
+
+std::unique_ptr<batch::Workers> start_workers(const Arguments& arguments, const fs::path& file, int tasks) {
+  if (arguments.has("local") || !is_installed("sbatch"))
+    return batch::start_locally(file, tasks, requirements(arguments),
+                                arguments.whole_number("jobs", 1, 1, 256));
+  try {
+    return batch::submit_to_slurm(file, tasks, requirements(arguments), arguments.all("sbatch"));
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    io::fail("{}. With --local, the batch runs on this machine", error.what());
+  }
+}
+
+/// Says each task's end, and whatever holds the others up.
+void follow(const Batch& batch, batch::Workers& workers, const InterruptGuard& interrupts) {
+  std::vector<Task> open = batch.tasks;
+  std::optional<ProgressBar> bar;
+  const auto say = [&](const std::string& line) {
+    bar.reset();
+    fmt::print(stderr, "{}\n", io::printable(line));
+  };
+  int ended = 0;
+  const auto has_ended = [&](const Task& task) {
+    const std::optional<TaskEnd> end = find_end(batch, task);
+    if (!end) return false;
+    say(fmt::format("{} of {}: {} {} on {} after {:.1f} s{}", ++ended, batch.tasks.size(), task.name,
+                    end->status == 0 ? "is done" : "has failed", end->node, end->seconds,
+                    end->status == 0 ? "" : ": " + end->message));
+    return true;
+  };
+  for (std::optional<std::string> doing = ""; doing;) {
+    const std::optional<std::string> before = std::exchange(doing, workers.tend());
+    if (doing && !doing->empty() && doing != before) say(*doing);
+    std::erase_if(open, has_ended);
+    if (!bar) bar.emplace(fmt::format("{} left", open.size()));
+    bar->update(1 - 1.0 * open.size() / batch.tasks.size());
+    // The more there are, the longer it takes to look for them.
+    if (doing && interrupts.comes_within(std::chrono::milliseconds(50 + open.size())))
+      throw Error("interrupted; the results so far are kept, and the same command goes on from there");
+  }
+}
+
+/// Returns the workers' excuse.
+std::string run_all(const Batch& batch, const Arguments& arguments, const InterruptGuard& interrupts) {
+  const fs::path scratch = io::temporary_name_in(batch.output);
+  if (std::error_code error; !fs::create_directory(scratch, error))
+    io::fail_to_write(batch.output, error.message());
+  const ScopeExit tidy([&] {
+    std::error_code ignored;
+    fs::remove_all(scratch, ignored);
+  });
+  write_batch(scratch / "batch", batch);
+  const auto workers = start_workers(arguments, scratch / "batch", static_cast<int>(batch.tasks.size()));
+  follow(batch, *workers, interrupts);
+  return workers->excuse();
+}
+
+/// Returns how many are not done.
+int write_summary(const Batch& batch, const std::string& excuse) {
+  std::string table = "name,input,state,node,seconds,message\r\n";
+  int failed = 0;
+  for (const Task& task : batch.tasks) {
+    const std::optional<TaskEnd> end = find_end(batch, task);
+    if (!end) fmt::print(stderr, "{}\n", io::printable(task.name + " has not run: " + excuse));
+    const bool is_done = end && end->status == 0;
+    if (is_done) forget_failure(batch, task);
+    failed += is_done ? 0 : 1;
+    table += fmt::format("{},{},{},{},{},{}\r\n", io::csv_cell(task.name), io::csv_cell(task.input),
+                         is_done ? "done" : "failed", io::csv_cell(end ? end->node : ""),
+                         end ? fmt::to_string(end->seconds) : "", io::csv_cell(end ? end->message : excuse));
+  }
+  io::write_whole(batch.output / batch::kSummaryName, table);
+  return failed;
+}
+
+int work(const Arguments& arguments, const InterruptGuard& interrupts) {
+  const protocols::Setting share{"work", {}, {}, protocols::Numbers{0, 1e9, true, 2}, {}};
+  const std::vector<double> numbers = protocols::parse_numbers(arguments.text("work"));
+  if (!share.allows(arguments.text("work")) || numbers[1] < 1 || arguments.operands.size() != 1)
+    throw UsageError("--work is for the workers that batch starts itself");
+  const fs::path file = arguments.operands.front();
+  const Batch batch = batch::read_batch(file);
+  for (auto index = static_cast<std::size_t>(numbers[0]); index < batch.tasks.size(); index += numbers[1]) {
+    const Task& task = batch.tasks[index];
+    if (!find_end(batch, task) && !run_task(batch, task, file.parent_path(), interrupts)) return 1;
+  }
+  return 0;
+}
+
+int run_batch(const Arguments& arguments) {
+  const InterruptGuard interrupts;
+  if (arguments.has("work")) return work(arguments, interrupts);
+  if (!arguments.has("output")) throw UsageError("batch needs -o FOLDER; see `tactus batch --help`");
+  const auto command = arguments.operands.end() - arguments.operands_after_dashes;
+  const Batch all = batch::make_batch({command, arguments.operands.end()},
+                                      {arguments.operands.begin(), command}, arguments.text("output"));
+  Batch open = all;
+  std::erase_if(open.tasks, [&](const Task& task) {
+    const std::optional<TaskEnd> end = find_end(all, task);
+    return end && end->status == 0;
+  });
+  for (const Task& task : open.tasks) forget_failure(all, task);
+  if (const std::size_t done = all.tasks.size() - open.tasks.size(); done > 0)
+    fmt::print(stderr, "{} of {} are done already\n", done, all.tasks.size());
+
+  std::error_code error;
+  fs::create_directories(all.output, error);
+  if (error) io::fail_to_write(all.output, error.message());
+  const int failed = write_summary(all, open.tasks.empty() ? "" : run_all(open, arguments, interrupts));
+  const fs::path summary = all.output / batch::kSummaryName;
+  if (failed > 0) io::fail("{} of {} have failed; see {}", failed, all.tasks.size(), summary.string());
+  fmt::print(stderr, "All {} are done; see {}\n", all.tasks.size(), io::printable(summary.string()));
+  return 0;
+}
+
+std::string explain_placeholders(const Arguments& /*arguments*/) {
+  return "\nIn the command, {} is the input, {stem} is that without its extension, and {out} is its folder "
+         "of results:\n"
+         "  tactus batch scans/*.h5 -o movies -- replay {} -o {out}/movie.h5\n";
+}
+
+}  // namespace
+
+Command batch_command() {
+  return {"batch",
+          "INPUT... -o FOLDER [OPTION]... -- COMMAND [WORD]...",
+          "Run a command on each of many files, through Slurm if that is installed.",
+          {{"output,o", "FOLDER", "Gets a folder of results for each input, and summary.csv."},
+           {"gpu-memory", "GIB", "The least that a node's GPU has to have."},
+           {"gpu-model", "NAME", "Words that its name has to hold, such as H100."},
+           {"score", "N", "The least score of `tactus agent --install`."},
+           {"sbatch", "OPTION", "Passed on, as in --sbatch=--partition=night. May be repeated.", true},
+           {"local", "", "Run on this machine, though Slurm is installed."},
+           {"jobs", "N", "How many run at once on this machine. Default: 1."},
+           {"work", "PART,PARTS", "For the workers that this command starts."}},
+          run_batch,
+          explain_placeholders};
+}
+
+}  // namespace tactus::tools

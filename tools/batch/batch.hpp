@@ -1,0 +1,39 @@
+// One command for each of many inputs. See docs/cluster.md.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tools/machine/child_process.hpp"
+
+namespace tactus::tools::batch {
+
+// In the output folder, beside the tasks' own.
+inline constexpr const char* kSummaryName = "summary.csv";
+inline constexpr const char* kFailedName = "failed";
+
+struct Task {
+  std::string name;             ///< of its folder of results
+  std::filesystem::path input;  ///< absolute
+};
+
+/// Its paths are absolute.
+struct Batch {
+  Words command;
+  std::filesystem::path working_folder;
+  std::filesystem::path output;
+  std::vector<Task> tasks;
+
+  /// The command with its placeholders filled in. What they stand for is not searched for further ones.
+  Words command_for(const Task& task, const std::filesystem::path& results) const;
+};
+
+/// Throws UsageError for a command that cannot serve, and an Error for a missing input.
+Batch make_batch(const Words& command, const Words& inputs, const std::filesystem::path& output);
+
+/// For the processes that run the tasks. Names may be any bytes.
+void write_batch(const std::filesystem::path& file, const Batch& batch);
+Batch read_batch(const std::filesystem::path& file);
+
+}  // namespace tactus::tools::batch

@@ -1,0 +1,115 @@
+#include "tools/machine/child_process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "io/descriptor.hpp"
+#include "io/fail.hpp"
+#include "io/text.hpp"
+#include "kernels/scope_exit.hpp"
+
+namespace tactus::tools {
+namespace {
+
+/// Unlike a pipe, it never makes its writer wait.
+class Capture {
+ public:
+  Capture() : file_(memfd_create("output", MFD_CLOEXEC)) {
+    if (!file_.is_open()) io::fail("a program cannot be started ({})", io::describe_errno(errno));
+  }
+
+  int descriptor() const { return file_.get(); }
+
+  std::string text() const {
+    std::string text(lseek(file_.get(), 0, SEEK_END), '\0');
+    text.resize(std::max<ssize_t>(0, pread(file_.get(), text.data(), text.size(), 0)));
+    return text;
+  }
+
+ private:
+  io::Descriptor file_;
+};
+
+}  // namespace
+
+ChildProcess::ChildProcess(const Words& words, int output, int messages,
+                           const std::filesystem::path& folder) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  const ScopeExit destroy([&] {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  });
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  sigset_t none;  // or it would inherit what an InterruptGuard holds back
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  Words copies = words;
+  std::vector<char*> pointers(copies.size() + 1);
+  std::ranges::transform(copies, pointers.begin(), [](std::string& word) { return word.data(); });
+  if (const int failure = posix_spawnp(&pid_, pointers[0], &actions, &attributes, pointers.data(), environ))
+    io::fail("{} cannot be started in {} ({})", words[0], folder.string(), io::describe_errno(failure));
+}
+
+ChildProcess::~ChildProcess() {
+  if (status()) return;
+  kill(pid_, SIGTERM);
+  wait();
+}
+
+std::optional<int> ChildProcess::status() { return reap(WNOHANG); }
+
+int ChildProcess::wait() {
+  while (!reap(0)) continue;
+  return *status_;
+}
+
+std::optional<int> ChildProcess::reap(int options) {
+  constexpr int kSignalled = 128;
+  if (status_) return status_;
+  int how = 0;
+  const int ended = waitpid(pid_, &how, options);
+  if (ended == pid_) status_ = WIFEXITED(how) ? WEXITSTATUS(how) : kSignalled + WTERMSIG(how);
+  if (ended < 0 && errno != EINTR) status_ = kSignalled;
+  return status_;
+}
+
+std::string output_of(const Words& words) {
+  const Capture output;
+  const Capture messages;
+  const int status = ChildProcess(words, output.descriptor(), messages.descriptor(), "/").wait();
+  if (status == 0) return output.text();
+  const std::string said = messages.text() + output.text();
+  io::fail("{} ended with status {}: {}", words[0], status, fmt::join(io::split(said, "\n"), "; "));
+}
+
+bool is_installed(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  return std::ranges::any_of(io::split(path != nullptr ? path : "", ":"), [&](std::filesystem::path folder) {
+    return access((folder /= program).c_str(), X_OK) == 0;
+  });
+}
+
+std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::string host_name() {
+  std::array<char, 256> letters{};
+  gethostname(letters.data(), letters.size() - 1);
+  const std::string name = letters.data();
+  return name.substr(0, name.find('.'));
+}
+
+}  // namespace tactus::tools

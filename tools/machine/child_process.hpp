@@ -1,0 +1,41 @@
+// Other programs, started without a shell, so that every word stays one.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tactus::tools {
+
+using Words = std::vector<std::string>;
+
+/// Destruction asks it to end, and waits for that.
+class ChildProcess {
+ public:
+  /// `output` and `messages` are descriptors. Throws an Error if it cannot be started.
+  ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder = ".");
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  /// Its exit status, or 128 and the number of the signal that ended it. Empty while it runs.
+  std::optional<int> status();
+  int wait();
+
+ private:
+  std::optional<int> reap(int options);
+
+  int pid_ = 0;
+  std::optional<int> status_;
+};
+
+/// What the program prints. Throws an Error with its messages if it fails.
+std::string output_of(const Words& words);
+
+bool is_installed(const std::string& program);
+std::filesystem::path own_program();
+/// Without its domain, as Slurm names a node.
+std::string host_name();
+
+}  // namespace tactus::tools

@@ -1,0 +1,87 @@
+#include "tools/machine/sensor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/limits.hpp"
+#include "kernels/error.hpp"
+
+namespace tactus::tools {
+namespace {
+
+/// A desktop's own memory wanders by this much.
+constexpr std::uint64_t kSlackBytes = 128 * io::kMebibyte;
+
+/// The service counts by its scans alone, or it would never let its machine be idle.
+GpuBaseline owners_part(const GpuUse& gpu, Processes& processes) {
+  GpuBaseline part{gpu.used_bytes};
+  for (const GpuProcess& process : gpu.processes) {
+    if (processes.is_guest(process.pid) || processes.is_service(process.pid)) {
+      part.used_bytes -= std::min(part.used_bytes, process.bytes);
+    } else if (std::string name = processes.name(process.pid); !name.empty()) {  // else its memory tells
+      part.programs.insert(std::move(name));
+    }
+  }
+  return part;
+}
+
+}  // namespace
+
+std::map<std::string, GpuBaseline> measure_baselines() {
+  Processes processes;
+  std::map<std::string, GpuBaseline> baselines;
+  for (const GpuUse& gpu : GpuMonitor().look()) baselines[gpu.uuid] = owners_part(gpu, processes);
+  return baselines;
+}
+
+Sensor::Sensor(SensorOptions options, std::map<std::string, GpuBaseline> baselines)
+    : options_(std::move(options)),
+      baselines_(std::move(baselines)),
+      processes_(options_.proc),
+      users_(options_.user_devices) {}
+
+std::optional<std::string> Sensor::look() {
+  if (std::chrono::steady_clock::now() - last_seen_ >= options_.idle_time) last_cause_.reset();
+  // The last of these that applies is named, as the more telling.
+  if (auto cause = find_cpu_use()) assume(std::move(*cause));
+  try {
+    if (auto cause = find_gpu_use()) assume(std::move(*cause));
+  } catch (const Error& error) {
+    assume(error.what());
+  }
+  if (options_.has_live_scan()) assume("a live scan is running");
+  const UserWatch::Clock::time_point last_use = users_.last_use();
+  if (UserWatch::Clock::now() - last_use < options_.idle_time) return "a user is at work";
+  return last_cause_;
+}
+
+void Sensor::assume(std::string cause) {
+  last_cause_ = std::move(cause);
+  last_seen_ = std::chrono::steady_clock::now();
+}
+
+std::optional<std::string> Sensor::find_gpu_use() {
+  const std::vector<GpuUse> gpus = gpus_.look();
+  if (gpus.size() != baselines_.size()) return "the GPUs have changed since `tactus agent --install`";
+  bool has_more_memory = false;
+  for (const GpuUse& gpu : gpus) {
+    if (!baselines_.contains(gpu.uuid)) return "the GPUs have changed since `tactus agent --install`";
+    const GpuBaseline& usual = baselines_.at(gpu.uuid);
+    const GpuBaseline now = owners_part(gpu, processes_);
+    if (!std::ranges::includes(usual.programs, now.programs)) return "another program is using a GPU";
+    has_more_memory |= now.used_bytes > usual.used_bytes + kSlackBytes;
+  }
+  looks_with_gpu_memory_ = has_more_memory ? std::min(looks_with_gpu_memory_ + 1, kLooksForLoad) : 0;
+  if (looks_with_gpu_memory_ < kLooksForLoad) return std::nullopt;
+  return "a GPU holds more memory than when it is idle";
+}
+
+std::optional<std::string> Sensor::find_cpu_use() {
+  const bool is_loaded = processes_.owners_cpu_share() > options_.most_cpu_share;
+  looks_with_cpu_load_ = is_loaded ? std::min(looks_with_cpu_load_ + 1, kLooksForLoad) : 0;
+  if (looks_with_cpu_load_ < kLooksForLoad) return std::nullopt;
+  return fmt::format("over {:.0f}% of the CPU is in use", 100 * options_.most_cpu_share);
+}
+
+}  // namespace tactus::tools

@@ -1,0 +1,56 @@
+// Whether a workstation is idle, after Kotani, Ino and Hagihara, "A resource selection method for cycle
+// stealing in the GPU grid" (2006). See docs/cluster.md.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "kernels/gpu_monitor.hpp"
+#include "tools/machine/processes.hpp"
+#include "tools/machine/profile.hpp"
+#include "tools/machine/user_watch.hpp"
+
+namespace tactus::tools {
+
+struct SensorOptions {
+  std::chrono::seconds idle_time{300};
+  double most_cpu_share = 0.1;
+  std::vector<std::string> user_devices{"/dev/input/event*", "/dev/pts/[0-9]*", "/dev/tty[0-9]*"};
+  std::function<bool()> has_live_scan = [] { return false; };
+  std::filesystem::path proc = "/proc";
+};
+
+/// What the GPUs hold now, but for guests and the service.
+std::map<std::string, GpuBaseline> measure_baselines();
+
+class Sensor {
+ public:
+  static constexpr std::chrono::milliseconds kInterval{400};
+  /// A guest that starts or ends is miscounted for a moment, so a load counts once it has lasted this many
+  /// looks.
+  static constexpr int kLooksForLoad = 3;
+
+  Sensor(SensorOptions options, std::map<std::string, GpuBaseline> baselines);
+
+  /// Call it once an interval. Returns why the machine is not idle, or has not been for long enough.
+  std::optional<std::string> look();
+  /// As if a look had just found this.
+  void assume(std::string cause);
+  const std::vector<std::string>& unreadable_devices() const { return users_.unreadable(); }
+
+ private:
+  std::optional<std::string> find_gpu_use();
+  std::optional<std::string> find_cpu_use();
+
+  SensorOptions options_;
+  std::map<std::string, GpuBaseline> baselines_;
+  GpuMonitor gpus_;
+  Processes processes_;
+  UserWatch users_;
+  int looks_with_cpu_load_ = 0;
+  int looks_with_gpu_memory_ = 0;
+  std::optional<std::string> last_cause_;
+  std::chrono::steady_clock::time_point last_seen_;
+};
+
+}  // namespace tactus::tools

@@ -1,0 +1,36 @@
+// Slurm, through its own commands, which find the controller as they always do. Failures are Errors.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/machine/child_process.hpp"
+
+namespace tactus::tools::slurm {
+
+struct Node {
+  std::string name;
+  long weight;  ///< the lightest that fits gets a job
+  Words features;
+  std::string reason;  ///< why it is drained or down; empty if it is neither
+};
+
+struct Job {
+  std::string id;
+  bool is_running;
+  std::string reason;  ///< why it waits
+};
+
+/// All of them, or the one that is named.
+std::vector<Node> nodes(const std::string& name = {});
+/// The `changes` are those of scontrol, such as State=DRAIN.
+void update_node(const std::string& name, const Words& changes);
+
+/// The unfinished ones that an option of squeue selects, with each part of an array as one.
+std::vector<Job> jobs(const std::string& selection);
+/// Returns the job's id. `words` are those of sbatch.
+std::string submit(const Words& words);
+void requeue(const std::string& job);
+void cancel(const std::string& job);
+
+}  // namespace tactus::tools::slurm
