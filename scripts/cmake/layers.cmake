@@ -7,7 +7,7 @@ function(tactus_layer name)
   file(MAKE_DIRECTORY ${view})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
   add_library(tactus_${name} STATIC ${ARGN})
-  target_include_directories(tactus_${name} PUBLIC ${view})
+  target_include_directories(tactus_${name} PUBLIC $<BUILD_INTERFACE:${view}>)
   tactus_precompile(tactus_${name})
 endfunction()
 
