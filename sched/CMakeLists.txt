@@ -17,6 +17,7 @@ tactus_layer(sched
   runtime/driver.cpp
   runtime/lane.cpp
   runtime/run.cpp)
+tactus_unite(tactus_sched)
 target_link_libraries(tactus_sched
   PUBLIC tactus_kernels Threads::Threads
   PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -9,6 +9,7 @@ function(tactus_test layer)
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${layer}_tests PRIVATE -O1) # compiles much faster, and runs no slower
   target_link_libraries(${layer}_tests PRIVATE tactus_${layer} GTest::gmock GTest::gtest_main)
+  tactus_unite(${layer}_tests)
   tactus_precompile(${layer}_tests <gmock/gmock.h>)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT 600 ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)

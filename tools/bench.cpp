@@ -26,7 +26,7 @@ Benchmark choose_benchmark(const std::vector<std::string>& operands) {
   throw UsageError(protocols::unknown_name_message("benchmark", operands[0], names));
 }
 
-BenchOptions check_usage(const Arguments& arguments, const Benchmark& benchmark) {
+BenchOptions bench_options(const Arguments& arguments, const Benchmark& benchmark) {
   BenchOptions options{{}, 1000 * arguments.number("seconds", 1, 0, 3600)};
   if (arguments.has("case")) options.only_case = arguments.text("case");
   if (std::none_of(benchmark.cases.begin(), benchmark.cases.end(),
@@ -56,7 +56,7 @@ BenchOptions check_usage(const Arguments& arguments, const Benchmark& benchmark)
 
 int bench(const Arguments& arguments) {
   const Benchmark benchmark = choose_benchmark(arguments.operands);
-  const BenchOptions options = check_usage(arguments, benchmark);
+  const BenchOptions options = bench_options(arguments, benchmark);
   std::vector<BenchResult> results;
   for (const Device& device : options.devices) {
     fmt::print("{}; times in ms\n", describe(device));

@@ -14,7 +14,7 @@ namespace {
 
 namespace po = boost::program_options;
 
-po::options_description describe(const Command& command) {
+po::options_description describe_options(const Command& command) {
   constexpr unsigned kHelpColumns = 100;
   po::options_description description("Options", kHelpColumns);
   for (const Option& option : command.options) {
@@ -79,7 +79,7 @@ int Arguments::whole_number(const std::string& name, int otherwise, int least, i
 }
 
 int execute(const Command& command, const std::vector<std::string>& words) {
-  const po::options_description description = describe(command);
+  const po::options_description description = describe_options(command);
   Arguments arguments;
   try {
     arguments = parse(command, description, words);

@@ -101,7 +101,7 @@ void graph(const Protocol& protocol, const Arguments& arguments) {
   write_output(path, draw_protocol(protocol));
 }
 
-int run(const Arguments& arguments) {
+int run_protocol(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands;
   const std::vector<std::string> actions{"list", "show", "check", "graph"};
   if (words.empty()) io::fail<UsageError>("protocol needs one of: {}", fmt::join(actions, ", "));
@@ -132,7 +132,7 @@ Command protocol_command() {
            {"trajectory", "FILE.cfl", "check: the trajectory of k-space that holds none."},
            {"devices", "LIST", "check: the first is used. Default: a usable GPU, else the CPU."},
            {"output,o", "FILE.svg", "graph: where to draw. Default: standard output."}},
-          run};
+          run_protocol};
 }
 
 }  // namespace tactus::tools

@@ -29,12 +29,12 @@ using registration::Options;
 using registration::Problem;
 using registration::Result;
 
-struct Outputs {
+struct PoseOutputs {
   fs::path pose;
   fs::path picture;
 };
 
-Outputs check_usage(const Arguments& arguments) {
+PoseOutputs registration_outputs(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("volume") || !arguments.has("output")) {
     throw UsageError(
         "register needs views, a volume and an output; write tactus register VIEWS --geometry G.json "
@@ -145,7 +145,7 @@ Registered register_here(const Arguments& arguments, const Options& options,
 
 int register_ct(const Arguments& arguments) {
   const Options options = search_options(arguments);
-  const Outputs outputs = check_usage(arguments);
+  const PoseOutputs outputs = registration_outputs(arguments);
   const InterruptGuard interrupts;
   std::optional<service::JobClient> client;  // the job is deleted only once its result is written
   Registered registered;

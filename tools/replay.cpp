@@ -45,7 +45,7 @@ std::vector<std::string> output_paths(const Arguments& arguments) {
   return outputs;
 }
 
-void check_usage(const Arguments& arguments) {
+void check_replay_usage(const Arguments& arguments) {
   if (arguments.operands.size() != 1)
     throw UsageError("replay takes one input file; see `tactus replay --help`");
   if (!arguments.has("output"))
@@ -249,7 +249,7 @@ void print_summary(const ReplayReport& report, const std::vector<std::string>& o
 }
 
 int replay(const Arguments& arguments) {
-  check_usage(arguments);
+  check_replay_usage(arguments);
   if (arguments.has("server")) return replay_remotely(arguments);
   const bool reports = arguments.has("report");
   const bool is_paced = arguments.has("pace");

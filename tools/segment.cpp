@@ -25,9 +25,9 @@ namespace {
 /// A shell completes the name of a DICOM folder with a slash.
 std::string without_slash(std::string path) { return path.erase(path.find_last_not_of('/') + 1); }
 
-struct Outputs {
+struct LabelOutputs {
   /// Throws unless all can be written. `known` are the labels.
-  Outputs(const Arguments& arguments, int slices, const std::vector<int>& known)
+  LabelOutputs(const Arguments& arguments, int slices, const std::vector<int>& known)
       : labels(without_slash(arguments.text("output"))),
         picture(arguments.text("picture", beside(labels, "_overlay.png"))),
         report(arguments.text("report")) {
@@ -133,7 +133,7 @@ int segment(const Arguments& arguments) {
   if (are_placed && !have_same_axes(image.grid, seeds.grid))
     fmt::print(stderr,
                "warning: the seeds' axes point elsewhere than the image's; they are matched by index\n");
-  const Outputs outputs(arguments, image.grid.size[2], problem.labels());
+  const LabelOutputs outputs(arguments, image.grid.size[2], problem.labels());
 
   const Stopwatch watch;
   auto [result, place] =

@@ -10,17 +10,17 @@
 namespace tactus::tools {
 namespace {
 
-using Colour = std::array<float, 3>;
+using Tint = std::array<float, 3>;
 using Voxel = std::array<int, 3>;
 
 /// Okabe and Ito's, which the colour-blind tell apart.
-constexpr std::array<Colour, 7> kColours{{{0, 114, 178},
-                                          {230, 159, 0},
-                                          {0, 158, 115},
-                                          {204, 121, 167},
-                                          {240, 228, 66},
-                                          {213, 94, 0},
-                                          {86, 180, 233}}};
+constexpr std::array<Tint, 7> kColours{{{0, 114, 178},
+                                        {230, 159, 0},
+                                        {0, 158, 115},
+                                        {204, 121, 167},
+                                        {240, 228, 66},
+                                        {213, 94, 0},
+                                        {86, 180, 233}}};
 
 /// The middle slices may miss a small region altogether.
 Voxel choose_centre(const walker::Problem& problem, const Volume& labels) {

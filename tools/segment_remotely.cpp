@@ -15,7 +15,7 @@ using service::JobClient;
 using service::Json;
 
 /// In pieces, so that a lost connection repeats little.
-Json upload(JobClient& client, const std::vector<float>& values) {
+Json upload_values(JobClient& client, const std::vector<float>& values) {
   constexpr std::size_t kPieceBytes = 64 * io::kMebibyte;
   const std::span<const std::byte> bytes = std::as_bytes(std::span(values));
   Json ids = Json::array();
@@ -26,7 +26,7 @@ Json upload(JobClient& client, const std::vector<float>& values) {
 
 /// The voxels end the file.
 template <class Stored>
-std::vector<float> download(JobClient& client, const std::string& feature, std::size_t voxels) {
+std::vector<float> download_values(JobClient& client, const std::string& feature, std::size_t voxels) {
   const std::string file = client.volume(feature);
   const std::size_t bytes = voxels * sizeof(Stored);
   if (file.size() < bytes)
@@ -41,27 +41,27 @@ std::vector<float> download(JobClient& client, const std::string& feature, std::
 walker::Result segment_remotely(JobClient& client, const walker::Problem& problem,
                                 const protocols::Settings& settings, bool keeps_probabilities) {
   const VoxelGrid& grid = problem.image().grid;
-  Json image = upload(client, problem.image().values);
+  Json image = upload_values(client, problem.image().values);
   image["size"] = grid.size;
   image["origin"] = vector_json(grid.origin);
   image["steps"] = {vector_json(grid.steps[0]), vector_json(grid.steps[1]), vector_json(grid.steps[2])};
   client.run({{"kind", "segment"},
               {"image", image},
-              {"seeds", upload(client, problem.seeds().values)},
+              {"seeds", upload_values(client, problem.seeds().values)},
               {"probabilities", keeps_probabilities},
               {"options", given_settings(settings)}});
 
   const Json report = Json::parse(client.result());
   const int bits = io::label_bits(problem.labels().back());
-  const auto download_labels = bits == 8    ? download<std::uint8_t>
-                               : bits == 16 ? download<std::uint16_t>
-                                            : download<std::uint32_t>;
+  const auto download_labels = bits == 8    ? download_values<std::uint8_t>
+                               : bits == 16 ? download_values<std::uint16_t>
+                                            : download_values<std::uint32_t>;
   walker::Result result{
       {grid, download_labels(client, "", grid.voxels())}, {}, report.at("iterations"), report.at("residual")};
   if (!keeps_probabilities) return result;
   for (const int label : problem.labels())
     result.probabilities.push_back(
-        download<float>(client, fmt::format("probability_{}", label), grid.voxels()));
+        download_values<float>(client, fmt::format("probability_{}", label), grid.voxels()));
   return result;
 }
 

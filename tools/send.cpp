@@ -18,7 +18,7 @@ using io::mrd::Message;
 
 constexpr const char* kDefaultEndpoint = "tcp://127.0.0.1:5555";
 
-void check_usage(const Arguments& arguments) {
+void check_send_usage(const Arguments& arguments) {
   if (arguments.operands.size() != 1) throw UsageError("send takes one input file; see `tactus send --help`");
   std::vector<std::string> outputs = arguments.all("output");
   for (const std::string& path : outputs) io::check_image_output(path);
@@ -65,7 +65,7 @@ std::string to_csv(const client::SendResult& result) {
   return table;
 }
 
-void print_summary(const client::SendResult& result, const client::Pacing& pacing) {
+void print_latency(const client::SendResult& result, const client::Pacing& pacing) {
   fmt::print(
       stderr, "Sent {} frames, {}: {} images, of which {} late and {} cut; {} dropped\n", result.frames,
       pacing.period_ms ? fmt::format("one every {:.6g} ms", *pacing.period_ms) : "as fast as they were taken",
@@ -76,7 +76,7 @@ void print_summary(const client::SendResult& result, const client::Pacing& pacin
 
 int send(const Arguments& arguments) {
   keep_freed_memory();
-  check_usage(arguments);
+  check_send_usage(arguments);
   const InterruptGuard interrupts;
   client::Script script = client::write_script(arguments);
   const client::Preview preview(script);
@@ -100,7 +100,7 @@ int send(const Arguments& arguments) {
           .run();
 
   for (const std::string& note : bursts.notes()) fmt::print(stderr, "note: {}\n", note);
-  print_summary(result, pacing);
+  print_latency(result, pacing);
   if (arguments.has("report")) outputs.write(arguments.text("report"), to_json(result));
   if (arguments.has("latencies")) outputs.write(arguments.text("latencies"), to_csv(result));
   files.finish();

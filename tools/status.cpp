@@ -73,7 +73,7 @@ std::string describe_job(const Json& job) {
   return text + "\n";
 }
 
-std::string describe(const Json& overview, const std::string& url) {
+std::string describe_service(const Json& overview, const std::string& url) {
   std::string text = fmt::format("Tactus {} at {}, since {}\n", plain(overview.at("version")), url,
                                  plain(overview.at("started")));
   for (const Json& alarm : overview.at("alarms"))
@@ -99,7 +99,7 @@ int show_status(const Arguments& arguments) {
       Json overview = Json::parse(api.ask("GET", "/overview"));
       if (arguments.has("all")) overview["scans"] = Json::parse(api.ask("GET", "/scans"));
       fmt::print("{}{}", clears ? "\033[H\033[2J" : "",
-                 arguments.has("json") ? overview.dump() + "\n" : describe(overview, api.url()));
+                 arguments.has("json") ? overview.dump() + "\n" : describe_service(overview, api.url()));
     } catch (const Json::exception&) {
       io::fail("{} does not answer as Tactus does; correct --server", api.url());
     }

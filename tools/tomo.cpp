@@ -19,8 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Outputs {
-  Outputs(const Arguments& arguments, const tomo::Options& options) : volumes(arguments.all("output")) {
+struct VolumeOutputs {
+  VolumeOutputs(const Arguments& arguments, const tomo::Options& options) : volumes(arguments.all("output")) {
     if (arguments.operands.size() != 1 || volumes.empty())
       throw UsageError(
           "tomo needs views and an output; write tactus tomo VIEWS --geometry G.json -o volume.mha");
@@ -90,8 +90,8 @@ std::string spots_csv(const std::vector<tomo::Spot>& spots) {
   return csv;
 }
 
-void write(const Outputs& outputs, const protocols::Settings& settings, tomo::Result result,
-           const io::Study& study, OutputSet& files) {
+void write_volumes(const VolumeOutputs& outputs, const protocols::Settings& settings, tomo::Result result,
+                   const io::Study& study, OutputSet& files) {
   const tomo::Options options = protocols::tomo_options(settings);
   const std::string units = options.water_per_mm ? "HU" : "1/mm";
   for (const std::string& path : outputs.volumes)
@@ -109,7 +109,7 @@ void write(const Outputs& outputs, const protocols::Settings& settings, tomo::Re
 int reconstruct(const Arguments& arguments) {
   const protocols::Settings settings = settings_from(arguments, protocols::tomo_settings());
   const tomo::Options options = protocols::tomo_options(settings);
-  const Outputs outputs(arguments, options);
+  const VolumeOutputs outputs(arguments, options);
   const InterruptGuard interrupts;
   std::optional<service::JobClient> client;  // the job is deleted only once its result is written
   if (arguments.has("server")) client.emplace(arguments, interrupts);
@@ -130,7 +130,7 @@ int reconstruct(const Arguments& arguments) {
                result.axis.tilt_degrees);
   const VoxelGrid grid = result.volume.grid;
   OutputSet files(interrupts);
-  write(outputs, settings, std::move(result), scan.study, files);
+  write_volumes(outputs, settings, std::move(result), scan.study, files);
   files.publish();
   fmt::print(stderr, "{} voxels of {:.3g} mm from {} views, in {:.0f} ms on {}\nWrote {}\n",
              fmt::join(grid.size, " x "), length(grid.steps[0]), scan.problem.counts.size(), elapsed_ms,

@@ -17,7 +17,7 @@ using service::JobClient;
 using service::Json;
 
 /// In pieces, so that the scan is never in memory twice, and a lost connection repeats little.
-Json upload_views(JobClient& client, const tomo::Problem& problem) {
+Json upload_counts(JobClient& client, const tomo::Problem& problem) {
   constexpr std::size_t kPieceBytes = 64 * io::kMebibyte;
   const std::size_t view_bytes = problem.view_bytes();
   Json ids = Json::array();
@@ -51,7 +51,7 @@ Json json_of(const ScanGeometry& geometry) {
 }
 
 /// The voxels end the file.
-std::vector<float> download(JobClient& client, const std::string& feature, const VoxelGrid& grid) {
+std::vector<float> download_volume(JobClient& client, const std::string& feature, const VoxelGrid& grid) {
   const std::string file = client.volume(feature);
   const std::size_t bytes = grid.voxels() * sizeof(float);
   if (file.size() < bytes)
@@ -70,16 +70,16 @@ tomo::Result reconstruct_remotely(JobClient& client, const tomo::Problem& proble
   tomo::check_problem(problem.geometry, problem.calibration.matrix, static_cast<int>(problem.counts.size()),
                       options);
   client.run({{"kind", "tomo"},
-              {"views", upload_views(client, problem)},
+              {"views", upload_counts(client, problem)},
               {"calibration", upload_calibration(client, problem.calibration)},
               {"geometry", json_of(problem.geometry)},
               {"options", given_settings(settings)}});
 
   tomo::Result result = parse_tomo_json(client.result());
-  result.volume.values = download(client, "", result.volume.grid);
+  result.volume.values = download_volume(client, "", result.volume.grid);
   if (options.has_features) {
-    result.contrast = download(client, "contrast", result.volume.grid);
-    result.gradient = download(client, "gradient", result.volume.grid);
+    result.contrast = download_volume(client, "contrast", result.volume.grid);
+    result.gradient = download_volume(client, "gradient", result.volume.grid);
   }
   return result;
 }

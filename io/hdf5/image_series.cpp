@@ -69,7 +69,7 @@ std::vector<std::string> series_in(hid_t file, const std::string& group) {
   return names;
 }
 
-DetectorDescription describe_detector(SeriesRecords& records, const Stack& stack) {
+DetectorDescription describe_series_detector(SeriesRecords& records, const Stack& stack) {
   const hsize_t last = stack.frames() - 1;  // the likeliest to be an image
   const std::array<float, 3> field_of_view_mm = records.header(last).field_of_view;
   const auto [x_mm, y_mm, thickness_mm] = field_of_view_mm;
@@ -95,7 +95,7 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
   for (const std::string& series : names) {
     const auto stack = std::make_shared<Stack>(path, scan, series + "/data");
     const auto records = std::make_shared<SeriesRecords>(path, scan, series);
-    if (stack->frames() > 0) layout.detector = describe_detector(*records, *stack);
+    if (stack->frames() > 0) layout.detector = describe_series_detector(*records, *stack);
     layout.runs.push_back({stack, 0, stack->frames(), [records](hsize_t index, DetectorFrame& frame) {
                              const mrd::ImageHeader header = records->header(index);
                              const mrd::FrameAttributes attributes = records->attributes(index);

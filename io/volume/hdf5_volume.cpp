@@ -20,7 +20,7 @@ constexpr const char* kUnits = "units";
 constexpr const char* kOrigin = "origin_mm";
 constexpr const char* kSteps = "steps_mm";
 
-VoxelGrid read_grid(const std::filesystem::path& path, hid_t dataset) {
+VoxelGrid read_stored_grid(const std::filesystem::path& path, hid_t dataset) {
   const std::vector<hsize_t> sizes = hdf5::dimensions(dataset);
   VoxelGrid grid{checked_size(path, std::vector<double>(sizes.rbegin(), sizes.rend()))};
   std::array<double, 3> origin{};
@@ -64,7 +64,7 @@ Volume read_hdf5_volume(const std::filesystem::path& path, Notes& notes) {
       fail_in(path, "is HDF5, but has no dataset \"{}\"; name a CT, or reconstruct one with 'tactus tomo'",
               kDataset);
     const Handle dataset = make(H5Dopen2, file, kDataset, H5P_DEFAULT);
-    Volume volume{read_grid(path, dataset), {}};
+    Volume volume{read_stored_grid(path, dataset), {}};
     const hdf5::Stack checked(path, file, kDataset);  // refuses odd types, and missing filters and parts
     volume.values.resize(volume.grid.voxels());
     call(H5Dread, dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume.values.data());

@@ -26,9 +26,9 @@ constexpr auto kElementTypes = std::to_array<std::pair<std::string_view, SampleT
     {"MET_DOUBLE", {SampleKind::kFloat, 64}},
 });
 
-class Header {
+class MetaHeader {
  public:
-  explicit Header(const InputFile& file) : path_(file.path()) {
+  explicit MetaHeader(const InputFile& file) : path_(file.path()) {
     const std::string start = file.read_text(0, kMebibyte);
     size_bytes_ = start.size() - without_byte_order_mark(start).size();
     while (!has("ElementDataFile")) {
@@ -81,7 +81,7 @@ class Header {
   std::size_t size_bytes_ = 0;
 };
 
-void convert_to_mm(const Header& header, VoxelGrid& grid, Notes& notes) {
+void convert_to_mm(const MetaHeader& header, VoxelGrid& grid, Notes& notes) {
   const std::string_view unit = header.has("DistanceUnits") ? header.text("DistanceUnits") : "mm";
   if (unit == "mm" || unit == "?") return;
   if (unit != "cm" && unit != "um")
@@ -98,7 +98,7 @@ Millimetres vector_from(const double* numbers, std::size_t count) {
   return {numbers[0], count > 1 ? numbers[1] : 0, count > 2 ? numbers[2] : 0};
 }
 
-VoxelGrid read_grid(const Header& header, Notes& notes) {
+VoxelGrid read_grid(const MetaHeader& header, Notes& notes) {
   constexpr double kMostAxes = 10;
   const std::size_t axes = std::clamp(header.numbers("NDims", 1)[0], 1.0, kMostAxes);
   const std::size_t placed_axes = std::min<std::size_t>(axes, 3);
@@ -127,7 +127,7 @@ VoxelGrid read_grid(const Header& header, Notes& notes) {
   return grid;
 }
 
-VoxelStorage read_storage(const Header& header) {
+VoxelStorage read_storage(const MetaHeader& header) {
   if (const double channels = header.number("ElementNumberOfChannels", 1); channels != 1) {
     fail_in(header.path(), "has {} values a voxel; export a CT with one", channels);
   }
@@ -145,7 +145,7 @@ VoxelStorage read_storage(const Header& header) {
           header.text("ElementType").substr(0, 32));
 }
 
-std::filesystem::path find_data_file(const Header& header) {
+std::filesystem::path find_data_file(const MetaHeader& header) {
   const std::string_view name = header.text("ElementDataFile");
   if (lower_case(name) == "local") return header.path();
   std::filesystem::path path = header.path().parent_path() / name;
@@ -158,7 +158,7 @@ std::filesystem::path find_data_file(const Header& header) {
 }
 
 /// A HeaderSize counts from the start of the data file, and -1 says that the voxels end that file.
-std::uint64_t find_start_bytes(const Header& header, const InputFile& data, std::uint64_t voxel_bytes) {
+std::uint64_t find_start_bytes(const MetaHeader& header, const InputFile& data, std::uint64_t voxel_bytes) {
   const double earliest = data.path() == header.path() ? header.size_bytes() : 0;
   double start = header.number("HeaderSize", 0);
   if (start == 0) return earliest;
@@ -184,7 +184,7 @@ bool is_metaimage(const InputFile& file) {
 }
 
 Volume read_metaimage(const InputFile& file, Notes& notes) {
-  const Header header(file);
+  const MetaHeader header(file);
   const VoxelGrid grid = read_grid(header, notes);
   VoxelStorage storage = read_storage(header);
   if (header.has("ValueUnits"))

@@ -111,7 +111,7 @@ VoxelGrid read_placement(const Header& header, Notes& notes) {
 }
 
 template <class Header>
-VoxelGrid read_grid(const fs::path& path, const Header& header, Notes& notes) {
+VoxelGrid read_nifti_grid(const fs::path& path, const Header& header, Notes& notes) {
   if (header.dim[0] < 1 || header.dim[0] > 7) fail_as_damaged(path, "it does not have 1 to 7 dimensions");
   VoxelGrid grid = read_placement(header, notes);
   grid.size = checked_size(path, std::vector<double>(header.dim + 1, header.dim + 1 + header.dim[0]));
@@ -143,7 +143,7 @@ Volume read_as(ByteStream& stream, Flavour flavour, Notes& notes) {
   if (NIFTI_VERSION(header) != flavour.version) {
     fail_in(path, "is damaged, or Analyze 7.5, which does not tell left from right; convert it to NIfTI");
   }
-  const VoxelGrid grid = read_grid(path, header, notes);
+  const VoxelGrid grid = read_nifti_grid(path, header, notes);
   const std::string_view units = trimmed({header.intent_name, sizeof header.intent_name});
   const VoxelStorage storage{sample_type(path, header.datatype), flavour.big_endian,
                              to_hounsfield(rescale_from(header.scl_slope, header.scl_inter), units, notes)};

@@ -21,9 +21,6 @@ function(tactus_unite target)
   list(FILTER sources INCLUDE REGEX "^[a-z].*\\.cpp$")
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
-    if(folder STREQUAL "") #TEMP
-      continue() #TEMP
-    endif() #TEMP
     string(MAKE_C_IDENTIFIER "in/${folder}" group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

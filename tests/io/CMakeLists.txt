@@ -25,7 +25,7 @@ tactus_test(io
   volume_test.cpp)
 target_link_libraries(io_tests PRIVATE ${ISMRMRD_LIBRARY} ${NIFTI_LIBRARY} fmt::fmt GIF::GIF HDF5::HDF5 PNG::PNG
                                        TIFF::TIFF ZLIB::ZLIB)
-set_source_files_properties(dicom_test.cpp volume_output_test.cpp PROPERTIES COMPILE_DEFINITIONS DCIODVFY="${DCIODVFY}")
+target_compile_definitions(io_tests PRIVATE DCIODVFY="${DCIODVFY}")
 
 target_include_directories(io_tests SYSTEM PRIVATE ${GDCM_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 foreach(part Common DSED MSFF)

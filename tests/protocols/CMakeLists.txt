@@ -13,8 +13,7 @@ foreach(source ${tutorial}/box.c test_stages.c)
   set_target_properties(${name}_library PROPERTIES PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${built_stages})
   add_dependencies(protocols_tests ${name}_library)
 endforeach()
-set_source_files_properties(user_graph_test.cpp user_kernel_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS "TACTUS_TUTORIAL=\"${tutorial}\";TACTUS_BUILT_STAGES=\"${built_stages}\"")
+target_compile_definitions(protocols_tests PRIVATE TACTUS_TUTORIAL="${tutorial}" TACTUS_BUILT_STAGES="${built_stages}")
 
 if(TACTUS_HAS_CUDA)
   list(GET CMAKE_CUDA_ARCHITECTURES 0 generation)

@@ -24,7 +24,7 @@ struct Input {
   std::vector<io::Frame> frames;
 };
 
-Input heart(int frames) {
+Input heart_input(int frames) {
   const mri::HeartPhantom phantom(kSmall);
   Input input{tools::describe_phantom(kSmall), {}};
   for (int index = 0; index < frames; ++index)
@@ -32,7 +32,7 @@ Input heart(int frames) {
   return input;
 }
 
-Input carm(int frames) {
+Input carm_input(int frames) {
   tools::SimulatedCarm scanner({.matrix = {96, 80}}, 4);
   Input input{scanner.description(), {}};
   for (int index = 0; index < scanner.calibration_frames() + frames; ++index)
@@ -41,8 +41,8 @@ Input carm(int frames) {
 }
 
 Input input_for(const Protocol& protocol) {
-  if (protocol.scan_type != PortType::kKspace) return carm(12);
-  if (protocol.name != "cartesian") return heart(4);
+  if (protocol.scan_type != PortType::kKspace) return carm_input(12);
+  if (protocol.name != "cartesian") return heart_input(4);
   const mri::HeartPhantom phantom(kSmall);
   return {cartesian_scan(), {cartesian_frame(phantom, 1), cartesian_frame(phantom, 2)}};
 }
@@ -124,7 +124,7 @@ TEST_P(LiveScanTest, ASettingThatChangesBeforeTheFirstFrameActsAsIfTheScanHadSta
   sched::Scheduler scheduler({stream().device()});
   for (const auto& [name, assignments] : changes) {
     const Protocol protocol = load_protocol(name);
-    const Input input = name == "roadmap" ? carm(40) : input_for(protocol);
+    const Input input = name == "roadmap" ? carm_input(40) : input_for(protocol);
     const std::vector<Image> unchanged = replay(stream(), protocol, input);
     for (const auto& change : assignments) {
       SCOPED_TRACE(change.first);
@@ -170,7 +170,7 @@ TEST(Tuning, RefusesWhatWouldNeedNewBuffersOrContradictsItself) {
 TEST_P(LiveScanTest, ReadoutsThatWentAheadAreUsedUnlessTheFrameWasEdited) {
   sched::Scheduler scheduler({stream().device()});
   const Protocol protocol = load_protocol("gridding");
-  Input input = heart(5);
+  Input input = heart_input(5);
   const std::vector<Image> expected = replay(stream(), protocol, input);
   const auto upload_silence = [](LiveScan& scan, int frame) {
     if (frame < 4) return;
@@ -193,19 +193,19 @@ TEST_P(LiveScanTest, OverdueFramesAreCutAndStillShowTheHeart) {
   constexpr int kFrames = 20;
   sched::Scheduler scheduler({stream().device()});
   const Protocol protocol = tools::configured_protocol("nlinv", unhurried);
-  play(scheduler, protocol, heart(kFrames), 200s);
+  play(scheduler, protocol, heart_input(kFrames), 200s);
   ASSERT_EQ(ends.size(), kFrames);
   EXPECT_EQ(ends.back().effort, sched::Effort::kCut);
   EXPECT_EQ(ends.back().outcome, sched::Outcome::kLate);
   const Image truth = mri::HeartPhantom(kSmall).true_image(kFrames - 1);
-  const Image full = replay(stream(), protocol, heart(kFrames)).back();
+  const Image full = replay(stream(), protocol, heart_input(kFrames)).back();
   EXPECT_GT(compare(images.back(), full).error(), 1e-3);
   EXPECT_LT(compare(images.back(), truth).error(), 1.5 * compare(full, truth).error());
 }
 
 TEST_P(LiveScanTest, UnderOverloadTheMaskGetsItsFrames) {
   sched::Scheduler scheduler({stream().device()});
-  const Input input = carm(30);
+  const Input input = carm_input(30);
   std::vector<std::uint64_t> dropped;
   LiveScan scan(
       scheduler,
@@ -226,7 +226,7 @@ TEST_P(LiveScanTest, AScanThatCannotFitIsRefusedWithTheFigures) {
   const auto refusal = [&](const Assignments& settings, std::size_t memory_bytes) {
     sched::Scheduler scheduler({stream().device()}, {.memory_bytes = memory_bytes});
     return error_message<sched::Refusal>(
-        [&] { play(scheduler, tools::configured_protocol("nlinv", settings), heart(1)); });
+        [&] { play(scheduler, tools::configured_protocol("nlinv", settings), heart_input(1)); });
   };
   EXPECT_THAT(refusal({{"overrun", "drop"}, {"period_ms", "0.001"}}, 1 << 30),
               HasSubstr("ms every 0.001 ms"));
@@ -250,7 +250,7 @@ TEST_P(LiveScanTest, FramesAndARegistrationLeaveEachOthersResultsAlone) {
         registration_job(some, options, [&](const registration::Result& result) { pose = result.pose; }));
   };
   const Protocol protocol = load_protocol("fluoro");
-  const Input input = carm(12);
+  const Input input = carm_input(12);
   const std::vector<Image> expected = replay(stream(), protocol, input);
   for (int preemptions = 0; preemptions < 10;) {
     const sched::Job failing = submit(astray);

@@ -25,7 +25,7 @@ using tomo::Method;
 
 constexpr double kWater = 0.02;
 constexpr double kPixelMm = 2.4;  // 1.6 at the axis
-constexpr Extent kMatrix{80, 56};
+constexpr Extent kDetector{80, 56};
 
 ScanGeometry circle(int views, double step_degrees, double offset_pixels = 0) {
   ScanGeometry geometry;
@@ -61,7 +61,7 @@ ScanGeometry helix(int views, double step_degrees, double pitch_mm, double offse
 
 class Tomo : public OnEachDevice {
  protected:
-  tomo::Problem scan(const ScanGeometry& geometry, Extent matrix = kMatrix) {
+  tomo::Problem scan(const ScanGeometry& geometry, Extent matrix = kDetector) {
     tomo::Problem problem{geometry, xray::uncalibrated(matrix, 1), true, {}};
     views.clear();
     for (const ViewGeometry& view : geometry.views) {
@@ -103,7 +103,7 @@ class Tomo : public OnEachDevice {
     return std::sqrt(squares / count) / kWater;
   }
 
-  double error_of(const ScanGeometry& geometry, Extent matrix = kMatrix) {
+  double error_of(const ScanGeometry& geometry, Extent matrix = kDetector) {
     const tomo::Result result = reconstruct(scan(geometry, matrix));
     EXPECT_THAT(result.warnings, IsEmpty());
     return error(result);
@@ -235,8 +235,8 @@ TEST_P(Tomo, PaddingAndShuttersTakeTheRimOffAnObjectThatOverhangs) {
   EXPECT_LT(padded, 0.09);
   const tomo::Problem shuttered = scan(circle(120, 3));
   for (const auto& view : views) {
-    for (int pixel = 0; pixel < kMatrix.area(); ++pixel)
-      (*view)[pixel] *= std::abs(pixel % kMatrix.width - 39.5) < 21 ? 1 : 0;
+    for (int pixel = 0; pixel < kDetector.area(); ++pixel)
+      (*view)[pixel] *= std::abs(pixel % kDetector.width - 39.5) < 21 ? 1 : 0;
   }
   EXPECT_NEAR(error(reconstruct(shuttered), kSeenMm), padded, 0.002);
   options.padding = 0;
@@ -245,12 +245,12 @@ TEST_P(Tomo, PaddingAndShuttersTakeTheRimOffAnObjectThatOverhangs) {
 
 TEST_P(Tomo, DefectsAreRepairedAndRingsSuppressed) {
   tomo::Problem problem = scan(circle(120, 3));
-  for (int row = 0; row < kMatrix.height; ++row) {
-    problem.calibration.defects[row * kMatrix.width + 33] = 1;
-    for (const auto& view : views) (*view)[row * kMatrix.width + 33] = 7;
+  for (int row = 0; row < kDetector.height; ++row) {
+    problem.calibration.defects[row * kDetector.width + 33] = 1;
+    for (const auto& view : views) (*view)[row * kDetector.width + 33] = 7;
   }
   EXPECT_LT(error(reconstruct(problem)), 0.013);
-  for (int row = 0; row < kMatrix.height; ++row) problem.calibration.flat[row * kMatrix.width + 44] = 1.1;
+  for (int row = 0; row < kDetector.height; ++row) problem.calibration.flat[row * kDetector.width + 44] = 1.1;
   const double ringed = error(reconstruct(problem));
   options.ring_pixels = 2;
   EXPECT_LT(error(reconstruct(problem)), ringed / 2);
@@ -360,7 +360,7 @@ TEST_P(Tomo, AGrowingVolumeEndsAsTheWholeScanDoes) {
   for (const auto& view : views) pixels.push_back(view->data());
   sched::Scheduler scheduler({stream().device(), stream().device()});
   {
-    GrowingVolume volume(scheduler, problem.geometry, kMatrix, options);
+    GrowingVolume volume(scheduler, problem.geometry, kDetector, options);
     volume.add(std::span(pixels).first(1));
     volume.add(std::span(pixels).subspan(1, 40));
     EXPECT_GT(largest_difference(volume.middle_slices().sagittal, tomo::middle_slices(whole).sagittal), 0.2);

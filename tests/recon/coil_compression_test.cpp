@@ -19,7 +19,6 @@ using Exact = std::complex<double>;
 using Rows = std::vector<std::vector<Exact>>;
 
 constexpr int kSamples = 64;
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
 Complex single(Exact value) { return {static_cast<float>(value.real()), static_cast<float>(value.imag())}; }
 
@@ -169,7 +168,7 @@ TEST(CoilCompression, DoesNotAmplifyWhatTheNoiseScanMissed) {
 }
 
 TEST(CoilCompression, IgnoresAUselessCovariance) {
-  for (const float variance : {0.0f, -1.0f, kNan}) {
+  for (const float variance : {0.0f, -1.0f, NAN}) {
     const CoilMixing mixing = design_coil_mixing(frame_of(2, {1, 2}), diagonal({variance, variance}), 0);
     EXPECT_FALSE(mixing.whitened);
     EXPECT_NEAR(gain(mixing, 0, 1), 1, 1e-5);
@@ -192,9 +191,9 @@ TEST(CoilCompression, ThinningALargeFrameKeepsItsComponents) {
 
 TEST(CoilCompression, SkipsSamplesThatAreNotFinite) {
   Kspace frame = frame_of(3, {1, 2}, 8);
-  frame.data[1].im = kNan;
+  frame.data[1].im = NAN;
   frame.data[2].re = std::numeric_limits<float>::infinity();
-  frame.trajectory[3].y = kNan;
+  frame.trajectory[3].y = NAN;
   frame.data[3].re = 1e6;
   EXPECT_NEAR(gain(design_coil_mixing(frame, {}, 1), 0, 1), 1, 1e-3);
 }

@@ -14,7 +14,6 @@ namespace tactus::mri {
 namespace {
 
 constexpr double kPi = std::numbers::pi;
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 constexpr GradientDelay kDelay{0.8f, -0.4f, 0.2f};
 
 struct Scan {
@@ -123,10 +122,10 @@ TEST(GradientDelay, FindsNoneLeftInACorrectedTrajectory) {
 
 TEST(GradientDelay, SkipsSamplesThatAreNotFinite) {
   Kspace frame = measure({});
-  frame.data[32].re = kNan;                                             // the centre of spoke 0
+  frame.data[32].re = NAN;                                              // the centre of spoke 0
   frame.data[4 * 64 + 45].im = std::numeric_limits<float>::infinity();  // the flank of spoke 1
-  frame.trajectory[2 * 64].x = kNan;                                    // the start of spoke 2
-  std::fill_n(&frame.trajectory[3 * 64], 64, KPoint{kNan, kNan});       // all of spoke 3
+  frame.trajectory[2 * 64].x = NAN;                                     // the start of spoke 2
+  std::fill_n(&frame.trajectory[3 * 64], 64, KPoint{NAN, NAN});         // all of spoke 3
   EXPECT_LT(error(frame), 0.01);
 }
 

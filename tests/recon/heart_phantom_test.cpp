@@ -14,8 +14,7 @@
 namespace tactus::mri {
 namespace {
 
-constexpr double kPi = std::numbers::pi;
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+using std::numbers::pi;
 constexpr PhantomOptions kClean{.matrix = 32, .coils = 3, .noise = 0};
 
 /// kClean with one option changed.
@@ -55,7 +54,7 @@ std::vector<std::complex<double>> transform_and_transpose(const std::vector<std:
   std::vector<std::complex<double>> result(square.size());
   for (int x = 0; x < matrix; ++x) {
     for (int k = 0; k < matrix; ++k) {
-      const std::complex<double> wave = std::polar(1.0, 2 * kPi * (k - centre) * (x - centre) / matrix);
+      const std::complex<double> wave = std::polar(1.0, 2 * pi * (k - centre) * (x - centre) / matrix);
       for (int row = 0; row < matrix; ++row) result[x * matrix + row] += wave * square[row * matrix + k];
     }
   }
@@ -135,7 +134,7 @@ TEST(HeartPhantom, TurnsCoverEveryLineOnceAndRepeat) {
       ASSERT_EQ(frame.readouts(), spokes);
       for (int spoke = 0; spoke < spokes; ++spoke) {
         const int count = spokes * kClean.turns;
-        lines.push_back((std::lround(spoke_angle_rad(frame, spoke) / kPi * count) + count) % count);
+        lines.push_back((std::lround(spoke_angle_rad(frame, spoke) / pi * count) + count) % count);
       }
     }
     std::ranges::sort(lines);
@@ -149,7 +148,7 @@ TEST(HeartPhantom, GoldenAngleRunsOnAcrossFrames) {
   const HeartPhantom phantom(with(&PhantomOptions::turns, 0));
   const double turn_rad = spoke_angle_rad(phantom.radial_frame(1), 0) -
                           spoke_angle_rad(phantom.radial_frame(0), kClean.spokes - 1);
-  EXPECT_NEAR(std::remainder(turn_rad, 2 * kPi) * 180 / kPi, 111.246, 1e-3);
+  EXPECT_NEAR(std::remainder(turn_rad, 2 * pi) * 180 / pi, 111.246, 1e-3);
 }
 
 TEST(HeartPhantom, MeasuresWithTheDelayButReportsTheNominalTrajectory) {
@@ -190,7 +189,7 @@ TEST(HeartPhantom, NoiseDependsOnSeedAndFrameAlone) {
 }
 
 TEST(HeartPhantom, AMissingPositionSpoilsOnlyItsOwnSample) {
-  const Kspace scan = HeartPhantom(kClean).sample({{kNan, 0}, {1, 2}}, 2, 0);
+  const Kspace scan = HeartPhantom(kClean).sample({{NAN, 0}, {1, 2}}, 2, 0);
   EXPECT_TRUE(std::isnan(scan.value(0, 0, 0).re));
   EXPECT_TRUE(std::isfinite(scan.value(0, 0, 1).re));
 }
@@ -201,7 +200,7 @@ TEST(HeartPhantom, RefusesNonsense) {
         with(&PhantomOptions::coils, 0), with(&PhantomOptions::spokes, 0),
         with(&PhantomOptions::spokes, 100'000'000), with(&PhantomOptions::turns, -1),
         with(&PhantomOptions::frames_per_beat, 0), with(&PhantomOptions::noise, -1.0f),
-        with(&PhantomOptions::noise, kNan), with(&PhantomOptions::delay, {0, kNan, 0})}) {
+        with(&PhantomOptions::noise, NAN), with(&PhantomOptions::delay, {0, NAN, 0})}) {
     EXPECT_THROW(HeartPhantom{options}, UsageError);
   }
   const HeartPhantom phantom(kClean);

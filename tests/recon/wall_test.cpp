@@ -15,8 +15,8 @@ namespace tactus::analysis {
 namespace {
 
 using Pixels = std::vector<float>;
-constexpr Extent kMatrix{160, 120};
-constexpr float kPi = std::numbers::pi_v<float>;
+constexpr Extent kImage{160, 120};
+constexpr float kPiFloat = std::numbers::pi_v<float>;
 
 /// Two tilted ellipses about one centre.
 struct Ring {
@@ -31,10 +31,10 @@ struct Ring {
     const Point axis{std::cos(0.6F), std::sin(0.6F)};
     return std::hypot(dot(point - centre, axis), cross(point - centre, axis) / kSquash);
   }
-  float area_px2() const { return kPi * kSquash * inner_px * inner_px; }
+  float area_px2() const { return kPiFloat * kSquash * inner_px * inner_px; }
 };
 
-Pixels draw(const std::vector<Ring>& rings, float background = 0.15F, Extent matrix = kMatrix) {
+Pixels draw(const std::vector<Ring>& rings, float background = 0.15F, Extent matrix = kImage) {
   Pixels pixels(matrix.area(), background);
   for (int i = 0; i < matrix.area(); ++i) {
     const int row = i / matrix.width;
@@ -59,7 +59,7 @@ Pixels speckled(Pixels pixels, unsigned seed) {
 class Chain {
  public:
   explicit Chain(Stream& stream, float cavity_sign = 1, const WallSearchOptions& options = {},
-                 Extent matrix = kMatrix)
+                 Extent matrix = kImage)
       : stream_(stream),
         input_(stream, matrix.area()),
         diffusion_(stream, matrix, input_.data(), {}),
@@ -109,7 +109,7 @@ TACTUS_ON_EACH_DEVICE(Wall);
 TEST_P(Wall, IsFollowedAsItBeatsAndWandersWithoutFurtherSearches) {
   Chain chain(stream());
   for (int frame = 0; frame < 40; ++frame) {
-    const float beat = std::cos(2 * kPi * frame / 10);
+    const float beat = std::cos(2 * kPiFloat * frame / 10);
     const Ring ring{{45 + 1.7F * frame, 60 + 4 * beat}, 14 + 4 * beat, 25 + beat};
     expect_on(ring, chain(draw({ring})));
     EXPECT_EQ(chain.has_searched(), frame < 3) << frame;
@@ -122,8 +122,8 @@ TEST_P(Wall, PointsFollowABulgeThatNoEllipseHas) {
   // A cavity that is 1.5 pixels wider, in one corner.
   const Ring wider{.inner_px = ring.inner_px + 1.5F};
   const Pixels other = draw({wider});
-  for (int y = 56; y < kMatrix.height; ++y) {
-    for (int x = 61; x < kMatrix.width; ++x) pixels[y * kMatrix.width + x] = other[y * kMatrix.width + x];
+  for (int y = 56; y < kImage.height; ++y) {
+    for (int x = 61; x < kImage.width; ++x) pixels[y * kImage.width + x] = other[y * kImage.width + x];
   }
   const WallTrack track = Chain(stream())(pixels);
   for (int point = 3; point < 9; ++point)
@@ -190,7 +190,7 @@ TEST_P(Wall, SurvivesPixelsThatAreNoNumbers) {
   const Ring ring;
   Pixels pixels = draw({ring});
   pixels[0] = INFINITY;
-  pixels[55 * kMatrix.width + 60] = NAN;
+  pixels[55 * kImage.width + 60] = NAN;
   expect_on(ring, Chain(stream())(pixels));
 }
 

@@ -1,10 +1,13 @@
 find_library(ISMRMRD_LIBRARY ismrmrd REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
 
-tactus_test(tools latency_test.cpp paced_program_test.cpp processes_test.cpp program_test.cpp register_program_test.cpp selftest_test.cpp
-            service_test.cpp xray_program_test.cpp)
-target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} HDF5::HDF5 nlohmann_json::nlohmann_json)
+tactus_test(tools latency_test.cpp paced_program_test.cpp processes_test.cpp program_test.cpp register_program_test.cpp
+            selftest_test.cpp xray_program_test.cpp
+            service/http_server_test.cpp service/job_board_test.cpp service/service_test.cpp)
+target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} HDF5::HDF5 nlohmann_json::nlohmann_json
+                                          PNG::PNG)
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
 
@@ -19,11 +22,6 @@ foreach(file IN LISTS python_tests)
   add_test(NAME python.${name} COMMAND ${TEST_PYTHON} -m pytest -q -p no:cacheprovider ${file})
   set_tests_properties(python.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${python_environment}")
 endforeach()
-
-# The service's API and jobs, in this process.
-find_package(PNG REQUIRED)
-target_sources(tools_tests PRIVATE http_server_test.cpp job_board_test.cpp)
-target_link_libraries(tools_tests PRIVATE PNG::PNG)
 
 if(TACTUS_SANITIZE)
   return()

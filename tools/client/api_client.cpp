@@ -9,7 +9,7 @@
 #include "tools/service/http/api_error.hpp"
 #include "tools/service/keys.hpp"
 
-namespace tactus::tools::client {
+namespace tactus::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -23,7 +23,7 @@ std::string checked_url(std::string url) {
   return url;
 }
 
-std::string token_of(const Arguments& arguments) {
+std::string token_of(const tools::Arguments& arguments) {
   if (arguments.has("keys")) return service::read_client_keys(arguments.text("keys")).token;
   const char* token = std::getenv("TACTUS_TOKEN");
   return token != nullptr ? token : "";
@@ -42,12 +42,13 @@ std::function<bool()> live_scan_probe(const std::string& url) {
   };
 }
 
-Option token_option() {
+tools::Option token_option() {
   return {"keys", "FILE",
           "A client's file of `tactus keys`, for the service's token. Default: TACTUS_TOKEN."};
 }
 
-ApiClient::ApiClient(const std::string& url, const Arguments& arguments, const InterruptGuard& interrupts)
+ApiClient::ApiClient(const std::string& url, const tools::Arguments& arguments,
+                     const tools::InterruptGuard& interrupts)
     : url_(checked_url(url)), interrupts_(interrupts), client_(std::make_unique<httplib::Client>(url_)) {
   if (const std::string token = token_of(arguments); !token.empty()) client_->set_bearer_token_auth(token);
   client_->set_tcp_nodelay(true);
@@ -139,4 +140,4 @@ void ApiClient::complain(const httplib::Result& answer) const {
   io::fail("{} answers with status {}, and not as Tactus does; correct --server", url_, answer->status);
 }
 
-}  // namespace tactus::tools::client
+}  // namespace tactus::client

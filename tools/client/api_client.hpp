@@ -15,7 +15,7 @@ class Client;
 class Result;
 }  // namespace httplib
 
-namespace tactus::tools::client {
+namespace tactus::client {
 
 inline constexpr const char* kUsualServer = "http://127.0.0.1:8080";
 
@@ -23,12 +23,13 @@ inline constexpr const char* kUsualServer = "http://127.0.0.1:8080";
 std::function<bool()> live_scan_probe(const std::string& url);
 
 /// --keys, from which an ApiClient takes the token.
-Option token_option();
+tools::Option token_option();
 
 /// Asks a service's HTTP API, and waits out its restart once it has answered. Failures are Errors.
 class ApiClient {
  public:
-  ApiClient(const std::string& url, const Arguments& arguments, const InterruptGuard& interrupts);
+  ApiClient(const std::string& url, const tools::Arguments& arguments,
+            const tools::InterruptGuard& interrupts);
   ~ApiClient();
 
   const std::string& url() const { return url_; }
@@ -47,10 +48,10 @@ class ApiClient {
   [[noreturn]] void complain(const httplib::Result& answer) const;
 
   std::string url_;
-  const InterruptGuard& interrupts_;
+  const tools::InterruptGuard& interrupts_;
   std::unique_ptr<httplib::Client> client_;
   bool has_answered_ = false;
   std::exception_ptr interruption_;
 };
 
-}  // namespace tactus::tools::client
+}  // namespace tactus::client

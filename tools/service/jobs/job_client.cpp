@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 std::vector<tools::Option> server_options() {
   return {{"server", "URL", "Run it as a background job of that service, such as http://127.0.0.1:8080."},
           {"keep", "", "Leave the job and its result on the service, where the dashboard shows them."},
-          tools::client::token_option()};
+          client::token_option()};
 }
 
 JobClient::JobClient(const tools::Arguments& arguments, const tools::InterruptGuard& interrupts)

@@ -36,7 +36,7 @@ class JobClient {
   std::string volume(const std::string& feature);
 
  private:
-  tools::client::ApiClient api_;
+  client::ApiClient api_;
   bool keeps_job_;
   std::vector<std::string> array_paths_;
   std::string job_path_;

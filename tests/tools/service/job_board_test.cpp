@@ -1,7 +1,7 @@
 #include <fstream>
 
+#include "../process.hpp"
 #include "api_fixture.hpp"
-#include "process.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
@@ -15,7 +15,7 @@ using registration::SimulatedRegistration;
 using registration::View;
 using testing::HasSubstr;
 
-constexpr Extent kMatrix{64, 56};
+constexpr Extent kViewMatrix{64, 56};
 
 Json json_of(const Millimetres& vector) { return {vector.x, vector.y, vector.z}; }
 
@@ -56,7 +56,7 @@ class JobFixture : protected ApiFixture {
       pixels.insert(pixels.end(), view.line_integrals.begin(), view.line_integrals.end());
     Json request = request_for(scene.views);
     request["views"] = upload(pixels);
-    request["views"]["matrix"] = {kMatrix.width, kMatrix.height};
+    request["views"]["matrix"] = {kViewMatrix.width, kViewMatrix.height};
     request["values"] = "line_integrals";
     return request;
   }
@@ -64,12 +64,12 @@ class JobFixture : protected ApiFixture {
   /// Shows the head on scan 1, as 16-bit greys, after it has moved by `shift_mm` along y.
   SimulatedRegistration show_head(std::uint64_t frame, double shift_mm) {
     SimulatedRegistration moved({.voxels_per_side = 4,
-                                 .matrix = kMatrix,
+                                 .matrix = kViewMatrix,
                                  .angles_degrees = {0},
                                  .truth = compose(rigid_motion({}, {0, shift_mm, 0}), scene.truth)});
     std::vector<std::uint16_t> greys;
     for (const float integral : moved.views[0].line_integrals) greys.push_back(60'000 - 10'000 * integral);
-    live.show(1, frame, kMatrix, greys);
+    live.show(1, frame, kViewMatrix, greys);
     return moved;
   }
 
@@ -109,7 +109,7 @@ class JobFixture : protected ApiFixture {
   }
   Transform pose_of(const std::string& job) const { return get(job + "/result").json().at("matrix"); }
 
-  SimulatedRegistration scene{{.voxels_per_side = 64, .matrix = kMatrix}};
+  SimulatedRegistration scene{{.voxels_per_side = 64, .matrix = kViewMatrix}};
 };
 
 class JobsOnDevice : public OnEachDevice, protected JobFixture {
@@ -167,7 +167,7 @@ TEST_P(JobsOnDevice, FollowAMovingHeadThroughABlankImageUntilTheScanEnds) {
   EXPECT_EQ(get(job + "/picture").status, 200);
 
   const Transform last = pose_of(job);
-  live.show(1, 11, kMatrix, std::vector<std::uint16_t>(kMatrix.area()));
+  live.show(1, 11, kViewMatrix, std::vector<std::uint16_t>(kViewMatrix.area()));
   await(job, "frame", 11);
   EXPECT_THAT(get(job + "/result").body,
               testing::AllOf(HasSubstr("\"converged\": false"), HasSubstr("blank")));
@@ -274,7 +274,7 @@ TEST_F(Jobs, FailAloneOnBadValuesAndTakeIntegersAndMasks) {
   };
   EXPECT_THAT(error_with("volume", upload(std::vector<float>(scene.ct.values.size(), NAN))),
               HasSubstr("no number"));
-  EXPECT_THAT(error_with("mask", upload(std::vector<std::uint8_t>(kMatrix.area()), "uint8")),
+  EXPECT_THAT(error_with("mask", upload(std::vector<std::uint8_t>(kViewMatrix.area()), "uint8")),
               HasSubstr("masked all over"));
 
   std::vector<std::uint16_t> counts;
