@@ -85,9 +85,8 @@ int install(const std::filesystem::path& path) {
   std::error_code told_below;
   std::filesystem::create_directories(path.parent_path(), told_below);
   io::check_writable(path);
-  MachineProfile profile{.capability = {},
-                         .baselines = measure_baselines()};  // before this program takes a GPU
-  profile.capability = measure_capability();
+  const auto baselines = measure_baselines();  // before this program takes a GPU
+  const MachineProfile profile{measure_capability(), baselines};
   write_profile(path, profile);
   for (const auto& [uuid, baseline] : profile.baselines) {
     fmt::print("{} is idle with {} MiB in use, and these programs: {}\n", uuid, baseline.used_bytes >> 20,

@@ -4,11 +4,11 @@
 #include "io/fail.hpp"
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
-#include "kernels/scope_exit.hpp"
 #include "protocols/settings.hpp"
 #include "tools/batch/task.hpp"
 #include "tools/batch/workers.hpp"
 #include "tools/command.hpp"
+#include "tools/hidden_folder.hpp"
 #include "tools/progress_bar.hpp"
 
 namespace tactus::tools {
@@ -71,15 +71,10 @@ void follow(const Batch& batch, batch::Workers& workers, const InterruptGuard& i
 
 /// Returns the workers' excuse.
 std::string run_all(const Batch& batch, const Arguments& arguments, const InterruptGuard& interrupts) {
-  const fs::path scratch = io::temporary_name_in(batch.output);
-  if (std::error_code error; !fs::create_directory(scratch, error))
-    io::fail_to_write(batch.output, error.message());
-  const ScopeExit tidy([&] {
-    std::error_code ignored;
-    fs::remove_all(scratch, ignored);
-  });
-  write_batch(scratch / "batch", batch);
-  const auto workers = start_workers(arguments, scratch / "batch", static_cast<int>(batch.tasks.size()));
+  const HiddenFolder scratch(batch.output, batch.output);
+  const fs::path file = scratch.path() / "batch";
+  write_batch(file, batch);
+  const auto workers = start_workers(arguments, file, static_cast<int>(batch.tasks.size()));
   follow(batch, *workers, interrupts);
   return workers->excuse();
 }

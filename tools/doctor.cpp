@@ -20,6 +20,7 @@ namespace tactus::tools {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 class Report {
  public:
@@ -120,7 +121,6 @@ void examine_memory(Report& report, const std::optional<Device>& gpu) {
 /// The longest that a thread oversleeps in half a second. Empty if it cannot have that priority.
 std::optional<double> oversleep_ms(bool is_real_time) {
   const auto measure = [=]() -> std::optional<double> {
-    using Clock = std::chrono::steady_clock;
     const sched_param lowest{1};
     if (is_real_time && pthread_setschedparam(pthread_self(), SCHED_FIFO, &lowest) != 0) return std::nullopt;
     Clock::duration longest{};

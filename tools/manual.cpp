@@ -10,8 +10,9 @@ namespace {
 
 std::vector<std::string> flags_of(const Option& option) {
   const std::size_t comma = option.name.find(',');
-  if (comma == std::string::npos) return {"--" + option.name};
-  return {"-" + option.name.substr(comma + 1), "--" + option.name.substr(0, comma)};
+  const std::string long_flag = fmt::format("--{}", option.name.substr(0, comma));
+  if (comma == std::string::npos) return {long_flag};
+  return {fmt::format("-{}", option.name.substr(comma + 1)), long_flag};
 }
 
 /// As a line of roff that is only text.

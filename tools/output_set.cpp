@@ -11,6 +11,7 @@
 #include "io/numbered_name.hpp"
 #include "io/pending_file.hpp"
 #include "io/volume_file.hpp"
+#include "tools/hidden_folder.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
 namespace tactus::tools {
@@ -18,27 +19,6 @@ namespace tactus::tools {
 namespace fs = std::filesystem;
 
 namespace {
-
-class HiddenFolder {
- public:
-  HiddenFolder(const fs::path& within, const fs::path& output) : path_(io::temporary_name_in(within)) {
-    std::error_code error;
-    if (!fs::create_directory(path_, error)) io::fail_to_write(output, error.message());
-  }
-  HiddenFolder(const HiddenFolder&) = delete;
-  HiddenFolder& operator=(const HiddenFolder&) = delete;
-  ~HiddenFolder() {
-    std::error_code ignored;
-    if (!is_kept_) fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-  void keep() { is_kept_ = true; }
-
- private:
-  fs::path path_;
-  bool is_kept_ = false;
-};
 
 /// Renaming onto a link would replace the link, not the file that it names.
 fs::path behind_link(const fs::path& path) {

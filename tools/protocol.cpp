@@ -61,10 +61,10 @@ void show(const Protocol& protocol) {
 }
 
 protocols::Workload sample_for(const Protocol& protocol, const Arguments& arguments) {
-  constexpr int kDetectorSide = 256;
+  constexpr int kTrialSide = 256;
   if (arguments.has("input"))
     return read_workload(protocol, arguments.text("input"), arguments.text("trajectory"));
-  if (protocol.scan_type != protocols::PortType::kKspace) return carm_workload(protocol, kDetectorSide);
+  if (protocol.scan_type != protocols::PortType::kKspace) return carm_workload(protocol, kTrialSide);
   mri::PhantomOptions heart;
   heart.matrix = static_cast<int>(protocol.settings.number("matrix").value_or(heart.matrix));
   const bool is_cartesian =

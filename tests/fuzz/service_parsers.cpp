@@ -32,7 +32,7 @@ struct SmallService {
 /// Ids are random, so a request says "@1", "@2" and so on for arrays of 16 times as many bytes.
 std::string with_arrays(std::string request, ArrayStore& arrays) {
   for (int number = 1; number <= 8; ++number) {
-    const std::string name = "@" + std::to_string(number);
+    const std::string name = fmt::format("@{}", number);
     if (request.find(name) == std::string::npos) continue;
     const std::string id =
         arrays.add(16 * number, [](std::span<char> bytes) { std::ranges::fill(bytes, 1); });

@@ -32,7 +32,7 @@ std::string raw(const Value& value) {
   return raw(&value, 1);
 }
 
-std::string text(std::uint16_t id, const std::string& body) {
+std::string text_message(std::uint16_t id, const std::string& body) {
   return raw(id) + raw<std::uint32_t>(body.size()) + body;
 }
 
@@ -87,11 +87,11 @@ class Messages : public PeerScan {
     header.encoding = {encoding};
     std::ostringstream xml;
     ISMRMRD::serialize(header, xml);
-    return text(3, xml.str());
+    return text_message(3, xml.str());
   }
 
   std::string radial_stream() {
-    std::string stream = text(2, R"({"protocol": "nlinv"})") + xml_message() + waveform(0, {0, 1, 0});
+    std::string stream = text_message(2, R"({"protocol": "nlinv"})") + xml_message() + waveform(0, {0, 1, 0});
     for (const ISMRMRD::Acquisition& spoke : readouts) stream += wire(spoke);
     return stream + close_message();
   }
@@ -116,8 +116,8 @@ class Messages : public PeerScan {
 
 TEST_F(Messages, TellTheirSizeFromEveryBeginningWithoutOvershooting) {
   for (const std::string& whole :
-       {wire(spoke(0)), image<float>(3, meta("a", "b")), waveform(0, {1, 2}), text(5, "hi"), close_message(),
-        raw<std::uint16_t>(1) + std::string(1024, 'a')}) {
+       {wire(spoke(0)), image<float>(3, meta("a", "b")), waveform(0, {1, 2}), text_message(5, "hi"),
+        close_message(), raw<std::uint16_t>(1) + std::string(1024, 'a')}) {
     for (std::size_t known = 0; known < whole.size(); ++known) {
       const std::string start = whole.substr(0, known);
       ASSERT_THAT(mrd::message_size(start, {}),
@@ -138,8 +138,8 @@ TEST_F(Messages, AreWrittenAsTheyAreRead) {
                     std::as_bytes(std::span(frame.values())));
   mrd::append_text(written, MessageId::kText, "hi");
   mrd::append_close(written);
-  EXPECT_EQ(written, odd + picture + text(5, "hi") + close_message());
-  EXPECT_EQ(Message(text(5, {"hi\0", 3})).text(), "hi");
+  EXPECT_EQ(written, odd + picture + text_message(5, "hi") + close_message());
+  EXPECT_EQ(Message(text_message(5, {"hi\0", 3})).text(), "hi");
 }
 
 TEST_F(Messages, AreRefusedByTheirHeadersAlone) {
@@ -213,11 +213,12 @@ TEST(TriggerClock, CountsFromTheStartOfEachMarkInTheEcg) {
 TEST_F(Messages, OfStockClientsChooseTheProtocol) {
   std::string name;
   mrd::append_name(name, "invertcontrast");
-  const std::string start = name + text(3, "Dummy XML header");
-  const std::string parameters = text(5, R"({"parameters": {"config": "dsa"}})");
+  const std::string start = name + text_message(3, "Dummy XML header");
+  const std::string parameters = text_message(5, R"({"parameters": {"config": "dsa"}})");
   EXPECT_EQ(decode(start + image<float>(3)).protocol, "");
   EXPECT_EQ(decode(start + parameters + image<float>(3)).protocol, "dsa");
-  EXPECT_EQ(decode(text(2, R"({"protocol": "fluoro"})") + parameters + image<float>(3)).protocol, "fluoro");
+  EXPECT_EQ(decode(text_message(2, R"({"protocol": "fluoro"})") + parameters + image<float>(3)).protocol,
+            "fluoro");
 }
 
 TEST_F(Messages, OutOfPlaceAreRefused) {
@@ -226,7 +227,7 @@ TEST_F(Messages, OutOfPlaceAreRefused) {
   for (const auto& [stream, cause] : std::vector<std::pair<std::string, std::string>>{
            {readout, "before the XML header"},
            {mri + xml_message(), "in the middle"},
-           {mri + text(2, R"({"protocol": "dsa"})"), "cannot change"},
+           {mri + text_message(2, R"({"protocol": "dsa"})"), "cannot change"},
            {mri + image<float>(3), "follows readouts"},
            {image<float>(3) + readout, "follows X-ray frames"},
            {image<float>(3) + image<float>(4), "4 x 2"},
@@ -273,7 +274,7 @@ void expect_whole_frames_at_every_cut(const std::filesystem::path& path, const s
 }
 
 TEST_F(Messages, OfAnMriScanCutAtAnyByteGiveTheWholeFramesAndAWarning) {
-  std::string stream = text(2, R"({"recording_version": 1})") + xml_message();
+  std::string stream = text_message(2, R"({"recording_version": 1})") + xml_message();
   std::vector<std::size_t> frame_ends;
   for (int index = 0; index < 6; ++index) {
     ISMRMRD::Acquisition readout = readouts[index];
@@ -287,13 +288,13 @@ TEST_F(Messages, OfAnMriScanCutAtAnyByteGiveTheWholeFramesAndAWarning) {
 }
 
 TEST_F(Messages, OfAnXrayRunCutAtAnyByteGiveTheWholeFramesAndAWarning) {
-  std::string stream = text(2, R"({"recording_version": 1})");
+  std::string stream = text_message(2, R"({"recording_version": 1})");
   std::vector<std::size_t> frame_ends;
   for (const std::string& attributes : {meta("ImageKey", "dark"), meta("ImageKey", "flat"), {}, {}}) {
     stream += image<std::uint16_t>(3, attributes);
     stream.back() = static_cast<char>(frame_ends.size());
     frame_ends.push_back(stream.size());
-    stream += text(2, R"({"set": {"gamma": 2}})");
+    stream += text_message(2, R"({"set": {"gamma": 2}})");
   }
   expect_whole_frames_at_every_cut(path, stream + close_message(), frame_ends);
 }
@@ -315,7 +316,7 @@ TEST_F(Messages, PassBetweenUsAndLibismrmrd) {
   ISMRMRD::Dataset file(copy.c_str(), "dataset", false);
   std::string xml;
   file.readHeader(xml);
-  EXPECT_EQ(text(3, xml), xml_message());
+  EXPECT_EQ(text_message(3, xml), xml_message());
   ASSERT_EQ(file.getNumberOfAcquisitions(), readouts.size());
   ISMRMRD::Acquisition last;
   file.readAcquisition(readouts.size() - 1, last);
@@ -345,10 +346,10 @@ TEST_F(Messages, WithoutPatientDataKeepAHeaderThatLibismrmrdReads) {
 }
 
 TEST_F(Messages, ThatAreDamagedGiveFramesOrOneLine) {
-  const std::array streams{radial_stream(), text(2, "{}") +
-                                                image<std::uint16_t>(3, meta("ImageKey", "dark")) +
-                                                waveform(0, {0, 1}) + text(2, R"({"set": {"gamma": [2]}})") +
-                                                image<std::uint16_t>(3) + close_message()};
+  const std::array streams{radial_stream(),
+                           text_message(2, "{}") + image<std::uint16_t>(3, meta("ImageKey", "dark")) +
+                               waveform(0, {0, 1}) + text_message(2, R"({"set": {"gamma": [2]}})") +
+                               image<std::uint16_t>(3) + close_message()};
   std::mt19937 random(1);
   constexpr int kRounds = 2000;
   int refused = 0;

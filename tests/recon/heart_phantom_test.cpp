@@ -170,7 +170,8 @@ TEST(HeartPhantom, MeasuresWithTheDelayButReportsTheNominalTrajectory) {
 
 TEST(HeartPhantom, NoiseIsAShareOfTheLargestSample) {
   const Kspace clean = HeartPhantom(kClean).radial_frame(0);
-  const double expected = 0.01 * abs(std::ranges::max(clean.data, {}, norm));
+  const double expected =
+      0.01 * abs(std::ranges::max(clean.data, {}, [](Complex value) { return norm(value); }));
   const HeartPhantom phantom(with(&PhantomOptions::noise, 0.01f));
   EXPECT_NEAR(deviation(phantom.radial_frame(0).data - clean.data) / expected, 1, 0.05);
   const Kspace scan = phantom.noise_scan(20);

@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using sched::from_ms;
-using sched::Outcome;
 using State = Verdict::State;
 using testing::HasSubstr;
 
@@ -34,7 +33,8 @@ class InventedScan {
                         {"solver", PartKind::kStage, times.solver_ms},
                         {"send", PartKind::kSend, times.send_ms}}};
       frame.end.completion += from_ms(frame.sum_ms(PartKind::kAssembly, PartKind::kDownload));
-      frame.end.outcome = frame.end.completion > frame.end.deadline ? Outcome::kLate : Outcome::kOnTime;
+      frame.end.outcome =
+          frame.end.completion > frame.end.deadline ? sched::Outcome::kLate : sched::Outcome::kOnTime;
       frames.add(frame);
     }
   }
@@ -49,7 +49,7 @@ class InventedScan {
   sched::FrameEnd next_end() {
     now_ += kPeriod;
     return {number_++,
-            Outcome::kDropped,
+            sched::Outcome::kDropped,
             sched::DropCause::kOverdue,
             sched::Effort::kFull,
             now_,

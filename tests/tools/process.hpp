@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,7 +26,6 @@ struct Outcome {
   int status;  ///< negative for a signal
   std::string output;
   std::string messages;
-  long peak_memory_kib;
 };
 
 class Process {
@@ -52,10 +50,9 @@ class Process {
 
   Outcome wait() const {
     int status = 0;
-    rusage usage{};
-    wait4(id_, &status, 0, &usage);
+    waitpid(id_, &status, 0);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), contents(logs_ / "out"),
-            contents(logs_ / "err"), usage.ru_maxrss};
+            contents(logs_ / "err")};
   }
 
  private:

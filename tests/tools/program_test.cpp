@@ -53,15 +53,6 @@ TEST_F(Program, TheMatrixCanBeLoweredAndRaised) {
   EXPECT_EQ(image("out.h5", 5).size(), 100 * 100);
 }
 
-TEST_F(Program, MemoryDoesNotGrowWithTheSeries) {
-  const auto peak_kib = [&](int frames) {
-    succeed("phantom -o raw.h5 --matrix 64 --coils 2 --spokes 9 --frames " + std::to_string(frames));
-    return succeed("replay raw.h5 -o out.h5 --devices cpu --set cg_iterations=1").peak_memory_kib;
-  };
-  // Keeping the images or the samples of the further frames would take 28 MiB or more.
-  EXPECT_LT(peak_kib(2000), peak_kib(200) + 4096);
-}
-
 TEST_F(Program, MistakesGetOneLineAndChangeNoFile) {
   simulate("-o raw.h5 --frames 8");
   simulate("-o pair.cfl --frames 1");

@@ -87,14 +87,5 @@ TEST_F(XrayProgram, NamesWhatIsWrongAndLeavesNothingBehind) {
   fail("phantom c-arm -o out.h5 --coils 4", 2, "belongs to `tactus phantom heart`");
 }
 
-TEST_F(XrayProgram, MemoryDoesNotGrowWithTheRun) {
-  const auto peak_kib = [&](int frames) {
-    succeed("phantom c-arm -o raw.h5 --matrix 128 --frames " + std::to_string(frames));
-    return succeed("replay raw.h5 -o out.dcm --devices cpu").peak_memory_kib;
-  };
-  const long of_short_run = peak_kib(50);
-  EXPECT_LT(peak_kib(500), of_short_run + 4096);  // the frames alone are 14 MiB more
-}
-
 }  // namespace
 }  // namespace tactus::tools

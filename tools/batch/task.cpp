@@ -7,7 +7,7 @@
 #include "io/fail.hpp"
 #include "io/input_file.hpp"
 #include "io/text.hpp"
-#include "kernels/scope_exit.hpp"
+#include "tools/hidden_folder.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/stopwatch.hpp"
 
@@ -85,13 +85,8 @@ std::optional<TaskEnd> read_end(const fs::path& folder, const Json& request) {
 
 bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
               const InterruptGuard& interrupts) {
-  const fs::path results = scratch / service::random_id();
-  if (std::error_code error; !fs::create_directory(results, error))
-    io::fail_to_write(results, error.message());
-  const ScopeExit tidy([&] {
-    std::error_code ignored;
-    fs::remove_all(results, ignored);
-  });
+  const HiddenFolder attempt(scratch, batch.output);
+  const fs::path& results = attempt.path();
   const Stopwatch watch;
   const std::optional<int> ended = run_command(batch, task, results, interrupts);
   if (!ended) return false;

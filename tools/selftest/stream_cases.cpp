@@ -72,20 +72,20 @@ double reduction(Stream& stream) {
 double fft(Stream& stream, FftSign sign) {
   constexpr int kWidth = 15;
   constexpr int kHeight = 7;
-  constexpr int kPixels = kWidth * kHeight;
+  constexpr int kGatedPixels = kWidth * kHeight;
   constexpr int kBatch = 3;
-  const Mirrored images(stream, Random().complexes(kBatch * kPixels));
+  const Mirrored images(stream, Random().complexes(kBatch * kGatedPixels));
   const auto plan = stream.plan_fft(kWidth, kHeight, kBatch);
   plan->transform(images.device(), sign);
-  Exacts expected(kBatch * kPixels);
-  for (int index = 0; index < kBatch * kPixels; ++index) {
+  Exacts expected(kBatch * kGatedPixels);
+  for (int index = 0; index < kBatch * kGatedPixels; ++index) {
     const int kx = index % kWidth;
-    const int ky = index % kPixels / kWidth;
+    const int ky = index % kGatedPixels / kWidth;
     for (int y = 0; y < kHeight; ++y) {
       for (int x = 0; x < kWidth; ++x) {
         const double turns = 1.0 * kx * x / kWidth + 1.0 * ky * y / kHeight;
-        expected[index] +=
-            images[index / kPixels * kPixels + y * kWidth + x] * wave(static_cast<int>(sign) * turns);
+        expected[index] += images[index / kGatedPixels * kGatedPixels + y * kWidth + x] *
+                           wave(static_cast<int>(sign) * turns);
       }
     }
   }

@@ -92,10 +92,11 @@ double ramp_error(Stream& stream, const CreateStack& create) {
 /// Views that are upright, slightly slanted, and on their side. The slab overhangs them, and reaches the
 /// source.
 double backprojection_error(Stream& stream, const CreateStack& create, bool is_helical) {
-  constexpr Extent kMatrix{45, 150};
+  constexpr Extent kViewMatrix{45, 150};
   constexpr Extent kPlane{21, 11};
   constexpr Range kSlices{3, 140};
-  const FilledStack filled(stream, create, {kMatrix, kViews, 0, is_helical}, kMatrix, tomo::Filter::kNone);
+  const FilledStack filled(stream, create, {kViewMatrix, kViews, 0, is_helical}, kViewMatrix,
+                           tomo::Filter::kNone);
   const Mirrored<float> voxels(stream, Random().reals(kPlane.area() * kSlices.size()));
   const Backprojection pass{
       {voxels.device(), kPlane, kSlices},

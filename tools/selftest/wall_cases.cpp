@@ -86,22 +86,22 @@ double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& optio
 
 /// The worst error of the cavity's area, from the widest to the narrowest and back.
 double heart_wall(Stream& stream) {
-  constexpr mri::PhantomOptions kPhantom{.matrix = 128, .coils = 4, .frames_per_beat = 12};
-  constexpr Extent kImage{kPhantom.matrix, kPhantom.matrix};
-  const mri::HeartPhantom phantom(kPhantom);
+  constexpr mri::PhantomOptions kHeart{.matrix = 128, .coils = 4, .frames_per_beat = 12};
+  constexpr Extent kImage{kHeart.matrix, kHeart.matrix};
+  const mri::HeartPhantom phantom(kHeart);
   const Buffer<float> pixels(stream, kImage.area());
   const analysis::WallImage image{kImage, pixels.data(), 1};
   analysis::WallSearch search(stream, image, {});
   analysis::WallTracker tracker(stream, image, search.ellipses());
   double error = 0;
-  for (int frame = 0; frame < kPhantom.frames_per_beat; ++frame) {
+  for (int frame = 0; frame < kHeart.frames_per_beat; ++frame) {
     const std::vector<float> truth = phantom.true_image(frame);
     stream.copy(pixels.data(), truth.data(), pixels.bytes());
     search.run();
     tracker.run();
-    const double beat_rad = 2 * std::numbers::pi * frame / kPhantom.frames_per_beat;
+    const double beat_rad = 2 * std::numbers::pi * frame / kHeart.frames_per_beat;
     const double squeeze = (1 - std::cos(beat_rad + (1 - std::cos(beat_rad)) / 2)) / 2;
-    const double area_px2 = std::numbers::pi * 0.94 * std::pow((0.076 - 0.03 * squeeze) * kPhantom.matrix, 2);
+    const double area_px2 = std::numbers::pi * 0.94 * std::pow((0.076 - 0.03 * squeeze) * kHeart.matrix, 2);
     error = worse(error, std::abs(download(stream, tracker.track(), 1)[0].area_px2[0] / area_px2 - 1));
   }
   return error;

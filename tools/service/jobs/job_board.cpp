@@ -15,21 +15,21 @@ using Jobs = std::vector<std::shared_ptr<StoredJob>>;
 
 constexpr const char* kRequest = "request.json";
 
-/// What exists while the folder is in use.
-struct OpenFolder {
-  OpenFolder(const fs::path& folder, Quota& quota)
-      : lock(lock_folder(folder)), arrays(folder / "arrays", quota) {}
-
-  io::Descriptor lock;
-  ArrayStore arrays;
-};
-
 /// Also takes the member that requests of all kinds may have.
 std::string key_of(Fields& request) { return request.has("key") ? request.text("key") : ""; }
 
 }  // namespace
 
 class JobBoard::Core {
+  /// What exists while the folder is in use.
+  struct OpenFolder {
+    OpenFolder(const fs::path& folder, Quota& quota)
+        : lock(lock_folder(folder)), arrays(folder / "arrays", quota) {}
+
+    io::Descriptor lock;
+    ArrayStore arrays;
+  };
+
  public:
   Core(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, const LiveState& live,
        const Log& log)

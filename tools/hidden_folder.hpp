@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "io/fail.hpp"
+#include "io/pending_file.hpp"
+
+namespace tactus::tools {
+
+/// A new folder for unfinished work, which goes with all that it holds. Errors name `output`.
+class HiddenFolder {
+ public:
+  HiddenFolder(const std::filesystem::path& within, const std::filesystem::path& output)
+      : path_(io::temporary_name_in(within)) {
+    std::error_code error;
+    if (!std::filesystem::create_directory(path_, error)) io::fail_to_write(output, error.message());
+  }
+  HiddenFolder(const HiddenFolder&) = delete;
+  HiddenFolder& operator=(const HiddenFolder&) = delete;
+  ~HiddenFolder() {
+    std::error_code ignored;
+    if (!is_kept_) std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+  void keep() { is_kept_ = true; }
+
+ private:
+  std::filesystem::path path_;
+  bool is_kept_ = false;
+};
+
+}  // namespace tactus::tools
