@@ -1,13 +1,5 @@
 # TACTUS_SANITIZE: every target under AddressSanitizer and UndefinedBehaviorSanitizer. It needs Clang.
 
-# Only this build precompiles the libraries' headers, so the other one still notices a missing include.
-function(tactus_precompile target)
-  if(TACTUS_SANITIZE)
-    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory>
-                              <mutex> <optional> <random> <span> <thread> <variant> <vector> <fmt/format.h> ${ARGN})
-  endif()
-endfunction()
-
 if(TACTUS_SANITIZE)
   if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang OR TACTUS_CUDA)
     message(FATAL_ERROR "TACTUS_SANITIZE needs Clang, and TACTUS_CUDA=OFF; scripts/sanitize sets that up")

@@ -212,7 +212,7 @@ def protocol():
 
 
 def texts():
-    words = ["frame_%04d.png", "10.0.0.0/8", "[::1]", "tcp://127.0.0.1:5555", "cpu,cpu",
+    words = ["frame_%04d.png", "10.0.0.0/8", "[::1]", "tcp://127.0.0.1:5555", "tactus_a10_24gib_9",
              "void blur<3>(float const*, int, unsigned char)"]
     return [b"# defects\nx,y\n1,2\ncolumn 3\nrow 4\n",
             "\n".join(["hosts = ['''", *words[:3], "''']"]).encode(),
@@ -222,7 +222,10 @@ def texts():
             {"version": 1, "token": "t" * 40, **dict.fromkeys(["service_key", "public_key", "secret_key"], "0" * 40)},
             {"version": 1, "sequence": 2, "key": "k", "crashes": 0, "kind": "tomo", "state": "done", "error": None,
              "progress": 1, "device": 0, "scan": 3, "frame": 4, "submitted": "2026-01-01T00:00:00.000Z",
-             "started": None, "ended": None}]
+             "started": None, "ended": None},
+            {"version": 1, "gpu_model": "cpu", "gpu_gib": 0, "score": 9,
+             "baselines": {"GPU-1": {"used_bytes": 5, "programs": ["Xorg"]}}},
+            b"tactus batch 1\0/\0/out\0" b"1\0replay\0a\0/a.h5"]
 
 
 def http():

@@ -10,6 +10,8 @@
 #include "kernels/user/signature.hpp"
 #include "protocols/protocol.hpp"
 #include "protocols/user/shared_library.hpp"
+#include "tools/batch/batch.hpp"
+#include "tools/machine/profile.hpp"
 #include "tools/service/config.hpp"
 #include "tools/service/jobs/job_record.hpp"
 #include "tools/service/keys.hpp"
@@ -44,6 +46,7 @@ void check_word(const std::string& word) {
   io::is_local_endpoint(word);
   protocols::parse_numbers(word);
   accepts([&] { select_devices(word); });
+  tools::Capability::of_feature(word);
   parameters_of(word);
   bare_name(word);
 }
@@ -84,7 +87,8 @@ bool take_texts(std::string_view input, const fs::path& folder) {
   protocols::is_cut_short(std::string(input));
   const fs::path file = written(folder / "text", input);
   return any_accepts({[&] { check_defects(file); }, [&] { service::read_config(file); },
-                      [&] { service::read_client_keys(file); }, [&] { check_record(input); }});
+                      [&] { service::read_client_keys(file); }, [&] { check_record(input); },
+                      [&] { tools::read_profile(file); }, [&] { tools::batch::read_batch(file); }});
 }
 
 }  // namespace tactus::fuzz

@@ -51,9 +51,10 @@ def test_each_name_gets_its_results_and_a_failure_its_cause(scan, tmp_path):
 
 def test_ctrl_c_keeps_whole_results_and_nothing_else(scan, tmp_path):
     long = tmp_path / "long.h5"
-    tactus("phantom", "-o", long, "--matrix", 64, "--coils", 2, "--frames", 2)
+    tactus("phantom", "-o", long, "--matrix", 64, "--coils", 2, "--frames", 100)
     out = tmp_path / "results"
-    words = [PROGRAM, "batch", scan, long, "-o", out, "--local", *REPLAY, "--protocol", "gridding", "--fps", "0.5"]
+    words = [PROGRAM, "batch", scan, long, "-o", out, "--local", *REPLAY, "--pace", "--set=period_ms=200",
+             "--set=overrun=wait"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as batch:
         wait_for(lambda: (out / "scan").exists() and list(out.glob(".*/*/task.log")))
         batch.send_signal(signal.SIGINT)

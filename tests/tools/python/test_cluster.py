@@ -69,7 +69,7 @@ def test_an_array_keeps_to_its_requirement(slurm, scan, tmp_path):
 
 def test_an_owners_return_sends_the_job_to_the_other_node(slurm, scan, tmp_path):
     out, owner = tmp_path / "out", slurm.machines["fast"]
-    words = [PROGRAM, "batch", scan, "-o", out, *REPLAY, "--fps", "1", "--set", "overrun=wait"]
+    words = [PROGRAM, "batch", scan, "-o", out, *REPLAY, "--pace", "--set=period_ms=1500", "--set=overrun=wait"]
     with subprocess.Popen(words, env=slurm.environment) as batch:
         wait_for(lambda: list(out.glob(".*/*/.tactus-*")))  # it has begun to write
         assert slurm.node("fast", "%T") == "allocated"
