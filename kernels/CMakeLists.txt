@@ -39,11 +39,7 @@ function(add_simd_kernels set)
   target_compile_definitions(simd_${set} PRIVATE TACTUS_INSTRUCTION_SET=k${set}
                              $<TARGET_PROPERTY:tactus_kernels,INTERFACE_COMPILE_DEFINITIONS>)
   target_compile_options(simd_${set} PRIVATE -O2 -fopenmp-simd ${ARGN})
-  if(TACTUS_SANITIZE)
-    # Checks of pointers to locals keep those out of registers, and the unrolled FFTs then take many minutes to compile.
-    target_compile_options(simd_${set} PRIVATE -fno-sanitize=alignment,null,object-size,pointer-overflow,return
-                                               -fno-sanitize-address-use-after-scope -g0)
-  endif()
+  target_compile_options(simd_${set} PRIVATE ${TACTUS_FEWER_CHECKS})
   target_sources(tactus_kernels PRIVATE $<TARGET_OBJECTS:simd_${set}>)
 endfunction()
 add_simd_kernels(Baseline)

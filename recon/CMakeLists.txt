@@ -50,4 +50,8 @@ tactus_layer(recon
   xray/detector_maps.cpp
   xray/mask_subtraction.cpp
   xray/windowing.cpp)
+if(TACTUS_SANITIZE)
+  set_source_files_properties(mri/heart_phantom.cpp PROPERTIES COMPILE_OPTIONS "-O2;${TACTUS_FEWER_CHECKS}"
+                                                               SKIP_PRECOMPILE_HEADERS ON)
+endif()
 target_link_libraries(tactus_recon PUBLIC tactus_kernels PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> fmt::fmt)

@@ -70,7 +70,7 @@ def cfl():
         return [f"# Dimensions\n{' '.join(map(str, array.shape))}\n".encode(), array.astype("<c8").tobytes("F")]
 
     spokes = np.zeros((3, 8, 2))
-    spokes[0, :, 0] = spokes[1, :, 1] = np.arange(-4, 4)
+    spokes[0, :, 0] = spokes[1, :, 1] = np.arange(-8, 8, 2)
     return [CUT.join(pair(np.ones((4, 4, 1, 2)))),
             CUT.join(pair(np.ones((1, 8, 2, 2, *[1] * 6, 2))) + pair(spokes))]
 
@@ -201,14 +201,14 @@ def geometry():
 
 
 def protocol():
-    def tutorial(name):
+    def tutorial(name, code=None):
         files = ROOT / "docs/tutorial"
         text = (files / f"{name}.toml").read_bytes().replace(f"{name}.cu".encode(), b"code.cu")
-        return text + CUT + CUT + (files / f"{name}.cu").read_bytes()[:300]
+        return text + CUT + CUT + (code or (files / f"{name}.cu").read_bytes())
 
     presets = [file.read_bytes() for file in sorted(ROOT.glob("protocols/presets/*.toml"))]
-    return [*presets, tutorial("box"), tutorial("cg"),
-            b'extends = "base.toml"\n[set]\nmatrix = 64\n' + CUT + b'extends = "nlinv"\n']
+    return [*presets, tutorial("box"), tutorial("cg", b".version .target .entry"),
+            b'version = 1\nextends = "base.toml"\n[set]\nmatrix = 64\n' + CUT + b'version = 1\nextends = "nlinv"\n']
 
 
 def texts():
@@ -236,7 +236,7 @@ def http():
     return [*(request("GET /api/v1/" + path) for path in (
                 "scans/1", "scans/1/image?series=0", "scans/1/preview?shown=2", "scans/1/history", "jobs", "overview")),
             request("HEAD /healthz") + request("GET /api/v1/jobs/1/volume?feature=probability_7"),
-            request("PATCH /api/v1/scans/1/settings", '{"gamma": [1.5, true], "flip": "x"}'),
+            request("PATCH /api/v1/scans/1/settings", '{"gamma": [1.5, 2], "flip": "x"}'),
             request("POST /api/v1/arrays", "1234", "application/octet-stream")
             + request("POST /api/v1/jobs", '{"kind": "replay"}')]
 

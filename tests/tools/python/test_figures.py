@@ -67,6 +67,7 @@ def test_the_alerts_are_valid_name_real_metrics_and_fire(serve, tmp_path):
     subprocess.run(["promtool", "test", "rules", tmp_path / "test.json"], check=True, timeout=PATIENCE_S)
 
 
+@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="the demo runs the usual build")
 def test_the_demo_runs_two_scans_and_jobs_and_leaves_nothing_running(tmp_path):
     environment = {**os.environ, "TACTUS": os.path.abspath(PROGRAM), "TACTUS_DEMO_FOLDER": str(tmp_path)}
     done = subprocess.run([ROOT / "scripts/demo", "2"], env=environment, capture_output=True, text=True, timeout=400)
