@@ -54,7 +54,7 @@ void examine_programs(const GpuUse& gpu, Report& report) {
     report.limit("programs take turns on a GPU, and a frame waits for theirs; keep it for Tactus alone");
 }
 
-/// Returns a usable one.
+/// Returns a usable one that is free.
 std::optional<Device> examine_gpus(Report& report) {
   const GpuMonitor monitor;
   const std::string driver = monitor.driver_version();
@@ -70,7 +70,8 @@ std::optional<Device> examine_gpus(Report& report) {
       report.limit(kHasCuda
                        ? "CUDA does not show it; see CUDA_VISIBLE_DEVICES, and that the driver is for CUDA 13"
                        : "this program was built without CUDA");
-    } else {
+    } else if (std::ranges::none_of(gpu.processes,
+                                    &GpuProcess::computes)) {  // a trial could delay a live scan
       try {
         usable = select_devices(std::to_string(*device->cuda_index)).front();
       } catch (const Error& error) {

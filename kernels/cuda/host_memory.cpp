@@ -3,11 +3,15 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
 #include <cstring>
+#include <future>
+#include <mutex>
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/huge_pages.hpp"
+#include "kernels/scope_exit.hpp"
 
 namespace tactus::cuda {
 namespace {
@@ -46,6 +50,36 @@ void copy_on_host(void* to, const void* from, std::size_t bytes) {
   }
 }
 
+/// Of what one thread has done, for another to wait on.
+class Count {
+ public:
+  void add() {
+    change([&] { ++count_; });
+  }
+  void close() {
+    change([&] { is_closed_ = true; });
+  }
+
+  /// False if it was closed before that.
+  bool passes(std::size_t number) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return count_ > number || is_closed_; });
+    return count_ > number;
+  }
+
+ private:
+  void change(const auto& how) {
+    const std::lock_guard lock(mutex_);
+    how();
+    changed_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::size_t count_ = 0;
+  bool is_closed_ = false;
+};
+
 }  // namespace
 
 Memory allocate_locked(std::size_t bytes) {
@@ -61,31 +95,58 @@ void copy_staged(Stream& stream, std::span<const ByteCopy> copies,
                  std::span<const HostBuffer<std::byte>> ring) {
   constexpr std::size_t kBusBytesPerNs = 24;  // PCIe 4
   const std::vector<ByteCopy> slices = in_slices(copies, ring.front().bytes());
-  std::vector<ByteCopy> on_bus = slices;
   const auto staging = [&](std::size_t index) { return ring[index % ring.size()].data(); };
-  const auto prepare = [&](std::size_t index) {
+  std::vector<ByteCopy> on_bus = slices;
+  for (std::size_t index = 0; index < slices.size(); ++index) {
     if (is_pageable(slices[index].from)) {
-      copy_on_host(staging(index), slices[index].from, slices[index].bytes);
       on_bus[index].from = staging(index);
     } else if (is_pageable(slices[index].to)) {
       on_bus[index].to = staging(index);
     }
+  }
+  const auto fill = [&](std::size_t index) {
+    if (on_bus[index].from == staging(index))
+      copy_on_host(staging(index), slices[index].from, slices[index].bytes);
   };
-  const auto collect = [&](std::size_t index) {
+  const auto cross = [&](std::size_t index) {
+    const ByteCopy& slice = on_bus[index];
+    stream.in_gap(std::chrono::nanoseconds(slice.bytes / kBusBytesPerNs),
+                  [&] { stream.copy(slice.to, slice.from, slice.bytes); });
+  };
+  const auto empty = [&](std::size_t index) {
     if (on_bus[index].to == staging(index))
       copy_on_host(slices[index].to, staging(index), slices[index].bytes);
   };
-  if (slices.empty()) return;
-  prepare(0);
-  for (std::size_t index = 0; index < slices.size(); ++index) {
-    const ByteCopy& slice = on_bus[index];
-    stream.in_gap(std::chrono::nanoseconds(slice.bytes / kBusBytesPerNs), [&] {
-      stream.copy(slice.to, slice.from, slice.bytes);
-      if (index > 0) collect(index - 1);
-      if (index + 1 < slices.size()) prepare(index + 1);
-    });
+  if (slices.size() <= 2) {
+    for (std::size_t index = 0; index < slices.size(); ++index) {
+      fill(index);
+      cross(index);
+      empty(index);
+    }
+    return;
   }
-  collect(slices.size() - 1);
+
+  // The host is the slower side, so it goes on while the bus waits for a gap.
+  Count filled;
+  Count crossed;
+  auto bus = std::async(std::launch::async, [&] {
+    const ScopeExit release([&] { crossed.close(); });
+    check(cudaSetDevice(*stream.device().cuda_index), "selecting the device");
+    for (std::size_t index = 0; index < slices.size() && filled.passes(index); ++index) {
+      cross(index);
+      crossed.add();
+    }
+  });
+  for (std::size_t index = 0; index < slices.size() + ring.size(); ++index) {
+    if (index >= ring.size()) {
+      if (!crossed.passes(index - ring.size())) break;
+      empty(index - ring.size());
+    }
+    if (index >= slices.size()) continue;
+    fill(index);
+    filled.add();
+  }
+  bus.get();
 }
 
 }  // namespace tactus::cuda

@@ -57,6 +57,14 @@ std::optional<int> run_command(const Batch& batch, const Task& task, const fs::p
   return command.wait();
 }
 
+void rename_in_log(const fs::path& results, const fs::path& name) {
+  std::string log = service::read_whole(results / kLogName);
+  for (std::size_t at = 0; (at = log.find(results.native(), at)) != std::string::npos;
+       at += name.native().size())
+    log.replace(at, results.native().size(), name.native());
+  io::write_whole(results / kLogName, log);
+}
+
 void publish(const fs::path& results, const fs::path& name) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(results))
     service::flush_to_disk(entry.path());
@@ -91,6 +99,8 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
   const std::optional<int> ended = run_command(batch, task, results, interrupts);
   if (!ended) return false;
   const int status = *ended;
+  const fs::path name = (status == 0 ? batch.output : batch.output / kFailedName) / task.name;
+  rename_in_log(results, name);
   const char* node = std::getenv("SLURMD_NODENAME");
   const std::string message = status == 0    ? ""
                               : status > 128 ? fmt::format("it was ended by signal {}", status - 128)
@@ -101,7 +111,7 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
                                                   {"message", message},
                                                   {"node", node != nullptr ? node : host_name()},
                                                   {"seconds", std::round(watch.elapsed_ms()) / 1000}}));
-  publish(results, (status == 0 ? batch.output : batch.output / kFailedName) / task.name);
+  publish(results, name);
   return true;
 }
 

@@ -39,6 +39,7 @@ def test_each_name_gets_its_results_and_a_failure_its_cause(scan, tmp_path):
     expected = raw_files.replay(scan)
     for folder in folders:
         assert np.array_equal(raw_files.read_images(out / folder / "movie.h5"), expected)
+    assert f"{out}/=1+1/movie.h5" in (out / "=1+1/task.log").read_text()
     rows = summary(out)
     assert rows[names[0]]["state"] == rows["'=1+1"]["state"] == "done"
     assert rows["empty"]["state"] == "failed" and "is empty" in rows["empty"]["message"]
