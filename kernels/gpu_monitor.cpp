@@ -111,7 +111,7 @@ std::string GpuMonitor::driver_version() const {
 std::vector<GpuUse> GpuMonitor::look() const {
   std::vector<GpuUse> gpus(nvml_->is_ready() ? nvml_->get<unsigned>("nvmlDeviceGetCount_v2") : 0);
   for (unsigned index = 0; index < gpus.size(); ++index) {
-    Handle gpu = nvml_->get<Handle>("nvmlDeviceGetHandleByIndex_v2", index);
+    const auto gpu = nvml_->get<Handle>("nvmlDeviceGetHandleByIndex_v2", index);
     // These two stay zero where a GPU does not tell, as one that shares the CPU's memory.
     MemoryInfo memory{};
     int persistence = 0;

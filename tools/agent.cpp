@@ -77,7 +77,7 @@ SensorOptions sensor_options(const Arguments& arguments) {
   options.most_cpu_share = arguments.number("cpu-percent", 100 * options.most_cpu_share, 1, 100) / 100;
   if (arguments.has("watch")) options.user_devices = arguments.all("watch");
   if (const std::string server = arguments.text("server", client::kUsualServer); server != "none")
-    options.has_live_scan = client::live_scan_probe(server);
+    options.is_service_at_work = client::work_probe(server);
   return options;
 }
 
@@ -108,7 +108,7 @@ int look_once(Sensor& sensor, const InterruptGuard& interrupts) {
   fmt::print("{}\n", cause ? "busy: " + *cause : "idle");
   fmt::print("The longest of {} looks took {:.2f} ms of CPU time.\n", Sensor::kLooksForLoad,
              1e3 * longest / CLOCKS_PER_SEC);
-  if (const auto& devices = sensor.unreadable_devices(); !devices.empty())
+  if (const auto& devices = sensor.users().unreadable(); !devices.empty())
     fmt::print(stderr, "note: {} cannot be read, so its user goes unnoticed; run as root\n", devices.front());
   return 0;
 }
@@ -118,7 +118,7 @@ int lend(Sensor& sensor, const LentNode& node, const service::Log& log, const In
   constexpr auto kReviewInterval = 5s;
   sensor.assume("the agent has just started");  // keyboards have no history
   Cause told = sensor.look();
-  if (const auto& devices = sensor.unreadable_devices(); !devices.empty())
+  if (const auto& devices = sensor.users().unreadable(); !devices.empty())
     io::fail_in(devices.front(), "cannot be read, so its user would go unnoticed; run the agent as root");
   node.update(told);
   systemd::tell_ready();
@@ -154,6 +154,12 @@ int run_agent(const Arguments& arguments) {
   const SensorOptions options = sensor_options(arguments);
   const MachineProfile profile = read_profile(path);
   Sensor sensor(options, profile.baselines);
+  if (arguments.has("watch")) {
+    for (const std::string& pattern : sensor.users().unmatched_patterns())
+      fmt::print(stderr, "note: no device is called {:?} at present\n", pattern);
+  }
+  if (!profile.baselines.empty() && GpuMonitor().driver_version().empty())
+    throw Error("the profile has GPUs, but their driver does not answer; see what nvidia-smi says");
   if (arguments.has("once")) return look_once(sensor, interrupts);
   const service::Log log;
   return lend(sensor, LentNode(arguments.text("node", host_name()), profile.capability, log), log,
@@ -174,7 +180,7 @@ Command agent_command() {
            {"cpu-percent", "N", "Of all cores, what the owner's programs may use meanwhile. Default: 10."},
            {"watch", "PATTERN",
             "Devices whose use shows a user. May be repeated. Default: keyboards, mice and terminals.", true},
-           {"server", "URL", "The service whose scans count, or none. Default: http://127.0.0.1:8080."}},
+           {"server", "URL", "The service on this machine, or none. Default: http://127.0.0.1:8080."}},
           run_agent};
 }
 

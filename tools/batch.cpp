@@ -9,6 +9,7 @@
 #include "tools/batch/workers.hpp"
 #include "tools/command.hpp"
 #include "tools/hidden_folder.hpp"
+#include "tools/machine/slurm.hpp"
 #include "tools/progress_bar.hpp"
 
 namespace tactus::tools {
@@ -28,16 +29,16 @@ std::optional<Capability> requirements(const Arguments& arguments) {
 }
 
 std::unique_ptr<batch::Workers> start_workers(const Arguments& arguments, const fs::path& file, int tasks) {
-  if (arguments.has("local") || !is_installed("sbatch"))
-    return batch::start_locally(file, tasks, requirements(arguments),
-                                arguments.whole_number("jobs", 1, 1, 256));
+  const std::optional<Capability> need = requirements(arguments);
   try {
-    return batch::submit_to_slurm(file, tasks, requirements(arguments), arguments.all("sbatch"));
-  } catch (const UsageError&) {
-    throw;
+    if (!arguments.has("local") && is_installed("sbatch"))
+      return batch::submit_to_slurm(file, tasks, need, arguments.all("sbatch"));
+  } catch (const slurm::Unconfigured&) {
+    fmt::print(stderr, "note: Slurm is installed but not configured, so the batch runs on this machine\n");
   } catch (const Error& error) {
     io::fail("{}. With --local, the batch runs on this machine", error.what());
   }
+  return batch::start_locally(file, tasks, need, arguments.whole_number("jobs", 1, 1, 256));
 }
 
 /// Says each task's end, and whatever holds the others up.

@@ -21,7 +21,7 @@ install(FILES ${made}/tactus.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${made}/completion DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tactus)
 
 # A unit names the program by its whole path, and the prefix is known only at installation.
-foreach(unit tactus.service tactus-agent.service)
+foreach(unit tactus.service tactus-agent.service tactus-gpus.service)
   install(CODE "set(CMAKE_INSTALL_FULL_BINDIR \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
                 configure_file(\"${debian}/${unit}\" \"${made}/${unit}\" @ONLY)")
   install(FILES ${made}/${unit} DESTINATION lib/systemd/system)

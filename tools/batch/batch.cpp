@@ -7,6 +7,7 @@
 
 #include "io/fail.hpp"
 #include "io/pending_file.hpp"
+#include "io/text.hpp"
 #include "protocols/settings.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
@@ -68,6 +69,14 @@ void check_command(const Words& command) {
     throw UsageError(protocols::unknown_name_message("command for a batch", command.front(), kinds));
   if (!(has("{}") || has("{stem}")) || !has("{out}"))
     throw UsageError("the command follows --, and needs {} and {out}, as in: -- replay {} -o {out}/movie.h5");
+  // Whatever lands beside the folder would be deleted with the unfinished work.
+  for (const std::string& word : command) {
+    const std::size_t out = word.find("{out}");
+    if (out == std::string::npos) continue;
+    const fs::path within = fs::path(word.substr(out)).lexically_normal();
+    if (*within.begin() != "{out}")
+      io::fail<UsageError>("{:?} is not within {{out}}, which is a folder; write {{out}}/NAME", word);
+  }
 }
 
 }  // namespace
@@ -118,7 +127,8 @@ Batch read_batch(const fs::path& file) {
   };
   if (next() != kFormat) io::fail_in(file, "is no batch of this version; install one Tactus on all nodes");
   Batch batch{.command = {}, .working_folder = next(), .output = next(), .tasks = {}};
-  for (long words = std::atol(next().c_str()); words > 0; --words) batch.command.push_back(next());
+  const double words = io::parse_number(next()).value_or(0);
+  while (batch.command.size() < words) batch.command.push_back(next());
   while (!fields.eof()) batch.tasks.push_back({next(), next()});
   return batch;
 }

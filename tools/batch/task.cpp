@@ -28,7 +28,9 @@ std::string printed(const Json& json) {
 
 /// What makes a result the one that is asked for.
 Json request_of(const Batch& batch, const Task& task) {
-  return Json::parse(printed({{"input", task.input.string()}, {"command", batch.command}}));
+  return Json::parse(printed({{"input", task.input.string()},
+                              {"command", batch.command},
+                              {"working_folder", batch.working_folder.string()}}));
 }
 
 std::string last_line(const fs::path& log) {

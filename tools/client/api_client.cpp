@@ -31,14 +31,15 @@ std::string token_of(const tools::Arguments& arguments) {
 
 }  // namespace
 
-std::function<bool()> live_scan_probe(const std::string& url) {
+std::function<std::optional<bool>()> work_probe(const std::string& url) {
   const auto client = std::make_shared<httplib::Client>(checked_url(url));
   client->set_connection_timeout(300ms);
   client->set_read_timeout(300ms);
-  return [client] {
+  return [client]() -> std::optional<bool> {
     const httplib::Result answer = client->Get("/healthz");
-    if (!answer) return answer.error() == httplib::Error::Read;
-    return answer->has_header("Tactus-Scans") && answer->get_header_value("Tactus-Scans") != "0";
+    if (answer.error() == httplib::Error::Read) return true;  // too busy to answer
+    if (!answer || !answer->has_header("Tactus-Scans")) return std::nullopt;
+    return answer->get_header_value("Tactus-Scans") != "0" || answer->get_header_value("Tactus-Jobs") != "0";
   };
 }
 

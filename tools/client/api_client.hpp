@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,8 +20,8 @@ namespace tactus::client {
 
 inline constexpr const char* kUsualServer = "http://127.0.0.1:8080";
 
-/// Each call asks that service, without a token. One that is too busy to answer is taken to have a scan.
-std::function<bool()> live_scan_probe(const std::string& url);
+/// Each call asks that service, without a token, whether it has a scan or a job. Empty if none is there.
+std::function<std::optional<bool>()> work_probe(const std::string& url);
 
 /// --keys, from which an ApiClient takes the token.
 tools::Option token_option();

@@ -16,8 +16,8 @@ struct SensorOptions {
   std::chrono::seconds idle_time{300};
   double most_cpu_share = 0.1;
   std::vector<std::string> user_devices{"/dev/input/event*", "/dev/pts/[0-9]*", "/dev/tty[0-9]*"};
-  std::function<bool()> has_live_scan = [] { return false; };
-  std::filesystem::path proc = "/proc";
+  /// Empty if no service answers.
+  std::function<std::optional<bool>()> is_service_at_work = [] { return std::nullopt; };
 };
 
 /// What the GPUs hold now, but for guests and the service.
@@ -36,10 +36,10 @@ class Sensor {
   std::optional<std::string> look();
   /// As if a look had just found this.
   void assume(std::string cause);
-  const std::vector<std::string>& unreadable_devices() const { return users_.unreadable(); }
+  const UserWatch& users() const { return users_; }
 
  private:
-  std::optional<std::string> find_gpu_use();
+  std::optional<std::string> find_gpu_use(bool knows_service);
   std::optional<std::string> find_cpu_use();
 
   SensorOptions options_;

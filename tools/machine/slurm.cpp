@@ -1,6 +1,7 @@
 #include "tools/machine/slurm.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/fail.hpp"
 #include "io/text.hpp"
@@ -14,6 +15,7 @@ std::string ask(Words words, const Words& more = {}) {
     return output_of(words);
   } catch (const Error& error) {
     const std::string_view said = error.what();
+    if (said.find("configuration source") != std::string_view::npos) throw Unconfigured(error.what());
     if (said.find("Unable to contact") == std::string_view::npos &&
         said.find("timed out") == std::string_view::npos)
       throw;
@@ -45,7 +47,7 @@ std::vector<Node> nodes(const std::string& name) {
        table_of(ask({"sinfo", "--noheader", "--Node", "--format=%N|%w|%f|%E"}, selection), 4)) {
     if (std::ranges::count(found, row[0], &Node::name) > 0) continue;  // it is listed for each partition
     const std::vector<std::string_view> features = io::split(row[2], ",");
-    found.push_back({row[0], std::atol(row[1].c_str()),
+    found.push_back({row[0], std::lround(io::parse_number(row[1]).value_or(0)),
                      row[2] == "(null)" ? Words() : Words(features.begin(), features.end()),
                      row[3] == "none" ? "" : row[3]});
   }

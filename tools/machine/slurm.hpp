@@ -4,9 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "kernels/error.hpp"
 #include "tools/machine/child_process.hpp"
 
 namespace tactus::tools::slurm {
+
+/// Its commands are installed, but know of no cluster.
+class Unconfigured : public Error {
+ public:
+  using Error::Error;
+};
 
 struct Node {
   std::string name;

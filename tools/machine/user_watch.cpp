@@ -42,6 +42,12 @@ UserWatch::Clock::time_point UserWatch::last_use() {
   return last_use_ = std::min(last_use_, Clock::now());
 }
 
+std::vector<std::string> UserWatch::unmatched_patterns() const {
+  std::vector<std::string> patterns = patterns_;
+  std::erase_if(patterns, [](const std::string& pattern) { return !paths_like(pattern).empty(); });
+  return patterns;
+}
+
 bool UserWatch::has_events(const std::string& path) {
   io::Descriptor& input = inputs_[path];
   if (!input.is_open()) input = io::Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));

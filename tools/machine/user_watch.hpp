@@ -20,6 +20,7 @@ class UserWatch {
   Clock::time_point last_use();
   /// As of the last look.
   const std::vector<std::string>& unreadable() const { return unreadable_; }
+  std::vector<std::string> unmatched_patterns() const;
 
  private:
   bool has_events(const std::string& path);

@@ -29,7 +29,7 @@ class ScanBoard final : public LiveState {
   void raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text);
   /// Raises an alarm for each that has failed since the last call.
   void probe_devices();
-  /// Raises an alarm for each that another program has begun to use.
+  /// Raises an alarm for each on which a scan meets another program.
   void note_shared_devices(const std::vector<bool>& are_shared);
   /// Saves the spans around each scan's worst frame, before the scheduler forgets them.
   void trace_worst_frames() const;

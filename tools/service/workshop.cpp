@@ -179,8 +179,11 @@ std::vector<std::string> Workshop::note_shared(const std::vector<bool>& are_shar
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
   for (std::size_t device = 0; device < states_.size(); ++device) {
-    const bool was_shared = std::exchange(states_[device].is_shared, are_shared[device]);
-    if (are_shared[device] && !was_shared) names.push_back(states_[device].name);
+    DeviceState& state = states_[device];
+    state.is_shared = are_shared[device];
+    const bool has_conflict = state.is_shared && state.scans > 0;
+    if (has_conflict && !has_conflict_[device]) names.push_back(state.name);
+    has_conflict_[device] = has_conflict;
   }
   return names;
 }

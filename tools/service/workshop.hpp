@@ -53,7 +53,7 @@ class Workshop {
 
   /// Asks each device whether it still works. Returns the failures that are new.
   std::vector<std::string> probe();
-  /// Returns the names of those that were not shared before.
+  /// Returns the names of those on which a scan has newly come to meet another program.
   std::vector<std::string> note_shared(const std::vector<bool>& are_shared);
   /// Throws an Error if one of those devices has failed.
   void check(const protocols::Placement& placement) const;
@@ -74,6 +74,7 @@ class Workshop {
 
   mutable std::mutex mutex_;
   std::vector<DeviceState> states_;
+  std::vector<bool> has_conflict_ = std::vector<bool>(scheduler_.devices().size());
   std::list<Bench> idle_;  ///< the least recently used comes first
 };
 

@@ -68,10 +68,11 @@ def test_the_service_counts_only_while_it_has_a_scan(machine, serve):
     service = serve()
     machine.use_gpu(2300, (service.process.pid, 2000, "c"))
     assert machine.verdict(server=service.url) == "idle"
+    assert machine.verdict(server="none") == "busy: another program is using a GPU"
     with wire.Dealer(service) as scanner:
         scanner.send([wire.configuration("fluoro"), *wire.xray_frames(1)])
         wait_for(lambda: service.api("scans"))
-        assert machine.verdict(server=service.url) == "busy: a live scan is running"
+        assert machine.verdict(server=service.url) == "busy: the service has a scan or a job"
 
 
 def test_doctor_names_the_driver_and_other_programs(machine):

@@ -50,6 +50,16 @@ def test_each_name_gets_its_results_and_a_failure_its_cause(scan, tmp_path):
     assert "holds something else" in tactus(*command, "--set", "matrix=8", status=1).stderr
 
 
+def test_a_slurm_without_a_cluster_is_passed_over_and_another_working_folder_noticed(scan, tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text("#!/bin/sh\necho 'fatal: Could not establish a configuration source' >&2; exit 1")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    command = ["batch", scan, "-o", tmp_path / "out", *REPLAY]
+    assert "runs on this machine" in tactus(*command).stderr and (tmp_path / "out/scan/movie.h5").exists()
+    monkeypatch.chdir(tmp_path)
+    assert "holds something else" in tactus(*command, status=1).stderr
+
+
 def test_ctrl_c_keeps_whole_results_and_nothing_else(scan, tmp_path):
     long = tmp_path / "long.h5"
     tactus("phantom", "-o", long, "--matrix", 64, "--coils", 2, "--frames", 100)
@@ -66,6 +76,8 @@ def test_ctrl_c_keeps_whole_results_and_nothing_else(scan, tmp_path):
 @pytest.mark.parametrize("words, status, cause", [
     (["--", "serve", "{}", "{out}"], 2, "unknown command for a batch"),
     (["--", "replay", "{}", "-o", "movie.h5"], 2, "needs {} and {out}"),
+    (["--", "replay", "{}", "-o", "{out}.h5"], 2, "is not within {out}"),
+    (["--", "replay", "{}", "-o", "{out}/../movie.h5"], 2, "is not within {out}"),
     (["missing.h5", *REPLAY], 1, "missing.h5: does not exist"),
     (["--gpu-memory", 100_000, *REPLAY], 1, "does not meet the requirements")])
 def test_mistakes_are_named_before_any_work(scan, tmp_path, words, status, cause):

@@ -75,10 +75,12 @@ def test_an_owners_return_sends_the_job_to_the_other_node(slurm, scan, tmp_path)
         assert slurm.node("fast", "%T") == "allocated"
         returned = time.monotonic()
         wait_for(lambda: owner.press() or slurm.node("fast", "%E") == "tactus: a user is at work")
-        print(f"drained after {time.monotonic() - returned:.2f} s")
+        drain_s = time.monotonic() - returned
+        print(f"drained after {drain_s:.2f} s")
         assert not (out / scan.stem).exists()
         wait_for(lambda: owner.press() or batch.poll() is not None)
     assert batch.returncode == 0 and node_of(out / scan.stem) == "big"
+    assert drain_s < 2 or "TACTUS_SANITIZED" in os.environ
     assert sorted(os.listdir(out)) == [scan.stem, "summary.csv"]
     assert sorted(os.listdir(out / scan.stem)) == ["movie.h5", "task.json", "task.log"]
     assert np.array_equal(raw_files.read_images(out / scan.stem / "movie.h5"), raw_files.replay(scan))

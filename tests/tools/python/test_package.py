@@ -50,11 +50,13 @@ def test_another_project_uses_the_scheduler_and_an_operator(root, tmp_path):
 
 def test_the_units_are_valid_and_hardened(root, tmp_path):
     assert "tactus:" in (root / "etc/passwd").read_text()
+    for unit in (root / "usr/lib/systemd/system").iterdir():
+        (tmp_path / unit.name).write_text(unit.read_text().replace("=/usr/bin", f"={root}/usr/bin"))
+    units = sorted(tmp_path.iterdir())
+    assert len(units) == 3
+    assert run("systemd-analyze", "verify", *units, env=os.environ | {"MANPATH": f"{root}/usr/share/man"}) == ""
     for name in ("tactus.service", "tactus-agent.service"):
-        unit = tmp_path / name
-        unit.write_text((root / "usr/lib/systemd/system" / name).read_text().replace("=/usr/bin", f"={root}/usr/bin"))
-        assert run("systemd-analyze", "verify", unit, env=os.environ | {"MANPATH": f"{root}/usr/share/man"}) == ""
-        run("systemd-analyze", "security", "--offline=true", "--threshold=35", unit)
+        run("systemd-analyze", "security", "--offline=true", "--threshold=35", tmp_path / name)
 
 
 def test_the_service_takes_its_configuration_and_feeds_the_watchdog(root, serve, monkeypatch):

@@ -100,7 +100,7 @@ TEST(Service, AFailedDeviceEndsItsScansAloneAndTurnsTheServiceUnhealthy) {
     ASSERT_EQ(scanner.reply(), "image");
   }
   EXPECT_EQ(health().status, 200);
-  EXPECT_THAT(health().head, HasSubstr("Tactus-Scans: 2"));
+  EXPECT_THAT(health().head, testing::AllOf(HasSubstr("Tactus-Scans: 2"), HasSubstr("Tactus-Jobs: 0")));
 
   has_failed[0] = true;
   EXPECT_THAT(scanners[0].reply(), HasSubstr("has failed (an illegal memory access)"));
@@ -121,13 +121,15 @@ TEST(Workshop, AvoidsADeviceOfAnotherProgramWhileTheRestSuffice) {
     return workshop.lend(scan.protocol, scan.scan, scan.frames.back())->placement.devices();
   };
   EXPECT_EQ(place(), std::vector{0});
-  EXPECT_EQ(workshop.note_shared({true, false}).size(), 1);
+  EXPECT_EQ(workshop.note_shared({true, false}).size(), 0);
   EXPECT_EQ(place(), std::vector{1});
   scan.protocol.set("split", "2");
   EXPECT_EQ(place().size(), 2);
   scan.protocol.set("split", "1");
+  workshop.note_shared({true, true});
+  const auto running = workshop.lend(scan.protocol, scan.scan, scan.frames.back());
   EXPECT_EQ(workshop.note_shared({true, true}).size(), 1);
-  EXPECT_EQ(place(), std::vector{0});
+  EXPECT_EQ(workshop.note_shared({true, true}).size(), 0);
 }
 
 TEST(LatencyHistogram, QuantilesAreAtMostHalfAPercentTooHigh) {

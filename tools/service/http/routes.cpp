@@ -91,17 +91,18 @@ Reply send_images(JobBoard& jobs, Id id) {
           .long_body = jobs.file(id, "images.mrd")};
 }
 
-Reply report_health(const LiveState& live) {
+Reply report_health(const LiveState& live, const JobBoard& jobs) {
   const std::string trouble = live.trouble();
   Reply reply =
       trouble.empty() ? Reply{Status::kOk, kText, "ok\n"} : error_reply(Status::kUnavailable, trouble);
   reply.headers["Tactus-Scans"] = std::to_string(live.running_scans());
+  reply.headers["Tactus-Jobs"] = std::to_string(jobs.counts()["running"]);
   return reply;
 }
 
 std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
   return {
-      {"GET", "/healthz", [&](const Request&, Id) { return report_health(live); }, false},
+      {"GET", "/healthz", [&](const Request&, Id) { return report_health(live, jobs); }, false},
       {"GET", "/metrics",
        [&](const Request&, Id) {
          return Reply{Status::kOk, "text/plain; version=0.0.4; charset=utf-8", live.metrics()};
