@@ -27,9 +27,9 @@ function(tactus_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# With Clang, precompiles the usual headers and any further ones. Parsing them is most of clang-tidy's time.
+# Precompiles the usual headers and any further ones. The usual build does without, and so notices a missing include.
 function(tactus_precompile target)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  if(TACTUS_SANITIZE)
     target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory>
                               <mutex> <optional> <random> <span> <thread> <variant> <vector> <fmt/format.h> ${ARGN})
   endif()

@@ -6,7 +6,6 @@ add_library(fuzz_parsers OBJECT hdf5_parsers.cpp image_parsers.cpp message_parse
 target_include_directories(fuzz_parsers PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz_parsers PUBLIC tactus_tools PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json)
 tactus_unite(fuzz_parsers)
-tactus_precompile(fuzz_parsers)
 
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 add_custom_command(OUTPUT ${seeds}.stamp DEPENDS seeds.py ../tools/python/raw_files.py VERBATIM

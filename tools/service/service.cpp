@@ -104,7 +104,7 @@ class Service::Parts {
     return sched::Clock::now() - last_watched_.load() < std::chrono::seconds(5) && board_.trouble().empty();
   }
 
-  ~Parts() {
+  ~Parts() {  // NOLINT(bugprone-exception-escape): the log throws only without memory
     const bool was_ready = http_.has_value();
     if (was_ready) log_.info("draining");
     drain_.begin();
