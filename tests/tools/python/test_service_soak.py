@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import wire
 from service import wait_for
@@ -78,6 +79,7 @@ def footprint(service):
             "threads": int(re.search(r"Threads:\s+(\d+)", status)[1]), "descriptors": len(os.listdir(process / "fd"))}
 
 
+@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="that build has another allocator and thread pool")
 def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_for(serve, heart, tmp_path, monkeypatch):
     if SECONDS < 300:  # malloc's arenas keep freed memory, and take minutes to fill
         monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
