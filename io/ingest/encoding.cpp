@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <string_view>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
@@ -86,18 +87,37 @@ TrajectoryUnits guess_units(const Encoding& encoding, float reach) {
       reach, edge);
 }
 
-/// Sequence tools such as Pulseq give k per metre. Empty unless that explains the reach best.
-std::optional<KPoint> scale_per_metre(const Encoding& encoding, float reach, Notes& notes) {
-  constexpr float kTolerance = 0.1F;
-  const float x_m = encoding.field_of_view_mm[0] / 1000;
-  const float y_m = encoding.field_of_view_mm[1] / 1000;
-  if (x_m == 0 || y_m == 0 || reach <= kOvershoot * longer(encoding.width) / 2) return std::nullopt;
+void note_units(float reach, std::string_view units, Notes& notes) {
+  notes.say(fmt::format("the trajectory reaches {:.4g} and is taken to be in {}; trajectory_units sets them",
+                        reach, units));
+}
+
+/// Sequence tools give k per unit of length, as Pulseq does per metre. Empty unless that explains the reach
+/// best.
+std::optional<KPoint> scale_per_length(const Encoding& encoding, float reach, Notes& notes) {
+  constexpr float kLooseFit = 0.1F;
+  constexpr float kCloseFit = 0.02F;
+  const float x_mm = encoding.field_of_view_mm[0];
+  const float y_mm = encoding.field_of_view_mm[1];
+  if (x_mm == 0 || y_mm == 0) return std::nullopt;
   const auto misfit = [&](float nominal) { return std::abs(reach / nominal - 1); };
-  const float edge_per_metre = longer({encoding.width[0] / x_m, encoding.width[1] / y_m}) / 2;
-  for (const auto& [cycle, name] : {std::pair(1.0F, "cycles"), {2 * kPi, "radians"}}) {
-    if (!(misfit(cycle * edge_per_metre) < std::min(kTolerance, misfit(edge_in_samples(encoding))))) continue;
-    notes.say(fmt::format("the trajectory reaches {:.4g} and is taken to be in {} per metre", reach, name));
-    return KPoint{x_m / cycle, y_m / cycle};
+  const float edge = longer(encoding.width) / 2;
+  float tolerance = std::min(kLooseFit, misfit(edge_in_samples(encoding)));
+  if (reach <= kOvershoot * edge) {
+    // Here, a trajectory in the usual units may merely stop short.
+    if (std::min({misfit(0.5F), misfit(1), misfit(kPi), misfit(edge), tolerance}) < kCloseFit)
+      return std::nullopt;
+    tolerance = kCloseFit;
+  }
+  const float edge_per_mm = longer({encoding.width[0] / x_mm, encoding.width[1] / y_mm}) / 2;
+  for (const auto& [length_mm, length] :
+       {std::pair(1000.0F, "metre"), {10.0F, "centimetre"}, {1.0F, "millimetre"}}) {
+    for (const auto& [cycle, angle] : {std::pair(1.0F, "cycles"), {2 * kPi, "radians"}}) {
+      const float unit = cycle * length_mm;
+      if (!(misfit(unit * edge_per_mm) < tolerance)) continue;
+      note_units(reach, fmt::format("{} per {}", angle, length), notes);
+      return KPoint{x_mm / unit, y_mm / unit};
+    }
   }
   return std::nullopt;
 }
@@ -160,16 +180,15 @@ float trajectory_reach(std::span<const KPoint> trajectory) {
 KPoint trajectory_scale(const Encoding& encoding, TrajectoryUnits units, float reach, Notes& notes) {
   const bool guessed = units == TrajectoryUnits::kAuto;
   if (guessed) {
-    if (const std::optional<KPoint> scale = scale_per_metre(encoding, reach, notes)) return *scale;
+    if (const std::optional<KPoint> scale = scale_per_length(encoding, reach, notes)) return *scale;
     units = guess_units(encoding, reach);
   }
   const auto assume = [&](const char* name) {
-    if (guessed)
-      notes.say(fmt::format("the trajectory reaches {:.4g} and is taken to be in {}", reach, name));
+    if (guessed) note_units(reach, name, notes);
   };
   switch (units) {
     case TrajectoryUnits::kCyclesPerPixel:
-      if (reach < 0.35F) assume("cycles per pixel");
+      if (std::abs(reach - 0.5F) > 0.05F) assume("cycles per pixel");
       return scale_normalized(encoding, 0.5F, notes);
     case TrajectoryUnits::kFractionOfEdge:
       assume("fractions of the edge of k-space");

@@ -78,6 +78,11 @@ ReadoutAxis::ReadoutAxis(const mrd::AcquisitionHeader& first, const CoilSamples&
         fmt::format("readouts of {} samples for {} pixels are taken to have an oversampling of {:.3g}, not "
                     "the header's {:.3g}; readout_oversampling sets it",
                     samples, encoding.matrix[0], 1 / step_, 1 / encoding.step[0]));
+  } else if (makes_spokes(options) && step_ > 0.9F) {
+    // The header of an interpolated image looks the same, as that has as many pixels as a spoke has samples.
+    notes.say(
+        "the spokes are taken to have no oversampling; if the object looks half its size, set "
+        "readout_oversampling=2");
   }
 }
 

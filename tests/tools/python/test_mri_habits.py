@@ -129,6 +129,20 @@ def test_stored_trajectories_give_the_object(replay, habit):
     assert error(replay(xml, readouts, unit=unit)[0], truth()) < SOLVED
 
 
+@pytest.mark.parametrize("units, unit_mm", [("cycles per millimetre", 1), ("radians per millimetre", 2 * np.pi),
+                                            ("cycles per centimetre", 10), ("radians per centimetre", 20 * np.pi)])
+def test_units_of_length_that_look_like_the_usual_ones_are_told_by_the_pixel(replay, units, unit_mm):
+    side_mm = 1.2 * N
+    xml = RADIAL.replace(f">{FOV_MM}<", f">{side_mm}<").replace(f">{2 * FOV_MM}<", f">{2 * side_mm}<")
+    image, said = replay(xml, SPOKES, unit=unit_mm / side_mm)
+    assert error(image, truth()) < SOLVED and f"{units}; trajectory_units" in said
+
+
+def test_a_trajectory_that_stops_short_is_noted(replay):
+    image, said = replay(RADIAL, [spoke.edited(slice(6, -6)) for spoke in SPOKES], unit=1 / N)
+    assert error(image, truth()) < 2 * SOLVED and "cycles per pixel; trajectory_units" in said
+
+
 def test_any_other_units_are_set_by_the_edge_of_kspace(replay):
     assert "set trajectory_units to its value at the edge" in replay(RADIAL, SPOKES, unit=500, status=1)[1]
     assert error(replay(RADIAL, SPOKES, "--set", "trajectory_units=8000", unit=500)[0], truth()) < SOLVED
@@ -145,6 +159,13 @@ SPOKE_HABITS = {
 def test_spokes_without_a_trajectory_give_the_object(replay, habit):
     siemens = header("radial", (N, N, 1), (FOV_MM, FOV_MM))
     assert error(replay(siemens, SPOKE_HABITS[habit], *GOLDEN)[0], truth()) < SOLVED
+
+
+def test_spokes_for_an_interpolated_image_get_the_setting_that_they_need(replay):
+    xml = header("radial", (2 * N, 2 * N, 1), (FOV_MM, FOV_MM), recon=(2 * N, 2 * N, 1))
+    assert "set readout_oversampling=2" in replay(xml, SPOKES, *GOLDEN)[1]
+    image, said = replay(xml, SPOKES, *GOLDEN, "--set", "readout_oversampling=2")
+    assert error(image[::2, ::2], truth()) < SOLVED and "oversampling" not in said
 
 
 def test_calibration_readouts_take_no_spoke_of_a_side_file(replay, tmp_path):
