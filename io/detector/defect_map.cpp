@@ -126,7 +126,8 @@ DefectMap read_list(const InputFile& file, Extent matrix) {
       continue;
     }
     if (!defect) {
-      fail_in(file.path(), "line {} is {:?}; write 'x,y', 'column X' or 'row Y'", number, line.substr(0, 40));
+      fail_in(file.path(), "line {} is {:?}; write 'x,y', 'column X' or 'row Y', or put # before a title",
+              number, line.substr(0, 40));
     }
     if (y_leads && defect->x && defect->y) std::swap(defect->x, defect->y);
     if (!mark(*defect, map)) {

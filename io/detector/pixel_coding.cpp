@@ -60,9 +60,10 @@ bool CountDecoder::changes_values() const {
 float CountDecoder::count(float value) const {
   if (coding_.padding && value >= coding_.padding->front() && value <= coding_.padding->back()) return 0;
   if (coding_.logarithmic && !coding_.to_linear.empty()) return look_up(coding_, value);
-  const float rising = coding_.falls_with_dose ? coding_.highest - value : value;
+  const float rising = coding_.falls_with_dose ? coding_.highest + coding_.lowest - value : value;
   if (!coding_.logarithmic) return coding_.slope * rising + coding_.intercept;
-  return kHighestCount * std::pow(10.0F, -log_decades_ * (1 - rising / coding_.highest));
+  return kHighestCount * std::pow(10.0F, -log_decades_ * (1 - (rising - coding_.lowest) /
+                                                                  (coding_.highest - coding_.lowest)));
 }
 
 const std::vector<float>& CountDecoder::count_by_value() {

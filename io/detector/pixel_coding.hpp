@@ -13,6 +13,7 @@ namespace tactus::io {
 /// What a file says its values mean.
 struct PixelCoding {
   float highest = 0;  ///< that can be stored; 0 if there is no such value
+  float lowest = 0;   ///< below 0 where an intercept makes counts of negative values
   bool falls_with_dose = false;
   bool logarithmic = false;
   std::vector<std::uint16_t> to_linear = {};  ///< a table for logarithmic values, from `first_in_table` on

@@ -86,6 +86,7 @@ PixelCoding read_coding(const DataSet& attributes, const PixelLayout& layout) {
     // A negative slope is a flip followed by a positive one.
     coding.slope = std::abs(slope);
     coding.intercept = intercept + std::min(slope, 0.0F) * coding.highest;
+    if (is_signed && slope > 0) coding.lowest = std::clamp(-intercept / slope, -coding.highest - 1, 0.0F);
   }
   coding.falls_with_dose = falls_with_dose(attributes);
   return coding;

@@ -80,6 +80,15 @@ def test_a_dicom_folder_is_read_by_series_and_instance_number(tmp_path):
     assert "by series and instance number" in said and "another DICOM series" in said
 
 
+@pytest.mark.parametrize("intercept, highest", [(0, 32767), (32768, 65535)])
+def test_signed_pixels_that_fall_with_the_dose_keep_their_zero(intercept, highest):
+    counts = np.linspace(0, highest, 256).round().reshape(16, 16)
+    write_dicom("run/1", highest - counts - intercept, Modality="XA", PhotometricInterpretation="MONOCHROME1",
+                RescaleSlope=1, RescaleIntercept=intercept)
+    tactus("convert", "run/1", "-o", "frames.h5")
+    assert np.array_equal(read_images("frames.h5"), counts)
+
+
 @pytest.mark.parametrize("names, corrected", [(["head_1", "head_dark1", "head-Flat"], 0.25),
                                               (["a_flat_panel_1", "a_flat_panel_2"], [600, 100])])
 def test_darks_and_flats_may_be_named_within_the_names_of_images(tmp_path, names, corrected):
@@ -139,7 +148,7 @@ def test_a_protocol_may_come_from_windows_with_numbers_of_either_kind(tmp_path):
 
 
 @pytest.mark.parametrize("heading, line", [("Y_pos;X_pos", "3;7"), ("Pixel X,Pixel Y", "7.0,3.0"),
-                                           ("row_index\tcol_index", "3\t7")])
+                                           ("row_index\tcol_index", "3\t7"), ("# Panel 4343\nrow,col", "3,7")])
 def test_the_heading_of_a_defect_list_tells_x_from_y(tmp_path, heading, line):
     tactus("calibrate", raw_files.write_exchange(tmp_path / "frames.h5"), "-o", "panel.h5",
            "--defect-map", from_windows("defects.csv", f"{heading}\n{line}\n"))
