@@ -5,6 +5,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "io/text.hpp"
 #include "tools/latency/verdict.hpp"
 
 namespace tactus::tools {
@@ -140,7 +141,7 @@ std::string plot_latency(const FrameStatistics& frames, double deadline_ms, cons
   const Verdict verdict = judge_whole_scan(frames);
   const LatencyHistogram& latencies = frames.latencies;
   Drawing drawing(kPartsTop + kLineHeight * static_cast<double>(frames.parts.size()));
-  drawing.text(kMargin, 28, title);
+  drawing.text(kMargin, 28, io::printable(title));
   drawing.text(kMargin, 28 + kLineHeight,
                fmt::format("{:.1f} frames a second. Latency in ms: median {}, 99% {}, 99.9% {}, maximum {}.",
                            verdict.frames_per_second, ms_text(latencies.quantile_ms(0.5)),

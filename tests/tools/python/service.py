@@ -16,7 +16,7 @@ PATIENCE_S = 120
 
 
 def tactus(*words, status=0):
-    done = subprocess.run([PROGRAM, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE_S)
+    done = subprocess.run([PROGRAM, *map(str, words)], capture_output=True, errors="replace", timeout=PATIENCE_S)
     assert done.returncode == status, done.stderr
     return done
 

@@ -80,7 +80,9 @@ def test_the_demo_runs_two_scans_and_jobs_and_leaves_nothing_running(tmp_path):
 
 def test_a_paced_replay_reports_the_same_figures_with_a_plot(heart, tmp_path):
     replay = ["replay", heart.file, "-o", tmp_path / "out.h5", "--devices", DEVICES]
-    done = tactus(*replay, "--pace", "--set", "period_ms=30", "--set", "deadline_ms=0.001",
+    protocol = tmp_path / os.fsdecode("é.toml".encode("latin-1"))
+    protocol.write_text('version = 1\nextends = "nlinv"')
+    done = tactus(*replay, "--pace", "--set", "period_ms=30", "--set", "deadline_ms=0.001", "--protocol", protocol,
                   "--report", tmp_path / "r.json")
     report = json.loads((tmp_path / "r.json").read_text())
     assert report["timing"]["summary"] == "8 late of 8 frames" and report["timing"]["reason"] in done.stderr
