@@ -1,8 +1,6 @@
+import { chartStyle } from "./chart_style.js";
 import { colour, create } from "./dom.js";
 import { minutes } from "./format.js";
-
-// Even a hidden legend has inline styles, which the page forbids.
-Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 /** Latency over time, against the deadline. */
 export class LatencyChart {
@@ -62,12 +60,7 @@ export class LatencyChart {
       colors: [colour("blue"), colour("blue")],
       series: { peak: { strokeWidth: 0.6 }, mean: { strokeWidth: 2 } },
       connectSeparatedPoints: true,
-      highlightCircleSize: 0,
-      interactionModel: Dygraph.nonInteractiveModel,
-      xRangePad: 6,
-      gridLineColor: colour("line"),
-      axisLineColor: colour("line"),
-      axisLabelFontSize: 11,
+      ...chartStyle(),
       axes: {
         x: { drawGrid: false, axisLabelFormatter: (seconds) => minutes(Number(seconds)), pixelsPerLabel: 60 },
         y: { axisLabelFormatter: (ms) => `${Number(Number(ms).toPrecision(4))} ms`, pixelsPerLabel: 24 },

@@ -1,4 +1,5 @@
 import { get, rest } from "./api.js";
+import { chartStyle } from "./chart_style.js";
 import { colour, create, find, write } from "./dom.js";
 import { counted, minutes } from "./format.js";
 
@@ -78,12 +79,7 @@ export class WallChart {
       strokeWidth: 2,
       valueRange: [0, 1.15 * most],
       dateWindow: [first, Math.max(last, first + 0.01)],
-      highlightCircleSize: 0,
-      interactionModel: Dygraph.nonInteractiveModel,
-      xRangePad: 6,
-      gridLineColor: colour("line"),
-      axisLineColor: colour("line"),
-      axisLabelFontSize: 11,
+      ...chartStyle(),
       axes: {
         x: { drawGrid: false, axisLabelFormatter: (x) => timeLabel(Number(x)), pixelsPerLabel: 110 },
         y: { axisLabelFormatter: (area) => `${area} ${unit}`, axisLabelWidth: 64, pixelsPerLabel: 24 },
