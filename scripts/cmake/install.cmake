@@ -11,6 +11,11 @@ install(DIRECTORY protocols/presets/ DESTINATION ${CMAKE_INSTALL_DATADIR}/tactus
 install(FILES tools/python/tactus_client.py DESTINATION ${CMAKE_INSTALL_DATADIR}/tactus/python)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# The notices of what is compiled into the program.
+foreach(package cppzmq-dev libeigen3-dev libfmt-dev libjs-dygraphs libtomlplusplus-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}
+          COMPONENT licences OPTIONAL)
+endforeach()
 
 file(MAKE_DIRECTORY ${made})
 add_custom_command(OUTPUT ${made}/tactus.1 ${made}/completion DEPENDS tactus VERBATIM

@@ -48,6 +48,10 @@ def test_another_project_uses_the_scheduler_and_an_operator(root, tmp_path):
     assert "largest error" in run(tmp_path / "gridding")
 
 
+def test_the_notices_of_embedded_code_come_along(root):
+    assert "Permission is hereby granted" in (root / "usr/share/doc/tactus/licences/nlohmann-json3-dev").read_text()
+
+
 def test_the_units_are_valid_and_hardened(root, tmp_path):
     assert "tactus:" in (root / "etc/passwd").read_text()
     for unit in (root / "usr/lib/systemd/system").iterdir():
