@@ -10,6 +10,9 @@ find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET charls>=2.3 libopenjp2>=2.5)
 pkg_check_modules(ZEROMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3)
+# CMake orders the flags for libzmq's own dependencies otherwise in its second run, which would compile everything again.
+set_target_properties(PkgConfig::ZEROMQ PROPERTIES INTERFACE_COMPILE_OPTIONS ""
+                                                   INTERFACE_INCLUDE_DIRECTORIES ${ZEROMQ_INCLUDEDIR})
 # GDCM's own CMake package fails unless its tools and language bindings are installed too.
 find_path(GDCM_INCLUDE_DIR gdcmjpeg/8/jpeglib.h PATH_SUFFIXES gdcm-3.0 gdcm-3.2 REQUIRED)
 find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)

@@ -7,7 +7,8 @@ find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 function(tactus_test layer)
   add_executable(${layer}_tests ${ARGN})
   target_include_directories(${layer}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_compile_options(${layer}_tests PRIVATE -O1) # compiles much faster, and runs no slower
+  # This compiles much faster, and the tests' own code computes little.
+  target_compile_options(${layer}_tests PRIVATE $<IF:$<BOOL:${TACTUS_SANITIZE}>,-O0,-O1>)
   target_link_libraries(${layer}_tests PRIVATE tactus_${layer} GTest::gmock GTest::gtest_main)
   tactus_unite(${layer}_tests)
   tactus_precompile(${layer}_tests <gmock/gmock.h>)

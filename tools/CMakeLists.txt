@@ -90,18 +90,6 @@ tactus_layer(tools
   machine/sensor.cpp
   machine/slurm.cpp
   machine/user_watch.cpp
-  selftest/detector_cases.cpp
-  selftest/display_cases.cpp
-  selftest/filter_cases.cpp
-  selftest/image_cases.cpp
-  selftest/operator_cases.cpp
-  selftest/registration_cases.cpp
-  selftest/sample_cases.cpp
-  selftest/segment_cases.cpp
-  selftest/solver_cases.cpp
-  selftest/stream_cases.cpp
-  selftest/tomo_cases.cpp
-  selftest/wall_cases.cpp
   service/http/connection.cpp
   service/http/dashboard_routes.cpp
   service/http/exchange.cpp
@@ -159,6 +147,28 @@ target_link_libraries(tactus_tools
   PUBLIC tactus_protocols fmt::fmt
   PRIVATE Boost::program_options nlohmann_json::nlohmann_json PkgConfig::HTTPLIB PkgConfig::ZEROMQ spdlog::spdlog
           PkgConfig::SYSTEMD pugixml::pugixml Threads::Threads tomlplusplus::tomlplusplus)
+if(TACTUS_SANITIZE)
+  target_compile_options(tactus_tools PRIVATE -O0) # compiles in half the time, and computes little
+endif()
+
+# The references of `tactus selftest` do compute, and are always optimized.
+add_library(tactus_selftest OBJECT
+  selftest/detector_cases.cpp
+  selftest/display_cases.cpp
+  selftest/filter_cases.cpp
+  selftest/image_cases.cpp
+  selftest/operator_cases.cpp
+  selftest/registration_cases.cpp
+  selftest/sample_cases.cpp
+  selftest/segment_cases.cpp
+  selftest/solver_cases.cpp
+  selftest/stream_cases.cpp
+  selftest/tomo_cases.cpp
+  selftest/wall_cases.cpp)
+target_include_directories(tactus_selftest PRIVATE $<TARGET_PROPERTY:tactus_tools,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(tactus_selftest PRIVATE tactus_protocols fmt::fmt)
+tactus_unite(tactus_selftest)
+target_sources(tactus_tools PRIVATE $<TARGET_OBJECTS:tactus_selftest>)
 
 # The dashboard and the description of the API are embedded in the program.
 find_path(DYGRAPHS_FOLDER dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
