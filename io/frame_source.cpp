@@ -144,7 +144,8 @@ std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& 
   auto data =
       readouts.reader
           ? messages_of_readouts(std::move(readouts.reader), readouts.settings, std::move(readouts.notes))
-          : messages_of_frames(open_detector_source(path, choose_detector_reader(path), options), options);
+          : messages_of_frames(
+                open_detector_source(path, choose_detector_reader(path), options, Series::kAlways), options);
   if (is_hdf5(path) && hdf5::has_waveforms(path)) return hdf5::with_waveforms(path, std::move(data));
   return data;
 }

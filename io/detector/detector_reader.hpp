@@ -20,6 +20,7 @@ struct FrameStorage {
   std::string place;  ///< within the file, such as "page 3"
   Extent matrix{};
   PixelCoding coding;
+  std::string contrast = {};  ///< of a finished DICOM image: the same for those of one kind
 };
 
 /// What a file says of its images, or for want of them of its darks or flats.

@@ -14,10 +14,11 @@ namespace {
 
 class DetectorSource : public FrameSource {
  public:
-  DetectorSource(std::filesystem::path path, OpenDetectorReader* open, SourceOptions options)
+  DetectorSource(std::filesystem::path path, OpenDetectorReader* open, SourceOptions options, Series series)
       : path_(std::move(path)),
         open_(open),
         options_(std::move(options)),
+        keeps_series_(series == Series::kAlways || takes_pictures()),
         reader_(open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
@@ -51,9 +52,11 @@ class DetectorSource : public FrameSource {
     }
     has_frames_ = true;
     check_like_first(target);
-    if (!takes_pictures()) target.label.series = {};
-    if (!header_.finished_modality.empty())
-      target.label.series.slice = slice_at(target.label.geometry.position_mm);
+    if (!keeps_series_) target.label.series = {};
+    if (!header_.finished_modality.empty()) {
+      target.label.series.slice = number_of(target.label.geometry.position_mm, slices_);
+      target.label.series.contrast = number_of(storage_.contrast, contrasts_);
+    }
     if (storage_.coding != coding_) {
       coding_ = storage_.coding;
       decoder_ = choose_decoder(coding_);
@@ -74,11 +77,12 @@ class DetectorSource : public FrameSource {
  private:
   bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
 
-  /// DICOM has no counter of slices.
-  int slice_at(const std::array<float, 3>& position_mm) {
-    if (slices_.size() > kMaxSeries)
-      fail_in(path_, "has images at more than {} places; split it", kMaxSeries);
-    return slices_.try_emplace(position_mm, slices_.size()).first->second;
+  /// DICOM has no counters of slices and contrasts.
+  template <class Key>
+  int number_of(const Key& key, std::map<Key, int>& numbers) {
+    if (numbers.size() > kMaxSeries)
+      fail_in(path_, "has images of more than {} places or kinds; split it", kMaxSeries);
+    return numbers.try_emplace(key, numbers.size()).first->second;
   }
 
   CountDecoder choose_decoder(PixelCoding coding) {
@@ -117,7 +121,7 @@ class DetectorSource : public FrameSource {
   }
 
   void check_like_first(const DetectorFrame& frame) {
-    const auto& [file, place, matrix, coding] = storage_;
+    const auto& [file, place, matrix, coding, contrast] = storage_;
     const FrameStorage& first = header_.first;
     if (matrix.width != first.matrix.width || matrix.height != first.matrix.height) {
       fail_in(file, "{} is {} x {}, but the scan is {} x {}; give all images, darks and flats one size",
@@ -143,7 +147,9 @@ class DetectorSource : public FrameSource {
   std::filesystem::path path_;
   OpenDetectorReader* open_;
   SourceOptions options_;
+  bool keeps_series_;
   std::map<std::array<float, 3>, int> slices_;
+  std::map<std::string, int> contrasts_;
   Notes notes_;
   std::unique_ptr<DetectorReader> reader_;
   const DetectorHeader& header_;
@@ -159,13 +165,13 @@ class DetectorSource : public FrameSource {
 }  // namespace
 
 std::unique_ptr<FrameSource> open_detector_source(const std::filesystem::path& path, OpenDetectorReader* open,
-                                                  const SourceOptions& options) {
+                                                  const SourceOptions& options, Series series) {
   constexpr float kMostDecades = 10;
   if (!(options.log_decades > 0 && options.log_decades <= kMostDecades)) {
     fail_in<UsageError>(path, "cannot span {} decades; set log_decades above 0 and to at most {}",
                         options.log_decades, kMostDecades);
   }
-  auto source = std::make_unique<DetectorSource>(path, open, options);
+  auto source = std::make_unique<DetectorSource>(path, open, options, series);
   if (!options.trajectory.empty()) {
     fail_in<UsageError>(path, "X-ray frames have no trajectory; leave out --trajectory");
   }

@@ -8,39 +8,51 @@ namespace tactus::io {
 namespace dicom {
 namespace {
 
+/// What differs between the kinds of image at one place: echoes, stacks, magnitude and phase.
+std::string contrast_of(const DataSet& attributes, int frame) {
+  std::string contrast;
+  for (const Tag tag : {kEchoNumbers, kEffectiveEchoTime, kStackId, kImageType, kFrameType})
+    contrast += fmt::format("{}/", holder_of(attributes, tag, frame).text(tag));
+  return contrast;
+}
+
 class Reader : public DetectorReader {
  public:
   Reader(const std::filesystem::path& path, Notes& notes)
       : notes_(notes),
-        decoder_(path),
-        header_(read_header(path, decoder_.attributes(), decoder_.layout(), notes)) {
-    header_.detector.once_lossy = header_.detector.once_lossy || decoder_.is_lossy();
+        decoder_(std::make_unique<FrameDecoder>(path)),
+        header_(read_header(path, decoder_->attributes(), decoder_->layout(), notes)) {
+    header_.detector.once_lossy = header_.detector.once_lossy || decoder_->is_lossy();
+    if (!header_.finished_modality.empty() && decoder_->layout().frames > 1)  // each has a place of its own
+      decoder_ = std::make_unique<FrameDecoder>(path, Parser::Items::kAll);
   }
 
   const DetectorHeader& header() const override { return header_; }
   double progress() const override {
-    return static_cast<double>(decoder_.frames_read()) / decoder_.layout().frames;
+    return static_cast<double>(decoder_->frames_read()) / decoder_->layout().frames;
   }
 
   bool next(DetectorFrame& frame, FrameStorage& storage) override {
-    if (decoder_.frames_read() == decoder_.layout().frames) return false;
-    decoder_.next(notes_).to_greys(frame.counts, notes_);
+    const int index = decoder_->frames_read();
+    if (index == decoder_->layout().frames) return false;
+    decoder_->next(notes_).to_greys(frame.counts, notes_);
     storage = header_.first;
-    storage.place = fmt::format("frame {}", decoder_.frames_read());
-    const float temperature_c = decoder_.attributes().number(kDetectorTemperature).value_or(NAN);
+    storage.place = fmt::format("frame {}", index + 1);
+    const DataSet& attributes = decoder_->attributes();
+    const float temperature_c = attributes.number(kDetectorTemperature).value_or(NAN);
     if (std::isfinite(temperature_c)) frame.temperature_c = temperature_c;
     if (!header_.finished_modality.empty()) {
       const std::vector<double> position_mm =
-          holder_of(decoder_.attributes(), kImagePosition, decoder_.frames_read() - 1)
-              .numbers(kImagePosition);
+          holder_of(attributes, kImagePosition, index).numbers(kImagePosition);
       if (position_mm.size() == 3) std::ranges::copy(position_mm, frame.label.geometry.position_mm.begin());
+      storage.contrast = contrast_of(attributes, index);
     }
     return true;
   }
 
  private:
   Notes& notes_;
-  FrameDecoder decoder_;
+  std::unique_ptr<FrameDecoder> decoder_;
   DetectorHeader header_;
 };
 

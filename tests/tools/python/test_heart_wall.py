@@ -37,17 +37,22 @@ def column(rows, name):
     return np.array([float(row[name]) for row in rows])
 
 
-def test_the_slices_of_a_dicom_file_stay_apart_and_are_never_called_x_rays(tmp_path):
-    tactus("phantom", "-o", tmp_path / "scan.h5", "--matrix", 32, "--coils", 2, "--spokes", 5, "--frames", 4)
+def test_slices_and_echoes_stay_apart_and_are_never_called_x_rays(tmp_path):
+    tactus("phantom", "-o", tmp_path / "scan.h5", "--matrix", 32, "--coils", 2, "--spokes", 5, "--frames", 12)
     with h5py.File(tmp_path / "scan.h5", "r+") as file:
         readouts = file["dataset/data"][:]
-        readouts["head"]["idx"]["slice"] = readouts["head"]["idx"]["repetition"] % 2
-        readouts["head"]["position"][:, 2] = 10 * readouts["head"]["idx"]["slice"]
+        counters = readouts["head"]["idx"]
+        counters["slice"], counters["contrast"] = counters["repetition"] % 2, counters["repetition"] // 2 % 2
+        readouts["head"]["position"][:, 2] = 10 * counters["slice"]
         file["dataset/data"][:] = readouts
-    tactus("replay", tmp_path / "scan.h5", "--protocol", "gridding", "-o", tmp_path / "two.dcm")
-    words = [tmp_path / "two.dcm", "--protocol", "heart-wall-images"]
-    assert list(column(track(*words)[0], "slice")) == [0, 1, 0, 1]
-    assert "X-ray frames" in tactus("replay", *words, "-o", tmp_path / "again.dcm", status=2).stderr
+    dicom, ismrmrd, converted = (tmp_path / name for name in ("four.dcm", "four.h5", "converted.h5"))
+    tactus("replay", tmp_path / "scan.h5", "--protocol", "gridding", "-o", dicom, "-o", ismrmrd)
+    tactus("convert", ismrmrd, "-o", converted, "--strip-patient-data")
+    protocol = "--protocol", "heart-wall-images"
+    for file in dicom, ismrmrd, converted:
+        series = [row["slice"] + row["contrast"] for row in track(file, *protocol)[0]]
+        assert series == ["00", "10", "01", "11"] * 3, file
+    assert "X-ray frames" in tactus("replay", dicom, *protocol, "-o", tmp_path / "again.dcm", status=2).stderr
 
 
 def test_the_programs_own_images_give_the_areas_of_its_raw_data(tmp_path):
