@@ -28,6 +28,7 @@ struct DetectorHeader {
   FrameStorage first;
   bool floats = false;           ///< whether any frame needs more than 16 unsigned bits
   DetectorDescription detector;  ///< its full scale is a stored value
+  bool is_linearized = false;    ///< whoever wrote it has applied intensity=log already
   Study study;
   std::string series_uid;  ///< of DICOM
   int instance_number = 0;

@@ -87,7 +87,7 @@ class DetectorSource : public FrameSource {
 
   CountDecoder choose_decoder(PixelCoding coding) {
     if (options_.intensity != IntensityScale::kAuto) {
-      coding.logarithmic = options_.intensity == IntensityScale::kLogarithmic;
+      coding.logarithmic = options_.intensity == IntensityScale::kLogarithmic && !header_.is_linearized;
     }
     // Where floats and integers mix, darks and flats share the scale of the images.
     const float of_images = header_.first.coding.highest;

@@ -25,6 +25,7 @@ struct Run {
 struct Layout {
   std::vector<Run> runs;
   DetectorDescription detector;
+  bool is_linearized = false;
 };
 
 /// No runs if the file does not follow the convention.

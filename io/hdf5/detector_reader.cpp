@@ -18,6 +18,7 @@ class LayoutReader : public DetectorReader {
     }
     header_.first = runs_.back().stack->storage();
     header_.detector = layout.detector;
+    header_.is_linearized = layout.is_linearized;
     constexpr float kHighestByte = 255;
     if (header_.detector.full_scale == 0 && header_.first.coding.highest == kHighestByte) {
       header_.detector.full_scale = kHighestByte;

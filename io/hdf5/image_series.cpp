@@ -77,7 +77,11 @@ DetectorDescription describe_series_detector(SeriesRecords& records, const Stack
   if (x_mm > 0 && y_mm > 0 && std::isfinite(x_mm + y_mm)) {
     detector.pixel_spacing_mm = {x_mm / stack.storage().matrix.width, y_mm / stack.storage().matrix.height};
   }
-  detector.frame_time_ms = records.attributes(last).frame_time_ms;
+  const mrd::FrameAttributes attributes = records.attributes(last);
+  detector.frame_time_ms = attributes.frame_time_ms;
+  detector.full_scale = attributes.full_scale.value_or(0);
+  detector.shown_inverted = attributes.shown_inverted;
+  detector.once_lossy = attributes.once_lossy;
   return detector;
 }
 
@@ -95,7 +99,10 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
   for (const std::string& series : names) {
     const auto stack = std::make_shared<Stack>(path, scan, series + "/data");
     const auto records = std::make_shared<SeriesRecords>(path, scan, series);
-    if (stack->frames() > 0) layout.detector = describe_series_detector(*records, *stack);
+    if (stack->frames() > 0) {
+      layout.detector = describe_series_detector(*records, *stack);
+      layout.is_linearized = records->attributes(stack->frames() - 1).is_linearized;
+    }
     layout.runs.push_back({stack, 0, stack->frames(), [records](hsize_t index, DetectorFrame& frame) {
                              const mrd::ImageHeader header = records->header(index);
                              const mrd::FrameAttributes attributes = records->attributes(index);

@@ -71,6 +71,17 @@ def test_a_volume_may_be_big_endian_packed_and_in_another_file(tmp_path):
     assert np.array_equal(labels, LABELS) and "note" not in said
 
 
+def test_a_recording_that_was_made_a_plain_file_keeps_its_scale_and_polarity():
+    for number, pixels in enumerate(STACKS["data"] % 4096):
+        write_dicom(f"run/{number}", pixels, Modality="XA", BitsStored=12, HighBit=11, PixelRepresentation=0,
+                    PixelIntensityRelationshipSign=1, PhotometricInterpretation="MONOCHROME1")
+    tactus("convert", "run", "-o", "plain.h5")
+    with h5py.File("plain.h5", "r+") as file:
+        del file["recording"]
+    for flags in CORRECT, ():
+        assert np.array_equal(replay(Path("plain.h5"), *flags), replay(Path("run"), *flags))
+
+
 def test_a_dicom_folder_is_read_by_series_and_instance_number(tmp_path):
     for name, (series, instance) in zip("abcde", [(1, 10), (2, 2), (1, 9), (2, 1), (1, 11)]):
         write_dicom(f"run/{name}", np.full((16, 16), 100 * series + instance), Modality="XA",
