@@ -55,8 +55,9 @@ std::int64_t block_size(std::span<const std::int64_t> sizes) {
 
 bool names_pair(const fs::path& path) {
   std::error_code ignored;
-  return has_pair_extension(path) || fs::exists(part_of_pair(path, ".hdr"), ignored) ||
-         fs::exists(part_of_pair(path, ".cfl"), ignored);
+  if (has_pair_extension(path)) return true;
+  return !fs::exists(path, ignored) &&
+         (fs::exists(part_of_pair(path, ".hdr"), ignored) || fs::exists(part_of_pair(path, ".cfl"), ignored));
 }
 
 Reader::Reader(const fs::path& path)

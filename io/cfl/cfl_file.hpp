@@ -28,7 +28,7 @@ struct BlockIndex {
   std::int64_t slice = 0;
 };
 
-/// Whether `path` is NAME.cfl, NAME.hdr, or a NAME that has one of them.
+/// Whether `path` is NAME.cfl, NAME.hdr, or a NAME that has one of them and does not exist itself.
 bool names_pair(const std::filesystem::path& path);
 
 class Reader {

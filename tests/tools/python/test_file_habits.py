@@ -82,6 +82,12 @@ def test_a_recording_that_was_made_a_plain_file_keeps_its_scale_and_polarity():
         assert np.array_equal(replay(Path("plain.h5"), *flags), replay(Path("run"), *flags))
 
 
+def test_a_folder_is_not_taken_for_the_cfl_pair_beside_it():
+    write_dicom("run/1", STACKS["data"][0], Modality="XA")
+    expected = replay(Path("run"), *CORRECT, "-o", "run.cfl")
+    assert np.array_equal(replay(Path("run"), *CORRECT), expected)
+
+
 def test_a_dicom_folder_is_read_by_series_and_instance_number(tmp_path):
     for name, (series, instance) in zip("abcde", [(1, 10), (2, 2), (1, 9), (2, 1), (1, 11)]):
         write_dicom(f"run/{name}", np.full((16, 16), 100 * series + instance), Modality="XA",
