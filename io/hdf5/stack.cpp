@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "io/hdf5/input.hpp"
+#include "io/hdf5/linked_files.hpp"
 #include "io/hdf5/unwritten.hpp"
 #include "io/holding.hpp"
 #include "io/limits.hpp"
@@ -13,7 +14,6 @@ namespace tactus::io::hdf5 {
 namespace {
 
 namespace fs = std::filesystem;
-using Name = std::array<char, 4096>;
 
 void check_filters(const FrameStorage& storage, hid_t properties) {
   for (int index = 0; index < call(H5Pget_nfilters, properties); ++index) {
@@ -25,27 +25,6 @@ void check_filters(const FrameStorage& storage, hid_t properties) {
     fail_in(storage.file,
             "{} needs HDF5 filter {}; set HDF5_PLUGIN_PATH to its plugin, or store it with gzip",
             storage.place, filter);
-  }
-}
-
-/// HDF5 reads the parts of a virtual dataset that it cannot find as zeros.
-void check_sources_exist(const FrameStorage& storage, hid_t dataset, hid_t properties) {
-  Name holder{};
-  call(H5Fget_name, dataset, holder.data(), holder.size());
-  const fs::path folder = fs::path(holder.data()).parent_path();
-  std::size_t sources = 0;
-  call(H5Pget_virtual_count, properties, &sources);
-  for (std::size_t index = 0; index < sources; ++index) {
-    Name name{};
-    call(H5Pget_virtual_filename, properties, index, name.data(), name.size() - 1);
-    const fs::path source = name.data();
-    const bool is_pattern = source.native().find('%') != std::string::npos;
-    std::error_code ignored;
-    if (source == "." || is_pattern || fs::exists(source, ignored) || fs::exists(folder / source, ignored) ||
-        fs::exists(folder / source.filename(), ignored)) {
-      continue;
-    }
-    fail_in(storage.file, "{} lies in the missing file {:?}; copy that too", storage.place, source.string());
   }
 }
 
@@ -79,7 +58,8 @@ Stack::Stack(const fs::path& path, hid_t group, const std::string& name)
   find_type();
   const Handle properties = make(H5Dget_create_plist, dataset_);
   check_filters(storage_, properties);
-  if (H5Pget_layout(properties) == H5D_VIRTUAL) check_sources_exist(storage_, dataset_, properties);
+  if (H5Pget_layout(properties) == H5D_VIRTUAL)
+    check_virtual_sources(dataset_, storage_.file, storage_.place);
   refuse_if_unwritten(dataset_);
   if (H5Pget_layout(properties) == H5D_CHUNKED) {
     const Handle access = access_for(properties, frame_sizes_, H5Tget_size(make(H5Dget_type, dataset_)));

@@ -61,6 +61,21 @@ def test_xray_frames_may_be_big_endian_packed_and_in_another_file(tmp_path):
     assert "données 1.h5" in tactus("replay", "run/main.h5", "-o", "out.h5", status=1)
 
 
+def test_each_part_of_a_virtual_dataset_has_to_be_whole(tmp_path):
+    frames, part = STACKS["data"], Path("part.h5")
+    with h5py.File(part, "w") as parts, h5py.File("main.h5", "w") as main:
+        layout = h5py.VirtualLayout(frames.shape, frames.dtype)
+        layout[:1] = h5py.VirtualSource(".", main.create_dataset("first", data=frames[:1]).name, frames[:1].shape)
+        layout[1:] = h5py.VirtualSource(parts.create_dataset("rest", data=frames[1:]))
+        main.create_virtual_dataset("exchange/data", layout)
+    tactus("convert", "main.h5", "-o", "frames.h5")
+    assert np.array_equal(read_images("frames.h5"), frames)
+    for damage in (lambda: part.write_bytes(part.read_bytes()[:-100]), lambda: h5py.File(part, "w").close(),
+                   part.unlink):
+        damage()
+        assert '"part.h5"' in tactus("replay", "main.h5", "-o", "out.h5", status=1)
+
+
 def test_a_volume_may_be_big_endian_packed_and_in_another_file(tmp_path):
     (tmp_path / "ct").mkdir()
     with h5py.File("ct/voxels.h5", "w") as parts, h5py.File("ct/main.h5", "w") as main:
