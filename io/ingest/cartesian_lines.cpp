@@ -4,6 +4,7 @@
 #include <climits>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -38,18 +39,41 @@ std::pair<int, int> column_range(const Kspace& frame, CartesianSpacing spacing) 
   return {first, last - first + 1};
 }
 
+/// Of each sample, over all coils.
+std::vector<double> powers_along(const Kspace& frame, int readout) {
+  std::vector<double> powers(frame.samples_per_readout);
+  for (int coil = 0; coil < frame.coils; ++coil) {
+    for (int sample = 0; sample < frame.samples_per_readout; ++sample) {
+      const float power = norm(frame.value(readout, coil, sample));
+      powers[sample] += std::isfinite(power) ? power : 0;
+    }
+  }
+  return powers;
+}
+
+double sum_of(const std::vector<double>& powers) { return std::reduce(powers.begin(), powers.end()); }
+
 }  // namespace
+
+bool look_like_spokes(const Kspace& frame) {
+  constexpr int kFewestLines = 8;
+  constexpr double kClearEcho = 10;    // times the mean along the line
+  constexpr double kStrongEcho = 0.1;  // of the strongest; a scan begins above its steady state
+  std::vector<double> echoes;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    const std::vector<double> powers = powers_along(frame, readout);
+    const double peak = std::ranges::max(powers);
+    echoes.push_back(peak > kClearEcho * sum_of(powers) / powers.size() ? peak : 0);
+  }
+  std::ranges::sort(echoes);
+  return frame.readouts() >= kFewestLines && echoes[echoes.size() / 4] > kStrongEcho * echoes.back();
+}
 
 float find_misplaced_centre(const Kspace& frame, float tolerance) {
   constexpr double kClearPeak = 10;
   std::map<float, double> energies;
-  const int values = frame.coils * frame.samples_per_readout;
-  for (int readout = 0; readout < frame.readouts(); ++readout) {
-    double energy = 0;
-    for (const Complex value : std::span(frame.data).subspan(readout * values, values))
-      energy += std::isfinite(norm(value)) ? norm(value) : 0;
-    energies[line_of(frame, readout)] = energy;
-  }
+  for (int readout = 0; readout < frame.readouts(); ++readout)
+    energies[line_of(frame, readout)] = sum_of(powers_along(frame, readout));
   const auto peak = std::ranges::max_element(energies, {}, [](const auto& line) { return line.second; });
   // An echo has flanks, and a spike of interference has none.
   const auto strongest_besides = [&] {

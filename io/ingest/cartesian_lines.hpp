@@ -9,6 +9,9 @@ namespace tactus::io {
 /// True if the frame has changed.
 bool average_repeated_lines(Kspace& frame, CartesianSpacing spacing);
 
+/// Whether most lines have a strong echo, which only those through the centre of k-space can.
+bool look_like_spokes(const Kspace& frame);
+
 /// The ky of the strongest line, if that is further out than `tolerance` and the frame falls off on both
 /// sides of it. Else 0.
 float find_misplaced_centre(const Kspace& frame, float tolerance);

@@ -129,6 +129,7 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     if (header.has_any(mrd::kReverse)) values = reversed(values);
   } else if (description_.cartesian) {
     place_line(header, *description_.cartesian);
+    has_averages_ = has_averages_ || (header.idx.average > 0 && header_.last_average > 0);
     if (header.has_any(mrd::kReverse)) values = reversed(values);
     if (header_.zeros_are_unsampled && !drop_zeros(values)) return std::nullopt;
     // A separate reference scan makes no image of its own: it fills the centre of the frame that follows.
@@ -160,6 +161,10 @@ void Normalizer::survey(const Kspace& first_frame) {
       notes_.say(
           fmt::format("a frame has {} readouts; if nothing marks the frames of a movie, set spokes_per_frame",
                       first_frame.readouts()));
+  } else if (look_like_spokes(first_frame)) {
+    notes_.say(
+        "the scan is labelled Cartesian, but its lines look like spokes; if they are, set spoke_order, or "
+        "pass --trajectory");
   } else if (options_.finds_centre_line) {
     const float step = description_.cartesian->y;
     centre_error_ = find_misplaced_centre(first_frame, std::max(4 * step, encoding_.width[1] / 16));
@@ -193,7 +198,7 @@ bool Normalizer::complete(Kspace& frame) {
 bool Normalizer::merge_lines(Kspace& frame) {
   const int readouts = frame.readouts();
   if (!average_repeated_lines(frame, *description_.cartesian)) return false;
-  if (readouts >= 2 * frame.readouts() && header_.last_average == 0 && options_.per_frame == 0) {
+  if (readouts >= 2 * frame.readouts() && !has_averages_ && options_.per_frame == 0) {
     notes_.say(
         "the lines of a frame repeat, and are averaged; if nothing marks the frames of a movie, set "
         "spokes_per_frame to the lines of one");

@@ -56,6 +56,7 @@ class Normalizer {
   std::optional<ReadoutAxis> axis_;  // unless the trajectory is stored
   std::optional<KPoint> trajectory_scale_;
   bool is_surveyed_ = false;
+  bool has_averages_ = false;  // by both the header and the counters
   std::vector<int> noisy_coils_;
   float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
   SpokeCounter spokes_{header_, options_};

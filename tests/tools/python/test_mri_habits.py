@@ -253,3 +253,16 @@ def test_a_stream_without_patient_data_gives_the_images_of_its_file(replay):
     tactus("convert", "scan.h5", "-o", "scan.mrd", "--strip-patient-data")
     tactus("replay", "scan.mrd", "-o", "streamed.h5", "--devices", DEVICES)
     assert np.array_equal(read_images("streamed.h5"), image)
+
+
+def test_spokes_that_are_called_lines_are_noted(replay):
+    fading = [spoke.edited(gain=1 + np.exp(-number / 8)) for number, spoke in enumerate(SPOKES[:N])]
+    assert "set spoke_order" in replay(CARTESIAN, fading)[1]
+    assert "spoke" not in replay(CARTESIAN, lines(blob(0, 0, 2)))[1]
+
+
+def test_frames_that_only_the_header_calls_averages_are_noted(replay):
+    xml = header("cartesian", limits=limit("average", 1, 0))
+    frame = [*LINES[:-1], LINES[-1].edited(flags=LAST_IN_SLICE)]
+    assert "spokes_per_frame" in replay(xml, frame + frame)[1]
+    assert "spokes_per_frame" not in replay(xml, frame + [line.edited(average=1) for line in frame])[1]
