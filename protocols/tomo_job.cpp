@@ -67,12 +67,8 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   return result;
 }
 
-}  // namespace
-
-tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem& problem,
-                                const tomo::Options& options, const JobWatch& watch) {
-  check_problem(problem.geometry, problem.calibration.matrix, static_cast<int>(problem.counts.size()),
-                options);
+tomo::Result reconstruct_exposed(sched::Scheduler& scheduler, const tomo::Problem& problem,
+                                 const tomo::Options& options, const JobWatch& watch) {
   if (options.ring_pixels == 0 && !options.finds_axis)
     return reconstruct_surveyed(scheduler, problem, options, watch, 0);
   constexpr double kSurveyShare = 0.1;
@@ -80,6 +76,31 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
   tomo::Options settled = options;
   run_all(scheduler, {survey(surveyed, settled)}, watch, 0, kSurveyShare);
   return reconstruct_surveyed(scheduler, surveyed, settled, watch, kSurveyShare);
+}
+
+tomo::Problem without_views(tomo::Problem problem, const std::vector<int>& views) {
+  for (auto view = views.rbegin(); view != views.rend(); ++view) {
+    problem.counts.erase(problem.counts.begin() + *view);
+    problem.geometry.views.erase(problem.geometry.views.begin() + *view);
+  }
+  return problem;
+}
+
+}  // namespace
+
+tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem& problem,
+                                const tomo::Options& options, const JobWatch& watch) {
+  const VoxelGrid grid = check_problem(problem.geometry, problem.calibration.matrix,
+                                       static_cast<int>(problem.counts.size()), options);
+  const std::vector<int> blank = find_blank_views(problem);
+  if (blank.empty()) return reconstruct_exposed(scheduler, problem, options, watch);
+  tomo::Options on_grid = options;  // which the caller may have checked
+  on_grid.size = grid.size;
+  on_grid.voxel_mm = {length(grid.steps[0]), length(grid.steps[1]), length(grid.steps[2])};
+  tomo::Result result = reconstruct_exposed(scheduler, without_views(problem, blank), on_grid, watch);
+  result.warnings.push_back(fmt::format("blank views are left out: {} of {}, the first of them view {}",
+                                        blank.size(), problem.counts.size(), blank.front() + 1));
+  return result;
 }
 
 }  // namespace tactus::protocols

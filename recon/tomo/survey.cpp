@@ -21,6 +21,18 @@ bool is_ever_lit(const Problem& problem, int pixel) {
   return false;
 }
 
+double mean_transmission(const Problem& problem, int view, int pixel_step) {
+  double sum = 0;
+  int pixels = 0;
+  for (int pixel = pixel_step / 2; pixel < problem.calibration.matrix.area(); pixel += pixel_step) {
+    const float transmission = transmission_at(problem, view, pixel);
+    if (std::isnan(transmission)) continue;
+    sum += transmission;
+    ++pixels;
+  }
+  return sum / std::max(pixels, 1);
+}
+
 /// What each value would be without the stripes. Near the ends the neighbourhood is mirrored. A defect takes
 /// its opposite with it, or the median would slide along a slope.
 float median_around(const std::vector<float>& row, int column, int width, std::vector<float>& near) {
@@ -36,6 +48,29 @@ float median_around(const std::vector<float>& row, int column, int width, std::v
 }
 
 }  // namespace
+
+std::vector<int> find_blank_views(const Problem& problem) {
+  constexpr double kBlankShare = 1e-3;  // 35 cm more of water
+  constexpr int kSamples = 37;          // a prime, so that they lie in different columns
+  const int pixel_step = 1 + problem.calibration.matrix.area() / kSamples;
+  std::vector<std::pair<double, int>> sampled;
+  sampled.reserve(problem.counts.size());
+  for (int view = 0; view < std::ssize(problem.counts); ++view)
+    sampled.emplace_back(mean_transmission(problem, view, pixel_step), view);
+  std::ranges::sort(sampled);
+  const auto [bright_sample, bright_view] = sampled[sampled.size() * 9 / 10];
+
+  // The samples may all lie behind shutters, so whole views have the last word.
+  std::optional<double> bright;
+  std::vector<int> blank;
+  for (const auto& [sample, view] : sampled) {
+    if (sample > 10 * kBlankShare * bright_sample) break;
+    if (!bright) bright = mean_transmission(problem, bright_view, 1);
+    if (*bright > 0 && mean_transmission(problem, view, 1) < kBlankShare * *bright) blank.push_back(view);
+  }
+  std::ranges::sort(blank);
+  return blank;
+}
 
 std::vector<Range> find_lit_columns(const Problem& problem, const RowLayout& layout) {
   constexpr int kPenumbra = 3;

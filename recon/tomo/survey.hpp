@@ -18,6 +18,9 @@ inline float transmission_at(const Problem& problem, int view, int pixel) {
   return (count_at(problem, view, pixel) - calibration.offset[pixel]) / calibration.flat[pixel];
 }
 
+/// Those without radiation, in order: dropped, misfired, or never written. None if nearly all are.
+std::vector<int> find_blank_views(const Problem& problem);
+
 /// Of each row, what lies between the shutters: pixels at its ends that never count anything.
 std::vector<Range> find_lit_columns(const Problem& problem, const RowLayout& layout);
 

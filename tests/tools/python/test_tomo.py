@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from service import DEVICES, tactus
-from tomo_scan import BALLS, COUNTS, GEOMETRY, ORBIT, voxels, write_views
+from tomo_scan import BALLS, COUNTS, DARK, GEOMETRY, ORBIT, voxels, write_views
 
 
 @pytest.fixture
@@ -64,6 +64,15 @@ def test_features_lie_beside_the_volume(tomo, tmp_path):
     contrast = voxels((tmp_path / "v_contrast.mha").read_bytes())
     assert contrast[tuple(int(spot[index]) for index in "kji")] == pytest.approx(float(spot["contrast"]), rel=1e-3)
     assert voxels((tmp_path / "v_gradient.mha").read_bytes()).min() >= 0
+
+
+def test_blank_views_are_left_out(tomo, tmp_path):
+    counts = COUNTS.copy()
+    counts[20], counts[55:] = DARK, 0  # a misfire, and a scan that was stopped
+    assert "6 of 60, the first of them view 21" in tomo("-o", "blank.mha", counts=counts)
+    assert "blank" not in tomo("-o", "whole.mha")
+    blank, whole = (voxels((tmp_path / name).read_bytes()) for name in ("blank.mha", "whole.mha"))
+    assert blank[10:14, 12:20, 12:20] == pytest.approx(whole[10:14, 12:20, 12:20], abs=0.003)
 
 
 def test_a_short_arc_is_named(tomo):
