@@ -60,6 +60,7 @@ tactus_layer(tools
   view_files.cpp
   workloads.cpp
   batch/batch.cpp
+  batch/option_words.cpp
   batch/task.cpp
   batch/workers.cpp
   bench/benchmark.cpp

@@ -35,6 +35,8 @@ std::unique_ptr<batch::Workers> start_workers(const Arguments& arguments, const 
       return batch::submit_to_slurm(file, tasks, need, arguments.all("sbatch"));
   } catch (const slurm::Unconfigured&) {
     fmt::print(stderr, "note: Slurm is installed but not configured, so the batch runs on this machine\n");
+  } catch (const UsageError&) {
+    throw;
   } catch (const Error& error) {
     io::fail("{}. With --local, the batch runs on this machine", error.what());
   }
@@ -139,9 +141,9 @@ int run_batch(const Arguments& arguments) {
 }
 
 std::string explain_placeholders(const Arguments& /*arguments*/) {
-  return "\nIn the command, {} is the input, {stem} is that without its extension, and {out} is its folder "
-         "of results:\n"
-         "  tactus batch scans/*.h5 -o movies -- replay {} -o {out}/movie.h5\n";
+  return "\nIn the command, {} is the input, and {stem} is that without its extension.\n"
+         "{out} is its folder of results, and {name} is the name of that folder:\n"
+         "  tactus batch scans/*.h5 -o movies -- replay {} -o {out}/{name}.gif\n";
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
 #include "protocols/settings.hpp"
+#include "tools/batch/option_words.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
 namespace tactus::tools::batch {
@@ -59,6 +60,15 @@ void name_apart(std::vector<Task>& tasks) {
   }
 }
 
+void check_outputs_differ(Words command) {
+  for (const auto& [name, letter] : {std::pair{"output", 'o'}, {"report", 0}, {"picture", 0}, {"trace", 0}}) {
+    for (const std::string& output : take_option(command, name, letter)) {
+      if (output.find('{') == std::string::npos)
+        io::fail<UsageError>("every input would write {:?}; put it into {{out}}/", output);
+    }
+  }
+}
+
 void check_command(const Words& command) {
   const Words kinds{"replay", "register", "tomo", "segment", "convert", "calibrate"};
   const auto has = [&](const char* placeholder) {
@@ -76,14 +86,21 @@ void check_command(const Words& command) {
     const fs::path within = fs::path(word.substr(out)).lexically_normal();
     if (*within.begin() != "{out}")
       io::fail<UsageError>("{:?} is not within {{out}}, which is a folder; write {{out}}/NAME", word);
+    if (word.find("{}", out) != std::string::npos || word.find("{stem}", out) != std::string::npos)
+      io::fail<UsageError>("{:?} has the input's whole path within {{out}}; write {{name}} for its name",
+                           word);
   }
+  check_outputs_differ(command);
 }
 
 }  // namespace
 
 Words Batch::command_for(const Task& task, const fs::path& results) const {
-  const std::array<std::pair<std::string_view, std::string>, 3> placeholders{
-      {{"{}", task.input}, {"{stem}", without_extension(task.input)}, {"{out}", results}}};
+  const std::array<std::pair<std::string_view, std::string>, 4> placeholders{
+      {{"{}", task.input},
+       {"{stem}", without_extension(task.input)},
+       {"{out}", results},
+       {"{name}", task.name}}};
   Words words;
   for (std::string_view rest : command) {
     std::string& word = words.emplace_back();

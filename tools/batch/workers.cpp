@@ -11,6 +11,7 @@
 #include "io/input_file.hpp"
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
+#include "tools/batch/option_words.hpp"
 #include "tools/machine/slurm.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/stopwatch.hpp"
@@ -145,7 +146,16 @@ std::unique_ptr<Workers> start_locally(const fs::path& batch_file, int tasks,
 std::unique_ptr<Workers> submit_to_slurm(const fs::path& batch_file, int tasks,
                                          const std::optional<Capability>& need, const Words& sbatch_options) {
   Words options = sbatch_options;
-  if (need) options.push_back("--constraint=" + constraint_for(*need));
+  if (!take_option(options, "array", 'a').empty())
+    throw UsageError("a batch makes its own array; leave out --sbatch=--array");
+  if (need) {
+    // Of several constraints, Slurm heeds only the last.
+    const Words given = take_option(options, "constraint", 'C');
+    const char* inherited = std::getenv("SBATCH_CONSTRAINT");
+    const std::string users = !given.empty() ? given.back() : inherited != nullptr ? inherited : "";
+    const std::string ours = constraint_for(*need);
+    options.push_back("--constraint=" + (users.empty() ? ours : fmt::format("({})&({})", users, ours)));
+  }
   return std::make_unique<SlurmWorkers>(batch_file, tasks, options);
 }
 

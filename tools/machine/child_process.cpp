@@ -36,10 +36,24 @@ class Capture {
   io::Descriptor file_;
 };
 
+std::vector<char*> pointers_to(const Words& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): posix_spawn only reads them
+  std::ranges::transform(words, pointers.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return pointers;
+}
+
 }  // namespace
 
-ChildProcess::ChildProcess(const Words& words, int output, int messages,
-                           const std::filesystem::path& folder) {
+Words own_environment() {
+  Words variables;
+  for (char* const* variable = environ; *variable != nullptr; ++variable) variables.emplace_back(*variable);
+  return variables;
+}
+
+ChildProcess::ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder,
+                           const Words& environment) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_init(&actions);
@@ -57,10 +71,8 @@ ChildProcess::ChildProcess(const Words& words, int output, int messages,
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-  Words copies = words;
-  std::vector<char*> pointers(copies.size() + 1);
-  std::ranges::transform(copies, pointers.begin(), [](std::string& word) { return word.data(); });
-  if (const int failure = posix_spawnp(&pid_, pointers[0], &actions, &attributes, pointers.data(), environ))
+  if (const int failure = posix_spawnp(&pid_, words[0].c_str(), &actions, &attributes,
+                                       pointers_to(words).data(), pointers_to(environment).data()))
     io::fail("{} cannot be started in {} ({})", words[0], folder.string(), io::describe_errno(failure));
 }
 
@@ -87,10 +99,10 @@ std::optional<int> ChildProcess::reap(int options) {
   return status_;
 }
 
-std::string output_of(const Words& words) {
+std::string output_of(const Words& words, const Words& environment) {
   const Capture output;
   const Capture messages;
-  const int status = ChildProcess(words, output.descriptor(), messages.descriptor(), "/").wait();
+  const int status = ChildProcess(words, output.descriptor(), messages.descriptor(), "/", environment).wait();
   if (status == 0) return output.text();
   const std::string said = messages.text() + output.text();
   io::fail("{} ended with status {}: {}", words[0], status, fmt::join(io::split(said, "\n"), "; "));

@@ -10,11 +10,15 @@ namespace tactus::tools {
 
 using Words = std::vector<std::string>;
 
+/// As NAME=VALUE.
+Words own_environment();
+
 /// Destruction asks it to end, and waits for that.
 class ChildProcess {
  public:
   /// `output` and `messages` are descriptors. Throws an Error if it cannot be started.
-  ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder = ".");
+  ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder = ".",
+               const Words& environment = own_environment());
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -31,7 +35,7 @@ class ChildProcess {
 };
 
 /// What the program prints. Throws an Error with its messages if it fails.
-std::string output_of(const Words& words);
+std::string output_of(const Words& words, const Words& environment);
 
 bool is_installed(const std::string& program);
 std::filesystem::path own_program();

@@ -11,8 +11,14 @@ namespace {
 
 std::string ask(Words words, const Words& more = {}) {
   words.insert(words.end(), more.begin(), more.end());
+  Words environment = own_environment();
+  // People set these for their own lists, and they would hide jobs and nodes from ours.
+  std::erase_if(environment, [](const std::string& variable) {
+    return variable.starts_with("SQUEUE_") || variable.starts_with("SINFO_") ||
+           variable.starts_with("SCANCEL_");
+  });
   try {
-    return output_of(words);
+    return output_of(words, environment);
   } catch (const Error& error) {
     const std::string_view said = error.what();
     if (said.find("configuration source") != std::string_view::npos) throw Unconfigured(error.what());

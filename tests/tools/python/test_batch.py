@@ -78,6 +78,9 @@ def test_ctrl_c_keeps_whole_results_and_nothing_else(scan, tmp_path):
     (["--", "replay", "{}", "-o", "movie.h5"], 2, "needs {} and {out}"),
     (["--", "replay", "{}", "-o", "{out}.h5"], 2, "is not within {out}"),
     (["--", "replay", "{}", "-o", "{out}/../movie.h5"], 2, "is not within {out}"),
+    (["--", "replay", "{}", "-o", "{out}/{stem}.h5"], 2, "write {name}"),
+    ([*REPLAY, "-omovie.gif"], 2, 'every input would write "movie.gif"'),
+    ([*REPLAY, "--report", "r.json"], 2, 'every input would write "r.json"'),
     (["missing.h5", *REPLAY], 1, "missing.h5: does not exist"),
     (["--gpu-memory", 100_000, *REPLAY], 1, "does not meet the requirements")])
 def test_mistakes_are_named_before_any_work(scan, tmp_path, words, status, cause):

@@ -67,6 +67,18 @@ def test_an_array_keeps_to_its_requirement(slurm, scan, tmp_path):
     assert done.returncode == 1 and "no node meets" in done.stderr and "a10_24gib_3000" in done.stderr
 
 
+def test_the_users_own_options_and_habits_do_no_harm(slurm, scan, tmp_path):
+    slurm.run("scontrol", "update", "NodeName=big", *(
+        f"{kind}Features=secure,{slurm.node('big', '%f')}" for kind in ("Available", "Active")))
+    done = slurm.run("env", "SQUEUE_STATES=RUNNING", PROGRAM, "batch", scan, "-o", tmp_path / "out", "--score", 10,
+                     "--sbatch=--constraint=secure", "--sbatch=--begin=now+2", *REPLAY, "-o", "{out}/{name}.gif")
+    assert done.returncode == 0, done.stderr
+    assert node_of(tmp_path / "out" / scan.stem) == "big"
+    assert (tmp_path / "out" / scan.stem / f"{scan.stem}.gif").exists()
+    done = slurm.run(PROGRAM, "batch", scan, "-o", tmp_path / "other", "--sbatch=--array=0-1", *REPLAY)
+    assert done.returncode == 2 and "its own array" in done.stderr
+
+
 def test_an_owners_return_sends_the_job_to_the_other_node(slurm, scan, tmp_path):
     out, owner = tmp_path / "out", slurm.machines["fast"]
     words = [PROGRAM, "batch", scan, "-o", out, *REPLAY, "--pace", "--set=period_ms=1500", "--set=overrun=wait"]
