@@ -20,23 +20,35 @@ using Cause = std::optional<std::string>;  ///< why the machine cannot be lent
 /// Keeps Slurm's view of this machine true. An administrator's drain and features are left as they are.
 class LentNode {
  public:
-  LentNode(std::string name, Capability capability, const service::Log& log)
-      : name_(std::move(name)), capability_(std::move(capability)), log_(log) {}
+  LentNode(std::string name, const service::Log& log) : name_(std::move(name)), log_(log) {}
 
-  void update(const Cause& cause) const {
-    const std::vector<slurm::Node> found = slurm::nodes(name_);
-    if (found.size() != 1) io::fail("Slurm's partitions have no node {:?}; name this one with --node", name_);
-    const slurm::Node& node = found.front();
+  void update(const Cause& cause, const Capability& capability) const {
+    const slurm::Node node = find();
     if (cause) take_back(node, *cause);
-    describe(node);
+    describe(node, capability);
     if (!cause && node.reason.starts_with(kOurs)) {
       slurm::update_node(name_, {"State=RESUME"});
       log_.info("resumed", {{"node", name_}});
     }
   }
 
+  /// Tells of no trouble with Slurm, since the caller has an error of its own to tell.
+  void give_up() const {
+    try {
+      take_back(find(), "the agent has failed");
+    } catch (const Error&) {
+      return;
+    }
+  }
+
  private:
   static constexpr const char* kOurs = "tactus: ";
+
+  slurm::Node find() const {
+    const std::vector<slurm::Node> found = slurm::nodes(name_);
+    if (found.size() != 1) io::fail("Slurm's partitions have no node {:?}; name this one with --node", name_);
+    return found.front();
+  }
 
   void take_back(const slurm::Node& node, const std::string& cause) const {
     if ((node.reason.empty() || node.reason.starts_with(kOurs)) && node.reason != kOurs + cause) {
@@ -54,19 +66,18 @@ class LentNode {
     }
   }
 
-  void describe(const slurm::Node& node) const {
-    const long weight = std::max(1, 10'000'000 / capability_.score);
-    if (node.weight == weight && std::ranges::count(node.features, capability_.feature()) > 0) return;
+  void describe(const slurm::Node& node, const Capability& capability) const {
+    const long weight = std::max(1, 10'000'000 / capability.score);
+    if (node.weight == weight && std::ranges::count(node.features, capability.feature()) > 0) return;
     Words features = node.features;
     std::erase_if(features, Capability::of_feature);
-    features.push_back(capability_.feature());
+    features.push_back(capability.feature());
     const std::string list = fmt::to_string(fmt::join(features, ","));
     slurm::update_node(
         name_, {"AvailableFeatures=" + list, "ActiveFeatures=" + list, fmt::format("Weight={}", weight)});
   }
 
   std::string name_;
-  Capability capability_;
   const service::Log& log_;
 };
 
@@ -113,14 +124,15 @@ int look_once(Sensor& sensor, const InterruptGuard& interrupts) {
   return 0;
 }
 
-int lend(Sensor& sensor, const LentNode& node, const service::Log& log, const InterruptGuard& interrupts) {
+int lend(Sensor& sensor, const LentNode& node, const Capability& capability, const service::Log& log,
+         const InterruptGuard& interrupts) {
   // Slurm forgets features when it is reconfigured, and others may resume the node.
   constexpr auto kReviewInterval = 5s;
   sensor.assume("the agent has just started");  // keyboards have no history
   Cause told = sensor.look();
   if (const auto& devices = sensor.users().unreadable(); !devices.empty())
     io::fail_in(devices.front(), "cannot be read, so its user would go unnoticed; run the agent as root");
-  node.update(told);
+  node.update(told, capability);
   systemd::tell_ready();
 
   // A controller that does not answer takes many seconds, during which the sensor goes on.
@@ -132,16 +144,16 @@ int lend(Sensor& sensor, const LentNode& node, const service::Log& log, const In
     if (cause == told && Clock::now() < review) continue;
     told = cause;
     review = Clock::now() + kReviewInterval;
-    telling = std::async(std::launch::async, [&node, &log, cause] {
+    telling = std::async(std::launch::async, [&node, &capability, &log, cause] {
       try {
-        node.update(cause);
+        node.update(cause, capability);
       } catch (const Error& error) {
         log.error("slurm_failed", {{"cause", error.what()}});
       }
     });
   }
   telling = {};
-  node.update("the agent has stopped");
+  node.update("the agent has stopped", capability);
   return 0;
 }
 
@@ -152,18 +164,23 @@ int run_agent(const Arguments& arguments) {
 
   const InterruptGuard interrupts;
   const SensorOptions options = sensor_options(arguments);
-  const MachineProfile profile = read_profile(path);
-  Sensor sensor(options, profile.baselines);
-  if (arguments.has("watch")) {
-    for (const std::string& pattern : sensor.users().unmatched_patterns())
-      fmt::print(stderr, "note: no device is called {:?} at present\n", pattern);
-  }
-  if (!profile.baselines.empty() && GpuMonitor().driver_version().empty())
-    throw Error("the profile has GPUs, but their driver does not answer; see what nvidia-smi says");
-  if (arguments.has("once")) return look_once(sensor, interrupts);
   const service::Log log;
-  return lend(sensor, LentNode(arguments.text("node", host_name()), profile.capability, log), log,
-              interrupts);
+  const LentNode node(arguments.text("node", host_name()), log);
+  try {
+    const MachineProfile profile = read_profile(path);
+    Sensor sensor(options, profile.baselines);
+    if (arguments.has("watch")) {
+      for (const std::string& pattern : sensor.users().unmatched_patterns())
+        fmt::print(stderr, "note: no device is called {:?} at present\n", pattern);
+    }
+    if (!profile.baselines.empty() && GpuMonitor().driver_version().empty())
+      throw Error("the profile has GPUs, but their driver does not answer; see what nvidia-smi says");
+    return arguments.has("once") ? look_once(sensor, interrupts)
+                                 : lend(sensor, node, profile.capability, log, interrupts);
+  } catch (const Error&) {
+    if (!arguments.has("once")) node.give_up();  // nobody would notice the owner's return
+    throw;
+  }
 }
 
 }  // namespace

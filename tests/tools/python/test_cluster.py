@@ -111,6 +111,13 @@ def test_an_administrators_drain_stays_and_a_stopped_agent_drains(slurm):
     assert slurm.node("fast", "%T %E") == "drained tactus: the agent has stopped"
 
 
+def test_an_agent_that_cannot_start_drains(cluster, tmp_path):
+    cluster.run("scontrol", "update", "NodeName=fast", "State=RESUME")
+    done = cluster.run(*cluster.machines["fast"].agent(node="fast", profile=tmp_path / "lost.json"))
+    assert done.returncode == 1 and "lost.json" in done.stderr
+    assert cluster.node("fast", "%E") == "tactus: the agent has failed"
+
+
 def test_an_unreachable_controller_is_named(cluster, scan, tmp_path):
     cluster.controller.terminate()
     cluster.controller.wait(PATIENCE_S)
