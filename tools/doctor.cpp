@@ -146,7 +146,7 @@ void examine_priority(Report& report) {
   report.fact("usual priority", fmt::format("a thread wakes up to {:.2f} ms late", usual_ms));
   if (usual_ms < kHarmlessMs) return;
   report.limit(
-      real_time_ms >= kHarmlessMs
+      real_time_ms >= std::max(kHarmlessMs, usual_ms / 2)
           ? "priority does not help, so the cause is firmware, deep sleep states or a hypervisor"
           : "other programs hold the cores; stop them, or use tactus.service, which has a higher priority");
 }

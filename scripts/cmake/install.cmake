@@ -16,6 +16,14 @@ foreach(package cppzmq-dev libeigen3-dev libfmt-dev libjs-dygraphs libtomlpluspl
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}
           COMPONENT licences OPTIONAL)
 endforeach()
+if(TACTUS_HAS_CUDA)
+  find_file(CUB_HEADER cub/block/block_scan.cuh HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
+  file(READ ${CUB_HEADER} header)
+  string(FIND "${header}" "\n\n" notice_end)
+  string(SUBSTRING "${header}" 0 ${notice_end} notice)
+  file(WRITE ${made}/cub "${notice}\n")
+  install(FILES ${made}/cub DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences COMPONENT licences)
+endif()
 
 file(MAKE_DIRECTORY ${made})
 add_custom_command(OUTPUT ${made}/tactus.1 ${made}/completion DEPENDS tactus VERBATIM
