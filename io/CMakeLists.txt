@@ -68,6 +68,7 @@ tactus_layer(io
   hdf5/stack.cpp
   hdf5/unwritten.cpp
   hdf5/view_angles.cpp
+  hdf5/virtual_sources.cpp
   hdf5/waveforms.cpp
   image_shape.cpp
   image_sink.cpp

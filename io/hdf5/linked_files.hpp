@@ -1,10 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 #include <vector>
-
-#include "io/hdf5/hdf5.hpp"
 
 namespace tactus::io::hdf5 {
 
@@ -12,8 +9,8 @@ namespace tactus::io::hdf5 {
 /// Empty for any other file. Damage is left for a reader to report.
 std::vector<std::filesystem::path> linked_files(const std::filesystem::path& path);
 
-/// HDF5 reads the parts of a virtual dataset that it cannot open as zeros. This throws an Error instead,
-/// which calls the dataset `place` in `path`.
-void check_virtual_sources(hid_t dataset, const std::filesystem::path& path, const std::string& place);
+/// The existing files among those that HDF5 tries for a `name` that stands in `holder`.
+std::vector<std::filesystem::path> places_of(const std::filesystem::path& name,
+                                             const std::filesystem::path& holder);
 
 }  // namespace tactus::io::hdf5

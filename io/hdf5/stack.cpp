@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "io/hdf5/input.hpp"
-#include "io/hdf5/linked_files.hpp"
 #include "io/hdf5/unwritten.hpp"
+#include "io/hdf5/virtual_sources.hpp"
 #include "io/holding.hpp"
 #include "io/limits.hpp"
 

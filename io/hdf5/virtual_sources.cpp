@@ -1,0 +1,51 @@
+#include "io/hdf5/virtual_sources.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "io/hdf5/input.hpp"
+#include "io/hdf5/linked_files.hpp"
+
+namespace tactus::io::hdf5 {
+namespace {
+
+namespace fs = std::filesystem;
+using SourceName = std::array<char, 4096>;
+
+bool has_dataset(const fs::path& file, const char* name) {
+  try {
+    make(H5Dopen2, open_file_read_only(file), name, H5P_DEFAULT);
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+void check_virtual_sources(hid_t dataset, const fs::path& path, const std::string& place) {
+  const Handle properties = make(H5Dget_create_plist, dataset);
+  SourceName holder{};
+  call(H5Fget_name, dataset, holder.data(), holder.size() - 1);
+  std::size_t sources = 0;
+  call(H5Pget_virtual_count, properties, &sources);
+  std::set<std::string> checked;
+  for (std::size_t index = 0; index < sources; ++index) {
+    SourceName file_name{};
+    SourceName name{};
+    call(H5Pget_virtual_filename, properties, index, file_name.data(), file_name.size() - 1);
+    call(H5Pget_virtual_dsetname, properties, index, name.data(), name.size() - 1);
+    const std::string source = fmt::format("{:?} of {:?}", name.data(), file_name.data());
+    const bool is_pattern = source.find('%') != std::string::npos;
+    if (is_pattern || !checked.insert(source).second) continue;
+    const fs::path file = file_name.data();
+    const auto places = file == "." ? std::vector<fs::path>{holder.data()} : places_of(file, holder.data());
+    if (places.empty())
+      fail_in(path, "{} lies in the missing file {:?}; copy that too", place, file.string());
+    if (std::ranges::none_of(places, [&](const fs::path& found) { return has_dataset(found, name.data()); }))
+      fail_in(path, "{} lies in {}, which is damaged or missing; copy that file again", place, source);
+  }
+}
+
+}  // namespace tactus::io::hdf5
