@@ -23,8 +23,6 @@ std::vector<fs::path> files_of(const fs::path& name, bool may_be_stem) {
   } else if (may_be_stem && !fs::exists(name, unreadable)) {
     files = {name.string() + ".cfl", name.string() + ".hdr"};
   }
-  if (may_be_stem && fs::is_directory(name, unreadable))
-    files.insert(files.end(), {name.string() + ".cfl", name.string() + ".hdr"});
   for (fs::path& file : files) file = fs::weakly_canonical(fs::absolute(file, unreadable), unreadable);
   std::erase(files, fs::path());
   return files;

@@ -21,7 +21,7 @@ const DataSet* find_in_groups(std::span<const DataSet> groups, std::size_t index
   if (groups[index].elements.contains(tag.id)) return &groups[index];
   for (const Tag macro : {kFramePixelProperties, kPixelMeasures, kPixelValueTransformation, kPlanePosition,
                           kPlaneOrientation, kPositionerPosition, kXrayGeometry, kPatientOrientationInFrame,
-                          kTablePosition, kIsocentreReference}) {
+                          kTablePosition, kIsocentreReference, kFrameContent, kMrEcho, kMrImageFrameType}) {
     for (const DataSet& item : groups[index].items(macro)) {
       if (item.elements.contains(tag.id)) return &item;
     }

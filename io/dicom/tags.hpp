@@ -89,6 +89,7 @@ inline constexpr Tag kDetectorTemperature{0x0018'7001, "DS"};
 inline constexpr Tag kContentQualification{0x0018'9004, "CS"};
 inline constexpr Tag kFrameAcquisitionDateTime{0x0018'9074, "DT"};
 inline constexpr Tag kEffectiveEchoTime{0x0018'9082, "FD"};
+inline constexpr Tag kMrEcho{0x0018'9114, "SQ"};
 inline constexpr Tag kSafetyStandardAgency{0x0018'9174, "CS"};
 inline constexpr Tag kMrImageFrameType{0x0018'9226, "SQ"};
 inline constexpr Tag kSourceToIsocentre{0x0018'9402, "FL"};
