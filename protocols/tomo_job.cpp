@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <ranges>
 
 #include "kernels/huge_pages.hpp"
 #include "protocols/slab_work.hpp"
@@ -79,9 +80,9 @@ tomo::Result reconstruct_exposed(sched::Scheduler& scheduler, const tomo::Proble
 }
 
 tomo::Problem without_views(tomo::Problem problem, const std::vector<int>& views) {
-  for (auto view = views.rbegin(); view != views.rend(); ++view) {
-    problem.counts.erase(problem.counts.begin() + *view);
-    problem.geometry.views.erase(problem.geometry.views.begin() + *view);
+  for (const int view : std::views::reverse(views)) {
+    problem.counts.erase(problem.counts.begin() + view);
+    problem.geometry.views.erase(problem.geometry.views.begin() + view);
   }
   return problem;
 }
