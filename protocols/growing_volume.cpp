@@ -35,7 +35,8 @@ class GrowingVolume::Core {
     if (added_ + std::ssize(views) > plan_.views.count()) refuse_count(added_ + std::ssize(views));
     if (views.empty()) return;
     if (added_ == 0) set_up(views.front());
-    const std::vector<const void*> counts(views.begin(), views.end());
+    std::vector<const void*> counts;
+    for (const float* view : views) counts.push_back(view_or_air(view));
     on_each_slab("grow", 1.0 * counts.size(), [&](Part& slab) { slab.builder->add(added_, counts); });
     added_ += static_cast<int>(views.size());
   }
@@ -50,6 +51,12 @@ class GrowingVolume::Core {
 
   tomo::Result finish() {
     if (added_ != plan_.views.count()) refuse_count(added_);
+    if (blank_views_ > 0) {
+      result_.warnings.push_back(fmt::format(
+          "blank views add nothing, so the volume is too low: {} of {}; tactus tomo on the scan's "
+          "recording makes up for them",
+          blank_views_, added_));
+    }
     allocated_.get();
     on_each_slab("deliver", 1, [&](Part& slab) { slab.builder->finish(result_.volume.values.data()); });
     if (plan_.options.has_features) slabs_.clear();  // otherwise the volume need not wait for that
@@ -69,6 +76,15 @@ class GrowingVolume::Core {
   [[noreturn]] void refuse_count(long views) const {
     throw Error(fmt::format("the geometry has {} views, but the scan has {}; give one for each image",
                             plan_.views.count(), views));
+  }
+
+  /// A blank view would count as opaque, and drown the others.
+  const float* view_or_air(const float* view) {
+    const std::size_t pixels = calibration_.matrix.area();
+    if (!blank_watch_.is_blank({view, pixels})) return view;
+    ++blank_views_;
+    air_.resize(pixels, 1);
+    return air_.data();
   }
 
   /// The first view shows the shutters, unless it is blank.
@@ -104,6 +120,9 @@ class GrowingVolume::Core {
   tomo::Result result_;
   std::future<void> allocated_;
   std::deque<Part> slabs_;
+  tomo::BlankViewWatch blank_watch_;
+  std::vector<float> air_;
+  int blank_views_ = 0;
   int added_ = 0;
 };
 

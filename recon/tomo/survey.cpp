@@ -9,6 +9,8 @@ namespace tactus::tomo {
 namespace {
 
 constexpr int kSampledViews = 8;
+constexpr int kSampledPixels = 37;    // a prime, so that they lie in different columns
+constexpr double kBlankShare = 1e-3;  // 35 cm more of water
 
 int view_step(const Problem& problem) {
   return divide_up(static_cast<int>(problem.counts.size()), kSampledViews);
@@ -21,16 +23,22 @@ bool is_ever_lit(const Problem& problem, int pixel) {
   return false;
 }
 
-double mean_transmission(const Problem& problem, int view, int pixel_step) {
+/// Of every `step`-th pixel that is no NaN.
+double mean_of(int pixels, int step, const auto& value_at) {
   double sum = 0;
-  int pixels = 0;
-  for (int pixel = pixel_step / 2; pixel < problem.calibration.matrix.area(); pixel += pixel_step) {
-    const float transmission = transmission_at(problem, view, pixel);
-    if (std::isnan(transmission)) continue;
-    sum += transmission;
-    ++pixels;
+  int summed = 0;
+  for (int pixel = step / 2; pixel < pixels; pixel += step) {
+    const float value = value_at(pixel);
+    if (std::isnan(value)) continue;
+    sum += value;
+    ++summed;
   }
-  return sum / std::max(pixels, 1);
+  return sum / std::max(summed, 1);
+}
+
+double mean_transmission(const Problem& problem, int view, int pixel_step) {
+  return mean_of(problem.calibration.matrix.area(), pixel_step,
+                 [&](int pixel) { return transmission_at(problem, view, pixel); });
 }
 
 /// What each value would be without the stripes. Near the ends the neighbourhood is mirrored. A defect takes
@@ -50,9 +58,7 @@ float median_around(const std::vector<float>& row, int column, int width, std::v
 }  // namespace
 
 std::vector<int> find_blank_views(const Problem& problem) {
-  constexpr double kBlankShare = 1e-3;  // 35 cm more of water
-  constexpr int kSamples = 37;          // a prime, so that they lie in different columns
-  const int pixel_step = 1 + problem.calibration.matrix.area() / kSamples;
+  const int pixel_step = 1 + problem.calibration.matrix.area() / kSampledPixels;
   std::vector<std::pair<double, int>> sampled;
   sampled.reserve(problem.counts.size());
   for (int view = 0; view < std::ssize(problem.counts); ++view)
@@ -70,6 +76,16 @@ std::vector<int> find_blank_views(const Problem& problem) {
   }
   std::ranges::sort(blank);
   return blank;
+}
+
+bool BlankViewWatch::is_blank(std::span<const float> transmission) {
+  const auto pixels = static_cast<int>(transmission.size());
+  const auto value_at = [&](int pixel) { return transmission[pixel]; };
+  double mean = mean_of(pixels, 1 + pixels / kSampledPixels, value_at);
+  if (mean < 10 * kBlankShare * exposed_) mean = mean_of(pixels, 1, value_at);
+  if (mean < kBlankShare * exposed_) return true;
+  exposed_ = mean;
+  return false;
 }
 
 std::vector<Range> find_lit_columns(const Problem& problem, const RowLayout& layout) {

@@ -21,6 +21,15 @@ inline float transmission_at(const Problem& problem, int view, int pixel) {
 /// Those without radiation, in order: dropped, misfired, or never written. None if nearly all are.
 std::vector<int> find_blank_views(const Problem& problem);
 
+/// The same for views that come one by one, as transmission. Each is compared with the last exposed one.
+class BlankViewWatch {
+ public:
+  bool is_blank(std::span<const float> transmission);
+
+ private:
+  double exposed_ = 0.1;
+};
+
 /// Of each row, what lies between the shutters: pixels at its ends that never count anything.
 std::vector<Range> find_lit_columns(const Problem& problem, const RowLayout& layout);
 

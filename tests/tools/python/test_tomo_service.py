@@ -131,6 +131,15 @@ def test_requests_are_refused_with_their_cause(serve):
     assert not service.api("jobs")
 
 
+def test_a_blank_view_of_a_scan_adds_nothing(serve, offline):
+    service = serve()
+    with Dealer(service) as client:
+        client.send([*start(), wire.xray(DARK), *views(1, 20), wire.xray(DARK), *views(21, VIEWS), CLOSE])
+        assert "too low: 2 of 60" in closing_texts(client)
+    volume = voxels(service.api(newest_job(service) + "/volume"))
+    assert volume[10:14, 12:20, 12:20] == pytest.approx(offline[10:14, 12:20, 12:20] * 58 / 60, abs=0.001)
+
+
 def test_a_volume_grows_with_its_scan_and_is_there_before_the_close(serve, offline):
     service = serve()
     api = Described(service)
