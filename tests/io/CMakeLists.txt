@@ -26,6 +26,9 @@ tactus_test(io
 target_link_libraries(io_tests PRIVATE ${ISMRMRD_LIBRARY} ${NIFTI_LIBRARY} fmt::fmt GIF::GIF HDF5::HDF5 PNG::PNG
                                        TIFF::TIFF ZLIB::ZLIB)
 target_compile_definitions(io_tests PRIVATE DCIODVFY="${DCIODVFY}")
+if(TACTUS_SANITIZE) # libismrmrd hands out references into its packed headers
+  target_compile_options(io_tests PRIVATE -fno-sanitize=alignment)
+endif()
 
 target_include_directories(io_tests SYSTEM PRIVATE ${GDCM_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 foreach(part Common DSED MSFF)
