@@ -27,7 +27,7 @@ class BlankViewWatch {
   bool is_blank(std::span<const float> transmission);
 
  private:
-  double exposed_ = 0.1;
+  double exposed_ = 0.1;  ///< its mean; before the first, that behind a small object
 };
 
 /// Of each row, what lies between the shutters: pixels at its ends that never count anything.
