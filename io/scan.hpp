@@ -85,6 +85,9 @@ struct KspaceFrame {
   FrameLabel label;
   Kspace kspace;
   bool is_edited = false;  ///< whether its data differ from what they were while it grew
+  /// Cartesian lines around the centre of k-space that tell the coils' sensitivities and stay out of the
+  /// image, each line once. Null if there are none.
+  std::shared_ptr<const Kspace> reference = {};
 };
 
 enum class Exposure { kImage, kDark, kFlat };
