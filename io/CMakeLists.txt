@@ -76,10 +76,13 @@ tactus_layer(io
   ingest/cartesian_lines.cpp
   ingest/companion_files.cpp
   ingest/encoding.cpp
+  ingest/encoding_joiner.cpp
   ingest/frame_assembler.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/plane_tracker.cpp
   ingest/readout_axis.cpp
+  ingest/reference_lines.cpp
   ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp
@@ -108,6 +111,7 @@ tactus_layer(io
   picture/png_sequence_sink.cpp
   picture/png_sink.cpp
   picture/window.cpp
+  plane.cpp
   raw_writer.cpp
   stream/decoded_source.cpp
   stream/file_messages.cpp

@@ -24,6 +24,8 @@ struct SourceOptions {
   float log_decades = 2;  ///< of dose, from 0 to the full scale of logarithmic pixels that bring no table
   std::filesystem::path noise = {};  ///< an ISMRMRD file of noise scans
   ReadoutOptions readouts = {};
+  bool unfolds = true;           ///< whether undersampled Cartesian frames need a reference
+  bool joins_encodings = false;  ///< whether a frame has all echoes and sets of its slice
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

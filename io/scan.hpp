@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "io/plane.hpp"
 #include "io/study.hpp"
 #include "kernels/mri/kspace.hpp"
 
@@ -80,14 +81,23 @@ struct FrameLabel {
   std::array<std::uint32_t, 3> physiology_time_stamp{};
 };
 
-/// The readouts of one image.
+/// The readouts of one image, or of all images of a slice's frame.
 struct KspaceFrame {
+  /// The most that a reference for the solver has.
+  static constexpr int kReferenceLines = 32;
+
   FrameLabel label;
   Kspace kspace;
   bool is_edited = false;  ///< whether its data differ from what they were while it grew
   /// Cartesian lines around the centre of k-space that tell the coils' sensitivities and stay out of the
   /// image, each line once. Null if there are none.
   std::shared_ptr<const Kspace> reference = {};
+  PlaneId plane = {};
+  /// The frame's other echoes and sets, for a protocol that takes them together.
+  std::vector<KspaceFrame> further_encodings = {};
+
+  int encodings() const { return 1 + static_cast<int>(further_encodings.size()); }
+  const KspaceFrame& encoding(int index) const { return index == 0 ? *this : further_encodings[index - 1]; }
 };
 
 enum class Exposure { kImage, kDark, kFlat };

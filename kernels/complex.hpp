@@ -54,6 +54,14 @@ TACTUS_PORTABLE float real_dot(const Complex& a, const Complex& b) { return a.re
 TACTUS_PORTABLE float norm(const Complex& a) { return real_dot(a, a); }
 TACTUS_PORTABLE float abs(const Complex& a) { return sqrtf(norm(a)); }
 
+/// a / |a|, or 1 for zero. Unlike `abs`, it holds for any finite size.
+TACTUS_PORTABLE Complex direction_of(const Complex& a) {
+  const float size = fabsf(a.re) + fabsf(a.im);
+  if (!(size > 1e-37F)) return {1, 0};
+  const Complex scaled = a * (1 / size);
+  return scaled * (1 / abs(scaled));
+}
+
 /// exp(2πi · turns). Whole turns are dropped first, which keeps large arguments accurate.
 TACTUS_PORTABLE Complex phasor(float turns) {
   const float angle = 6.2831853F * (turns - floorf(turns));

@@ -31,9 +31,11 @@ tactus_layer(protocols
   file/load.cpp
   file/source_files.cpp
   file/wiring.cpp
+  mri/encodings_stage.cpp
   mri/image_stages.cpp
   mri/kspace_inlet.cpp
   mri/kspace_stages.cpp
+  mri/plane_calibration.cpp
   mri/reconstruction_stages.cpp
   user/buffer_stages.cpp
   user/call.cpp

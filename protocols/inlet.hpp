@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "kernels/buffer.hpp"
 #include "protocols/early_upload.hpp"
@@ -16,7 +17,8 @@ class Inlet {
   virtual ~Inlet() = default;
 
   virtual const Buffer<std::byte>& memory() const = 0;
-  virtual Port port() const = 0;
+  /// One for each encoding.
+  virtual std::vector<Port> ports() const = 0;
   /// If not, the series is set up anew.
   virtual bool accepts(const io::Frame& frame) const = 0;
   /// Leaves out what `early` holds, which is the start of the memory. Clears it if it is of no use.
@@ -26,8 +28,8 @@ class Inlet {
 };
 
 /// Has room for both frames, of which `also_fits` may be null.
-std::unique_ptr<Inlet> create_kspace_inlet(Stream& stream, const Kspace& first_frame,
-                                           const Kspace* also_fits);
+std::unique_ptr<Inlet> create_kspace_inlet(Stream& stream, const io::KspaceFrame& first_frame,
+                                           const io::KspaceFrame* also_fits);
 
 std::unique_ptr<Inlet> create_detector_inlet(Stream& stream, Extent matrix,
                                              const io::DetectorFrame& first_frame);

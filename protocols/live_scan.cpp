@@ -170,7 +170,7 @@ sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   stand_in.load(frame, slot);
   memory.group->synchronize();
   const sched::Time began = sched::Clock::now();
-  stand_in.load(frame, slot);
+  stand_in.pack(frame, slot);
   const Duration load_time = sched::Clock::now() - began;
   return feed_.measure(
       {site, [&](sched::Effort effort) { stand_in.start(slot, effort); }, stand_in.can_cut(), load_time});

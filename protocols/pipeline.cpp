@@ -25,20 +25,19 @@ std::byte* pixels_of(const FrameSlot& slot) { return slot.pixels.data() + ImageP
 
 }  // namespace
 
-Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const io::ScanDescription& scan,
-                   const std::function<std::unique_ptr<Inlet>(Stream&)>& create_inlet,
-                   const io::Frame& first_frame, Timing timing)
+Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesStart& start,
+                   const std::function<std::unique_ptr<Inlet>(Stream&)>& create_inlet, Timing timing)
     : group_(group),
       stream_(group.stream(0)),
       timing_(timing),
-      input_rows_(scan.matrix_y),
+      input_rows_(start.scan.matrix_y),
       step_names_(std::make_shared<std::vector<std::string>>()) {
   const int replicas = protocol.splits_rows() ? group.size() : 1;
   replicas_.reserve(replicas);
   for (int rank = 0; rank < replicas; ++rank) {
     std::unique_ptr<Inlet> inlet = create_inlet(group.stream(rank));
-    const Port port = inlet->port();
-    replicas_.push_back({{group, rank, protocol, scan, first_frame, port, *failure_}, std::move(inlet)});
+    const std::vector<Port> ports = inlet->ports();
+    replicas_.push_back({{group, rank, protocol, start, ports, *failure_}, std::move(inlet)});
   }
   const std::vector<Step>& steps = replicas_.front().steps;
   can_cut_ =
@@ -87,22 +86,22 @@ std::unique_ptr<Recording> Pipeline::record(sched::Effort effort) {
 
 bool Pipeline::accepts(const io::Frame& frame) const {
   const auto& stages = replicas_.front().stages;
-  return inlet().accepts(frame) &&
-         std::all_of(stages.begin(), stages.end(), [&](const auto& stage) { return stage->accepts(frame); });
+  return inlet().accepts(frame) && std::all_of(stages.begin(), stages.end(), [&](const auto& built) {
+           return built.stage->accepts(frame);
+         });
 }
 
 void Pipeline::prepare(const io::Frame& frame) {
   bool has_changed = false;
   for (const Replica& replica : replicas_) {
-    for (const auto& stage : replica.stages) has_changed |= stage->prepare(frame);
+    for (const auto& built : replica.stages) has_changed |= built.stage->prepare(frame);
   }
   if (has_changed) record();
 }
 
 void Pipeline::retune(const Protocol& protocol) {
   for (const Replica& replica : replicas_) {
-    for (std::size_t index = 0; index < replica.stages.size(); ++index)
-      replica.stages[index]->retune(protocol.stages[index].settings);
+    for (const auto& built : replica.stages) built.stage->retune(protocol.stages[built.index].settings);
   }
   record();
 }
@@ -196,7 +195,8 @@ void Pipeline::download_bands(const FrameSlot& slot) const {
 
 Findings Pipeline::findings() const {
   Findings findings{{"split", 1}};
-  for (const auto& stage : replicas_.front().stages) {
+  for (const auto& [stage, index, encoding] : replicas_.front().stages) {
+    if (encoding > 0) continue;
     stage->report(findings);
     if (stage->uses_group()) findings["split"] = group_.size();
   }
@@ -205,13 +205,13 @@ Findings Pipeline::findings() const {
 
 std::vector<std::any> Pipeline::leave() {
   std::vector<std::any> left;
-  for (const auto& stage : replicas_.front().stages) left.push_back(stage->leave());
+  for (const auto& built : replicas_.front().stages) left.push_back(built.stage->leave());
   return left;
 }
 
 void Pipeline::resume(const std::vector<std::any>& left) {
   for (std::size_t index = 0; index < left.size(); ++index)
-    replicas_.front().stages[index]->resume(left[index]);
+    replicas_.front().stages[index].stage->resume(left[index]);
 }
 
 void Pipeline::stamp(std::size_t index) const {

@@ -26,6 +26,8 @@ struct FrameSlot {
 
   // Set by submission, and to be read once `done` has passed.
   io::ImageView image;
+  int plane = 0;      ///< its index
+  int encodings = 1;  ///< that went into the image
   std::vector<FurtherOutput> further;
   std::shared_ptr<const StageFailure> failure;
   std::shared_ptr<const std::vector<std::string>> step_names;  ///< step i ran from stamp i to i + 1
@@ -45,10 +47,8 @@ enum class Timing { kOff, kEachStep };
 /// A protocol's stages, built and recorded for one series of frames.
 class Pipeline {
  public:
-  /// Calibrates on `first_frame`.
-  Pipeline(DeviceGroup& group, const Protocol& protocol, const io::ScanDescription& scan,
-           const std::function<std::unique_ptr<Inlet>(Stream&)>& create_inlet, const io::Frame& first_frame,
-           Timing timing);
+  Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesStart& start,
+           const std::function<std::unique_ptr<Inlet>(Stream&)>& create_inlet, Timing timing);
 
   /// Whether `frame` fits the buffers and the calibration.
   bool accepts(const io::Frame& frame) const;

@@ -186,8 +186,15 @@ bool Protocol::splits_rows() const {
          });
 }
 
+bool Protocol::joins_encodings() const { return std::ranges::any_of(stages, &ProtocolStage::is_joint); }
+
 io::SourceOptions Protocol::source_options() const {
   io::SourceOptions options;
+  // Without stages, it stands for a scan's default protocol.
+  options.unfolds = stages.empty() || std::ranges::any_of(stages, [](const ProtocolStage& stage) {
+                      return stage.kind.unfolds;
+                    });
+  options.joins_encodings = joins_encodings();
   options.matrix = settings.number("matrix").value_or(0);
   for (const auto& [word, units] : kTrajectoryUnits) {
     if (settings.text("trajectory_units") == word) options.trajectory_units = units;

@@ -26,6 +26,7 @@ struct ProtocolStage {
   std::vector<Entry> body = {};                 ///< of a loop
   std::string loop = {};                        ///< that it is in
   std::optional<ElementType> stated_type = {};  ///< of its array
+  bool is_joint = false;  ///< whether it works once a frame, on what all encodings have given
 
   /// Whether its file defines it, and its settings are parameters.
   bool is_own() const { return kind.input == PortType::kArray && kind.output == PortType::kArray; }
@@ -58,6 +59,9 @@ struct Protocol {
   const ProtocolStage* first_kernel() const;
   /// Whether all of its stages can work on bands of an X-ray image's rows.
   bool splits_rows() const;
+
+  /// Whether it takes a frame's echoes and sets together, and gives one image for them.
+  bool joins_encodings() const;
 
   /// How the scan is to be read, as far as settings say.
   io::SourceOptions source_options() const;

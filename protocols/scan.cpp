@@ -22,14 +22,19 @@ void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
     throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
 }
 
+io::PlaneId plane_of(const io::Frame& frame) {
+  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
+  return readouts != nullptr ? readouts->plane : io::PlaneId{};
+}
+
 }  // namespace
 
 std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
                                     const std::optional<io::Frame>& before) {
   if (scan.detector)
     return create_detector_inlet(stream, {scan.matrix_x, scan.matrix_y}, std::get<io::DetectorFrame>(frame));
-  return create_kspace_inlet(stream, std::get<io::KspaceFrame>(frame).kspace,
-                             before ? &std::get<io::KspaceFrame>(*before).kspace : nullptr);
+  return create_kspace_inlet(stream, std::get<io::KspaceFrame>(frame),
+                             before ? &std::get<io::KspaceFrame>(*before) : nullptr);
 }
 
 void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDescription& scan,
@@ -38,7 +43,8 @@ void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDe
   DeviceGroup group({device}, Links::kBest, Urgency::kUrgent);
   StageFailure failure;
   const auto inlet = create_inlet(group.stream(0), scan, frame);
-  const StageChain built(group, 0, protocol, scan, frame, inlet->port(), failure);
+  PlaneCalibration calibration;
+  const StageChain built(group, 0, protocol, {scan, frame, calibration}, inlet->ports(), failure);
   group.synchronize();
 }
 
@@ -65,52 +71,93 @@ bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
 }
 
 bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
-  Series& series = series_[io::label_of(frame).series];
-  if (!series.pipeline || !series.pipeline->accepts(frame)) set_up(series, frame, slot);
+  Plane& plane = follow_plane(frame);
+  Series& series = plane.series[io::label_of(frame).series];
+  if (!series.pipeline || !series.has_signal || !series.pipeline->accepts(frame)) set_up(plane, frame, slot);
   if (std::exchange(series.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
   series.pipeline->prepare(frame);
   if (!io::gives_image(frame)) return false;
-  series.pipeline->pack(frame, early, *uploads_, slot);
+  pack(frame, slot, early);
   return true;
 }
 
+void Scan::pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
+  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
+  slot.plane = plane_of(frame).index;
+  slot.encodings = readouts != nullptr ? readouts->encodings() : 1;
+  pipeline_of(io::label_of(frame).series, slot.plane).pack(frame, early, *uploads_, slot);
+}
+
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
-  Series& series = series_.at(slot.image.label.series);
-  series.pipeline->start(*uploads_, slot, effort);
-  ++series.frames;
+  pipeline_of(slot.image.label.series, slot.plane).start(*uploads_, slot, effort);
+  ++tallies_.at(slot.image.label.series).frames;
 }
 
 void Scan::run_yielding(FrameSlot& slot) {
-  Series& series = series_.at(slot.image.label.series);
-  series.pipeline->run_yielding(slot);
-  ++series.frames;
+  pipeline_of(slot.image.label.series, slot.plane).run_yielding(slot);
+  ++tallies_.at(slot.image.label.series).frames;
+}
+
+Pipeline& Scan::pipeline_of(const io::SeriesKey& series, int plane) const {
+  return *planes_.at({series.slice, plane}).series.at(series).pipeline;
 }
 
 std::size_t Scan::device_bytes(int rank, const io::Frame& frame) const {
   const std::size_t held = group_->stream(rank).held_bytes() + (rank == 0 ? uploads_->held_bytes() : 0);
-  return series_.empty() || series_.contains(io::label_of(frame).series) ? held
-                                                                         : held + held / series_.size();
+  const io::SeriesKey& key = io::label_of(frame).series;
+  const auto own = planes_.find({key.slice, plane_of(frame).index});
+  if (own != planes_.end() && own->second.series.contains(key)) return held;
+  std::size_t pipelines = 0;
+  for (const auto& [place, plane] : planes_) pipelines += plane.series.size();
+  return pipelines == 0 ? held : held + held / pipelines;
 }
 
 bool Scan::can_cut() const {
-  return std::any_of(series_.begin(), series_.end(), [](const auto& series) {
-    return series.second.pipeline && series.second.pipeline->can_cut();
-  });
+  for (const auto& [place, plane] : planes_) {
+    for (const auto& [key, series] : plane.series) {
+      if (series.pipeline && series.pipeline->can_cut()) return true;
+    }
+  }
+  return false;
 }
 
-void Scan::set_up(Series& series, const io::Frame& frame, FrameSlot& slot) {
+Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
+  const io::SeriesKey& key = io::label_of(frame).series;
+  const io::PlaneId id = plane_of(frame);
+  const int earlier_index = std::exchange(tallies_[key].plane, id.index);
+  auto found = planes_.find({key.slice, id.index});
+  if (found == planes_.end() || found->second.serial != id.serial) {
+    const auto earlier = planes_.find({key.slice, earlier_index});
+    Plane begun{id.serial,
+                PlaneCalibration(earlier == planes_.end() ? nullptr : &earlier->second.calibration)};
+    group_->synchronize();  // earlier frames may still be using the plane that this one replaces
+    found = planes_.insert_or_assign({key.slice, id.index}, std::move(begun)).first;
+  }
+  Plane& plane = found->second;
+  if (const auto* readouts = std::get_if<io::KspaceFrame>(&frame)) {
+    if (plane.calibration.is_void_for(*readouts)) {
+      plane.calibration = PlaneCalibration(&plane.calibration);
+      for (auto& [other, series] : plane.series) series.has_signal = false;
+    }
+    plane.calibration.follow(*readouts);
+  }
+  return plane;
+}
+
+void Scan::set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot) {
+  const io::SeriesKey& key = io::label_of(frame).series;
+  Series& series = plane.series.at(key);
   group_->synchronize();  // earlier frames may still be using the old pipeline
-  const std::optional<io::Frame> before = series.pipeline ? series.pipeline->last_frame() : std::nullopt;
+  const std::optional<io::Frame> before =
+      series.pipeline && series.has_signal ? series.pipeline->last_frame() : std::nullopt;
   const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
-  series.pipeline = nullptr;
+  series = {};
   series.pipeline = std::make_unique<Pipeline>(
-      *group_, protocol_, description_,
-      [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, frame, timing_);
-  series.tuned = nullptr;
-  ++series.setups;
+      *group_, protocol_, SeriesStart{description_, frame, plane.calibration},
+      [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, timing_);
+  ++tallies_.at(key).setups;
   if (before) {
-    // The frame before, which may be a scan's only full reference, gives the new pipeline something to start
-    // from.
+    // The frame before gives the new pipeline something to start from.
     series.pipeline->pack(*before, nullptr, *uploads_, slot);
     series.pipeline->start(*uploads_, slot);
     slot.done->wait();
@@ -120,11 +167,14 @@ void Scan::set_up(Series& series, const io::Frame& frame, FrameSlot& slot) {
 
 std::map<io::SeriesKey, Findings> Scan::findings() const {
   std::map<io::SeriesKey, Findings> all;
-  for (const auto& [key, series] : series_) {
-    if (!series.pipeline) continue;
-    Findings& findings = all[key] = series.pipeline->findings();
-    findings["frames"] = series.frames;
-    findings["setups"] = series.setups;
+  for (const auto& [key, tally] : tallies_) {
+    const Plane& plane = planes_.at({key.slice, tally.plane});
+    const auto series = plane.series.find(key);
+    if (series == plane.series.end() || !series->second.pipeline) continue;
+    Findings& findings = all[key] = series->second.pipeline->findings();
+    findings["frames"] = tally.frames;
+    findings["setups"] = tally.setups;
+    if (!description_.detector) findings["recalibrations"] = plane.calibration.recalibrations();
   }
   return all;
 }

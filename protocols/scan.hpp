@@ -16,7 +16,8 @@ void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDe
 std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
                                     const std::optional<io::Frame>& before = {});
 
-/// Turns a scan's frames into images. Each slice, contrast and set has a pipeline and state of its own.
+/// Turns a scan's frames into images. Each plane of a slice has a calibration, which its echoes and sets
+/// share. Each of those has a pipeline and state of its own, unless the protocol takes them together.
 class Scan {
  public:
   /// Throws UsageError if the protocol is for another kind of scan or device.
@@ -30,9 +31,11 @@ class Scan {
   bool submit(const io::Frame& frame, FrameSlot& slot);
   /// The host's part of `submit`. `frame` is free again on return.
   bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
+  /// What `load` does for a frame that changes no calibration. The frame has been loaded before.
+  void pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
-  /// In its place, from a yielding task.
+  /// Runs the frame as part of a background job. Call it from a yielding task.
   void run_yielding(FrameSlot& slot);
 
   /// From a Tuning of the scan's protocol. It holds from the next frame that is loaded.
@@ -41,18 +44,31 @@ class Scan {
   /// About how much memory a device will hold once this frame is loaded.
   std::size_t device_bytes(int rank, const io::Frame& frame) const;
   bool can_cut() const;
-  /// Waits for the device.
+  /// Of the latest plane of each series. Waits for the device.
   std::map<io::SeriesKey, Findings> findings() const;
 
  private:
   struct Series {
     std::unique_ptr<Pipeline> pipeline;
     std::shared_ptr<const Protocol> tuned;
+    bool has_signal = true;  ///< false if its pipeline was built for frames of noise
+  };
+  struct Plane {
+    std::uint64_t serial = 0;
+    PlaneCalibration calibration;
+    std::map<io::SeriesKey, Series> series = {};
+  };
+  /// Of a series, over all of its planes.
+  struct Tally {
+    int plane = 0;  ///< the index of the latest
     int frames = 0;
     int setups = 0;
   };
 
-  void set_up(Series& series, const io::Frame& frame, FrameSlot& slot);
+  /// Begins the frame's plane, or lets its calibration follow the frame.
+  Plane& follow_plane(const io::Frame& frame);
+  void set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot);
+  Pipeline& pipeline_of(const io::SeriesKey& series, int plane) const;
 
   std::shared_ptr<DeviceGroup> group_;
   std::shared_ptr<Stream> uploads_;
@@ -60,7 +76,8 @@ class Scan {
   std::shared_ptr<const Protocol> tuned_;  ///< null while nothing has changed
   io::ScanDescription description_;
   Timing timing_;
-  std::map<io::SeriesKey, Series> series_;
+  std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
+  std::map<io::SeriesKey, Tally> tallies_;
 };
 
 }  // namespace tactus::protocols

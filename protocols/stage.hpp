@@ -11,10 +11,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "protocols/mri/plane_calibration.hpp"
 #include "protocols/port_table.hpp"
 #include "protocols/settings.hpp"
 #include "protocols/step.hpp"
@@ -79,10 +81,13 @@ struct StageContext {
   Stream& stream;  ///< of that rank
   const io::ScanDescription& scan;
   const io::Frame& first_frame;  ///< as measured, for calibration
+  int encoding;                  ///< of the frames, that this stage works on
+  PlaneCalibration& calibration;
   const Settings& settings;
   Port input;  ///< an empty array if it has none
   const std::string& name;
   const PortTable& ports;
+  std::span<const PortTable> ports_of_encodings;
   const std::vector<Link>& links;
   const std::vector<Step>& body;  ///< of a loop
   StageFailure& failure;
@@ -92,7 +97,10 @@ struct StageContext {
     return std::ranges::find(links, key, &Link::key)->name;
   }
   Extent matrix() const { return {scan.matrix_x, scan.matrix_y}; }
-  const Kspace& first_kspace() const { return std::get<io::KspaceFrame>(first_frame).kspace; }
+  const io::KspaceFrame& first_encoding() const {
+    return std::get<io::KspaceFrame>(first_frame).encoding(encoding);
+  }
+  const Kspace& first_kspace() const { return first_encoding().kspace; }
 };
 
 struct StageKind {
@@ -110,6 +118,8 @@ struct StageKind {
   bool splits_coils = false;
   /// Keys beside `input` that name a stage or a buffer, which it takes as an array.
   std::vector<std::string> further_inputs = {};
+  bool unfolds = false;          ///< whether it takes the sensitivities from a Cartesian frame's reference
+  bool joins_encodings = false;  ///< whether it reads its input in every echo and set of a frame
 };
 
 template <class SomeStage>

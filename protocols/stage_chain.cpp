@@ -53,33 +53,54 @@ bool is_needed_in_memory(const ProtocolStage& source, const Protocol& protocol) 
 
 }  // namespace
 
-StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol,
-                       const io::ScanDescription& scan, const io::Frame& first_frame, const Port& scan_port,
-                       StageFailure& failure) {
-  PortTable ports(scan);
-  ports.add("scan", scan_port);
-  std::map<std::string, std::vector<Step>> steps_of_loop;
-  for (const ProtocolStage& stage : protocol.stages) {
+StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, const SeriesStart& start,
+                       const std::vector<Port>& scan_ports, StageFailure& failure) {
+  std::vector<PortTable> tables;
+  tables.reserve(scan_ports.size());
+  for (const Port& port : scan_ports) tables.emplace_back(start.scan).add("scan", port);
+  // The work outside of any loop is one list for all encodings.
+  std::map<std::pair<std::string, int>, std::vector<Step>> steps_of_loop;
+
+  const auto build = [&](std::size_t index, int encoding) {
+    const ProtocolStage& stage = protocol.stages[index];
+    PortTable& ports = tables[encoding];
     const auto take = [&](Stage& built) {
       ports.add(stage.name, built.output());
-      std::ranges::move(built.steps(), std::back_inserter(steps_of_loop[stage.loop]));
+      std::ranges::move(built.steps(),
+                        std::back_inserter(steps_of_loop[{stage.loop, stage.loop.empty() ? 0 : encoding}]));
     };
-    const Port input = stage.input.place.empty() ? NamedArray{} : ports.as(stage.input, stage.kind.input);
     StageContext context{
-        group, rank,        group.stream(rank),        scan,   first_frame, stage.settings, input, stage.name,
-        ports, stage.links, steps_of_loop[stage.name], failure};
+        .group = group,
+        .rank = rank,
+        .stream = group.stream(rank),
+        .scan = start.scan,
+        .first_frame = start.first_frame,
+        .encoding = encoding,
+        .calibration = start.calibration,
+        .settings = stage.settings,
+        .input = stage.input.place.empty() ? NamedArray{} : ports.as(stage.input, stage.kind.input),
+        .name = stage.name,
+        .ports = ports,
+        .ports_of_encodings = tables,
+        .links = stage.links,
+        .body = steps_of_loop[{stage.name, encoding}],
+        .failure = failure};
     if (needs_snapshot(stage, protocol)) {
       take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
       context.input = ports.at(stage.name);
     }
-    take(*stages.emplace_back(stage.kind.create(context)));
+    take(*stages.emplace_back(BuiltStage{stage.kind.create(context), index, encoding}).stage);
     context.input = ports.at(stage.name);
     if (std::holds_alternative<XrayImage>(context.input) && is_needed_in_memory(stage, protocol))
       take(*stores.emplace_back(std::make_unique<StoreStage>(context)));
+  };
+  for (std::size_t index = 0; index < protocol.stages.size(); ++index) {
+    const int encodings = protocol.stages[index].is_joint ? 1 : static_cast<int>(tables.size());
+    for (int encoding = 0; encoding < encodings; ++encoding) build(index, encoding);
   }
-  steps = std::move(steps_of_loop[""]);
-  output = std::get<OutputImage>(ports.as(protocol.outputs.front(), PortType::kOutputImage));
-  further = FurtherOutputs(std::span(protocol.outputs).subspan(1), ports, scan);
+  steps = std::move(steps_of_loop[{"", 0}]);
+  output = std::get<OutputImage>(tables.front().as(protocol.outputs.front(), PortType::kOutputImage));
+  further = FurtherOutputs(std::span(protocol.outputs).subspan(1), tables.front(), start.scan);
 }
 
 }  // namespace tactus::protocols

@@ -12,11 +12,13 @@ tactus_layer(recon
   mri/cartesian_fft.cpp
   mri/coil_basis.cpp
   mri/coil_compression.cpp
+  mri/delay_tensor.cpp
   mri/gradient_delay.cpp
   mri/heart_phantom.cpp
   mri/image_grid.cpp
   mri/nlinv.cpp
   mri/overhang.cpp
+  mri/partial_fourier.cpp
   mri/ring_weights.cpp
   mri/sliding_window.cpp
   mri/split_coil_operator.cpp

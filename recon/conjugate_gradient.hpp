@@ -12,6 +12,7 @@ class ConjugateGradient {
  public:
   using Vector = Segmented<Complex>;
 
+  /// Of a longer `target`, only the first `unknowns` are solved for.
   ConjugateGradient(DeviceGroup& group, int unknowns)
       : scalars_(group, Split::cloned(1)),
         residual_(group, Split::cloned(unknowns)),
@@ -33,9 +34,9 @@ class ConjugateGradient {
       const auto elements_on = multiply(residual_);
       using Measure = CgMeasure<decltype(elements_on(0))>;
       for (const int rank : group.ranks()) {
-        reduce(group.stream(rank), target.size(),
+        reduce(group.stream(rank), residual_.size(),
                Measure{elements_on(rank), residual_[rank], product_[rank], scalars_[rank], is_first});
-        map(group.stream(rank), target.size(),
+        map(group.stream(rank), residual_.size(),
             CgAdvance{scalars_[rank], product_[rank], residual_[rank], direction_[rank],
                       direction_product_[rank], solution_[rank], target[rank], is_first,
                       iteration + 1 == iterations});

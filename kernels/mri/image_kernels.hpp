@@ -7,8 +7,15 @@
 
 namespace tactus {
 
-/// Crops coil images and combines them: the magnitude is their root sum of squares, the phase that of the
-/// first.
+/// The coil images or sensitivities of a slice's first encoding, from which all of its encodings take their
+/// phase. The phase of a single coil would not do: near its zeros, the least error turns it.
+struct PhaseReference {
+  Complex* coil_images = nullptr;  ///< [coil][y][x] of the matrix; null if there is none
+  bool is_source = false;          ///< whether this encoding writes them
+};
+
+/// Crops coil images and combines them. The magnitude is their root sum of squares. The phase is that of the
+/// reference's first coil, plus that of the images against the reference.
 struct CombineCoils {
   Extent source;
   int centre_x;  ///< where the middle of the field of view lies in the periodic source
@@ -18,29 +25,47 @@ struct CombineCoils {
   const Complex* common_factor;  ///< an image that multiplies all coils, or null
   const float* scale;            ///< or null
   Extent matrix;
+  PhaseReference reference;
   Complex* combined;
-  const Sums<1>* all_coils = nullptr;  ///< see StoreCoilSums
+  const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
 
   TACTUS_PORTABLE int source_pixel(int x, int y) const {
     return wrap(centre_y + y - matrix.height / 2, source.height) * source.width +
            wrap(centre_x + x - matrix.width / 2, source.width);
   }
-  TACTUS_PORTABLE float energy_at(int pixel) const {
-    return sum_of(coils, [&](int coil) { return norm(coil_images[coil * source.area() + pixel]); });
-  }
   TACTUS_PORTABLE int count() const { return matrix.area(); }
-  TACTUS_PORTABLE Sums<1> coil_sums(int i) const {
-    return {energy_at(source_pixel(i % matrix.width, i / matrix.width))};
+  TACTUS_PORTABLE bool follows_reference() const {
+    return reference.coil_images != nullptr && !reference.is_source;
+  }
+
+  /// The images' energy, and their product with the reference.
+  TACTUS_PORTABLE Sums<3> sums_at(int pixel, int i) const {
+    const auto image = [&](int coil) { return coil_images[coil * source.area() + pixel]; };
+    const float energy = sum_of(coils, [&](int coil) { return norm(image(coil)); });
+    if (reference.is_source) {
+      for (int coil = 0; coil < coils; ++coil) reference.coil_images[coil * count() + i] = image(coil);
+    }
+    if (!follows_reference()) return {energy, 0, 0};
+    const Complex product = sum_of(
+        coils, [&](int coil) { return conj(reference.coil_images[coil * count() + i]) * image(coil); });
+    return {energy, product.re, product.im};
+  }
+  TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
+    return sums_at(source_pixel(i % matrix.width, i / matrix.width), i);
   }
 
   TACTUS_PORTABLE void operator()(int x, int y) const {
     const int pixel = source_pixel(x, y);
-    const float energy = all_coils != nullptr ? all_coils[y * matrix.width + x].value[0] : energy_at(pixel);
-    const Complex first = coil_images[pixel];
-    const float first_magnitude = abs(first);
-    Complex value = (first_magnitude > 0 ? first * (1 / first_magnitude) : Complex{1, 0}) * sqrtf(energy);
+    const int i = y * matrix.width + x;
+    const Sums<3> sums = all_coils != nullptr ? all_coils[i] : sums_at(pixel, i);
+    const Complex product{sums.value[1], sums.value[2]};
+    // A blank reference tells no phase.
+    const bool is_referred = follows_reference() && fabsf(product.re) + fabsf(product.im) > 0;
+    const Complex phase = is_referred ? direction_of(reference.coil_images[i]) * direction_of(product)
+                                      : direction_of(coil_images[pixel]);
+    Complex value = phase * sqrtf(sums.value[0]);
     if (common_factor != nullptr) value = value * common_factor[pixel];
-    combined[y * matrix.width + x] = scale != nullptr ? value * *scale : value;
+    combined[i] = scale != nullptr ? value * *scale : value;
   }
 };
 

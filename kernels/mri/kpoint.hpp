@@ -9,4 +9,12 @@ struct alignas(8) KPoint {
   float y;
 };
 
+/// In samples: true k = nominal k + [[x, xy], [xy, y]] · the step from one sample to the next.
+struct GradientDelay {
+  float x = 0;
+  float y = 0;
+  float xy = 0;
+  bool operator==(const GradientDelay&) const = default;
+};
+
 }  // namespace tactus

@@ -27,11 +27,22 @@ struct InversionState {
   }
 };
 
+/// A number for the image's pixels, and one for the coils' modes.
+struct ImageAndModes {
+  float image;
+  float modes;
+};
+
 /// The penalty's Hessian: α·v, plus −div(edge · grad v) on the image if there are edge weights.
 struct Penalty {
   int size;
-  float alpha;
+  ImageAndModes alpha;
   const float* edge_weights;
+
+  TACTUS_PORTABLE float choose(const ImageAndModes& numbers, int i) const {
+    return i < size * size ? numbers.image : numbers.modes;
+  }
+  TACTUS_PORTABLE float alpha_at(int i) const { return choose(alpha, i); }
 
   TACTUS_PORTABLE Complex smoothing(const Complex* v, int i) const {
     const int pixels = size * size;
@@ -42,7 +53,7 @@ struct Penalty {
     const Complex forward = own * 2 - v[wrap(i + 1, pixels)] - v[wrap(i + size, pixels)];
     return (forward * edge_weights[i] + (own - v[left]) * edge_weights[left] +
             (own - v[above]) * edge_weights[above]) *
-           alpha;
+           alpha.image;
   }
 };
 
@@ -53,13 +64,13 @@ struct NewtonResidual {
   const Complex* estimate;
   Complex* reference;
   bool sets_reference;  ///< to `damping` times the estimate
-  float damping;
+  ImageAndModes damping;
   Complex* residual;
 
   TACTUS_PORTABLE void operator()(int i) const {
     const Complex own = estimate[i];
-    const Complex pull = sets_reference ? own * damping : reference[i];
-    residual[i] = (pull - own) * penalty.alpha - misfit_gradient(i) - penalty.smoothing(estimate, i);
+    const Complex pull = sets_reference ? own * penalty.choose(damping, i) : reference[i];
+    residual[i] = (pull - own) * penalty.alpha_at(i) - misfit_gradient(i) - penalty.smoothing(estimate, i);
     if (sets_reference) reference[i] = pull;
   }
 };
@@ -71,7 +82,7 @@ struct NewtonProduct {
   const Complex* vector;
 
   TACTUS_PORTABLE Complex operator()(int i) const {
-    return data_term(i) + vector[i] * penalty.alpha + penalty.smoothing(vector, i);
+    return data_term(i) + vector[i] * penalty.alpha_at(i) + penalty.smoothing(vector, i);
   }
 };
 
@@ -165,12 +176,13 @@ struct ChooseDataScale {
   }
 };
 
-/// ρ = 1, c = 0.
+/// A uniform ρ, and c = 0.
 struct SetFirstGuess {
   int pixels;
+  float level;
   Complex* estimate;
 
-  TACTUS_PORTABLE void operator()(int i) const { estimate[i] = {i < pixels ? 1.0F : 0.0F, 0}; }
+  TACTUS_PORTABLE void operator()(int i) const { estimate[i] = {i < pixels ? level : 0.0F, 0}; }
 };
 
 /// |grad v|² at a pixel.

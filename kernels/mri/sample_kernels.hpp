@@ -15,8 +15,17 @@ struct DeviceKspace {
   int samples_per_readout;
   const KPoint* trajectory;
   const Complex* data;
+  int reference_readouts = 0;  ///< so many of the last ones tell the sensitivities, and stay out of the image
 
   TACTUS_PORTABLE int samples() const { return readouts * samples_per_readout; }
+
+  DeviceKspace imaging() const {
+    return {coils, readouts - reference_readouts, samples_per_readout, trajectory, data};
+  }
+  DeviceKspace reference() const {
+    const int first = imaging().samples();
+    return {coils, reference_readouts, samples_per_readout, trajectory + first, data + first * coils};
+  }
 
   /// The first coil's value of a sample; the others follow `samples_per_readout` apart.
   TACTUS_PORTABLE const Complex* values_of(int sample) const {
@@ -56,15 +65,14 @@ struct MixCoils {
   }
 };
 
-/// k + [[x, xy], [xy, y]] · the step between samples, over {samples_per_readout, readouts}.
+/// Over {samples_per_readout, readouts}.
 struct DelayTrajectory {
   DeviceKspace input;
-  float x;
-  float y;
-  float xy;
+  const GradientDelay* delay;
   KPoint* delayed;
 
   TACTUS_PORTABLE void operator()(int sample, int readout) const {
+    const auto [x, y, xy] = *delay;
     const KPoint* line = input.trajectory + readout * input.samples_per_readout;
     const bool has_next = sample + 1 < input.samples_per_readout && !std::isnan(line[sample + 1].x);
     const KPoint from = line[has_next || sample == 0 ? sample : sample - 1];

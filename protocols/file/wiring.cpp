@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace tactus::protocols {
 namespace {
@@ -167,7 +168,8 @@ PortType type_of_scan(const Draft& draft, const std::vector<ProtocolStage>& stag
   if (draft.takes)
     return choose(*draft.takes, "kind of scan", {"k-space", "images"}) == 0 ? kKspace : kDetectorCounts;
   for (const ProtocolStage& stage : stages) {
-    if (stage.kind.input == kKspace || stage.kind.input == kComplexImage) return kKspace;
+    if (stage.kind.input == kKspace || stage.kind.input == kComplexImage || stage.kind.joins_encodings)
+      return kKspace;
     if (stage.kind.input == kDetectorCounts || stage.kind.input == kXrayImage) break;
   }
   return kDetectorCounts;
@@ -198,6 +200,30 @@ void check_types(const Protocol& protocol) {
     check(output, &output == &protocol.outputs.front() ? PortType::kOutputImage : PortType::kArray);
 }
 
+/// A stage is joint if it joins the encodings, or depends on one that does: also through a buffer or a loop.
+void mark_joint_stages(std::vector<ProtocolStage>& stages) {
+  std::set<std::string> joint;
+  const auto is_joint = [&](const Entry& name) { return joint.contains(name.text); };
+  for (std::size_t known = SIZE_MAX; std::exchange(known, joint.size()) != joint.size();) {
+    for (ProtocolStage& stage : stages) {
+      stage.is_joint = stage.kind.joins_encodings || joint.contains(stage.name) ||
+                       joint.contains(stage.loop) ||
+                       std::ranges::any_of(stage.links, is_joint, &Link::name) ||
+                       std::ranges::any_of(stage.body, is_joint);
+      if (!stage.is_joint) continue;
+      joint.insert(stage.name);
+      for (const Link& link : stage.links) {
+        if (link.use == Link::Use::kWrite) joint.insert(link.name.text);
+      }
+    }
+  }
+  for (const ProtocolStage& stage : stages) {
+    if (stage.kind.joins_encodings && is_joint(stage.input))
+      stage.input.refuse(fmt::format(
+          "'{}' depends on all encodings already, so there is only one of it to join", stage.input.text));
+  }
+}
+
 std::vector<Entry> outputs_of(const DraftValue& key) {
   std::vector<Entry> outputs;
   for (const Entry& output : key.as_list()) {
@@ -219,6 +245,7 @@ void wire(const Draft& draft, std::map<std::string, ProtocolStage> stages, Proto
   protocol.stages = wiring.order(protocol.outputs);
   protocol.scan_type = type_of_scan(draft, protocol.stages);
   check_types(protocol);
+  mark_joint_stages(protocol.stages);
   wiring.refuse_unused();
 }
 

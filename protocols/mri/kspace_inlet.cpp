@@ -6,90 +6,131 @@
 namespace tactus::protocols {
 namespace {
 
-/// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.
-bool has_echo(const Kspace& frame) {
-  constexpr double kLeastPeakRatio = 30;
-  double peak = 0;
-  double total = 0;
-  for (const Complex value : frame.data) {
-    const double energy = 1.0 * value.re * value.re + 1.0 * value.im * value.im;
-    if (!std::isfinite(energy)) continue;
-    peak = std::max(peak, energy);
-    total += energy;
+/// Widens `shape` to hold a frame's encodings, and a few readouts more.
+void make_room(DeviceKspace& shape, const io::KspaceFrame& frame) {
+  for (int index = 0; index < frame.encodings(); ++index) {
+    const io::KspaceFrame& encoding = frame.encoding(index);
+    const int readouts = encoding.kspace.readouts();
+    const int imaging = std::max(shape.readouts - shape.reference_readouts, readouts + 1 + readouts / 16);
+    shape.samples_per_readout = std::max(shape.samples_per_readout, encoding.kspace.samples_per_readout);
+    if (const Kspace* reference = encoding.reference.get()) {
+      shape.reference_readouts =
+          std::max({shape.reference_readouts, reference->readouts(), io::KspaceFrame::kReferenceLines});
+      shape.samples_per_readout = std::max(shape.samples_per_readout, reference->samples_per_readout);
+    }
+    shape.readouts = imaging + shape.reference_readouts;
   }
-  return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
 }
 
-/// Room for `frame`, for `other`, and for a few readouts more.
-DeviceKspace shape_for(const Kspace& frame, const Kspace& other) {
-  const int readouts = std::max(frame.readouts(), other.readouts());
-  return {frame.coils, readouts + 1 + readouts / 16,
-          std::max(frame.samples_per_readout, other.samples_per_readout), nullptr, nullptr};
+DeviceKspace shape_for(const io::KspaceFrame& frame, const io::KspaceFrame* also_fits) {
+  DeviceKspace shape{frame.kspace.coils, 0, 0, nullptr, nullptr};
+  make_room(shape, frame);
+  if (also_fits != nullptr) make_room(shape, *also_fits);
+  return shape;
 }
 
-/// The data, then the trajectory.
+bool fits(const Kspace& frame, const DeviceKspace& room) {
+  return frame.coils == room.coils && frame.readouts() <= room.readouts &&
+         frame.samples_per_readout <= room.samples_per_readout;
+}
+
+/// The data of each encoding, and then their trajectories.
 class KspaceInlet final : public Inlet {
  public:
-  KspaceInlet(Stream& stream, const Kspace& first_frame, const Kspace& also_fits)
+  KspaceInlet(Stream& stream, const DeviceKspace& shape, int encodings)
       : stream_(stream),
-        calibrated_on_echo_(has_echo(first_frame)),
-        kspace_(shape_for(first_frame, also_fits)),
-        memory_(stream, data_bytes() + sizeof(KPoint) * kspace_.samples()) {
-    kspace_.data = reinterpret_cast<const Complex*>(memory_.data());
-    kspace_.trajectory = reinterpret_cast<const KPoint*>(memory_.data() + data_bytes());
-  }
+        shape_(shape),
+        encodings_(encodings),
+        memory_(stream, encodings * (data_bytes() + trajectory_bytes())) {}
 
   const Buffer<std::byte>& memory() const override { return memory_; }
-  Port port() const override { return kspace_; }
+
+  std::vector<Port> ports() const override {
+    std::vector<Port> ports;
+    ports.reserve(encodings_);
+    for (int index = 0; index < encodings_; ++index) ports.emplace_back(laid_out(memory_.data(), index));
+    return ports;
+  }
 
   bool accepts(const io::Frame& any_frame) const override {
-    const Kspace& frame = std::get<io::KspaceFrame>(any_frame).kspace;
-    return frame.coils == kspace_.coils && frame.readouts() <= kspace_.readouts &&
-           frame.samples_per_readout <= kspace_.samples_per_readout &&
-           (calibrated_on_echo_ || !has_echo(frame));
+    const auto& frame = std::get<io::KspaceFrame>(any_frame);
+    for (int index = 0; index < frame.encodings(); ++index) {
+      const io::KspaceFrame& encoding = frame.encoding(index);
+      if (!fits(encoding.kspace, laid_out(memory_.data(), 0).imaging())) return false;
+      if (encoding.reference && !fits(*encoding.reference, laid_out(memory_.data(), 0).reference()))
+        return false;
+    }
+    return frame.encodings() == encodings_;
   }
 
   /// The rest of the buffer is filled with samples that do not exist.
   void pack(const io::Frame& any_frame, EarlyUpload& early, std::byte* upload) const override {
-    const Kspace& frame = std::get<io::KspaceFrame>(any_frame).kspace;
-    auto* data = reinterpret_cast<Complex*>(upload);
-    auto* trajectory = reinterpret_cast<KPoint*>(upload + data_bytes());
-    const int length = frame.samples_per_readout;
-    const int pitch = kspace_.samples_per_readout;
-    std::fill_n(trajectory, kspace_.samples(), KPoint{NAN, NAN});
-    for (int readout = 0; readout < frame.readouts(); ++readout) {
-      std::copy_n(frame.trajectory.data() + readout * length, length, trajectory + readout * pitch);
-    }
-    const int early_readouts = length == pitch ? early.readouts_of(std::get<io::KspaceFrame>(any_frame)) : 0;
+    const auto& frame = std::get<io::KspaceFrame>(any_frame);
+    std::fill_n(const_cast<KPoint*>(laid_out(upload, 0).trajectory), encodings_ * shape_.samples(),
+                KPoint{NAN, NAN});
+    const bool has_pitch = frame.kspace.samples_per_readout == shape_.samples_per_readout;
+    const int early_readouts = has_pitch ? early.readouts_of(frame) : 0;
     if (early_readouts == 0) early.clear();
-    for (int line = early_readouts * frame.coils; line < frame.readouts() * frame.coils; ++line) {
-      std::copy_n(frame.data.data() + line * length, length, data + line * pitch);
+    for (int index = 0; index < encodings_; ++index) {
+      const io::KspaceFrame& encoding = frame.encoding(index);
+      const DeviceKspace room = laid_out(upload, index);
+      place(encoding.kspace, index == 0 ? early_readouts : 0, room);
+      if (encoding.reference) place(*encoding.reference, 0, room.reference());
     }
   }
 
-  /// None while the series has shown nothing but noise.
   std::optional<io::Frame> last_frame() const override {
-    if (!calibrated_on_echo_) return std::nullopt;
-    return io::KspaceFrame{
-        {},
-        {kspace_.coils, kspace_.samples_per_readout, download(stream_, kspace_.trajectory, kspace_.samples()),
-         download(stream_, kspace_.data, kspace_.coils * kspace_.samples())}};
+    io::KspaceFrame frame = last_encoding(0);
+    for (int index = 1; index < encodings_; ++index) frame.further_encodings.push_back(last_encoding(index));
+    return frame;
   }
 
  private:
-  std::size_t data_bytes() const { return sizeof(Complex) * kspace_.coils * kspace_.samples(); }
+  std::size_t data_bytes() const { return sizeof(Complex) * shape_.coils * shape_.samples(); }
+  std::size_t trajectory_bytes() const { return sizeof(KPoint) * shape_.samples(); }
+
+  DeviceKspace laid_out(const std::byte* memory, int encoding) const {
+    DeviceKspace kspace = shape_;
+    kspace.data = reinterpret_cast<const Complex*>(memory + encoding * data_bytes());
+    kspace.trajectory =
+        reinterpret_cast<const KPoint*>(memory + encodings_ * data_bytes() + encoding * trajectory_bytes());
+    return kspace;
+  }
+
+  /// The data of the first `early_readouts` are on the device already.
+  static void place(const Kspace& frame, int early_readouts, const DeviceKspace& room) {
+    const int length = frame.samples_per_readout;
+    const int pitch = room.samples_per_readout;
+    for (int readout = 0; readout < frame.readouts(); ++readout)
+      std::copy_n(&frame.position(readout, 0), length,
+                  const_cast<KPoint*>(room.trajectory) + readout * pitch);
+    for (int line = early_readouts * frame.coils; line < frame.readouts() * frame.coils; ++line)
+      std::copy_n(frame.data.data() + line * length, length, const_cast<Complex*>(room.data) + line * pitch);
+  }
+
+  io::KspaceFrame last_encoding(int index) const {
+    const DeviceKspace room = laid_out(memory_.data(), index).imaging();
+    std::vector<KPoint> trajectory = download(stream_, room.trajectory, room.samples());
+    // Without the readouts that it lacks, a series does not grow with every set-up.
+    const auto last =
+        std::find_if(trajectory.rbegin(), trajectory.rend(), [](KPoint k) { return !std::isnan(k.x); });
+    const int readouts = divide_up(static_cast<int>(trajectory.rend() - last), room.samples_per_readout);
+    trajectory.resize(readouts * room.samples_per_readout);
+    std::vector<Complex> data = download(stream_, room.data, room.coils * trajectory.size());
+    return {{}, {room.coils, room.samples_per_readout, std::move(trajectory), std::move(data)}};
+  }
 
   Stream& stream_;
-  bool calibrated_on_echo_;
-  DeviceKspace kspace_;
+  DeviceKspace shape_;  ///< without its memory
+  int encodings_;
   Buffer<std::byte> memory_;
 };
 
 }  // namespace
 
-std::unique_ptr<Inlet> create_kspace_inlet(Stream& stream, const Kspace& first_frame,
-                                           const Kspace* also_fits) {
-  return std::make_unique<KspaceInlet>(stream, first_frame, also_fits != nullptr ? *also_fits : first_frame);
+std::unique_ptr<Inlet> create_kspace_inlet(Stream& stream, const io::KspaceFrame& first_frame,
+                                           const io::KspaceFrame* also_fits) {
+  return std::make_unique<KspaceInlet>(stream, shape_for(first_frame, also_fits), first_frame.encodings());
 }
 
 }  // namespace tactus::protocols

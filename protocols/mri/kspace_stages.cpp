@@ -1,106 +1,204 @@
-// Stages from k-space to k-space. They calibrate on the first frame and then hold still, so that nothing
-// flickers.
+// Stages from k-space to k-space. What they apply belongs to the plane's calibration.
 #include "kernels/buffer.hpp"
 #include "kernels/error.hpp"
 #include "kernels/map.hpp"
 #include "protocols/mri/stage_kinds.hpp"
 #include "recon/mri/coil_compression.hpp"
-#include "recon/mri/gradient_delay.hpp"
+#include "recon/mri/delay_tensor.hpp"
 
 namespace tactus::protocols {
 namespace {
+
+/// Earlier frames keep the old values, since the copy waits its turn on the stream.
+template <class Value>
+void upload(Stream& stream, const Value* values, const Buffer<Value>& buffer) {
+  stream.copy(buffer.data(), values, buffer.bytes());
+  stream.synchronize();
+}
+
+class PlaneCoilMixing final : public CalibrationPart {
+ public:
+  explicit PlaneCoilMixing(const StageContext& context)
+      : stream_(context.stream),
+        noise_covariance_(context.settings.text("prewhiten") == "true" ? context.scan.noise_covariance
+                                                                       : std::vector<Complex>()),
+        mixing_(mri::design_coil_mixing(context.first_kspace(), noise_covariance_,
+                                        context.settings.number("virtual_coils").value_or(0))),
+        matrix_(stream_, mixing_.matrix) {}
+
+  const mri::CoilMixing& mixing() const { return mixing_; }
+  const Complex* matrix() const { return matrix_.data(); }
+
+  bool is_outdated(std::span<const Complex> centre) override {
+    constexpr double kNotableLoss = 0.03;
+    if (mixing_.discarded.empty()) return false;
+    return mri::discarded_share(mixing_, centre) > 2 * (1 - mixing_.kept_energy) + kNotableLoss;
+  }
+
+  void follow(const io::KspaceFrame& frame, Recalibration cause) override {
+    // A mixing that keeps every component suits every plane.
+    if (cause == Recalibration::kNone || mixing_.discarded.empty()) return;
+    mixing_ = mri::follow_coil_mixing(mixing_, frame.kspace, noise_covariance_);
+    upload(stream_, mixing_.matrix.data(), matrix_);
+  }
+
+ private:
+  Stream& stream_;
+  std::vector<Complex> noise_covariance_;
+  mri::CoilMixing mixing_;
+  Buffer<Complex> matrix_;
+};
 
 class CoilCompressionStage final : public Stage {
  public:
   explicit CoilCompressionStage(const StageContext& context)
       : stream_(context.stream),
-        input_(std::get<DeviceKspace>(context.input)),
-        mixing_(design(context)),
-        matrix_(stream_, mixing_.matrix),
-        mixed_(stream_, input_.samples() * mixing_.virtual_coils) {}
+        input_(physical_channels(context)),
+        plane_(context.calibration.part<PlaneCoilMixing>(context.name, context)),
+        virtual_coils_(plane_->mixing().virtual_coils),
+        mixed_(stream_, input_.samples() * virtual_coils_) {}
 
   Port output() const override {
     DeviceKspace result = input_;
-    result.coils = mixing_.virtual_coils;
+    result.coils = virtual_coils_;
     result.data = mixed_.data();
     return result;
   }
 
   std::vector<Step> steps() override {
     return {{"coil compression", [this] {
-               map(stream_, {input_.samples_per_readout, input_.readouts * mixing_.virtual_coils},
-                   MixCoils{input_, mixing_.virtual_coils, matrix_.data(), mixed_.data()});
+               map(stream_, {input_.samples_per_readout, input_.readouts * virtual_coils_},
+                   MixCoils{input_, virtual_coils_, plane_->matrix(), mixed_.data()});
              }}};
   }
 
   void report(Findings& findings) const override {
     findings["channels"] = input_.coils;
-    findings["virtual_coils"] = mixing_.virtual_coils;
-    findings["kept_energy"] = mixing_.kept_energy;
-    findings["prewhitened"] = mixing_.whitened;
+    findings["virtual_coils"] = virtual_coils_;
+    findings["kept_energy"] = plane_->mixing().kept_energy;
+    findings["prewhitened"] = plane_->mixing().whitened;
   }
 
  private:
-  mri::CoilMixing design(const StageContext& context) const {
-    if (input_.coils != context.first_kspace().coils) {
+  static DeviceKspace physical_channels(const StageContext& context) {
+    const auto input = std::get<DeviceKspace>(context.input);
+    if (input.coils != context.first_kspace().coils)
       throw UsageError("a protocol can compress its coils only once; remove a coil-compression stage");
-    }
-    std::span<const Complex> noise_covariance;
-    if (context.settings.text("prewhiten") == "true") noise_covariance = context.scan.noise_covariance;
-    return mri::design_coil_mixing(context.first_kspace(), noise_covariance,
-                                   context.settings.number("virtual_coils").value_or(0));
+    return input;
   }
 
   Stream& stream_;
   DeviceKspace input_;
-  mri::CoilMixing mixing_;
-  Buffer<Complex> matrix_;
+  std::shared_ptr<const PlaneCoilMixing> plane_;
+  int virtual_coils_;
   Buffer<Complex> mixed_;
+};
+
+/// Turns the gradients' delays into the plane's, and estimates them while they are uncertain there.
+class PlaneDelay final : public CalibrationPart {
+ public:
+  explicit PlaneDelay(const StageContext& context) : stream_(context.stream), on_device_(stream_, 1) {
+    const std::vector<double> given = context.settings.numbers("gradient_delay");
+    const io::KspaceFrame& frame = context.first_encoding();
+    is_given_ = is_known_ = !given.empty();
+    if (const auto earlier = context.calibration.earlier_part<PlaneDelay>(context.name)) {
+      tensor_ = earlier->tensor_;
+      is_known_ = earlier->is_known_;
+    } else if (is_given_) {
+      const auto part = [&](int index) { return static_cast<float>(given[index]); };
+      tensor_.add(axes_of(frame), {.delay = {part(0), part(1), part(2)}, .error = 0});
+    }
+    update(frame, Recalibration::kNewSignal);
+  }
+
+  const GradientDelay* on_device() const { return on_device_.data(); }
+  const GradientDelay& delay() const { return delay_; }
+  const char* source() const {
+    if (is_given_) return "given";
+    return is_known_ ? "estimated" : "cannot be estimated from this trajectory and data";
+  }
+
+  void follow(const io::KspaceFrame& frame, Recalibration cause) override { update(frame, cause); }
+
+ private:
+  /// An error this small, in samples, shows in no image.
+  static constexpr float kSureDelay = 0.02F;
+  /// Noisy data never become sure, and an estimate takes longer than a frame does on a GPU.
+  static constexpr int kMostTries = 4;
+
+  static mri::PlaneAxes axes_of(const io::KspaceFrame& frame) {
+    return {frame.label.geometry.read_direction, frame.label.geometry.phase_direction};
+  }
+
+  void update(const io::KspaceFrame& frame, Recalibration cause) {
+    if (cause != Recalibration::kNone) tries_left_ = kMostTries;
+    const bool is_unsure = tries_left_ > 0 && tensor_.in_plane(axes_of(frame)).error > kSureDelay;
+    if (is_unsure || (cause == Recalibration::kNewSignal && !is_given_)) {
+      --tries_left_;
+      estimate(frame);
+    }
+    const GradientDelay delay = tensor_.in_plane(axes_of(frame)).delay;
+    if (std::exchange(delay_, delay) != delay) upload(stream_, &delay_, on_device_);
+  }
+
+  void estimate(const io::KspaceFrame& frame) {
+    constexpr float kDeviations = 5;
+    const std::optional<mri::DelayEstimate> found = mri::estimate_gradient_delay(frame.kspace);
+    if (!found) return;
+    // Where the data contradict what other planes or weaker frames have told, the data are believed.
+    const auto [expected, error] = tensor_.in_plane(axes_of(frame));
+    const float surprise =
+        std::max({std::abs(found->delay.x - expected.x), std::abs(found->delay.y - expected.y),
+                  std::abs(found->delay.xy - expected.xy)});
+    if (!is_given_ && surprise > kDeviations * std::hypot(error, found->error, kSureDelay)) tensor_ = {};
+    tensor_.add(axes_of(frame), *found);
+    is_known_ = true;
+  }
+
+  Stream& stream_;
+  mri::DelayTensor tensor_;
+  bool is_given_ = false;
+  bool is_known_ = false;
+  int tries_left_ = 0;
+  GradientDelay delay_;
+  Buffer<GradientDelay> on_device_;
 };
 
 class GradientDelayStage final : public Stage {
  public:
   explicit GradientDelayStage(const StageContext& context)
       : stream_(context.stream), input_(std::get<DeviceKspace>(context.input)) {
-    const std::string& setting = context.settings.text("gradient_delay");
-    if (const std::vector<double> given = context.settings.numbers("gradient_delay"); !given.empty()) {
-      if (context.scan.cartesian)
-        throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
-      delay_ = mri::GradientDelay{static_cast<float>(given[0]), static_cast<float>(given[1]),
-                                  static_cast<float>(given[2])};
-      source_ = "given";
-    } else if (setting == "auto" && !context.scan.cartesian) {
-      delay_ = mri::estimate_gradient_delay(context.first_kspace());
-      source_ = delay_ ? "estimated" : "cannot be estimated from this trajectory and data";
-    }
-    if (delay_) delayed_ = Buffer<KPoint>(stream_, input_.samples());
+    if (context.scan.cartesian && !context.settings.numbers("gradient_delay").empty())
+      throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
+    if (context.scan.cartesian || context.settings.text("gradient_delay") == "off") return;
+    plane_ = context.calibration.part<PlaneDelay>(context.name, context);
+    delayed_ = Buffer<KPoint>(stream_, input_.samples());
   }
 
   Port output() const override {
     DeviceKspace result = input_;
-    if (delay_) result.trajectory = delayed_.data();
+    if (plane_) result.trajectory = delayed_.data();
     return result;
   }
 
   std::vector<Step> steps() override {
-    if (!delay_) return {};
+    if (!plane_) return {};
     return {{"gradient delay", [this] {
                map(stream_, {input_.samples_per_readout, input_.readouts},
-                   DelayTrajectory{input_, delay_->x, delay_->y, delay_->xy, delayed_.data()});
+                   DelayTrajectory{input_, plane_->on_device(), delayed_.data()});
              }}};
   }
 
   void report(Findings& findings) const override {
-    const mri::GradientDelay delay = delay_.value_or(mri::GradientDelay{});
+    const GradientDelay delay = plane_ ? plane_->delay() : GradientDelay{};
     findings["gradient_delay"] = std::vector<double>{delay.x, delay.y, delay.xy};
-    findings["gradient_delay_source"] = source_;
+    findings["gradient_delay_source"] = std::string(plane_ ? plane_->source() : "off");
   }
 
  private:
   Stream& stream_;
   DeviceKspace input_;
-  std::optional<mri::GradientDelay> delay_;
-  std::string source_ = "off";
+  std::shared_ptr<const PlaneDelay> plane_;  ///< null if there is no correction
   Buffer<KPoint> delayed_;
 };
 
@@ -131,7 +229,8 @@ StageKind gradient_delay_stage() {
             "auto",
             {"auto", "off"},
             Numbers{-50, 50, false, 3}.in("samples"),
-            "x,y,xy in samples. auto estimates them from the first frame of a radial scan."}},
+            "x,y,xy in samples, in a slice's first plane. auto estimates them from the spokes of a radial "
+            "scan."}},
           create_stage<GradientDelayStage>};
 }
 

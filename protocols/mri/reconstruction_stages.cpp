@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "io/ingest/reference_lines.hpp"
 #include "kernels/error.hpp"
 #include "protocols/mri/stage_kinds.hpp"
 #include "recon/mri/cartesian_fft.hpp"
@@ -31,30 +32,34 @@ std::vector<Setting> nlinv_settings() {
   const auto setting = [](const char* name, auto value, Numbers numbers, const char* meaning) {
     return Setting{name, fmt::format("{}", value), {}, numbers, meaning};
   };
-  return {
-      setting("newton_steps", defaults.newton_steps, {1, 20, true},
-              "Newton steps of a frame; alpha halves with each."),
-      setting("cg_iterations", defaults.cg_iterations, {1, 100, true},
-              "Conjugate-gradient iterations in each of them."),
-      setting("alpha", defaults.alpha, {1e-6, 1},
-              "Regularization. More gives less noise, and more blur and lag."),
-      setting("damping", defaults.damping, {0, 1},
-              "The share of the last frame that the next is pulled towards."),
-      setting("cold_newton_steps", defaults.cold_newton_steps, {2, 20, true},
-              "Further Newton steps of a cold start."),
-      setting("cold_cg_iterations", defaults.cold_cg_iterations, {1, 100, true},
-              "Conjugate-gradient iterations in each of them."),
-      setting("restart_misfit", defaults.restart_misfit, {0, 1000},
-              "Start cold when the last frame misses this share of the data, and twice the usual share."),
-      setting("edge_smoothing", defaults.edge_smoothing, {0, 1000},
-              "Weight of edge-preserving smoothing, relative to alpha."),
-      setting("edge_height", defaults.edge_height, {0.01, 100},
-              "Steps above this many times the typical one count as edges."),
-      {"solver_fov",
-       "auto",
-       {"auto"},
-       Numbers{1, 2}.in("fields of view"),
-       "Where there may be signal, in fields of view. auto takes 1.5 if the first frame shows an overhang."}};
+  return {setting("newton_steps", defaults.newton_steps, {1, 20, true},
+                  "Newton steps of a frame; alpha halves with each."),
+          setting("cg_iterations", defaults.cg_iterations, {1, 100, true},
+                  "Conjugate-gradient iterations in each of them."),
+          setting("alpha", defaults.alpha, {1e-6, 1},
+                  "Regularization. More gives less noise, and more blur and lag."),
+          setting("damping", defaults.damping, {0, 1},
+                  "The share of the last frame that the next is pulled towards."),
+          setting("cold_newton_steps", defaults.cold_newton_steps, {2, 20, true},
+                  "Further Newton steps of a cold start."),
+          setting("cold_cg_iterations", defaults.cold_cg_iterations, {1, 100, true},
+                  "Conjugate-gradient iterations in each of them."),
+          setting("restart_misfit", defaults.restart_misfit, {0, 1000},
+                  "Start cold when the last frame misses this share of the data, and twice the usual share."),
+          setting("edge_smoothing", defaults.edge_smoothing, {0, 1000},
+                  "Weight of edge-preserving smoothing, relative to alpha."),
+          setting("edge_height", defaults.edge_height, {0.01, 100},
+                  "Steps above this many times the typical one count as edges."),
+          {"solver_fov",
+           "auto",
+           {"auto"},
+           Numbers{1, 2}.in("fields of view"),
+           "Where there may be signal, in fields of view. auto goes by how far the spokes show the body."},
+          {"partial_fourier",
+           "complete",
+           {"complete", "zero-fill"},
+           {},
+           "What stands in for the side of Cartesian k-space that was not measured."}};
 }
 
 mri::NlinvOptions nlinv_options(const Settings& settings) {
@@ -75,68 +80,238 @@ mri::NlinvOptions nlinv_options(const Settings& settings) {
 std::vector<std::string> changeable_in_nlinv(const Settings& settings) {
   std::vector<std::string> names = settings.names();
   std::erase(names, "solver_fov");
+  std::erase(names, "partial_fourier");
   return names;
 }
 
-mri::ImageGrid solver_grid(const StageContext& context) {
-  // A lattice cannot tell apart what lies beyond its own field of view, and its readouts fold nothing in.
-  if (const auto& lattice = context.scan.cartesian) {
-    return mri::ImageGrid::around(context.matrix(), 1, std::max(1 / lattice->y, 1.0F));
-  }
-  std::optional<double> scale = context.settings.number("solver_fov");
-  if (!scale) scale = mri::overhangs_field_of_view(context.first_kspace()) ? 1.5 : 1;
-  return mri::ImageGrid::around(context.matrix(), *scale, *scale);
-}
-
-class NlinvStage final : public Stage {
+/// The coil images from which all encodings of a plane take their phase.
+class PlanePhase final : public CalibrationPart {
  public:
-  explicit NlinvStage(const StageContext& context)
-      : grid_(solver_grid(context)),
-        gridding_(context.group, kspace_input(context), grid_,
-                  mri::ring_weights(context.first_kspace(), grid_.matrix)),
-        nlinv_(context.group, gridding_.output(), grid_, nlinv_options(context.settings)) {}
-
-  Port output() const override { return ComplexImage{grid_.matrix, nlinv_.image()}; }
-
-  std::vector<Step> steps() override {
-    return {{"gridding", [this] { gridding_.run(); }},
-            {"nonlinear inversion", [this] { nlinv_.run(); }, [this] { nlinv_.run_cut(); }}};
+  PlanePhase(const StageContext& context, int devices) {
+    const int coils = std::get<DeviceKspace>(context.input).coils;
+    for (int rank = 0; rank < devices; ++rank)
+      images_.emplace_back(context.group.stream(rank),
+                           share_of(coils, rank, devices).size() * context.matrix().area());
   }
 
-  bool uses_group() const override { return true; }
-  void retune(const Settings& settings) override { nlinv_.set_options(nlinv_options(settings)); }
+  Complex* images(int rank) const { return images_[rank].data(); }
 
-  void report(Findings& findings) const override {
-    findings["solver_fov"] = 1.0 * grid_.support.height / grid_.matrix.height;
-    findings["solver_grid"] = grid_.size;
-    findings["cold_starts"] = nlinv_.cold_starts();
+ private:
+  std::vector<Buffer<Complex>> images_;
+};
+
+/// A stage's use of that, on each of the devices that it spreads its coils over.
+struct SharedPhase {
+  SharedPhase(const StageContext& context, int devices)
+      : plane(context.calibration.part<PlanePhase>(fmt::format("{} phase on {}", context.name, devices),
+                                                   context, devices)) {
+    const bool is_source =
+        context.encoding == 0 && context.calibration.is_first(context.first_encoding().label.series);
+    for (int rank = 0; rank < devices; ++rank) by_rank.push_back({plane->images(rank), is_source});
+  }
+
+  std::shared_ptr<const PlanePhase> plane;
+  std::vector<PhaseReference> by_rank;
+};
+
+/// The solver's grid. Its support only grows, so that it does not flicker.
+class PlaneGrid final : public CalibrationPart {
+ public:
+  explicit PlaneGrid(const StageContext& context) : grid_(mri::ImageGrid::around(context.matrix())) {
+    // A lattice cannot tell apart what lies beyond its own field of view, and its readouts fold nothing in.
+    if (const auto& lattice = context.scan.cartesian) {
+      grid_ = mri::ImageGrid::around(context.matrix(), 1, std::max(1 / lattice->y, 1.0F));
+    } else if (const std::optional<double> scale = context.settings.number("solver_fov")) {
+      grid_ = mri::ImageGrid::around(context.matrix(), *scale, *scale);
+    } else {
+      grid_ = mri::widened_for_body(grid_, context.first_kspace());
+      follows_body_ = true;
+    }
+  }
+
+  const mri::ImageGrid& grid() const { return grid_; }
+
+  void follow(const io::KspaceFrame& frame, Recalibration cause) override {
+    if (follows_body_ && cause != Recalibration::kNone) grid_ = mri::widened_for_body(grid_, frame.kspace);
   }
 
  private:
   mri::ImageGrid grid_;
-  mri::ToeplitzGridding gridding_;
-  mri::Nlinv nlinv_;
+  bool follows_body_ = false;
+};
+
+/// A stage's choice of whether to complete partial Fourier data, and which frames that suits.
+class OneSidedSampling {
+ public:
+  explicit OneSidedSampling(const StageContext& context) : encoding_(context.encoding) {
+    if (context.scan.cartesian && context.settings.text("partial_fourier") == "complete")
+      span_ = mri::one_sided_span(context.first_kspace(), context.matrix());
+    if (span_) measured_ = mri::span_of(context.first_kspace());
+  }
+
+  const std::optional<mri::KspaceSpan>& span() const { return span_; }
+
+  /// What a frame has measured must not be replaced.
+  bool suits(const io::Frame& frame) const {
+    if (!measured_) return true;
+    const auto later = mri::span_of(std::get<io::KspaceFrame>(frame).encoding(encoding_).kspace);
+    return !later || measured_->covers(*later);
+  }
+
+ private:
+  int encoding_;
+  std::optional<mri::KspaceSpan> span_;
+  std::optional<mri::KspaceSpan> measured_;
+};
+
+/// Gridding and nonlinear inversion of some of a frame's readouts.
+struct Inversion {
+  Inversion(const StageContext& context, const DeviceKspace& input, const Kspace& first,
+            const mri::ImageGrid& grid, const mri::NlinvOptions& options,
+            const mri::Nlinv* calibration = nullptr)
+      : gridding(context.group, input, grid, mri::ring_weights(first, grid.matrix)),
+        nlinv(context.group, gridding.output(), grid, options, calibration) {}
+
+  mri::ToeplitzGridding gridding;
+  mri::Nlinv nlinv;
+};
+
+/// The sensitivities of frames without calibration lines, from their reference.
+class ReferenceInversion {
+ public:
+  ReferenceInversion(const StageContext& context, const mri::ImageGrid& grid)
+      : spacing_(*context.scan.cartesian),
+        inversion_(context, kspace_input(context).reference(), *context.first_encoding().reference, grid,
+                   {.alpha = 0.002F, .cold_newton_steps = 10, .cold_cg_iterations = 12}) {}
+
+  const mri::Nlinv& nlinv() const { return inversion_.nlinv; }
+
+  /// What a reference with gaps has told is no start for the next frame. True if that is forgotten.
+  bool prepare(const Kspace& reference) {
+    const bool had_gaps = !std::exchange(is_whole_, io::has_calibration_lines(reference, spacing_));
+    const bool has_grown = std::exchange(lines_, reference.readouts()) < reference.readouts();
+    if (had_gaps && has_grown) inversion_.nlinv.forget();
+    return had_gaps && has_grown;
+  }
+
+  void run() {
+    inversion_.gridding.run();
+    inversion_.nlinv.run();
+  }
+
+ private:
+  io::CartesianSpacing spacing_;
+  Inversion inversion_;
+  bool is_whole_ = false;
+  int lines_ = 0;
+};
+
+class NlinvStage final : public Stage {
+ public:
+  explicit NlinvStage(const StageContext& context)
+      : encoding_(context.encoding),
+        plane_(context.calibration.part<PlaneGrid>(context.name, context)),
+        grid_(plane_->grid()),
+        reference_(context.first_encoding().reference ? std::make_unique<ReferenceInversion>(context, grid_)
+                                                      : nullptr),
+        inversion_(context, kspace_input(context).imaging(), context.first_kspace(), grid_,
+                   nlinv_options(context.settings), reference_ ? &reference_->nlinv() : nullptr),
+        sampling_(context),
+        phase_(context, context.group.size()),
+        image_(context.stream, grid_.matrix.area()) {
+    if (!sampling_.span()) return;
+    const auto cell = [&](int pixels) { return static_cast<float>(pixels) / static_cast<float>(grid_.size); };
+    partial_fourier_.emplace(context.stream, *sampling_.span(), Extent{grid_.size, grid_.size},
+                             KPoint{cell(grid_.matrix.width), cell(grid_.matrix.height)}, 1);
+    completed_ = Buffer<Complex>(context.stream, grid_.size * grid_.size);
+  }
+
+  Port output() const override { return ComplexImage{grid_.matrix, image_.data()}; }
+
+  std::vector<Step> steps() override {
+    const auto solve = [this](void (mri::Nlinv::*run)()) {
+      return [this, run] {
+        (inversion_.nlinv.*run)();
+        combine_coils();
+      };
+    };
+    std::vector<Step> steps{{"gridding", [this] { inversion_.gridding.run(); }},
+                            {"nonlinear inversion", solve(&mri::Nlinv::run), solve(&mri::Nlinv::run_cut)}};
+    if (reference_) steps.insert(steps.begin(), {"sensitivities", [this] { reference_->run(); }});
+    return steps;
+  }
+
+  bool accepts(const io::Frame& frame) const override {
+    return plane_->grid().support == grid_.support &&
+           (reference_of(frame) != nullptr) == (reference_ != nullptr) && sampling_.suits(frame);
+  }
+
+  bool prepare(const io::Frame& frame) override {
+    if (reference_ && reference_->prepare(*reference_of(frame))) inversion_.nlinv.forget();
+    return false;
+  }
+
+  bool uses_group() const override { return true; }
+  void retune(const Settings& settings) override { inversion_.nlinv.set_options(nlinv_options(settings)); }
+
+  void report(Findings& findings) const override {
+    findings["solver_fov"] = std::max(1.0 * grid_.support.width / grid_.matrix.width,
+                                      1.0 * grid_.support.height / grid_.matrix.height);
+    findings["solver_grid"] = grid_.size;
+    findings["cold_starts"] = inversion_.nlinv.cold_starts();
+  }
+
+ private:
+  const Kspace* reference_of(const io::Frame& frame) const {
+    return std::get<io::KspaceFrame>(frame).encoding(encoding_).reference.get();
+  }
+
+  void combine_coils() {
+    const Complex* object = inversion_.nlinv.object();
+    // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
+    if (partial_fourier_) partial_fourier_->complete_images(object, completed_.data());
+    inversion_.nlinv.combine_coils(partial_fourier_ ? completed_.data() : object, phase_.by_rank,
+                                   image_.data());
+  }
+
+  int encoding_;
+  std::shared_ptr<const PlaneGrid> plane_;
+  mri::ImageGrid grid_;
+  std::unique_ptr<ReferenceInversion> reference_;  ///< null if the frames tell their own sensitivities
+  Inversion inversion_;
+  OneSidedSampling sampling_;
+  std::optional<mri::PartialFourier> partial_fourier_;
+  Buffer<Complex> completed_;
+  SharedPhase phase_;
+  Buffer<Complex> image_;
 };
 
 class FftStage final : public Stage {
  public:
   explicit FftStage(const StageContext& context)
-      : matrix_(context.matrix()),
+      : encoding_(context.encoding),
+        matrix_(context.matrix()),
         spacing_{context.scan.cartesian->x, context.scan.cartesian->y},
-        fft_(context.stream, kspace_input(context), matrix_, spacing_) {}
+        sampling_(context),
+        fft_(context.stream, kspace_input(context).imaging(), matrix_, spacing_, sampling_.span()),
+        phase_(context, 1) {}
 
   Port output() const override { return ComplexImage{matrix_, fft_.image()}; }
   std::vector<Step> steps() override {
-    return {{"fft", [this] { fft_.run(); }}};
+    return {{"fft", [this] { fft_.run(phase_.by_rank.front()); }}};
   }
   bool accepts(const io::Frame& frame) const override {
-    return mri::is_fully_sampled(std::get<io::KspaceFrame>(frame).kspace, spacing_.y);
+    return mri::is_fully_sampled(std::get<io::KspaceFrame>(frame).encoding(encoding_).kspace, spacing_.y) &&
+           sampling_.suits(frame);
   }
 
  private:
+  int encoding_;
   Extent matrix_;
   KPoint spacing_;
+  OneSidedSampling sampling_;
   mri::CartesianFft fft_;
+  SharedPhase phase_;
 };
 
 std::unique_ptr<Stage> create_cartesian_stage(const StageContext& context) {
@@ -152,44 +327,40 @@ class SlidingWindowStage final : public Stage {
  public:
   explicit SlidingWindowStage(const StageContext& context)
       : matrix_(context.matrix()),
-        window_(context.stream, kspace_input(context), matrix_, *context.settings.number("window_frames")) {}
+        window_(context.stream, kspace_input(context).imaging(), matrix_,
+                *context.settings.number("window_frames")),
+        phase_(context, 1) {}
 
   Port output() const override { return ComplexImage{matrix_, window_.image()}; }
   std::vector<Step> steps() override {
-    return {{"sliding window", [this] { window_.run(); }}};
+    return {{"sliding window", [this] { window_.run(phase_.by_rank.front()); }}};
   }
 
  private:
   Extent matrix_;
   mri::SlidingWindow window_;
+  SharedPhase phase_;
 };
 
 }  // namespace
 
 StageKind nlinv_stage() {
-  return {"nlinv",
-          PortType::kKspace,
-          PortType::kComplexImage,
-          nlinv_settings(),
-          create_stage<NlinvStage>,
-          nullptr,
-          changeable_in_nlinv,
-          nullptr,
-          true};
+  return {.name = "nlinv",
+          .input = PortType::kKspace,
+          .output = PortType::kComplexImage,
+          .settings = nlinv_settings(),
+          .create = create_stage<NlinvStage>,
+          .changeable = changeable_in_nlinv,
+          .splits_coils = true,
+          .unfolds = true};
 }
 
 StageKind cartesian_stage() {
-  std::vector<Setting> settings = nlinv_settings();
-  std::erase_if(settings, [](const Setting& setting) { return setting.name == "solver_fov"; });
-  return {"cartesian",
-          PortType::kKspace,
-          PortType::kComplexImage,
-          settings,
-          create_cartesian_stage,
-          nullptr,
-          changeable_in_nlinv,
-          nullptr,
-          true};
+  StageKind kind = nlinv_stage();
+  kind.name = "cartesian";
+  kind.create = create_cartesian_stage;
+  std::erase_if(kind.settings, [](const Setting& setting) { return setting.name == "solver_fov"; });
+  return kind;
 }
 
 StageKind sliding_window_stage() {

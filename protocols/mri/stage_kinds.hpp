@@ -17,9 +17,12 @@ StageKind sliding_window_stage();
 StageKind temporal_median_stage();
 StageKind component_stage();
 
+// encodings_stage.cpp
+StageKind encodings_stage();
+
 inline std::vector<StageKind> mri_stage_kinds() {
-  return {coil_compression_stage(), gradient_delay_stage(),  nlinv_stage(),    cartesian_stage(),
-          sliding_window_stage(),   temporal_median_stage(), component_stage()};
+  return {coil_compression_stage(), gradient_delay_stage(),  nlinv_stage(),     cartesian_stage(),
+          sliding_window_stage(),   temporal_median_stage(), component_stage(), encodings_stage()};
 }
 
 }  // namespace tactus::protocols

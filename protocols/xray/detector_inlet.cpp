@@ -15,8 +15,8 @@ class DetectorInlet final : public Inlet {
       : matrix_(matrix), memory_(stream, matrix.area() * sizeof(Count)) {}
 
   const Buffer<std::byte>& memory() const override { return memory_; }
-  Port port() const override {
-    return DetectorCounts{matrix_, reinterpret_cast<const Count*>(memory_.data())};
+  std::vector<Port> ports() const override {
+    return {DetectorCounts{matrix_, reinterpret_cast<const Count*>(memory_.data())}};
   }
 
   /// A series cannot be set up anew, since its calibration and its mask would be lost.

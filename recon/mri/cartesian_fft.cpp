@@ -7,7 +7,6 @@
 
 #include "kernels/error.hpp"
 #include "kernels/map.hpp"
-#include "kernels/mri/image_kernels.hpp"
 
 namespace tactus::mri {
 namespace {
@@ -35,7 +34,8 @@ bool is_fully_sampled(const Kspace& frame, float line_spacing) {
   return lines.empty() || *lines.rbegin() - *lines.begin() + 1 == std::ssize(lines);
 }
 
-CartesianFft::CartesianFft(Stream& stream, const DeviceKspace& input, Extent matrix, KPoint spacing)
+CartesianFft::CartesianFft(Stream& stream, const DeviceKspace& input, Extent matrix, KPoint spacing,
+                           const std::optional<KspaceSpan>& one_sided)
     : stream_(stream),
       input_(input),
       matrix_(matrix),
@@ -43,14 +43,18 @@ CartesianFft::CartesianFft(Stream& stream, const DeviceKspace& input, Extent mat
       lattice_(lattice_of(matrix, spacing, input.coils)),
       grids_(stream, lattice_.area() * input.coils),
       fft_(stream.plan_fft(lattice_.width, lattice_.height, input.coils)),
-      image_(stream, matrix.area()) {}
+      image_(stream, matrix.area()) {
+  if (one_sided) partial_fourier_.emplace(stream, *one_sided, lattice_, spacing, input.coils);
+}
 
-void CartesianFft::run() {
+void CartesianFft::run(const PhaseReference& reference) {
   stream_.fill(grids_.data(), 0, grids_.bytes());
   map(stream_, input_.samples(), PlaceOnLattice{input_, matrix_, spacing_, lattice_, grids_.data()});
+  if (partial_fourier_) partial_fourier_->complete_spectra(grids_.data());
   fft_->transform(grids_.data(), FftSign::kInverse);
   map(stream_, matrix_,
-      CombineCoils{lattice_, 0, 0, input_.coils, grids_.data(), nullptr, nullptr, matrix_, image_.data()});
+      CombineCoils{lattice_, 0, 0, input_.coils, grids_.data(), nullptr, nullptr, matrix_, reference,
+                   image_.data()});
 }
 
 }  // namespace tactus::mri

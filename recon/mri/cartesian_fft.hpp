@@ -4,8 +4,10 @@
 #include <memory>
 
 #include "kernels/buffer.hpp"
+#include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/kspace.hpp"
 #include "kernels/mri/sample_kernels.hpp"
+#include "recon/mri/partial_fourier.hpp"
 
 namespace tactus::mri {
 
@@ -14,10 +16,12 @@ bool is_fully_sampled(const Kspace& frame, float line_spacing);
 
 class CartesianFft {
  public:
-  /// Samples lie on a lattice of `spacing`, each point at most once; missing ones count as zero.
-  CartesianFft(Stream& stream, const DeviceKspace& input, Extent matrix, KPoint spacing);
+  /// Samples lie on a lattice of `spacing`, each point at most once; missing ones count as zero, except
+  /// beyond the short side of a `one_sided` span.
+  CartesianFft(Stream& stream, const DeviceKspace& input, Extent matrix, KPoint spacing,
+               const std::optional<KspaceSpan>& one_sided = {});
 
-  void run();
+  void run(const PhaseReference& reference = {});
   const Complex* image() const { return image_.data(); }
 
  private:
@@ -28,6 +32,7 @@ class CartesianFft {
   Extent lattice_;
   Buffer<Complex> grids_;
   std::unique_ptr<Fft> fft_;
+  std::optional<PartialFourier> partial_fourier_;
   Buffer<Complex> image_;
 };
 

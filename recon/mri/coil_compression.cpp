@@ -175,6 +175,14 @@ void append_row(const Matrix& rows, int row, std::vector<Complex>& result) {
   }
 }
 
+Matrix rows_of(const CoilMixing& mixing) {
+  const int coils = static_cast<int>(mixing.matrix.size()) / mixing.virtual_coils;
+  Matrix rows(mixing.virtual_coils, coils);
+  for (int i = 0; i < std::ssize(mixing.matrix); ++i)
+    rows(i / coils, i % coils) = {mixing.matrix[i].re, mixing.matrix[i].im};
+  return rows;
+}
+
 }  // namespace
 
 CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> noise_covariance,
@@ -205,7 +213,41 @@ CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> nois
   mixing.kept_energy = kept_share(energies, mixing.virtual_coils, 0);
   mixing.whitened = whiten.has_value();
   for (int v = 0; v < mixing.virtual_coils; ++v) append_row(rows, coils - 1 - v, mixing.matrix);
+  for (int v = mixing.virtual_coils; v < coils; ++v) append_row(rows, coils - 1 - v, mixing.discarded);
   return mixing;
+}
+
+CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,
+                              std::span<const Complex> noise_covariance) {
+  CoilMixing mixing = design_coil_mixing(frame, noise_covariance, old.virtual_coils);
+  const Matrix rows = rows_of(mixing);
+  // The nearest unitary matrix to the old and new coils' covariance A is A (Aᴴ A)^(-1/2).
+  const Matrix overlap = product(product(rows_of(old), signal_covariance(frame)), rows.adjoint());
+  const EigenSolver squares(product(overlap.adjoint(), overlap));
+  constexpr double kLeastSquare = 1e-14;  // of the largest; below it, rounding decides the direction
+  if (!(squares.eigenvalues()[0] > kLeastSquare * squares.eigenvalues().maxCoeff())) return mixing;
+  Matrix scaled = squares.eigenvectors();
+  for (int v = 0; v < scaled.cols(); ++v) scaled.col(v) /= std::sqrt(squares.eigenvalues()[v]);
+  const Matrix aligned = product(product(product(overlap, scaled), squares.eigenvectors().adjoint()), rows);
+  for (int i = 0; i < std::ssize(mixing.matrix); ++i) {
+    const std::complex<float> entry(aligned(i / frame.coils, i % frame.coils));
+    mixing.matrix[i] = {entry.real(), entry.imag()};
+  }
+  return mixing;
+}
+
+double discarded_share(const CoilMixing& mixing, std::span<const Complex> samples) {
+  const int coils = static_cast<int>(mixing.matrix.size()) / mixing.virtual_coils;
+  const auto energy_in = [&](const std::vector<Complex>& rows) {
+    double energy = 0;
+    for (std::size_t sample = 0; sample < samples.size(); sample += coils) {
+      for (std::size_t row = 0; row < rows.size(); row += coils)
+        energy += norm(sum_of(coils, [&](int coil) { return rows[row + coil] * samples[sample + coil]; }));
+    }
+    return energy;
+  };
+  const double discarded = energy_in(mixing.discarded);
+  return discarded > 0 ? discarded / (discarded + energy_in(mixing.matrix)) : 0;
 }
 
 }  // namespace tactus::mri

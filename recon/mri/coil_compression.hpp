@@ -18,17 +18,27 @@ namespace tactus::mri {
 /// noise.
 struct CoilMixing {
   int virtual_coils = 0;
-  std::vector<Complex> matrix;  ///< [virtual][physical]
-  double kept_energy = 1;       ///< Share of the whitened, weighted frame's energy, from 0 to 1.
-  bool whitened = false;        ///< False without a usable noise covariance.
+  std::vector<Complex> matrix;     ///< [virtual][physical]
+  std::vector<Complex> discarded;  ///< The rows of the other components.
+  double kept_energy = 1;          ///< Share of the whitened, weighted frame's energy, from 0 to 1.
+  bool whitened = false;           ///< False without a usable noise covariance.
 };
 
-/// Designs the mixing for a whole scan from one frame of it.
+/// Designs the mixing from one frame.
 ///
 /// `noise_covariance` is E[n nᴴ] as [coil][coil] in any scale, or empty; any other size is an Error.
 /// `virtual_coils` 0 keeps up to 12 channels, and of more the fewest from 8 to 12 that hold nearly all the
 /// energy. Asking for more than there are keeps all.
 CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> noise_covariance,
                               int virtual_coils);
+
+/// Keeps as many components of a later frame, and combines them into virtual coils that are as like the old
+/// ones as they can be (Zhang et al., MRM 69:571, 2013). So the solver's sensitivities and the image's phase
+/// still hold.
+CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,
+                              std::span<const Complex> noise_covariance);
+
+/// The share of the energy of `samples`, [sample][physical], that the mixing discards.
+double discarded_share(const CoilMixing& mixing, std::span<const Complex> samples);
 
 }  // namespace tactus::mri

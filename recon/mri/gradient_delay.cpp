@@ -276,6 +276,8 @@ std::vector<Crossing> steep_crossings(std::span<const Spoke> spokes, std::span<c
 struct Fit {
   Vector3 delay;
   double mismatch;  ///< The crossings' mean energy.
+  double variance_per_mismatch =
+      0;  ///< Of the least certain delay, if the crossings' errors were independent.
 };
 
 Fit evaluate(std::span<const Crossing> crossings, const Vector3& delay) {
@@ -305,8 +307,13 @@ std::vector<Fit> coarse_search(const std::vector<Crossing>& crossings) {
   return fits;
 }
 
+struct NewtonStep {
+  Vector3 change;
+  double variance_per_mismatch;
+};
+
 /// Nothing if the crossings leave some combination of the delays open.
-std::optional<Vector3> gauss_newton_step(std::span<const Crossing> crossings, const Vector3& delay) {
+std::optional<NewtonStep> gauss_newton_step(std::span<const Crossing> crossings, const Vector3& delay) {
   constexpr double kProbeSamples = 1e-5;
   std::array<Vector3, 3> normal{};
   Vector3 descent{};
@@ -331,8 +338,8 @@ std::optional<Vector3> gauss_newton_step(std::span<const Crossing> crossings, co
   const double determinant = dot(normal[0], adjugate[0]);
   const double trace = normal[0][0] + normal[1][1] + normal[2][2];
   if (determinant <= kLeastRelativeDeterminant * trace * trace * trace) return std::nullopt;
-  Vector3 step;
-  for (int i = 0; i < 3; ++i) step[i] = dot(adjugate[i], descent) / determinant;
+  NewtonStep step{{}, std::max({adjugate[0][0], adjugate[1][1], adjugate[2][2]}) / determinant};
+  for (int i = 0; i < 3; ++i) step.change[i] = dot(adjugate[i], descent) / determinant;
   return step;
 }
 
@@ -341,18 +348,19 @@ std::optional<Fit> refine(std::span<const Crossing> crossings, const Vector3& st
   constexpr double kToleranceSamples = 1e-3;
   Fit best = evaluate(crossings, start);
   for (int iteration = 0; iteration < kMostSteps; ++iteration) {
-    const std::optional<Vector3> step = gauss_newton_step(crossings, best.delay);
+    const std::optional<NewtonStep> step = gauss_newton_step(crossings, best.delay);
     if (!step) return std::nullopt;
+    best.variance_per_mismatch = step->variance_per_mismatch;
     // Halve the step until it helps; when it has become negligible, this is the minimum.
-    const double length_samples = std::sqrt(dot(*step, *step));
+    const double length_samples = std::sqrt(dot(step->change, step->change));
     double share = std::min(1.0, 1 / length_samples);
     while (true) {
       if (share * length_samples < kToleranceSamples) return best;
       Vector3 delay = best.delay;
-      for (int i = 0; i < 3; ++i) delay[i] += share * (*step)[i];
+      for (int i = 0; i < 3; ++i) delay[i] += share * step->change[i];
       const Fit trial = evaluate(crossings, delay);
       if (trial.mismatch < best.mismatch) {
-        best = trial;
+        best = {trial.delay, trial.mismatch, best.variance_per_mismatch};
         break;
       }
       share /= 2;
@@ -382,7 +390,7 @@ bool has_echo(const Kspace& frame, std::span<const Spoke> spokes, int coil) {
 
 }  // namespace
 
-std::optional<GradientDelay> estimate_gradient_delay(const Kspace& frame) {
+std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame) {
   const std::vector<Spoke> spokes = select_spokes(frame);
   const std::vector<int> coils = strongest_coils(frame, spokes);
   if (coils.empty() || !has_echo(frame, spokes, coils.front())) return std::nullopt;
@@ -403,7 +411,12 @@ std::optional<GradientDelay> estimate_gradient_delay(const Kspace& frame) {
   }
   if (!best) return std::nullopt;
   const auto [x, y, xy] = best->delay;
-  return GradientDelay{static_cast<float>(x), static_cast<float>(y), static_cast<float>(xy)};
+  // Each spoke meets many others, so only the spokes' errors are independent.
+  const double variance = best->mismatch * best->variance_per_mismatch *
+                          static_cast<double>(crossings.size()) /
+                          static_cast<double>(spokes.size() * coils.size());
+  return DelayEstimate{{static_cast<float>(x), static_cast<float>(y), static_cast<float>(xy)},
+                       static_cast<float>(std::sqrt(variance))};
 }
 
 }  // namespace tactus::mri

@@ -9,15 +9,13 @@
 
 namespace tactus::mri {
 
-/// In samples: true k = nominal k + [[x, xy], [xy, y]] · the step from one sample to the next.
-struct GradientDelay {
-  float x = 0;
-  float y = 0;
-  float xy = 0;
+struct DelayEstimate {
+  GradientDelay delay;
+  float error = 0;  ///< about its standard deviation, in samples
 };
 
 /// Nothing if the frame is not made of straight spokes through the centre, has too few, or holds too little
 /// signal to tell. Finds delays of up to about 3 samples.
-std::optional<GradientDelay> estimate_gradient_delay(const Kspace& frame);
+std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame);
 
 }  // namespace tactus::mri

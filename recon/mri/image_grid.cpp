@@ -10,9 +10,6 @@
 namespace tactus::mri {
 namespace {
 
-/// Kernels index with int, which holds the padded grids of 66 channels of this size.
-constexpr int kLargestSize = 2048;
-
 bool has_small_factors(int number) {
   for (const int factor : {2, 3, 5}) {
     while (number % factor == 0) number /= factor;

@@ -10,6 +10,9 @@ struct ImageGrid {
   Extent support;  ///< where there may be signal
   int size;        ///< the side of the square arrays, one at which FFTs are fast
 
+  /// Kernels index with int, which holds the padded grids of 66 channels of this size.
+  static constexpr int kLargestSize = 2048;
+
   /// `scale_x` and `scale_y` are the support in fields of view, at least 1.
   static ImageGrid around(Extent matrix, float scale_x = 1, float scale_y = 1);
 };

@@ -1,25 +1,33 @@
 #include "recon/mri/nlinv.hpp"
 
+#include <algorithm>
 #include <cmath>
 
-#include "kernels/mri/image_kernels.hpp"
+#include "recon/mri/coil_basis.hpp"
 
 namespace tactus::mri {
+namespace {
+
+/// The penalty on the modes is this much weaker where it is to act on the sensitivities as on ρ.
+constexpr float kModeShare = kModeGain * kModeGain;
+
+}  // namespace
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
-             const NlinvOptions& options)
+             const NlinvOptions& options, const Nlinv* calibration)
     : group_(group),
       grid_(grid),
       options_(options),
+      calibration_(calibration),
       operator_(group, input, grid),
-      solver_(group, operator_.unknowns()),
       state_(group, Split::cloned(1)),
       estimate_(group, Split::cloned(operator_.unknowns())),
-      reference_(group, estimate_.split()),
-      edge_weights_(group, Split::cloned(grid.size * grid.size)),
-      image_(group.stream(0), grid.matrix.area()) {}
+      reference_(group, Split::cloned(calibration != nullptr ? pixels() : operator_.unknowns())),
+      solver_(group, reference_.size()),
+      edge_weights_(group, Split::cloned(pixels())) {}
 
 void Nlinv::run(int newton_steps, int cg_iterations) {
+  if (calibration_ != nullptr) take_calibration();
   operator_.set_point_spread();
   find_misfit_gradient(&InversionState::next_data_scale);
   watch_scene();
@@ -28,13 +36,30 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
     find_misfit_gradient();
   });
 
-  const bool smooths = options_.edge_smoothing > 0;
-  take({options_.alpha, cg_iterations, options_.damping, smooths});
-  for (int step = 1; step < newton_steps; ++step) {
-    find_misfit_gradient();
-    take({std::ldexp(options_.alpha, -step), cg_iterations, std::nullopt, smooths});
+  // The modes are held more firmly than ρ, and decay so much more slowly that the two stay in balance.
+  const ImageAndModes damping{options_.damping, 1 - kModeShare * (1 - options_.damping)};
+  for (int step = 0; step < newton_steps; ++step) {
+    if (step > 0) find_misfit_gradient();
+    const float alpha = std::ldexp(options_.alpha, -step);
+    take({.alpha = {alpha, alpha},
+          .cg_iterations = cg_iterations,
+          .new_reference = step == 0 ? std::optional(damping) : std::nullopt,
+          .smooths = options_.edge_smoothing > 0});
   }
-  combine_coils();
+}
+
+void Nlinv::forget() {
+  // An estimate of NaN explains none of the data.
+  for (const int rank : group_.ranks())
+    group_.stream(rank).fill(estimate_[rank], kNanByte, pixels() * sizeof(Complex));
+}
+
+void Nlinv::take_calibration() {
+  for (const int rank : group_.ranks()) {
+    group_.stream(rank).copy(estimate_[rank] + pixels(), calibration_->estimate_[rank] + pixels(),
+                             (estimate_.size() - pixels()) * sizeof(Complex));
+  }
+  operator_.expand(estimate_);
 }
 
 int Nlinv::cold_starts() const { return download(state_).front().cold_starts; }
@@ -61,14 +86,21 @@ void Nlinv::start_over() {
     return ChooseDataScale{operator_.model(rank), grid_.support, operator_.data(rank), state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), scale_on(rank).count(), scale_on(rank));
-  map(estimate_, [this](int rank) { return SetFirstGuess{grid_.size * grid_.size, estimate_[rank]}; });
+  // ρ and c share the data's level equally. From a guess that is out of balance, the steps swing between
+  // them.
+  const float level = calibration_ != nullptr ? 0 : std::sqrt(kDataLevel);
+  map(reference_, [&](int rank) { return SetFirstGuess{pixels(), level, estimate_[rank]}; });
   operator_.expand(estimate_);
+  const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
-    // While c = 0 the data say nothing of ρ, and a pull towards zero would erase it: the first step pulls
-    // towards the guess instead.
-    const float reference = step == 0 ? 1 : 0;
+    // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
+    const float damping = step == 0 ? 1 : 0.9F;
+    const float alpha = std::max(std::ldexp(1.0F / 16, -step), last_alpha);
     find_misfit_gradient();
-    take({std::ldexp(0.25F, -step), options_.cold_cg_iterations, reference, false});
+    take({.alpha = {alpha, kModeShare * alpha},
+          .cg_iterations = options_.cold_cg_iterations,
+          .new_reference = ImageAndModes{damping, damping},
+          .smooths = false});
   }
 }
 
@@ -77,13 +109,13 @@ void Nlinv::take(const NewtonStep& step) {
   const auto penalty_on = [&](int rank) {
     return Penalty{grid_.size, step.alpha, step.smooths ? edge_weights_[rank] : nullptr};
   };
-  map(estimate_, [&](int rank) {
+  map(reference_, [&](int rank) {
     return NewtonResidual{operator_.result(rank),
                           penalty_on(rank),
                           estimate_[rank],
                           reference_[rank],
                           step.new_reference.has_value(),
-                          step.new_reference.value_or(0),
+                          step.new_reference.value_or(ImageAndModes{}),
                           solver_.right_hand_side()[rank]};
   });
   const auto multiply = [&](const Segmented<Complex>& vector) {
@@ -91,7 +123,7 @@ void Nlinv::take(const NewtonStep& step) {
     return [&](int rank) { return NewtonProduct{operator_.result(rank), penalty_on(rank), vector[rank]}; };
   };
   solver_.solve(multiply, step.cg_iterations, estimate_);
-  operator_.expand(estimate_);
+  if (calibration_ == nullptr) operator_.expand(estimate_);
 }
 
 void Nlinv::weigh_edges() {
@@ -104,17 +136,19 @@ void Nlinv::weigh_edges() {
   }
 }
 
-void Nlinv::combine_coils() {
-  const auto combination_on = [this](int rank) {
+void Nlinv::combine_coils(const Complex* object, const std::vector<PhaseReference>& references,
+                          Complex* image) {
+  const auto combination_on = [&](int rank) {
     return CombineCoils{{grid_.size, grid_.size},
                         grid_.size / 2,
                         grid_.size / 2,
                         operator_.model(rank).coils,
                         operator_.sensitivities(rank),
-                        estimate_[rank],
+                        object,
                         &state_[rank]->output_scale,
                         grid_.matrix,
-                        image_.data()};
+                        references[rank],
+                        image};
   };
   map(group_.stream(0), grid_.matrix, operator_.over_all_coils(combination_on, 0)(0));
 }

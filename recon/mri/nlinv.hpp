@@ -9,6 +9,7 @@
 
 #include <optional>
 
+#include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
 #include "recon/conjugate_gradient.hpp"
 #include "recon/mri/split_coil_operator.hpp"
@@ -20,7 +21,7 @@ struct NlinvOptions {
   int cg_iterations = 4;
   float alpha = 1.0F / 128;
   float damping = 0.9F;
-  int cold_newton_steps = 7;  ///< before those of a warm frame; α halves from 1/4
+  int cold_newton_steps = 7;  ///< before those of a warm frame; α halves from 1/16 down to 2⁻¹⁻ⁿ
   int cold_cg_iterations = 6;
   float restart_misfit = 0.4F;
   float edge_smoothing = 0;
@@ -29,49 +30,57 @@ struct NlinvOptions {
 
 class Nlinv {
  public:
+  /// With a `calibration` of the same grid and coils, which runs first, its sensitivities are taken as they
+  /// are, and only ρ is estimated.
   Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
-        const NlinvOptions& options);
+        const NlinvOptions& options, const Nlinv* calibration = nullptr);
 
   void set_options(const NlinvOptions& options) { options_ = options; }
 
-  /// Queues the work of one frame.
+  /// Queues the solution of one frame.
   void run() { run(options_.newton_steps, options_.cg_iterations); }
   /// The same with half the steps and iterations, rounded up. A cold start is not cut.
   void run_cut() { run(divide_up(options_.newton_steps, 2), divide_up(options_.cg_iterations, 2)); }
+  /// Makes the next frame start cold.
+  void forget();
 
-  /// [y][x] on the first device: ρ times the coils' root sum of squares, in the units of the data.
-  const Complex* image() const { return image_.data(); }
+  /// ρ on the first device's whole grid.
+  const Complex* object() const { return estimate_[0]; }
+  /// Queues `object` times the coils' root sum of squares, in the units of the data, as the matrix's [y][x]
+  /// on the first device. `references` has one for each device.
+  void combine_coils(const Complex* object, const std::vector<PhaseReference>& references, Complex* image);
 
   /// Waits for the device.
   int cold_starts() const;
 
  private:
   struct NewtonStep {
-    float alpha;
+    ImageAndModes alpha;
     int cg_iterations;
-    std::optional<float> new_reference;  ///< as a share of the estimate
+    std::optional<ImageAndModes> new_reference;  ///< as a share of the estimate
     bool smooths;
   };
 
   void run(int newton_steps, int cg_iterations);
+  void take_calibration();
   void watch_scene();
   /// Leaves the gradient of the data term at the estimate as the operator's result.
   void find_misfit_gradient(float InversionState::*data_scale = &InversionState::data_scale);
   void start_over();
   void take(const NewtonStep& step);
   void weigh_edges();
-  void combine_coils();
+  int pixels() const { return grid_.size * grid_.size; }
 
   DeviceGroup& group_;
   ImageGrid grid_;
   NlinvOptions options_;
+  const Nlinv* calibration_;
   SplitCoilOperator operator_;
-  ConjugateGradient solver_;
   Segmented<InversionState> state_;
   Segmented<Complex> estimate_;
-  Segmented<Complex> reference_;
+  Segmented<Complex> reference_;  ///< of the unknowns that are estimated
+  ConjugateGradient solver_;
   Segmented<float> edge_weights_;
-  Buffer<Complex> image_;
 };
 
 }  // namespace tactus::mri

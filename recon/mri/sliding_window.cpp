@@ -6,7 +6,6 @@
 #include "kernels/error.hpp"
 #include "kernels/fill.hpp"
 #include "kernels/map.hpp"
-#include "kernels/mri/image_kernels.hpp"
 
 namespace tactus::mri {
 namespace {
@@ -42,7 +41,7 @@ SlidingWindow::SlidingWindow(Stream& stream, const DeviceKspace& input, Extent m
   stream.fill(density_points_.data(), kNanByte, density_points_.bytes());
 }
 
-void SlidingWindow::run() {
+void SlidingWindow::run(const PhaseReference& reference) {
   const int size = grid_.size;
   map(stream_, {input_.samples(), input_.coils},
       SlideWindow{input_, grid_.matrix, size, frames_, points_.data(), density_points_.data(),
@@ -58,6 +57,7 @@ void SlidingWindow::run() {
                    nullptr,
                    nullptr,
                    grid_.matrix,
+                   reference,
                    image_.data()});
 }
 

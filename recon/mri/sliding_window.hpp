@@ -6,6 +6,7 @@
 
 #include "kernels/buffer.hpp"
 #include "kernels/mri/adjoint_nufft.hpp"
+#include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "recon/mri/image_grid.hpp"
 
@@ -15,7 +16,7 @@ class SlidingWindow {
  public:
   SlidingWindow(Stream& stream, const DeviceKspace& input, Extent matrix, int frames);
 
-  void run();
+  void run(const PhaseReference& reference = {});
   const Complex* image() const { return image_.data(); }
 
  private:

@@ -5,6 +5,8 @@
 namespace tactus::mri {
 namespace {
 
+constexpr int kMostCoilSums = 3;  // for a pixel, of the kernels that see every coil
+
 int count_unknowns(const std::vector<GriddedFrame>& input, int size) {
   CoilModel all{size, 0, nullptr, nullptr};
   for (const GriddedFrame& frame : input) all.coils += frame.coils.size();
@@ -20,7 +22,7 @@ SplitCoilOperator::SplitCoilOperator(DeviceGroup& group, const std::vector<Gridd
       basis_y_(group, coil_basis(grid.size, grid.support.height)),
       unknowns_(count_unknowns(input, grid.size)),
       total_(group, Split::cloned(group.size() > 1 ? unknowns_ : 0)),
-      scratch_(group, Split::cloned(total_.size())) {
+      scratch_(group, Split::cloned(group.size() > 1 ? kMostCoilSums * grid.size * grid.size : 0)) {
   for (const int rank : group.ranks()) {
     Stream& stream = group.stream(rank);
     const CoilModel own{grid.size, input[rank].coils.size(), basis_x_[rank], basis_y_[rank]};
@@ -65,7 +67,7 @@ void SplitCoilOperator::apply_to_step(const Unknowns& estimate, const Unknowns& 
     return OperatorInput{.image = estimate[rank],
                          .sensitivities = sensitivities(rank),
                          .image_step = step[rank],
-                         .mode_step = own_modes(step, rank),
+                         .mode_step = step.size() == unknowns_ ? own_modes(step, rank) : nullptr,
                          .data = nullptr,
                          .data_scale = nullptr};
   });

@@ -31,7 +31,8 @@ class SplitCoilOperator {
   void expand(const Unknowns& estimate);
   /// Queues the gradient of the data term at the estimate, with the data times `*data_scale(rank)`.
   void apply_to_misfit(const Unknowns& estimate, const std::function<const float*(int rank)>& data_scale);
-  /// Queues the normal operator at the estimate, times `step`.
+  /// Queues the normal operator at the estimate, times `step`. One of only pixels leaves the coils as they
+  /// are.
   void apply_to_step(const Unknowns& estimate, const Unknowns& step);
   /// Of the last application, over all coils.
   PartialSums result(int rank) const { return shares_[rank].result; }

@@ -83,8 +83,9 @@ class UserStages : public OnEachDevice {
       const io::Frame frame = frame_of(noise());
       DeviceGroup group(stream());
       StageFailure failure;
-      const StageChain chain(group, 0, protocol, scan, frame, create_inlet(stream(), scan, frame)->port(),
-                             failure);
+      PlaneCalibration calibration;
+      const StageChain chain(group, 0, protocol, {scan, frame, calibration},
+                             create_inlet(stream(), scan, frame)->ports(), failure);
     });
   }
 

@@ -81,8 +81,10 @@ double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
     nlinv.run();
     stream.synchronize();
   }
+  const Buffer<Complex> image(stream, grid.matrix.area());
+  nlinv.combine_coils(nlinv.object(), {PhaseReference{}}, image.data());
   const Buffer<float> magnitude(stream, grid.matrix.area());
-  map(stream, grid.matrix.area(), TakeMagnitude{nlinv.image(), magnitude.data()});
+  map(stream, grid.matrix.area(), TakeMagnitude{image.data(), magnitude.data()});
   return error_against_truth(download(stream, magnitude));
 }
 

@@ -115,7 +115,8 @@ double gradient_delay(Stream& stream) {
   const Frame frame(
       stream, kLength, [&](int readout, int sample) { return point(step(readout) * (sample - 4.0)); }, 7);
   const Buffer<KPoint> delayed = poisoned<KPoint>(stream, frame.host().samples());
-  map(stream, {kLength, 7}, DelayTrajectory{frame.device(), 0.75F, -0.5F, 0.25F, delayed.data()});
+  const Buffer<GradientDelay> delay(stream, std::vector{GradientDelay{0.75F, -0.5F, 0.25F}});
+  map(stream, {kLength, 7}, DelayTrajectory{frame.device(), delay.data(), delayed.data()});
   const std::vector<KPoint> actual = download(stream, delayed);
   Deviation result;
   for (int i = 0; i < std::ssize(actual); ++i) {
@@ -171,6 +172,78 @@ double cartesian_fft(Stream& stream) {
   return deviation(download(stream, fft.image(), kMatrix.area()), frame.combined(0.5));
 }
 
+/// A later encoding takes its phase from the first one's coil images, and keeps its own magnitude.
+double phase_reference(Stream& stream) {
+  const int pixels = kMatrix.area();
+  Random random;
+  const Mirrored first(stream, random.complexes(kCoils * pixels));
+  const Mirrored second(stream, random.complexes(kCoils * pixels));
+  const Buffer<Complex> reference = poisoned<Complex>(stream, kCoils * pixels);
+  const Buffer<Complex> combined = poisoned<Complex>(stream, pixels);
+  Deviation result;
+  for (const Mirrored<Complex>* images : {&first, &second}) {
+    map(stream, kMatrix,
+        CombineCoils{kMatrix,
+                     kMatrix.width / 2,
+                     kMatrix.height / 2,
+                     kCoils,
+                     images->device(),
+                     nullptr,
+                     nullptr,
+                     kMatrix,
+                     {reference.data(), images == &first},
+                     combined.data()});
+    Exacts expected(pixels);
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      double energy = 0;
+      Exact product;
+      for (int i = pixel; i < kCoils * pixels; i += pixels) {
+        energy += std::norm((*images)[i]);
+        product += std::conj(first[i]) * (*images)[i];
+      }
+      expected[pixel] = std::polar(std::sqrt(energy), std::arg(first[pixel]) + std::arg(product));
+    }
+    result.add(download(stream, combined), expected);
+  }
+  return result.relative();
+}
+
+/// Bright images of one phase each have Hermitian spectra, so a short side on either axis loses nothing.
+double partial_fourier(Stream& stream) {
+  constexpr Extent kGrid{21, 15};
+  constexpr int kShortSide = 3;
+  Deviation result;
+  for (const bool along_x : {true, false}) {
+    Random random;
+    Exacts expected;
+    std::vector<Complex> spectra;
+    for (int image = 0; image < kCoils; ++image) {
+      const std::vector<float> pixels = random.reals(kGrid.area(), 2, 3);
+      for (int cell = 0; cell < kGrid.area(); ++cell) {
+        const int u = cell % kGrid.width;
+        const int v = cell / kGrid.width;
+        Exact sum;
+        for (int i = 0; i < kGrid.area(); ++i) {
+          const int row = i / kGrid.width;
+          sum += double{pixels[i]} *
+                 wave(0.3 * image - 1.0 * u * i / kGrid.width - 1.0 * v * row / kGrid.height);
+        }
+        const bool is_missing = along_x ? u > kShortSide && 2 * u < kGrid.width
+                                        : 2 * v > kGrid.height && v < kGrid.height - kShortSide;
+        expected.push_back(sum);
+        spectra.push_back(
+            is_missing ? Complex{} : Complex{static_cast<float>(sum.real()), static_cast<float>(sum.imag())});
+      }
+    }
+    const mri::KspaceSpan span{{-5, along_x ? -7.0F : -kShortSide}, {along_x ? 0.5F * kShortSide : 5, 7}, 1};
+    const Buffer<Complex> completed(stream, spectra);
+    mri::PartialFourier completion(stream, span, kGrid, {0.5F, 1}, kCoils);
+    completion.complete_spectra(completed.data());
+    result.add(download(stream, completed), expected);
+  }
+  return result.relative();
+}
+
 /// However often the window holds the same uniform frame, each sample stands for its share of k-space.
 double sliding_window(Stream& stream) {
   const Frame frame = cartesian_frame(stream, 3);  // samples on the rim rightly weigh more
@@ -191,6 +264,8 @@ void add_sample_cases(SelftestCases& cases) {
   cases.push_back({"gradient delay", 1e-6, gradient_delay});
   cases.push_back({"gridding and point spread function", 2e-3, toeplitz_gridding});
   cases.push_back({"Cartesian FFT", 1e-5, cartesian_fft});
+  cases.push_back({"phase reference", 1e-5, phase_reference});
+  cases.push_back({"partial Fourier", 1e-5, partial_fourier});
   // The window is so narrow that a lattice at exactly the Nyquist distance seems 7% denser than it is.
   cases.push_back({"sliding window", 8e-2, sliding_window});
 }

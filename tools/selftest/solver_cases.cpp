@@ -57,7 +57,7 @@ double conjugate_gradients(Stream& stream, int iterations, float level) {
   solver.solve(
       [&](const Segmented<Complex>& vector) {
         return [&](int rank) {
-          return NewtonProduct{no_data_term, {kSize, kAlpha, edges.device()}, vector[rank]};
+          return NewtonProduct{no_data_term, {kSize, {kAlpha, kAlpha}, edges.device()}, vector[rank]};
         };
       },
       iterations, result);
@@ -96,16 +96,19 @@ double newton_residual(Stream& stream) {
     const Mirrored estimate(stream, random.complexes(kUnknowns));
     map(stream, kUnknowns,
         NewtonResidual{gradient.sums(),
-                       {kSize, kAlpha, edges.device()},
+                       {kSize, {kAlpha, kAlpha / 4}, edges.device()},
                        estimate.device(),
                        reference.data(),
                        sets_reference,
-                       0.75F,
+                       {0.75F, 0.5F},
                        residual.data()});
     if (sets_reference) pull = exacts(estimate.host);
     Exacts expected = edge_smoothing(exacts(estimate.host), edges);
-    for (int i = 0; i < kUnknowns; ++i)
-      expected[i] = double{kAlpha} * (0.75 * pull[i] - estimate[i] - expected[i]) - gradient[i];
+    for (int i = 0; i < kUnknowns; ++i) {
+      const auto [alpha, damping] =
+          i < kModelPixels ? std::pair(1.0 * kAlpha, 0.75) : std::pair(0.25 * kAlpha, 0.5);
+      expected[i] = alpha * (damping * pull[i] - estimate[i] - expected[i]) - gradient[i];
+    }
     result.add(download(stream, residual), expected);
   }
   return result.relative();

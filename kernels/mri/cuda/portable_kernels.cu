@@ -5,6 +5,7 @@
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
 #include "kernels/mri/padded_fft.hpp"
+#include "kernels/mri/partial_fourier_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
 
@@ -27,6 +28,10 @@ TACTUS_GPU_MAP(SlideWindow);
 TACTUS_GPU_MAP(RefineDensityWeights);
 TACTUS_GPU_MAP(ApplyDensityWeights);
 TACTUS_GPU_MAP(PlaceOnLattice);
+
+TACTUS_GPU_MAP(SplitSpectrum);
+TACTUS_GPU_MAP(ProjectOnPhase);
+TACTUS_GPU_MAP(MergeSpectra);
 
 TACTUS_GPU_MAP(NewtonResidual);
 TACTUS_GPU_REDUCE(CgMeasure<NewtonProduct>);

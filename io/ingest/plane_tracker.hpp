@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "io/scan.hpp"
+
+namespace tactus::io {
+
+/// Tells a plane that drifts from one that jumps, and from planes that take turns under one slice counter.
+class PlaneTracker {
+ public:
+  /// Takes each frame once, in their order.
+  PlaneId plane_of(const FrameLabel& label);
+
+ private:
+  struct Plane {
+    PlaneId id;
+    std::deque<SliceGeometry> places;  ///< the last few different ones, newest first
+    std::uint64_t last_frame = 0;
+  };
+  struct Slice {
+    SeriesKey first_series;
+    std::uint64_t frames = 0;  ///< of that series
+    std::vector<Plane> planes = {};
+  };
+
+  /// Null if the frame begins a new one.
+  static Plane* continued_plane(Slice& slice, const SliceGeometry& place);
+  static Plane& begin_plane(Slice& slice);
+
+  std::map<int, Slice> slices_;
+};
+
+}  // namespace tactus::io

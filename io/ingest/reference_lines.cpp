@@ -1,0 +1,151 @@
+#include "io/ingest/reference_lines.hpp"
+
+#include <algorithm>
+#include <bitset>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "io/fail.hpp"
+#include "io/ingest/readout.hpp"
+
+namespace tactus::io {
+namespace {
+
+constexpr int kHalfOfLines = KspaceFrame::kReferenceLines / 2;
+constexpr int kFewestAdjacentLines = 8;
+/// The mean hides motion between the lines, and still follows the coils as the patient breathes.
+constexpr int kMeanFrames = 4;
+
+using CentralLines = std::bitset<KspaceFrame::kReferenceLines>;
+
+/// From 0 at the first of the central lines; nothing for any other.
+std::optional<int> central_line(const Kspace& frame, int readout, CartesianSpacing spacing) {
+  const std::span<const KPoint> positions(&frame.position(readout, 0), frame.samples_per_readout);
+  const auto found = std::ranges::find_if(positions, [](KPoint k) { return std::isfinite(k.y); });
+  if (found == positions.end()) return std::nullopt;
+  const float line = std::round(found->y / spacing.y) + kHalfOfLines;
+  return line >= 0 && line < KspaceFrame::kReferenceLines ? std::optional(static_cast<int>(line))
+                                                          : std::nullopt;
+}
+
+bool has_adjacent_lines(const CentralLines& lines) {
+  int first = kHalfOfLines;
+  int end = kHalfOfLines;
+  while (first > 0 && lines[first - 1]) --first;
+  while (end < KspaceFrame::kReferenceLines && lines[end]) ++end;
+  const int adjacent = end - first;
+  return adjacent >= kFewestAdjacentLines || (adjacent > 1 && adjacent == static_cast<int>(lines.count()));
+}
+
+template <class Lines>
+bool has_adjacent_keys(const Lines& lines) {
+  CentralLines present;
+  for (const auto& [number, line] : lines) present.set(number);
+  return has_adjacent_lines(present);
+}
+
+[[noreturn]] void refuse_folded(int step) {
+  fail(
+      "the lines are {} apart, and neither calibration lines, a reference scan nor later frames fill the "
+      "gaps, "
+      "so the image cannot be unfolded; export the scan with its reference, or see it folded with --protocol "
+      "gridding",
+      step);
+}
+
+}  // namespace
+
+bool has_calibration_lines(const Kspace& frame, CartesianSpacing spacing) {
+  CentralLines present;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    if (const std::optional<int> line = central_line(frame, readout, spacing)) present.set(*line);
+  }
+  return has_adjacent_lines(present);
+}
+
+void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
+  History& history = histories_[{frame.label.series, frame.plane.index}];
+  if (history.plane_serial != frame.plane.serial) history = {frame.plane.serial};
+  const int coils = frame.kspace.coils;
+  if (has_calibration_lines(frame.kspace, spacing)) {
+    has_unfolded_ = true;
+    add(frame.kspace, spacing, 1, history.own);
+    // A series keeps its kind of solver.
+    frame.reference = history.needs_reference ? as_kspace(history.own, coils) : nullptr;
+    return;
+  }
+
+  const std::size_t known_lines = history.mean.size();
+  add(frame.kspace, spacing, kMeanFrames, history.mean);
+  Lines separate;
+  const bool has_mean = has_adjacent_keys(history.mean);
+  if (!has_mean && frame.reference) add(*frame.reference, spacing, 1, separate);
+  const Lines& other = separate.empty() ? history.own : separate;
+  const Lines& best = has_mean || other.empty() ? history.mean : other;
+  frame.reference = best.empty() ? nullptr : as_kspace(best, coils);
+  history.needs_reference = frame.reference != nullptr;
+  if (has_mean || !other.empty()) {
+    has_unfolded_ = true;
+  } else {
+    watch_folding(history, history.mean.size() > known_lines);
+  }
+}
+
+/// Only lines at equal distances leave the image truly open. From any others the solver finds the coils.
+void ReferenceLines::watch_folding(History& history, bool has_new_lines) {
+  constexpr int kMostFramesWithoutNews = 4;
+  int step = 0;
+  for (const auto& [number, line] : history.mean) step = std::gcd(step, number - history.mean.begin()->first);
+  if (step <= 1) {
+    has_unfolded_ = has_unfolded_ || step == 1;
+    return;
+  }
+  folding_step_ = step;
+  history.frames_without_news = has_new_lines ? 0 : history.frames_without_news + 1;
+  if (history.frames_without_news > kMostFramesWithoutNews) refuse_folded(step);
+}
+
+void ReferenceLines::finish() const {
+  if (!has_unfolded_ && folding_step_ > 0) refuse_folded(folding_step_);
+}
+
+void ReferenceLines::add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines) {
+  const int samples = frame.samples_per_readout;
+  const auto is_same_column = [](KPoint a, KPoint b) {
+    return a.x == b.x || (std::isnan(a.x) && std::isnan(b.x));
+  };
+  std::erase_if(lines, [&](const auto& line) { return std::ssize(line.second.positions) != samples; });
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    const std::optional<int> number = central_line(frame, readout, spacing);
+    if (!number) continue;
+    Line& line = lines[*number];
+    const std::span<const KPoint> positions(&frame.position(readout, 0), samples);
+    const std::span<const Complex> values(&frame.value(readout, 0, 0), samples * frame.coils);
+    if (memory == 1 || !std::ranges::equal(positions, line.positions, is_same_column)) {
+      line.positions.assign(positions.begin(), positions.end());
+      line.values.assign(values.begin(), values.end());
+      line.count = 1;
+      continue;
+    }
+    line.count = std::min(line.count + 1, memory);
+    const float weight = 1.0F / static_cast<float>(line.count);
+    std::ranges::transform(line.values, values, line.values.begin(), [weight](Complex mean, Complex value) {
+      const Complex next = mean + (value - mean) * weight;
+      return std::isfinite(next.re + next.im) ? next : value;
+    });
+  }
+}
+
+std::shared_ptr<const Kspace> ReferenceLines::as_kspace(const Lines& lines, int coils) {
+  const int samples = static_cast<int>(lines.begin()->second.positions.size());
+  auto kspace = std::make_shared<Kspace>(Kspace{coils, samples, {}, {}});
+  kspace->data.reserve(lines.size() * samples * coils);
+  for (const auto& [number, line] : lines) {
+    kspace->trajectory.insert(kspace->trajectory.end(), line.positions.begin(), line.positions.end());
+    kspace->data.insert(kspace->data.end(), line.values.begin(), line.values.end());
+  }
+  return kspace;
+}
+
+}  // namespace tactus::io

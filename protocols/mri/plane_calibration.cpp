@@ -1,0 +1,105 @@
+#include "protocols/mri/plane_calibration.hpp"
+
+#include <cmath>
+
+namespace tactus::protocols {
+namespace {
+
+/// The coils and the body's outline hardly change over a shorter way.
+constexpr io::PlaneDistance kDriftStep{.mm = 12, .degrees = 6};
+/// Twice the amplitude.
+constexpr double kStrongerEnergy = 4;
+
+/// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.
+bool has_echo(const Kspace& frame) {
+  constexpr double kLeastPeakRatio = 30;
+  double peak = 0;
+  double total = 0;
+  for (const Complex value : frame.data) {
+    const double energy = 1.0 * value.re * value.re + 1.0 * value.im * value.im;
+    if (!std::isfinite(energy)) continue;
+    peak = std::max(peak, energy);
+    total += energy;
+  }
+  return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
+}
+
+}  // namespace
+
+PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier) {
+  if (earlier != nullptr) earlier_parts_ = earlier->parts_;
+}
+
+bool PlaneCalibration::is_void_for(const io::KspaceFrame& frame) const {
+  return first_series_ && !has_echo_ && has_echo(frame.kspace);
+}
+
+void PlaneCalibration::follow(const io::KspaceFrame& frame) {
+  if (!begins_frame(frame.label.series)) return;
+  const double energy = sample_centre(frame.kspace);
+  if (frames_++ == 0) {
+    first_series_ = frame.label.series;
+    has_echo_ = has_echo(frame.kspace);
+    calibrated_place_ = frame.label.geometry;
+    calibrated_energy_ = recent_energy_ = energy;
+    return;
+  }
+  earlier_parts_.clear();
+  const Recalibration cause = cause_for(frame, energy);
+  if (cause != Recalibration::kNone) {
+    ++recalibrations_;
+    calibrated_place_ = frame.label.geometry;
+    calibrated_energy_ = cause == Recalibration::kDrift ? std::min(calibrated_energy_, energy) : energy;
+  }
+  for (const auto& [name, part] : parts_) part->follow(frame, cause);
+}
+
+/// Nothing changes between the encodings of one frame, so that their images can be compared.
+bool PlaneCalibration::begins_frame(const io::SeriesKey& series) {
+  if (std::ranges::count(series_in_frame_, series) > 0) series_in_frame_.clear();
+  series_in_frame_.push_back(series);
+  return series_in_frame_.size() == 1;
+}
+
+double PlaneCalibration::sample_centre(const Kspace& frame) {
+  constexpr float kRadius = 2.1F;  // in cycles per field of view
+  constexpr std::size_t kMostSamples = 32;
+  central_samples_.clear();
+  for (int sample = 0; const KPoint& k : frame.trajectory) {
+    if (k.x * k.x + k.y * k.y < kRadius * kRadius) central_samples_.push_back(sample);
+    ++sample;
+  }
+  centre_.clear();
+  double total = 0;
+  const std::size_t count = std::min(central_samples_.size(), kMostSamples);
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto [readout, sample] =
+        std::div(central_samples_[index * central_samples_.size() / count], frame.samples_per_readout);
+    float energy = 0;
+    for (int coil = 0; coil < frame.coils; ++coil)
+      energy += norm(centre_.emplace_back(frame.value(readout, coil, sample)));
+    if (std::isfinite(energy)) {
+      total += energy;
+    } else {
+      centre_.resize(centre_.size() - frame.coils);
+    }
+  }
+  return centre_.empty() ? 0 : total * frame.coils / static_cast<double>(centre_.size());
+}
+
+Recalibration PlaneCalibration::cause_for(const io::KspaceFrame& frame, double energy) {
+  constexpr double kFading = 0.98;
+  constexpr int kFramesBetweenTests = 4;
+  recent_energy_ = std::max(energy, kFading * recent_energy_);
+  // A frame in which the signal passes through zero would calibrate on noise.
+  if (kStrongerEnergy * energy <= recent_energy_) return Recalibration::kNone;
+  if (energy > kStrongerEnergy * calibrated_energy_) return Recalibration::kNewSignal;
+  if (io::distance_between(calibrated_place_, frame.label.geometry).over(kDriftStep) > 1)
+    return Recalibration::kDrift;
+  const auto is_outdated = [&](const auto& named) { return named.second->is_outdated(centre_); };
+  return frames_ % kFramesBetweenTests == 2 && std::ranges::any_of(parts_, is_outdated)
+             ? Recalibration::kNewSignal
+             : Recalibration::kNone;
+}
+
+}  // namespace tactus::protocols

@@ -1,0 +1,90 @@
+// What the stages of a slice's echoes and sets share while the slice stays in one plane, or drifts. See
+// docs/reconstruction.md.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/scan.hpp"
+
+namespace tactus::protocols {
+
+/// Why a plane is calibrated again.
+enum class Recalibration {
+  kNone,
+  kDrift,      ///< the plane has moved or turned a little
+  kNewSignal,  ///< the signal has become much stronger, or comes from other coils
+};
+
+/// One stage's part of a plane's calibration. It is made from the plane's first frame.
+class CalibrationPart {
+ public:
+  virtual ~CalibrationPart() = default;
+
+  /// Whether it no longer fits some samples from the centre of k-space, [sample][coil].
+  virtual bool is_outdated(std::span<const Complex> /*centre*/) { return false; }
+  /// Sees the first encoding of every later frame, ahead of that frame's work on the device.
+  virtual void follow(const io::KspaceFrame& /*frame*/, Recalibration /*cause*/) {}
+};
+
+class PlaneCalibration {
+ public:
+  PlaneCalibration() = default;
+  /// The plane that its slice had before may know something that still holds.
+  explicit PlaneCalibration(const PlaneCalibration* earlier);
+
+  /// Shows it an encoding's frame, before any stage is built from that or works on it.
+  void follow(const io::KspaceFrame& frame);
+  /// Whether it was made from frames of nothing but noise, and this one has a signal.
+  bool is_void_for(const io::KspaceFrame& frame) const;
+  /// Whether this is the encoding that came first.
+  bool is_first(const io::SeriesKey& series) const { return series == first_series_; }
+  int recalibrations() const { return recalibrations_; }
+
+  /// The part of that name. The first stage that asks makes it, from `arguments`.
+  template <class Part, class... Arguments>
+  std::shared_ptr<Part> part(const std::string& name, Arguments&&... arguments) {
+    if (auto found = find<Part>(parts_, name)) return found;
+    const auto made = std::make_shared<Part>(std::forward<Arguments>(arguments)...);
+    parts_.emplace_back(name, made);
+    return made;
+  }
+  /// The same in the plane before, for making this plane's from its first frame. It may be null.
+  template <class Part>
+  std::shared_ptr<const Part> earlier_part(const std::string& name) const {
+    return find<Part>(earlier_parts_, name);
+  }
+
+ private:
+  using Parts = std::vector<std::pair<std::string, std::shared_ptr<CalibrationPart>>>;
+
+  template <class Part>
+  static std::shared_ptr<Part> find(const Parts& parts, const std::string& name) {
+    const auto found = std::ranges::find(parts, name, &Parts::value_type::first);
+    return found == parts.end() ? nullptr : std::dynamic_pointer_cast<Part>(found->second);
+  }
+  bool begins_frame(const io::SeriesKey& series);
+  /// Returns their mean energy.
+  double sample_centre(const Kspace& frame);
+  Recalibration cause_for(const io::KspaceFrame& frame, double energy);
+
+  Parts parts_;
+  Parts earlier_parts_;
+  std::optional<io::SeriesKey> first_series_;
+  std::vector<io::SeriesKey> series_in_frame_;
+  bool has_echo_ = false;
+  io::SliceGeometry calibrated_place_;
+  double calibrated_energy_ = 0;
+  double recent_energy_ = 0;  ///< its peak, which fades
+  std::uint64_t frames_ = 0;
+  int recalibrations_ = 0;
+  std::vector<int> central_samples_;
+  std::vector<Complex> centre_;
+};
+
+}  // namespace tactus::protocols
