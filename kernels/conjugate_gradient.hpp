@@ -13,7 +13,8 @@ struct CgScalars {
   float momentum;  ///< the share of the old direction in the new one
 };
 
-/// Finishes product = A · residual, whose elements `Product` yields, and chooses the next step.
+/// Finishes product = A · residual, whose elements `Product` yields, and chooses the next step. A is
+/// Hermitian in the inner product whose weights are `Product::weight`.
 template <class Product>
 struct CgMeasure {
   Product element;
@@ -26,7 +27,8 @@ struct CgMeasure {
     const Complex r = residual[i];
     const Complex value = element(i);
     product[i] = value;
-    return {norm(r), real_dot(r, value)};
+    const float weight = element.weight(i);
+    return {weight * norm(r), weight * real_dot(r, value)};
   }
 
   TACTUS_PORTABLE void finish(const Sums<2>& sums) const {

@@ -25,7 +25,7 @@ class ConjugateGradient {
   const Vector& right_hand_side() const { return residual_; }
 
   /// target += A⁻¹ b, for a Hermitian positive definite A. `multiply(v)` queues the bulk of A·v. Its result
-  /// gives, for a rank, a portable function of an index that yields the elements.
+  /// gives, for a rank, a portable function of an index that yields the elements; see CgMeasure.
   template <class Multiply>
   void solve(const Multiply& multiply, int iterations, const Vector& target) {
     DeviceGroup& group = target.group();

@@ -19,6 +19,8 @@ struct InversionState {
   float next_data_scale;  ///< for the next frame
   float usual_energy;     ///< of the scaled data, as a multiple of kDataLevel²
   float usual_misfit;     ///< between a frame's data and the frame before
+  float peak_energy;      ///< the same at its peak, which fades
+  float coil_mobility;    ///< see Penalty
   float typical_slope;    ///< of ρ, squared
 
   TACTUS_PORTABLE void scale_by(float scale) {
@@ -27,22 +29,19 @@ struct InversionState {
   }
 };
 
-/// A number for the image's pixels, and one for the coils' modes.
-struct ImageAndModes {
-  float image;
-  float modes;
-};
-
 /// The penalty's Hessian: α·v, plus −div(edge · grad v) on the image if there are edge weights.
+///
+/// The modes have α / mobility, so that a low mobility leaves a change to the image. Their rows of the Newton
+/// system are multiplied by the mobility, which preconditions it.
 struct Penalty {
   int size;
-  ImageAndModes alpha;
+  float alpha;
   const float* edge_weights;
+  const float* coil_mobility = nullptr;  ///< null for 1
 
-  TACTUS_PORTABLE float choose(const ImageAndModes& numbers, int i) const {
-    return i < size * size ? numbers.image : numbers.modes;
+  TACTUS_PORTABLE float mobility(int i) const {
+    return coil_mobility == nullptr || i < size * size ? 1 : *coil_mobility;
   }
-  TACTUS_PORTABLE float alpha_at(int i) const { return choose(alpha, i); }
 
   TACTUS_PORTABLE Complex smoothing(const Complex* v, int i) const {
     const int pixels = size * size;
@@ -53,7 +52,7 @@ struct Penalty {
     const Complex forward = own * 2 - v[wrap(i + 1, pixels)] - v[wrap(i + size, pixels)];
     return (forward * edge_weights[i] + (own - v[left]) * edge_weights[left] +
             (own - v[above]) * edge_weights[above]) *
-           alpha.image;
+           alpha;
   }
 };
 
@@ -64,13 +63,16 @@ struct NewtonResidual {
   const Complex* estimate;
   Complex* reference;
   bool sets_reference;  ///< to `damping` times the estimate
-  ImageAndModes damping;
+  float damping;
   Complex* residual;
 
   TACTUS_PORTABLE void operator()(int i) const {
     const Complex own = estimate[i];
-    const Complex pull = sets_reference ? own * penalty.choose(damping, i) : reference[i];
-    residual[i] = (pull - own) * penalty.alpha_at(i) - misfit_gradient(i) - penalty.smoothing(estimate, i);
+    const float mobility = penalty.mobility(i);
+    // Modes that move slowly also decay slowly, so that the balance between ρ and c stays.
+    const Complex pull = sets_reference ? own * (1 - mobility * (1 - damping)) : reference[i];
+    residual[i] =
+        (pull - own) * penalty.alpha - misfit_gradient(i) * mobility - penalty.smoothing(estimate, i);
     if (sets_reference) reference[i] = pull;
   }
 };
@@ -82,8 +84,9 @@ struct NewtonProduct {
   const Complex* vector;
 
   TACTUS_PORTABLE Complex operator()(int i) const {
-    return data_term(i) + vector[i] * penalty.alpha_at(i) + penalty.smoothing(vector, i);
+    return data_term(i) * penalty.mobility(i) + vector[i] * penalty.alpha + penalty.smoothing(vector, i);
   }
+  TACTUS_PORTABLE float weight(int i) const { return 1 / penalty.mobility(i); }
 };
 
 /// Decides whether the last frame's estimate is still a start for this one, and lets the data's scale follow
@@ -123,7 +126,9 @@ struct WatchScene {
   TACTUS_PORTABLE void finish(const Sums<3>& sums) const {
     InversionState next = *state;
     watch_misfit(sqrtf(sums.value[0] / sums.value[1]), next);
-    follow_level(sums.value[2] * kRowStep / (support_pixels * kDataLevel * kDataLevel), next);
+    const float energy = sums.value[2] * kRowStep / (support_pixels * kDataLevel * kDataLevel);
+    hold_coils(energy, next);
+    follow_level(energy, next);
     *state = next;
   }
 
@@ -134,6 +139,18 @@ struct WatchScene {
     // One frame may cover little of k-space, so the frames after a cold start get time to fill in the rest.
     constexpr float kLenient = 2;
     next.usual_misfit = holds ? 0.5F * (next.usual_misfit + misfit) : kLenient;
+  }
+
+  /// Sensitivities that followed the signal through zero, as after an inversion, would change sign in one
+  /// place sooner than in another, and keep a hole there. So they are held while the signal falls.
+  TACTUS_PORTABLE static void hold_coils(float energy, InversionState& next) {
+    constexpr float kFading = 0.99F;
+    constexpr float kSteadyShare = 0.8F;
+    constexpr float kLeastMobility = 0.1F;
+    const float rescaled = next.next_data_scale / next.data_scale;
+    next.peak_energy = fmaxf(energy, kFading * rescaled * rescaled * next.peak_energy);
+    const float share = fminf(energy / (kSteadyShare * next.peak_energy), 1);
+    next.coil_mobility = fmaxf(share * share * share, kLeastMobility);
   }
 
   /// In steps so small that the estimate keeps up, and not at all while the level is about right.
@@ -171,7 +188,8 @@ struct ChooseDataScale {
     const float level = sqrtf(sums.value[0]);
     state->scale_by(level > 0 ? kDataLevel / level : 0);
     state->next_data_scale = state->data_scale;
-    state->usual_energy = 1;
+    state->usual_energy = state->coil_mobility = 1;
+    state->peak_energy = 0;
     ++state->cold_starts;
   }
 };

@@ -18,8 +18,8 @@ std::vector<float> coil_basis(int size, int support) {
   std::vector<float> basis(kModes * size);
   for (int mode = 0; mode < kModes; ++mode) {
     const double frequency = mode / (2 * kSpanInSupports * std::min(support, kFinestPixels));
-    const double amplitude = std::pow(1 + 220 * frequency * frequency, -16) *
-                             std::sqrt((mode == 0 ? 1 : 2) * double{kModeGain} / span);
+    const double amplitude =
+        std::pow(1 + 220 * frequency * frequency, -16) * std::sqrt((mode == 0 ? 1 : 2) / span);
     for (int pixel = 0; pixel < support; ++pixel) {
       const double position = 0.5 + (pixel + 0.5 - 0.5 * support) / span;
       basis[mode * size + first + pixel] = amplitude * std::cos(std::numbers::pi * mode * position);

@@ -8,10 +8,6 @@
 
 namespace tactus::mri {
 
-/// The modes are scaled down by this, so that a Newton step changes the image rather than the coils. A
-/// sensitivity that followed tissue through zero would keep a hole where it has changed sign.
-inline constexpr float kModeGain = 0.35F;
-
 /// [mode][pixel] along one axis of `size` pixels; zero outside the central `support` pixels.
 std::vector<float> coil_basis(int size, int support);
 

@@ -3,15 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "recon/mri/coil_basis.hpp"
-
 namespace tactus::mri {
-namespace {
-
-/// The penalty on the modes is this much weaker where it is to act on the sensitivities as on ρ.
-constexpr float kModeShare = kModeGain * kModeGain;
-
-}  // namespace
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
              const NlinvOptions& options, const Nlinv* calibration)
@@ -36,15 +28,12 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
     find_misfit_gradient();
   });
 
-  // The modes are held more firmly than ρ, and decay so much more slowly that the two stay in balance.
-  const ImageAndModes damping{options_.damping, 1 - kModeShare * (1 - options_.damping)};
   for (int step = 0; step < newton_steps; ++step) {
     if (step > 0) find_misfit_gradient();
-    const float alpha = std::ldexp(options_.alpha, -step);
-    take({.alpha = {alpha, alpha},
+    take({.alpha = std::ldexp(options_.alpha, -step),
           .cg_iterations = cg_iterations,
-          .new_reference = step == 0 ? std::optional(damping) : std::nullopt,
-          .smooths = options_.edge_smoothing > 0});
+          .new_reference = step == 0 ? std::optional(options_.damping) : std::nullopt,
+          .is_warm = true});
   }
 }
 
@@ -97,17 +86,19 @@ void Nlinv::start_over() {
     const float damping = step == 0 ? 1 : 0.9F;
     const float alpha = std::max(std::ldexp(1.0F / 16, -step), last_alpha);
     find_misfit_gradient();
-    take({.alpha = {alpha, kModeShare * alpha},
+    take({.alpha = alpha,
           .cg_iterations = options_.cold_cg_iterations,
-          .new_reference = ImageAndModes{damping, damping},
-          .smooths = false});
+          .new_reference = damping,
+          .is_warm = false});
   }
 }
 
 void Nlinv::take(const NewtonStep& step) {
-  if (step.smooths) weigh_edges();
+  const bool smooths = step.is_warm && options_.edge_smoothing > 0;
+  if (smooths) weigh_edges();
   const auto penalty_on = [&](int rank) {
-    return Penalty{grid_.size, step.alpha, step.smooths ? edge_weights_[rank] : nullptr};
+    return Penalty{grid_.size, step.alpha, smooths ? edge_weights_[rank] : nullptr,
+                   step.is_warm ? &state_[rank]->coil_mobility : nullptr};
   };
   map(reference_, [&](int rank) {
     return NewtonResidual{operator_.result(rank),
@@ -115,7 +106,7 @@ void Nlinv::take(const NewtonStep& step) {
                           estimate_[rank],
                           reference_[rank],
                           step.new_reference.has_value(),
-                          step.new_reference.value_or(ImageAndModes{}),
+                          step.new_reference.value_or(0),
                           solver_.right_hand_side()[rank]};
   });
   const auto multiply = [&](const Segmented<Complex>& vector) {

@@ -55,10 +55,10 @@ class Nlinv {
 
  private:
   struct NewtonStep {
-    ImageAndModes alpha;
+    float alpha;
     int cg_iterations;
-    std::optional<ImageAndModes> new_reference;  ///< as a share of the estimate
-    bool smooths;
+    std::optional<float> new_reference;  ///< as a share of the estimate
+    bool is_warm;
   };
 
   void run(int newton_steps, int cg_iterations);

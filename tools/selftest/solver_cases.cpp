@@ -50,6 +50,8 @@ double conjugate_gradients(Stream& stream, int iterations, float level) {
   const Buffer<Complex> unused(stream, kUnknowns);
   const PartialSums no_data_term{{unused.data(), 0, kModelPixels}, {unused.data(), 0, kModel.modes()}};
 
+  const Buffer<float> mobility(stream, std::vector{0.25F});
+
   DeviceGroup group(stream);
   ConjugateGradient solver(group, kUnknowns);
   scatter(solver.right_hand_side(), {kHost, right_hand_side.data()});
@@ -57,7 +59,7 @@ double conjugate_gradients(Stream& stream, int iterations, float level) {
   solver.solve(
       [&](const Segmented<Complex>& vector) {
         return [&](int rank) {
-          return NewtonProduct{no_data_term, {kSize, {kAlpha, kAlpha}, edges.device()}, vector[rank]};
+          return NewtonProduct{no_data_term, {kSize, kAlpha, edges.device(), mobility.data()}, vector[rank]};
         };
       },
       iterations, result);
@@ -90,24 +92,24 @@ double newton_residual(Stream& stream) {
   const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
   const Buffer<Complex> reference = poisoned<Complex>(stream, kUnknowns);
   const Buffer<Complex> residual = poisoned<Complex>(stream, kUnknowns);
+  const Buffer<float> mobility(stream, std::vector{0.25F});
   Exacts pull;
   Deviation result;
   for (const bool sets_reference : {true, false}) {
     const Mirrored estimate(stream, random.complexes(kUnknowns));
     map(stream, kUnknowns,
         NewtonResidual{gradient.sums(),
-                       {kSize, {kAlpha, kAlpha / 4}, edges.device()},
+                       {kSize, kAlpha, edges.device(), mobility.data()},
                        estimate.device(),
                        reference.data(),
                        sets_reference,
-                       {0.75F, 0.5F},
+                       0.75F,
                        residual.data()});
     if (sets_reference) pull = exacts(estimate.host);
     Exacts expected = edge_smoothing(exacts(estimate.host), edges);
     for (int i = 0; i < kUnknowns; ++i) {
-      const auto [alpha, damping] =
-          i < kModelPixels ? std::pair(1.0 * kAlpha, 0.75) : std::pair(0.25 * kAlpha, 0.5);
-      expected[i] = alpha * (damping * pull[i] - estimate[i] - expected[i]) - gradient[i];
+      const auto [share, damping] = i < kModelPixels ? std::pair(1.0, 0.75) : std::pair(0.25, 0.9375);
+      expected[i] = double{kAlpha} * (damping * pull[i] - estimate[i] - expected[i]) - share * gradient[i];
     }
     result.add(download(stream, residual), expected);
   }
