@@ -95,6 +95,7 @@ tactus_layer(io
   net/socket_writer.cpp
   net/tcp_link.cpp
   net/tcp_listener.cpp
+  net/zmq_connections.cpp
   net/zmq_ingest.cpp
   net/zmq_port.cpp
   notes.cpp

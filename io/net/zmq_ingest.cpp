@@ -1,7 +1,6 @@
 // One thread reads the ROUTER and sorts packets into the links' inboxes. Replies go straight to the socket,
 // under a mutex, which saves each image a switch of threads.
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -32,7 +31,7 @@ class ZmqIngest::Router {
       : limits_(limits),
         serve_(std::move(serve)),
         note_refusal_(options.note_refusal),
-        port_(zmq::socket_type::router, options) {
+        port_(zmq::socket_type::router, options, [this] { wake(); }) {
     constexpr int kQueuedMessages = 32;
     zmq::socket_t& socket = port_.socket();
     socket.set(zmq::sockopt::router_mandatory, true);
@@ -40,12 +39,7 @@ class ZmqIngest::Router {
     socket.set(zmq::sockopt::sndhwm, kQueuedMessages);
     socket.set(zmq::sockopt::rcvhwm, kQueuedMessages);
     socket.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(limits.messages.bytes));
-    if (!wake_.is_open() || zmq_socket_monitor(socket.handle(), "inproc://events",
-                                               ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) != 0)
-      fail("ZeroMQ cannot be set up ({})", describe_errno(errno));
-    events_.set(zmq::sockopt::linger, 0);
-    events_.set(zmq::sockopt::rcvhwm, 0);  // a full queue would block ZeroMQ's thread
-    events_.connect("inproc://events");
+    if (!wake_.is_open()) fail("ZeroMQ cannot be set up ({})", describe_errno(errno));
     port_.bind();
     reader_ = std::jthread([this](const std::stop_token& stop) { read(stop); });
   }
@@ -55,15 +49,14 @@ class ZmqIngest::Router {
     wake();
     reader_.join();
     clients_ = {};
-    zmq_socket_monitor(port_.socket().handle(), nullptr, 0);
   }
 
  private:
   /// Its data are guarded by the router's `mutex_`.
   class Dealer final : public Link {
    public:
-    Dealer(Router& router, std::string some_identity, int some_descriptor)
-        : identity(std::move(some_identity)), descriptor(some_descriptor), router_(router) {}
+    Dealer(Router& router, std::string some_identity, ZmqConnection some_connection)
+        : identity(std::move(some_identity)), connection(some_connection), router_(router) {}
 
     std::optional<Packet> receive(Duration patience) override {
       std::unique_lock lock(router_.mutex_);
@@ -86,13 +79,14 @@ class ZmqIngest::Router {
     }
 
     bool offer(const SharedBytes& message) override {
+      if (is_unreachable) return false;
       const int failure = router_.send(identity, message);
-      if (failure == EHOSTUNREACH) is_unreachable_ = true;
+      if (failure == EHOSTUNREACH) is_unreachable = true;
       return failure == 0;
     }
 
     bool has_more() const override { return announced > taken_; }
-    bool is_lost() const override { return is_unreachable_; }
+    bool is_lost() const override { return is_unreachable; }
 
     void set_live(bool live) override {
       const std::lock_guard lock(router_.mutex_);
@@ -116,7 +110,7 @@ class ZmqIngest::Router {
     }
 
     const std::string identity;
-    const int descriptor;
+    const ZmqConnection connection;
     std::deque<Packet> inbox;
     std::size_t backlog_bytes = 0;
     Clock::time_point last_arrival;
@@ -124,6 +118,7 @@ class ZmqIngest::Router {
     bool is_disconnected = false;
     bool has_gone = false;  ///< and its last packet is in the inbox
     bool has_overflowed = false;
+    std::atomic<bool> is_unreachable = false;
     std::condition_variable changed;
     std::atomic<std::uint64_t> announced = 0;  ///< packets, counted once the mutex is free for their receiver
 
@@ -139,7 +134,6 @@ class ZmqIngest::Router {
 
     Router& router_;
     std::uint64_t taken_ = 0;
-    std::atomic<bool> is_unreachable_ = false;
   };
 
   void wake() { eventfd_write(wake_.get(), 1); }
@@ -161,9 +155,8 @@ class ZmqIngest::Router {
   }
 
   void read(const std::stop_token& stop) {
-    std::array<zmq_pollitem_t, 3> watched{{{nullptr, signal_descriptor(), ZMQ_POLLIN, 0},
-                                           {nullptr, wake_.get(), ZMQ_POLLIN, 0},
-                                           {events_.handle(), 0, ZMQ_POLLIN, 0}}};
+    std::array<zmq_pollitem_t, 2> watched{
+        {{nullptr, signal_descriptor(), ZMQ_POLLIN, 0}, {nullptr, wake_.get(), ZMQ_POLLIN, 0}}};
     while (!stop.stop_requested()) {
       if (read_message()) continue;
       end_disconnected();
@@ -171,8 +164,8 @@ class ZmqIngest::Router {
       while (Clock::now() < polls_until_ && zmq_poll(watched.data(), watched.size(), 0) == 0)
         std::this_thread::yield();
       if (zmq_poll(watched.data(), watched.size(), kTidyingMs) == 0) clients_.count_running();
-      if (eventfd_t wakes = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &wakes);
-      if (watched[2].revents != 0) read_events();
+      if (eventfd_t wakes = 0; watched[1].revents != 0 && eventfd_read(wake_.get(), &wakes) == 0)
+        mark_disconnected();
     }
   }
 
@@ -194,21 +187,16 @@ class ZmqIngest::Router {
       lock.unlock();
       has_more = part->more();
       if (!part->empty())
-        deliver(identity.to_string(), zmq_msg_get(part->handle(), ZMQ_SRCFD),
-                {part, part->to_string_view(), Clock::now()});
+        deliver(identity.to_string(), ZmqConnection::of(*part), {part, part->to_string_view(), Clock::now()});
     }
     return true;
   }
 
-  void deliver(const std::string& identity, int descriptor, Packet packet) {
+  void deliver(const std::string& identity, const ZmqConnection& connection, Packet packet) {
     std::unique_lock lock(mutex_);
-    if (const auto known = dealers_.find(identity);
-        known == dealers_.end() || known->second->descriptor != descriptor) {
-      lock.unlock();
-      read_events();  // those of an earlier connection with the same descriptor come first
-      lock.lock();
-      if (!welcome(identity, descriptor, packet)) return;
-    }
+    const auto known = dealers_.find(identity);
+    const bool is_new = known == dealers_.end() || known->second->connection.number != connection.number;
+    if (is_new && !welcome(identity, connection, packet)) return;
     const std::shared_ptr<Dealer> dealer = dealers_.at(identity);
     dealer->last_arrival = packet.arrival;
     dealer->has_overflowed |= !dealer->inbox.empty() && dealer->backlog_bytes > limits_.backlog_bytes;
@@ -228,13 +216,9 @@ class ZmqIngest::Router {
   /// Only briefly while there is a newcomer, who may be about to turn out live.
   void pause_for(const Dealer& ahead) {
     for (const Clock::time_point end = Clock::now() + 1s; Clock::now() < end;) {
-      read_events();
       std::unique_lock lock(mutex_);
       if (has_room_.wait_for(lock, 5ms, [&] { return !should_pause_for(ahead); })) return;
-      const auto is_newcomer = [&](const auto& connection) {
-        return connection.first != ahead.descriptor && Clock::now() - connection.second < 500ms;
-      };
-      if (std::any_of(connected_.begin(), connected_.end(), is_newcomer)) return;
+      if (port_.connections().has_other_since(ahead.connection, Clock::now() - 500ms)) return;
     }
   }
 
@@ -251,12 +235,15 @@ class ZmqIngest::Router {
     });
   }
 
-  bool welcome(const std::string& identity, int descriptor, const Packet& first) {
-    if (const auto replaced = dealers_.extract(identity)) end(*replaced.mapped());
+  bool welcome(const std::string& identity, const ZmqConnection& connection, const Packet& first) {
+    if (const auto replaced = dealers_.extract(identity)) {
+      replaced.mapped()->is_unreachable = true;  // Its replies would go to the new connection.
+      end(*replaced.mapped());
+    }
     try {
       if (clients_.count_running() >= limits_.connections)
         fail("the limit of {} connections is reached", limits_.connections);
-      const auto dealer = std::make_shared<Dealer>(*this, identity, descriptor);
+      const auto dealer = std::make_shared<Dealer>(*this, identity, connection);
       clients_.start([this, dealer] {
         const ScopeExit leave([&] {
           const std::lock_guard lock(mutex_);
@@ -264,11 +251,7 @@ class ZmqIngest::Router {
         });
         serve_(*dealer);
       });
-      sockaddr_storage peer{};
-      socklen_t length = sizeof(peer);
-      // With several I/O threads, a first message can overtake the event of its connection.
-      dealer->is_disconnected = !connected_.contains(descriptor) &&
-                                getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &length) != 0;
+      dealer->is_disconnected = port_.connections().has_ended(connection);
       dealers_[identity] = dealer;
       return true;
     } catch (const std::exception& refusal) {
@@ -290,22 +273,10 @@ class ZmqIngest::Router {
     dealer.changed.notify_one();
   }
 
-  void read_events() {
-    for (zmq::message_t part; zmq_msg_recv(part.handle(), events_.handle(), ZMQ_DONTWAIT) >= 0;) {
-      if (!part.more()) continue;  // the endpoint's name
-      std::uint16_t event = 0;
-      std::int32_t descriptor = 0;
-      std::memcpy(&event, part.data(), sizeof(event));
-      std::memcpy(&descriptor, part.data<char>() + sizeof(event), sizeof(descriptor));
-      if (event == ZMQ_EVENT_ACCEPTED) {
-        connected_[descriptor] = Clock::now();
-        continue;
-      }
-      connected_.erase(descriptor);
-      const std::lock_guard lock(mutex_);
-      for (const auto& [identity, dealer] : dealers_)
-        dealer->is_disconnected |= dealer->descriptor == descriptor;
-    }
+  void mark_disconnected() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [identity, dealer] : dealers_)
+      dealer->is_disconnected = port_.connections().has_ended(dealer->connection);
   }
 
   /// Call it when the socket is empty, and so has nothing more from them.
@@ -321,17 +292,15 @@ class ZmqIngest::Router {
   const ServeClient serve_;
   const NoteRefusal note_refusal_;
 
+  Descriptor wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::mutex socket_mutex_;
   ZmqPort port_;
-  zmq::socket_t events_{port_.context(), zmq::socket_type::pair};
-  Descriptor wake_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 
   std::mutex mutex_;
   std::condition_variable has_room_;
   std::map<std::string, std::shared_ptr<Dealer>> dealers_;
 
   // The reader's own.
-  std::map<int, Clock::time_point> connected_;  ///< since when, by descriptor
   Clock::time_point polls_until_;
   ThreadGroup clients_;
   std::jthread reader_;

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <thread>
 #include <zmq.hpp>
 
-#include "io/net/zeromq.hpp"
+#include "io/net/zmq_connections.hpp"
 
 namespace tactus::io {
 
 /// A server's socket with a context of its own. With keys, only their owners get in.
 class ZmqPort {
  public:
-  ZmqPort(zmq::socket_type type, ZmqOptions options);
+  /// `on_connection_end` is called on another thread.
+  ZmqPort(zmq::socket_type type, ZmqOptions options, std::function<void()> on_connection_end = {});
+  ~ZmqPort();
 
-  zmq::context_t& context() { return context_; }
   zmq::socket_t& socket() { return socket_; }
+  const ZmqConnections& connections() const { return *connections_; }
   /// Set the socket's options first.
   void bind();
 
@@ -21,12 +22,10 @@ class ZmqPort {
   static constexpr int kIoThreads =
       4;  ///< so that a readout does not queue behind another scan's X-ray frame
 
-  void check_clients(const std::stop_token& stop);
-
   ZmqOptions options_;
   zmq::context_t context_{kIoThreads};
-  zmq::socket_t authenticator_;
-  std::jthread authenticating_;
+  /// It outlasts the socket, which would let everyone in if nobody answered the handshakes.
+  std::optional<ZmqConnections> connections_;
   zmq::socket_t socket_;
 };
 
