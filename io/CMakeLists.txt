@@ -77,6 +77,7 @@ tactus_layer(io
   ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/frame_assembler.cpp
+  ingest/noise_coil_order.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
   ingest/readout_axis.cpp
@@ -87,6 +88,7 @@ tactus_layer(io
   mrd/configuration.cpp
   mrd/frame_attributes.cpp
   mrd/image.cpp
+  mrd/measurement.cpp
   mrd/message.cpp
   mrd/scan_header.cpp
   net/address.cpp

@@ -105,10 +105,13 @@ tactus_layer(tools
   service/http/scans_csv.cpp
   service/config.cpp
   service/further_images.cpp
+  service/gadgetron_dependencies.cpp
   service/image_outlet.cpp
   service/metrics.cpp
+  service/noise_store.cpp
   service/protocol_shelf.cpp
   service/scan_board.cpp
+  service/scan_noise.cpp
   service/scan_record.cpp
   service/scan_recording.cpp
   service/scan_request.cpp

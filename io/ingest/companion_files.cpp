@@ -5,6 +5,7 @@
 
 #include "io/cfl/cfl_file.hpp"
 #include "io/fail.hpp"
+#include "io/ingest/noise_coil_order.hpp"
 #include "io/ingest/spokes.hpp"
 
 namespace tactus::io {
@@ -91,26 +92,18 @@ class WithNoise final : public WrappedReader {
  public:
   WithNoise(std::unique_ptr<AcquisitionReader> scan, std::unique_ptr<AcquisitionReader> noise,
             std::filesystem::path path)
-      : WrappedReader(std::move(scan)), noise_(std::move(noise)), path_(std::move(path)) {
-    const std::vector<std::string>& measured = noise_->header().coil_names;
-    for (const std::string& name : header().coil_names) {
-      if (measured.empty() ||
-          std::ranges::count(measured, name) > 1) {  // then only their order tells them apart
-        channels_.clear();
-        break;
-      }
-      const auto found = std::ranges::find(measured, name);
-      if (found == measured.end())
-        fail_in(path_, "has no noise of the scan's coil {:?}; pass the one that belongs to it", name);
-      channels_.push_back(found - measured.begin());
-    }
-  }
+      : WrappedReader(std::move(scan)),
+        noise_(std::move(noise)),
+        path_(std::move(path)),
+        order_(on_behalf_of(path_, [this] {
+          return NoiseCoilOrder(noise_->header().coil_names, scan_->header().coil_names);
+        })) {}
 
   bool next(mrd::Acquisition& acquisition) override {
     while (noise_ && noise_->next(acquisition)) {
       if (!acquisition.header.has_any(mrd::kNoise)) continue;
       has_noise_ = true;
-      if (!channels_.empty()) reorder(acquisition);
+      on_behalf_of(path_, [&] { order_.apply(acquisition); });
       return true;
     }
     if (!has_noise_) fail_in(path_, "holds no noise scans");
@@ -119,25 +112,9 @@ class WithNoise final : public WrappedReader {
   }
 
  private:
-  void reorder(mrd::Acquisition& acquisition) {
-    mrd::AcquisitionHeader& header = acquisition.header;
-    values_.clear();
-    for (const std::size_t channel : channels_) {
-      if (channel >= header.active_channels)
-        fail_in(path_, "names more coils than its noise scans have; export it again");
-      const Complex* samples = acquisition.data + channel * acquisition.coil_stride;
-      values_.insert(values_.end(), samples, samples + header.number_of_samples);
-    }
-    header.active_channels = channels_.size();
-    header.channel_mask = {};
-    acquisition.data = values_.data();
-    acquisition.coil_stride = header.number_of_samples;
-  }
-
   std::unique_ptr<AcquisitionReader> noise_;
   std::filesystem::path path_;
-  std::vector<std::size_t> channels_;  ///< of the noise, for each of the scan's
-  std::vector<Complex> values_;
+  NoiseCoilOrder order_;
   bool has_noise_ = false;
 };
 

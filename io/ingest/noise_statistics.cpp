@@ -16,13 +16,32 @@ std::vector<int> channels_in(const ChannelMask& mask) {
   return channels;
 }
 
+/// The lower triangle L with L Lᴴ = `matrix`. A dead or repeated coil leaves its column zero.
+std::vector<ComplexOf<double>> semidefinite_cholesky(const std::vector<ComplexOf<double>>& matrix, int size) {
+  constexpr double kRounding = 1e-12;
+  std::vector<ComplexOf<double>> factor(matrix.size());
+  for (int column = 0; column < size; ++column) {
+    double pivot = 0;
+    for (int row = column; row < size; ++row) {
+      ComplexOf<double> rest = matrix[row * size + column];
+      for (int k = 0; k < column; ++k) rest = rest - factor[row * size + k] * conj(factor[column * size + k]);
+      if (row == column) {
+        if (rest.re <= kRounding * matrix[row * size + row].re) break;
+        pivot = std::sqrt(rest.re);
+      }
+      factor[row * size + column] = {rest.re / pivot, rest.im / pivot};
+    }
+  }
+  return factor;
+}
+
 }  // namespace
 
 std::vector<int> NoiseStatistics::places_of(int coils, const ChannelMask& mask) const {
   const std::vector<int> measured = channels_in(mask_);
   std::vector<int> places = channels_in(mask);
-  if (std::ssize(measured) == coils_ && std::ssize(places) == coils &&
-      std::ranges::includes(measured, places)) {
+  if (std::ssize(measured) == coils_ && std::ssize(places) == coils) {
+    if (!std::ranges::includes(measured, places)) return {};
     for (int& place : places) place = static_cast<int>(std::ranges::find(measured, place) - measured.begin());
     return places;
   }
@@ -55,11 +74,38 @@ void NoiseStatistics::add(const CoilSamples& noise, float dwell_time_us, Channel
   }
 }
 
+void NoiseStatistics::add(const mrd::Acquisition& noise) {
+  const mrd::AcquisitionHeader& header = noise.header;
+  const int samples = header.number_of_samples - header.discard_pre - header.discard_post;
+  if (samples <= 0 || header.active_channels == 0) return;
+  add({noise.data + header.discard_pre, header.active_channels, samples, noise.coil_stride},
+      header.sample_time_us, header.channel_mask);
+}
+
+bool NoiseStatistics::is_silent() const {
+  return std::ranges::all_of(sums_, [](auto sum) { return sum.re == 0; });
+}
+
+std::optional<mrd::Acquisition> NoiseStatistics::equivalent_readout(std::vector<Complex>& storage) const {
+  if (samples_ < coils_ || is_silent()) return std::nullopt;
+  const double scale = std::sqrt(static_cast<double>(coils_) / samples_);
+  storage.clear();
+  for (const auto& [re, im] : semidefinite_cholesky(sums_, coils_))
+    storage.push_back({static_cast<float>(re * scale), static_cast<float>(im * scale)});
+  mrd::Acquisition readout{.data = storage.data(), .coil_stride = static_cast<std::size_t>(coils_)};
+  mrd::AcquisitionHeader& header = readout.header;
+  header.version = 1;
+  header.flags = mrd::kNoise;
+  header.number_of_samples = header.available_channels = header.active_channels = coils_;
+  header.channel_mask = mask_;
+  if (bandwidth_sum_mhz_ > 0) header.sample_time_us = static_cast<float>(samples_ / bandwidth_sum_mhz_);
+  return readout;
+}
+
 std::vector<Complex> NoiseStatistics::covariance(int coils, ChannelMask mask, float dwell_time_us,
                                                  float relative_bandwidth) const {
-  const bool silent = std::all_of(sums_.begin(), sums_.end(), [](auto sum) { return sum.re == 0; });
   const std::vector<int> places = places_of(coils, mask);
-  if (places.empty() || samples_ < coils || silent) return {};
+  if (places.empty() || samples_ < coils || is_silent()) return {};
 
   // The receiver's filter passes only a part of the nominal bandwidth; the image lies in its flat middle.
   const bool timed = dwell_time_us > 0 && bandwidth_sum_mhz_ > 0;

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "io/ingest/readout.hpp"
+#include "io/mrd/acquisition.hpp"
 
 namespace tactus::io {
 
@@ -16,6 +18,8 @@ class NoiseStatistics {
  public:
   /// A dwell time of zero is unknown. A scan with another number of coils starts the statistics anew.
   void add(const CoilSamples& noise, float dwell_time_us, ChannelMask mask);
+  /// Leaves out the samples that the header marks as discarded.
+  void add(const mrd::Acquisition& noise);
 
   bool empty() const { return coils_ == 0; }
 
@@ -24,7 +28,12 @@ class NoiseStatistics {
   std::vector<Complex> covariance(int coils, ChannelMask mask, float dwell_time_us,
                                   float relative_bandwidth) const;
 
+  /// One noise scan, of as many samples as coils, that gives the same covariance as all the added ones. Its
+  /// samples lie in `storage`. Empty if the scans are too short or all zero.
+  std::optional<mrd::Acquisition> equivalent_readout(std::vector<Complex>& storage) const;
+
  private:
+  bool is_silent() const;
   /// The place of each of those among the noise scans' coils; empty if one is not there.
   std::vector<int> places_of(int coils, const ChannelMask& mask) const;
 

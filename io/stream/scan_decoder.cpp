@@ -89,7 +89,13 @@ void ScanDecoder::push_readout(const mrd::Message& message) {
     if (images_) fail("a readout follows X-ray frames; start a new scan for it");
     if (!header_ && bad_header_) std::rethrow_exception(bad_header_);
     if (!header_) fail("a readout comes before the XML header; send that first");
-    readouts_.emplace(*header_, *options_, notes_);
+    try {
+      readouts_.emplace(*header_, *options_, notes_);
+    } catch (const Error&) {
+      // The header of a noise measurement need not describe an image. Any other readout fails here again.
+      if (message.header<mrd::AcquisitionHeader>().has_any(mrd::kNoise)) return;
+      throw;
+    }
   }
   readouts_->push(message.acquisition(aligned_samples_));
 }

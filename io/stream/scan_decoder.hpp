@@ -30,6 +30,10 @@ class ScanDecoder {
   /// Call until false after each push() and flush(). Uses the storage of `frame` again.
   bool pop(Frame& frame);
 
+  /// Takes the configuration as complete. The first data do that by themselves.
+  void begin();
+  /// The protocol that the messages so far ask for.
+  const std::string& protocol() const { return configuration_.protocol; }
   bool has_begun() const { return options_.has_value(); }
   /// The readouts so far of the frame that `pop` gives next, or null.
   const Kspace* growing_frame() const { return readouts_ ? readouts_->growing_frame() : nullptr; }
@@ -40,7 +44,6 @@ class ScanDecoder {
  private:
   void configure(std::string_view text);
   void read_header(std::string_view xml);
-  void begin();
   void push_readout(const mrd::Message& message);
   void push_image(const mrd::Message& message);
 

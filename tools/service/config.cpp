@@ -75,6 +75,7 @@ void read_limits(const toml::node& node, Limits& limits) {
                     {"connections", whole(limits.connections, 1024)},
                     {"backlog_mib", whole(limits.backlog_mib, kPlenty)},
                     {"idle_seconds", whole(limits.idle_seconds, kPlenty)},
+                    {"noise_measurements", whole(limits.noise_measurements, 4096)},
                     {"jobs", whole(limits.jobs, kPlenty)},
                     {"stored_jobs", whole(limits.stored_jobs, kPlenty)},
                     {"upload_mib", whole(limits.upload_mib, kPlenty)},

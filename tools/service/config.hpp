@@ -22,6 +22,7 @@ struct Limits {
   int connections = 64;    ///< of each transport
   int backlog_mib = 1024;  ///< of a scan: received and not yet read, and again read and not yet recorded
   int idle_seconds = 300;
+  int noise_measurements = 256;
   int jobs = 64;  ///< unfinished ones
   int stored_jobs = 1000;
   int upload_mib = 4096;     ///< one array

@@ -8,6 +8,7 @@
 #include "io/stream/recorder.hpp"
 #include "tools/service/config.hpp"
 #include "tools/service/jobs/job_board.hpp"
+#include "tools/service/noise_store.hpp"
 #include "tools/service/protocol_shelf.hpp"
 #include "tools/service/scan_board.hpp"
 
@@ -55,6 +56,7 @@ struct Facilities {
   io::ZmqPublisher& publisher;
   io::IgtlServer* igtl;  ///< null without
   EndingRecorders& ending_recorders;
+  NoiseStore& noise_store;
   std::optional<JobBoard>& jobs;  ///< there from before the first client until after the last
 };
 

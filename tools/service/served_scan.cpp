@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "io/fail.hpp"
+#include "tools/service/gadgetron_dependencies.hpp"
 
 namespace tactus::service {
 
@@ -30,6 +31,23 @@ void ServedScan::take(const io::Packet& message) {
         "an error, a restart, or a message above the limit of {} MiB",
         facilities_.config.limits.message_mib);
   }
+  const bool wants_images = !names_noise_configuration(decoder_.protocol());
+  // As a readout, the stored noise gets into the recording, which then replays without the store.
+  if (const std::optional<io::Packet> stored = noise_.take(content, wants_images)) decode(*stored);
+  if (!wants_images && content.id() == MessageId::kAcquisition) {
+    decoder_.begin();
+    record(message);
+  } else if (is_noise_configuration_text(content)) {
+    std::string name;
+    io::mrd::append_name(name, kNoiseConfiguration);
+    decode(io::Packet::of(std::move(name)));
+  } else {
+    decode(message);
+  }
+}
+
+void ServedScan::decode(const io::Packet& message) {
+  const io::mrd::Message content(message.bytes);
   decoder_.push(content, message.owner);
   if (content.id() == MessageId::kImage) {
     unrecorded_image_ = message;
@@ -56,7 +74,8 @@ void ServedScan::complete(const io::Packet& close) {
   if (live_) live_->finish();
 }
 
-io::SourceOptions ServedScan::begin(const io::mrd::Configuration& configuration) {
+io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
+  if (names_noise_configuration(configuration.protocol)) configuration.protocol.clear();
   record_ = facilities_.board.open({configuration.name, transport_.name});
   request_.emplace(configuration, facilities_.config, facilities_.shelf, transport_.usual_overrun);
   link_.set_live(is_live());
@@ -201,17 +220,21 @@ std::vector<std::string> ServedScan::end(std::string error) {
   }
 
   std::vector<std::string> texts;
+  noise_.end(!error.empty());
   std::vector<std::string> notes = decoder_.notes();
+  notes.insert(notes.end(), noise_.notes().begin(), noise_.notes().end());
   if (record_) record_->with_facts([&](const ScanFacts& facts) { facts.walls.append_note(notes); });
   texts.reserve(notes.size());
   for (const std::string& note : notes) texts.push_back("INFO " + note);
   if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
+  if (!noise_.warning().empty()) texts.push_back("WARNING " + noise_.warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
   if (record_) {
     if (recorder_) end_recording();
     record_->with_facts([&](ScanFacts& facts) {
       facts.notes = notes;
       if (request_ && !request_->warning().empty()) facts.notes.push_back(request_->warning());
+      if (!noise_.warning().empty()) facts.notes.push_back(noise_.warning());
       if (facts.recording && !facts.recording->error.empty())
         texts.push_back("WARNING the recording has stopped early: " + facts.recording->error);
     });

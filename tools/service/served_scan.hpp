@@ -3,6 +3,7 @@
 #include "io/stream/scan_decoder.hpp"
 #include "tools/service/image_outlet.hpp"
 #include "tools/service/jobs/growing_job.hpp"
+#include "tools/service/scan_noise.hpp"
 #include "tools/service/scan_recording.hpp"
 
 namespace tactus::service {
@@ -24,7 +25,8 @@ class ServedScan {
   std::vector<std::string> end(std::string error);
 
  private:
-  io::SourceOptions begin(const io::mrd::Configuration& configuration);
+  void decode(const io::Packet& message);
+  io::SourceOptions begin(io::mrd::Configuration configuration);
   void record(const io::Packet& message);
   void change(const io::mrd::Assignments& changes);
   void take_asked_changes();
@@ -40,6 +42,7 @@ class ServedScan {
   io::Link& link_;
   Transport transport_;
   io::ScanDecoder decoder_;
+  ScanNoise noise_{facilities_.noise_store, facilities_.log};
   bool follows_failure_;  ///< so that a configuration without a protocol may be a change of the failed scan
   bool is_configured_ = false;
   std::optional<io::Packet> unrecorded_image_;  ///< until it has proved sound, so that the recording replays

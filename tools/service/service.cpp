@@ -65,8 +65,9 @@ class Service::Parts {
         board_(workshop_, log_, config_.limits.scans, [this](MetricsText& metrics) { write_jobs(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
-        facilities_{config_,           log_, drain_, shelf_, workshop_, board_, publisher_, igtl_.get(),
-                    ending_recorders_, jobs_} {}
+        facilities_{config_,           log_,         drain_,     shelf_,
+                    workshop_,         board_,       publisher_, igtl_.get(),
+                    ending_recorders_, noise_store_, jobs_} {}
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
@@ -170,6 +171,7 @@ class Service::Parts {
   io::ZmqPublisher publisher_;
   std::unique_ptr<io::IgtlServer> igtl_;
   EndingRecorders ending_recorders_;
+  NoiseStore noise_store_{config_.folder / "noise", config_.limits.noise_measurements, log_};
   std::optional<JobBoard> jobs_;
   const Facilities facilities_;
   std::atomic<sched::Time> last_watched_;

@@ -1,6 +1,7 @@
 #include "tools/service/session.hpp"
 
 #include "io/fail.hpp"
+#include "tools/service/gadgetron_dependencies.hpp"
 #include "tools/service/served_scan.hpp"
 
 namespace tactus::service {
@@ -67,6 +68,7 @@ class Session {
         answer(message);
         continue;
       }
+      if (!scan_ && takes_as_dependency_query(message)) continue;
       const io::Packet single{packet.owner, message.bytes(), packet.arrival};
       if (message.id() != MessageId::kClose) {
         scan().take(single);
@@ -85,7 +87,22 @@ class Session {
     std::string response;
     io::mrd::append_response(response, query,
                              query.text() == "ismrmrd::version" ? "1" : "Tactus " TACTUS_VERSION);
-    if (!link_.send(io::share(std::move(response)), kReplyPatience)) throw io::LinkLost();
+    reply(io::share(std::move(response)));
+  }
+
+  /// A dependency query is a configuration and a close, and no scan. A header between them is passed over.
+  bool takes_as_dependency_query(const io::mrd::Message& message) {
+    if (std::optional<std::string> response = answer_dependency_query(message, facilities_.noise_store)) {
+      reply(io::share(std::move(*response)));
+      is_in_query_ = true;
+      return true;
+    }
+    is_in_query_ = is_in_query_ && message.id() == MessageId::kHeader;
+    return is_in_query_;
+  }
+
+  void reply(const io::SharedBytes& message) {
+    if (!link_.send(message, kReplyPatience)) throw io::LinkLost();
   }
 
   void end_scan(const std::string& error) {
@@ -111,6 +128,7 @@ class Session {
   sched::Time last_heard_ = sched::Clock::now();
   bool has_failed_ = false;  ///< whether the last scan did
   bool is_closing_ = false;  ///< whether the last message was a close
+  bool is_in_query_ = false;
   std::optional<ServedScan> scan_;
 };
 

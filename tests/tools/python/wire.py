@@ -114,6 +114,8 @@ def read_message(read):
     if kind == 7:
         correlation, length = struct.unpack("<QQ", read(16))
         return kind, correlation, read(length)
+    if kind == 1019:
+        return kind, read(*struct.unpack("<Q", read(8)))
     assert kind == 1022
     head = read(198)
     meta = ElementTree.fromstring(read(*struct.unpack("<Q", read(8))))
