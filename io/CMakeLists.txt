@@ -78,6 +78,7 @@ tactus_layer(io
   ingest/encoding.cpp
   ingest/encoding_joiner.cpp
   ingest/frame_assembler.cpp
+  ingest/noise_coil_order.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
   ingest/plane_tracker.cpp
@@ -90,6 +91,7 @@ tactus_layer(io
   mrd/configuration.cpp
   mrd/frame_attributes.cpp
   mrd/image.cpp
+  mrd/measurement.cpp
   mrd/message.cpp
   mrd/scan_header.cpp
   net/address.cpp
@@ -98,6 +100,7 @@ tactus_layer(io
   net/socket_writer.cpp
   net/tcp_link.cpp
   net/tcp_listener.cpp
+  net/zmq_connections.cpp
   net/zmq_ingest.cpp
   net/zmq_port.cpp
   notes.cpp
