@@ -24,6 +24,7 @@ tactus_layer(io
   cfl/kspace_reader.cpp
   cfl/trajectory_file.cpp
   cfl/writers.cpp
+  detector/cine_times.cpp
   detector/defect_map.cpp
   detector/detector_reader.cpp
   detector/detector_source.cpp
@@ -36,6 +37,7 @@ tactus_layer(io
   dicom/data_set.cpp
   dicom/encoder.cpp
   dicom/frame_decoder.cpp
+  dicom/frame_placement.cpp
   dicom/image_attributes.cpp
   dicom/modules.cpp
   dicom/parser.cpp
@@ -76,7 +78,9 @@ tactus_layer(io
   ingest/cartesian_lines.cpp
   ingest/companion_files.cpp
   ingest/encoding.cpp
+  ingest/first_frame_timing.cpp
   ingest/frame_assembler.cpp
+  ingest/frame_clock.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
   ingest/readout_axis.cpp
@@ -109,6 +113,7 @@ tactus_layer(io
   picture/png_sink.cpp
   picture/window.cpp
   raw_writer.cpp
+  series_description.cpp
   stream/decoded_source.cpp
   stream/file_messages.cpp
   stream/image_ingest.cpp
@@ -124,6 +129,11 @@ tactus_layer(io
   tiff/reader.cpp
   tiff/sink.cpp
   tiff/tiff_file.cpp
+  time/calendar.cpp
+  time/image_clock.cpp
+  time/movie_times.cpp
+  time/period_meter.cpp
+  time/stamp_clock.cpp
   volume/dicom_series.cpp
   volume/dicom_volume.cpp
   volume/dicom_writer.cpp

@@ -24,6 +24,7 @@ struct SourceOptions {
   float log_decades = 2;  ///< of dose, from 0 to the full scale of logarithmic pixels that bring no table
   std::filesystem::path noise = {};  ///< an ISMRMRD file of noise scans
   ReadoutOptions readouts = {};
+  std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

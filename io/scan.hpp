@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -34,7 +35,9 @@ struct DetectorDescription {
   bool shown_inverted = false;              ///< whether the source asks to show much radiation as black
   std::array<float, 2> pixel_spacing_mm{};  ///< along a row, then along a column; zeros if unknown
   std::optional<double> frame_time_ms;
-  bool once_lossy = false;  ///< whether the pixels have been through lossy compression
+  bool once_lossy = false;       ///< whether the pixels have been through lossy compression
+  bool is_mr = false;            ///< whether these are finished MR images, and no X-ray frames
+  float slice_thickness_mm = 0;  ///< of finished images; 0 if unknown
 };
 
 /// Fixed for a whole scan.
@@ -49,6 +52,7 @@ struct ScanDescription {
   std::vector<Complex> noise_covariance;
   std::optional<DetectorDescription> detector;  ///< set for X-ray scans
   Study study;
+  std::string protocol = {};  ///< the name of the one that makes the images, once it is chosen
 };
 
 /// Frames with different keys are different movies and never mix.
@@ -78,6 +82,10 @@ struct FrameLabel {
   std::uint32_t measurement_uid = 0;
   std::uint32_t acquisition_time_stamp = 0;
   std::array<std::uint32_t, 3> physiology_time_stamp{};
+  std::optional<double> time_ms = {};  ///< from the start of the scan's first frame to that of this one
+  std::optional<double> time_of_day_ms = {};  ///< of its start, if the source has such a clock
+  std::optional<double> trigger_ms = {};      ///< from the last cardiac trigger to its start
+  std::optional<double> period_ms = {};       ///< of the scan, as far as the frames up to this one tell it
 };
 
 /// The readouts of one image.
@@ -111,10 +119,14 @@ inline const FrameLabel& label_of(const Frame& frame) {
   return std::visit([](const auto& either) -> const FrameLabel& { return either.label; }, frame);
 }
 
-/// The time from one frame like this to the next, if the scan states a plausible one.
+/// The time from one frame of the scan to the next, of whichever series, if a plausible one is known by now.
 inline std::optional<double> frame_period_ms(const ScanDescription& scan, const Frame& frame) {
-  std::optional<double> ms = scan.detector ? scan.detector->frame_time_ms : scan.repetition_time_ms;
-  if (ms && !scan.detector) *ms *= std::get<KspaceFrame>(frame).kspace.readouts();
+  std::optional<double> ms = label_of(frame).period_ms;
+  if (scan.detector && scan.detector->frame_time_ms && !(ms && scan.detector->is_mr))
+    ms = scan.detector->frame_time_ms;
+  // Simulated frames have passed no clock.
+  if (!ms && !scan.detector && scan.repetition_time_ms)
+    ms = *scan.repetition_time_ms * std::get<KspaceFrame>(frame).kspace.readouts();
   return ms && *ms >= 1e-3 && *ms <= 1e6 ? ms : std::nullopt;
 }
 

@@ -21,6 +21,11 @@ struct Study {
   std::string accession_number;
   std::string referring_physician;
   std::string frame_of_reference_uid;
+  // Of the input's own series. An output begins a new one, which is described after it.
+  std::string series_description = {};
+  std::string protocol_name = {};  ///< at the scanner
+  std::string series_date = {};
+  std::string series_time = {};
 };
 
 }  // namespace tactus::io

@@ -17,8 +17,9 @@ void TableFile::write(std::int64_t frame, const ImageView& row) {
   if (cells != cells_) fail_in(file_.path(), "the rows change their length, from {} to {}", cells_, cells);
   const SeriesKey& series = row.label.series;
   unwritten_ += fmt::format("{},{},{},{}", frame, series.slice, series.contrast, series.set);
-  if (period_ms_) {
-    const double time_s = static_cast<double>(frame) * *period_ms_ / 1000;
+  if (has_times_) {
+    const double time_s =
+        (period_ms_ ? static_cast<double>(frame) * *period_ms_ : row.label.time_ms.value_or(NAN)) / 1000;
     unwritten_ += std::isnan(time_s) ? "," : fmt::format(",{:.10g}", time_s);
   }
   for (const float value : row.pixels) unwritten_ += std::isnan(value) ? "," : fmt::format(",{}", value);
@@ -34,7 +35,7 @@ void TableFile::finish() {
 
 void TableFile::write_heading(const ImageView& row) {
   unwritten_ = "frame,slice,contrast,set";
-  if (period_ms_) unwritten_ += ",time_s";
+  if (has_times_) unwritten_ += ",time_s";
   for (int column = 0; column < row.width; ++column) {
     const std::string name =
         std::ssize(columns_) == row.width ? columns_[column] : fmt::format("value_{}", column);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,8 +16,12 @@ class TableFile {
   TableFile(std::filesystem::path path, std::vector<std::string> columns)
       : file_(std::move(path)), columns_(std::move(columns)) {}
 
-  /// Adds the column time_s, which stays empty without a period. Before the first row.
-  void add_times(std::optional<double> period_ms) { period_ms_ = period_ms.value_or(NAN); }
+  /// Adds the column time_s, by the period if there is one, else of the rows' own times. Before the first
+  /// row.
+  void add_times(std::optional<double> period_ms) {
+    has_times_ = true;
+    period_ms_ = period_ms;
+  }
   void write(std::int64_t frame, const ImageView& row);
   void finish();
 
@@ -27,6 +30,7 @@ class TableFile {
 
   PendingFile file_;
   std::vector<std::string> columns_;
+  bool has_times_ = false;
   std::optional<double> period_ms_;
   std::size_t cells_ = 0;
   std::string unwritten_;

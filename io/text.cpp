@@ -59,6 +59,13 @@ std::optional<double> parse_number(std::string_view text) {
                                                                             : std::nullopt;
 }
 
+std::string as_one_line(std::string text, std::size_t most_bytes) {
+  std::replace_if(
+      text.begin(), text.end(), [](unsigned char letter) { return letter == '\\' || letter < ' '; }, ' ');
+  while (most_bytes > 0 && most_bytes < text.size() && (text[most_bytes] & 0xC0) == 0x80) --most_bytes;
+  return text.substr(0, most_bytes);
+}
+
 std::string xml_escaped(std::string_view text) {
   std::string escaped;
   for (const unsigned char letter : text) {

@@ -24,6 +24,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 /// Empty unless the whole text is one finite number.
 std::optional<double> parse_number(std::string_view text);
 
+/// With spaces for control characters and backslashes, and cut between UTF-8 characters.
+std::string as_one_line(std::string text, std::size_t most_bytes);
+
 /// As the text of an XML element.
 std::string xml_escaped(std::string_view text);
 

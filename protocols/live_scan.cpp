@@ -104,10 +104,14 @@ int LiveScan::site_of(const io::Frame& frame) {
   return site_of_slice_.try_emplace(io::label_of(frame).series.slice, next).first->second;
 }
 
-void LiveScan::warm_up() {
-  feed_.flush();
+void LiveScan::follow_period() {
   if (const auto ms = io::frame_period_ms(description_, next_frame()))
     feed_.expect_period(sched::from_ms(*ms));
+}
+
+void LiveScan::warm_up() {
+  feed_.flush();
+  follow_period();
   const std::optional<Duration> period = feed_.pace().period();
   const long held_images = feed_options_.delay && period ? *feed_options_.delay / *period + 1 : 0;
   if (held_images > kMostHeldImages) {
@@ -185,7 +189,7 @@ void LiveScan::push(sched::Time arrival) {
   next_buffer().tuned = tuned_;
   const int site = next_buffer().site = site_of(next_frame());
   if (!io::gives_image(next_frame())) return feed_.push(arrival, sched::FrameRole::kCalibration, site);
-  if (!is_warm_) warm_up();
+  is_warm_ ? follow_period() : warm_up();
   const bool is_essential = essential_frames_left_ > 0;
   if (is_essential) --essential_frames_left_;
   feed_.push(arrival, is_essential ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary, site);

@@ -66,6 +66,7 @@ class LiveScan : private sched::FrameWork {
   FrameBuffer& next_buffer() { return memory_->buffers[feed_.buffer()]; }
   FrameSlot& slot_at(int slot) { return memory_->sites[site_of_slot_[slot]].slots[slot]; }
   int site_of(const io::Frame& frame);
+  void follow_period();
   void seek_admission();
   sched::FrameCosts rehearse(int site, const io::Frame& frame);
   void fill_slots(int count);

@@ -112,11 +112,16 @@ std::vector<Setting> scan_settings() {
        {"drop", "wait"},
        {},
        "What a paced scan does when it falls behind: cut iterations and then drop frames, or wait."},
+      {"tick_ms",
+       "auto",
+       {"auto"},
+       Numbers{1e-6, 1000}.in("ms"),
+       "The unit of the input's time stamps; auto goes by the vendor, or by the header's timing."},
       {"period_ms",
        "auto",
        {"auto"},
        Numbers{0.001, 1e6}.in("ms"),
-       "The time between a paced scan's frames; auto goes by the header."},
+       "The time between a paced scan's frames; auto goes by the time stamps and the header."},
       {"deadline_ms",
        "auto",
        {"auto"},
@@ -195,6 +200,7 @@ io::SourceOptions Protocol::source_options() const {
   if (settings.text("intensity") == "linear") options.intensity = io::IntensityScale::kLinear;
   if (settings.text("intensity") == "log") options.intensity = io::IntensityScale::kLogarithmic;
   if (settings.text("intensity") == "picture") options.intensity = io::IntensityScale::kPicture;
+  options.tick_ms = settings.number("tick_ms");
   options.log_decades = *settings.number("log_decades");
   options.readouts = {spoke_order(settings),
                       static_cast<int>(settings.number("spokes_per_frame").value_or(0)),

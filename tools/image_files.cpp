@@ -12,7 +12,9 @@ namespace tactus::tools {
 
 namespace fs = std::filesystem;
 
-void check_outputs_for(const io::SourceOptions& input, const std::vector<std::string>& paths) {
+void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
+                       const std::vector<std::string>& paths) {
+  if (!scan.detector || scan.detector->is_mr) return;
   for (const std::string& path : paths) {
     if (input.intensity == io::IntensityScale::kPicture && io::lower_case(path).ends_with(".dcm"))
       io::fail_in<UsageError>(path, "would call these images X-ray frames; write an .h5 or .tif file");
@@ -29,13 +31,19 @@ ImageFiles::ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::S
   for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(outputs_.stage(path), scan_));
 }
 
-void ImageFiles::write(const io::ImageView& image) {
+void ImageFiles::complete_time(std::int64_t frame, io::FrameLabel& label) const {
+  if (!label.time_ms && period_ms_) label.time_ms = static_cast<double>(frame) * *period_ms_;
+}
+
+void ImageFiles::write(std::int64_t frame, io::ImageView image) {
+  complete_time(frame, image.label);
   for (const auto& sink : sinks_) sink->write(image);
 }
 
 void ImageFiles::write_further(const std::string& name, const std::vector<std::string>& columns,
-                               std::int64_t frame, const io::ImageView& image) {
+                               std::int64_t frame, io::ImageView image) {
   if (paths_.empty()) return;
+  complete_time(frame, image.label);
   if (image.height > 1) {
     if (!further_sinks_.contains(name))
       further_sinks_.emplace(

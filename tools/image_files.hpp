@@ -9,8 +9,9 @@
 
 namespace tactus::tools {
 
-/// Throws UsageError if MR or ultrasound images would be written as X-ray DICOM.
-void check_outputs_for(const io::SourceOptions& input, const std::vector<std::string>& paths);
+/// Throws UsageError if finished images other than MR would be written as X-ray DICOM.
+void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
+                       const std::vector<std::string>& paths);
 
 /// The files of a scan's images. A protocol's further outputs go beside the first: out.h5 gets out_NAME.h5,
 /// or out_NAME.csv for what is one row high.
@@ -20,11 +21,11 @@ class ImageFiles {
   ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
              std::vector<std::string> inputs, std::vector<std::string> other_outputs);
 
-  /// For the times in a table of walls.
+  /// The setting's. It times a table of walls, and the images of a scan that has no times of its own.
   void set_period_ms(std::optional<double> period_ms) { period_ms_ = period_ms; }
-  void write(const io::ImageView& image);
+  void write(std::int64_t frame, io::ImageView image);
   void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
-                     const io::ImageView& image);
+                     io::ImageView image);
   /// Completes the files, which leaves it to publish them.
   void finish();
 
@@ -32,6 +33,7 @@ class ImageFiles {
   const protocols::WallCount& walls() const { return walls_; }
 
  private:
+  void complete_time(std::int64_t frame, io::FrameLabel& label) const;
   /// Returns where to write it.
   std::filesystem::path add_path(const std::string& name, const std::string& extension);
 

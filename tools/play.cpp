@@ -19,9 +19,13 @@ void play_paced(const ReadFrame& read, protocols::LiveScan& scan, const PacingHo
       }
       hooks.sleep_until(due);
       // A scanner that has been held up does not catch up in a burst.
-      due = std::max(due, sched::Clock::now() - *period / 2) + *period;
+      due = std::max(due, sched::Clock::now() - *period / 2);
+      scan.push(sched::Clock::now());
+      period = scan.pace().period();  // the frame may have corrected it
+      due += *period;
+    } else {
+      scan.push(sched::Clock::now());
     }
-    scan.push(sched::Clock::now());
   }
 }
 

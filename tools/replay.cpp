@@ -95,8 +95,9 @@ class Replay {
     report_.input = arguments.operands.front();
     report_.scan = source_->description();
     report_.protocol = settings_.protocol_for(report_.scan, source_->changed_settings());
+    report_.scan.protocol = report_.protocol.name;
     refuse_clashing_paths(report_.protocol.files(), output_paths(arguments));
-    check_outputs_for(report_.protocol.source_options(), arguments.all("output"));
+    check_outputs_for(report_.protocol.source_options(), report_.scan, arguments.all("output"));
     devices_ = select_devices(arguments.text("devices"));
     if (value_in(given_settings(arguments), "split").empty()) fit_recorded_split();
     placement_ =
@@ -108,8 +109,7 @@ class Replay {
     inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory"), arguments.text("noise")});
     files_.emplace(outputs, arguments.all("output"), report_.scan, inputs,
                    std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
-    const std::optional<double> period_ms = report_.protocol.settings.number("period_ms");
-    files_->set_period_ms(period_ms ? period_ms : io::frame_period_ms(report_.scan, *first_frame_));
+    files_->set_period_ms(report_.protocol.settings.number("period_ms"));
   }
 
   ReplayReport run(protocols::Timing timing, bool is_paced) {
@@ -197,7 +197,7 @@ class Replay {
     if (report_.frames++ == 0) report_.setup_ms = watch_.elapsed_ms();
     report_.matrix = {slot.image.width, slot.image.height};
     const Stopwatch watch;
-    files_->write(slot.image);
+    files_->write(frame, slot.image);
     for (const protocols::FurtherOutput& output : slot.further)
       files_->write_further(output.name, output.array.columns, frame,
                             output.view(slot.image.label, scratch_));

@@ -36,13 +36,13 @@ int replay_remotely(const Arguments& arguments) {
   }
   const InterruptGuard interrupts;
   const tactus::client::Script script = tactus::client::write_script(arguments);
-  const tactus::client::Preview preview(script);
+  const tactus::client::Preview preview(script, arguments);
   const io::ScanDescription& scan = preview.scan;
   OutputSet outputs(interrupts);
   ImageFiles files(
       outputs, arguments.all("output"), scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
-  files.set_period_ms(preview.period_ms_under(script));
+  files.set_period_ms(tactus::client::stated_period_ms(script));
   service::JobClient job(arguments, interrupts);
   tactus::client::BurstReader bursts(open_input(script), script);
   job.run({{"kind", "replay"}, {"messages", upload_messages(job, bursts)}});

@@ -79,14 +79,14 @@ int send(const Arguments& arguments) {
   check_send_usage(arguments);
   const InterruptGuard interrupts;
   client::Script script = client::write_script(arguments);
-  const client::Preview preview(script);
+  const client::Preview preview(script, arguments);
   const client::Pacing pacing = choose_pacing(arguments, preview.period_ms, script.configuration.settings);
   OutputSet outputs(interrupts);
   ImageFiles files(
       outputs, arguments.all("output"), preview.scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")},
       {arguments.text("report"), arguments.text("latencies")});
-  files.set_period_ms(preview.period_ms_under(script));
+  files.set_period_ms(client::stated_period_ms(script));
   client::Replies replies(files, preview.scan);
   client::BurstReader bursts(open_input(script), script);
 

@@ -5,9 +5,11 @@
 #include <map>
 #include <utility>
 
+#include "io/detector/cine_times.hpp"
 #include "io/fail.hpp"
 #include "io/holding.hpp"
 #include "io/limits.hpp"
+#include "io/time/image_clock.hpp"
 
 namespace tactus::io {
 namespace {
@@ -22,7 +24,11 @@ class DetectorSource : public FrameSource {
         reader_(open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
-    if (!header_.finished_modality.empty() && !takes_pictures()) {
+    // Frames that become messages are timed by whoever decodes those.
+    if (series != Series::kAlways) clock_.emplace(options_, header_.detector.frame_time_ms);
+    // As messages, MR images are ISMRMRD images like any others.
+    const bool is_converted = header_.detector.is_mr && series == Series::kAlways;
+    if (!header_.finished_modality.empty() && !takes_pictures() && !is_converted) {
       fail_in(
           path_,
           "holds finished {} images, not X-ray frames; pass raw data or an X-ray run, or choose a protocol "
@@ -32,9 +38,11 @@ class DetectorSource : public FrameSource {
     description_.matrix_x = header_.first.matrix.width;
     description_.matrix_y = header_.first.matrix.height;
     DetectorDescription& detector = description_.detector.emplace(header_.detector);
+    detector.is_mr = detector.is_mr && keeps_series_;
     detector.full_scale = decoder_.full_scale(detector.full_scale);
     description_.field_of_view_mm = {description_.matrix_x * detector.pixel_spacing_mm[0],
-                                     description_.matrix_y * detector.pixel_spacing_mm[1], 0};
+                                     description_.matrix_y * detector.pixel_spacing_mm[1],
+                                     keeps_series_ ? detector.slice_thickness_mm : 0};
     description_.study = header_.study;
     coding_ = header_.first.coding;
   }
@@ -52,11 +60,12 @@ class DetectorSource : public FrameSource {
     }
     has_frames_ = true;
     check_like_first(target);
-    if (!keeps_series_) target.label.series = {};
-    if (!header_.finished_modality.empty()) {
-      target.label.series.slice = number_of(target.label.geometry.position_mm, slices_);
-      target.label.series.contrast = number_of(storage_.contrast, contrasts_);
+    if (!keeps_series_) {
+      target.label.series = {};
+      target.label.geometry = {};
     }
+    if (!header_.finished_modality.empty()) complete_label(target.label);
+    if (clock_ && target.exposure == Exposure::kImage) clock_->set_times(target.label);
     if (storage_.coding != coding_) {
       coding_ = storage_.coding;
       decoder_ = choose_decoder(coding_);
@@ -70,12 +79,28 @@ class DetectorSource : public FrameSource {
     return true;
   }
 
+  void expect_period(std::optional<double> period_ms) { clock_->expect_period(period_ms); }
   const ScanDescription& description() const override { return description_; }
   double progress() const override { return reader_->progress(); }
   std::vector<std::string> notes() const override { return notes_.lines(); }
 
  private:
   bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
+
+  /// Gives a finished DICOM image the counters and time stamps that an MRD image has.
+  void complete_label(FrameLabel& label) {
+    const SliceGeometry& geometry = label.geometry;
+    label.series.slice =
+        number_of({geometry.position_mm, geometry.read_direction, geometry.phase_direction}, slices_);
+    label.series.contrast = number_of(storage_.contrast, contrasts_);
+    if (!label.time_ms) label.time_ms = cine_times_.time_ms(label, label.time_of_day_ms);
+    const auto ticks = [&](std::optional<double> ms) {
+      const double tick_ms = options_.tick_ms.value_or(kUsualTickMs);
+      return static_cast<std::uint32_t>(std::llround(std::max(0.0, ms.value_or(0)) / tick_ms));
+    };
+    label.acquisition_time_stamp = ticks(label.time_of_day_ms);
+    label.physiology_time_stamp[0] = ticks(label.trigger_ms);
+  }
 
   /// DICOM has no counters of slices and contrasts.
   template <class Key>
@@ -148,7 +173,7 @@ class DetectorSource : public FrameSource {
   OpenDetectorReader* open_;
   SourceOptions options_;
   bool keeps_series_;
-  std::map<std::array<float, 3>, int> slices_;
+  std::map<std::array<std::array<float, 3>, 3>, int> slices_;  // by position and directions
   std::map<std::string, int> contrasts_;
   Notes notes_;
   std::unique_ptr<DetectorReader> reader_;
@@ -156,11 +181,22 @@ class DetectorSource : public FrameSource {
   CountDecoder decoder_;
   PixelCoding coding_;  // as the file states it, for which `decoder_` was chosen
   ScanDescription description_;
+  CineTimes cine_times_;
+  std::optional<ImageClock> clock_;
   DetectorFrame stored_;
   FrameStorage storage_;
   std::uint16_t images_ = 0;  // wraps, as the label's field must
   bool has_frames_ = false;
 };
+
+/// Reads on until a series of finished images recurs.
+std::optional<double> find_period_ms(DetectorSource& source) {
+  Frame frame;
+  for (std::size_t count = 0; count <= kMaxSeries && source.next(frame); ++count) {
+    if (label_of(frame).period_ms) break;
+  }
+  return label_of(frame).period_ms;
+}
 
 }  // namespace
 
@@ -174,6 +210,10 @@ std::unique_ptr<FrameSource> open_detector_source(const std::filesystem::path& p
   auto source = std::make_unique<DetectorSource>(path, open, options, series);
   if (!options.trajectory.empty()) {
     fail_in<UsageError>(path, "X-ray frames have no trajectory; leave out --trajectory");
+  }
+  if (source->description().detector->is_mr && series != Series::kAlways) {
+    DetectorSource ahead(path, open, options, series);
+    source->expect_period(find_period_ms(ahead));
   }
   return source;
 }

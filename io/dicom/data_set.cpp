@@ -1,6 +1,8 @@
 #include "io/dicom/data_set.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "io/text.hpp"
 
@@ -19,9 +21,10 @@ std::vector<Value> binary_values(const DataSet& attributes, Tag tag) {
 const DataSet* find_in_groups(std::span<const DataSet> groups, std::size_t index, Tag tag) {
   if (index >= groups.size()) return nullptr;
   if (groups[index].elements.contains(tag.id)) return &groups[index];
-  for (const Tag macro : {kFramePixelProperties, kPixelMeasures, kPixelValueTransformation, kPlanePosition,
-                          kPlaneOrientation, kPositionerPosition, kXrayGeometry, kPatientOrientationInFrame,
-                          kTablePosition, kIsocentreReference, kFrameContent, kMrEcho, kMrImageFrameType}) {
+  for (const Tag macro :
+       {kFramePixelProperties, kPixelMeasures, kPixelValueTransformation, kPlanePosition, kPlaneOrientation,
+        kPositionerPosition, kXrayGeometry, kPatientOrientationInFrame, kTablePosition, kIsocentreReference,
+        kFrameContent, kMrEcho, kMrImageFrameType, kCardiacSynchronization}) {
     for (const DataSet& item : groups[index].items(macro)) {
       if (item.elements.contains(tag.id)) return &item;
     }
@@ -43,11 +46,10 @@ std::vector<double> DataSet::numbers(Tag tag) const {
       values.push_back(tag.vr == "SS" ? static_cast<std::int16_t>(word) : word);
     return values;
   }
-  if (tag.vr == "FL") {
-    for (const float value : binary_values<float>(*this, tag)) {
-      if (!std::isfinite(value)) return {};
-      values.push_back(value);
-    }
+  if (tag.vr == "FL" || tag.vr == "FD") {
+    if (tag.vr == "FD") values = binary_values<double>(*this, tag);
+    if (tag.vr == "FL") std::ranges::copy(binary_values<float>(*this, tag), std::back_inserter(values));
+    if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) values.clear();
     return values;
   }
   for (const std::string_view piece : split(text(tag), "\\")) {

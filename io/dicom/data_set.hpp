@@ -21,7 +21,7 @@ struct DataSet {
 
   /// Without its padding.
   std::string_view text(Tag tag) const;
-  /// Of a tag whose VR is DS, IS, US, SS or FL. None if one is unreadable.
+  /// Of a tag whose VR is DS, IS, US, SS, FL or FD. None if one is unreadable.
   std::vector<double> numbers(Tag tag) const;
   std::optional<double> number(Tag tag) const;
   std::vector<std::uint16_t> words(Tag tag) const;

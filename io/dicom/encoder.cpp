@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <random>
 
@@ -20,6 +21,8 @@ std::string encode_numbers(std::string_view vr, std::initializer_list<double> nu
       if (!value.empty()) value += '\\';
       // Nine digits hold any float, within the 16 characters allowed.
       value += vr == "DS" ? fmt::format("{:.9g}", number) : std::to_string(std::llround(number));
+    } else if (vr == "FD") {
+      value += little_endian(std::bit_cast<std::uint64_t>(number), 8);
     } else {
       value += little_endian(std::llround(number), vr == "UL" ? 4 : 2);
     }

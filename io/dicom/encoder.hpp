@@ -19,7 +19,7 @@ struct Attribute {
   Attribute(Tag tag);
   /// Several values are separated by backslashes.
   Attribute(Tag tag, std::string_view text);
-  /// Of a tag whose VR is DS, IS, US, SS or UL.
+  /// Of a tag whose VR is DS, IS, US, SS, UL or FD.
   Attribute(Tag tag, std::initializer_list<double> numbers);
   Attribute(Tag tag, Tag pointed_at);
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "io/dicom/frame_placement.hpp"
 #include "io/dicom/study_tags.hpp"
 #include "io/fail.hpp"
-#include "io/text.hpp"
 
 namespace tactus::io::dicom {
 namespace {
@@ -105,28 +105,17 @@ std::array<float, 2> read_spacing_mm(const DataSet& attributes) {
   return {};
 }
 
-/// Since midnight, from the YYYYMMDDHHMMSS.FFFFFF of a frame's functional groups.
-double acquisition_time_ms(const DataSet& groups) {
-  if (groups.items(kFrameContent).empty()) return NAN;
-  std::string_view text = groups.items(kFrameContent).front().text(kFrameAcquisitionDateTime);
-  text = text.substr(0, text.find_first_of("+-"));
-  if (text.size() < 14) return NAN;
-  const auto part = [&](std::size_t start, std::size_t count) {
-    return parse_number(text.substr(start, count)).value_or(NAN);
-  };
-  return 1000 * (3600 * part(8, 2) + 60 * part(10, 2) + part(12, text.size()));
-}
-
 std::optional<double> read_frame_time_ms(const DataSet& attributes) {
   const std::vector<double> steps_ms = attributes.numbers(kFrameTimeVector);  // the first is 0
-  const std::span<const DataSet> frames = attributes.items(kPerFrameGroups);
+  const int last = static_cast<int>(attributes.items(kPerFrameGroups).size()) - 1;
+  const auto acquired_ms = [&](int frame) {
+    return read_acquisition_time_ms(attributes, frame).value_or(NAN);
+  };
   for (const double candidate_ms : {
            attributes.number(kFrameTime).value_or(0),
            steps_ms.size() < 2 ? 0
                                : std::reduce(steps_ms.begin() + 1, steps_ms.end()) / (steps_ms.size() - 1),
-           frames.size() < 2 ? 0
-                             : (acquisition_time_ms(frames.back()) - acquisition_time_ms(frames.front())) /
-                                   (frames.size() - 1),
+           last < 1 ? 0 : (acquired_ms(last) - acquired_ms(0)) / last,
            1000 / attributes.number(kCineRate).value_or(0),
            1000 / attributes.number(kDisplayFrameRate).value_or(0),
        }) {
@@ -186,8 +175,15 @@ DetectorHeader read_header(const std::filesystem::path& path, const DataSet& att
                      .shown_inverted = shows_low_as_white(attributes) != coding.falls_with_dose,
                      .pixel_spacing_mm = read_spacing_mm(attributes),
                      .frame_time_ms = read_frame_time_ms(attributes),
-                     .once_lossy = attributes.text(kLossyCompression) == "01"};
+                     .once_lossy = attributes.text(kLossyCompression) == "01",
+                     .is_mr = modality == "MR"};
+  const double thickness_mm = holder_of(attributes, kSliceThickness).number(kSliceThickness).value_or(0);
+  if (thickness_mm > 0 && thickness_mm < 1e7) header.detector.slice_thickness_mm = thickness_mm;
   for (const auto& [tag, text] : kStudyTags) header.study.*text = attributes.text(tag);
+  header.study.series_description = attributes.text(kSeriesDescription);
+  header.study.protocol_name = attributes.text(kProtocolName);
+  header.study.series_date = attributes.text(kSeriesDate);
+  header.study.series_time = attributes.text(kSeriesTime);
   header.series_uid = attributes.text(kSeriesUid);
   header.instance_number = integer(attributes, kInstanceNumber, 0);
   if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM")

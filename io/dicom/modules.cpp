@@ -2,10 +2,14 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
+#include <cmath>
 #include <ctime>
 #include <iterator>
 
 #include "io/dicom/study_attributes.hpp"
+#include "io/series_description.hpp"
+#include "io/time/calendar.hpp"
 
 namespace tactus::io::dicom {
 namespace {
@@ -42,6 +46,7 @@ Attributes movie_attributes(const Movie& movie) {
   const bool once_lossy = movie.scan.detector && movie.scan.detector->once_lossy;
   return common_attributes(movie.shape.width, movie.shape.height) +
          Attributes{{kInstanceNumber, {1}},
+                    {kSeriesDescription, series_description(movie.scan)},
                     {kNumberOfFrames, std::to_string(movie.frames)},
                     {kPixelRepresentation, {0.0}},
                     {kLossyCompression, once_lossy ? "01" : "00"}};
@@ -66,8 +71,23 @@ Attributes window(const Window& chosen) {
 /// Between rows first.
 Attribute spacing(Tag tag, std::array<float, 2> spacing_mm) { return {tag, {spacing_mm[1], spacing_mm[0]}}; }
 
-Attributes angiography_attributes(const Movie& movie) {
+/// One frame time, or each frame's own if they differ, as after dropped frames.
+Attributes frame_increments(const Movie& movie) {
   constexpr double kUsualFrameTimeMs = 40;  // one is required
+  constexpr std::size_t kMostValueBytes = UINT16_MAX - 1;
+  const double usual_ms = movie.times.usual_interval_ms().value_or(kUsualFrameTimeMs);
+  if (movie.series.size() == 1) {
+    std::vector<double> intervals_ms = movie.times.intervals_ms(*movie.series.begin(), usual_ms);
+    intervals_ms.pop_back();
+    const std::string vector = fmt::format("0\\{:.7g}", fmt::join(intervals_ms, "\\"));
+    const auto differs = [&](double ms) { return std::abs(ms - usual_ms) > 0.01 * usual_ms; };
+    if (vector.size() <= kMostValueBytes && std::ranges::any_of(intervals_ms, differs))
+      return {{kFrameTimeVector, vector}, {kFrameIncrementPointer, kFrameTimeVector}};
+  }
+  return {{kFrameTime, {usual_ms}}, {kFrameIncrementPointer, kFrameTime}};
+}
+
+Attributes angiography_attributes(const Movie& movie) {
   Attributes attributes{{kImageType, R"(DERIVED\PRIMARY\SINGLE PLANE)"},
                         {kModality, "XA"},
                         {kPatientOrientation},
@@ -78,8 +98,6 @@ Attributes angiography_attributes(const Movie& movie) {
                         {kPositionerMotion},
                         {kPositionerPrimaryAngle},
                         {kPositionerSecondaryAngle},
-                        {kFrameTime, {frame_time_ms(movie.scan).value_or(kUsualFrameTimeMs)}},
-                        {kFrameIncrementPointer, kFrameTime},
                         // Also for transmission, since the standard allows no rescale with LIN.
                         {kIntensityRelationship, "DISP"}};
   if (movie.shape.has_spacing()) {
@@ -88,7 +106,7 @@ Attributes angiography_attributes(const Movie& movie) {
     }
   }
   if (movie.shape.kind != ImageKind::kDisplay) attributes = attributes + rescale(movie);
-  return attributes + window(movie.window);
+  return attributes + frame_increments(movie) + window(movie.window);
 }
 
 /// Enhanced MR requires a geometry, also where the source has none.
@@ -163,8 +181,17 @@ std::string encode_file(std::string_view class_uid, const Attributes& attributes
 
 }  // namespace
 
+double start_ms(const Study& study, const FrameLabel& label) {
+  std::optional<double> day_ms = parse_date_ms(study.series_date);
+  if (!day_ms) day_ms = parse_date_ms(study.date);
+  if (!day_ms) day_ms = parse_date_ms(fmt::format("{:%Y%m%d}", fmt::localtime(std::time(nullptr))));
+  if (label.time_of_day_ms) return *day_ms + *label.time_of_day_ms - label.time_ms.value_or(0);
+  const std::optional<double> series_ms = parse_time_of_day_ms(study.series_time);
+  return *day_ms + series_ms.value_or(parse_time_of_day_ms(study.time).value_or(0));
+}
+
 std::string encode_start(const Movie& movie) {
-  const bool xray = is_xray(movie.shape.kind);
+  const bool xray = !movie.is_mr();
   return encode_file(xray ? kXrayAngiographicImage : kEnhancedMrImage,
                      study_attributes(movie.scan.study, !xray) + movie_attributes(movie) +
                          (xray ? angiography_attributes(movie) : mr_attributes(movie)));
@@ -186,14 +213,24 @@ Attributes frame_groups(const Movie& movie, const FrameLabel& label, std::size_t
     return label.geometry.position_mm[axis] - center_x * spacing_mm[0] * along_row[axis] -
            center_y * spacing_mm[1] * along_column[axis];
   };
-  return {nested(kFrameContent, {{kStackId, fmt::format("{}", stack)},
-                                 {kInStackPosition, {slice}},
-                                 {kTemporalPosition, {time}},
-                                 {kDimensionIndexValues, {stack, slice, time}}}),
-          nested(kPlanePosition, {{kImagePosition, {corner_mm(0), corner_mm(1), corner_mm(2)}}}),
-          nested(kPlaneOrientation, {{kImageOrientation,
-                                      {along_row[0], along_row[1], along_row[2], along_column[0],
-                                       along_column[1], along_column[2]}}})};
+  Attributes content{{kStackId, fmt::format("{}", stack)},
+                     {kInStackPosition, {slice}},
+                     {kTemporalPosition, {time}},
+                     {kDimensionIndexValues, {stack, slice, time}}};
+  if (movie.times.are_known()) {
+    const std::string began = format_date_time(movie.start_ms + *label.time_ms);
+    content = content + Attributes{{kFrameAcquisitionDateTime, began}, {kFrameReferenceDateTime, began}};
+  }
+  Attributes groups{nested(kFrameContent, content),
+                    nested(kPlanePosition, {{kImagePosition, {corner_mm(0), corner_mm(1), corner_mm(2)}}}),
+                    nested(kPlaneOrientation, {{kImageOrientation,
+                                                {along_row[0], along_row[1], along_row[2], along_column[0],
+                                                 along_column[1], along_column[2]}}})};
+  // All frames have the same groups, and a scanner's delay of 0 cannot be told from none.
+  if (movie.has_triggers)
+    groups.push_back(
+        nested(kCardiacSynchronization, {{kNominalTriggerDelay, {label.trigger_ms.value_or(0)}}}));
+  return groups;
 }
 
 Attributes series_attributes(const CtSeries& series) {

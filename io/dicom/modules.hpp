@@ -9,6 +9,7 @@
 #include "io/dicom/encoder.hpp"
 #include "io/image_shape.hpp"
 #include "io/picture/window.hpp"
+#include "io/time/movie_times.hpp"
 #include "kernels/volume.hpp"
 
 namespace tactus::io::dicom {
@@ -21,11 +22,19 @@ struct Movie {
   ScanDescription scan;
   ImageShape shape;
   std::size_t frames = 0;
-  std::set<SeriesKey> series;
-  Window window;
+  std::set<SeriesKey> series = {};
+  Window window = {};
   double slope = 1;  ///< value = slope · stored + intercept
   double intercept = 0;
+  MovieTimes times{scan};
+  double start_ms = 0;  ///< of the scan's first frame, since 1970 in its local time
+  bool has_triggers = false;
+
+  bool is_mr() const { return !is_xray(shape.kind) || (scan.detector && scan.detector->is_mr); }
 };
+
+/// When the scan's first frame began, by an image's label, or else by the series, the study or today's date.
+double start_ms(const Study& study, const FrameLabel& label);
 
 /// The file's preamble, and the attributes up to the groups of each frame or, without those, the pixel data.
 std::string encode_start(const Movie& movie);

@@ -149,6 +149,7 @@ void Parser::read_value(const Header& header, Syntax syntax, DataSet* parent, in
   if (syntax.big_endian && (header.vr == "US" || header.vr == "SS" || header.vr == "OW"))
     swap_byte_order(bytes, 2);
   if (syntax.big_endian && header.vr == "FL") swap_byte_order(bytes, 4);
+  if (syntax.big_endian && header.vr == "FD") swap_byte_order(bytes, 8);
 }
 
 void Parser::read_items(std::uint32_t length, Syntax syntax, std::vector<DataSet>* items, int depth) {

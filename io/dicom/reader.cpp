@@ -1,8 +1,9 @@
-#include <algorithm>
 #include <cmath>
 
 #include "io/dicom/frame_decoder.hpp"
+#include "io/dicom/frame_placement.hpp"
 #include "io/fail.hpp"
+#include "io/time/calendar.hpp"
 
 namespace tactus::io {
 namespace dicom {
@@ -21,7 +22,8 @@ class Reader : public DetectorReader {
   Reader(const std::filesystem::path& path, Notes& notes)
       : notes_(notes),
         decoder_(std::make_unique<FrameDecoder>(path)),
-        header_(read_header(path, decoder_->attributes(), decoder_->layout(), notes)) {
+        header_(read_header(path, decoder_->attributes(), decoder_->layout(), notes)),
+        steps_ms_(decoder_->attributes().numbers(kFrameTimeVector)) {
     header_.detector.once_lossy = header_.detector.once_lossy || decoder_->is_lossy();
     if (!header_.finished_modality.empty() && decoder_->layout().frames > 1)  // each has a place of its own
       decoder_ = std::make_unique<FrameDecoder>(path, Parser::Items::kAll);
@@ -42,11 +44,13 @@ class Reader : public DetectorReader {
     const float temperature_c = attributes.number(kDetectorTemperature).value_or(NAN);
     if (std::isfinite(temperature_c)) frame.temperature_c = temperature_c;
     if (!header_.finished_modality.empty()) {
-      const std::vector<double> position_mm =
-          holder_of(attributes, kImagePosition, index).numbers(kImagePosition);
-      if (position_mm.size() == 3) std::ranges::copy(position_mm, frame.label.geometry.position_mm.begin());
+      frame.label.geometry = read_geometry(attributes, index, header_);
+      frame.label.time_of_day_ms = read_acquisition_time_ms(attributes, index);
+      frame.label.trigger_ms = read_trigger_ms(attributes, index);
       storage.contrast = contrast_of(attributes, index);
     }
+    if (index < std::ssize(steps_ms_) && steps_ms_[index] >= 0 && steps_ms_[index] < kDayMs)
+      frame.label.time_ms = time_ms_ += index == 0 ? 0 : steps_ms_[index];
     return true;
   }
 
@@ -54,6 +58,8 @@ class Reader : public DetectorReader {
   Notes& notes_;
   std::unique_ptr<FrameDecoder> decoder_;
   DetectorHeader header_;
+  std::vector<double> steps_ms_;  // to each frame from the one before
+  double time_ms_ = 0;
 };
 
 }  // namespace

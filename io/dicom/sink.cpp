@@ -18,9 +18,11 @@ namespace {
 class Sink : public ImageSink {
  public:
   Sink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
-      : spool_(path) {
-    movie_.scan = scan;
-    movie_.shape = shape;
+      : spool_(path), movie_{scan, shape} {
+    const bool is_as_read =
+        shape.kind != ImageKind::kDisplay && shape.width == scan.matrix_x && shape.height == scan.matrix_y;
+    if (scan.detector && scan.detector->is_mr && !is_as_read)
+      fail_in(path, "cannot place MR images that an X-ray protocol has changed; write an .h5 or .tif file");
   }
 
   void write(const ImageView& image) override {
@@ -30,7 +32,9 @@ class Sink : public ImageSink {
     spool_.append(std::as_bytes(std::span(&image.label, 1)));
     spool_.append(has_floats() ? std::as_bytes(survey(image)) : bytes_of(image));
     movie_.series.insert(image.label.series);
-    ++movie_.frames;
+    if (movie_.frames++ == 0) movie_.start_ms = start_ms(movie_.scan.study, image.label);
+    movie_.times.add(image.label);
+    movie_.has_triggers = movie_.has_triggers || image.label.trigger_ms;
   }
 
   void finish() override {
@@ -43,7 +47,7 @@ class Sink : public ImageSink {
     const InputFile spooled(spool_.temporary_path());
     PendingFile file(spool_.path());
     file.append(encode_start(movie_));
-    if (!is_xray(movie_.shape.kind)) append_frame_groups(spooled, file);
+    if (movie_.is_mr()) append_frame_groups(spooled, file);
     append_pixels(spooled, file);
     file.commit();
   }

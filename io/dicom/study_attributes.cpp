@@ -37,14 +37,6 @@ std::string as_time(std::string text) {
   return digits == 6 || (digits == text.size() && (digits == 2 || digits == 4)) ? text : "";
 }
 
-/// One value of limited length, cut between characters.
-std::string as_utf8_text(std::string text, std::size_t most_bytes) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char letter) { return letter == '\\' || letter < ' '; }, ' ');
-  while (most_bytes > 0 && most_bytes < text.size() && (text[most_bytes] & 0xC0) == 0x80) --most_bytes;
-  return text.substr(0, most_bytes);
-}
-
 std::string mended(Tag tag, const std::string& text, bool is_utf8) {
   constexpr std::size_t kLongestShortText = 16;
   constexpr std::size_t kLongestForeignBytes = 1024;
@@ -54,7 +46,7 @@ std::string mended(Tag tag, const std::string& text, bool is_utf8) {
   if (tag.id == kPatientSex.id) return text == "M" || text == "F" || text == "O" ? text : "";
   // Other character sets come from DICOM, so their texts are valid as they are.
   if (!is_utf8) return text.substr(0, kLongestForeignBytes);
-  return as_utf8_text(text, tag.vr == "LO" || tag.vr == "PN" ? kLongestText : kLongestShortText);
+  return as_one_line(text, tag.vr == "LO" || tag.vr == "PN" ? kLongestText : kLongestShortText);
 }
 
 }  // namespace
@@ -66,6 +58,9 @@ Attributes study_attributes(const Study& study, bool with_frame_of_reference) {
     if (tag.id == kCharacterSet.id && study.character_set.empty()) continue;
     attributes.emplace_back(tag, mended(tag, study.*text, study.character_set == "ISO_IR 192"));
   }
+  if (!study.protocol_name.empty())
+    attributes.emplace_back(kProtocolName,
+                            mended(kProtocolName, study.protocol_name, study.character_set == "ISO_IR 192"));
   return attributes;
 }
 

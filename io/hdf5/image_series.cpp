@@ -82,6 +82,8 @@ DetectorDescription describe_series_detector(SeriesRecords& records, const Stack
   detector.full_scale = attributes.full_scale.value_or(0);
   detector.shown_inverted = attributes.shown_inverted;
   detector.once_lossy = attributes.once_lossy;
+  detector.is_mr = attributes.is_mr;
+  if (thickness_mm > 0 && std::isfinite(thickness_mm)) detector.slice_thickness_mm = thickness_mm;
   return detector;
 }
 
@@ -110,6 +112,8 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
                              frame.label.measurement_uid = header.measurement_uid;
                              frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
                              frame.label.physiology_time_stamp = header.physiology_time_stamp;
+                             frame.label.geometry = mrd::geometry_of(header);
+                             mrd::copy_times(attributes, frame.label);
                              frame.exposure = attributes.exposure;
                              frame.temperature_c = attributes.temperature_c;
                              return true;

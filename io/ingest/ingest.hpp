@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "io/ingest/frame_assembler.hpp"
+#include "io/ingest/frame_clock.hpp"
 #include "io/ingest/normalizer.hpp"
 
 namespace tactus::io {
@@ -12,9 +13,10 @@ namespace tactus::io {
 class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-      : normalizer_(header, options, notes), assembler_(notes) {}
+      : normalizer_(header, options, notes), assembler_(notes), clock_(header, options, notes) {}
 
   void push(const mrd::Acquisition& acquisition) {
+    clock_.watch(acquisition.header);
     if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
   }
 
@@ -24,6 +26,7 @@ class Ingest {
   /// Call until false after each push() and flush(). Takes the storage of `frame` in exchange.
   bool pop(KspaceFrame& frame) {
     if (!assembler_.pop(frame)) return false;
+    clock_.set_times(frame);
     frame.is_edited = normalizer_.complete(frame.kspace);
     return true;
   }
@@ -33,10 +36,13 @@ class Ingest {
 
   /// Complete once pop() has returned a frame.
   const ScanDescription& description() const { return normalizer_.description(); }
+  /// The unit of the time stamps, once pop() has returned a frame.
+  double tick_ms() const { return clock_.tick_ms(); }
 
  private:
   Normalizer normalizer_;
   FrameAssembler assembler_;
+  FrameClock clock_;
 };
 
 }  // namespace tactus::io

@@ -5,6 +5,7 @@
 
 #include "io/fail.hpp"
 #include "io/text.hpp"
+#include "io/time/calendar.hpp"
 
 namespace tactus::io::mrd {
 namespace {
@@ -38,6 +39,11 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "ShownInverted") attributes.shown_inverted = is_set;
     if (name == "Linearized") attributes.is_linearized = is_set;
     if (name == "LossyImageCompression") attributes.once_lossy = is_set;
+    if (name == "Modality") attributes.is_mr = value == "mr";
+    if (!(std::abs(number) < kLongestTimeMs)) return;
+    if (name == "FrameStart") attributes.time_ms = parse_number(value);
+    if (name == "FrameStartOfDay" && number >= 0) attributes.time_of_day_ms = parse_number(value);
+    if (name == "TriggerTime") attributes.trigger_ms = parse_number(value);
   });
   return attributes;
 }
@@ -55,7 +61,28 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   if (attributes.shown_inverted) add_attribute(xml, "ShownInverted", "1");
   if (attributes.is_linearized) add_attribute(xml, "Linearized", "1");
   if (attributes.once_lossy) add_attribute(xml, "LossyImageCompression", "1");
+  if (attributes.is_mr) add_attribute(xml, "Modality", "MR");
+  add_times(xml, {.series = {},
+                  .geometry = {},
+                  .time_ms = attributes.time_ms,
+                  .time_of_day_ms = attributes.time_of_day_ms,
+                  .trigger_ms = attributes.trigger_ms});
   return xml;
+}
+
+void add_times(std::string& xml, const FrameLabel& label) {
+  const auto add = [&](std::string_view name, std::optional<double> ms) {
+    if (ms) add_attribute(xml, name, fmt::format("{:.12g}", *ms));
+  };
+  add("FrameStart", label.time_ms);
+  add("FrameStartOfDay", label.time_of_day_ms);
+  add("TriggerTime", label.trigger_ms);
+}
+
+void copy_times(const FrameAttributes& attributes, FrameLabel& label) {
+  label.time_ms = attributes.time_ms;
+  label.time_of_day_ms = attributes.time_of_day_ms;
+  label.trigger_ms = attributes.trigger_ms;
 }
 
 ReplyAttributes parse_reply_attributes(std::string_view xml) {

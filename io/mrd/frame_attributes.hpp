@@ -11,18 +11,26 @@ namespace tactus::io::mrd {
 
 /// What the ismrmrdMeta XML of an image says of an X-ray frame.
 struct FrameAttributes {
-  Exposure exposure = Exposure::kImage;  ///< ImageKey
-  std::optional<float> temperature_c;    ///< DetectorTemperature
-  std::optional<double> frame_time_ms;   ///< FrameTime
-  std::optional<float> full_scale;       ///< FullScale: the value of a saturated pixel
-  bool shown_inverted = false;           ///< ShownInverted
-  bool is_linearized = false;            ///< Linearized: the sender has applied intensity=log already
-  bool once_lossy = false;               ///< LossyImageCompression
+  Exposure exposure = Exposure::kImage;       ///< ImageKey
+  std::optional<float> temperature_c;         ///< DetectorTemperature
+  std::optional<double> frame_time_ms;        ///< FrameTime
+  std::optional<float> full_scale;            ///< FullScale: the value of a saturated pixel
+  bool shown_inverted = false;                ///< ShownInverted
+  bool is_linearized = false;                 ///< Linearized: the sender has applied intensity=log already
+  bool once_lossy = false;                    ///< LossyImageCompression
+  bool is_mr = false;                         ///< Modality
+  std::optional<double> time_ms = {};         ///< FrameStart
+  std::optional<double> time_of_day_ms = {};  ///< FrameStartOfDay
+  std::optional<double> trigger_ms = {};      ///< TriggerTime
 };
 
 /// The text may be empty. Throws an Error if it is damaged.
 FrameAttributes parse_frame_attributes(std::string_view xml);
 std::string format_frame_attributes(const FrameAttributes& attributes);
+
+/// Adds those that the label has to an ismrmrdMeta text, which may be empty.
+void add_times(std::string& xml, const FrameLabel& label);
+void copy_times(const FrameAttributes& attributes, FrameLabel& label);
 
 /// What the service says of an image that it returns.
 struct ReplyAttributes {

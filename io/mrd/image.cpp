@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "io/mrd/frame_attributes.hpp"
 
 namespace tactus::io::mrd {
 namespace {
@@ -39,6 +42,22 @@ std::string format_attributes(const Window& window, const SliceGeometry& geometr
 
 }  // namespace
 
+SliceGeometry geometry_of(const ImageHeader& header) {
+  const auto length = [](std::array<float, 3> vector) { return std::hypot(vector[0], vector[1], vector[2]); };
+  const auto is_direction = [&](std::array<float, 3> vector) { return std::abs(length(vector) - 1) < 0.1F; };
+  SliceGeometry geometry;
+  if (is_direction(header.read_dir) && is_direction(header.phase_dir)) {
+    const auto [rx, ry, rz] = geometry.read_direction = header.read_dir;
+    const auto [px, py, pz] = geometry.phase_direction = header.phase_dir;
+    geometry.slice_direction = {ry * pz - rz * py, rz * px - rx * pz, rx * py - ry * px};
+    if (is_direction(header.slice_dir)) geometry.slice_direction = header.slice_dir;
+  }
+  if (std::isfinite(length(header.position))) geometry.position_mm = header.position;
+  if (std::isfinite(length(header.patient_table_position)))
+    geometry.table_position_mm = header.patient_table_position;
+  return geometry;
+}
+
 ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attributes) {
   const FrameLabel& label = image.label;
   const SliceGeometry& geometry = label.geometry;
@@ -46,10 +65,12 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
   if (series.window.follow(image) || series.geometry != geometry) {
     series.geometry = geometry;
     series.attributes = format_attributes(series.window.get(), geometry, frame_time_ms_);
+    if (is_mr_) add_attribute(series.attributes, "Modality", "MR");
   }
   attributes = series.attributes;
+  add_times(attributes, label);
   const std::array detector_mm{image.width * image.pixel_spacing_mm[0],
-                               image.height * image.pixel_spacing_mm[1], 0.0F};
+                               image.height * image.pixel_spacing_mm[1], field_of_view_mm_[2]};
 
   return {
       .version = 1,

@@ -50,11 +50,16 @@ struct ImageHeader {
 #pragma pack(pop)
 static_assert(sizeof(ImageHeader) == 198);
 
+/// The default, as far as the header has no directions or a damaged position.
+SliceGeometry geometry_of(const ImageHeader& header);
+
 /// Describes the images of one scan, in order.
 class ImageDescriber {
  public:
   explicit ImageDescriber(const ScanDescription& scan)
-      : field_of_view_mm_(scan.field_of_view_mm), frame_time_ms_(frame_time_ms(scan)) {}
+      : field_of_view_mm_(scan.field_of_view_mm),
+        frame_time_ms_(frame_time_ms(scan)),
+        is_mr_(!scan.detector || scan.detector->is_mr) {}
 
   /// Also replaces `attributes` by the image's ismrmrdMeta XML.
   ImageHeader describe(const ImageView& image, std::string& attributes);
@@ -68,6 +73,7 @@ class ImageDescriber {
 
   std::array<float, 3> field_of_view_mm_;
   std::optional<double> frame_time_ms_;
+  bool is_mr_;
   std::map<SeriesKey, Series> series_;
   std::uint16_t images_ = 0;  // wraps, as the header's field must
 };

@@ -45,7 +45,11 @@ Study parse_study(const pugi::xml_node& root) {
           .description = text("studyInformation/studyDescription"),
           .accession_number = text("studyInformation/accessionNumber"),
           .referring_physician = text("studyInformation/referringPhysicianName"),
-          .frame_of_reference_uid = text("measurementInformation/frameOfReferenceUID")};
+          .frame_of_reference_uid = text("measurementInformation/frameOfReferenceUID"),
+          .series_description = text("measurementInformation/seriesDescription"),
+          .protocol_name = text("measurementInformation/protocolName"),
+          .series_date = text("measurementInformation/seriesDate"),
+          .series_time = text("measurementInformation/seriesTime")};
 }
 
 std::string format_space(const EncodingSpace& space) {
@@ -89,6 +93,9 @@ ScanHeader parse_scan_header(std::string_view xml) {
     header.coil_names.emplace_back(coil.child_value("coilName"));
   header.relative_noise_bandwidth = positive_at(system, "relativeReceiverNoiseBandwidth").value_or(1);
   header.repetition_time_ms = positive_at(root, "sequenceParameters/TR");
+  header.echo_spacing_ms = positive_at(root, "sequenceParameters/echo_spacing");
+  header.echo_train_length = text_at(encoding, "echoTrainLength").as_int();
+  header.vendor = text_at(system, "systemVendor").as_string();
   header.study = parse_study(root);
   for (const pugi::xml_node& parameter : root.child("userParameters").children("userParameterLong")) {
     if (std::string_view(parameter.child_value("name")) == "zeros_are_unsampled")

@@ -34,6 +34,9 @@ struct ScanHeader {
   int first_line = 0;
   int last_line = 0;
   std::vector<std::string> coil_names = {};
+  std::string vendor = {};
+  std::optional<double> echo_spacing_ms = {};
+  int echo_train_length = 0;
 };
 
 /// Reads the first encoding. Throws an Error if the text is no such header.

@@ -6,12 +6,15 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/fail.hpp"
 #include "io/input_file.hpp"
 #include "io/picture/montage.hpp"
+#include "io/series_description.hpp"
 #include "io/series_spool.hpp"
+#include "io/time/movie_times.hpp"
 #include "io/writers.hpp"
 
 namespace tactus::io {
@@ -20,7 +23,7 @@ namespace {
 /// An endless loop of grey pictures.
 class GifEncoder {
  public:
-  GifEncoder(const std::filesystem::path& path, int width, int height)
+  GifEncoder(const std::filesystem::path& path, int width, int height, const std::string& comment)
       : file_(path), gif_(EGifOpen(&encoded_, collect, nullptr)) {
     constexpr int kLongestSide = 65535;
     check(gif_ != nullptr && width <= kLongestSide && height <= kLongestSide ? GIF_OK : GIF_ERROR);
@@ -36,6 +39,7 @@ class GifEncoder {
     check(EGifPutExtensionBlock(gif_.get(), kLoopExtension.size(), kLoopExtension.data()));
     check(EGifPutExtensionBlock(gif_.get(), kForever.size(), kForever.data()));
     check(EGifPutExtensionTrailer(gif_.get()));
+    check(EGifPutComment(gif_.get(), comment.c_str()));
   }
 
   void add(Montage& picture, int delay_centiseconds) {
@@ -79,8 +83,12 @@ class GifEncoder {
 /// A spooled series, read back under one window that suits its brighter stretches.
 class Movie {
  public:
-  Movie(const SeriesSpool::Series& series, const ImageShape& shape)
-      : file_(series.file.temporary_path()), frames_(series.frames), pixels_(shape.pixels()) {
+  Movie(const SeriesSpool::Series& series, const ImageShape& shape, std::vector<double> intervals_ms)
+      : file_(series.file.temporary_path()),
+        frames_(series.frames),
+        pixels_(shape.pixels()),
+        intervals_ms_(std::move(intervals_ms)),
+        ends_ms_(intervals_ms_.front()) {
     constexpr std::size_t kSurveyedFrames = 32;
     const std::size_t surveyed = std::min(frames_, kSurveyedFrames);
     std::vector<Window> windows;
@@ -95,6 +103,15 @@ class Movie {
   }
 
   const Window& window() const { return window_; }
+  std::span<const float> current_frame() { return frame(current_); }
+  bool has_ended() const { return current_ == frames_; }
+  /// When the current frame ends, counted from the series' own first frame.
+  double ends_ms() const { return ends_ms_; }
+  void advance() {
+    if (++current_ < frames_) ends_ms_ += intervals_ms_[current_];
+  }
+
+ private:
   /// A series that ends early stands still.
   std::span<const float> frame(std::size_t index) {
     const std::span<std::byte> bytes = std::as_writable_bytes(std::span(pixels_));
@@ -102,11 +119,29 @@ class Movie {
     return pixels_;
   }
 
- private:
   InputFile file_;
   std::size_t frames_;
   std::vector<float> pixels_;
   Window window_;
+  std::vector<double> intervals_ms_;
+  std::size_t current_ = 0;
+  double ends_ms_;
+};
+
+/// Rounds the times at which pictures end, not their delays, so that the loop keeps time.
+class Delays {
+ public:
+  int centiseconds_until(double ms) {
+    constexpr double kShortest = 2;  // browsers stretch shorter delays to 10
+    const double due = std::round(ms / 10);
+    const double delay = std::clamp<double>(due - shown_, kShortest, UINT16_MAX);
+    // Frames that are too fast play slower, and a later pause does not make up for all of them.
+    shown_ = std::clamp(shown_ + delay, due, due + kShortest);
+    return static_cast<int>(delay);
+  }
+
+ private:
+  double shown_ = 0;
 };
 
 /// The side of the square of pixels that becomes one.
@@ -122,24 +157,37 @@ class GifSink : public ImageSink {
       : path_(path),
         factor_(shrink_factor(shape)),
         shape_{(shape.width + factor_ - 1) / factor_, (shape.height + factor_ - 1) / factor_, shape.kind},
-        frame_time_ms_(frame_time_ms(scan).value_or(kUsualFrameTimeMs)),
+        description_(series_description_utf8(scan)),
+        times_(scan),
         spool_(path) {}
 
   void write(const ImageView& image) override {
     const std::span<const float> shown = shown_values(image, scratch_);
+    times_.add(image.label);
     spool_.append(image.label.series,
                   std::as_bytes(factor_ == 1 ? shown : shrink(shown, image.width, image.height)));
   }
 
   void finish() override {
+    const double usual_ms = times_.usual_interval_ms().value_or(kUsualFrameTimeMs);
     std::deque<Movie> movies;
-    for (const auto& [key, series] : spool_.series()) movies.emplace_back(series, shape_);
+    for (const auto& [key, series] : spool_.series())
+      movies.emplace_back(series, shape_, times_.intervals_ms(key, usual_ms));
     Montage montage(shape_, static_cast<int>(movies.size()));
-    GifEncoder encoder(path_, montage.width(), montage.height());
-    for (std::size_t frame = 0; frame < spool_.most_frames(); ++frame) {
+    GifEncoder encoder(path_, montage.width(), montage.height(), description_);
+    Delays delays;
+    while (!std::ranges::all_of(movies, &Movie::has_ended)) {
       int tile = 0;
-      for (Movie& movie : movies) montage.draw(tile++, movie.frame(frame), movie.window());
-      encoder.add(montage, delay_centiseconds(frame));
+      double ends_ms = INFINITY;
+      for (Movie& movie : movies) {
+        montage.draw(tile++, movie.current_frame(), movie.window());
+        if (!movie.has_ended()) ends_ms = std::min(ends_ms, movie.ends_ms());
+      }
+      encoder.add(montage, delays.centiseconds_until(ends_ms));
+      // Tiles that change at nearly the same time change together.
+      for (Movie& movie : movies) {
+        if (!movie.has_ended() && movie.ends_ms() <= ends_ms + usual_ms / 2) movie.advance();
+      }
     }
     encoder.commit();
   }
@@ -160,17 +208,11 @@ class GifSink : public ImageSink {
     return shrunk_;
   }
 
-  /// The rounding is spread over the frames, so that the loop keeps time.
-  int delay_centiseconds(std::size_t frame) const {
-    constexpr double kShortest = 2;  // browsers stretch shorter delays to 10
-    const double period = std::clamp<double>(frame_time_ms_ / 10, kShortest, UINT16_MAX);
-    return static_cast<int>(std::llround((frame + 1) * period) - std::llround(frame * period));
-  }
-
   std::filesystem::path path_;
   int factor_;
   ImageShape shape_;  // after shrinking
-  double frame_time_ms_;
+  std::string description_;
+  MovieTimes times_;
   SeriesSpool spool_;
   std::vector<float> scratch_;
   std::vector<float> shrunk_;

@@ -93,6 +93,12 @@ class FrameMessages : public FileMessages {
                           static_cast<std::uint16_t>(scan.matrix_y), 1};
     header.field_of_view = scan.field_of_view_mm;
     header.measurement_uid = frame.label.measurement_uid;
+    const SliceGeometry& geometry = frame.label.geometry;
+    header.position = geometry.position_mm;
+    header.read_dir = geometry.read_direction;
+    header.phase_dir = geometry.phase_direction;
+    header.slice_dir = geometry.slice_direction;
+    header.patient_table_position = geometry.table_position_mm;
     header.slice = frame.label.series.slice;
     header.contrast = frame.label.series.contrast;
     header.set = frame.label.series.set;
@@ -111,7 +117,11 @@ class FrameMessages : public FileMessages {
             .full_scale = detector.full_scale > 0 ? std::optional(detector.full_scale) : std::nullopt,
             .shown_inverted = detector.shown_inverted,
             .is_linearized = is_linearized_,
-            .once_lossy = detector.once_lossy};
+            .once_lossy = detector.once_lossy,
+            .is_mr = detector.is_mr,
+            .time_ms = frame.label.time_ms,
+            .time_of_day_ms = frame.label.time_of_day_ms,
+            .trigger_ms = frame.label.trigger_ms};
   }
 
   std::unique_ptr<FrameSource> frames_;

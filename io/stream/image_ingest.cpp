@@ -66,9 +66,12 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
   detector.shown_inverted = attributes.shown_inverted;
   detector.once_lossy = attributes.once_lossy;
   detector.frame_time_ms = attributes.frame_time_ms;
+  detector.is_mr = attributes.is_mr && takes_pictures_;
+  clock_.emplace(options, attributes.frame_time_ms);
   const std::array<float, 3> field_of_view_mm = header.field_of_view;
   if (const auto [x_mm, y_mm, z_mm] = field_of_view_mm; x_mm > 0 && y_mm > 0 && std::isfinite(x_mm + y_mm)) {
-    description_.field_of_view_mm = {x_mm, y_mm, 0};
+    description_.field_of_view_mm = {x_mm, y_mm,
+                                     takes_pictures_ && z_mm > 0 && std::isfinite(z_mm) ? z_mm : 0};
     detector.pixel_spacing_mm = {x_mm / description_.matrix_x, y_mm / description_.matrix_y};
   }
 }
@@ -88,11 +91,16 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
   frame.temperature_c = attributes.temperature_c;
   frame.counts_in_message = nullptr;
   frame.label = {};
-  if (takes_pictures_) frame.label.series = {header.slice, header.contrast, header.set};
+  if (takes_pictures_) {
+    frame.label.series = {header.slice, header.contrast, header.set};
+    frame.label.geometry = mrd::geometry_of(header);
+  }
   if (frame.exposure == Exposure::kImage) frame.label.repetition = images_++;
   frame.label.measurement_uid = header.measurement_uid;
   frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
   frame.label.physiology_time_stamp = header.physiology_time_stamp;
+  mrd::copy_times(attributes, frame.label);
+  if (frame.exposure == Exposure::kImage) clock_->set_times(frame.label);
 
   if (data_type_ == PixelType::kUnsignedShort) {
     auto& counts = holding<std::vector<std::uint16_t>>(frame.counts);

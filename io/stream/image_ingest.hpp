@@ -6,6 +6,7 @@
 #include "io/frame_source.hpp"
 #include "io/mrd/message.hpp"
 #include "io/notes.hpp"
+#include "io/time/image_clock.hpp"
 
 namespace tactus::io {
 
@@ -18,6 +19,7 @@ class ImageIngest {
   /// Uses the storage of `frame` again. With the `owner` of the message's bytes, counts may stay in there.
   void decode(const mrd::Message& image, const std::shared_ptr<const void>& owner, DetectorFrame& frame);
   const ScanDescription& description() const { return description_; }
+  double tick_ms() const { return clock_->tick_ms(); }
 
  private:
   Notes& notes_;
@@ -25,6 +27,7 @@ class ImageIngest {
   bool takes_pictures_;
   ScanDescription description_;
   std::optional<CountDecoder> decoder_;
+  std::optional<ImageClock> clock_;
   Counts stored_;
   std::uint16_t images_ = 0;  // wraps, as the label's field must
 };

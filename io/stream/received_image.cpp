@@ -1,6 +1,7 @@
 #include "io/stream/received_image.hpp"
 
 #include "io/fail.hpp"
+#include "io/mrd/frame_attributes.hpp"
 
 namespace tactus::io {
 namespace {
@@ -41,6 +42,7 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
                  .height = height,
                  .kind = kind_of(header, scan),
                  .pixels = {}};
+  mrd::copy_times(mrd::parse_frame_attributes(image.image_attributes()), view.label);
   if (view.kind == ImageKind::kDisplay) {
     view.greys = aligned(image.values(), greys_);
   } else {

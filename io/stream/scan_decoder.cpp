@@ -119,8 +119,12 @@ bool ScanDecoder::pop(Frame& frame) {
     if (header_) description_.study = header_->study;
   }
   FrameLabel& label = std::visit([](auto& either) -> FrameLabel& { return either.label; }, frame);
-  if (std::uint32_t& ticks = label.physiology_time_stamp[0]; ticks == 0)
-    ticks = triggers_.ticks_since_trigger(label.acquisition_time_stamp).value_or(0);
+  if (label.trigger_ms) return true;
+  const double tick_ms = images_ ? images_->tick_ms() : readouts_->tick_ms();
+  if (const auto ticks = triggers_.ticks_since_trigger(label.acquisition_time_stamp, tick_ms); ticks > 0U) {
+    label.physiology_time_stamp[0] = *ticks;
+    label.trigger_ms = *ticks * tick_ms;
+  }
   return true;
 }
 

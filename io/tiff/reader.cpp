@@ -6,6 +6,7 @@
 #include "io/fail.hpp"
 #include "io/text.hpp"
 #include "io/tiff/tiff_file.hpp"
+#include "io/time/calendar.hpp"
 
 namespace tactus::io {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 /// ImageJ describes a stack in lines of KEY=VALUE. Empty if it is not there.
 std::string_view imagej_entry(const TiffFile& file, std::string_view key) {
   const std::string_view description = file.field(TIFFTAG_IMAGEDESCRIPTION, "");
-  if (!description.starts_with("ImageJ=")) return {};
+  // The later pages of Tactus's own stacks hold only their times.
+  if (!description.starts_with("ImageJ=") && !description.starts_with("time_ms=")) return {};
   for (const std::string_view line : split(description, "\n")) {
     if (line.starts_with(key) && line.substr(key.size()).starts_with('=')) return line.substr(key.size() + 1);
   }
@@ -37,6 +39,11 @@ std::optional<double> read_frame_time_ms(const TiffFile& file) {
   if (interval <= 0) return std::nullopt;
   if (unit.starts_with("ms")) return interval;
   return unit.empty() || unit.starts_with('s') ? std::optional(1000 * interval) : std::nullopt;
+}
+
+std::optional<double> read_time_ms(const TiffFile& file, std::string_view key) {
+  const std::optional<double> ms = parse_number(imagej_entry(file, key));
+  return ms && std::abs(*ms) < kLongestTimeMs ? ms : std::nullopt;
 }
 
 class TiffReader : public DetectorReader {
@@ -80,6 +87,10 @@ class TiffReader : public DetectorReader {
       if (TIFFIsByteSwapped(file_.get()) != 0) swap_byte_order(raster_.bytes, raster_.bits / 8);
     }
     raster_.to_greys(frame.counts, notes_);
+    if (images_in_page_ == 1) {
+      frame.label.time_ms = read_time_ms(file_, "time_ms");
+      frame.label.trigger_ms = read_time_ms(file_, "trigger_ms");
+    }
     return true;
   }
 

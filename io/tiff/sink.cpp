@@ -13,6 +13,8 @@
 #include "io/fail.hpp"
 #include "io/little_endian.hpp"
 #include "io/pending_file.hpp"
+#include "io/series_description.hpp"
+#include "io/time/movie_times.hpp"
 
 namespace tactus::io {
 namespace {
@@ -70,14 +72,22 @@ Entry text_entry(std::uint16_t tag, const std::string& text) {
   return {tag, TIFF_ASCII, text + '\0', text.size() + 1};
 }
 
+struct PageTimes {
+  std::optional<double> time_ms;
+  std::optional<double> trigger_ms;
+};
+
 class TiffSink : public ImageSink {
  public:
   TiffSink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape,
            std::uint64_t most_classic_bytes)
       : file_(path),
         shape_(shape),
-        frame_time_ms_(frame_time_ms(scan)),
+        description_(series_description_utf8(scan)),
+        times_(scan),
         most_classic_bytes_(most_classic_bytes) {
+    // Readers of ImageJ's description look for KEY= anywhere in it.
+    std::ranges::replace(description_, '=', ' ');
     file_.append(std::string(kHeaderBytes, '\0'));
   }
 
@@ -85,12 +95,14 @@ class TiffSink : public ImageSink {
     file_.append(real_bytes_of(image, scratch_));
     const SeriesKey& series = image.label.series;
     if (runs_.empty() || runs_.rbegin()->second != series) runs_.emplace(pages_, series);
+    times_.add(image.label);
+    page_times_.push_back({image.label.time_ms, image.label.trigger_ms});
     ++pages_;
   }
 
   void finish() override {
     constexpr std::size_t kMostDirectoryBytes = 512;
-    const Dialect dialect{start_of_page(pages_) + pages_ * kMostDirectoryBytes > most_classic_bytes_};
+    const Dialect dialect{start_of_page(pages_) + (pages_ + 1) * kMostDirectoryBytes > most_classic_bytes_};
     std::uint64_t position = start_of_page(pages_);
     for (std::size_t page = 0; page < pages_; ++page) {
       const std::string directory = dialect.directory(entries(page, dialect), position, page + 1 == pages_);
@@ -127,7 +139,8 @@ class TiffSink : public ImageSink {
       result.push_back(
           text_entry(TIFFTAG_PAGENAME, fmt::format("slice {}, contrast {}, set {}", slice, contrast, set)));
     }
-    if (const std::string text = page == 0 ? imagej_description() : ""; !text.empty())
+    if (const std::string text = (page == 0 ? imagej_description() : "") + describe_times(page);
+        !text.empty())
       result.push_back(text_entry(TIFFTAG_IMAGEDESCRIPTION, text));
     std::sort(result.begin(), result.end(), [](const Entry& a, const Entry& b) { return a.tag < b.tag; });
     return result;
@@ -146,16 +159,26 @@ class TiffSink : public ImageSink {
   /// TIFF has no tags for channels or the frame time; ImageJ's description is what programs understand.
   std::string imagej_description() const {
     const std::size_t channels = interleaved_series();
-    if (channels == 1 && !frame_time_ms_) return {};
     std::string text = fmt::format("ImageJ=1.11a\nimages={}\nframes={}\n", pages_, pages_ / channels);
     if (channels > 1) text += fmt::format("channels={}\nhyperstack=true\nmode=grayscale\n", channels);
-    if (frame_time_ms_) text += fmt::format("finterval={}\n", *frame_time_ms_ / 1000);
+    if (const std::optional<double> interval_ms = times_.usual_interval_ms())
+      text += fmt::format("finterval={:.12g}\n", *interval_ms / 1000);
+    return text + fmt::format("series={}\n", description_);
+  }
+
+  /// ImageJ knows only one interval, so each page also states its own times.
+  std::string describe_times(std::size_t page) const {
+    const auto [time_ms, trigger_ms] = page_times_[page];
+    std::string text = times_.are_known() ? fmt::format("time_ms={:.12g}\n", *time_ms) : "";
+    if (trigger_ms) text += fmt::format("trigger_ms={:.12g}\n", *trigger_ms);
     return text;
   }
 
   PendingFile file_;
   ImageShape shape_;
-  std::optional<double> frame_time_ms_;
+  std::string description_;
+  MovieTimes times_;
+  std::vector<PageTimes> page_times_;
   std::uint64_t most_classic_bytes_;
   std::vector<float> scratch_;
   std::size_t pages_ = 0;

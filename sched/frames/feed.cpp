@@ -111,17 +111,26 @@ void Feed::expect_costs(const FrameCosts& costs) {
   can_cut_ = costs.cut.has_value();
   cut_work_ = std::min(1.0, to_ms(costs.cut.value_or(costs.full)) / to_ms(costs.full));
   admission_cost_ = scaled(costs.full + costs.load_time, kMargin);
+  sought_period_.reset();
   seek_admission();
 }
 
 void Feed::expect_period(Duration period) {
   const std::lock_guard lock(mutex_);
-  if (!pace_.period()) pace_ = {period, options_.deadline};
+  if (!options_.period) pace_ = {period, options_.deadline};
 }
 
 void Feed::seek_admission() {
   if (options_.overrun == Overrun::kWait || !admission_cost_ || !pace_.period()) return;
-  const Duration cost = *std::exchange(admission_cost_, std::nullopt);
+  if (sought_period_) {
+    // A promise also holds for a longer period, and a refusal for a shorter one.
+    constexpr double kAlike = 0.96;
+    const double ratio = to_ms(*pace_.period()) / to_ms(*sought_period_);
+    if (reservations_.empty() ? ratio < 1 / kAlike : ratio > kAlike) return;
+    reservations_.clear();
+  }
+  sought_period_ = pace_.period();
+  const Duration cost = *admission_cost_;
   const ScanDemand demand{options_.name, options_.site_spacing * *pace_.period(), *pace_.deadline(), cost};
   try {
     decltype(reservations_) reservations;

@@ -81,7 +81,7 @@ class Feed {
   /// Asks for admission, as soon as the period is known.
   void expect_costs(const FrameCosts& costs);
 
-  /// For a scan that states no period, in place of the first arrivals.
+  /// For a scan that states no period, in place of the first arrivals. A later call corrects it.
   void expect_period(Duration period);
 
   // For the one thread that brings frames. These throw what made the scan fail.
@@ -134,7 +134,8 @@ class Feed {
 
   mutable std::mutex mutex_;
   Pace pace_;
-  std::optional<Duration> admission_cost_;  ///< from warm-up, until admission has been sought
+  std::optional<Duration> admission_cost_;  ///< from warm-up
+  std::optional<Duration> sought_period_;   ///< for which admission has been sought
   bool can_cut_ = false;
   double cut_work_ = 1;                                             ///< the cost of a cut frame, in full ones
   std::map<int, std::shared_ptr<const Reservation>> reservations_;  ///< on all of its devices, or on none

@@ -188,6 +188,10 @@ TEST(FeedTest, OnlyAStatedPeriodIsRefused) {
   hasty.feed->expect_period(10ms);
   hasty.warm_up();
   EXPECT_FALSE(hasty.feed->is_admitted());
+  hasty.feed->expect_period(100s);  // later frames have shown pauses
+  hasty.push(0, Clock::now());
+  EXPECT_TRUE(hasty.feed->is_admitted());
+  EXPECT_EQ(hasty.feed->pace().deadline(), 100s);
 
   CountingScan leisurely({.overrun = Overrun::kDrop, .queue_frames = 8});
   leisurely.warm_up();

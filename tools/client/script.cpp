@@ -5,6 +5,7 @@
 #include "io/limits.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/text.hpp"
+#include "protocols/protocol.hpp"
 #include "tools/assignments.hpp"
 #include "tools/client/looped_source.hpp"
 #include "tools/client/whole_frames.hpp"
@@ -61,7 +62,6 @@ Script write_script(const Arguments& arguments) {
   settings.insert(settings.end(), given.begin(), given.end());
   script.options = source_options(settings, arguments);
   if (arguments.has("frames")) script.most_frames = arguments.whole_number("frames", 0, 1, 1'000'000'000);
-  check_outputs_for(script.options, arguments.all("output"));
   return script;
 }
 
@@ -72,19 +72,36 @@ std::unique_ptr<io::MessageSource> open_input(const Script& script) {
   return script.most_frames ? looped(open) : open();
 }
 
-Preview::Preview(const Script& script) {
+Preview::Preview(const Script& script, const Arguments& arguments) {
   const auto source = io::open_frame_source(script.name, script.options);
   io::Frame frame;
   do {
     if (!source->next(frame)) io::fail_in(script.name, "holds only darks and flats; pass a scan with images");
   } while (!io::gives_image(frame));
   scan = source->description();
+  const std::string& protocol = script.configuration.protocol;
+  scan.protocol = protocol.empty() ? protocols::default_protocol(scan) : protocol;
+  check_outputs_for(script.options, scan, arguments.all("output"));
   period_ms = io::frame_period_ms(scan, frame);
+  if (period_ms && scan.detector && !scan.detector->is_mr) return;
+
+  // Only later frames show the pauses between frames, and average out coarse ticks.
+  constexpr int kFramesOfSeries = 12;
+  constexpr int kMostFrames = 100;
+  const io::SeriesKey series = io::label_of(frame).series;
+  try {
+    for (int read = 0, of_series = 1;
+         read < kMostFrames && of_series < kFramesOfSeries && source->next(frame); ++read) {
+      if (!io::gives_image(frame)) continue;
+      if (io::label_of(frame).series == series) ++of_series;
+      period_ms = io::frame_period_ms(scan, frame);
+    }
+  } catch (const Error&) {  // sending meets the same damage, after the frames before it
+  }
 }
 
-std::optional<double> Preview::period_ms_under(const Script& script) const {
-  const auto given_ms = io::parse_number(tools::value_in(script.configuration.settings, "period_ms"));
-  return given_ms ? given_ms : period_ms;
+std::optional<double> stated_period_ms(const Script& script) {
+  return io::parse_number(value_in(script.configuration.settings, "period_ms"));
 }
 
 }  // namespace tactus::client

@@ -11,15 +11,15 @@ Script write_script(const tools::Arguments& arguments);
 
 std::unique_ptr<io::MessageSource> open_input(const Script& script);
 
-/// What the input's first image tells.
+/// What the input's first images tell.
 struct Preview {
-  explicit Preview(const Script& script);
+  /// Throws UsageError if an output cannot hold such images.
+  Preview(const Script& script, const tools::Arguments& arguments);
 
   io::ScanDescription scan;
   std::optional<double> period_ms;
-
-  /// The setting's, or else the input's own.
-  std::optional<double> period_ms_under(const Script& script) const;
 };
+
+std::optional<double> stated_period_ms(const Script& script);
 
 }  // namespace tactus::client

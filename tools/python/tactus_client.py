@@ -247,7 +247,7 @@ class Client(_Connection):
         """Sends one frame, as data[readout, coil, sample].
 
         It is placed by trajectory[readout, sample, (x, y)], or else it is Cartesian and `lines` numbers its
-        readouts, by default from 0. Time stamps count 2.5 ms.
+        readouts, by default from 0. Time stamps count 2.5 ms, or the setting tick_ms.
         """
         readouts = _array("data", data, "<c8", "readout", "coil", "sample")
         count, _, samples = readouts.shape

@@ -2,7 +2,6 @@
 
 #include "io/fail.hpp"
 #include "io/mrd/frame_attributes.hpp"
-#include "io/stream/trigger_clock.hpp"
 #include "kernels/scope_exit.hpp"
 
 namespace tactus::service {
@@ -68,8 +67,6 @@ io::SharedBytes ImageOutlet::encode(const protocols::FrameSlot& slot, const sche
   if (slot.is_held()) add("Held", 1);
   add("ArrivalTime", (end.arrival.time_since_epoch() + to_unix_time) / 1ns);
   add("CompletionTime", (end.completion.time_since_epoch() + to_unix_time) / 1ns);
-  if (const std::uint32_t ticks = image.label.physiology_time_stamp[0]; ticks > 0)
-    add("TriggerTime", ticks * io::kTickMs);
 
   constexpr std::size_t kHeadroomBytes = protocols::ImagePool::kHeadroomBytes;
   const std::span<const std::byte> pixels = io::bytes_of(image);

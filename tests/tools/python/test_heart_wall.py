@@ -52,7 +52,9 @@ def test_slices_and_echoes_stay_apart_and_are_never_called_x_rays(tmp_path):
     for file in dicom, ismrmrd, converted:
         series = [row["slice"] + row["contrast"] for row in track(file, *protocol)[0]]
         assert series == ["00", "10", "01", "11"] * 3, file
-    assert "X-ray frames" in tactus("replay", dicom, *protocol, "-o", tmp_path / "again.dcm", status=2).stderr
+    tactus("replay", dicom, *protocol, "-o", tmp_path / "four.tif")
+    refusal = tactus("replay", tmp_path / "four.tif", *protocol, "-o", tmp_path / "again.dcm", status=2)
+    assert "X-ray frames" in refusal.stderr
 
 
 def test_the_programs_own_images_give_the_areas_of_its_raw_data(tmp_path):

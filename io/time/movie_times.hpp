@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "io/scan.hpp"
+
+namespace tactus::io {
+
+/// The times of the images that have been written to a file.
+class MovieTimes {
+ public:
+  explicit MovieTimes(const ScanDescription& scan);
+
+  void add(const FrameLabel& label);
+  /// Whether every image has brought its time.
+  bool are_known() const { return are_known_; }
+  /// From a frame to the next of its series: a detector's frame time, else the mean without the gaps.
+  std::optional<double> usual_interval_ms() const;
+  /// From each frame of a series to its next. Where that is unknown, as after the last, it is `usual_ms`.
+  std::vector<double> intervals_ms(const SeriesKey& series, double usual_ms) const;
+
+ private:
+  std::optional<double> frame_time_ms_;
+  bool is_mr_;  // then the frame time may be that of another slice or beat
+  std::map<SeriesKey, std::vector<double>> times_ms_;  // NaN where unknown
+  bool are_known_ = true;
+};
+
+}  // namespace tactus::io
