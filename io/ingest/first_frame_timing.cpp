@@ -105,15 +105,18 @@ bool FirstFrameTiming::begins_next_frame(const mrd::AcquisitionHeader& readout) 
 }
 
 bool FirstFrameTiming::stamps_count_readouts(bool is_tick_known) const {
-  if (!stamps_rise_by_one_ || stamps_.size() < 2) return false;
+  if (stamps_.size() < 2) return false;
+  const auto skips = [](std::uint32_t stamp, std::uint32_t next) { return next != stamp + 1; };
+  if (!stamps_rise_by_one_ && std::ranges::adjacent_find(stamps_, skips) != stamps_.end()) return false;
   // Readouts that are one usual tick apart look like a counter. The header can tell them from one, and so can
   // a start far from 0.
   constexpr std::uint32_t kHighestFirstCount = 100'000;
-  const double usual_ms = static_cast<double>(readouts_within_ - 1) * kUsualTickMs * lines() / (lines() - 1);
+  const bool starts_low = stamps_.front() < kHighestFirstCount;
+  const double usual_ms = (stamps_.back() - stamps_.front()) * kUsualTickMs * lines() / (lines() - 1);
   const std::vector<double> stated_ms = expected_duration().stated_ms;
-  if (std::ranges::any_of(stated_ms, [&](double ms) { return agrees(usual_ms, kUsualTickMs, ms); }))
-    return false;
-  return stamps_.front() < kHighestFirstCount || (!is_tick_known && !stated_ms.empty());
+  const auto confirms = [&](double ms) { return agrees(usual_ms, starts_low ? 0 : kUsualTickMs, ms); };
+  if (std::ranges::any_of(stated_ms, confirms)) return false;
+  return starts_low || (!is_tick_known && !stated_ms.empty());
 }
 
 bool FirstFrameTiming::is_epi() const {

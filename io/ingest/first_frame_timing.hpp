@@ -24,7 +24,7 @@ class FirstFrameTiming {
   /// Call it for each readout, until the first frame has ended.
   void watch(const mrd::AcquisitionHeader& readout);
 
-  /// Whether the stamps only number the readouts.
+  /// Whether the stamps only number the readouts, of the scan or of each series.
   bool stamps_count_readouts(bool is_tick_known) const;
   /// Teaches `clock` by the frame's stamps. Returns the time from its start to that of the next frame that is
   /// not interleaved with it, by the stamps if they run, else by the header.

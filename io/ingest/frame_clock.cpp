@@ -25,7 +25,7 @@ std::optional<double> vendor_tick_ms(const mrd::ScanHeader& header) {
 
 FrameClock::FrameClock(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
     : notes_(notes),
-      is_tick_set_(options.tick_ms),
+      is_tick_set_(options.tick_ms.has_value()),
       is_siemens_(is_made_by(header, "siemens")),
       first_(header, options.readouts.per_frame),
       stamps_(options.tick_ms ? options.tick_ms : vendor_tick_ms(header)) {}

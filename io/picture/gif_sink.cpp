@@ -14,6 +14,7 @@
 #include "io/picture/montage.hpp"
 #include "io/series_description.hpp"
 #include "io/series_spool.hpp"
+#include "io/time/calendar.hpp"
 #include "io/time/movie_times.hpp"
 #include "io/writers.hpp"
 
@@ -133,7 +134,7 @@ class Delays {
  public:
   int centiseconds_until(double ms) {
     constexpr double kShortest = 2;  // browsers stretch shorter delays to 10
-    const double due = std::round(ms / 10);
+    const double due = std::round(std::min(ms, kLongestTimeMs) / 10);
     const double delay = std::clamp<double>(due - shown_, kShortest, UINT16_MAX);
     // Frames that are too fast play slower, and a later pause does not make up for all of them.
     shown_ = std::clamp(shown_ + delay, due, due + kShortest);

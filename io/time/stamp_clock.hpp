@@ -27,7 +27,8 @@ bool agrees(double measured_ms, double error_ms, double stated_ms);
 class StampClock {
  public:
   /// Without a tick, it is found from the stamps.
-  explicit StampClock(std::optional<double> tick_ms) : tick_ms_(tick_ms), is_tick_certain_(tick_ms) {}
+  explicit StampClock(std::optional<double> tick_ms)
+      : tick_ms_(tick_ms), is_tick_certain_(tick_ms.has_value()) {}
 
   /// Also across midnight and the end of the stamps' range.
   std::int64_t ticks_between(std::uint32_t from, std::uint32_t to) const;

@@ -205,9 +205,9 @@ TEST(TriggerClock, CountsFromTheStartOfEachMarkInTheEcg) {
   for (const std::string& bytes :
        {waveform(10, {1, 0, 1, 1}), waveform(14, {1, 0, 0, 1}), waveform(20, {0, 1}, 2)})
     clock.watch(Message(bytes));
-  EXPECT_EQ(clock.ticks_since_trigger(11), std::nullopt);
-  EXPECT_EQ(clock.ticks_since_trigger(16), 4);
-  EXPECT_EQ(clock.ticks_since_trigger(30), 13);
+  EXPECT_EQ(clock.ticks_since_trigger(11, 2.5), std::nullopt);
+  EXPECT_EQ(clock.ticks_since_trigger(16, 2.5), 4);
+  EXPECT_EQ(clock.ticks_since_trigger(30, 2.5), 13);
 }
 
 TEST_F(Messages, OfStockClientsChooseTheProtocol) {
