@@ -24,6 +24,7 @@ tactus_layer(io
   cfl/kspace_reader.cpp
   cfl/trajectory_file.cpp
   cfl/writers.cpp
+  detector/cine_times.cpp
   detector/defect_map.cpp
   detector/detector_reader.cpp
   detector/detector_source.cpp
@@ -36,6 +37,7 @@ tactus_layer(io
   dicom/data_set.cpp
   dicom/encoder.cpp
   dicom/frame_decoder.cpp
+  dicom/frame_placement.cpp
   dicom/image_attributes.cpp
   dicom/modules.cpp
   dicom/parser.cpp
@@ -77,7 +79,9 @@ tactus_layer(io
   ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/encoding_joiner.cpp
+  ingest/first_frame_timing.cpp
   ingest/frame_assembler.cpp
+  ingest/frame_clock.cpp
   ingest/noise_coil_order.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
@@ -116,6 +120,7 @@ tactus_layer(io
   picture/window.cpp
   plane.cpp
   raw_writer.cpp
+  series_description.cpp
   stream/decoded_source.cpp
   stream/file_messages.cpp
   stream/image_ingest.cpp
@@ -131,6 +136,11 @@ tactus_layer(io
   tiff/reader.cpp
   tiff/sink.cpp
   tiff/tiff_file.cpp
+  time/calendar.cpp
+  time/image_clock.cpp
+  time/movie_times.cpp
+  time/period_meter.cpp
+  time/stamp_clock.cpp
   volume/dicom_series.cpp
   volume/dicom_volume.cpp
   volume/dicom_writer.cpp

@@ -26,6 +26,7 @@ struct SourceOptions {
   ReadoutOptions readouts = {};
   bool unfolds = true;           ///< whether undersampled Cartesian frames need a reference
   bool joins_encodings = false;  ///< whether a frame has all echoes and sets of its slice
+  std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

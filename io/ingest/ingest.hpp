@@ -4,6 +4,7 @@
 
 #include "io/ingest/encoding_joiner.hpp"
 #include "io/ingest/frame_assembler.hpp"
+#include "io/ingest/frame_clock.hpp"
 #include "io/ingest/normalizer.hpp"
 #include "io/ingest/plane_tracker.hpp"
 #include "io/ingest/reference_lines.hpp"
@@ -15,12 +16,13 @@ namespace tactus::io {
 class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-      : normalizer_(header, options, notes), assembler_(notes) {
+      : normalizer_(header, options, notes), assembler_(notes), clock_(header, options, notes) {
     if (options.unfolds) references_.emplace();
     if (options.joins_encodings) joiner_.emplace(notes);
   }
 
   void push(const mrd::Acquisition& acquisition) {
+    clock_.watch(acquisition.header);
     if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
   }
 
@@ -43,6 +45,8 @@ class Ingest {
 
   /// Complete once pop() has returned a frame.
   const ScanDescription& description() const { return normalizer_.description(); }
+  /// The unit of the time stamps, once pop() has returned a frame.
+  double tick_ms() const { return clock_.tick_ms(); }
 
  private:
   bool pop_encoding(KspaceFrame& frame) {
@@ -52,6 +56,7 @@ class Ingest {
     }
     frame.reference = nullptr;
     frame.further_encodings.clear();
+    clock_.set_times(frame);
     frame.is_edited = normalizer_.complete(frame.kspace);
     frame.plane = planes_.plane_of(frame.label);
     if (const auto& lattice = description().cartesian; lattice && references_)
@@ -61,6 +66,7 @@ class Ingest {
 
   Normalizer normalizer_;
   FrameAssembler assembler_;
+  FrameClock clock_;
   PlaneTracker planes_;
   std::optional<ReferenceLines> references_;
   std::optional<EncodingJoiner> joiner_;
