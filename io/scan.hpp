@@ -100,7 +100,7 @@ struct KspaceFrame {
   /// Cartesian lines around the centre of k-space that tell the coils' sensitivities and stay out of the
   /// image, each line once. Null if there are none.
   std::shared_ptr<const Kspace> reference = {};
-  bool is_interleaved = false;  ///< whether the reference is the mean of frames whose lines take turns
+  bool is_interleaved = false;  ///< whether the lines of its series' frames take turns
   PlaneId plane = {};
   /// The frame's other echoes and sets, for a protocol that takes them together.
   std::vector<KspaceFrame> further_encodings = {};

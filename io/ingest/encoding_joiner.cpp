@@ -48,6 +48,7 @@ void EncodingJoiner::end_frame(Slice& slice) {
   if (encodings.size() < slice.keys.size()) return notes_.count("frames that lack an echo or a set skipped");
   KspaceFrame& frame = joined_.emplace_back(std::move(encodings.extract(encodings.begin()).mapped()));
   for (auto& [key, encoding] : encodings) frame.further_encodings.push_back(std::move(encoding));
+  if (frame.label.period_ms) *frame.label.period_ms *= frame.encodings();
 }
 
 }  // namespace tactus::io

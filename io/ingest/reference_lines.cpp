@@ -68,6 +68,7 @@ void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
   History& history = histories_[{frame.label.series, frame.plane.index}];
   if (history.plane_serial != frame.plane.serial) history = {frame.plane.serial};
   const int coils = frame.kspace.coils;
+  frame.is_interleaved = history.is_interleaved;
   if (has_calibration_lines(frame.kspace, spacing)) {
     has_unfolded_ = true;
     add(frame.kspace, spacing, 1, history.own);
@@ -78,6 +79,9 @@ void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
 
   const std::size_t known_lines = history.mean.size();
   add(frame.kspace, spacing, kMeanFrames, history.mean);
+  // One new line may only have been lost before.
+  if (known_lines > 0 && history.mean.size() > known_lines + 1)
+    frame.is_interleaved = history.is_interleaved = true;
   Lines separate;
   const bool has_mean = has_adjacent_keys(history.mean);
   if (!has_mean && frame.reference) add(*frame.reference, spacing, 1, separate);

@@ -35,6 +35,7 @@ class ReferenceLines {
     Lines mean = {};
     Lines own = {};
     bool needs_reference = false;  ///< since one of its frames did
+    bool is_interleaved = false;
     int frames_without_news = 0;
   };
 

@@ -4,6 +4,7 @@
 #include <pugixml.hpp>
 
 #include "io/fail.hpp"
+#include "io/limits.hpp"
 #include "io/text.hpp"
 #include "io/time/calendar.hpp"
 
@@ -93,6 +94,9 @@ ReplyAttributes parse_reply_attributes(std::string_view xml) {
       for (const std::string_view column : split(value, ",")) attributes.columns.emplace_back(column);
     }
     if (name == "FrameNumber") attributes.frame_number = std::llround(parse_number(value).value_or(-1));
+    if (name == "Encodings")
+      attributes.encodings =
+          static_cast<int>(std::fmin(std::fmax(parse_number(value).value_or(1), 1), kMaxSeries));
     if (name == "Outcome") attributes.is_late = value == "late";
     if (name == "Cut") attributes.is_cut = value == "1";
   });

@@ -35,6 +35,7 @@ void copy_times(const FrameAttributes& attributes, FrameLabel& label);
 /// What the service says of an image that it returns.
 struct ReplyAttributes {
   std::optional<std::int64_t> frame_number;  ///< FrameNumber
+  int encodings = 1;                         ///< Encodings: how many echoes and sets went into the image
   bool is_late = false;                      ///< Outcome
   bool is_cut = false;                       ///< Cut
   std::string output;                        ///< Output: empty for a frame's own image

@@ -38,8 +38,12 @@ std::vector<Setting> nlinv_settings() {
                   "Conjugate-gradient iterations in each of them."),
           setting("alpha", defaults.alpha, {1e-6, 1},
                   "Regularization. More gives less noise, and more blur and lag."),
-          setting("damping", defaults.damping, {0, 1},
-                  "The share of the last frame that the next is pulled towards."),
+          {"damping",
+           "auto",
+           {"auto"},
+           Numbers{0, 1},
+           "The share of the last frame that the next is pulled towards. auto is 0.9, or 1 for interleaved "
+           "lines."},
           setting("cold_newton_steps", defaults.cold_newton_steps, {2, 20, true},
                   "Further Newton steps of a cold start."),
           setting("cold_cg_iterations", defaults.cold_cg_iterations, {1, 100, true},
@@ -62,13 +66,15 @@ std::vector<Setting> nlinv_settings() {
            "What stands in for the side of Cartesian k-space that was not measured."}};
 }
 
-mri::NlinvOptions nlinv_options(const Settings& settings) {
+mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
   mri::NlinvOptions options;
   const auto read = [&](const char* name, auto& field) { field = *settings.number(name); };
   read("newton_steps", options.newton_steps);
   read("cg_iterations", options.cg_iterations);
   read("alpha", options.alpha);
-  read("damping", options.damping);
+  // What interleaved frames leave open, the next ones measure. If it faded meanwhile, the image would
+  // flicker.
+  options.damping = settings.number("damping").value_or(is_interleaved ? 1 : options.damping);
   read("cold_newton_steps", options.cold_newton_steps);
   read("cold_cg_iterations", options.cold_cg_iterations);
   read("restart_misfit", options.restart_misfit);
@@ -210,12 +216,14 @@ class NlinvStage final : public Stage {
  public:
   explicit NlinvStage(const StageContext& context)
       : encoding_(context.encoding),
+        settings_(context.settings),
+        is_interleaved_(context.first_encoding().is_interleaved),
         plane_(context.calibration.part<PlaneGrid>(context.name, context)),
         grid_(plane_->grid()),
         reference_(context.first_encoding().reference ? std::make_unique<ReferenceInversion>(context, grid_)
                                                       : nullptr),
         inversion_(context, kspace_input(context).imaging(), context.first_kspace(), grid_,
-                   nlinv_options(context.settings), reference_ ? &reference_->nlinv() : nullptr),
+                   nlinv_options(settings_, is_interleaved_), reference_ ? &reference_->nlinv() : nullptr),
         sampling_(context),
         phase_(context, context.group.size()),
         image_(context.stream, grid_.matrix.area()) {
@@ -243,16 +251,22 @@ class NlinvStage final : public Stage {
 
   bool accepts(const io::Frame& frame) const override {
     return plane_->grid().support == grid_.support &&
-           (reference_of(frame) != nullptr) == (reference_ != nullptr) && sampling_.suits(frame);
+           (own_encoding(frame).reference != nullptr) == (reference_ != nullptr) && sampling_.suits(frame);
   }
 
   bool prepare(const io::Frame& frame) override {
-    if (reference_ && reference_->prepare(*reference_of(frame))) inversion_.nlinv.forget();
-    return false;
+    if (reference_ && reference_->prepare(*own_encoding(frame).reference)) inversion_.nlinv.forget();
+    if (is_interleaved_ == own_encoding(frame).is_interleaved) return false;
+    is_interleaved_ = !is_interleaved_;
+    retune(settings_);
+    return true;
   }
 
   bool uses_group() const override { return true; }
-  void retune(const Settings& settings) override { inversion_.nlinv.set_options(nlinv_options(settings)); }
+  void retune(const Settings& settings) override {
+    settings_ = settings;
+    inversion_.nlinv.set_options(nlinv_options(settings_, is_interleaved_));
+  }
 
   void report(Findings& findings) const override {
     findings["solver_fov"] = std::max(1.0 * grid_.support.width / grid_.matrix.width,
@@ -262,8 +276,8 @@ class NlinvStage final : public Stage {
   }
 
  private:
-  const Kspace* reference_of(const io::Frame& frame) const {
-    return std::get<io::KspaceFrame>(frame).encoding(encoding_).reference.get();
+  const io::KspaceFrame& own_encoding(const io::Frame& frame) const {
+    return std::get<io::KspaceFrame>(frame).encoding(encoding_);
   }
 
   void combine_coils() {
@@ -275,6 +289,8 @@ class NlinvStage final : public Stage {
   }
 
   int encoding_;
+  Settings settings_;
+  bool is_interleaved_;
   std::shared_ptr<const PlaneGrid> plane_;
   mri::ImageGrid grid_;
   std::unique_ptr<ReferenceInversion> reference_;  ///< null if the frames tell their own sensitivities

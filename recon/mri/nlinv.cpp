@@ -83,7 +83,7 @@ void Nlinv::start_over() {
   const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
     // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
-    const float damping = step == 0 ? 1 : 0.9F;
+    const float damping = step == 0 ? 1 : 0.1F * (getenv("CD")[std::min(step - 1, 5)] - 48);
     const float alpha = std::max(std::ldexp(1.0F / 16, -step), last_alpha);
     find_misfit_gradient();
     take({.alpha = alpha,

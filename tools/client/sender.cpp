@@ -92,9 +92,11 @@ std::optional<Burst> Sender::next_burst() {
 
 void Sender::wait_for_room() {
   if (pacing_.may_drop && pacing_.period_ms) return;  // a scanner does not wait
-  // Of frames that were dropped, only a later image tells.
-  const Clock::time_point end = pacing_.may_drop ? Clock::now() + 1s : Clock::time_point::max();
-  while (in_flight_.size() >= kMostFramesInFlight && Clock::now() < end) listen(end);
+  // Only a later image tells that frames were dropped, and only the first one how many frames an image takes.
+  const bool may_lack_image = pacing_.may_drop || result_.images.empty();
+  const Clock::time_point end = may_lack_image ? Clock::now() + 1s : Clock::time_point::max();
+  while (in_flight_.size() >= kMostFramesInFlight * result_.frames_per_image && Clock::now() < end)
+    listen(end);
 }
 
 void Sender::send(Burst& burst) {
@@ -158,13 +160,18 @@ void Sender::count_image(std::string_view attributes, Clock::time_point time) {
   const io::mrd::ReplyAttributes reply = io::mrd::parse_reply_attributes(attributes);
   if (!reply.output.empty()) return;
   const std::int64_t oldest = result_.frames - std::ssize(in_flight_);
-  const std::int64_t number = reply.frame_number.value_or(oldest);
+  result_.frames_per_image = reply.encodings;
+  // An image of several encodings is timed from the last of them.
+  const std::int64_t number =
+      reply.frame_number
+          ? (std::clamp<std::int64_t>(*reply.frame_number, -1, result_.frames) + 1) * reply.encodings - 1
+          : oldest;
   if (number < oldest || number >= result_.frames)
     io::fail("the service has sent an image of frame {}, which is not under way; use its own version",
              number);
   in_flight_.erase(in_flight_.begin(), in_flight_.begin() + (number - oldest));
   const auto latency_ms = static_cast<float>(Milliseconds(time - in_flight_.front()).count());
-  result_.images.push_back({number, latency_ms, reply.is_late, reply.is_cut});
+  result_.images.push_back({number / reply.encodings, latency_ms, reply.is_late, reply.is_cut});
   in_flight_.pop_front();
 }
 

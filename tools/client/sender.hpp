@@ -32,11 +32,12 @@ struct TimedImage {
 
 struct SendResult {
   std::int64_t frames = 0;
+  int frames_per_image = 1;  ///< more if the protocol takes echoes and sets together
   std::vector<TimedImage> images;
 
   std::int64_t late() const { return std::ranges::count(images, true, &TimedImage::is_late); }
   std::int64_t cut() const { return std::ranges::count(images, true, &TimedImage::is_cut); }
-  std::int64_t dropped() const { return frames - std::ssize(images); }
+  std::int64_t dropped() const { return frames / frames_per_image - std::ssize(images); }
   /// 0 without images.
   double latency_ms(int percentile) const;
 };

@@ -65,6 +65,7 @@ io::SharedBytes ImageOutlet::encode(const protocols::FrameSlot& slot, const sche
   add("Outcome", name_of(end.outcome));
   add("Cut", end.effort == sched::Effort::kCut ? 1 : 0);
   if (slot.is_held()) add("Held", 1);
+  if (slot.encodings > 1) add("Encodings", slot.encodings);
   add("ArrivalTime", (end.arrival.time_since_epoch() + to_unix_time) / 1ns);
   add("CompletionTime", (end.completion.time_since_epoch() + to_unix_time) / 1ns);
 
