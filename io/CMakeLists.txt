@@ -74,12 +74,26 @@ tactus_layer(io
   image_sink.cpp
   ingest/broken_coils.cpp
   ingest/cartesian_lines.cpp
+  ingest/cine_assembler.cpp
+  ingest/cine_evidence.cpp
   ingest/companion_files.cpp
   ingest/encoding.cpp
+  ingest/epi_correction.cpp
+  ingest/epi_navigators.cpp
   ingest/frame_assembler.cpp
+  ingest/frame_checks.cpp
+  ingest/header_checks.cpp
+  ingest/ingest.cpp
+  ingest/kspace_rows.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
+  ingest/projections.cpp
+  ingest/ramp_sampling.cpp
   ingest/readout_axis.cpp
+  ingest/readout_roles.cpp
+  ingest/reference_scans.cpp
+  ingest/segmented_cine.cpp
+  ingest/slice_geometry.cpp
   ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp

@@ -25,9 +25,9 @@ io::SpokeOrder spoke_order(const Settings& settings) {
   // Wundrak et al., IEEE TMI 34:1262 (2015). The first is the golden angle.
   const double golden_index = order == "tiny-golden" ? *settings.number("tiny_golden_index") : 1;
   return {
-      .kind = order == "stored"  ? Kind::kStored
-              : order == "turns" ? Kind::kTurns
-                                 : Kind::kConstantStep,
+      .kind = order == "stored" || order == "none" ? Kind::kStored
+              : order == "turns"                   ? Kind::kTurns
+                                                   : Kind::kConstantStep,
       .first_degrees = *settings.number("first_spoke"),
       .step_degrees = settings.number("spoke_order").value_or(180 / (std::numbers::phi + golden_index - 1)),
       .arc_degrees = settings.number("spoke_arc").value_or(0),
@@ -57,9 +57,10 @@ std::vector<Setting> scan_settings() {
        "Of lines and spokes without a trajectory; auto goes by the header and their length."},
       {"spoke_order",
        "stored",
-       {"stored", "turns", "golden", "tiny-golden"},
+       {"stored", "turns", "golden", "tiny-golden", "none"},
        Numbers{-360, 360}.in("degrees"),
-       "The angles of spokes whose file holds no trajectory. A number is the step between them."},
+       "The angles of spokes whose file holds no trajectory. A number is the step between them, and none "
+       "says that they are Cartesian lines."},
       {"spoke_turns", "1", {}, Numbers{1, 1000, true}.in("frames"), "After which spokes in turns repeat."},
       {"spoke_arc",
        "auto",
@@ -96,6 +97,37 @@ std::vector<Setting> scan_settings() {
        {"auto", "keep"},
        {},
        "Without noise scans, auto leaves out channels of loud noise and no signal."},
+      {"kspace_sign",
+       "auto",
+       {"auto", "standard", "siemens"},
+       {},
+       "Siemens data are turned by 180 degrees against their stated directions; auto goes by the vendor, "
+       "unless a trajectory is stored."},
+      {"cine",
+       "auto",
+       {"auto", "segmented", "real-time"},
+       {},
+       "Whether the readouts of a heart phase are merged over the heartbeats, or are a frame in each."},
+      {"epi_correction",
+       "auto",
+       {"auto", "off"},
+       {},
+       "Of the ghost and the ramp sampling of EPI without a trajectory; off takes the lines as they are."},
+      {"repeated_lines",
+       "auto",
+       {"auto", "average"},
+       {},
+       "Where all lines of a frame repeat and no counter tells why, auto refuses the scan."},
+      {"mixed_planes",
+       "auto",
+       {"auto", "keep"},
+       {},
+       "keep takes the readouts of a frame together even if their plane jumps."},
+      {"encoding_space",
+       "auto",
+       {"auto"},
+       Numbers{0, 255, true},
+       "Which of the header's encodings is reconstructed; auto is the first, if no other has images."},
       {"intensity",
        "auto",
        {"auto", "linear", "log", "picture"},
@@ -201,6 +233,16 @@ io::SourceOptions Protocol::source_options() const {
                       settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto",
                       settings.text("spoke_numbers") == "lines"};
   options.readouts.oversampling = settings.number("readout_oversampling").value_or(0);
+  if (settings.text("kspace_sign") == "standard") options.readouts.sign = io::KspaceSign::kStandard;
+  if (settings.text("kspace_sign") == "siemens") options.readouts.sign = io::KspaceSign::kSiemens;
+  if (settings.text("cine") == "segmented") options.readouts.cine = io::CineMode::kSegmented;
+  if (settings.text("cine") == "real-time") options.readouts.cine = io::CineMode::kRealTime;
+  options.readouts.corrects_epi = settings.text("epi_correction") == "auto";
+  options.readouts.finds_spokes = settings.text("spoke_order") != "none";
+  options.readouts.averages_repeated_lines = settings.text("repeated_lines") == "average";
+  options.readouts.keeps_mixed_planes = settings.text("mixed_planes") == "keep";
+  if (const std::optional<double> space = settings.number("encoding_space"))
+    options.readouts.encoding_space = static_cast<int>(*space);
   if (const std::optional<double> edge = settings.number("trajectory_units")) {
     options.trajectory_units = io::TrajectoryUnits::kFractionOfEdge;
     options.readouts.trajectory_edge = *edge;

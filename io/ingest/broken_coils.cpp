@@ -43,15 +43,15 @@ std::vector<double> mean_powers(const Kspace& frame, float inner, float outer) {
 
 }  // namespace
 
-bool silence_broken_coils(Kspace& frame, Notes& notes) {
-  bool has_found_one = false;
+std::vector<int> silence_broken_coils(Kspace& frame, Notes& notes) {
+  std::vector<int> broken;
   for (int coil = 0; coil < frame.coils; ++coil) {
     if (has_number(frame, coil)) continue;
-    has_found_one = true;
+    broken.push_back(coil);
     notes.count("channels of a frame held nothing but NaN or infinity, and were left out");
     silence_coil(frame, coil);
   }
-  return has_found_one;
+  return broken;
 }
 
 std::vector<int> find_noisy_coils(const Kspace& frame) {

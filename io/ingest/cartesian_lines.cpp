@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <complex>
+#include <functional>
 #include <map>
+#include <numbers>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -16,12 +19,6 @@ namespace tactus::io {
 namespace {
 
 bool exists(const KPoint& k) { return !std::isnan(k.x); }
-
-/// Every readout has a sample that exists, and equal lines got their positions by the same arithmetic.
-float line_of(const Kspace& frame, int readout) {
-  const KPoint* first = &frame.position(readout, 0);
-  return std::find_if(first, first + frame.samples_per_readout, exists)->y;
-}
 
 int column_of(const KPoint& k, CartesianSpacing spacing) {
   return static_cast<int>(std::lround(k.x / spacing.x));
@@ -53,20 +50,58 @@ std::vector<double> powers_along(const Kspace& frame, int readout) {
 
 double sum_of(const std::vector<double>& powers) { return std::reduce(powers.begin(), powers.end()); }
 
+/// Whether the phase at `sample` advances evenly from line to line, as an offset across the lines makes it.
+/// Half a turn does not count, since balanced sequences alternate their phase.
+bool has_phase_ramp(const Kspace& frame, int sample) {
+  constexpr double kCoherent = 0.95;
+  constexpr double kLeastStepRad = 0.09;
+  std::complex<double> sum;
+  double magnitudes = 0;
+  for (int readout = 1; readout < frame.readouts(); ++readout) {
+    for (int coil = 0; coil < frame.coils; ++coil) {
+      const Complex step = frame.value(readout, coil, sample) * conj(frame.value(readout - 1, coil, sample));
+      if (!std::isfinite(step.re + step.im)) continue;
+      sum += std::complex<double>(step.re, step.im);
+      magnitudes += std::hypot(step.re, step.im);
+    }
+  }
+  const double step_rad = std::abs(std::arg(sum));
+  // Over a whole turn, it is no drift of the field.
+  return std::abs(sum) > kCoherent * magnitudes && step_rad > kLeastStepRad &&
+         step_rad < std::numbers::pi - kLeastStepRad && step_rad * frame.readouts() > 2 * std::numbers::pi;
+}
+
 }  // namespace
 
+/// Every readout has a sample that exists, and equal lines got their positions by the same arithmetic.
+float line_of(const Kspace& frame, int readout) {
+  const KPoint* first = &frame.position(readout, 0);
+  return std::find_if(first, first + frame.samples_per_readout, exists)->y;
+}
+
+float strongest_line(const Kspace& frame) {
+  std::vector<double> energies(frame.readouts());
+  for (int readout = 0; readout < frame.readouts(); ++readout)
+    energies[readout] = sum_of(powers_along(frame, readout));
+  return line_of(frame, static_cast<int>(std::ranges::max_element(energies) - energies.begin()));
+}
+
 bool look_like_spokes(const Kspace& frame) {
-  constexpr int kFewestLines = 8;
-  constexpr double kClearEcho = 10;    // times the mean along the line
-  constexpr double kStrongEcho = 0.1;  // of the strongest; a scan begins above its steady state
+  constexpr int kFewestLines = 5;
+  constexpr double kClearEcho = 10;  // times the mean along the line
+  // Of the strongest. A scan begins above its steady state, but a few lines may all lie near the centre.
+  const double strong_echo = frame.readouts() < 8 ? 0.5 : 0.1;
   std::vector<double> echoes;
+  std::vector<double> total(frame.samples_per_readout);
   for (int readout = 0; readout < frame.readouts(); ++readout) {
     const std::vector<double> powers = powers_along(frame, readout);
     const double peak = std::ranges::max(powers);
     echoes.push_back(peak > kClearEcho * sum_of(powers) / powers.size() ? peak : 0);
+    std::ranges::transform(total, powers, total.begin(), std::plus());
   }
   std::ranges::sort(echoes);
-  return frame.readouts() >= kFewestLines && echoes[echoes.size() / 4] > kStrongEcho * echoes.back();
+  return frame.readouts() >= kFewestLines && echoes[echoes.size() / 4] > strong_echo * echoes.back() &&
+         !has_phase_ramp(frame, static_cast<int>(std::ranges::max_element(total) - total.begin()));
 }
 
 float find_misplaced_centre(const Kspace& frame, float tolerance) {

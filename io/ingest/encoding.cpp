@@ -134,7 +134,7 @@ KPoint scale_normalized(const Encoding& encoding, float edge, Notes& notes) {
 
 }  // namespace
 
-Encoding resolve_encoding(const mrd::ScanHeader& header, Notes& notes) {
+Encoding resolve_encoding(const mrd::EncodingHeader& header, Notes& notes) {
   const mrd::EncodingSpace& recon = is_stated(header.recon) ? header.recon : header.encoded;
   const mrd::EncodingSpace& encoded = is_stated(header.encoded) ? header.encoded : header.recon;
   check_matrix(recon, kMaxMatrix);

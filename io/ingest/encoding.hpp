@@ -19,7 +19,7 @@ struct Encoding {
   int center_line = 0;
 };
 
-Encoding resolve_encoding(const mrd::ScanHeader& header, Notes& notes);
+Encoding resolve_encoding(const mrd::EncodingHeader& header, Notes& notes);
 
 /// How far a trajectory reaches from the centre: the radius of a disc, or half the side of a square.
 float trajectory_reach(std::span<const KPoint> trajectory);

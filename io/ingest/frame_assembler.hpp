@@ -5,7 +5,6 @@
 #include <map>
 
 #include "io/ingest/readout.hpp"
-#include "io/notes.hpp"
 
 namespace tactus::io {
 
@@ -14,20 +13,23 @@ namespace tactus::io {
 /// which they began, and their storage goes round, so a steady scan allocates nothing.
 class FrameAssembler {
  public:
-  explicit FrameAssembler(Notes& notes) : notes_(notes) {}
+  explicit FrameAssembler(float thickness_mm) : thickness_mm_(thickness_mm) {}
 
   void push(const Readout& readout);
   /// Ends all open frames: the scan is over.
   void flush();
-  /// Swaps the oldest frame, if it has ended, with `frame`.
-  bool pop(KspaceFrame& frame);
+  /// Swaps the oldest frame, if it has ended, with `frame` and `history`.
+  bool pop(KspaceFrame& frame, FrameHistory& history);
   /// The oldest frame as far as it has come, or null.
   const Kspace* growing_frame() const { return queue_.empty() ? nullptr : &queue_.front().frame.kspace; }
 
  private:
   struct Slot {
     KspaceFrame frame;
+    FrameHistory history;
     std::uint64_t last_readout = 0;  // on the clock `readouts_`
+    bool has_image_data = false;
+    bool has_orientation = false;  // its latest readout
     bool ended = false;
   };
   struct Series {
@@ -39,10 +41,10 @@ class FrameAssembler {
   Series& series_of(const SeriesKey& key);
   Slot& begin_frame(Series& series, const Readout& readout);
   void end_companions(const Series& flagged);
-  static void end_frame(Series& series);
-  void make_room(Kspace& kspace, int samples);
+  static void end_frame(Series& series, FrameHistory::End end = FrameHistory::End::kSilence);
+  void append(Slot& slot, const Readout& readout);
 
-  Notes& notes_;
+  float thickness_mm_;
   std::map<SeriesKey, Series> series_;
   std::list<Slot> queue_;
   std::list<Slot> spare_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "io/ingest/cine_assembler.hpp"
 #include "io/ingest/frame_assembler.hpp"
 #include "io/ingest/normalizer.hpp"
 
@@ -12,19 +13,24 @@ namespace tactus::io {
 class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-      : normalizer_(header, options, notes), assembler_(notes) {}
+      : normalizer_(header, options, notes),
+        assembler_(description().field_of_view_mm[2]),
+        cine_(normalizer_.header(), options.readouts) {}
 
   void push(const mrd::Acquisition& acquisition) {
     if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
   }
 
   /// The scan is over: frames that are still open end here.
-  void flush() { assembler_.flush(); }
+  void flush() {
+    assembler_.flush();
+    is_over_ = true;
+  }
 
   /// Call until false after each push() and flush(). Takes the storage of `frame` in exchange.
   bool pop(KspaceFrame& frame) {
-    if (!assembler_.pop(frame)) return false;
-    frame.is_edited = normalizer_.complete(frame.kspace);
+    if (!assemble(frame)) return false;
+    frame.is_edited = normalizer_.complete(frame, history_);
     return true;
   }
 
@@ -35,8 +41,13 @@ class Ingest {
   const ScanDescription& description() const { return normalizer_.description(); }
 
  private:
+  bool assemble(KspaceFrame& frame);
+
   Normalizer normalizer_;
   FrameAssembler assembler_;
+  CineAssembler cine_;
+  FrameHistory history_;
+  bool is_over_ = false;
 };
 
 }  // namespace tactus::io

@@ -8,38 +8,14 @@
 #include "io/fail.hpp"
 #include "io/ingest/broken_coils.hpp"
 #include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/frame_checks.hpp"
+#include "io/ingest/header_checks.hpp"
+#include "io/ingest/readout_roles.hpp"
+#include "io/ingest/slice_geometry.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io {
 namespace {
-
-struct SkippedKind {
-  std::uint64_t flags;
-  std::string_view note;
-};
-constexpr std::array<SkippedKind, 6> kSkippedKinds{{
-    {mrd::kDummy, "dummy scans skipped"},
-    {mrd::kNavigator, "navigator readouts skipped"},
-    {mrd::kPhaseCorrection, "phase correction readouts skipped"},
-    {mrd::kFeedback, "feedback readouts skipped"},
-    {mrd::kSurfaceCoilCorrection, "surface coil correction readouts skipped"},
-    {mrd::kPhaseStabilization, "phase stabilization readouts skipped"},
-}};
-
-CoilSamples kept_samples(const mrd::Acquisition& acquisition) {
-  const mrd::AcquisitionHeader& header = acquisition.header;
-  const int samples = header.number_of_samples - header.discard_pre - header.discard_post;
-  if (samples <= 0 || header.active_channels == 0) return {};
-  return {acquisition.data + header.discard_pre, header.active_channels, samples, acquisition.coil_stride};
-}
-
-/// Some converters reserve room for a trajectory and leave it zero.
-bool has_trajectory(const mrd::Acquisition& acquisition) {
-  const int axes = acquisition.header.trajectory_dimensions;
-  const float* values = acquisition.trajectory;
-  const std::size_t count = std::size_t{acquisition.header.number_of_samples} * axes;
-  return axes >= 2 && std::any_of(values, values + count, [](float value) { return value != 0; });
-}
 
 /// A third axis of zeros or density weights is never negative; kz is, in half of k-space. A lone partition
 /// may lie there too, at `plane_z`, which is otherwise 0.
@@ -63,16 +39,15 @@ bool leaves_plane(const float* trajectory, int samples, int axes, float plane_z)
   fail("the scan is 3D-encoded ({}), and only 2D is supported; transform it into slices first", evidence);
 }
 
-bool is_direction(const std::array<float, 3>& vector) {
-  return std::hypot(vector[0], vector[1], vector[2]) > 0.5F;
-}
-
-std::array<float, 3> cross(const std::array<float, 3>& a, const std::array<float, 3>& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-
-/// Converters describe spokes as if they were Cartesian lines.
-mrd::ScanHeader as_radial(mrd::ScanHeader header) {
+mrd::ScanHeader as_the_options_say(mrd::ScanHeader header, const ReadoutOptions& options) {
+  if (const std::size_t space = options.encoding_space.value_or(0); space > 0) {
+    if (space >= header.encodings.size())
+      fail<UsageError>("the header has no encoding space {}; check encoding_space", space);
+    header.encoding() = header.encodings[space];
+  }
+  refuse_unsupported_methods(header);
+  if (options.spokes.kind == SpokeOrder::Kind::kStored) return header;
+  // Converters describe spokes as if they were Cartesian lines.
   header.trajectory = "radial";
   for (mrd::EncodingSpace* space : {&header.encoded, &header.recon}) {
     space->matrix[1] = space->matrix[0];
@@ -81,11 +56,15 @@ mrd::ScanHeader as_radial(mrd::ScanHeader header) {
   return header;
 }
 
+/// Some writers count from the centre, into the negative.
+int line_number(const mrd::AcquisitionHeader& header) {
+  return static_cast<std::int16_t>(header.idx.kspace_encode_step_1);
+}
+
 }  // namespace
 
 Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Notes& notes)
-    : header_(options.readouts.spokes.kind == SpokeOrder::Kind::kStored ? std::move(header)
-                                                                        : as_radial(std::move(header))),
+    : header_(as_the_options_say(std::move(header), options.readouts)),
       units_(options.trajectory_units),
       options_(options.readouts),
       notes_(notes),
@@ -116,7 +95,11 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     add_noise(acquisition);
     return std::nullopt;
   }
-  if (!is_imaging(acquisition)) return std::nullopt;
+  ++acquisitions_;
+  const ReadoutRole role = role_of(acquisition, header_, options_, notes_);
+  if (role == ReadoutRole::kEpiNavigator) epi_.add_navigator(header, turned_line(acquisition));
+  if (role == ReadoutRole::kReference) add_reference(acquisition);
+  if (role != ReadoutRole::kImaging && role != ReadoutRole::kMaybeReference) return std::nullopt;
   if (coils_ == 0) begin_imaging(acquisition);
   check_like_first(header);
 
@@ -124,20 +107,25 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   bool ends_frame = header.has_any(mrd::kLastInSlice | mrd::kLastInRepetition);
   positions_.resize(values.samples);
   std::optional<std::int64_t> spoke;
+  ReadoutKind kind;
   if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
     place_spoke(header, spoke.emplace(spokes_.number_of(header.idx)));
     if (header.has_any(mrd::kReverse)) values = reversed(values);
   } else if (description_.cartesian) {
-    place_line(header, *description_.cartesian);
-    has_averages_ = has_averages_ || (header.idx.average > 0 && header_.last_average > 0);
-    if (header.has_any(mrd::kReverse)) values = reversed(values);
+    const LatticeLine line = epi_.correct(header, turned_line(acquisition));
+    place_line(header, line, grid());
+    values = line.values;
+    kind = {.may_be_reference = role == ReadoutRole::kMaybeReference,
+            .is_reversed_uncorrected = header.has_any(mrd::kReverse) && !line.has_ghost_correction};
     if (header_.zeros_are_unsampled && !drop_zeros(values)) return std::nullopt;
-    // A separate reference scan makes no image of its own: it fills the centre of the frame that follows.
+    // Calibration lines make no image of their own, nor does an average before the last.
     if (header.is_only_calibration() || header.idx.average < header_.last_average) ends_frame = false;
   } else {
     copy_trajectory(acquisition);
   }
-  Readout readout{label_of(header), ends_frame, positions_, values};
+  Readout readout = readout_of(header, values);
+  readout.ends_frame = ends_frame;
+  readout.kind = kind;
   if (options_.per_frame > 0) count_frames(readout, spoke);
   return readout;
 }
@@ -150,22 +138,24 @@ void Normalizer::count_frames(Readout& readout, std::optional<std::int64_t> spok
 }
 
 /// What is decided here holds for the whole scan, so that nothing flickers.
-void Normalizer::survey(const Kspace& first_frame) {
+void Normalizer::survey(const Kspace& first_frame, const FrameHistory& history) {
   if (options_.finds_noisy_coils && description_.noise_covariance.empty())
     noisy_coils_ = find_noisy_coils(first_frame);
   for (const int coil : noisy_coils_)
     notes_.say(fmt::format(
         "channel {} holds loud noise and no signal, and is left out; noisy_coils=keep keeps it", coil));
   if (!description_.cartesian) {
-    if (options_.per_frame == 0 && first_frame.readouts() > 4 * encoding_.matrix[0])
-      notes_.say(
-          fmt::format("a frame has {} readouts; if nothing marks the frames of a movie, set spokes_per_frame",
-                      first_frame.readouts()));
-  } else if (look_like_spokes(first_frame)) {
-    notes_.say(
-        "the scan is labelled Cartesian, but its lines look like spokes; if they are, set spoke_order, or "
-        "pass --trajectory");
-  } else if (options_.finds_centre_line) {
+    using End = FrameHistory::End;
+    const bool announces_frames = header_.last_repetition > 0 || header_.last_phase > 0;
+    const bool has_marked_frames = options_.per_frame > 0 || history.is_cine || history.has_averages ||
+                                   history.end == End::kNextPhase || history.end == End::kNextRepetition ||
+                                   (history.end == End::kFlag && announces_frames);
+    if (!has_marked_frames) refuse_unmarked_spoke_frames(first_frame, encoding_.matrix[0]);
+    if (axis_.may_be_oversampled()) refuse_unclear_oversampling(first_frame, axis_.step());
+    return;
+  }
+  if (options_.finds_spokes) refuse_spokes_as_lines(first_frame);
+  if (options_.finds_centre_line) {
     const float step = description_.cartesian->y;
     centre_error_ = find_misplaced_centre(first_frame, std::max(4 * step, encoding_.width[1] / 16));
     if (centre_error_ != 0) {
@@ -177,33 +167,51 @@ void Normalizer::survey(const Kspace& first_frame) {
   }
 }
 
-bool Normalizer::complete(Kspace& frame) {
-  const bool has_broken_coils = silence_broken_coils(frame, notes_);
-  if (!std::exchange(is_surveyed_, true)) survey(frame);
-  const bool is_silenced = has_broken_coils || !noisy_coils_.empty();
-  for (const int coil : noisy_coils_) silence_coil(frame, coil);
-  if (centre_error_ != 0) {
-    for (KPoint& k : frame.trajectory) k.y -= centre_error_;
-  }
-  if (description_.cartesian) return merge_lines(frame) || is_silenced;
-  if (!trajectory_scale_) {
-    const auto [x, y] = trajectory_scale(encoding_, units_, trajectory_reach(frame.trajectory), notes_);
-    trajectory_scale_ = KPoint{x / options_.trajectory_edge, y / options_.trajectory_edge};
-  }
-  const KPoint scale = *trajectory_scale_;
-  for (KPoint& k : frame.trajectory) k = {k.x * scale.x, k.y * scale.y};
-  return is_silenced;
+bool Normalizer::take_reference(KspaceFrame& frame, FrameHistory& history) {
+  if (description_.cartesian) references_.take_from(frame, history, grid());
+  // What has been uploaded of a growing frame is void if that frame never comes.
+  history.is_edited = std::exchange(has_lost_frame_, frame.kspace.readouts() == 0) || history.is_edited;
+  return !has_lost_frame_;
 }
 
-bool Normalizer::merge_lines(Kspace& frame) {
-  const int readouts = frame.readouts();
-  if (!average_repeated_lines(frame, *description_.cartesian)) return false;
-  if (readouts >= 2 * frame.readouts() && !has_averages_ && options_.per_frame == 0) {
-    notes_.say(
-        "the lines of a frame repeat, and are averaged; if nothing marks the frames of a movie, set "
-        "spokes_per_frame to the lines of one");
+bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
+  Kspace& kspace = frame.kspace;
+  const bool begins_scan = begun_series_.empty();
+  const bool begins_series = begun_series_.insert(frame.label.series).second;
+  if (history.plane_changes > 0 && !options_.keeps_mixed_planes) {
+    keep_one_plane(frame, history, !description_.cartesian && !history.is_cine && !begins_series);
+    notes_.count("frames within which the plane changed kept only the readouts of one plane");
   }
-  return true;
+  std::vector<int> silenced = silence_broken_coils(kspace, notes_);
+  if (begins_scan) survey(kspace, history);
+  for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
+  bool is_edited = history.is_edited || !silenced.empty();
+  if (centre_error_ != 0) {
+    for (KPoint& k : kspace.trajectory) k.y -= centre_error_;
+  }
+  LineGrid true_grid = grid();
+  if (description_.cartesian) {
+    if (begins_series && options_.corrects_epi)
+      refuse_uncorrected_epi(kspace, history, *description_.cartesian);
+    is_edited = merge_lines(kspace, history) || is_edited;
+    *true_grid.centre_line += static_cast<int>(std::lround(centre_error_ / true_grid.step.y));
+  } else {
+    if (!trajectory_scale_) {
+      const auto [x, y] = trajectory_scale(encoding_, units_, trajectory_reach(kspace.trajectory), notes_);
+      trajectory_scale_ = KPoint{x / options_.trajectory_edge, y / options_.trajectory_edge};
+    }
+    const KPoint scale = true_grid.step = *trajectory_scale_;
+    for (KPoint& k : kspace.trajectory) k = {k.x * scale.x, k.y * scale.y};
+  }
+  frame.reference = references_.reference_of(frame, history, true_grid, silenced);
+  return is_edited;
+}
+
+bool Normalizer::merge_lines(Kspace& frame, const FrameHistory& history) const {
+  if (!history.has_averages && !history.is_cine && options_.per_frame == 0 &&
+      !options_.averages_repeated_lines)
+    refuse_unmarked_line_frames(frame);
+  return average_repeated_lines(frame, *description_.cartesian);
 }
 
 void Normalizer::add_noise(const mrd::Acquisition& acquisition) {
@@ -212,28 +220,27 @@ void Normalizer::add_noise(const mrd::Acquisition& acquisition) {
   if (noise.coils > 0) noise_.add(noise, acquisition.header.sample_time_us, acquisition.header.channel_mask);
 }
 
-bool Normalizer::is_imaging(const mrd::Acquisition& acquisition) {
+void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
   const mrd::AcquisitionHeader& header = acquisition.header;
-  const auto skip = [&](std::string_view note) {
-    notes_.count(note);
-    return false;
-  };
-  if (header.has_any(mrd::kPhaseCorrection) && header.has_any(mrd::kReverse) &&
-      header_.trajectory == "cartesian" && !has_trajectory(acquisition)) {
-    notes_.say(
-        "this looks like EPI, whose ghosts and ramp sampling are not corrected; store the true positions of "
-        "its samples as a trajectory");
+  const std::size_t space = header.encoding_space_ref;
+  const bool is_image_space = std::cmp_equal(space, options_.encoding_space.value_or(0));
+  ReferenceScans::Line line{
+      .readout = {}, .number = line_number(header), .partition = header.idx.kspace_encode_step_2};
+  CoilSamples values = kept_samples(acquisition);
+  if (is_image_space && has_trajectory(acquisition) && !description_.cartesian) {
+    positions_.resize(values.samples);
+    copy_trajectory(acquisition);
+    line.is_stored = true;
+  } else {
+    LatticeLine turned = turned_line(acquisition);
+    if (is_image_space) turned = epi_.correct(header, turned);
+    place_line(header, turned, {.centre_line = 0});
+    values = turned.values;
+    if (!is_image_space && space < header_.encodings.size())
+      line.grid = grid_of(header_.encodings[space], header_, header.number_of_samples);
   }
-  for (const auto& [flags, note] : kSkippedKinds) {
-    if (header.has_any(flags)) return skip(note);
-  }
-  if (header.encoding_space_ref != 0) return skip("readouts of further encoding spaces skipped");
-  // Cartesian calibration lines fill the centre of k-space, so they are data like any other.
-  if (header.is_only_calibration() && header_.trajectory != "cartesian")
-    return skip("calibration readouts skipped");
-  const CoilSamples values = kept_samples(acquisition);
-  if (values.samples < 2 || values.coils == 0) return skip("records of fewer than two samples skipped");
-  return true;
+  line.readout = readout_of(header, values);
+  references_.add(line);
 }
 
 void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
@@ -241,22 +248,25 @@ void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
   coils_ = header.active_channels;
   partition_ = header.idx.kspace_encode_step_2;
 
-  const bool labelled_cartesian = header_.trajectory == "cartesian";
+  bool is_stored = false;
   if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
     trajectory_scale_ = KPoint{1, 1};
-    axis_.emplace(header, kept_samples(acquisition), encoding_, options_, notes_);
+    axis_.judge(header, kept_samples(acquisition), encoding_, options_, notes_);
     if (has_trajectory(acquisition)) notes_.say("the stored trajectory is ignored, since spoke_order is set");
   } else if (has_trajectory(acquisition)) {
-    if (labelled_cartesian)
+    is_stored = true;
+    if (header_.trajectory == "cartesian")
       notes_.say("the scan is labelled Cartesian but stores a trajectory, which is used");
-  } else if (labelled_cartesian) {
-    axis_.emplace(header, kept_samples(acquisition), encoding_, options_, notes_);
-    description_.cartesian = CartesianSpacing{axis_->step(), encoding_.step[1]};
   } else {
-    fail(
-        "the scan is not Cartesian, yet its readouts hold no trajectory; for spokes, set spoke_order, or "
-        "else pass --trajectory");
+    require_lines(header_);
+    const bool regrids = epi_.regrids(header);
+    if (!regrids) axis_.judge(header, kept_samples(acquisition), encoding_, options_, notes_);
+    description_.cartesian =
+        CartesianSpacing{regrids ? RampSampling::kStep : axis_.step(), encoding_.step[1]};
   }
+  // Whoever stores a trajectory has chosen its signs.
+  has_siemens_sign_ = options_.sign == KspaceSign::kAuto ? header_.is_siemens() && !is_stored
+                                                         : options_.sign == KspaceSign::kSiemens;
 
   if (noise_.empty()) return;
   description_.noise_covariance =
@@ -294,19 +304,31 @@ void Normalizer::place_spoke(const mrd::AcquisitionHeader& header, std::int64_t 
   if (options_.spokes.kind == SpokeOrder::Kind::kTurns && per_turn <= 1)
     fail("the header does not tell the spokes of a turn; set spokes_per_frame");
   const double angle_rad = spoke_angle_rad(options_.spokes, number, per_turn);
-  const double step_x = axis_->step() * std::cos(angle_rad);
-  const double step_y = axis_->step() * std::sin(angle_rad);
-  for (int column = axis_->first_column(header); KPoint & k : positions_) {
+  const double step_x = axis_.step() * std::cos(angle_rad);
+  const double step_y = axis_.step() * std::sin(angle_rad);
+  for (int column = axis_.first_column(header); KPoint & k : positions_) {
     k = {static_cast<float>(step_x * column), static_cast<float>(step_y * column)};
     ++column;
   }
 }
 
-void Normalizer::place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing) {
-  int column = axis_->first_column(header);
-  // Some writers count from the centre, into the negative.
-  const int line = static_cast<std::int16_t>(header.idx.kspace_encode_step_1) - encoding_.center_line;
-  for (KPoint& k : positions_) k = {spacing.x * column++, spacing.y * line};
+LatticeLine Normalizer::turned_line(const mrd::Acquisition& acquisition) {
+  const CoilSamples values = kept_samples(acquisition);
+  return {acquisition.header.has_any(mrd::kReverse) ? reversed(values) : values,
+          axis_.first_column(acquisition.header)};
+}
+
+void Normalizer::place_line(const mrd::AcquisitionHeader& header, const LatticeLine& line,
+                            const LineGrid& grid) {
+  const float y = grid.step.y * (line_number(header) - *grid.centre_line);
+  positions_.resize(line.values.samples);
+  for (int column = line.first_column; KPoint & k : positions_) k = {grid.step.x * column++, y};
+}
+
+/// Of the images' lines, by the header's centre.
+LineGrid Normalizer::grid() const {
+  if (!description_.cartesian) return {};
+  return {{description_.cartesian->x, description_.cartesian->y}, encoding_.center_line};
 }
 
 CoilSamples Normalizer::reversed(const CoilSamples& values) {
@@ -332,17 +354,21 @@ bool Normalizer::drop_zeros(const CoilSamples& values) {
   return left > 0;
 }
 
+Readout Normalizer::readout_of(const mrd::AcquisitionHeader& header, const CoilSamples& values) {
+  return {.label = label_of(header),
+          .ends_frame = header.has_any(mrd::kLastInSlice),
+          .positions = positions_,
+          .values = values,
+          .number = acquisitions_,
+          .segment = header.idx.segment,
+          .average = header.idx.average,
+          .has_orientation = states_orientation(header)};
+}
+
 FrameLabel Normalizer::label_of(const mrd::AcquisitionHeader& header) {
-  SliceGeometry geometry{header.position, header.read_dir, header.phase_dir, header.slice_dir,
-                         header.patient_table_position};
-  if (!is_direction(geometry.read_direction) || !is_direction(geometry.phase_direction)) {
-    notes_.say("the readouts have no orientation; a transverse slice is assumed");
-    geometry = {.position_mm = geometry.position_mm, .table_position_mm = geometry.table_position_mm};
-  } else if (!is_direction(geometry.slice_direction)) {
-    geometry.slice_direction = cross(geometry.read_direction, geometry.phase_direction);
-  }
+  const SliceGeometry geometry = stated_geometry(header, notes_);
   return {.series = {header.idx.slice, header.idx.contrast, header.idx.set},
-          .geometry = geometry,
+          .geometry = has_siemens_sign_ ? turned_by_180_degrees(geometry) : geometry,
           .repetition = header.idx.repetition,
           .phase = header.idx.phase,
           .measurement_uid = header.measurement_uid,

@@ -1,14 +1,18 @@
 // The one place that knows how scanners and converters really write their data.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "io/frame_source.hpp"
 #include "io/ingest/encoding.hpp"
+#include "io/ingest/epi_correction.hpp"
 #include "io/ingest/noise_statistics.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
+#include "io/ingest/reference_scans.hpp"
 #include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
 
@@ -21,26 +25,35 @@ class Normalizer {
   /// Nothing for what is no imaging data. The readout lasts until the next call and while `acquisition` does.
   std::optional<Readout> normalize(const mrd::Acquisition& acquisition);
 
+  /// Takes out a reference scan that only its frame could tell from embedded lines. False if nothing is left.
+  bool take_reference(KspaceFrame& frame, FrameHistory& history);
+
   /// What only a whole frame allows: a stored trajectory gets its units, repeated Cartesian lines are
-  /// averaged. True if the data have changed.
-  bool complete(Kspace& frame);
+  /// averaged, and the frame gets its reference. True if the data have changed.
+  bool complete(KspaceFrame& frame, FrameHistory& history);
+
+  /// With the encoding that is reconstructed as its base.
+  const mrd::ScanHeader& header() const { return header_; }
 
   /// Complete after the first imaging readout.
   const ScanDescription& description() const { return description_; }
 
  private:
   void add_noise(const mrd::Acquisition& acquisition);
-  bool is_imaging(const mrd::Acquisition& acquisition);
+  void add_reference(const mrd::Acquisition& acquisition);
   void begin_imaging(const mrd::Acquisition& acquisition);
   void check_like_first(const mrd::AcquisitionHeader& header) const;
   void copy_trajectory(const mrd::Acquisition& acquisition);
   void place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number);
   void count_frames(Readout& readout, std::optional<std::int64_t> spoke);
-  void survey(const Kspace& first_frame);
-  bool merge_lines(Kspace& frame);
-  void place_line(const mrd::AcquisitionHeader& header, CartesianSpacing spacing);
+  void survey(const Kspace& first_frame, const FrameHistory& history);
+  bool merge_lines(Kspace& frame, const FrameHistory& history) const;
+  LatticeLine turned_line(const mrd::Acquisition& acquisition);
+  void place_line(const mrd::AcquisitionHeader& header, const LatticeLine& line, const LineGrid& grid);
+  LineGrid grid() const;
   CoilSamples reversed(const CoilSamples& values);
   bool drop_zeros(const CoilSamples& values);
+  Readout readout_of(const mrd::AcquisitionHeader& header, const CoilSamples& values);
   FrameLabel label_of(const mrd::AcquisitionHeader& header);
 
   mrd::ScanHeader header_;
@@ -53,13 +66,17 @@ class Normalizer {
   int coils_ = 0;  // these two are those of the first imaging readout
   int partition_ = 0;
   std::optional<float> plane_z_;
-  std::optional<ReadoutAxis> axis_;  // unless the trajectory is stored
+  bool has_siemens_sign_ = false;
+  ReadoutAxis axis_;  // unless the trajectory is stored
   std::optional<KPoint> trajectory_scale_;
-  bool is_surveyed_ = false;
-  bool has_averages_ = false;  // by both the header and the counters
+  std::set<SeriesKey> begun_series_;  // which have had a frame
+  bool has_lost_frame_ = false;       // to the reference, since the last one that passed
+  std::uint64_t acquisitions_ = 0;
   std::vector<int> noisy_coils_;
   float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
   SpokeCounter spokes_{header_, options_};
+  EpiCorrection epi_{header_.encoding(), encoding_, options_, header_.is_siemens(), notes_};
+  ReferenceScans references_{options_.finds_centre_line, notes_};
   std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;

@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <vector>
 
 #include "io/scan.hpp"
 
@@ -22,12 +24,43 @@ struct CoilSamples {
   }
 };
 
+/// What is still open about a line, until its frame is whole.
+struct ReadoutKind {
+  bool may_be_reference = false;         ///< a calibration line, under a header that does not tell its mode
+  bool is_reversed_uncorrected = false;  ///< no navigators tell how it differs from the forward lines
+};
+
 /// An imaging readout, with the habits of scanners and converters taken out.
 struct Readout {
   FrameLabel label;
   bool ends_frame = false;
   std::span<const KPoint> positions;
   CoilSamples values;
+  std::uint64_t number = 0;  ///< among the scan's acquisitions
+  std::uint16_t segment = 0;
+  std::uint16_t average = 0;
+  ReadoutKind kind = {};
+  bool has_orientation = true;  ///< else the label's is assumed
+};
+
+/// How a frame came about, which its k-space does not show.
+struct FrameHistory {
+  enum class End { kSilence, kFlag, kNextPhase, kNextRepetition };
+
+  std::vector<ReadoutKind> kinds = {};  ///< for each readout
+  std::uint64_t last_readout = 0;       ///< its Readout::number
+  int first_segment = 0;
+  int last_segment = 0;
+  int last_average = 0;
+  bool has_averages = false;  ///< whether that counter changes
+  End end = End::kSilence;
+  bool next_phase_repeats_path =
+      false;              ///< whether the next phase began with this frame's first line or spoke
+  int plane_changes = 0;  ///< from one readout to the next
+  int readouts_before_change = 0;
+  SliceGeometry last_plane = {};
+  bool is_cine = false;    ///< whether it is merged from several heartbeats
+  bool is_edited = false;  ///< as KspaceFrame::is_edited
 };
 
 }  // namespace tactus::io

@@ -54,8 +54,8 @@ float plausible_step(const mrd::AcquisitionHeader& header, int centre, const Enc
 
 }  // namespace
 
-ReadoutAxis::ReadoutAxis(const mrd::AcquisitionHeader& first, const CoilSamples& values,
-                         const Encoding& encoding, const ReadoutOptions& options, Notes& notes) {
+void ReadoutAxis::judge(const mrd::AcquisitionHeader& first, const CoilSamples& values,
+                        const Encoding& encoding, const ReadoutOptions& options, Notes& notes) {
   const int samples = first.number_of_samples;
   // Every spoke crosses the centre of k-space, but few lines do.
   if (makes_spokes(options) && options.finds_centre_line && !states_centre(first)) {
@@ -78,11 +78,8 @@ ReadoutAxis::ReadoutAxis(const mrd::AcquisitionHeader& first, const CoilSamples&
         fmt::format("readouts of {} samples for {} pixels are taken to have an oversampling of {:.3g}, not "
                     "the header's {:.3g}; readout_oversampling sets it",
                     samples, encoding.matrix[0], 1 / step_, 1 / encoding.step[0]));
-  } else if (makes_spokes(options) && step_ > 0.9F) {
-    // The header of an interpolated image looks the same, as that has as many pixels as a spoke has samples.
-    notes.say(
-        "the spokes are taken to have no oversampling; if the object looks half its size, set "
-        "readout_oversampling=2");
+  } else {
+    may_be_oversampled_ = makes_spokes(options) && step_ > 0.9F;
   }
 }
 

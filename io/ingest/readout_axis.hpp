@@ -11,9 +11,11 @@ namespace tactus::io {
 class ReadoutAxis {
  public:
   /// Judges the scan by its first imaging readout, of which `values` are the kept samples.
-  ReadoutAxis(const mrd::AcquisitionHeader& first, const CoilSamples& values, const Encoding& encoding,
-              const ReadoutOptions& options, Notes& notes);
+  void judge(const mrd::AcquisitionHeader& first, const CoilSamples& values, const Encoding& encoding,
+             const ReadoutOptions& options, Notes& notes);
 
+  /// Whether only the header says that spokes are not oversampled.
+  bool may_be_oversampled() const { return may_be_oversampled_; }
   /// Between samples, in cycles per field of view.
   float step() const { return step_; }
   /// Of the kept samples, from the centre of k-space, once a reversed readout is turned round.
@@ -30,6 +32,7 @@ class ReadoutAxis {
   Centre found_;    // in the data, for readouts that state none
   Centre forward_;  // of the latest readout that is not reversed
   float step_ = 1;
+  bool may_be_oversampled_ = false;
 };
 
 }  // namespace tactus::io

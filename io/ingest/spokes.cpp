@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
@@ -14,16 +15,28 @@ SpokeCounter::SpokeCounter(const mrd::ScanHeader& header, const ReadoutOptions& 
       first_line_(std::clamp<int>(header.first_line, 0, UINT16_MAX)),
       stated_lines_(options.per_frame > 0
                         ? options.per_frame
-                        : 1 + std::clamp<int>(header.last_line, 0, UINT16_MAX) - first_line_) {}
+                        : 1 + std::clamp<int>(header.last_line, 0, UINT16_MAX) - first_line_),
+      may_be_segmented_(options.cine == CineMode::kAuto && options.per_frame == 0 && header.last_phase > 0 &&
+                        header.last_segment > 0),
+      is_segmented_(options.cine == CineMode::kSegmented && options.per_frame == 0 && follows_lines_) {}
 
 std::int64_t SpokeCounter::number_of(const mrd::EncodingCounters& counters) {
   const int line = follows_lines_ ? std::max(0, counters.kspace_encode_step_1 - first_line_) : 0;
-  const auto [found, is_new] = series_.try_emplace({counters.slice, counters.contrast, counters.set},
-                                                   Series{0, line, counters.repetition, 0, line});
+  const auto [found, is_new] =
+      series_.try_emplace({counters.slice, counters.contrast, counters.set},
+                          Series{0, line, counters.repetition, 0, line, false, counters.phase});
   if (series_.size() > kMaxSeries)
     fail("the scan has more than {} slices, contrasts and sets; split it", kMaxSeries);
   Series& series = found->second;
   const auto frames_on = static_cast<std::uint16_t>(counters.repetition - series.repetition);
+  // The second heart phase repeats the spokes of the first, which were only some of the header's.
+  if (std::exchange(series.phase, counters.phase) != counters.phase &&
+      std::exchange(may_be_segmented_, false)) {
+    is_segmented_ = series.has_varied && frames_on == 0 && line == series.first_line_of_round &&
+                    4 * series.readouts < 3 * stated_lines_;
+  }
+  if (is_segmented_) return line;
+  ++series.readouts;
   series.has_varied |= line != series.line;
   const bool is_average = line == series.line && series.has_varied && frames_on == 0;
   if (!is_new && line <= series.line && !is_average) begin_round(series, line, frames_on);
@@ -39,7 +52,7 @@ void SpokeCounter::begin_round(Series& series, int line, int frames_on) const {
   if (line > 0 && (frames_on == 0 || line == series.first_line_of_round)) {
     fail(
         "kspace_encode_step_1 goes from {} to {}, so it does not count the spokes in their order; set "
-        "spoke_numbers=order",
+        "spoke_numbers=order, or cine=segmented if several heartbeats make a frame",
         series.line + first_line_, line + first_line_);
   }
   series.first_line_of_round = line;

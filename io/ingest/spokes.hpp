@@ -11,7 +11,8 @@
 namespace tactus::io {
 
 /// Numbers each series' spokes through the scan, so that one that is missing does not turn all later ones.
-/// The line counter may run through the scan and wrap, start over with each frame, or stay at 0.
+/// The line counter may run through the scan and wrap, start over with each frame, or stay at 0. In a
+/// segmented cine, it is the number itself.
 class SpokeCounter {
  public:
   SpokeCounter(const mrd::ScanHeader& header, const ReadoutOptions& options);
@@ -29,6 +30,8 @@ class SpokeCounter {
     int lines_in_round;
     int first_line_of_round;
     bool has_varied = false;
+    int phase = 0;
+    std::int64_t readouts = 0;
   };
 
   void begin_round(Series& series, int line, int frames_on) const;
@@ -36,6 +39,8 @@ class SpokeCounter {
   bool follows_lines_;
   int first_line_;
   int stated_lines_;
+  bool may_be_segmented_;
+  bool is_segmented_;
   std::map<SeriesKey, Series> series_;
 };
 

@@ -1,5 +1,6 @@
 #include "io/mrd/scan_header.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <pugixml.hpp>
 #include <sstream>
@@ -10,6 +11,8 @@
 
 namespace tactus::io::mrd {
 namespace {
+
+constexpr std::size_t kMostEncodings = 256;
 
 pugi::xml_text text_at(const pugi::xml_node& node, const char* path) {
   return node.first_element_by_path(path).text();
@@ -28,6 +31,51 @@ EncodingSpace parse_space(const pugi::xml_node& space) {
   };
   return {{text_at(space, "matrixSize/x").as_int(), text_at(space, "matrixSize/y").as_int()},
           {length_mm("x"), length_mm("y"), length_mm("z")}};
+}
+
+EncodingHeader parse_encoding(const pugi::xml_node& encoding) {
+  EncodingHeader header;
+  header.encoded = parse_space(encoding.child("encodedSpace"));
+  header.recon = parse_space(encoding.child("reconSpace"));
+  header.trajectory = lower_case(text_at(encoding, "trajectory").as_string("other"));
+  const pugi::xml_node limits = encoding.child("encodingLimits");
+  if (const pugi::xml_text center = text_at(limits, "kspace_encoding_step_1/center")) {
+    header.center_line = center.as_int();
+  }
+  const auto last = [&](const char* counter) { return text_at(limits.child(counter), "maximum").as_int(); };
+  header.first_line = text_at(limits, "kspace_encoding_step_1/minimum").as_int();
+  header.last_line = last("kspace_encoding_step_1");
+  header.last_average = last("average");
+  header.last_slice = last("slice");
+  header.last_contrast = last("contrast");
+  header.last_phase = last("phase");
+  header.last_repetition = last("repetition");
+  header.last_set = last("set");
+  header.last_segment = last("segment");
+
+  const pugi::xml_node parallel = encoding.child("parallelImaging");
+  header.acceleration = std::max(1, text_at(parallel, "accelerationFactor/kspace_encoding_step_1").as_int());
+  header.calibration_mode = lower_case(parallel.child_value("calibrationMode"));
+  if (const pugi::xml_node multiband = parallel.child("multiband")) {
+    const auto offsets = multiband.child("spacing").children("dZ");
+    const auto slices = static_cast<int>(std::distance(offsets.begin(), offsets.end()));
+    header.simultaneous_slices = text_at(multiband, "multiband_factor").as_int(std::max(2, slices));
+  }
+
+  const pugi::xml_node description = encoding.child("trajectoryDescription");
+  header.trajectory_identifier = lower_case(description.child_value("identifier"));
+  for (const char* kind : {"userParameterLong", "userParameterDouble"}) {
+    for (const pugi::xml_node& parameter : description.children(kind))
+      header.trajectory_parameters[parameter.child_value("name")] = text_at(parameter, "value").as_double();
+  }
+  return header;
+}
+
+/// Converters wrote this as a user parameter before the schema had `multiband`.
+bool names_multiband_factor(std::string_view name) {
+  std::string letters = lower_case(name);
+  std::erase(letters, '_');
+  return letters.ends_with("multibandfactor") || letters == "mbfactor" || letters == "smsfactor";
 }
 
 Study parse_study(const pugi::xml_node& root) {
@@ -68,22 +116,17 @@ ScanHeader parse_scan_header(std::string_view xml) {
   }
   drop_namespace_prefixes(document);
   const pugi::xml_node root = document.child("ismrmrdHeader");
-  const pugi::xml_node encoding = root.child("encoding");
-  if (!encoding) fail("the XML header has no ismrmrdHeader/encoding element; export the scan again");
+  if (!root.child("encoding"))
+    fail("the XML header has no ismrmrdHeader/encoding element; export the scan again");
 
   ScanHeader header;
-  header.encoded = parse_space(encoding.child("encodedSpace"));
-  header.recon = parse_space(encoding.child("reconSpace"));
-  header.trajectory = lower_case(text_at(encoding, "trajectory").as_string("other"));
-  const pugi::xml_node limits = encoding.child("encodingLimits");
-  if (const pugi::xml_text center = text_at(limits, "kspace_encoding_step_1/center")) {
-    header.center_line = center.as_int();
+  for (const pugi::xml_node& one : root.children("encoding")) {
+    if (header.encodings.size() < kMostEncodings) header.encodings.push_back(parse_encoding(one));
   }
-  header.first_line = text_at(limits, "kspace_encoding_step_1/minimum").as_int();
-  header.last_line = text_at(limits, "kspace_encoding_step_1/maximum").as_int();
-  header.last_average = text_at(limits, "average/maximum").as_int();
-  header.last_slice = text_at(limits, "slice/maximum").as_int();
+  header.encoding() = header.encodings.front();
+  header.diffusion_dimension = lower_case(text_at(root, "sequenceParameters/diffusionDimension").as_string());
   const pugi::xml_node system = root.child("acquisitionSystemInformation");
+  header.vendor = lower_case(system.child_value("systemVendor"));
   header.coils = text_at(system, "receiverChannels").as_int();
   for (const pugi::xml_node& coil : system.children("coilLabel"))
     header.coil_names.emplace_back(coil.child_value("coilName"));
@@ -91,8 +134,12 @@ ScanHeader parse_scan_header(std::string_view xml) {
   header.repetition_time_ms = positive_at(root, "sequenceParameters/TR");
   header.study = parse_study(root);
   for (const pugi::xml_node& parameter : root.child("userParameters").children("userParameterLong")) {
-    if (std::string_view(parameter.child_value("name")) == "zeros_are_unsampled")
-      header.zeros_are_unsampled = text_at(parameter, "value").as_bool();
+    const std::string_view name = parameter.child_value("name");
+    const pugi::xml_text value = text_at(parameter, "value");
+    if (name == "zeros_are_unsampled") header.zeros_are_unsampled = value.as_bool();
+    if (name == "RetroGatedImages") header.retro_gated_images = value.as_int();
+    if (names_multiband_factor(name))
+      header.simultaneous_slices = std::max(header.simultaneous_slices, value.as_int());
   }
   return header;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,14 +17,36 @@ struct EncodingSpace {
   std::array<float, 3> field_of_view_mm{};  ///< zeros where unknown
 };
 
-/// As the source states it; the normalizer judges it.
-struct ScanHeader {
+/// One `encoding` element. A limit that it leaves out is 0.
+struct EncodingHeader {
   EncodingSpace encoded;
   EncodingSpace recon;
   std::string trajectory = "other";  ///< cartesian, epi, radial, goldenangle, spiral or other
   std::optional<int> center_line;
+  // Read, but not written.
+  int first_line = 0;
+  int last_line = 0;
   int last_average = 0;
-  int last_slice = 0;  ///< read, but not written
+  int last_slice = 0;
+  int last_contrast = 0;
+  int last_phase = 0;
+  int last_repetition = 0;
+  int last_set = 0;
+  int last_segment = 0;
+  int acceleration = 1;  ///< across the lines
+  int simultaneous_slices = 1;
+  std::string calibration_mode;       ///< in lower case
+  std::string trajectory_identifier;  ///< of the trajectoryDescription, in lower case
+  std::map<std::string, double> trajectory_parameters;
+
+  bool has_separate_reference() const {
+    return calibration_mode == "separate" || calibration_mode == "external";
+  }
+  bool is_conventional_epi() const { return trajectory_identifier == "conventionalepi"; }
+};
+
+/// As the source states it; the normalizer judges it. Its base is the encoding that is reconstructed.
+struct ScanHeader : EncodingHeader {
   int coils = 0;
   float relative_noise_bandwidth = 1;
   std::optional<double> repetition_time_ms;
@@ -31,12 +54,18 @@ struct ScanHeader {
   /// For formats that store all of Cartesian k-space, sampled or not. A user parameter in the XML.
   bool zeros_are_unsampled = false;
   // Read, but not written.
-  int first_line = 0;
-  int last_line = 0;
   std::vector<std::string> coil_names = {};
+  std::vector<EncodingHeader> encodings = {};  ///< all, by `encoding_space_ref`
+  std::string vendor;                          ///< in lower case
+  std::string diffusion_dimension;
+  int retro_gated_images = 0;  ///< the heart phases that retrospective gating is to give, if stated
+
+  const EncodingHeader& encoding() const { return *this; }
+  EncodingHeader& encoding() { return *this; }
+  bool is_siemens() const { return vendor.find("siemens") != std::string::npos; }
 };
 
-/// Reads the first encoding. Throws an Error if the text is no such header.
+/// Takes the first encoding as its base. Throws an Error if the text is no such header.
 ScanHeader parse_scan_header(std::string_view xml);
 
 /// For spokes that a converter has described as Cartesian lines: a square image, and all else as it is.

@@ -27,7 +27,7 @@ constexpr std::string_view kLimits =
     "repetition set segment";
 
 /// An element that is no parent here keeps its text.
-constexpr std::array<Allowed, 16> kAllowed{{
+constexpr std::array<Allowed, 18> kAllowed{{
     {"ismrmrdHeader",
      "version measurementInformation acquisitionSystemInformation experimentalConditions encoding "
      "sequenceParameters userParameters waveformInformation"},
@@ -44,9 +44,11 @@ constexpr std::array<Allowed, 16> kAllowed{{
     {kLimits, "minimum maximum center"},
     {"trajectoryDescription", "identifier userParameterLong userParameterDouble"},
     {"userParameterLong userParameterDouble", "name value"},
-    {"parallelImaging", "accelerationFactor calibrationMode interleavingDimension"},
+    {"parallelImaging", "accelerationFactor calibrationMode interleavingDimension multiband"},
+    {"multiband", "spacing deltaKz multiband_factor calibration calibration_encoding"},
+    {"spacing", "dZ"},
     {"accelerationFactor", "kspace_encoding_step_1 kspace_encoding_step_2"},
-    {"sequenceParameters", "TR TE TI flipAngle_deg echo_spacing"},
+    {"sequenceParameters", "TR TE TI flipAngle_deg echo_spacing diffusionDimension"},
     {"waveformInformation", "waveformName waveformType userParameters"},
     {"userParameters", "userParameterLong"},
 }};
@@ -59,7 +61,8 @@ bool lists(std::string_view names, std::string_view name) {
 bool is_allowed(const pugi::xml_node& parent, const pugi::xml_node& child) {
   // Any number may be a patient's, so these go by their names.
   if (std::string_view(parent.name()) == "userParameters" &&
-      !lists("TriggerChannel zeros_are_unsampled", trimmed(child.child_value("name"))))
+      !lists("TriggerChannel zeros_are_unsampled RetroGatedImages MultiBandFactor",
+             trimmed(child.child_value("name"))))
     return false;
   return std::any_of(kAllowed.begin(), kAllowed.end(), [&](const Allowed& allowed) {
     return lists(allowed.parents, parent.name()) && lists(allowed.children, child.name());

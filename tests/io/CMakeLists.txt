@@ -13,6 +13,7 @@ tactus_test(io
   dicom_test.cpp
   geometry_test.cpp
   hdf5_frames_test.cpp
+  ismrmrd_frames_test.cpp
   ismrmrd_habits_test.cpp
   ismrmrd_input_test.cpp
   ismrmrd_storage_test.cpp

@@ -148,7 +148,9 @@ TEST_F(Habits, ASettingMakesFramesWhereCountersMarkNoneOrTooMany) {
   }
   expect_radial(read(with({.per_frame = kSpokes})));
   readouts.assign(5 * kMatrix, spoke(0));
-  EXPECT_THAT(read().notes, Contains(HasSubstr("spokes_per_frame")));
+  write();
+  EXPECT_THAT(refusal_of_file(), HasSubstr("set spokes_per_frame"));
+  EXPECT_EQ(read(with({.per_frame = 5 * kMatrix})).frames.size(), 1);
 }
 
 TEST_F(Habits, TheDataCorrectAWrongCentreLineOnlyIfTheyShowTheCentre) {

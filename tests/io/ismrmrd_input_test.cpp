@@ -196,6 +196,18 @@ TEST_F(RadialInput, KeepsInterleavedSeriesApartAndInOrder) {
   }
 }
 
+TEST_F(RadialInput, AFrameWithinWhichThePlaneJumpsKeepsThePlaneOfMostSpokes) {
+  for (const int before : {1, 2}) {
+    make_radial();
+    for (int number = kSpokes + before; number < kFrames * kSpokes; ++number)
+      readouts[number].position()[0] = 40;
+    const KspaceFrame steered = read().frames.at(1);
+    ASSERT_EQ(steered.kspace.readouts(), 2);
+    EXPECT_EQ(steered.kspace.value(0, 0, 0), value(before == 1 ? kSpokes + 1 : kSpokes, 0, 0));
+    EXPECT_EQ(steered.label.geometry.position_mm[0], before == 1 ? 40 : 0);
+  }
+}
+
 TEST_F(RadialInput, DoesNotWaitForASliceThatHasFallenSilent) {
   for (int number = kFrames * kSpokes; number < 30 * kSpokes; ++number) readouts.push_back(spoke(number));
   for (int number = 0; number < kSpokes; ++number) readouts[number].idx().slice = 1;
@@ -242,7 +254,7 @@ TEST_F(CartesianInput, GetsATrajectoryAboutTheStatedCentre) {
   EXPECT_EQ(kspace.value(2, 1, 0), value(2, 1, kSamples - 1));
 }
 
-TEST_F(CartesianInput, ASeparateReferenceScanJoinsTheFrameThatFollows) {
+TEST_F(CartesianInput, CalibrationLinesThatFillGapsJoinTheFrameThatFollows) {
   add_line(5, 0).setFlag(ISMRMRD_ACQ_IS_PARALLEL_CALIBRATION);
   readouts.back().setFlag(ISMRMRD_ACQ_LAST_IN_SLICE);
   add_line(4, 1);

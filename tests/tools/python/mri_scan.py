@@ -9,7 +9,8 @@ from raw_files import layout
 N, FOV_MM, COILS = 32, 256, 4
 NOISE, CALIBRATION, REVERSE, LAST_IN_SLICE = (1 << number - 1 for number in (19, 20, 22, 8))
 COUNTERS = layout(34, **{name: ("<u2", 2 * place) for place, name in enumerate(
-    ["kspace_encode_step_1", "kspace_encode_step_2", "average", "slice", "contrast", "phase", "repetition", "set"])})
+    ["kspace_encode_step_1", "kspace_encode_step_2", "average", "slice", "contrast", "phase", "repetition", "set",
+     "segment"])})
 HEAD = layout(
     340, version=("<u2", 0), flags=("<u8", 2), number_of_samples=("<u2", 34), active_channels=("<u2", 38),
     center_sample=("<u2", 172), encoding_space_ref=("<u2", 174), trajectory_dimensions=("<u2", 176),

@@ -57,7 +57,8 @@ NO_IMAGES = [junk(flags=1 << number - 1) for number in (19, 23, 24, 26, 27, 28, 
     junk(encoding_space_ref=1)]
 LINE_HABITS = {
     "every kind of non-imaging readout": (CARTESIAN, LINES[:9] + NO_IMAGES + LINES[9:], "navigator readouts skipped"),
-    "reversed lines of EPI": (CARTESIAN, [junk(flags=PHASE_CORRECTION | REVERSE), *bipolar(LINES)], "like EPI"),
+    "reversed lines without a ghost": (CARTESIAN, [junk(flags=PHASE_CORRECTION | REVERSE), *bipolar(LINES)],
+                                       "phase correction readouts skipped"),
     "two partitions declared and one present": (
         header("cartesian", (2 * N, N, 2), recon=(N, N, 2), limits=limit("kspace_encoding_step_2", 1, 1)),
         [line.edited(kspace_encode_step_2=1) for line in LINES], ""),
@@ -72,7 +73,8 @@ LINE_HABITS = {
     "oversampling that was removed": (
         CARTESIAN, [line.edited(slice(None, None, 2), center_sample=N // 2) for line in LINES], "readout_oversampling"),
     "a header with a namespace prefix and capitals": (with_prefix(header("Cartesian")), LINES, ""),
-    "frames that nothing marks": (CARTESIAN, LINES + LINES, "set spokes_per_frame"),
+    "averages that only their counter tells": (CARTESIAN, LINES + [line.edited(average=1) for line in LINES], ""),
+    "each line twice in a row": (CARTESIAN, [line for line in LINES for _ in range(2)], ""),
     "anatomy beyond the ends of the lines": (CARTESIAN, lines(BODY + 3 * blob(24, 0, 4)), ""),
 }
 
@@ -163,9 +165,14 @@ def test_spokes_without_a_trajectory_give_the_object(replay, habit):
 
 def test_spokes_for_an_interpolated_image_get_the_setting_that_they_need(replay):
     xml = header("radial", (2 * N, 2 * N, 1), (FOV_MM, FOV_MM), recon=(2 * N, 2 * N, 1))
-    assert "set readout_oversampling=2" in replay(xml, SPOKES, *GOLDEN)[1]
+    assert "set readout_oversampling=2" in replay(xml, SPOKES, *GOLDEN, status=1)[1]
     image, said = replay(xml, SPOKES, *GOLDEN, "--set", "readout_oversampling=2")
     assert error(image[::2, ::2], truth()) < SOLVED and "oversampling" not in said
+
+
+def test_spokes_without_oversampling_give_an_object_that_fills_the_image(replay):
+    plain = [spoke.edited(slice(None, None, 2), center_sample=N // 2) for spoke in SPOKES]
+    assert error(replay(header("radial", (N, N, 1), (FOV_MM, FOV_MM)), plain, *GOLDEN)[0], truth()) < SOLVED
 
 
 def test_calibration_readouts_take_no_spoke_of_a_side_file(replay, tmp_path):
@@ -200,9 +207,13 @@ def test_frames_go_on_where_their_counter_wraps(replay):
     assert images.sum((1, 2)) / images[0].sum() == pytest.approx([1, 2, 3])
 
 
-def test_slices_that_no_counter_tells_apart_are_noted(replay):
+def test_slices_that_no_counter_tells_apart_are_refused(replay):
     readouts = [spoke.edited(position=(0, 0, z_mm)) for spoke in SPOKES for z_mm in (0, 10)]
-    assert "different planes" in replay(RADIAL, readouts, unit=1 / N)[1]
+    for order in readouts, readouts[::2] + readouts[1::2]:
+        assert "mixed_planes=keep" in replay(RADIAL, order, unit=1 / N, status=1)[1]
+    assert error(replay(RADIAL, readouts, "--set", "mixed_planes=keep", unit=1 / N)[0], truth()) < SOLVED
+    tracking = [line.edited(position=(0, 0, number / 2)) for number, line in enumerate(LINES)]
+    assert error(replay(CARTESIAN, tracking)[0], truth()) < EXACT
 
 
 def test_an_oblique_slice_keeps_its_place(replay):
@@ -255,14 +266,24 @@ def test_a_stream_without_patient_data_gives_the_images_of_its_file(replay):
     assert np.array_equal(read_images("streamed.h5"), image)
 
 
-def test_spokes_that_are_called_lines_are_noted(replay):
+def test_spokes_that_are_called_lines_are_refused(replay):
     fading = [spoke.edited(gain=1 + np.exp(-number / 8)) for number, spoke in enumerate(SPOKES[:N])]
-    assert "set spoke_order" in replay(CARTESIAN, fading)[1]
+    for readouts in fading, SPOKES[:7], [spoke.edited(kspace_encode_step_1=0) for spoke in fading]:
+        assert "set spoke_order" in replay(CARTESIAN, readouts, status=1)[1]
     assert "spoke" not in replay(CARTESIAN, lines(blob(0, 0, 2)))[1]
 
 
-def test_frames_that_only_the_header_calls_averages_are_noted(replay):
-    xml = header("cartesian", limits=limit("average", 1, 0))
+def test_the_lines_of_a_thin_object_pass_if_it_is_off_centre_or_a_setting_says_so(replay):
+    centred, aside = (np.exp(-(mri_scan.X / 10) ** 4) * (mri_scan.Y == row) for row in (0, 5))
+    assert error(replay(CARTESIAN, lines(aside))[0], truth(aside)) < EXACT
+    assert "spoke_order=none" in replay(CARTESIAN, lines(centred), status=1)[1]
+    assert error(replay(CARTESIAN, lines(centred), "--set", "spoke_order=none")[0], truth(centred)) < EXACT
+
+
+def test_lines_that_repeat_for_no_stated_reason_are_refused(replay):
     frame = [*LINES[:-1], LINES[-1].edited(flags=LAST_IN_SLICE)]
-    assert "spokes_per_frame" in replay(xml, frame + frame)[1]
-    assert "spokes_per_frame" not in replay(xml, frame + [line.edited(average=1) for line in frame])[1]
+    for xml, readouts in (CARTESIAN, 2 * LINES), (header("cartesian", limits=limit("average", 1, 0)), 2 * frame):
+        said = replay(xml, readouts, status=1)[1]
+        assert "spokes_per_frame" in said and "repeated_lines=average" in said
+        assert error(replay(xml, readouts, "--set", "repeated_lines=average")[0], truth()) < EXACT
+        assert error(replay(xml, readouts, "--set", f"spokes_per_frame={N}")[0], np.array(2 * [truth()])) < EXACT

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "io/ingest/cine_evidence.hpp"
+#include "io/ingest/readout_options.hpp"
+#include "io/ingest/segmented_cine.hpp"
+
+namespace tactus::io {
+
+/// Holds the runs of a segmented cine back until their slice is complete, and then gives a frame for each
+/// heart phase. The frames of any other scan pass.
+class CineAssembler {
+ public:
+  CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options);
+
+  /// True if the run is a frame that may go on at once. Otherwise it is moved from. Call pop() until false
+  /// first.
+  bool passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan);
+  /// The scan is over.
+  void flush();
+  bool pop(KspaceFrame& frame, FrameHistory& history);
+
+ private:
+  struct Progress {
+    int runs = 0;
+    int phase = -1;
+    int readouts_of_first_phase = 0;
+    int segment = 0;
+    int average = 0;
+    int repetition = 0;
+    bool is_flagged = false;  // in the latest beat
+    bool was_flagged = true;  // in the beat before
+  };
+  struct OpenSlice {
+    int number = 0;
+    std::vector<PhaseRun> runs = {};
+    std::map<SeriesKey, Progress> series = {};
+  };
+
+  void add_segment(PhaseRun run);
+  bool is_in_last_beat(const OpenSlice& slice) const;
+  template <class Condition>
+  void end_slices(Condition has_ended);
+
+  mrd::EncodingHeader header_;
+  int stated_phases_;
+  float thickness_mm_ = 0;
+  std::optional<CineEvidence> evidence_;  // unless a setting tells
+  CineVerdict verdict_ = CineVerdict::kFrames;
+  std::deque<PhaseRun> undecided_;  // they leave from here if they are frames
+  std::vector<OpenSlice> open_;
+  std::deque<SegmentedCine> ended_;
+  std::size_t held_bytes_ = 0;  // in `undecided_` and `open_`
+};
+
+}  // namespace tactus::io

@@ -1,0 +1,70 @@
+// Puts EPI's lines onto the Cartesian lattice, and takes their Nyquist ghost out.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "io/ingest/encoding.hpp"
+#include "io/ingest/epi_navigators.hpp"
+#include "io/ingest/ramp_sampling.hpp"
+#include "io/ingest/readout_options.hpp"
+#include "io/ingest/windowed_sinc.hpp"
+
+namespace tactus::io {
+
+/// A line in the order of rising k.
+struct LatticeLine {
+  CoilSamples values;
+  int first_column = 0;  ///< from the centre of k-space
+  bool has_ghost_correction = false;
+};
+
+/// Delay and ramps only change when a line passes each column. So one interpolation in time corrects both,
+/// line by line as they arrive. Lines with neither navigators nor ramps pass unchanged.
+class EpiCorrection {
+ public:
+  EpiCorrection(mrd::EncodingHeader header, const Encoding& encoding, const ReadoutOptions& options,
+                bool is_siemens, Notes& notes);
+
+  /// Whether lines like this one come out on a lattice of RampSampling::kStep.
+  bool regrids(const mrd::AcquisitionHeader& header);
+
+  void add_navigator(const mrd::AcquisitionHeader& header, const LatticeLine& line);
+
+  /// The result lasts until the next call.
+  LatticeLine correct(const mrd::AcquisitionHeader& header, const LatticeLine& line);
+
+ private:
+  /// All that a line's interpolation depends on.
+  struct Circumstances {
+    LineError error;
+    int samples = 0;
+    int discarded = 0;          // before the first one
+    double off_centre_fov = 0;  // of the slice, along the line
+    bool operator==(const Circumstances&) const = default;
+  };
+  struct Interpolation {
+    Circumstances made_for;
+    std::vector<WindowedSinc> sincs;  // for each column
+    std::vector<Complex> factors;
+  };
+
+  double sample_at(double k, bool is_reversed, int discarded) const;
+  void prepare(Interpolation& interpolation, bool is_reversed) const;
+  CoilSamples interpolate(const Interpolation& interpolation, const CoilSamples& values);
+
+  mrd::EncodingHeader header_;
+  Encoding encoding_;
+  ReadoutOptions options_;
+  bool is_siemens_;
+  bool knows_ramps_ = false;
+  std::optional<RampSampling> ramps_;
+  EpiNavigators navigators_;
+  std::array<Interpolation, 2> interpolations_;  // forward and reversed
+  std::vector<float> padded_re_;
+  std::vector<float> padded_im_;
+  std::vector<Complex> corrected_;
+};
+
+}  // namespace tactus::io

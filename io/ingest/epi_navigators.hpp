@@ -1,0 +1,73 @@
+// The delay and phase of EPI's forward and reversed lines, measured by readouts without phase encoding.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "io/ingest/readout.hpp"
+#include "io/mrd/acquisition.hpp"
+#include "io/notes.hpp"
+
+namespace tactus::io {
+
+/// A line holds, `delay_samples` later and times exp(i `phase_rad`), what it should.
+struct LineError {
+  double delay_samples = 0;
+  double phase_rad = 0;
+  bool operator==(const LineError&) const = default;
+};
+
+/// Keeps each slice's navigators until its next ones replace them. Reversed readouts come turned round.
+class EpiNavigators {
+ public:
+  explicit EpiNavigators(Notes& notes) : notes_(notes) {}
+
+  /// `centre_sample` is where the readout passes k = 0 if nothing is delayed.
+  void add(const mrd::AcquisitionHeader& header, const CoilSamples& values, double centre_sample);
+
+  /// Of an imaging or reference line. Empty if its slice has had no navigators of both directions.
+  std::optional<LineError> error_of(const mrd::AcquisitionHeader& header);
+
+  struct Navigator {
+    std::vector<Complex> values;  ///< [coil][sample], the samples about the centre
+    double centre_fraction = 0;   ///< by which the centre lies behind the middle one
+    int segment = 0;
+    bool is_reversed = false;
+  };
+
+ private:
+  struct Shot {
+    Navigator forward;     // the sum of its forward navigators
+    LineError difference;  // of forward against reversed lines
+    std::uint64_t serial = 0;
+  };
+  /// The shot that the later ones of its frame are aligned with.
+  struct FirstShot {
+    Navigator forward;
+    LineError error;
+    std::tuple<int, int, int, int, bool> frame;
+    int line = 0;
+  };
+  struct Slice {
+    std::vector<Navigator> fresh;  // since the slice's last line
+    std::map<int, Shot> shots;     // by segment
+    int latest_segment = 0;
+    std::optional<FirstShot> first_shot;
+    std::uint64_t current_serial = 0;
+    LineError forward_error;  // of the current shot
+    double difference_rad = 0;
+  };
+
+  void measure_shots(Slice& slice);
+  static void begin_shot(Slice& slice, const Shot& shot, const mrd::AcquisitionHeader& header);
+
+  Notes& notes_;
+  std::map<int, Slice> slices_;
+  std::uint64_t shots_ = 0;
+  std::size_t largest_bytes_ = 0;  // of a navigator
+};
+
+}  // namespace tactus::io

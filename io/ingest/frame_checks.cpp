@@ -1,0 +1,81 @@
+#include "io/ingest/frame_checks.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "io/fail.hpp"
+#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/kspace_rows.hpp"
+#include "io/ingest/projections.hpp"
+
+namespace tactus::io {
+
+void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_readouts) {
+  if (history.plane_changes > 1 || !can_lose_readouts) {
+    fail(
+        "a frame mixes readouts of different planes; if they are slices, give each its slice counter, or set "
+        "mixed_planes=keep if the slice follows the body");
+  }
+  const int readouts = frame.kspace.readouts();
+  const bool keeps_later = 2 * history.readouts_before_change <= readouts;
+  std::vector<bool> is_kept(readouts, keeps_later);
+  std::fill_n(is_kept.begin(), history.readouts_before_change, !keeps_later);
+  keep_readouts(frame.kspace, is_kept);
+  if (keeps_later) frame.label.geometry = history.last_plane;
+  history.is_edited = true;
+}
+
+void refuse_spokes_as_lines(const Kspace& frame) {
+  if (!look_like_spokes(frame)) return;
+  fail(
+      "the scan is labelled Cartesian, but its lines look like spokes; set spoke_order or pass --trajectory, "
+      "or set spoke_order=none if they are lines of a thin object");
+}
+
+void refuse_unmarked_line_frames(const Kspace& frame) {
+  if (frame.readouts() < 2) return;
+  // A line that follows itself is an average, and a few lines may return to monitor motion.
+  std::set<float> lines;
+  std::set<float> returned;
+  float previous = NAN;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    const float line = line_of(frame, readout);
+    if (!lines.insert(line).second && line != previous) returned.insert(line);
+    previous = line;
+  }
+  if (4 * returned.size() < 3 * lines.size()) return;
+  fail(
+      "the {0} lines of a frame repeat, and no counter tells why; for a movie set spokes_per_frame to the "
+      "lines of one frame, or for averages set repeated_lines=average",
+      lines.size());
+}
+
+void refuse_unmarked_spoke_frames(const Kspace& frame, int matrix) {
+  if (frame.readouts() <= 4 * matrix) return;
+  fail(
+      "a frame has {0} readouts, so it may be a movie whose frames nothing marks; set spokes_per_frame to "
+      "those of one frame, or to {0} for one image",
+      frame.readouts());
+}
+
+void refuse_unclear_oversampling(const Kspace& frame, float step) {
+  if (!fills_only_half(frame, step)) return;
+  fail(
+      "the header states no oversampling along the spokes, but the object fills only half of them; set "
+      "readout_oversampling=2, or 1 if the object is that small");
+}
+
+void refuse_uncorrected_epi(const Kspace& frame, const FrameHistory& history, CartesianSpacing spacing) {
+  constexpr int kFewestOfEach = 4;
+  const auto reversed = std::ranges::count(history.kinds, true, &ReadoutKind::is_reversed_uncorrected);
+  if (std::min(reversed, frame.readouts() - reversed) < kFewestOfEach) return;
+  const Ghost ghost = find_ghost(frame, history.kinds, spacing);
+  if (ghost == Ghost::kNone) return;
+  fail(
+      "the scan is EPI {} a ghost, and has no usable phase correction readouts of both directions; export it "
+      "with them, or set epi_correction=off to take its lines as they are",
+      ghost == Ghost::kPresent ? "with" : "that may have");
+}
+
+}  // namespace tactus::io

@@ -1,0 +1,26 @@
+// Frames that would give a plausible but wrong image. Each refusal names the setting that settles it.
+#pragma once
+
+#include "io/ingest/readout.hpp"
+
+namespace tactus::io {
+
+/// For a frame within which the plane jumps. Spokes or spirals that were steered once keep the plane that has
+/// more of them. Anything else throws an Error, as does a series' first frame: its planes may be slices.
+void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_readouts);
+
+void refuse_spokes_as_lines(const Kspace& frame);
+
+/// Throws an Error if the frame runs through its lines more than once.
+void refuse_unmarked_line_frames(const Kspace& frame);
+
+/// Throws an Error if the frame has far more readouts than an image of that matrix needs.
+void refuse_unmarked_spoke_frames(const Kspace& frame, int matrix);
+
+/// For spokes whose header states no oversampling. So does that of an image that the scanner interpolates.
+void refuse_unclear_oversampling(const Kspace& frame, float step);
+
+/// Throws an Error if forward and reversed lines alternate, no navigators correct them, and they may differ.
+void refuse_uncorrected_epi(const Kspace& frame, const FrameHistory& history, CartesianSpacing spacing);
+
+}  // namespace tactus::io

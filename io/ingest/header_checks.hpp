@@ -1,0 +1,17 @@
+// Headers that describe what Tactus does not reconstruct.
+#pragma once
+
+#include "io/mrd/scan_header.hpp"
+
+namespace tactus::io {
+
+/// Throws an Error that names the method, if the header describes one that would give a wrong image.
+void refuse_unsupported_methods(const mrd::ScanHeader& header);
+
+/// Whether the header calls its readouts parallel lines, which their counters can place.
+bool describes_lines(const mrd::EncodingHeader& encoding);
+
+/// For readouts without a trajectory. Throws an Error unless the header describes plain lines.
+void require_lines(const mrd::EncodingHeader& encoding);
+
+}  // namespace tactus::io

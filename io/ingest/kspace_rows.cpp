@@ -1,0 +1,78 @@
+#include "io/ingest/kspace_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace tactus::io {
+namespace {
+
+std::size_t bytes_per_sample(const Kspace& kspace) { return sizeof(KPoint) + sizeof(Complex) * kspace.coils; }
+
+template <class Value>
+void append_row(std::vector<Value>& rows, std::span<const Value> row, int width, Value padding) {
+  rows.insert(rows.end(), row.begin(), row.end());
+  rows.insert(rows.end(), width - row.size(), padding);
+}
+
+template <class Value>
+void widen_rows(std::vector<Value>& rows, int width, int new_width, Value padding) {
+  if (rows.empty()) return;
+  std::vector<Value> wide;
+  for (std::size_t start = 0; start < rows.size(); start += width) {
+    append_row<Value>(wide, std::span(rows).subspan(start, width), new_width, padding);
+  }
+  rows = std::move(wide);
+}
+
+}  // namespace
+
+std::size_t size_bytes(const Kspace& kspace) { return bytes_per_sample(kspace) * kspace.trajectory.size(); }
+
+std::size_t size_bytes_with(const Kspace& kspace, int samples) {
+  return bytes_per_sample(kspace) * (kspace.readouts() + 1) * std::max(kspace.samples_per_readout, samples);
+}
+
+void append_readout(Kspace& kspace, std::span<const KPoint> positions, const CoilSamples& values) {
+  if (values.samples > kspace.samples_per_readout) {
+    widen_rows(kspace.trajectory, kspace.samples_per_readout, values.samples, kNoPosition);
+    widen_rows(kspace.data, kspace.samples_per_readout, values.samples, Complex{});
+    kspace.samples_per_readout = values.samples;
+  }
+  append_row(kspace.trajectory, positions, kspace.samples_per_readout, kNoPosition);
+  for (int coil = 0; coil < kspace.coils; ++coil) {
+    append_row(kspace.data, values.coil(coil), kspace.samples_per_readout, Complex{});
+  }
+}
+
+std::span<const KPoint> positions_of(const Kspace& kspace, int readout) {
+  return {&kspace.position(readout, 0), static_cast<std::size_t>(kspace.samples_per_readout)};
+}
+
+CoilSamples values_of(const Kspace& kspace, int readout) {
+  return {&kspace.value(readout, 0, 0), kspace.coils, kspace.samples_per_readout,
+          static_cast<std::size_t>(kspace.samples_per_readout)};
+}
+
+bool is_same_path(std::span<const KPoint> first, std::span<const KPoint> second) {
+  constexpr float kRounding = 1e-4F;
+  float extent = 0;
+  float distance = 0;
+  for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+    const float apart = std::abs(first[i].x - second[i].x) + std::abs(first[i].y - second[i].y);
+    if (std::isnan(apart)) continue;
+    distance = std::max(distance, apart);
+    extent = std::max(extent, std::abs(first[i].x) + std::abs(first[i].y));
+  }
+  return distance <= kRounding * extent;
+}
+
+void keep_readouts(Kspace& kspace, const std::vector<bool>& is_kept) {
+  Kspace kept{kspace.coils, 0, {}, {}};
+  for (int readout = 0; readout < kspace.readouts(); ++readout) {
+    if (is_kept[readout]) append_readout(kept, positions_of(kspace, readout), values_of(kspace, readout));
+  }
+  kspace = std::move(kept);
+}
+
+}  // namespace tactus::io

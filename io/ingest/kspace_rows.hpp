@@ -1,0 +1,28 @@
+// Building k-space from readouts, and taking it apart again.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "io/ingest/readout.hpp"
+
+namespace tactus::io {
+
+std::size_t size_bytes(const Kspace& kspace);
+/// Of `kspace` with one more readout of that many samples.
+std::size_t size_bytes_with(const Kspace& kspace, int samples);
+
+/// Pads the shorter readouts with samples that have no position.
+void append_readout(Kspace& kspace, std::span<const KPoint> positions, const CoilSamples& values);
+
+std::span<const KPoint> positions_of(const Kspace& kspace, int readout);
+CoilSamples values_of(const Kspace& kspace, int readout);
+
+/// Whether two readouts take the same way through k-space, as far as both go.
+bool is_same_path(std::span<const KPoint> first, std::span<const KPoint> second);
+
+/// Leaves the readouts for which `is_kept` holds, in their order.
+void keep_readouts(Kspace& kspace, const std::vector<bool>& is_kept);
+
+}  // namespace tactus::io

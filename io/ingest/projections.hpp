@@ -1,0 +1,20 @@
+// Coarse looks at a frame's object, for faults that no header tells.
+#pragma once
+
+#include <vector>
+
+#include "io/ingest/readout.hpp"
+
+namespace tactus::io {
+
+enum class Ghost { kNone, kPresent, kUnknown };
+
+/// Whether some delay and phase between a Cartesian frame's forward and reversed lines would clearly empty
+/// its background. Unknown if lines about the centre are missing, since they leave no background.
+Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, CartesianSpacing spacing);
+
+/// Whether the object lies within about the middle half of what the spokes' samples resolve, as it does if
+/// they are twofold oversampled. `step` is their distance.
+bool fills_only_half(const Kspace& spokes, float step);
+
+}  // namespace tactus::io
