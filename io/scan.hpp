@@ -49,6 +49,7 @@ struct ScanDescription {
   std::vector<Complex> noise_covariance;
   std::optional<DetectorDescription> detector;  ///< set for X-ray scans
   Study study;
+  bool is_segmented_cine = false;  ///< so the frames of a slice all come at once, after its last heartbeat
 };
 
 /// Frames with different keys are different movies and never mix.

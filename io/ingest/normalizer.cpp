@@ -184,6 +184,7 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   std::vector<int> silenced = silence_broken_coils(kspace, notes_);
   if (begins_scan) survey(kspace, history);
+  description_.is_segmented_cine = history.is_cine;
   for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
   bool is_edited = history.is_edited || !silenced.empty();
   if (centre_error_ != 0) {

@@ -47,6 +47,11 @@ Protocol ScanRequest::for_scan(const io::ScanDescription& scan, const io::Frame&
   if (std::max(scan.matrix_x, scan.matrix_y) > most)
     io::fail<UsageError>("a matrix of {} x {} is above this service's limit of {}", scan.matrix_x,
                          scan.matrix_y, most);
+  if (scan.is_segmented_cine) {
+    // Its phases come all at once, so a queue that drops frames would lose most of them.
+    usual_overrun_ = sched::Overrun::kWait;
+    if (!configuration_.protocol.empty()) configure(before_data_ = *versions_.latest);
+  }
   if (versions_.earlier) {
     const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
     const Device& device = gpu != devices.end() ? *gpu : devices.front();

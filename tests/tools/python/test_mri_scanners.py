@@ -233,3 +233,12 @@ def test_a_segmented_cine_gives_an_image_for_each_phase(replay, form):
     assert list(read_images("out.h5", "header")["phase"]) == [0, 1, 2]
     for image, heart in zip(images, HEARTS):
         assert error(image, truth(heart)) < 0.08
+
+
+def test_the_service_drops_no_phase_of_a_segmented_cine(replay, serve):
+    readouts = [line.edited(phase=phase, segment=beat) for beat in range(4) for phase in range(20)
+                for line in mri_scan.lines()[8 * beat:8 * beat + 8]]
+    images, service = replay(CARTESIAN, readouts), serve()
+    for flags in (), ("--protocol", "cartesian"):
+        tactus("send", "scan.h5", "--to", service.ingest, "--fps", 200, "-o", "sent.h5", *flags)
+        assert len(images) == 20 and np.allclose(read_images("sent.h5"), images, rtol=1e-3, atol=1e-3 * images.max())
