@@ -76,18 +76,32 @@ tactus_layer(io
   image_sink.cpp
   ingest/broken_coils.cpp
   ingest/cartesian_lines.cpp
+  ingest/cine_assembler.cpp
+  ingest/cine_evidence.cpp
   ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/encoding_joiner.cpp
+  ingest/epi_correction.cpp
+  ingest/epi_navigators.cpp
   ingest/first_frame_timing.cpp
   ingest/frame_assembler.cpp
+  ingest/frame_checks.cpp
   ingest/frame_clock.cpp
+  ingest/header_checks.cpp
+  ingest/ingest.cpp
+  ingest/kspace_rows.cpp
   ingest/noise_coil_order.cpp
   ingest/noise_statistics.cpp
   ingest/normalizer.cpp
   ingest/plane_tracker.cpp
+  ingest/projections.cpp
+  ingest/ramp_sampling.cpp
   ingest/readout_axis.cpp
+  ingest/readout_roles.cpp
   ingest/reference_lines.cpp
+  ingest/reference_scans.cpp
+  ingest/segmented_cine.cpp
+  ingest/slice_geometry.cpp
   ingest/spokes.cpp
   input_file.cpp
   json_flaw.cpp

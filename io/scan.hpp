@@ -53,7 +53,8 @@ struct ScanDescription {
   std::vector<Complex> noise_covariance;
   std::optional<DetectorDescription> detector;  ///< set for X-ray scans
   Study study;
-  std::string protocol = {};  ///< the name of the one that makes the images, once it is chosen
+  std::string protocol = {};       ///< the name of the one that makes the images, once it is chosen
+  bool is_segmented_cine = false;  ///< so the frames of a slice all come at once, after its last heartbeat
 };
 
 /// Frames with different keys are different movies and never mix.

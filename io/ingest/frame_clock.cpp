@@ -4,20 +4,15 @@
 
 #include <algorithm>
 
-#include "io/text.hpp"
 #include "io/time/calendar.hpp"
 
 namespace tactus::io {
 namespace {
 
-bool is_made_by(const mrd::ScanHeader& header, std::string_view vendor) {
-  return lower_case(header.vendor).find(vendor) != std::string::npos;
-}
-
 std::optional<double> vendor_tick_ms(const mrd::ScanHeader& header) {
-  if (is_made_by(header, "siemens")) return kUsualTickMs;
-  if (is_made_by(header, "osi2")) return 1;
-  if (is_made_by(header, "komamri")) return 0.001;
+  if (header.is_siemens()) return kUsualTickMs;
+  if (header.is_made_by("osi2")) return 1;
+  if (header.is_made_by("komamri")) return 0.001;
   return std::nullopt;
 }
 
@@ -26,7 +21,7 @@ std::optional<double> vendor_tick_ms(const mrd::ScanHeader& header) {
 FrameClock::FrameClock(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
     : notes_(notes),
       is_tick_set_(options.tick_ms.has_value()),
-      is_siemens_(is_made_by(header, "siemens")),
+      is_siemens_(header.is_siemens()),
       first_(header, options.readouts.per_frame),
       stamps_(options.tick_ms ? options.tick_ms : vendor_tick_ms(header)) {}
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "io/ingest/cine_assembler.hpp"
 #include "io/ingest/encoding_joiner.hpp"
 #include "io/ingest/frame_assembler.hpp"
 #include "io/ingest/frame_clock.hpp"
@@ -15,30 +16,13 @@ namespace tactus::io {
 /// acquisitions give the same frames.
 class Ingest {
  public:
-  Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-      : normalizer_(header, options, notes), assembler_(notes), clock_(header, options, notes) {
-    if (options.unfolds) references_.emplace();
-    if (options.joins_encodings) joiner_.emplace(notes);
-  }
+  Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes);
 
-  void push(const mrd::Acquisition& acquisition) {
-    clock_.watch(acquisition.header);
-    if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
-  }
-
+  void push(const mrd::Acquisition& acquisition);
   /// The scan is over: frames that are still open end here.
-  void flush() {
-    assembler_.flush();
-    is_over_ = true;
-  }
-
+  void flush();
   /// Call until false after each push() and flush(). Takes the storage of `frame` in exchange.
-  bool pop(KspaceFrame& frame) {
-    if (!joiner_) return pop_encoding(frame);
-    for (KspaceFrame encoding; pop_encoding(encoding); encoding = {}) joiner_->push(std::move(encoding));
-    if (is_over_) joiner_->flush();
-    return joiner_->pop(frame);
-  }
+  bool pop(KspaceFrame& frame);
 
   /// The readouts so far of the frame that pop() gives next, or null.
   const Kspace* growing_frame() const { return joiner_ ? nullptr : assembler_.growing_frame(); }
@@ -49,23 +33,15 @@ class Ingest {
   double tick_ms() const { return clock_.tick_ms(); }
 
  private:
-  bool pop_encoding(KspaceFrame& frame) {
-    if (!assembler_.pop(frame)) {
-      if (is_over_ && references_) references_->finish();
-      return false;
-    }
-    frame.reference = nullptr;
-    frame.further_encodings.clear();
-    clock_.set_times(frame);
-    frame.is_edited = normalizer_.complete(frame.kspace);
-    frame.plane = planes_.plane_of(frame.label);
-    if (const auto& lattice = description().cartesian; lattice && references_)
-      references_->attach(frame, *lattice);
-    return true;
-  }
+  /// The readouts of the next image, as they were acquired.
+  bool assemble(KspaceFrame& frame);
+  /// The same, ready for reconstruction.
+  bool pop_encoding(KspaceFrame& frame);
 
   Normalizer normalizer_;
   FrameAssembler assembler_;
+  CineAssembler cine_;
+  FrameHistory history_;
   FrameClock clock_;
   PlaneTracker planes_;
   std::optional<ReferenceLines> references_;

@@ -7,7 +7,8 @@
 #include <optional>
 
 #include "io/fail.hpp"
-#include "io/ingest/readout.hpp"
+#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/kspace_rows.hpp"
 
 namespace tactus::io {
 namespace {
@@ -21,10 +22,7 @@ using CentralLines = std::bitset<KspaceFrame::kReferenceLines>;
 
 /// From 0 at the first of the central lines; nothing for any other.
 std::optional<int> central_line(const Kspace& frame, int readout, CartesianSpacing spacing) {
-  const std::span<const KPoint> positions(&frame.position(readout, 0), frame.samples_per_readout);
-  const auto found = std::ranges::find_if(positions, [](KPoint k) { return std::isfinite(k.y); });
-  if (found == positions.end()) return std::nullopt;
-  const float line = std::round(found->y / spacing.y) + kHalfOfLines;
+  const float line = std::round(line_of(frame, readout) / spacing.y) + kHalfOfLines;
   return line >= 0 && line < KspaceFrame::kReferenceLines ? std::optional(static_cast<int>(line))
                                                           : std::nullopt;
 }
@@ -124,7 +122,7 @@ void ReferenceLines::add(const Kspace& frame, CartesianSpacing spacing, int memo
     const std::optional<int> number = central_line(frame, readout, spacing);
     if (!number) continue;
     Line& line = lines[*number];
-    const std::span<const KPoint> positions(&frame.position(readout, 0), samples);
+    const std::span<const KPoint> positions = positions_of(frame, readout);
     const std::span<const Complex> values(&frame.value(readout, 0, 0), samples * frame.coils);
     if (memory == 1 || !std::ranges::equal(positions, line.positions, is_same_column)) {
       line.positions.assign(positions.begin(), positions.end());

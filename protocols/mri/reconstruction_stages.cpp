@@ -186,7 +186,7 @@ struct Inversion {
 class ReferenceInversion {
  public:
   ReferenceInversion(const StageContext& context, const mri::ImageGrid& grid)
-      : spacing_(*context.scan.cartesian),
+      : spacing_(context.scan.cartesian),
         inversion_(context, kspace_input(context).reference(), *context.first_encoding().reference, grid,
                    {.alpha = 0.002F, .cold_newton_steps = 10, .cold_cg_iterations = 12}) {}
 
@@ -194,7 +194,8 @@ class ReferenceInversion {
 
   /// What a reference with gaps has told is no start for the next frame. True if that is forgotten.
   bool prepare(const Kspace& reference) {
-    const bool had_gaps = !std::exchange(is_whole_, io::has_calibration_lines(reference, spacing_));
+    const bool had_gaps =
+        !std::exchange(is_whole_, !spacing_ || io::has_calibration_lines(reference, *spacing_));
     const bool has_grown = std::exchange(lines_, reference.readouts()) < reference.readouts();
     if (had_gaps && has_grown) inversion_.nlinv.forget();
     return had_gaps && has_grown;
@@ -206,7 +207,7 @@ class ReferenceInversion {
   }
 
  private:
-  io::CartesianSpacing spacing_;
+  std::optional<io::CartesianSpacing> spacing_;  ///< none if the trajectory is stored
   Inversion inversion_;
   bool is_whole_ = false;
   int lines_ = 0;
