@@ -137,7 +137,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
   header.relative_noise_bandwidth = positive_at(system, "relativeReceiverNoiseBandwidth").value_or(1);
   header.repetition_time_ms = positive_at(root, "sequenceParameters/TR");
   header.echo_spacing_ms = positive_at(root, "sequenceParameters/echo_spacing");
-  header.echo_train_length = text_at(encoding, "echoTrainLength").as_int();
+  header.echo_train_length = text_at(root, "encoding/echoTrainLength").as_int();
   header.study = parse_study(root);
   for (const pugi::xml_node& parameter : root.child("userParameters").children("userParameterLong")) {
     const std::string_view name = parameter.child_value("name");

@@ -37,10 +37,12 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   }
 }
 
-void Nlinv::forget() {
-  // An estimate of NaN explains none of the data.
+// An estimate of NaN explains none of the data.
+void Nlinv::forget() { fill_object(kNanByte); }
+
+void Nlinv::fill_object(std::uint8_t byte) {
   for (const int rank : group_.ranks())
-    group_.stream(rank).fill(estimate_[rank], kNanByte, pixels() * sizeof(Complex));
+    group_.stream(rank).fill(estimate_[rank], byte, pixels() * sizeof(Complex));
 }
 
 void Nlinv::take_calibration() {
@@ -83,13 +85,15 @@ void Nlinv::start_over() {
   const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
     // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
-    const float damping = step == 0 ? 1 : 0.1F * (getenv("CD")[std::min(step - 1, 5)] - 48);
+    const float damping = step == 0 ? 1 : 0.9F;
     const float alpha = std::max(std::ldexp(1.0F / 16, -step), last_alpha);
     find_misfit_gradient();
     take({.alpha = alpha,
           .cg_iterations = options_.cold_cg_iterations,
           .new_reference = damping,
           .is_warm = false});
+    // The guess has served to find c. Where the data say little, as in the air, it would stay as a haze.
+    if (step == 1 && calibration_ == nullptr) fill_object(0);
   }
 }
 

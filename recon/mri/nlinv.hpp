@@ -62,6 +62,7 @@ class Nlinv {
   };
 
   void run(int newton_steps, int cg_iterations);
+  void fill_object(std::uint8_t byte);
   void take_calibration();
   void watch_scene();
   /// Leaves the gradient of the data term at the estimate as the operator's result.
