@@ -124,6 +124,8 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   inlet().pack(frame, slot.early, slot.upload.data());
 
   slot.step_names = step_names_;
+  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
+  slot.encodings = readouts != nullptr ? readouts->encodings() : 1;
   slot.image = {
       io::label_of(frame),      output().matrix.width, output().matrix.height, output().kind, {}, {},
       output().pixel_spacing_mm};

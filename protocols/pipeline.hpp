@@ -26,7 +26,6 @@ struct FrameSlot {
 
   // Set by submission, and to be read once `done` has passed.
   io::ImageView image;
-  int plane = 0;      ///< its index
   int encodings = 1;  ///< that went into the image
   std::vector<FurtherOutput> further;
   std::shared_ptr<const StageFailure> failure;

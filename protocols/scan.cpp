@@ -72,9 +72,21 @@ bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
 
 bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
   Plane& plane = follow_plane(frame);
-  Series& series = plane.series[io::label_of(frame).series];
-  if (!series.pipeline || !series.has_signal || !series.pipeline->accepts(frame)) set_up(plane, frame, slot);
-  if (std::exchange(series.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
+  Series& series = series_.at(io::label_of(frame).series);
+  PlanePipeline& own = plane.pipelines[io::label_of(frame).series];
+  const bool fits = own.pipeline && own.has_signal && own.pipeline->accepts(frame);
+  if (!fits || own.pipeline != series.pipeline) {
+    // The state of a user's stages belongs to the series, whichever pipeline runs them.
+    const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
+    series.pipeline = nullptr;
+    if (!fits) {
+      set_up(plane, frame, slot);
+      ++series.setups;
+    }
+    series.pipeline = own.pipeline;
+    series.pipeline->resume(left);
+  }
+  if (std::exchange(own.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
   series.pipeline->prepare(frame);
   if (!io::gives_image(frame)) return false;
   pack(frame, slot, early);
@@ -82,49 +94,41 @@ bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
 }
 
 void Scan::pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
-  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
-  slot.plane = plane_of(frame).index;
-  slot.encodings = readouts != nullptr ? readouts->encodings() : 1;
-  pipeline_of(io::label_of(frame).series, slot.plane).pack(frame, early, *uploads_, slot);
+  series_.at(io::label_of(frame).series).pipeline->pack(frame, early, *uploads_, slot);
 }
 
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
-  pipeline_of(slot.image.label.series, slot.plane).start(*uploads_, slot, effort);
-  ++tallies_.at(slot.image.label.series).frames;
+  Series& series = series_.at(slot.image.label.series);
+  series.pipeline->start(*uploads_, slot, effort);
+  ++series.frames;
 }
 
 void Scan::run_yielding(FrameSlot& slot) {
-  pipeline_of(slot.image.label.series, slot.plane).run_yielding(slot);
-  ++tallies_.at(slot.image.label.series).frames;
-}
-
-Pipeline& Scan::pipeline_of(const io::SeriesKey& series, int plane) const {
-  return *planes_.at({series.slice, plane}).series.at(series).pipeline;
+  Series& series = series_.at(slot.image.label.series);
+  series.pipeline->run_yielding(slot);
+  ++series.frames;
 }
 
 std::size_t Scan::device_bytes(int rank, const io::Frame& frame) const {
   const std::size_t held = group_->stream(rank).held_bytes() + (rank == 0 ? uploads_->held_bytes() : 0);
   const io::SeriesKey& key = io::label_of(frame).series;
   const auto own = planes_.find({key.slice, plane_of(frame).index});
-  if (own != planes_.end() && own->second.series.contains(key)) return held;
+  if (own != planes_.end() && own->second.pipelines.contains(key)) return held;
   std::size_t pipelines = 0;
-  for (const auto& [place, plane] : planes_) pipelines += plane.series.size();
+  for (const auto& [place, plane] : planes_) pipelines += plane.pipelines.size();
   return pipelines == 0 ? held : held + held / pipelines;
 }
 
 bool Scan::can_cut() const {
-  for (const auto& [place, plane] : planes_) {
-    for (const auto& [key, series] : plane.series) {
-      if (series.pipeline && series.pipeline->can_cut()) return true;
-    }
-  }
-  return false;
+  return std::any_of(series_.begin(), series_.end(), [](const auto& series) {
+    return series.second.pipeline && series.second.pipeline->can_cut();
+  });
 }
 
 Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
   const io::SeriesKey& key = io::label_of(frame).series;
   const io::PlaneId id = plane_of(frame);
-  const int earlier_index = std::exchange(tallies_[key].plane, id.index);
+  const int earlier_index = std::exchange(series_[key].plane, id.index);
   auto found = planes_.find({key.slice, id.index});
   if (found == planes_.end() || found->second.serial != id.serial) {
     const auto earlier = planes_.find({key.slice, earlier_index});
@@ -137,7 +141,7 @@ Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
   if (const auto* readouts = std::get_if<io::KspaceFrame>(&frame)) {
     if (plane.calibration.is_void_for(*readouts)) {
       plane.calibration = PlaneCalibration(&plane.calibration);
-      for (auto& [other, series] : plane.series) series.has_signal = false;
+      for (auto& [series, own] : plane.pipelines) own.has_signal = false;
     }
     plane.calibration.follow(*readouts);
   }
@@ -145,36 +149,30 @@ Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
 }
 
 void Scan::set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot) {
-  const io::SeriesKey& key = io::label_of(frame).series;
-  Series& series = plane.series.at(key);
+  PlanePipeline& own = plane.pipelines.at(io::label_of(frame).series);
   group_->synchronize();  // earlier frames may still be using the old pipeline
   const std::optional<io::Frame> before =
-      series.pipeline && series.has_signal ? series.pipeline->last_frame() : std::nullopt;
-  const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
-  series = {};
-  series.pipeline = std::make_unique<Pipeline>(
+      own.pipeline && own.has_signal ? own.pipeline->last_frame() : std::nullopt;
+  own = {};
+  own.pipeline = std::make_shared<Pipeline>(
       *group_, protocol_, SeriesStart{description_, frame, plane.calibration},
       [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, timing_);
-  ++tallies_.at(key).setups;
-  if (before) {
-    // The frame before gives the new pipeline something to start from.
-    series.pipeline->pack(*before, nullptr, *uploads_, slot);
-    series.pipeline->start(*uploads_, slot);
-    slot.done->wait();
-  }
-  series.pipeline->resume(left);
+  if (!before) return;
+  // The frame before gives the new pipeline something to start from.
+  own.pipeline->pack(*before, nullptr, *uploads_, slot);
+  own.pipeline->start(*uploads_, slot);
+  slot.done->wait();
 }
 
 std::map<io::SeriesKey, Findings> Scan::findings() const {
   std::map<io::SeriesKey, Findings> all;
-  for (const auto& [key, tally] : tallies_) {
-    const Plane& plane = planes_.at({key.slice, tally.plane});
-    const auto series = plane.series.find(key);
-    if (series == plane.series.end() || !series->second.pipeline) continue;
-    Findings& findings = all[key] = series->second.pipeline->findings();
-    findings["frames"] = tally.frames;
-    findings["setups"] = tally.setups;
-    if (!description_.detector) findings["recalibrations"] = plane.calibration.recalibrations();
+  for (const auto& [key, series] : series_) {
+    if (!series.pipeline) continue;
+    Findings& findings = all[key] = series.pipeline->findings();
+    findings["frames"] = series.frames;
+    findings["setups"] = series.setups;
+    if (!description_.detector)
+      findings["recalibrations"] = planes_.at({key.slice, series.plane}).calibration.recalibrations();
   }
   return all;
 }

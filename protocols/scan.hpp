@@ -31,7 +31,7 @@ class Scan {
   bool submit(const io::Frame& frame, FrameSlot& slot);
   /// The host's part of `submit`. `frame` is free again on return.
   bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
-  /// What `load` does for a frame that changes no calibration. The frame has been loaded before.
+  /// What `load` does for a frame that changes no calibration. The frame is the last that was loaded.
   void pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
@@ -48,19 +48,20 @@ class Scan {
   std::map<io::SeriesKey, Findings> findings() const;
 
  private:
-  struct Series {
-    std::unique_ptr<Pipeline> pipeline;
+  /// Of one series in one plane.
+  struct PlanePipeline {
+    std::shared_ptr<Pipeline> pipeline;
     std::shared_ptr<const Protocol> tuned;
-    bool has_signal = true;  ///< false if its pipeline was built for frames of noise
+    bool has_signal = true;  ///< false if it was built for frames of noise
   };
   struct Plane {
     std::uint64_t serial = 0;
     PlaneCalibration calibration;
-    std::map<io::SeriesKey, Series> series = {};
+    std::map<io::SeriesKey, PlanePipeline> pipelines = {};
   };
-  /// Of a series, over all of its planes.
-  struct Tally {
-    int plane = 0;  ///< the index of the latest
+  struct Series {
+    int plane = 0;                       ///< the index of that of its latest frame
+    std::shared_ptr<Pipeline> pipeline;  ///< of that frame
     int frames = 0;
     int setups = 0;
   };
@@ -68,7 +69,6 @@ class Scan {
   /// Begins the frame's plane, or lets its calibration follow the frame.
   Plane& follow_plane(const io::Frame& frame);
   void set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot);
-  Pipeline& pipeline_of(const io::SeriesKey& series, int plane) const;
 
   std::shared_ptr<DeviceGroup> group_;
   std::shared_ptr<Stream> uploads_;
@@ -77,7 +77,7 @@ class Scan {
   io::ScanDescription description_;
   Timing timing_;
   std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
-  std::map<io::SeriesKey, Tally> tallies_;
+  std::map<io::SeriesKey, Series> series_;
 };
 
 }  // namespace tactus::protocols

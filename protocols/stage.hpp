@@ -65,8 +65,8 @@ class Stage {
   virtual bool prepare(const io::Frame& /*frame*/) { return false; }
   /// Takes new values of its kind's changeable settings. Its work is then recorded anew.
   virtual void retune(const Settings& /*settings*/) {}
-  /// What has to outlast it if its series is set up anew, for its successor's `resume`. Both wait for the
-  /// device.
+  /// What has to outlast it if its series is set up anew or changes its plane, for its successor's `resume`.
+  /// Both may wait for the device.
   virtual std::any leave() { return {}; }
   virtual void resume(const std::any& /*left*/) {}
   virtual bool uses_group() const { return false; }

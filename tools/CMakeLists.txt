@@ -70,6 +70,7 @@ tactus_layer(tools
   bench/preempt.cpp
   bench/register.cpp
   bench/segment.cpp
+  bench/steering.cpp
   bench/tomo.cpp
   client/api_client.cpp
   client/burst_reader.cpp

@@ -16,8 +16,8 @@ namespace {
 Benchmark choose_benchmark(const std::vector<std::string>& operands) {
   std::vector<std::string> names;
   for (const Benchmark& benchmark :
-       {mri_benchmark(), fluoro_benchmark(), preempt_benchmark(), register_benchmark(), tomo_benchmark(),
-        segment_benchmark(), devices_benchmark()}) {
+       {mri_benchmark(), steering_benchmark(), fluoro_benchmark(), preempt_benchmark(), register_benchmark(),
+        tomo_benchmark(), segment_benchmark(), devices_benchmark()}) {
     if (operands == std::vector{benchmark.name}) return benchmark;
     names.push_back(benchmark.name);
   }

@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "io/fail.hpp"
-#include "io/ingest/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
 
 namespace tactus::io {
@@ -22,7 +21,10 @@ using CentralLines = std::bitset<KspaceFrame::kReferenceLines>;
 
 /// From 0 at the first of the central lines; nothing for any other.
 std::optional<int> central_line(const Kspace& frame, int readout, CartesianSpacing spacing) {
-  const float line = std::round(line_of(frame, readout) / spacing.y) + kHalfOfLines;
+  const std::span<const KPoint> positions = positions_of(frame, readout);
+  const auto found = std::ranges::find_if(positions, [](KPoint k) { return !std::isnan(k.y); });
+  if (found == positions.end()) return std::nullopt;
+  const float line = std::round(found->y / spacing.y) + kHalfOfLines;
   return line >= 0 && line < KspaceFrame::kReferenceLines ? std::optional(static_cast<int>(line))
                                                           : std::nullopt;
 }

@@ -92,7 +92,11 @@ class HostStage final : public CallStage {
   }
 
   std::any leave() override { return state_; }
-  void resume(const std::any& left) override { state_ = std::any_cast<std::shared_ptr<HostState>>(left); }
+  void resume(const std::any& left) override {
+    // If it has the state already, an earlier frame may be using it.
+    if (const auto& state = std::any_cast<const std::shared_ptr<HostState>&>(left); state != state_)
+      state_ = state;
+  }
 
  private:
   void call_function() {

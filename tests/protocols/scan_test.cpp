@@ -105,20 +105,18 @@ TEST_P(ScanTest, CartesianTakesTheFftWhileItCanAndUnfoldsWhenItMust) {
   EXPECT_EQ(movie.finding<int>("cold_starts"), 1);
 }
 
-TEST_P(ScanTest, InterleavedLinesWithoutAReferenceAddUpOverFrames) {
-  constexpr int kStep = 4;
+TEST_P(ScanTest, AReferenceOfAnotherBrightnessUnfoldsAndStaysOutOfTheImage) {
   const HeartPhantom phantom(kSmall);
-  Movie movie(stream(), cartesian_scan(), "cartesian");
-  Image image;
-  for (int index = 0; index < 6 * kStep; ++index) {
-    io::KspaceFrame frame = cartesian_frame(phantom, 1);
-    for (KPoint& k : frame.kspace.trajectory) {
-      if (std::fmod(k.y + kMatrix - index, kStep) != 0) k = {NAN, NAN};
-    }
-    image = movie.add(frame);
-  }
-  EXPECT_EQ(movie.finding<int>("cold_starts"), 1);
-  EXPECT_LT(compare(image, phantom.true_image(0)).error(), 0.15);
+  io::KspaceFrame frame = cartesian_frame(phantom, 1);
+  Kspace reference = frame.kspace;
+  for (Complex& value : reference.data) value = value * 7;
+  for (KPoint& k : reference.trajectory) k = std::abs(k.y) < 12 ? k : KPoint{NAN, NAN};
+  for (KPoint& k : frame.kspace.trajectory) k = std::fmod(k.y, 2) == 0 ? k : KPoint{NAN, NAN};
+  frame.reference = std::make_shared<const Kspace>(reference);
+  const tools::ImageError result =
+      compare(Movie(stream(), cartesian_scan(), "cartesian").add(frame), phantom.true_image(0));
+  EXPECT_LT(result.error(), 0.08);
+  EXPECT_NEAR(result.gain(), 1, 0.05);
 }
 
 TEST_P(ScanTest, CartesianRefusesSpokes) {

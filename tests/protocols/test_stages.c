@@ -1,4 +1,5 @@
 /* Host stages for the tests. */
+#include <complex.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,6 +13,16 @@ int mix(struct tactus_call* call) {
   const int count = size_of(with) * (with->type == TACTUS_COMPLEX ? 2 : 1);
   for (int i = 0; i < count; ++i)
     ((float*)with[0].data)[i] = (float)(with[1].number * ((float*)with[2].data)[i] + with[3].number * ((float*)with[4].data)[i]);
+  return 0;
+}
+
+/* Of a stack of complex images: the last one times the conjugate of the first. */
+int against_first(struct tactus_call* call) {
+  const struct tactus_argument* stack = call->arguments;
+  const int pixels = stack->width * stack->height;
+  const float _Complex* images = stack->data;
+  for (int i = 0; i < pixels; ++i)
+    ((float _Complex*)call->arguments[1].data)[i] = images[(stack->depth - 1) * pixels + i] * conjf(images[i]);
   return 0;
 }
 

@@ -10,6 +10,8 @@
 #include <random>
 #include <vector>
 
+#include "recon/mri/delay_tensor.hpp"
+
 namespace tactus::mri {
 namespace {
 
@@ -70,10 +72,37 @@ Kspace measure(const Scan& scan) {
 
 /// The largest error of the three delays, in samples; infinite without an estimate.
 float error(const Kspace& frame, const GradientDelay& truth = kDelay) {
-  const std::optional<GradientDelay> found = estimate_gradient_delay(frame);
+  const std::optional<DelayEstimate> found = estimate_gradient_delay(frame);
   if (!found) return std::numeric_limits<float>::infinity();
-  return std::max(
-      {std::abs(found->x - truth.x), std::abs(found->y - truth.y), std::abs(found->xy - truth.xy)});
+  return std::max({std::abs(found->delay.x - truth.x), std::abs(found->delay.y - truth.y),
+                   std::abs(found->delay.xy - truth.xy)});
+}
+
+TEST(GradientDelay, TellsAnErrorThatGrowsWithTheNoise) {
+  const float quiet = estimate_gradient_delay(measure({.noise = 1e-3})).value().error;
+  const Kspace noisy = measure({.noise = 3e-2});
+  const float told = estimate_gradient_delay(noisy).value().error;
+  EXPECT_GT(told, 5 * quiet);
+  EXPECT_LT(error(noisy), 4 * told);
+}
+
+TEST(DelayTensor, TurnsWithThePlaneAndKnowsWhatItHasNotSeen) {
+  const PlaneAxes transverse{{1, 0, 0}, {0, 1, 0}};
+  DelayTensor tensor;
+  tensor.add(transverse, {{0.8F, -0.4F, 0}, 0.001F});
+  const DelayEstimate diagonal = tensor.in_plane({{0.6F, 0.8F, 0}, {-0.8F, 0.6F, 0}});
+  EXPECT_NEAR(diagonal.delay.x, 0.36 * 0.8 - 0.64 * 0.4, 1e-4);
+  EXPECT_NEAR(diagonal.delay.y, 0.64 * 0.8 - 0.36 * 0.4, 1e-4);
+  EXPECT_NEAR(diagonal.delay.xy, -0.48 * 1.2, 1e-4);
+  EXPECT_LT(diagonal.error, 0.002);
+
+  const PlaneAxes coronal{{1, 0, 0}, {0, 0, 1}};
+  EXPECT_GT(tensor.in_plane(coronal).error, 0.3);
+  tensor.add({{0, 1, 0}, {0, 0, 1}}, {{-0.4F, 1.5F, 0}, 0.001F});
+  EXPECT_NEAR(tensor.in_plane(coronal).delay.y, 1.5, 1e-4);
+  // An uncertain estimate hardly counts against a sure one.
+  tensor.add(transverse, {{2, 2, 0}, 0.3F});
+  EXPECT_NEAR(tensor.in_plane(transverse).delay.x, 0.8, 1e-3);
 }
 
 TEST(GradientDelay, FindsTheDelaysOfEveryKindOfSpoke) {

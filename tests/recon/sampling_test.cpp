@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <random>
 
 #include "recon/mri/cartesian_fft.hpp"
 #include "recon/mri/heart_phantom.hpp"
@@ -39,11 +40,45 @@ TEST(RingWeights, AreTheRadialRampUpToWhereSpokesPart) {
   }
 }
 
-TEST(Overhang, ShowsOnceTheBodyIsLargerThanTheFieldOfView) {
-  Kspace frame = HeartPhantom({.matrix = 96, .coils = 4, .noise = 2e-3F}).radial_frame(0);
-  EXPECT_FALSE(overhangs_field_of_view(frame));
-  for (KPoint& k : frame.trajectory) k = {k.x / 1.4F, k.y / 1.4F};
-  EXPECT_TRUE(overhangs_field_of_view(frame));
+/// Of a uniform ellipse, seen by `coils` alike, with 5% noise. Lengths are in fields of view.
+Kspace spokes_of_ellipse(KPoint centre, KPoint radii, int spokes, int coils) {
+  constexpr int kSamples = 192;
+  Kspace frame{coils, kSamples, {}, {}};
+  std::vector<Complex> values;
+  double energy = 0;
+  for (int i = 0; i < spokes * kSamples; ++i) {
+    const int spoke = i / kSamples;
+    const Complex k = phasor((spoke + 0.4F) / spokes) * (0.5F * (i % kSamples) - 0.25F * kSamples);
+    const double radius = 2 * std::numbers::pi * std::hypot(k.re * radii.x, k.im * radii.y) + 1e-9;
+    frame.trajectory.push_back({k.re, k.im});
+    values.push_back(phasor(-k.re * centre.x - k.im * centre.y) * static_cast<float>(j1(radius) / radius));
+    energy += norm(values.back());
+  }
+  std::mt19937 random(1);
+  std::normal_distribution<float> noise(0, 0.05 * std::sqrt(energy / values.size() / 2));
+  for (int i = 0; i < coils * frame.samples(); ++i)
+    frame.data.push_back(values[i / (coils * kSamples) * kSamples + i % kSamples] +
+                         Complex{noise(random), noise(random)});
+  return frame;
+}
+
+TEST(Overhang, IsMeasuredAlongEachAxis) {
+  using testing::ElementsAre;
+  const auto about = [](float extent) { return testing::FloatNear(extent, 0.05F); };
+  for (const int coils : {1, 8}) {
+    EXPECT_THAT(body_extent(spokes_of_ellipse({0, 0}, {0.46F, 0.46F}, 13, coils)), ElementsAre(1, 1));
+    EXPECT_THAT(body_extent(spokes_of_ellipse({0, 0}, {0.54F, 0.3F}, 13, coils)),
+                ElementsAre(about(1.08F), 1));
+    EXPECT_THAT(body_extent(spokes_of_ellipse({0.1F, -0.4F}, {0.3F, 0.3F}, 7, coils)),
+                ElementsAre(1, about(1.4F)));
+  }
+}
+
+TEST(Overhang, WidensOnlyThatAxisAndNeverNarrows) {
+  const ImageGrid wide =
+      widened_for_body(ImageGrid::around({96, 96}), spokes_of_ellipse({0, 0}, {0.56F, 0.3F}, 13, 4));
+  EXPECT_EQ(wide.support, (Extent{128, 96}));
+  EXPECT_EQ(widened_for_body(wide, spokes_of_ellipse({0, 0}, {0.3F, 0.3F}, 13, 4)).support, wide.support);
 }
 
 TEST(FullSampling, AllowsPartialFourierButNoGap) {

@@ -16,6 +16,7 @@ set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIB
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 set(python_environment TACTUS=$<TARGET_FILE:tactus> PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/python
+                       TEST_STAGES=$<TARGET_FILE:test_stages_library>
                        FAKE_NVML=$<TARGET_FILE_DIR:fake_nvml> PYTHONDONTWRITEBYTECODE=1 XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)

@@ -31,6 +31,7 @@ struct Benchmark {
 };
 
 Benchmark mri_benchmark();
+Benchmark steering_benchmark();
 Benchmark fluoro_benchmark();
 Benchmark preempt_benchmark();
 Benchmark register_benchmark();

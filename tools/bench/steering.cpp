@@ -1,0 +1,119 @@
+// tactus bench steering: what it costs to follow a plane that moves.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/ingest/plane_tracker.hpp"
+#include "protocols/scan.hpp"
+#include "tools/bench/benchmark.hpp"
+#include "tools/simulated_scan.hpp"
+
+namespace tactus::tools {
+namespace {
+
+constexpr int kBeatFrames = 25;
+constexpr int kFramesInPlane = 50;
+
+/// Where a frame lies, and how large the body is there.
+struct Steering {
+  float height_mm = 0;
+  float degrees = 0;
+  float body_scale = 1;
+};
+
+struct SteeringCase {
+  const char* name;
+  Steering (*at)(int frame);
+};
+
+constexpr SteeringCase kSteeringCases[] = {
+    {"still", [](int /*frame*/) { return Steering{}; }},
+    // At 50 frames a second, 25 mm and 10 degrees a second.
+    {"drift",
+     [](int frame) {
+       return Steering{0.5F * frame, 0.2F * frame};
+     }},
+    {"alternate",
+     [](int frame) {
+       return frame % 2 == 0 ? Steering{} : Steering{60, 90};
+     }},
+    // Every second, to a plane that is new. In every other one, the body overhangs the image.
+    {"jump",
+     [](int frame) {
+       const int plane = frame / kFramesInPlane;
+       return Steering{40.0F * plane, 35.0F * plane, plane % 2 == 0 ? 1 : 1.25F};
+     }},
+};
+
+/// The phantom stays as it is, and its frames' headers tilt and move.
+void steer(io::KspaceFrame& frame, const Steering& steering) {
+  const Complex tilt = phasor(steering.degrees / 360);
+  frame.label.geometry = {.position_mm = {0, 0, steering.height_mm},
+                          .phase_direction = {0, tilt.re, tilt.im},
+                          .slice_direction = {0, -tilt.im, tilt.re}};
+  for (KPoint& k : frame.kspace.trajectory) k = {k.x / steering.body_scale, k.y / steering.body_scale};
+}
+
+BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coils, double budget_ms) {
+  const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13};
+  const mri::HeartPhantom phantom(options);
+  std::vector<io::KspaceFrame> beat;
+  beat.reserve(kBeatFrames);
+  for (int index = 0; index < kBeatFrames; ++index) beat.push_back(phantom_frame(phantom, index));
+
+  // On the kind of stream that a live scan has.
+  const auto urgent = Stream::open(stream.device(), Urgency::kUrgent);
+  protocols::Scan scan(*urgent, protocols::load_protocol("nlinv"), describe_phantom(options));
+  protocols::FrameSlot slot;
+  io::PlaneTracker planes;
+  io::Frame frame;
+  const auto time_frame = [&](int index) {
+    auto& readouts = std::get<io::KspaceFrame>(frame = beat[index % kBeatFrames]);
+    steer(readouts, steering.at(index));
+    const Stopwatch watch;
+    readouts.plane = planes.plane_of(readouts.label);
+    scan.submit(frame, slot);
+    slot.done->wait();
+    return watch.elapsed_ms();
+  };
+  time_frame(0);  // a live scan is set up before its first frame
+  int frames = 0;
+  double total_ms = 0;
+  double worst_ms = 0;
+  while (frames == 0 || total_ms < budget_ms || frames % kFramesInPlane != 0) {
+    const double ms = time_frame(++frames);
+    total_ms += ms;
+    worst_ms = std::max(worst_ms, ms);
+  }
+  BenchResult result;
+  result.device = describe(stream.device());
+  result.name = steering.name;
+  result.protocol = "nlinv";
+  result.figures = {{"channels", coils},
+                    {"frames", frames},
+                    {"latency_mean_ms", total_ms / frames},
+                    {"latency_worst_ms", worst_ms}};
+  return result;
+}
+
+void bench_steering(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+  fmt::print("{:11}{:>9}{:>9}{:>10}{:>10}\n", "plane", "channels", "frames", "latency", "worst");
+  for (const int coils : {10, 32}) {
+    for (const SteeringCase& steering : kSteeringCases) {
+      if (!options.wants(steering.name)) continue;
+      const auto& figures =
+          results.emplace_back(time_steering(stream, steering, coils, options.budget_ms)).figures;
+      fmt::print("{:11}{:9}{:9}{:10.3f}{:10.2f}\n", steering.name, coils, figures.at("frames"),
+                 figures.at("latency_mean_ms"), figures.at("latency_worst_ms"));
+      std::fflush(stdout);
+    }
+  }
+}
+
+}  // namespace
+
+Benchmark steering_benchmark() {
+  return {"steering", {"still", "drift", "alternate", "jump"}, bench_steering};
+}
+
+}  // namespace tactus::tools
