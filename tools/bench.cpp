@@ -72,7 +72,7 @@ int bench(const Arguments& arguments) {
 Command bench_command() {
   return {
       "bench",
-      "mri|fluoro|preempt|register|tomo|segment|devices [OPTION]...",
+      "mri|steering|fluoro|preempt|register|tomo|segment|devices [OPTION]...",
       "Measure speed on simulated scans.",
       {{"case", "NAME", "Only that line of the table, such as cardiac."},
        {"seconds", "N", "Time for each measurement. Default: 1."},
