@@ -11,7 +11,7 @@
 namespace tactus::tools {
 namespace {
 
-constexpr int kBeatFrames = 25;
+constexpr int kSteeredBeatFrames = 25;
 constexpr int kFramesInPlane = 50;
 
 /// Where a frame lies, and how large the body is there.
@@ -58,8 +58,8 @@ BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coil
   const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13};
   const mri::HeartPhantom phantom(options);
   std::vector<io::KspaceFrame> beat;
-  beat.reserve(kBeatFrames);
-  for (int index = 0; index < kBeatFrames; ++index) beat.push_back(phantom_frame(phantom, index));
+  beat.reserve(kSteeredBeatFrames);
+  for (int index = 0; index < kSteeredBeatFrames; ++index) beat.push_back(phantom_frame(phantom, index));
 
   // On the kind of stream that a live scan has.
   const auto urgent = Stream::open(stream.device(), Urgency::kUrgent);
@@ -68,7 +68,7 @@ BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coil
   io::PlaneTracker planes;
   io::Frame frame;
   const auto time_frame = [&](int index) {
-    auto& readouts = std::get<io::KspaceFrame>(frame = beat[index % kBeatFrames]);
+    auto& readouts = std::get<io::KspaceFrame>(frame = beat[index % kSteeredBeatFrames]);
     steer(readouts, steering.at(index));
     const Stopwatch watch;
     readouts.plane = planes.plane_of(readouts.label);

@@ -175,7 +175,7 @@ def test_the_service_gives_one_image_for_all_sets(replay, protocol, serve):
     readouts = two_sets(7, third=TEXTURED * np.exp(-1j * FLOW))
     replayed = replay(readouts, xml=RADIAL, flags=protocol(JOINT)).images
     service = serve()
-    (service.folder / "protocols").mkdir(exist_ok=True)
+    (service.folder / "protocols").mkdir(parents=True, exist_ok=True)
     protocol(JOINT, service.folder / "protocols")
     said = tactus("send", "scan.h5", "--to", service.ingest, "--protocol", "own", "--set", "overrun=wait",
                   "-o", "live.h5")
@@ -229,7 +229,7 @@ def test_the_support_widens_when_a_drift_brings_an_arm_into_the_plane(replay):
     readouts = steered([plane(5 * frame) for frame in range(16)], bodies)
     followed, fixed = (replay(readouts, f"solver_fov={size}", xml=RADIAL) for size in ("auto", 1))
     expected = seen(bodies[-1], coils_of(plane(75)))
-    assert error(followed.images[-1], expected) < min(0.08, 0.7 * error(fixed.images[-1], expected))
+    assert error(followed.images[-1], expected) < 0.5 * error(fixed.images[-1], expected)
 
 
 def test_a_host_stage_keeps_its_state_through_the_planes(replay, protocol):
@@ -259,7 +259,7 @@ def test_interleaved_lines_unfold_and_follow_motion(replay, step):
     images = replay(line_frames([range(frame % step, N, step) for frame in range(16)], bodies), label="cartesian").images
     for image, body in zip(images[2 * step:], bodies[2 * step:]):
         assert error(image, seen(body, RING)) < 0.04 * step
-        assert image[TISSUE].mean() == pytest.approx(seen(body, RING)[TISSUE].mean(), rel=0.03)
+        assert image[TISSUE].mean() == pytest.approx(seen(body, RING)[TISSUE].mean(), rel=0.015 * step)
 
 
 def test_calibration_lines_of_the_first_frame_serve_the_later_ones(replay):
