@@ -35,6 +35,7 @@ tactus_layer(protocols
   mri/image_stages.cpp
   mri/kspace_inlet.cpp
   mri/kspace_stages.cpp
+  mri/nlinv_stage.cpp
   mri/plane_calibration.cpp
   mri/reconstruction_stages.cpp
   user/buffer_stages.cpp

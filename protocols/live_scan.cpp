@@ -172,9 +172,10 @@ sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
   FrameSlot& slot = memory.slots.front();
   stand_in.load(frame, slot);
+  stand_in.load(frame, slot);  // which records the cut frame
   memory.group->synchronize();
   const sched::Time began = sched::Clock::now();
-  stand_in.pack(frame, slot);
+  stand_in.load(frame, slot);
   const Duration load_time = sched::Clock::now() - began;
   return feed_.measure(
       {site, [&](sched::Effort effort) { stand_in.start(slot, effort); }, stand_in.can_cut(), load_time});

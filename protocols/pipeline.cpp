@@ -1,6 +1,7 @@
 #include "protocols/pipeline.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tactus::protocols {
 namespace {
@@ -55,7 +56,8 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
 void Pipeline::record() {
   if (replicas_.size() > 1) plan_exchanges();
   recording_ = record(sched::Effort::kFull);
-  if (can_cut_) cut_recording_ = record(sched::Effort::kCut);
+  is_newly_recorded_ = true;
+  cut_recording_ = nullptr;
 }
 
 void Pipeline::plan_exchanges() {
@@ -97,6 +99,9 @@ void Pipeline::prepare(const io::Frame& frame) {
     for (const auto& built : replica.stages) has_changed |= built.stage->prepare(frame);
   }
   if (has_changed) record();
+  // A frame that has had to wait for a recording is spared the second one.
+  if (!std::exchange(is_newly_recorded_, false) && can_cut_ && !cut_recording_)
+    cut_recording_ = record(sched::Effort::kCut);
 }
 
 void Pipeline::retune(const Protocol& protocol) {
@@ -138,7 +143,7 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
 
 void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) const {
   replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
-  (effort == sched::Effort::kCut && can_cut_ ? cut_recording_ : recording_)->replay();
+  (effort == sched::Effort::kCut && cut_recording_ ? cut_recording_ : recording_)->replay();
   download_bands(slot);
   for (const ByteCopy& copy : replicas_.front().further.downloads(slot.further))
     stream_.copy(copy.to, copy.from, copy.bytes);

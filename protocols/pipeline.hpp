@@ -101,6 +101,7 @@ class Pipeline {
   bool can_cut_ = false;
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Recording> cut_recording_;
+  bool is_newly_recorded_ = false;
 };
 
 }  // namespace tactus::protocols

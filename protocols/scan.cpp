@@ -89,23 +89,22 @@ bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
   if (std::exchange(own.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
   series.pipeline->prepare(frame);
   if (!io::gives_image(frame)) return false;
-  pack(frame, slot, early);
+  series.pipeline->pack(frame, early, *uploads_, slot);
+  series.is_waiting = true;
   return true;
-}
-
-void Scan::pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
-  series_.at(io::label_of(frame).series).pipeline->pack(frame, early, *uploads_, slot);
 }
 
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
   Series& series = series_.at(slot.image.label.series);
   series.pipeline->start(*uploads_, slot, effort);
+  series.is_waiting = false;
   ++series.frames;
 }
 
 void Scan::run_yielding(FrameSlot& slot) {
   Series& series = series_.at(slot.image.label.series);
   series.pipeline->run_yielding(slot);
+  series.is_waiting = false;
   ++series.frames;
 }
 
@@ -130,7 +129,9 @@ Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
   const io::PlaneId id = plane_of(frame);
   const int earlier_index = std::exchange(series_[key].plane, id.index);
   auto found = planes_.find({key.slice, id.index});
-  if (found == planes_.end() || found->second.serial != id.serial) {
+  const bool is_new = found == planes_.end() || found->second.serial != id.serial;
+  if (!is_new && series_[key].is_waiting) return found->second;
+  if (is_new) {
     const auto earlier = planes_.find({key.slice, earlier_index});
     Plane begun{id.serial,
                 PlaneCalibration(earlier == planes_.end() ? nullptr : &earlier->second.calibration)};

@@ -29,10 +29,9 @@ class Scan {
   /// Starts a frame. Its image is in `slot` once `slot.done` has passed. A slot serves one group and
   /// `uploads`. Darks and flats give no image: they return false and leave the slot alone.
   bool submit(const io::Frame& frame, FrameSlot& slot);
-  /// The host's part of `submit`. `frame` is free again on return.
+  /// The host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
+  /// again, and the calibration then does not follow it again.
   bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
-  /// What `load` does for a frame that changes no calibration. The frame is the last that was loaded.
-  void pack(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
   /// Runs the frame as part of a background job. Call it from a yielding task.
@@ -62,6 +61,7 @@ class Scan {
   struct Series {
     int plane = 0;                       ///< the index of that of its latest frame
     std::shared_ptr<Pipeline> pipeline;  ///< of that frame
+    bool is_waiting = false;             ///< whether that frame has yet to be started
     int frames = 0;
     int setups = 0;
   };

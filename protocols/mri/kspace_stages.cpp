@@ -143,10 +143,11 @@ class PlaneDelay final : public CalibrationPart {
 
   void estimate(const io::KspaceFrame& frame) {
     constexpr float kDeviations = 5;
-    const std::optional<mri::DelayEstimate> found = mri::estimate_gradient_delay(frame.kspace);
+    const auto [expected, error] = tensor_.in_plane(axes_of(frame));
+    const auto found =
+        mri::estimate_gradient_delay(frame.kspace, is_known_ ? std::optional(expected) : std::nullopt);
     if (!found) return;
     // Where the data contradict what other planes or weaker frames have told, the data are believed.
-    const auto [expected, error] = tensor_.in_plane(axes_of(frame));
     const float surprise =
         std::max({std::abs(found->delay.x - expected.x), std::abs(found->delay.y - expected.y),
                   std::abs(found->delay.xy - expected.xy)});

@@ -8,8 +8,10 @@ namespace tactus::protocols {
 StageKind coil_compression_stage();
 StageKind gradient_delay_stage();
 
-// reconstruction_stages.cpp
+// nlinv_stage.cpp
 StageKind nlinv_stage();
+
+// reconstruction_stages.cpp
 StageKind cartesian_stage();
 StageKind sliding_window_stage();
 

@@ -2,12 +2,14 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <complex>
 #include <numeric>
 #include <optional>
 #include <string>
 
+#include "kernels/cpu/vectorized.hpp"
 #include "kernels/error.hpp"
 
 namespace tactus::mri {
@@ -78,34 +80,62 @@ std::optional<Matrix> whitening(std::span<const Complex> covariance, int coils) 
   return result;
 }
 
-/// Sums weight · d dᴴ over samples d, in parts that the compiler vectorizes.
+/// Samples are taken in batches that stay in the cache.
+constexpr int kBatchSamples = 64;
+
+/// One channel's values in a batch.
+struct Batch {
+  std::array<double, kBatchSamples> re;
+  std::array<double, kBatchSamples> im;
+};
+
+/// Adds the products of every two channels to the lower triangle of `sums`.
+TACTUS_WIDELY_VECTORIZED void add_products(const Batch* channels, int coils, std::complex<double>* sums) {
+  constexpr int kLanes = 8;  // each sums by itself, so that the order is the same for every instruction set
+  for (int a = 0; a < coils; ++a) {
+    for (int b = 0; b <= a; ++b) {
+      std::array<double, kLanes> re{};
+      std::array<double, kLanes> im{};
+      for (int first = 0; first < kBatchSamples; first += kLanes) {
+#pragma omp simd
+        for (int lane = 0; lane < kLanes; ++lane) {
+          const int i = first + lane;
+          re[lane] += channels[a].re[i] * channels[b].re[i] + channels[a].im[i] * channels[b].im[i];
+          im[lane] += channels[a].im[i] * channels[b].re[i] - channels[a].re[i] * channels[b].im[i];
+        }
+      }
+      sums[a * coils + b] +=
+          std::complex(std::reduce(re.begin(), re.end()), std::reduce(im.begin(), im.end()));
+    }
+  }
+}
+
+/// Sums weight · d dᴴ over samples d.
 class OuterProductSum {
  public:
-  explicit OuterProductSum(int coils)
-      : coils_(coils), re_(coils), im_(coils), sum_re_(coils * coils), sum_im_(coils * coils) {}
+  explicit OuterProductSum(int coils) : coils_(coils), channels_(coils), sums_(coils * coils) {}
 
   void add_if_finite(const Kspace& frame, int readout, int sample, double weight) {
+    const double root = std::sqrt(weight);
     for (int c = 0; c < coils_; ++c) {
       const Complex value = frame.value(readout, c, sample);
       if (!is_finite_value(value)) return;
-      re_[c] = value.re;
-      im_[c] = value.im;
+      channels_[c].re[count_] = root * value.re;
+      channels_[c].im[count_] = root * value.im;
     }
-    for (int a = 0; a < coils_; ++a) {
-      const double weighted_re = weight * re_[a];
-      const double weighted_im = weight * im_[a];
-      for (int b = 0; b <= a; ++b) {
-        sum_re_[a * coils_ + b] += weighted_re * re_[b] + weighted_im * im_[b];
-        sum_im_[a * coils_ + b] += weighted_im * re_[b] - weighted_re * im_[b];
-      }
-    }
+    if (++count_ == kBatchSamples) add_batch();
   }
 
-  Matrix matrix() const {
+  Matrix finish() {
+    for (Batch& channel : channels_) {
+      std::fill(channel.re.begin() + count_, channel.re.end(), 0);
+      std::fill(channel.im.begin() + count_, channel.im.end(), 0);
+    }
+    add_batch();
     Matrix result(coils_, coils_);
     for (int a = 0; a < coils_; ++a) {
       for (int b = 0; b <= a; ++b) {
-        result(a, b) = {sum_re_[a * coils_ + b], sum_im_[a * coils_ + b]};
+        result(a, b) = sums_[a * coils_ + b];
         result(b, a) = std::conj(result(a, b));
       }
     }
@@ -113,9 +143,15 @@ class OuterProductSum {
   }
 
  private:
+  void add_batch() {
+    add_products(channels_.data(), coils_, sums_.data());
+    count_ = 0;
+  }
+
   int coils_;
-  std::vector<double> re_, im_;
-  std::vector<double> sum_re_, sum_im_;
+  int count_ = 0;
+  std::vector<Batch> channels_;
+  std::vector<std::complex<double>> sums_;
 };
 
 /// The channels' covariance with samples weighted by |k|: spokes crowd the centre by 1 / |k|, so this is
@@ -140,7 +176,7 @@ Matrix signal_covariance(const Kspace& frame) {
       }
     }
   }
-  return sum.matrix();
+  return sum.finish();
 }
 
 /// The share of the first `kept` energies in all, each counted from `floor` up.
@@ -175,6 +211,27 @@ void append_row(const Matrix& rows, int row, std::vector<Complex>& result) {
   }
 }
 
+CoilMixing principal_components(Matrix covariance, std::span<const Complex> noise_covariance,
+                                int virtual_coils) {
+  const int coils = static_cast<int>(covariance.rows());
+  const std::optional<Matrix> whiten = whitening(noise_covariance, coils);
+  if (whiten) covariance = product(product(*whiten, covariance), whiten->adjoint());
+
+  const EigenSolver components(covariance);
+  Matrix rows = components.eigenvectors().adjoint();
+  if (whiten) rows = product(rows, *whiten);
+  std::vector<double> energies(coils);
+  for (int v = 0; v < coils; ++v) energies[v] = std::max(0.0, components.eigenvalues()[coils - 1 - v]);
+
+  CoilMixing mixing;
+  mixing.virtual_coils = virtual_coils == 0 ? automatic_coil_count(energies) : std::min(virtual_coils, coils);
+  mixing.kept_energy = kept_share(energies, mixing.virtual_coils, 0);
+  mixing.whitened = whiten.has_value();
+  for (int v = 0; v < mixing.virtual_coils; ++v) append_row(rows, coils - 1 - v, mixing.matrix);
+  for (int v = mixing.virtual_coils; v < coils; ++v) append_row(rows, coils - 1 - v, mixing.discarded);
+  return mixing;
+}
+
 Matrix rows_of(const CoilMixing& mixing) {
   const int coils = static_cast<int>(mixing.matrix.size()) / mixing.virtual_coils;
   Matrix rows(mixing.virtual_coils, coils);
@@ -198,31 +255,16 @@ CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> nois
                 "; use a noise scan of the same coils");
   }
 
-  const std::optional<Matrix> whiten = whitening(noise_covariance, coils);
-  Matrix covariance = signal_covariance(frame);
-  if (whiten) covariance = product(product(*whiten, covariance), whiten->adjoint());
-
-  const EigenSolver components(covariance);
-  Matrix rows = components.eigenvectors().adjoint();
-  if (whiten) rows = product(rows, *whiten);
-  std::vector<double> energies(coils);
-  for (int v = 0; v < coils; ++v) energies[v] = std::max(0.0, components.eigenvalues()[coils - 1 - v]);
-
-  CoilMixing mixing;
-  mixing.virtual_coils = virtual_coils == 0 ? automatic_coil_count(energies) : std::min(virtual_coils, coils);
-  mixing.kept_energy = kept_share(energies, mixing.virtual_coils, 0);
-  mixing.whitened = whiten.has_value();
-  for (int v = 0; v < mixing.virtual_coils; ++v) append_row(rows, coils - 1 - v, mixing.matrix);
-  for (int v = mixing.virtual_coils; v < coils; ++v) append_row(rows, coils - 1 - v, mixing.discarded);
-  return mixing;
+  return principal_components(signal_covariance(frame), noise_covariance, virtual_coils);
 }
 
 CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,
                               std::span<const Complex> noise_covariance) {
-  CoilMixing mixing = design_coil_mixing(frame, noise_covariance, old.virtual_coils);
+  const Matrix covariance = signal_covariance(frame);
+  CoilMixing mixing = principal_components(covariance, noise_covariance, old.virtual_coils);
   const Matrix rows = rows_of(mixing);
   // The nearest unitary matrix to the old and new coils' covariance A is A (Aᴴ A)^(-1/2).
-  const Matrix overlap = product(product(rows_of(old), signal_covariance(frame)), rows.adjoint());
+  const Matrix overlap = product(product(rows_of(old), covariance), rows.adjoint());
   const EigenSolver squares(product(overlap.adjoint(), overlap));
   constexpr double kLeastSquare = 1e-14;  // of the largest; below it, rounding decides the direction
   if (!(squares.eigenvalues()[0] > kLeastSquare * squares.eigenvalues().maxCoeff())) return mixing;

@@ -369,6 +369,22 @@ std::optional<Fit> refine(std::span<const Crossing> crossings, const Vector3& st
   return best;
 }
 
+std::optional<Fit> best_fit(const std::vector<Crossing>& crossings,
+                            const std::optional<GradientDelay>& expected) {
+  // Real hearts leave a mismatch of up to this. With ten times as much, the spokes never met.
+  constexpr double kUsualMismatch = 0.02;
+  if (expected) {
+    const std::optional<Fit> fit = refine(crossings, {expected->x, expected->y, expected->xy});
+    if (fit && fit->mismatch < kUsualMismatch) return fit;
+  }
+  std::optional<Fit> best;
+  for (const Fit& candidate : coarse_search(crossings)) {
+    const std::optional<Fit> fit = refine(crossings, candidate.delay);
+    if (fit && fit->mismatch < (best ? best->mismatch : 10 * kUsualMismatch)) best = fit;
+  }
+  return best;
+}
+
 /// Whether the spokes are clearly stronger in their cores than at their ends, which noise is not.
 bool has_echo(const Kspace& frame, std::span<const Spoke> spokes, int coil) {
   constexpr double kLeastPeakRatio = 4;
@@ -390,7 +406,8 @@ bool has_echo(const Kspace& frame, std::span<const Spoke> spokes, int coil) {
 
 }  // namespace
 
-std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame) {
+std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
+                                                     const std::optional<GradientDelay>& expected) {
   const std::vector<Spoke> spokes = select_spokes(frame);
   const std::vector<int> coils = strongest_coils(frame, spokes);
   if (coils.empty() || !has_echo(frame, spokes, coils.front())) return std::nullopt;
@@ -402,13 +419,7 @@ std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame) {
   const std::vector<Crossing> crossings = steep_crossings(spokes, signals, coils.size() > 1);
   if (crossings.size() < 3) return std::nullopt;
 
-  // Real hearts leave a mismatch of up to 0.02. With ten times that, the spokes never met.
-  constexpr double kMostMismatch = 0.2;
-  std::optional<Fit> best;
-  for (const Fit& candidate : coarse_search(crossings)) {
-    const std::optional<Fit> fit = refine(crossings, candidate.delay);
-    if (fit && fit->mismatch < (best ? best->mismatch : kMostMismatch)) best = fit;
-  }
+  const std::optional<Fit> best = best_fit(crossings, expected);
   if (!best) return std::nullopt;
   const auto [x, y, xy] = best->delay;
   // Each spoke meets many others, so only the spokes' errors are independent.

@@ -15,7 +15,9 @@ struct DelayEstimate {
 };
 
 /// Nothing if the frame is not made of straight spokes through the centre, has too few, or holds too little
-/// signal to tell. Finds delays of up to about 3 samples.
-std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame);
+/// signal to tell. Finds delays of up to about 3 samples. `expected` delays save the search if the spokes
+/// meet near them.
+std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
+                                                     const std::optional<GradientDelay>& expected = {});
 
 }  // namespace tactus::mri

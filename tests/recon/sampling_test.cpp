@@ -42,13 +42,13 @@ TEST(RingWeights, AreTheRadialRampUpToWhereSpokesPart) {
 
 /// Of a uniform ellipse, seen by `coils` alike, with 5% noise. Lengths are in fields of view.
 Kspace spokes_of_ellipse(KPoint centre, KPoint radii, int spokes, int coils) {
-  constexpr int kSamples = 192;
-  Kspace frame{coils, kSamples, {}, {}};
+  constexpr int kLength = 192;
+  Kspace frame{coils, kLength, {}, {}};
   std::vector<Complex> values;
   double energy = 0;
-  for (int i = 0; i < spokes * kSamples; ++i) {
-    const int spoke = i / kSamples;
-    const Complex k = phasor((spoke + 0.4F) / spokes) * (0.5F * (i % kSamples) - 0.25F * kSamples);
+  for (int i = 0; i < spokes * kLength; ++i) {
+    const int spoke = i / kLength;
+    const Complex k = phasor((spoke + 0.4F) / spokes) * (0.5F * (i % kLength) - 0.25F * kLength);
     const double radius = 2 * std::numbers::pi * std::hypot(k.re * radii.x, k.im * radii.y) + 1e-9;
     frame.trajectory.push_back({k.re, k.im});
     values.push_back(phasor(-k.re * centre.x - k.im * centre.y) * static_cast<float>(j1(radius) / radius));
@@ -57,7 +57,7 @@ Kspace spokes_of_ellipse(KPoint centre, KPoint radii, int spokes, int coils) {
   std::mt19937 random(1);
   std::normal_distribution<float> noise(0, 0.05 * std::sqrt(energy / values.size() / 2));
   for (int i = 0; i < coils * frame.samples(); ++i)
-    frame.data.push_back(values[i / (coils * kSamples) * kSamples + i % kSamples] +
+    frame.data.push_back(values[i / (coils * kLength) * kLength + i % kLength] +
                          Complex{noise(random), noise(random)});
   return frame;
 }

@@ -58,13 +58,13 @@ def acquire(k, body, coils, true_k=None, gain=1, **fields):
         "flags": LAST_IN_SLICE * (i == len(k) - 1), **fields}) for i in range(len(k))]
 
 
-def steered(places, bodies=None, gains=None):
+def steered(places, gains=None):
     readouts = []
     for frame, place in enumerate(places):
         axes, k = np.array([place["read_dir"], place["phase_dir"]]), spokes(frame)
         step = k[:, 1] - k[:, 0]
         shift = [1, 1j] @ (axes @ GRADIENT_DELAYS @ axes.T @ [step.real, step.imag])
-        readouts += acquire(k, TEXTURED if bodies is None else bodies[frame], coils_of(place), k + shift[:, None],
+        readouts += acquire(k, TEXTURED, coils_of(place), k + shift[:, None],
                             1 if gains is None else gains[frame], repetition=frame, **place)
     return readouts
 
@@ -225,11 +225,21 @@ def test_delays_are_found_after_a_weak_first_frame(replay):
 
 
 def test_the_support_widens_when_a_drift_brings_an_arm_into_the_plane(replay):
-    bodies = [TEXTURED + 2 * (frame > 3) * blob(0, 20, 4) for frame in range(16)]
-    readouts = steered([plane(5 * frame) for frame in range(16)], bodies)
+    coils = mri_scan.SENSITIVITIES
+    bodies = [TEXTURED + 2 * (frame > 3) * blob(0, 22, 4) for frame in range(16)]
+    readouts = [one for frame, body in enumerate(bodies) for one in acquire(
+        spokes(frame), body, coils, repetition=frame, **plane(5 * frame))]
     followed, fixed = (replay(readouts, f"solver_fov={size}", xml=RADIAL) for size in ("auto", 1))
-    expected = seen(bodies[-1], coils_of(plane(75)))
+    expected = seen(bodies[-1], coils)
     assert error(followed.images[-1], expected) < 0.5 * error(fixed.images[-1], expected)
+
+
+def test_a_live_scan_gives_the_images_of_its_replay_while_the_delays_settle(replay, serve):
+    recovery = 1 - np.exp(-np.arange(12 * 11).reshape(12, 11, 1) / 150)
+    replayed = replay(steered([LOW] * 6 + [HIGH] * 6, recovery), xml=RADIAL).images
+    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "overrun=drop", "--set", "deadline_ms=100000",
+           "--fps", 5, "-o", "live.h5")
+    assert np.array_equal(read_images("live.h5"), replayed)
 
 
 def test_a_host_stage_keeps_its_state_through_the_planes(replay, protocol):

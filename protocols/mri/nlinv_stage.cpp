@@ -1,0 +1,251 @@
+// The stage of nonlinear inversion.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/ingest/reference_lines.hpp"
+#include "protocols/mri/reconstruction_parts.hpp"
+#include "protocols/mri/stage_kinds.hpp"
+#include "recon/mri/nlinv.hpp"
+#include "recon/mri/overhang.hpp"
+#include "recon/mri/ring_weights.hpp"
+
+namespace tactus::protocols {
+namespace {
+
+std::vector<Setting> nlinv_settings() {
+  const mri::NlinvOptions defaults;
+  const auto setting = [](const char* name, auto value, Numbers numbers, const char* meaning) {
+    return Setting{name, fmt::format("{}", value), {}, numbers, meaning};
+  };
+  return {setting("newton_steps", defaults.newton_steps, {1, 20, true},
+                  "Newton steps of a frame; alpha halves with each."),
+          setting("cg_iterations", defaults.cg_iterations, {1, 100, true},
+                  "Conjugate-gradient iterations in each of them."),
+          setting("alpha", defaults.alpha, {1e-6, 1},
+                  "Regularization. More gives less noise, and more blur and lag."),
+          {"damping",
+           "auto",
+           {"auto"},
+           Numbers{0, 1},
+           "The share of the last frame that the next is pulled towards. auto is 0.9, or 1 for interleaved "
+           "lines."},
+          setting("cold_newton_steps", defaults.cold_newton_steps, {2, 20, true},
+                  "Further Newton steps of a cold start."),
+          setting("cold_cg_iterations", defaults.cold_cg_iterations, {1, 100, true},
+                  "Conjugate-gradient iterations in each of them."),
+          setting("restart_misfit", defaults.restart_misfit, {0, 1000},
+                  "Start cold when the last frame misses this share of the data, and twice the usual share."),
+          setting("edge_smoothing", defaults.edge_smoothing, {0, 1000},
+                  "Weight of edge-preserving smoothing, relative to alpha."),
+          setting("edge_height", defaults.edge_height, {0.01, 100},
+                  "Steps above this many times the typical one count as edges."),
+          {"solver_fov",
+           "auto",
+           {"auto"},
+           Numbers{1, 2}.in("fields of view"),
+           "Where there may be signal, in fields of view. auto goes by how far the spokes show the body."},
+          {"partial_fourier",
+           "complete",
+           {"complete", "zero-fill"},
+           {},
+           "What stands in for the side of Cartesian k-space that was not measured."}};
+}
+
+mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
+  mri::NlinvOptions options;
+  const auto read = [&](const char* name, auto& field) { field = *settings.number(name); };
+  read("newton_steps", options.newton_steps);
+  read("cg_iterations", options.cg_iterations);
+  read("alpha", options.alpha);
+  // What interleaved frames leave open, the next ones measure. If it faded meanwhile, the image would
+  // flicker.
+  options.damping = settings.number("damping").value_or(is_interleaved ? 1 : options.damping);
+  read("cold_newton_steps", options.cold_newton_steps);
+  read("cold_cg_iterations", options.cold_cg_iterations);
+  read("restart_misfit", options.restart_misfit);
+  read("edge_smoothing", options.edge_smoothing);
+  read("edge_height", options.edge_height);
+  return options;
+}
+
+std::vector<std::string> changeable_in_nlinv(const Settings& settings) {
+  std::vector<std::string> names = settings.names();
+  std::erase(names, "solver_fov");
+  std::erase(names, "partial_fourier");
+  return names;
+}
+
+/// The solver's grid. Its support only grows, so that it does not flicker.
+class PlaneGrid final : public CalibrationPart {
+ public:
+  explicit PlaneGrid(const StageContext& context) : grid_(mri::ImageGrid::around(context.matrix())) {
+    // A lattice cannot tell apart what lies beyond its own field of view, and its readouts fold nothing in.
+    if (const auto& lattice = context.scan.cartesian) {
+      grid_ = mri::ImageGrid::around(context.matrix(), 1, std::max(1 / lattice->y, 1.0F));
+    } else if (const std::optional<double> scale = context.settings.number("solver_fov")) {
+      grid_ = mri::ImageGrid::around(context.matrix(), *scale, *scale);
+    } else {
+      grid_ = mri::widened_for_body(grid_, context.first_kspace());
+      follows_body_ = true;
+    }
+  }
+
+  const mri::ImageGrid& grid() const { return grid_; }
+
+  void follow(const io::KspaceFrame& frame, Recalibration cause) override {
+    if (follows_body_ && cause != Recalibration::kNone) grid_ = mri::widened_for_body(grid_, frame.kspace);
+  }
+
+ private:
+  mri::ImageGrid grid_;
+  bool follows_body_ = false;
+};
+
+/// Gridding and nonlinear inversion of some of a frame's readouts.
+struct Inversion {
+  Inversion(const StageContext& context, const DeviceKspace& input, const Kspace& first,
+            const mri::ImageGrid& grid, const mri::NlinvOptions& options,
+            const mri::Nlinv* calibration = nullptr)
+      : gridding(context.group, input, grid, mri::ring_weights(first, grid.matrix)),
+        nlinv(context.group, gridding.output(), grid, options, calibration) {}
+
+  mri::ToeplitzGridding gridding;
+  mri::Nlinv nlinv;
+};
+
+/// The sensitivities of frames without calibration lines, from their reference.
+class ReferenceInversion {
+ public:
+  ReferenceInversion(const StageContext& context, const mri::ImageGrid& grid)
+      : spacing_(context.scan.cartesian),
+        inversion_(context, kspace_input(context).reference(), *context.first_encoding().reference, grid,
+                   {.alpha = 0.002F, .cold_newton_steps = 10, .cold_cg_iterations = 12}) {}
+
+  const mri::Nlinv& nlinv() const { return inversion_.nlinv; }
+
+  /// What a reference with gaps has told is no start for the next frame. True if that is forgotten.
+  bool prepare(const Kspace& reference) {
+    const bool had_gaps =
+        !std::exchange(is_whole_, !spacing_ || io::has_calibration_lines(reference, *spacing_));
+    const bool has_grown = std::exchange(lines_, reference.readouts()) < reference.readouts();
+    if (had_gaps && has_grown) inversion_.nlinv.forget();
+    return had_gaps && has_grown;
+  }
+
+  void run() {
+    inversion_.gridding.run();
+    inversion_.nlinv.run();
+  }
+
+ private:
+  std::optional<io::CartesianSpacing> spacing_;  ///< none if the trajectory is stored
+  Inversion inversion_;
+  bool is_whole_ = false;
+  int lines_ = 0;
+};
+
+class NlinvStage final : public Stage {
+ public:
+  explicit NlinvStage(const StageContext& context)
+      : encoding_(context.encoding),
+        settings_(context.settings),
+        is_interleaved_(context.first_encoding().is_interleaved),
+        plane_(context.calibration.part<PlaneGrid>(context.name, context)),
+        grid_(plane_->grid()),
+        reference_(context.first_encoding().reference ? std::make_unique<ReferenceInversion>(context, grid_)
+                                                      : nullptr),
+        inversion_(context, kspace_input(context).imaging(), context.first_kspace(), grid_,
+                   nlinv_options(settings_, is_interleaved_), reference_ ? &reference_->nlinv() : nullptr),
+        sampling_(context),
+        phase_(context, context.group.size()),
+        image_(context.stream, grid_.matrix.area()) {
+    if (!sampling_.span()) return;
+    const auto cell = [&](int pixels) { return static_cast<float>(pixels) / static_cast<float>(grid_.size); };
+    partial_fourier_.emplace(context.stream, *sampling_.span(), Extent{grid_.size, grid_.size},
+                             KPoint{cell(grid_.matrix.width), cell(grid_.matrix.height)}, 1);
+    completed_ = Buffer<Complex>(context.stream, grid_.size * grid_.size);
+  }
+
+  Port output() const override { return ComplexImage{grid_.matrix, image_.data()}; }
+
+  std::vector<Step> steps() override {
+    const auto solve = [this](void (mri::Nlinv::*run)()) {
+      return [this, run] {
+        (inversion_.nlinv.*run)();
+        combine_coils();
+      };
+    };
+    std::vector<Step> steps{{"gridding", [this] { inversion_.gridding.run(); }},
+                            {"nonlinear inversion", solve(&mri::Nlinv::run), solve(&mri::Nlinv::run_cut)}};
+    if (reference_) steps.insert(steps.begin(), {"sensitivities", [this] { reference_->run(); }});
+    return steps;
+  }
+
+  bool accepts(const io::Frame& frame) const override {
+    return plane_->grid().support == grid_.support &&
+           (own_encoding(frame).reference != nullptr) == (reference_ != nullptr) && sampling_.suits(frame);
+  }
+
+  bool prepare(const io::Frame& frame) override {
+    if (reference_ && reference_->prepare(*own_encoding(frame).reference)) inversion_.nlinv.forget();
+    if (is_interleaved_ == own_encoding(frame).is_interleaved) return false;
+    is_interleaved_ = !is_interleaved_;
+    retune(settings_);
+    return true;
+  }
+
+  bool uses_group() const override { return true; }
+  void retune(const Settings& settings) override {
+    settings_ = settings;
+    inversion_.nlinv.set_options(nlinv_options(settings_, is_interleaved_));
+  }
+
+  void report(Findings& findings) const override {
+    findings["solver_fov"] = std::max(1.0 * grid_.support.width / grid_.matrix.width,
+                                      1.0 * grid_.support.height / grid_.matrix.height);
+    findings["solver_grid"] = grid_.size;
+    findings["cold_starts"] = inversion_.nlinv.cold_starts();
+  }
+
+ private:
+  const io::KspaceFrame& own_encoding(const io::Frame& frame) const {
+    return std::get<io::KspaceFrame>(frame).encoding(encoding_);
+  }
+
+  void combine_coils() {
+    const Complex* object = inversion_.nlinv.object();
+    // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
+    if (partial_fourier_) partial_fourier_->complete_images(object, completed_.data());
+    inversion_.nlinv.combine_coils(partial_fourier_ ? completed_.data() : object, phase_.by_rank,
+                                   image_.data());
+  }
+
+  int encoding_;
+  Settings settings_;
+  bool is_interleaved_;
+  std::shared_ptr<const PlaneGrid> plane_;
+  mri::ImageGrid grid_;
+  std::unique_ptr<ReferenceInversion> reference_;  ///< null if the frames tell their own sensitivities
+  Inversion inversion_;
+  OneSidedSampling sampling_;
+  std::optional<mri::PartialFourier> partial_fourier_;
+  Buffer<Complex> completed_;
+  SharedPhase phase_;
+  Buffer<Complex> image_;
+};
+
+}  // namespace
+
+StageKind nlinv_stage() {
+  return {.name = "nlinv",
+          .input = PortType::kKspace,
+          .output = PortType::kComplexImage,
+          .settings = nlinv_settings(),
+          .create = create_stage<NlinvStage>,
+          .changeable = changeable_in_nlinv,
+          .splits_coils = true,
+          .unfolds = true};
+}
+
+}  // namespace tactus::protocols
