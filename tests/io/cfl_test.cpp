@@ -58,7 +58,8 @@ TEST_F(Cfl, ReadsFramesAndSlicesWithACyclicTrajectory) {
     const Scan scan = read_scan(folder / name, options);
     ASSERT_EQ(scan.frames.size(), 6);
     for (int i = 0; i < 6; ++i) {
-      const auto& [label, kspace, is_edited, reference] = scan.frames[i];
+      const FrameLabel& label = scan.frames[i].label;
+      const Kspace& kspace = scan.frames[i].kspace;
       EXPECT_EQ(label.repetition, i / 2);
       EXPECT_EQ(label.series.slice, i % 2);
       EXPECT_EQ(kspace.value(1, 2, 0).re, 36 * (i % 2) + 12 * (i / 2) + 4 * 2 + 2);
