@@ -100,6 +100,10 @@ struct StageContext {
   const io::KspaceFrame& first_encoding() const {
     return std::get<io::KspaceFrame>(first_frame).encoding(encoding);
   }
+  /// Of the encoding that the plane is calibrated on.
+  const Kspace& calibration_kspace() const {
+    return std::get<io::KspaceFrame>(first_frame).encoding(calibration.strongest_encoding()).kspace;
+  }
   const Kspace& first_kspace() const { return first_encoding().kspace; }
 };
 

@@ -17,21 +17,26 @@ class EncodingJoiner {
 
   /// Throws an Error if the encodings do not take turns.
   void push(KspaceFrame encoding);
-  /// The scan is over.
+  /// The scan is over. Throws an Error if most of its frames were not whole.
   void flush();
   bool pop(KspaceFrame& frame);
 
  private:
   struct Slice {
-    std::vector<SeriesKey> keys;  ///< of its first frame, once that has ended
-    std::map<SeriesKey, KspaceFrame> gathered;
+    std::vector<SeriesKey> order;  ///< in which the encodings of its first frame came, once that has ended
+    bool shares_counters = false;  ///< whether those had the same repetition and phase
+    std::vector<KspaceFrame> gathered;
   };
 
+  /// Whether `encoding` belongs to the frame that is being gathered, which has one at least.
+  static bool continues_frame(const Slice& slice, const FrameLabel& encoding);
   void end_frame(Slice& slice);
 
   Notes& notes_;
   std::map<int, Slice> slices_;
   std::deque<KspaceFrame> joined_;
+  std::int64_t whole_frames_ = 0;
+  std::int64_t skipped_frames_ = 0;
 };
 
 }  // namespace tactus::io

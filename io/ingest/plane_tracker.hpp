@@ -18,12 +18,13 @@ class PlaneTracker {
  private:
   struct Plane {
     PlaneId id;
-    std::deque<SliceGeometry> places;  ///< the last few different ones, newest first
+    SliceGeometry place = {};
     std::uint64_t last_frame = 0;
   };
   struct Slice {
     SeriesKey first_series;
-    std::uint64_t frames = 0;  ///< of that series
+    std::uint64_t frames = 0;               ///< of that series
+    std::deque<SliceGeometry> places = {};  ///< of the last few of them, newest first
     std::vector<Plane> planes = {};
   };
 

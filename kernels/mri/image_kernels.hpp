@@ -27,7 +27,7 @@ struct CombineCoils {
   Extent matrix;
   PhaseReference reference;
   Complex* combined;
-  const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
+  const Sums<4>* all_coils = nullptr;  ///< see StoreCoilSums
 
   TACTUS_PORTABLE int source_pixel(int x, int y) const {
     return wrap(centre_y + y - matrix.height / 2, source.height) * source.width +
@@ -38,32 +38,39 @@ struct CombineCoils {
     return reference.coil_images != nullptr && !reference.is_source;
   }
 
-  /// The images' energy, and their product with the reference.
-  TACTUS_PORTABLE Sums<3> sums_at(int pixel, int i) const {
+  /// The images' energy, their product with the reference, and its energy.
+  TACTUS_PORTABLE Sums<4> sums_at(int pixel, int i) const {
     const auto image = [&](int coil) { return coil_images[coil * source.area() + pixel]; };
     const float energy = sum_of(coils, [&](int coil) { return norm(image(coil)); });
     if (reference.is_source) {
       for (int coil = 0; coil < coils; ++coil) reference.coil_images[coil * count() + i] = image(coil);
     }
-    if (!follows_reference()) return {energy, 0, 0};
-    const Complex product = sum_of(
-        coils, [&](int coil) { return conj(reference.coil_images[coil * count() + i]) * image(coil); });
-    return {energy, product.re, product.im};
+    if (!follows_reference()) return {energy, 0, 0, 0};
+    Sums<4> sums = sum_of(coils, [&](int coil) {
+      const Complex weight = reference.coil_images[coil * count() + i];
+      const Complex product = conj(weight) * image(coil);
+      return Sums<4>{0, product.re, product.im, norm(weight)};
+    });
+    sums.value[0] = energy;
+    return sums;
   }
-  TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
+  TACTUS_PORTABLE Sums<4> coil_sums(int i) const {
     return sums_at(source_pixel(i % matrix.width, i / matrix.width), i);
   }
 
   TACTUS_PORTABLE void operator()(int x, int y) const {
     const int pixel = source_pixel(x, y);
     const int i = y * matrix.width + x;
-    const Sums<3> sums = all_coils != nullptr ? all_coils[i] : sums_at(pixel, i);
-    const Complex product{sums.value[1], sums.value[2]};
-    // A blank reference tells no phase.
-    const bool is_referred = follows_reference() && fabsf(product.re) + fabsf(product.im) > 0;
+    const Sums<4> sums = all_coils != nullptr ? all_coils[i] : sums_at(pixel, i);
+    const float magnitude = sqrtf(sums.value[0]);
+    const float reference_magnitude = sqrtf(sums.value[3]);
+    const Complex product =
+        Complex{sums.value[1], sums.value[2]} * (1 / magnitude) * (1 / reference_magnitude);
+    // Where the reference has little signal, its phase is noise. There the first coil is the better one.
+    const bool is_referred = reference_magnitude > 0.2F * magnitude && norm(product) > 0.8F;
     const Complex phase = is_referred ? direction_of(reference.coil_images[i]) * direction_of(product)
                                       : direction_of(coil_images[pixel]);
-    Complex value = phase * sqrtf(sums.value[0]);
+    Complex value = phase * magnitude;
     if (common_factor != nullptr) value = value * common_factor[pixel];
     combined[i] = scale != nullptr ? value * *scale : value;
   }

@@ -21,6 +21,7 @@ struct InversionState {
   float usual_misfit;     ///< between a frame's data and the frame before
   float peak_energy;      ///< the same at its peak, which fades
   float coil_mobility;    ///< see Penalty
+  float reference_level;  ///< the mean magnitude of a reference
   float typical_slope;    ///< of ρ, squared
 
   TACTUS_PORTABLE void scale_by(float scale) {
@@ -61,8 +62,8 @@ struct NewtonResidual {
   PartialSums misfit_gradient;
   Penalty penalty;
   const Complex* estimate;
-  Complex* reference;
-  bool sets_reference;  ///< to `damping` times the estimate
+  Complex* prior;
+  bool sets_prior;  ///< to `damping` times the estimate
   float damping;
   Complex* residual;
 
@@ -70,10 +71,10 @@ struct NewtonResidual {
     const Complex own = estimate[i];
     const float mobility = penalty.mobility(i);
     // Modes that move slowly also decay slowly, so that the balance between ρ and c stays.
-    const Complex pull = sets_reference ? own * (1 - mobility * (1 - damping)) : reference[i];
+    const Complex pull = sets_prior ? own * (1 - mobility * (1 - damping)) : prior[i];
     residual[i] =
         (pull - own) * penalty.alpha - misfit_gradient(i) * mobility - penalty.smoothing(estimate, i);
-    if (sets_reference) reference[i] = pull;
+    if (sets_prior) prior[i] = pull;
   }
 };
 

@@ -1,4 +1,8 @@
 // Stages from k-space to k-space. What they apply belongs to the plane's calibration.
+#include <fmt/core.h>
+
+#include <utility>
+
 #include "kernels/buffer.hpp"
 #include "kernels/error.hpp"
 #include "kernels/map.hpp"
@@ -22,7 +26,7 @@ class PlaneCoilMixing final : public CalibrationPart {
       : stream_(context.stream),
         noise_covariance_(context.settings.text("prewhiten") == "true" ? context.scan.noise_covariance
                                                                        : std::vector<Complex>()),
-        mixing_(mri::design_coil_mixing(context.first_kspace(), noise_covariance_,
+        mixing_(mri::design_coil_mixing(context.calibration_kspace(), noise_covariance_,
                                         context.settings.number("virtual_coils").value_or(0))),
         matrix_(stream_, mixing_.matrix) {}
 
@@ -94,14 +98,18 @@ class CoilCompressionStage final : public Stage {
   Buffer<Complex> mixed_;
 };
 
-/// Turns the gradients' delays into the plane's, and estimates them while they are uncertain there.
+/// Turns the gradients' delays into the plane's, and estimates them while they are uncertain there. Each
+/// encoding has its own, since later echoes can differ, and starts from what the first one has found.
 class PlaneDelay final : public CalibrationPart {
  public:
-  explicit PlaneDelay(const StageContext& context) : stream_(context.stream), on_device_(stream_, 1) {
+  PlaneDelay(const StageContext& context, const std::string& name)
+      : stream_(context.stream), on_device_(stream_, 1) {
     const std::vector<double> given = context.settings.numbers("gradient_delay");
     const io::KspaceFrame& frame = context.first_encoding();
     is_given_ = is_known_ = !given.empty();
-    if (const auto earlier = context.calibration.earlier_part<PlaneDelay>(context.name)) {
+    auto earlier = context.calibration.earlier_part<PlaneDelay>(name);
+    if (!earlier) earlier = context.calibration.existing_part<PlaneDelay>(context.name);
+    if (earlier) {
       tensor_ = earlier->tensor_;
       is_known_ = earlier->is_known_;
     } else if (is_given_) {
@@ -109,6 +117,7 @@ class PlaneDelay final : public CalibrationPart {
       tensor_.add(axes_of(frame), {.delay = {part(0), part(1), part(2)}, .error = 0});
     }
     update(frame, Recalibration::kNewSignal);
+    apply(frame);
   }
 
   const GradientDelay* on_device() const { return on_device_.data(); }
@@ -118,7 +127,14 @@ class PlaneDelay final : public CalibrationPart {
     return is_known_ ? "estimated" : "cannot be estimated from this trajectory and data";
   }
 
-  void follow(const io::KspaceFrame& frame, Recalibration cause) override { update(frame, cause); }
+  void follow(const io::KspaceFrame& /*frame*/, Recalibration cause) override {
+    pending_ = std::max(cause, pending_.value_or(cause));
+  }
+  /// Shows it a frame of its own encoding.
+  void prepare(const io::KspaceFrame& frame) {
+    if (pending_) update(frame, *std::exchange(pending_, std::nullopt));
+    apply(frame);
+  }
 
  private:
   /// An error this small, in samples, shows in no image.
@@ -137,6 +153,9 @@ class PlaneDelay final : public CalibrationPart {
       --tries_left_;
       estimate(frame);
     }
+  }
+
+  void apply(const io::KspaceFrame& frame) {
     const GradientDelay delay = tensor_.in_plane(axes_of(frame)).delay;
     if (std::exchange(delay_, delay) != delay) upload(stream_, &delay_, on_device_);
   }
@@ -161,6 +180,7 @@ class PlaneDelay final : public CalibrationPart {
   bool is_given_ = false;
   bool is_known_ = false;
   int tries_left_ = 0;
+  std::optional<Recalibration> pending_;  ///< if the plane has had a frame since this encoding's last
   GradientDelay delay_;
   Buffer<GradientDelay> on_device_;
 };
@@ -168,11 +188,15 @@ class PlaneDelay final : public CalibrationPart {
 class GradientDelayStage final : public Stage {
  public:
   explicit GradientDelayStage(const StageContext& context)
-      : stream_(context.stream), input_(std::get<DeviceKspace>(context.input)) {
+      : stream_(context.stream), encoding_(context.encoding), input_(std::get<DeviceKspace>(context.input)) {
     if (context.scan.cartesian && !context.settings.numbers("gradient_delay").empty())
       throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
     if (context.scan.cartesian || context.settings.text("gradient_delay") == "off") return;
-    plane_ = context.calibration.part<PlaneDelay>(context.name, context);
+    const io::SeriesKey& series = context.first_encoding().label.series;
+    const std::string name = context.calibration.is_first(series)
+                                 ? context.name
+                                 : fmt::format("{} {} {}", context.name, series.contrast, series.set);
+    plane_ = context.calibration.part<PlaneDelay>(name, context, name);
     delayed_ = Buffer<KPoint>(stream_, input_.samples());
   }
 
@@ -190,6 +214,11 @@ class GradientDelayStage final : public Stage {
              }}};
   }
 
+  bool prepare(const io::Frame& frame) override {
+    if (plane_) plane_->prepare(std::get<io::KspaceFrame>(frame).encoding(encoding_));
+    return false;
+  }
+
   void report(Findings& findings) const override {
     const GradientDelay delay = plane_ ? plane_->delay() : GradientDelay{};
     findings["gradient_delay"] = std::vector<double>{delay.x, delay.y, delay.xy};
@@ -198,8 +227,9 @@ class GradientDelayStage final : public Stage {
 
  private:
   Stream& stream_;
+  int encoding_;
   DeviceKspace input_;
-  std::shared_ptr<const PlaneDelay> plane_;  ///< null if there is no correction
+  std::shared_ptr<PlaneDelay> plane_;  ///< null if there is no correction
   Buffer<KPoint> delayed_;
 };
 

@@ -61,6 +61,7 @@ mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
   // What interleaved frames leave open, the next ones measure. If it faded meanwhile, the image would
   // flicker.
   options.damping = settings.number("damping").value_or(is_interleaved ? 1 : options.damping);
+  options.starts_from_reference = is_interleaved;
   read("cold_newton_steps", options.cold_newton_steps);
   read("cold_cg_iterations", options.cold_cg_iterations);
   read("restart_misfit", options.restart_misfit);
@@ -86,7 +87,7 @@ class PlaneGrid final : public CalibrationPart {
     } else if (const std::optional<double> scale = context.settings.number("solver_fov")) {
       grid_ = mri::ImageGrid::around(context.matrix(), *scale, *scale);
     } else {
-      grid_ = mri::widened_for_body(grid_, context.first_kspace());
+      grid_ = mri::widened_for_body(grid_, context.calibration_kspace());
       follows_body_ = true;
     }
   }
@@ -102,45 +103,26 @@ class PlaneGrid final : public CalibrationPart {
   bool follows_body_ = false;
 };
 
-/// Gridding and nonlinear inversion of some of a frame's readouts.
-struct Inversion {
-  Inversion(const StageContext& context, const DeviceKspace& input, const Kspace& first,
-            const mri::ImageGrid& grid, const mri::NlinvOptions& options,
-            const mri::Nlinv* calibration = nullptr)
-      : gridding(context.group, input, grid, mri::ring_weights(first, grid.matrix)),
-        nlinv(context.group, gridding.output(), grid, options, calibration) {}
-
-  mri::ToeplitzGridding gridding;
-  mri::Nlinv nlinv;
-};
-
-/// The sensitivities of frames without calibration lines, from their reference.
-class ReferenceInversion {
+/// The coil images of the reference of frames that have no calibration lines.
+class ReferenceImages {
  public:
-  ReferenceInversion(const StageContext& context, const mri::ImageGrid& grid)
+  ReferenceImages(const StageContext& context, const mri::ImageGrid& grid)
       : spacing_(context.scan.cartesian),
-        inversion_(context, kspace_input(context).reference(), *context.first_encoding().reference, grid,
-                   {.alpha = 0.002F, .cold_newton_steps = 10, .cold_cg_iterations = 12}) {}
+        gridding_(context.group, kspace_input(context).reference(), grid,
+                  mri::reference_ring_weights(*context.first_encoding().reference, grid.matrix)) {}
 
-  const mri::Nlinv& nlinv() const { return inversion_.nlinv; }
+  mri::ToeplitzGridding& gridding() { return gridding_; }
 
-  /// What a reference with gaps has told is no start for the next frame. True if that is forgotten.
-  bool prepare(const Kspace& reference) {
+  /// Whether this one has more lines than the last, which had gaps. What that gave is then no start.
+  bool fills_gaps(const Kspace& reference) {
     const bool had_gaps =
         !std::exchange(is_whole_, !spacing_ || io::has_calibration_lines(reference, *spacing_));
-    const bool has_grown = std::exchange(lines_, reference.readouts()) < reference.readouts();
-    if (had_gaps && has_grown) inversion_.nlinv.forget();
-    return had_gaps && has_grown;
-  }
-
-  void run() {
-    inversion_.gridding.run();
-    inversion_.nlinv.run();
+    return std::exchange(lines_, reference.readouts()) < reference.readouts() && had_gaps;
   }
 
  private:
   std::optional<io::CartesianSpacing> spacing_;  ///< none if the trajectory is stored
-  Inversion inversion_;
+  mri::ToeplitzGridding gridding_;
   bool is_whole_ = false;
   int lines_ = 0;
 };
@@ -153,10 +135,12 @@ class NlinvStage final : public Stage {
         is_interleaved_(context.first_encoding().is_interleaved),
         plane_(context.calibration.part<PlaneGrid>(context.name, context)),
         grid_(plane_->grid()),
-        reference_(context.first_encoding().reference ? std::make_unique<ReferenceInversion>(context, grid_)
+        reference_(context.first_encoding().reference ? std::make_unique<ReferenceImages>(context, grid_)
                                                       : nullptr),
-        inversion_(context, kspace_input(context).imaging(), context.first_kspace(), grid_,
-                   nlinv_options(settings_, is_interleaved_), reference_ ? &reference_->nlinv() : nullptr),
+        gridding_(context.group, kspace_input(context).imaging(), grid_,
+                  mri::ring_weights(context.first_kspace(), grid_.matrix)),
+        nlinv_(context.group, gridding_.output(), grid_, nlinv_options(settings_, is_interleaved_),
+               reference_ ? reference_->gridding().output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
         image_(context.stream, grid_.matrix.area()) {
@@ -172,13 +156,13 @@ class NlinvStage final : public Stage {
   std::vector<Step> steps() override {
     const auto solve = [this](void (mri::Nlinv::*run)()) {
       return [this, run] {
-        (inversion_.nlinv.*run)();
+        (nlinv_.*run)();
         combine_coils();
       };
     };
-    std::vector<Step> steps{{"gridding", [this] { inversion_.gridding.run(); }},
+    std::vector<Step> steps{{"gridding", [this] { gridding_.run(); }},
                             {"nonlinear inversion", solve(&mri::Nlinv::run), solve(&mri::Nlinv::run_cut)}};
-    if (reference_) steps.insert(steps.begin(), {"sensitivities", [this] { reference_->run(); }});
+    if (reference_) steps.insert(steps.begin(), {"reference", [this] { reference_->gridding().run(); }});
     return steps;
   }
 
@@ -188,7 +172,7 @@ class NlinvStage final : public Stage {
   }
 
   bool prepare(const io::Frame& frame) override {
-    if (reference_ && reference_->prepare(*own_encoding(frame).reference)) inversion_.nlinv.forget();
+    if (reference_ && reference_->fills_gaps(*own_encoding(frame).reference)) nlinv_.forget();
     if (is_interleaved_ == own_encoding(frame).is_interleaved) return false;
     is_interleaved_ = !is_interleaved_;
     retune(settings_);
@@ -198,14 +182,14 @@ class NlinvStage final : public Stage {
   bool uses_group() const override { return true; }
   void retune(const Settings& settings) override {
     settings_ = settings;
-    inversion_.nlinv.set_options(nlinv_options(settings_, is_interleaved_));
+    nlinv_.set_options(nlinv_options(settings_, is_interleaved_));
   }
 
   void report(Findings& findings) const override {
     findings["solver_fov"] = std::max(1.0 * grid_.support.width / grid_.matrix.width,
                                       1.0 * grid_.support.height / grid_.matrix.height);
     findings["solver_grid"] = grid_.size;
-    findings["cold_starts"] = inversion_.nlinv.cold_starts();
+    findings["cold_starts"] = nlinv_.cold_starts();
   }
 
  private:
@@ -214,11 +198,10 @@ class NlinvStage final : public Stage {
   }
 
   void combine_coils() {
-    const Complex* object = inversion_.nlinv.object();
+    const Complex* object = nlinv_.object();
     // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
     if (partial_fourier_) partial_fourier_->complete_images(object, completed_.data());
-    inversion_.nlinv.combine_coils(partial_fourier_ ? completed_.data() : object, phase_.by_rank,
-                                   image_.data());
+    nlinv_.combine_coils(partial_fourier_ ? completed_.data() : object, phase_.by_rank, image_.data());
   }
 
   int encoding_;
@@ -226,8 +209,9 @@ class NlinvStage final : public Stage {
   bool is_interleaved_;
   std::shared_ptr<const PlaneGrid> plane_;
   mri::ImageGrid grid_;
-  std::unique_ptr<ReferenceInversion> reference_;  ///< null if the frames tell their own sensitivities
-  Inversion inversion_;
+  std::unique_ptr<ReferenceImages> reference_;  ///< null if the frames tell their own sensitivities
+  mri::ToeplitzGridding gridding_;
+  mri::Nlinv nlinv_;
   OneSidedSampling sampling_;
   std::optional<mri::PartialFourier> partial_fourier_;
   Buffer<Complex> completed_;

@@ -34,31 +34,53 @@ bool PlaneCalibration::is_void_for(const io::KspaceFrame& frame) const {
   return first_series_ && !has_echo_ && has_echo(frame.kspace);
 }
 
-void PlaneCalibration::follow(const io::KspaceFrame& frame) {
-  if (!begins_frame(frame.label.series)) return;
-  const double energy = sample_centre(frame.kspace);
-  if (frames_++ == 0) {
-    first_series_ = frame.label.series;
-    has_echo_ = has_echo(frame.kspace);
-    calibrated_place_ = frame.label.geometry;
+void PlaneCalibration::begin(const io::KspaceFrame& frame) {
+  first_series_ = source_ = frame.label.series;
+  calibrated_place_ = frame.label.geometry;
+  for (int index = 0; index < frame.encodings(); ++index) {
+    const double energy = sample_centre(frame.encoding(index).kspace);
+    if (energy <= calibrated_energy_) continue;
     calibrated_energy_ = recent_energy_ = energy;
-    return;
+    strongest_encoding_ = index;
   }
-  earlier_parts_.clear();
-  const Recalibration cause = cause_for(frame, energy);
+  has_echo_ = has_echo(frame.encoding(strongest_encoding_).kspace);
+}
+
+void PlaneCalibration::follow(const io::KspaceFrame& frame) {
+  if (!first_series_) return begin(frame);
+  const io::KspaceFrame& encoding = frame.encoding(strongest_encoding_);
+  const double energy = sample_centre(encoding.kspace);
+  Recalibration cause = Recalibration::kNewSignal;
+  if (frame.label.series == source_ || is_source_gone(frame.label.series)) {
+    earlier_parts_.clear();
+    ++frames_;
+    cause = cause_for(encoding, energy);
+  } else {
+    // The encodings of a frame keep one calibration, unless it comes from one that shows too little.
+    const bool shows_more = energy > kStrongerEnergy * std::max(calibrated_energy_, recent_energy_) ||
+                            (frames_ == 0 && energy > calibrated_energy_ && is_outdated());
+    if (!shows_more) return;
+    recent_energy_ = energy;
+  }
+  source_ = frame.label.series;
+  series_since_source_.clear();
   if (cause != Recalibration::kNone) {
     ++recalibrations_;
     calibrated_place_ = frame.label.geometry;
     calibrated_energy_ = cause == Recalibration::kDrift ? std::min(calibrated_energy_, energy) : energy;
   }
-  for (const auto& [name, part] : parts_) part->follow(frame, cause);
+  for (const auto& [name, part] : parts_) part->follow(encoding, cause);
 }
 
-/// Nothing changes between the encodings of one frame, so that their images can be compared.
-bool PlaneCalibration::begins_frame(const io::SeriesKey& series) {
-  if (std::ranges::count(series_in_frame_, series) > 0) series_in_frame_.clear();
-  series_in_frame_.push_back(series);
-  return series_in_frame_.size() == 1;
+bool PlaneCalibration::is_source_gone(const io::SeriesKey& series) {
+  constexpr int kMostFramesAway = 3;
+  series_since_source_.push_back(series);
+  return std::ranges::count(series_since_source_, series) > kMostFramesAway;
+}
+
+bool PlaneCalibration::is_outdated() const {
+  return std::ranges::any_of(parts_,
+                             [this](const auto& named) { return named.second->is_outdated(centre_); });
 }
 
 double PlaneCalibration::sample_centre(const Kspace& frame) {
@@ -96,10 +118,8 @@ Recalibration PlaneCalibration::cause_for(const io::KspaceFrame& frame, double e
   if (energy > kStrongerEnergy * calibrated_energy_) return Recalibration::kNewSignal;
   if (io::distance_between(calibrated_place_, frame.label.geometry).over(kDriftStep) > 1)
     return Recalibration::kDrift;
-  const auto is_outdated = [&](const auto& named) { return named.second->is_outdated(centre_); };
-  return frames_ % kFramesBetweenTests == 2 && std::ranges::any_of(parts_, is_outdated)
-             ? Recalibration::kNewSignal
-             : Recalibration::kNone;
+  return frames_ % kFramesBetweenTests == 1 && is_outdated() ? Recalibration::kNewSignal
+                                                             : Recalibration::kNone;
 }
 
 }  // namespace tactus::protocols

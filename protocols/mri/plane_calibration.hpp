@@ -28,7 +28,7 @@ class CalibrationPart {
 
   /// Whether it no longer fits some samples from the centre of k-space, [sample][coil].
   virtual bool is_outdated(std::span<const Complex> /*centre*/) { return false; }
-  /// Sees the first encoding of every later frame, ahead of that frame's work on the device.
+  /// Sees one encoding of every later frame, ahead of that frame's work on the device.
   virtual void follow(const io::KspaceFrame& /*frame*/, Recalibration /*cause*/) {}
 };
 
@@ -44,6 +44,8 @@ class PlaneCalibration {
   bool is_void_for(const io::KspaceFrame& frame) const;
   /// Whether this is the encoding that came first.
   bool is_first(const io::SeriesKey& series) const { return series == first_series_; }
+  /// Among those of frames that have several.
+  int strongest_encoding() const { return strongest_encoding_; }
   int recalibrations() const { return recalibrations_; }
 
   /// The part of that name. The first stage that asks makes it, from `arguments`.
@@ -53,6 +55,11 @@ class PlaneCalibration {
     const auto made = std::make_shared<Part>(std::forward<Arguments>(arguments)...);
     parts_.emplace_back(name, made);
     return made;
+  }
+  /// Null if no stage has made it.
+  template <class Part>
+  std::shared_ptr<const Part> existing_part(const std::string& name) const {
+    return find<Part>(parts_, name);
   }
   /// The same in the plane before, for making this plane's from its first frame. It may be null.
   template <class Part>
@@ -68,7 +75,10 @@ class PlaneCalibration {
     const auto found = std::ranges::find(parts, name, &Parts::value_type::first);
     return found == parts.end() ? nullptr : std::dynamic_pointer_cast<Part>(found->second);
   }
-  bool begins_frame(const io::SeriesKey& series);
+  void begin(const io::KspaceFrame& frame);
+  /// Whether the encoding that it follows has stayed away for several frames, so that this one takes over.
+  bool is_source_gone(const io::SeriesKey& series);
+  bool is_outdated() const;
   /// Returns their mean energy.
   double sample_centre(const Kspace& frame);
   Recalibration cause_for(const io::KspaceFrame& frame, double energy);
@@ -76,7 +86,9 @@ class PlaneCalibration {
   Parts parts_;
   Parts earlier_parts_;
   std::optional<io::SeriesKey> first_series_;
-  std::vector<io::SeriesKey> series_in_frame_;
+  io::SeriesKey source_;  ///< the encoding that it follows: the first, or one that is far stronger
+  std::vector<io::SeriesKey> series_since_source_;
+  int strongest_encoding_ = 0;
   bool has_echo_ = false;
   io::SliceGeometry calibrated_place_;
   double calibrated_energy_ = 0;

@@ -2,24 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "kernels/mri/reference_kernels.hpp"
 
 namespace tactus::mri {
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
-             const NlinvOptions& options, const Nlinv* calibration)
+             const NlinvOptions& options, std::vector<GriddedFrame> reference)
     : group_(group),
       grid_(grid),
       options_(options),
-      calibration_(calibration),
+      reference_images_(std::move(reference)),
       operator_(group, input, grid),
       state_(group, Split::cloned(1)),
       estimate_(group, Split::cloned(operator_.unknowns())),
-      reference_(group, Split::cloned(calibration != nullptr ? pixels() : operator_.unknowns())),
-      solver_(group, reference_.size()),
-      edge_weights_(group, Split::cloned(pixels())) {}
+      prior_(group, Split::cloned(has_reference() ? pixels() : operator_.unknowns())),
+      solver_(group, prior_.size()),
+      edge_weights_(group, Split::cloned(pixels())),
+      reference_magnitudes_(group, Split::cloned(has_reference() ? pixels() : 0)) {}
 
 void Nlinv::run(int newton_steps, int cg_iterations) {
-  if (calibration_ != nullptr) take_calibration();
+  if (has_reference()) take_sensitivities();
   operator_.set_point_spread();
   find_misfit_gradient(&InversionState::next_data_scale);
   watch_scene();
@@ -32,7 +36,7 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
     if (step > 0) find_misfit_gradient();
     take({.alpha = std::ldexp(options_.alpha, -step),
           .cg_iterations = cg_iterations,
-          .new_reference = step == 0 ? std::optional(options_.damping) : std::nullopt,
+          .new_prior = step == 0 ? std::optional(options_.damping) : std::nullopt,
           .is_warm = true});
   }
 }
@@ -45,12 +49,16 @@ void Nlinv::fill_object(std::uint8_t byte) {
     group_.stream(rank).fill(estimate_[rank], byte, pixels() * sizeof(Complex));
 }
 
-void Nlinv::take_calibration() {
-  for (const int rank : group_.ranks()) {
-    group_.stream(rank).copy(estimate_[rank] + pixels(), calibration_->estimate_[rank] + pixels(),
-                             (estimate_.size() - pixels()) * sizeof(Complex));
-  }
-  operator_.expand(estimate_);
+void Nlinv::take_sensitivities() {
+  const auto measure_on = operator_.over_all_coils([this](int rank) {
+    return MeasureReference{operator_.model(rank), reference_images_[rank].data, reference_magnitudes_[rank],
+                            state_[rank]};
+  });
+  for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
+  map(reference_magnitudes_, [this](int rank) {
+    return DivideReference{operator_.model(rank),       grid_.support, reference_images_[rank].data,
+                           reference_magnitudes_[rank], state_[rank],  operator_.sensitivities(rank)};
+  });
 }
 
 int Nlinv::cold_starts() const { return download(state_).front().cold_starts; }
@@ -77,11 +85,26 @@ void Nlinv::start_over() {
     return ChooseDataScale{operator_.model(rank), grid_.support, operator_.data(rank), state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), scale_on(rank).count(), scale_on(rank));
+  if (!has_reference() || !options_.starts_from_reference) return solve_from_scratch();
+  map(prior_, [this](int rank) {
+    return TakeReferenceObject{reference_magnitudes_[rank], state_[rank], estimate_[rank]};
+  });
+  // The reference lacks the fine detail, so the frame's lines get more iterations than in a warm frame.
+  for (int step = 0; step < options_.cold_newton_steps / 2; ++step) {
+    find_misfit_gradient();
+    take({.alpha = options_.alpha,
+          .cg_iterations = options_.cold_cg_iterations,
+          .new_prior = 1,
+          .is_warm = false});
+  }
+}
+
+void Nlinv::solve_from_scratch() {
   // ρ and c share the data's level equally. From a guess that is out of balance, the steps swing between
   // them.
-  const float level = calibration_ != nullptr ? 0 : std::sqrt(kDataLevel);
-  map(reference_, [&](int rank) { return SetFirstGuess{pixels(), level, estimate_[rank]}; });
-  operator_.expand(estimate_);
+  const float level = has_reference() ? 0 : std::sqrt(kDataLevel);
+  map(prior_, [&](int rank) { return SetFirstGuess{pixels(), level, estimate_[rank]}; });
+  if (!has_reference()) operator_.expand(estimate_);
   const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
     // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
@@ -90,10 +113,10 @@ void Nlinv::start_over() {
     find_misfit_gradient();
     take({.alpha = alpha,
           .cg_iterations = options_.cold_cg_iterations,
-          .new_reference = damping,
+          .new_prior = damping,
           .is_warm = false});
     // The guess has served to find c. Where the data say little, as in the air, it would stay as a haze.
-    if (step == 1 && calibration_ == nullptr) fill_object(0);
+    if (step == 1 && !has_reference()) fill_object(0);
   }
 }
 
@@ -104,13 +127,13 @@ void Nlinv::take(const NewtonStep& step) {
     return Penalty{grid_.size, step.alpha, smooths ? edge_weights_[rank] : nullptr,
                    step.is_warm ? &state_[rank]->coil_mobility : nullptr};
   };
-  map(reference_, [&](int rank) {
+  map(prior_, [&](int rank) {
     return NewtonResidual{operator_.result(rank),
                           penalty_on(rank),
                           estimate_[rank],
-                          reference_[rank],
-                          step.new_reference.has_value(),
-                          step.new_reference.value_or(0),
+                          prior_[rank],
+                          step.new_prior.has_value(),
+                          step.new_prior.value_or(0),
                           solver_.right_hand_side()[rank]};
   });
   const auto multiply = [&](const Segmented<Complex>& vector) {
@@ -118,7 +141,7 @@ void Nlinv::take(const NewtonStep& step) {
     return [&](int rank) { return NewtonProduct{operator_.result(rank), penalty_on(rank), vector[rank]}; };
   };
   solver_.solve(multiply, step.cg_iterations, estimate_);
-  if (calibration_ == nullptr) operator_.expand(estimate_);
+  if (!has_reference()) operator_.expand(estimate_);
 }
 
 void Nlinv::weigh_edges() {

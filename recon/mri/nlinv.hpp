@@ -25,15 +25,16 @@ struct NlinvOptions {
   int cold_cg_iterations = 6;
   float restart_misfit = 0.4F;
   float edge_smoothing = 0;
-  float edge_height = 0.1F;  ///< relative to the image's typical slope; steeper steps are kept
+  float edge_height = 0.1F;            ///< relative to the image's typical slope; steeper steps are kept
+  bool starts_from_reference = false;  ///< whether that shows the same image, as the frames' mean does
 };
 
 class Nlinv {
  public:
-  /// With a `calibration` of the same grid and coils, which runs first, its sensitivities are taken as they
-  /// are, and only ρ is estimated.
+  /// With the images of a `reference`, of the same grid and coils, the sensitivities are taken from those for
+  /// each frame, and only ρ is estimated.
   Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
-        const NlinvOptions& options, const Nlinv* calibration = nullptr);
+        const NlinvOptions& options, std::vector<GriddedFrame> reference = {});
 
   void set_options(const NlinvOptions& options) { options_ = options; }
 
@@ -57,17 +58,19 @@ class Nlinv {
   struct NewtonStep {
     float alpha;
     int cg_iterations;
-    std::optional<float> new_reference;  ///< as a share of the estimate
+    std::optional<float> new_prior;  ///< as a share of the estimate
     bool is_warm;
   };
 
   void run(int newton_steps, int cg_iterations);
   void fill_object(std::uint8_t byte);
-  void take_calibration();
+  bool has_reference() const { return !reference_images_.empty(); }
+  void take_sensitivities();
   void watch_scene();
   /// Leaves the gradient of the data term at the estimate as the operator's result.
   void find_misfit_gradient(float InversionState::*data_scale = &InversionState::data_scale);
   void start_over();
+  void solve_from_scratch();
   void take(const NewtonStep& step);
   void weigh_edges();
   int pixels() const { return grid_.size * grid_.size; }
@@ -75,13 +78,14 @@ class Nlinv {
   DeviceGroup& group_;
   ImageGrid grid_;
   NlinvOptions options_;
-  const Nlinv* calibration_;
+  std::vector<GriddedFrame> reference_images_;  ///< by rank; empty without a reference
   SplitCoilOperator operator_;
   Segmented<InversionState> state_;
   Segmented<Complex> estimate_;
-  Segmented<Complex> reference_;  ///< of the unknowns that are estimated
+  Segmented<Complex> prior_;  ///< of the unknowns that are estimated
   ConjugateGradient solver_;
   Segmented<float> edge_weights_;
+  Segmented<float> reference_magnitudes_;
 };
 
 }  // namespace tactus::mri

@@ -45,4 +45,15 @@ std::vector<float> ring_weights(const Kspace& frame, Extent matrix) {
   return weights;
 }
 
+std::vector<float> reference_ring_weights(const Kspace& reference, Extent matrix) {
+  constexpr float kWidestRadius = 16;  // finer detail tells nothing of the coils
+  float radius = 1;
+  for (const KPoint& k : reference.trajectory) radius = std::fmax(radius, std::abs(k.y));
+  radius = std::min(radius, kWidestRadius) + 0.5F;
+  std::vector<float> weights = ring_weights(reference, matrix);
+  for (int ring = 0; float& weight : weights)
+    weight *= phasor(0.25F * std::min(static_cast<float>(ring++) / radius, 1.0F)).re;
+  return weights;
+}
+
 }  // namespace tactus::mri

@@ -5,7 +5,7 @@
 namespace tactus::mri {
 namespace {
 
-constexpr int kMostCoilSums = 3;  // for a pixel, of the kernels that see every coil
+constexpr int kMostCoilSums = 4;  // for a pixel, of the kernels that see every coil
 
 int count_unknowns(const std::vector<GriddedFrame>& input, int size) {
   CoilModel all{size, 0, nullptr, nullptr};

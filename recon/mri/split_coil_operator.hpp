@@ -24,7 +24,7 @@ class SplitCoilOperator {
   /// Of a device's own coils.
   const CoilModel& model(int rank) const { return shares_[rank].model; }
   const Complex* data(int rank) const { return shares_[rank].input.data; }
-  const Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
+  Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
 
   void set_point_spread();
   /// Brings the sensitivities up to date with the estimate's modes.

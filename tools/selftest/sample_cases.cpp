@@ -177,7 +177,12 @@ double phase_reference(Stream& stream) {
   const int pixels = kMatrix.area();
   Random random;
   const Mirrored first(stream, random.complexes(kCoils * pixels));
-  const Mirrored second(stream, random.complexes(kCoils * pixels));
+  // It sees the coils like the first one, except in every third pixel.
+  std::vector<Complex> similar = random.complexes(kCoils * pixels);
+  for (int i = 0; i < kCoils * pixels; ++i) {
+    if (i % pixels % 3 != 0) similar[i] = (first.host[i] + similar[i] * 0.05F) * phasor(0.1F * (i % pixels));
+  }
+  const Mirrored second(stream, similar);
   const Buffer<Complex> reference = poisoned<Complex>(stream, kCoils * pixels);
   const Buffer<Complex> combined = poisoned<Complex>(stream, pixels);
   Deviation result;
@@ -196,12 +201,16 @@ double phase_reference(Stream& stream) {
     Exacts expected(pixels);
     for (int pixel = 0; pixel < pixels; ++pixel) {
       double energy = 0;
+      double first_energy = 0;
       Exact product;
       for (int i = pixel; i < kCoils * pixels; i += pixels) {
         energy += std::norm((*images)[i]);
+        first_energy += std::norm(first[i]);
         product += std::conj(first[i]) * (*images)[i];
       }
-      expected[pixel] = std::polar(std::sqrt(energy), std::arg(first[pixel]) + std::arg(product));
+      const bool is_alike = std::norm(product) > 0.8 * energy * first_energy && first_energy > 0.04 * energy;
+      expected[pixel] =
+          std::polar(std::sqrt(energy), std::arg(is_alike ? first[pixel] * product : (*images)[pixel]));
     }
     result.add(download(stream, combined), expected);
   }

@@ -6,6 +6,7 @@
 #include "kernels/mri/newton_kernels.hpp"
 #include "kernels/mri/padded_fft.hpp"
 #include "kernels/mri/partial_fourier_kernels.hpp"
+#include "kernels/mri/reference_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
 
@@ -42,9 +43,14 @@ TACTUS_GPU_MAP(SetFirstGuess);
 TACTUS_GPU_REDUCE(MeasureTypicalSlope);
 TACTUS_GPU_MAP(WeighEdges);
 
+TACTUS_GPU_REDUCE(MeasureReference);
+TACTUS_GPU_MAP(DivideReference);
+TACTUS_GPU_MAP(TakeReferenceObject);
+
 TACTUS_GPU_MAP(PlaceOwnUnknowns);
 TACTUS_GPU_MAP(StoreCoilSums<WatchScene>);
 TACTUS_GPU_MAP(StoreCoilSums<ChooseDataScale>);
+TACTUS_GPU_MAP(StoreCoilSums<MeasureReference>);
 TACTUS_GPU_MAP(StoreCoilSums<CombineCoils>);
 
 TACTUS_GPU_MAP(CombineCoils);

@@ -166,6 +166,36 @@ def test_a_frame_that_lacks_a_set_is_not_made_up_from_the_next(replay, protocol)
     assert list(read_images("out.h5", "header")["repetition"]) == [0, 1, 4, 5]
 
 
+@pytest.mark.parametrize("counter", [lambda frame, number: 0, lambda frame, number: 2 * frame + number])
+def test_sets_pair_up_whatever_the_counter_after_one_was_lost(replay, protocol, counter):
+    readouts = [one.edited(gain=np.exp(1j * frame), repetition=counter(frame, number)) for one in two_sets(6, "cartesian")
+                for frame, number in [(one.fields["repetition"], one.fields["set"])] if (frame, number) != (2, 0)]
+    images = replay(readouts, label="cartesian", flags=protocol(JOINT.replace("nlinv", "cartesian"))).images
+    assert len(images) == 5
+    assert max(map(phase_error, images)) < 0.1
+
+
+@pytest.mark.parametrize("label", ["radial", "cartesian"])
+def test_a_first_contrast_that_shows_little_does_not_spoil_the_others(replay, label):
+    coils, bodies = coils_of(plane()), [blob(7, 5, 2), TEXTURED]
+    readouts = [one for frame in range(5 if label == "radial" else 1) for number, body in enumerate(bodies)
+                for one in acquire(spokes(frame) if label == "radial" else lines(range(N)), body, coils,
+                                   repetition=frame, contrast=number)]
+    options = {"label": label, "xml": RADIAL if label == "radial" else None}
+    after, alone = (replay(some, "output=complex", **options).images[-1]
+                    for some in (readouts, [one for one in readouts if one.fields["contrast"] == 1]))
+    assert error(after, seen(TEXTURED, coils)) < 1.3 * error(alone, seen(TEXTURED, coils))
+    steps = np.angle(after[1:] * after[:-1].conj())[TISSUE[1:] & TISSUE[:-1]]
+    assert np.median(abs(steps)) < 0.2
+
+
+def test_a_later_echo_may_have_delays_of_its_own(replay):
+    readouts = [one for frame in range(6) for k in [spokes(frame)] for echo, delay in enumerate((0.2, 0.8))
+                for one in acquire(k, TEXTURED, RING, k + delay * (k[:, 1:2] - k[:, :1]), repetition=frame, contrast=echo)]
+    for image in replay(readouts, xml=RADIAL).images[-2:]:
+        assert error(image, seen(TEXTURED, RING)) < 0.08
+
+
 def test_sets_that_do_not_take_turns_cannot_be_joined(replay, protocol):
     readouts = sorted(two_sets(3), key=lambda one: one.fields["set"])
     assert "set 1 is not in the first frame" in replay(readouts, xml=RADIAL, flags=protocol(JOINT), status=1)
@@ -193,7 +223,8 @@ LOW, HIGH = plane(-160), plane(160, turn=60)
     ([plane(z) for z in np.linspace(-160, 160, 30)], 1), ([plane(tilt=tilt) for tilt in range(0, 90, 4)], 1),
     ([plane(turn=turn) for turn in range(0, 60, 5)] + [plane(turn=60)] * 8, 1),
     ([plane(8 * np.sin(frame * np.pi / 10)) for frame in range(24)], 1),
-], ids=["jumps", "alternates", "takes turns with its neighbours", "drifts", "tilts", "turns", "breathes"])
+    ([plane(z) for z in (0, 5, 10, 5, 0, 5, 10) for _ in range(2)], 1),
+], ids=["jumps", "alternates", "takes turns with its neighbours", "drifts", "tilts", "turns", "breathes", "scrolls"])
 def test_a_plane_that_moves_is_as_good_as_one_that_stood_there(replay, places, setups):
     expected = seen(TEXTURED, coils_of(places[-1]))
     fresh, moved = (replay(steered(some), xml=RADIAL) for some in ([places[-1]] * 8, places))
