@@ -1,5 +1,7 @@
 #include "io/ingest/cine_assembler.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -14,21 +16,22 @@ std::size_t held_bytes_of(const PhaseRun& run) { return sizeof(PhaseRun) + size_
 
 }  // namespace
 
-CineAssembler::CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options)
-    : header_(header.encoding()), stated_phases_(header.retro_gated_images) {
+CineAssembler::CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options, Notes& notes)
+    : notes_(notes), header_(header.encoding()), stated_phases_(header.retro_gated_images) {
   if (options.per_frame > 0) return;
-  if (options.cine == CineMode::kAuto) evidence_.emplace(header_);
+  if (options.cine == CineMode::kAuto) evidence_.emplace(header_, stated_phases_ > 0);
   if (options.cine == CineMode::kSegmented) verdict_ = CineVerdict::kSegments;
 }
 
-bool CineAssembler::passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan) {
-  if (evidence_) verdict_ = evidence_->judge(run, history, scan);
-  if (verdict_ == CineVerdict::kFrames && undecided_.empty()) return true;
+bool CineAssembler::passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan,
+                           const FrameClock& clock) {
+  const CineVerdict verdict = evidence_ ? evidence_->judge(run, history, scan, clock) : verdict_;
+  if (verdict == CineVerdict::kFrames && undecided_.empty()) return true;
   thickness_mm_ = scan.field_of_view_mm[2];
+  spacing_ = scan.cartesian;
   history.is_edited = true;  // other frames have grown since
   held_bytes_ += held_bytes_of(undecided_.emplace_back(PhaseRun{std::move(run), std::move(history)}));
-  for (; verdict_ == CineVerdict::kSegments && !undecided_.empty(); undecided_.pop_front())
-    add_segment(std::move(undecided_.front()));
+  act_on_verdict(verdict);
   if (held_bytes_ > kMaxKspaceBytes) {
     fail(
         "the heartbeats of a segmented cine exceed {} MiB of k-space before a slice is complete; split the "
@@ -38,6 +41,31 @@ bool CineAssembler::passes(KspaceFrame& run, FrameHistory& history, const ScanDe
   return false;
 }
 
+void CineAssembler::act_on_verdict(CineVerdict verdict) {
+  // The wait for the second frame is too short to mention.
+  if (verdict_ == CineVerdict::kOpen && verdict == CineVerdict::kFrames && undecided_.size() > 2) {
+    notes_.say(
+        fmt::format("the first {} frames waited, since the scan might have been a segmented cine; "
+                    "cine=real-time avoids the wait",
+                    undecided_.size()));
+  }
+  verdict_ = verdict;
+  for (; verdict_ == CineVerdict::kSegments && !undecided_.empty(); undecided_.pop_front())
+    add_segment(std::move(undecided_.front()));
+}
+
+void CineAssembler::end_slice(OpenSlice& slice) {
+  for (const PhaseRun& run : slice.runs) held_bytes_ -= held_bytes_of(run);
+  SegmentedCine cine(std::move(slice.runs), stated_phases_, thickness_mm_);
+  if (!cine.is_whole(header_, spacing_)) {
+    has_incomplete_slice_ = true;
+    return notes_.count(fmt::format("cines of slice {} that lack heartbeats left out", slice.number));
+  }
+  has_whole_slice_ = true;
+  cine.drop_irregular_beats();
+  ended_.push_back(std::move(cine));
+}
+
 template <class Condition>
 void CineAssembler::end_slices(Condition has_ended) {
   for (auto slice = open_.begin(); slice != open_.end();) {
@@ -45,8 +73,7 @@ void CineAssembler::end_slices(Condition has_ended) {
       ++slice;
       continue;
     }
-    for (const PhaseRun& run : slice->runs) held_bytes_ -= held_bytes_of(run);
-    ended_.emplace_back(std::move(slice->runs), stated_phases_, thickness_mm_);
+    end_slice(*slice);
     slice = open_.erase(slice);
   }
 }
@@ -101,8 +128,14 @@ bool CineAssembler::is_in_last_beat(const OpenSlice& slice) const {
 }
 
 void CineAssembler::flush() {
-  if (verdict_ == CineVerdict::kOpen) verdict_ = CineVerdict::kFrames;
+  if (evidence_ && verdict_ == CineVerdict::kOpen) act_on_verdict(evidence_->last_verdict());
   end_slices([](const OpenSlice& /*slice*/) { return true; });
+  if (has_incomplete_slice_ && !has_whole_slice_) {
+    fail(
+        "no slice of the segmented cine has all its heartbeats, so the scan was stopped or has lost "
+        "readouts; "
+        "repeat it, or set cine=real-time if each phase of a beat is a frame");
+  }
 }
 
 bool CineAssembler::pop(KspaceFrame& frame, FrameHistory& history) {

@@ -15,14 +15,16 @@ namespace tactus::io {
 /// heart phase. The frames of any other scan pass.
 class CineAssembler {
  public:
-  CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options);
+  CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options, Notes& notes);
 
   /// True if the run is a frame that may go on at once. Otherwise it is moved from. Call pop() until false
   /// first.
-  bool passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan);
-  /// The scan is over.
+  bool passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan, const FrameClock& clock);
+  /// The scan is over. Throws an Error if it is a cine without a whole slice.
   void flush();
   bool pop(KspaceFrame& frame, FrameHistory& history);
+  /// Whether pop() has more frames of the slice that it gave last.
+  bool has_more_phases() const { return !ended_.empty() && ended_.front().has_next(); }
 
  private:
   struct Progress {
@@ -41,14 +43,20 @@ class CineAssembler {
     std::map<SeriesKey, Progress> series = {};
   };
 
+  void act_on_verdict(CineVerdict verdict);
+  void end_slice(OpenSlice& slice);
   void add_segment(PhaseRun run);
   bool is_in_last_beat(const OpenSlice& slice) const;
   template <class Condition>
   void end_slices(Condition has_ended);
 
+  Notes& notes_;
   mrd::EncodingHeader header_;
   int stated_phases_;
   float thickness_mm_ = 0;
+  std::optional<CartesianSpacing> spacing_;
+  bool has_whole_slice_ = false;
+  bool has_incomplete_slice_ = false;
   std::optional<CineEvidence> evidence_;  // unless a setting tells
   CineVerdict verdict_ = CineVerdict::kFrames;
   std::deque<PhaseRun> undecided_;  // they leave from here if they are frames

@@ -11,34 +11,75 @@
 namespace tactus::io {
 
 CineVerdict CineEvidence::judge(const KspaceFrame& run, const FrameHistory& history,
-                                const ScanDescription& scan) {
-  constexpr int kMostPhasesInDoubt = 256;
-  if (verdict_ == CineVerdict::kSegments || (series_ && run.label.series != *series_)) return verdict_;
-  const std::span<const KPoint> path = positions_of(run.kspace, 0);
-  const bool begins_beat = !series_ || run.label.phase <= phase_ || run.label.repetition != beat_.repetition;
+                                const ScanDescription& scan, const FrameClock& clock) {
+  if (verdict_ == CineVerdict::kSegments) return verdict_;
   if (!series_) {
     series_ = run.label.series;
+    first_stamp_ = run.label.acquisition_time_stamp;
+    is_first_run_flagged_ = history.end == FrameHistory::End::kFlag;
     coverage_ = coverage_of(run.kspace, scan);
     verdict_ = judge_first_run(history);
-  } else if (begins_beat && verdict_ == CineVerdict::kOpen) {
-    verdict_ = judge_next_beat(run, history);
-  } else if (begins_beat && coverage_ != Coverage::kWhole &&
-             judge_next_beat(run, history) == CineVerdict::kSegments) {
-    fail(
-        "the heart phases start over with other readouts, so the scan may be a segmented cine, which its "
-        "first heartbeat did not show; set cine=segmented, or cine=real-time if each phase of a beat is a "
-        "frame");
+    if (verdict_ == CineVerdict::kOpen) clock_ = clock.early_clock();
+    follow_beat(run, history, true);
+  } else if (run.label.series == *series_) {
+    const bool begins_beat = run.label.phase <= phase_ || run.label.repetition != beat_.repetition;
+    if (begins_beat && verdict_ == CineVerdict::kOpen) {
+      verdict_ = judge_next_beat(run, history);
+    } else if (begins_beat && coverage_ != Coverage::kWhole &&
+               judge_next_beat(run, history) == CineVerdict::kSegments) {
+      fail(
+          "the heart phases start over with other readouts, so the scan may be a segmented cine, which its "
+          "first heartbeat did not show; set cine=segmented, or cine=real-time if each phase of a beat is a "
+          "frame");
+    }
+    follow_beat(run, history, begins_beat);
   }
+  if (verdict_ == CineVerdict::kOpen && (leans_to_real_time(run, scan) || has_waited_too_long(run.label)))
+    verdict_ = CineVerdict::kFrames;
+  return verdict_;
+}
+
+CineVerdict CineEvidence::last_verdict() const {
+  // A band is no frame if the header promises more, or if it misses the centre in phase after phase.
+  const bool is_stopped_cine =
+      is_band() && beat_.runs > 1 && (coverage_ == Coverage::kOuterBand || header_.last_segment > 0);
+  return is_stopped_cine ? CineVerdict::kSegments : CineVerdict::kFrames;
+}
+
+void CineEvidence::follow_beat(const KspaceFrame& run, const FrameHistory& history, bool begins_beat) {
+  const std::span<const KPoint> path = positions_of(run.kspace, 0);
   if (begins_beat) {
     beat_.first_path.assign(path.begin(), path.end());
-    beat_ = {std::move(beat_.first_path), history.first_segment, history.last_average, run.label.repetition};
+    beat_ = {std::move(beat_.first_path), history.first_segment, history.last_average, run.label.repetition,
+             run.label.acquisition_time_stamp};
     beats_ += verdict_ == CineVerdict::kOpen ? 1 : 0;
   }
   phase_ = run.label.phase;
   beat_.phases_repeat_path = beat_.phases_repeat_path && is_same_path(path, beat_.first_path);
   beat_.has_one_segment = beat_.has_one_segment && history.first_segment == beat_.segment;
-  if (++beat_.runs > kMostPhasesInDoubt && verdict_ == CineVerdict::kOpen) verdict_ = CineVerdict::kFrames;
-  return verdict_;
+  ++beat_.runs;
+}
+
+/// A wrong guess here is refused when the next heartbeat comes.
+bool CineEvidence::leans_to_real_time(const KspaceFrame& run, const ScanDescription& scan) const {
+  if (is_band()) return false;
+  // Under retrospective gating, a long beat runs past the header's phases.
+  if (!is_retro_gated_ && header_.last_phase > 0 && run.label.phase > header_.last_phase) return true;
+  if (beat_.average < header_.last_average) return false;
+  // The lines of a cine may take turns over its phases too, but then it does not flag its first beat.
+  return !beat_.phases_repeat_path && (is_first_run_flagged_ || !scan.cartesian);
+}
+
+bool CineEvidence::has_waited_too_long(const FrameLabel& run) const {
+  constexpr int kMostPhasesInDoubt = 256;
+  constexpr double kLongestDoubtMs = 2500;
+  if (beat_.runs > kMostPhasesInDoubt) return true;
+  // Nobody waits for the image of an outer band, so only a heartbeat that does not end counts against it.
+  const bool is_outer_band = coverage_ == Coverage::kOuterBand;
+  if (!clock_ || (is_outer_band && run.series != series_)) return false;
+  const std::int64_t ticks =
+      clock_->ticks_between(is_outer_band ? beat_.first_stamp : first_stamp_, run.acquisition_time_stamp);
+  return static_cast<double>(ticks) * clock_->tick_ms() > kLongestDoubtMs;
 }
 
 CineEvidence::Coverage CineEvidence::coverage_of(const Kspace& run, const ScanDescription& scan) const {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/ingest/frame_clock.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/mrd/scan_header.hpp"
 
@@ -20,10 +21,14 @@ enum class CineVerdict {
 /// once, so real-time scans wait for nothing.
 class CineEvidence {
  public:
-  explicit CineEvidence(mrd::EncodingHeader header) : header_(std::move(header)) {}
+  CineEvidence(mrd::EncodingHeader header, bool is_retro_gated)
+      : header_(std::move(header)), is_retro_gated_(is_retro_gated) {}
 
   /// Takes every run in turn. Throws an Error if runs that have passed as frames turn out to be segments.
-  CineVerdict judge(const KspaceFrame& run, const FrameHistory& history, const ScanDescription& scan);
+  CineVerdict judge(const KspaceFrame& run, const FrameHistory& history, const ScanDescription& scan,
+                    const FrameClock& clock);
+  /// For a scan that ends while the verdict is open.
+  CineVerdict last_verdict() const;
 
  private:
   /// The share of k-space that a run has.
@@ -39,6 +44,7 @@ class CineEvidence {
     int segment = 0;
     int average = 0;
     int repetition = 0;
+    std::uint32_t first_stamp = 0;
     int runs = 0;
     bool phases_repeat_path = true;
     bool has_one_segment = true;
@@ -46,11 +52,18 @@ class CineEvidence {
 
   Coverage coverage_of(const Kspace& run, const ScanDescription& scan) const;
   bool is_band() const { return coverage_ == Coverage::kCentreBand || coverage_ == Coverage::kOuterBand; }
+  void follow_beat(const KspaceFrame& run, const FrameHistory& history, bool begins_beat);
+  bool leans_to_real_time(const KspaceFrame& run, const ScanDescription& scan) const;
+  bool has_waited_too_long(const FrameLabel& run) const;
   CineVerdict judge_first_run(const FrameHistory& history) const;
   CineVerdict judge_next_beat(const KspaceFrame& run, const FrameHistory& history) const;
 
   mrd::EncodingHeader header_;
+  bool is_retro_gated_;
   std::optional<SeriesKey> series_;
+  std::optional<StampClock> clock_;
+  std::uint32_t first_stamp_ = 0;
+  bool is_first_run_flagged_ = false;
   CineVerdict verdict_ = CineVerdict::kFrames;
   Coverage coverage_ = Coverage::kWhole;
   Beat beat_;

@@ -21,9 +21,17 @@ std::optional<double> vendor_tick_ms(const mrd::ScanHeader& header) {
 FrameClock::FrameClock(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
     : notes_(notes),
       is_tick_set_(options.tick_ms.has_value()),
+      is_tick_known_(is_tick_set_ || vendor_tick_ms(header)),
       is_siemens_(header.is_siemens()),
       first_(header, options.readouts.per_frame),
       stamps_(options.tick_ms ? options.tick_ms : vendor_tick_ms(header)) {}
+
+std::optional<StampClock> FrameClock::early_clock() const {
+  if (!is_tick_set_ && first_.stamps_count_readouts(is_siemens_)) return std::nullopt;
+  StampClock clock = stamps_;
+  first_.measure_ms(clock);
+  return clock.runs() || is_tick_known_ ? std::optional(clock) : std::nullopt;
+}
 
 void FrameClock::begin(const KspaceFrame& frame) {
   if (!is_tick_set_ && first_.stamps_count_readouts(is_siemens_)) stamps_.distrust();

@@ -23,6 +23,8 @@ class FrameClock {
   /// Call it for each frame, in order, while it has the readouts that were acquired.
   void set_times(KspaceFrame& frame);
   double tick_ms() const { return stamps_.tick_ms(); }
+  /// The clock as the first readouts alone set it, for use before any frame. Nothing if they tell no tick.
+  std::optional<StampClock> early_clock() const;
 
  private:
   void begin(const KspaceFrame& frame);
@@ -31,6 +33,7 @@ class FrameClock {
 
   Notes& notes_;
   bool is_tick_set_;
+  bool is_tick_known_;
   bool is_siemens_;
   FirstFrameTiming first_;
   StampClock stamps_;

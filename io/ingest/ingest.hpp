@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "io/ingest/cine_assembler.hpp"
@@ -24,6 +25,8 @@ class Ingest {
   /// Call until false after each push() and flush(). Takes the storage of `frame` in exchange.
   bool pop(KspaceFrame& frame);
 
+  /// Whether the frame that pop() gave last had to wait for later readouts, as a cine's phases do.
+  bool was_held() const { return was_held_; }
   /// The readouts so far of the frame that pop() gives next, or null.
   const Kspace* growing_frame() const { return joiner_ ? nullptr : assembler_.growing_frame(); }
 
@@ -35,8 +38,11 @@ class Ingest {
  private:
   /// The readouts of the next image, as they were acquired.
   bool assemble(KspaceFrame& frame);
+  /// The same, with its times and its plane.
+  bool complete(KspaceFrame& frame);
   /// The same, ready for reconstruction.
   bool pop_encoding(KspaceFrame& frame);
+  void foresee_phases(const KspaceFrame& first, ReferenceLines& references, CartesianSpacing spacing);
 
   Normalizer normalizer_;
   FrameAssembler assembler_;
@@ -46,6 +52,8 @@ class Ingest {
   PlaneTracker planes_;
   std::optional<ReferenceLines> references_;
   std::optional<EncodingJoiner> joiner_;
+  std::deque<KspaceFrame> foreseen_;  // phases of a cine that lack only their reference
+  bool was_held_ = false;
   bool is_over_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <optional>
 
@@ -45,13 +46,12 @@ bool has_adjacent_keys(const Lines& lines) {
   return has_adjacent_lines(present);
 }
 
-[[noreturn]] void refuse_folded(int step) {
+[[noreturn]] void refuse_folded(const SeriesKey& series, int step) {
   fail(
-      "the lines are {} apart, and neither calibration lines, a reference scan nor later frames fill the "
-      "gaps, "
-      "so the image cannot be unfolded; export the scan with its reference, or see it folded with --protocol "
-      "gridding",
-      step);
+      "the lines of slice {} are {} apart, and neither calibration lines, a reference scan nor later frames "
+      "fill the gaps, so the image cannot be unfolded; export the scan with its reference, or see it folded "
+      "with --protocol gridding",
+      series.slice, step);
 }
 
 }  // namespace
@@ -64,54 +64,74 @@ bool has_calibration_lines(const Kspace& frame, CartesianSpacing spacing) {
   return has_adjacent_lines(present);
 }
 
-void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
+ReferenceLines::History& ReferenceLines::history_of(const KspaceFrame& frame) {
   History& history = histories_[{frame.label.series, frame.plane.index}];
   if (history.plane_serial != frame.plane.serial) history = {frame.plane.serial};
+  return history;
+}
+
+bool ReferenceLines::add_to_mean(const Kspace& frame, CartesianSpacing spacing, int memory,
+                                 History& history) {
+  const std::size_t known_lines = history.mean.size();
+  add(frame, spacing, memory, history.mean);
+  // One new line may only have been lost before.
+  if (known_lines > 0 && history.mean.size() > known_lines + 1) history.is_interleaved = true;
+  return history.mean.size() > known_lines;
+}
+
+void ReferenceLines::foresee(const KspaceFrame& frame, CartesianSpacing spacing) {
+  if (!has_calibration_lines(frame.kspace, spacing))
+    add_to_mean(frame.kspace, spacing, std::numeric_limits<int>::max(), history_of(frame));
+}
+
+void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
+  History& history = history_of(frame);
+  Folding& folding = foldings_[frame.label.series];
   const int coils = frame.kspace.coils;
   frame.is_interleaved = history.is_interleaved;
   if (has_calibration_lines(frame.kspace, spacing)) {
-    has_unfolded_ = true;
+    folding.has_unfolded = true;
     add(frame.kspace, spacing, 1, history.own);
     // A series keeps its kind of solver.
     frame.reference = history.needs_reference ? as_kspace(history.own, coils) : nullptr;
     return;
   }
 
-  const std::size_t known_lines = history.mean.size();
-  add(frame.kspace, spacing, kMeanFrames, history.mean);
-  // One new line may only have been lost before.
-  if (known_lines > 0 && history.mean.size() > known_lines + 1)
-    frame.is_interleaved = history.is_interleaved = true;
+  const bool has_new_lines = add_to_mean(frame.kspace, spacing, kMeanFrames, history);
+  frame.is_interleaved = history.is_interleaved;
   Lines separate;
   const bool has_mean = has_adjacent_keys(history.mean);
   if (!has_mean && frame.reference) add(*frame.reference, spacing, 1, separate);
-  const Lines& other = separate.empty() ? history.own : separate;
+  const Lines& other = has_adjacent_keys(separate) || history.own.empty() ? separate : history.own;
   const Lines& best = has_mean || other.empty() ? history.mean : other;
   frame.reference = best.empty() ? nullptr : as_kspace(best, coils);
   history.needs_reference = frame.reference != nullptr;
-  if (has_mean || !other.empty()) {
-    has_unfolded_ = true;
+  if (has_mean || has_adjacent_keys(other)) {
+    folding.has_unfolded = true;
   } else {
-    watch_folding(history, history.mean.size() > known_lines);
+    watch_folding(frame.label.series, history, has_new_lines);
   }
 }
 
 /// Only lines at equal distances leave the image truly open. From any others the solver finds the coils.
-void ReferenceLines::watch_folding(History& history, bool has_new_lines) {
+void ReferenceLines::watch_folding(const SeriesKey& series, History& history, bool has_new_lines) {
   constexpr int kMostFramesWithoutNews = 4;
+  Folding& folding = foldings_[series];
   int step = 0;
   for (const auto& [number, line] : history.mean) step = std::gcd(step, number - history.mean.begin()->first);
   if (step <= 1) {
-    has_unfolded_ = has_unfolded_ || step == 1;
+    folding.has_unfolded = folding.has_unfolded || step == 1;
     return;
   }
-  folding_step_ = step;
+  folding.step = step;
   history.frames_without_news = has_new_lines ? 0 : history.frames_without_news + 1;
-  if (history.frames_without_news > kMostFramesWithoutNews) refuse_folded(step);
+  if (history.frames_without_news > kMostFramesWithoutNews) refuse_folded(series, step);
 }
 
 void ReferenceLines::finish() const {
-  if (!has_unfolded_ && folding_step_ > 0) refuse_folded(folding_step_);
+  for (const auto& [series, folding] : foldings_) {
+    if (!folding.has_unfolded && folding.step > 0) refuse_folded(series, folding.step);
+  }
 }
 
 void ReferenceLines::add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines) {

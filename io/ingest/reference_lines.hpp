@@ -20,7 +20,9 @@ class ReferenceLines {
  public:
   /// Sets the frame's `reference`, or clears it. Throws an Error if the lines can never be unfolded.
   void attach(KspaceFrame& frame, CartesianSpacing spacing);
-  /// The scan is over. Throws that Error if none of its frames could be unfolded.
+  /// Adds a frame that is yet to be attached to the mean, so that the frames before it unfold too.
+  void foresee(const KspaceFrame& frame, CartesianSpacing spacing);
+  /// The scan is over. Throws that Error if a series had no frame that could be unfolded.
   void finish() const;
 
  private:
@@ -39,14 +41,21 @@ class ReferenceLines {
     int frames_without_news = 0;
   };
 
+  struct Folding {
+    int step = 0;  ///< between the lines of frames that are folded so far
+    bool has_unfolded = false;
+  };
+
+  History& history_of(const KspaceFrame& frame);
+  /// True if the frame has brought new lines.
+  static bool add_to_mean(const Kspace& frame, CartesianSpacing spacing, int memory, History& history);
   /// Adds a frame's central lines to a mean over about `memory` frames.
   static void add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines);
   static std::shared_ptr<const Kspace> as_kspace(const Lines& lines, int coils);
-  void watch_folding(History& history, bool has_new_lines);
+  void watch_folding(const SeriesKey& series, History& history, bool has_new_lines);
 
   std::map<std::pair<SeriesKey, int>, History> histories_;  ///< by series and the plane's index
-  int folding_step_ = 0;  ///< between the lines of frames that are folded so far
-  bool has_unfolded_ = false;
+  std::map<SeriesKey, Folding> foldings_;
 };
 
 }  // namespace tactus::io

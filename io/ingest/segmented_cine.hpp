@@ -1,9 +1,11 @@
 // The heartbeats of one slice, merged into a frame for each heart phase.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "io/ingest/readout.hpp"
+#include "io/mrd/scan_header.hpp"
 
 namespace tactus::io {
 
@@ -18,11 +20,16 @@ struct PhaseRun {
 class SegmentedCine {
  public:
   /// `runs` are in order of acquisition. `stated_phases` is 0 unless the header asks for a number of images.
-  /// Throws an Error if a beat is so irregular that it cannot be stretched.
   SegmentedCine(std::vector<PhaseRun> runs, int stated_phases, float thickness_mm);
+
+  /// False if the scan was stopped or has lost a beat. `spacing` is that of a Cartesian scan.
+  bool is_whole(const mrd::EncodingHeader& header, std::optional<CartesianSpacing> spacing) const;
+  /// Call it before next(). Throws an Error if a beat is so irregular that it cannot be stretched.
+  void drop_irregular_beats();
 
   /// Gives the frames in order of phase, the echoes and sets of a phase together. False after the last.
   bool next(KspaceFrame& frame, FrameHistory& history);
+  bool has_next() const { return frames_given_ < series_.size() * phases_; }
 
  private:
   using Beat = std::vector<PhaseRun>;
@@ -31,12 +38,23 @@ class SegmentedCine {
     std::vector<Beat> beats;
   };
 
-  static void drop_irregular_beats(std::vector<Beat>& beats, int usual_phases);
+  /// Where a phase lies between two runs of a beat.
+  struct Place {
+    const PhaseRun& earlier;
+    const PhaseRun& later;
+    float share;
+  };
+
+  bool is_irregular(const Beat& beat) const;
+  bool is_missed(const Beat& beat, const std::vector<Beat>& beats) const;
+  Place place_of(const Beat& beat, int phase) const;
+  FrameLabel label_of_phase(const Series& series, int phase) const;
   void append_phase(const Beat& beat, int phase, KspaceFrame& frame, FrameHistory& history) const;
 
   std::vector<Series> series_;
   float thickness_mm_;
-  int first_phase_ = 0;  // its counter
+  int first_phase_ = 0;   // its counter
+  int usual_phases_ = 0;  // of a beat
   int phases_ = 0;
   std::size_t frames_given_ = 0;
 };
