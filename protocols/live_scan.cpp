@@ -186,14 +186,15 @@ void LiveScan::change_settings(const io::mrd::Assignments& changes) {
   tuned_ = tuning_.current();
 }
 
-void LiveScan::push(sched::Time arrival) {
+void LiveScan::push(sched::Time arrival, bool was_held) {
   next_buffer().tuned = tuned_;
   const int site = next_buffer().site = site_of(next_frame());
   if (!io::gives_image(next_frame())) return feed_.push(arrival, sched::FrameRole::kCalibration, site);
   is_warm_ ? follow_period() : warm_up();
   const bool is_essential = essential_frames_left_ > 0;
   if (is_essential) --essential_frames_left_;
-  feed_.push(arrival, is_essential ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary, site);
+  const sched::FrameRole role = is_essential ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary;
+  feed_.push(arrival, was_held ? sched::FrameRole::kHeld : role, site);
   next_buffer().early.clear();  // it may have held a frame that was dropped
 }
 

@@ -41,8 +41,8 @@ class LiveScan : private sched::FrameWork {
   /// Sets everything up for next_frame(), which is the first image, so that this can be on time too. Throws
   /// sched::Refusal. If it is not called, the first image's `push` does it.
   void warm_up();
-  /// Hands in next_frame(). Throws what made the scan fail.
-  void push(sched::Time arrival);
+  /// Hands in next_frame(). Throws what made the scan fail. A frame that `was_held` is never dropped or late.
+  void push(sched::Time arrival, bool was_held = false);
   /// They hold from the next `push` on. Throws UsageError, and then nothing has changed.
   void change_settings(const io::mrd::Assignments& changes);
   /// Throws what made the scan fail.

@@ -37,6 +37,8 @@ class ScanDecoder {
   bool has_begun() const { return options_.has_value(); }
   /// The readouts so far of the frame that `pop` gives next, or null.
   const Kspace* growing_frame() const { return readouts_ ? readouts_->growing_frame() : nullptr; }
+  /// Whether the frame that `pop` gave last had to wait for later readouts.
+  bool was_held() const { return readouts_ && readouts_->was_held(); }
   /// Once pop() has returned a frame.
   const ScanDescription& description() const { return description_; }
   std::vector<std::string> notes() const { return notes_.lines(); }

@@ -159,12 +159,12 @@ void Feed::push(Time arrival, FrameRole role, int site) {
   std::optional<FrameEnd> image;
   if (role != FrameRole::kCalibration) {
     // A sender that is made to wait may be a file, whose bursts tell no pace.
-    if (options_.overrun == Overrun::kDrop) pace_.note_arrival(arrival);
+    if (options_.overrun == Overrun::kDrop && role != FrameRole::kHeld) pace_.note_arrival(arrival);
     seek_admission();
     image.emplace().number = images_++;
     image->arrival = arrival;
     image->queued = Clock::now();
-    if (pace_.deadline()) image->deadline = arrival + *pace_.deadline();
+    if (pace_.deadline() && role != FrameRole::kHeld) image->deadline = arrival + *pace_.deadline();
   }
   may_push_.wait(lock, [&] { return failure_ || make_room(role); });
   if (failure_) {

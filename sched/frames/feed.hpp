@@ -35,7 +35,8 @@ class FrameWork {
 enum class FrameRole {
   kOrdinary,
   kEssential,    ///< later images depend on it, so it is never dropped for its timing
-  kCalibration,  ///< the same, such as a dark, but without an image and an end
+  kHeld,         ///< its source kept it back, so it has no deadline and tells no pace
+  kCalibration,  ///< like an essential one, such as a dark, but without an image and an end
 };
 
 struct FeedOptions {

@@ -169,7 +169,9 @@ void ServedScan::push(sched::Time arrival) {
   if (!std::exchange(is_warm_, true)) live_->warm_up();
   facilities_.board.totals().count_received();
   record_->with_facts([](ScanFacts& facts) { ++facts.received_frames; });
-  live_->push(arrival);
+  // Frames that arrived behind the held ones have waited for the same reason.
+  live_->push(arrival, decoder_.was_held() || arrival < held_until_);
+  if (decoder_.was_held()) held_until_ = sched::Clock::now();
 
   const sched::Pace pace = live_->pace();
   record_->with_facts([&, is_admitted = live_->is_admitted()](ScanFacts& facts) {

@@ -61,6 +61,7 @@ class ServedScan {
   std::optional<ImageOutlet> outlet_;
   std::optional<protocols::LiveScan> live_;
   bool is_warm_ = false;
+  sched::Time held_until_;  ///< when the last frame that the ingest had held was handed in
 };
 
 }  // namespace tactus::service
