@@ -159,6 +159,7 @@ class GifSink : public ImageSink {
         factor_(shrink_factor(shape)),
         shape_{(shape.width + factor_ - 1) / factor_, (shape.height + factor_ - 1) / factor_, shape.kind},
         description_(series_description_utf8(scan)),
+        is_cine_(scan.is_segmented_cine),
         times_(scan),
         spool_(path) {}
 
@@ -173,7 +174,7 @@ class GifSink : public ImageSink {
     const double usual_ms = times_.usual_interval_ms().value_or(kUsualFrameTimeMs);
     std::deque<Movie> movies;
     for (const auto& [key, series] : spool_.series())
-      movies.emplace_back(series, shape_, times_.intervals_ms(key, usual_ms));
+      movies.emplace_back(series, shape_, intervals_ms(key, usual_ms));
     Montage montage(shape_, static_cast<int>(movies.size()));
     GifEncoder encoder(path_, montage.width(), montage.height(), description_);
     Delays delays;
@@ -196,6 +197,14 @@ class GifSink : public ImageSink {
  private:
   static constexpr double kUsualFrameTimeMs = 40;
 
+  /// A cine shows one heartbeat, so the pause before its next repetition is no part of the movie.
+  std::vector<double> intervals_ms(const SeriesKey& series, double usual_ms) const {
+    std::vector<double> intervals = times_.intervals_ms(series, usual_ms);
+    const auto is_pause = [usual_ms](double ms) { return ms > 2 * usual_ms; };
+    if (is_cine_) std::ranges::replace_if(intervals, is_pause, usual_ms);
+    return intervals;
+  }
+
   std::span<const float> shrink(std::span<const float> shown, int width, int height) {
     shrunk_.assign(shape_.pixels(), 0);
     const float weight = 1.0F / (factor_ * factor_);
@@ -213,6 +222,7 @@ class GifSink : public ImageSink {
   int factor_;
   ImageShape shape_;  // after shrinking
   std::string description_;
+  bool is_cine_;
   MovieTimes times_;
   SeriesSpool spool_;
   std::vector<float> scratch_;

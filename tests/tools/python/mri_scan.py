@@ -15,7 +15,8 @@ HEAD = layout(
     340, version=("<u2", 0), flags=("<u8", 2), number_of_samples=("<u2", 34), active_channels=("<u2", 38),
     center_sample=("<u2", 172), encoding_space_ref=("<u2", 174), trajectory_dimensions=("<u2", 176),
     sample_time_us=("<f4", 178), position=("3<f4", 182), read_dir=("3<f4", 194), phase_dir=("3<f4", 206),
-    slice_dir=("3<f4", 218), idx=(COUNTERS, 242))
+    slice_dir=("3<f4", 218), idx=(COUNTERS, 242), acquisition_time_stamp=("<u4", 18),
+    physiology_time_stamp=("3<u4", 22))
 
 PIXELS = np.arange(-N, N)  # twice the field of view
 Y, X = np.meshgrid(PIXELS, PIXELS, indexing="ij")
