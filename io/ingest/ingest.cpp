@@ -12,7 +12,7 @@ Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Note
       assembler_(description().field_of_view_mm[2]),
       cine_(normalizer_.header(), options.readouts, notes),
       clock_(header, options, notes) {
-  if (options.unfolds) references_.emplace();
+  if (options.unfolds) references_.emplace(notes);
   if (options.joins_encodings) joiner_.emplace(notes);
 }
 

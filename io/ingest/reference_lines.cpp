@@ -9,6 +9,7 @@
 
 #include "io/fail.hpp"
 #include "io/ingest/kspace_rows.hpp"
+#include "kernels/range.hpp"
 
 namespace tactus::io {
 namespace {
@@ -30,20 +31,44 @@ std::optional<int> central_line(const Kspace& frame, int readout, CartesianSpaci
                                                           : std::nullopt;
 }
 
-bool has_adjacent_lines(const CentralLines& lines) {
-  int first = kHalfOfLines;
-  int end = kHalfOfLines;
-  while (first > 0 && lines[first - 1]) --first;
-  while (end < KspaceFrame::kReferenceLines && lines[end]) ++end;
-  const int adjacent = end - first;
-  return adjacent >= kFewestAdjacentLines || (adjacent > 1 && adjacent == static_cast<int>(lines.count()));
+CentralLines central_lines(const Kspace& frame, CartesianSpacing spacing) {
+  CentralLines present;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    if (const std::optional<int> line = central_line(frame, readout, spacing)) present.set(*line);
+  }
+  return present;
 }
 
 template <class Lines>
-bool has_adjacent_keys(const Lines& lines) {
+CentralLines keys_of(const Lines& lines) {
   CentralLines present;
   for (const auto& [number, line] : lines) present.set(number);
-  return has_adjacent_lines(present);
+  return present;
+}
+
+/// Those around the centre that leave no gap.
+Range adjacent_lines(const CentralLines& lines) {
+  Range run{kHalfOfLines, kHalfOfLines};
+  while (run.begin > 0 && lines[run.begin - 1]) --run.begin;
+  while (run.end < KspaceFrame::kReferenceLines && lines[run.end]) ++run.end;
+  return run;
+}
+
+bool has_adjacent_lines(const CentralLines& lines) {
+  const int adjacent = adjacent_lines(lines).size();
+  return adjacent >= kFewestAdjacentLines || (adjacent > 1 && adjacent == static_cast<int>(lines.count()));
+}
+
+/// The greatest common divisor of the lines' distances.
+int common_step(const CentralLines& lines) {
+  int step = 0;
+  std::optional<int> first;
+  for (int line = 0; line < KspaceFrame::kReferenceLines; ++line) {
+    if (!lines[line]) continue;
+    if (!first) first = line;
+    step = std::gcd(step, line - *first);
+  }
+  return step;
 }
 
 [[noreturn]] void refuse_folded(const SeriesKey& series, int step) {
@@ -57,11 +82,7 @@ bool has_adjacent_keys(const Lines& lines) {
 }  // namespace
 
 bool has_calibration_lines(const Kspace& frame, CartesianSpacing spacing) {
-  CentralLines present;
-  for (int readout = 0; readout < frame.readouts(); ++readout) {
-    if (const std::optional<int> line = central_line(frame, readout, spacing)) present.set(*line);
-  }
-  return has_adjacent_lines(present);
+  return has_adjacent_lines(central_lines(frame, spacing));
 }
 
 ReferenceLines::History& ReferenceLines::history_of(const KspaceFrame& frame) {
@@ -99,33 +120,49 @@ void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
 
   const bool has_new_lines = add_to_mean(frame.kspace, spacing, kMeanFrames, history);
   frame.is_interleaved = history.is_interleaved;
-  Lines separate;
-  const bool has_mean = has_adjacent_keys(history.mean);
-  if (!has_mean && frame.reference) add(*frame.reference, spacing, 1, separate);
-  const Lines& other = has_adjacent_keys(separate) || history.own.empty() ? separate : history.own;
-  const Lines& best = has_mean || other.empty() ? history.mean : other;
-  frame.reference = best.empty() ? nullptr : as_kspace(best, coils);
-  history.needs_reference = frame.reference != nullptr;
-  if (has_mean || has_adjacent_keys(other)) {
-    folding.has_unfolded = true;
-  } else {
-    watch_folding(frame.label.series, history, has_new_lines);
+  if (frame.reference && std::exchange(folding.separate, frame.reference) != frame.reference) {
+    history.separate.clear();
+    add(*frame.reference, spacing, 1, history.separate);
+    history.separate_place = frame.label.geometry;
   }
+  const Lines* best = best_lines(frame, history);
+  frame.reference = best != nullptr ? as_kspace(*best, coils) : nullptr;
+  history.needs_reference = best != nullptr;
+  if (best == nullptr) return watch_folding(frame, spacing, history, has_new_lines);
+  folding.has_unfolded = true;
+}
+
+const ReferenceLines::Lines* ReferenceLines::best_lines(const KspaceFrame& frame,
+                                                        const History& history) const {
+  constexpr PlaneDistance kOtherCoils{.mm = 25, .degrees = 15};
+  const auto serves = [](const Lines& lines) { return has_adjacent_lines(keys_of(lines)); };
+  if (serves(history.mean)) return &history.mean;
+  if (serves(history.separate) &&
+      distance_between(history.separate_place, frame.label.geometry).over(kOtherCoils) <= 1)
+    return &history.separate;
+  if (serves(history.own)) return &history.own;
+  for (const auto& [key, other] : histories_) {
+    const bool shares_plane = key.first.slice == frame.label.series.slice &&
+                              key.second == frame.plane.index && other.plane_serial == frame.plane.serial;
+    if (shares_plane && serves(other.own)) return &other.own;
+  }
+  return nullptr;
 }
 
 /// Only lines at equal distances leave the image truly open. From any others the solver finds the coils.
-void ReferenceLines::watch_folding(const SeriesKey& series, History& history, bool has_new_lines) {
+void ReferenceLines::watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
+                                   bool has_new_lines) {
   constexpr int kMostFramesWithoutNews = 4;
-  Folding& folding = foldings_[series];
-  int step = 0;
-  for (const auto& [number, line] : history.mean) step = std::gcd(step, number - history.mean.begin()->first);
+  Folding& folding = foldings_[frame.label.series];
+  const int step = common_step(central_lines(frame.kspace, spacing));
   if (step <= 1) {
     folding.has_unfolded = folding.has_unfolded || step == 1;
     return;
   }
   folding.step = step;
   history.frames_without_news = has_new_lines ? 0 : history.frames_without_news + 1;
-  if (history.frames_without_news > kMostFramesWithoutNews) refuse_folded(series, step);
+  if (history.frames_without_news > kMostFramesWithoutNews) refuse_folded(frame.label.series, step);
+  notes_.count("images that are folded, since they came before the lines had filled the centre of k-space");
 }
 
 void ReferenceLines::finish() const {
@@ -165,7 +202,9 @@ std::shared_ptr<const Kspace> ReferenceLines::as_kspace(const Lines& lines, int 
   const int samples = static_cast<int>(lines.begin()->second.positions.size());
   auto kspace = std::make_shared<Kspace>(Kspace{coils, samples, {}, {}});
   kspace->data.reserve(lines.size() * samples * coils);
+  const Range adjacent = adjacent_lines(keys_of(lines));
   for (const auto& [number, line] : lines) {
+    if (!adjacent.contains(number)) continue;
     kspace->trajectory.insert(kspace->trajectory.end(), line.positions.begin(), line.positions.end());
     kspace->data.insert(kspace->data.end(), line.values.begin(), line.values.end());
   }

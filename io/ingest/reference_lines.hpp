@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "io/notes.hpp"
 #include "io/scan.hpp"
 
 namespace tactus::io {
@@ -13,11 +14,12 @@ namespace tactus::io {
 bool has_calibration_lines(const Kspace& frame, CartesianSpacing spacing);
 
 /// Finds a reference for Cartesian frames that have no calibration lines. It is the first of these that has
-/// some: the running mean of such frames' central lines (Breuer et al., MRM 53:981, 2005), the scan's
-/// separate reference, and the last frame that had its own. Until one has, it is the mean as far as it has
-/// come.
+/// some: the running mean of such frames' central lines (Breuer et al., MRM 53:981, 2005), the separate
+/// reference that came in their plane, and the last frame of that plane that had its own.
 class ReferenceLines {
  public:
+  explicit ReferenceLines(Notes& notes) : notes_(notes) {}
+
   /// Sets the frame's `reference`, or clears it. Throws an Error if the lines can never be unfolded.
   void attach(KspaceFrame& frame, CartesianSpacing spacing);
   /// Adds a frame that is yet to be attached to the mean, so that the frames before it unfold too.
@@ -36,6 +38,8 @@ class ReferenceLines {
     std::uint64_t plane_serial = 0;
     Lines mean = {};
     Lines own = {};
+    Lines separate = {};
+    SliceGeometry separate_place = {};
     bool needs_reference = false;  ///< since one of its frames did
     bool is_interleaved = false;
     int frames_without_news = 0;
@@ -44,6 +48,7 @@ class ReferenceLines {
   struct Folding {
     int step = 0;  ///< between the lines of frames that are folded so far
     bool has_unfolded = false;
+    std::shared_ptr<const Kspace> separate;  ///< the latest that its frames have brought
   };
 
   History& history_of(const KspaceFrame& frame);
@@ -51,9 +56,14 @@ class ReferenceLines {
   static bool add_to_mean(const Kspace& frame, CartesianSpacing spacing, int memory, History& history);
   /// Adds a frame's central lines to a mean over about `memory` frames.
   static void add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines);
+  /// Null if none has adjacent lines.
+  const Lines* best_lines(const KspaceFrame& frame, const History& history) const;
+  /// Of the adjacent lines around the centre.
   static std::shared_ptr<const Kspace> as_kspace(const Lines& lines, int coils);
-  void watch_folding(const SeriesKey& series, History& history, bool has_new_lines);
+  void watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
+                     bool has_new_lines);
 
+  Notes& notes_;
   std::map<std::pair<SeriesKey, int>, History> histories_;  ///< by series and the plane's index
   std::map<SeriesKey, Folding> foldings_;
 };

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "io/ingest/reference_lines.hpp"
 #include "protocols/mri/reconstruction_parts.hpp"
 #include "protocols/mri/stage_kinds.hpp"
 #include "recon/mri/nlinv.hpp"
@@ -46,10 +45,11 @@ std::vector<Setting> nlinv_settings() {
            Numbers{1, 2}.in("fields of view"),
            "Where there may be signal, in fields of view. auto goes by how far the spokes show the body."},
           {"partial_fourier",
-           "complete",
-           {"complete", "zero-fill"},
+           "auto",
+           {"auto", "complete", "zero-fill"},
            {},
-           "What stands in for the side of Cartesian k-space that was not measured."}};
+           "What stands in for the side of Cartesian k-space that was not measured. auto completes it, "
+           "unless the scan has sets."}};
 }
 
 mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
@@ -103,29 +103,17 @@ class PlaneGrid final : public CalibrationPart {
   bool follows_body_ = false;
 };
 
-/// The coil images of the reference of frames that have no calibration lines.
-class ReferenceImages {
- public:
-  ReferenceImages(const StageContext& context, const mri::ImageGrid& grid)
-      : spacing_(context.scan.cartesian),
-        gridding_(context.group, kspace_input(context).reference(), grid,
-                  mri::reference_ring_weights(*context.first_encoding().reference, grid.matrix)) {}
+int reference_lines_of(const io::KspaceFrame& frame) {
+  return frame.reference ? frame.reference->readouts() : 0;
+}
 
-  mri::ToeplitzGridding& gridding() { return gridding_; }
-
-  /// Whether this one has more lines than the last, which had gaps. What that gave is then no start.
-  bool fills_gaps(const Kspace& reference) {
-    const bool had_gaps =
-        !std::exchange(is_whole_, !spacing_ || io::has_calibration_lines(reference, *spacing_));
-    return std::exchange(lines_, reference.readouts()) < reference.readouts() && had_gaps;
-  }
-
- private:
-  std::optional<io::CartesianSpacing> spacing_;  ///< none if the trajectory is stored
-  mri::ToeplitzGridding gridding_;
-  bool is_whole_ = false;
-  int lines_ = 0;
-};
+std::unique_ptr<mri::ToeplitzGridding> reference_gridding(const StageContext& context,
+                                                          const mri::ImageGrid& grid) {
+  const Kspace* reference = context.first_encoding().reference.get();
+  if (reference == nullptr) return nullptr;
+  return std::make_unique<mri::ToeplitzGridding>(context.group, kspace_input(context).reference(), grid,
+                                                 mri::reference_ring_weights(*reference, grid.matrix));
+}
 
 class NlinvStage final : public Stage {
  public:
@@ -135,12 +123,12 @@ class NlinvStage final : public Stage {
         is_interleaved_(context.first_encoding().is_interleaved),
         plane_(context.calibration.part<PlaneGrid>(context.name, context)),
         grid_(plane_->grid()),
-        reference_(context.first_encoding().reference ? std::make_unique<ReferenceImages>(context, grid_)
-                                                      : nullptr),
+        reference_lines_(reference_lines_of(context.first_encoding())),
+        reference_(reference_gridding(context, grid_)),
         gridding_(context.group, kspace_input(context).imaging(), grid_,
                   mri::ring_weights(context.first_kspace(), grid_.matrix)),
         nlinv_(context.group, gridding_.output(), grid_, nlinv_options(settings_, is_interleaved_),
-               reference_ ? reference_->gridding().output() : std::vector<mri::GriddedFrame>()),
+               reference_ ? reference_->output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
         image_(context.stream, grid_.matrix.area()) {
@@ -162,17 +150,20 @@ class NlinvStage final : public Stage {
     };
     std::vector<Step> steps{{"gridding", [this] { gridding_.run(); }},
                             {"nonlinear inversion", solve(&mri::Nlinv::run), solve(&mri::Nlinv::run_cut)}};
-    if (reference_) steps.insert(steps.begin(), {"reference", [this] { reference_->gridding().run(); }});
+    if (reference_) steps.insert(steps.begin(), {"reference", [this] { reference_->run(); }});
     return steps;
   }
 
   bool accepts(const io::Frame& frame) const override {
-    return plane_->grid().support == grid_.support &&
-           (own_encoding(frame).reference != nullptr) == (reference_ != nullptr) && sampling_.suits(frame);
+    // The reference's window suits about as many lines as it began with.
+    const int lines = reference_lines_of(own_encoding(frame));
+    return plane_->grid().support == grid_.support && lines <= 2 * reference_lines_ &&
+           2 * lines >= reference_lines_ && sampling_.suits(frame);
   }
 
   bool prepare(const io::Frame& frame) override {
-    if (reference_ && reference_->fills_gaps(*own_encoding(frame).reference)) nlinv_.forget();
+    // The frame that a new set-up runs first has no reference, and leaves nothing to start from.
+    if (!std::exchange(has_begun_, true) && reference_) nlinv_.forget();
     if (is_interleaved_ == own_encoding(frame).is_interleaved) return false;
     is_interleaved_ = !is_interleaved_;
     retune(settings_);
@@ -207,9 +198,11 @@ class NlinvStage final : public Stage {
   int encoding_;
   Settings settings_;
   bool is_interleaved_;
+  bool has_begun_ = false;
   std::shared_ptr<const PlaneGrid> plane_;
   mri::ImageGrid grid_;
-  std::unique_ptr<ReferenceImages> reference_;  ///< null if the frames tell their own sensitivities
+  int reference_lines_;
+  std::unique_ptr<mri::ToeplitzGridding> reference_;  ///< null if the frames tell their own sensitivities
   mri::ToeplitzGridding gridding_;
   mri::Nlinv nlinv_;
   OneSidedSampling sampling_;

@@ -55,7 +55,9 @@ struct SharedPhase {
 class OneSidedSampling {
  public:
   explicit OneSidedSampling(const StageContext& context) : encoding_(context.encoding) {
-    if (context.scan.cartesian && context.settings.text("partial_fourier") == "complete")
+    // Sets are there for their phase, which completion would smooth.
+    const std::string& way = context.settings.text("partial_fourier");
+    if (context.scan.cartesian && (way == "complete" || (way == "auto" && context.scan.sets == 1)))
       span_ = mri::one_sided_span(context.first_kspace(), context.matrix());
     if (span_) measured_ = mri::span_of(context.first_kspace());
   }

@@ -28,7 +28,9 @@ struct Scan {
   std::vector<std::string> notes;
 };
 
-inline Scan read_scan(const std::filesystem::path& path, const SourceOptions& options = {}) {
+/// The frames as the file has them, whether or not they can be unfolded.
+inline Scan read_scan(const std::filesystem::path& path, SourceOptions options = {}) {
+  options.unfolds = false;
   const auto source = open_frame_source(path, options);
   std::vector<KspaceFrame> frames;
   for (Frame frame; source->next(frame);) frames.push_back(std::get<KspaceFrame>(frame));

@@ -298,7 +298,7 @@ def line_frames(numbers_of_frames, bodies=None):
 def test_interleaved_lines_unfold_and_follow_motion(replay, step):
     bodies = [TEXTURED + 0.5 * blob(-3 + np.sin(frame / 2), -3, 3) for frame in range(16)]
     images = replay(line_frames([range(frame % step, N, step) for frame in range(16)], bodies), label="cartesian").images
-    for image, body in zip(images[2 * step:], bodies[2 * step:]):
+    for image, body in zip(images[step - 1:], bodies[step - 1:]):
         assert error(image, seen(body, RING)) < 0.04 * step
         assert image[TISSUE].mean() == pytest.approx(seen(body, RING)[TISSUE].mean(), rel=0.015 * step)
 
@@ -309,11 +309,25 @@ def test_calibration_lines_of_the_first_frame_serve_the_later_ones(replay):
         assert error(image, seen(TEXTURED, RING)) < 0.08
 
 
+def test_calibration_lines_of_the_first_echo_serve_the_second(replay):
+    readouts = [one for echo, numbers in enumerate([sorted({*range(0, N, 2), *range(8, 24)}), range(0, N, 2)])
+                for one in acquire(lines(numbers), TEXTURED, RING, contrast=echo)]
+    assert error(replay(readouts, label="cartesian").images[1], seen(TEXTURED, RING)) < 0.08
+
+
+SEPARATE = header("cartesian").replace(
+    "</encoding>", "<parallelImaging><calibrationMode>separate</calibrationMode></parallelImaging></encoding>")
+
+
+def test_a_reference_does_not_serve_another_plane(replay):
+    reference = acquire(lines(range(8, 24)), TEXTURED, RING, flags=CALIBRATION)
+    readouts = [one.edited(**plane(turn=90 * (one.fields["repetition"] > 1))) for one in line_frames([range(0, N, 2)] * 9)]
+    assert "cannot be unfolded" in replay(reference + readouts, label="cartesian", xml=SEPARATE, status=1)
+
+
 def test_a_reference_of_another_contrast_stays_out_of_the_image(replay):
     reference = acquire(lines(range(8, 24)), 3 * blob(0, 0, 12) * np.exp(0.1j * Y), RING, flags=CALIBRATION)
-    xml = header("cartesian").replace(
-        "</encoding>", "<parallelImaging><calibrationMode>separate</calibrationMode></parallelImaging></encoding>")
-    for image in replay(reference + line_frames([range(0, N, 2)] * 3), label="cartesian", xml=xml).images:
+    for image in replay(reference + line_frames([range(0, N, 2)] * 3), label="cartesian", xml=SEPARATE).images:
         assert error(image, seen(TEXTURED, RING)) < 0.08
 
 
