@@ -51,7 +51,8 @@ std::vector<int> NoiseStatistics::places_of(int coils, const ChannelMask& mask) 
 }
 
 void NoiseStatistics::add(const CoilSamples& noise, float dwell_time_us, ChannelMask mask) {
-  if (noise.coils != coils_) {
+  const bool replaces_unusable = noise.samples >= noise.coils && (samples_ < coils_ || is_silent());
+  if (noise.coils != coils_ || mask != mask_ || replaces_unusable) {
     *this = {};
     coils_ = noise.coils;
     sums_.resize(coils_ * coils_);

@@ -16,7 +16,8 @@ using ChannelMask = std::array<std::uint64_t, 16>;
 /// The covariance of the coils' noise, gathered from noise scans.
 class NoiseStatistics {
  public:
-  /// A dwell time of zero is unknown. A scan with another number of coils starts the statistics anew.
+  /// A dwell time of zero is unknown. A scan of other coils starts the statistics anew, as does a long
+  /// enough one after scans that tell nothing.
   void add(const CoilSamples& noise, float dwell_time_us, ChannelMask mask);
   /// Leaves out the samples that the header marks as discarded.
   void add(const mrd::Acquisition& noise);

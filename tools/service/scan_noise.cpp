@@ -2,6 +2,7 @@
 
 #include "io/fail.hpp"
 #include "io/ingest/noise_coil_order.hpp"
+#include "io/mrd/scan_header.hpp"
 
 namespace tactus::service {
 namespace {
@@ -11,26 +12,40 @@ std::string noise_label(std::string_view id) {
   return fmt::format("the noise measurement {:?}", id.substr(0, kMostBytes));
 }
 
+bool states_separate_reference(std::string_view xml) {
+  try {
+    return io::mrd::parse_scan_header(xml).has_separate_reference();
+  } catch (const Error&) {
+    return false;  // A noise measurement needs no encoding, and the decoder judges any other header.
+  }
+}
+
 }  // namespace
 
 std::optional<io::Packet> ScanNoise::take(const io::mrd::Message& message, bool wants_images) {
   if (makes_images_) return std::nullopt;
-  if (message.id() == io::mrd::MessageId::kHeader && !has_noise_)
+  if (message.id() == io::mrd::MessageId::kHeader && !has_noise_) {
     measurement_ = io::mrd::parse_measurement(message.text());
+    has_separate_reference_ = states_separate_reference(message.text());
+  }
   if (message.id() != io::mrd::MessageId::kAcquisition) return std::nullopt;
 
   const auto header = message.header<io::mrd::AcquisitionHeader>();
   if (header.has_any(io::mrd::kNoise)) {
     has_noise_ = true;
-    if (!measurement_.id.empty()) statistics_.add(message.acquisition(aligned_samples_));
+    statistics_.add(message.acquisition(aligned_samples_));
     return std::nullopt;
   }
   // The scan's own noise may still follow readouts that no image is made from.
   constexpr std::uint64_t kUnused = io::mrd::kNoImage & ~io::mrd::kPhaseCorrection;
   if (header.has_any(kUnused) || header.number_of_samples < 2) return std::nullopt;
   is_past_noise_ = has_noise_;
+  if (has_separate_reference_ && header.is_only_calibration()) return std::nullopt;
   makes_images_ = wants_images;
-  return makes_images_ && !has_noise_ ? look_up(header) : std::nullopt;
+  if (!makes_images_) return std::nullopt;
+  const bool has_usable_noise =
+      has_noise_ && !statistics_.covariance(header.active_channels, header.channel_mask, 0, 1).empty();
+  return has_usable_noise ? std::nullopt : look_up(header);
 }
 
 std::optional<io::Packet> ScanNoise::look_up(const io::mrd::AcquisitionHeader& first_readout) {

@@ -9,7 +9,7 @@
 namespace tactus::service {
 
 /// One scan's dealings with the noise store. A scan that begins with noise scans leaves them there under its
-/// measurement id. Any other scan gets those of the measurement that it depends on.
+/// measurement id. A scan without usable ones gets those of the measurement that it depends on.
 class ScanNoise {
  public:
   ScanNoise(NoiseStore& store, const Log& log) : store_(store), log_(log) {}
@@ -33,6 +33,7 @@ class ScanNoise {
   io::mrd::Measurement measurement_;
   io::NoiseStatistics statistics_;
   std::vector<float> aligned_samples_;
+  bool has_separate_reference_ = false;
   bool has_noise_ = false;
   bool is_past_noise_ = false;
   bool makes_images_ = false;

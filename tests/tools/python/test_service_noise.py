@@ -141,6 +141,25 @@ def test_the_newest_noise_counts_and_a_scans_own_comes_first(serve):
     assert is_alike(dependent(service)[0], plain(service))
 
 
+def test_the_stored_noise_stands_in_for_own_noise_that_is_unusable(serve):
+    service = serve()
+    keep(service)
+    for own in noise_samples(1)[:1, :, :2], 0 * noise_samples(), noise_samples(coils=2):
+        assert is_alike(run(service, header(SCAN_ID, ID), noise_scans(own) + lines())[0], inline(service))
+
+
+def test_a_scans_own_noise_may_follow_its_reference_lines(serve):
+    service = serve()
+    keep(service, samples=noise_samples(1))
+    encoding = mri_scan.header("cartesian").replace(
+        "</encoding>", "<parallelImaging><calibrationMode>separate</calibrationMode></parallelImaging></encoding>")
+    reference, noise = lines(flags=mri_scan.CALIBRATION)[8:24], noise_scans(noise_samples())
+    expected, _ = run(service, header("", encoding=encoding), noise + reference + lines())
+    for needs in ID, "7_11_12_21":
+        images, texts = run(service, header(SCAN_ID, needs, encoding=encoding), reference + noise + lines())
+        assert is_alike(images, expected) and "not prewhitened" not in texts
+
+
 def test_coils_are_matched_by_name_or_by_mask(serve):
     service = serve()
     samples = noise_samples(coils=6)
