@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/fail.hpp"
+#include "io/ingest/kspace_rows.hpp"
 
 namespace tactus::io {
 namespace {
@@ -32,7 +33,7 @@ EpiCorrection::EpiCorrection(mrd::EncodingHeader header, const Encoding& encodin
       options_(options),
       is_siemens_(is_siemens),
       knows_ramps_(!options.corrects_epi),
-      navigators_(notes) {}
+      navigators_(options.per_frame > 0 ? 0 : header_.last_average, notes) {}
 
 bool EpiCorrection::regrids(const mrd::AcquisitionHeader& header) {
   if (!std::exchange(knows_ramps_, true))
@@ -51,20 +52,53 @@ void EpiCorrection::add_navigator(const mrd::AcquisitionHeader& header, const La
 }
 
 LatticeLine EpiCorrection::correct(const mrd::AcquisitionHeader& header, const LatticeLine& line) {
-  const bool is_reversed = header.has_any(mrd::kReverse);
-  const std::optional<LineError> error = navigators_.error_of(header);
-  // A reference scan without navigators is a gradient echo, which samples no ramps.
-  if (!error && header.is_only_calibration() && header_.has_separate_reference()) return line;
-  if (!regrids(header) && !error) return line;
+  return resample(header, line, navigators_.error_of(header), regrids(header));
+}
 
-  Circumstances now{error.value_or(LineError{}), line.values.samples, discarded_before(header)};
-  if (ramps_ && is_siemens_) now.off_centre_fov = off_centre_fov(header, encoding_.field_of_view_mm[0]);
+CoilSamples EpiCorrection::correct_stored(const mrd::AcquisitionHeader& header, const CoilSamples& values) {
+  return resample(header, {values}, navigators_.error_of(header), false).values;
+}
+
+void EpiCorrection::correct_reference(Kspace& lines, const std::vector<ReferenceEcho>& echoes) {
+  // Lines of one direction are gradient echoes, which have no ghost and sample no ramps.
+  if (std::ranges::none_of(echoes,
+                           [](const ReferenceEcho& echo) { return echo.header.has_any(mrd::kReverse); }))
+    return;
+  Kspace corrected;
+  corrected.coils = lines.coils;
+  std::vector<KPoint> positions;
+  for (int readout = 0; readout < lines.readouts(); ++readout) {
+    const ReferenceEcho& echo = echoes[readout];
+    CoilSamples values = values_of(lines, readout);
+    values.samples = echo.samples;
+    const bool has_ramps = !echo.keeps_positions && regrids(echo.header);
+    const LatticeLine line =
+        resample(echo.header, {values}, echo.error ? echo.error : navigators_.error_in_hindsight(echo.header),
+                 has_ramps);
+    const std::span<const KPoint> given = positions_of(lines, readout).first(echo.samples);
+    positions.assign(given.begin(), given.end());
+    if (has_ramps) {
+      positions.resize(line.values.samples);
+      for (int column = line.first_column; KPoint & k : positions)
+        k = {static_cast<float>(column++), given[0].y};
+    }
+    append_readout(corrected, positions, line.values);
+  }
+  lines = std::move(corrected);
+}
+
+LatticeLine EpiCorrection::resample(const mrd::AcquisitionHeader& header, const LatticeLine& line,
+                                    const std::optional<LineError>& error, bool has_ramps) {
+  if (!has_ramps && !error) return line;
+  const bool is_reversed = header.has_any(mrd::kReverse);
+  Circumstances now{error.value_or(LineError{}), has_ramps, line.values.samples, discarded_before(header)};
+  if (has_ramps && is_siemens_) now.off_centre_fov = off_centre_fov(header, encoding_.field_of_view_mm[0]);
   Interpolation& interpolation = interpolations_[is_reversed ? 1 : 0];
   if (interpolation.made_for != now) {
     interpolation.made_for = now;
     prepare(interpolation, is_reversed);
   }
-  return {interpolate(interpolation, line.values), ramps_ ? -ramps_->columns() / 2 : line.first_column,
+  return {interpolate(interpolation, line.values), has_ramps ? -ramps_->columns() / 2 : line.first_column,
           error.has_value()};
 }
 
@@ -75,14 +109,14 @@ double EpiCorrection::sample_at(double k, bool is_reversed, int discarded) const
 
 void EpiCorrection::prepare(Interpolation& interpolation, bool is_reversed) const {
   const Circumstances& line = interpolation.made_for;
-  const int columns = ramps_ ? ramps_->columns() : line.samples;
+  const int columns = line.has_ramps ? ramps_->columns() : line.samples;
   const int centre = columns / 2;
   interpolation.sincs.clear();
   interpolation.factors.clear();
   for (int column = 0; column < columns; ++column) {
     double sample = column;
     double turns = -line.error.phase_rad / (2 * std::numbers::pi);
-    if (ramps_) {
+    if (line.has_ramps) {
       const double k = RampSampling::kStep * (column - centre);
       sample = sample_at(k, is_reversed, line.discarded);
       // Siemens centres the slice with one receiver frequency, which suits only the flat top.

@@ -20,6 +20,14 @@ struct LatticeLine {
   bool has_ghost_correction = false;
 };
 
+/// What the correction of a reference line needs, once its pass has shown whether it is EPI.
+struct ReferenceEcho {
+  mrd::AcquisitionHeader header;
+  int samples = 0;
+  std::optional<LineError> error = {};
+  bool keeps_positions = false;  ///< else they are its columns, and ramps change them
+};
+
 /// Delay and ramps only change when a line passes each column. So one interpolation in time corrects both,
 /// line by line as they arrive. Lines with neither navigators nor ramps pass unchanged.
 class EpiCorrection {
@@ -32,13 +40,27 @@ class EpiCorrection {
 
   void add_navigator(const mrd::AcquisitionHeader& header, const LatticeLine& line);
 
-  /// The result lasts until the next call.
+  /// For a stored trajectory, which tells the `centre_sample` and needs no regridding.
+  void add_stored_navigator(const mrd::AcquisitionHeader& header, const CoilSamples& values,
+                            double centre_sample) {
+    navigators_.add(header, values, centre_sample);
+  }
+
+  /// The results of these two last until the next call.
   LatticeLine correct(const mrd::AcquisitionHeader& header, const LatticeLine& line);
+  CoilSamples correct_stored(const mrd::AcquisitionHeader& header, const CoilSamples& values);
+
+  ReferenceEcho echo_of(const mrd::AcquisitionHeader& header, int samples, bool is_stored) {
+    return {header, samples, navigators_.error_of(header), is_stored};
+  }
+  /// Corrects a pass through the reference lines, with an echo for each, if it has reversed ones.
+  void correct_reference(Kspace& lines, const std::vector<ReferenceEcho>& echoes);
 
  private:
   /// All that a line's interpolation depends on.
   struct Circumstances {
     LineError error;
+    bool has_ramps = false;
     int samples = 0;
     int discarded = 0;          // before the first one
     double off_centre_fov = 0;  // of the slice, along the line
@@ -50,6 +72,8 @@ class EpiCorrection {
     std::vector<Complex> factors;
   };
 
+  LatticeLine resample(const mrd::AcquisitionHeader& header, const LatticeLine& line,
+                       const std::optional<LineError>& error, bool has_ramps);
   double sample_at(double k, bool is_reversed, int discarded) const;
   void prepare(Interpolation& interpolation, bool is_reversed) const;
   CoilSamples interpolate(const Interpolation& interpolation, const CoilSamples& values);

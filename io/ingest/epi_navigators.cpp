@@ -178,16 +178,19 @@ void EpiNavigators::measure_shots(Slice& slice) {
 
 /// A frame's first shot shares its error between the two directions. Later shots are aligned with it, but
 /// never with another frame's, since the change of phase between frames may be what the scan measures.
-void EpiNavigators::begin_shot(Slice& slice, const Shot& shot, const mrd::AcquisitionHeader& header) {
+void EpiNavigators::begin_shot(Slice& slice, const Shot& shot, const mrd::AcquisitionHeader& header) const {
   slice.current_serial = shot.serial;
   // Half of a phase that has wrapped would change the image's sign.
   slice.difference_rad +=
       std::remainder(shot.difference.phase_rad - slice.difference_rad, 2 * std::numbers::pi);
   const mrd::EncodingCounters& counters = header.idx;
-  const std::tuple<int, int, int, int, bool> frame{counters.repetition, counters.phase, counters.set,
-                                                   counters.contrast, header.is_only_calibration()};
+  const std::tuple<int, int, int, int> frame{counters.repetition, counters.phase, counters.set,
+                                             counters.contrast};
+  // A shot that begins with the same line again is either an average or the next frame.
   if (const auto& first = slice.first_shot;
-      first && first->frame == frame && first->line != counters.kspace_encode_step_1) {
+      first && first->frame == frame && first->is_calibration == header.is_only_calibration() &&
+      (first->line != counters.kspace_encode_step_1 || first->average != counters.average ||
+       counters.average < last_average_)) {
     Correlation correlation;
     correlation.add(shot.forward, first->forward, 1);
     if (const std::optional<LineError> change = correlation.fit()) {
@@ -197,7 +200,8 @@ void EpiNavigators::begin_shot(Slice& slice, const Shot& shot, const mrd::Acquis
     }
   }
   slice.forward_error = {shot.difference.delay_samples / 2, slice.difference_rad / 2};
-  slice.first_shot = {shot.forward, slice.forward_error, frame, counters.kspace_encode_step_1};
+  slice.first_shot = {shot.forward,     slice.forward_error,         frame, counters.kspace_encode_step_1,
+                      counters.average, header.is_only_calibration()};
 }
 
 std::optional<LineError> EpiNavigators::error_of(const mrd::AcquisitionHeader& header) {
@@ -208,10 +212,21 @@ std::optional<LineError> EpiNavigators::error_of(const mrd::AcquisitionHeader& h
   if (slice.shots.empty()) return std::nullopt;
   const int segment = header.idx.segment;
   const Shot& shot = slice.shots.at(slice.shots.contains(segment) ? segment : slice.latest_segment);
-  if (shot.serial != slice.current_serial) begin_shot(slice, shot, header);
+  // Navigators that come before a reference scan may serve the image's first shot too.
+  const bool follows_reference = slice.first_shot && slice.first_shot->is_calibration &&
+                                 !header.has_any(mrd::kCalibration | mrd::kCalibrationAndImaging);
+  if (shot.serial != slice.current_serial || follows_reference) begin_shot(slice, shot, header);
   if (!header.has_any(mrd::kReverse)) return slice.forward_error;
   return LineError{slice.forward_error.delay_samples - shot.difference.delay_samples,
                    slice.forward_error.phase_rad - shot.difference.phase_rad};
+}
+
+std::optional<LineError> EpiNavigators::error_in_hindsight(const mrd::AcquisitionHeader& header) const {
+  const auto found = slices_.find(header.idx.slice);
+  if (found == slices_.end() || found->second.shots.empty()) return std::nullopt;
+  const LineError& difference = found->second.shots.at(found->second.latest_segment).difference;
+  const double share = header.has_any(mrd::kReverse) ? -0.5 : 0.5;
+  return LineError{share * difference.delay_samples, share * difference.phase_rad};
 }
 
 }  // namespace tactus::io

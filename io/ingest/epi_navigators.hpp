@@ -23,13 +23,17 @@ struct LineError {
 /// Keeps each slice's navigators until its next ones replace them. Reversed readouts come turned round.
 class EpiNavigators {
  public:
-  explicit EpiNavigators(Notes& notes) : notes_(notes) {}
+  /// A frame does not end before its `last_average`.
+  EpiNavigators(int last_average, Notes& notes) : last_average_(last_average), notes_(notes) {}
 
   /// `centre_sample` is where the readout passes k = 0 if nothing is delayed.
   void add(const mrd::AcquisitionHeader& header, const CoilSamples& values, double centre_sample);
 
   /// Of an imaging or reference line. Empty if its slice has had no navigators of both directions.
   std::optional<LineError> error_of(const mrd::AcquisitionHeader& header);
+
+  /// Of a line that came before its slice's navigators, by the latest ones.
+  std::optional<LineError> error_in_hindsight(const mrd::AcquisitionHeader& header) const;
 
   struct Navigator {
     std::vector<Complex> values;  ///< [coil][sample], the samples about the centre
@@ -48,8 +52,10 @@ class EpiNavigators {
   struct FirstShot {
     Navigator forward;
     LineError error;
-    std::tuple<int, int, int, int, bool> frame;
+    std::tuple<int, int, int, int> frame;
     int line = 0;
+    int average = 0;
+    bool is_calibration = false;
   };
   struct Slice {
     std::vector<Navigator> fresh;  // since the slice's last line
@@ -62,8 +68,9 @@ class EpiNavigators {
   };
 
   void measure_shots(Slice& slice);
-  static void begin_shot(Slice& slice, const Shot& shot, const mrd::AcquisitionHeader& header);
+  void begin_shot(Slice& slice, const Shot& shot, const mrd::AcquisitionHeader& header) const;
 
+  int last_average_;
   Notes& notes_;
   std::map<int, Slice> slices_;
   std::uint64_t shots_ = 0;

@@ -43,6 +43,7 @@ void FrameAssembler::append(Slot& slot, const Readout& readout) {
       std::exchange(slot.has_orientation, readout.has_orientation) && readout.has_orientation;
   if (knows_both_planes && is_another_plane(history.last_plane, readout.label.geometry, thickness_mm_)) {
     ++history.plane_changes;
+    if (!overlaps(history.last_plane, readout.label.geometry, thickness_mm_)) history.leaves_slice = true;
     history.readouts_before_change = kspace.readouts();
   }
   // A reference scan may come long before the image, and must not lend it its time.

@@ -1,6 +1,9 @@
 #include "io/ingest/frame_checks.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
 #include <set>
 #include <vector>
 
@@ -10,6 +13,40 @@
 #include "io/ingest/projections.hpp"
 
 namespace tactus::io {
+namespace {
+
+constexpr int kFewestOfEachDirection = 4;
+
+/// How often the frame has each of its lines.
+std::map<float, int> line_counts(const Kspace& frame) {
+  std::map<float, int> counts;
+  for (int readout = 0; readout < frame.readouts(); ++readout) ++counts[line_of(frame, readout)];
+  return counts;
+}
+
+/// Whether the readouts turn one way, by at most a full circle. A movie's go round again for each frame.
+bool is_single_sweep(const Kspace& frame) {
+  constexpr double kCircleRad = 2 * std::numbers::pi;
+  const auto angle_rad = [&](int readout) {
+    const KPoint first = frame.position(readout, 0);
+    const KPoint middle = frame.position(readout, frame.samples_per_readout / 2);
+    return std::atan2(double{middle.y} - first.y, double{middle.x} - first.x);
+  };
+  double turned_rad = 0;
+  for (int readout = 1; readout < frame.readouts(); ++readout) {
+    const double step_rad = std::remainder(angle_rad(readout) - angle_rad(readout - 1), kCircleRad);
+    if (step_rad == 0 || step_rad * turned_rad < 0) return false;
+    turned_rad += step_rad;
+  }
+  return std::abs(turned_rad) < 1.001 * kCircleRad;
+}
+
+}  // namespace
+
+bool is_tracked_slice(const Kspace& frame, const FrameHistory& history) {
+  // A cine's history does not tell how far its plane moves between heartbeats.
+  return !history.leaves_slice && !history.is_cine && std::ssize(line_counts(frame)) == frame.readouts();
+}
 
 void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_readouts) {
   if (history.plane_changes > 1 || !can_lose_readouts) {
@@ -33,7 +70,7 @@ void refuse_spokes_as_lines(const Kspace& frame) {
       "or set spoke_order=none if they are lines of a thin object");
 }
 
-void refuse_unmarked_line_frames(const Kspace& frame) {
+void refuse_unmarked_line_frames(const Kspace& frame, int averages) {
   if (frame.readouts() < 2) return;
   // A line that follows itself is an average, and a few lines may return to monitor motion.
   std::set<float> lines;
@@ -45,6 +82,8 @@ void refuse_unmarked_line_frames(const Kspace& frame) {
     previous = line;
   }
   if (4 * returned.size() < 3 * lines.size()) return;
+  if (std::ranges::all_of(line_counts(frame), [&](const auto& line) { return line.second == averages; }))
+    return;
   fail(
       "the {0} lines of a frame repeat, and no counter tells why; for a movie set spokes_per_frame to the "
       "lines of one frame, or for averages set repeated_lines=average",
@@ -52,7 +91,7 @@ void refuse_unmarked_line_frames(const Kspace& frame) {
 }
 
 void refuse_unmarked_spoke_frames(const Kspace& frame, int matrix) {
-  if (frame.readouts() <= 4 * matrix) return;
+  if (frame.readouts() <= 4 * matrix || is_single_sweep(frame)) return;
   fail(
       "a frame has {0} readouts, so it may be a movie whose frames nothing marks; set spokes_per_frame to "
       "those of one frame, or to {0} for one image",
@@ -67,14 +106,26 @@ void refuse_unclear_oversampling(const Kspace& frame, float step) {
 }
 
 void refuse_uncorrected_epi(const Kspace& frame, const FrameHistory& history, CartesianSpacing spacing) {
-  constexpr int kFewestOfEach = 4;
   const auto reversed = std::ranges::count(history.kinds, true, &ReadoutKind::is_reversed_uncorrected);
-  if (std::min(reversed, frame.readouts() - reversed) < kFewestOfEach) return;
-  const Ghost ghost = find_ghost(frame, history.kinds, spacing);
+  if (std::min(reversed, frame.readouts() - reversed) < kFewestOfEachDirection) return;
+  const Ghost ghost = find_ghost(frame, history.kinds, spacing, false);
   if (ghost == Ghost::kNone) return;
   fail(
       "the scan is EPI {} a ghost, and has no usable phase correction readouts of both directions; export it "
       "with them, or set epi_correction=off to take its lines as they are",
+      ghost == Ghost::kPresent ? "with" : "that may have");
+}
+
+void refuse_unflagged_epi(const Kspace& frame, CartesianSpacing spacing) {
+  if (frame.readouts() < 2 * kFewestOfEachDirection) return;
+  std::vector<ReadoutKind> kinds(frame.readouts());
+  for (std::size_t i = 1; i < kinds.size(); i += 2) kinds[i].is_reversed_uncorrected = true;
+  const Ghost ghost = find_ghost(frame, kinds, spacing, true);
+  if (ghost == Ghost::kNone) return;
+  fail(
+      "the scan is EPI {} a ghost, and flags no readout as reversed; export it with those flags and its "
+      "phase "
+      "correction readouts, or set epi_correction=off to take its lines as they are",
       ghost == Ghost::kPresent ? "with" : "that may have");
 }
 

@@ -5,16 +5,21 @@
 
 namespace tactus::io {
 
+/// Whether a Cartesian frame's plane only follows the body. Slices without a counter would repeat its lines.
+bool is_tracked_slice(const Kspace& frame, const FrameHistory& history);
+
 /// For a frame within which the plane jumps. Spokes or spirals that were steered once keep the plane that has
 /// more of them. Anything else throws an Error, as does a series' first frame: its planes may be slices.
 void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_readouts);
 
 void refuse_spokes_as_lines(const Kspace& frame);
 
-/// Throws an Error if the frame runs through its lines more than once.
-void refuse_unmarked_line_frames(const Kspace& frame);
+/// Throws an Error if the frame runs through its lines more than once, unless it has each of them as often
+/// as the header states `averages`.
+void refuse_unmarked_line_frames(const Kspace& frame, int averages);
 
-/// Throws an Error if the frame has far more readouts than an image of that matrix needs.
+/// Throws an Error if the frame has far more readouts than an image of that matrix needs, unless they make
+/// a single sweep.
 void refuse_unmarked_spoke_frames(const Kspace& frame, int matrix);
 
 /// For spokes whose header states no oversampling. So does that of an image that the scanner interpolates.
@@ -22,5 +27,8 @@ void refuse_unclear_oversampling(const Kspace& frame, float step);
 
 /// Throws an Error if forward and reversed lines alternate, no navigators correct them, and they may differ.
 void refuse_uncorrected_epi(const Kspace& frame, const FrameHistory& history, CartesianSpacing spacing);
+
+/// For EPI that flags no line as reversed. Throws an Error if its alternate readouts may differ.
+void refuse_unflagged_epi(const Kspace& frame, CartesianSpacing spacing);
 
 }  // namespace tactus::io

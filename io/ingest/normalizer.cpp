@@ -10,7 +10,6 @@
 #include "io/ingest/cartesian_lines.hpp"
 #include "io/ingest/frame_checks.hpp"
 #include "io/ingest/header_checks.hpp"
-#include "io/ingest/readout_roles.hpp"
 #include "io/ingest/slice_geometry.hpp"
 #include "io/limits.hpp"
 
@@ -96,8 +95,10 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     return std::nullopt;
   }
   ++acquisitions_;
-  const ReadoutRole role = role_of(acquisition, header_, options_, notes_);
-  if (role == ReadoutRole::kEpiNavigator) epi_.add_navigator(header, turned_line(acquisition));
+  ReadoutRole role = role_of(acquisition, header_, options_, notes_);
+  if (role == ReadoutRole::kMaybeReference && is_apart_from_echo_train(header))
+    role = ReadoutRole::kReference;
+  if (role == ReadoutRole::kEpiNavigator) add_navigator(acquisition);
   if (role == ReadoutRole::kReference) add_reference(acquisition);
   if (role != ReadoutRole::kImaging && role != ReadoutRole::kMaybeReference) return std::nullopt;
   if (coils_ == 0) begin_imaging(acquisition);
@@ -120,8 +121,10 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     if (header_.zeros_are_unsampled && !drop_zeros(values)) return std::nullopt;
     // Calibration lines make no image of their own, nor does an average before the last.
     if (header.is_only_calibration() || header.idx.average < header_.last_average) ends_frame = false;
+    has_reversed_lines_ = has_reversed_lines_ || header.has_any(mrd::kReverse);
+    open_line_ = ends_frame ? std::nullopt : std::optional(header);
   } else {
-    copy_trajectory(acquisition);
+    values = place_stored(acquisition);
   }
   Readout readout = readout_of(header, values);
   readout.ends_frame = ends_frame;
@@ -178,7 +181,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   Kspace& kspace = frame.kspace;
   const bool begins_scan = begun_series_.empty();
   const bool begins_series = begun_series_.insert(frame.label.series).second;
-  if (history.plane_changes > 0 && !options_.keeps_mixed_planes) {
+  if (history.plane_changes > 0 && !options_.keeps_mixed_planes &&
+      !(description_.cartesian && is_tracked_slice(kspace, history))) {
     keep_one_plane(frame, history, !description_.cartesian && !history.is_cine && !begins_series);
     notes_.count("frames within which the plane changed kept only the readouts of one plane");
   }
@@ -192,8 +196,11 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   LineGrid true_grid = grid();
   if (description_.cartesian) {
-    if (begins_series && options_.corrects_epi)
+    if (begins_series && options_.corrects_epi) {
       refuse_uncorrected_epi(kspace, history, *description_.cartesian);
+      if (!has_reversed_lines_ && (header_.trajectory == "epi" || header_.is_conventional_epi()))
+        refuse_unflagged_epi(kspace, *description_.cartesian);
+    }
     is_edited = merge_lines(kspace, history) || is_edited;
     *true_grid.centre_line += static_cast<int>(std::lround(centre_error_ / true_grid.step.y));
   } else {
@@ -211,7 +218,7 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
 bool Normalizer::merge_lines(Kspace& frame, const FrameHistory& history) const {
   if (!history.has_averages && !history.is_cine && options_.per_frame == 0 &&
       !options_.averages_repeated_lines)
-    refuse_unmarked_line_frames(frame);
+    refuse_unmarked_line_frames(frame, header_.last_average + 1);
   return average_repeated_lines(frame, *description_.cartesian);
 }
 
@@ -231,9 +238,11 @@ void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
     positions_.resize(values.samples);
     copy_trajectory(acquisition);
     line.is_stored = true;
+    if (const auto directed = turn_stored_line(acquisition, values))
+      line.echo = epi_.echo_of(*directed, values.samples, true);
   } else {
-    LatticeLine turned = turned_line(acquisition);
-    if (is_image_space) turned = epi_.correct(header, turned);
+    const LatticeLine turned = turned_line(acquisition);
+    if (is_image_space) line.echo = epi_.echo_of(header, turned.values.samples, false);
     place_line(header, turned, {.centre_line = 0});
     values = turned.values;
     if (!is_image_space && space < header_.encodings.size())
@@ -241,6 +250,55 @@ void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
   }
   line.readout = readout_of(header, values);
   references_.add(line);
+}
+
+void Normalizer::add_navigator(const mrd::Acquisition& acquisition) {
+  has_navigators_ = true;
+  const std::optional<StoredLine> line = stored_line(acquisition);
+  if (!line) return epi_.add_navigator(acquisition.header, turned_line(acquisition));
+  const CoilSamples values = kept_samples(acquisition);
+  epi_.add_stored_navigator(with_direction(acquisition.header, *line),
+                            line->falls ? reversed(values) : values, line->centre_sample);
+}
+
+/// Such a calibration line may be a gradient echo, which must not be regridded with the frame's lines.
+bool Normalizer::is_apart_from_echo_train(const mrd::AcquisitionHeader& header) const {
+  constexpr int kLongestBlip = 4;  // in lines
+  if (!header_.is_conventional_epi() || !options_.corrects_epi) return false;
+  return !open_line_ || open_line_->idx.slice != header.idx.slice ||
+         open_line_->idx.repetition != header.idx.repetition ||
+         std::abs(line_number(header) - line_number(*open_line_)) > kLongestBlip;
+}
+
+CoilSamples Normalizer::place_stored(const mrd::Acquisition& acquisition) {
+  copy_trajectory(acquisition);
+  CoilSamples values = kept_samples(acquisition);
+  if (!has_navigators_) return values;
+  const std::optional<mrd::AcquisitionHeader> directed = turn_stored_line(acquisition, values);
+  return directed ? epi_.correct_stored(*directed, values) : values;
+}
+
+/// Puts the positions and `values` into the order of rising k. Empty if the readout is no line of EPI.
+std::optional<mrd::AcquisitionHeader> Normalizer::turn_stored_line(const mrd::Acquisition& acquisition,
+                                                                   CoilSamples& values) {
+  const std::optional<StoredLine> line = stored_line(acquisition);
+  if (!line) return std::nullopt;
+  has_stored_lines_ = has_stored_lines_ || describes_lines(header_) || !line->crosses_centre;
+  if (!has_stored_lines_) return std::nullopt;
+  if (line->falls) {
+    std::ranges::reverse(positions_);
+    values = reversed(values);
+  }
+  return with_direction(acquisition.header, *line);
+}
+
+/// The trajectory tells which lines are reversed. The flag counts only where the writer has turned them
+/// round.
+mrd::AcquisitionHeader Normalizer::with_direction(mrd::AcquisitionHeader header, const StoredLine& line) {
+  if (line.falls && !header.has_any(mrd::kReverse)) has_unflagged_falling_lines_ = true;
+  if (has_unflagged_falling_lines_)
+    header.flags = line.falls ? header.flags | mrd::kReverse : header.flags & ~mrd::kReverse;
+  return header;
 }
 
 void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {

@@ -12,6 +12,7 @@
 #include "io/ingest/noise_statistics.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
+#include "io/ingest/readout_roles.hpp"
 #include "io/ingest/reference_scans.hpp"
 #include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
@@ -41,6 +42,12 @@ class Normalizer {
  private:
   void add_noise(const mrd::Acquisition& acquisition);
   void add_reference(const mrd::Acquisition& acquisition);
+  void add_navigator(const mrd::Acquisition& acquisition);
+  bool is_apart_from_echo_train(const mrd::AcquisitionHeader& header) const;
+  CoilSamples place_stored(const mrd::Acquisition& acquisition);
+  std::optional<mrd::AcquisitionHeader> turn_stored_line(const mrd::Acquisition& acquisition,
+                                                         CoilSamples& values);
+  mrd::AcquisitionHeader with_direction(mrd::AcquisitionHeader header, const StoredLine& line);
   void begin_imaging(const mrd::Acquisition& acquisition);
   void check_like_first(const mrd::AcquisitionHeader& header) const;
   void copy_trajectory(const mrd::Acquisition& acquisition);
@@ -74,9 +81,14 @@ class Normalizer {
   std::uint64_t acquisitions_ = 0;
   std::vector<int> noisy_coils_;
   float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
+  bool has_navigators_ = false;
+  bool has_reversed_lines_ = false;
+  bool has_stored_lines_ = false;  // rather than a spoke that lies along an axis
+  bool has_unflagged_falling_lines_ = false;
+  std::optional<mrd::AcquisitionHeader> open_line_;  // the latest one, unless it has ended its frame
   SpokeCounter spokes_{header_, options_};
   EpiCorrection epi_{header_.encoding(), encoding_, options_, header_.is_siemens(), notes_};
-  ReferenceScans references_{options_.finds_centre_line, notes_};
+  ReferenceScans references_{options_.finds_centre_line, epi_, notes_};
   std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;

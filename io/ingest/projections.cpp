@@ -63,15 +63,17 @@ struct GhostPixel {
 
 /// As [x][y]. `readouts` is by line from the centre.
 std::vector<GhostPixel> ghost_pixels(const Kspace& frame, const std::map<int, int>& readouts,
-                                     const std::vector<ReadoutKind>& kinds, float step) {
+                                     const std::vector<ReadoutKind>& kinds, float step, bool turns_reversed) {
   const CoarseTransform along_x(kProfilePixels);
   const CoarseTransform along_y(kGhostRows);
   std::vector<GhostPixel> pixels(kProfilePixels * kGhostRows);
   for (int coil = 0; coil < frame.coils; ++coil) {
     std::vector<std::array<std::complex<double>, 2>> images(pixels.size());
     for (const auto& [line, readout] : readouts) {
-      const Profile profile = profile_of(frame, readout, coil, along_x, [&](KPoint k) { return k.x / step; });
       const int direction = kinds[readout].is_reversed_uncorrected ? 1 : 0;
+      const float signed_step = turns_reversed && direction == 1 ? -step : step;
+      const Profile profile =
+          profile_of(frame, readout, coil, along_x, [&](KPoint k) { return k.x / signed_step; });
       for (std::size_t i = 0; i < images.size(); ++i)
         images[i][direction] +=
             profile[i / kGhostRows] * along_y.factor(line, static_cast<int>(i % kGhostRows));
@@ -97,9 +99,23 @@ double sum_of_magnitudes(const std::vector<GhostPixel>& pixels, double delay_sam
   return total;
 }
 
+/// Whether some delay and phase bring the sum of magnitudes below `limit`.
+bool can_fall_below(const std::vector<GhostPixel>& pixels, double limit) {
+  for (int delay = -20; delay <= 20; ++delay) {
+    for (int phase = -24; phase < 24; ++phase) {
+      // The steps are finest about zero, where the faint ghosts lie.
+      if (sum_of_magnitudes(pixels, 0.01 * delay * std::abs(delay),
+                            std::numbers::pi / 1152 * phase * std::abs(phase)) < limit)
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, CartesianSpacing spacing) {
+Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, CartesianSpacing spacing,
+                 bool may_be_unturned) {
   constexpr double kClearGain = 0.01;
   std::map<int, int> readouts;
   for (int readout = 0; readout < frame.readouts(); ++readout) {
@@ -109,17 +125,12 @@ Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, Car
   if (!readouts.contains(0) ||
       4 * std::ssize(readouts) < 3 * (readouts.rbegin()->first - readouts.begin()->first + 1))
     return Ghost::kUnknown;
-  const std::vector<GhostPixel> pixels = ghost_pixels(frame, readouts, kinds, spacing.x);
+  const std::vector<GhostPixel> pixels = ghost_pixels(frame, readouts, kinds, spacing.x, false);
   const double limit = (1 - kClearGain) * sum_of_magnitudes(pixels, 0, 0);
-  for (int delay = -20; delay <= 20; ++delay) {
-    for (int phase = -24; phase < 24; ++phase) {
-      // The steps are finest about zero, where the faint ghosts lie.
-      if (sum_of_magnitudes(pixels, 0.01 * delay * std::abs(delay),
-                            std::numbers::pi / 1152 * phase * std::abs(phase)) < limit)
-        return Ghost::kPresent;
-    }
-  }
-  return Ghost::kNone;
+  if (can_fall_below(pixels, limit)) return Ghost::kPresent;
+  return may_be_unturned && can_fall_below(ghost_pixels(frame, readouts, kinds, spacing.x, true), limit)
+             ? Ghost::kPresent
+             : Ghost::kNone;
 }
 
 bool fills_only_half(const Kspace& spokes, float step) {

@@ -58,6 +58,7 @@ struct FrameHistory {
       false;              ///< whether the next phase began with this frame's first line or spoke
   int plane_changes = 0;  ///< from one readout to the next
   int readouts_before_change = 0;
+  bool leaves_slice = false;  ///< whether one of those changes tilts it, or moves it by its thickness
   SliceGeometry last_plane = {};
   bool is_cine = false;    ///< whether it is merged from several heartbeats
   bool is_edited = false;  ///< as KspaceFrame::is_edited

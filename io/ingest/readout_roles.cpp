@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string_view>
 
 #include "io/fail.hpp"
@@ -45,6 +46,11 @@ ReadoutRole role_in_further_space(const mrd::AcquisitionHeader& header, const mr
   return skip_readout("readouts of further encoding spaces skipped", notes);
 }
 
+bool may_be_epi(const mrd::Acquisition& acquisition, const mrd::ScanHeader& scan) {
+  if (!has_trajectory(acquisition)) return describes_lines(scan);
+  return (describes_lines(scan) || scan.trajectory == "other") && stored_line(acquisition);
+}
+
 }  // namespace
 
 ReadoutRole role_of(const mrd::Acquisition& acquisition, const mrd::ScanHeader& scan,
@@ -54,7 +60,7 @@ ReadoutRole role_of(const mrd::Acquisition& acquisition, const mrd::ScanHeader& 
   const bool is_long_enough = kept_samples(acquisition).samples >= 2;
   // Siemens flags these as navigators and feedback too.
   if (header.has_any(mrd::kPhaseCorrection) && !header.has_any(mrd::kDummy) && options.corrects_epi &&
-      is_chosen_space && is_long_enough && describes_lines(scan) && !has_trajectory(acquisition))
+      is_chosen_space && is_long_enough && may_be_epi(acquisition, scan))
     return ReadoutRole::kEpiNavigator;
   for (const auto& [flags, note] : kSkippedKinds) {
     if (header.has_any(flags)) return skip_readout(note, notes);
@@ -80,6 +86,29 @@ bool has_trajectory(const mrd::Acquisition& acquisition) {
   const float* values = acquisition.trajectory;
   const std::size_t count = std::size_t{acquisition.header.number_of_samples} * axes;
   return axes >= 2 && std::any_of(values, values + count, [](float value) { return value != 0; });
+}
+
+std::optional<StoredLine> stored_line(const mrd::Acquisition& acquisition) {
+  constexpr float kLargestSlope = 0.02F;  // A measured trajectory shows the blips between its lines.
+  const int axes = acquisition.header.trajectory_dimensions;
+  const int samples = kept_samples(acquisition).samples;
+  if (axes < 2 || samples < 2) return std::nullopt;
+  const auto k = [&](int sample, int axis) {
+    return acquisition.trajectory[(acquisition.header.discard_pre + sample) * axes + axis];
+  };
+  const auto length = [&](int axis) { return std::abs(k(samples - 1, axis) - k(0, axis)); };
+  const int along = length(1) > length(0) ? 1 : 0;
+  if (!(length(1 - along) < kLargestSlope * length(along))) return std::nullopt;
+  const bool falls = k(samples - 1, along) < k(0, along);
+  const auto rising = [&](int sample) { return k(falls ? samples - 1 - sample : sample, along); };
+  for (int sample = 1; sample < samples; ++sample) {
+    const float before = rising(sample - 1);
+    const float after = rising(sample);
+    if (before <= 0 && after > 0 && std::isfinite(after - before))
+      return StoredLine{falls, std::abs(k(samples / 2, 1 - along)) < kLargestSlope * length(along),
+                        sample - 1 + double{before} / (before - after)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace tactus::io

@@ -1,6 +1,8 @@
 // What a readout is for, by its flags and the header.
 #pragma once
 
+#include <optional>
+
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_options.hpp"
 #include "io/mrd/acquisition.hpp"
@@ -12,7 +14,7 @@ namespace tactus::io {
 enum class ReadoutRole {
   kSkipped,
   kImaging,
-  kEpiNavigator,    ///< a phase correction readout of lines without a trajectory
+  kEpiNavigator,    ///< a phase correction readout that may be one of EPI
   kReference,       ///< a line of a separate reference scan
   kMaybeReference,  ///< a calibration line, of which only its frame tells whether it is embedded
 };
@@ -27,5 +29,14 @@ CoilSamples kept_samples(const mrd::Acquisition& acquisition);
 
 /// Some converters reserve room for a trajectory and leave it zero.
 bool has_trajectory(const mrd::Acquisition& acquisition);
+
+/// A readout whose stored trajectory runs along one axis, as EPI's lines do.
+struct StoredLine {
+  bool falls = false;
+  bool crosses_centre = false;  ///< of k-space
+  double centre_sample =
+      0;  ///< where it passes the other axis, among the kept samples in the order of rising k
+};
+std::optional<StoredLine> stored_line(const mrd::Acquisition& acquisition);
 
 }  // namespace tactus::io

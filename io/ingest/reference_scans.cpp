@@ -39,6 +39,28 @@ bool is_scan_of_its_own(const std::set<int>& calibration, const std::set<int>& i
   return 2 * shared > std::ssize(calibration);
 }
 
+/// Reference lines that only lie between the frame's own make a block together with those, which are
+/// calibration and imaging at once.
+void fill_gaps(Kspace& reference, const Kspace& frame, float step) {
+  const auto number_of = [&](const Kspace& lines, int readout) {
+    return std::lround(line_of(lines, readout) / step);
+  };
+  std::set<long> numbers;
+  for (int readout = 0; readout < reference.readouts(); ++readout)
+    numbers.insert(number_of(reference, readout));
+  const long first = *numbers.begin();
+  const long last = *numbers.rbegin();
+  if (last - first < std::ssize(numbers)) return;
+  std::vector<int> between;
+  for (int readout = 0; readout < frame.readouts(); ++readout) {
+    const long number = number_of(frame, readout);
+    if (numbers.contains(number)) return;
+    if (number >= first - 1 && number <= last + 1) between.push_back(readout);
+  }
+  for (const int readout : between)
+    append_readout(reference, positions_of(frame, readout), values_of(frame, readout));
+}
+
 }  // namespace
 
 void ReferenceScans::add(const Line& line) {
@@ -54,7 +76,8 @@ void ReferenceScans::add(const Line& line) {
       fail("the reference scan is 3D-encoded, and only 2D is supported; transform it into slices first");
     }
     if (pass.lines.contains(key) || pass.kspace.coils != readout.values.coils ||
-        pass.grid.has_value() != line.grid.has_value() || pass.is_stored != line.is_stored) {
+        pass.grid.has_value() != line.grid.has_value() || pass.is_stored != line.is_stored ||
+        pass.echoes.empty() == line.echo.has_value()) {
       if (!end_if_complete(slice)) pass = {};
     }
   }
@@ -69,6 +92,7 @@ void ReferenceScans::add(const Line& line) {
   }
   check_size(size_bytes_with(pass.kspace, readout.values.samples) - size_bytes(pass.kspace));
   pass.lines.insert(key);
+  if (line.echo) pass.echoes.push_back(*line.echo);
   pass.is_flagged_complete = readout.ends_frame;
   append_readout(pass.kspace, readout.positions, readout.values);
 }
@@ -89,6 +113,7 @@ void ReferenceScans::check_size(std::size_t more_bytes) const {
   std::size_t bytes = more_bytes;
   for (const auto& [number, slice] : slices_) {
     bytes += size_bytes(slice.open.kspace) + size_bytes(slice.ended.kspace);
+    bytes += (slice.open.echoes.size() + slice.ended.echoes.size()) * sizeof(ReferenceEcho);
     if (slice.placed) bytes += size_bytes(*slice.placed);
   }
   if (bytes > kMaxKspaceBytes) {
@@ -112,6 +137,9 @@ void ReferenceScans::take_from(KspaceFrame& frame, FrameHistory& history, const 
 
   std::vector<bool> is_imaging(kspace.readouts(), true);
   std::map<int, std::uint16_t> averages;
+  const bool precedes_navigators = std::ranges::any_of(history.kinds, [](const ReadoutKind& kind) {
+    return kind.may_be_reference && kind.is_reversed_uncorrected;
+  });
   for (int readout = 0; readout < kspace.readouts(); ++readout) {
     if (!is_calibration(history.kinds[readout])) continue;
     is_imaging[readout] = false;
@@ -124,9 +152,16 @@ void ReferenceScans::take_from(KspaceFrame& frame, FrameHistory& history, const 
     for (KPoint& k : positions) {
       if (!std::isnan(k.x)) k = {std::round(k.x / grid.step.x), static_cast<float>(number)};
     }
+    std::optional<ReferenceEcho> echo;
+    if (precedes_navigators) {
+      echo = {.header = {}, .samples = values.samples, .keeps_positions = true};
+      echo->header.idx.slice = frame.label.series.slice;
+      if (history.kinds[readout].is_reversed_uncorrected) echo->header.flags = mrd::kReverse;
+    }
     add({.readout =
              {.label = frame.label, .positions = positions, .values = values, .average = averages[number]++},
-         .number = number});
+         .number = number,
+         .echo = echo});
   }
   keep_readouts(kspace, is_imaging);
   std::erase_if(history.kinds, is_calibration);
@@ -148,7 +183,7 @@ std::shared_ptr<const Kspace> ReferenceScans::reference_of(const KspaceFrame& fr
     Pass pass = std::exchange(slice.ended, {});
     // A stored trajectory has its own signs and units, so it fits only another.
     if (pass.kspace.coils == frame.kspace.coils && pass.is_stored == !grid.centre_line) {
-      slice.placed = std::make_shared<const Kspace>(place(std::move(pass), grid));
+      slice.placed = std::make_shared<const Kspace>(place(std::move(pass), grid, frame.kspace));
       slice.silenced = nullptr;
     } else {
       notes_.count("reference scans of other coils or another kind of trajectory skipped");
@@ -164,9 +199,10 @@ std::shared_ptr<const Kspace> ReferenceScans::reference_of(const KspaceFrame& fr
   return slice.silenced;
 }
 
-Kspace ReferenceScans::place(Pass pass, const LineGrid& image_grid) const {
+Kspace ReferenceScans::place(Pass pass, const LineGrid& image_grid, const Kspace& frame) {
   const LineGrid grid = pass.grid.value_or(image_grid);
   Kspace& lines = pass.kspace;
+  epi_.correct_reference(lines, pass.echoes);
   silence_broken_coils(lines, notes_);
   if (grid.centre_line) {
     average_repeated_lines(lines, {});
@@ -176,6 +212,7 @@ Kspace ReferenceScans::place(Pass pass, const LineGrid& image_grid) const {
     for (KPoint& k : lines.trajectory) k.y -= error;
   }
   for (KPoint& k : lines.trajectory) k = {k.x * grid.step.x, k.y * grid.step.y};
+  if (grid.centre_line && !pass.grid) fill_gaps(lines, frame, grid.step.y);
   return std::move(lines);
 }
 

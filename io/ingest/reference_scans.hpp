@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/ingest/epi_correction.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/mrd/scan_header.hpp"
 #include "io/notes.hpp"
@@ -30,11 +31,12 @@ class ReferenceScans {
     int number = 0;
     int partition = 0;
     bool is_stored = false;
-    std::optional<LineGrid> grid = {};  ///< empty in the encoding space of the images
+    std::optional<LineGrid> grid = {};       ///< empty in the encoding space of the images
+    std::optional<ReferenceEcho> echo = {};  ///< if it may still need EPI's corrections
   };
 
-  ReferenceScans(bool finds_centre_line, Notes& notes)
-      : finds_centre_line_(finds_centre_line), notes_(notes) {}
+  ReferenceScans(bool finds_centre_line, EpiCorrection& epi, Notes& notes)
+      : finds_centre_line_(finds_centre_line), epi_(epi), notes_(notes) {}
 
   void add(const Line& line);
 
@@ -51,6 +53,7 @@ class ReferenceScans {
   struct Pass {
     Kspace kspace;
     std::set<std::pair<int, int>> lines;  // by number and average
+    std::vector<ReferenceEcho> echoes;    // for each readout, or for none
     SeriesKey series;
     int partition = 0;
     int first_line = 0;
@@ -71,9 +74,10 @@ class ReferenceScans {
 
   static bool end_if_complete(Slice& slice);
   void check_size(std::size_t more_bytes) const;
-  Kspace place(Pass pass, const LineGrid& grid) const;
+  Kspace place(Pass pass, const LineGrid& grid, const Kspace& frame);
 
   bool finds_centre_line_;
+  EpiCorrection& epi_;
   Notes& notes_;
   std::map<int, Slice> slices_;
 };

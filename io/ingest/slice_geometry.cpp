@@ -15,6 +15,19 @@ std::array<float, 3> cross(const std::array<float, 3>& a, const std::array<float
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
+bool lies_apart(const SliceGeometry& earlier, const SliceGeometry& later, float apart_mm) {
+  constexpr float kCosineApart = 0.99F;
+  float distance_mm = 0;
+  float along = 0;
+  float squared_length = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    distance_mm += (later.position_mm[axis] - earlier.position_mm[axis]) * earlier.slice_direction[axis];
+    along += later.slice_direction[axis] * earlier.slice_direction[axis];
+    squared_length += earlier.slice_direction[axis] * earlier.slice_direction[axis];
+  }
+  return std::abs(distance_mm) > apart_mm || std::abs(along) < kCosineApart * squared_length;
+}
+
 }  // namespace
 
 bool states_orientation(const mrd::AcquisitionHeader& header) {
@@ -42,17 +55,13 @@ SliceGeometry turned_by_180_degrees(SliceGeometry geometry) {
 }
 
 bool is_another_plane(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm) {
-  constexpr float kCosineApart = 0.99F;
   const float apart_mm = std::clamp(0.45F * thickness_mm, 2.0F, 5.0F);  // slices may overlap by half
-  float distance_mm = 0;
-  float along = 0;
-  float squared_length = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    distance_mm += (later.position_mm[axis] - earlier.position_mm[axis]) * earlier.slice_direction[axis];
-    along += later.slice_direction[axis] * earlier.slice_direction[axis];
-    squared_length += earlier.slice_direction[axis] * earlier.slice_direction[axis];
-  }
-  return std::abs(distance_mm) > apart_mm || std::abs(along) < kCosineApart * squared_length;
+  return lies_apart(earlier, later, apart_mm);
+}
+
+bool overlaps(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm) {
+  constexpr float kRounding = 0.99F;  // Slices that touch do not overlap.
+  return !lies_apart(earlier, later, kRounding * thickness_mm);
 }
 
 }  // namespace tactus::io

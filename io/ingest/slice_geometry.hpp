@@ -21,4 +21,7 @@ SliceGeometry turned_by_180_degrees(SliceGeometry geometry);
 /// Whether `later` lies further from `earlier` than a slice moves to follow breathing.
 bool is_another_plane(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm);
 
+/// Whether the two slices are about parallel and share some of their thickness.
+bool overlaps(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm);
+
 }  // namespace tactus::io

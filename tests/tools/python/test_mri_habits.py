@@ -207,6 +207,27 @@ def test_frames_go_on_where_their_counter_wraps(replay):
     assert images.sum((1, 2)) / images[0].sum() == pytest.approx([1, 2, 3])
 
 
+def test_a_slice_may_follow_the_breath_in_steps_below_its_thickness(replay):
+    def stepping(step_mm):
+        return [line.edited(position=(0, 0, step_mm * (number // 4 % 2))) for number, line in enumerate(LINES)]
+
+    assert error(replay(CARTESIAN, stepping(4))[0], truth()) < EXACT
+    for readouts in stepping(8), [line.edited(position=(0, 0, z_mm)) for line in LINES for z_mm in (0, 4)]:
+        assert "mixed_planes=keep" in replay(CARTESIAN, readouts, status=1)[1]
+
+
+def test_many_spokes_are_one_image_if_they_make_a_single_sweep(replay):
+    sweep = [measure(mri_scan.PIXELS / 2 * np.exp(2j * np.pi * spoke / 151)) for spoke in range(151)]
+    assert error(replay(RADIAL, sweep, unit=1 / N)[0], truth()) < SOLVED
+    for movie in 5 * sweep[::5], 2 * sweep[:76]:
+        assert "spokes_per_frame" in replay(RADIAL, movie, unit=1 / N, status=1)[1]
+
+
+def test_lines_that_repeat_as_often_as_the_header_has_averages_are_averaged(replay):
+    readouts = [line.edited(gain=1 + sign * (number % 2)) for sign in (1, -1) for number, line in enumerate(LINES)]
+    assert error(replay(header("cartesian", limits=limit("average", 1, 0)), readouts)[0], truth()) < EXACT
+
+
 def test_slices_that_no_counter_tells_apart_are_refused(replay):
     readouts = [spoke.edited(position=(0, 0, z_mm)) for spoke in SPOKES for z_mm in (0, 10)]
     for order in readouts, readouts[::2] + readouts[1::2]:
@@ -282,7 +303,7 @@ def test_the_lines_of_a_thin_object_pass_if_it_is_off_centre_or_a_setting_says_s
 
 def test_lines_that_repeat_for_no_stated_reason_are_refused(replay):
     frame = [*LINES[:-1], LINES[-1].edited(flags=LAST_IN_SLICE)]
-    for xml, readouts in (CARTESIAN, 2 * LINES), (header("cartesian", limits=limit("average", 1, 0)), 2 * frame):
+    for xml, readouts in (CARTESIAN, 2 * LINES), (header("cartesian", limits=limit("average", 2, 0)), 2 * frame):
         said = replay(xml, readouts, status=1)[1]
         assert "spokes_per_frame" in said and "repeated_lines=average" in said
         assert error(replay(xml, readouts, "--set", "repeated_lines=average")[0], truth()) < EXACT

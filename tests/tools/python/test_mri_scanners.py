@@ -5,7 +5,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import mri_scan
-from mri_scan import BODY, FOV_MM, LAST_IN_SLICE, N, PIXELS, REVERSE, X, Y, blob, error, header, measure, truth
+from mri_scan import (BODY, CALIBRATION, FOV_MM, LAST_IN_SLICE, N, PIXELS, REVERSE, X, Y, blob, error, header, measure,
+                      truth)
 from raw_files import read_images, tactus
 from service import DEVICES
 
@@ -177,6 +178,70 @@ def test_epi_that_cannot_be_corrected_is_refused(replay):
         assert "EPI" in replay(CARTESIAN, readouts, status=1)
     for wrong in {"numSamples": N}, {"flatTopTime": 0}, {"rampUpTime": -5}, {"dwellTime": "1e300"}:
         assert "ramp sampling" in replay(described(EPI, TRAPEZOID | wrong), shot(ALL), status=1)
+
+
+def test_epi_without_reverse_flags_is_searched_for_a_ghost(replay):
+    def unflagged(readouts, turns):
+        return [one.edited(slice(None, None, -1 if turns and one.fields["flags"] else 1), flags=0) for one in readouts]
+
+    xml, ghosted, clean = header("epi"), shot(ALL, navigators=0), shot(ALL, 0, 0, navigators=0)
+    for readouts in unflagged(ghosted, True), unflagged(ghosted, False), unflagged(clean, False):
+        assert "epi_correction=off" in replay(xml, readouts, status=1)
+    assert error(replay(xml, unflagged(clean, True))[0], truth(TEXTURED)) < NOISE_FLOOR
+
+
+@pytest.mark.parametrize("label, timing, kept_flags, knows_delay", [
+    ("epi", FLAT, ~0, False), ("epi", FLAT, ~0, True), ("other", TRAPEZOID, ~REVERSE, False)])
+def test_epi_with_a_stored_trajectory_is_corrected_by_its_navigators(replay, label, timing, kept_flags, knows_delay):
+    stated = shot(ALL, 0.8 * knows_delay, timing=timing)
+    readouts = [mri_scan.Readout(one.data, path.k, one.fields).edited(flags=one.fields["flags"] & kept_flags)
+                for one, path in zip(shot(ALL, timing=timing), stated)]
+    xml = header(label, (N, N, 1), (FOV_MM, FOV_MM))
+    assert error(replay(xml, readouts, unit=1 / N)[0], truth(TEXTURED)) < 0.08
+    assert error(replay(xml, readouts, "epi_correction=off", unit=1 / N)[0], truth(TEXTURED)) > 0.16
+
+
+@pytest.mark.parametrize("counter", [0, 1])
+def test_averages_of_epi_are_aligned_in_phase(replay, counter):
+    readouts = shot(ALL) + [one.edited(gain=np.exp(3j)) for one in shot(ALL, average=counter)]
+    image, = replay(header("cartesian", limits=limits(average=1)), readouts)
+    assert error(image, truth(TEXTURED)) < NOISE_FLOOR
+
+
+def accelerated(xml, mode="separate"):
+    return in_encoding(xml, "<parallelImaging><accelerationFactor><kspace_encoding_step_1>2</kspace_encoding_step_1>"
+                            f"</accelerationFactor><calibrationMode>{mode}</calibrationMode></parallelImaging>")
+
+
+def as_calibration(readouts):
+    return [one.edited(flags=one.fields.get("flags", 0) | CALIBRATION) for one in readouts]
+
+
+CENTRE, ALSO_IMAGING = range(6, 26), 1 << 20
+GRADIENT_ECHOES = as_calibration(mri_scan.lines(TEXTURED)[6:26])
+SHORT_ECHOES = [one.edited(slice(N // 2, -N // 2), center_sample=N // 2) for one in GRADIENT_ECHOES]
+RAMPS, RAMPED = described(EPI, TRAPEZOID), shot(ALL[::2], timing=TRAPEZOID)
+EARLY_EPI = as_calibration(shot(CENTRE, navigators=0))
+REFERENCE_FORMS = {
+    "lines that are imaging too": (accelerated(CARTESIAN), [
+        line.edited(flags=(number in CENTRE) * (CALIBRATION if number % 2 else CALIBRATION | ALSO_IMAGING))
+        for number, line in enumerate(mri_scan.lines(TEXTURED)) if number in CENTRE or number % 2 == 0]),
+    "EPI before any navigators": (accelerated(CARTESIAN), EARLY_EPI + shot(ALL[::2])),
+    "EPI before any navigators, in no stated mode": (accelerated(CARTESIAN, "other"), EARLY_EPI + shot(ALL[::2])),
+    "EPI with ramps before any navigators": (
+        accelerated(RAMPS), as_calibration(shot(CENTRE, timing=TRAPEZOID, navigators=0)) + RAMPED),
+    "gradient echoes after navigators": (accelerated(RAMPS), RAMPED[:3] + GRADIENT_ECHOES + RAMPED[3:]),
+    "short gradient echoes after navigators": (accelerated(RAMPS), RAMPED[:3] + SHORT_ECHOES + RAMPED),
+    "short gradient echoes in no stated mode": (accelerated(RAMPS, "other"), SHORT_ECHOES + RAMPED),
+    "gradient echoes before each frame": (accelerated(RAMPS), [
+        one.edited(repetition=frame) for frame in range(2) for one in GRADIENT_ECHOES + RAMPED]),
+}
+
+
+@pytest.mark.parametrize("form", REFERENCE_FORMS)
+def test_a_reference_scan_unfolds_the_image(replay, form):
+    for image in replay(*REFERENCE_FORMS[form]):
+        assert error(image, truth(TEXTURED)) < 0.08
 
 
 def test_methods_that_are_not_reconstructed_are_refused_by_name(replay):
