@@ -60,9 +60,11 @@ CoilSamples EpiCorrection::correct_stored(const mrd::AcquisitionHeader& header, 
 }
 
 void EpiCorrection::correct_reference(Kspace& lines, const std::vector<ReferenceEcho>& echoes) {
-  // Lines of one direction are gradient echoes, which have no ghost and sample no ramps.
-  if (std::ranges::none_of(echoes,
-                           [](const ReferenceEcho& echo) { return echo.header.has_any(mrd::kReverse); }))
+  if (echoes.empty()) return;
+  const auto is_reversed = [](const ReferenceEcho& echo) { return echo.header.has_any(mrd::kReverse); };
+  // A scan of one direction has gradient echoes, which have no ghost and sample no ramps.
+  if (std::ranges::none_of(echoes, is_reversed) &&
+      !std::ranges::all_of(echoes, &ReferenceEcho::is_within_train))
     return;
   Kspace corrected;
   corrected.coils = lines.coils;

@@ -26,6 +26,7 @@ struct ReferenceEcho {
   int samples = 0;
   std::optional<LineError> error = {};
   bool keeps_positions = false;  ///< else they are its columns, and ramps change them
+  bool is_within_train = false;  ///< of the image's own EPI lines
 };
 
 /// Delay and ramps only change when a line passes each column. So one interpolation in time corrects both,
@@ -53,7 +54,7 @@ class EpiCorrection {
   ReferenceEcho echo_of(const mrd::AcquisitionHeader& header, int samples, bool is_stored) {
     return {header, samples, navigators_.error_of(header), is_stored};
   }
-  /// Corrects a pass through the reference lines, with an echo for each, if it has reversed ones.
+  /// Corrects a pass through the reference lines, with an echo for each, if they are EPI.
   void correct_reference(Kspace& lines, const std::vector<ReferenceEcho>& echoes);
 
  private:

@@ -96,7 +96,9 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   }
   ++acquisitions_;
   ReadoutRole role = role_of(acquisition, header_, options_, notes_);
-  if (role == ReadoutRole::kMaybeReference && is_apart_from_echo_train(header))
+  // Such a line may be a gradient echo, which must not be regridded with the frame's lines.
+  if (role == ReadoutRole::kMaybeReference && header_.is_conventional_epi() && options_.corrects_epi &&
+      !continues_frame(header))
     role = ReadoutRole::kReference;
   if (role == ReadoutRole::kEpiNavigator) add_navigator(acquisition);
   if (role == ReadoutRole::kReference) add_reference(acquisition);
@@ -242,7 +244,10 @@ void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
       line.echo = epi_.echo_of(*directed, values.samples, true);
   } else {
     const LatticeLine turned = turned_line(acquisition);
-    if (is_image_space) line.echo = epi_.echo_of(header, turned.values.samples, false);
+    if (is_image_space) {
+      line.echo = epi_.echo_of(header, turned.values.samples, false);
+      line.echo->is_within_train = continues_frame(header) && open_line_->has_any(mrd::kReverse);
+    }
     place_line(header, turned, {.centre_line = 0});
     values = turned.values;
     if (!is_image_space && space < header_.encodings.size())
@@ -261,13 +266,12 @@ void Normalizer::add_navigator(const mrd::Acquisition& acquisition) {
                             line->falls ? reversed(values) : values, line->centre_sample);
 }
 
-/// Such a calibration line may be a gradient echo, which must not be regridded with the frame's lines.
-bool Normalizer::is_apart_from_echo_train(const mrd::AcquisitionHeader& header) const {
+/// Whether a calibration line follows an imaging line as closely as the next echo of its train would.
+bool Normalizer::continues_frame(const mrd::AcquisitionHeader& header) const {
   constexpr int kLongestBlip = 4;  // in lines
-  if (!header_.is_conventional_epi() || !options_.corrects_epi) return false;
-  return !open_line_ || open_line_->idx.slice != header.idx.slice ||
-         open_line_->idx.repetition != header.idx.repetition ||
-         std::abs(line_number(header) - line_number(*open_line_)) > kLongestBlip;
+  return open_line_ && open_line_->idx.slice == header.idx.slice &&
+         open_line_->idx.repetition == header.idx.repetition &&
+         std::abs(line_number(header) - line_number(*open_line_)) <= kLongestBlip;
 }
 
 CoilSamples Normalizer::place_stored(const mrd::Acquisition& acquisition) {

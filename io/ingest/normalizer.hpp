@@ -43,7 +43,7 @@ class Normalizer {
   void add_noise(const mrd::Acquisition& acquisition);
   void add_reference(const mrd::Acquisition& acquisition);
   void add_navigator(const mrd::Acquisition& acquisition);
-  bool is_apart_from_echo_train(const mrd::AcquisitionHeader& header) const;
+  bool continues_frame(const mrd::AcquisitionHeader& header) const;
   CoilSamples place_stored(const mrd::Acquisition& acquisition);
   std::optional<mrd::AcquisitionHeader> turn_stored_line(const mrd::Acquisition& acquisition,
                                                          CoilSamples& values);

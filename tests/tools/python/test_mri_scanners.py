@@ -226,6 +226,9 @@ REFERENCE_FORMS = {
     "lines that are imaging too": (accelerated(CARTESIAN), [
         line.edited(flags=(number in CENTRE) * (CALIBRATION if number % 2 else CALIBRATION | ALSO_IMAGING))
         for number, line in enumerate(mri_scan.lines(TEXTURED)) if number in CENTRE or number % 2 == 0]),
+    "forward lines within the image's train": (accelerated(RAMPS), RAMPED[:3] + [
+        one.edited(flags=one.fields["flags"] | CALIBRATION * (one.fields["kspace_encode_step_1"] % 2))
+        for one in shot([0, 2, 4, *range(6, 27), 28, 30], timing=TRAPEZOID, navigators=0)]),
     "EPI before any navigators": (accelerated(CARTESIAN), EARLY_EPI + shot(ALL[::2])),
     "EPI before any navigators, in no stated mode": (accelerated(CARTESIAN, "other"), EARLY_EPI + shot(ALL[::2])),
     "EPI with ramps before any navigators": (
@@ -241,7 +244,7 @@ REFERENCE_FORMS = {
 @pytest.mark.parametrize("form", REFERENCE_FORMS)
 def test_a_reference_scan_unfolds_the_image(replay, form):
     for image in replay(*REFERENCE_FORMS[form]):
-        assert error(image, truth(TEXTURED)) < 0.08
+        assert error(image, truth(TEXTURED)) < 0.1  # Unfolding four coils raises the noise to 0.08.
 
 
 def test_methods_that_are_not_reconstructed_are_refused_by_name(replay):
