@@ -94,7 +94,7 @@ FIRST_FRAMES = {
     "single shots of slices in one TR": (dict(SIEMENS, spacing=0.6, slices=3, pause=20.4, TR=90), 30),
     "shots": (dict(SIEMENS, spacing=1, train=4, pause=26, TR=30), 120),
     "shots without stamps": (dict(NO_STAMPS, echo_train=4, TR=30), 120),
-    "EPI without stamps": (dict(NO_STAMPS, flags=REVERSE, slices=3, TR=90), 30),
+    "EPI without stamps": (dict(NO_STAMPS, flags=REVERSE, slices=3, TR=90, settings={"epi_correction": "off"}), 30),
     "a frame of three ticks": (dict(SIEMENS, spacing=0.5, TR=0.5), 8),
 }
 
