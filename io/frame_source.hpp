@@ -24,8 +24,8 @@ struct SourceOptions {
   float log_decades = 2;  ///< of dose, from 0 to the full scale of logarithmic pixels that bring no table
   std::filesystem::path noise = {};  ///< an ISMRMRD file of noise scans
   ReadoutOptions readouts = {};
-  bool unfolds = true;           ///< whether undersampled Cartesian frames need a reference
-  bool joins_encodings = false;  ///< whether a frame has all echoes and sets of its slice
+  bool unfolds = true;                 ///< whether undersampled Cartesian frames need a reference
+  bool joins_encodings = false;        ///< whether a frame has all echoes and sets of its slice
   std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
 };
 

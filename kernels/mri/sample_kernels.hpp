@@ -65,6 +65,14 @@ struct MixCoils {
   }
 };
 
+/// Over one element. Unlike a copy from the host, it never waits for the stream.
+struct SetDelay {
+  GradientDelay value;
+  GradientDelay* delay;
+
+  TACTUS_PORTABLE void operator()(int /*i*/) const { *delay = value; }
+};
+
 /// Over {samples_per_readout, readouts}.
 struct DelayTrajectory {
   DeviceKspace input;

@@ -13,13 +13,6 @@
 namespace tactus::protocols {
 namespace {
 
-/// Earlier frames keep the old values, since the copy waits its turn on the stream.
-template <class Value>
-void upload(Stream& stream, const Value* values, const Buffer<Value>& buffer) {
-  stream.copy(buffer.data(), values, buffer.bytes());
-  stream.synchronize();
-}
-
 class PlaneCoilMixing final : public CalibrationPart {
  public:
   explicit PlaneCoilMixing(const StageContext& context)
@@ -43,7 +36,9 @@ class PlaneCoilMixing final : public CalibrationPart {
     // A mixing that keeps every component suits every plane.
     if (cause == Recalibration::kNone || mixing_.discarded.empty()) return;
     mixing_ = mri::follow_coil_mixing(mixing_, frame.kspace, noise_covariance_);
-    upload(stream_, mixing_.matrix.data(), matrix_);
+    // Earlier frames keep the old matrix, since the copy waits its turn on the stream.
+    stream_.copy(matrix_.data(), mixing_.matrix.data(), matrix_.bytes());
+    stream_.synchronize();
   }
 
  private:
@@ -157,7 +152,7 @@ class PlaneDelay final : public CalibrationPart {
 
   void apply(const io::KspaceFrame& frame) {
     const GradientDelay delay = tensor_.in_plane(axes_of(frame)).delay;
-    if (std::exchange(delay_, delay) != delay) upload(stream_, &delay_, on_device_);
+    if (std::exchange(delay_, delay) != delay) map(stream_, 1, SetDelay{delay, on_device_.data()});
   }
 
   void estimate(const io::KspaceFrame& frame) {

@@ -87,9 +87,16 @@ double PlaneCalibration::sample_centre(const Kspace& frame) {
   constexpr float kRadius = 2.1F;  // in cycles per field of view
   constexpr std::size_t kMostSamples = 32;
   central_samples_.clear();
-  for (int sample = 0; const KPoint& k : frame.trajectory) {
-    if (k.x * k.x + k.y * k.y < kRadius * kRadius) central_samples_.push_back(sample);
-    ++sample;
+  const auto is_central = [](KPoint k) { return k.x * k.x + k.y * k.y < kRadius * kRadius; };
+  // Counting is vectorized, and rules most blocks out.
+  constexpr int kBlockSamples = 64;
+  for (int first = 0; first < frame.samples(); first += kBlockSamples) {
+    const auto block =
+        std::span(frame.trajectory).subspan(first, std::min(kBlockSamples, frame.samples() - first));
+    if (std::ranges::count_if(block, is_central) == 0) continue;
+    for (int offset = 0; offset < std::ssize(block); ++offset) {
+      if (is_central(block[offset])) central_samples_.push_back(first + offset);
+    }
   }
   centre_.clear();
   double total = 0;

@@ -81,9 +81,10 @@ Projection project(const Kspace& frame, const CentralStretch& stretch, Eigen::FF
   return projection;
 }
 
-/// How many bins from this end hold no notable part of the body.
-template <class Iterator>
-int empty_bins(Iterator begin, Iterator end, double noise) {
+/// How many bins at its start hold no notable part of the body.
+int empty_bins(const std::vector<double>& powers, double noise) {
+  const auto begin = powers.begin();
+  const auto end = powers.end();
   constexpr double kNotableShare = 3e-4;
   constexpr double kAboveNoise = 12;
   const double notable = std::max(kNotableShare * std::reduce(begin, end), kAboveNoise * noise);
@@ -111,8 +112,8 @@ std::vector<HalfPlane> outline_of(const Kspace& frame) {
     if (!stretch) continue;
     const auto [power, noise] = project(frame, *stretch, fft);
     const int bins = stretch->samples;
-    const int lowest = empty_bins(power.begin(), power.end(), noise) - bins / 2;
-    const int highest = bins / 2 - 1 - empty_bins(power.rbegin(), power.rend(), noise);
+    const int lowest = empty_bins(power, noise) - bins / 2;
+    const int highest = bins / 2 - 1 - empty_bins(std::vector(power.rbegin(), power.rend()), noise);
     if (power.empty() || lowest > highest) continue;
     const float step = std::hypot(stretch->step.x, stretch->step.y);
     const KPoint along{stretch->step.x / step, stretch->step.y / step};

@@ -1,5 +1,6 @@
 // Conjugate gradients and the kernels of the Gauss-Newton method.
 #include "kernels/mri/newton_kernels.hpp"
+#include "kernels/mri/reference_kernels.hpp"
 #include "kernels/segmented/collectives.hpp"
 #include "recon/conjugate_gradient.hpp"
 #include "tools/selftest/cases.hpp"
@@ -171,6 +172,39 @@ double scale_and_scene_watch(Stream& stream) {
       std::abs(2 * actual.usual_misfit / misfit - 1));
 }
 
+/// Inside the support, the sensitivities times the reference's object are its images again.
+double reference_sensitivities(Stream& stream) {
+  constexpr Extent kSupport{kSize, kSize - 4};
+  const Mirrored images(stream, Random().complexes(kModelCoils * kModelPixels));
+  const Buffer<InversionState> state(stream, std::vector{InversionState{}});
+  const Buffer<float> magnitudes = poisoned<float>(stream, kModelPixels);
+  const Buffer<Complex> sensitivities = poisoned<Complex>(stream, kModelCoils * kModelPixels);
+  const Buffer<Complex> object = poisoned<Complex>(stream, kModelPixels);
+  reduce(stream, kModelPixels, ChooseDataScale{kModel, {kSize, kSize}, images.device(), state.data()});
+  reduce(stream, kModelPixels, MeasureReference{kModel, images.device(), magnitudes.data(), state.data()});
+  map(stream, kModelPixels,
+      DivideReference{kModel, kSupport, images.device(), magnitudes.data(), state.data(),
+                      sensitivities.data()});
+  map(stream, kModelPixels, TakeReferenceObject{magnitudes.data(), state.data(), object.data()});
+
+  const auto magnitude = [&](int i) {
+    return std::hypot(std::abs(images[i]), std::abs(images[kModelPixels + i]));
+  };
+  double mean = 0;
+  for (int i = 0; i < kModelPixels; ++i) mean += magnitude(i) / kModelPixels;
+  Exacts divisors(kModelPixels);
+  for (int i = 0; i < kModelPixels; ++i) divisors[i] = (magnitude(i) + 0.1 * mean) / std::sqrt(kDataLevel);
+  Exacts expected(kModelCoils * kModelPixels);
+  for (int i = 0; i < std::ssize(expected); ++i) {
+    const int row = i % kModelPixels / kSize;
+    if (row >= 2 && row < kSize - 2) expected[i] = images[i] / divisors[i % kModelPixels];
+  }
+  const double scale = download(stream, state).front().data_scale;
+  for (Exact& divisor : divisors) divisor *= scale;
+  return worse(deviation(download(stream, sensitivities), expected),
+               deviation(download(stream, object), divisors));
+}
+
 }  // namespace
 
 void add_solver_cases(SelftestCases& cases) {
@@ -181,6 +215,7 @@ void add_solver_cases(SelftestCases& cases) {
   cases.push_back(
       {"conjugate gradients on zeros", 0, [](Stream& stream) { return conjugate_gradients(stream, 3, 0); }});
   cases.push_back({"Newton residual", 1e-6, newton_residual});
+  cases.push_back({"sensitivities of a reference", 1e-5, reference_sensitivities});
   cases.push_back({"edge weights", 1e-6, edge_weights});
   cases.push_back({"data scale and scene watch", 1e-5, scale_and_scene_watch});
 }

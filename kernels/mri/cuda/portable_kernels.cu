@@ -23,6 +23,7 @@ TACTUS_GPU_MAP(MultiplyByTransfer);
 TACTUS_GPU_MAP(CropAdjointDerivative);
 
 TACTUS_GPU_MAP(MixCoils);
+TACTUS_GPU_MAP(SetDelay);
 TACTUS_GPU_MAP(DelayTrajectory);
 TACTUS_GPU_MAP(WeighSamples);
 TACTUS_GPU_MAP(SlideWindow);

@@ -168,7 +168,8 @@ def test_a_frame_that_lacks_a_set_is_not_made_up_from_the_next(replay, protocol)
 
 @pytest.mark.parametrize("counter", [lambda frame, number: 0, lambda frame, number: 2 * frame + number])
 def test_sets_pair_up_whatever_the_counter_after_one_was_lost(replay, protocol, counter):
-    readouts = [one.edited(gain=np.exp(1j * frame), repetition=counter(frame, number)) for one in two_sets(6, "cartesian")
+    readouts = [one.edited(gain=np.exp(1j * frame), repetition=counter(frame, number))
+                for one in two_sets(6, "cartesian")
                 for frame, number in [(one.fields["repetition"], one.fields["set"])] if (frame, number) != (2, 0)]
     images = replay(readouts, label="cartesian", flags=protocol(JOINT.replace("nlinv", "cartesian"))).images
     assert len(images) == 5
@@ -191,7 +192,8 @@ def test_a_first_contrast_that_shows_little_does_not_spoil_the_others(replay, la
 
 def test_a_later_echo_may_have_delays_of_its_own(replay):
     readouts = [one for frame in range(6) for k in [spokes(frame)] for echo, delay in enumerate((0.2, 0.8))
-                for one in acquire(k, TEXTURED, RING, k + delay * (k[:, 1:2] - k[:, :1]), repetition=frame, contrast=echo)]
+                for one in acquire(k, TEXTURED, RING, k + delay * (k[:, 1:2] - k[:, :1]),
+                                   repetition=frame, contrast=echo)]
     for image in replay(readouts, xml=RADIAL).images[-2:]:
         assert error(image, seen(TEXTURED, RING)) < 0.08
 
@@ -297,7 +299,8 @@ def line_frames(numbers_of_frames, bodies=None):
 @pytest.mark.parametrize("step", [2, 3, 4])
 def test_interleaved_lines_unfold_and_follow_motion(replay, step):
     bodies = [TEXTURED + 0.5 * blob(-3 + np.sin(frame / 2), -3, 3) for frame in range(16)]
-    images = replay(line_frames([range(frame % step, N, step) for frame in range(16)], bodies), label="cartesian").images
+    readouts = line_frames([range(frame % step, N, step) for frame in range(16)], bodies)
+    images = replay(readouts, label="cartesian").images
     for image, body in zip(images[step - 1:], bodies[step - 1:]):
         assert error(image, seen(body, RING)) < 0.04 * step
         assert image[TISSUE].mean() == pytest.approx(seen(body, RING)[TISSUE].mean(), rel=0.015 * step)
@@ -321,7 +324,8 @@ SEPARATE = header("cartesian").replace(
 
 def test_a_reference_does_not_serve_another_plane(replay):
     reference = acquire(lines(range(8, 24)), TEXTURED, RING, flags=CALIBRATION)
-    readouts = [one.edited(**plane(turn=90 * (one.fields["repetition"] > 1))) for one in line_frames([range(0, N, 2)] * 9)]
+    readouts = [one.edited(**plane(turn=90 * (one.fields["repetition"] > 1)))
+                for one in line_frames([range(0, N, 2)] * 9)]
     assert "cannot be unfolded" in replay(reference + readouts, label="cartesian", xml=SEPARATE, status=1)
 
 
