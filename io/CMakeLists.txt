@@ -74,33 +74,31 @@ tactus_layer(io
   hdf5/waveforms.cpp
   image_shape.cpp
   image_sink.cpp
-  ingest/broken_coils.cpp
-  ingest/cartesian_lines.cpp
-  ingest/cine_assembler.cpp
-  ingest/cine_evidence.cpp
+  ingest/cartesian/cartesian_lines.cpp
+  ingest/cartesian/epi_correction.cpp
+  ingest/cartesian/epi_navigators.cpp
+  ingest/cartesian/ramp_sampling.cpp
+  ingest/cartesian/reference_lines.cpp
+  ingest/cartesian/reference_scans.cpp
+  ingest/cine/cine_assembler.cpp
+  ingest/cine/cine_evidence.cpp
+  ingest/cine/segmented_cine.cpp
+  ingest/coils/broken_coils.cpp
+  ingest/coils/noise_coil_order.cpp
+  ingest/coils/noise_statistics.cpp
   ingest/companion_files.cpp
   ingest/encoding.cpp
   ingest/encoding_joiner.cpp
-  ingest/epi_correction.cpp
-  ingest/epi_navigators.cpp
-  ingest/first_frame_timing.cpp
   ingest/frame_assembler.cpp
   ingest/frame_checks.cpp
-  ingest/frame_clock.cpp
   ingest/header_checks.cpp
   ingest/ingest.cpp
   ingest/kspace_rows.cpp
-  ingest/noise_coil_order.cpp
-  ingest/noise_statistics.cpp
   ingest/normalizer.cpp
   ingest/plane_tracker.cpp
   ingest/projections.cpp
-  ingest/ramp_sampling.cpp
   ingest/readout_axis.cpp
   ingest/readout_roles.cpp
-  ingest/reference_lines.cpp
-  ingest/reference_scans.cpp
-  ingest/segmented_cine.cpp
   ingest/slice_geometry.cpp
   ingest/spokes.cpp
   input_file.cpp
@@ -151,6 +149,8 @@ tactus_layer(io
   tiff/sink.cpp
   tiff/tiff_file.cpp
   time/calendar.cpp
+  time/first_frame_timing.cpp
+  time/frame_clock.cpp
   time/image_clock.cpp
   time/movie_times.cpp
   time/period_meter.cpp

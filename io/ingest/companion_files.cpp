@@ -5,7 +5,7 @@
 
 #include "io/cfl/cfl_file.hpp"
 #include "io/fail.hpp"
-#include "io/ingest/noise_coil_order.hpp"
+#include "io/ingest/coils/noise_coil_order.hpp"
 #include "io/ingest/spokes.hpp"
 
 namespace tactus::io {

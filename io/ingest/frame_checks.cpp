@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/fail.hpp"
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/ingest/projections.hpp"
 

@@ -3,13 +3,13 @@
 #include <deque>
 #include <optional>
 
-#include "io/ingest/cine_assembler.hpp"
+#include "io/ingest/cartesian/reference_lines.hpp"
+#include "io/ingest/cine/cine_assembler.hpp"
 #include "io/ingest/encoding_joiner.hpp"
 #include "io/ingest/frame_assembler.hpp"
-#include "io/ingest/frame_clock.hpp"
 #include "io/ingest/normalizer.hpp"
 #include "io/ingest/plane_tracker.hpp"
-#include "io/ingest/reference_lines.hpp"
+#include "io/time/frame_clock.hpp"
 
 namespace tactus::io {
 

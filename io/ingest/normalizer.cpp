@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "io/fail.hpp"
-#include "io/ingest/broken_coils.hpp"
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
+#include "io/ingest/coils/broken_coils.hpp"
 #include "io/ingest/frame_checks.hpp"
 #include "io/ingest/header_checks.hpp"
 #include "io/ingest/slice_geometry.hpp"

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "io/frame_source.hpp"
+#include "io/ingest/cartesian/epi_correction.hpp"
+#include "io/ingest/cartesian/reference_scans.hpp"
+#include "io/ingest/coils/noise_statistics.hpp"
 #include "io/ingest/encoding.hpp"
-#include "io/ingest/epi_correction.hpp"
-#include "io/ingest/noise_statistics.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
 #include "io/ingest/readout_roles.hpp"
-#include "io/ingest/reference_scans.hpp"
 #include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
 

@@ -8,7 +8,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
 
 namespace tactus::io {
 namespace {

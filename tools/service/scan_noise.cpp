@@ -1,7 +1,7 @@
 #include "tools/service/scan_noise.hpp"
 
 #include "io/fail.hpp"
-#include "io/ingest/noise_coil_order.hpp"
+#include "io/ingest/coils/noise_coil_order.hpp"
 #include "io/mrd/scan_header.hpp"
 
 namespace tactus::service {

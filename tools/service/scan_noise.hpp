@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/ingest/noise_statistics.hpp"
+#include "io/ingest/coils/noise_statistics.hpp"
 #include "io/mrd/measurement.hpp"
 #include "io/mrd/message.hpp"
 #include "io/stream/packet.hpp"

@@ -1,4 +1,4 @@
-#include "io/ingest/noise_coil_order.hpp"
+#include "io/ingest/coils/noise_coil_order.hpp"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "io/frame_source.hpp"
-#include "io/ingest/first_frame_timing.hpp"
 #include "io/notes.hpp"
+#include "io/time/first_frame_timing.hpp"
 #include "io/time/period_meter.hpp"
 
 namespace tactus::io {

@@ -1,4 +1,4 @@
-#include "io/ingest/segmented_cine.hpp"
+#include "io/ingest/cine/segmented_cine.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/fail.hpp"
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/ingest/slice_geometry.hpp"
 #include "io/limits.hpp"

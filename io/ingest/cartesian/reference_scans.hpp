@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/ingest/epi_correction.hpp"
+#include "io/ingest/cartesian/epi_correction.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/mrd/scan_header.hpp"
 #include "io/notes.hpp"

@@ -1,4 +1,4 @@
-#include "io/ingest/cine_assembler.hpp"
+#include "io/ingest/cine/cine_assembler.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "io/ingest/reference_scans.hpp"
+#include "io/ingest/cartesian/reference_scans.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "io/fail.hpp"
-#include "io/ingest/broken_coils.hpp"
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
+#include "io/ingest/coils/broken_coils.hpp"
 #include "io/ingest/encoding.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/limits.hpp"

@@ -1,4 +1,4 @@
-#include "io/ingest/broken_coils.hpp"
+#include "io/ingest/coils/broken_coils.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
 
 #include <algorithm>
 #include <climits>

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "io/ingest/frame_clock.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/mrd/scan_header.hpp"
+#include "io/time/frame_clock.hpp"
 
 namespace tactus::io {
 

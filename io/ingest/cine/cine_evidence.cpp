@@ -1,11 +1,11 @@
-#include "io/ingest/cine_evidence.hpp"
+#include "io/ingest/cine/cine_evidence.hpp"
 
 #include <cmath>
 #include <iterator>
 #include <set>
 
 #include "io/fail.hpp"
-#include "io/ingest/cartesian_lines.hpp"
+#include "io/ingest/cartesian/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
 
 namespace tactus::io {

@@ -1,4 +1,4 @@
-#include "io/ingest/reference_lines.hpp"
+#include "io/ingest/cartesian/reference_lines.hpp"
 
 #include <algorithm>
 #include <bitset>

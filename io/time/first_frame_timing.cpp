@@ -1,4 +1,4 @@
-#include "io/ingest/first_frame_timing.hpp"
+#include "io/time/first_frame_timing.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "io/ingest/epi_navigators.hpp"
+#include "io/ingest/cartesian/epi_navigators.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "io/fail.hpp"
-#include "io/ingest/windowed_sinc.hpp"
+#include "io/ingest/cartesian/windowed_sinc.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io {

@@ -1,4 +1,4 @@
-#include "io/ingest/epi_correction.hpp"
+#include "io/ingest/cartesian/epi_correction.hpp"
 
 #include <algorithm>
 #include <cmath>

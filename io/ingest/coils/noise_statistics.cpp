@@ -1,4 +1,4 @@
-#include "io/ingest/noise_statistics.hpp"
+#include "io/ingest/coils/noise_statistics.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "io/ingest/cine_evidence.hpp"
+#include "io/ingest/cine/cine_evidence.hpp"
+#include "io/ingest/cine/segmented_cine.hpp"
 #include "io/ingest/readout_options.hpp"
-#include "io/ingest/segmented_cine.hpp"
 
 namespace tactus::io {
 

@@ -1,4 +1,4 @@
-#include "io/ingest/ramp_sampling.hpp"
+#include "io/ingest/cartesian/ramp_sampling.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "io/ingest/frame_clock.hpp"
+#include "io/time/frame_clock.hpp"
 
 #include <fmt/format.h>
 

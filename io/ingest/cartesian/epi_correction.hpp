@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "io/ingest/cartesian/epi_navigators.hpp"
+#include "io/ingest/cartesian/ramp_sampling.hpp"
+#include "io/ingest/cartesian/windowed_sinc.hpp"
 #include "io/ingest/encoding.hpp"
-#include "io/ingest/epi_navigators.hpp"
-#include "io/ingest/ramp_sampling.hpp"
 #include "io/ingest/readout_options.hpp"
-#include "io/ingest/windowed_sinc.hpp"
 
 namespace tactus::io {
 
