@@ -93,6 +93,10 @@ class CoilCompressionStage final : public Stage {
   Buffer<Complex> mixed_;
 };
 
+float largest_difference(const GradientDelay& a, const GradientDelay& b) {
+  return std::max({std::abs(a.x - b.x), std::abs(a.y - b.y), std::abs(a.xy - b.xy)});
+}
+
 /// Turns the gradients' delays into the plane's, and estimates them while they are uncertain there. Each
 /// encoding has its own, since later echoes can differ, and starts from what the first one has found.
 class PlaneDelay final : public CalibrationPart {
@@ -152,7 +156,10 @@ class PlaneDelay final : public CalibrationPart {
 
   void apply(const io::KspaceFrame& frame) {
     const GradientDelay delay = tensor_.in_plane(axes_of(frame)).delay;
-    if (std::exchange(delay_, delay) != delay) map(stream_, 1, SetDelay{delay, on_device_.data()});
+    // A plane that turns slowly need not pay for a launch in every frame.
+    if (largest_difference(delay, delay_) < kSureDelay / 10) return;
+    delay_ = delay;
+    map(stream_, 1, SetDelay{delay, on_device_.data()});
   }
 
   void estimate(const io::KspaceFrame& frame) {
@@ -162,9 +169,7 @@ class PlaneDelay final : public CalibrationPart {
         mri::estimate_gradient_delay(frame.kspace, is_known_ ? std::optional(expected) : std::nullopt);
     if (!found) return;
     // Where the data contradict what other planes or weaker frames have told, the data are believed.
-    const float surprise =
-        std::max({std::abs(found->delay.x - expected.x), std::abs(found->delay.y - expected.y),
-                  std::abs(found->delay.xy - expected.xy)});
+    const float surprise = largest_difference(found->delay, expected);
     if (!is_given_ && surprise > kDeviations * std::hypot(error, found->error, kSureDelay)) tensor_ = {};
     tensor_.add(axes_of(frame), *found);
     is_known_ = true;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <complex>
+#include <numbers>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -13,7 +14,7 @@
 namespace tactus::mri {
 namespace {
 
-constexpr int kMostReadouts = 24;
+constexpr int kMostReadouts = 48;
 constexpr int kMostSamples = 128;  // they resolve a 64th of the field of view, if twofold oversampled
 constexpr int kFewestSamples = 32;
 constexpr float kWidestExtent = 2;
@@ -102,21 +103,46 @@ struct HalfPlane {
   float distance;
 };
 
+/// Only the readouts that run closest to an axis, on either side of it, tell the body's reach along it.
+std::vector<CentralStretch> stretches_near_axes(const Kspace& frame) {
+  std::vector<CentralStretch> all;
+  const int readouts = std::min(frame.readouts(), kMostReadouts);
+  for (int index = 0; index < readouts; ++index) {
+    if (const auto stretch = central_stretch(frame, index * frame.readouts() / readouts))
+      all.push_back(*stretch);
+  }
+  // Within half a turn from the x axis.
+  const auto angle_of = [](const CentralStretch& stretch) {
+    const float angle = std::atan2(stretch.step.y, stretch.step.x);
+    return angle < 0 ? angle + std::numbers::pi_v<float> : angle;
+  };
+  std::ranges::sort(all, {}, angle_of);
+  // Spokes in opposite directions enclose nothing between them.
+  const auto is_parallel = [&](const CentralStretch& a, const CentralStretch& b) {
+    return angle_of(b) - angle_of(a) < 0.01F;
+  };
+  all.erase(std::ranges::unique(all, is_parallel).begin(), all.end());
+  if (all.size() > 1 && angle_of(all.back()) - angle_of(all.front()) > std::numbers::pi_v<float> - 0.01F)
+    all.pop_back();
+  if (all.size() <= 4) return all;
+  const auto past_y_axis =
+      std::clamp(std::ranges::lower_bound(all, std::numbers::pi_v<float> / 2, {}, angle_of), all.begin() + 1,
+                 all.end() - 1);
+  return {all.front(), past_y_axis[-1], past_y_axis[0], all.back()};
+}
+
 std::vector<HalfPlane> outline_of(const Kspace& frame) {
   constexpr float kBlurBins = 0.5F;  // of the Hann window, at the level that counts as notable
   Eigen::FFT<float> fft;
   std::vector<HalfPlane> outline;
-  const int readouts = std::min(frame.readouts(), kMostReadouts);
-  for (int index = 0; index < readouts; ++index) {
-    const auto stretch = central_stretch(frame, index * frame.readouts() / readouts);
-    if (!stretch) continue;
-    const auto [power, noise] = project(frame, *stretch, fft);
-    const int bins = stretch->samples;
+  for (const CentralStretch& stretch : stretches_near_axes(frame)) {
+    const auto [power, noise] = project(frame, stretch, fft);
+    const int bins = stretch.samples;
     const int lowest = empty_bins(power, noise) - bins / 2;
     const int highest = bins / 2 - 1 - empty_bins(std::vector(power.rbegin(), power.rend()), noise);
     if (power.empty() || lowest > highest) continue;
-    const float step = std::hypot(stretch->step.x, stretch->step.y);
-    const KPoint along{stretch->step.x / step, stretch->step.y / step};
+    const float step = std::hypot(stretch.step.x, stretch.step.y);
+    const KPoint along{stretch.step.x / step, stretch.step.y / step};
     outline.push_back({along, (highest - kBlurBins) / (bins * step)});
     outline.push_back({{-along.x, -along.y}, (-lowest - kBlurBins) / (bins * step)});
   }

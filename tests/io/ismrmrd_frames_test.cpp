@@ -89,7 +89,7 @@ class LineStream : public testing::Test {
   }
 
   mrd::ScanHeader header;
-  SourceOptions options;
+  SourceOptions options{.trajectory = {}, .unfolds = false};  // which leaves the references as they came
   bool has_broken_coil = false;
   std::vector<KspaceFrame> frames;
 

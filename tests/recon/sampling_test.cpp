@@ -69,6 +69,8 @@ TEST(Overhang, IsMeasuredAlongEachAxis) {
     EXPECT_THAT(body_extent(spokes_of_ellipse({0, 0}, {0.46F, 0.46F}, 13, coils)), ElementsAre(1, 1));
     EXPECT_THAT(body_extent(spokes_of_ellipse({0, 0}, {0.54F, 0.3F}, 13, coils)),
                 ElementsAre(about(1.08F), 1));
+    EXPECT_THAT(body_extent(spokes_of_ellipse({0, 0}, {0.3F, 0.56F}, 24, coils)),
+                ElementsAre(1, about(1.12F)));
     EXPECT_THAT(body_extent(spokes_of_ellipse({0.1F, -0.4F}, {0.3F, 0.3F}, 7, coils)),
                 ElementsAre(1, about(1.4F)));
   }
