@@ -15,6 +15,14 @@ set_target_properties(PkgConfig::ZEROMQ PROPERTIES INTERFACE_COMPILE_OPTIONS ""
                                                    INTERFACE_INCLUDE_DIRECTORIES ${ZEROMQ_INCLUDEDIR})
 # GDCM's own CMake package fails unless its tools and language bindings are installed too.
 find_path(GDCM_INCLUDE_DIR gdcmjpeg/8/jpeglib.h PATH_SUFFIXES gdcm-3.0 gdcm-3.2 REQUIRED)
+# DCMTK's own CMake package fails unless its tools are installed too, and pkg-config names all 25 libraries.
+find_path(DCMTK_INCLUDE_DIR dcmtk/dcmdata/dctk.h REQUIRED)
+add_library(tactus_dcmtk INTERFACE)
+target_include_directories(tactus_dcmtk SYSTEM INTERFACE ${DCMTK_INCLUDE_DIR})
+foreach(part dcmnet dcmjpeg dcmdata oflog ofstd)
+  find_library(DCMTK_${part}_LIBRARY ${part} REQUIRED)
+  target_link_libraries(tactus_dcmtk INTERFACE ${DCMTK_${part}_LIBRARY})
+endforeach()
 find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)
 find_library(NIFTI_LIBRARY nifti2 REQUIRED)
 
@@ -42,8 +50,10 @@ tactus_layer(io
   dicom/modules.cpp
   dicom/parser.cpp
   dicom/reader.cpp
+  dicom/run.cpp
   dicom/sink.cpp
   dicom/study_attributes.cpp
+  dicom/toolkit.cpp
   frame_source.cpp
   geometry/json.cpp
   geometry/orbit.cpp
@@ -174,7 +184,7 @@ tactus_layer(io
 target_link_libraries(tactus_io
   PUBLIC tactus_kernels
   PRIVATE fmt::fmt GIF::GIF HDF5::HDF5 ${NIFTI_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::CODECS PNG::PNG
-          Boost::headers PkgConfig::ZEROMQ pugixml::pugixml TIFF::TIFF ZLIB::ZLIB)
+          Boost::headers PkgConfig::ZEROMQ pugixml::pugixml tactus_dcmtk TIFF::TIFF ZLIB::ZLIB)
 target_include_directories(tactus_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
 target_compile_options(tactus_io PRIVATE -fopenmp-simd)
 tactus_unite(tactus_io)

@@ -27,6 +27,7 @@ struct SourceOptions {
   bool unfolds = true;                 ///< whether undersampled Cartesian frames need a reference
   bool joins_encodings = false;        ///< whether a frame has all echoes and sets of its slice
   std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
+  bool has_separate_views = false;     ///< whether each frame has its own geometry, so that planes may mix
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

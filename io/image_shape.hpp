@@ -20,6 +20,7 @@ struct ImageShape {
   int height = 0;
   ImageKind kind = ImageKind::kMagnitude;
   std::array<float, 2> pixel_spacing_mm{};  ///< along a row, then along a column; zeros if unknown
+  Derivation derivation = {};
 
   std::size_t pixels() const { return static_cast<std::size_t>(width) * height; }
   bool has_spacing() const { return pixel_spacing_mm[0] > 0; }

@@ -25,6 +25,7 @@ struct ImageView {
   std::span<const float> pixels;  ///< [y][x]; phase in radians; complex as re, im; empty for kDisplay
   std::span<const std::uint16_t> greys = {};   ///< [y][x], for kDisplay
   std::array<float, 2> pixel_spacing_mm = {};  ///< of an X-ray image, after binning and turning; 0 if unknown
+  Derivation derivation = {};                  ///< of an X-ray image
 };
 
 /// All images of one sink have the same size and kind. One thread at a time, which may be any thread.

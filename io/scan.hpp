@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "io/derivation.hpp"
 #include "io/plane.hpp"
 #include "io/study.hpp"
 #include "kernels/mri/kspace.hpp"
@@ -39,6 +40,9 @@ struct DetectorDescription {
   bool once_lossy = false;       ///< whether the pixels have been through lossy compression
   bool is_mr = false;            ///< whether these are finished MR images, and no X-ray frames
   float slice_thickness_mm = 0;  ///< of finished images; 0 if unknown
+  PixelMeaning meaning = {};     ///< of the counts, as far as the source tells it
+  bool has_assumed_decades =
+      false;  ///< whether logarithmic pixels were made linear without knowing their scale
 };
 
 /// Fixed for a whole scan.
@@ -89,6 +93,7 @@ struct FrameLabel {
   std::optional<double> time_of_day_ms = {};  ///< of its start, if the source has such a clock
   std::optional<double> trigger_ms = {};      ///< from the last cardiac trigger to its start
   std::optional<double> period_ms = {};       ///< of the scan, as far as the frames up to this one tell it
+  bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
 };
 
 /// The readouts of one image, or of all images of a slice's frame.
@@ -111,7 +116,8 @@ struct KspaceFrame {
   const KspaceFrame& encoding(int index) const { return index == 0 ? *this : further_encodings[index - 1]; }
 };
 
-enum class Exposure { kImage, kDark, kFlat };
+/// A mask is a frame without contrast agent, which the images after it are compared with.
+enum class Exposure { kImage, kDark, kFlat, kMask };
 
 using Counts = std::variant<std::vector<std::uint16_t>, std::vector<float>>;
 
@@ -143,7 +149,7 @@ inline std::optional<double> frame_period_ms(const ScanDescription& scan, const 
   return ms && *ms >= 1e-3 && *ms <= 1e6 ? ms : std::nullopt;
 }
 
-/// Darks and flats do not.
+/// Darks, flats and masks do not.
 inline bool gives_image(const Frame& frame) {
   const auto* exposed = std::get_if<DetectorFrame>(&frame);
   return exposed == nullptr || exposed->exposure == Exposure::kImage;

@@ -26,6 +26,8 @@ struct Study {
   std::string protocol_name = {};  ///< at the scanner
   std::string series_date = {};
   std::string series_time = {};
+  /// All that a DICOM input says of its run, as an encoded data set from which a DICOM output starts.
+  std::string dicom_attributes = {};
 };
 
 }  // namespace tactus::io

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/dicom/parser.hpp"
+#include "io/dicom/signature.hpp"
 #include "io/fail.hpp"
 #include "io/hdf5/input.hpp"
 #include "io/volume/readers.hpp"

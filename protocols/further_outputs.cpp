@@ -17,7 +17,8 @@ std::span<const float> as_floats(const DeviceArray& array, std::vector<float>& s
 }  // namespace
 
 io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float>& scratch) const {
-  io::ImageView image{label, array.shape[0], array.shape[1] * array.shape[2], kind, {}, {}, pixel_spacing_mm};
+  io::ImageView image{
+      label, array.shape[0], array.shape[1] * array.shape[2], kind, {}, {}, pixel_spacing_mm, derivation};
   switch (array.type) {
     case ElementType::kUint16:
       image.greys = {static_cast<const std::uint16_t*>(array.data), array.size()};
@@ -45,11 +46,14 @@ FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& po
       name.refuse(fmt::format("'{}' is {}, but an output has at most {} columns and as many rows", name.text,
                               describe(array), io::kMaxDetectorMatrix));
     }
-    FurtherOutput& output = on_device_.emplace_back(
-        FurtherOutput{name.text, array, image_kind_of(array.type, scan), ports.spacing_mm(array)});
+    FurtherOutput& output = on_device_.emplace_back(FurtherOutput{
+        name.text, array, image_kind_of(array.type, scan), ports.spacing_mm(array), ports.derivation(array)});
     if (const auto* image = std::get_if<OutputImage>(&ports.at(name.text))) {
       output.kind = image->kind;
       output.pixel_spacing_mm = image->pixel_spacing_mm;
+      output.derivation = image->derivation;
+    } else if (const auto* xray = std::get_if<XrayImage>(&ports.at(name.text))) {
+      output.derivation = xray->derivation;
     }
     offsets_.push_back(bytes_);
     bytes_ += (array.bytes() + sizeof(double) - 1) / sizeof(double) * sizeof(double);

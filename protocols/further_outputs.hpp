@@ -14,6 +14,7 @@ struct FurtherOutput {
   NamedArray array;
   io::ImageKind kind;
   std::array<float, 2> pixel_spacing_mm;
+  io::Derivation derivation = {};
 
   /// Slices lie below each other. Numbers of other types become floats, in `scratch`.
   io::ImageView view(const io::FrameLabel& label, std::vector<float>& scratch) const;

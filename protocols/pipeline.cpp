@@ -132,8 +132,8 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
   slot.encodings = readouts != nullptr ? readouts->encodings() : 1;
   slot.image = {
-      io::label_of(frame),      output().matrix.width, output().matrix.height, output().kind, {}, {},
-      output().pixel_spacing_mm};
+      io::label_of(frame),       output().matrix.width, output().matrix.height, output().kind, {}, {},
+      output().pixel_spacing_mm, output().derivation};
   if (output().kind == io::ImageKind::kDisplay) {
     slot.image.greys = values_of<std::uint16_t>(pixels_of(slot), output().bytes());
   } else {
@@ -149,8 +149,7 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) con
     stream_.copy(copy.to, copy.from, copy.bytes);
   stamp(step_names_->size());
   stream_.copy(slot.stamps_ns.data(), stamps_ns_.data(), stamps_ns_.bytes());
-  if (timing_ == Timing::kEachStep && output().is_held != nullptr)
-    stream_.copy(slot.held.data(), output().is_held, sizeof(int));
+  if (output().is_held != nullptr) stream_.copy(slot.held.data(), output().is_held, sizeof(int));
   slot.done->place();
 }
 
@@ -159,7 +158,9 @@ void Pipeline::run_yielding(FrameSlot& slot) {
   for (Step& step : replicas_.front().steps) run_in_gaps(stream_, step);
   stream_.copy_in_gaps(pixels_of(slot), output().pixels, output().bytes());
   stream_.copy_all_in_gaps(replicas_.front().further.downloads(slot.further));
+  if (output().is_held != nullptr) stream_.copy_in_gaps(slot.held.data(), output().is_held, sizeof(int));
   failure_->check();
+  slot.image.label.is_held = *slot.held.data() != 0;
 }
 
 void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {

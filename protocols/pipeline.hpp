@@ -33,12 +33,11 @@ struct FrameSlot {
   std::shared_ptr<std::byte> loan;  ///< the headroom and the pixels, if a LiveScan's receiver may keep them
 
   /// Waits for `done`, and throws if a stage has failed.
-  void await() const {
+  void await() {
     done->wait();
     failure->check();
+    image.label.is_held = *held.data() != 0;
   }
-  /// Whether the image repeats an earlier one in place of a void frame. Known only with Timing::kEachStep.
-  bool is_held() const { return *held.data() != 0; }
 };
 
 enum class Timing { kOff, kEachStep };

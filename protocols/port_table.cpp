@@ -104,12 +104,28 @@ Port PortTable::as(const Entry& link, PortType wanted) const {
     XrayImage xray = *latest_xray_;
     xray.matrix = matrix;
     xray.pixel_spacing_mm = spacing_mm(*array);
+    xray.derivation.map = derivation(*array).map;
     xray.pending_steps.clear();
     xray.variances = nullptr;
     return with_data(xray, array->data);
   }
   require("float, complex or uint16");
-  return OutputImage{matrix, image_kind_of(array->type, scan_), array->data, spacing_mm(*array)};
+  return OutputImage{matrix,      image_kind_of(array->type, scan_),
+                     array->data, spacing_mm(*array),
+                     nullptr,     derivation(*array)};
+}
+
+io::Derivation PortTable::derivation(const DeviceArray& array) const {
+  const Extent matrix{array.shape[0], array.shape[1]};
+  // Nothing tells what a user's code has made of the values, so they pass for no measurement.
+  io::Derivation derivation{{io::PixelValues::kDisplay}, io::PixelMap::unknown()};
+  if (latest_xray_) derivation.meaning.is_subtracted = latest_xray_->derivation.meaning.is_subtracted;
+  if (latest_xray_ && latest_xray_->matrix == matrix) {
+    derivation.map = latest_xray_->derivation.map;
+  } else if (matrix == Extent{scan_.matrix_x, scan_.matrix_y}) {
+    derivation.map = {};
+  }
+  return derivation;
 }
 
 std::array<float, 2> PortTable::spacing_mm(const DeviceArray& array) const {

@@ -32,6 +32,7 @@ class PortTable {
   Port as(const Entry& link, PortType wanted) const;
   /// That of an X-ray image of its size; zeros if there is none.
   std::array<float, 2> spacing_mm(const DeviceArray& array) const;
+  io::Derivation derivation(const DeviceArray& array) const;
 
  private:
   const io::ScanDescription& scan_;

@@ -35,6 +35,7 @@ using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>
 struct XrayImage {
   Extent matrix{};
   std::array<float, 2> pixel_spacing_mm{};
+  io::Derivation derivation;
   LazyImage pixels;
   std::string pending_steps;  ///< the names of what `pixels` has yet to compute
   /// The filters in `pixels` as their stages have them by now.
@@ -59,6 +60,7 @@ struct OutputImage {
   const void* pixels;
   std::array<float, 2> pixel_spacing_mm = {};
   const int* is_held = nullptr;  ///< whether the pixels are still those of an earlier frame; null if never
+  io::Derivation derivation = {};
 
   std::size_t bytes() const {
     if (kind == io::ImageKind::kDisplay) return matrix.area() * sizeof(std::uint16_t);

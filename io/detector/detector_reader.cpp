@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "io/dicom/parser.hpp"
+#include "io/dicom/signature.hpp"
 #include "io/fail.hpp"
 #include "io/limits.hpp"
 

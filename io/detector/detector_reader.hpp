@@ -23,6 +23,12 @@ struct FrameStorage {
   std::string contrast = {};  ///< of a finished DICOM image: the same for those of one kind
 };
 
+/// The frames without contrast agent that a file names for the subtraction. All count from 0.
+struct NamedMask {
+  int first_image = 0;  ///< the mask holds from this image on
+  std::vector<int> frames;
+};
+
 /// What a file says of its images, or for want of them of its darks or flats.
 struct DetectorHeader {
   FrameStorage first;
@@ -32,7 +38,8 @@ struct DetectorHeader {
   Study study;
   std::string series_uid;  ///< of DICOM
   int instance_number = 0;
-  std::string finished_modality;  ///< such as MR, if DICOM says that these are no X-ray frames
+  std::string finished_modality;      ///< such as MR, if DICOM says that these are no X-ray frames
+  std::vector<NamedMask> masks = {};  ///< in the order of their first images
 };
 
 /// Hands out a file's frames with the values as they are stored.
@@ -45,6 +52,8 @@ class DetectorReader {
   virtual bool next(DetectorFrame& frame, FrameStorage& storage) = 0;
   /// From 0 to 1.
   virtual double progress() const = 0;
+  /// The run's `Study::dicom_attributes`. An Error if its files do not belong together.
+  virtual std::string describe_run(bool /*has_separate_views*/) const { return {}; }
 };
 
 /// `notes` must outlive the reader.

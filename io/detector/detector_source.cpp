@@ -44,6 +44,7 @@ class DetectorSource : public FrameSource {
                                      description_.matrix_y * detector.pixel_spacing_mm[1],
                                      keeps_series_ ? detector.slice_thickness_mm : 0};
     description_.study = header_.study;
+    description_.study.dicom_attributes = reader_->describe_run(options_.has_separate_views);
     coding_ = header_.first.coding;
   }
 

@@ -1,12 +1,11 @@
 #include "io/detector/folder_listing.hpp"
 
 #include <algorithm>
-#include <map>
 #include <span>
 #include <string>
 #include <utility>
 
-#include "io/dicom/parser.hpp"
+#include "io/dicom/run.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
 
@@ -105,33 +104,6 @@ bool comes_before(const FrameFile& a, const FrameFile& b) {
   return a.exposure == Exposure::kDark || b.exposure == Exposure::kImage;
 }
 
-/// Archives name DICOM files by UID, or in the order in which they arrived. Series keep the order of their
-/// first files.
-void sort_by_instance(std::span<FrameFile> images, Notes& notes) {
-  using Instance = std::pair<double, FrameFile>;
-  std::map<std::string, std::size_t> place_of_series;
-  std::vector<std::vector<Instance>> series;
-  for (const FrameFile& file : images) {
-    const dicom::Parser parser(file.path);
-    const dicom::DataSet& attributes = parser.attributes();
-    const auto [place, is_new] =
-        place_of_series.try_emplace(std::string(attributes.text(dicom::kSeriesUid)), series.size());
-    if (is_new) series.emplace_back();
-    series[place->second].emplace_back(attributes.number(dicom::kInstanceNumber).value_or(0), file);
-  }
-  auto target = images.begin();
-  for (const std::vector<Instance>& by_name : series) {
-    std::vector<Instance> by_number = by_name;
-    std::ranges::sort(by_number, {}, &Instance::first);
-    const bool are_distinct = std::ranges::adjacent_find(by_number, {}, &Instance::first) == by_number.end();
-    for (const auto& [number, file] : are_distinct ? by_number : by_name) {
-      if (file.path != target->path)
-        notes.say("the files are read by series and instance number, which is not the order of their names");
-      *target++ = file;
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
@@ -162,7 +134,7 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   }
   std::sort(listing.files.begin(), listing.files.end(), comes_before);
   const std::span images(std::ranges::find_if(listing.files, is_image), listing.files.end());
-  if (images.size() > 1 && images.front().open == open_dicom) sort_by_instance(images, notes);
+  if (images.size() > 1 && images.front().open == open_dicom) dicom::sort_by_instance(images, notes);
   return std::move(listing.files);
 }
 

@@ -124,6 +124,20 @@ std::optional<double> read_frame_time_ms(const DataSet& attributes) {
   return std::nullopt;
 }
 
+std::vector<NamedMask> read_masks(const DataSet& attributes, int frames) {
+  std::vector<NamedMask> masks;
+  for (const DataSet& item : attributes.items({0x00286100, "SQ"})) {
+    NamedMask mask;
+    for (const int number : item.words({0x00286110, "US"})) {
+      if (number >= 1 && number <= frames) mask.frames.push_back(number - 1);
+    }
+    const std::vector<std::uint16_t> range = item.words({0x00286102, "US"});
+    if (!masks.empty() && !range.empty()) mask.first_image = range[0] - 1;
+    if (!mask.frames.empty()) masks.push_back(mask);
+  }
+  return masks;
+}
+
 }  // namespace
 
 PixelLayout read_layout(const std::filesystem::path& path, const DataSet& attributes) {
@@ -184,6 +198,9 @@ DetectorHeader read_header(const std::filesystem::path& path, const DataSet& att
   header.study.protocol_name = attributes.text(kProtocolName);
   header.study.series_date = attributes.text(kSeriesDate);
   header.study.series_time = attributes.text(kSeriesTime);
+  header.masks = read_masks(attributes, layout.frames);
+  if (holder_of(attributes, kIntensityRelationship).text(kIntensityRelationship) == "DISP")
+    header.detector.meaning.values = PixelValues::kDisplay;
   header.series_uid = attributes.text(kSeriesUid);
   header.instance_number = integer(attributes, kInstanceNumber, 0);
   if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM")

@@ -10,11 +10,9 @@
 
 #include "io/byte_stream.hpp"
 #include "io/dicom/data_set.hpp"
+#include "io/dicom/signature.hpp"
 
 namespace tactus::io::dicom {
-
-/// Also true of the old files that begin with their first attribute.
-bool has_signature(const InputFile& file);
 
 /// Reads the attributes at once, and then the pixel data piece by piece.
 class Parser {

@@ -23,6 +23,17 @@ void for_each_attribute(std::string_view xml, Take take) {
     take(trimmed(meta.child_value("name")), trimmed(meta.child_value("value")));
 }
 
+PixelMap parse_pixel_map(std::string_view text) {
+  std::vector<int> numbers;
+  for (const std::string_view piece : split(text, ",")) {
+    const double number = parse_number(piece).value_or(NAN);
+    if (!(std::abs(number) <= kMaxDetectorMatrix)) return PixelMap::unknown();
+    numbers.push_back(static_cast<int>(number));
+  }
+  if (numbers.size() != 6) return PixelMap::unknown();
+  return {{numbers[0], numbers[1]}, {numbers[2], numbers[3]}, {numbers[4], numbers[5]}};
+}
+
 }  // namespace
 
 FrameAttributes parse_frame_attributes(std::string_view xml) {
@@ -32,6 +43,7 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     const float number = parse_number(value).value_or(NAN);
     if (name == "ImageKey" && value == "dark") attributes.exposure = Exposure::kDark;
     if (name == "ImageKey" && value == "flat") attributes.exposure = Exposure::kFlat;
+    if (name == "ImageKey" && value == "mask") attributes.exposure = Exposure::kMask;
     if (name == "DetectorTemperature" && std::isfinite(number)) attributes.temperature_c = number;
     if (name == "FrameTime" && std::isfinite(number) && number > 0)
       attributes.frame_time_ms = parse_number(value);
@@ -40,6 +52,11 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "ShownInverted") attributes.shown_inverted = is_set;
     if (name == "Linearized") attributes.is_linearized = is_set;
     if (name == "LossyImageCompression") attributes.once_lossy = is_set;
+    if (name == "Held") attributes.is_held = is_set;
+    if (name == "AssumedDecades") attributes.has_assumed_decades = is_set;
+    if (name == "Subtracted") attributes.derivation.meaning.is_subtracted = is_set;
+    if (name == "PixelValues") attributes.derivation.meaning.values = pixel_values_named(value);
+    if (name == "PixelMap") attributes.derivation.map = parse_pixel_map(value);
     if (name == "Modality") attributes.is_mr = value == "mr";
     if (!(std::abs(number) < kLongestTimeMs)) return;
     if (name == "FrameStart") attributes.time_ms = parse_number(value);
@@ -54,8 +71,9 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   const auto add_number = [&](std::string_view name, const auto& number) {
     if (number) add_attribute(xml, name, fmt::to_string(*number));
   };
-  if (attributes.exposure != Exposure::kImage)
-    add_attribute(xml, "ImageKey", attributes.exposure == Exposure::kDark ? "dark" : "flat");
+  if (attributes.exposure == Exposure::kDark) add_attribute(xml, "ImageKey", "dark");
+  if (attributes.exposure == Exposure::kFlat) add_attribute(xml, "ImageKey", "flat");
+  if (attributes.exposure == Exposure::kMask) add_attribute(xml, "ImageKey", "mask");
   add_number("DetectorTemperature", attributes.temperature_c);
   add_number("FrameTime", attributes.frame_time_ms);
   add_number("FullScale", attributes.full_scale);
@@ -63,6 +81,8 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   if (attributes.is_linearized) add_attribute(xml, "Linearized", "1");
   if (attributes.once_lossy) add_attribute(xml, "LossyImageCompression", "1");
   if (attributes.is_mr) add_attribute(xml, "Modality", "MR");
+  if (attributes.has_assumed_decades) add_attribute(xml, "AssumedDecades", "1");
+  if (attributes.derivation != Derivation{}) add_derivation(xml, attributes.derivation);
   add_times(xml, {.series = {},
                   .geometry = {},
                   .time_ms = attributes.time_ms,
@@ -78,6 +98,16 @@ void add_times(std::string& xml, const FrameLabel& label) {
   add("FrameStart", label.time_ms);
   add("FrameStartOfDay", label.time_of_day_ms);
   add("TriggerTime", label.trigger_ms);
+}
+
+void add_derivation(std::string& xml, const Derivation& derivation) {
+  const auto& [meaning, map] = derivation;
+  add_attribute(xml, "PixelValues", name_of(meaning.values));
+  if (meaning.is_subtracted) add_attribute(xml, "Subtracted", "1");
+  if (map == PixelMap{}) return;
+  add_attribute(xml, "PixelMap",
+                fmt::format("{},{},{}", fmt::join(map.corner, ","), fmt::join(map.column_step, ","),
+                            fmt::join(map.row_step, ",")));
 }
 
 void copy_times(const FrameAttributes& attributes, FrameLabel& label) {

@@ -22,6 +22,9 @@ struct FrameAttributes {
   std::optional<double> time_ms = {};         ///< FrameStart
   std::optional<double> time_of_day_ms = {};  ///< FrameStartOfDay
   std::optional<double> trigger_ms = {};      ///< TriggerTime
+  Derivation derivation = {};                 ///< PixelValues, Subtracted and PixelMap
+  bool has_assumed_decades = false;           ///< AssumedDecades
+  bool is_held = false;                       ///< Held
 };
 
 /// The text may be empty. Throws an Error if it is damaged.
@@ -30,6 +33,7 @@ std::string format_frame_attributes(const FrameAttributes& attributes);
 
 /// Adds those that the label has to an ismrmrdMeta text, which may be empty.
 void add_times(std::string& xml, const FrameLabel& label);
+void add_derivation(std::string& xml, const Derivation& derivation);
 void copy_times(const FrameAttributes& attributes, FrameLabel& label);
 
 /// What the service says of an image that it returns.

@@ -66,9 +66,11 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
     series.geometry = geometry;
     series.attributes = format_attributes(series.window.get(), geometry, frame_time_ms_);
     if (is_mr_) add_attribute(series.attributes, "Modality", "MR");
+    if (!is_mr_) add_derivation(series.attributes, image.derivation);
   }
   attributes = series.attributes;
   add_times(attributes, label);
+  if (label.is_held) add_attribute(attributes, "Held", "1");
   const std::array detector_mm{image.width * image.pixel_spacing_mm[0],
                                image.height * image.pixel_spacing_mm[1], field_of_view_mm_[2]};
 

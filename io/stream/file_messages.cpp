@@ -121,7 +121,9 @@ class FrameMessages : public FileMessages {
             .is_mr = detector.is_mr,
             .time_ms = frame.label.time_ms,
             .time_of_day_ms = frame.label.time_of_day_ms,
-            .trigger_ms = frame.label.trigger_ms};
+            .trigger_ms = frame.label.trigger_ms,
+            .derivation = {detector.meaning, {}},
+            .has_assumed_decades = detector.has_assumed_decades};
   }
 
   std::unique_ptr<FrameSource> frames_;

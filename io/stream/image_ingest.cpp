@@ -64,6 +64,8 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
   DetectorDescription& detector = description_.detector.emplace();
   detector.full_scale = decoder_->full_scale(attributes.full_scale.value_or(0));
   detector.shown_inverted = attributes.shown_inverted;
+  detector.meaning = attributes.derivation.meaning;
+  detector.has_assumed_decades = attributes.has_assumed_decades;
   detector.once_lossy = attributes.once_lossy;
   detector.frame_time_ms = attributes.frame_time_ms;
   detector.is_mr = attributes.is_mr && takes_pictures_;

@@ -42,7 +42,10 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
                  .height = height,
                  .kind = kind_of(header, scan),
                  .pixels = {}};
-  mrd::copy_times(mrd::parse_frame_attributes(image.image_attributes()), view.label);
+  const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(image.image_attributes());
+  mrd::copy_times(attributes, view.label);
+  view.label.is_held = attributes.is_held;
+  view.derivation = attributes.derivation;
   if (view.kind == ImageKind::kDisplay) {
     view.greys = aligned(image.values(), greys_);
   } else {

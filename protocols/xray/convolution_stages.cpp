@@ -91,6 +91,7 @@ class EnhancementStage final : public XrayStage {
     sigma_px_ = *context.settings.number("enhancement_px");
     retune(context.settings);
     if (amount_ == 0) return;
+    image_.derivation.meaning.values = io::PixelValues::kDisplay;
     sigma_px_ <= kMostFusedSigmaPx ? add_narrow() : add_wide();
   }
 

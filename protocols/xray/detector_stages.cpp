@@ -46,6 +46,7 @@ class DetectorStage final : public XrayStage {
         histogram_(stream_, 1) {
     image_.matrix = context.matrix();
     image_.pixel_spacing_mm = context.scan.detector->pixel_spacing_mm;
+    image_.derivation.meaning = context.scan.detector->meaning;
     image_.fuses = context.settings.text("fuse") == "true";
     image_.holds = context.settings.text("last_image_hold") == "true";
     image_.frame = frame_.data();
@@ -178,7 +179,9 @@ class GeometryStage final : public XrayStage {
     const Extent input = image_.matrix;
     const int binning = *settings.number("binning");
     const auto [first_pixel, size] = crop(settings.numbers("crop"), binning);
-    Walk walk{first_pixel, {binning, size.width / binning}, {binning * input.width, size.height / binning}};
+    Walk walk{first_pixel,
+              {binning, size.width / binning, false},
+              {binning * input.width, size.height / binning, true}};
     if (settings.text("flip") == "horizontal" || settings.text("flip") == "both") walk.reverse(walk.x);
     if (settings.text("flip") == "vertical" || settings.text("flip") == "both") walk.reverse(walk.y);
     for (int turned = 0; turned < *settings.number("turn"); turned += 90) {
@@ -193,6 +196,7 @@ class GeometryStage final : public XrayStage {
     const Range rows = band(matrix);
     image_.matrix = matrix;
     for (float& spacing_mm : image_.pixel_spacing_mm) spacing_mm *= binning;
+    image_.derivation.map = image_.derivation.map.followed_by(walk.map(input.width, binning));
     image_.noise_scale /= binning * binning;
     image_.variances = nullptr;
     const Rearrange rearrange{source.pixels + walk.at(0, rows.empty() ? 0 : rows.begin),
@@ -223,6 +227,7 @@ class GeometryStage final : public XrayStage {
     struct Leg {
       int step;
       int count;
+      bool is_vertical;
     };
     int first_pixel;
     Leg x;
@@ -234,6 +239,20 @@ class GeometryStage final : public XrayStage {
     }
 
     int at(int column, int row) const { return first_pixel + column * x.step + row * y.step; }
+
+    io::PixelMap map(int input_width, int binning) const {
+      io::PixelMap map{{first_pixel % input_width, first_pixel / input_width}};
+      const auto vector_of = [&](const Leg& leg) {
+        const int axis = leg.is_vertical ? 1 : 0;
+        if (leg.step < 0) map.corner[axis] += binning;
+        io::PixelMap::Vector step{};
+        step[axis] = leg.step < 0 ? -binning : binning;
+        return step;
+      };
+      map.column_step = vector_of(x);
+      map.row_step = vector_of(y);
+      return map;
+    }
 
     /// Those that the output's `rows` come from.
     Range input_rows(Range rows, int input_width, int binning) const {

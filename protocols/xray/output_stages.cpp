@@ -80,6 +80,7 @@ class DisplayStage final : public XrayStage {
         pixels_(stream_, image_.matrix.area()) {
     if (image_.window == nullptr)
       throw UsageError("a display stage needs a window stage somewhere before it; add one");
+    image_.derivation.meaning.values = io::PixelValues::kDisplay;
     StoreGrey store{image_.window, greys_.data(), pixels_.data(), image_.matrix.width};
     if (image_.equalizer != nullptr) {
       equalized_ = Buffer<int>(stream_, kGreySteps);
@@ -94,8 +95,8 @@ class DisplayStage final : public XrayStage {
   }
 
   Port output() const override {
-    return OutputImage{image_.matrix, io::ImageKind::kDisplay, pixels_.data(), image_.pixel_spacing_mm,
-                       image_.is_held()};
+    return OutputImage{image_.matrix,           io::ImageKind::kDisplay, pixels_.data(),
+                       image_.pixel_spacing_mm, image_.is_held(),        image_.derivation};
   }
 
   void retune(const Settings& settings) override {
@@ -115,13 +116,19 @@ class ValuesStage final : public XrayStage {
  public:
   explicit ValuesStage(const StageContext& context) : XrayStage(context) {
     const Plane transmission = stored();
-    if (context.settings.knows("output") && context.settings.text("output") == "attenuation")
-      add_pass("attenuation", transmission, StoreAttenuation{replace_plane()});
+    if (!context.settings.knows("output") || context.settings.text("output") != "attenuation") return;
+    add_pass("attenuation", transmission, StoreAttenuation{replace_plane()});
+    io::PixelValues& values = image_.derivation.meaning.values;
+    if (values == io::PixelValues::kLinear) values = io::PixelValues::kAttenuation;
   }
 
   Port output() const override {
-    return OutputImage{image_.matrix, io::ImageKind::kTransmission, std::get<Plane>(image_.pixels).pixels,
-                       image_.pixel_spacing_mm, image_.is_held()};
+    return OutputImage{image_.matrix,
+                       io::ImageKind::kTransmission,
+                       std::get<Plane>(image_.pixels).pixels,
+                       image_.pixel_spacing_mm,
+                       image_.is_held(),
+                       image_.derivation};
   }
 };
 
@@ -131,6 +138,7 @@ class IntensityStage final : public Stage {
     const auto& input = std::get<DetectorCounts>(context.input);
     image_ = {input.matrix, io::ImageKind::kTransmission, as_array(input).data,
               context.scan.detector->pixel_spacing_mm};
+    image_.derivation.meaning = context.scan.detector->meaning;
     const auto* counts = std::get_if<const std::uint16_t*>(&input.counts);
     if (counts == nullptr) return;
     floats_ = Buffer<float>(context.stream, input.matrix.area());

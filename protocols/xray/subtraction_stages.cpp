@@ -61,6 +61,7 @@ class SubtractionStage : public XrayStage {
     if (mask_.matches()) add_step("mask match", [this] { mask_.match_mask(); });
     add_step("subtraction", [this] { mask_.subtract(); });
     set_plane(mask_.ratio());
+    image_.derivation.meaning.is_subtracted = true;
   }
 
   void retune(const Settings& settings) override { mask_.set_options(mask_options(settings)); }
@@ -103,6 +104,7 @@ class RoadmapStage final : public SubtractionStage {
                 faintest_vessel,
                 static_cast<float>(*settings.number("vessel_brightness")),
                 replace_plane()};
+    image_.derivation.meaning = {io::PixelValues::kDisplay, false};
     add_tuned_pass("roadmap", [this] { return std::pair(live_, overlay_); });
   }
 

@@ -27,7 +27,7 @@ void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   record_.keep_image(image.label.series, {.message = message,
                                           .frame = end.number,
                                           .is_xray = io::is_xray(image.kind),
-                                          .is_held = slot.is_held(),
+                                          .is_held = image.label.is_held,
                                           .walls = protocols::walls_among(slot.further)});
   const bool waits = overrun_ == sched::Overrun::kWait;
   bool is_sent = sender_.offer(message);
@@ -64,7 +64,6 @@ io::SharedBytes ImageOutlet::encode(const protocols::FrameSlot& slot, const sche
   add("FrameNumber", end.number);
   add("Outcome", name_of(end.outcome));
   add("Cut", end.effort == sched::Effort::kCut ? 1 : 0);
-  if (slot.is_held()) add("Held", 1);
   if (slot.encodings > 1) add("Encodings", slot.encodings);
   add("ArrivalTime", (end.arrival.time_since_epoch() + to_unix_time) / 1ns);
   add("CompletionTime", (end.completion.time_since_epoch() + to_unix_time) / 1ns);
