@@ -12,9 +12,9 @@
 
 namespace tactus::io {
 
-/// How stored X-ray pixels relate to the dose. kPicture: not at all; they are finished images of any
-/// modality.
-enum class IntensityScale { kAuto, kLinear, kLogarithmic, kPicture };
+/// How stored X-ray pixels relate to the dose. kAttenuation: they are line integrals. kPicture: not at all;
+/// they are finished images of any modality.
+enum class IntensityScale { kAuto, kLinear, kLogarithmic, kAttenuation, kPicture };
 
 struct SourceOptions {
   std::filesystem::path trajectory;  ///< a cfl file, for k-space that holds none
@@ -28,6 +28,7 @@ struct SourceOptions {
   bool joins_encodings = false;        ///< whether a frame has all echoes and sets of its slice
   std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
   bool has_separate_views = false;     ///< whether each frame has its own geometry, so that planes may mix
+  bool has_stated_decades = false;     ///< whether `log_decades` is the user's, and no default
 };
 
 /// Memory does not grow with the length of the series. One thread at a time, which may be any thread.

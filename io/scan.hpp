@@ -80,6 +80,12 @@ struct SliceGeometry {
   bool operator==(const SliceGeometry&) const = default;
 };
 
+/// How its sender has counted a streamed X-ray image, which tells where others were lost.
+struct SenderCounters {
+  int repetition = 0;
+  int image_index = 0;  ///< less the darks and flats before it
+};
+
 /// What an image inherits from its frame.
 struct FrameLabel {
   SeriesKey series;
@@ -94,6 +100,7 @@ struct FrameLabel {
   std::optional<double> trigger_ms = {};      ///< from the last cardiac trigger to its start
   std::optional<double> period_ms = {};       ///< of the scan, as far as the frames up to this one tell it
   bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
+  SenderCounters counters = {};
 };
 
 /// The readouts of one image, or of all images of a slice's frame.
