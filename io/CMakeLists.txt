@@ -13,8 +13,6 @@ pkg_check_modules(ZEROMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3)
 # CMake orders the flags for libzmq's own dependencies otherwise in its second run, which would compile everything again.
 set_target_properties(PkgConfig::ZEROMQ PROPERTIES INTERFACE_COMPILE_OPTIONS ""
                                                    INTERFACE_INCLUDE_DIRECTORIES ${ZEROMQ_INCLUDEDIR})
-# GDCM's own CMake package fails unless its tools and language bindings are installed too.
-find_path(GDCM_INCLUDE_DIR gdcmjpeg/8/jpeglib.h PATH_SUFFIXES gdcm-3.0 gdcm-3.2 REQUIRED)
 # DCMTK's own CMake package fails unless its tools are installed too, and pkg-config names all 25 libraries.
 find_path(DCMTK_INCLUDE_DIR dcmtk/dcmdata/dctk.h REQUIRED)
 add_library(tactus_dcmtk INTERFACE)
@@ -43,12 +41,11 @@ tactus_layer(io
   dicom/carm_geometry.cpp
   dicom/codecs.cpp
   dicom/data_set.cpp
-  dicom/encoder.cpp
+  dicom/derived_attributes.cpp
+  dicom/file.cpp
   dicom/frame_decoder.cpp
-  dicom/frame_placement.cpp
   dicom/image_attributes.cpp
   dicom/modules.cpp
-  dicom/parser.cpp
   dicom/reader.cpp
   dicom/run.cpp
   dicom/sink.cpp
@@ -189,13 +186,3 @@ target_include_directories(tactus_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
 target_compile_options(tactus_io PRIVATE -fopenmp-simd)
 tactus_unite(tactus_io)
 set_source_files_properties(dicom/modules.cpp PROPERTIES COMPILE_DEFINITIONS TACTUS_VERSION="${PROJECT_VERSION}")
-
-foreach(bits 8 12 16)
-  find_library(GDCM_JPEG${bits}_LIBRARY gdcmjpeg${bits} REQUIRED)
-  add_library(tactus_jpeg${bits} OBJECT dicom/jpeg.cpp)
-  target_compile_definitions(tactus_jpeg${bits} PRIVATE TACTUS_DECODE_JPEG=decode_jpeg_${bits})
-  target_include_directories(tactus_jpeg${bits} PRIVATE $<TARGET_PROPERTY:tactus_io,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_include_directories(tactus_jpeg${bits} SYSTEM PRIVATE ${GDCM_INCLUDE_DIR}/gdcmjpeg/${bits})
-  target_sources(tactus_io PRIVATE $<TARGET_OBJECTS:tactus_jpeg${bits}>)
-  target_link_libraries(tactus_io PRIVATE ${GDCM_JPEG${bits}_LIBRARY})
-endforeach()

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/extent.hpp"
@@ -27,9 +28,11 @@ ScanGeometry parallel_geometry(const std::vector<double>& angles_degrees, std::a
 
 /// From the C-arm's angles and distances in a DICOM file or a folder of them, with the isocentre at the
 /// origin: a view for each image that open_frame_source() gives, and none for darks and flats. What was
-/// assumed is added to `notes`.
+/// assumed is added to `notes`. An `orientation` stands in for Patient Orientation: two letters, or
+/// "upright".
 std::vector<ViewGeometry> read_carm_geometry(const std::filesystem::path& views,
-                                             std::vector<std::string>& notes);
+                                             std::vector<std::string>& notes,
+                                             std::string_view orientation = {});
 
 /// Exactly rigid, even if the file's numbers are rounded.
 Transform read_pose(const std::filesystem::path& json);

@@ -15,6 +15,8 @@ inline constexpr std::size_t kMebibyte = 1 << 20;
 /// Of all unfinished frames together. It also keeps every index into a frame within an int.
 inline constexpr std::size_t kMaxKspaceBytes = 1024 * kMebibyte;
 inline constexpr std::size_t kMaxHeaderBytes = 16 * kMebibyte;
+/// Of a DICOM file's attributes in memory: those of some 20000 enhanced frames.
+inline constexpr std::size_t kMaxDicomAttributeBytes = 256 * kMebibyte;
 /// Of the JSON that a scan or a job brings its geometry in: some 25000 views, with all digits.
 inline constexpr std::size_t kMaxGeometryBytes = 8 * kMebibyte;
 /// Of a file that a recording's setting names.

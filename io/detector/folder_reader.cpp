@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "io/detector/folder_listing.hpp"
+#include "io/dicom/run.hpp"
 
 namespace tactus::io {
 namespace {
@@ -17,11 +20,20 @@ class FolderReader : public DetectorReader {
       if (file.exposure == Exposure::kImage) break;
     }
     header_.floats = floats;
+    const std::span images(std::ranges::find(files_, Exposure::kImage, &FrameFile::exposure), files_.end());
+    if (!images.empty() && images.front().open == open_dicom) {
+      run_ = dicom::read_run(images);
+      header_.masks = run_.masks;
+    }
   }
 
   const DetectorHeader& header() const override { return header_; }
   double progress() const override {
     return (finished_ + (reader_ ? reader_->progress() : 0)) / files_.size();
+  }
+
+  std::string describe_run(bool has_separate_views) const override {
+    return run_.describe(has_separate_views);
   }
 
   bool next(DetectorFrame& frame, FrameStorage& storage) override {
@@ -30,6 +42,8 @@ class FolderReader : public DetectorReader {
       if (!reader_) open(file);
       if (reader_->next(frame, storage)) {
         frame.exposure = file.exposure;
+        if (frame.exposure == Exposure::kImage && images_ < run_.times_ms.size())
+          frame.label.time_ms = run_.times_ms[images_++];
         return true;
       }
       reader_.reset();
@@ -55,6 +69,8 @@ class FolderReader : public DetectorReader {
   Notes& notes_;
   std::vector<FrameFile> files_;
   DetectorHeader header_;
+  dicom::Run run_;
+  std::size_t images_ = 0;
   std::size_t finished_ = 0;
   std::unique_ptr<DetectorReader> reader_;
   int instance_number_ = 0;  // of the latest image file

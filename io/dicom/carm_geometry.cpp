@@ -5,7 +5,8 @@
 #include <numbers>
 
 #include "io/detector/folder_listing.hpp"
-#include "io/dicom/frame_decoder.hpp"
+#include "io/dicom/derived_attributes.hpp"
+#include "io/dicom/image_attributes.hpp"
 #include "io/fail.hpp"
 #include "io/geometry_file.hpp"
 #include "io/limits.hpp"
@@ -66,7 +67,7 @@ Direction direction_of(std::string_view letters) {
 /// Empty unless the letters point clearly along two different axes of the detector.
 std::optional<Mounting> mounting_from(std::string_view orientation, const Axes& axes) {
   constexpr double kLeastCosine = 0.3;
-  const std::vector<std::string_view> values = split(orientation, "\\");
+  const std::vector<std::string_view> values = split(orientation, "\\,");
   if (values.size() != 2) return std::nullopt;
   const Direction row = direction_of(values[0]);
   const Direction column = direction_of(values[1]);
@@ -84,57 +85,62 @@ std::optional<Mounting> mounting_from(std::string_view orientation, const Axes& 
 class TableWatch {
  public:
   /// Since the first frame that gave its place.
-  bool has_moved(const DataSet& attributes, int frame) {
+  bool has_moved(const DataSet& attributes) {
     constexpr double kJitterMm = 0.5;
     constexpr double kJitterDeg = 0.1;
-    const auto differs = [&](std::initializer_list<Tag> tags, double jitter) {
+    const auto differs = [&](std::initializer_list<DcmTagKey> tags, double jitter) {
       return std::any_of(tags.begin(), tags.end(), [&](Tag tag) {
-        const std::optional<double> value = holder_of(attributes, tag, frame).number(tag);
-        return value && std::abs(*value - first_.try_emplace(tag.id, *value).first->second) > jitter;
+        const std::optional<double> value = attributes.number(tag);
+        return value && std::abs(*value - first_.try_emplace(tag, *value).first->second) > jitter;
       });
     };
-    return differs({kTableHeight, kTableTopVertical, kTableTopLongitudinal, kTableTopLateral,
-                    kTableXToIsocentre, kTableYToIsocentre, kTableZToIsocentre},
+    return differs({DCM_TableHeight, DCM_TableTopVerticalPosition, DCM_TableTopLongitudinalPosition,
+                    DCM_TableTopLateralPosition, DCM_TableXPositionToIsocenter, DCM_TableYPositionToIsocenter,
+                    DCM_TableZPositionToIsocenter},
                    kJitterMm) ||
-           differs({kTableRotation, kTableHeadTilt, kTableCradleTilt}, kJitterDeg);
+           differs({DCM_TableHorizontalRotationAngle, DCM_TableHeadTiltAngle, DCM_TableCradleTiltAngle},
+                   kJitterDeg);
   }
 
  private:
-  std::map<std::uint32_t, double> first_;
+  std::map<DcmTagKey, double> first_;
 };
 
 /// The C-arm during the frames of one file.
 class Positioner {
  public:
-  explicit Positioner(const fs::path& path)
-      : path_(path), image_(path, Parser::Items::kAll), attributes_(image_.attributes()) {
-    if (frames() > kMostFrames) refuse(fmt::format("has {} frames", frames()));
+  Positioner(const fs::path& path, std::string_view orientation)
+      : file_(path),
+        frames_(read_layout(file_).frames),
+        attributes_(file_.attributes()),
+        orientation_(orientation) {
+    if (frames_ > kMostFrames) refuse(fmt::format("has {} frames", frames_));
     // Mammography gives the same attributes other axes.
-    if (const std::string_view type = attributes_.text(kPositionerType);
-        attributes_.text(kModality) == "MG" || (!type.empty() && type != "CARM")) {
+    if (const std::string type = attributes_.text(DCM_PositionerType);
+        attributes_.text(DCM_Modality) == "MG" || (!type.empty() && type != "CARM")) {
       refuse("is not from a C-arm");
     }
-    if (attributes_.text(kTableMotion) == "DYNAMIC") refuse("has a table that moves");
-    if (attributes_.number(kDetectorPrimaryAngle).value_or(0) != 0 ||
-        attributes_.number(kDetectorSecondaryAngle).value_or(0) != 0) {
+    if (attributes_.text(DCM_TableMotion) == "DYNAMIC") refuse("has a table that moves");
+    if (attributes_.number(DCM_DetectorPrimaryAngle).value_or(0) != 0 ||
+        attributes_.number(DCM_DetectorSecondaryAngle).value_or(0) != 0) {
       refuse("has a detector that is tilted against the beam");
     }
-    primary_increments_deg_ = read_increments(kPrimaryAngleIncrement, "Positioner Primary Angle Increment");
-    secondary_increments_deg_ =
-        read_increments(kSecondaryAngleIncrement, "Positioner Secondary Angle Increment");
-    if (attributes_.text(kPositionerMotion) == "DYNAMIC" && frames() > 1 &&
-        attributes_.items(kPerFrameGroups).empty())
+    if (attributes_.text(DCM_DerivationDescription).find(kOffCentre) != std::string::npos)
+      refuse(fmt::format("was {}", kOffCentre));
+    primary_deg_ = checked_angles_deg(DCM_PositionerPrimaryAngle, DCM_PositionerPrimaryAngleIncrement);
+    secondary_deg_ = checked_angles_deg(DCM_PositionerSecondaryAngle, DCM_PositionerSecondaryAngleIncrement);
+    if (attributes_.text(DCM_PositionerMotion) == "DYNAMIC" && frames_ > 1 && file_.frames_with_groups() == 0)
       check_increments();
   }
 
   void append_views(std::vector<ViewGeometry>& views, TableWatch& table, Notes& notes) const {
-    for (int frame = 0; frame < frames(); ++frame) {
-      if (table.has_moved(attributes_, frame))
+    for (int frame = 0; frame < frames_; ++frame) {
+      if (table.has_moved(file_.attributes(frame)))
         refuse(fmt::format("has a table that moved before frame {}", frame + 1));
       views.push_back(view(frame, notes));
     }
     const Angles first = angles(0);
-    const Angles last = angles(frames() - 1);
+    const Angles last = angles(frames_ - 1);
     if (first != last) {
       notes.say(fmt::format(
           "the C-arm's primary and secondary angles go from {:.1f}, {:.1f} to {:.1f}, {:.1f} degrees",
@@ -143,111 +149,98 @@ class Positioner {
   }
 
  private:
-  static constexpr int kMostFrames = 100'000;
-
-  int frames() const { return image_.layout().frames; }
-
   [[noreturn]] void refuse(std::string_view cause) const {
-    fail_in(path_, "{}, so its views cannot be placed; give --geometry", cause);
+    fail_in(file_.path(), "{}, so its views cannot be placed; give --geometry", cause);
   }
 
-  [[noreturn]] void refuse_for_lack_of(Tag tag, std::string_view name) const {
-    refuse(fmt::format("has no valid {} ({:04X},{:04X})", name, tag.id >> 16, tag.id & 0xFFFF));
+  [[noreturn]] void refuse_for_lack_of(Tag tag) const {
+    refuse(fmt::format("has no valid {} ({:04X},{:04X})", DcmTag(tag).getTagName(), tag.getGroup(),
+                       tag.getElement()));
   }
 
-  std::vector<double> read_increments(Tag tag, std::string_view name) const {
-    std::vector<double> values = attributes_.numbers(tag);
-    if (!attributes_.text(tag).empty() && values.size() != 1 && std::ssize(values) != frames())
-      refuse_for_lack_of(tag, name);
-    return values;
+  std::vector<double> checked_angles_deg(Tag angle, Tag increment) const {
+    const auto count = std::ssize(attributes_.numbers(increment));
+    if (!attributes_.text(increment).empty() && count != 1 && count != frames_) refuse_for_lack_of(increment);
+    std::vector<double> angles_deg = read_angles_deg(file_, frames_, angle == DCM_PositionerPrimaryAngle);
+    if (!std::ranges::all_of(angles_deg, [](double deg) { return std::isfinite(deg); }))
+      refuse_for_lack_of(angle);
+    return angles_deg;
   }
 
   void check_increments() const {
-    if (primary_increments_deg_.empty() && secondary_increments_deg_.empty())
-      refuse_for_lack_of(kPrimaryAngleIncrement, "Positioner Primary Angle Increment");
+    const std::vector<double> primary = attributes_.numbers(DCM_PositionerPrimaryAngleIncrement);
+    const std::vector<double> secondary = attributes_.numbers(DCM_PositionerSecondaryAngleIncrement);
+    if (primary.empty() && secondary.empty()) refuse_for_lack_of(DCM_PositionerPrimaryAngleIncrement);
     // A list of steps, taken for the offsets that it should be, would put nearly all views in one place.
-    const auto ends_at_zero = [](const std::vector<double>& list) {
-      return list.empty() || list.back() == 0;
-    };
-    if (frames() < 3 || (ends_at_zero(primary_increments_deg_) && ends_at_zero(secondary_increments_deg_)))
-      return;
-    for (int frame = 2; frame < frames(); ++frame) {
+    const auto ends_at_zero = [](const auto& list) { return list.empty() || list.back() == 0; };
+    if (frames_ < 3 || (ends_at_zero(primary) && ends_at_zero(secondary))) return;
+    for (int frame = 2; frame < frames_; ++frame) {
       if (angles(frame) != angles(1)) return;
     }
     refuse("has angle increments that repeat one value, where each has to be an offset from the first frame");
   }
 
-  /// One increment is the change from frame to frame. Several are each frame's offset from the stated angle.
-  double angle_deg(Tag tag, std::string_view name, const std::vector<double>& increments_deg,
-                   int frame) const {
-    double degrees = holder_of(attributes_, tag, frame).number(tag).value_or(NAN);
-    if (!increments_deg.empty())
-      degrees += increments_deg.size() == 1 ? frame * increments_deg[0] : increments_deg[frame];
-    if (!std::isfinite(degrees)) refuse_for_lack_of(tag, name);
-    return degrees;
-  }
+  Angles angles(int frame) const { return {primary_deg_[frame], secondary_deg_[frame]}; }
 
-  Angles angles(int frame) const {
-    return {
-        angle_deg(kPositionerPrimaryAngle, "Positioner Primary Angle", primary_increments_deg_, frame),
-        angle_deg(kPositionerSecondaryAngle, "Positioner Secondary Angle", secondary_increments_deg_, frame)};
-  }
-
-  std::vector<double> lengths_mm(Tag tag, std::string_view name, int frame) const {
-    std::vector<double> values = holder_of(attributes_, tag, frame).numbers(tag);
+  std::vector<double> lengths_mm(Tag tag, int frame) const {
+    std::vector<double> values = file_.attributes(frame).numbers(tag);
     if (values.empty() ||
         std::any_of(values.begin(), values.end(), [](double mm) { return mm <= 0 || mm > kMaxDistanceMm; }))
-      refuse_for_lack_of(tag, name);
+      refuse_for_lack_of(tag);
     return values;
   }
 
   Mounting mounting(int frame, Notes& notes) const {
-    const DataSet& holder = holder_of(attributes_, kPatientOrientation, frame);
-    const std::string_view orientation = holder.text(kPatientOrientation);
+    if (orientation_ == "upright") return {};
+    const DataSet own = file_.own_attributes(frame);
+    const bool is_own = orientation_.empty() && own.find(DCM_PatientOrientation) != nullptr;
+    const std::string letters =
+        orientation_.empty() ? (is_own ? own : attributes_).text(DCM_PatientOrientation) : orientation_;
     // Letters that a whole run shares describe its first frame.
-    const bool is_shared = &holder == &holder_of(attributes_, kPatientOrientation, 0);
-    if (const auto stated = mounting_from(orientation, axes_at(angles(is_shared ? 0 : frame)))) {
-      // Nothing else can bear this out, and some systems write the same letters at every angle.
-      if (stated->is_mirrored())
-        notes.say(
-            "by their Patient Orientation, views are taken as mirrored, that is, as seen from the source");
-      return *stated;
+    const std::optional<Mounting> stated = mounting_from(letters, axes_at(angles(is_own ? frame : 0)));
+    if (!stated) {
+      fail_in(file_.path(),
+              "its Patient Orientation {}, so left and right are unknown; give --orientation upright if the "
+              "views "
+              "are seen from the detector with the head up, or letters such as R,F",
+              letters.empty() ? "is missing"
+                              : fmt::format("{:?} does not fit the C-arm's angles", letters.substr(0, 16)));
     }
-    notes.say(fmt::format(
-        "Patient Orientation {}, so the views are taken as seen from the detector with the head up",
-        orientation.empty() ? "is missing" : "does not fit the C-arm's angles"));
-    return {};
+    // Nothing else can bear this out, and some systems write the same letters at every angle.
+    if (stated->is_mirrored())
+      notes.say(
+          "by their Patient Orientation, views are taken as mirrored, that is, as seen from the source");
+    return *stated;
   }
 
   ViewGeometry view(int frame, Notes& notes) const {
     const Axes axes = axes_at(angles(frame));
-    const double to_detector_mm = lengths_mm(kSourceToDetector, "Distance Source to Detector", frame)[0];
-    const double to_isocentre_mm =
-        holder_of(attributes_, kSourceToIsocentre, frame).number(kSourceToIsocentre)
-            ? lengths_mm(kSourceToIsocentre, "Distance Source to Isocenter", frame)[0]
-            : lengths_mm(kSourceToPatient, "Distance Source to Patient", frame)[0];
+    const double to_detector_mm = lengths_mm(DCM_DistanceSourceToDetector, frame)[0];
+    const double to_isocentre_mm = file_.attributes(frame).number(DCM_DistanceSourceToIsocenter)
+                                       ? lengths_mm(DCM_DistanceSourceToIsocenter, frame)[0]
+                                       : lengths_mm(DCM_DistanceSourceToPatient, frame)[0];
     if (to_isocentre_mm > to_detector_mm)
       refuse("has a Distance Source to Detector that ends before the isocentre");
-    const std::vector<double> spacing_mm =
-        lengths_mm(kImagerPixelSpacing, "Imager Pixel Spacing", frame);  // rows first
+    const std::vector<double> spacing_mm = lengths_mm(DCM_ImagerPixelSpacing, frame);  // rows first
     const auto [along_row, along_column] = mounting(frame, notes);
     return {axes.to_detector * -to_isocentre_mm, axes.to_detector * (to_detector_mm - to_isocentre_mm),
             (axes.right * along_row[0] + axes.down * along_row[1]) * spacing_mm.back(),
             (axes.right * along_column[0] + axes.down * along_column[1]) * spacing_mm.front()};
   }
 
-  fs::path path_;
-  FrameDecoder image_;
-  const DataSet& attributes_;
-  std::vector<double> primary_increments_deg_;
-  std::vector<double> secondary_increments_deg_;
+  File file_;
+  int frames_;
+  DataSet attributes_;
+  std::string orientation_;
+  std::vector<double> primary_deg_;
+  std::vector<double> secondary_deg_;
 };
 
 }  // namespace
 }  // namespace dicom
 
 std::vector<ViewGeometry> read_carm_geometry(const std::filesystem::path& views,
-                                             std::vector<std::string>& notes) {
+                                             std::vector<std::string>& notes, std::string_view orientation) {
   std::error_code ignored;
   Notes of_frames;  // which their source gives
   const std::vector<FrameFile> files =
@@ -261,7 +254,7 @@ std::vector<ViewGeometry> read_carm_geometry(const std::filesystem::path& views,
     if (file.exposure != Exposure::kImage) continue;
     if (file.open != open_dicom)
       fail_in(file.path, "is not DICOM, so it has no C-arm angles; give --geometry");
-    dicom::Positioner(file.path).append_views(geometry, table, said);
+    dicom::Positioner(file.path, orientation).append_views(geometry, table, said);
   }
   if (geometry.empty()) fail_in(views, "holds only darks and flats; name the views");
   said.append_to(notes);

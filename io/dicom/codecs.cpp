@@ -1,6 +1,12 @@
 #include "io/dicom/codecs.hpp"
 
 #include <charls/charls.h>
+#include <dcmtk/dcmjpeg/djcparam.h>
+#include <dcmtk/dcmjpeg/djdijg12.h>
+#include <dcmtk/dcmjpeg/djdijg16.h>
+#include <dcmtk/dcmjpeg/djdijg8.h>
+#include <dcmtk/oflog/appender.h>
+#include <dcmtk/oflog/spi/logevent.h>
 #include <fmt/format.h>
 #include <openjpeg.h>
 
@@ -32,20 +38,63 @@ void expand_runs(std::span<const std::byte> runs, std::span<std::byte> target, s
   }
 }
 
-/// From the frame header, which may follow any number of other segments.
-int jpeg_precision_bits(std::span<const std::byte> encoded) {
-  const auto at = [&](std::size_t offset) { return std::to_integer<int>(encoded[offset]); };
-  for (std::size_t start = 2; start + 4 < encoded.size();) {
-    const int marker = at(start + 1);
-    if (at(start) != 0xFF || marker == 0xFF) {
+/// Checks that a stream holds what the attributes say, and makes room for samples of that precision.
+void prepare(Raster& raster, std::size_t width, std::size_t height, int channels, int precision_bits) {
+  if (std::cmp_not_equal(width, raster.matrix.width) || std::cmp_not_equal(height, raster.matrix.height) ||
+      channels != raster.channels || precision_bits > 16) {
+    throw Undecodable(fmt::format(
+        "it is {} x {} with {} samples of {} bits, but the file states {} x {} with {}", width, height,
+        channels, precision_bits, raster.matrix.width, raster.matrix.height, raster.channels));
+  }
+  raster.bits = precision_bits <= 8 ? 8 : 16;
+  raster.bytes.resize(raster.size_bytes());
+}
+
+/// From the frame header, which may follow any number of other segments. Returns the precision in bits.
+int prepare_for_jpeg(std::span<const std::uint8_t> bytes, Raster& raster) {
+  const auto word = [&](std::size_t offset) { return bytes[offset] << 8 | bytes[offset + 1]; };
+  raster.planar = false;
+  for (std::size_t start = 2; start + 9 < bytes.size();) {
+    const int marker = bytes[start + 1];
+    if (bytes[start] != 0xFF || marker == 0xFF) {
       ++start;  // padding
     } else if (marker >> 4 == 0xC && marker != 0xC4 && marker != 0xCC) {
-      return at(start + 4);
+      prepare(raster, word(start + 7), word(start + 5), bytes[start + 9], bytes[start + 4]);
+      return bytes[start + 4];
     } else {
-      start += 2 + (at(start + 2) << 8 | at(start + 3));
+      // In JFIF the first channel is the luma, whatever the attributes say.
+      if (marker == 0xE0 && std::memcmp(&bytes[start + 4], "JFIF", 4) == 0) raster.rgb = false;
+      start += 2 + word(start + 2);
     }
   }
   throw Undecodable("its JPEG stream has no frame header");
+}
+
+/// DCMTK only logs that a JPEG stream is damaged, and fills the rest of its frame with grey.
+struct JpegDamageThrower : dcmtk::log4cplus::Appender {
+  void close() override {}
+  void append(const dcmtk::log4cplus::spi::InternalLoggingEvent& event) override {
+    for (const char* cause : {"premature end", "bad Huffman", "instead of RST"}) {
+      if (event.getMessage().find(cause) != OFString_npos) throw Undecodable(event.getMessage().c_str());
+    }
+  }
+};
+
+template <class Decompressor>
+void decompress_jpeg(std::span<std::uint8_t> bytes, Raster& raster) {
+  [[maybe_unused]] static const bool is_watched = [] {
+    DCM_dcmjpegLogger.addAppender(dcmtk::log4cplus::SharedAppenderPtr(new JpegDamageThrower));
+    DCM_dcmjpegLogger.setAdditivity(false);
+    DCM_dcmjpegLogger.setLogLevel(OFLogger::WARN_LOG_LEVEL);
+    return true;
+  }();
+  const DJCodecParameter parameters(ECC_lossyYCbCr, EDC_never, EUC_never, EPC_default);
+  Decompressor decompressor(parameters, /*isYBR=*/false);
+  OFCondition result = decompressor.init();
+  auto* target = reinterpret_cast<Uint8*>(raster.bytes.data());
+  if (result.good())
+    result = decompressor.decode(bytes.data(), bytes.size(), target, raster.bytes.size(), false);
+  if (result.bad()) throw Undecodable(result.text());
 }
 
 /// OpenJPEG takes memory for each tile and channel as soon as it has read how many there are.
@@ -114,17 +163,6 @@ class Jpeg2000Stream {
 
 }  // namespace
 
-void prepare(Raster& raster, std::size_t width, std::size_t height, int channels, int precision_bits) {
-  if (std::cmp_not_equal(width, raster.matrix.width) || std::cmp_not_equal(height, raster.matrix.height) ||
-      channels != raster.channels || precision_bits > 16) {
-    throw Undecodable(fmt::format(
-        "it is {} x {} with {} samples of {} bits, but the file states {} x {} with {}", width, height,
-        channels, precision_bits, raster.matrix.width, raster.matrix.height, raster.channels));
-  }
-  raster.bits = precision_bits <= 8 ? 8 : 16;
-  raster.bytes.resize(raster.size_bytes());
-}
-
 void decode_rle(std::span<const std::byte> encoded, Raster& raster) {
   std::array<std::uint32_t, 16> header{};  // the number of segments, and where each begins
   if (encoded.size() < sizeof header) throw Undecodable("its RLE header is cut short");
@@ -145,20 +183,32 @@ void decode_rle(std::span<const std::byte> encoded, Raster& raster) {
 }
 
 void decode_jpeg(std::span<const std::byte> encoded, Raster& raster) {
-  const int bits = jpeg_precision_bits(encoded);
-  if (bits <= 8) return decode_jpeg_8(encoded, raster);
-  return bits <= 12 ? decode_jpeg_12(encoded, raster) : decode_jpeg_16(encoded, raster);
+  // Some writers leave out the end marker.
+  std::vector<std::uint8_t> bytes(encoded.size() + 2, 0xFF);
+  std::memcpy(bytes.data(), encoded.data(), encoded.size());
+  bytes.back() = 0xD9;
+  const int bits = prepare_for_jpeg(bytes, raster);
+  if (bits <= 8) return decompress_jpeg<DJDecompressIJG8Bit>(bytes, raster);
+  return (bits <= 12 ? decompress_jpeg<DJDecompressIJG12Bit> : decompress_jpeg<DJDecompressIJG16Bit>)(bytes,
+                                                                                                      raster);
 }
 
 void decode_jpeg_ls(std::span<const std::byte> encoded, Raster& raster) {
-  try {
-    const charls::jpegls_decoder decoder(encoded.data(), encoded.size());
-    const charls::frame_info& frame = decoder.frame_info();
-    raster.planar = decoder.interleave_mode() == charls::interleave_mode::none;
-    prepare(raster, frame.width, frame.height, frame.component_count, frame.bits_per_sample);
-    decoder.decode(raster.bytes);
-  } catch (const charls::jpegls_error& error) {
-    throw Undecodable(error.what());
+  std::string bytes(reinterpret_cast<const char*>(encoded.data()), encoded.size());
+  // Some writers pad before the end marker, or leave that out. A zero there may also be data.
+  const std::size_t end = std::min(bytes.rfind("\xFF\xD9"), bytes.size());
+  bytes.replace(end, std::string::npos, "\xFF\xD9");
+  for (std::size_t pads = 0;; ++pads) {
+    try {
+      const charls::jpegls_decoder decoder(bytes.data(), bytes.size());
+      const charls::frame_info& frame = decoder.frame_info();
+      raster.planar = decoder.interleave_mode() == charls::interleave_mode::none;
+      prepare(raster, frame.width, frame.height, frame.component_count, frame.bits_per_sample);
+      return decoder.decode(raster.bytes);
+    } catch (const charls::jpegls_error& error) {
+      if (pads == 2 || end <= pads || bytes[end - pads - 1] != 0) throw Undecodable(error.what());
+      bytes.erase(end - pads - 1, 1);
+    }
   }
 }
 

@@ -1,7 +1,4 @@
 // Decoders for one compressed frame.
-//
-// They call the libraries that GDCM calls, but not through GDCM's codec classes, which print to the terminal
-// and abort on damaged data.
 #pragma once
 
 #include <cstddef>
@@ -22,11 +19,5 @@ class Undecodable : public std::runtime_error {
 /// `bits`.
 using Decode = void(std::span<const std::byte> encoded, Raster& raster);
 Decode decode_rle, decode_jpeg, decode_jpeg_ls, decode_jpeg_2000;
-
-/// Checks that a stream holds what the attributes say, and makes room for samples of that precision.
-void prepare(Raster& raster, std::size_t width, std::size_t height, int channels, int precision_bits);
-
-/// GDCM has one JPEG library for each of these precisions.
-Decode decode_jpeg_8, decode_jpeg_12, decode_jpeg_16;
 
 }  // namespace tactus::io::dicom

@@ -1,58 +1,35 @@
 #include "io/dicom/data_set.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <iterator>
+#include <dcmtk/dcmdata/dcostrmb.h>
 
+#include <algorithm>
+
+#include "io/dicom/toolkit.hpp"
+#include "io/fail.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io::dicom {
-namespace {
 
-template <class Value>
-std::vector<Value> binary_values(const DataSet& attributes, Tag tag) {
-  const auto found = attributes.elements.find(tag.id);
-  if (found == attributes.elements.end()) return {};
-  std::vector<Value> values(found->second.value.size() / sizeof(Value));
-  found->second.value.copy(reinterpret_cast<char*>(values.data()), sizeof(Value) * values.size());
-  return values;
-}
-
-const DataSet* find_in_groups(std::span<const DataSet> groups, std::size_t index, Tag tag) {
-  if (index >= groups.size()) return nullptr;
-  if (groups[index].elements.contains(tag.id)) return &groups[index];
-  for (const Tag macro :
-       {kFramePixelProperties, kPixelMeasures, kPixelValueTransformation, kPlanePosition, kPlaneOrientation,
-        kPositionerPosition, kXrayGeometry, kPatientOrientationInFrame, kTablePosition, kIsocentreReference,
-        kFrameContent, kMrEcho, kMrImageFrameType, kCardiacSynchronization}) {
-    for (const DataSet& item : groups[index].items(macro)) {
-      if (item.elements.contains(tag.id)) return &item;
-    }
+DcmElement* DataSet::find(Tag tag) const {
+  for (DcmItem* layer : layers) {
+    DcmElement* element = nullptr;
+    if (layer->findAndGetElement(tag, element).good())
+      return element->isLeaf() && element->getLengthField() > kLongestValueBytes ? nullptr : element;
   }
   return nullptr;
 }
 
-}  // namespace
-
-std::string_view DataSet::text(Tag tag) const {
-  const auto found = elements.find(tag.id);
-  return found != elements.end() ? trimmed(found->second.value) : "";
+std::string DataSet::text(Tag tag) const {
+  OFString value;
+  if (DcmElement* element = find(tag)) element->getOFStringArray(value, /*normalize=*/false);
+  return std::string(trimmed({value.c_str(), value.size()}));
 }
 
 std::vector<double> DataSet::numbers(Tag tag) const {
+  std::string list = text(tag);
+  std::ranges::replace(list, ',', '.');  // Some writers follow their locale.
   std::vector<double> values;
-  if (tag.vr == "US" || tag.vr == "SS") {
-    for (const std::uint16_t word : words(tag))
-      values.push_back(tag.vr == "SS" ? static_cast<std::int16_t>(word) : word);
-    return values;
-  }
-  if (tag.vr == "FL" || tag.vr == "FD") {
-    if (tag.vr == "FD") values = binary_values<double>(*this, tag);
-    if (tag.vr == "FL") std::ranges::copy(binary_values<float>(*this, tag), std::back_inserter(values));
-    if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) values.clear();
-    return values;
-  }
-  for (const std::string_view piece : split(text(tag), "\\")) {
+  for (const std::string_view piece : split(list, "\\")) {
     const std::optional<double> value = parse_number(piece);
     if (!value) return {};
     values.push_back(*value);
@@ -65,18 +42,64 @@ std::optional<double> DataSet::number(Tag tag) const {
   return values.empty() ? std::nullopt : std::optional(values.front());
 }
 
-std::vector<std::uint16_t> DataSet::words(Tag tag) const { return binary_values<std::uint16_t>(*this, tag); }
-
-std::span<const DataSet> DataSet::items(Tag tag) const {
-  const auto found = elements.find(tag.id);
-  return found != elements.end() ? found->second.items : std::span<const DataSet>();
+std::vector<std::uint16_t> DataSet::words(Tag tag) const {
+  DcmElement* element = find(tag);
+  std::vector<std::uint16_t> values(element != nullptr ? element->getLengthField() / 2 : 0);
+  if (values.empty() || !element->isLeaf()) return {};
+  if (element->getPartialValue(values.data(), 0, 2 * values.size()).bad()) return {};
+  return values;
 }
 
-const DataSet& holder_of(const DataSet& attributes, Tag tag, std::size_t frame) {
-  if (const DataSet* own = find_in_groups(attributes.items(kPerFrameGroups), frame, tag)) return *own;
-  const DataSet* shared = find_in_groups(attributes.items(kSharedGroups), 0, tag);
-  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every result lies within `attributes`
-  return shared != nullptr ? *shared : attributes;
+std::vector<DataSet> DataSet::items(Tag tag) const {
+  std::vector<DataSet> views;
+  if (DcmElement* sequence = find(tag); sequence != nullptr && sequence->ident() == EVR_SQ) {
+    for (DcmItem* item : children_of<DcmItem>(*sequence)) views.push_back({{item}});
+  }
+  return views;
+}
+
+Attribute nested(Tag tag, Attributes item) {
+  Attribute sequence(tag);
+  sequence.item = std::move(item);
+  return sequence;
+}
+
+Attribute coded(Tag tag, std::string_view value, std::string_view scheme, std::string_view meaning) {
+  return nested(tag,
+                {{DCM_CodeValue, value}, {DCM_CodingSchemeDesignator, scheme}, {DCM_CodeMeaning, meaning}});
+}
+
+void put(DcmItem& target, const Attributes& attributes) {
+  constexpr int kNewItem = -2;
+  prepare_toolkit();
+  for (const auto& [tag, text, item] : attributes) {
+    DcmItem* added = nullptr;
+    const OFCondition result = !item.empty()  ? target.findOrCreateSequenceItem(tag, added, kNewItem)
+                               : text.empty() ? target.insertEmptyElement(tag)
+                                              : target.putAndInsertString(tag, text.c_str());
+    if (result.bad()) fail("DICOM's {} cannot be written ({})", DcmTag(tag).getTagName(), result.text());
+    if (added != nullptr) put(*added, item);
+  }
+}
+
+void put_missing(DcmItem& target, const Attributes& attributes) {
+  for (const Attribute& attribute : attributes) {
+    if (!target.tagExistsWithValue(attribute.tag)) put(target, {attribute});
+  }
+}
+
+std::string encode(DcmItem& item) {
+  // DCMTK wants room for a long header beyond the last value.
+  std::string bytes(item.calcElementLength(EXS_LittleEndianExplicit, EET_ExplicitLength) + 12, '\0');
+  DcmOutputBufferStream stream(bytes.data(), bytes.size());
+  item.transferInit();
+  const OFCondition result = item.write(stream, EXS_LittleEndianExplicit, EET_ExplicitLength, nullptr);
+  item.transferEnd();
+  if (result.bad()) fail("DICOM attributes cannot be written ({})", result.text());
+  void* start = nullptr;
+  offile_off_t count = 0;
+  stream.flushBuffer(start, count);
+  return bytes.substr(0, count);
 }
 
 }  // namespace tactus::io::dicom

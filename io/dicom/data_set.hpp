@@ -1,36 +1,69 @@
+// Reading and writing the attributes that DCMTK holds.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <dcmtk/dcmdata/dctk.h>
+#include <fmt/format.h>
 
-#include "io/dicom/tags.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace tactus::io::dicom {
 
-/// Attributes as they were read. One that is missing counts as empty.
-struct DataSet {
-  struct Element {
-    std::string value;  ///< little endian
-    std::vector<DataSet> items;
-  };
+using Tag = const DcmTagKey&;
 
-  /// Without its padding.
-  std::string_view text(Tag tag) const;
-  /// Of a tag whose VR is DS, IS, US, SS, FL or FD. None if one is unreadable.
+/// Longer values are left in their file, and count as missing.
+inline constexpr std::uint32_t kLongestValueBytes = 1 << 20;
+
+/// The elements of an item, or the items of a sequence. DCMTK's own access by index takes linear time.
+template <class Child = DcmElement>
+std::vector<Child*> children_of(DcmObject& parent) {
+  std::vector<Child*> children;
+  for (DcmObject* child = nullptr; (child = parent.nextInContainer(child)) != nullptr;)
+    children.push_back(static_cast<Child*>(child));
+  return children;
+}
+
+/// A view of attributes. One that is missing counts as empty.
+struct DataSet {
+  DcmElement* find(Tag tag) const;
+  /// Without its padding. Several values are separated by backslashes.
+  std::string text(Tag tag) const;
+  /// None if one is unreadable.
   std::vector<double> numbers(Tag tag) const;
   std::optional<double> number(Tag tag) const;
   std::vector<std::uint16_t> words(Tag tag) const;
-  std::span<const DataSet> items(Tag tag) const;
+  std::vector<DataSet> items(Tag tag) const;
 
-  std::map<std::uint32_t, Element> elements;
+  std::vector<DcmItem*> layers;  ///< the first one that has an attribute gives it
 };
 
-/// The data set that has `tag` for one frame: a functional group of an enhanced image, else `attributes`.
-const DataSet& holder_of(const DataSet& attributes, Tag tag, std::size_t frame = 0);
+struct Attribute;
+using Attributes = std::vector<Attribute>;
+
+struct Attribute {
+  /// DICOM wants an empty value for what is required but unknown.
+  Attribute(Tag key, std::string_view value = "") : tag(key), text(value) {}
+  /// Nine digits hold any float, within the 16 characters allowed.
+  Attribute(Tag key, const std::vector<double>& numbers)
+      : tag(key), text(fmt::format("{:.9g}", fmt::join(numbers, "\\"))) {}
+  Attribute(Tag key, std::initializer_list<double> numbers) : Attribute(key, std::vector(numbers)) {}
+
+  DcmTagKey tag;
+  std::string text;
+  Attributes item = {};
+};
+
+/// An item that is appended to the sequence `tag`.
+Attribute nested(Tag tag, Attributes item);
+Attribute coded(Tag tag, std::string_view value, std::string_view scheme, std::string_view meaning);
+
+void put(DcmItem& target, const Attributes& attributes);
+/// Leaves those that have a value as they are.
+void put_missing(DcmItem& target, const Attributes& attributes);
+
+/// In explicit VR little endian.
+std::string encode(DcmItem& item);
 
 }  // namespace tactus::io::dicom

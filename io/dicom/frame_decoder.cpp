@@ -34,16 +34,16 @@ constexpr auto kCompressions = std::to_array<Compression>({
     {"1.2.840.10008.1.2.4.91", decode_jpeg_2000, true},
 });
 
-const Compression* choose_compression(const std::filesystem::path& path, const Parser& parser) {
-  if (!parser.is_encapsulated()) {
-    if (!parser.attributes().text(kPhotometric).ends_with("_422")) return nullptr;
-    fail_in(path, "has uncompressed pixels with subsampled colour; export it in grey or RGB");
+const Compression* choose_compression(const File& file) {
+  if (!file.is_encapsulated()) {
+    if (!file.attributes().text(DCM_PhotometricInterpretation).ends_with("_422")) return nullptr;
+    fail_in(file.path(), "has uncompressed pixels with subsampled colour; export it in grey or RGB");
   }
-  const std::string_view syntax = parser.attributes().text(kTransferSyntaxUid);
+  const std::string syntax = file.attributes().text(DCM_TransferSyntaxUID);
   for (const Compression& compression : kCompressions) {
     if (compression.transfer_syntax == syntax) return &compression;
   }
-  fail_in(path, "is compressed in the unsupported transfer syntax {:?}; export it uncompressed",
+  fail_in(file.path(), "is compressed in the unsupported transfer syntax {:?}; export it uncompressed",
           syntax.substr(0, 64));
 }
 
@@ -70,54 +70,45 @@ void keep_stored_bits(Raster& raster, int low_bit, int bits, bool lossy) {
   }
 }
 
-const DataSet& attributes_of_image(const std::filesystem::path& path, const Parser& parser) {
-  if (parser.has_pixels()) return parser.attributes();
-  fail_in(path, "is DICOM without pixel data, or truncated; pass an image, or copy it again");
-}
-
 }  // namespace
 
-FrameDecoder::FrameDecoder(const std::filesystem::path& path, Parser::Items items)
-    : path_(path),
-      parser_(path, items),
-      layout_(read_layout(path, attributes_of_image(path, parser_))),
-      compression_(choose_compression(path, parser_)),
+FrameDecoder::FrameDecoder(const std::filesystem::path& path)
+    : file_(path),
+      layout_(read_layout(file_)),
+      compression_(choose_compression(file_)),
       raster_(layout_.raster) {}
 
 const Raster& FrameDecoder::next(Notes& notes) {
   ++frames_read_;
   if (compression_ == nullptr) {
     raster_.bytes.resize(raster_.size_bytes());
-    parser_.read_pixels(raster_.bytes, raster_.bits / 8);
+    file_.read_pixels(raster_.bytes, raster_.bits / 8);
   } else {
     decode_frame();
   }
-  if (frames_read_ == layout_.frames && has_another_frame()) {
+  const bool has_more = compression_ != nullptr ? !file_.peek_fragment().empty()
+                                                : file_.unread_pixel_bytes() >= raster_.size_bytes();
+  if (frames_read_ == layout_.frames && has_more)
     notes.say("there is more pixel data than Number of Frames states; the rest is ignored");
-  }
   clean_samples();
   return raster_;
 }
 
 bool FrameDecoder::is_lossy() const { return compression_ != nullptr && compression_->lossy; }
 
-bool FrameDecoder::has_another_frame() {
-  if (compression_ != nullptr) return !parser_.peek_fragment().empty();
-  return parser_.unread_pixel_bytes() >= raster_.size_bytes();
-}
-
 /// The table of offsets is often empty or wrong, so a frame ends where the next stream begins.
 void FrameDecoder::decode_frame() {
   const std::size_t most_bytes = 4 * layout_.raster.size_bytes() + kMebibyte;
   encoded_.clear();
   do {
-    parser_.read_fragment(encoded_, most_bytes);
-  } while (!parser_.peek_fragment().empty() && !begins_frame(parser_.peek_fragment()) &&
+    file_.read_fragment(encoded_, most_bytes);
+  } while (!file_.peek_fragment().empty() && !begins_frame(file_.peek_fragment()) &&
            (compression_->decode != decode_rle || layout_.frames == 1));
   try {
     compression_->decode(encoded_, raster_);
   } catch (const Undecodable& cause) {
-    fail_as_damaged(path_, fmt::format("at frame {} of {}: {}", frames_read_, layout_.frames, cause.what()));
+    fail_as_damaged(file_.path(),
+                    fmt::format("at frame {} of {}: {}", frames_read_, layout_.frames, cause.what()));
   }
 }
 

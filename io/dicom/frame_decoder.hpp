@@ -1,10 +1,7 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
-
+#include "io/dicom/file.hpp"
 #include "io/dicom/image_attributes.hpp"
-#include "io/dicom/parser.hpp"
 
 namespace tactus::io::dicom {
 
@@ -13,9 +10,9 @@ struct Compression;
 /// The frames of a DICOM image, one after the other, with the values as they are stored.
 class FrameDecoder {
  public:
-  explicit FrameDecoder(const std::filesystem::path& path, Parser::Items items = Parser::Items::kFirst);
+  explicit FrameDecoder(const std::filesystem::path& path);
 
-  const DataSet& attributes() const { return parser_.attributes(); }
+  const File& file() const { return file_; }
   const PixelLayout& layout() const { return layout_; }
   bool is_lossy() const;
   int frames_read() const { return frames_read_; }
@@ -24,12 +21,10 @@ class FrameDecoder {
   const Raster& next(Notes& notes);
 
  private:
-  bool has_another_frame();
   void decode_frame();
   void clean_samples();
 
-  std::filesystem::path path_;
-  Parser parser_;
+  File file_;
   PixelLayout layout_;
   const Compression* compression_;  // null for plain pixels
   Raster raster_;

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "io/dicom/frame_placement.hpp"
-#include "io/dicom/study_tags.hpp"
+#include "io/dicom/study_attributes.hpp"
 #include "io/fail.hpp"
+#include "io/limits.hpp"
+#include "io/time/calendar.hpp"
+#include "kernels/volume.hpp"
 
 namespace tactus::io::dicom {
 namespace {
@@ -34,54 +36,70 @@ std::vector<std::uint16_t> read_table(const DataSet& holder, Tag descriptor, Tag
 }
 
 std::vector<std::array<std::uint16_t, 3>> read_palette(const DataSet& attributes) {
-  const auto channel = [&](Tag data) { return read_table(attributes, kRedPaletteDescriptor, data); };
-  const auto red = channel(kRedPalette);
-  const auto green = channel(kGreenPalette);
-  const auto blue = channel(kBluePalette);
+  const auto channel = [&](Tag data) {
+    return read_table(attributes, DCM_RedPaletteColorLookupTableDescriptor, data);
+  };
+  const auto red = channel(DCM_RedPaletteColorLookupTableData);
+  const auto green = channel(DCM_GreenPaletteColorLookupTableData);
+  const auto blue = channel(DCM_BluePaletteColorLookupTableData);
   if (red.empty() || green.empty() || blue.empty()) return {};
-  const std::size_t first = attributes.words(kRedPaletteDescriptor)[1];
+  const std::size_t first = attributes.words(DCM_RedPaletteColorLookupTableDescriptor)[1];
   std::vector<std::array<std::uint16_t, 3>> palette(first, {red[0], green[0], blue[0]});
   for (std::size_t i = 0; i < red.size(); ++i) palette.push_back({red[i], green[i], blue[i]});
   return palette;
 }
 
-const DataSet* find_table_to_linear(const DataSet& attributes) {
-  for (const DataSet& table : holder_of(attributes, kIntensityLut).items(kIntensityLut)) {
-    if (table.text(kLutFunction) == "TO_LINEAR") return &table;
+DataSet find_table_to_linear(const DataSet& attributes) {
+  for (const DataSet& table : attributes.items(DCM_PixelIntensityRelationshipLUTSequence)) {
+    if (table.text(DCM_LUTFunction) == "TO_LINEAR") return table;
   }
-  return attributes.items(kModalityLut).empty() ? nullptr : attributes.items(kModalityLut).data();
+  const std::vector<DataSet> tables = attributes.items(DCM_ModalityLUTSequence);
+  return tables.empty() ? DataSet{} : tables[0];
+}
+
+PixelMeaning read_meaning(const DataSet& attributes) {
+  const std::string relationship = attributes.text(DCM_PixelIntensityRelationship);
+  const bool is_processed =
+      attributes.text(DCM_PresentationIntentType) == "FOR PRESENTATION" && relationship != "LIN";
+  PixelMeaning meaning;
+  if (is_processed || relationship == "DISP" || relationship == "OTHER" ||
+      attributes.text(DCM_Modality) == "CT")
+    meaning.values = PixelValues::kDisplay;
+  if (attributes.text(DCM_RescaleType) == kLineIntegralType) meaning.values = PixelValues::kAttenuation;
+  for (const DataSet& code : attributes.items(DCM_DerivationCodeSequence))
+    meaning.is_subtracted = meaning.is_subtracted || code.text(DCM_CodeValue) == kSubtractionCode;
+  return meaning;
 }
 
 /// Of stored values.
 bool shows_low_as_white(const DataSet& attributes) {
-  const bool slope_falls = holder_of(attributes, kRescaleSlope).number(kRescaleSlope).value_or(1) < 0;
-  return (attributes.text(kPhotometric) == "MONOCHROME1") != slope_falls;
+  const bool slope_falls = attributes.number(DCM_RescaleSlope).value_or(1) < 0;
+  return (attributes.text(DCM_PhotometricInterpretation) == "MONOCHROME1") != slope_falls;
 }
 
 /// Without a stated sign, custom decides: radiographs show radiation as black, and fluoroscopy as white.
 bool falls_with_dose(const DataSet& attributes) {
-  const double sign = holder_of(attributes, kIntensitySign).number(kIntensitySign).value_or(0);
+  const double sign = attributes.number(DCM_PixelIntensityRelationshipSign).value_or(0);
   if (sign != 0) return sign < 0;
-  const std::string_view modality = attributes.text(kModality);
+  const std::string modality = attributes.text(DCM_Modality);
   return shows_low_as_white(attributes) != (modality == "CR" || modality == "DX" || modality == "MG");
 }
 
 PixelCoding read_coding(const DataSet& attributes, const PixelLayout& layout) {
   const bool is_signed = layout.raster.kind == SampleKind::kSigned;
-  const auto number = [&](Tag tag) { return holder_of(attributes, tag).number(tag); };
 
   PixelCoding coding;
   coding.highest = layout.raster.palette.empty() ? std::exp2(layout.bits_stored - (is_signed ? 1 : 0)) - 1
                                                  : layout.raster.highest();
-  coding.logarithmic = holder_of(attributes, kIntensityRelationship).text(kIntensityRelationship) == "LOG";
-  if (const DataSet* table = find_table_to_linear(attributes)) {
-    coding.to_linear = read_table(*table, kLutDescriptor, kLutData);
-    if (!coding.to_linear.empty()) coding.first_in_table = as_pixel(table->words(kLutDescriptor)[1], layout);
-  }
+  coding.logarithmic = attributes.text(DCM_PixelIntensityRelationship) == "LOG" &&
+                       attributes.text(DCM_RescaleType) != kLineIntegralType;
+  const DataSet table = find_table_to_linear(attributes);
+  coding.to_linear = read_table(table, DCM_LUTDescriptor, DCM_LUTData);
+  if (!coding.to_linear.empty()) coding.first_in_table = as_pixel(table.words(DCM_LUTDescriptor)[1], layout);
   coding.padding = read_padding(attributes, layout);
 
-  const float slope = number(kRescaleSlope).value_or(1);
-  const float intercept = number(kRescaleIntercept).value_or(0);
+  const float slope = attributes.number(DCM_RescaleSlope).value_or(1);
+  const float intercept = attributes.number(DCM_RescaleIntercept).value_or(0);
   if (std::isnormal(slope) && std::isfinite(intercept)) {
     // A negative slope is a flip followed by a positive one.
     coding.slope = std::abs(slope);
@@ -93,8 +111,8 @@ PixelCoding read_coding(const DataSet& attributes, const PixelLayout& layout) {
 }
 
 std::array<float, 2> read_spacing_mm(const DataSet& attributes) {
-  for (const Tag tag : {kImagerPixelSpacing, kPixelSpacing, kImagePlanePixelSpacing}) {
-    const std::vector<double> values = holder_of(attributes, tag).numbers(tag);
+  for (Tag tag : {DCM_ImagerPixelSpacing, DCM_PixelSpacing, DCM_ImagePlanePixelSpacing}) {
+    const std::vector<double> values = attributes.numbers(tag);
     if (values.empty()) continue;
     const float between_rows = values.front();
     const float between_columns = values.back();
@@ -105,54 +123,45 @@ std::array<float, 2> read_spacing_mm(const DataSet& attributes) {
   return {};
 }
 
-std::optional<double> read_frame_time_ms(const DataSet& attributes) {
-  const std::vector<double> steps_ms = attributes.numbers(kFrameTimeVector);  // the first is 0
-  const int last = static_cast<int>(attributes.items(kPerFrameGroups).size()) - 1;
+std::optional<double> read_frame_time_ms(const File& file) {
+  const DataSet attributes = file.attributes();
+  const std::vector<double> steps_ms = attributes.numbers(DCM_FrameTimeVector);  // the first is 0
+  const int last = file.frames_with_groups() - 1;
   const auto acquired_ms = [&](int frame) {
-    return read_acquisition_time_ms(attributes, frame).value_or(NAN);
+    return read_acquisition_time_ms(file.attributes(frame)).value_or(NAN);
   };
   for (const double candidate_ms : {
-           attributes.number(kFrameTime).value_or(0),
+           attributes.number(DCM_FrameTime).value_or(0),
            steps_ms.size() < 2 ? 0
                                : std::reduce(steps_ms.begin() + 1, steps_ms.end()) / (steps_ms.size() - 1),
            last < 1 ? 0 : (acquired_ms(last) - acquired_ms(0)) / last,
-           1000 / attributes.number(kCineRate).value_or(0),
-           1000 / attributes.number(kDisplayFrameRate).value_or(0),
+           1000 / attributes.number(DCM_CineRate).value_or(0),
+           1000 / attributes.number(DCM_RecommendedDisplayFrameRate).value_or(0),
        }) {
     if (candidate_ms > 0 && std::isfinite(candidate_ms)) return candidate_ms;
   }
   return std::nullopt;
 }
 
-std::vector<NamedMask> read_masks(const DataSet& attributes, int frames) {
-  std::vector<NamedMask> masks;
-  for (const DataSet& item : attributes.items({0x00286100, "SQ"})) {
-    NamedMask mask;
-    for (const int number : item.words({0x00286110, "US"})) {
-      if (number >= 1 && number <= frames) mask.frames.push_back(number - 1);
-    }
-    const std::vector<std::uint16_t> range = item.words({0x00286102, "US"});
-    if (!masks.empty() && !range.empty()) mask.first_image = range[0] - 1;
-    if (!mask.frames.empty()) masks.push_back(mask);
-  }
-  return masks;
-}
-
 }  // namespace
 
-PixelLayout read_layout(const std::filesystem::path& path, const DataSet& attributes) {
+PixelLayout read_layout(const File& file) {
+  const std::filesystem::path& path = file.path();
+  if (!file.has_pixels())
+    fail_in(path, "is DICOM without pixel data, or truncated; pass an image, or copy it again");
+  const DataSet attributes = file.attributes();
   PixelLayout layout;
   Raster& raster = layout.raster;
-  const std::string_view photometric = attributes.text(kPhotometric);
-  raster.matrix = checked_matrix(path, integer(attributes, kColumns, 0), integer(attributes, kRows, 0));
-  raster.bits = integer(attributes, kBitsAllocated, 0);
+  const std::string photometric = attributes.text(DCM_PhotometricInterpretation);
+  raster.matrix = checked_matrix(path, integer(attributes, DCM_Columns, 0), integer(attributes, DCM_Rows, 0));
+  raster.bits = integer(attributes, DCM_BitsAllocated, 0);
   raster.kind =
-      integer(attributes, kPixelRepresentation, 0) == 1 ? SampleKind::kSigned : SampleKind::kUnsigned;
-  raster.channels = integer(attributes, kSamplesPerPixel, 1);
+      integer(attributes, DCM_PixelRepresentation, 0) == 1 ? SampleKind::kSigned : SampleKind::kUnsigned;
+  raster.channels = integer(attributes, DCM_SamplesPerPixel, 1);
   // JPEG 2000 undoes its own colour transforms, YBR_RCT and YBR_ICT.
   raster.rgb =
       raster.channels == 3 && !photometric.starts_with("YBR_FULL") && !photometric.starts_with("YBR_PARTIAL");
-  raster.planar = integer(attributes, kPlanarConfiguration, 0) == 1;
+  raster.planar = integer(attributes, DCM_PlanarConfiguration, 0) == 1;
   const bool has_palette = photometric == "PALETTE COLOR";
   if (has_palette) raster.palette = read_palette(attributes);
   if ((raster.bits != 8 && raster.bits != 16 && raster.bits != 32) || raster.channels > 3 ||
@@ -160,52 +169,114 @@ PixelLayout read_layout(const std::filesystem::path& path, const DataSet& attrib
     fail_in(path, "has unsupported pixels ({:?}, {} samples of {} bits); export it in 8 or 16 bits of grey",
             photometric.substr(0, 16), raster.channels, raster.bits);
   }
-  layout.bits_stored = integer(attributes, kBitsStored, raster.bits);
-  layout.low_bit = std::max(0, integer(attributes, kHighBit, 0) + 1 - layout.bits_stored);
+  layout.bits_stored = integer(attributes, DCM_BitsStored, raster.bits);
+  layout.low_bit = std::max(0, integer(attributes, DCM_HighBit, 0) + 1 - layout.bits_stored);
   if (layout.bits_stored < 1 || layout.low_bit + layout.bits_stored > raster.bits) {
     fail_as_damaged(path, "its stored bits lie outside those allocated");
   }
-  layout.frames = std::max(1, integer(attributes, kNumberOfFrames, 1));
+  layout.frames = std::max(1, integer(attributes, DCM_NumberOfFrames, 1));
   return layout;
 }
 
 std::optional<std::array<float, 2>> read_padding(const DataSet& attributes, const PixelLayout& layout) {
-  const std::vector<std::uint16_t> value = attributes.words(kPaddingValue);
+  const std::vector<std::uint16_t> value = attributes.words(DCM_PixelPaddingValue);
   if (value.empty()) return std::nullopt;
   const float first = as_pixel(value[0], layout);
-  const float last = as_pixel(integer(attributes, kPaddingRangeLimit, value[0]), layout);
+  const float last = as_pixel(integer(attributes, DCM_PixelPaddingRangeLimit, value[0]), layout);
   return {{std::min(first, last), std::max(first, last)}};
 }
 
-DetectorHeader read_header(const std::filesystem::path& path, const DataSet& attributes,
-                           const PixelLayout& layout, Notes& notes) {
-  const std::string_view modality = attributes.text(kModality);
-  if (modality == "CT") notes.say("CT images are taken as X-ray projections");
+DetectorHeader read_header(const File& file, const PixelLayout& layout) {
+  const DataSet attributes = file.attributes();
   const PixelCoding coding = read_coding(attributes, layout);
   DetectorHeader header;
-  header.first = {path, "", layout.raster.matrix, coding};
+  header.first = {file.path(), "", layout.raster.matrix, coding};
   header.floats = layout.raster.needs_floats() || coding.rescales();
   header.detector = {.full_scale = coding.highest,
                      .shown_inverted = shows_low_as_white(attributes) != coding.falls_with_dose,
                      .pixel_spacing_mm = read_spacing_mm(attributes),
-                     .frame_time_ms = read_frame_time_ms(attributes),
-                     .once_lossy = attributes.text(kLossyCompression) == "01",
-                     .is_mr = modality == "MR"};
-  const double thickness_mm = holder_of(attributes, kSliceThickness).number(kSliceThickness).value_or(0);
-  if (thickness_mm > 0 && thickness_mm < 1e7) header.detector.slice_thickness_mm = thickness_mm;
-  for (const auto& [tag, text] : kStudyTags) header.study.*text = attributes.text(tag);
-  header.study.series_description = attributes.text(kSeriesDescription);
-  header.study.protocol_name = attributes.text(kProtocolName);
-  header.study.series_date = attributes.text(kSeriesDate);
-  header.study.series_time = attributes.text(kSeriesTime);
-  header.masks = read_masks(attributes, layout.frames);
-  if (holder_of(attributes, kIntensityRelationship).text(kIntensityRelationship) == "DISP")
-    header.detector.meaning.values = PixelValues::kDisplay;
-  header.series_uid = attributes.text(kSeriesUid);
-  header.instance_number = integer(attributes, kInstanceNumber, 0);
-  if (modality == "MR" || modality == "US" || modality == "PT" || modality == "NM")
-    header.finished_modality = std::string(modality);
+                     .frame_time_ms = read_frame_time_ms(file),
+                     .once_lossy = attributes.text(DCM_LossyImageCompression) == "01",
+                     .is_mr = attributes.text(DCM_Modality) == "MR",
+                     .meaning = read_meaning(attributes)};
+  const double thickness_mm = attributes.number(DCM_SliceThickness).value_or(0);
+  if (thickness_mm > 0 && thickness_mm < kMaxDistanceMm) header.detector.slice_thickness_mm = thickness_mm;
+  header.study = read_study(attributes);
+  header.series_uid = attributes.text(DCM_SeriesInstanceUID);
+  header.instance_number = integer(attributes, DCM_InstanceNumber, 0);
+  header.finished_modality = finished_modality_of(attributes);
   return header;
+}
+
+SliceGeometry read_geometry(const DataSet& attributes, const DetectorHeader& header) {
+  const auto as_floats = [](const Millimetres& mm) {
+    return std::array<float, 3>{float(mm.x), float(mm.y), float(mm.z)};
+  };
+  Millimetres along_row{1, 0, 0};
+  Millimetres along_column{0, 1, 0};
+  if (const std::vector<double> cosines = attributes.numbers(DCM_ImageOrientationPatient);
+      cosines.size() == 6) {
+    const Millimetres row{cosines[0], cosines[1], cosines[2]};
+    const Millimetres column{cosines[3], cosines[4], cosines[5]};
+    const auto is_unit = [](const Millimetres& vector) { return std::abs(length(vector) - 1) < 0.1; };
+    if (is_unit(row) && is_unit(column) && is_unit(cross(row, column))) {
+      along_row = row;
+      along_column = column;
+    }
+  }
+  SliceGeometry geometry{.read_direction = as_floats(along_row),
+                         .phase_direction = as_floats(along_column),
+                         .slice_direction = as_floats(cross(along_row, along_column))};
+  const std::vector<double> corner_mm = attributes.numbers(DCM_ImagePositionPatient);
+  if (corner_mm.size() != 3) return geometry;
+
+  // DICOM places the first pixel; our position is that of pixel N/2, rounded down.
+  const auto [x_mm, y_mm] = header.detector.pixel_spacing_mm;
+  const int centre_x = header.first.matrix.width / 2;
+  const int centre_y = header.first.matrix.height / 2;
+  const Millimetres centre = Millimetres{corner_mm[0], corner_mm[1], corner_mm[2]} +
+                             along_row * (centre_x * (x_mm > 0 ? x_mm : 1.0)) +
+                             along_column * (centre_y * (y_mm > 0 ? y_mm : 1.0));
+  if (length(centre) < kMaxDistanceMm) geometry.position_mm = as_floats(centre);
+  return geometry;
+}
+
+std::vector<double> read_angles_deg(const File& file, int frames, bool are_primary) {
+  const std::vector<double> increments_deg = file.attributes().numbers(
+      are_primary ? DCM_PositionerPrimaryAngleIncrement : DCM_PositionerSecondaryAngleIncrement);
+  Tag tag = are_primary ? DCM_PositionerPrimaryAngle : DCM_PositionerSecondaryAngle;
+  std::vector<double> angles_deg(frames, file.attributes().number(tag).value_or(NAN));
+  for (int frame = 0; frame < frames; ++frame) {
+    if (frame < file.frames_with_groups())
+      angles_deg[frame] = file.attributes(frame).number(tag).value_or(NAN);
+    // One increment is the change from frame to frame. Several are each frame's offset from the stated angle.
+    if (increments_deg.size() == 1) angles_deg[frame] += frame * increments_deg[0];
+    if (increments_deg.size() > 1)
+      angles_deg[frame] += frame < std::ssize(increments_deg) ? increments_deg[frame] : NAN;
+  }
+  return angles_deg;
+}
+
+std::string plane_of(const DataSet& attributes) {
+  const std::string words = attributes.text(DCM_ImageType) + attributes.text(DCM_PlaneIdentification);
+  if (words.find("PLANE A") != std::string::npos) return "BIPLANE A";
+  return words.find("PLANE B") != std::string::npos ? "BIPLANE B" : "SINGLE PLANE";
+}
+
+std::string finished_modality_of(const DataSet& attributes) {
+  const std::string modality = attributes.text(DCM_Modality);
+  return modality == "MR" || modality == "US" || modality == "PT" || modality == "NM" ? modality : "";
+}
+
+std::optional<double> read_acquisition_time_ms(const DataSet& attributes) {
+  constexpr std::size_t kDateDigits = 8;
+  for (Tag tag : {DCM_FrameAcquisitionDateTime, DCM_FrameReferenceDateTime, DCM_AcquisitionDateTime,
+                  DCM_AcquisitionTime}) {
+    std::string text = attributes.text(tag);
+    if (tag != DCM_AcquisitionTime) text.erase(0, kDateDigits);
+    if (const std::optional<double> ms = parse_time_of_day_ms(text)) return ms;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tactus::io::dicom

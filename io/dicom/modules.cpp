@@ -7,17 +7,16 @@
 #include <ctime>
 #include <iterator>
 
+#include "io/dicom/derived_attributes.hpp"
+#include "io/dicom/image_attributes.hpp"
 #include "io/dicom/study_attributes.hpp"
+#include "io/little_endian.hpp"
 #include "io/series_description.hpp"
+#include "io/text.hpp"
 #include "io/time/calendar.hpp"
 
 namespace tactus::io::dicom {
 namespace {
-
-constexpr std::string_view kXrayAngiographicImage = "1.2.840.10008.5.1.4.1.1.12.1";
-constexpr std::string_view kEnhancedMrImage = "1.2.840.10008.5.1.4.1.1.4.1";
-constexpr std::string_view kCtImage = "1.2.840.10008.5.1.4.1.1.2";
-constexpr std::string_view kExplicitLittleEndian = "1.2.840.10008.1.2.1";
 
 Attributes operator+(Attributes first, const Attributes& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -26,34 +25,34 @@ Attributes operator+(Attributes first, const Attributes& second) {
 
 Attributes common_attributes(int columns, int rows) {
   const std::tm now = fmt::localtime(std::time(nullptr));
-  return {{kContentDate, fmt::format("{:%Y%m%d}", now)},
-          {kContentTime, fmt::format("{:%H%M%S}", now)},
-          {kManufacturer, "Tactus"},
-          {kModelName, "Tactus"},
-          {kSoftwareVersions, TACTUS_VERSION},
-          {kSeriesUid, new_uid()},
-          {kSeriesNumber, {1}},
-          {kSamplesPerPixel, {1}},
-          {kPhotometric, "MONOCHROME2"},
-          {kRows, {static_cast<double>(rows)}},
-          {kColumns, {static_cast<double>(columns)}},
-          {kBitsAllocated, {16}},
-          {kBitsStored, {16}},
-          {kHighBit, {15}}};
+  return {{DCM_ContentDate, fmt::format("{:%Y%m%d}", now)},
+          {DCM_ContentTime, fmt::format("{:%H%M%S}", now)},
+          {DCM_Manufacturer, "Tactus"},
+          {DCM_ManufacturerModelName, "Tactus"},
+          {DCM_SoftwareVersions, TACTUS_VERSION},
+          {DCM_SeriesInstanceUID, new_uid()},
+          {DCM_SeriesNumber, {1}},
+          {DCM_SamplesPerPixel, {1}},
+          {DCM_PhotometricInterpretation, "MONOCHROME2"},
+          {DCM_Rows, {static_cast<double>(rows)}},
+          {DCM_Columns, {static_cast<double>(columns)}},
+          {DCM_BitsAllocated, {16}},
+          {DCM_BitsStored, {16}},
+          {DCM_HighBit, {15}}};
 }
 
-Attributes movie_attributes(const Movie& movie) {
-  const bool once_lossy = movie.scan.detector && movie.scan.detector->once_lossy;
-  return common_attributes(movie.shape.width, movie.shape.height) +
-         Attributes{{kInstanceNumber, {1}},
-                    {kSeriesDescription, series_description(movie.scan)},
-                    {kNumberOfFrames, std::to_string(movie.frames)},
-                    {kPixelRepresentation, {0.0}},
-                    {kLossyCompression, once_lossy ? "01" : "00"}};
+/// Starts `image` from the input's attributes. Their study is in their own character set.
+Study begin_from(const Study& study, DcmDataset& image) {
+  decode(study.dicom_attributes, image);
+  mend(image);
+  return study.dicom_attributes.empty() ? study : read_study({{&image}});
 }
 
 Attributes rescale(const Movie& movie) {
-  return {{kRescaleIntercept, {movie.intercept}}, {kRescaleSlope, {movie.slope}}, {kRescaleType, "US"}};
+  const bool is_attenuation = movie.shape.derivation.meaning.values == PixelValues::kAttenuation;
+  return {{DCM_RescaleIntercept, {movie.intercept}},
+          {DCM_RescaleSlope, {movie.slope}},
+          {DCM_RescaleType, is_attenuation ? kLineIntegralType : "US"}};
 }
 
 /// DICOM's linear window is made for whole numbers: it spans width − 1, about centre − 0.5. So it is never
@@ -61,11 +60,11 @@ Attributes rescale(const Movie& movie) {
 Attributes window(const Window& chosen) {
   const Window shown = chosen.empty() ? Window{0, 1} : chosen;
   if (shown.width() < 256) {
-    return {{kWindowCenter, {shown.center()}},
-            {kWindowWidth, {shown.width()}},
-            {kVoiLutFunction, "LINEAR_EXACT"}};
+    return {{DCM_WindowCenter, {shown.center()}},
+            {DCM_WindowWidth, {shown.width()}},
+            {DCM_VOILUTFunction, "LINEAR_EXACT"}};
   }
-  return {{kWindowCenter, {shown.center() + 0.5}}, {kWindowWidth, {shown.width() + 1}}};
+  return {{DCM_WindowCenter, {shown.center() + 0.5}}, {DCM_WindowWidth, {shown.width() + 1}}};
 }
 
 /// Between rows first.
@@ -82,31 +81,64 @@ Attributes frame_increments(const Movie& movie) {
     const std::string vector = fmt::format("0\\{:.7g}", fmt::join(intervals_ms, "\\"));
     const auto differs = [&](double ms) { return std::abs(ms - usual_ms) > 0.01 * usual_ms; };
     if (vector.size() <= kMostValueBytes && std::ranges::any_of(intervals_ms, differs))
-      return {{kFrameTimeVector, vector}, {kFrameIncrementPointer, kFrameTimeVector}};
+      return {{DCM_FrameTimeVector, vector}, {DCM_FrameIncrementPointer, "(0018,1065)"}};
   }
-  return {{kFrameTime, {usual_ms}}, {kFrameIncrementPointer, kFrameTime}};
+  return {{DCM_FrameTime, {usual_ms}}, {DCM_FrameIncrementPointer, "(0018,1063)"}};
 }
 
-Attributes angiography_attributes(const Movie& movie) {
-  Attributes attributes{{kImageType, R"(DERIVED\PRIMARY\SINGLE PLANE)"},
-                        {kModality, "XA"},
-                        {kPatientOrientation},
-                        {kLaterality},
-                        {kKvp},
-                        {kExposure},
-                        {kRadiationSetting, "SC"},
-                        {kPositionerMotion},
-                        {kPositionerPrimaryAngle},
-                        {kPositionerSecondaryAngle},
-                        // Also for transmission, since the standard allows no rescale with LIN.
-                        {kIntensityRelationship, "DISP"}};
-  if (movie.shape.has_spacing()) {
-    for (const Tag tag : {kImagerPixelSpacing, kPixelSpacing}) {
-      attributes.push_back(spacing(tag, movie.shape.pixel_spacing_mm));
-    }
+/// Held frames join the input's frames of interest.
+Attributes held_frames(const DataSet& source, const Movie& movie) {
+  constexpr std::size_t kMostFramesOfInterest = 10'000;  // of which the words fit into a value
+  std::vector<double> numbers = source.numbers(DCM_FrameNumbersOfInterest);
+  std::string words = source.text(DCM_FrameOfInterestDescription);
+  std::string types = source.text(DCM_FrameOfInterestType);
+  for (const double number : movie.held_frames) {
+    if (numbers.size() == kMostFramesOfInterest || number > UINT16_MAX) break;
+    while (std::ranges::count(words, '\\') < std::ssize(numbers)) words += '\\';
+    words += "HELD";
+    types += types.empty() ? "" : "\\HELD";
+    numbers.push_back(number);
   }
-  if (movie.shape.kind != ImageKind::kDisplay) attributes = attributes + rescale(movie);
-  return attributes + frame_increments(movie) + window(movie.window);
+  if (movie.held_frames.empty() || numbers.empty()) return {};
+  return Attributes{{DCM_FrameNumbersOfInterest, numbers}, {DCM_FrameOfInterestDescription, words}} +
+         (types.empty() ? Attributes{} : Attributes{{DCM_FrameOfInterestType, types}});
+}
+
+void put_angiography(DcmItem& image, const Movie& movie) {
+  const DataSet source{{&image}};
+  const PixelMeaning& meaning = movie.shape.derivation.meaning;
+  const std::string plane = plane_of(source);
+  std::string type = source.text(DCM_ImageType);
+  type =
+      "DERIVED\\PRIMARY\\" + (type.find(plane) == std::string::npos ? plane : type.substr(type.find(plane)));
+  keep_run(image, movie);
+  if (meaning.is_subtracted && !type.ends_with("SUBTRACTION")) {
+    type += "\\SUBTRACTION";
+    put(image, {coded(DCM_DerivationCodeSequence, kSubtractionCode, "DCM", "Pixel by pixel subtraction")});
+  }
+  put(image, Attributes{{DCM_ImageType, type},
+                        {DCM_Modality, "XA"},
+                        {DCM_PixelIntensityRelationship,
+                         std::array{"LIN", "LOG", "DISP"}[static_cast<int>(meaning.values)]}} +
+                 held_frames(source, movie) + frame_increments(movie) + window(movie.window));
+  if (movie.shape.kind != ImageKind::kDisplay) put(image, rescale(movie));
+  // A Pixel Spacing that stands alone may be calibrated, and then says nothing of the detector.
+  if (movie.shape.has_spacing() && !image.tagExists(DCM_PixelSpacing)) {
+    put_missing(image, {spacing(DCM_ImagerPixelSpacing, movie.shape.pixel_spacing_mm),
+                        spacing(DCM_PixelSpacing, movie.shape.pixel_spacing_mm)});
+  }
+  if (image.tagExists(DCM_PixelSpacing)) image.findAndDeleteElement(DCM_PixelAspectRatio);
+  if (image.tagExistsWithValue(DCM_PixelSpacingCalibrationType))
+    put_missing(image, {{DCM_PixelSpacingCalibrationDescription, "As in the source image"}});
+  if (source.text(DCM_PositionerMotion) == "DYNAMIC")
+    put_missing(image, {{DCM_PositionerPrimaryAngleIncrement}, {DCM_PositionerSecondaryAngleIncrement}});
+  if (!image.tagExists(DCM_BodyPartExamined)) put_missing(image, {{DCM_Laterality}});
+  put_missing(image, {{DCM_KVP},
+                      {DCM_Exposure},
+                      {DCM_RadiationSetting, "SC"},
+                      {DCM_PositionerMotion},
+                      {DCM_PositionerPrimaryAngle},
+                      {DCM_PositionerSecondaryAngle}});
 }
 
 /// Enhanced MR requires a geometry, also where the source has none.
@@ -118,42 +150,48 @@ std::array<float, 2> mr_spacing_mm(const Movie& movie) {
 /// pulse sequence that raw files do not.
 Attributes mr_description(const Movie& movie, Tag type) {
   return {{type, R"(DERIVED\PRIMARY\REALTIME\NONE)"},
-          {kPixelPresentation, "MONOCHROME"},
-          {kVolumetricProperties, "VOLUME"},
-          {kVolumeCalculation, "NONE"},
-          {kComplexImageComponent, movie.shape.kind == ImageKind::kPhase ? "PHASE" : "MAGNITUDE"},
-          {kAcquisitionContrast, "UNKNOWN"}};
+          {DCM_PixelPresentation, "MONOCHROME"},
+          {DCM_VolumetricProperties, "VOLUME"},
+          {DCM_VolumeBasedCalculationTechnique, "NONE"},
+          {DCM_ComplexImageComponent, movie.shape.kind == ImageKind::kPhase ? "PHASE" : "MAGNITUDE"},
+          {DCM_AcquisitionContrast, "UNKNOWN"}};
 }
 
-Attributes mr_attributes(const Movie& movie) {
+void put_mr(DcmItem& image, const Movie& movie) {
+  keep_study(image);
+  const std::string side = DataSet{{&image}}.text(DCM_Laterality);
+  image.findAndDeleteElement(DCM_Laterality);
+  put_missing(image, {{DCM_BurnedInAnnotation, "NO"}});
   const std::string organization = new_uid();
-  const auto dimension = [&](Tag index) -> Attributes {
-    return {{kDimensionOrganizationUid, organization},
-            {kDimensionIndexPointer, index},
-            {kFunctionalGroupPointer, kFrameContent}};
+  const auto dimension = [&](Tag index) {
+    return nested(DCM_DimensionIndexSequence,
+                  {{DCM_DimensionOrganizationUID, organization},
+                   {DCM_DimensionIndexPointer, index.toString().c_str()},
+                   {DCM_FunctionalGroupPointer, DCM_FrameContentSequence.toString().c_str()}});
   };
   const float thickness_mm = movie.scan.field_of_view_mm[2];
-  const Attributes whole_body{
-      {kCodeValue, "38266002"}, {kCodingScheme, "SCT"}, {kCodeMeaning, "Entire body"}};
   const Attributes shared{
-      nested(kPixelMeasures, {spacing(kPixelSpacing, mr_spacing_mm(movie)),
-                              {kSliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}}),
-      nested(kFrameAnatomy, {{kFrameLaterality, "U"}, nested(kAnatomicRegion, whole_body)}),
-      nested(kPixelValueTransformation, rescale(movie)), nested(kFrameVoiLut, window(movie.window)),
-      nested(kMrImageFrameType, mr_description(movie, kFrameType))};
-  return mr_description(movie, kImageType) +
-         Attributes{{kModality, "MR"},
-                    {kDeviceSerialNumber, "0"},
-                    {kPositionReference},
-                    {kAcquisitionContext},
-                    {kContentQualification, "RESEARCH"},
-                    {kSafetyStandardAgency, "IEC"},
-                    {kBurnedInAnnotation, "NO"},
-                    {kPresentationLutShape, "IDENTITY"},
-                    nested(kDimensionOrganization, {{kDimensionOrganizationUid, organization}}),
-                    sequence(kDimensionIndex, {dimension(kStackId), dimension(kInStackPosition),
-                                               dimension(kTemporalPosition)}),
-                    nested(kSharedGroups, shared)};
+      nested(DCM_PixelMeasuresSequence, {spacing(DCM_PixelSpacing, mr_spacing_mm(movie)),
+                                         {DCM_SliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}}),
+      nested(DCM_FrameAnatomySequence, {{DCM_FrameLaterality, side.empty() ? "U" : side},
+                                        coded(DCM_AnatomicRegionSequence, "38266002", "SCT", "Entire body")}),
+      nested(DCM_PixelValueTransformationSequence, rescale(movie)),
+      nested(DCM_FrameVOILUTSequence, window(movie.window)),
+      nested(DCM_MRImageFrameTypeSequence, mr_description(movie, DCM_FrameType))};
+  put(image, mr_description(movie, DCM_ImageType) +
+                 Attributes{{DCM_Modality, "MR"},
+                            {DCM_DeviceSerialNumber, "0"},
+                            {DCM_PositionReferenceIndicator},
+                            {DCM_AcquisitionContextSequence},
+                            {DCM_ContentQualification, "RESEARCH"},
+                            {DCM_ApplicableSafetyStandardAgency, "IEC"},
+                            {DCM_PresentationLUTShape, "IDENTITY"},
+                            nested(DCM_DimensionOrganizationSequence,
+                                   {{DCM_DimensionOrganizationUID, organization}}),
+                            dimension(DCM_StackID),
+                            dimension(DCM_InStackPositionNumber),
+                            dimension(DCM_TemporalPositionIndex),
+                            nested(DCM_SharedFunctionalGroupsSequence, shared)});
 }
 
 /// Where `key` stands, from 1, among the distinct values of one part of the keys.
@@ -165,18 +203,17 @@ double ordinal(const std::set<SeriesKey>& keys, const SeriesKey& key, Part part)
 }
 
 /// Of a new instance.
-std::string encode_file(std::string_view class_uid, const Attributes& attributes) {
-  constexpr std::size_t kPreambleBytes = 128;
+std::string encode_file(std::string_view class_uid, DcmItem& image) {
   const std::string instance_uid = new_uid();
-  const std::string meta = encode({{kMetaVersion, std::string_view("\0\1", 2)},
-                                   {kMediaStorageClassUid, class_uid},
-                                   {kMediaStorageInstanceUid, instance_uid},
-                                   {kTransferSyntaxUid, kExplicitLittleEndian},
-                                   {kImplementationClassUid, kTactusUid}});
-  const Attributes identity{{kSopClassUid, class_uid}, {kSopInstanceUid, instance_uid}};
-  return std::string(kPreambleBytes, '\0') + "DICM" +
-         Attribute(kMetaLength, {static_cast<double>(meta.size())}).bytes + meta +
-         encode(identity + attributes);
+  put(image, {{DCM_SOPClassUID, class_uid}, {DCM_SOPInstanceUID, instance_uid}});
+  DcmMetaInfo meta;
+  put(meta, {{DCM_FileMetaInformationVersion, "00\\01"},
+             {DCM_MediaStorageSOPClassUID, class_uid},
+             {DCM_MediaStorageSOPInstanceUID, instance_uid},
+             {DCM_TransferSyntaxUID, UID_LittleEndianExplicitTransferSyntax},
+             {DCM_ImplementationClassUID, kTactusUid}});
+  meta.computeGroupLengthAndPadding(EGL_withGL, EPD_noChange, EXS_LittleEndianExplicit);
+  return encode(meta) + encode(image);
 }
 
 }  // namespace
@@ -191,13 +228,26 @@ double start_ms(const Study& study, const FrameLabel& label) {
 }
 
 std::string encode_start(const Movie& movie) {
-  const bool xray = !movie.is_mr();
-  return encode_file(xray ? kXrayAngiographicImage : kEnhancedMrImage,
-                     study_attributes(movie.scan.study, !xray) + movie_attributes(movie) +
-                         (xray ? angiography_attributes(movie) : mr_attributes(movie)));
+  DcmDataset image;
+  ScanDescription scan = movie.scan;
+  scan.study = begin_from(movie.scan.study, image);
+  movie.is_mr() ? put_mr(image, movie) : put_angiography(image, movie);
+  put(image, study_attributes(scan.study, movie.is_mr()) +
+                 common_attributes(movie.shape.width, movie.shape.height) +
+                 Attributes{{DCM_InstanceNumber, {1}},
+                            {DCM_SeriesDescription, series_description(scan)},
+                            {DCM_NumberOfFrames, std::to_string(movie.source_frames.size())},
+                            {DCM_PixelRepresentation, "0"}});
+  if (scan.detector && scan.detector->once_lossy) put(image, {{DCM_LossyImageCompression, "01"}});
+  put_missing(image, {{DCM_LossyImageCompression, "00"}});
+  return encode_file(movie.is_mr() ? UID_EnhancedMRImageStorage : UID_XRayAngiographicImageStorage, image);
 }
 
-Attributes frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index) {
+std::string encode_pixel_header(std::uint32_t bytes) {
+  return std::string("\xE0\x7F\x10\0OW\0\0", 8) + little_endian(bytes, 4);
+}
+
+std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index) {
   const double stack =
       ordinal(movie.series, label.series, [](SeriesKey key) { return std::pair(key.contrast, key.set); });
   const double slice = ordinal(movie.series, label.series, [](SeriesKey key) { return key.slice; });
@@ -213,58 +263,66 @@ Attributes frame_groups(const Movie& movie, const FrameLabel& label, std::size_t
     return label.geometry.position_mm[axis] - center_x * spacing_mm[0] * along_row[axis] -
            center_y * spacing_mm[1] * along_column[axis];
   };
-  Attributes content{{kStackId, fmt::format("{}", stack)},
-                     {kInStackPosition, {slice}},
-                     {kTemporalPosition, {time}},
-                     {kDimensionIndexValues, {stack, slice, time}}};
+  Attributes content{{DCM_StackID, fmt::format("{}", stack)},
+                     {DCM_InStackPositionNumber, {slice}},
+                     {DCM_TemporalPositionIndex, {time}},
+                     {DCM_DimensionIndexValues, {stack, slice, time}}};
   if (movie.times.are_known()) {
     const std::string began = format_date_time(movie.start_ms + *label.time_ms);
-    content = content + Attributes{{kFrameAcquisitionDateTime, began}, {kFrameReferenceDateTime, began}};
+    content =
+        content + Attributes{{DCM_FrameAcquisitionDateTime, began}, {DCM_FrameReferenceDateTime, began}};
   }
-  Attributes groups{nested(kFrameContent, content),
-                    nested(kPlanePosition, {{kImagePosition, {corner_mm(0), corner_mm(1), corner_mm(2)}}}),
-                    nested(kPlaneOrientation, {{kImageOrientation,
-                                                {along_row[0], along_row[1], along_row[2], along_column[0],
-                                                 along_column[1], along_column[2]}}})};
+  Attributes groups{
+      nested(DCM_FrameContentSequence, content),
+      nested(DCM_PlanePositionSequence,
+             {{DCM_ImagePositionPatient, {corner_mm(0), corner_mm(1), corner_mm(2)}}}),
+      nested(DCM_PlaneOrientationSequence, {{DCM_ImageOrientationPatient,
+                                             {along_row[0], along_row[1], along_row[2], along_column[0],
+                                              along_column[1], along_column[2]}}})};
   // All frames have the same groups, and a scanner's delay of 0 cannot be told from none.
   if (movie.has_triggers)
-    groups.push_back(
-        nested(kCardiacSynchronization, {{kNominalTriggerDelay, {label.trigger_ms.value_or(0)}}}));
-  return groups;
+    groups.push_back(nested(DCM_CardiacSynchronizationSequence,
+                            {{DCM_NominalCardiacTriggerDelayTime, {label.trigger_ms.value_or(0)}}}));
+  DcmItem item;
+  put(item, groups);
+  return encode(item);
 }
 
-Attributes series_attributes(const CtSeries& series) {
+void put_series(DcmDataset& image, const CtSeries& series) {
   const auto& [i, j, k] = series.grid.steps;
   const Millimetres along_row = i * (1 / length(i));
   const Millimetres along_column = j * (1 / length(j));
   // The coordinates are those of the views' geometry, which need not be the scanner's.
-  Study study = series.study;
+  Study study = begin_from(series.study, image);
   study.frame_of_reference_uid.clear();
-  return study_attributes(study, true) + common_attributes(series.grid.size[0], series.grid.size[1]) +
-         window(series.window) +
-         Attributes{{kImageType, R"(DERIVED\PRIMARY\AXIAL)"},  // an ORIGINAL image has to be in HU
-                    {kModality, "CT"},
-                    {kSeriesDescription, series.description},
-                    {kLaterality},
-                    {kPositionReference},
-                    {kKvp},
-                    {kAcquisitionNumber},
-                    {kImageOrientation,
-                     {along_row.x, along_row.y, along_row.z, along_column.x, along_column.y, along_column.z}},
-                    {kPixelSpacing, {length(j), length(i)}},
-                    {kSliceThickness, {std::abs(dot(k, cross(along_row, along_column)))}},
-                    {kPixelRepresentation, {1}},
-                    {kRescaleIntercept, {series.intercept}},
-                    {kRescaleSlope, {series.slope}},
-                    {kRescaleType, series.units.empty() ? "US" : series.units}};
+  keep_study(image);
+  if (!image.tagExists(DCM_BodyPartExamined)) put_missing(image, {{DCM_Laterality}});
+  put(image, study_attributes(study, true) + common_attributes(series.grid.size[0], series.grid.size[1]) +
+                 window(series.window) +
+                 Attributes{{DCM_ImageType, R"(DERIVED\PRIMARY\AXIAL)"},  // an ORIGINAL image has to be in HU
+                            {DCM_Modality, "CT"},
+                            {DCM_SeriesDescription, series.description},
+                            {DCM_PositionReferenceIndicator},
+                            {DCM_KVP},
+                            {DCM_AcquisitionNumber},
+                            {DCM_ImageOrientationPatient,
+                             {along_row.x, along_row.y, along_row.z, along_column.x, along_column.y,
+                              along_column.z}},
+                            {DCM_PixelSpacing, {length(j), length(i)}},
+                            {DCM_SliceThickness, {std::abs(dot(k, cross(along_row, along_column)))}},
+                            {DCM_PixelRepresentation, {1}},
+                            {DCM_RescaleIntercept, {series.intercept}},
+                            {DCM_RescaleSlope, {series.slope}},
+                            {DCM_RescaleType, series.units.empty() ? "US" : series.units}});
 }
 
-std::string encode_slice_start(const Attributes& shared, const VoxelGrid& grid, int k) {
+std::string encode_slice_start(DcmItem& image, const VoxelGrid& grid, int k) {
   const Millimetres corner = grid.origin + grid.steps[2] * k;
   const Millimetres normal = cross(grid.steps[0], grid.steps[1]);
-  return encode_file(kCtImage, shared + Attributes{{kInstanceNumber, {k + 1.0}},
-                                                   {kImagePosition, {corner.x, corner.y, corner.z}},
-                                                   {kSliceLocation, {dot(corner, normal) / length(normal)}}});
+  put(image, {{DCM_InstanceNumber, {k + 1.0}},
+              {DCM_ImagePositionPatient, {corner.x, corner.y, corner.z}},
+              {DCM_SliceLocation, {dot(corner, normal) / length(normal)}}});
+  return encode_file(UID_CTImageStorage, image);
 }
 
 }  // namespace tactus::io::dicom

@@ -1,12 +1,9 @@
 // The attributes of the three kinds of image that Tactus writes, from DICOM PS3.3.
 #pragma once
 
-#include <cstddef>
 #include <set>
-#include <string>
-#include <string_view>
 
-#include "io/dicom/encoder.hpp"
+#include "io/dicom/data_set.hpp"
 #include "io/image_shape.hpp"
 #include "io/picture/window.hpp"
 #include "io/time/movie_times.hpp"
@@ -21,7 +18,8 @@ inline constexpr std::string_view kTactusUid = "2.25.183699510377870622178419503
 struct Movie {
   ScanDescription scan;
   ImageShape shape;
-  std::size_t frames = 0;
+  std::vector<std::uint16_t> source_frames = {};  ///< the one that each image was made of, from 0
+  std::vector<double> held_frames = {};           ///< from 1
   std::set<SeriesKey> series = {};
   Window window = {};
   double slope = 1;  ///< value = slope · stored + intercept
@@ -40,7 +38,10 @@ double start_ms(const Study& study, const FrameLabel& label);
 std::string encode_start(const Movie& movie);
 
 /// The functional groups of one Enhanced MR frame, which is the `time_index`th of its series, from 1.
-Attributes frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index);
+std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index);
+
+/// What precedes 16-bit pixels, which are written piece by piece.
+std::string encode_pixel_header(std::uint32_t bytes);
 
 /// A volume as CT slices of signed 16-bit pixels.
 struct CtSeries {
@@ -54,9 +55,9 @@ struct CtSeries {
 };
 
 /// What its slices share. Each call makes a new series.
-Attributes series_attributes(const CtSeries& series);
+void put_series(DcmDataset& image, const CtSeries& series);
 
 /// The file of slice `k`, up to the pixel data.
-std::string encode_slice_start(const Attributes& shared, const VoxelGrid& grid, int k);
+std::string encode_slice_start(DcmItem& image, const VoxelGrid& grid, int k);
 
 }  // namespace tactus::io::dicom

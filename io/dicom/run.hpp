@@ -7,8 +7,24 @@
 
 namespace tactus::io::dicom {
 
+class File;
+
 /// Archives name DICOM files by UID, or in the order in which they arrived. Series keep the order of their
 /// first files.
 void sort_by_instance(std::span<FrameFile> images, Notes& notes);
+
+struct Run {
+  /// As DetectorReader::describe_run().
+  const std::string& describe(bool has_separate_views) const;
+
+  std::string attributes;        ///< what holds for all frames, encoded as if they were one file
+  std::string refusal;           ///< why they are no single movie; empty if they are
+  std::vector<double> times_ms;  ///< of all frames since the first, or none
+  std::vector<NamedMask> masks;
+};
+
+Run read_run(const File& file);
+/// An Error if they are of several patients.
+Run read_run(std::span<const FrameFile> images);
 
 }  // namespace tactus::io::dicom

@@ -19,20 +19,22 @@ class Sink : public ImageSink {
  public:
   Sink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
       : spool_(path), movie_{scan, shape} {
-    const bool is_as_read =
-        shape.kind != ImageKind::kDisplay && shape.width == scan.matrix_x && shape.height == scan.matrix_y;
+    const bool is_as_read = shape.kind != ImageKind::kDisplay && shape.width == scan.matrix_x &&
+                            shape.height == scan.matrix_y && shape.derivation.map == PixelMap{};
     if (scan.detector && scan.detector->is_mr && !is_as_read)
       fail_in(path, "cannot place MR images that an X-ray protocol has changed; write an .h5 or .tif file");
   }
 
   void write(const ImageView& image) override {
-    if ((movie_.frames + 1) * stored_bytes() >= kUndefinedLength) {
+    if ((frames() + 1) * stored_bytes() >= DCM_UndefinedLength) {
       fail_in(spool_.path(), "would exceed the 4 GiB that DICOM allows; write an .h5 or .tif file");
     }
     spool_.append(std::as_bytes(std::span(&image.label, 1)));
     spool_.append(has_floats() ? std::as_bytes(survey(image)) : bytes_of(image));
     movie_.series.insert(image.label.series);
-    if (movie_.frames++ == 0) movie_.start_ms = start_ms(movie_.scan.study, image.label);
+    if (frames() == 0) movie_.start_ms = start_ms(movie_.scan.study, image.label);
+    movie_.source_frames.push_back(image.label.repetition);
+    if (image.label.is_held) movie_.held_frames.push_back(frames());
     movie_.times.add(image.label);
     movie_.has_triggers = movie_.has_triggers || image.label.trigger_ms;
   }
@@ -53,6 +55,7 @@ class Sink : public ImageSink {
   }
 
  private:
+  std::size_t frames() const { return movie_.source_frames.size(); }
   bool has_floats() const { return movie_.shape.kind != ImageKind::kDisplay; }
   std::size_t stored_bytes() const { return movie_.shape.pixels() * sizeof(std::uint16_t); }
   std::uint64_t start_of_record(std::size_t frame) const {
@@ -72,21 +75,22 @@ class Sink : public ImageSink {
   }
 
   void append_frame_groups(const InputFile& spooled, PendingFile& file) const {
-    file.append(encode_header(kPerFrameGroups, kUndefinedLength));
+    // The groups of a long movie would fill the memory, so their sequence is opened and closed here.
+    file.append(std::string_view("\0\x52\x30\x92SQ\0\0\xFF\xFF\xFF\xFF", 12));
     std::map<SeriesKey, std::size_t> frames_so_far;
-    for (std::size_t frame = 0; frame < movie_.frames; ++frame) {
+    for (std::size_t frame = 0; frame < frames(); ++frame) {
       FrameLabel label;
       spooled.read(start_of_record(frame), std::as_writable_bytes(std::span(&label, 1)));
-      file.append(encode_item(frame_groups(movie_, label, ++frames_so_far[label.series])));
+      file.append(encode_frame_groups(movie_, label, ++frames_so_far[label.series]));
     }
-    file.append(encode_header({kSequenceEnd, ""}, 0));
+    file.append(std::string_view("\xFE\xFF\xDD\xE0\0\0\0\0", 8));
   }
 
   void append_pixels(const InputFile& spooled, PendingFile& file) {
-    file.append(encode_header(kPixelData, movie_.frames * stored_bytes()));
+    file.append(encode_pixel_header(frames() * stored_bytes()));
     std::vector<std::uint16_t> stored(movie_.shape.pixels());
     values_.resize(has_floats() ? stored.size() : 0);
-    for (std::size_t frame = 0; frame < movie_.frames; ++frame) {
+    for (std::size_t frame = 0; frame < frames(); ++frame) {
       spooled.read(start_of_record(frame) + sizeof(FrameLabel),
                    has_floats() ? std::as_writable_bytes(std::span(values_))
                                 : std::as_writable_bytes(std::span(stored)));

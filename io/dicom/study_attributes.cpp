@@ -1,67 +1,132 @@
 #include "io/dicom/study_attributes.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <cmath>
+#include <random>
 
-#include "io/dicom/study_tags.hpp"
+#include "io/dicom/toolkit.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io::dicom {
 namespace {
 
-constexpr std::string_view kDigitsAndDot = "0123456789.";
-constexpr std::size_t kLongestText = 64;
-
-bool is_uid(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, ".");
-  return parts.size() > 1 && text.size() <= kLongestText &&
-         text.find_first_not_of(kDigitsAndDot) == std::string::npos &&
-         std::cmp_equal(parts.size(), std::count(text.begin(), text.end(), '.') + 1) &&
-         std::none_of(parts.begin(), parts.end(),
-                      [](std::string_view part) { return part.size() > 1 && part[0] == '0'; });
+std::vector<std::pair<DcmTagKey, std::string Study::*>> study_tags() {
+  return {{DCM_SpecificCharacterSet, &Study::character_set},
+          {DCM_PatientName, &Study::patient_name},
+          {DCM_PatientID, &Study::patient_id},
+          {DCM_PatientBirthDate, &Study::patient_birth_date},
+          {DCM_PatientSex, &Study::patient_sex},
+          {DCM_PatientPosition, &Study::patient_position},
+          {DCM_StudyInstanceUID, &Study::uid},
+          {DCM_StudyID, &Study::id},
+          {DCM_StudyDate, &Study::date},
+          {DCM_StudyTime, &Study::time},
+          {DCM_StudyDescription, &Study::description},
+          {DCM_AccessionNumber, &Study::accession_number},
+          {DCM_ReferringPhysicianName, &Study::referring_physician},
+          {DCM_FrameOfReferenceUID, &Study::frame_of_reference_uid},
+          {DCM_ProtocolName, &Study::protocol_name}};
 }
 
-/// From 2024-03-01 as XML has it, or 2024.03.01 as old DICOM does.
-std::string as_date(std::string text) {
-  constexpr std::size_t kDigits = 8;
-  std::erase_if(text, [](char letter) { return letter == '-' || letter == '.'; });
-  text.resize(kDigits);
-  return std::all_of(text.begin(), text.end(), is_digit) ? text : "";
+bool is_uid(const std::string& text) {
+  return text.find('.') != std::string::npos &&
+         DcmUniqueIdentifier::checkStringValue(text.c_str(), "1").good();
 }
 
-std::string as_time(std::string text) {
-  constexpr std::size_t kLongest = 13;  // HHMMSS.FFFFFF
-  std::erase(text, ':');
-  text = text.substr(0, std::min(kLongest, text.find_first_not_of(kDigitsAndDot)));
-  const std::size_t digits = std::min(text.find('.'), text.size());
-  return digits == 6 || (digits == text.size() && (digits == 2 || digits == 4)) ? text : "";
+/// From 2024-03-01 and 10:15:00Z as XML has them, or 2024.03.01 as old DICOM does.
+std::string as_date_or_time(DcmEVR type, std::string text) {
+  std::erase_if(text,
+                [&](char letter) { return type == EVR_DA ? letter == '-' || letter == '.' : letter == ':'; });
+  text =
+      text.substr(0, type == EVR_DA ? 8 : std::min<std::size_t>(13, text.find_first_not_of("0123456789.")));
+  return (type == EVR_DA ? DcmDate::checkStringValue(text.c_str(), "1")
+                         : DcmTime::checkStringValue(text.c_str(), "1"))
+                 .good()
+             ? text
+             : "";
 }
 
-std::string mended(Tag tag, const std::string& text, bool is_utf8) {
-  constexpr std::size_t kLongestShortText = 16;
+std::string mended(const DcmTag& tag, const std::string& text, bool is_utf8) {
   constexpr std::size_t kLongestForeignBytes = 1024;
-  if (tag.vr == "UI") return is_uid(text) ? text : new_uid();
-  if (tag.vr == "DA") return as_date(text);
-  if (tag.vr == "TM") return as_time(text);
-  if (tag.id == kPatientSex.id) return text == "M" || text == "F" || text == "O" ? text : "";
+  if (tag.getEVR() == EVR_UI) return is_uid(text) ? text : new_uid();
+  if (tag.getEVR() == EVR_DA || tag.getEVR() == EVR_TM) return as_date_or_time(tag.getEVR(), text);
+  if (tag == DCM_PatientSex) return text == "M" || text == "F" || text == "O" ? text : "";
   // Other character sets come from DICOM, so their texts are valid as they are.
   if (!is_utf8) return text.substr(0, kLongestForeignBytes);
-  return as_one_line(text, tag.vr == "LO" || tag.vr == "PN" ? kLongestText : kLongestShortText);
+  return as_one_line(text, tag.getEVR() == EVR_LO || tag.getEVR() == EVR_PN ? 64 : 16);
 }
 
 }  // namespace
 
+Study read_study(const DataSet& attributes) {
+  Study study;
+  for (const auto& [tag, text] : study_tags()) study.*text = attributes.text(tag);
+  study.series_description = attributes.text(DCM_SeriesDescription);
+  study.series_date = attributes.text(DCM_SeriesDate);
+  study.series_time = attributes.text(DCM_SeriesTime);
+  return study;
+}
+
+std::string patient_of(const DataSet& attributes) {
+  return fmt::format("/{}/{}/{}", fmt::join(split(lower_case(attributes.text(DCM_PatientName)), "^= "), " "),
+                     attributes.text(DCM_PatientID), attributes.text(DCM_PatientBirthDate));
+}
+
 Attributes study_attributes(const Study& study, bool with_frame_of_reference) {
+  prepare_toolkit();
   Attributes attributes;
-  for (const auto& [tag, text] : kStudyTags) {
-    if (tag.id == kFrameOfReferenceUid.id && !with_frame_of_reference) continue;
-    if (tag.id == kCharacterSet.id && study.character_set.empty()) continue;
+  for (const auto& [tag, text] : study_tags()) {
+    if (tag == DCM_FrameOfReferenceUID && !with_frame_of_reference) continue;
+    if ((tag == DCM_SpecificCharacterSet || tag == DCM_ProtocolName) && (study.*text).empty()) continue;
     attributes.emplace_back(tag, mended(tag, study.*text, study.character_set == "ISO_IR 192"));
   }
-  if (!study.protocol_name.empty())
-    attributes.emplace_back(kProtocolName,
-                            mended(kProtocolName, study.protocol_name, study.character_set == "ISO_IR 192"));
   return attributes;
+}
+
+void mend(DcmItem& item) {
+  const DataSet view{{&item}};
+  for (DcmElement* element : children_of(item)) {
+    const DcmTagKey tag = element->getTag().getXTag();
+    const DcmEVR type = element->ident();
+    if (view.find(tag) == nullptr || type == EVR_PixelData || tag.isGroupLength() ||
+        tag < DCM_SpecificCharacterSet) {
+      delete item.remove(element);
+    } else if (type == EVR_SQ) {
+      for (DcmItem* inner : children_of<DcmItem>(*element)) mend(*inner);
+    } else if ((type == EVR_DS || type == EVR_IS) && element->checkValue().bad()) {
+      std::vector<double> numbers = view.numbers(tag);
+      for (double& number : numbers) number = type == EVR_IS ? std::round(number) : number;
+      element->putString(Attribute(tag, numbers).text.c_str());
+    } else if ((type == EVR_DA || type == EVR_TM) && element->checkValue().bad()) {
+      element->putString(as_date_or_time(type, view.text(tag)).c_str());
+    }
+  }
+}
+
+Attributes references_to(const DataSet& source, bool with_series) {
+  const auto are_valid = [](const Attribute& one) {
+    return std::ranges::all_of(one.item, [](const Attribute& uid) {
+      return DcmTag(uid.tag).getEVR() != EVR_UI || is_uid(uid.text);
+    });
+  };
+  Attributes references{
+      nested(DCM_SourceImageSequence, {{DCM_ReferencedSOPClassUID, source.text(DCM_SOPClassUID)},
+                                       {DCM_ReferencedSOPInstanceUID, source.text(DCM_SOPInstanceUID)}}),
+      nested(DCM_RelatedSeriesSequence, {{DCM_StudyInstanceUID, source.text(DCM_StudyInstanceUID)},
+                                         {DCM_SeriesInstanceUID, source.text(DCM_SeriesInstanceUID)},
+                                         {DCM_PurposeOfReferenceCodeSequence}})};
+  if (!with_series) references.pop_back();
+  std::erase_if(references, std::not_fn(are_valid));
+  return references;
+}
+
+std::string new_uid() {
+  // A random UUID as one number (PS3.5, B.2). DCMTK's own UIDs would tell the machine's address.
+  std::random_device random;
+  __uint128_t uuid = random();
+  uuid = uuid << 32 | (random() & 0xFFFF'0FFF) | 0x4000;
+  uuid = uuid << 32 | (random() & 0x3FFF'FFFF) | 0x8000'0000;
+  return fmt::format("2.25.{}", uuid << 32 | random());
 }
 
 }  // namespace tactus::io::dicom

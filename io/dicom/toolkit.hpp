@@ -2,7 +2,7 @@
 
 namespace tactus::io::dicom {
 
-/// Call it before any other use of DCMTK. It silences DCMTK's log, and sets what the whole process shares.
+/// Call it before any use of DCMTK, whose options and dictionary belong to the whole process.
 void prepare_toolkit();
 
 }  // namespace tactus::io::dicom

@@ -11,6 +11,7 @@
 
 #include "io/fail.hpp"
 #include "io/input_file.hpp"
+#include "io/picture/marks.hpp"
 #include "io/picture/montage.hpp"
 #include "io/series_description.hpp"
 #include "io/series_spool.hpp"
@@ -40,8 +41,10 @@ class GifEncoder {
     check(EGifPutExtensionBlock(gif_.get(), kLoopExtension.size(), kLoopExtension.data()));
     check(EGifPutExtensionBlock(gif_.get(), kForever.size(), kForever.data()));
     check(EGifPutExtensionTrailer(gif_.get()));
-    check(EGifPutComment(gif_.get(), comment.c_str()));
+    add_comment(comment);
   }
+
+  void add_comment(const std::string& text) { check(EGifPutComment(gif_.get(), text.c_str())); }
 
   void add(Montage& picture, int delay_centiseconds) {
     const GraphicsControlBlock control{DISPOSE_DO_NOT, false, delay_centiseconds, NO_TRANSPARENT_COLOR};
@@ -157,7 +160,11 @@ class GifSink : public ImageSink {
   GifSink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
       : path_(path),
         factor_(shrink_factor(shape)),
-        shape_{(shape.width + factor_ - 1) / factor_, (shape.height + factor_ - 1) / factor_, shape.kind},
+        shape_{(shape.width + factor_ - 1) / factor_,
+               (shape.height + factor_ - 1) / factor_,
+               shape.kind,
+               {},
+               shape.derivation},
         description_(series_description_utf8(scan)),
         is_cine_(scan.is_segmented_cine),
         times_(scan),
@@ -166,6 +173,7 @@ class GifSink : public ImageSink {
   void write(const ImageView& image) override {
     const std::span<const float> shown = shown_values(image, scratch_);
     times_.add(image.label);
+    are_held_.push_back(image.label.is_held);
     spool_.append(image.label.series,
                   std::as_bytes(factor_ == 1 ? shown : shrink(shown, image.width, image.height)));
   }
@@ -178,13 +186,16 @@ class GifSink : public ImageSink {
     Montage montage(shape_, static_cast<int>(movies.size()));
     GifEncoder encoder(path_, montage.width(), montage.height(), description_);
     Delays delays;
-    while (!std::ranges::all_of(movies, &Movie::has_ended)) {
+    for (std::size_t picture = 0; !std::ranges::all_of(movies, &Movie::has_ended); ++picture) {
       int tile = 0;
       double ends_ms = INFINITY;
       for (Movie& movie : movies) {
         montage.draw(tile++, movie.current_frame(), movie.window());
         if (!movie.has_ended()) ends_ms = std::min(ends_ms, movie.ends_ms());
       }
+      // Only X-ray images are held, and they form one series.
+      if (movies.size() == 1 && are_held_[picture])
+        encoder.add_comment(as_lines(marks_of_windowed(shape_, true)));
       encoder.add(montage, delays.centiseconds_until(ends_ms));
       // Tiles that change at nearly the same time change together.
       for (Movie& movie : movies) {
@@ -224,6 +235,7 @@ class GifSink : public ImageSink {
   std::string description_;
   bool is_cine_;
   MovieTimes times_;
+  std::vector<bool> are_held_;
   SeriesSpool spool_;
   std::vector<float> scratch_;
   std::vector<float> shrunk_;

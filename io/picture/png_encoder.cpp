@@ -14,7 +14,7 @@ namespace {
 /// libpng's errors jump back to the start of this, so it must own nothing. Its simpler interface would label
 /// 16 bits as linear light, which viewers then brighten.
 bool write_picture(png_structp png, png_infop info, Extent size, int channels,
-                   std::span<const std::byte> samples) {
+                   std::span<const std::byte> samples, const Marks& marks) {
   if (setjmp(png_jmpbuf(png)) != 0) return false;
   const std::size_t row_bytes = samples.size() / size.height;
   png_set_IHDR(png, info, size.width, size.height, 8 * row_bytes / size.width / channels,
@@ -23,6 +23,13 @@ bool write_picture(png_structp png, png_infop info, Extent size, int channels,
   // In noisy images, a search for longer repeats than runs finds nothing and takes most of the time.
   png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
   png_set_compression_strategy(png, Z_RLE);
+  for (const auto& [key, value] : marks) {
+    png_text text{};
+    text.compression = PNG_TEXT_COMPRESSION_NONE;
+    text.key = const_cast<char*>(key.c_str());
+    text.text = const_cast<char*>(value.c_str());
+    png_set_text(png, info, &text, 1);
+  }
   png_write_info(png, info);
   png_set_swap(png);
   for (int y = 0; y < size.height; ++y)
@@ -32,7 +39,7 @@ bool write_picture(png_structp png, png_infop info, Extent size, int channels,
 }
 
 std::string encode(const std::filesystem::path& path, Extent size, int channels,
-                   std::span<const std::byte> samples) {
+                   std::span<const std::byte> samples, const Marks& marks) {
   const auto give_up = [](png_structp failed, const char* /*message*/) { png_longjmp(failed, 1); };
   png_structp png =
       png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, give_up, [](png_structp, const char*) {});
@@ -43,7 +50,7 @@ std::string encode(const std::filesystem::path& path, Extent size, int channels,
     static_cast<std::string*>(png_get_io_ptr(writing))->append(bytes, bytes + count);
   };
   png_set_write_fn(png, &encoded, collect, [](png_structp) {});
-  if (info == nullptr || !write_picture(png, info, size, channels, samples)) {
+  if (info == nullptr || !write_picture(png, info, size, channels, samples, marks)) {
     fail_in(path, "is too large for a PNG; write an .h5 file");
   }
   return encoded;
@@ -51,13 +58,14 @@ std::string encode(const std::filesystem::path& path, Extent size, int channels,
 
 }  // namespace
 
-std::string encode_png(const std::filesystem::path& path, Extent size, std::span<const std::byte> greys) {
-  return encode(path, size, 1, greys);
+std::string encode_png(const std::filesystem::path& path, Extent size, std::span<const std::byte> greys,
+                       const Marks& marks) {
+  return encode(path, size, 1, greys, marks);
 }
 
 std::string encode_rgb_png(const std::filesystem::path& path, Extent size,
                            std::span<const std::uint8_t> rgb) {
-  return encode(path, size, 3, std::as_bytes(rgb));
+  return encode(path, size, 3, std::as_bytes(rgb), {});
 }
 
 }  // namespace tactus::io

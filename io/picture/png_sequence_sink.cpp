@@ -22,6 +22,7 @@ class PngSequenceSink : public ImageSink {
       : path_(std::move(path)),
         name_(find_counter(path_).value()),
         waiting_room_(temporary_name_in(path_.parent_path())),
+        shape_(shape),
         picture_(shape, 1) {
     std::error_code error;
     if (!fs::create_directory(waiting_room_, error)) fail_to_write(path_, error.message());
@@ -34,7 +35,8 @@ class PngSequenceSink : public ImageSink {
 
   void write(const ImageView& image) override {
     check_writable(final_path(images_));
-    const std::string encoded = encode_png(path_, {image.width, image.height}, greys_of(image));
+    const std::string encoded = encode_png(path_, {image.width, image.height}, greys_of(image),
+                                           marks_of_windowed(shape_, image.label.is_held));
     std::ofstream file(waiting_room_ / name_.with(images_), std::ios::binary);
     file << encoded;
     file.close();
@@ -65,6 +67,7 @@ class PngSequenceSink : public ImageSink {
   fs::path path_;
   NumberedName name_;
   fs::path waiting_room_;
+  ImageShape shape_;
   Montage picture_;
   std::map<SeriesKey, SteadyWindow> windows_;
   std::vector<float> scratch_;

@@ -18,6 +18,7 @@ class PngSink : public ImageSink {
     std::vector<float>& latest = latest_[image.label.series];
     const std::span<const float> shown = shown_values(image, latest);
     if (shown.data() != latest.data()) latest.assign(shown.begin(), shown.end());
+    is_held_ = image.label.is_held;
   }
 
   void finish() override {
@@ -25,8 +26,8 @@ class PngSink : public ImageSink {
     int tile = 0;
     for (const auto& [series, shown] : latest_)
       montage.draw(tile++, shown, choose_window(shape_.kind, shown));
-    file_.append(
-        encode_png(file_.path(), {montage.width(), montage.height()}, std::as_bytes(montage.greys())));
+    file_.append(encode_png(file_.path(), {montage.width(), montage.height()}, std::as_bytes(montage.greys()),
+                            marks_of_windowed(shape_, is_held_)));
     file_.commit();
   }
 
@@ -34,6 +35,7 @@ class PngSink : public ImageSink {
   PendingFile file_;
   ImageShape shape_;
   std::map<SeriesKey, std::vector<float>> latest_;
+  bool is_held_ = false;
 };
 
 }  // namespace

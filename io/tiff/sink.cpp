@@ -13,6 +13,7 @@
 #include "io/fail.hpp"
 #include "io/little_endian.hpp"
 #include "io/pending_file.hpp"
+#include "io/picture/marks.hpp"
 #include "io/series_description.hpp"
 #include "io/time/movie_times.hpp"
 
@@ -72,9 +73,10 @@ Entry text_entry(std::uint16_t tag, const std::string& text) {
   return {tag, TIFF_ASCII, text + '\0', text.size() + 1};
 }
 
-struct PageTimes {
+struct PageLabel {
   std::optional<double> time_ms;
   std::optional<double> trigger_ms;
+  bool is_held;
 };
 
 class TiffSink : public ImageSink {
@@ -96,7 +98,7 @@ class TiffSink : public ImageSink {
     const SeriesKey& series = image.label.series;
     if (runs_.empty() || runs_.rbegin()->second != series) runs_.emplace(pages_, series);
     times_.add(image.label);
-    page_times_.push_back({image.label.time_ms, image.label.trigger_ms});
+    labels_.push_back({image.label.time_ms, image.label.trigger_ms, image.label.is_held});
     ++pages_;
   }
 
@@ -139,8 +141,7 @@ class TiffSink : public ImageSink {
       result.push_back(
           text_entry(TIFFTAG_PAGENAME, fmt::format("slice {}, contrast {}, set {}", slice, contrast, set)));
     }
-    if (const std::string text = (page == 0 ? imagej_description() : "") + describe_times(page);
-        !text.empty())
+    if (const std::string text = (page == 0 ? imagej_description() : "") + describe_page(page); !text.empty())
       result.push_back(text_entry(TIFFTAG_IMAGEDESCRIPTION, text));
     std::sort(result.begin(), result.end(), [](const Entry& a, const Entry& b) { return a.tag < b.tag; });
     return result;
@@ -167,18 +168,18 @@ class TiffSink : public ImageSink {
   }
 
   /// ImageJ knows only one interval, so each page also states its own times.
-  std::string describe_times(std::size_t page) const {
-    const auto [time_ms, trigger_ms] = page_times_[page];
+  std::string describe_page(std::size_t page) const {
+    const auto [time_ms, trigger_ms, is_held] = labels_[page];
     std::string text = times_.are_known() ? fmt::format("time_ms={:.12g}\n", *time_ms) : "";
     if (trigger_ms) text += fmt::format("trigger_ms={:.12g}\n", *trigger_ms);
-    return text;
+    return text + as_lines(marks_of(shape_, is_held));
   }
 
   PendingFile file_;
   ImageShape shape_;
   std::string description_;
   MovieTimes times_;
-  std::vector<PageTimes> page_times_;
+  std::vector<PageLabel> labels_;
   std::uint64_t most_classic_bytes_;
   std::vector<float> scratch_;
   std::size_t pages_ = 0;

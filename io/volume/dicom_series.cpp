@@ -6,7 +6,8 @@
 #include <cmath>
 
 #include "io/dicom/image_attributes.hpp"
-#include "io/dicom/parser.hpp"
+#include "io/dicom/signature.hpp"
+#include "io/dicom/study_attributes.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
 
@@ -15,9 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using dicom::DataSet;
-using dicom::Parser;
-
-constexpr std::string_view kCtImageClasses = "1.2.840.10008.5.1.4.1.1.2";
+using dicom::File;
 
 /// Regular files that are not hidden, in natural order.
 std::vector<fs::path> list_files(const fs::path& folder, int levels_below) {
@@ -36,57 +35,53 @@ std::vector<fs::path> list_files(const fs::path& folder, int levels_below) {
 }
 
 /// Empty if the file holds slices. One that should, but was cut short, is an Error.
-std::string why_no_slice(const fs::path& file, const Parser& parser, Modalities modalities) {
-  const DataSet& attributes = parser.attributes();
-  if (!parser.has_pixels()) {
-    const std::string_view sop_class = attributes.text(dicom::kMediaStorageClassUid);
-    const bool is_ct_image =
-        sop_class == kCtImageClasses || sop_class.starts_with(fmt::format("{}.", kCtImageClasses));
-    if (is_ct_image || attributes.elements.empty()) fail_as_damaged(file, "it has no pixel data");
+std::string why_no_slice(const File& file, Modalities modalities) {
+  const DataSet attributes = file.attributes();
+  if (!file.has_pixels()) {
+    const std::string sop_class = attributes.text(DCM_MediaStorageSOPClassUID) + ".";
+    if (sop_class.starts_with(UID_CTImageStorage ".") ||
+        (sop_class == "." && attributes.layers[0]->card() == 0))
+      fail_as_damaged(file.path(), "it has no pixel data");
     return "has no pixel data";
   }
   // Cone-beam CT from a C-arm comes as XA, and converters write OT.
-  const std::string_view modality = attributes.text(dicom::kModality);
+  const std::string modality = attributes.text(DCM_Modality);
   if (modalities == Modalities::kCt && !modality.empty() && modality != "CT" && modality != "XA" &&
       modality != "OT") {
     return fmt::format("is of the modality {:?}", modality.substr(0, 16));
   }
-  if (attributes.text(dicom::kImageType).find("LOCALIZER") != std::string_view::npos) return "is a localizer";
-  if (attributes.number(dicom::kSamplesPerPixel).value_or(1) != 1 ||
-      attributes.text(dicom::kPhotometric) == "PALETTE COLOR") {
+  if (attributes.text(DCM_ImageType).find("LOCALIZER") != std::string_view::npos) return "is a localizer";
+  if (attributes.number(DCM_SamplesPerPixel).value_or(1) != 1 ||
+      attributes.text(DCM_PhotometricInterpretation) == "PALETTE COLOR") {
     return "is in colour";
   }
-  if (holder_of(attributes, dicom::kImagePosition).text(dicom::kImagePosition).empty())
-    return "has no Image Position (Patient)";
+  if (attributes.text(DCM_ImagePositionPatient).empty()) return "has no Image Position (Patient)";
   return "";
 }
 
 /// A series of just that frame.
 DicomSeries read_slice(const fs::path& file, const DataSet& attributes, Extent matrix, int frame) {
   const auto numbers = [&](dicom::Tag tag, std::string_view name, std::size_t count) {
-    std::vector<double> values = holder_of(attributes, tag, frame).numbers(tag);
+    std::vector<double> values = attributes.numbers(tag);
     if (values.size() == count) return values;
     fail_in(file, "has no valid {} for frame {}; export the CT again", name, frame + 1);
   };
-  const std::vector<double> position = numbers(dicom::kImagePosition, "Image Position (Patient)", 3);
-  const std::vector<double> cosines = numbers(dicom::kImageOrientation, "Image Orientation (Patient)", 6);
-  const std::vector<double> spacing_mm = numbers(dicom::kPixelSpacing, "Pixel Spacing", 2);  // rows first
+  const std::vector<double> position = numbers(DCM_ImagePositionPatient, "Image Position (Patient)", 3);
+  const std::vector<double> cosines = numbers(DCM_ImageOrientationPatient, "Image Orientation (Patient)", 6);
+  const std::vector<double> spacing_mm = numbers(DCM_PixelSpacing, "Pixel Spacing", 2);  // rows first
   const Millimetres along_row{cosines[0], cosines[1], cosines[2]};
   const Millimetres along_column{cosines[3], cosines[4], cosines[5]};
   if (std::abs(length(cross(along_row, along_column)) - 1) > 0.01 ||
       std::min(spacing_mm[0], spacing_mm[1]) <= 0) {
     fail_as_damaged(file, "its Image Orientation (Patient) or Pixel Spacing is impossible");
   }
-  return {std::string(attributes.text(dicom::kSeriesUid)),
-          fmt::format("series {} {:?}", attributes.number(dicom::kSeriesNumber).value_or(0),
-                      attributes.text(dicom::kSeriesDescription).substr(0, 64)),
+  return {attributes.text(DCM_SeriesInstanceUID) + patient_of(attributes),
+          fmt::format("series {} {:?}", attributes.number(DCM_SeriesNumber).value_or(0),
+                      attributes.text(DCM_SeriesDescription).substr(0, 64)),
           matrix,
           along_row * (spacing_mm[1] / length(along_row)),
           along_column * (spacing_mm[0] / length(along_column)),
-          {{file,
-            frame,
-            std::string(attributes.text(dicom::kSopInstanceUid)),
-            {position[0], position[1], position[2]}}}};
+          {{file, frame, attributes.text(DCM_SOPInstanceUID), {position[0], position[1], position[2]}}}};
 }
 
 bool belong_together(const DicomSeries& a, const DicomSeries& b) {
@@ -102,20 +97,18 @@ class Catalogue {
  public:
   explicit Catalogue(Modalities modalities) : modalities_(modalities) {}
 
-  /// Only here are long sequences kept whole: those of contours can exceed the limit.
-  void add_slices(const fs::path& file) {
-    const Parser parser(file, Parser::Items::kAll);
-    const DataSet& attributes = parser.attributes();
-    const dicom::PixelLayout layout = read_layout(file, attributes);
-    if (layout.frames > 1 && attributes.items(dicom::kPerFrameGroups).empty()) {
+  void add_slices(const File& input) {
+    const fs::path& file = input.path();
+    const dicom::PixelLayout layout = read_layout(input);
+    if (layout.frames > 1 && input.frames_with_groups() == 0) {
       fail_in(file, "has {} frames, but no position for each; export it as slices or as enhanced CT",
               layout.frames);
     }
-    if (layout.frames > 1 && std::ssize(attributes.items(dicom::kPerFrameGroups)) != layout.frames) {
+    if (layout.frames > 1 && input.frames_with_groups() != layout.frames) {
       fail_as_damaged(file, "its functional groups do not match its Number of Frames");
     }
     for (int frame = 0; frame < layout.frames; ++frame) {
-      DicomSeries single = read_slice(file, attributes, layout.raster.matrix, frame);
+      DicomSeries single = read_slice(file, input.attributes(frame), layout.raster.matrix, frame);
       const auto found = std::find_if(series_.begin(), series_.end(), [&](const DicomSeries& known) {
         return belong_together(known, single);
       });
@@ -164,13 +157,13 @@ class Catalogue {
   void add_file(const fs::path& file, std::optional<std::string_view> series_uid) {
     std::string reason = "is not DICOM";
     if (dicom::has_signature(InputFile(file))) {
-      const Parser parser(file);
-      const std::string_view uid = parser.attributes().text(dicom::kSeriesUid);
+      const File input(file);
+      const std::string uid = input.attributes().text(DCM_SeriesInstanceUID);
       const bool is_foreign = series_uid && uid != *series_uid;
       if (is_foreign && !uid.empty()) return;  // one without may be a slice that was cut short
-      reason = why_no_slice(file, parser, modalities_);
+      reason = why_no_slice(input, modalities_);
       if (is_foreign) return;
-      if (reason.empty()) return add_slices(file);
+      if (reason.empty()) return add_slices(input);
     }
     if (ignored_++ == 0) first_ignored_ = fmt::format("{:?} {}", file.filename().string(), reason);
   }
@@ -206,8 +199,8 @@ class Catalogue {
 }  // namespace
 
 bool leads_to_dicom_series(const fs::path& file) {
-  const Parser parser(file);
-  return parser.is_directory() || why_no_slice(file, parser, Modalities::kAny).empty();
+  const File input(file);
+  return input.is_directory() || why_no_slice(input, Modalities::kAny).empty();
 }
 
 DicomSeries find_dicom_series(const fs::path& path, Modalities modalities, Notes& notes) {
@@ -216,19 +209,19 @@ DicomSeries find_dicom_series(const fs::path& path, Modalities modalities, Notes
     catalogue.add_folder(path);
     return catalogue.only_series(path, notes);
   }
-  const Parser parser(path);
-  const DataSet& attributes = parser.attributes();
-  if (parser.is_directory()) {
+  const File input(path);
+  const DataSet attributes = input.attributes();
+  if (input.is_directory()) {
     catalogue.add_folder(path.parent_path());
     return catalogue.only_series(path, notes);
   }
-  if (const std::string reason = why_no_slice(path, parser, modalities); !reason.empty()) {
+  if (const std::string reason = why_no_slice(input, modalities); !reason.empty()) {
     fail_in(path, "{}; name a slice of a CT, or its folder", reason);
   }
-  catalogue.add_slices(path);
-  const bool has_many_frames = attributes.number(dicom::kNumberOfFrames).value_or(1) > 1;
-  if (!has_many_frames || !attributes.text(dicom::kConcatenationUid).empty()) {
-    catalogue.add_neighbours(path, attributes.text(dicom::kSeriesUid));
+  catalogue.add_slices(input);
+  const bool has_many_frames = attributes.number(DCM_NumberOfFrames).value_or(1) > 1;
+  if (!has_many_frames || !attributes.text(DCM_ConcatenationUID).empty()) {
+    catalogue.add_neighbours(path, attributes.text(DCM_SeriesInstanceUID));
   }
   return has_many_frames ? catalogue.only_series(path, notes) : catalogue.first_series(notes);
 }

@@ -20,7 +20,7 @@ struct DicomSlice {
 
 /// Parallel slices of one series, size and pixel spacing.
 struct DicomSeries {
-  std::string uid;
+  std::string uid;    ///< followed by the patient, as anonymizers may give two series one UID
   std::string title;  ///< for messages
   Extent matrix{};
   Millimetres to_next_column{};

@@ -10,23 +10,21 @@ namespace tactus::io {
 namespace {
 
 Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder, Notes& notes) {
-  const dicom::DataSet& attributes = decoder.attributes();
-  if (!attributes.items(dicom::kModalityLut).empty()) {
+  const dicom::DataSet attributes = decoder.file().attributes(slice.frame);
+  if (!attributes.items(DCM_ModalityLUTSequence).empty()) {
     fail_in(slice.file, "has a Modality LUT, which a CT does not; export it with a rescale to HU");
   }
   const auto number = [&](dicom::Tag tag, std::string_view name, double otherwise) {
-    const dicom::DataSet& holder = holder_of(attributes, tag, slice.frame);
-    if (const std::optional<double> value = holder.number(tag)) return *value;
-    if (!holder.text(tag).empty()) fail_as_damaged(slice.file, fmt::format("its {} is no number", name));
+    if (const std::optional<double> value = attributes.number(tag)) return *value;
+    if (!attributes.text(tag).empty()) fail_as_damaged(slice.file, fmt::format("its {} is no number", name));
     notes.count(fmt::format("slices without a {}, which is taken as {}", name, otherwise));
     return otherwise;
   };
-  const Rescale rescale{number(dicom::kRescaleSlope, "Rescale Slope", 1),
-                        number(dicom::kRescaleIntercept, "Rescale Intercept", 0),
+  const Rescale rescale{number(DCM_RescaleSlope, "Rescale Slope", 1),
+                        number(DCM_RescaleIntercept, "Rescale Intercept", 0),
                         read_padding(attributes, decoder.layout())};
   if (rescale.slope == 0) fail_as_damaged(slice.file, "its Rescale Slope is 0");
-  const std::string_view unit =
-      holder_of(attributes, dicom::kRescaleType, slice.frame).text(dicom::kRescaleType);
+  const std::string unit = attributes.text(DCM_RescaleType);
   if (!unit.empty() && unit != "HU" && unit != kPerMillimetre)
     notes.count(
         fmt::format("slices of the Rescale Type {:?}, whose values are taken as HU", unit.substr(0, 16)));
@@ -43,8 +41,7 @@ Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalitie
   std::vector<float> pixels;
   for (std::size_t i = 0; i < series.slices.size(); ++i) {
     const DicomSlice& slice = series.slices[i];
-    if (i == 0 || slice.file != series.slices[i - 1].file)
-      decoder.emplace(slice.file, dicom::Parser::Items::kAll);
+    if (i == 0 || slice.file != series.slices[i - 1].file) decoder.emplace(slice.file);
     if (decoder->layout().raster.matrix != series.matrix)
       fail_in(slice.file, "changed while it was read; try again");
     while (decoder->frames_read() < slice.frame) decoder->next(notes);

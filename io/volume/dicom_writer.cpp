@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/dicom/file.hpp"
 #include "io/dicom/modules.hpp"
-#include "io/dicom/parser.hpp"
 #include "io/fail.hpp"
 #include "io/numbered_name.hpp"
 #include "io/pending_folder.hpp"
@@ -22,7 +22,7 @@ NumberedName slice_name() { return {"slice_", 4, ".dcm"}; }
 bool is_own_slice(const fs::path& file) {
   if (!slice_name().gives(file.filename())) return false;
   try {
-    return dicom::Parser(file).attributes().text(dicom::kImplementationClassUid) == dicom::kTactusUid;
+    return dicom::File(file).attributes().text(DCM_ImplementationClassUID) == dicom::kTactusUid;
   } catch (const Error&) {
     return false;
   }
@@ -55,9 +55,10 @@ void write_dicom_series(const fs::path& path, const Volume& volume, const Volume
     fail_in(path, "cannot hold slices whose rows and columns are not at right angles; write an .mha file");
   const bool is_hu = label.units == "HU";
   const Rescale rescale = choose_rescale(volume.values, is_hu || label.units == kLabelUnits);
-  const dicom::Attributes shared = dicom::series_attributes(
-      {grid, label.study, label.description, label.units, window_for(volume.values, is_hu ? kAirHu : 0),
-       rescale.slope, rescale.intercept});
+  DcmDataset shared;
+  dicom::put_series(shared,
+                    {grid, label.study, label.description, label.units,
+                     window_for(volume.values, is_hu ? kAirHu : 0), rescale.slope, rescale.intercept});
 
   PendingFolder folder(path, is_own_slice);
   std::vector<std::int16_t> stored(grid.voxels() / grid.size[2]);
@@ -67,7 +68,7 @@ void write_dicom_series(const fs::path& path, const Volume& volume, const Volume
         std::span(volume.values).subspan(k * stored.size(), stored.size()), stored.begin(),
         [&](float value) { return std::lrint((value - rescale.intercept) / rescale.slope); });
     std::string bytes =
-        dicom::encode_slice_start(shared, grid, k) + dicom::encode_header(dicom::kPixelData, pixels.size());
+        dicom::encode_slice_start(shared, grid, k) + dicom::encode_pixel_header(pixels.size());
     folder.add_file(slice_name().with(k + 1), bytes.append(pixels));
   }
   folder.commit();

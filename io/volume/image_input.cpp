@@ -45,10 +45,9 @@ Volume read_pictures(const fs::path& path, DetectorReader& reader, Notes& notes)
 /// With the values as they are stored. The reader of X-ray frames would refuse other modalities.
 Volume read_dicom_pictures(const fs::path& path, Notes& notes) {
   dicom::FrameDecoder decoder(path);
-  const dicom::DataSet& attributes = decoder.attributes();
-  std::vector<double> spacing_mm = holder_of(attributes, dicom::kPixelSpacing).numbers(dicom::kPixelSpacing);
-  if (spacing_mm.empty())
-    spacing_mm = holder_of(attributes, dicom::kImagerPixelSpacing).numbers(dicom::kImagerPixelSpacing);
+  const dicom::DataSet attributes = decoder.file().attributes();
+  std::vector<double> spacing_mm = attributes.numbers(DCM_PixelSpacing);
+  if (spacing_mm.empty()) spacing_mm = attributes.numbers(DCM_ImagerPixelSpacing);
   spacing_mm.resize(2);  // rows first
   const int frames = decoder.layout().frames;
   Volume volume{

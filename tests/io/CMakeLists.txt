@@ -31,6 +31,8 @@ if(TACTUS_SANITIZE) # libismrmrd hands out references into its packed headers
   target_compile_options(io_tests PRIVATE -fno-sanitize=alignment)
 endif()
 
+# GDCM's own CMake package fails unless its tools and language bindings are installed too.
+find_path(GDCM_INCLUDE_DIR gdcmReader.h PATH_SUFFIXES gdcm-3.0 gdcm-3.2 REQUIRED)
 target_include_directories(io_tests SYSTEM PRIVATE ${GDCM_INCLUDE_DIR} ${NIFTI_INCLUDE_DIR})
 foreach(part Common DSED MSFF)
   find_library(GDCM_${part}_LIBRARY gdcm${part} REQUIRED)

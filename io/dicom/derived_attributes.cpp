@@ -1,0 +1,176 @@
+#include "io/dicom/derived_attributes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/dicom/image_attributes.hpp"
+#include "io/text.hpp"
+
+namespace tactus::io::dicom {
+namespace {
+
+/// Each has its first and last tag, as PS3.6 numbers them.
+using Ranges = std::initializer_list<std::array<std::uint32_t, 2>>;
+
+void remove(DcmItem& image, Ranges ranges, bool inside = true) {
+  for (DcmElement* element : children_of(image)) {
+    const std::uint32_t id = std::uint32_t{element->getGTag()} << 16 | element->getETag();
+    const auto holds = [&](const auto& range) { return range[0] <= id && id <= range[1]; };
+    if (std::ranges::any_of(ranges, holds) == inside) delete image.remove(element);
+  }
+}
+
+/// Enhanced images and radiographs say some things by other attributes than XA does.
+void translate(DcmItem& image) {
+  const DataSet source{{&image}};
+  for (const auto& [from, to] :
+       {std::pair{DCM_ImageLaterality, DCM_Laterality}, {DCM_FrameLaterality, DCM_Laterality}}) {
+    if (source.text(from) == "L" || source.text(from) == "R") put_missing(image, {{to, source.text(from)}});
+    image.findAndDeleteElement(from);
+  }
+  for (const auto& [from, to] :
+       {std::pair{DCM_DistanceSourceToIsocenter, DCM_DistanceSourceToPatient},
+        {DCM_AcquiredImageAreaDoseProduct, DCM_ImageAndFluoroscopyAreaDoseProduct}}) {
+    if (const std::optional<double> value = source.number(from)) put_missing(image, {{to, {*value}}});
+  }
+}
+
+/// The direction in the patient of a step through the frame.
+std::string letters_along(PixelMap::Vector step, const std::vector<std::string_view>& orientation) {
+  constexpr std::string_view kOpposites = "LRLAPAHFH";
+  std::string letters(orientation[step[0] != 0 ? 0 : 1]);
+  for (char& letter : letters) {
+    if (const std::size_t at = kOpposites.find(letter); at != std::string::npos && step[0] + step[1] < 0)
+      letter = kOpposites[at + 1];
+  }
+  return letters;
+}
+
+void follow_map(DcmItem& image, const PixelMap& map) {
+  const DataSet source{{&image}};
+  for (Tag tag : {DCM_ImagerPixelSpacing, DCM_PixelSpacing, DCM_NominalScannedPixelSpacing,
+                  DCM_ImagePlanePixelSpacing, DCM_ObjectPixelSpacingInCenterOfBeam, DCM_PixelAspectRatio}) {
+    const std::vector<double> mm = source.numbers(tag);  // between rows first
+    const auto along = [&](PixelMap::Vector step) { return std::abs(step[0] * mm.back() + step[1] * mm[0]); };
+    image.findAndDeleteElement(tag);
+    if (!mm.empty() && along(map.row_step) > 0 && along(map.column_step) > 0)
+      put(image, {{tag, {along(map.row_step), along(map.column_step)}}});
+  }
+  const std::string text = source.text(DCM_PatientOrientation);
+  const std::vector<std::string_view> letters = split(text, "\\");
+  put(image, {{DCM_PatientOrientation,
+               letters.size() != 2 || !map.is_known()
+                   ? ""
+                   : letters_along(map.column_step, letters) + '\\' + letters_along(map.row_step, letters)}});
+}
+
+/// Lists keep the values of the frames that are left. A single increment is that from frame to frame.
+void follow_frames(DcmItem& image, const std::vector<std::uint16_t>& frames) {
+  for (Tag tag : {DCM_PositionerPrimaryAngleIncrement, DCM_PositionerSecondaryAngleIncrement,
+                  DCM_TableVerticalIncrement, DCM_TableLateralIncrement, DCM_TableLongitudinalIncrement}) {
+    const std::vector<double> all = DataSet{{&image}}.numbers(tag);
+    std::vector<double> kept;
+    for (const std::uint16_t frame : frames) {
+      if (all.size() == 1 || frame < all.size())
+        kept.push_back(all.size() == 1 ? frame * all[0] : all[frame]);
+    }
+    if (!all.empty()) put(image, {{tag, kept.size() == frames.size() ? kept : std::vector<double>{}}});
+  }
+  forget_frame_numbers(image);
+}
+
+void describe_derivation(DcmItem& image, const Movie& movie) {
+  constexpr std::size_t kMostEarlierBytes = 900;
+  const DataSet source{{&image}};
+  const PixelMap& map = movie.shape.derivation.map;
+  const PixelMap::Vector diagonal = map.along({movie.shape.width, movie.shape.height});
+  // Binning may leave out a few pixels at the edge.
+  const bool is_centred = std::max(std::abs(2 * map.corner[0] + diagonal[0] - movie.scan.matrix_x),
+                                   std::abs(2 * map.corner[1] + diagonal[1] - movie.scan.matrix_y)) <
+                          std::abs(map.column_step[0] + map.column_step[1]);
+  const std::string earlier = as_one_line(source.text(DCM_DerivationDescription), kMostEarlierBytes);
+  put(image, {{DCM_DerivationDescription,
+               fmt::format("{}{}Processed by Tactus{}{}", earlier, earlier.empty() ? "" : "; ",
+                           is_centred ? "" : ", ", is_centred ? "" : kOffCentre)}});
+  if (const std::string maker = source.text(DCM_Manufacturer); !maker.empty() && maker != "Tactus") {
+    Attributes equipment{coded(DCM_PurposeOfReferenceCodeSequence, "109101", "DCM", "Acquisition Equipment")};
+    for (Tag tag : {DCM_Manufacturer, DCM_ManufacturerModelName, DCM_StationName, DCM_DeviceSerialNumber,
+                    DCM_SoftwareVersions}) {
+      if (!source.text(tag).empty()) equipment.emplace_back(tag, source.text(tag));
+    }
+    put(image, {nested(DCM_ContributingEquipmentSequence, equipment)});
+  }
+}
+
+}  // namespace
+
+void forget_frame_numbers(DcmItem& image) {
+  remove(image, {{0x0008'2142, 0x0008'2143},
+                 {0x0018'2001, 0x0018'2006},  // trims and vectors
+                 {0x0028'1090, 0x0028'1090},
+                 {0x0028'6010, 0x0028'6FFF},    // frame pointers and masks
+                 {0x5000'0000, 0x60FF'FFFF}});  // curves and overlays
+}
+
+void keep_study(DcmItem& image) {
+  translate(image);
+  remove(image,
+         {{0x0008'0051, 0x0008'0051},
+          {0x0008'0080, 0x0008'0096},
+          {0x0008'1030, 0x0008'1084},  // the order
+          {0x0008'1110, 0x0008'1120},
+          {0x0008'1250, 0x0008'1250},  // references
+          {0x0010'0000, 0x0010'FFFF},
+          {0x0012'0000, 0x0012'FFFF},
+          {0x0032'0000, 0x0032'FFFF},
+          {0x0018'0015, 0x0018'0015},
+          {0x0020'0060, 0x0020'0060},  // anatomy
+          {0x0028'0301, 0x0028'0303},
+          {0x0028'2110, 0x0028'2114}},  // annotation and loss
+         /*inside=*/false);
+}
+
+void keep_run(DcmItem& image, const Movie& movie) {
+  const auto& [meaning, map] = movie.shape.derivation;
+  const bool has_all_frames = DataSet{{&image}}.number(DCM_NumberOfFrames) == movie.source_frames.size();
+  const bool has_all_pixels = map == PixelMap{} && movie.shape.width == movie.scan.matrix_x &&
+                              movie.shape.height == movie.scan.matrix_y;
+  translate(image);
+  describe_derivation(image, movie);
+  follow_map(image, map);
+  if (!has_all_frames) follow_frames(image, movie.source_frames);
+  remove(image,
+         {{0x0008'0012, 0x0008'0015}, {0x0008'001A, 0x0008'001B}, {0x0008'0021, 0x0008'0021},  // the instance
+          {0x0008'0031, 0x0008'0031}, {0x0008'0064, 0x0008'0068}, {0x0008'9007, 0x0008'9237},  // its kind
+          {0x0008'1010, 0x0008'1010}, {0x0018'1000, 0x0018'1002}, {0x0018'1010, 0x0018'101B},  // its maker
+          {0x0018'1063, 0x0018'1063}, {0x0018'1065, 0x0018'1065}, {0x0020'9056, 0x0020'9536},  // frames
+          {0x0028'0002, 0x0028'0014}, {0x0028'0040, 0x0028'0200}, {0x0028'1040, 0x0028'1080},  // values
+          {0x0028'1100, 0x0028'1300}, {0x0028'1400, 0x0028'2002}, {0x0028'3000, 0x0028'3110},  // tables
+          {0x0028'7000, 0x0028'FFFF}, {0x0040'08EA, 0x0040'08EA}, {0x0040'9096, 0x0040'9225},  // units
+          {0x0088'0000, 0x0100'FFFF}, {0x2050'0000, 0x2050'FFFF}, {0x4FFE'0000, 0x4FFE'FFFF},  // icons, seals
+          {0x7F00'0000, 0xFFFF'FFFF}});
+  // A viewer must not subtract a second time, nor subtract what is no measurement.
+  if (meaning.is_subtracted) remove(image, {{0x0028'1090, 0x0028'1090}, {0x0028'6100, 0x0028'6100}});
+  if (meaning.values == PixelValues::kDisplay && image.tagExists(DCM_RecommendedViewingMode))
+    put(image, {{DCM_RecommendedViewingMode, "NAT"}});
+  if (!has_all_pixels) {
+    remove(image, {{0x0018'1147, 0x0018'1149},
+                   {0x0018'1600, 0x0018'1720},
+                   {0x0018'7030, 0x0018'7038},  // outlines
+                   {0x0020'0032, 0x0020'0037},
+                   {0x0018'9430, 0x0018'9442},
+                   {0x6000'0000, 0x60FF'FFFF}});
+    image.findAndDeleteElement(DCM_MaskSubPixelShift, /*allOccurrences=*/true, /*searchIntoSub=*/true);
+  }
+  for (DcmElement* element : children_of(image)) {
+    const std::uint16_t group = element->getGTag();
+    // Nothing tells what a private attribute depends on. An overlay without data lay in the pixels' spare
+    // bits.
+    const bool is_lost_overlay =
+        group >> 8 == 0x60 && group % 2 == 0 && !image.tagExists(DcmTagKey(group, 0x3000));
+    if (is_lost_overlay || (group % 2 == 1 && !(has_all_pixels && has_all_frames)))
+      delete image.remove(element);
+  }
+}
+
+}  // namespace tactus::io::dicom

@@ -1,0 +1,34 @@
+// What a picture file says of an X-ray image in words, as KEY=VALUE.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/image_shape.hpp"
+
+namespace tactus::io {
+
+using Marks = std::vector<std::pair<std::string, std::string>>;
+
+inline Marks marks_of(const ImageShape& shape, bool is_held) {
+  Marks marks;
+  if (is_xray(shape.kind)) marks.emplace_back("pixel_values", name_of(shape.derivation.meaning.values));
+  if (shape.derivation.meaning.is_subtracted) marks.emplace_back("subtracted", "1");
+  if (is_held) marks.emplace_back("held", "1");
+  return marks;
+}
+
+/// For a format that holds the image as seen through a window.
+inline Marks marks_of_windowed(ImageShape shape, bool is_held) {
+  shape.derivation.meaning.values = PixelValues::kDisplay;
+  return marks_of(shape, is_held);
+}
+
+inline std::string as_lines(const Marks& marks) {
+  std::string text;
+  for (const auto& [key, value] : marks) text.append(key).append("=").append(value).append("\n");
+  return text;
+}
+
+}  // namespace tactus::io

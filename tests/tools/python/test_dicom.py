@@ -1,0 +1,213 @@
+"""DICOM runs in and out, as pydicom writes and reads them and dciodvfy judges them."""
+import struct
+import subprocess
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image, ImageSequence
+from pydicom.encaps import encapsulate, generate_pixel_data_frame
+
+from service import DEVICES, PROGRAM
+
+FRAMES, HEIGHT, WIDTH = 6, 40, 48
+PIXELS = np.random.default_rng(3).poisson(
+    4000 + 2000 * np.sin(np.arange(WIDTH) / 5) * np.cos(np.arange(HEIGHT) / 7)[:, None], (FRAMES, HEIGHT, WIDTH))
+STATED = dict(
+    PatientName="Müller^Jörg", SpecificCharacterSet="ISO_IR 100", PatientWeight=81, InstitutionName="St. Mary",
+    ImagerPixelSpacing=[0.3, 0.4], PixelSpacing=[0.15, 0.2], PixelSpacingCalibrationType="FIDUCIAL",
+    PositionerPrimaryAngle=-32, PositionerSecondaryAngle=20, PositionerMotion="DYNAMIC",
+    PositionerPrimaryAngleIncrement=[0, 2, 4, 6, 8, 11], PositionerSecondaryAngleIncrement=[0] * FRAMES,
+    DistanceSourceToDetector=1200, DistanceSourceToPatient=750, KVP=81, XRayTubeCurrent=400, RadiationSetting="GR",
+    ImageAndFluoroscopyAreaDoseProduct=12.5, Laterality="R", PatientOrientation=["LP", "F"], BurnedInAnnotation="YES",
+    FrameIncrementPointer=0x00181065, FrameTimeVector=[0, 250, 250, 500, 500, 1000], ContrastBolusAgent="Iodine",
+    ShutterShape="RECTANGULAR", ShutterLeftVerticalEdge=3, ShutterRightVerticalEdge=40, ShutterUpperHorizontalEdge=2,
+    ShutterLowerHorizontalEdge=30)
+
+
+def item(**fields):
+    data = pydicom.Dataset()
+    data.update(fields)
+    return data
+
+
+def run_file(path, pixels=PIXELS, syntax="1.2.840.10008.1.2.1", **fields):
+    image = item(**dict(
+        SOPClassUID="1.2.840.10008.5.1.4.1.1.12.1", SOPInstanceUID=pydicom.uid.generate_uid(), Modality="XA",
+        StudyInstanceUID="2.25.1", SeriesInstanceUID="2.25.2", NumberOfFrames=len(pixels), Rows=pixels.shape[1],
+        Columns=pixels.shape[2], SamplesPerPixel=1, PhotometricInterpretation="MONOCHROME2", BitsAllocated=16,
+        BitsStored=16, HighBit=15, PixelRepresentation=0, PixelIntensityRelationship="LIN",
+        PixelData=pixels.astype("<u2").tobytes()) | fields)
+    image.file_meta = pydicom.dataset.FileMetaDataset()
+    image.file_meta.TransferSyntaxUID = syntax
+    image.is_little_endian, image.is_implicit_VR = True, syntax == "1.2.840.10008.1.2"
+    path.parent.mkdir(exist_ok=True)
+    image.save_as(path, write_like_original=False)
+    return path
+
+
+def attempt(*args):
+    return subprocess.run([PROGRAM, *map(str, args), "--devices", DEVICES], capture_output=True, text=True)
+
+
+def replay(source, result, protocol="fluoro", **settings):
+    done = attempt("replay", source, "-o", result, "--protocol", protocol,
+                   *(f"--set={key}={value}" for key, value in settings.items()))
+    assert done.returncode == 0, done.stderr
+    return result
+
+
+def derived(source, protocol="fluoro", **settings):
+    result = replay(source, source.with_name(f"{source.stem}_{protocol}.dcm"), protocol, **settings)
+    report = subprocess.run(["dciodvfy", result], capture_output=True, text=True, errors="replace").stderr
+    assert "XAImage" in report and "Error" not in report, report
+    return pydicom.dcmread(result)
+
+
+def refusal(*args):
+    done = attempt(*args)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+def pages(path):
+    return np.array([np.array(page) for page in ImageSequence.Iterator(Image.open(path))])
+
+
+@pytest.mark.parametrize("syntax", ["1.2.840.10008.1.2.1", "1.2.840.10008.1.2"])
+@pytest.mark.parametrize("protocol", ["fluoro", "dsa", "xray-correct"])
+def test_an_output_starts_from_its_input(tmp_path, protocol, syntax):
+    source = run_file(tmp_path / "run.dcm", syntax=syntax, **STATED, Manufacturer="Maker", StationName="LAB2",
+                      WindowCenter=7, WindowWidth=9, LargestImagePixelValue=9000)
+    original, result = pydicom.dcmread(source), derived(source, protocol)
+    assert {key: result.get(key) for key in STATED} == {key: original.get(key) for key in STATED}
+    assert result.SourceImageSequence[0].ReferencedSOPInstanceUID == original.SOPInstanceUID
+    assert result.SeriesInstanceUID != original.SeriesInstanceUID
+    assert result.WindowWidth != 9 and "LargestImagePixelValue" not in result and "StationName" not in result
+    assert (result.Manufacturer, result.ContributingEquipmentSequence[0].Manufacturer) == ("Tactus", "Maker")
+
+
+@pytest.mark.parametrize("settings, orientation, spacing", [
+    (dict(flip="horizontal"), ["RA", "F"], [0.15, 0.2]), (dict(turn=90), ["H", "LP"], [0.2, 0.15]),
+    (dict(turn=180, binning=2), ["RA", "H"], [0.3, 0.4]), (dict(flip="vertical", turn=270), ["H", "RA"], [0.2, 0.15])])
+def test_orientation_and_spacing_follow_the_pixels(tmp_path, settings, orientation, spacing):
+    result = derived(run_file(tmp_path / "run.dcm", **STATED), **settings)
+    assert result.PatientOrientation == orientation
+    assert np.allclose([result.PixelSpacing, result.ImagerPixelSpacing], [spacing, np.multiply(spacing, 2)])
+    assert "ShutterShape" not in result
+
+
+def test_the_pixels_are_called_what_they_are(tmp_path):
+    mask = item(MaskOperation="AVG_SUB", MaskFrameNumbers=[1])
+    source = run_file(tmp_path / "run.dcm", RecommendedViewingMode="SUB", MaskSubtractionSequence=[mask],
+                      ImageType=["ORIGINAL", "PRIMARY", "BIPLANE A"], ReferencedImageSequence=[
+                          item(ReferencedSOPClassUID="1.2.840.10008.5.1.4.1.1.12.1", ReferencedSOPInstanceUID="2.25.9")])
+    shown, subtracted, linear = (derived(source, protocol) for protocol in ("fluoro", "dsa", "xray-correct"))
+    assert (shown.PixelIntensityRelationship, shown.RecommendedViewingMode) == ("DISP", "NAT")
+    assert subtracted.ImageType == ["DERIVED", "PRIMARY", "BIPLANE A", "SUBTRACTION"]
+    assert "MaskSubtractionSequence" not in subtracted
+    assert (linear.PixelIntensityRelationship, linear.MaskSubtractionSequence) == ("LIN", [mask])
+    assert derived(source, "xray-correct", output="attenuation").PixelIntensityRelationship == "LOG"
+
+
+def test_held_frames_are_marked_in_every_format(tmp_path):
+    pixels = PIXELS.copy()
+    pixels[[2, 4]] = 0
+    source = run_file(tmp_path / "run.dcm", pixels, FrameNumbersOfInterest=[1], FrameOfInterestDescription="Stent")
+    result = derived(source)
+    assert (result.FrameNumbersOfInterest, result.FrameOfInterestDescription) == ([1, 3, 5], ["Stent", "HELD", "HELD"])
+    held = [False, False, True, False, True, False]
+    stack = Image.open(replay(source, tmp_path / "movie.tif"))
+    assert ["held=1" in page.tag_v2[270] for page in ImageSequence.Iterator(stack)] == held
+    replay(source, tmp_path / "frame%d.png")
+    assert ["held" in Image.open(tmp_path / f"frame{n}.png").text for n in range(FRAMES)] == held
+    loop = Image.open(replay(source, tmp_path / "movie.gif"))
+    assert [b"held=1" in picture.info.get("comment", b"") for picture in ImageSequence.Iterator(loop)] == held
+
+
+def test_single_frames_become_one_run(tmp_path):
+    for n, second in enumerate([0, 0.25, 0.5, 1.5]):
+        run_file(tmp_path / "spin" / f"{n}.dcm", PIXELS[n:n + 1], InstanceNumber=n, PositionerPrimaryAngle=10 + 30 * n,
+                 PositionerSecondaryAngle=5, KVP=70 + 2 * n, ImageAndFluoroscopyAreaDoseProduct=2, ImageComments=f"{n}",
+                 AcquisitionTime=f"1015{second:09.6f}", BurnedInAnnotation="YES" if n == 2 else "NO", Laterality="L")
+    result = derived(tmp_path / "spin")
+    assert (result.PositionerPrimaryAngle, result.PositionerPrimaryAngleIncrement) == (10, [0, 30, 60, 90])
+    assert (result.KVP, result.ImageAndFluoroscopyAreaDoseProduct, result.Laterality) == (73, 8, "L")
+    assert (result.FrameTimeVector, result.BurnedInAnnotation) == ([0, 250, 250, 1000], "YES")
+    assert len(result.SourceImageSequence) == 4 and "ImageComments" not in result
+
+
+def test_an_enhanced_run_keeps_what_its_groups_say(tmp_path):
+    shared = item(FramePixelDataPropertiesSequence=[item(ImagerPixelSpacing=[0.3, 0.3])],
+                  XRayGeometrySequence=[item(DistanceSourceToDetector=1200, DistanceSourceToIsocenter=800)],
+                  FrameAnatomySequence=[item(FrameLaterality="L")])
+    groups = [item(PositionerPositionSequence=[item(PositionerPrimaryAngle=n * n, PositionerSecondaryAngle=0)],
+                   FrameContentSequence=[item(FrameAcquisitionDateTime=f"202403011015{n * n:02}")]) for n in range(FRAMES)]
+    result = derived(run_file(tmp_path / "run.dcm", SOPClassUID="1.2.840.10008.5.1.4.1.1.12.1.1",
+                              SharedFunctionalGroupsSequence=[shared], PerFrameFunctionalGroupsSequence=groups))
+    assert (result.DistanceSourceToPatient, result.Laterality) == (800, "L")
+    assert result.PositionerPrimaryAngleIncrement == [0, 1, 4, 9, 16, 25]
+    assert result.FrameTimeVector == [0, 1000, 3000, 5000, 7000, 9000]
+
+
+@pytest.mark.parametrize("cause, frames, first, second", [
+    ("patient", 1, dict(PatientID="1"), dict(PatientID="2")),
+    ("patient", 3, dict(PatientName="A^B"), dict(PatientName="C^D")),
+    ("plane", 1, dict(ImageType=r"ORIGINAL\PRIMARY\BIPLANE A"), dict(ImageType=r"ORIGINAL\PRIMARY\BIPLANE B")),
+    ("plane", 3, dict(PositionerPrimaryAngle=0), dict(PositionerPrimaryAngle=90)),
+    ("plane", 1, dict(PositionerPrimaryAngle=0), dict(PositionerPrimaryAngle=90, SeriesInstanceUID="2.25.3")),
+    ("spacing", 3, dict(ImagerPixelSpacing=[0.3, 0.3]), dict(ImagerPixelSpacing=[0.2, 0.2])),
+    ("spacing", 3, dict(PixelSpacing=[0.3, 0.3]), dict(PixelSpacing=[0.2, 0.2])),
+    ("side", 1, dict(ImageLaterality="L"), dict(ImageLaterality="R")),
+    ("study", 3, {}, dict(StudyInstanceUID="2.25.7"))])
+def test_runs_that_differ_are_not_joined(tmp_path, cause, frames, first, second):
+    for n, fields in enumerate([first, second]):
+        run_file(tmp_path / "runs" / f"{n}.dcm", PIXELS[:frames], InstanceNumber=n, **fields)
+    assert cause in refusal("replay", tmp_path / "runs", "-o", tmp_path / "movie.dcm")
+    assert not (tmp_path / "movie.dcm").exists()
+
+
+def test_a_patient_may_be_spelled_in_two_ways(tmp_path):
+    for n, name in enumerate(["DOE^JANE", "Doe^Jane^^^"]):
+        run_file(tmp_path / "runs" / f"{n}.dcm", PatientName=name)
+    assert derived(tmp_path / "runs").NumberOfFrames == 2 * FRAMES
+
+
+def test_odd_numbers_and_dates_are_mended(tmp_path):
+    source = run_file(tmp_path / "run.dcm", ImagerPixelSpacing=["0.143", "0.143"], KVP="70.5", ImageComments="1,5",
+                      DistanceSourceToDetector="1111.11111111111", AcquisitionTime="10101010")
+    source.write_bytes(source.read_bytes().replace(b"0.143", b"0,143").replace(b"70.5", b"70,5")
+                       .replace(b"10101010", b"10:15:30"))
+    result = derived(source)
+    assert (result.ImagerPixelSpacing, result.KVP, result.ImageComments) == ([0.143, 0.143], 70.5, "1,5")
+    assert result.AcquisitionTime == "101530"
+
+
+@pytest.mark.parametrize("option", ["--jpegls", "--jpeg", "--j2k"])
+@pytest.mark.parametrize("ending", [b"\0\xff\xd9", b"\0\0\xff\xd9", b"\xff\xff\xd9", b"\xff\xd9\0", b"\xff\xd9\xff\0", b""])
+def test_a_compressed_stream_may_be_padded(tmp_path, option, ending):
+    plain, packed = run_file(tmp_path / "plain.dcm"), tmp_path / "packed.dcm"
+    subprocess.run(["gdcmconv", option, plain, packed], check=True)
+    image = pydicom.dcmread(packed)
+    image.PixelData = encapsulate([stream[:stream.rindex(b"\xff\xd9")] + ending
+                                   for stream in generate_pixel_data_frame(image.PixelData, FRAMES)])
+    image.save_as(packed)
+    found, right = (pages(replay(path, path.with_suffix(".tif"), "xray-correct")) for path in (packed, plain))
+    assert np.array_equal(found, right)
+
+
+def with_element(path, element):
+    whole = run_file(path).read_bytes()
+    start = whole.index(b"\xe0\x7f\x10\0")
+    path.write_bytes(whole[:start] + element + whole[start:])
+    return path
+
+
+def test_a_broken_private_sequence_is_left_out(tmp_path):
+    broken = struct.pack("<HH2sHI", 0x29, 0x1010, b"SQ", 0, 24) + bytes(range(24))
+    assert (0x29, 0x1010) not in derived(with_element(tmp_path / "run.dcm", broken))
+
+
+def test_endless_nesting_is_refused(tmp_path):
+    level = struct.pack("<HH2sHIHHI", 0x40, 0x555, b"SQ", 0, 2**32 - 1, 0xFFFE, 0xE000, 2**32 - 1)
+    assert "damaged" in refusal("replay", with_element(tmp_path / "run.dcm", level * 100_000), "-o", tmp_path / "a.h5")
