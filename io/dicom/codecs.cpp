@@ -15,7 +15,7 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
-#include <string>
+#include <sstream>
 #include <utility>
 
 namespace tactus::io::dicom {
@@ -98,11 +98,10 @@ void decompress_jpeg(std::span<std::uint8_t> bytes, Raster& raster) {
 }
 
 /// OpenJPEG takes memory for each tile and channel as soon as it has read how many there are.
-void check_jpeg_2000_claims(std::span<const std::byte> encoded) {
+void check_jpeg_2000_claims(std::string_view bytes) {
   constexpr std::size_t kSizeSegmentBytes = 42;
   constexpr double kLeastTileBytes = 14;
   constexpr int kMostChannels = 4;
-  const std::string_view bytes(reinterpret_cast<const char*>(encoded.data()), encoded.size());
   const std::size_t start = bytes.find("\xFF\x4F\xFF\x51");
   if (start == std::string_view::npos || bytes.size() - start < kSizeSegmentBytes) return;
   const auto number = [&](std::size_t offset, std::size_t count) {
@@ -123,47 +122,28 @@ void check_jpeg_2000_claims(std::span<const std::byte> encoded) {
 }
 
 /// Bytes in memory, as OpenJPEG reads them.
-class Jpeg2000Stream {
- public:
-  explicit Jpeg2000Stream(std::span<const std::byte> bytes) : bytes_(bytes) {
-    opj_stream_set_user_data(get(), this, nullptr);
-    opj_stream_set_user_data_length(get(), bytes.size());
-    opj_stream_set_read_function(get(), [](void* target, OPJ_SIZE_T most, void* self) {
-      return static_cast<Jpeg2000Stream*>(self)->read(target, most);
-    });
-    opj_stream_set_seek_function(get(), [](OPJ_OFF_T position, void* self) -> OPJ_BOOL {
-      return static_cast<Jpeg2000Stream*>(self)->seek(position);
-    });
-    opj_stream_set_skip_function(get(), [](OPJ_OFF_T count, void* self) -> OPJ_OFF_T {
-      auto& stream = *static_cast<Jpeg2000Stream*>(self);
-      return stream.seek(stream.position_ + count) ? count : -1;
-    });
-  }
-
-  opj_stream_t* get() const { return stream_.get(); }
-
- private:
-  OPJ_SIZE_T read(void* target, std::size_t most) {
-    const std::size_t count = std::min(most, bytes_.size() - position_);
-    std::memcpy(target, bytes_.data() + position_, count);
-    position_ += count;
-    return count > 0 ? count : static_cast<OPJ_SIZE_T>(-1);
-  }
-
-  bool seek(std::size_t position) {
-    position_ = std::min(position, bytes_.size());
-    return position_ == position;
-  }
-
-  std::span<const std::byte> bytes_;
-  std::size_t position_ = 0;
-  std::unique_ptr<opj_stream_t, decltype(&opj_stream_destroy)> stream_{opj_stream_default_create(OPJ_TRUE),
-                                                                       opj_stream_destroy};
-};
+auto jpeg_2000_stream(std::stringbuf& bytes) {
+  std::unique_ptr<opj_stream_t, decltype(&opj_stream_destroy)> stream(opj_stream_default_create(OPJ_TRUE),
+                                                                      opj_stream_destroy);
+  opj_stream_set_user_data(stream.get(), &bytes, nullptr);
+  opj_stream_set_user_data_length(stream.get(), bytes.view().size());
+  opj_stream_set_read_function(stream.get(), [](void* target, OPJ_SIZE_T most, void* from) -> OPJ_SIZE_T {
+    const std::streamsize count = static_cast<std::stringbuf*>(from)->sgetn(static_cast<char*>(target), most);
+    return count > 0 ? count : -1;
+  });
+  opj_stream_set_seek_function(stream.get(), [](OPJ_OFF_T position, void* from) -> OPJ_BOOL {
+    return static_cast<std::stringbuf*>(from)->pubseekpos(position, std::ios::in) == position;
+  });
+  opj_stream_set_skip_function(stream.get(), [](OPJ_OFF_T count, void* from) -> OPJ_OFF_T {
+    return static_cast<std::stringbuf*>(from)->pubseekoff(count, std::ios::cur, std::ios::in) < 0 ? -1
+                                                                                                  : count;
+  });
+  return stream;
+}
 
 }  // namespace
 
-void decode_rle(std::span<const std::byte> encoded, Raster& raster) {
+void decode_rle(std::string& encoded, Raster& raster) {
   std::array<std::uint32_t, 16> header{};  // the number of segments, and where each begins
   if (encoded.size() < sizeof header) throw Undecodable("its RLE header is cut short");
   std::memcpy(header.data(), encoded.data(), sizeof header);
@@ -177,45 +157,35 @@ void decode_rle(std::span<const std::byte> encoded, Raster& raster) {
     if (header[1 + segment] > encoded.size()) throw Undecodable("an RLE segment lies beyond its end");
     // A segment holds one byte of each sample of a channel, the highest first.
     const auto plane = std::span(raster.bytes).subspan(segment / sample_bytes * plane_bytes, plane_bytes);
-    expand_runs(encoded.subspan(header[1 + segment]),
+    expand_runs(std::as_bytes(std::span(encoded)).subspan(header[1 + segment]),
                 plane.subspan(sample_bytes - 1 - segment % sample_bytes), sample_bytes);
   }
 }
 
-void decode_jpeg(std::span<const std::byte> encoded, Raster& raster) {
-  // Some writers leave out the end marker.
-  std::vector<std::uint8_t> bytes(encoded.size() + 2, 0xFF);
-  std::memcpy(bytes.data(), encoded.data(), encoded.size());
-  bytes.back() = 0xD9;
+void decode_jpeg(std::string& encoded, Raster& raster) {
+  const std::span bytes(reinterpret_cast<std::uint8_t*>(encoded.data()), encoded.size());
   const int bits = prepare_for_jpeg(bytes, raster);
   if (bits <= 8) return decompress_jpeg<DJDecompressIJG8Bit>(bytes, raster);
-  return (bits <= 12 ? decompress_jpeg<DJDecompressIJG12Bit> : decompress_jpeg<DJDecompressIJG16Bit>)(bytes,
-                                                                                                      raster);
+  if (bits <= 12) return decompress_jpeg<DJDecompressIJG12Bit>(bytes, raster);
+  decompress_jpeg<DJDecompressIJG16Bit>(bytes, raster);
 }
 
-void decode_jpeg_ls(std::span<const std::byte> encoded, Raster& raster) {
-  std::string bytes(reinterpret_cast<const char*>(encoded.data()), encoded.size());
-  // Some writers pad before the end marker, or leave that out. A zero there may also be data.
-  const std::size_t end = std::min(bytes.rfind("\xFF\xD9"), bytes.size());
-  bytes.replace(end, std::string::npos, "\xFF\xD9");
-  for (std::size_t pads = 0;; ++pads) {
-    try {
-      const charls::jpegls_decoder decoder(bytes.data(), bytes.size());
-      const charls::frame_info& frame = decoder.frame_info();
-      raster.planar = decoder.interleave_mode() == charls::interleave_mode::none;
-      prepare(raster, frame.width, frame.height, frame.component_count, frame.bits_per_sample);
-      return decoder.decode(raster.bytes);
-    } catch (const charls::jpegls_error& error) {
-      if (pads == 2 || end <= pads || bytes[end - pads - 1] != 0) throw Undecodable(error.what());
-      bytes.erase(end - pads - 1, 1);
-    }
+void decode_jpeg_ls(std::string& encoded, Raster& raster) {
+  try {
+    const charls::jpegls_decoder decoder(encoded.data(), encoded.size());
+    const charls::frame_info& frame = decoder.frame_info();
+    raster.planar = decoder.interleave_mode() == charls::interleave_mode::none;
+    prepare(raster, frame.width, frame.height, frame.component_count, frame.bits_per_sample);
+    decoder.decode(raster.bytes);
+  } catch (const charls::jpegls_error& error) {
+    throw Undecodable(error.what());
   }
 }
 
-void decode_jpeg_2000(std::span<const std::byte> encoded, Raster& raster) {
+void decode_jpeg_2000(std::string& encoded, Raster& raster) {
   check_jpeg_2000_claims(encoded);
   // Against the standard, some writers wrap the stream as a JP2 file.
-  const bool is_bare = !encoded.empty() && encoded[0] == std::byte{0xFF};
+  const bool is_bare = encoded.starts_with('\xFF');
   const std::unique_ptr<opj_codec_t, decltype(&opj_destroy_codec)> codec(
       opj_create_decompress(is_bare ? OPJ_CODEC_J2K : OPJ_CODEC_JP2), opj_destroy_codec);
   std::string cause = "unknown JPEG 2000 error";
@@ -224,7 +194,8 @@ void decode_jpeg_2000(std::span<const std::byte> encoded, Raster& raster) {
       &cause);
   opj_dparameters_t parameters;
   opj_set_default_decoder_parameters(&parameters);
-  Jpeg2000Stream stream(encoded);
+  std::stringbuf bytes(encoded, std::ios::in);
+  const auto stream = jpeg_2000_stream(bytes);
   opj_image_t* image = nullptr;
   const bool has_header =
       opj_setup_decoder(codec.get(), &parameters) && opj_read_header(stream.get(), codec.get(), &image);

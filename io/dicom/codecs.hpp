@@ -1,9 +1,8 @@
 // Decoders for one compressed frame.
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <stdexcept>
+#include <string>
 
 #include "io/detector/raster.hpp"
 
@@ -17,7 +16,7 @@ class Undecodable : public std::runtime_error {
 
 /// `raster` comes as the attributes describe it. The decoder fills it, and corrects its layout and its
 /// `bits`.
-using Decode = void(std::span<const std::byte> encoded, Raster& raster);
+using Decode = void(std::string& encoded, Raster& raster);
 Decode decode_rle, decode_jpeg, decode_jpeg_ls, decode_jpeg_2000;
 
 }  // namespace tactus::io::dicom

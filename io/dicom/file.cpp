@@ -71,8 +71,7 @@ File::File(const std::filesystem::path& path) : path_(path) {
   syntax_ = elements_.checkTransferSyntax(*stream);
   if (!is_directory()) read_attributes();
   stream->is_limited = false;
-  if (std::vector<std::byte> offsets; has_pixels() && is_encapsulated())
-    read_fragment(offsets, kMaxHeaderBytes);
+  if (std::string offsets; has_pixels() && is_encapsulated()) read_fragment(offsets, kMaxHeaderBytes);
   groups_ = common_.items(DCM_PerFrameFunctionalGroupsSequence);
   if (const std::vector<DataSet> shared = common_.items(DCM_SharedFunctionalGroupsSequence);
       !shared.empty()) {
@@ -89,18 +88,19 @@ void File::read_attributes() {
     // What is no image, such as a set of contours, may be very long.
     if (has_pixels() || (tag_.getGroup() == DCM_ROIContourSequence.getGroup() && !common_.find(DCM_Rows)))
       return;
-    const offile_off_t end = stream_->tell() + length_;
+    const bool is_delimited = length_ == DCM_UndefinedLength;
+    const offile_off_t end = stream_->tell() + (is_delimited ? 0 : length_);
     const OFCondition result =
-        elements_.readSubElement(*stream_, tag_, length_, syntax_, EGL_noChange, kLongestValueBytes);
-    if (result == EC_EndOfStream && length_ == 0) return;
-    if (!tag_.isPrivate() || length_ == DCM_UndefinedLength || stream_->tell() > end) {
-      check(result);
-    } else if (result.bad() ||
-               stream_->tell() < end) {  // A vendor's broken sequence does not spoil the image.
-      elements_.findAndDeleteElement(tag_);
-      stream_->skip(end - stream_->tell());
-      if (stream_->tell() < end) check(EC_StreamNotifyClient);
-    }
+        tag_.getGroup() == DCM_Item.getGroup()
+            ? EC_InvalidTag
+            : elements_.readSubElement(*stream_, tag_, length_, syntax_, EGL_noChange, kLongestValueBytes);
+    if ((result.good() || result == EC_EndOfStream) && (is_delimited || stream_->tell() >= end)) continue;
+    // A stray item or a broken sequence is left out, unless the pixels' meaning depends on it.
+    const bool is_needed = tag_.getGroup() == DCM_Rows.getGroup() || tag_.getGroup() == kFunctionalGroups;
+    if (is_needed || stream_->tell() > end) check(result);
+    if (result.bad()) elements_.findAndDeleteElement(tag_);
+    stream_->skip(end - stream_->tell());
+    if (stream_->tell() < end) check(EC_StreamNotifyClient);
   }
 }
 
@@ -136,7 +136,7 @@ std::string File::peek_fragment() {
              : "";
 }
 
-void File::read_fragment(std::vector<std::byte>& bytes, std::size_t most_bytes) {
+void File::read_fragment(std::string& bytes, std::size_t most_bytes) {
   DcmTag tag;
   std::uint32_t length = 0;
   std::uint32_t header_bytes = 0;
@@ -144,7 +144,7 @@ void File::read_fragment(std::vector<std::byte>& bytes, std::size_t most_bytes) 
   if (tag != DCM_Item) fail_as_damaged(path_, "it has fewer frames than it states");
   if (bytes.size() + length > most_bytes) fail_as_damaged(path_, "a frame is implausibly long");
   bytes.resize(bytes.size() + length);
-  read(std::span(bytes).last(length));
+  read(std::as_writable_bytes(std::span(bytes).last(length)));
 }
 
 void File::read(std::span<std::byte> bytes) {

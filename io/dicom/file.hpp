@@ -10,6 +10,9 @@
 
 namespace tactus::io::dicom {
 
+/// The group of the tags that hold an enhanced image's functional groups.
+inline constexpr int kFunctionalGroups = 0x5200;
+
 /// Reads the attributes at once, and then the pixel data piece by piece. DcmFileFormat would hold all
 /// fragments or inflated frames in memory.
 class File {
@@ -34,7 +37,7 @@ class File {
   /// The first bytes of the next fragment; empty after the last.
   std::string peek_fragment();
   /// Appends the next fragment, unless `bytes` would grow beyond `most_bytes`.
-  void read_fragment(std::vector<std::byte>& bytes, std::size_t most_bytes);
+  void read_fragment(std::string& bytes, std::size_t most_bytes);
 
  private:
   struct Elements : DcmDataset {

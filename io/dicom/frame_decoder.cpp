@@ -1,50 +1,42 @@
 #include "io/dicom/frame_decoder.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "io/dicom/codecs.hpp"
 #include "io/fail.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io::dicom {
-
-struct Compression {
-  std::string_view transfer_syntax;
-  Decode* decode;
-  bool lossy;
-};
-
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr auto kCompressions = std::to_array<Compression>({
-    {"1.2.840.10008.1.2.5", decode_rle, false},
-    {"1.2.840.10008.1.2.4.50", decode_jpeg, true},
-    {"1.2.840.10008.1.2.4.51", decode_jpeg, true},
-    {"1.2.840.10008.1.2.4.53", decode_jpeg, true},
-    {"1.2.840.10008.1.2.4.55", decode_jpeg, true},
-    {"1.2.840.10008.1.2.4.57", decode_jpeg, false},
-    {"1.2.840.10008.1.2.4.70", decode_jpeg, false},
-    {"1.2.840.10008.1.2.4.80", decode_jpeg_ls, false},
-    {"1.2.840.10008.1.2.4.81", decode_jpeg_ls, true},
-    {"1.2.840.10008.1.2.4.90", decode_jpeg_2000, false},
-    {"1.2.840.10008.1.2.4.91", decode_jpeg_2000, true},
-});
-
-const Compression* choose_compression(const File& file) {
+Decode* choose_codec(const File& file, const DcmXfer& syntax) {
   if (!file.is_encapsulated()) {
     if (!file.attributes().text(DCM_PhotometricInterpretation).ends_with("_422")) return nullptr;
     fail_in(file.path(), "has uncompressed pixels with subsampled colour; export it in grey or RGB");
   }
-  const std::string syntax = file.attributes().text(DCM_TransferSyntaxUID);
-  for (const Compression& compression : kCompressions) {
-    if (compression.transfer_syntax == syntax) return &compression;
-  }
+  const E_TransferSyntax kind = syntax.getXfer();
+  if (kind == EXS_RLELossless) return decode_rle;
+  if (kind == EXS_JPEGLSLossless || kind == EXS_JPEGLSLossy) return decode_jpeg_ls;
+  if (kind == EXS_JPEG2000LosslessOnly || kind == EXS_JPEG2000) return decode_jpeg_2000;
+  if (syntax.getJPEGProcess8Bit() != 0) return decode_jpeg;
   fail_in(file.path(), "is compressed in the unsupported transfer syntax {:?}; export it uncompressed",
-          syntax.substr(0, 64));
+          file.attributes().text(DCM_TransferSyntaxUID).substr(0, 64));
+}
+
+/// Some writers pad a stream of the JPEG family before or after its end marker, or leave that out. A zero
+/// before the marker may also be data.
+void decode_padded(Decode* decode, std::string& stream, Raster& raster) {
+  const std::size_t end = stream.find("\xFF\xD9", std::max<std::size_t>(stream.size(), 8) - 8);
+  stream.replace(std::min(end, stream.size()), std::string::npos, "\xFF\xD9");
+  for (int pads = 0;; ++pads, stream.erase(stream.size() - 3, 1)) {
+    try {
+      return decode(stream, raster);
+    } catch (const Undecodable&) {
+      if (pads == 2 || !(stream.ends_with("\0\xFF\xD9"sv) || stream.ends_with("\xFF\xFF\xD9"))) throw;
+    }
+  }
 }
 
 /// The start of a JPEG or JPEG-LS stream, a JPEG 2000 stream, or a JP2 file.
@@ -75,26 +67,25 @@ void keep_stored_bits(Raster& raster, int low_bit, int bits, bool lossy) {
 FrameDecoder::FrameDecoder(const std::filesystem::path& path)
     : file_(path),
       layout_(read_layout(file_)),
-      compression_(choose_compression(file_)),
+      syntax_(file_.attributes().text(DCM_TransferSyntaxUID).c_str()),
+      decode_(choose_codec(file_, syntax_)),
       raster_(layout_.raster) {}
 
 const Raster& FrameDecoder::next(Notes& notes) {
   ++frames_read_;
-  if (compression_ == nullptr) {
+  if (decode_ == nullptr) {
     raster_.bytes.resize(raster_.size_bytes());
     file_.read_pixels(raster_.bytes, raster_.bits / 8);
   } else {
     decode_frame();
   }
-  const bool has_more = compression_ != nullptr ? !file_.peek_fragment().empty()
-                                                : file_.unread_pixel_bytes() >= raster_.size_bytes();
+  const bool has_more = decode_ != nullptr ? !file_.peek_fragment().empty()
+                                           : file_.unread_pixel_bytes() >= raster_.size_bytes();
   if (frames_read_ == layout_.frames && has_more)
     notes.say("there is more pixel data than Number of Frames states; the rest is ignored");
   clean_samples();
   return raster_;
 }
-
-bool FrameDecoder::is_lossy() const { return compression_ != nullptr && compression_->lossy; }
 
 /// The table of offsets is often empty or wrong, so a frame ends where the next stream begins.
 void FrameDecoder::decode_frame() {
@@ -103,9 +94,9 @@ void FrameDecoder::decode_frame() {
   do {
     file_.read_fragment(encoded_, most_bytes);
   } while (!file_.peek_fragment().empty() && !begins_frame(file_.peek_fragment()) &&
-           (compression_->decode != decode_rle || layout_.frames == 1));
+           (decode_ != decode_rle || layout_.frames == 1));
   try {
-    compression_->decode(encoded_, raster_);
+    decode_ == decode_rle ? decode_rle(encoded_, raster_) : decode_padded(decode_, encoded_, raster_);
   } catch (const Undecodable& cause) {
     fail_as_damaged(file_.path(),
                     fmt::format("at frame {} of {}: {}", frames_read_, layout_.frames, cause.what()));
@@ -114,7 +105,7 @@ void FrameDecoder::decode_frame() {
 
 void FrameDecoder::clean_samples() {
   // Codecs other than RLE deliver values, not the words in which those were stored.
-  const int low_bit = compression_ == nullptr || compression_->decode == decode_rle ? layout_.low_bit : 0;
+  const int low_bit = decode_ == nullptr || decode_ == decode_rle ? layout_.low_bit : 0;
   const int bits = layout_.bits_stored;
   if (bits >= raster_.bits) return;
   if (raster_.bits == 8) keep_stored_bits<std::uint8_t>(raster_, low_bit, bits, is_lossy());

@@ -1,11 +1,9 @@
 #pragma once
 
-#include "io/dicom/file.hpp"
+#include "io/dicom/codecs.hpp"
 #include "io/dicom/image_attributes.hpp"
 
 namespace tactus::io::dicom {
-
-struct Compression;
 
 /// The frames of a DICOM image, one after the other, with the values as they are stored.
 class FrameDecoder {
@@ -14,7 +12,7 @@ class FrameDecoder {
 
   const File& file() const { return file_; }
   const PixelLayout& layout() const { return layout_; }
-  bool is_lossy() const;
+  bool is_lossy() const { return decode_ != nullptr && syntax_.isLossy(); }
   int frames_read() const { return frames_read_; }
 
   /// Valid until the next call.
@@ -26,9 +24,10 @@ class FrameDecoder {
 
   File file_;
   PixelLayout layout_;
-  const Compression* compression_;  // null for plain pixels
+  DcmXfer syntax_;
+  Decode* decode_;  // null for plain pixels
   Raster raster_;
-  std::vector<std::byte> encoded_;
+  std::string encoded_;
   int frames_read_ = 0;
 };
 

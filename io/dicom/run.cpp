@@ -40,7 +40,8 @@ void append_masks(const DataSet& attributes, int frames, int earlier, std::vecto
 
 /// What the files of one view have in common, by the words that name it to a user.
 std::map<std::string, std::string> view_of(const DataSet& attributes) {
-  const std::vector<double> spacing_mm = attributes.numbers(DCM_ImagerPixelSpacing);
+  std::vector<double> spacing_mm = attributes.numbers(DCM_ImagerPixelSpacing);
+  if (spacing_mm.empty()) spacing_mm = attributes.numbers(DCM_PixelSpacing);
   return {{"plane", plane_of(attributes)},
           {"plane or View Position", attributes.text(DCM_ViewPosition)},
           {"plane or pixel spacing", fmt::format("{:.3g}", fmt::join(spacing_mm, " x "))},
@@ -106,8 +107,7 @@ class RunBuilder {
       for (DcmElement* element : children_of(*layer)) {
         const bool is_flattened =
             std::ranges::count(attributes.layers, element->nextInContainer(nullptr)) > 0;
-        if (!is_flattened && element->getGTag() != DCM_SharedFunctionalGroupsSequence.getGroup() &&
-            !common_.tagExists(element->getTag()))
+        if (!is_flattened && element->getGTag() != kFunctionalGroups && !common_.tagExists(element->getTag()))
           common_.insert(static_cast<DcmElement*>(element->clone()));
       }
     }
@@ -135,22 +135,24 @@ class RunBuilder {
       if (value != view_[what]) refuse(what);
     }
     // Within a series, single frames at different angles are a spin.
-    const double step_deg =
-        std::hypot(primary_deg - angles_deg_[0].back(), secondary_deg - angles_deg_[1].back());
-    if ((frames > 1 || is_new_series) && step_deg > kMostStepDeg) refuse("plane or angle");
+    const bool has_turned = std::abs(primary_deg - angles_deg_[0].back()) > kMostStepDeg ||
+                            std::abs(secondary_deg - angles_deg_[1].back()) > kMostStepDeg;
+    if ((frames > 1 || is_new_series) && has_turned) refuse("plane or angle");
     if (frames > 1 && attributes.text(DCM_StudyInstanceUID) != study_.uid) refuse("study");
   }
 
   void drop_differing(const DataSet& attributes) {
+    const DataSet common{{&common_}};
     for (DcmItem* layer : attributes.layers) {
       for (DcmElement* element : children_of(*layer)) {
-        DcmElement* known = DataSet{{&common_}}.find(element->getTag());
-        if (known == nullptr || attributes.find(element->getTag()) != element ||
-            known->compare(*element) == 0)
-          continue;
-        const std::vector<double> numbers = attributes.numbers(element->getTag());
-        if (numbers.empty() || numbers != DataSet{{&common_}}.numbers(element->getTag()))
-          delete common_.remove(known);
+        Tag tag = element->getTag();
+        DcmElement* known = common.find(tag);
+        if (known == nullptr || attributes.find(tag) != element) continue;
+        const std::vector<double> numbers = known->isaString() ? common.numbers(tag) : std::vector<double>();
+        const bool is_same = !numbers.empty()     ? numbers == attributes.numbers(tag)
+                             : known->isaString() ? common.text(tag) == attributes.text(tag)
+                                                  : known->compare(*element) == 0;
+        if (!is_same) delete common_.remove(known);
       }
     }
   }

@@ -121,8 +121,8 @@ def test_held_frames_are_marked_in_every_format(tmp_path):
     assert ["held=1" in page.tag_v2[270] for page in ImageSequence.Iterator(stack)] == held
     replay(source, tmp_path / "frame%d.png")
     assert ["held" in Image.open(tmp_path / f"frame{n}.png").text for n in range(FRAMES)] == held
-    loop = Image.open(replay(source, tmp_path / "movie.gif"))
-    assert [b"held=1" in picture.info.get("comment", b"") for picture in ImageSequence.Iterator(loop)] == held
+    before_pictures = replay(source, tmp_path / "movie.gif").read_bytes().split(b"\x21\xf9\x04")[:-1]
+    assert [b"held=1" in part for part in before_pictures] == held
 
 
 def test_single_frames_become_one_run(tmp_path):
@@ -203,9 +203,14 @@ def with_element(path, element):
     return path
 
 
-def test_a_broken_private_sequence_is_left_out(tmp_path):
-    broken = struct.pack("<HH2sHI", 0x29, 0x1010, b"SQ", 0, 24) + bytes(range(24))
-    assert (0x29, 0x1010) not in derived(with_element(tmp_path / "run.dcm", broken))
+@pytest.mark.parametrize("element", [
+    struct.pack("<HH2sHI", 0x29, 0x1010, b"SQ", 0, 24) + bytes(range(24)),
+    struct.pack("<HH2sHI", 0x40, 0x555, b"SQ", 0, 24) + bytes(range(24)),
+    struct.pack("<HH2sHIHHI", 0x40, 0x555, b"SQ", 0, 0, 0xFFFE, 0xE000, 4) + b"1234"])
+def test_a_broken_sequence_does_not_spoil_the_image(tmp_path, element):
+    found, right = (derived(path, "xray-correct")
+                    for path in (with_element(tmp_path / "odd.dcm", element), run_file(tmp_path / "run.dcm")))
+    assert found.PixelData == right.PixelData
 
 
 def test_endless_nesting_is_refused(tmp_path):
