@@ -20,18 +20,53 @@ void remove(DcmItem& image, Ranges ranges, bool inside = true) {
   }
 }
 
-/// Enhanced images and radiographs say some things by other attributes than XA does.
+/// Removes what is untrue of any new image.
+void forget_instance(DcmItem& image) {
+  remove(image, {{0x0008'0012, 0x0008'001B}, {0x0008'1115, 0x0008'1115}});  // its identity
+  remove(image, {{0x0008'0021, 0x0008'0021}, {0x0008'0031, 0x0008'0031}});  // its series' start
+  remove(image, {{0x0008'0064, 0x0008'0068}, {0x0008'9007, 0x0008'9237}});  // its kind
+  remove(image,
+         {{0x0008'1010, 0x0008'1010}, {0x0018'1000, 0x0018'1002}, {0x0018'1010, 0x0018'101B}});  // its maker
+  remove(image,
+         {{0x0018'1063, 0x0018'1063}, {0x0018'1065, 0x0018'1065}, {0x0020'9056, 0x0020'9536}});  // frames
+  remove(image, {{0x0028'0002, 0x0028'0014}, {0x0028'0040, 0x0028'0200}});  // the pixels' layout and range
+  remove(image,
+         {{0x0028'1040, 0x0028'1080}, {0x0040'08EA, 0x0040'08EA}, {0x0040'9096, 0x0040'9225}});  // units
+  remove(image, {{0x0028'1100, 0x0028'1300}, {0x0028'1400, 0x0028'2002}});                       // colours
+  remove(image,
+         {{0x0028'3000, 0x0028'3110}, {0x0028'7000, 0x0028'FFFF}, {0x2050'0000, 0x2050'FFFF}});  // tables
+  remove(image, {{0x0088'0000, 0x0100'FFFF}, {0x4FFE'0000, 0x4FFE'FFFF}});  // icons and signatures
+  remove(image, {{0x7F00'0000, 0xFFFF'FFFF}});
+}
+
+/// Enhanced images say some things by other attributes than plain ones do.
 void translate(DcmItem& image) {
   const DataSet source{{&image}};
-  for (const auto& [from, to] :
-       {std::pair{DCM_ImageLaterality, DCM_Laterality}, {DCM_FrameLaterality, DCM_Laterality}}) {
-    if (source.text(from) == "L" || source.text(from) == "R") put_missing(image, {{to, source.text(from)}});
-    image.findAndDeleteElement(from);
-  }
+  const std::string side = source.text(DCM_FrameLaterality);
+  if (!side.empty()) put(image, {{side == "L" || side == "R" ? DCM_Laterality : DCM_ImageLaterality, side}});
   for (const auto& [from, to] :
        {std::pair{DCM_DistanceSourceToIsocenter, DCM_DistanceSourceToPatient},
         {DCM_AcquiredImageAreaDoseProduct, DCM_ImageAndFluoroscopyAreaDoseProduct}}) {
     if (const std::optional<double> value = source.number(from)) put_missing(image, {{to, {*value}}});
+  }
+}
+
+/// Adds what DICOM requires beside the attributes that are there, since inputs often lack it.
+void complete(DcmItem& image) {
+  const DataSet source{{&image}};
+  const auto has = [&](Tag tag) { return image.tagExistsWithValue(tag); };
+  if (!has(DCM_Laterality)) image.findAndDeleteElement(DCM_Laterality);
+  if (!has(DCM_BodyPartExamined) && !has(DCM_AnatomicRegionSequence) && !image.tagExists(DCM_ImageLaterality))
+    put_missing(image, {{DCM_Laterality}});
+  if (source.text(DCM_PatientIdentityRemoved) == "YES" && !has(DCM_DeidentificationMethodCodeSequence))
+    put_missing(image, {{DCM_DeidentificationMethod, "As in the source image"}});
+  if (has(DCM_PixelSpacingCalibrationType))
+    put_missing(image, {{DCM_PixelSpacingCalibrationDescription, "As in the source image"}});
+  if (source.text(DCM_PositionerMotion) == "DYNAMIC")
+    put_missing(image, {{DCM_PositionerPrimaryAngleIncrement}, {DCM_PositionerSecondaryAngleIncrement}});
+  if (image.tagExists(DCM_TableAngle)) put_missing(image, {{DCM_TableMotion}});
+  for (const DataSet& mask : source.items(DCM_MaskSubtractionSequence)) {
+    if (mask.text(DCM_MaskOperation) == "NONE") mask.layers[0]->findAndDeleteElement(DCM_MaskFrameNumbers);
   }
 }
 
@@ -105,29 +140,26 @@ void describe_derivation(DcmItem& image, const Movie& movie) {
 }  // namespace
 
 void forget_frame_numbers(DcmItem& image) {
-  remove(image, {{0x0008'2142, 0x0008'2143},
-                 {0x0018'2001, 0x0018'2006},  // trims and vectors
-                 {0x0028'1090, 0x0028'1090},
-                 {0x0028'6010, 0x0028'6FFF},    // frame pointers and masks
-                 {0x5000'0000, 0x60FF'FFFF}});  // curves and overlays
+  remove(image, {{0x0008'2142, 0x0008'2143}, {0x0018'2001, 0x0018'2006}});  // trims and vectors
+  remove(image, {{0x0028'1090, 0x0028'1090}, {0x0028'6010, 0x0028'6FFF}});  // frame pointers and masks
+  remove(image, {{0x5000'0000, 0x60FF'FFFF}});                              // curves and overlays
 }
 
 void keep_study(DcmItem& image) {
   translate(image);
-  remove(image,
-         {{0x0008'0051, 0x0008'0051},
-          {0x0008'0080, 0x0008'0096},
-          {0x0008'1030, 0x0008'1084},  // the order
-          {0x0008'1110, 0x0008'1120},
-          {0x0008'1250, 0x0008'1250},  // references
-          {0x0010'0000, 0x0010'FFFF},
-          {0x0012'0000, 0x0012'FFFF},
-          {0x0032'0000, 0x0032'FFFF},
-          {0x0018'0015, 0x0018'0015},
-          {0x0020'0060, 0x0020'0060},  // anatomy
-          {0x0028'0301, 0x0028'0303},
-          {0x0028'2110, 0x0028'2114}},  // annotation and loss
-         /*inside=*/false);
+  const Ranges kept{{0x0008'0051, 0x0008'0051},   // the accession's issuer
+                    {0x0008'0080, 0x0008'0096},   // the institution
+                    {0x0008'1030, 0x0008'1084},   // the procedure and its staff
+                    {0x0008'1250, 0x0008'1250},   // the input's series
+                    {0x0010'0000, 0x0012'FFFF},   // the patient and the trial
+                    {0x0018'0015, 0x0018'0015},   // the body part
+                    {0x0020'0060, 0x0020'0062},   // its side
+                    {0x0028'0301, 0x0028'0303},   // burned-in annotation
+                    {0x0028'2110, 0x0028'2114},   // lossy compression
+                    {0x0032'0000, 0x0032'FFFF}};  // the request
+  remove(image, kept, /*inside=*/false);
+  remove(image, {{0x0011'0000, 0x0011'FFFF}});  // private
+  complete(image);
 }
 
 void keep_run(DcmItem& image, const Movie& movie) {
@@ -139,27 +171,15 @@ void keep_run(DcmItem& image, const Movie& movie) {
   describe_derivation(image, movie);
   follow_map(image, map);
   if (!has_all_frames) follow_frames(image, movie.source_frames);
-  remove(image,
-         {{0x0008'0012, 0x0008'0015}, {0x0008'001A, 0x0008'001B}, {0x0008'0021, 0x0008'0021},  // the instance
-          {0x0008'0031, 0x0008'0031}, {0x0008'0064, 0x0008'0068}, {0x0008'9007, 0x0008'9237},  // its kind
-          {0x0008'1010, 0x0008'1010}, {0x0018'1000, 0x0018'1002}, {0x0018'1010, 0x0018'101B},  // its maker
-          {0x0018'1063, 0x0018'1063}, {0x0018'1065, 0x0018'1065}, {0x0020'9056, 0x0020'9536},  // frames
-          {0x0028'0002, 0x0028'0014}, {0x0028'0040, 0x0028'0200}, {0x0028'1040, 0x0028'1080},  // values
-          {0x0028'1100, 0x0028'1300}, {0x0028'1400, 0x0028'2002}, {0x0028'3000, 0x0028'3110},  // tables
-          {0x0028'7000, 0x0028'FFFF}, {0x0040'08EA, 0x0040'08EA}, {0x0040'9096, 0x0040'9225},  // units
-          {0x0088'0000, 0x0100'FFFF}, {0x2050'0000, 0x2050'FFFF}, {0x4FFE'0000, 0x4FFE'FFFF},  // icons, seals
-          {0x7F00'0000, 0xFFFF'FFFF}});
+  forget_instance(image);
   // A viewer must not subtract a second time, nor subtract what is no measurement.
   if (meaning.is_subtracted) remove(image, {{0x0028'1090, 0x0028'1090}, {0x0028'6100, 0x0028'6100}});
   if (meaning.values == PixelValues::kDisplay && image.tagExists(DCM_RecommendedViewingMode))
     put(image, {{DCM_RecommendedViewingMode, "NAT"}});
   if (!has_all_pixels) {
-    remove(image, {{0x0018'1147, 0x0018'1149},
-                   {0x0018'1600, 0x0018'1720},
-                   {0x0018'7030, 0x0018'7038},  // outlines
-                   {0x0020'0032, 0x0020'0037},
-                   {0x0018'9430, 0x0018'9442},
-                   {0x6000'0000, 0x60FF'FFFF}});
+    remove(image, {{0x0018'1147, 0x0018'1149}, {0x0018'7030, 0x0018'7038}});  // the field of view
+    remove(image, {{0x0018'1600, 0x0018'1720}, {0x0018'9430, 0x0018'9442}});  // shutters and collimators
+    remove(image, {{0x0020'0032, 0x0020'0037}, {0x6000'0000, 0x60FF'FFFF}});  // the plane, and overlays
     image.findAndDeleteElement(DCM_MaskSubPixelShift, /*allOccurrences=*/true, /*searchIntoSub=*/true);
   }
   for (DcmElement* element : children_of(image)) {
@@ -171,6 +191,7 @@ void keep_run(DcmItem& image, const Movie& movie) {
     if (is_lost_overlay || (group % 2 == 1 && !(has_all_pixels && has_all_frames)))
       delete image.remove(element);
   }
+  complete(image);
 }
 
 }  // namespace tactus::io::dicom

@@ -128,11 +128,6 @@ void put_angiography(DcmItem& image, const Movie& movie) {
                         spacing(DCM_PixelSpacing, movie.shape.pixel_spacing_mm)});
   }
   if (image.tagExists(DCM_PixelSpacing)) image.findAndDeleteElement(DCM_PixelAspectRatio);
-  if (image.tagExistsWithValue(DCM_PixelSpacingCalibrationType))
-    put_missing(image, {{DCM_PixelSpacingCalibrationDescription, "As in the source image"}});
-  if (source.text(DCM_PositionerMotion) == "DYNAMIC")
-    put_missing(image, {{DCM_PositionerPrimaryAngleIncrement}, {DCM_PositionerSecondaryAngleIncrement}});
-  if (!image.tagExists(DCM_BodyPartExamined)) put_missing(image, {{DCM_Laterality}});
   put_missing(image, {{DCM_KVP},
                       {DCM_Exposure},
                       {DCM_RadiationSetting, "SC"},
@@ -159,8 +154,11 @@ Attributes mr_description(const Movie& movie, Tag type) {
 
 void put_mr(DcmItem& image, const Movie& movie) {
   keep_study(image);
-  const std::string side = DataSet{{&image}}.text(DCM_Laterality);
-  image.findAndDeleteElement(DCM_Laterality);
+  std::string side;
+  for (Tag tag : {DCM_ImageLaterality, DCM_Laterality}) {
+    if (side.empty()) side = DataSet{{&image}}.text(tag);
+    image.findAndDeleteElement(tag);
+  }
   put_missing(image, {{DCM_BurnedInAnnotation, "NO"}});
   const std::string organization = new_uid();
   const auto dimension = [&](Tag index) {
@@ -296,7 +294,6 @@ void put_series(DcmDataset& image, const CtSeries& series) {
   Study study = begin_from(series.study, image);
   study.frame_of_reference_uid.clear();
   keep_study(image);
-  if (!image.tagExists(DCM_BodyPartExamined)) put_missing(image, {{DCM_Laterality}});
   put(image, study_attributes(study, true) + common_attributes(series.grid.size[0], series.grid.size[1]) +
                  window(series.window) +
                  Attributes{{DCM_ImageType, R"(DERIVED\PRIMARY\AXIAL)"},  // an ORIGINAL image has to be in HU

@@ -24,7 +24,8 @@ void append_masks(const DataSet& attributes, int frames, int earlier, std::vecto
     std::vector<std::uint16_t> ranges = item.words(DCM_ApplicableFrameRange);
     if (ranges.size() < 2) ranges = {1, UINT16_MAX};
     for (std::size_t i = 0; i + 1 < ranges.size() && std::ssize(by_first_image) < frames; i += 2) {
-      if (!numbers.empty()) by_first_image[ranges[i]].assign(numbers.begin(), numbers.end());
+      if (!numbers.empty() && operation != "NONE")
+        by_first_image[ranges[i]].assign(numbers.begin(), numbers.end());
       for (int image = ranges[i]; operation.ends_with("TID") && image <= std::min<int>(ranges[i + 1], frames);
            ++image)
         by_first_image[image] = {(operation == "TID" ? image : 2 * ranges[0] - image) - offset};

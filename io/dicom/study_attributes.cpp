@@ -99,6 +99,8 @@ void mend(DcmItem& item) {
       element->putString(Attribute(tag, numbers).text.c_str());
     } else if ((type == EVR_DA || type == EVR_TM) && element->checkValue().bad()) {
       element->putString(as_date_or_time(type, view.text(tag)).c_str());
+    } else if (element->isaString() && type != EVR_UI) {
+      element->putString(view.text(tag).c_str());  // Some writers pad with zeros.
     }
   }
 }
