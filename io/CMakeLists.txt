@@ -38,6 +38,7 @@ tactus_layer(io
   detector/detector_source.cpp
   detector/folder_listing.cpp
   detector/folder_reader.cpp
+  detector/named_masks.cpp
   detector/pixel_coding.cpp
   detector/raster.cpp
   dicom/carm_geometry.cpp

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "protocols/xray/stage_kinds.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -225,6 +226,13 @@ bool Protocol::splits_rows() const {
 
 bool Protocol::joins_encodings() const { return std::ranges::any_of(stages, &ProtocolStage::is_joint); }
 
+bool Protocol::takes_masks() const {
+  return std::ranges::any_of(stages, [](const ProtocolStage& stage) {
+    return (stage.kind.name == "subtraction" || stage.kind.name == "roadmap") &&
+           takes_named_masks(stage.settings);
+  });
+}
+
 io::SourceOptions Protocol::source_options() const {
   io::SourceOptions options;
   // Without stages, it stands for a scan's default protocol.
@@ -232,6 +240,7 @@ io::SourceOptions Protocol::source_options() const {
                       return stage.kind.unfolds;
                     });
   options.joins_encodings = joins_encodings();
+  options.gives_masks = takes_masks();
   options.matrix = settings.number("matrix").value_or(0);
   for (const auto& [word, units] : kTrajectoryUnits) {
     if (settings.text("trajectory_units") == word) options.trajectory_units = units;

@@ -62,6 +62,8 @@ struct Protocol {
 
   /// Whether it takes a frame's echoes and sets together, and gives one image for them.
   bool joins_encodings() const;
+  /// Whether a stage takes the frames that the input names as a mask.
+  bool takes_masks() const;
 
   /// How the scan is to be read, as far as settings say.
   io::SourceOptions source_options() const;

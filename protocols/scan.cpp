@@ -71,6 +71,9 @@ bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
 }
 
 bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
+  const auto* exposed = std::get_if<io::DetectorFrame>(&frame);
+  const bool is_mask = exposed != nullptr && exposed->exposure == io::Exposure::kMask;
+  if (is_mask && !protocol_.takes_masks()) return false;
   Plane& plane = follow_plane(frame);
   Series& series = series_.at(io::label_of(frame).series);
   PlanePipeline& own = plane.pipelines[io::label_of(frame).series];
@@ -88,6 +91,12 @@ bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
   }
   if (std::exchange(own.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
   series.pipeline->prepare(frame);
+  if (is_mask) {
+    // It passes the stages as an image does, so that the two are corrected and filtered alike.
+    series.pipeline->pack(frame, nullptr, *uploads_, mask_slot_);
+    series.pipeline->start(*uploads_, mask_slot_);
+    mask_slot_.await();
+  }
   if (!io::gives_image(frame)) return false;
   series.pipeline->pack(frame, early, *uploads_, slot);
   series.is_waiting = true;

@@ -27,7 +27,7 @@ class Scan {
       : Scan(std::make_shared<DeviceGroup>(stream), std::move(protocol), std::move(description), timing) {}
 
   /// Starts a frame. Its image is in `slot` once `slot.done` has passed. A slot serves one group and
-  /// `uploads`. Darks and flats give no image: they return false and leave the slot alone.
+  /// `uploads`. Darks, flats and masks give no image: they return false and leave the slot alone.
   bool submit(const io::Frame& frame, FrameSlot& slot);
   /// The host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
   /// again, and the calibration then does not follow it again.
@@ -78,6 +78,7 @@ class Scan {
   Timing timing_;
   std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
   std::map<io::SeriesKey, Series> series_;
+  FrameSlot mask_slot_;
 };
 
 }  // namespace tactus::protocols

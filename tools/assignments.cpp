@@ -55,6 +55,8 @@ io::SourceOptions source_options(const Assignments& settings, const Arguments& a
     if (protocol.settings.knows(key)) protocol.set(key, value);
   }
   io::SourceOptions options = protocol.source_options();
+  options.gives_masks |=
+      !name.empty() && protocol.stages.empty();  // the service passes over those it needs not
   options.trajectory = arguments.text("trajectory");
   options.noise = arguments.text("noise");
   return options;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/detector/cine_times.hpp"
+#include "io/detector/named_masks.hpp"
 #include "io/fail.hpp"
 #include "io/holding.hpp"
 #include "io/limits.hpp"
@@ -21,7 +22,7 @@ class DetectorSource : public FrameSource {
         open_(open),
         options_(std::move(options)),
         keeps_series_(series == Series::kAlways || takes_pictures()),
-        reader_(open(path_, notes_)),
+        reader_(options_.gives_masks ? with_named_masks(open(path_, notes_)) : open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
     // Frames that become messages are timed by whoever decodes those.

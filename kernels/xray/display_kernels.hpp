@@ -5,7 +5,7 @@
 
 #include "kernels/histogram_bins.hpp"
 #include "kernels/image_expression.hpp"
-#include "kernels/xray/frame_state.hpp"
+#include "kernels/xray/field_kernels.hpp"
 
 namespace tactus {
 
@@ -36,60 +36,11 @@ struct DisplayWindow {
   }
 };
 
-/// The field that the collimator leaves open, on a grid of cells. The field is convex, so dark anatomy
-/// belongs to it wherever bright cells lie on both of its sides.
-struct OpenField {
-  static constexpr int kMostCells = 64;
-
-  SampleGrid grid;
-  std::uint64_t* bright;  ///< a bit a cell: the rows, then from kMostCells on the columns
-
-  /// Cells at the field's edge are left out, for the penumbra and for borders thinner than a cell.
-  TACTUS_PORTABLE bool contains(int x, int y) const {
-    const int column = grid.column_at(x);
-    const int row = grid.row_at(y);
-    if (smaller(grid.cells.width, grid.cells.height) < 8) return true;
-    return column > 0 && row > 0 && column < grid.cells.width - 1 && row < grid.cells.height - 1 &&
-           is_open(column - 1, row) && is_open(column + 1, row) && is_open(column, row - 1) &&
-           is_open(column, row + 1);
-  }
-
-  TACTUS_PORTABLE bool is_open(int column, int row) const {
-    return spans(bright[row], column) || spans(bright[kMostCells + column], row);
-  }
-
-  TACTUS_PORTABLE static bool spans(std::uint64_t cells, int cell) {
-    return cells >> cell != 0 && cells << (kMostCells - 1 - cell) != 0;
-  }
-};
-
-struct FindBrightCells {
-  OpenField field;
-  Plane image;
-  const FrameState* frame;
-  float collimated_below;  ///< as a share of the frame's level
-
-  /// A call makes one byte of a line's bits, so that a GPU thread waits for memory once.
-  TACTUS_PORTABLE Extent extent() const {
-    return {sizeof(std::uint64_t), field.grid.cells.height + field.grid.cells.width};
-  }
-
-  TACTUS_PORTABLE void operator()(int byte, int line) const {
-    const SampleGrid& grid = field.grid;
-    const bool is_row = line < grid.cells.height;
-    const int index = is_row ? line : line - grid.cells.height;
-    const int cells = is_row ? grid.cells.width : grid.cells.height;
-    const float threshold = collimated_below * frame->level;
-    unsigned bits = 0;
-    TACTUS_UNROLL
-    for (int bit = 0; bit < 8; ++bit) {
-      const int cell = smaller(8 * byte + bit, cells - 1);
-      const float value = image(grid.x(is_row ? cell : index), grid.y(is_row ? index : cell));
-      bits |= (larger(value, 0.0F) >= threshold && cell == 8 * byte + bit ? 1U : 0U) << bit;
-    }
-    reinterpret_cast<std::uint8_t*>(&field.bright[is_row ? index : OpenField::kMostCells + index])[byte] =
-        bits;
-  }
+/// The greys that the input has of its own. They count only while no flat has made its pixels transmissions.
+struct FileGreys {
+  float black;           ///< as transmission
+  float white;           ///< 0 if unknown
+  bool may_be_windowed;  ///< whether the response is to turn linear if the file has more contrast
 };
 
 /// Moves the window towards the open field's darkest and brightest values. A change of dose, which is the
@@ -108,16 +59,19 @@ struct FollowLevels {
   float least_rate;
   bool is_fixed;  ///< whether only the histogram is wanted
   DisplayWindow* window;
+  FileGreys file;
 
   TACTUS_PORTABLE static float origin(const FrameState& frame) { return floorf(octaves(frame.level) + 0.5F); }
 
   TACTUS_PORTABLE Votes<2> operator()(int sample) const {
     const int x = grid.x_of(sample);
     const int y = grid.y_of(sample);
-    const float level = octaves(image(x, y));
+    const float value = image(x, y);
+    const float level = octaves(value);
     const float last_level = last_levels[sample];
     last_levels[sample] = frame->is_void ? last_level : level;
-    if (!field.contains(x, y)) return {kNoBin, kNoBin};
+    // Zeros are painted, clipped or noise, and would take the window down as far as it goes.
+    if (!field.contains(x, y) || !(value > 0)) return {kNoBin, kNoBin};
     return {Levels::bin(level - origin(*frame)), DoseChanges::bin(level - last_level)};
   }
 
@@ -151,7 +105,30 @@ struct FollowLevels {
     if (!is_same_scene || fabsf(dose_change) > 2.9F) next.rate = 1;  // or beyond what DoseChanges can tell
     next.black_octaves = old_black + next.rate * (black - old_black);
     next.white_octaves = old_white + next.rate * (white - old_white);
+    if (file.white > 0 && !frame->has_flat) keep_contrast(below, next);
     next.span(exp2f(next.black_octaves), exp2f(next.white_octaves));
+  }
+
+  /// A window within the file's own, with the file's response, can only add contrast. A logarithm takes it
+  /// from the brighter greys: raw frames have few of those but the open beam, and windowed ones many.
+  TACTUS_PORTABLE void keep_contrast(const unsigned* below, DisplayWindow& next) const {
+    const float black = larger(next.black_octaves, octaves(file.black));
+    const float white = smaller(next.white_octaves, octaves(file.white));
+    if (white - black > 0.1F) {
+      next.black_octaves = black;
+      next.white_octaves = white;
+    }
+    if (!file.may_be_windowed) return;
+    const float anatomy = Levels::share_below(below, next.white_octaves + octaves(0.8F) - origin(*frame));
+    const auto gain = [&](float tail) {
+      const float low = origin(*frame) + Levels::quantile(below, tail * anatomy);
+      const float high = larger(origin(*frame) + Levels::quantile(below, (1 - tail) * anatomy), low + 0.01F);
+      return (high - low) / (next.white_octaves - next.black_octaves) * file.white /
+             (exp2f(high) - exp2f(low));
+    };
+    // Within a scene the way back is longer, so that the response does not flicker.
+    const float least_gain = next.is_logarithmic || next.rate == 1 ? 1.15F : 2;
+    next.is_logarithmic = smaller(gain(0.1F), gain(0.25F)) > least_gain;
   }
 };
 

@@ -7,23 +7,41 @@
 
 namespace tactus {
 
+/// What the histogram of a frame's samples shows.
+struct FrameSurvey {
+  float peak;       ///< as transmission
+  float noise;      ///< a pixel's standard deviation, likewise
+  bool is_uniform;  ///< clipped, or all of one count
+  bool is_even;     ///< nearly all within 12% of one count
+  bool is_near_full_scale;
+};
+
 /// What is known of the current X-ray frame as a whole. It stays on the device.
 struct FrameState {
-  int is_void;  ///< blank or saturated: nothing may learn from it
-  int is_held;  ///< void, and the last image stays in its place
+  FrameSurvey survey;
+  int has_signal;  ///< neither blank nor saturated
+  int is_mask;     ///< a frame out of turn, for the mask alone
+  int is_void;     ///< without signal, or out of turn: nothing that follows the run may learn from it
+  int is_held;     ///< void, and the last image stays in its place
   int usable_frames;
   int void_frames;
   int held_frames;
   int glaring_frames;  ///< in a row
-  int steady_frames;   ///< blank ones since faintest_peak fell
+  int reference;       ///< which of the two frames of SurveySamples is the earlier
+  int follows_blank;   ///< whether that one was blank
+  int steady_frames;   ///< blank ones since, which have not faded
+  float drift;         ///< of the offset, in counts
+
+  // Of the last frame with a signal.
   int has_flat;
-  float drift;          ///< of the offset, in counts
-  float level;          ///< the transmission of the anatomy's bright parts, in the last usable frame
-  float usual_peak;     ///< of the last usable frames
-  float expected_peak;  ///< what a blank frame is blank against; it falls while they do not fade
-  float faintest_peak;  ///< since the last usable frame
-  float quantum;        ///< the noise's variance at a transmission of 1
-  float noise_floor;    ///< the transmission whose quantum noise stands for the electronics' noise
+  int has_plateau;         ///< whether its bright parts are as even as the open beam
+  int has_dark_detail;     ///< whether its dark parts show anatomy
+  float detail;            ///< from 0 for noise to 1
+  float level;             ///< the transmission of the anatomy's bright parts
+  float usual_peak;        ///< which at most doubles from frame to frame
+  float measured_quantum;  ///< the noise's variance at a transmission of 1
+  float quantum;           ///< the same, or what the user has given
+  float noise_floor;       ///< the transmission whose quantum noise stands for the electronics' noise
 };
 
 /// Quantum noise, as it is after the stages so far.

@@ -17,19 +17,32 @@ struct MaskState {
   float tolerance;    ///< the squared difference, in octaves², from which on a pixel counts as a vessel
   int is_complete;
   float mask_level;  ///< FrameState::level, of the mask
+  int named_frames;  ///< in the mask, of those that the input names
+  int is_naming;     ///< whether a mask of the input's has begun since the last image
 };
 
 struct AdvanceMask {
   const FrameState* frame;
   int skipped_frames;
   int mask_frames;
+  bool takes_named_masks;
+  bool finds_shift;
   MaskState* state;
 
   TACTUS_PORTABLE void operator()(int /*only*/) const {
+    const bool is_named = takes_named_masks && frame->is_mask && frame->has_signal;
+    if (is_named && !state->is_naming) {
+      state->named_frames = 0;
+      state->dose_change = 0;
+      if (finds_shift) state->shift_x = state->shift_y = 0;
+    }
+    state->is_naming = is_named || (state->is_naming && frame->is_mask);
+    state->named_frames += is_named;
+
     const int number = frame->usable_frames - skipped_frames;
-    state->is_complete = number > mask_frames;
-    state->keeps_mask = frame->is_void || state->is_complete;
-    state->mask_gain = 1.0F / larger(number, 1);
+    state->is_complete = state->named_frames > 0 || number > mask_frames;
+    state->keeps_mask = !is_named && (frame->is_void || state->is_complete);
+    state->mask_gain = 1.0F / larger(is_named ? state->named_frames : number, 1);
     state->tolerance = 0.01F;
     if (!state->keeps_mask) state->mask_level += state->mask_gain * (frame->level - state->mask_level);
     // Where the fit has lost the dose, the frames' levels bring it back within reach.

@@ -36,6 +36,7 @@ Calibration starting_calibration(const io::ScanDescription& scan,
 
 bool add_to_calibration(const io::DetectorFrame& frame, xray::Calibrator& calibrator) {
   if (frame.exposure == io::Exposure::kImage) return false;
+  if (frame.exposure == io::Exposure::kMask) return true;
   const auto counts = std::visit(
       [](const auto& values) { return std::vector<float>(values.begin(), values.end()); }, frame.counts);
   if (frame.exposure == io::Exposure::kDark) {

@@ -14,7 +14,7 @@ Calibration starting_calibration(const io::ScanDescription& scan,
                                  const std::optional<std::filesystem::path>& calibration_file,
                                  const std::optional<std::filesystem::path>& defect_map_file);
 
-/// False for an image, which it leaves out.
+/// False for an image, which it leaves out. It passes over a mask.
 bool add_to_calibration(const io::DetectorFrame& frame, xray::Calibrator& calibrator);
 
 }  // namespace tactus::protocols

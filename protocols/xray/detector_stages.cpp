@@ -7,7 +7,7 @@
 #include "kernels/error.hpp"
 #include "kernels/histogram.hpp"
 #include "kernels/map.hpp"
-#include "kernels/xray/survey_kernels.hpp"
+#include "kernels/xray/void_kernels.hpp"
 #include "protocols/xray/calibration_source.hpp"
 #include "protocols/xray/stage_kinds.hpp"
 #include "protocols/xray/xray_stage.hpp"
@@ -30,8 +30,8 @@ Calibration calibration_of(const StageContext& context) {
 
 template <class Count>
 std::vector<int> pixels_of(const SurveyFrame<Count>& survey) {
-  std::vector<int> pixels{survey.rules.good_pixel};
-  for (int index = 0; index < 4 * survey.grid.count(); ++index)
+  std::vector<int> pixels{survey.good_pixel};
+  for (int index = 0; index < 4 * survey.samples.grid.count(); ++index)
     pixels.push_back(survey.corner_of(index / 4, index % 4));
   return pixels;
 }
@@ -43,6 +43,7 @@ class DetectorStage final : public XrayStage {
         calibrator_(calibration_of(context), context.scan.detector->full_scale),
         maps_(stream_, context.matrix(), band(context.matrix(), RecursiveAverage::kReachY)),
         frame_(stream_, 1),
+        samples_(stream_, 2 * kSurveySide * kSurveySide),
         histogram_(stream_, 1) {
     image_.matrix = context.matrix();
     image_.pixel_spacing_mm = context.scan.detector->pixel_spacing_mm;
@@ -56,11 +57,12 @@ class DetectorStage final : public XrayStage {
 
   bool prepare(const io::Frame& any_frame) override {
     const auto& frame = std::get<io::DetectorFrame>(any_frame);
-    if (add_to_calibration(frame, calibrator_)) return false;
+    const bool is_mask = frame.exposure == io::Exposure::kMask;
+    if (!is_mask && add_to_calibration(frame, calibrator_)) return false;
     const bool recalibrates = !std::exchange(is_loaded_, true) || calibrator_.has_new_frames();
     if (recalibrates) maps_.load(calibrator_.update());
     if (frame.temperature_c) maps_.follow(*frame.temperature_c);
-    return recalibrates;
+    return std::exchange(rules_.is_mask, is_mask) != is_mask || recalibrates;
   }
 
   void retune(const Settings& settings) override {
@@ -98,15 +100,20 @@ class DetectorStage final : public XrayStage {
                {raw.counts, raw.matrix, {}, shielded});
     }
 
-    const float full_scale = context.scan.detector->full_scale;
-    rules_.full_scale = full_scale > 0 ? full_scale : INFINITY;
+    full_scale_ = context.scan.detector->full_scale > 0 ? context.scan.detector->full_scale : INFINITY;
     rules_.holds = image_.holds;
     retune(settings);
+    const SurveySamples samples{SampleGrid::over(raw.matrix, kSurveySide), samples_.data()};
     const auto survey = [=, this] {
-      return SurveyFrame<Count>{raw, SampleGrid::over(raw.matrix, kSurveySide), with_calibration(rules_)};
+      return SurveyFrame<Count>{{}, raw, samples, maps_.good_pixel(), full_scale_};
     };
     add_step(
-        "survey", [=, this] { histogram(stream_, survey().grid.count(), survey(), histogram_.data()); },
+        "survey",
+        [=, this] {
+          histogram(stream_, samples.grid.count(), survey(), histogram_.data());
+          const JudgeFrame judge{samples, histogram_.data(), with_calibration(rules_), frame_.data()};
+          reduce(stream_, judge.count(), judge);
+        },
         [=] {
           return Reads{{raw.counts, raw.matrix, {}, pixels_of(survey())}};
         });
@@ -119,20 +126,22 @@ class DetectorStage final : public XrayStage {
     defer("correction", maps_.corrected(raw));
   }
 
-  SurveyRules with_calibration(SurveyRules rules) const {
+  VoidRules with_calibration(VoidRules rules) const {
     const Calibration& calibration = calibrator_.calibration();
-    rules.good_pixel = maps_.good_pixel();
     rules.has_flat = calibration.flats > 0;
+    rules.one_count = maps_.usual_gain();
     rules.read_noise = calibration.read_noise * maps_.usual_gain();
-    if (!rules.has_flat && std::isinf(rules.full_scale)) rules.blank_floor = 0;  // transmission has no scale
+    if (!rules.has_flat && std::isinf(full_scale_)) rules.blank_floor = 0;  // transmission has no scale
     return rules;
   }
 
   xray::Calibrator calibrator_;
   xray::DetectorMaps maps_;
-  SurveyRules rules_{};
+  VoidRules rules_{};
+  float full_scale_ = INFINITY;
   bool is_loaded_ = false;
   Buffer<FrameState> frame_;
+  Buffer<SurveySample> samples_;
   Buffer<Histogram> histogram_;
 };
 
@@ -311,12 +320,12 @@ StageKind detector_stage() {
         "0.1",
         {},
         Numbers{0, 0.9},
-        "A frame is blank below this share of the last frames' brightness."},
+        "Below this share of the last frames' brightness, a frame is blank unless it shows radiation."},
        {"blank_floor",
         "0.003",
         {},
         Numbers{0, 0.9}.in("transmission"),
-        "And below this transmission, unless it is noisier than the darks."},
+        "Likewise below this transmission, unless the last frames were as dark."},
        {"last_image_hold",
         "false",
         {"true", "false"},

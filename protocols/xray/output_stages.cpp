@@ -1,4 +1,5 @@
 // Stages that bring X-ray images out, as greys or as values.
+#include "io/frame_source.hpp"
 #include "kernels/error.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/widen_counts.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 xray::WindowOptions window_options(const Settings& settings) {
   xray::WindowOptions options;
-  options.is_logarithmic = settings.text("response") == "log";
+  options.is_logarithmic = settings.text("response") != "linear";
   if (const std::vector<double> ends = settings.numbers("window"); !ends.empty()) {
     if (!(1.0001 * ends[0] < ends[1]) || (options.is_logarithmic && ends[0] < 1e-12)) {
       throw UsageError(
@@ -28,12 +29,42 @@ xray::WindowOptions window_options(const Settings& settings) {
   return options;
 }
 
+/// How the input looks as it is, which an automatic window must not make duller.
+struct InputGreys {
+  FileGreys greys{};
+  bool is_for_display = false;
+};
+
+InputGreys input_greys(const StageContext& context, const XrayImage& image) {
+  const io::DetectorDescription& detector = *context.scan.detector;
+  if (image.derivation.meaning.is_subtracted && !detector.meaning.is_subtracted) return {};
+  const auto& counts = std::get<io::DetectorFrame>(context.first_frame).counts;
+  const float widest = std::holds_alternative<std::vector<float>>(counts) ? 0 : UINT16_MAX;
+  const float white = detector.full_scale > 0 ? 1 : widest;
+  // Logarithmic pixels already have the default response.
+  if (detector.has_assumed_decades)
+    return {{white * std::pow(10.0F, -io::SourceOptions().log_decades), white, false}};
+  const bool has_few_bits = detector.full_scale > 1 && detector.full_scale <= UINT8_MAX;
+  return {{0, white, true}, detector.meaning.values == io::PixelValues::kDisplay || has_few_bits};
+}
+
+xray::WindowOptions window_options(const Settings& settings, const InputGreys& input) {
+  xray::WindowOptions options = window_options(settings);
+  const bool chooses_response = settings.text("response") == "auto" && !options.fixed;
+  if (chooses_response && input.is_for_display) options.is_logarithmic = false;
+  options.file = input.greys;
+  options.file.may_be_windowed &= chooses_response && options.is_logarithmic;
+  return options;
+}
+
 /// Passes the image on as it is. It may stand before the last filters, which then share the display's pass.
 class WindowStage final : public XrayStage {
  public:
   explicit WindowStage(const StageContext& context)
       : XrayStage(context),
-        windowing_(stream_, stored().pixels, image_.matrix, frame(), window_options(context.settings)) {
+        input_(input_greys(context, image_)),
+        windowing_(stream_, stored().pixels, image_.matrix, frame(),
+                   window_options(context.settings, input_)) {
     add_step(
         "window", [this] { windowing_.run(); },
         [this, image = stored()] {
@@ -44,7 +75,7 @@ class WindowStage final : public XrayStage {
   }
 
   void retune(const Settings& settings) override {
-    xray::WindowOptions options = window_options(settings);
+    xray::WindowOptions options = window_options(settings, input_);
     // The display goes on looking at the equalizer, so that has to be kept up to date.
     if (image_.equalizer != nullptr) options.equalization = std::max(options.equalization, 1e-9F);
     windowing_.set_options(options);
@@ -59,9 +90,11 @@ class WindowStage final : public XrayStage {
   void report(Findings& findings) const override {
     const DisplayWindow window = download(stream_, windowing_.window(), 1).front();
     findings["window"] = std::vector<double>{window.transmission_at(0), window.transmission_at(1)};
+    findings["response"] = std::string(window.is_logarithmic != 0 ? "log" : "linear");
   }
 
  private:
+  InputGreys input_;
   xray::Windowing windowing_;
 };
 
@@ -171,7 +204,12 @@ StageKind window_stage() {
         {"auto"},
         Numbers{0, 1e9, false, 2}.in("transmission"),
         "The transmissions of black and white; auto follows the image."},
-       {"response", "log", {"log", "linear"}, {}, "How greys lie between them."},
+       {"response",
+        "auto",
+        {"auto", "log", "linear"},
+        {},
+        "How greys lie between them; auto is log, unless an automatic window finds the input windowed "
+        "already."},
        {"clip_percent",
         "0.2",
         {},

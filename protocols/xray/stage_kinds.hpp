@@ -21,6 +21,8 @@ StageKind enhancement_stage();
 // subtraction_stages.cpp
 StageKind subtraction_stage();
 StageKind roadmap_stage();
+/// Whether one of these two leaves the choice of the mask to the input.
+bool takes_named_masks(const Settings& settings);
 
 // output_stages.cpp
 StageKind window_stage();

@@ -9,10 +9,10 @@ namespace {
 
 std::vector<Setting> mask_settings() {
   return {{"mask_frames",
-           "4",
-           {},
+           "auto",
+           {"auto"},
            Numbers{1, 1000, true}.in("frames"),
-           "Frames without contrast agent whose mean is the mask."},
+           "Frames without contrast agent whose mean is the mask; auto takes the input's, or 4."},
           {"mask_start",
            "0",
            {},
@@ -37,7 +37,8 @@ std::vector<Setting> mask_settings() {
 
 xray::MaskOptions mask_options(const Settings& settings) {
   xray::MaskOptions options;
-  options.mask_frames = *settings.number("mask_frames");
+  options.mask_frames = settings.number("mask_frames").value_or(options.mask_frames);
+  options.takes_named_masks = takes_named_masks(settings);
   options.skipped_frames = *settings.number("mask_start");
   options.shutter_below = *settings.number("shutter_below");
   options.matches_dose = settings.text("match_dose") == "true";
@@ -141,6 +142,10 @@ StageKind keeping_mask_frames(StageKind kind) {
 }
 
 }  // namespace
+
+bool takes_named_masks(const Settings& settings) {
+  return !settings.number("mask_frames") && settings.number("mask_start") == 0;
+}
 
 StageKind subtraction_stage() {
   return keeping_mask_frames(

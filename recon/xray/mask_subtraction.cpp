@@ -45,7 +45,9 @@ void MaskSubtraction::build_pyramid() {
 }
 
 void MaskSubtraction::update_mask() const {
-  map(stream_, 1, AdvanceMask{frame_, options_.skipped_frames, options_.mask_frames, state_.data()});
+  map(stream_, 1,
+      AdvanceMask{frame_, options_.skipped_frames, options_.mask_frames, options_.takes_named_masks,
+                  !options_.shift_px, state_.data()});
   render(stream_, matrix_, live_, AverageIntoMask{state_.data(), mask_.data(), matrix_.width},
          &state_.data()->keeps_mask);
 }

@@ -12,12 +12,14 @@ namespace tactus::xray {
 struct MaskOptions {
   int skipped_frames = 0;
   int mask_frames = 4;
+  bool takes_named_masks = true;                    ///< whether a mask of the input's replaces those frames
   std::optional<std::pair<float, float>> shift_px;  ///< unset finds it in every frame
   bool matches_dose = true;
   float shutter_below = 0;  ///< as a share of the mask's bright parts
 };
 
-/// Divides an image by the mean of its first frames, moved to where the anatomy is now.
+/// Divides an image by the mean of its first frames, or of those that the input names, moved to where the
+/// anatomy is now.
 class MaskSubtraction {
  public:
   MaskSubtraction(Stream& stream, const float* live, Extent matrix, const FrameState* frame,

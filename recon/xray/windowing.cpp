@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/analysis/team_map.hpp"
 #include "kernels/histogram.hpp"
 #include "kernels/map.hpp"
 
@@ -15,7 +16,8 @@ Windowing::Windowing(Stream& stream, const float* image, Extent matrix, const Fr
       frame_(frame),
       options_(options),
       samples_(SampleGrid::over(matrix, options.samples_per_side)),
-      bright_cells_(stream, 2 * OpenField::kMostCells),
+      cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
+      open_cells_(stream, OpenField::kMostCells),
       last_levels_(stream, samples_.count()),
       histogram_(stream, 1),
       window_(stream, 1) {
@@ -26,7 +28,8 @@ Windowing::Windowing(Stream& stream, const float* image, Extent matrix, const Fr
 }
 
 void Windowing::set_options(const WindowOptions& options) {
-  const bool is_new = options.fixed != options_.fixed || options.is_logarithmic != options_.is_logarithmic;
+  const bool is_new = options.fixed != options_.fixed || options.is_logarithmic != options_.is_logarithmic ||
+                      options.file.may_be_windowed != options_.file.may_be_windowed;
   options_ = options;
   if (is_new) start_window();
 }
@@ -43,20 +46,21 @@ void Windowing::start_window() {
 std::vector<int> Windowing::sampled_pixels() const {
   std::vector<int> pixels;
   if (!measures()) return pixels;
-  SampleGrid::over(samples_.image, OpenField::kMostCells).list_pixels(pixels);
   samples_.list_pixels(pixels);
   return pixels;
 }
 
 void Windowing::run() const {
   if (!measures()) return;
-  const OpenField field{SampleGrid::over(samples_.image, OpenField::kMostCells), bright_cells_.data()};
-  const FindBrightCells find_field{field, image_, frame_, options_.collimated_below};
-  map(stream_, find_field.extent(), find_field);
-  histogram(stream_, samples_.count(),
-            FollowLevels{field, samples_, image_, frame_, last_levels_.data(), options_.clipped_share,
-                         1 / options_.settling_frames, options_.fixed.has_value(), window_.data()},
-            histogram_.data());
+  const OpenField field{SampleGrid::over(samples_.image, OpenField::kMostCells), open_cells_.data()};
+  map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples_, image_, cell_levels_.data()});
+  team_map(stream_, 1,
+           FindOpenField{field, cell_levels_.data(), frame_, options_.collimated_below, options_.file.white});
+  histogram(
+      stream_, samples_.count(),
+      FollowLevels{field, samples_, image_, frame_, last_levels_.data(), options_.clipped_share,
+                   1 / options_.settling_frames, options_.fixed.has_value(), window_.data(), options_.file},
+      histogram_.data());
   if (options_.equalization == 0) return;
   map(stream_, kEqualizerKnots,
       FollowDistribution{histogram_.data(), frame_, window_.data(), options_.equalization, knots_.data()});

@@ -17,6 +17,7 @@ struct WindowOptions {
   float collimated_below = 0.06F;  ///< as a share of the frame's bright parts
   float equalization = 0;
   int samples_per_side = 128;
+  FileGreys file{};
 };
 
 /// Keeps a display window, and perhaps an equalizer, up to date with an image.
@@ -46,7 +47,8 @@ class Windowing {
   const FrameState* frame_;
   WindowOptions options_;
   SampleGrid samples_;
-  Buffer<std::uint64_t> bright_cells_;
+  Buffer<float> cell_levels_;
+  Buffer<std::uint64_t> open_cells_;
   Buffer<float> last_levels_;
   Buffer<Histogram> histogram_;
   Buffer<DisplayWindow> window_;

@@ -16,7 +16,8 @@ bool recurs(const Message& message) {
   if (message.id() == MessageId::kAcquisition)
     return !message.header<AcquisitionHeader>().has_any(io::mrd::kNoise);
   if (message.id() != MessageId::kImage) return message.id() == MessageId::kWaveform;
-  return io::mrd::parse_frame_attributes(message.image_attributes()).exposure == io::Exposure::kImage;
+  const io::Exposure exposure = io::mrd::parse_frame_attributes(message.image_attributes()).exposure;
+  return exposure == io::Exposure::kImage || exposure == io::Exposure::kMask;
 }
 
 class LoopedSource : public io::MessageSource {

@@ -12,7 +12,7 @@ double histogram_counts(Stream& stream) {
   using Levels = FollowLevels::Levels;
   constexpr Extent kLarge{397, 401};
   const SampleGrid every_pixel = SampleGrid::over(kLarge, kLarge.height);
-  const Buffer<std::uint64_t> bright(stream, 2 * OpenField::kMostCells);
+  const Buffer<std::uint64_t> open_cell(stream, std::vector<std::uint64_t>{1});
 
   FrameState state{};
   state.level = 1;
@@ -32,7 +32,7 @@ double histogram_counts(Stream& stream) {
     }
     const Buffer<float> image(stream, pixels);
     histogram(stream, kLarge.area(),
-              FollowLevels{{SampleGrid::over(kLarge, 1), bright.data()},
+              FollowLevels{{SampleGrid::over(kLarge, 1), open_cell.data()},
                            every_pixel,
                            {image.data(), kLarge.width},
                            frame.data(),
@@ -40,7 +40,8 @@ double histogram_counts(Stream& stream) {
                            0.1F,
                            1,
                            true,
-                           window.data()},
+                           window.data(),
+                           {}},
               result.data());
     const Histogram counted = download(stream, result).front();
     for (int bin = 0; bin < Levels::kEndBin; ++bin)
@@ -90,6 +91,19 @@ double automatic_window(Stream& stream) {
   return worse(std::abs(std::log2(window[0] / 0.1) + 0.2), std::abs(std::log2(window[1] / 0.4)));
 }
 
+/// The same within a turned collimator that leaks a quarter of the darkest wave, and with noise all over.
+double window_within_grey(Stream& stream) {
+  const std::vector<float> noise = Random().reals(kDisplay.area(), 0.99, 1.01);
+  const ExactImage image = ExactImage::of(kDisplay, [&](int x, int y) {
+    const bool is_open = std::abs(x - 100 + 0.4 * (y - 90)) < 70 && std::abs(y - 90 - 0.4 * (x - 100)) < 60;
+    return (is_open ? 0.2 * std::exp2(std::sin(0.2 * x + 0.13 * y)) : 0.025) * noise[y * kDisplay.width + x];
+  });
+  XrayRun run = unfiltered(stream, "fluoro", {});
+  run.add(image.floats());
+  const auto window = run.finding<std::vector<double>>("window");
+  return worse(std::abs(std::log2(window[0] / 0.1) + 0.2), std::abs(std::log2(window[1] / 0.4)));
+}
+
 /// Of a ramp, whatever its shape, the equalized grey is the share of the field to the left.
 double equalization(Stream& stream) {
   const auto share = [](int x, int) { return (x + 0.5) / kDisplay.width; };
@@ -128,6 +142,46 @@ double subtraction(Stream& stream, const std::string& mask_shift) {
   return error;
 }
 
+/// Each of two masks that the input names takes its own anatomy out, in the greys of `subtraction`.
+double named_masks(Stream& stream) {
+  XrayRun run = unfiltered(stream, "dsa", {{"mask_shift", "off"}});
+  double error = 0;
+  for (const int place : {0, 40}) {
+    const auto frame = [&](double dose, bool has_agent) {
+      return ExactImage::of(
+                 kDisplay,
+                 [&](int x, int y) { return dose * anatomy(x + place, y) * (has_agent ? vessel(x, y) : 1); })
+          .floats();
+    };
+    for (const double dose : {0.9, 1.1}) run.add(frame(dose, false), io::Exposure::kMask);
+    const ExactImage expected = ExactImage::of(
+        kDisplay, [](int x, int y) { return std::log(vessel(x, y) / 0.55) / std::log(1.25 / 0.55); });
+    error = worse(error, expected.deviation_of(run.add(frame(1, true))));
+  }
+  return error;
+}
+
+/// How many frames are misjudged, as the dose falls to a fiftieth and the pedal is released twice.
+double void_frames(Stream& stream) {
+  XrayRun run = unfiltered(stream, "fluoro", {});
+  Random random;
+  const auto add = [&](double photons, double afterglow) {
+    const std::vector<float> noise = random.reals(kDisplay.area(), -std::sqrt(3), std::sqrt(3));
+    const int held = run.finding<int>("held_frames");
+    run.add(ExactImage::of(kDisplay, [&](int x, int y) {
+              const double mean = photons * anatomy(x, y);
+              return 5 + mean + afterglow * anatomy(x, y) +
+                     std::sqrt(mean + 1) * noise[y * kDisplay.width + x];
+            }).floats());
+    return (run.finding<int>("held_frames") > held) == (photons == 0) ? 0 : 1;
+  };
+  run.add(ExactImage::of(kDisplay, [](int, int) { return 0; }).floats());
+  int misjudged = add(20000, 0);
+  for (const double afterglow : {600, 200, 60, 20, 6, 2, 0, 0}) misjudged += add(0, afterglow);
+  for (const double photons : {20000, 400, 400, 0, 0, 400}) misjudged += add(photons, 0);
+  return misjudged;
+}
+
 /// The agent passes the upper half, then the lower; a wire that comes after it stays out of the map.
 double roadmap(Stream& stream) {
   XrayRun run = unfiltered(
@@ -162,11 +216,14 @@ void add_display_cases(SelftestCases& cases) {
   cases.push_back({"window, gamma and look-up table", 1e-4, greys});
   cases.push_back({"attenuation", 1e-5, attenuation});
   cases.push_back({"automatic window within a collimator", 0.05, automatic_window});
+  cases.push_back({"automatic window within a grey surround", 0.05, window_within_grey});
+  cases.push_back({"void frames", 0, void_frames});
   cases.push_back({"equalization", 0.01, equalization});
   cases.push_back({"subtraction with a given shift", 5e-3,
                    [](Stream& stream) { return subtraction(stream, "6.3,-2.6"); }});
   cases.push_back({"subtraction with an automatic shift", 5e-3,
                    [](Stream& stream) { return subtraction(stream, "auto"); }});
+  cases.push_back({"subtraction of named masks", 5e-3, named_masks});
   cases.push_back({"roadmap", 1e-3, roadmap});
 }
 

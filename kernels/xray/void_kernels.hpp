@@ -1,0 +1,239 @@
+// Whether a surveyed frame holds an X-ray signal. docs/fluoroscopy.md states the rules.
+#pragma once
+
+#include "kernels/sums.hpp"
+#include "kernels/xray/survey_kernels.hpp"
+
+namespace tactus {
+
+struct VoidRules {
+  bool has_flat;
+  float read_noise;     ///< as transmission; 0 if unknown
+  float one_count;      ///< as transmission
+  float blank_below;    ///< as a share of the usual peak
+  float blank_floor;    ///< as transmission
+  float given_quantum;  ///< 0 measures it
+  bool holds;
+  bool is_mask;
+};
+
+/// Sums up what the samples show, and gives the verdict. A call takes the four samples at the corners of a
+/// rectangle, an eighth of the frame a side.
+///
+/// Their mixed difference, and that of their own mixed differences, weigh the same 16 pixels with other
+/// signs. So noise of any distribution makes either as likely to be the greater, and neither sees the offsets
+/// of rows and columns. Anatomy adds only to the first.
+struct JudgeFrame {
+  enum Sum : int {
+    kRectangles,  ///< in which either difference is the greater
+    kDetail,      ///< those in which the first is, less the others
+    kKeptDetail,  ///< the same, where the frame is as bright as the reference
+    kDarkDetail,  ///< the same, where it is dark
+    kDarker,      ///< samples that are darker than the reference's, less the brighter ones
+    kBrighter,    ///< those that are brighter by more than noise
+    kExposed,     ///< those whose noise is summed
+    kNoise,       ///< its variance, as a share of what an exposure at that level has
+    kNewNoise,    ///< the same for its change since the reference
+    kFixedNoise,  ///< those whose noise has the reference's sign, less the others
+    kSums
+  };
+
+  SurveySamples samples;
+  const Histogram* histogram;
+  VoidRules rules;
+  FrameState* state;
+
+  TACTUS_PORTABLE int count() const {
+    return (samples.grid.cells.width + 1) / 2 * ((samples.grid.cells.height + 1) / 2);
+  }
+
+  TACTUS_PORTABLE Sums<kSums> operator()(int rectangle) const {
+    const Extent cells = samples.grid.cells;
+    const int columns = (cells.width + 1) / 2;
+    Sums<kSums> sums{};
+    bool is_known = true;
+    float coarse = 0;
+    float fine = 0;
+    float counts = 0;
+    float earlier_counts = 0;
+    float brightest = 0;
+    TACTUS_UNROLL
+    for (int corner = 0; corner < 4; ++corner) {
+      const int index = cell(rectangle / columns, corner / 2, cells.height) * cells.width +
+                        cell(rectangle % columns, corner % 2, cells.width);
+      const SurveySample now = samples.current(*state)[index];
+      const SurveySample before = samples.reference(*state)[index];
+      const float weight = corner == 0 || corner == 3 ? 1 : -1;
+      is_known &= now.kind != SurveySample::kUnknown;
+      coarse += weight * now.counts;
+      fine += weight * now.noise_counts / 2;
+      counts += now.counts / 4;
+      earlier_counts += before.counts / 4;
+      brightest = larger(brightest, now.level);
+      add_sample(now, before, sums.value);
+    }
+    // Rounding is no detail, and neither is the slight shading that scatter gives a collimator's shadow.
+    const float contrast = is_known ? larger(fabsf(coarse), fabsf(fine)) : 0;
+    const float vote = contrast > 1e-4F * fabsf(counts) ? sign(fabsf(coarse) - fabsf(fine)) : 0;
+    const bool is_dark = brightest < SampleLevels::kDark * state->survey.peak;
+    sums.value[kRectangles] = fabsf(vote);
+    sums.value[kDetail] = vote;
+    sums.value[kKeptDetail] = counts > 0.9F * earlier_counts ? vote : 0;
+    sums.value[kDarkDetail] = is_dark && contrast > 0.15F * counts ? vote : 0;
+    return sums;
+  }
+
+  TACTUS_PORTABLE void finish(const Sums<kSums>& sums) const {
+    FrameState frame = *state;
+    const Evidence seen = weigh(sums.value);
+    const bool is_uniform = frame.survey.is_uniform;
+    const int steady_frames = frame.follows_blank && !seen.fades ? frame.steady_frames + 1 : 0;
+    const bool is_blank = !is_uniform && is_in_doubt(seen) && !is_exposed(seen, steady_frames);
+    frame.glaring_frames = !is_uniform && glares(seen) ? frame.glaring_frames + 1 : 0;
+    // What glares for longer is an exposure like any other.
+    frame.has_signal = !is_uniform && !is_blank && (frame.glaring_frames == 0 || frame.glaring_frames > 3);
+    frame.is_mask = rules.is_mask;
+    frame.is_void = !frame.has_signal || rules.is_mask;
+    frame.is_held = !frame.has_signal && !rules.is_mask && rules.holds && frame.usable_frames > 0;
+    if (frame.has_signal) learn(seen, frame);
+    if (!rules.is_mask) {
+      frame.void_frames += frame.is_void;
+      frame.held_frames += frame.is_held;
+      if (frame.has_signal || is_blank) follow(seen, is_blank ? steady_frames : 0, frame);
+    }
+    *state = frame;
+  }
+
+ private:
+  struct Evidence {
+    float detail;  ///< from 0 for noise to 1
+    bool has_detail;
+    bool keeps_detail;
+    bool has_dark_detail;
+    bool fades;
+    bool brightens;
+    float noise;  ///< as a share of an exposure's variance
+    float new_noise;
+    bool has_fixed_noise;
+  };
+
+  /// A hot pixel must not outweigh the others. This much of a normal variance is left under that limit.
+  static constexpr float kMostNoise = 4;
+  static constexpr float kNoiseLeft = 0.92F;
+
+  TACTUS_PORTABLE static float sign(float value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
+
+  TACTUS_PORTABLE static int cell(int pair, int which, int cells) {
+    const int distance = larger(cells / 8, 1);
+    return smaller((pair / distance * 2 + which) * distance + pair % distance, cells - 1);
+  }
+
+  /// Until it has been measured, a photon is taken to make one count.
+  TACTUS_PORTABLE float quantum() const {
+    return state->usable_frames > 0 ? state->measured_quantum : rules.one_count;
+  }
+
+  TACTUS_PORTABLE void add_sample(const SurveySample& now, const SurveySample& before, float* sum) const {
+    if (now.kind == SurveySample::kUnknown) return;
+    sum[kDarker] += sign(before.level - now.level);
+    sum[kBrighter] += now.level - before.level > 3 * state->survey.noise ? 1 : 0;
+    if (now.kind != SurveySample::kNoisy || now.level <= 0.1F * state->survey.peak) return;
+    const float inverse_variance = 1 / larger(quantum() * now.level + squared(rules.read_noise), 1e-30F);
+    sum[kExposed] += 1;
+    sum[kNoise] += smaller(squared(now.noise) * inverse_variance, kMostNoise);
+    sum[kNewNoise] += smaller(squared(now.noise - before.noise) / 2 * inverse_variance, kMostNoise);
+    sum[kFixedNoise] += sign(now.noise) * sign(before.noise);
+  }
+
+  /// A sum of n votes by chance has a standard deviation of √n.
+  TACTUS_PORTABLE Evidence weigh(const float* sum) const {
+    const float rectangles = larger(sum[kRectangles], 1.0F);
+    const float beyond_chance = 4.5F * sqrtf(rectangles);
+    const float exposed = larger(sum[kExposed], 1.0F);
+    return {sum[kDetail] / rectangles,
+            sum[kDetail] > beyond_chance,
+            sum[kKeptDetail] > beyond_chance,
+            sum[kDarkDetail] > beyond_chance,
+            sum[kDarker] > 3 * sqrtf(4 * rectangles),
+            sum[kBrighter] > 0.02F * samples.grid.count(),
+            sum[kNoise] / exposed / kNoiseLeft,
+            sum[kNewNoise] / exposed / kNoiseLeft,
+            sum[kFixedNoise] > 4 * sqrtf(exposed)};
+  }
+
+  TACTUS_PORTABLE bool is_within_noise() const { return state->survey.peak < 2.2F * state->survey.noise; }
+
+  /// No frame is void by its level, but one that is far darker than expected has to show that it is exposed.
+  /// So has one that has lost its noise or its detail, since an unknown offset may hide the fall.
+  TACTUS_PORTABLE bool is_in_doubt(const Evidence& seen) const {
+    const float peak = state->survey.peak;
+    if (is_within_noise() && !seen.has_detail) return true;
+    if (state->usable_frames == 0) return peak < rules.blank_floor;
+    const float share = peak / state->usual_peak;
+    const bool is_emptied = seen.has_detail ? seen.noise < 0.2F : seen.noise < 0.4F || state->detail > 0.5F;
+    return share < rules.blank_below || (share < 0.5F && peak < rules.blank_floor) ||
+           (share < 0.9F && is_emptied && rules.blank_below > 0);
+  }
+
+  TACTUS_PORTABLE bool is_exposed(const Evidence& seen, int steady_frames) const {
+    const FrameSurvey& survey = state->survey;
+    const bool knows_darks = rules.read_noise > 0;
+    const bool exceeds_darks = knows_darks && survey.noise > 1.5F * rules.read_noise && !is_within_noise();
+    if (state->usable_frames == 0) {
+      if (knows_darks ? exceeds_darks : seen.has_detail) return true;
+    } else if (!state->follows_blank) {
+      // An afterglow is darker all over, and has less noise than as many photons would have.
+      const bool has_quantum_noise = seen.noise > 0.6F && seen.noise < 1.45F && !seen.has_fixed_noise;
+      return seen.keeps_detail || (seen.has_detail && seen.brightens) ||
+             (has_quantum_noise && (knows_darks ? exceeds_darks : seen.has_detail));
+    }
+    if (!state->follows_blank) return false;
+
+    // Between two dim frames the offset cancels. An afterglow brightens nowhere, and keeps fading; the
+    // fainter it is, the longer that takes to show.
+    if (seen.has_detail && seen.brightens) return true;
+    if (steady_frames == 0) return false;
+    if (seen.new_noise > 0.55F && (knows_darks ? exceeds_darks : survey.peak > 5.5F * survey.noise))
+      return true;
+    const bool is_offset = survey.peak < rules.blank_floor && state->usable_frames > 0 &&
+                           seen.new_noise > 0 && seen.new_noise < 0.15F;
+    return seen.has_detail && !is_offset && steady_frames * seen.detail > 0.9F;
+  }
+
+  /// Bright and featureless, as when each pixel saturates at a count of its own.
+  TACTUS_PORTABLE bool glares(const Evidence& seen) const {
+    if (!state->survey.is_even) return false;
+    const float typical = exp2f(SampleLevels::quantile(histogram->below, 0.5F));
+    const bool is_bright =
+        (rules.has_flat && typical > 1.2F) || (state->usable_frames > 0 && typical > 2 * state->usual_peak);
+    return state->survey.is_near_full_scale || (is_bright && !seen.has_detail);
+  }
+
+  TACTUS_PORTABLE void learn(const Evidence& seen, FrameState& frame) const {
+    using Quanta = SurveyBins::Quanta;
+    constexpr float kMedianOfSquaredNormal = 0.455F;
+    constexpr float kLeastQuantum = 0x1p-52F;
+    const unsigned* below = histogram->below;
+    frame.has_flat = rules.has_flat;
+    frame.has_dark_detail = seen.has_dark_detail;
+    SampleLevels::find_anatomy(below, frame);
+    // The histogram has taken a frame that is far darker than usual for the collimator's shadow.
+    const bool is_measured = Quanta::total(below) > 0 && frame.survey.peak > 0.1F * frame.usual_peak;
+    frame.measured_quantum = is_measured ? exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal
+                                         : larger(quantum() * seen.noise, kLeastQuantum);
+    frame.quantum = rules.given_quantum > 0 ? rules.given_quantum : frame.measured_quantum;
+  }
+
+  /// The reference is the last usable frame, or after it the last blank one that was seen to fade.
+  TACTUS_PORTABLE static void follow(const Evidence& seen, int steady_frames, FrameState& frame) {
+    frame.follows_blank = !frame.has_signal;
+    frame.steady_frames = steady_frames;
+    if (steady_frames == 0) frame.reference = 1 - frame.reference;
+    if (!frame.has_signal) return;
+    const float peak = frame.survey.peak;
+    frame.usual_peak = frame.usable_frames++ == 0 ? peak : smaller(peak, 2 * frame.usual_peak);
+    frame.detail = seen.has_detail ? seen.detail : 0;
+  }
+};
+
+}  // namespace tactus
