@@ -204,7 +204,9 @@ struct FindOpenField {
     if (end - kEnds < (is_row ? 0 : row_ends) || end + kEnds >= (is_row ? row_ends : ends())) return false;
     const int before = outer[end - kEnds];
     const int after = outer[end + kEnds];
-    return larger(before, after) < cells && 2 * outer[end] > before + after + 2;
+    // A line that meets the edge at a flat angle finds it less exactly.
+    const int slack = 2 + (larger(before, after) - smaller(before, after)) / 8;
+    return larger(before, after) < cells && 2 * outer[end] > before + after + slack;
   }
 
   /// Two cells at the field's edge are left out for the penumbra, as far as its size allows, and one at the

@@ -40,6 +40,7 @@ struct FrameState {
   float level;             ///< the transmission of the anatomy's bright parts
   float usual_peak;        ///< which at most doubles from frame to frame
   float measured_quantum;  ///< the noise's variance at a transmission of 1
+  float fixed_share;       ///< of that, which is texture or a pattern, and recurs from frame to frame
   float quantum;           ///< the same, or what the user has given
   float noise_floor;       ///< the transmission whose quantum noise stands for the electronics' noise
 };

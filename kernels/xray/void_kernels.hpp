@@ -150,14 +150,15 @@ struct JudgeFrame {
     const float rectangles = larger(sum[kRectangles], 1.0F);
     const float beyond_chance = 4.5F * sqrtf(rectangles);
     const float exposed = larger(sum[kExposed], 1.0F);
+    const float expected = exposed * kNoiseLeft * (1 - state->fixed_share);
     return {sum[kDetail] / rectangles,
             sum[kDetail] > beyond_chance,
             sum[kKeptDetail] > beyond_chance,
             sum[kDarkDetail] > beyond_chance,
             sum[kDarker] > 3 * sqrtf(4 * rectangles),
             sum[kBrighter] > 0.02F * samples.grid.count(),
-            sum[kNoise] / exposed / kNoiseLeft,
-            sum[kNewNoise] / exposed / kNoiseLeft,
+            sum[kNoise] / expected,
+            sum[kNewNoise] / expected,
             sum[kFixedNoise] > 4 * sqrtf(exposed)};
   }
 
@@ -219,8 +220,14 @@ struct JudgeFrame {
     SampleLevels::find_anatomy(below, frame);
     // The histogram has taken a frame that is far darker than usual for the collimator's shadow.
     const bool is_measured = Quanta::total(below) > 0 && frame.survey.peak > 0.1F * frame.usual_peak;
-    frame.measured_quantum = is_measured ? exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal
-                                         : larger(quantum() * seen.noise, kLeastQuantum);
+    frame.measured_quantum = is_measured
+                                 ? exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal
+                                 : larger(quantum() * (1 - frame.fixed_share) * seen.noise, kLeastQuantum);
+    if (!is_measured) {
+      frame.fixed_share = 0;
+    } else if (frame.usable_frames > 0 && !frame.follows_blank && !rules.is_mask && seen.new_noise > 0) {
+      frame.fixed_share = clamped(1 - seen.new_noise / seen.noise, 0.0F, 0.9F);
+    }
     frame.quantum = rules.given_quantum > 0 ? rules.given_quantum : frame.measured_quantum;
   }
 

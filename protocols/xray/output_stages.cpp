@@ -44,8 +44,7 @@ InputGreys input_greys(const StageContext& context, const XrayImage& image) {
   // Logarithmic pixels already have the default response.
   if (detector.has_assumed_decades)
     return {{white * std::pow(10.0F, -io::SourceOptions().log_decades), white, false}};
-  const bool has_few_bits = detector.full_scale > 1 && detector.full_scale <= UINT8_MAX;
-  return {{0, white, true}, detector.meaning.values == io::PixelValues::kDisplay || has_few_bits};
+  return {{0, white, true}, detector.meaning.values == io::PixelValues::kDisplay};
 }
 
 xray::WindowOptions window_options(const Settings& settings, const InputGreys& input) {
