@@ -25,6 +25,7 @@ tactus_layer(protocols
   tomo_job.cpp
   tomo_settings.cpp
   tuning.cpp
+  view_places.cpp
   analysis/wall_output.cpp
   analysis/wall_stages.cpp
   file/draft.cpp

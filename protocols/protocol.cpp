@@ -130,10 +130,10 @@ std::vector<Setting> scan_settings() {
        "Which of the header's encodings is reconstructed; auto is the first, if no other has images."},
       {"intensity",
        "auto",
-       {"auto", "linear", "log", "picture"},
+       {"auto", "linear", "log", "attenuation", "picture"},
        {},
-       "How stored X-ray pixels relate to the dose; auto goes by the file, and picture takes MR or "
-       "ultrasound images too."},
+       "How stored X-ray pixels relate to the dose; auto goes by the file, attenuation takes line "
+       "integrals, and picture takes MR or ultrasound images too."},
       {"log_decades",
        "2",
        {},
@@ -238,9 +238,11 @@ io::SourceOptions Protocol::source_options() const {
   }
   if (settings.text("intensity") == "linear") options.intensity = io::IntensityScale::kLinear;
   if (settings.text("intensity") == "log") options.intensity = io::IntensityScale::kLogarithmic;
+  if (settings.text("intensity") == "attenuation") options.intensity = io::IntensityScale::kAttenuation;
   if (settings.text("intensity") == "picture") options.intensity = io::IntensityScale::kPicture;
   options.tick_ms = settings.number("tick_ms");
   options.log_decades = *settings.number("log_decades");
+  options.has_stated_decades = settings.was_set("log_decades");
   options.readouts = {spoke_order(settings),
                       static_cast<int>(settings.number("spokes_per_frame").value_or(0)),
                       settings.text("centre_line") == "auto", settings.text("noisy_coils") == "auto",

@@ -4,9 +4,12 @@
 #include <future>
 #include <ranges>
 
+#include "kernels/cpu/host_rows.hpp"
 #include "kernels/huge_pages.hpp"
 #include "protocols/slab_work.hpp"
 #include "recon/tomo/axis_finder.hpp"
+#include "recon/tomo/exposure.hpp"
+#include "recon/tomo/shutters.hpp"
 #include "recon/tomo/sirt.hpp"
 #include "recon/tomo/survey.hpp"
 
@@ -20,15 +23,24 @@ sched::TaskGraph one_task(std::string name, double work, std::function<void(sche
   return graph;
 }
 
+sched::TaskGraph measure_levels(const tomo::Problem& problem, const tomo::LevelMeter& meter,
+                                std::vector<tomo::ViewLevels>& levels) {
+  return one_task("levels", 1.0 * meter.sampled_pixels() * levels.size(), [&](sched::TaskContext& context) {
+    cpu::for_each_row(
+        context.stream(), static_cast<int>(levels.size()), 4 * meter.sampled_pixels() + 1,
+        [&](int view) { levels[view] = meter.measure(problem.counts[view].get(), problem.has_floats); });
+  });
+}
+
 /// Works the rings into the calibration, and the axis into the options.
-sched::TaskGraph survey(tomo::Problem& problem, tomo::Options& options) {
+sched::TaskGraph survey(tomo::Problem& problem, const std::vector<float>& air, tomo::Options& options) {
   return one_task(
       "survey", 1.0 * problem.view_bytes() * problem.counts.size(), [&](sched::TaskContext& context) {
         const tomo::RowViews nominal(problem.geometry, problem.calibration.matrix, options.centre, {});
         if (options.ring_pixels > 0)
           problem.calibration.flat =
               flat_without_rings(context.stream(), problem, nominal.layout, options.ring_pixels);
-        if (options.finds_axis) options.axis = find_axis(context.stream(), problem, nominal);
+        if (options.finds_axis) options.axis = find_axis(context.stream(), problem, nominal, air);
       });
 }
 
@@ -45,9 +57,11 @@ sched::TaskGraph sirt(const tomo::Plan& plan, const tomo::Problem& problem,
 }
 
 tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Problem& problem,
-                                  const tomo::Options& options, const JobWatch& watch, double from) {
+                                  const std::vector<float>& air, const tomo::Options& options,
+                                  const JobWatch& watch, double from) {
   tomo::Plan plan(problem.geometry, problem.calibration.matrix, options);
-  plan.lit = find_lit_columns(problem, plan.views.layout);
+  plan.lit = find_lit_columns(problem, plan.views);
+  plan.air = air;
   if (std::ranges::all_of(plan.lit, &Range::empty))
     throw Error("the views are blank: no pixel counts more than its offset");
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
@@ -69,14 +83,15 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
 }
 
 tomo::Result reconstruct_exposed(sched::Scheduler& scheduler, const tomo::Problem& problem,
-                                 const tomo::Options& options, const JobWatch& watch) {
+                                 const std::vector<float>& air, const tomo::Options& options,
+                                 const JobWatch& watch) {
   if (options.ring_pixels == 0 && !options.finds_axis)
-    return reconstruct_surveyed(scheduler, problem, options, watch, 0);
+    return reconstruct_surveyed(scheduler, problem, air, options, watch, 0);
   constexpr double kSurveyShare = 0.1;
   tomo::Problem surveyed = problem;
   tomo::Options settled = options;
-  run_all(scheduler, {survey(surveyed, settled)}, watch, 0, kSurveyShare);
-  return reconstruct_surveyed(scheduler, surveyed, settled, watch, kSurveyShare);
+  run_all(scheduler, {survey(surveyed, air, settled)}, watch, 0, kSurveyShare);
+  return reconstruct_surveyed(scheduler, surveyed, air, settled, watch, kSurveyShare);
 }
 
 tomo::Problem without_views(tomo::Problem problem, const std::vector<int>& views) {
@@ -93,14 +108,25 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
                                 const tomo::Options& options, const JobWatch& watch) {
   const VoxelGrid grid = check_problem(problem.geometry, problem.calibration.matrix,
                                        static_cast<int>(problem.counts.size()), options);
-  const std::vector<int> blank = find_blank_views(problem);
-  if (blank.empty()) return reconstruct_exposed(scheduler, problem, options, watch);
+  const tomo::RowViews nominal(problem.geometry, problem.calibration.matrix, options.centre, {});
+  const tomo::LevelMeter meter(problem.calibration, nominal.layout);
+  std::vector<tomo::ViewLevels> levels(problem.counts.size());
+  run_all(scheduler, {measure_levels(problem, meter, levels)}, watch, 0, 0);
+  const tomo::Exposures exposures = find_exposures(levels, problem, options);
+  if (exposures.void_views.empty())
+    return reconstruct_exposed(scheduler, problem, exposures.air, options, watch);
   tomo::Options on_grid = options;  // which the caller may have checked
   on_grid.size = grid.size;
   on_grid.voxel_mm = {length(grid.steps[0]), length(grid.steps[1]), length(grid.steps[2])};
-  tomo::Result result = reconstruct_exposed(scheduler, without_views(problem, blank), on_grid, watch);
-  result.warnings.push_back(fmt::format("blank views are left out: {} of {}, the first of them view {}",
-                                        blank.size(), problem.counts.size(), blank.front() + 1));
+  const tomo::Problem exposed = without_views(problem, exposures.void_views);
+  try {
+    check_problem(exposed.geometry, exposed.calibration.matrix, static_cast<int>(exposed.counts.size()),
+                  on_grid);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; without them, {}", exposures.warning(), error.what()));
+  }
+  tomo::Result result = reconstruct_exposed(scheduler, exposed, exposures.air, on_grid, watch);
+  result.warnings.push_back(exposures.warning());
   return result;
 }
 

@@ -39,6 +39,16 @@ std::vector<Setting> tomo_settings() {
        "A voxel's side in mm, or its three sides; auto fits the field of view to the size, or else is a "
        "pixel at the axis."},
       {"centre", "0,0,0", {}, Numbers{-1e6, 1e6, false, 3}.in("mm"), "Of the volume, in mm."},
+      {"air",
+       "auto",
+       {"auto"},
+       Numbers{1e-9, 1e12},
+       "What a pixel that sees air counts, or with flats its share of them; auto finds it in each view."},
+      {"coverage",
+       "full",
+       {"full", "partial"},
+       {},
+       "With partial, a scan that misses many rays is reconstructed, although its values are wrong."},
       {"filter",
        "auto",
        filters(),
@@ -93,6 +103,9 @@ tomo::Options tomo_options(const Settings& settings) {
   const std::vector<double> centre = settings.numbers("centre");
   options.centre = {centre[0], centre[1], centre[2]};
 
+  options.air = settings.number("air");
+  options.allows_partial = settings.text("coverage") == "partial";
+
   const std::string& filter = settings.text("filter");
   options.filter = chosen<tomo::Filter>(filters(), filter != "auto"   ? filter
                                                    : is_tomosynthesis ? "hann"
@@ -117,6 +130,20 @@ tomo::Options tomo_options(const Settings& settings) {
   options.most_spots = static_cast<int>(*settings.number("spots"));
   if (settings.text("units") == "hu") options.water_per_mm = settings.number("water");
   return options;
+}
+
+void check_counts(const io::DetectorDescription& detector, const tomo::Options& options) {
+  if (options.method == tomo::Method::kTomosynthesis) return;  // which only shows contrast
+  if (detector.meaning.values == io::PixelValues::kDisplay) {
+    throw Error(
+        "the pixels were processed for display (DISP), so they give no true attenuation; use the unprocessed "
+        "views, or set intensity to linear or log to take them as such");
+  }
+  if (detector.has_assumed_decades) {
+    throw Error(
+        "the pixels are logarithmic on an unknown scale, which all attenuation would share; set log_decades "
+        "(--log-decades), or intensity to linear if they have been made linear already");
+  }
 }
 
 }  // namespace tactus::protocols

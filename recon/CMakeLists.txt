@@ -34,15 +34,18 @@ tactus_layer(recon
   tomo/axis_finder.cpp
   tomo/backprojector.cpp
   tomo/ellipsoid_phantom.cpp
+  tomo/exposure.cpp
   tomo/features.cpp
   tomo/field_of_view.cpp
   tomo/filter_response.cpp
   tomo/orbit.cpp
   tomo/plan.cpp
   tomo/row_views.cpp
+  tomo/shutters.cpp
   tomo/sirt.cpp
   tomo/slab_builder.cpp
   tomo/survey.cpp
+  tomo/view_levels.cpp
   tomo/view_loader.cpp
   xray/burst.cpp
   xray/calibrator.cpp

@@ -185,7 +185,9 @@ Command register_command() {
        {"views", "LIST", "Only these views, counted from 0, such as 0,5,10."},
        {"mask", "FILE", "A picture for all views, or one for each, that is 0 where they are to be ignored."},
        {"calibration", "FILE.h5", "The detector's, for views that bring no darks and flats."},
-       {"intensity", "auto|linear|log", "How the stored pixels relate to the dose. Default: auto."},
+       {"intensity", "NAME",
+        "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
+        "integrals. Default: auto."},
        {"measure", "gc|ncc", "Gradient correlation, the default, or normalized cross-correlation."},
        {"search-mm", "N", "How far from the start the search begins, along each axis. Default: 20."},
        {"search-degrees", "N", "Likewise about each axis. Default: 10."},

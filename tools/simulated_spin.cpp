@@ -24,6 +24,7 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape)
         tomo::view_on_circle((shape.is_parallel ? 180.0 : 200.0) * view / shape.views, 800, pixel_mm));
   problem.geometry.is_parallel = shape.is_parallel;
   problem.calibration = xray::uncalibrated(shape.matrix, kFlatCounts);
+  problem.calibration.flats = 1;
   transmission =
       transmission_through(phantom, problem.geometry.views.front(), shape.is_parallel, shape.matrix);
 

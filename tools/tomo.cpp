@@ -115,7 +115,7 @@ int reconstruct(const Arguments& arguments) {
   if (arguments.has("server")) client.emplace(arguments, interrupts);
   std::vector<std::string> notes;
   const TomoScan scan = read_tomo_scan(
-      arguments, [&] { interrupts.check(); }, notes);
+      arguments, options, [&] { interrupts.check(); }, notes);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
 
   const Stopwatch watch;

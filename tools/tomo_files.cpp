@@ -5,6 +5,8 @@
 #include "io/fail.hpp"
 #include "io/geometry_file.hpp"
 #include "protocols/protocol.hpp"
+#include "protocols/tomo_settings.hpp"
+#include "protocols/view_places.hpp"
 #include "protocols/xray/calibration_source.hpp"
 
 namespace tactus::tools {
@@ -23,20 +25,45 @@ void share_views(std::vector<io::Counts>& views, tomo::Problem& problem) {
   }
 }
 
+/// Blank ones take the place of lost views, so that the reconstruction leaves both out alike.
+void fill_in_lost_views(const std::vector<io::SenderCounters>& counters, tomo::Problem& problem) {
+  const std::size_t expected = problem.geometry.views.size();
+  if (counters.size() >= expected) return;
+  const auto places = protocols::places_of_views(counters, static_cast<int>(expected));
+  if (!places) return;
+  const auto blank = tomo::share_counts(std::vector<float>(problem.calibration.matrix.area()));
+  const auto received = std::exchange(problem.counts, std::vector(expected, blank));
+  for (std::size_t view = 0; view < received.size(); ++view) problem.counts[(*places)[view]] = received[view];
+}
+
+/// A geometry mostly has its own angles, and then those of the views have no say, whatever is wrong with
+/// them.
+ScanGeometry read_geometry_file(const Arguments& arguments, Extent matrix, std::vector<std::string>& notes) {
+  const std::string file = arguments.text("geometry");
+  try {
+    return io::read_scan_geometry(file, matrix);
+  } catch (const Error&) {
+    return io::read_scan_geometry(file, matrix,
+                                  io::read_view_angles_degrees(arguments.operands.front(), notes));
+  }
+}
+
 ScanGeometry read_geometry(const Arguments& arguments, const io::ScanDescription& scan,
                            std::vector<std::string>& notes) {
+  if (arguments.has("geometry")) return read_geometry_file(arguments, {scan.matrix_x, scan.matrix_y}, notes);
   const std::string& frames = arguments.operands.front();
-  std::vector<std::string> of_no_use;  // beside a geometry, which mostly has its own angles
-  const std::vector<double> angles_degrees =
-      io::read_view_angles_degrees(frames, arguments.has("geometry") ? of_no_use : notes);
-  if (arguments.has("geometry"))
-    return io::read_scan_geometry(arguments.text("geometry"), {scan.matrix_x, scan.matrix_y}, angles_degrees);
+  const std::vector<double> angles_degrees = io::read_view_angles_degrees(frames, notes);
   if (angles_degrees.empty()) return {io::read_carm_geometry(frames, notes)};
-  const auto [width_mm, height_mm] = scan.detector->pixel_spacing_mm;
-  const bool has_pixel = width_mm > 0 && height_mm > 0;
-  notes.push_back(fmt::format("without --geometry, the beam is taken as parallel{}",
-                              has_pixel ? "" : ", and a pixel as 1 mm"));
-  return io::parallel_geometry(angles_degrees, {has_pixel ? width_mm : 1.0, has_pixel ? height_mm : 1.0});
+  const double width_mm = arguments.number("pixel-mm", scan.detector->pixel_spacing_mm[0], 1e-7, 1e3);
+  const double height_mm = arguments.number("pixel-mm", scan.detector->pixel_spacing_mm[1], 1e-7, 1e3);
+  if (!(width_mm > 0 && height_mm > 0)) {
+    io::fail_in(
+        frames,
+        "does not state the size of a pixel, on which lengths and attenuation depend; give --pixel-mm "
+        "for parallel beams, or --geometry");
+  }
+  notes.emplace_back("without --geometry, the beam is taken as parallel");
+  return io::parallel_geometry(angles_degrees, {width_mm, height_mm});
 }
 
 }  // namespace
@@ -45,21 +72,31 @@ std::vector<Option> tomo_input_options() {
   return {{"geometry", "G.json",
            "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
            "at the file's angles."},
+          {"pixel-mm", "N", "Of parallel beams without --geometry. Default: the file's."},
           {"calibration", "FILE.h5", "The detector's, for views that bring no darks and flats."},
           {"defect-map", "FILE", "A picture or list of further defects."},
-          {"intensity", "auto|linear|log", "How the stored pixels relate to the dose. Default: auto."}};
+          {"intensity", "NAME",
+           "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
+           "integrals. Default: auto."},
+          {"log-decades", "N", "Of dose, that logarithmic pixels without a table span."}};
 }
 
-TomoScan read_tomo_scan(const Arguments& arguments, const std::function<void()>& checkpoint,
-                        std::vector<std::string>& notes) {
+TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options,
+                        const std::function<void()>& checkpoint, std::vector<std::string>& notes) {
   const std::string& path = arguments.operands.front();
+  if (arguments.has("geometry") && arguments.has("pixel-mm"))
+    throw UsageError("a geometry has its own pixel size; leave out --pixel-mm");
   protocols::Protocol correction = protocols::load_protocol("xray-correct");
   if (arguments.has("intensity")) correction.set("intensity", arguments.text("intensity"));
-  const auto source = io::open_frame_source(path, correction.source_options());
+  if (arguments.has("log-decades")) correction.set("log_decades", arguments.text("log-decades"));
+  io::SourceOptions reading = correction.source_options();
+  reading.has_separate_views = true;
+  const auto source = io::open_frame_source(path, reading);
   io::Frame frame;
   source->next(frame);
   const io::ScanDescription& scan = source->description();
   if (!scan.detector) io::fail_in(path, "holds k-space; tomo takes X-ray images");
+  io::on_behalf_of(path, [&] { protocols::check_counts(*scan.detector, options); });
 
   TomoScan read{{.geometry = read_geometry(arguments, scan, notes), .calibration = {}, .counts = {}},
                 scan.study};
@@ -69,21 +106,21 @@ TomoScan read_tomo_scan(const Arguments& arguments, const std::function<void()>&
   xray::Calibrator calibrator(protocols::starting_calibration(scan, file("calibration"), file("defect-map")),
                               scan.detector->full_scale);
   std::vector<io::Counts> views;
+  std::vector<io::SenderCounters> counters;
   do {
     checkpoint();
     auto& exposed = std::get<io::DetectorFrame>(frame);
-    if (!protocols::add_to_calibration(exposed, calibrator))
-      views.push_back(std::exchange(exposed.counts, {}));
+    if (protocols::add_to_calibration(exposed, calibrator)) continue;
+    if (exposed.label.is_held) std::visit([](auto& counts) { std::ranges::fill(counts, 0); }, exposed.counts);
+    views.push_back(std::exchange(exposed.counts, {}));
+    counters.push_back(exposed.label.counters);
   } while (source->next(frame));
   for (const std::string& note : source->notes()) notes.push_back(note);
 
   read.problem.calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
-  if (read.problem.calibration.flats == 0) {
-    notes.push_back(fmt::format(
-        "there are no flats, so a count of {:g} is taken as air; for true attenuation, give --calibration",
-        read.problem.calibration.flat.front()));
-  }
+  if (read.problem.calibration.flats == 0) std::ranges::fill(read.problem.calibration.flat, 1);
   share_views(views, read.problem);
+  fill_in_lost_views(counters, read.problem);
   return read;
 }
 

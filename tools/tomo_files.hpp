@@ -21,7 +21,7 @@ std::vector<Option> tomo_input_options();
 
 /// All darks and flats of the file make one calibration, wherever they come. `checkpoint` is called for each
 /// frame, and may throw. What was skipped or assumed is added to `notes`.
-TomoScan read_tomo_scan(const Arguments& arguments, const std::function<void()>& checkpoint,
-                        std::vector<std::string>& notes);
+TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options,
+                        const std::function<void()>& checkpoint, std::vector<std::string>& notes);
 
 }  // namespace tactus::tools

@@ -39,9 +39,10 @@ Json upload_calibration(JobClient& client, const Calibration& calibration) {
   const auto upload = [&](const auto& map, const char* type) {
     return Json{{"array", client.upload(std::as_bytes(std::span(map)))}, {"type", type}};
   };
-  return {{"offset", upload(calibration.offset, "float32")},
-          {"flat", upload(calibration.flat, "float32")},
-          {"defects", upload(calibration.defects, "uint8")}};
+  Json json{{"offset", upload(calibration.offset, "float32")},
+            {"defects", upload(calibration.defects, "uint8")}};
+  if (calibration.flats > 0) json["flat"] = upload(calibration.flat, "float32");
+  return json;
 }
 
 Json json_of(const ScanGeometry& geometry) {

@@ -28,9 +28,17 @@ struct Images {
 
 Images read_images(const ViewFiles& files, const std::function<void()>& checkpoint,
                    std::vector<std::string>& notes) {
-  const auto source = io::open_frame_source(files.frames, files.correction.source_options());
+  io::SourceOptions reading = files.correction.source_options();
+  reading.has_separate_views = true;
+  const auto source = io::open_frame_source(files.frames, reading);
   io::Frame frame;
   const Extent matrix = start_reading(*source, files.frames, frame);
+  if (source->description().detector->meaning.is_subtracted &&
+      reading.intensity == io::IntensityScale::kAuto) {
+    throw Error(files.frames +
+                ": the views are subtracted, so they lack the CT's bones; use the unsubtracted run, or set "
+                "intensity if the volume holds only vessels too");
+  }
   const auto cpu = Stream::open(Device{});
   protocols::Scan scan(*cpu, files.correction, source->description());
   protocols::FrameSlot slot;
@@ -68,8 +76,8 @@ void add_geometry(const ViewFiles& files, Images& images, std::vector<std::strin
 }
 
 void add_masks(const std::string& path, Images& images) {
-  const auto source =
-      io::open_frame_source(path, {.trajectory = {}, .intensity = io::IntensityScale::kLinear});
+  const auto source = io::open_frame_source(
+      path, {.trajectory = {}, .intensity = io::IntensityScale::kLinear, .has_separate_views = true});
   io::Frame frame;
   const Extent matrix = start_reading(*source, path, frame);
   if (const Extent wanted = images.selected.front().matrix; matrix != wanted) {

@@ -40,6 +40,7 @@ class DetectorSource : public FrameSource {
     DetectorDescription& detector = description_.detector.emplace(header_.detector);
     detector.is_mr = detector.is_mr && keeps_series_;
     detector.full_scale = decoder_.full_scale(detector.full_scale);
+    describe_counts(chosen_coding(header_.first.coding), options_, detector);
     description_.field_of_view_mm = {description_.matrix_x * detector.pixel_spacing_mm[0],
                                      description_.matrix_y * detector.pixel_spacing_mm[1],
                                      keeps_series_ ? detector.slice_thickness_mm : 0};
@@ -111,10 +112,15 @@ class DetectorSource : public FrameSource {
     return numbers.try_emplace(key, numbers.size()).first->second;
   }
 
-  CountDecoder choose_decoder(PixelCoding coding) {
-    if (options_.intensity != IntensityScale::kAuto) {
-      coding.logarithmic = options_.intensity == IntensityScale::kLogarithmic && !header_.is_linearized;
-    }
+  PixelCoding chosen_coding(const PixelCoding& stated) const {
+    return on_behalf_of(path_, [&] {
+      return choose_coding(stated, header_.detector.meaning.values, header_.is_linearized, header_.floats,
+                           options_);
+    });
+  }
+
+  CountDecoder choose_decoder(const PixelCoding& stated) {
+    PixelCoding coding = chosen_coding(stated);
     // Where floats and integers mix, darks and flats share the scale of the images.
     const float of_images = header_.first.coding.highest;
     if (coding.highest == 0 || (coding.logarithmic && of_images == 0)) coding.highest = of_images;

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "io/fail.hpp"
+
 namespace tactus::io {
 namespace {
 
@@ -20,10 +22,43 @@ float look_up(const PixelCoding& coding, float value) {
 
 }  // namespace
 
+PixelCoding choose_coding(PixelCoding stated, PixelValues marked, bool is_linearized, bool has_floats,
+                          const SourceOptions& options) {
+  const IntensityScale intensity = options.intensity;
+  if (intensity != IntensityScale::kAuto)
+    stated.logarithmic = intensity == IntensityScale::kLogarithmic && !is_linearized;
+  const bool is_asked_for = intensity == IntensityScale::kAttenuation && !is_linearized;
+  if (is_asked_for && !has_floats) {
+    fail(
+        "whole numbers without a rescale cannot be line integrals; store those as floats, or set "
+        "intensity=log and log_decades for values that rise with the dose");
+  }
+  const bool is_marked = intensity == IntensityScale::kAuto && marked == PixelValues::kAttenuation &&
+                         has_floats && stated.to_linear.empty();
+  stated.is_attenuation = is_asked_for || is_marked;
+  if (stated.is_attenuation) stated.logarithmic = stated.falls_with_dose = false;
+  return stated;
+}
+
+void describe_counts(const PixelCoding& chosen, const SourceOptions& options, DetectorDescription& detector) {
+  if (options.intensity == IntensityScale::kPicture) return;
+  PixelValues& values = detector.meaning.values;
+  if (options.intensity != IntensityScale::kAuto) {
+    values = PixelValues::kLinear;
+  } else if (values == PixelValues::kAttenuation) {
+    // Line integrals that have lost their scale are only a picture.
+    values = chosen.is_attenuation || chosen.logarithmic ? PixelValues::kLinear : PixelValues::kDisplay;
+  }
+  if (options.intensity == IntensityScale::kLinear) detector.has_assumed_decades = false;
+  if (chosen.logarithmic)
+    detector.has_assumed_decades = chosen.to_linear.empty() && !options.has_stated_decades;
+}
+
 CountDecoder::CountDecoder(PixelCoding coding, float log_decades)
     : coding_(std::move(coding)), log_decades_(log_decades) {}
 
 float CountDecoder::full_scale(float stored) const {
+  if (coding_.is_attenuation) return 0;  // the counts are transmissions, which do not saturate
   if (!coding_.logarithmic) {
     if (coding_.falls_with_dose) stored = coding_.highest;
     return stored > 0 ? std::max(0.0F, coding_.slope * stored + coding_.intercept) : 0;
@@ -54,11 +89,13 @@ bool CountDecoder::decode(const Counts& values, std::vector<float>& counts) {
 }
 
 bool CountDecoder::changes_values() const {
-  return coding_.falls_with_dose || coding_.logarithmic || coding_.rescales() || coding_.padding;
+  return coding_.falls_with_dose || coding_.logarithmic || coding_.rescales() || coding_.padding ||
+         coding_.is_attenuation;
 }
 
 float CountDecoder::count(float value) const {
   if (coding_.padding && value >= coding_.padding->front() && value <= coding_.padding->back()) return 0;
+  if (coding_.is_attenuation) return std::exp(-(coding_.slope * value + coding_.intercept));
   if (coding_.logarithmic && !coding_.to_linear.empty()) return look_up(coding_, value);
   const float rising = coding_.falls_with_dose ? coding_.highest + coding_.lowest - value : value;
   if (!coding_.logarithmic) return coding_.slope * rising + coding_.intercept;

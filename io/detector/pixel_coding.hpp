@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/scan.hpp"
+#include "io/frame_source.hpp"
 
 namespace tactus::io {
 
@@ -21,10 +21,19 @@ struct PixelCoding {
   float slope = 1;  ///< of linear values
   float intercept = 0;
   std::optional<std::array<float, 2>> padding = {};  ///< the range of the values that fill unexposed areas
+  bool is_attenuation = false;                       ///< whether the rescaled values are line integrals
 
   bool rescales() const { return slope != 1 || intercept != 0; }
   bool operator==(const PixelCoding&) const = default;
 };
+
+/// `stated` with what the user says of it. `marked` is what the source says its values are, and
+/// `is_linearized` whether its writer has applied the user's setting already.
+PixelCoding choose_coding(PixelCoding stated, PixelValues marked, bool is_linearized, bool has_floats,
+                          const SourceOptions& options);
+
+/// Makes `detector` describe the counts that `chosen` gives, in place of the stored values.
+void describe_counts(const PixelCoding& chosen, const SourceOptions& options, DetectorDescription& detector);
 
 /// Applies one coding to whole frames.
 class CountDecoder {

@@ -60,10 +60,19 @@ bool are_radians(const fs::path& path, const std::string& name, const std::strin
   if (!units.empty())
     fail_in(path, R"({:?} has the unknown units {:?}; store it in "degrees" or "radians")", name,
             units.substr(0, 32));
-  // A turn with some overscan. No scan is as narrow in degrees.
-  constexpr double kWidestRadians = 7;
+  constexpr double kWidestRadians = 7;  // a turn with some overscan
   const auto [lowest, highest] = std::minmax_element(angles.begin(), angles.end());
-  const bool is_narrow = *highest - *lowest <= kWidestRadians;
+  const double span = *highest - *lowest;
+  const double step = span / std::max<double>(angles.size() - 1, 1);
+  const bool is_narrow = span <= kWidestRadians;
+  // Either could be a narrow sweep in degrees, or in radians a turn of few views or several turns.
+  if (is_narrow ? span >= 4 && step >= 0.5 : span < 90 && step <= 0.2) {
+    fail_in(
+        path,
+        R"({:?} runs from {:.4g} to {:.4g}, which may be degrees or radians; give it the attribute "units", )"
+        "or give the angles in --geometry",
+        name, *lowest, *highest);
+  }
   notes.push_back(fmt::format("{:?} has no units; as it runs from {:.4g} to {:.4g}, it is taken as {}", name,
                               *lowest, *highest, is_narrow ? "radians" : "degrees"));
   return is_narrow;

@@ -68,7 +68,8 @@ class FrameMessages : public FileMessages {
   FrameMessages(std::unique_ptr<FrameSource> frames, const SourceOptions& options)
       : FileMessages({}),
         frames_(std::move(frames)),
-        is_linearized_(options.intensity == IntensityScale::kLogarithmic) {}
+        is_linearized_(options.intensity == IntensityScale::kLogarithmic ||
+                       options.intensity == IntensityScale::kAttenuation) {}
 
   double progress() const override { return frames_->progress(); }
   std::vector<std::string> notes() const override { return frames_->notes(); }

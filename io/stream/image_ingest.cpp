@@ -54,9 +54,10 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
   description_.matrix_y = header.matrix_size[1];
   if (description_.matrix_x == 0 || description_.matrix_y == 0) fail("an image has no pixels");
 
-  const PixelCoding coding{
-      .highest = attributes.full_scale.value_or(data_type_ == PixelType::kUnsignedShort ? UINT16_MAX : 0),
-      .logarithmic = options.intensity == IntensityScale::kLogarithmic && !attributes.is_linearized};
+  const PixelCoding coding = choose_coding(
+      {.highest = attributes.full_scale.value_or(data_type_ == PixelType::kUnsignedShort ? UINT16_MAX : 0)},
+      attributes.derivation.meaning.values, attributes.is_linearized,
+      data_type_ == PixelType::kFloat || data_type_ == PixelType::kDouble, options);
   if (coding.logarithmic && coding.highest == 0)
     fail("logarithmic frames of this type need the attribute FullScale");
   decoder_.emplace(coding, options.log_decades);
@@ -66,6 +67,7 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
   detector.shown_inverted = attributes.shown_inverted;
   detector.meaning = attributes.derivation.meaning;
   detector.has_assumed_decades = attributes.has_assumed_decades;
+  describe_counts(coding, options, detector);
   detector.once_lossy = attributes.once_lossy;
   detector.frame_time_ms = attributes.frame_time_ms;
   detector.is_mr = attributes.is_mr && takes_pictures_;
@@ -98,6 +100,9 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
     frame.label.geometry = mrd::geometry_of(header);
   }
   if (frame.exposure == Exposure::kImage) frame.label.repetition = images_++;
+  frame.label.counters = {header.repetition, header.image_index - other_frames_};
+  if (frame.exposure != Exposure::kImage) ++other_frames_;
+  frame.label.is_held = attributes.is_held;
   frame.label.measurement_uid = header.measurement_uid;
   frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
   frame.label.physiology_time_stamp = header.physiology_time_stamp;

@@ -30,6 +30,7 @@ class ImageIngest {
   std::optional<ImageClock> clock_;
   Counts stored_;
   std::uint16_t images_ = 0;  // wraps, as the label's field must
+  std::uint16_t other_frames_ = 0;
 };
 
 }  // namespace tactus::io

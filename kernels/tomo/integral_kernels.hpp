@@ -14,6 +14,7 @@ TACTUS_PORTABLE float line_integral(float transmission) {
 template <class Count>
 struct TakeLogarithms {
   RawFrame<Count> first_view;
+  const float* inverse_air;  ///< of each view
   float* integrals;
 
   TACTUS_PORTABLE void operator()(int pixel, int view) const {
@@ -21,13 +22,15 @@ struct TakeLogarithms {
     constexpr float kLeastCount = std::is_floating_point_v<Count> ? 0 : 0.5F;
     const int index = view * first_view.matrix.area() + pixel;
     const float count = as_float(first_view.counts[index]) - first_view.offsets[pixel];
-    integrals[index] = line_integral(larger(count, kLeastCount) * first_view.gains[pixel]);
+    integrals[index] =
+        line_integral(larger(count, kLeastCount) * first_view.gains[pixel] * inverse_air[view]);
   }
 };
 
 template <class Count>
 struct RepairIntegrals {
   RepairDefects<Count> first_view;
+  const float* inverse_air;
   float* integrals;
 
   TACTUS_PORTABLE void operator()(int index, int view) const {
@@ -35,7 +38,8 @@ struct RepairIntegrals {
     RepairDefects<Count> repair = first_view;
     repair.raw.counts += first;
     const Defect& defect = repair.defects[index];
-    integrals[first + repair.pixel_of(defect)] = line_integral(repair.transmission_at(defect));
+    integrals[first + repair.pixel_of(defect)] =
+        line_integral(repair.transmission_at(defect) * inverse_air[view]);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "recon/tomo/axis_finder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numbers>
 #include <random>
@@ -9,6 +11,7 @@
 #include "kernels/error.hpp"
 #include "kernels/tomo/integral_kernels.hpp"
 #include "recon/tomo/orbit.hpp"
+#include "recon/tomo/shutters.hpp"
 #include "recon/tomo/survey.hpp"
 
 namespace tactus::tomo {
@@ -101,9 +104,11 @@ class PairDrawer {
 
 class Judge {
  public:
-  Judge(Stream& stream, const Problem& problem, const RowViews& views)
+  Judge(Stream& stream, const Problem& problem, const RowViews& views, std::span<const float> air)
       : stream_(stream),
         problem_(problem),
+        air_(air),
+        clear_(find_clear_columns(problem, views)),
         layout_(views.layout),
         aspect_(length(views.views[0].u) / length(views.views[0].v)) {}
 
@@ -144,6 +149,7 @@ class Judge {
     if (!(x >= 0 && x < width - 1 && y > -0.5F && y < height - 0.5F)) return NAN;
     const int left = static_cast<int>(x);
     const int top = static_cast<int>(y);
+    if (!clear_[top].contains(left) || !clear_[top].contains(left + 1)) return NAN;
     const auto in_row = [&](int row) {
       const float first = transmission_at(problem_, view, layout_.pixel(left, row));
       return first + (x - left) * (transmission_at(problem_, view, layout_.pixel(left + 1, row)) - first);
@@ -151,18 +157,21 @@ class Judge {
     const float above = in_row(top);
     const float transmission =
         above + std::max(y - top, 0.0F) * (in_row(std::min(top + 1, height - 1)) - above);
-    return transmission > 0 ? line_integral(transmission) : NAN;
+    return transmission > 0 ? line_integral(transmission / air_[view]) : NAN;
   }
 
   Stream& stream_;
   const Problem& problem_;
+  std::span<const float> air_;
+  std::vector<Range> clear_;  ///< an edge that stands still would match its own mirror image
   RowLayout layout_;
   float aspect_;
 };
 
 }  // namespace
 
-AxisShift find_axis(Stream& stream, const Problem& problem, const RowViews& views) {
+AxisShift find_axis(Stream& stream, const Problem& problem, const RowViews& views,
+                    std::span<const float> air) {
   constexpr int kPairs = 40'000;
   constexpr std::size_t kCoarsePairs = 4'000;
   constexpr int kCoarseSteps = 100;
@@ -171,34 +180,43 @@ AxisShift find_axis(Stream& stream, const Problem& problem, const RowViews& view
   if (pairs.size() < kCoarsePairs)
     throw Error("the axis can only be found from views that face each other; give it as a number");
 
-  const Judge judge(stream, problem, views);
+  const Judge judge(stream, problem, views, air);
   const auto [width, height] = views.layout.size;
-  AxisShift best;
-  double least = INFINITY;
-  const auto improves = [&](std::span<const RayPair> some, const AxisShift& shift) {
-    const double mismatch = judge.mismatch(some, shift);
+  const double coarse_pixels = 0.45 * width / kCoarseSteps;
+  std::vector<std::pair<double, double>> coarse;  // mismatch and shift
+  for (int step = -kCoarseSteps; step <= kCoarseSteps; ++step)
+    coarse.emplace_back(judge.mismatch({pairs.data(), kCoarsePairs}, {step * coarse_pixels, 0}),
+                        step * coarse_pixels);
+  std::ranges::sort(coarse);
+
+  AxisShift best{coarse.front().second, 0};
+  double least = judge.mismatch(pairs, best);
+  const auto improves = [&](const AxisShift& shift) {
+    const double mismatch = judge.mismatch(pairs, shift);
     if (!(mismatch < least)) return false;
     least = mismatch;
     best = shift;
     return true;
   };
-  const double coarse_pixels = 0.45 * width / kCoarseSteps;
-  for (int step = -kCoarseSteps; step <= kCoarseSteps; ++step)
-    improves({pairs.data(), kCoarsePairs}, {step * coarse_pixels, 0});
-
-  least = judge.mismatch(pairs, best);
   const bool shows_tilt = height >= 16;
   for (double pixels = std::max(coarse_pixels, 1.0); pixels > 0.02;) {
     const double degrees = std::min(1.0, pixels / (height / 2.0) * 180 / kPi);
     const auto moves = [&](double shift, double tilt) {
       return std::abs(best.tilt_degrees + tilt) < 10 &&
-             improves(pairs, {best.pixels + shift, best.tilt_degrees + tilt});
+             improves({best.pixels + shift, best.tilt_degrees + tilt});
     };
     if (!(moves(pixels, 0) || moves(-pixels, 0) || (shows_tilt && (moves(0, degrees) || moves(0, -degrees)))))
       pixels /= 2;
   }
   if (least > 0.5)
     throw Error("no axis makes opposite views agree; check the geometry, or give the axis as a number");
+  const auto rival = std::ranges::find_if(
+      coarse, [&](const auto& one) { return std::abs(one.second - best.pixels) > 0.04 * width; });
+  if (judge.mismatch(pairs, {rival->second, best.tilt_degrees}) < 1.25 * least + 1e-4) {
+    throw Error(fmt::format(
+        "the views cannot tell the axis, as {:.1f} and {:.1f} pixels fit about as well; give it as a number",
+        best.pixels, rival->second));
+  }
   return best;
 }
 

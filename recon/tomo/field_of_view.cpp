@@ -40,7 +40,9 @@ Cylinder Cylinder::seen_from(const RowViews& views, const Orbit& orbit) {
   // A helix's first and last turn see beyond their centres by what the pitch leaves of the detector.
   const double pitch_mm = std::abs(orbit.pitch_mm);
   const double climb_mm = pitch_mm * orbit.arc_rad / (2 * std::numbers::pi);
-  const double length_mm = climb_mm - pitch_mm + std::max(high_mm - low_mm - pitch_mm, 0.0);
+  // A circle that climbs has all of its views only for the slices in the middle.
+  const double seen_mm = std::max(high_mm - low_mm - orbit.ignored_climb_mm, 0.1 * (high_mm - low_mm));
+  const double length_mm = climb_mm - pitch_mm + std::max(seen_mm - pitch_mm, 0.0);
   return {orbit.centre + orbit.axis * ((low_mm + high_mm) / 2), orbit.axis,
           radius_mm * std::sin(uses_long_side ? std::abs(fan.long_rad) : fan.short_rad), length_mm / 2};
 }

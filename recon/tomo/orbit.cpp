@@ -99,6 +99,18 @@ double Orbit::fan_rad(const ViewGeometry& view, const Millimetres& pixel) const 
   return std::atan2(ray.x, ray.y);
 }
 
+double Orbit::column_of_axis(const RowViews& views) const {
+  const ViewGeometry& view = views.views.front();
+  const Millimetres level = nearest_on_ray(view, view.detector);
+  const Millimetres on_axis = move_point(views.to_pixels(0), level - off_axis(level));
+  return on_axis.x / on_axis.z;
+}
+
+void Orbit::close() {
+  is_closed = true;
+  share_out_arc();
+}
+
 double Orbit::height_mm(const Stop& stop) const {
   return first_height_mm + pitch_mm * stop.angle_rad / kTurnRad;
 }

@@ -28,11 +28,15 @@ class Orbit {
   Millimetres nearest_on_ray(const ViewGeometry& view, const Millimetres& pixel) const;
   /// Of the ray through a pixel, anticlockwise from the one that meets the axis.
   double fan_rad(const ViewGeometry& view, const Millimetres& pixel) const;
+  /// Where the first view sees the axis, level with its middle row.
+  double column_of_axis(const RowViews& views) const;
   bool is_helical() const { return pitch_mm != 0; }
   /// Of the middle of a helix's view.
   double height_mm(const Stop& stop) const;
   /// The widest gap between views, if it stands out of the others enough to cause streaks.
   std::optional<double> hole_rad() const;
+  /// Takes the arc as a whole turn, in which the views beside the gap stand in for it.
+  void close();
 
   Millimetres axis{};       ///< a unit vector
   Millimetres centre{};     ///< a point of the axis

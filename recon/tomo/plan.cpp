@@ -19,14 +19,29 @@ namespace {
 constexpr double kPi = std::numbers::pi;
 double degrees(double radians) { return radians * 180 / kPi; }
 
+bool is_far_offset(const Fan& fan) { return std::abs(fan.long_rad) > 1.5 * fan.short_rad; }
+
 Orbit orbit_for_fdk(const RowViews& views) {
-  const std::optional<Orbit> orbit = Orbit::fit(views);
+  std::optional<Orbit> orbit = Orbit::fit(views);
   if (!orbit) throw Error("FDK needs views that turn about an axis; use the method tomosynthesis or sirt");
-  if (!(Fan(views, *orbit).short_rad > 0))
+  const Fan fan(views, *orbit);
+  if (!(fan.short_rad > 0))
     throw Error(
         "the rotation axis lies off the detector, so FDK misses the middle; correct the geometry or the "
         "axis");
+  // Streaks from a gap are a smaller loss than the long side.
+  if (is_far_offset(fan) && !orbit->is_helical() && degrees(orbit->arc_rad) > 330) orbit->close();
   return *orbit;
+}
+
+/// Where so many rays are missing that the values would be wrong, only the user can say to go on.
+void report_missing_rays(Plan& plan, bool are_many, const std::string& cause, const char* other_methods) {
+  if (are_many && !plan.options.allows_partial) {
+    throw Error(
+        fmt::format("{}, so FDK would give wrong values; use the method {}, or set coverage to partial",
+                    cause, other_methods));
+  }
+  plan.warnings.push_back(cause + ", so some rays are missing, and the volume has shading and streaks");
 }
 
 Cylinder field_of(const RowViews& views) { return Cylinder::seen_from(views, orbit_for_fdk(views)); }
@@ -49,12 +64,15 @@ void choose_redundancy(Plan& plan, const Orbit& orbit) {
     plan.redundancy = {.kind = Redundancy::Kind::kShortScan, .arc_rad = static_cast<float>(orbit.arc_rad)};
     constexpr double kRoundingRad = 1e-3;
     if (orbit.arc_rad + kRoundingRad < kPi + 2 * fan.short_rad) {
-      plan.warnings.push_back(
-          fmt::format("the arc of {:.1f} degrees is under 180 plus the fan of {:.1f}, so some rays are "
-                      "missing, and the volume has shading and streaks",
-                      degrees(orbit.arc_rad), degrees(2 * fan.short_rad)));
+      // From half a turn on, the middle has all of its rays.
+      const double arc_degrees = degrees(orbit.arc_rad);
+      const double fan_degrees = degrees(2 * fan.short_rad);
+      report_missing_rays(plan, arc_degrees < std::max(177.0, 165 + fan_degrees),
+                          fmt::format("the arc of {:.1f} degrees is under 180 plus the fan of {:.1f}",
+                                      arc_degrees, fan_degrees),
+                          "tomosynthesis or sirt");
     }
-    if (std::abs(fan.long_rad) > 1.5 * fan.short_rad)
+    if (is_far_offset(fan))
       plan.warnings.emplace_back(
           "an offset detector needs a full turn, so only what its short side sees is reconstructed");
   } else if (fan.is_offset()) {
@@ -65,10 +83,8 @@ void choose_redundancy(Plan& plan, const Orbit& orbit) {
 
 /// Until the stack reaches as far beyond the axis on the short side as on the long one.
 void mirror_stack(Plan& plan, const Orbit& orbit) {
-  const ViewGeometry& view = plan.views.views.front();
-  const Millimetres level = orbit.nearest_on_ray(view, view.detector);
-  const Millimetres on_axis = move_point(plan.views.to_pixels(0), level - orbit.off_axis(level));
-  const int excess = static_cast<int>(std::lround(2 * on_axis.x / on_axis.z)) - (plan.stack.size.width - 1);
+  const int excess =
+      static_cast<int>(std::lround(2 * orbit.column_of_axis(plan.views))) - (plan.stack.size.width - 1);
   plan.stack.first_column = std::min(excess, 0);
   plan.stack.size.width += std::abs(excess);
 }
@@ -90,10 +106,10 @@ void choose_turns(Plan& plan, const Orbit& orbit) {
                  static_cast<float>(1 / fading_mm)};
   const double detector_mm = plan.views.layout.size.height * plan.views.pixel_mm_at(0, orbit.centre)[1];
   if (pitch_mm > 1.01 * detector_mm) {
-    plan.warnings.push_back(
-        fmt::format("the pitch of {:.3g} mm is above the {:.3g} mm that the detector sees, so FDK has to "
-                    "guess rays; sirt does not",
-                    pitch_mm, detector_mm));
+    report_missing_rays(plan, pitch_mm > 1.1 * detector_mm,
+                        fmt::format("the pitch of {:.3g} mm is above the {:.3g} mm that the detector sees",
+                                    pitch_mm, detector_mm),
+                        "sirt");
   }
   if (orbit.unevenness_mm > 0.1 * pitch_mm)
     plan.warnings.push_back(
@@ -103,13 +119,12 @@ void choose_turns(Plan& plan, const Orbit& orbit) {
 
 void warn_of_limits(Plan& plan, const Orbit& orbit) {
   if (const std::optional<double> hole_rad = orbit.hole_rad())
-    plan.warnings.push_back(
-        fmt::format("the views leave a gap of {:.1f} degrees, which gives FDK streaks; sirt has fewer",
-                    degrees(*hole_rad)));
+    report_missing_rays(plan, degrees(*hole_rad) > 60,
+                        fmt::format("the views leave a gap of {:.1f} degrees", degrees(*hole_rad)), "sirt");
   if (orbit.ignored_climb_mm > 0)
     plan.warnings.push_back(
         fmt::format("the orbit climbs {:.3g} mm, but FDK takes a helix as a circle unless it "
-                    "has more than a turn; sirt does not",
+                    "has more than a turn, and so has fewer slices; sirt does not",
                     orbit.ignored_climb_mm));
   const VoxelGrid& grid = plan.grid;
   const double field_mm = 2 * Cylinder::seen_from(plan.views, orbit).radius_mm;
@@ -176,6 +191,7 @@ Plan::Plan(const ScanGeometry& geometry, Extent detector, const Options& setting
       views(geometry, matrix, options.centre, options.axis),
       grid(grid_for({geometry, matrix, options.centre, {}}, views, options)),
       lit(views.layout.size.height, {0, views.layout.size.width}),
+      air(views.count(), 1),
       fans(views.count(), kUnweighted),
       projections(views.count()) {
   constexpr int kMostBatchPixels = 1 << 27;

@@ -21,6 +21,7 @@ struct Plan {
   StackShape stack;  ///< with a last layer for ones
   int padding = 0;
   std::vector<Range> lit;  ///< all of each row, until a survey says otherwise
+  std::vector<float> air;  ///< the level of each view; likewise 1
   std::vector<ViewFan> fans;
   std::vector<Projection> projections;
   Redundancy redundancy;

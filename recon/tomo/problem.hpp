@@ -28,9 +28,11 @@ struct Options {
   Millimetres centre = {};
 
   Filter filter = Filter::kRamp;
-  double cutoff = 1;      ///< of the filter, as a share of the detector's highest frequency
-  double padding = 0.25;  ///< how far a truncated row is continued, as a share of its length
-  int ring_pixels = 0;    ///< the widest stripe to suppress
+  double cutoff = 1;               ///< of the filter, as a share of the detector's highest frequency
+  double padding = 0.25;           ///< how far a truncated row is continued, as a share of its length
+  int ring_pixels = 0;             ///< the widest stripe to suppress
+  std::optional<double> air = {};  ///< what a pixel that sees air has after the calibration; default: found
+  bool allows_partial = false;     ///< whether to go on although missing rays make the values wrong
   bool finds_axis = false;
   AxisShift axis = {};
   bool clears_outside = true;  ///< of the field of view, which FDK cannot reconstruct
@@ -46,7 +48,7 @@ struct Options {
 /// A scan in host memory.
 struct Problem {
   ScanGeometry geometry;
-  Calibration calibration;                          ///< has the views' matrix
+  Calibration calibration;                          ///< has the views' matrix; without flats, `flat` is 1
   bool has_floats = false;                          ///< else the counts have 16 unsigned bits
   std::vector<std::shared_ptr<const void>> counts;  ///< [view][y][x], all finite
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/error.hpp"
 #include "kernels/registration/ray_caster.hpp"
 #include "kernels/yielding_map.hpp"
 #include "recon/tomo/slab_builder.hpp"
@@ -75,8 +76,11 @@ class Solver {
     for (const JobBuffer<float>* volume : {&estimate_, &sums_, &coverage_}) volume->clear();
     rounded_.clear();
     ViewLoader loader(stream, problem.calibration, problem.has_floats, 1);
-    for (int index = 0; index < plan.views.count(); ++index)
-      loader.load(std::array{problem.counts[subsets_.views[index]].get()}, measured_at(index));
+    for (int index = 0; index < plan.views.count(); ++index) {
+      const int view = subsets_.views[index];
+      loader.load(std::array{ViewLoader::View{problem.counts[view].get(), plan.air[view]}},
+                  measured_at(index));
+    }
   }
 
   void solve(const std::function<void(double)>& report_progress) {
@@ -164,6 +168,11 @@ std::size_t sirt_device_bytes(const Plan& plan, const Calibration& calibration) 
 
 void run_sirt(Stream& stream, const Plan& plan, const Problem& problem, float* volume,
               const std::function<void(double)>& report_progress) {
+  if (!plan.options.allows_partial && reaches_beyond_volume(problem, plan)) {
+    throw Error(
+        "the object is wider than the volume, so sirt would pile what lies outside onto its borders; give a "
+        "larger size or voxel, or set coverage to partial");
+  }
   Solver solver(stream, plan, problem);
   solver.solve(report_progress);
   solver.finish(volume);

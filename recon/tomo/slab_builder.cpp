@@ -36,11 +36,11 @@ std::size_t SlabBuilder::device_bytes(const Plan& plan, const Calibration& calib
 void SlabBuilder::add(int first, std::span<const void* const> counts) {
   const Vec3<int> size{slab_.plane.width, slab_.plane.height, slab_.slices.size()};
   std::vector<int> views;
-  std::vector<const void*> batch;
+  std::vector<ViewLoader::View> batch;
   for (int index = 0; index < std::ssize(counts); ++index) {
     if (plan_.window.reaches(plan_.projections[first + index], 0, 0, slab_.slices.begin, size)) {
       views.push_back(first + index);
-      batch.push_back(counts[index]);
+      batch.push_back({counts[index], plan_.air[first + index]});
     }
     if (views.empty() || (std::ssize(views) < plan_.batch_views() && index + 1 < std::ssize(counts)))
       continue;

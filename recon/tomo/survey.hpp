@@ -18,23 +18,17 @@ inline float transmission_at(const Problem& problem, int view, int pixel) {
   return (count_at(problem, view, pixel) - calibration.offset[pixel]) / calibration.flat[pixel];
 }
 
-/// Those without radiation, in order: dropped, misfired, or never written. None if nearly all are.
-std::vector<int> find_blank_views(const Problem& problem);
-
-/// The same for views that come one by one, as transmission. Each is compared with the last exposed one.
-class BlankViewWatch {
- public:
-  bool is_blank(std::span<const float> transmission);
-
- private:
-  double exposed_ = 0.1;  ///< its mean; before the first, that behind a small object
-};
-
-/// Of each row, what lies between the shutters: pixels at its ends that never count anything.
-std::vector<Range> find_lit_columns(const Problem& problem, const RowLayout& layout);
+/// From one view of a sample to the next.
+inline int sampling_step(const Problem& problem) {
+  constexpr int kSampledViews = 8;
+  return divide_up(static_cast<int>(problem.counts.size()), kSampledViews);
+}
 
 /// Of a sample of the lit pixels.
 float largest_integral(const Problem& problem, const Plan& plan);
+
+/// Whether rays that pass beside the volume meet a good part of the object.
+bool reaches_beyond_volume(const Problem& problem, const Plan& plan);
 
 /// A ring comes from a pixel whose gain has changed since the flats, and so stands out of the mean of all
 /// views. Returns the flat with such stripes, of up to `width` pixels, worked in.

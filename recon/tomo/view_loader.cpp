@@ -11,6 +11,7 @@ ViewLoader::ViewLoader(Stream& stream, const Calibration& calibration, bool has_
       has_floats_(has_floats),
       maps_(stream, matrix_, {0, matrix_.height}),
       noise_(stream, 1),
+      inverse_air_(stream, most_views),
       counts_(stream, (has_floats ? sizeof(float) : sizeof(std::uint16_t)) * matrix_.area() * most_views) {
   maps_.load(calibration);
   FrameState noise{};
@@ -21,24 +22,29 @@ ViewLoader::ViewLoader(Stream& stream, const Calibration& calibration, bool has_
 std::size_t ViewLoader::device_bytes(const Calibration& calibration, int most_views) {
   constexpr int kMostMaps = 5;
   return sizeof(float) * calibration.matrix.area() * (kMostMaps + most_views) +
-         sizeof(Defect) * calibration.count_defects() + sizeof(FrameState);
+         sizeof(Defect) * calibration.count_defects() + sizeof(FrameState) + sizeof(float) * most_views;
 }
 
-void ViewLoader::load(std::span<const void* const> views, float* integrals) {
+void ViewLoader::load(std::span<const View> views, float* integrals) {
   has_floats_ ? load_as<float>(views, integrals) : load_as<std::uint16_t>(views, integrals);
 }
 
 template <class Count>
-void ViewLoader::load_as(std::span<const void* const> views, float* integrals) {
+void ViewLoader::load_as(std::span<const View> views, float* integrals) {
   auto* counts = reinterpret_cast<Count*>(counts_.data());
   const int count = static_cast<int>(views.size());
   std::vector<ByteCopy> uploads(count);
-  for (int view = 0; view < count; ++view)
-    uploads[view] = {counts + view * matrix_.area(), views[view], sizeof(Count) * matrix_.area()};
+  std::vector<float> inverse_air(count);
+  for (int view = 0; view < count; ++view) {
+    uploads[view] = {counts + view * matrix_.area(), views[view].counts, sizeof(Count) * matrix_.area()};
+    inverse_air[view] = 1 / views[view].air;
+  }
+  uploads.push_back({inverse_air_.data(), inverse_air.data(), sizeof(float) * count});
   stream_.copy_all_in_gaps(uploads);
   const RawFrame<Count> raw = maps_.raw<Count>(counts, noise_.data());
-  yielding_map(stream_, {matrix_.area(), count}, TakeLogarithms<Count>{raw, integrals});
-  yielding_map(stream_, {maps_.repairs(), count}, RepairIntegrals<Count>{maps_.repair(raw), integrals});
+  yielding_map(stream_, {matrix_.area(), count}, TakeLogarithms<Count>{raw, inverse_air_.data(), integrals});
+  yielding_map(stream_, {maps_.repairs(), count},
+               RepairIntegrals<Count>{maps_.repair(raw), inverse_air_.data(), integrals});
 }
 
 }  // namespace tactus::tomo

@@ -14,18 +14,24 @@ class ViewLoader {
 
   static std::size_t device_bytes(const Calibration& calibration, int most_views);
 
+  struct View {
+    const void* counts;
+    float air;  ///< what the calibration makes of a pixel that sees air
+  };
+
   /// `integrals` is in device memory.
-  void load(std::span<const void* const> views, float* integrals);
+  void load(std::span<const View> views, float* integrals);
 
  private:
   template <class Count>
-  void load_as(std::span<const void* const> views, float* integrals);
+  void load_as(std::span<const View> views, float* integrals);
 
   Stream& stream_;
   Extent matrix_;
   bool has_floats_;
   xray::DetectorMaps maps_;
   JobBuffer<FrameState> noise_;
+  JobBuffer<float> inverse_air_;
   JobBuffer<std::byte> counts_;
 };
 

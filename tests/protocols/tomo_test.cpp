@@ -63,6 +63,7 @@ class Tomo : public OnEachDevice {
  protected:
   tomo::Problem scan(const ScanGeometry& geometry, Extent matrix = kDetector) {
     tomo::Problem problem{geometry, xray::uncalibrated(matrix, 1), true, {}};
+    problem.calibration.flats = 1;
     views.clear();
     for (const ViewGeometry& view : geometry.views) {
       views.push_back(std::make_shared<std::vector<float>>(
@@ -166,7 +167,11 @@ TEST_P(Tomo, AnOrbitMayWobbleAboutAnyAxisWithTheDetectorOnItsSide) {
   EXPECT_LT(error_of(geometry, {80, 84}), 0.02);
 }
 
-TEST_P(Tomo, TooShortAnArcIsNamedAndGivesNoNan) {
+TEST_P(Tomo, TooShortAnArcIsRefusedOrNamedAndGivesNoNan) {
+  EXPECT_LT(error(reconstruct(scan(circle(62, 3)))), 0.03);
+  EXPECT_THAT(error_message([&] { reconstruct(scan(circle(55, 3))); }), HasSubstr("coverage"));
+  EXPECT_THAT(error_message([&] { reconstruct(scan(helix(200, 4, 70), {80, 28})); }), HasSubstr("pitch of 70"));
+  options.allows_partial = true;
   for (const auto& [count, arc] : {std::pair{62, "186.0"}, {30, "90.0"}, {2, "6.0"}}) {
     const tomo::Result result = reconstruct(scan(circle(count, 3)));
     EXPECT_THAT(result.warnings, ElementsAre(AllOf(HasSubstr(arc), HasSubstr("fan of 14.6"))));
@@ -178,6 +183,8 @@ TEST_P(Tomo, GapsAndAShortHelixAreNamedButDroppedViewsAreNot) {
   ScanGeometry geometry = circle(360, 1, 16);
   geometry.views.erase(geometry.views.begin() + 50, geometry.views.begin() + 52);
   EXPECT_LT(error_of(geometry, {48, 56}), 0.02);
+  geometry.views.erase(geometry.views.begin() + 50, geometry.views.begin() + 56);
+  EXPECT_LT(error_of(geometry, {48, 56}), 0.03) << "the long side is kept";
   geometry = circle(120, 3);
   for (const int first : {90, 20})
     geometry.views.erase(geometry.views.begin() + first, geometry.views.begin() + first + 14);
@@ -213,7 +220,7 @@ TEST_P(Tomo, WhatCannotBeReconstructedIsRefusedWithItsCause) {
   problem = scan(circle(12, 30));
   for (const auto& view : views) std::ranges::fill(*view, 0);
   EXPECT_THAT(error_message([&] { reconstruct(problem); }), HasSubstr("blank"));
-  options.finds_axis = true;
+  options.finds_axis = options.allows_partial = true;
   EXPECT_THAT(error_message([&] { reconstruct(scan(circle(12, 3))); }), HasSubstr("face each other"));
   options.size = {{2000, 2000, 2000}};
   EXPECT_THAT(error_message([&] { reconstruct(problem); }), HasSubstr("2000 x 2000 x 2000"));

@@ -272,9 +272,12 @@ class Client(_Connection):
             self._send(self._readout(readout, np.zeros((0, 0), "<f4"), flags=_NOISE))
 
     def send_frame(self, pixels: ArrayLike, key: Literal["dark", "flat"] | None = None, *,
-                   pixel_spacing_mm: float = 0.0, time_stamp: int = 0,
+                   pixel_spacing_mm: float = 0.0, time_stamp: int = 0, number: int = 0,
                    attributes: Mapping[str, object] | None = None) -> None:
-        """Sends one X-ray frame, as pixels[y, x]. Unless they are unsigned and 16 bits at most, as floats."""
+        """Sends one X-ray frame, as pixels[y, x]. Unless they are unsigned and 16 bits at most, as floats.
+
+        `number` is the image's place in its run, from 0, by which tomography tells where views are lost.
+        """
         frame = _array("pixels", pixels, None, "y", "x")
         if np.iscomplexobj(frame):
             raise ValueError("an X-ray frame cannot be complex; send MRI data with send_kspace()")
@@ -283,7 +286,7 @@ class Client(_Connection):
         xml = _format_attributes({**(attributes or {}), **({"ImageKey": key} if key else {})})
         header = _header(_IMAGE_HEADER, data_type=data_type, matrix_size=(width, height, 1), channels=1,
                          field_of_view=(width * pixel_spacing_mm, height * pixel_spacing_mm, 0), image_type=1,
-                         acquisition_time_stamp=time_stamp, attribute_string_len=len(xml))
+                         acquisition_time_stamp=time_stamp, repetition=number % 65536, attribute_string_len=len(xml))
         self._send(b"".join([struct.pack("<H", _IMAGE), header, struct.pack("<Q", len(xml)), xml,
                              np.ascontiguousarray(frame, _PIXELS[data_type]).data]))
 

@@ -136,7 +136,11 @@ void ServedScan::set_up(io::Frame first_frame) {
       request_->for_scan(scan, first_frame, facilities_.workshop.scheduler().devices());
   if (const protocols::Settings* settings = protocol.volume_settings();
       settings != nullptr && scan.detector) {
-    volume_.emplace(*facilities_.jobs, facilities_.config.limits, record_->id(), *settings);
+    volume_.emplace(*facilities_.jobs, facilities_.config.limits, record_->id(), *settings, *scan.detector);
+    const auto has_calibration = [](const protocols::ProtocolStage& stage) {
+      return stage.kind.name == "detector" && stage.settings.file("calibration");
+    };
+    if (std::ranges::any_of(protocol.stages, has_calibration)) volume_->views().note_flats();
     // The protocol is kept, and shown to every page, long after the job has used its megabytes.
     protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings->text("geometry").size()));
   }
@@ -164,6 +168,8 @@ void ServedScan::set_up(io::Frame first_frame) {
 
 void ServedScan::push(sched::Time arrival) {
   facilities_.workshop.check(bench_->placement);
+  if (volume_ && std::get<io::DetectorFrame>(live_->next_frame()).exposure == io::Exposure::kFlat)
+    volume_->views().note_flats();
   if (!io::gives_image(live_->next_frame())) return live_->push(arrival);
   // A frame counts from here on: the scan that it is pushed into accounts for it, however that ends.
   if (!std::exchange(is_warm_, true)) live_->warm_up();

@@ -21,6 +21,7 @@ void warm_up_tomography(const Device& device) {
   sched::Scheduler scheduler({device});  // of its own, so that all of the work goes to this device
   const std::vector<float> air(kMatrix.area(), 1);
   tomo::Problem problem{{}, xray::uncalibrated(kMatrix, 1), false, {}};
+  problem.calibration.flats = 1;
   problem.calibration.defects.front() = 1;
   for (int view = 0; view < kViews; ++view)
     problem.geometry.views.push_back(tomo::view_on_circle(360.0 * view / kViews, 500, 1));

@@ -75,9 +75,10 @@ def test_blank_views_are_left_out(tomo, tmp_path):
     assert blank[10:14, 12:20, 12:20] == pytest.approx(whole[10:14, 12:20, 12:20], abs=0.003)
 
 
-def test_a_short_arc_is_named(tomo):
-    said = tomo("-o", "v.mha", geometry={"views": GEOMETRY["views"][:20]}, counts=COUNTS[:20])
-    assert "warning: the arc of 120.0 degrees" in said
+def test_a_short_arc_is_refused_unless_it_is_asked_for(tomo):
+    scan = dict(geometry={"views": GEOMETRY["views"][:20]}, counts=COUNTS[:20])
+    assert "set coverage to partial" in tomo("-o", "v.mha", **scan, status=1)
+    assert "warning: the arc of 120.0 degrees" in tomo("-o", "v.mha", "--coverage", "partial", **scan)
 
 
 def test_refusals_name_their_cause_and_write_nothing(tomo, tmp_path):

@@ -131,13 +131,68 @@ def test_requests_are_refused_with_their_cause(serve):
     assert not service.api("jobs")
 
 
-def test_a_blank_view_of_a_scan_adds_nothing(serve, offline):
-    service = serve()
+def streamed(service, messages):
+    """The closing texts and the volume."""
+    count = len(service.api("jobs")) + 1
     with Dealer(service) as client:
-        client.send([*start(), wire.xray(DARK), *views(1, 20), wire.xray(DARK), *views(21, VIEWS), CLOSE])
-        assert "too low: 2 of 60" in closing_texts(client)
-    volume = voxels(service.api(newest_job(service) + "/volume"))
-    assert volume[10:14, 12:20, 12:20] == pytest.approx(offline[10:14, 12:20, 12:20] * 58 / 60, abs=0.001)
+        said = closing_texts(client.send([*messages, CLOSE]))
+    assert "has the volume" in said, said
+    return said, voxels(service.api(newest_job(service, count) + "/volume"))
+
+
+def offline_of(inputs, folder, counts):
+    tactus("tomo", write_views(folder / "v.h5", counts), *inputs[2:], "-o", folder / "v.mha", "--devices", DEVICES)
+    return voxels((folder / "v.mha").read_bytes())
+
+
+@pytest.mark.parametrize("settings", [{}, {"last_image_hold": True}])
+def test_blank_and_blocked_views_of_a_scan_are_left_out_as_offline(serve, inputs, offline, tmp_path, settings):
+    counts = COUNTS.copy()
+    counts[[0, 20]], counts[50:] = DARK, DARK + 0.01 * (FLAT - DARK)
+    said, volume = streamed(serve(), [*start(**settings), *map(wire.xray, counts)])
+    assert "left out: 12 of 60" in said
+    assert_near(volume, offline_of(inputs, tmp_path, counts))
+    assert volume[10:14, 12:20, 12:20].mean() == pytest.approx(offline[10:14, 12:20, 12:20].mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("counter, first, lost", [
+    ("repetition", 0, [7, 30, 31]), ("repetition", 0, [0, 12, 59]), ("repetition", 65530, [20]),
+    ("image_index", 3, [0, 40])])  # which counts from 1, and has counted the dark and the flat
+def test_counters_tell_where_views_are_lost(serve, inputs, tmp_path, counter, first, lost):
+    service = serve("--record", tmp_path / "records")
+    frames = [wire.xray(COUNTS[view], **{counter: (first + view) % 65536}) for view in range(VIEWS) if view not in lost]
+    said, volume = streamed(service, [*start(), *frames])
+    assert f"left out: {len(lost)} of 60, the first of them view {lost[0] + 1}" in said
+    counts = COUNTS.copy()
+    counts[lost] = DARK
+    expected = offline_of(inputs, tmp_path, counts)
+    assert_near(volume, expected)
+    wait_for(lambda: service.api("scans/1")["recording"]["state"] == "complete")
+    tactus("tomo", *(tmp_path / "records").iterdir(), *inputs[2:], "-o", tmp_path / "r.mha", "--devices", DEVICES)
+    assert np.array_equal(voxels((tmp_path / "r.mha").read_bytes()), expected)
+
+
+def test_a_scan_without_flats_at_a_varying_dose_finds_its_air(serve, offline):
+    dose = np.random.default_rng(1).uniform(0.4, 1, (VIEWS, 1, 1))
+    frames = [wire.xray(counts) for counts in 30000 * dose * (COUNTS - DARK) / (FLAT - DARK)]
+    service = serve()
+    assert_near(streamed(service, [start()[0], *frames])[1], offline)
+    with Dealer(service) as client:
+        narrow = [wire.xray(counts[12:28, 16:32]) for counts in COUNTS]
+        assert "set air" in client.error([start()[0], *narrow, CLOSE])
+
+
+def test_views_that_cannot_be_kept_get_only_short_gaps_filled(serve, offline):
+    service = serve(config="[limits]\nviews_mib = 1\n")
+    geometry = {"views": [view for view in GEOMETRY["views"] for _ in range(3)]}
+    frames = [wire.xray(counts) for counts in COUNTS.repeat(3, 0)]
+    frames[31] = frames[100] = wire.xray(DARK)
+    said, volume = streamed(service, [*start(geometry=geometry), *frames])
+    assert "left out: 2 of 180" in said
+    assert_near(volume, offline)
+    frames[60:80] = 20 * [wire.xray(DARK)]
+    with Dealer(service) as client:
+        assert "views_mib" in client.error([*start(geometry=geometry), *frames, CLOSE])
 
 
 def test_a_volume_grows_with_its_scan_and_is_there_before_the_close(serve, offline):

@@ -44,10 +44,10 @@ def edited(acquisition, **fields):
     return bytes(message)
 
 
-def xray(counts, key=None):
+def xray(counts, key=None, repetition=0, image_index=0):
     meta = f"<ismrmrdMeta><meta><name>ImageKey</name><value>{key}</value></meta></ismrmrdMeta>" if key else ""
     height, width = counts.shape
-    head = struct.pack("<HH12x3H12xH158xI", 1, 1, width, height, 1, 1, len(meta))
+    head = struct.pack("<HH12x3H12xH68xH20xH66xI", 1, 1, width, height, 1, 1, repetition, image_index, len(meta))
     attributes = struct.pack("<Q", len(meta)) + meta.encode()
     return struct.pack("<H", 1022) + head + attributes + counts.astype("<u2").tobytes()
 

@@ -6,8 +6,10 @@
 
 #include "io/fail.hpp"
 #include "io/geometry_file.hpp"
+#include "io/limits.hpp"
 #include "protocols/tomo_job.hpp"
 #include "protocols/tomo_settings.hpp"
+#include "protocols/view_places.hpp"
 #include "tools/service/jobs/tomo_outcome.hpp"
 #include "tools/tomo_report.hpp"
 
@@ -22,6 +24,7 @@ struct Order {
   std::string geometry_json;
   tomo::Options options;
   Limits limits;
+  float full_scale;
 };
 
 /// One run, from the first view to the scan's end.
@@ -40,10 +43,15 @@ class Growth {
     if (received_ == 0)
       io::fail("the scan has ended before its first view{}",
                cause_or("; send views after its darks and flats"));
-    if (received_ != expected_) {
+    if (received_ == expected_) return verdict_;
+    const bool may_have_lost = received_ < expected_ && batch_.scan_error->empty();
+    const auto places =
+        may_have_lost ? protocols::places_of_views(counters_, static_cast<int>(expected_)) : std::nullopt;
+    if (!places) {
       io::fail("the scan has ended with {} views, but its geometry has {}{}", received_, expected_,
-               cause_or("; they must agree"));
+               cause_or("; they must agree, unless the images' counters tell which are lost"));
     }
+    publish(volume_->finish(*places));
     return verdict_;
   }
 
@@ -63,7 +71,9 @@ class Growth {
     const VoxelGrid grid = checked_grid(geometry, batch_.matrix, order_.options, order_.limits);
     context_.reserve_storage(volume_file_bytes(grid, order_.options));
     expected_ = geometry.views.size();
-    volume_.emplace(context_.scheduler(), geometry, batch_.matrix, order_.options, context_.stop());
+    const protocols::ViewSupply supply{queue_.has_flats(), order_.full_scale,
+                                       order_.limits.views_mib * io::kMebibyte};
+    volume_.emplace(context_.scheduler(), geometry, batch_.matrix, order_.options, supply, context_.stop());
   }
 
   void take_batch() {
@@ -75,10 +85,12 @@ class Growth {
       return context_.publish({});
     }
     std::vector<const float*> views(batch_.views.size());
-    std::ranges::transform(batch_.views, views.begin(), [](const auto& view) { return view.data(); });
+    std::ranges::transform(batch_.views, views.begin(),
+                           [](const auto& view) { return view.empty() ? nullptr : view.data(); });
+    counters_.insert(counters_.end(), batch_.counters.begin(), batch_.counters.end());
     volume_->add(views);
     context_.note_progress(static_cast<double>(received_) / expected_, std::nullopt);
-    if (received_ == expected_) finish();
+    if (received_ == expected_) publish(volume_->finish());  // without waiting for the scan's close
   }
 
   void show() {
@@ -88,9 +100,7 @@ class Growth {
     next_picture_ = sched::Clock::now() + kPictureInterval;
   }
 
-  /// It does not wait for the scan's close.
-  void finish() {
-    tomo::Result result = volume_->finish();
+  void publish(tomo::Result result) {
     verdict_.warnings = result.warnings;
     Outcome outcome = tomo_outcome(order_.options, std::move(result));
     outcome.frame = received_ - 1;
@@ -106,6 +116,7 @@ class Growth {
   ViewQueue& queue_;
   JobContext& context_;
   ViewQueue::Batch batch_;
+  std::vector<io::SenderCounters> counters_;
   std::size_t expected_ = 0;
   std::size_t received_ = 0;
   std::size_t shown_ = 0;
@@ -159,11 +170,13 @@ class PlanWithoutScan final : public JobPlan {
 
 }  // namespace
 
-GrowingJob::GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan,
-                       const protocols::Settings& settings) {
-  Order order{settings.text("geometry"), protocols::tomo_options(settings), limits};
+GrowingJob::GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings,
+                       const io::DetectorDescription& detector) {
+  Order order{settings.text("geometry"), protocols::tomo_options(settings), limits,
+              detector.full_scale > 0 ? detector.full_scale : 1};
   if (order.geometry_json == "none")
     throw UsageError("a volume needs the setting geometry; with `tactus send`, add --set geometry=FILE");
+  protocols::check_counts(detector, order.options);
   id_ = jobs.submit(fmt::format(R"({{"kind":"tomo","scan":{}}})", scan),
                     std::make_unique<GrowingPlan>(scan, std::move(order), views_));
 }

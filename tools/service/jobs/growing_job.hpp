@@ -15,7 +15,8 @@ namespace tactus::service {
 class GrowingJob {
  public:
   /// `settings` are those of the protocol's `tomo` stage. Throws what refuses them, or the job.
-  GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings);
+  GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings,
+             const io::DetectorDescription& detector);
   GrowingJob(const GrowingJob&) = delete;
   GrowingJob& operator=(const GrowingJob&) = delete;
   ~GrowingJob();

@@ -83,7 +83,10 @@ class TomoPlan final : public JobPlan {
     const std::size_t area = matrix_.area();
     tomo::Problem problem{geometry_, xray::uncalibrated(matrix_, 1), has_floats(), {}};
     if (offset_) problem.calibration.offset = offset_->read(0, area, context);
-    if (flat_) problem.calibration.flat = flat_->read(0, area, context);
+    if (flat_) {
+      problem.calibration.flat = flat_->read(0, area, context);
+      problem.calibration.flats = 1;
+    }
     if (defects_) {
       std::ranges::transform(defects_->read(0, area, context), problem.calibration.defects.begin(),
                              [](float mark) { return mark != 0; });

@@ -28,9 +28,10 @@ void ViewQueue::push(const io::ImageView& view, sched::Time arrival) {
     spares_.pop_back();
   }
   lock.unlock();
-  copy.assign(view.pixels.begin(), view.pixels.end());
+  copy.assign(view.pixels.begin(), view.label.is_held ? view.pixels.begin() : view.pixels.end());
   lock.lock();
   waiting_.views.push_back(std::move(copy));
+  waiting_.counters.push_back(view.label.counters);
   waiting_.matrix = {view.width, view.height};
   waiting_.last_arrival = arrival;
   changed_.notify_all();
@@ -58,7 +59,8 @@ void ViewQueue::take(Batch& batch, sched::Time until, const std::stop_token& sto
   std::move(batch.views.begin(), batch.views.end(), std::back_inserter(spares_));
   changed_.wait_until(lock, stop, until, [&] { return !waiting_.views.empty() || waiting_.scan_error; });
   if (stop.stop_requested()) throw sched::Cancelled();
-  batch = {std::exchange(waiting_.views, {}), waiting_.matrix, waiting_.last_arrival, waiting_.scan_error};
+  batch = {std::exchange(waiting_.views, {}), std::exchange(waiting_.counters, {}), waiting_.matrix,
+           waiting_.last_arrival, waiting_.scan_error};
   changed_.notify_all();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -17,7 +18,8 @@ namespace tactus::service {
 class ViewQueue {
  public:
   struct Batch {
-    std::vector<std::vector<float>> views = {};
+    std::vector<std::vector<float>> views = {};  ///< empty where an image is held
+    std::vector<io::SenderCounters> counters = {};
     Extent matrix{};
     sched::Time last_arrival = {};
     std::optional<std::string> scan_error =
@@ -32,6 +34,8 @@ class ViewQueue {
 
   // The scan's side.
 
+  /// The views are relative to flats, and not to the full scale. Before the first view.
+  void note_flats() { has_flats_ = true; }
   /// Copies a view, and waits while the job is far behind. Throws the job's error.
   void push(const io::ImageView& view, sched::Time arrival);
   /// Throws the job's error.
@@ -42,6 +46,7 @@ class ViewQueue {
 
   // The job's side.
 
+  bool has_flats() const { return has_flats_; }
   /// Gives `batch` all that has come, and uses the memory of its old views again. Waits for a view or the
   /// scan's end, but not beyond `until`. Throws sched::Cancelled.
   void take(Batch& batch, sched::Time until, const std::stop_token& stop);
@@ -51,6 +56,7 @@ class ViewQueue {
  private:
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;
+  std::atomic<bool> has_flats_ = false;
   Batch waiting_;
   std::vector<std::vector<float>> spares_;
   std::optional<Verdict> verdict_;
