@@ -74,7 +74,7 @@ class GrowingVolume::Core {
     if (keeps_views_ && !(has_all && has_used_air_of(exposures))) return start_again();
     if (!keeps_views_) accept_or_refuse(exposures);
     std::future<bool> has_same_shutters = std::async(std::launch::async, [this] {
-      return !keeps_views_ || find_lit_columns(scan_, plan_.views) == plan_.lit;
+      return !keeps_views_ || find_lit_columns(scan_, plan_.views, plan_.options.method) == plan_.lit;
     });
     allocated_.get();
     on_each_slab("deliver", 1, [&](Part& slab) { slab.builder->finish(result_.volume.values.data()); });
@@ -170,7 +170,7 @@ class GrowingVolume::Core {
   /// The first exposed view shows the shutters.
   void set_up(const void* view) {
     const tomo::Problem first{{}, scan_.calibration, true, {{std::shared_ptr<void>(), view}}};
-    plan_.lit = find_lit_columns(first, plan_.views);
+    plan_.lit = find_lit_columns(first, plan_.views, plan_.options.method);
     on_each_slab("set up", 1, [&](Part& slab) {
       slab.builder = std::make_unique<tomo::SlabBuilder>(*slab.stream, plan_, scan_.calibration, true,
                                                          slab.share.slices);

@@ -60,7 +60,7 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
                                   const std::vector<float>& air, const tomo::Options& options,
                                   const JobWatch& watch, double from) {
   tomo::Plan plan(problem.geometry, problem.calibration.matrix, options);
-  plan.lit = find_lit_columns(problem, plan.views);
+  plan.lit = find_lit_columns(problem, plan.views, options.method);
   plan.air = air;
   if (std::ranges::all_of(plan.lit, &Range::empty))
     throw Error("the views are blank: no pixel counts more than its offset");

@@ -13,8 +13,7 @@ namespace {
 
 using Levels = std::span<const ViewLevels>;
 
-constexpr const char* kAirRemedy =
-    "set air to the count of a pixel that sees air, or to 1 if the flats hold for every view";
+constexpr float kMostTransmission = 1.5F;  // with noise
 
 float quantile_over(Levels levels, double share, const auto& value_of) {
   std::vector<float> values(levels.size());
@@ -81,10 +80,40 @@ void mark_partly_blocked_views(Levels levels, std::vector<bool>& is_void) {
     is_void[view] = is_void[view] || (is_void[view + 1] && is_heavy(view));
 }
 
+/// A couch or a bath can fill the margins of some views, and pass for air at a lower dose. But then the rest
+/// of those views has not got darker with it.
+void forget_false_air(std::vector<ViewLevels>& levels) {
+  const auto surest = std::ranges::max_element(
+      levels, {}, [](const ViewLevels& view) { return shows_air_and_object(view) ? *view.air : 0; });
+  if (!surest->air) return;
+  const auto follow = [](auto trusted, auto end) {
+    for (auto view = trusted + 1; view != end; ++view) {
+      if (!view->air) continue;
+      const float lighter = trusted->mean_integral - view->mean_integral;
+      if (lighter > 0.08F && std::abs(std::log(*trusted->air / *view->air) - lighter) < lighter * 0.7F) {
+        view->air.reset();
+      } else {
+        trusted = view;
+      }
+    }
+  };
+  follow(surest, levels.end());
+  follow(std::reverse_iterator(surest + 1), levels.rend());
+}
+
+/// Some views may seem to have a margin by chance. Margins that are darker than the flats throughout are
+/// rather a part of the object, unless nearly all views have them, and something far denser between them.
+bool has_found_air(Levels levels, bool has_flats) {
+  const double share = share_with(levels, shows_air_and_object);
+  const float brightest =
+      quantile_over(levels, 0.98, [](const ViewLevels& view) { return view.air.value_or(0); });
+  if (has_flats && brightest > 0.85F) return share >= 0.1;
+  const float depth = quantile_over(levels, 0.5, [](const ViewLevels& view) { return view.depth; });
+  return has_flats ? share >= 0.8 && depth > 0.3F : share >= 0.4;
+}
+
 /// For a scan that shows no air.
-float stated_air(Levels levels, const Problem& problem, const Options& options) {
-  const float bright = quantile_over(levels, 0.9, [](const ViewLevels& view) { return view.bright; });
-  constexpr float kMostTransmission = 1.5F;  // with noise
+float stated_air(Levels levels, float bright, const Problem& problem, const Options& options) {
   constexpr float kMostIntegral = 30;
   const bool has_flats = problem.calibration.flats > 0;
   const bool has_dark_sides =
@@ -122,20 +151,22 @@ std::optional<float> steady_air(Levels levels) {
     steps += squared((found[index] - found[index - 1]) / usual) / (2 * found.size());
   }
   const double pulse_noise = std::sqrt(steps);
-  if (std::sqrt(deviations) > 0.01 + 1.3 * pulse_noise) return std::nullopt;
+  if (std::sqrt(deviations) > 0.03 + 1.3 * pulse_noise) return std::nullopt;
   const auto brightest = [&](bool has_air) {
     return quantile_over(levels, 0.98, [=](const ViewLevels& view) {
       return view.air.has_value() == has_air ? view.bright : 0;
     });
   };
-  return brightest(false) < 1.05 * brightest(true) ? std::optional(usual) : std::nullopt;
+  return brightest(false) < 1.1 * brightest(true) ? std::optional(usual) : std::nullopt;
 }
 
 std::vector<float> find_air(Levels levels, const Problem& problem, const Options& options) {
   const int views = static_cast<int>(levels.size());
-  // A few views may seem to have a margin by chance.
-  if (share_with(levels, shows_air_and_object) < 0.2)
-    return std::vector(levels.size(), stated_air(levels, problem, options));
+  // Floats up to 1 without flats are taken as corrected already.
+  const float bright = quantile_over(levels, 0.9, [](const ViewLevels& view) { return view.bright; });
+  if (!has_found_air(levels,
+                     problem.calibration.flats > 0 || (problem.has_floats && bright < kMostTransmission)))
+    return std::vector(levels.size(), stated_air(levels, bright, problem, options));
 
   const std::optional<float> steady = steady_air(levels);
   std::vector<float> air(views);
@@ -144,9 +175,10 @@ std::vector<float> find_air(Levels levels, const Problem& problem, const Options
       views, [&](int view) { return !levels[view].air; },
       [&](Range run) {
         if (!steady && run.size() > std::max(2, views / 20) && options.method != Method::kTomosynthesis) {
-          throw Error(
-              fmt::format("the dose varies, and {} views in a row show no air by which to measure it; {}",
-                          run.size(), kAirRemedy));
+          throw Error(fmt::format(
+              "the dose varies, and {} views in a row show no air by which to measure it; set air to the "
+              "count of a pixel that sees air, or to 1 if the flats hold for every view",
+              run.size()));
         }
         const float before = air[run.begin > 0 ? run.begin - 1 : run.end];
         const float after = run.end < views ? air[run.end] : before;
@@ -172,6 +204,7 @@ Exposures find_exposures(std::span<const ViewLevels> levels, const Problem& prob
     is_void[view] ? exposures.void_views.push_back(view) : exposed.push_back(levels[view]);
   }
   if (exposed.empty()) throw Error("the views are blank: hardly a pixel counts more than its offset");
+  forget_false_air(exposed);
   exposures.air = options.air ? std::vector(exposed.size(), static_cast<float>(*options.air))
                               : find_air(exposed, problem, options);
   return exposures;

@@ -1,7 +1,7 @@
 #include "recon/tomo/shutters.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <span>
 
 #include "recon/tomo/orbit.hpp"
 #include "recon/tomo/survey.hpp"
@@ -10,7 +10,7 @@ namespace tactus::tomo {
 namespace {
 
 constexpr int kPenumbraPixels = 3;
-constexpr float kMostLeak = 0.3F;
+constexpr float kMostLeak = 0.4F;
 
 /// The most that a pixel counts in the sampled views; 0 at a defect. The flats have no say, as a collimator
 /// may have covered them too.
@@ -40,17 +40,20 @@ int behind_blade(const std::vector<float>& line, int reach) {
   std::vector<float> sorted = line;
   std::ranges::sort(sorted);
   const float bright = sorted[length - 1 - length / 50];
-  int edge = static_cast<int>(std::ranges::find_if(line, [&](float at) { return at >= 0.45F * bright; }) -
-                              line.begin());
-  if (edge == 0 || edge > reach) return 0;
-  const int width = std::max(kPenumbraPixels, length / 40);
-  const int foot = std::max(edge - width, 0);
-  const float leak = std::accumulate(line.begin(), line.begin() + foot + 1, 0.0F) / (foot + 1);
-  if (line[foot] > std::min(kMostLeak * bright, 1.5F * leak + 0.05F * bright)) return 0;
-  const int last = std::min(edge + width, length - 1);
-  if (line[last] < 0.6F * bright) return 0;
-  while (edge < last && line[edge] < 0.95F * line[last]) ++edge;
-  return std::min(edge + kPenumbraPixels, length);
+  const int step_width = std::max(kPenumbraPixels, length / 25);
+  float sum = 0;
+  for (int foot = 0; foot + step_width < std::min(reach, length); ++foot) {
+    sum += line[foot];
+    const float leak = sum / (foot + 1);
+    if (line[foot] > 1.5F * leak + 0.02F * bright) return 0;
+    if (kMostLeak * line[foot + step_width] <= leak + 0.02F * bright) continue;
+    const std::span step = std::span(line).subspan(foot, std::min(2 * step_width + 1, length - foot));
+    const float top = std::ranges::max(step);
+    const auto rise =
+        std::ranges::find_if(step, [&](float count) { return count >= 0.9F * top; }) - step.begin();
+    return std::min(foot + static_cast<int>(rise) + kPenumbraPixels, length);
+  }
+  return 0;
 }
 
 Range between_blades(std::vector<float> line, int first_reach, int last_reach) {
@@ -64,8 +67,9 @@ Range common_part(Range one, Range other) {
   return {begin, std::max(begin, std::min(one.end, other.end))};
 }
 
-/// No blade covers `axis_column`, whereas an object that overhangs an offset detector does.
-Range lit_part(const Problem& problem, const RowLayout& layout, int row, int axis_column) {
+/// No blade covers `axis_column`, whereas an object that overhangs an offset detector does. Without one,
+/// only shutters that let nothing through are found.
+Range lit_part(const Problem& problem, const RowLayout& layout, int row, std::optional<int> axis_column) {
   const int width = layout.size.width;
   const auto at = [&](int column) { return most_count(problem, layout.pixel(column, row)); };
   Range lit{0, width};
@@ -76,21 +80,23 @@ Range lit_part(const Problem& problem, const RowLayout& layout, int row, int axi
       std::min(at(lit.begin), at(lit.end - 1)) < kMostLeak * row_brightness(problem, layout, row, 8);
   if (lit.begin > 0) lit.begin = std::min(lit.begin + kPenumbraPixels, lit.end);
   if (lit.end < width) lit.end = std::max(lit.end - kPenumbraPixels, lit.begin);
-  if (!may_leak) return lit;
+  if (!may_leak || !axis_column) return lit;
   std::vector<float> line(width);
   for (int column = 0; column < width; ++column) line[column] = at(column);
-  return common_part(lit, between_blades(std::move(line), axis_column, width - axis_column));
+  return common_part(lit, between_blades(std::move(line), *axis_column, width - *axis_column));
 }
 
 }  // namespace
 
-std::vector<Range> find_lit_columns(const Problem& problem, const RowViews& views) {
+std::vector<Range> find_lit_columns(const Problem& problem, const RowViews& views, Method method) {
   const RowLayout& layout = views.layout;
-  const std::optional<Orbit> orbit = Orbit::fit(views);
-  const double axis_column = orbit ? orbit->column_of_axis(views) : layout.size.width / 2.0;
+  // Over a narrow arc, a dense part of the object stands as still as a blade.
+  const std::optional<Orbit> orbit = method == Method::kTomosynthesis ? std::nullopt : Orbit::fit(views);
+  std::optional<int> axis_column;
+  if (orbit)
+    axis_column = static_cast<int>(std::clamp<double>(orbit->column_of_axis(views), 0, layout.size.width));
   std::vector<Range> rows(layout.size.height);
-  for (int row = 0; row < layout.size.height; ++row)
-    rows[row] = lit_part(problem, layout, row, static_cast<int>(std::clamp(axis_column, -1e6, 1e6)));
+  for (int row = 0; row < layout.size.height; ++row) rows[row] = lit_part(problem, layout, row, axis_column);
   // A dead row between lit ones is a defect, which is repaired.
   const auto last_lit =
       std::find_if(rows.rbegin(), rows.rend(), [](Range lit) { return !lit.empty(); }).base();
@@ -102,12 +108,24 @@ std::vector<Range> find_lit_columns(const Problem& problem, const RowViews& view
 
 std::vector<Range> find_clear_columns(const Problem& problem, const RowViews& views) {
   const int height = views.layout.size.height;
-  std::vector<Range> lit = find_lit_columns(problem, views);
+  std::vector<Range> lit = find_lit_columns(problem, views, Method::kFdk);
   std::vector<float> brightness(height);
   for (int row = 0; row < height; ++row) brightness[row] = row_brightness(problem, views.layout, row, 64);
   const Range rows = between_blades(std::move(brightness), height / 2, height / 2);
   for (int row = 0; row < height; ++row) {
     if (!rows.contains(row)) lit[row] = {};
+  }
+  // A field only narrows towards its top and bottom, where its edge runs too nearly along the rows to be
+  // found.
+  const int most_widening = std::max(2 * kPenumbraPixels, views.layout.size.width / 12);
+  for (const int step : {-1, 1}) {
+    Range narrowest{0, views.layout.size.width};
+    for (int row = rows.begin + rows.size() / 2; rows.contains(row); row += step) {
+      const bool widens =
+          lit[row].begin < narrowest.begin - most_widening || lit[row].end > narrowest.end + most_widening;
+      narrowest = common_part(narrowest, lit[row]);
+      if (widens) lit[row] = {};
+    }
   }
   const int margin = 1 + height / 40;
   std::vector<Range> clear = lit;

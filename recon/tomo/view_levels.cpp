@@ -21,17 +21,24 @@ float average(std::span<const float> values) {
   return std::accumulate(values.begin(), values.end(), 0.0F) / values.size();
 }
 
-/// The standard deviation of bright cells, by their second differences.
+/// The standard deviation of bright cells, by their second differences. If only an object's rim is bright,
+/// those are large without noise, and the darker cells set a limit.
 float noise_of(const std::vector<Profile>& rows, float bright) {
-  std::vector<float> bends;
+  std::vector<float> of_bright;
+  std::vector<float> of_all;
   for (const Profile& row : rows) {
-    for (std::size_t x = 2; x < row.size(); ++x) {
-      if (std::min({row[x - 2], row[x - 1], row[x]}) > bright / 2)
-        bends.push_back(std::abs(row[x - 2] - 2 * row[x - 1] + row[x]));
+    for (std::size_t x = 2; x < row.size(); x += 2) {
+      const float least = std::min({row[x - 2], row[x - 1], row[x]});
+      const float bend = std::abs(row[x - 2] - 2 * row[x - 1] + row[x]);
+      if (least > bright / 2) of_bright.push_back(bend);
+      if (least > 0) of_all.push_back(bend * std::sqrt(bright / row[x - 1]));
     }
   }
+  if (of_all.empty()) return 0;
+  const float limit = 1.5F * xray::quantile(std::move(of_all), 0.5);
   constexpr float kMedianBend = 1.65F;  // of normal noise
-  return bends.empty() ? 0 : xray::quantile(std::move(bends), 0.5) / kMedianBend;
+  return (of_bright.empty() ? limit : std::min(xray::quantile(std::move(of_bright), 0.5), limit)) /
+         kMedianBend;
 }
 
 /// Takes a collimator and its penumbra off the beginning.
@@ -95,29 +102,39 @@ Profile common_margin(const std::vector<Profile>& halves, float drop) {
   }
 }
 
-std::optional<float> air_beside_object(Field field, float bright, float noise) {
-  if (field.halves.empty()) return std::nullopt;
-  keep_brightest(field.halves, noise);
-  const float contrast = bright - field.darkest;
-  const float margin_noise = noise / std::sqrt(static_cast<float>(field.halves.size()));
-  const float drop = std::max(0.15F * contrast, 14 * margin_noise);
-  if (drop > 0.6F * contrast) return std::nullopt;
-  Profile margin = common_margin(field.halves, drop);
+std::optional<float> level_of_margin(const std::vector<Profile>& halves, float drop) {
+  Profile margin = common_margin(halves, drop);
   if (margin.size() < kLeastMarginCells) return std::nullopt;
   margin.pop_back();  // which may touch the object
-
   // On an even slope, the two parts would differ by half of the drop.
   const std::size_t part = margin.size() / 2;
-  const float outer = average(std::span(margin).first(part));
-  if (std::abs(outer - average(std::span(margin).last(part))) > drop / 4) return std::nullopt;
-  if (outer < 0.8F * bright - 2 * noise) return std::nullopt;
+  if (std::abs(average(std::span(margin).first(part)) - average(std::span(margin).last(part))) > drop / 4)
+    return std::nullopt;
   return xray::quantile(std::move(margin), 0.5);
+}
+
+void find_air_beside_object(std::vector<Profile> halves, float noise, ViewLevels& levels) {
+  if (halves.empty()) return;
+  keep_brightest(halves, noise);
+  float darkest = levels.bright;
+  for (const Profile& half : halves) {
+    for (std::size_t x = 1; x < half.size(); ++x) darkest = std::min(darkest, std::max(half[x - 1], half[x]));
+  }
+  const float contrast = levels.bright - 2 * noise - darkest;
+  const float least_drop = 14 * noise / std::sqrt(static_cast<float>(halves.size()));
+  if (!(least_drop < 0.6F * contrast)) return;
+  // The small drop finds a faint edge, and the large one looks past an uneven field.
+  std::optional<float> air = level_of_margin(halves, std::max(0.15F * contrast, least_drop));
+  if (!air) air = level_of_margin(halves, std::max(0.35F * contrast, least_drop));
+  if (!air || *air < 0.8F * levels.bright - 2 * noise) return;
+  levels.air = air;
+  levels.depth = 1 - darkest / *air;
 }
 
 }  // namespace
 
 LevelMeter::LevelMeter(const Calibration& calibration, const RowLayout& layout) {
-  constexpr int kMostRows = 17;  // an odd number meets a slit in the middle
+  constexpr int kMostRows = 15;  // an odd number meets a slit in the middle
   constexpr int kMostCells = 128;
   constexpr int kMostCellPixels = 6;
   const auto [width, height] = layout.size;
@@ -173,11 +190,11 @@ ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
 
   const float noise = noise_of(rows, bright);
   Field field = lit_field(std::move(rows), bright, noise);
-  levels.is_empty = bright - field.darkest < 7 * noise + 0.005F * bright;
+  levels.is_empty = bright - field.darkest < std::min(7 * noise + 0.005F * bright, 0.4F * bright);
   if (levels.is_empty) {
     levels.air = (bright + field.darkest) / 2;
   } else {
-    levels.air = air_beside_object(std::move(field), bright, noise);
+    find_air_beside_object(std::move(field.halves), noise, levels);
   }
   const float air = levels.air.value_or(bright);
   for (const float cell : all) levels.mean_integral -= std::log(std::max(cell / air, 1e-3F)) / all.size();

@@ -13,6 +13,7 @@ namespace tactus::tomo {
 struct ViewLevels {
   float bright = 0;               ///< what the brightest fiftieth reaches
   std::optional<float> air = {};  ///< the level of an even margin beside an object, or of an empty view
+  float depth = 0;                ///< the share of that level which the object takes away in the same rows
   bool is_empty = false;          ///< whether it shows nothing but noise
   bool has_dark_sides = false;    ///< whether its rows are darker at their ends than in the middle
   float mean_integral = 0;        ///< against its air, or else its bright level

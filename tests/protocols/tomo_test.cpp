@@ -170,7 +170,10 @@ TEST_P(Tomo, AnOrbitMayWobbleAboutAnyAxisWithTheDetectorOnItsSide) {
 TEST_P(Tomo, TooShortAnArcIsRefusedOrNamedAndGivesNoNan) {
   EXPECT_LT(error(reconstruct(scan(circle(62, 3)))), 0.03);
   EXPECT_THAT(error_message([&] { reconstruct(scan(circle(55, 3))); }), HasSubstr("coverage"));
-  EXPECT_THAT(error_message([&] { reconstruct(scan(helix(200, 4, 70), {80, 28})); }), HasSubstr("pitch of 70"));
+  EXPECT_THAT(error_message([&] {
+                reconstruct(scan(helix(200, 4, 70), {80, 28}));
+              }),
+              HasSubstr("pitch of 70"));
   options.allows_partial = true;
   for (const auto& [count, arc] : {std::pair{62, "186.0"}, {30, "90.0"}, {2, "6.0"}}) {
     const tomo::Result result = reconstruct(scan(circle(count, 3)));

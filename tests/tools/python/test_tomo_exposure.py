@@ -89,6 +89,13 @@ def test_views_without_air_take_a_steady_dose_from_the_others(tomo):
     assert "the dose varies" in tomo(counted(DOSE * transmission), flat=PHOTONS, refused=True)
 
 
+def test_a_couch_that_fills_some_views_is_not_taken_for_air(tomo):
+    slant = abs(np.cos(ANGLES))[:, None, None]
+    couch = np.where(abs(1.5 * COLUMN - 50 * np.sin(ANGLES)[:, None, None]) < 110 * slant, 0.25 / np.maximum(slant, 0.1), 0)
+    views = counted(np.exp(-integrals() - couch))
+    assert tomo(views, flat=PHOTONS) == pytest.approx(tomo(views, "--air", 1, flat=PHOTONS), rel=0.003)
+
+
 @pytest.mark.parametrize("scale", [1, 0.3])
 def test_line_integrals_are_recognized_and_read_through_a_setting(tomo, scale):
     views = (scale * integrals() + np.random.default_rng(2).normal(0, 0.01, (VIEWS, ROWS, COLUMNS))).astype("f4")
