@@ -31,6 +31,7 @@ tactus_layer(recon
   registration/registration.cpp
   registration/simulated_registration.cpp
   registration/views.cpp
+  tomo/air_levels.cpp
   tomo/axis_finder.cpp
   tomo/backprojector.cpp
   tomo/ellipsoid_phantom.cpp

@@ -47,6 +47,18 @@ def test_the_volume_goes_straight_into_register(tomo, tmp_path, name, units):
     assert np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3] == pytest.approx(shift_mm, abs=1)
 
 
+def test_register_takes_line_integrals_but_no_subtracted_views(tomo, tmp_path):
+    tomo("-o", "v.mha")
+    with h5py.File("pair.h5", "w") as file:
+        file["exchange/data"] = -np.log((COUNTS[:16:15] - DARK) / (FLAT - DARK)).astype("f4")
+    (tmp_path / "pair.json").write_text(json.dumps({"views": GEOMETRY["views"][:16:15]}))
+    flags = ["--geometry", "pair.json", "--volume", "v.mha", "-o", "pose.json", "--devices", DEVICES]
+    tactus("register", "pair.h5", "--intensity", "attenuation", *flags)
+    assert np.abs(np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3]).max() < 1
+    tactus("replay", "views.h5", "--protocol", "dsa", "-o", "dsa.h5", "--devices", DEVICES)
+    assert "subtracted" in tactus("register", "dsa.h5", *flags, status=1).stderr
+
+
 def test_a_found_axis_is_printed_as_an_option(tomo, tmp_path):
     shifted = {"orbit": {**ORBIT["orbit"], "offset_pixels": [1.5, 0]}}
     option = tomo("-o", "found.mha", "--axis", "auto", geometry=shifted).split("Found the axis: ")[1].split()[0]

@@ -89,6 +89,10 @@ def test_views_without_air_take_a_steady_dose_from_the_others(tomo):
     assert "the dose varies" in tomo(counted(DOSE * transmission), flat=PHOTONS, refused=True)
 
 
+def test_an_erratic_dose_without_any_air_is_refused(tomo):
+    assert "the dose varies" in tomo(counted(DOSE * np.exp(-integrals((100, 95)))), flat=PHOTONS, refused=True)
+
+
 def test_a_couch_that_fills_some_views_is_not_taken_for_air(tomo):
     slant = abs(np.cos(ANGLES))[:, None, None]
     couch = np.where(abs(1.5 * COLUMN - 50 * np.sin(ANGLES)[:, None, None]) < 110 * slant, 0.25 / np.maximum(slant, 0.1), 0)
