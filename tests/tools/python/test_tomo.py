@@ -47,6 +47,18 @@ def test_the_volume_goes_straight_into_register(tomo, tmp_path, name, units):
     assert np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3] == pytest.approx(shift_mm, abs=1)
 
 
+def test_register_takes_line_integrals_but_no_subtracted_views(tomo, tmp_path):
+    tomo("-o", "v.mha")
+    with h5py.File("pair.h5", "w") as file:
+        file["exchange/data"] = -np.log((COUNTS[:16:15] - DARK) / (FLAT - DARK)).astype("f4")
+    (tmp_path / "pair.json").write_text(json.dumps({"views": GEOMETRY["views"][:16:15]}))
+    flags = ["--geometry", "pair.json", "--volume", "v.mha", "-o", "pose.json", "--devices", DEVICES]
+    tactus("register", "pair.h5", "--intensity", "attenuation", *flags)
+    assert np.abs(np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3]).max() < 1
+    tactus("replay", "views.h5", "--protocol", "dsa", "-o", "dsa.h5", "--devices", DEVICES)
+    assert "subtracted" in tactus("register", "dsa.h5", *flags, status=1).stderr
+
+
 def test_a_found_axis_is_printed_as_an_option(tomo, tmp_path):
     shifted = {"orbit": {**ORBIT["orbit"], "offset_pixels": [1.5, 0]}}
     option = tomo("-o", "found.mha", "--axis", "auto", geometry=shifted).split("Found the axis: ")[1].split()[0]
@@ -75,9 +87,10 @@ def test_blank_views_are_left_out(tomo, tmp_path):
     assert blank[10:14, 12:20, 12:20] == pytest.approx(whole[10:14, 12:20, 12:20], abs=0.003)
 
 
-def test_a_short_arc_is_named(tomo):
-    said = tomo("-o", "v.mha", geometry={"views": GEOMETRY["views"][:20]}, counts=COUNTS[:20])
-    assert "warning: the arc of 120.0 degrees" in said
+def test_a_short_arc_is_refused_unless_it_is_asked_for(tomo):
+    scan = dict(geometry={"views": GEOMETRY["views"][:20]}, counts=COUNTS[:20])
+    assert "set coverage to partial" in tomo("-o", "v.mha", **scan, status=1)
+    assert "warning: the arc of 120.0 degrees" in tomo("-o", "v.mha", "--coverage", "partial", **scan)
 
 
 def test_refusals_name_their_cause_and_write_nothing(tomo, tmp_path):
