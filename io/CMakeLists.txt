@@ -2,6 +2,7 @@ find_package(Boost REQUIRED)
 find_package(fmt REQUIRED)
 find_package(GIF REQUIRED)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(JPEG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(PNG REQUIRED)
@@ -33,13 +34,18 @@ tactus_layer(io
   cfl/trajectory_file.cpp
   cfl/writers.cpp
   detector/cine_times.cpp
+  detector/defect_heading.cpp
+  detector/defect_list.cpp
   detector/defect_map.cpp
   detector/detector_reader.cpp
   detector/detector_source.cpp
   detector/folder_listing.cpp
   detector/folder_reader.cpp
+  detector/orientation.cpp
   detector/pixel_coding.cpp
   detector/raster.cpp
+  detector/run_choice.cpp
+  detector/text_table.cpp
   dicom/carm_geometry.cpp
   dicom/codecs.cpp
   dicom/data_set.cpp
@@ -134,6 +140,7 @@ tactus_layer(io
   pending_file.cpp
   pending_folder.cpp
   picture/gif_sink.cpp
+  picture/jpeg_reader.cpp
   picture/montage.cpp
   picture/png_encoder.cpp
   picture/png_reader.cpp
@@ -155,6 +162,7 @@ tactus_layer(io
   stream/trigger_clock.cpp
   table_file.cpp
   text.cpp
+  tiff/description.cpp
   tiff/reader.cpp
   tiff/sink.cpp
   tiff/tiff_file.cpp
@@ -171,12 +179,18 @@ tactus_layer(io
   volume/hdf5_volume.cpp
   volume/image_input.cpp
   volume/label_output.cpp
+  volume/meta_header.cpp
+  volume/meta_slices.cpp
   volume/metaimage.cpp
+  volume/metaimage_frames.cpp
   volume/metaimage_writer.cpp
   volume/nifti.cpp
   volume/nifti_writer.cpp
+  volume/picture_stack.cpp
   volume/slice_stack.cpp
+  volume/stated_grid.cpp
   volume/stored_voxels.cpp
+  volume/value_units.cpp
   volume/volume_output.cpp
   volume/voxel_order.cpp
   volume/voxels.cpp
@@ -185,6 +199,7 @@ target_link_libraries(tactus_io
   PUBLIC tactus_kernels
   PRIVATE fmt::fmt GIF::GIF HDF5::HDF5 ${NIFTI_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::CODECS PNG::PNG
           Boost::headers PkgConfig::ZEROMQ pugixml::pugixml tactus_dcmtk TIFF::TIFF ZLIB::ZLIB)
+target_link_libraries(tactus_io PRIVATE JPEG::JPEG)
 target_include_directories(tactus_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
 target_compile_options(tactus_io PRIVATE -fopenmp-simd)
 tactus_unite(tactus_io)

@@ -17,6 +17,7 @@
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/file_messages.hpp"
 #include "io/stream/recording_reader.hpp"
+#include "io/volume/meta_header.hpp"
 
 namespace tactus::io {
 namespace {
@@ -70,9 +71,11 @@ OpenDetectorReader* choose_detector_reader(const std::filesystem::path& path) {
   const InputFile file(path);
   if (hdf5::has_signature(file)) return open_hdf5_frames;
   if (OpenDetectorReader* open = picture_reader_for(file)) return open;
+  if (is_metaimage(file)) return open_metaimage;
   if (file.size_bytes() == 0) fail_in(path, "is empty or truncated; copy or export it again");
   fail_in(path,
-          "is damaged, or none of HDF5, MRD, BART cfl, DICOM, TIFF and PNG; convert it to one of these");
+          "is damaged, or none of HDF5, MRD, BART cfl, DICOM, TIFF, PNG, JPEG and MetaImage; convert it, or "
+          "name a MetaImage header (.mhd) that describes a raw dump");
 }
 
 bool is_hdf5(const std::filesystem::path& path) {

@@ -5,13 +5,24 @@
 #include <string>
 #include <vector>
 
+#include "io/volume_options.hpp"
 #include "kernels/volume.hpp"
 
 namespace tactus::io {
 
-/// Reads what `read_volume` does, and PNG, TIFF and DICOM pictures as one slice. Unlike there, values that
-/// are not finite stay as they are. What was skipped or assumed is added to `notes`.
-Volume read_image(const std::filesystem::path& path, std::vector<std::string>& notes);
+struct ImageFile {
+  Volume volume;
+  bool is_placed = false;    ///< whether the file says where it lies
+  bool has_spacing = false;  ///< else its steps are no lengths in mm
+};
+
+/// Reads what `read_volume` does, in any unit, and single pictures. Values that are not finite stay as they
+/// are. What was skipped or assumed is added to `notes`.
+ImageFile read_image(const std::filesystem::path& path, std::vector<std::string>& notes,
+                     const VolumeOptions& options = {});
+
+/// Likewise, but it may leave its spacing and axes open, and must not have been compressed with loss.
+ImageFile read_seeds(const std::filesystem::path& path, std::vector<std::string>& notes);
 
 /// Throws UsageError unless the name tells a format that can hold these labels, and Error if it cannot be
 /// written.

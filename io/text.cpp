@@ -50,6 +50,29 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+std::vector<std::string> words_of(std::string_view name) {
+  const auto is_small = [](char letter) { return letter >= 'a' && letter <= 'z'; };
+  const auto is_letter = [&](char letter) { return is_small(lower_letter(letter)) || (letter & 0x80) != 0; };
+  std::vector<std::string> words;
+  char before = ' ';
+  for (const char letter : name) {
+    if (is_letter(letter)) {
+      if (!is_letter(before) || (is_small(before) && lower_letter(letter) != letter)) words.emplace_back();
+      words.back() += lower_letter(letter);
+    }
+    before = letter;
+  }
+  return words;
+}
+
+bool is_among(std::string_view word, std::string_view list) {
+  return std::ranges::count(split(list, " "), word) > 0;
+}
+
+bool has_word(std::string_view name, std::string_view list) {
+  return std::ranges::any_of(words_of(name), [&](const std::string& word) { return is_among(word, list); });
+}
+
 std::optional<double> parse_number(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('+')) text.remove_prefix(1);

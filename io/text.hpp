@@ -21,6 +21,13 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// The pieces between any of the `separators`, trimmed, but for empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+/// The runs of letters in a name, in lower case: "pixel" and "x" for "PixelX_2".
+std::vector<std::string> words_of(std::string_view name);
+/// `list` has spaces between its words.
+bool is_among(std::string_view word, std::string_view list);
+/// Whether any of `words_of(name)` is in the list.
+bool has_word(std::string_view name, std::string_view list);
+
 /// Empty unless the whole text is one finite number.
 std::optional<double> parse_number(std::string_view text);
 

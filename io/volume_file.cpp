@@ -6,8 +6,10 @@
 #include "io/dicom/signature.hpp"
 #include "io/fail.hpp"
 #include "io/hdf5/input.hpp"
+#include "io/volume/meta_header.hpp"
 #include "io/volume/readers.hpp"
-#include "io/volume/voxels.hpp"
+#include "io/volume/value_units.hpp"
+#include "kernels/transform.hpp"
 
 namespace tactus::io {
 namespace {
@@ -25,35 +27,41 @@ void replace_non_finite(const std::filesystem::path& path, std::vector<float>& v
 
 }  // namespace
 
-std::optional<Volume> read_by_content(const std::filesystem::path& path, Modalities modalities,
-                                      Notes& notes) {
+StoredVolume read_by_content(const std::filesystem::path& path, Modalities modalities,
+                             const VolumeOptions& options, Notes& notes) {
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) return read_dicom_volume(path, modalities, notes);
+  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  if (const auto header = is_folder ? std::nullopt : find_nifti_header(path))
+    return read_nifti(*header, options, notes);
+  if (options.names_form()) fail_in<UsageError>(path, "is no NIfTI, so it has no {}", options.axes);
+  if (std::optional<StoredVolume> stack = read_picture_stack(path, notes)) return std::move(*stack);
+  if (is_folder) return read_dicom_volume(path, modalities, notes);
   const InputFile file(path);
   if (is_metaimage(file)) return read_metaimage(file, notes);
-  if (const auto header = find_nifti_header(path)) return read_nifti(*header, notes);
   if (dicom::has_signature(file)) return read_dicom_volume(path, modalities, notes);
-  if (hdf5::has_signature(file)) return read_hdf5_volume(path, notes);
+  if (hdf5::has_signature(file)) return read_hdf5_volume(path);
   if (file.size_bytes() == 0) fail_as_damaged(path, "it is empty");
-  return std::nullopt;
+  fail_in(path,
+          "is damaged, or none of MetaImage, NIfTI, DICOM, HDF5, TIFF, PNG and JPEG; name the header of raw "
+          "voxels, or convert it");
 }
 
-Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes) {
+Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
+                   const VolumeOptions& options) {
   Notes said;
-  std::optional<Volume> found = read_by_content(path, Modalities::kCt, said);
-  if (!found) {
-    fail_in(path,
-            "is damaged, or none of MetaImage, NIfTI, DICOM and HDF5; name the header of raw voxels, or "
-            "convert it");
-  }
-  Volume volume = std::move(*found);
-  require_depth(path, volume.grid.size);
-  // Such are values that still have a scanner's offset, and attenuation coefficients.
-  if (std::none_of(volume.values.begin(), volume.values.end(), [](float value) { return value < -10; }))
-    said.say("no voxel is as low as fat or air; check that the volume is in HU");
-  replace_non_finite(path, volume.values, said);
+  StoredVolume stored = read_by_content(path, Modalities::kCt, options, said);
+  auto& [grid, values] = stored.volume;
+  require_depth(path, grid.size);
+  apply_stated_grid(path, options, stored);
+  require_spacing(path, stored);
+  require_axes(path, stored);
+  if (stored.is_picture) grid.origin = centre_of(grid) * -1;
+  const std::string& units = options.units.empty() ? stored.units : options.units;
+  require_known_unit(path, units, values);
+  convert_to_hounsfield(units, values, said);
+  replace_non_finite(path, values, said);
   said.append_to(notes);
-  return volume;
+  return std::move(stored.volume);
 }
 
 }  // namespace tactus::io

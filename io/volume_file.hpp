@@ -6,13 +6,16 @@
 #include <vector>
 
 #include "io/study.hpp"
+#include "io/volume_options.hpp"
 #include "kernels/volume.hpp"
 
 namespace tactus::io {
 
-/// Reads MetaImage, NIfTI, DICOM or HDF5, told by the content. A DICOM series is named by its folder or by
-/// any of its slices. A volume in 1/mm is converted to HU. What was skipped or assumed is added to `notes`.
-Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes);
+/// Reads MetaImage, NIfTI, DICOM, HDF5 or a stack of pictures, told by the content, and converts it to HU. A
+/// DICOM series is named by its folder or by any of its slices. What was skipped is added to `notes`. An
+/// Error if neither the file nor `options` tell the spacing, left from right, or the unit.
+Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
+                   const VolumeOptions& options = {});
 
 struct VolumeLabel {
   std::string units;             ///< "HU" or "1/mm"

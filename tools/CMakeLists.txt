@@ -58,6 +58,7 @@ tactus_layer(tools
   tomo_remotely.cpp
   tomo_report.cpp
   view_files.cpp
+  volume_flags.cpp
   workloads.cpp
   batch/batch.cpp
   batch/option_words.cpp

@@ -2,6 +2,7 @@
 
 #include "io/hdf5/linked_files.hpp"
 #include "io/stream/decoded_source.hpp"
+#include "io/volume/meta_header.hpp"
 #include "kernels/error.hpp"
 #include "tools/assignments.hpp"
 
@@ -28,6 +29,8 @@ std::vector<fs::path> companions_of(const fs::path& input) {
   if (fs::is_directory(input, ignored)) return links_within(input);
   std::vector<fs::path> files = io::hdf5::linked_files(input);
   try {
+    if (fs::is_regular_file(input, ignored) && io::is_metaimage(io::InputFile(input)))
+      return io::MetaHeader(io::InputFile(input)).data_files();
     if (!io::is_recording(input)) return files;
     for (const auto& [key, value] :
          io::starting_configuration(input, *io::open_message_source(input)).settings) {

@@ -20,6 +20,7 @@
 #include "tools/progress_bar.hpp"
 #include "tools/register_remotely.hpp"
 #include "tools/view_files.hpp"
+#include "tools/volume_flags.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -102,10 +103,11 @@ struct Inputs {
 
 Inputs read_inputs(const Arguments& arguments, const InterruptGuard& interrupts) {
   std::vector<std::string> notes;
+  const io::VolumeOptions stated = volume_options(arguments);
   Inputs inputs{};
   inputs.views = read_views(
       view_files(arguments), [&] { interrupts.check(); }, notes);
-  inputs.ct_hu = io::read_volume(arguments.text("volume"), notes);
+  inputs.ct_hu = io::read_volume(arguments.text("volume"), notes, stated);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   inputs.start = start_pose(arguments, inputs.ct_hu.grid);
   return inputs;
@@ -177,7 +179,9 @@ Command register_command() {
       "VIEWS --geometry G.json --volume CT -o pose.json [OPTION]...",
       "Find the pose of a CT in X-ray views.",
       {{"output,o", "pose.json", "The pose, its similarity, and whether it converged."},
-       {"volume", "CT", "In HU: MetaImage, NIfTI or a DICOM series."},
+       {"volume", "CT", "MetaImage, NIfTI, HDF5, a DICOM series or a TIFF stack."},
+       {"volume-units", "NAME",
+        "hu|hu+1000|hu+1024|1/mm|1/cm. Default: the file's, else HU if the values show it."},
        {"geometry", "G.json", "Source and detector of each view. Default: from DICOM's C-arm angles."},
        {"start", "POSE.json|identity|centre",
         "centre puts the volume's centre at the origin, a C-arm's isocentre. Default: identity with "
@@ -196,6 +200,7 @@ Command register_command() {
        {"devices", "LIST",
         "Of cpu and CUDA indices; the first is used. Default: a usable GPU, else the CPU."}},
       register_ct};
+  for (const Option& option : volume_grid_options()) command.options.push_back(option);
   for (const Option& option : service::server_options()) command.options.push_back(option);
   return command;
 }

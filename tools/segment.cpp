@@ -5,7 +5,6 @@
 
 #include "io/image_file.hpp"
 #include "io/pending_file.hpp"
-#include "io/text.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxel_order.hpp"
 #include "io/volume_file.hpp"
@@ -17,6 +16,7 @@
 #include "tools/segment_report.hpp"
 #include "tools/setting_flags.hpp"
 #include "tools/stopwatch.hpp"
+#include "tools/volume_flags.hpp"
 #include "tools/volume_names.hpp"
 
 namespace tactus::tools {
@@ -52,14 +52,15 @@ struct LabelOutputs {
     return names;
   }
 
-  void write(const walker::Problem& problem, walker::Result result, OutputSet& files) const {
+  void write(const walker::Problem& problem, walker::Result result, bool has_spacing,
+             OutputSet& files) const {
     io::write_labels(files.stage(labels), result.labels);
     for (std::size_t index = 0; index < probabilities.size(); ++index) {
       io::write_volume(files.stage(probabilities[index]),
                        {result.labels.grid, std::move(result.probabilities[index])}, {io::kProbabilityUnits});
     }
     files.write(picture, labels_png(problem, result.labels));
-    if (!report.empty()) files.write(report, segment_json(problem, result));
+    if (!report.empty()) files.write(report, segment_json(problem, result, has_spacing));
   }
 
   std::string labels;
@@ -69,11 +70,15 @@ struct LabelOutputs {
   std::vector<std::string> probabilities;
 };
 
-Volume read(const std::string& path) {
-  std::vector<std::string> notes;
-  Volume volume = io::read_image(path, notes);
+void print_notes(const std::string& path, const std::vector<std::string>& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "note: {}: {}\n", path, note);
-  return volume;
+}
+
+io::ImageFile read_segmented_image(const Arguments& arguments) {
+  std::vector<std::string> notes;
+  io::ImageFile image = io::read_image(arguments.operands.front(), notes, volume_options(arguments));
+  print_notes(arguments.operands.front(), notes);
+  return image;
 }
 
 /// Seeds that another program has saved with an axis reversed would mark the wrong places.
@@ -84,10 +89,25 @@ bool have_same_axes(const VoxelGrid& a, const VoxelGrid& b) {
       [](const Millimetres& p, const Millimetres& q) { return dot(p, q) > 0.99 * length(p) * length(q); });
 }
 
-/// PNG and TIFF have no axes of their own.
-bool is_placed(const std::string& path) {
-  const std::string extension = io::lower_case(std::filesystem::path(path).extension().string());
-  return extension != ".png" && extension != ".tif" && extension != ".tiff";
+/// In the order of the image's voxels.
+Volume read_matched_seeds(const Arguments& arguments, const VoxelGrid& grid, bool is_placed) {
+  const std::string path = arguments.text("seeds");
+  const std::string matching = arguments.text("match-seeds", "place");
+  if (matching != "place" && matching != "index")
+    throw UsageError(fmt::format("--match-seeds cannot be '{}'; give place or index", matching));
+  std::vector<std::string> notes;
+  io::ImageFile seeds = io::read_seeds(path, notes);
+  print_notes(path, notes);
+  if (matching == "index" || !is_placed || !seeds.is_placed) return std::move(seeds.volume);
+  if (io::reorder_voxels_like(grid, seeds.volume)) {
+    fmt::print(stderr, "note: the seeds' axes are swapped or reversed; they are matched by their place\n");
+  } else if (seeds.volume.grid.size == grid.size && !have_same_axes(grid, seeds.volume.grid)) {
+    throw Error(
+        path +
+        ": its axes point elsewhere than the image's, so left and right may be swapped; save the seeds "
+        "on the image's grid, or give --match-seeds index if their voxels are in the image's order");
+  }
+  return std::move(seeds.volume);
 }
 
 struct Segmented {
@@ -121,18 +141,12 @@ int segment(const Arguments& arguments) {
   const InterruptGuard interrupts;
   std::optional<service::JobClient> client;  // the job is deleted only once its result is written
   if (arguments.has("server")) client.emplace(arguments, interrupts);
-  const Volume image = read(arguments.operands.front());
-  Volume seeds = read(arguments.text("seeds"));
-  const bool are_placed = is_placed(arguments.operands.front()) && is_placed(arguments.text("seeds"));
-  if (are_placed && io::reorder_voxels_like(image.grid, seeds))
-    fmt::print(stderr, "note: the seeds' axes are swapped or reversed; they are matched by their place\n");
+  const auto [image, is_placed, has_spacing] = read_segmented_image(arguments);
+  const Volume seeds = read_matched_seeds(arguments, image.grid, is_placed);
   const walker::Problem problem(image, seeds);
   if (std::ranges::count(seeds.values, 0.0F) == 0)
     fmt::print(stderr,
                "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
-  if (are_placed && !have_same_axes(image.grid, seeds.grid))
-    fmt::print(stderr,
-               "warning: the seeds' axes point elsewhere than the image's; they are matched by index\n");
   const LabelOutputs outputs(arguments, image.grid.size[2], problem.labels());
 
   const Stopwatch watch;
@@ -145,7 +159,7 @@ int segment(const Arguments& arguments) {
                   fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
   interrupts.check();
   OutputSet files(interrupts);
-  outputs.write(problem, std::move(result), files);
+  outputs.write(problem, std::move(result), has_spacing, files);
   files.publish();
   fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
   return 0;
@@ -159,6 +173,8 @@ Command segment_command() {
       "IMAGE --seeds SEEDS -o LABELS [OPTION]...",
       "Label every voxel of an image or a volume from a few seeds, by the random walker.",
       {{"seeds", "SEEDS", "An image of the same size: 0, and in each region some voxels with its label."},
+       {"match-seeds", "place|index",
+        "How seeds find their voxels if both files say where they lie. Default: place."},
        {"output,o", "LABELS", "A .mha, .nii, .nii.gz, .dcm or .h5, or for one slice a .png."},
        {"probabilities", "NAME.mha",
         "Also write each label's probability, as NAME_LABEL.mha or in another format of volumes."},
@@ -170,6 +186,7 @@ Command segment_command() {
       segment};
   for (const protocols::Setting& setting : protocols::segmentation_settings())
     command.options.push_back(option_for(setting));
+  for (const Option& option : volume_grid_options()) command.options.push_back(option);
   for (const Option& option : service::server_options()) command.options.push_back(option);
   return command;
 }

@@ -15,10 +15,10 @@ std::vector<std::size_t> count_labels(const walker::Problem& problem, const Volu
   return counts;
 }
 
-std::string segment_json(const walker::Problem& problem, const walker::Result& result) {
+std::string segment_json(const walker::Problem& problem, const walker::Result& result, bool has_spacing) {
   const VoxelGrid& grid = result.labels.grid;
   const auto& [i, j, k] = grid.steps;
-  const double voxel_mm3 = std::abs(dot(cross(i, j), k));
+  const double voxel_mm3 = has_spacing ? std::abs(dot(cross(i, j), k)) : NAN;  // which JSON has as null
   nlohmann::ordered_json json{{"version", 1},
                               {"size", grid.size},
                               {"origin", vector_json(grid.origin)},

@@ -11,7 +11,8 @@ namespace tactus::tools {
 std::vector<std::size_t> count_labels(const walker::Problem& problem, const Volume& labels);
 
 /// The grid, each label's size, and the solver's figures. See docs/segmentation.md.
-std::string segment_json(const walker::Problem& problem, const walker::Result& result);
+std::string segment_json(const walker::Problem& problem, const walker::Result& result,
+                         bool has_spacing = true);
 
 /// The labels in colour over the image: its one slice, or three through a seed of the smallest region.
 std::string labels_png(const walker::Problem& problem, const Volume& labels);

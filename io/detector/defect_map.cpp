@@ -1,16 +1,10 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "io/calibration_file.hpp"
+#include "io/detector/defect_list.hpp"
 #include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"
-#include "io/limits.hpp"
-#include "io/text.hpp"
 
 namespace tactus::io {
 namespace {
@@ -49,101 +43,13 @@ DefectMap read_picture(const std::filesystem::path& path, OpenDetectorReader* op
   return map;
 }
 
-/// A pixel, or a whole line where a coordinate is missing.
-struct Defect {
-  std::optional<double> x;
-  std::optional<double> y;
-};
-
-std::optional<Defect> parse_defect(const std::vector<std::string_view>& words) {
-  if (words.size() != 2) return std::nullopt;
-  const auto whole = [](std::string_view word) {
-    const std::optional<double> number = parse_number(word);
-    return number && *number == std::floor(*number) ? number : std::nullopt;
-  };
-  const std::optional<double> second = whole(words[1]);
-  if (!second) return std::nullopt;
-  const std::string first = lower_case(words[0]);
-  if (first == "column") return Defect{second, {}};
-  if (first == "row") return Defect{{}, second};
-  return whole(first) ? std::optional(Defect{whole(first), second}) : std::nullopt;
-}
-
-/// False if it lies outside the map.
-bool mark(const Defect& defect, DefectMap& map) {
-  const auto [width, height] = map.matrix;
-  const double left = defect.x.value_or(0);
-  const double top = defect.y.value_or(0);
-  if (left < 0 || left >= width || top < 0 || top >= height) return false;
-  for (int y = top; y <= defect.y.value_or(height - 1); ++y) {
-    for (int x = left; x <= defect.x.value_or(width - 1); ++x) map.defects[y * width + x] = 1;
-  }
-  return true;
-}
-
-/// A spreadsheet's errors, such as #REF!, are no comments.
-std::string_view without_comment(std::string_view line) {
-  constexpr std::array kErrors{"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
-  const std::size_t start = std::min(line.find('#'), line.size());
-  const bool is_error = std::any_of(kErrors.begin(), kErrors.end(),
-                                    [&](const char* error) { return line.substr(start).starts_with(error); });
-  return is_error ? line : line.substr(0, start);
-}
-
-/// Of a header line such as "row,col", "Y_pos;X_pos" or "Pixel Y,Pixel X".
-bool names_y_first(std::string_view header) {
-  const std::string words = lower_case(header);
-  for (const std::string_view word : split(words, " \t,;\"'_-.:()[]")) {
-    if (word == "x" || word == "xpos" || word.starts_with("col")) return false;
-    if (word == "y" || word == "ypos" || word == "line" || word.starts_with("row")) return true;
-  }
-  return false;
-}
-
-DefectMap read_list(const InputFile& file, Extent matrix) {
-  const std::string whole = file.read_text(0, kMaxHeaderBytes);
-  if (whole.size() < file.size_bytes() || whole.find('\0') != std::string::npos) {
-    fail_in(file.path(), "is neither a PNG or TIFF picture nor a UTF-8 text of at most {} MiB; convert it",
-            kMaxHeaderBytes / kMebibyte);
-  }
-  if (whole.empty()) fail_in(file.path(), "is empty; export it again");
-  std::string_view text = without_byte_order_mark(whole);
-
-  DefectMap map{matrix, std::vector<std::uint8_t>(matrix.area())};
-  bool is_first = true;
-  bool y_leads = false;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
-    const std::vector<std::string_view> words = split(without_comment(line), " \t,;\"");
-    if (words.empty()) continue;
-    std::optional<Defect> defect = parse_defect(words);
-    const bool is_header =
-        std::exchange(is_first, false) && std::none_of(words.begin(), words.end(), parse_number);
-    if (is_header) {
-      y_leads = names_y_first(without_comment(line));
-      continue;
-    }
-    if (!defect) {
-      fail_in(file.path(), "line {} is {:?}; write 'x,y', 'column X' or 'row Y', or put # before a title",
-              number, line.substr(0, 40));
-    }
-    if (y_leads && defect->x && defect->y) std::swap(defect->x, defect->y);
-    if (!mark(*defect, map)) {
-      fail_in(file.path(), "line {} lies outside the detector of {} x {}; count from 0, and give x first",
-              number, matrix.width, matrix.height);
-    }
-  }
-  return map;
-}
-
 }  // namespace
 
 DefectMap read_defect_map(const std::filesystem::path& path, Extent matrix) {
   const InputFile file(path);
   OpenDetectorReader* const open = picture_reader_for(file);
-  return open != nullptr ? read_picture(path, open) : read_list(file, matrix);
+  if (open == open_jpeg) fail_in(path, "is a JPEG, which blurs single pixels; use the map as PNG or TIFF");
+  return open != nullptr ? read_picture(path, open) : read_defect_list(file, matrix);
 }
 
 }  // namespace tactus::io

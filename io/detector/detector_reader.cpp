@@ -16,6 +16,7 @@ OpenDetectorReader* picture_reader_for(const InputFile& file) {
   for (const std::string_view signature : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (start == signature) return open_tiff;
   }
+  if (start.starts_with("\xFF\xD8\xFF")) return open_jpeg;
   return start == "\x89PNG" ? open_png : nullptr;
 }
 

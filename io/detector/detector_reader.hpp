@@ -35,6 +35,8 @@ struct DetectorHeader {
   bool floats = false;           ///< whether any frame needs more than 16 unsigned bits
   DetectorDescription detector;  ///< its full scale is a stored value
   bool is_linearized = false;    ///< whoever wrote it has applied intensity=log already
+  bool is_stack = false;         ///< whether a TIFF or MetaImage has several frames
+  int interleaved_series = 1;    ///< the channels or slices that take turns in a TIFF
   Study study;
   std::string series_uid;  ///< of DICOM
   int instance_number = 0;
@@ -58,9 +60,9 @@ class DetectorReader {
 
 /// `notes` must outlive the reader.
 using OpenDetectorReader = std::unique_ptr<DetectorReader>(const std::filesystem::path&, Notes& notes);
-OpenDetectorReader open_hdf5_frames, open_dicom, open_tiff, open_png, open_folder;
+OpenDetectorReader open_hdf5_frames, open_dicom, open_tiff, open_png, open_jpeg, open_metaimage, open_folder;
 
-/// The reader for DICOM, TIFF or PNG, by the file's first bytes; else null.
+/// The reader for DICOM, TIFF, PNG or JPEG, by the file's first bytes; else null.
 OpenDetectorReader* picture_reader_for(const InputFile& file);
 
 /// An Error that names `file` unless a detector can have that size.

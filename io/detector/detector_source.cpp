@@ -35,6 +35,12 @@ class DetectorSource : public FrameSource {
           "for images, such as heart-wall-images",
           header_.finished_modality);
     }
+    if (header_.interleaved_series > (takes_pictures() ? static_cast<int>(kMaxSeries) : 1)) {
+      fail_in(path_,
+              "has {} channels or slices that take turns; save each as a stack of its own, or set "
+              "intensity=picture to read up to {} as series",
+              header_.interleaved_series, kMaxSeries);
+    }
     description_.matrix_x = header_.first.matrix.width;
     description_.matrix_y = header_.first.matrix.height;
     DetectorDescription& detector = description_.detector.emplace(header_.detector);

@@ -1,10 +1,12 @@
 #include "io/detector/folder_listing.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 #include <string>
 #include <utility>
 
+#include "io/detector/run_choice.hpp"
 #include "io/dicom/run.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
@@ -32,6 +34,22 @@ Exposure exposure_by_word(const fs::path& path) {
 
 bool is_image(const FrameFile& file) { return file.exposure == Exposure::kImage; }
 
+bool is_named_as_views(const fs::path& folder) {
+  return has_word(folder.filename().native(), "tomo proj projs projection projections views radios");
+}
+
+/// Whether a picture lies in the folder itself.
+bool holds_pictures(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (std::error_code ignored; !entry->is_regular_file(ignored)) continue;
+    if (entry->path().filename().native().starts_with('.')) continue;
+    if (is_named_as_picture(entry->path()) || picture_reader_for(InputFile(entry->path())) != nullptr)
+      return true;
+  }
+  return false;
+}
+
 /// One folder, without what lies below it.
 struct Listing {
   Listing(const fs::path& folder, Exposure exposure) {
@@ -40,6 +58,7 @@ struct Listing {
       add(entry->path(), exposure);
     }
     if (error) fail_in(folder, "cannot be listed ({}); check the permissions", error.message());
+    drop_copies(files, ignored);
   }
 
   void add(const fs::path& path, Exposure exposure) {
@@ -54,10 +73,8 @@ struct Listing {
     } else {
       ignored.push_back(path);
       // Passing over a frame that was cut short would shift all later ones.
-      const std::string extension = lower_case(path.extension().native());
-      if (extension == ".png" || extension == ".tif" || extension == ".tiff" || extension == ".dcm") {
+      if (is_named_as_picture(path))
         fail_in(path, "is empty or damaged; copy it again, or move it out of the folder");
-      }
     }
   }
 
@@ -66,12 +83,20 @@ struct Listing {
     files.insert(files.end(), inner.files.begin(), inner.files.end());
     ignored.insert(ignored.end(), inner.ignored.begin(), inner.ignored.end());
     ignored.insert(ignored.end(), inner.folders.begin(), inner.folders.end());
+    std::erase(folders, folder);
+  }
+
+  std::vector<FrameFile> images() const {
+    std::vector<FrameFile> found;
+    std::ranges::copy_if(files, std::back_inserter(found), is_image);
+    return found;
   }
 
   /// A word that leaves no images is part of the run's name, as in "run_flat_panel_01.tif".
   void find_exposures_within_names() {
     const auto stays_image = [](const FrameFile& file) {
-      return is_image(file) && exposure_by_word(file.path) == Exposure::kImage;
+      return is_image(file) && exposure_by_word(file.path) == Exposure::kImage &&
+             !is_named_as_extra(file.path);
     };
     if (std::ranges::none_of(files, stays_image)) return;
     for (FrameFile& file : files) {
@@ -79,19 +104,65 @@ struct Listing {
     }
   }
 
-  /// Images of a rarer format are previews and the like.
-  void keep_commonest_format() {
-    const auto images_in = [&](OpenDetectorReader* open) {
-      return std::count_if(files.begin(), files.end(),
-                           [&](const FrameFile& file) { return is_image(file) && file.open == open; });
-    };
-    OpenDetectorReader* const commonest = std::max(
-        {open_dicom, open_tiff, open_png}, [&](auto a, auto b) { return images_in(a) < images_in(b); });
-    const auto is_stray = [&](const FrameFile& file) { return is_image(file) && file.open != commonest; };
-    for (const FrameFile& file : files) {
-      if (is_stray(file)) ignored.push_back(file.path);
+  void include_darks_and_flats() {
+    const bool has_other_place = std::ranges::any_of(folders, [](const fs::path& inner) {
+      return exposure_by_word(inner) == Exposure::kImage && is_named_as_views(inner);
+    });
+    for (const fs::path& inner : std::vector(folders)) {
+      Exposure exposure = exposure_by_name(inner);
+      if (exposure == Exposure::kImage && has_other_place) exposure = exposure_by_word(inner);
+      if (exposure != Exposure::kImage) include(inner, exposure);
     }
-    std::erase_if(files, is_stray);
+  }
+
+  void include_images(const fs::path& folder) {
+    std::vector<FrameFile> own = images();
+    std::erase_if(own, [](const FrameFile& file) { return exposure_by_word(file.path) != Exposure::kImage; });
+    // Pictures such as run_flat_panel_01.tif are images unless the views have a folder.
+    if (folders.empty() || may_be_run(std::ranges::any_of(folders, is_named_as_views) ? own : images()))
+      return;
+    std::vector<fs::path> places = folders;
+    std::erase_if(places, [](const fs::path& inner) { return !holds_pictures(inner); });
+    const auto narrow = [&](const auto& is_wanted) {
+      if (std::ranges::any_of(places, is_wanted)) std::erase_if(places, std::not_fn(is_wanted));
+    };
+    const auto is_source = [](const fs::path& inner) {
+      return !is_named_as_extra(inner) &&
+             !has_word(inner.filename().native(), "rec slices result results output processed");
+    };
+    if (!own.empty()) std::erase_if(places, std::not_fn(is_source));
+    narrow(is_source);
+    // Until there are flats, another folder may hold them under a name of its own.
+    if (std::ranges::count(files, Exposure::kFlat, &FrameFile::exposure) > 0) narrow(is_named_as_views);
+    if (places.size() > 1) {
+      std::ranges::sort(places);
+      fail_in(folder,
+              "has pictures in several subfolders, such as {:?} and {:?}; name the one with the frames, or "
+              "begin the names of those with darks and flats with these words",
+              places[0].filename().string(), places[1].filename().string());
+    }
+    if (!places.empty()) include(places.front(), Exposure::kImage);
+  }
+
+  /// Beside other pictures, a MetaImage is more likely a volume.
+  void fall_back_on_metaimages(const fs::path& folder) {
+    if (std::ranges::any_of(files, is_image)) return;
+    for (const fs::path& path : std::exchange(ignored, {})) {
+      const bool counts =
+          is_among(path.extension().native(), ".mha .mhd") && !path.filename().native().starts_with('.');
+      const Exposure of_folder = exposure_by_name(path.parent_path());
+      const bool is_below = folder / path.filename() != path;
+      const Exposure exposure =
+          is_below && of_folder != Exposure::kImage ? of_folder : exposure_by_name(path);
+      counts ? files.push_back({path, exposure, open_metaimage}) : ignored.push_back(path);
+    }
+  }
+
+  void say_what_is_ignored(Notes& notes) {
+    ignored.insert(ignored.end(), folders.begin(), folders.end());
+    if (ignored.empty()) return;
+    notes.say(fmt::format("hidden or unrelated entries of the folder are ignored, such as {:?}: {}",
+                          std::ranges::min(ignored).filename().string(), ignored.size()));
   }
 
   std::vector<FrameFile> files;
@@ -100,7 +171,7 @@ struct Listing {
 };
 
 bool comes_before(const FrameFile& a, const FrameFile& b) {
-  if (a.exposure == b.exposure) return naturally_before(a.path.native(), b.path.native());
+  if (a.exposure == b.exposure) return is_named_before(a, b);
   return a.exposure == Exposure::kDark || b.exposure == Exposure::kImage;
 }
 
@@ -108,33 +179,35 @@ bool comes_before(const FrameFile& a, const FrameFile& b) {
 
 std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   Listing listing(folder, Exposure::kImage);
-  std::vector<fs::path> others;
-  for (const fs::path& inner : listing.folders) {
-    const Exposure exposure = exposure_by_name(inner);
-    exposure == Exposure::kImage ? others.push_back(inner) : listing.include(inner, exposure);
-  }
-  if (others.size() == 1 && std::none_of(listing.files.begin(), listing.files.end(), is_image)) {
-    listing.include(others.front(), Exposure::kImage);
-  } else {
-    listing.ignored.insert(listing.ignored.end(), others.begin(), others.end());
-  }
+  listing.include_darks_and_flats();
+  listing.include_images(folder);
+  listing.fall_back_on_metaimages(folder);
   listing.find_exposures_within_names();
-  listing.keep_commonest_format();
+  std::vector<FrameFile> run = listing.images();
+  keep_one_run(folder, RunOf::kViews, run, listing.ignored);
+  std::erase_if(listing.files, is_image);
+  listing.files.insert(listing.files.end(), run.begin(), run.end());
   if (listing.files.empty()) {
-    fail_in(folder, "holds no PNG, TIFF or DICOM files; name a file, or the folder that holds the frames");
+    fail_in(folder,
+            "holds no PNG, TIFF, JPEG, MetaImage or DICOM files; name a file, or the folder that holds the "
+            "frames");
   }
 
-  if (!listing.ignored.empty()) {
-    const fs::path& example = *std::min_element(listing.ignored.begin(), listing.ignored.end());
-    notes.say(fmt::format("hidden or unrelated entries of the folder are ignored, such as {:?}: {}",
-                          example.filename().string(), listing.ignored.size()));
-  }
+  listing.say_what_is_ignored(notes);
   for (const FrameFile& file : listing.files) {
     if (!is_image(file)) notes.count("files taken as darks or flats by their names");
   }
   std::sort(listing.files.begin(), listing.files.end(), comes_before);
   const std::span images(std::ranges::find_if(listing.files, is_image), listing.files.end());
   if (images.size() > 1 && images.front().open == open_dicom) dicom::sort_by_instance(images, notes);
+  return std::move(listing.files);
+}
+
+std::vector<FrameFile> list_slice_files(const fs::path& folder, Notes& notes) {
+  Listing listing(folder, Exposure::kImage);
+  keep_one_run(folder, RunOf::kSlices, listing.files, listing.ignored);
+  listing.say_what_is_ignored(notes);
+  std::ranges::sort(listing.files, is_named_before);
   return std::move(listing.files);
 }
 

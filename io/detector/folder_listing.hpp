@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/detector/detector_reader.hpp"
+#include "io/text.hpp"
 
 namespace tactus::io {
 
@@ -13,8 +14,15 @@ struct FrameFile {
   OpenDetectorReader* open;
 };
 
+inline bool is_named_before(const FrameFile& a, const FrameFile& b) {
+  return naturally_before(a.path.native(), b.path.native());
+}
+
 /// The files of a folder that make up its scan: darks, flats, then images, each in natural order, but
-/// DICOM images by series and instance number. An Error if there are none.
+/// DICOM images by series and instance number. An Error if there are none, or several runs.
 std::vector<FrameFile> list_frame_files(const std::filesystem::path& folder, Notes& notes);
+
+/// The pictures in a folder that make up one volume, in natural order; perhaps none.
+std::vector<FrameFile> list_slice_files(const std::filesystem::path& folder, Notes& notes);
 
 }  // namespace tactus::io

@@ -18,7 +18,7 @@ struct Unit {
   double size;
 };
 
-// Both conventions default to SI units. Names also match in the plural.
+// Data Exchange defaults to SI units, which come first. Names also match in the plural.
 constexpr auto kMillimetres = std::to_array<Unit>({{"", 1e3},
                                                    {"m", 1e3},
                                                    {"meter", 1e3},
@@ -43,7 +43,7 @@ constexpr auto kCounts = std::to_array<Unit>({{"", 1}, {"count", 1}});
 /// The first number of a dataset, if it is there and positive.
 std::optional<double> read_quantity(hid_t parent, const std::string& name, std::span<const Unit> units,
                                     double most, Notes& notes) {
-  if (!exists(parent, name)) return std::nullopt;
+  if (!resolves(parent, name)) return std::nullopt;
   Column column(parent, name);
   if (column.size() == 0 || !(column.at(0) > 0)) return std::nullopt;
   const std::string stated = column.units();
@@ -51,14 +51,17 @@ std::optional<double> read_quantity(hid_t parent, const std::string& name, std::
     const bool matches = stated == unit || (unit.size() > 2 && stated == std::string(unit) + 's');
     if (matches && size * column.at(0) <= most) return size * column.at(0);
   }
-  notes.say(fmt::format("{:?} is ignored: {} in units of {:?} makes no sense", name, column.at(0), stated));
+  notes.say(
+      stated.empty() && !units.front().name.empty()
+          ? fmt::format("{:?} is ignored, as it has no units", name)
+          : fmt::format("{:?} is ignored: {} in units of {:?} makes no sense", name, column.at(0), stated));
   return std::nullopt;
 }
 
 Run exchange_run(const std::filesystem::path& path, hid_t file, const ExchangeStack& names, Notes& notes) {
   const auto stack = std::make_shared<Stack>(path, file, names.frames);
   std::shared_ptr<Column> temperatures;
-  if (exists(file, names.temperatures)) temperatures = std::make_shared<Column>(file, names.temperatures);
+  if (resolves(file, names.temperatures)) temperatures = std::make_shared<Column>(file, names.temperatures);
   if (temperatures && temperatures->size() != 1 && temperatures->size() != stack->frames()) {
     notes.say(fmt::format("\"{}\" is ignored, as it does not have one value a frame", names.temperatures));
     temperatures.reset();
@@ -75,20 +78,30 @@ Run exchange_run(const std::filesystem::path& path, hid_t file, const ExchangeSt
           }};
 }
 
-/// A group with `data` and `image_key`. Beamlines nest and name their entries freely, and link the same pair
-/// into several groups of an entry; the detector's group is the one with the pixel size.
-std::optional<std::string> find_keyed_group(hid_t file, const std::string& group, int levels) {
-  const auto is_keyed = [&](const std::string& name) {
-    return exists(file, name + "/data") && exists(file, name + "/image_key");
-  };
+void add_keyed_groups(hid_t file, const std::string& group, int levels, std::vector<std::string>& found) {
   for (const std::string& name : {group + "/instrument/detector", group}) {
-    if (is_keyed(name)) return name;
+    if (exists(file, name + "/data") && exists(file, name + "/image_key")) return found.push_back(name);
   }
-  if (levels == 0) return std::nullopt;
-  for (const std::string& child : children(file, group)) {
-    if (auto found = find_keyed_group(file, fmt::format("{}/{}", group, child), levels - 1)) return found;
-  }
-  return std::nullopt;
+  if (levels == 0) return;
+  for (const std::string& child : children(file, group))
+    add_keyed_groups(file, fmt::format("{}/{}", group, child), levels - 1, found);
+}
+
+/// A group with `data` and `image_key`. Beamlines nest and name their entries freely, and link the same pair
+/// into several groups of an entry; the detector's group is the one with the pixel size. Counters such as an
+/// ammeter have the pair too, often in files that were not copied along.
+std::optional<std::string> find_keyed_group(hid_t file, const std::string& entry, int levels) {
+  std::vector<std::string> groups;
+  add_keyed_groups(file, entry, levels, groups);
+  const auto rank = [&](const std::string& group) {
+    if (!resolves(file, group + "/data")) return group.ends_with("/detector") ? 3 : 1;
+    const Handle data = make(H5Oopen, file, (group + "/data").c_str(), H5P_DEFAULT);
+    if (H5Iget_type(data) != H5I_DATASET) return 0;
+    const std::vector<hsize_t> sizes = dimensions(data);
+    return sizes.size() > 2 && sizes.back() > 1 ? 2 : 0;
+  };
+  if (groups.empty()) return std::nullopt;
+  return *std::ranges::max_element(groups, {}, rank);
 }
 
 /// File order, but darks or flats that only follow the first image are brought before it.
@@ -121,25 +134,37 @@ std::vector<Run> keyed_runs(const std::shared_ptr<Stack>& stack, const std::shar
   return runs;
 }
 
-DetectorDescription describe_detector(hid_t file, const std::string& group, Notes& notes) {
+/// NeXus has no default units, so there a length or a time without them is unknown.
+DetectorDescription describe_detector(hid_t file, const std::string& group, bool has_default_units,
+                                      Notes& notes) {
   constexpr double kWidestPixelMm = 50;
   constexpr double kUnlimited = 1e30;
   const auto quantity = [&](const std::string& name, std::span<const Unit> units, double most) {
     return read_quantity(file, group + "/" + name, units, most, notes);
   };
+  const auto is_set = [&](const char* name) { return quantity(name, kCounts, 1).has_value(); };
+  const std::size_t first_unit = has_default_units ? 0 : 1;
   const auto spacing_mm = [&](const std::string& axis) -> float {
     for (const std::string& name :
          {"actual_pixel_size_" + axis, "pixel_size_" + axis, axis + "_pixel_size"}) {
-      if (const std::optional<double> size_mm = quantity(name, kMillimetres, kWidestPixelMm)) return *size_mm;
+      if (const std::optional<double> size_mm =
+              quantity(name, std::span(kMillimetres).subspan(first_unit), kWidestPixelMm))
+        return *size_mm;
     }
     return 0;
   };
   const float x_mm = spacing_mm("x");
   const float y_mm = spacing_mm("y");
   return {.full_scale = static_cast<float>(quantity("saturation_value", kCounts, kUnlimited).value_or(0)),
-          .shown_inverted = quantity("shown_inverted", kCounts, 1).has_value(),
+          .shown_inverted = is_set("shown_inverted"),
           .pixel_spacing_mm = {x_mm > 0 ? x_mm : y_mm, y_mm > 0 ? y_mm : x_mm},  // square, if one is stated
-          .frame_time_ms = quantity("frame_time", kMilliseconds, kUnlimited)};
+          .frame_time_ms = quantity("frame_time", std::span(kMilliseconds).subspan(first_unit), kUnlimited),
+          .once_lossy = is_set("once_lossy"),
+          .meaning = {is_set("processed_for_display") ? PixelValues::kDisplay
+                      : is_set("line_integrals")      ? PixelValues::kAttenuation
+                                                      : PixelValues::kLinear,
+                      is_set("subtracted")},
+          .has_assumed_decades = is_set("assumed_decades")};
 }
 
 }  // namespace
@@ -164,7 +189,7 @@ Layout find_data_exchange(const std::filesystem::path& path, hid_t file, Notes& 
   for (const ExchangeStack& names : kExchangeStacks) {
     if (exists(file, names.frames)) layout.runs.push_back(exchange_run(path, file, names, notes));
   }
-  if (!layout.runs.empty()) layout.detector = describe_detector(file, kExchangeDetector, notes);
+  if (!layout.runs.empty()) layout.detector = describe_detector(file, kExchangeDetector, true, notes);
   return layout;
 }
 
@@ -175,11 +200,12 @@ Layout find_nxtomo(const std::filesystem::path& path, hid_t file, Notes& notes) 
   if (groups.size() > 1)
     notes.say(fmt::format("the file holds {} entries; only {:?} is read", groups.size(), group));
   const auto stack = std::make_shared<Stack>(path, file, group + "/data");
+  refuse_if_dangling(path, file, group + "/image_key");
   const auto keys = std::make_shared<Column>(file, group + "/image_key");
   if (keys->size() != stack->frames()) {
     fail_in(path, "has {} frames but {} values of image_key; export it again", stack->frames(), keys->size());
   }
-  return {keyed_runs(stack, keys, notes), describe_detector(file, group, notes)};
+  return {keyed_runs(stack, keys, notes), describe_detector(file, group, false, notes)};
 }
 
 }  // namespace tactus::io::hdf5

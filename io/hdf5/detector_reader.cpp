@@ -74,6 +74,7 @@ std::unique_ptr<DetectorReader> open_hdf5_frames(const std::filesystem::path& pa
       hdf5::Layout layout = find(path, file, notes);
       if (!layout.runs.empty()) return std::make_unique<LayoutReader>(path, std::move(layout));
     }
+    for (const std::string& name : hdf5::children(file)) hdf5::refuse_if_dangling(path, file, name);
     fail_in(path,
             "is HDF5 but holds no ISMRMRD raw data or images, Data Exchange ('exchange/data') or NXtomo "
             "('image_key'); pass a raw file");

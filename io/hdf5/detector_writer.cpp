@@ -59,7 +59,14 @@ class ExchangeWriter : public DetectorWriter {
     write_if_known("pixel_size_y", detector.pixel_spacing_mm[1], "mm");
     write_if_known("frame_time", detector.frame_time_ms.value_or(0), "ms");
     write_if_known("saturation_value", detector.full_scale, "counts");
-    write_if_known("shown_inverted", detector.shown_inverted ? 1 : 0, "");
+    for (const auto& [name, is_set] :
+         {std::pair("shown_inverted", detector.shown_inverted),
+          {"once_lossy", detector.once_lossy},
+          {"processed_for_display", detector.meaning.values == PixelValues::kDisplay},
+          {"line_integrals", detector.meaning.values == PixelValues::kAttenuation},
+          {"subtracted", detector.meaning.is_subtracted},
+          {"assumed_decades", detector.has_assumed_decades}})
+      write_if_known(name, is_set ? 1 : 0, "");
   }
 
   void write(const DetectorFrame& frame) override {

@@ -24,6 +24,25 @@ bool exists(hid_t group, const std::string& name) {
   return H5Lexists(group, name.c_str(), H5P_DEFAULT) > 0;
 }
 
+bool resolves(hid_t group, const std::string& name) {
+  return exists(group, name) && H5Oexists_by_name(group, name.c_str(), H5P_DEFAULT) > 0;
+}
+
+void refuse_if_dangling(const std::filesystem::path& path, hid_t group, const std::string& name) {
+  if (!exists(group, name) || resolves(group, name)) return;
+  H5L_info_t link{};
+  call(H5Lget_info, group, name.c_str(), &link, H5P_DEFAULT);
+  if (link.type == H5L_TYPE_HARD) return;
+  std::array<char, 8192> value{};
+  call(H5Lget_val, group, name.c_str(), value.data(), value.size() - 2, H5P_DEFAULT);
+  const char* target = value.data();
+  const char* file = nullptr;
+  if (link.type == H5L_TYPE_EXTERNAL)
+    call(H5Lunpack_elink_val, value.data(), value.size(), nullptr, &file, &target);
+  fail_in(path, "{:?} is a link to {:?}{}, which is missing or damaged; copy that too", name, target,
+          file != nullptr ? fmt::format(" in the file {:?}", file) : "");
+}
+
 std::vector<std::string> children(hid_t group, const std::string& name) {
   H5G_info_t info{};
   silence();

@@ -26,6 +26,10 @@ decltype(auto) reading(const std::filesystem::path& path, Work&& work) {
 
 /// `name` may be a path, of which any part may be missing.
 bool exists(hid_t group, const std::string& name);
+/// Whether it exists, and is no link that dangles.
+bool resolves(hid_t group, const std::string& name);
+/// An Error that names `path` and the link's target if `name` is a link that dangles.
+void refuse_if_dangling(const std::filesystem::path& path, hid_t group, const std::string& name);
 /// The names in the group `name`, in natural order. None if it is no group.
 std::vector<std::string> children(hid_t group, const std::string& name = ".");
 /// The group `dataset` if it is among `groups`, else the first.

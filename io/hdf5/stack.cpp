@@ -51,8 +51,9 @@ Handle access_for(hid_t properties, const std::vector<hsize_t>& frame_sizes, std
 }  // namespace
 
 Stack::Stack(const fs::path& path, hid_t group, const std::string& name)
-    : storage_{path, fmt::format("{:?}", name), {}, {}},
-      dataset_(make(H5Dopen2, group, name.c_str(), H5P_DEFAULT)) {
+    : storage_{path, fmt::format("{:?}", name), {}, {}} {
+  refuse_if_dangling(path, group, name);
+  dataset_ = make(H5Dopen2, group, name.c_str(), H5P_DEFAULT);
   if (call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset_)) == 0) return;
   find_axes();
   find_type();

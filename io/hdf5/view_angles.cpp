@@ -29,7 +29,7 @@ void add_image(const fs::path& path, hsize_t frame, AngleList& list) {
 
 std::optional<AngleList> find_theta(const fs::path& path, hid_t file, const char* images) {
   AngleList list{"exchange/theta"};
-  if (!hdf5::exists(file, list.name)) return std::nullopt;
+  if (!hdf5::resolves(file, list.name)) return std::nullopt;
   list.frames = hdf5::Stack(path, file, images).frames();
   for (hsize_t frame = 0; frame < list.frames; ++frame) add_image(path, frame, list);
   return list;
@@ -41,7 +41,7 @@ std::optional<AngleList> find_rotation_angle(const fs::path& path, hid_t file) {
   if (groups.empty()) return std::nullopt;
   for (fs::path group = groups.front(); group.has_relative_path(); group = group.parent_path()) {
     for (const char* name : {"sample/rotation_angle", "rotation_angle", "data/rotation_angle"}) {
-      if (!hdf5::exists(file, group / name)) continue;
+      if (!hdf5::resolves(file, group / name)) continue;
       hdf5::Column keys(file, groups.front() + "/image_key");
       AngleList list{group / name, keys.size()};
       for (hsize_t frame = 0; frame < list.frames; ++frame) {

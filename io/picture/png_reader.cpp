@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/detector/detector_reader.hpp"
+#include "io/detector/orientation.hpp"
 #include "io/detector/raster.hpp"
 #include "io/fail.hpp"
 
@@ -63,6 +64,7 @@ class PngReader : public DetectorReader {
       png_read_end(state_.png, nullptr);
     });
     raster_.to_greys(frame.counts, notes_);
+    orientation_.make_upright(raster_.matrix, frame.counts);
     storage = header_.first;
     return true;
   }
@@ -89,11 +91,26 @@ class PngReader : public DetectorReader {
     for (const png_color& colour : std::span(colours, count)) {
       raster_.palette.push_back({colour.red, colour.green, colour.blue});
     }
-    header_.first.matrix = raster_.matrix;
+    png_bytep exif = nullptr;
+    png_uint_32 exif_bytes = 0;
+    png_get_eXIf_1(png, info, &exif_bytes, &exif);
+    orientation_ = PictureOrientation::of_exif({reinterpret_cast<const char*>(exif), exif_bytes});
+    header_.first.matrix = orientation_.upright(raster_.matrix);
     header_.first.coding.highest = raster_.highest();
     header_.detector.full_scale = raster_.full_scale();
-    header_.detector.pixel_spacing_mm = spacing_from_resolution(
-        png_get_x_pixels_per_meter(png, info) / 1000.0, png_get_y_pixels_per_meter(png, info) / 1000.0);
+    header_.detector.pixel_spacing_mm = orientation_.upright_spacing(spacing_from_resolution(
+        png_get_x_pixels_per_meter(png, info) / 1000.0, png_get_y_pixels_per_meter(png, info) / 1000.0));
+    header_.detector.meaning = {pixel_values_named(text("pixel_values")), text("subtracted") == "1"};
+  }
+
+  /// Of a chunk before the pixels; empty if there is none.
+  std::string_view text(std::string_view keyword) const {
+    png_textp texts = nullptr;
+    const int count = png_get_text(state_.png, state_.info, &texts, nullptr);
+    for (const png_text& entry : std::span(texts, count)) {
+      if (entry.key == keyword && entry.text != nullptr) return entry.text;
+    }
+    return {};
   }
 
   Notes& notes_;
@@ -101,6 +118,7 @@ class PngReader : public DetectorReader {
   PngState state_;
   int passes_ = 1;
   Raster raster_;
+  PictureOrientation orientation_;
   DetectorHeader header_;
 };
 

@@ -3,46 +3,17 @@
 #include <string_view>
 
 #include "io/detector/detector_reader.hpp"
+#include "io/detector/orientation.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
-#include "io/tiff/tiff_file.hpp"
+#include "io/tiff/description.hpp"
 #include "io/time/calendar.hpp"
 
 namespace tactus::io {
 namespace {
 
-/// ImageJ describes a stack in lines of KEY=VALUE. Empty if it is not there.
-std::string_view imagej_entry(const TiffFile& file, std::string_view key) {
-  const std::string_view description = file.field(TIFFTAG_IMAGEDESCRIPTION, "");
-  // The later pages of Tactus's own stacks hold only their times.
-  if (!description.starts_with("ImageJ=") && !description.starts_with("time_ms=")) return {};
-  for (const std::string_view line : split(description, "\n")) {
-    if (line.starts_with(key) && line.substr(key.size()).starts_with('=')) return line.substr(key.size() + 1);
-  }
-  return {};
-}
-
-std::array<float, 2> read_spacing_mm(const TiffFile& file) {
-  const auto unit = file.field<std::uint16_t>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
-  const std::string_view name = imagej_entry(file, "unit");
-  double unit_mm = unit == RESUNIT_INCH ? 25.4 : 0;
-  if (unit == RESUNIT_CENTIMETER) unit_mm = 10;
-  if (name == "mm") unit_mm = 1;
-  if (name == "um" || name == "micron" || name == "\\u00B5m") unit_mm = 1e-3;
-  return spacing_from_resolution(file.field(TIFFTAG_XRESOLUTION, 0.0F) / unit_mm,
-                                 file.field(TIFFTAG_YRESOLUTION, 0.0F) / unit_mm);
-}
-
-std::optional<double> read_frame_time_ms(const TiffFile& file) {
-  const double interval = parse_number(imagej_entry(file, "finterval")).value_or(0);
-  const std::string_view unit = imagej_entry(file, "tunit");
-  if (interval <= 0) return std::nullopt;
-  if (unit.starts_with("ms")) return interval;
-  return unit.empty() || unit.starts_with('s') ? std::optional(1000 * interval) : std::nullopt;
-}
-
 std::optional<double> read_time_ms(const TiffFile& file, std::string_view key) {
-  const std::optional<double> ms = parse_number(imagej_entry(file, key));
+  const std::optional<double> ms = parse_number(description_entry(file, key));
   return ms && std::abs(*ms) < kLongestTimeMs ? ms : std::nullopt;
 }
 
@@ -54,17 +25,18 @@ class TiffReader : public DetectorReader {
     header_.first = describe_page();
     header_.floats = raster_.needs_floats();
     header_.detector.full_scale = raster_.full_scale();
-    header_.detector.pixel_spacing_mm = read_spacing_mm(file_);
-    header_.detector.frame_time_ms = read_frame_time_ms(file_);
-    if (const double channels = parse_number(imagej_entry(file_, "channels")).value_or(1); channels > 1) {
-      notes_.say(fmt::format(
-          "the stack's {} channels are read in turn as one run; split them to keep them apart", channels));
-    }
+    const TiffStack stack = describe_stack(file_);
+    header_.detector.pixel_spacing_mm = orientation_.upright_spacing(
+        {static_cast<float>(stack.spacing_mm[0]), static_cast<float>(stack.spacing_mm[1])});
+    header_.detector.frame_time_ms = stack.frame_time_ms;
+    header_.detector.meaning = read_meaning(file_);
+    header_.interleaved_series = stack.interleaved_series;
     // Beyond 4 GiB, ImageJ writes one page, and the pixels of the other images straight after its own.
     if (TIFFLastDirectory(file_.get()) != 0 && TIFFIsTiled(file_.get()) == 0 &&
         file_.field<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE) {
-      images_in_page_ = std::clamp(parse_number(imagej_entry(file_, "images")).value_or(1), 1.0, 1e9);
+      images_in_page_ = std::clamp(parse_number(description_entry(file_, "images")).value_or(1), 1.0, 1e9);
     }
+    header_.is_stack = images_in_page_ > 1 || TIFFLastDirectory(file_.get()) == 0;
   }
 
   const DetectorHeader& header() const override { return header_; }
@@ -87,6 +59,8 @@ class TiffReader : public DetectorReader {
       if (TIFFIsByteSwapped(file_.get()) != 0) swap_byte_order(raster_.bytes, raster_.bits / 8);
     }
     raster_.to_greys(frame.counts, notes_);
+    orientation_.make_upright(raster_.matrix, frame.counts);
+    frame.label.series.contrast = frames_++ % header_.interleaved_series;
     if (images_in_page_ == 1) {
       frame.label.time_ms = read_time_ms(file_, "time_ms");
       frame.label.trigger_ms = read_time_ms(file_, "trigger_ms");
@@ -112,13 +86,11 @@ class TiffReader : public DetectorReader {
 
   FrameStorage describe_page() {
     file_.describe(raster_);
-    if (file_.field<std::uint16_t>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT) != ORIENTATION_TOPLEFT) {
-      notes_.say("the TIFF orientation is ignored; rows are read as they are stored");
-    }
+    orientation_ = {file_.field<std::uint16_t>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT)};
     const auto photometric = file_.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
     return {bytes_.path(),
             fmt::format("page {}", file_.page()),
-            raster_.matrix,
+            orientation_.upright(raster_.matrix),
             {.highest = raster_.highest(), .falls_with_dose = photometric == PHOTOMETRIC_MINISWHITE}};
   }
 
@@ -126,7 +98,9 @@ class TiffReader : public DetectorReader {
   InputFile bytes_;
   TiffFile file_;
   Raster raster_;
+  PictureOrientation orientation_;
   DetectorHeader header_;
+  std::size_t frames_ = 0;
   std::size_t images_in_page_ = 1;
   std::size_t read_in_page_ = 0;
   double progress_ = 0;

@@ -9,7 +9,9 @@
 namespace tactus::io {
 namespace {
 
-Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder, Notes& notes) {
+/// Sets `units` if the slice states them.
+Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder, std::string& units,
+                     Notes& notes) {
   const dicom::DataSet& attributes = decoder.attributes();
   if (!attributes.items(dicom::kModalityLut).empty()) {
     fail_in(slice.file, "has a Modality LUT, which a CT does not; export it with a rescale to HU");
@@ -27,20 +29,21 @@ Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder
   if (rescale.slope == 0) fail_as_damaged(slice.file, "its Rescale Slope is 0");
   const std::string_view unit =
       holder_of(attributes, dicom::kRescaleType, slice.frame).text(dicom::kRescaleType);
-  if (!unit.empty() && unit != "HU" && unit != kPerMillimetre)
-    notes.count(
-        fmt::format("slices of the Rescale Type {:?}, whose values are taken as HU", unit.substr(0, 16)));
-  return to_hounsfield(rescale, unit, notes);
+  if (!unit.empty() && !units.empty() && unit != units)
+    fail_in(slice.file, "has another Rescale Type than the slices before it; export the series again");
+  if (!unit.empty()) units = unit;
+  return rescale;
 }
 
 }  // namespace
 
-Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes) {
+StoredVolume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes) {
   const DicomSeries series = find_dicom_series(path, modalities, notes);
   const SliceStack stack(path, series, notes);
   Volume volume{stack.grid(), {}};
   std::optional<dicom::FrameDecoder> decoder;
   std::vector<float> pixels;
+  std::string units;
   for (std::size_t i = 0; i < series.slices.size(); ++i) {
     const DicomSlice& slice = series.slices[i];
     if (i == 0 || slice.file != series.slices[i - 1].file)
@@ -49,11 +52,11 @@ Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalitie
       fail_in(slice.file, "changed while it was read; try again");
     while (decoder->frames_read() < slice.frame) decoder->next(notes);
     pixels.clear();
-    append_slice(decoder->next(notes), read_rescale(slice, *decoder, notes), pixels);
+    append_slice(decoder->next(notes), read_rescale(slice, *decoder, units, notes), pixels);
     volume.values.resize(volume.grid.voxels());  // only once a slice has borne out the stated size
     stack.add(i, pixels, volume.values);
   }
-  return volume;
+  return {std::move(volume), units};
 }
 
 }  // namespace tactus::io

@@ -56,21 +56,20 @@ void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, 
   });
 }
 
-Volume read_hdf5_volume(const std::filesystem::path& path, Notes& notes) {
+StoredVolume read_hdf5_volume(const std::filesystem::path& path) {
   return hdf5::reading(path, [&] {
     const Handle file = hdf5::open_file_read_only(path);
     hdf5::check_version(path, file, "write it in another format");
     if (!hdf5::exists(file, kDataset))
       fail_in(path, "is HDF5, but has no dataset \"{}\"; name a CT, or reconstruct one with 'tactus tomo'",
               kDataset);
+    hdf5::refuse_if_dangling(path, file, kDataset);
     const Handle dataset = make(H5Dopen2, file, kDataset, H5P_DEFAULT);
     Volume volume{read_stored_grid(path, dataset), {}};
     const hdf5::Stack checked(path, file, kDataset);  // refuses odd types, and missing filters and parts
     volume.values.resize(volume.grid.voxels());
     call(H5Dread, dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume.values.data());
-    const Rescale rescale = to_hounsfield({}, hdf5::text_attribute(dataset, kUnits), notes);
-    for (float& value : volume.values) value = rescale.slope * value + rescale.intercept;
-    return volume;
+    return StoredVolume{std::move(volume), hdf5::text_attribute(dataset, kUnits)};
   });
 }
 

@@ -4,8 +4,8 @@
 #include "io/dicom/frame_decoder.hpp"
 #include "io/fail.hpp"
 #include "io/image_file.hpp"
-#include "io/limits.hpp"
 #include "io/volume/readers.hpp"
+#include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
 
 namespace tactus::io {
@@ -26,22 +26,6 @@ VoxelGrid grid_of_pictures(const fs::path& path, Extent matrix, int count, doubl
   return grid;
 }
 
-Volume read_pictures(const fs::path& path, DetectorReader& reader, Notes& notes) {
-  const Extent matrix = reader.header().first.matrix;
-  std::vector<float> values;
-  int count = 0;
-  DetectorFrame frame;
-  for (FrameStorage storage; reader.next(frame, storage); ++count) {
-    if (storage.matrix != matrix) fail_in(path, "has pictures of different sizes; export one of them");
-    if (values.size() + matrix.area() > kMaxVoxels)
-      fail_in(path, "has more than {} pixels; crop or bin it", kMaxVoxels);
-    std::visit([&](const auto& stored) { values.insert(values.end(), stored.begin(), stored.end()); },
-               frame.counts);
-  }
-  const auto [x_mm, y_mm] = reader.header().detector.pixel_spacing_mm;
-  return {grid_of_pictures(path, matrix, count, x_mm, y_mm, notes), std::move(values)};
-}
-
 /// With the values as they are stored. The reader of X-ray frames would refuse other modalities.
 Volume read_dicom_pictures(const fs::path& path, Notes& notes) {
   dicom::FrameDecoder decoder(path);
@@ -58,9 +42,18 @@ Volume read_dicom_pictures(const fs::path& path, Notes& notes) {
   return volume;
 }
 
+/// Frames have no distance, and steps of exactly 1 stand for a spacing that is not stated.
+StoredVolume without_place(Volume pictures) {
+  const bool has_spacing = pictures.grid.size[2] == 1 && length(pictures.grid.steps[0]) != 1;
+  return {.volume = std::move(pictures),
+          .spacing_doubt = has_spacing ? "" : "states no spacing",
+          .has_pixel_spacing = has_spacing,
+          .is_placed = false};
+}
+
 /// A slice stands for its whole series, unless all of that lies at one position, as a film does.
-Volume read_dicom(const fs::path& path, Notes& notes) {
-  if (!leads_to_dicom_series(path)) return read_dicom_pictures(path, notes);
+StoredVolume read_dicom(const fs::path& path, Notes& notes) {
+  if (!leads_to_dicom_series(path)) return without_place(read_dicom_pictures(path, notes));
   Notes unheard;
   const DicomSeries series = find_dicom_series(path, Modalities::kAny, unheard);
   const Millimetres& position = series.slices.front().position;
@@ -68,32 +61,44 @@ Volume read_dicom(const fs::path& path, Notes& notes) {
                           [&](const DicomSlice& slice) { return length(slice.position - position) > 0; }))
     return read_dicom_volume(path, Modalities::kAny, notes);
   Volume volume = read_dicom_pictures(series.slices.front().file, notes);
-  if (volume.grid.size[2] > 1) return volume;
+  if (volume.grid.size[2] > 1) return without_place(std::move(volume));
   volume.grid = {volume.grid.size, position, {series.to_next_column, series.to_next_row, {}}};
   complete_flat_grid(volume.grid);
   check_placement(path, volume.grid);
-  return volume;
+  return {std::move(volume)};
 }
 
-Volume read_any(const fs::path& path, Notes& notes) {
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    OpenDetectorReader* const open = picture_reader_for(InputFile(path));
-    if (open == open_dicom) return read_dicom(path, notes);
-    if (open != nullptr) return read_pictures(path, *open(path, notes), notes);
-  }
-  std::optional<Volume> volume = read_by_content(path, Modalities::kAny, notes);
-  if (!volume)
-    fail_in(path, "is damaged, or none of MetaImage, NIfTI, DICOM, HDF5, PNG and TIFF; convert it");
-  return std::move(*volume);
+StoredVolume read_any(const fs::path& path, const VolumeOptions& options, Notes& notes) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored) && picture_reader_for(InputFile(path)) == open_dicom)
+    return read_dicom(path, notes);
+  return read_by_content(path, Modalities::kAny, options, notes);
 }
 
 }  // namespace
 
-Volume read_image(const fs::path& path, std::vector<std::string>& notes) {
+ImageFile read_image(const fs::path& path, std::vector<std::string>& notes, const VolumeOptions& options) {
   Notes said;
-  Volume image = read_any(path, said);
+  StoredVolume stored = read_any(path, options, said);
+  apply_stated_grid(path, options, stored);
+  // An image without any spacing is worked on in voxels, and a picture claims no side of a patient.
+  if (stored.has_pixel_spacing) require_spacing(path, stored);
+  if (!stored.is_picture) require_axes(path, stored);
+  const bool has_spacing = stored.spacing_doubt.empty();
+  if (!has_spacing && stored.volume.grid.size[2] > 1)
+    said.say(stored.spacing_doubt + ", so no volumes in mm3 are given; --volume-spacing gives it one");
+  convert_to_hounsfield(stored.units, stored.volume.values, said);
   said.append_to(notes);
-  return image;
+  return {std::move(stored.volume), stored.is_placed, has_spacing};
+}
+
+ImageFile read_seeds(const fs::path& path, std::vector<std::string>& notes) {
+  Notes said;
+  StoredVolume stored = read_any(path, {}, said);
+  if (stored.once_lossy)
+    fail_in(path, "is a JPEG, which blurs labels into others; draw the seeds in a PNG or TIFF");
+  said.append_to(notes);
+  return {std::move(stored.volume), stored.is_placed, stored.spacing_doubt.empty()};
 }
 
 }  // namespace tactus::io

@@ -1,4 +1,4 @@
-// NIfTI-1 and NIfTI-2.
+// NIfTI-1, NIfTI-2 and Analyze 7.5.
 //
 // nifti_clib gives the headers' layout, their byte swapping and the quaternion. Its reader is not used: it
 // prints to the terminal, chooses files and compression by name, and turns NaN into 0, which is water.
@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "io/fail.hpp"
 #include "io/text.hpp"
 #include "io/volume/readers.hpp"
+#include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
 
 namespace tactus::io {
@@ -85,8 +87,24 @@ bool agree(const VoxelGrid& a, const VoxelGrid& b) {
          std::equal(a.steps.begin(), a.steps.end(), b.steps.begin(), are_close);
 }
 
+bool is_right_handed(const VoxelGrid& grid) {
+  return dot(cross(grid.steps[0], grid.steps[1]), grid.steps[2]) > 0;
+}
+
+/// Many programs state no unit and mean mm. In metres or microns, a CT would not have such a size.
+bool may_be_in_mm(const VoxelGrid& grid) {
+  double longest_side = 0;
+  double shortest_step = INFINITY;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (grid.size[axis] == 1) continue;
+    longest_side = std::max(longest_side, grid.size[axis] * length(grid.steps[axis]));
+    shortest_step = std::min(shortest_step, length(grid.steps[axis]));
+  }
+  return longest_side >= 3 && longest_side <= 2500 && shortest_step <= 5;
+}
+
 template <class Header>
-VoxelGrid read_placement(const Header& header, Notes& notes) {
+VoxelGrid read_placement(const fs::path& path, const Header& header, Notes& notes) {
   const int unit = XYZT_TO_SPACE(header.xyzt_units);
   const double unit_mm = unit == NIFTI_UNITS_METER ? 1e3 : unit == NIFTI_UNITS_MICRON ? 1e-3 : 1;
   const auto spacing = [&](int axis) -> double { return std::abs(header.pixdim[axis]); };
@@ -100,12 +118,16 @@ VoxelGrid read_placement(const Header& header, Notes& notes) {
 
   if (header.sform_code > 0) {
     const VoxelGrid sform = grid_from_ras(header.srow_x, header.srow_y, header.srow_z, unit_mm);
-    if (header.qform_code > 0 && !agree(sform, qform))
-      notes.say("the volume's sform and qform differ; the sform is used");
+    if (header.qform_code <= 0 || agree(sform, qform)) return sform;
+    notes.say("the volume's sform and qform differ; the sform is used");
+    if (header.dim[0] > 2 && is_right_handed(sform) != is_right_handed(qform)) {
+      fail_in(path,
+              "has an sform and a qform that disagree on left and right; choose one as --volume-axes sform "
+              "or --volume-axes qform");
+    }
     return sform;
   }
   if (header.qform_code > 0) return qform;
-  notes.say("the volume has neither sform nor qform, so its axes are taken as left, posterior and superior");
   return {
       {}, {}, {{{spacing(1) * unit_mm, 0, 0}, {0, spacing(2) * unit_mm, 0}, {0, 0, spacing(3) * unit_mm}}}};
 }
@@ -113,7 +135,7 @@ VoxelGrid read_placement(const Header& header, Notes& notes) {
 template <class Header>
 VoxelGrid read_nifti_grid(const fs::path& path, const Header& header, Notes& notes) {
   if (header.dim[0] < 1 || header.dim[0] > 7) fail_as_damaged(path, "it does not have 1 to 7 dimensions");
-  VoxelGrid grid = read_placement(header, notes);
+  VoxelGrid grid = read_placement(path, header, notes);
   grid.size = checked_size(path, std::vector<double>(header.dim + 1, header.dim + 1 + header.dim[0]));
   complete_flat_grid(grid);
   check_placement(path, grid);
@@ -133,28 +155,58 @@ Rescale rescale_from(double slope, double intercept) {
   return std::isnormal(slope) ? Rescale{slope, std::isfinite(intercept) ? intercept : 0} : Rescale{};
 }
 
+/// All but the values. Clears what does not count in `header`.
 template <class Header>
-Volume read_as(ByteStream& stream, Flavour flavour, Notes& notes) {
+StoredVolume describe_nifti(const fs::path& path, Header& header, bool is_analyze,
+                            const VolumeOptions& options, Notes& notes) {
+  // Analyze has other things in these places.
+  if (is_analyze) header.sform_code = header.qform_code = header.xyzt_units = header.intent_name[0] = 0;
+  if (options.axes == "sform" || (!options.axes.empty() && !options.names_form() && header.sform_code > 0))
+    header.qform_code = 0;
+  if (options.axes == "qform") header.sform_code = 0;
+  StoredVolume stored{{read_nifti_grid(path, header, notes), {}}};
+  stored.is_placed = header.sform_code > 0 || header.qform_code > 0;
+  if (!stored.is_placed) {
+    stored.axes_doubt = is_analyze ? "is damaged, or Analyze 7.5, which does not tell left from right"
+                        : options.names_form()
+                            ? "has no " + options.axes
+                            : "has neither sform nor qform, so it does not tell left from right";
+  }
+  if (XYZT_TO_SPACE(header.xyzt_units) == NIFTI_UNITS_UNKNOWN && !may_be_in_mm(stored.volume.grid)) {
+    stored.spacing_doubt =
+        fmt::format("states no unit for its spacing of {:g}, which is unlikely to be in mm",
+                    length(stored.volume.grid.steps[0]));
+    stored.has_length_unit = stored.has_pixel_spacing = false;
+  }
+  // The name is free text.
+  const std::string name(header.intent_name, strnlen(header.intent_name, sizeof header.intent_name));
+  if (is_known_unit(name)) stored.units = name;
+  return stored;
+}
+
+template <class Header>
+StoredVolume read_as(ByteStream& stream, Flavour flavour, const VolumeOptions& options, Notes& notes) {
   constexpr double kFarthestOffset = 1e15;
   const fs::path& path = stream.path();
   Header header{};
   stream.read(std::as_writable_bytes(std::span(&header, 1)));
   if (flavour.big_endian) swap_nifti_header(&header, flavour.version);
-  if (NIFTI_VERSION(header) != flavour.version) {
-    fail_in(path, "is damaged, or Analyze 7.5, which does not tell left from right; convert it to NIfTI");
-  }
-  const VoxelGrid grid = read_nifti_grid(path, header, notes);
-  const std::string_view units = trimmed({header.intent_name, sizeof header.intent_name});
+  const bool is_analyze = NIFTI_VERSION(header) != flavour.version;
+  if (is_analyze && (flavour.version != 1 || !find_partner(path, ".img", ".IMG")))
+    fail_as_damaged(path, "it is no NIfTI, or an Analyze header without its .img file");
+  StoredVolume stored = describe_nifti(path, header, is_analyze, options, notes);
+  auto& [grid, values] = stored.volume;
   const VoxelStorage storage{sample_type(path, header.datatype), flavour.big_endian,
-                             to_hounsfield(rescale_from(header.scl_slope, header.scl_inter), units, notes)};
+                             rescale_from(header.scl_slope, header.scl_inter)};
   const double offset_bytes = header.vox_offset;
   if (!(offset_bytes >= 0 && offset_bytes < kFarthestOffset))
     fail_as_damaged(path, "its vox_offset is invalid");
 
-  if (NIFTI_ONEFILE(header)) {
+  if (!is_analyze && NIFTI_ONEFILE(header)) {
     // Four bytes that announce extensions follow the header, even where the offset was left at 0.
     stream.skip(std::max(offset_bytes - sizeof header, 4.0));
-    return {grid, read_voxels(stream, grid, storage, notes)};
+    values = read_voxels(stream, grid, storage, notes);
+    return stored;
   }
   const std::optional<fs::path> data_path = find_partner(path, ".img", ".IMG");
   if (!data_path || *data_path == path)
@@ -163,7 +215,8 @@ Volume read_as(ByteStream& stream, Flavour flavour, Notes& notes) {
   // Plain voxels may begin like gzip by chance.
   if (data.most_bytes_left() != offset_bytes + storage.size_bytes(grid)) inflate_if_gzip(data);
   data.skip(offset_bytes);
-  return {grid, read_voxels(data, grid, storage, notes)};
+  values = read_voxels(data, grid, storage, notes);
+  return stored;
 }
 
 }  // namespace
@@ -176,12 +229,12 @@ std::optional<fs::path> find_nifti_header(const fs::path& path) {
   return begins_with_header(path) ? std::optional(path) : std::nullopt;
 }
 
-Volume read_nifti(const fs::path& header, Notes& notes) {
+StoredVolume read_nifti(const fs::path& header, const VolumeOptions& options, Notes& notes) {
   ByteStream stream(header);
   inflate_if_gzip(stream);
   const Flavour flavour = peek_flavour(stream).value();
-  return flavour.version == 1 ? read_as<nifti_1_header>(stream, flavour, notes)
-                              : read_as<nifti_2_header>(stream, flavour, notes);
+  return flavour.version == 1 ? read_as<nifti_1_header>(stream, flavour, options, notes)
+                              : read_as<nifti_2_header>(stream, flavour, options, notes);
 }
 
 }  // namespace tactus::io

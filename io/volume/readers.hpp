@@ -3,27 +3,52 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "io/input_file.hpp"
 #include "io/notes.hpp"
 #include "io/volume/dicom_series.hpp"
+#include "io/volume_options.hpp"
 #include "kernels/volume.hpp"
 
 namespace tactus::io {
 
-bool is_metaimage(const InputFile& file);
-Volume read_metaimage(const InputFile& file, Notes& notes);
+/// A volume, and what its file leaves open.
+struct StoredVolume {
+  Volume volume;
+  std::string units = {};  ///< empty if the file states none
+  // Why the grid's steps are not to be trusted, in words that follow the file's name; else empty.
+  std::string spacing_doubt = {};
+  std::string axes_doubt = {};
+  bool has_pixel_spacing = true;  ///< whether the steps within a slice are known
+  bool has_length_unit = true;    ///< else the origin is in the steps' unknown unit
+  bool is_placed = true;          ///< whether the file says where it lies
+  bool is_picture = false;
+  bool once_lossy = false;
+};
 
-/// `path` if it begins with a NIfTI header, else the NAME.hdr that belongs to NAME.img, if any.
+StoredVolume read_metaimage(const InputFile& file, Notes& notes);
+
+/// `path` if it begins with a NIfTI or Analyze header, else the NAME.hdr that belongs to NAME.img, if any.
 std::optional<std::filesystem::path> find_nifti_header(const std::filesystem::path& path);
-Volume read_nifti(const std::filesystem::path& header, Notes& notes);
+StoredVolume read_nifti(const std::filesystem::path& header, const VolumeOptions& options, Notes& notes);
 
 /// `path` is a folder, a DICOMDIR, one slice of a series, or a file of many frames.
-Volume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes);
+StoredVolume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes);
 
-Volume read_hdf5_volume(const std::filesystem::path& path, Notes& notes);
+StoredVolume read_hdf5_volume(const std::filesystem::path& path);
 
-/// By whichever of these the content tells; nothing if it is none of them.
-std::optional<Volume> read_by_content(const std::filesystem::path& path, Modalities modalities, Notes& notes);
+/// Nothing unless `path` is a TIFF, PNG or JPEG, or a folder with such and without DICOM.
+std::optional<StoredVolume> read_picture_stack(const std::filesystem::path& path, Notes& notes);
+
+/// By whichever of these the content tells.
+StoredVolume read_by_content(const std::filesystem::path& path, Modalities modalities,
+                             const VolumeOptions& options, Notes& notes);
+
+/// Puts the user's spacing and axes in place of the file's, which ends the doubts about them.
+void apply_stated_grid(const std::filesystem::path& path, const VolumeOptions& options, StoredVolume& stored);
+/// An Error that names the doubt, if there is one, and the setting that ends it.
+void require_spacing(const std::filesystem::path& path, const StoredVolume& stored);
+void require_axes(const std::filesystem::path& path, const StoredVolume& stored);
 
 }  // namespace tactus::io

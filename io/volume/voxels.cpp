@@ -59,14 +59,6 @@ void check_placement(const std::filesystem::path& file, const VoxelGrid& grid) {
   }
 }
 
-Rescale to_hounsfield(Rescale rescale, std::string_view units, Notes& notes) {
-  constexpr double kWaterPerMm = 0.02;
-  constexpr double kHuMm = -kAirHu / kWaterPerMm;
-  if (units != kPerMillimetre) return rescale;
-  notes.say(fmt::format("the volume is in 1/mm; it is converted to HU with water at {}/mm", kWaterPerMm));
-  return {kHuMm * rescale.slope, kHuMm * rescale.intercept + kAirHu, rescale.padding};
-}
-
 void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float>& values) {
   const std::array<float, 2> padding = rescale.padding.value_or(std::array{INFINITY, -INFINITY});
   const auto value_of = [&](float stored) -> float {
@@ -101,11 +93,13 @@ std::vector<float> read_voxels(ByteStream& stream, const VoxelGrid& grid, const 
     if (storage.big_endian) swap_byte_order(slice.bytes, slice.bits / 8);
     append_slice(slice, storage.rescale, values);
   }
-  // A little padding is harmless, but more suggests a wrong size or type.
-  if (const std::uint64_t spare_bytes = stream.skip_to_end(); spare_bytes >= slice.row_bytes()) {
-    notes.say(fmt::format("{} bytes follow the last voxel, and are ignored; check the header's size and type",
-                          spare_bytes));
+  const std::uint64_t spare_bytes = stream.skip_to_end();
+  if (spare_bytes >= slice.size_bytes()) {
+    fail_in(stream.path(), "has {} bytes more than its header describes; correct the size or the type there",
+            spare_bytes);
   }
+  if (spare_bytes >= slice.row_bytes())
+    notes.say(fmt::format("{} bytes follow the last voxel, and are ignored", spare_bytes));
   return values;
 }
 

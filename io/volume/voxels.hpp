@@ -50,9 +50,6 @@ void complete_flat_grid(VoxelGrid& grid);
 /// An Error that names `file` unless the grid has a place and fills space.
 void check_placement(const std::filesystem::path& file, const VoxelGrid& grid);
 
-/// `rescale`, and then the step to HU if it gives attenuation. Any other `units` are taken as HU.
-Rescale to_hounsfield(Rescale rescale, std::string_view units, Notes& notes);
-
 void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float>& values);
 
 /// Reads `stream` to its end.

@@ -1,6 +1,7 @@
 #include "tools/service/jobs/tomo_outcome.hpp"
 
 #include "io/fail.hpp"
+#include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
 #include "io/volume/writers.hpp"
 #include "tools/service/jobs/joined_bytes.hpp"
@@ -61,8 +62,7 @@ std::vector<float> ReconstructedCt::read_hu() const {
   std::vector<float> values(grid_.voxels());
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(values));
   file_.read(file_.size_bytes - bytes.size(), bytes);
-  io::Notes unheard;
-  const io::Rescale to_hu = io::to_hounsfield({}, units_, unheard);
+  const io::Rescale to_hu = io::to_hounsfield(units_);
   for (float& value : values) value = static_cast<float>(to_hu.slope * value + to_hu.intercept);
   return values;
 }

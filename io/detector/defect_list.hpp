@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/calibration_file.hpp"
+#include "io/input_file.hpp"
+
+namespace tactus::io {
+
+/// From a table of pixels, columns and rows. A line that may be a defect is never passed over.
+DefectMap read_defect_list(const InputFile& file, Extent matrix);
+
+}  // namespace tactus::io

@@ -1,0 +1,34 @@
+// Which of a folder's pictures belong together.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "io/detector/folder_listing.hpp"
+
+namespace tactus::io {
+
+/// Whether the extension is that of a picture which Tactus reads.
+bool is_named_as_picture(const std::filesystem::path& path);
+
+/// The name without a picture's extension. That of "run.0001" is part of it.
+std::string picture_stem(const std::filesystem::path& path);
+
+/// Whether its name says that a file or folder holds previews, reconstructions or the like.
+bool is_named_as_extra(const std::filesystem::path& path);
+
+/// Moves to `ignored` those pictures that have the name of one in a commoner or better format.
+void drop_copies(std::vector<FrameFile>& files, std::vector<std::filesystem::path>& ignored);
+
+/// Whether they are more than a stray picture, previews and the like aside.
+bool may_be_run(const std::vector<FrameFile>& images);
+
+enum class RunOf { kViews, kSlices };
+
+/// Moves to `ignored` those of `images` that are no part of the run. An Error if they hold several runs, if a
+/// picture may or may not belong, or if one of the `ignored` is a frame in a format that is not read.
+void keep_one_run(const std::filesystem::path& folder, RunOf kind, std::vector<FrameFile>& images,
+                  std::vector<std::filesystem::path>& ignored);
+
+}  // namespace tactus::io
