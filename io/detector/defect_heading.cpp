@@ -56,6 +56,7 @@ std::optional<DefectHeading> parse_defect_heading(std::string_view row) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (has_word(names[i], "width height w h")) heading.sizes.push_back(i);
   }
+  if (heading.sizes.size() < 2) heading.sizes.clear();  // alone, h may be hours
   return heading;
 }
 

@@ -65,7 +65,6 @@ std::optional<Defect> parse_whole_line(std::string_view row) {
 struct BarePair {
   Defect defect;
   std::ptrdiff_t column;
-  bool is_alone;
 };
 
 /// Without a heading, a row has to have just two numbers, side by side.
@@ -76,7 +75,7 @@ std::optional<BarePair> parse_bare_pair(std::string_view row) {
     std::erase(cells, "");
     const auto x = std::ranges::find_if(cells, is_number);
     if (std::ranges::count_if(cells, is_number) == 2 && is_number(x[1]))
-      return BarePair{{x[0], x[1]}, x - cells.begin(), cells.size() == 2};
+      return BarePair{{x[0], x[1]}, x - cells.begin()};
   }
   return std::nullopt;
 }
@@ -124,7 +123,7 @@ class DefectList {
     };
     const auto is_surely_defect = [](const TextRow& row) {
       const std::optional<BarePair> pair = parse_bare_pair(row.text);
-      return parse_whole_line(row.text) || (pair && pair->is_alone);
+      return parse_whole_line(row.text) || (pair && pair->column == 0);
     };
     const auto start = std::ranges::find_if(
         rows, [&](const TextRow& row) { return is_heading(row) || is_surely_defect(row); });

@@ -34,20 +34,26 @@ Exposure exposure_by_word(const fs::path& path) {
 
 bool is_image(const FrameFile& file) { return file.exposure == Exposure::kImage; }
 
+bool is_named_as_metaimage(const fs::path& path) { return is_among(path.extension().native(), ".mha .mhd"); }
+
 bool is_named_as_views(const fs::path& folder) {
   return has_word(folder.filename().native(), "tomo proj projs projection projections views radios");
 }
 
-/// Whether a picture lies in the folder itself.
-bool holds_pictures(const fs::path& folder) {
+/// Of the folder itself.
+std::size_t count_pictures(const fs::path& folder) {
+  std::size_t count = 0;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (std::error_code ignored; !entry->is_regular_file(ignored)) continue;
-    if (entry->path().filename().native().starts_with('.')) continue;
-    if (is_named_as_picture(entry->path()) || picture_reader_for(InputFile(entry->path())) != nullptr)
-      return true;
+    const fs::path& path = entry->path();
+    if (std::error_code ignored;
+        !entry->is_regular_file(ignored) || path.filename().native().starts_with('.'))
+      continue;
+    if (is_named_as_picture(path) || is_named_as_metaimage(path) ||
+        picture_reader_for(InputFile(path)) != nullptr)
+      ++count;
   }
-  return false;
+  return count;
 }
 
 /// One folder, without what lies below it.
@@ -118,11 +124,14 @@ struct Listing {
   void include_images(const fs::path& folder) {
     std::vector<FrameFile> own = images();
     std::erase_if(own, [](const FrameFile& file) { return exposure_by_word(file.path) != Exposure::kImage; });
-    // Pictures such as run_flat_panel_01.tif are images unless the views have a folder.
-    if (folders.empty() || may_be_run(std::ranges::any_of(folders, is_named_as_views) ? own : images()))
-      return;
+    if (folders.empty()) return;
     std::vector<fs::path> places = folders;
-    std::erase_if(places, [](const fs::path& inner) { return !holds_pictures(inner); });
+    // Pictures such as run_flat_panel_01.tif are images unless the views have a folder.
+    const bool has_run = may_be_run(std::ranges::any_of(folders, is_named_as_views) ? own : images());
+    std::erase_if(places, [&](const fs::path& inner) {
+      return has_run ? !is_named_as_views(inner) || count_pictures(inner) <= own.size()
+                     : count_pictures(inner) == 0;
+    });
     const auto narrow = [&](const auto& is_wanted) {
       if (std::ranges::any_of(places, is_wanted)) std::erase_if(places, std::not_fn(is_wanted));
     };
@@ -148,8 +157,7 @@ struct Listing {
   void fall_back_on_metaimages(const fs::path& folder) {
     if (std::ranges::any_of(files, is_image)) return;
     for (const fs::path& path : std::exchange(ignored, {})) {
-      const bool counts =
-          is_among(path.extension().native(), ".mha .mhd") && !path.filename().native().starts_with('.');
+      const bool counts = is_named_as_metaimage(path) && !path.filename().native().starts_with('.');
       const Exposure of_folder = exposure_by_name(path.parent_path());
       const bool is_below = folder / path.filename() != path;
       const Exposure exposure =

@@ -190,8 +190,11 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
   drop([](const NameGroup& group) { return group.has_word_of(kPreviewWords); });
   if (kind == RunOf::kViews) {
     drop([](const NameGroup& group) { return group.has_word_of(kDerivedWords); });
+    // Many files of such a name are a scan over 180 degrees.
     drop([&](const NameGroup& group) {
-      return !group.is_series() && is_opposite_view(group.first()) && has_series();
+      const bool is_few =
+          !group.header.is_stack && (group.files.size() == 1 || 10 * group.files.size() < images.size());
+      return !group.is_dicom() && is_few && is_opposite_view(group.first()) && has_series();
     });
     // These words may also mean a recording or a sample.
     drop([&](const NameGroup& group) {

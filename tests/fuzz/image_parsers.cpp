@@ -60,9 +60,10 @@ bool take_pictures(std::string_view input, const fs::path& folder) {
 /// MetaImage or NIfTI, and the voxels of a header that holds none.
 bool take_volume(std::string_view input, const fs::path& folder) {
   const auto parts = parts_of(input, 2);
-  if (parts[1].empty()) return accepts_volume(written(folder / "ct", parts[0]));
-  written(folder / "ct.img", parts[1]);
-  return accepts_volume(written(folder / "ct.hdr", parts[0]));
+  if (!parts[1].empty()) written(folder / "ct.img", parts[1]);
+  const fs::path path = written(folder / (parts[1].empty() ? "ct" : "ct.hdr"), parts[0]);
+  const bool are_frames = accepts([&] { check_frames(written(folder / "frames.mhd", parts[0])); });
+  return accepts_volume(path) || are_frames;
 }
 
 bool take_geometry(std::string_view input, const fs::path& /*folder*/) {

@@ -108,11 +108,12 @@ void check_views(const std::vector<ViewGeometry>& views) {
 bool accepts_volume(const std::filesystem::path& path) {
   std::vector<std::string> notes;
   return any_accepts({[&] {
-                        const Volume volume = io::read_volume(path, notes);
+                        const Volume volume = io::read_volume(path, notes, {.units = "hu"});
                         check(volume);
                         require(are_finite(volume.values), "a CT's values are finite");
                       },
-                      [&] { check(io::read_image(path, notes)); }});
+                      [&] { check(io::read_volume(path, notes, {.axes = "RAS"})); },
+                      [&] { check(io::read_image(path, notes).volume); }});
 }
 
 }  // namespace tactus::fuzz

@@ -130,11 +130,15 @@ def pictures():
         (image.convert(mode) if mode else image).save(file, kind, **options)
         return file.getvalue()
 
-    grey = PIXELS.astype("u1")
+    grey, turned = PIXELS.astype("u1"), Image.Exif()
+    turned[274] = 6
     return [saved(PIXELS, "TIFF", description="ImageJ=1.53\nimages=1\nfinterval=0.04\nunit=mm\n", dpi=(300, 300)),
             saved(PIXELS.astype("f4"), "TIFF", compression="tiff_lzw"), saved(grey, "TIFF", "P"),
             saved(grey, "TIFF", "RGB", save_all=True, append_images=[Image.fromarray(grey).convert("RGB")]),
             saved(grey, "TIFF", "1"), saved(PIXELS, "PNG"), saved(grey, "PNG", "P"), saved(grey, "PNG", "RGBA"),
+            saved(grey, "JPEG", exif=turned), saved(grey, "JPEG", "RGB", progressive=True) * 2,
+            saved(PIXELS, "TIFF", description='<OME><Image><Pixels DimensionOrder="XYZCT" SizeZ="1" '
+                                              'PhysicalSizeX="2" PhysicalSizeY="2"/></Image></OME>'),
             CUT.join([saved(PIXELS, "TIFF")] * 3)]
 
 
@@ -151,6 +155,7 @@ def volume():
     return [metaimage("BinaryDataByteOrderMSB = True\nDistanceUnits = cm\n") + VOXELS.tobytes(),
             metaimage("CompressedData = True\nValueUnits = 1/mm\n") + zlib.compress(VOXELS.tobytes()),
             metaimage("HeaderSize = -1\n", "ct.img") + CUT + VOXELS.tobytes(),
+            metaimage("", "LIST 2D\nct.img\nct.img") + CUT + VOXELS.tobytes()[:24],
             single.to_bytes(), turned.to_bytes(), gzip.compress(single.to_bytes(), mtime=0),
             pair + CUT + VOXELS.tobytes()]
 
@@ -215,6 +220,7 @@ def texts():
     words = ["frame_%04d.png", "10.0.0.0/8", "[::1]", "tcp://127.0.0.1:5555", "tactus_a10_24gib_9",
              "void blur<3>(float const*, int, unsigned char)"]
     return [b"# defects\nx,y\n1,2\ncolumn 3\nrow 4\n",
+            'sep=;\r\nPanel 7;;\r\nNo;Row;Column;Note\r\n1;2,0;3;"a\nb"\r\n'.encode("utf-16"),
             "\n".join(["hosts = ['''", *words[:3], "''']"]).encode(),
             "\n".join(["hosts = ['''", *words[3:], "''']"]).encode(),
             b'version = 1\ndevices = "0"\nmrd_port = 9002\nallow = ["10.0.0.7"]\nbusy_poll = true\n'

@@ -4,6 +4,7 @@
 #include <tiffio.h>
 
 #include "io/calibration_file.hpp"
+#include "io/detector_writer.hpp"
 #include "io/picture/png_encoder.hpp"
 #include "io/tiff/sink.hpp"
 #include "xray_test.hpp"
@@ -181,7 +182,7 @@ TEST_F(Pictures, AFolderMayHoldItsImagesOneLevelDownAndFloatFlats) {
 
 TEST_F(Pictures, AFolderNamesTheFileAtFault) {
   fs::create_directory(path);
-  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no PNG, TIFF or DICOM"));
+  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no PNG, TIFF, JPEG"));
   write_dot("1.png", 1);
   write_png(path / "2.png", PNG_FORMAT_LINEAR_Y, Words{1, 2});
   EXPECT_THAT(refusal_of_file(), HasSubstr("2.png: the picture is 2 x 1, but the scan is 1 x 1"));
@@ -220,6 +221,22 @@ TEST_F(Pictures, ACounterMakesAPngSequence) {
   EXPECT_THAT(read_xray(folder.path()).counts(), ElementsAre(116, 232, 58, 116));
   EXPECT_THROW(check_image_output(folder / "%d_%d.png"), UsageError);
   EXPECT_THROW(check_image_output(folder / "%d.tif"), UsageError);
+}
+
+TEST_F(Pictures, DataExchangeKeepsWhatThePixelsAre) {
+  path = folder / "frames.h5";
+  scan.matrix_x = scan.matrix_y = 1;
+  for (const PixelMeaning meaning : {PixelMeaning{}, PixelMeaning{PixelValues::kDisplay, true}}) {
+    scan.detector->meaning = meaning;
+    scan.detector->once_lossy = meaning.is_subtracted;
+    const auto writer = create_detector_writer(path, scan);
+    DetectorFrame frame;
+    frame.counts = Words{7};
+    writer->write(frame);
+    writer->finish();
+    EXPECT_EQ(read_xray(path).detector.meaning, meaning);
+    EXPECT_EQ(read_xray(path).detector.once_lossy, meaning.is_subtracted);
+  }
 }
 
 TEST_F(Pictures, AColourPngKeepsItsChannelsAndRows) {

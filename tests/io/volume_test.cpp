@@ -57,7 +57,7 @@ class Volumes : public testing::Test {
   void expect_field(const fs::path& path) {
     SCOPED_TRACE(path);
     notes.clear();
-    const Volume volume = read_volume(path, notes);
+    const Volume volume = read_volume(path, notes, options);
     ASSERT_EQ(volume.grid.size, grid.size);
     EXPECT_LT(length(volume.grid.origin - grid.origin), 1e-3);
     for (int axis = 0; axis < 3; ++axis) EXPECT_LT(length(volume.grid.steps[axis] - grid.steps[axis]), 1e-3);
@@ -70,6 +70,7 @@ class Volumes : public testing::Test {
 
   ScratchFolder folder;
   VoxelGrid grid = oblique_grid();
+  VolumeOptions options;
   std::vector<std::string> notes;
 };
 
@@ -114,10 +115,11 @@ TEST_F(MetaImage, HasItsUnitsConverted) {
   EXPECT_THAT(notes, ElementsAre(HasSubstr("DistanceUnits")));
 }
 
-TEST_F(MetaImage, GetsANoteIfItIsNotInHu) {
+TEST_F(MetaImage, NeedsItsUnitIfItIsNotInHu) {
   write_file(path, header() + bytes_of(stored_field(grid, 1, -1024)));
-  read_volume(path, notes);
-  EXPECT_THAT(notes, ElementsAre(HasSubstr("check that the volume is in HU")));
+  EXPECT_THAT(refusal_of(path), HasSubstr("--volume-units"));
+  options.units = "hu+1024";
+  expect_field(path);
 }
 
 TEST_F(MetaImage, IsRefusedWithTheCause) {
@@ -177,8 +179,12 @@ TEST_F(Nifti, IsTurnedIntoLpsFromEitherFormAndHandedness) {
 }
 
 TEST_F(Nifti, PrefersTheSformAndSaysSo) {
-  expect_field(write("two.nii", [](nifti_image& image) { image.qfac = -1; }));
+  expect_field(write("two.nii", [](nifti_image& image) { image.qoffset_x += 9; }));
   EXPECT_THAT(notes, ElementsAre(HasSubstr("sform and qform differ")));
+  const fs::path mirrored = write("mirrored.nii", [](nifti_image& image) { image.qfac = -1; });
+  EXPECT_THAT(refusal_of(mirrored), HasSubstr("--volume-axes sform"));
+  options.axes = "sform";
+  expect_field(mirrored);
 }
 
 TEST_F(Nifti, IsReadInVersion2AndBigEndian) {
@@ -263,13 +269,13 @@ TEST_F(DicomCt, SlicesAreSortedByPositionInEverySyntax) {
 TEST_F(DicomCt, AnImageMayBeOfAnyModalityAndOneSlice) {
   const Elements mr{text(0x0008'0060, VR::CS, "MR")};
   write_slice("2", 2, mr);
-  const Volume alone = read_image(series / "2", notes);
+  const Volume alone = read_image(series / "2", notes).volume;
   EXPECT_EQ(alone.grid.size, slice(2).size);
   EXPECT_LT(length(alone.grid.origin - slice(2).origin) + length(alone.grid.steps[1] - grid.steps[1]), 1e-3);
   EXPECT_EQ(alone.values.back(), static_cast<std::int16_t>(pixels(2).back()));
 
   for (int k = 0; k < 6; ++k) write_slice(std::to_string(k), k, mr);
-  EXPECT_THAT(read_image(series / "2", notes).values,
+  EXPECT_THAT(read_image(series / "2", notes).volume.values,
               testing::Pointwise(testing::FloatNear(0.51), sample_field(grid)));
   EXPECT_THAT(refusal_of(series), HasSubstr("MR"));
 }
@@ -301,11 +307,11 @@ TEST_F(DicomCt, EnhancedFramesHaveTheirOwnPositionAndRescale) {
   EXPECT_THAT(notes, IsEmpty());
 }
 
-TEST_F(DicomCt, PaddingIsAirAndAnotherUnitGetsANote) {
+TEST_F(DicomCt, PaddingIsAirAndAnotherUnitHasToBeNamed) {
   write_series();
   write_slice("2", 0, {words(0x0028'0120, {pixels(0)[0]}, VR::SS), text(0x0028'1054, VR::LO, "MGML")});
-  EXPECT_EQ(read_volume(series, notes).values[0], -1000);
-  EXPECT_THAT(notes, ElementsAre(HasSubstr("MGML")));
+  EXPECT_THAT(refusal_of(series), testing::AllOf(HasSubstr("MGML"), HasSubstr("--volume-units")));
+  EXPECT_EQ(read_volume(series, notes, {.units = "hu+1024"}).values[0], -1000);
 }
 
 TEST_F(DicomCt, OtherObjectsAreLeftOutHoweverLongTheirAttributes) {

@@ -130,12 +130,6 @@ def test_darks_and_flats_may_be_named_within_the_names_of_images(tmp_path, names
     assert replay(tmp_path / "run", *CORRECT)[..., 8, 8] == pytest.approx(corrected, rel=1e-3)
 
 
-def test_the_channels_of_an_imagej_stack_are_noted():
-    page = Image.fromarray(np.ones((16, 16), "u2"))
-    page.save("stack.tif", save_all=True, append_images=[page], description="ImageJ=1.53\nimages=2\nchannels=2\n")
-    assert "2 channels are read in turn" in tactus("convert", "stack.tif", "-o", "frames.h5")
-
-
 @pytest.mark.parametrize("axes", ["LAS", "SRP"])
 def test_seeds_in_nifti_mark_their_place_in_a_dicom_series(axes):
     for name, k in enumerate(np.random.default_rng(0).permutation(len(IMAGE))):
@@ -147,12 +141,6 @@ def test_seeds_in_nifti_mark_their_place_in_a_dicom_series(axes):
     nibabel.Nifti1Image(SEEDS.T.astype("u1"), to_ras).as_reoriented(turn).to_filename("seeds.nii.gz")
     labels, said = segment("ct", "seeds.nii.gz")
     assert np.array_equal(labels, LABELS) and "warning" not in said
-
-
-def test_seeds_that_lie_elsewhere_are_matched_by_index(tmp_path):
-    nibabel.Nifti1Image(SEEDS.T.astype("u1"), np.diag([1, 1.5, 3, 1])).to_filename("seeds.nii")
-    labels, said = segment(write_mha(tmp_path / "image.mha", IMAGE), "seeds.nii")
-    assert np.array_equal(labels, LABELS) and "matched by index" in said
 
 
 def test_a_metaimage_header_may_come_from_windows(tmp_path):

@@ -1,0 +1,117 @@
+"""Volumes whose files leave their spacing, their sides or their unit open."""
+import json
+from pathlib import Path
+
+import h5py
+import nibabel
+import numpy as np
+import pytest
+from PIL import Image
+
+import test_api
+from raw_files import tactus
+from service import DEVICES
+from test_file_habits import IMAGE, LABELS, SEEDS
+from test_frame_files import save
+from test_segment import parse_mha, write_mha
+
+CT = test_api.ct_hu()
+
+
+@pytest.fixture(autouse=True)
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def register(volume, *flags, status=0):
+    with h5py.File("views.h5", "w") as file:
+        file["exchange/data"] = [test_api.counts(view, test_api.SHIFT_MM) for view in test_api.VIEWS]
+    Path("g.json").write_text(json.dumps({"views": test_api.VIEWS}))
+    return tactus("register", "views.h5", "--geometry", "g.json", "--volume", volume, "-o", "pose.json",
+                  "--devices", DEVICES, "--candidates", 1, "--resolution", 32, *flags, status=status)
+
+
+def segment(image, *flags, seeds=None, status=0):
+    said = tactus("segment", image, "--seeds", seeds or write_mha(Path("seeds.mha"), SEEDS), "-o", "labels.mha",
+                  "--report", "report.json", "--devices", DEVICES, *flags, status=status)
+    if status:
+        return said
+    assert np.array_equal(parse_mha(Path("labels.mha").read_bytes()), LABELS)
+    return json.loads(Path("report.json").read_text())
+
+
+def test_a_mirrored_tiff_stack_with_an_offset_is_registered_once_it_is_described():
+    save("ct.tif", (CT[::-1] + 1024).astype("u2"))
+    flags = []
+    for needed in ("--volume-spacing", "4"), ("--volume-axes", "LPI"), ("--volume-units", "hu+1024"):
+        assert needed[0] in register("ct.tif", *flags, status=1)
+        flags += needed
+    register("ct.tif", *flags)
+    pose = np.array(json.loads(Path("pose.json").read_text())["matrix"])
+    assert pose[:3, 3] == pytest.approx(test_api.SHIFT_MM, abs=1.5)
+    assert pose[:3, :3] == pytest.approx(np.eye(3), abs=0.05)
+
+
+NOISE = np.random.default_rng(0).normal(0, 20, CT.shape)
+
+
+@pytest.mark.parametrize("values", [CT + 1000 + NOISE, np.where(np.arange(64) < 9, -2000, CT + 1024),
+                                    0.02 * (1 + (CT + NOISE) / 1000)], ids=["noisy", "padded", "attenuation"])
+def test_values_that_are_not_hounsfield_units_are_refused(values):
+    assert "--volume-units" in register(write_mha(Path("ct.mha"), values, (4, 4, 4)), status=1)
+
+
+@pytest.mark.parametrize("flag, value", [("units", "kg"), ("axes", "LRS"), ("axes", "sform"), ("spacing", "1,2"),
+                                         ("spacing", "0")])
+def test_a_wrong_description_is_wrong_usage(flag, value):
+    assert value in register(write_mha(Path("ct.mha"), CT), f"--volume-{flag}", value, status=2)
+
+
+@pytest.mark.parametrize("tags", [
+    dict(description="ImageJ=1.54f\nunit=mm\nspacing=3\n", x_resolution=1, y_resolution=2 / 3, resolution_unit=1),
+    dict(description="ImageJ=1.54f\nunit=\\u00B5m\nzunit=cm\nspacing=0.3\n", x_resolution=1e-3, y_resolution=2e-3 / 3),
+    dict(description='<OME><Image><Pixels PhysicalSizeX="1000" PhysicalSizeY="1500" PhysicalSizeZ="3" '
+                     'PhysicalSizeZUnit="mm"/></Image></OME>')])
+def test_tiff_slices_bring_their_spacing(tags):
+    for number, pixels in enumerate(IMAGE.astype("f4")):
+        save(f"slices/slice{number}.tif", pixels, **tags)
+    Image.new("L", (5, 5)).save("slices/preview.png")
+    for image in save("stack.tif", IMAGE.astype("f4"), **tags), "slices":
+        assert segment(image)["steps"] == pytest.approx(np.diag([1, 1.5, 3]), rel=1e-4)
+
+
+def test_a_stack_gets_no_millimetres_that_it_does_not_state():
+    assert segment(save("stack.tif", IMAGE.astype("f4")))["labels"][0]["volume_mm3"] is None
+    assert "--volume-spacing" in segment(save("stack.tif", IMAGE.astype("f4"), dpi=(254, 254)), status=1)
+    label = segment("stack.tif", "--volume-spacing", "1,1.5,3")["labels"][0]
+    assert label["volume_mm3"] == 4.5 * label["voxels"]
+
+
+def test_left_and_right_are_never_guessed():
+    for name, kind in ("bare.nii", nibabel.Nifti1Image), ("analyze.hdr", nibabel.AnalyzeImage):
+        image = kind(IMAGE.T.astype("f4"), None)
+        image.header.set_zooms((1, 1.5, 3))
+        image.to_filename(name)
+    lettered = write_mha(Path("lettered.mha"), IMAGE)
+    lettered.write_bytes(b"AnatomicalOrientation = LPI\n" + lettered.read_bytes())
+    for name in "bare.nii", "analyze.hdr", lettered:
+        assert "--volume-axes" in segment(name, status=1)
+        assert segment(name, "--volume-axes", "ras")["steps"] == np.diag([-1, -1.5, 3]).tolist()
+
+
+def test_a_spacing_without_a_unit_has_to_fit_millimetres():
+    for spacing in 0.004, 400:
+        nibabel.Nifti1Image(CT.T, np.diag([spacing] * 3 + [1])).to_filename("ct.nii")
+        assert "--volume-spacing" in register("ct.nii", status=1)
+    plain = write_mha(Path("ct.mha"), CT)
+    plain.write_bytes(plain.read_bytes().replace(b"ElementSpacing", b"Comment"))
+    assert "--volume-spacing" in register(plain, status=1)
+
+
+def test_seeds_with_other_axes_are_matched_by_index_only_when_asked():
+    nibabel.Nifti1Image(IMAGE.T, np.diag([-1, -1.5, 3, 1])).to_filename("image.nii")
+    nibabel.Nifti1Image(SEEDS.T.astype("u1"), np.eye(4)).to_filename("seeds.nii")
+    assert "--match-seeds index" in segment("image.nii", seeds="seeds.nii", status=1)
+    segment("image.nii", "--match-seeds", "index", seeds="seeds.nii")
+    segment(write_mha(Path("unplaced.mha"), IMAGE), seeds="seeds.nii")
+    assert "JPEG" in segment("image.nii", seeds=save("seeds.jpg", SEEDS[0].astype("u1")), status=1)
