@@ -52,6 +52,7 @@ tactus_layer(io
   dicom/reader.cpp
   dicom/run.cpp
   dicom/sink.cpp
+  dicom/store.cpp
   dicom/study_attributes.cpp
   dicom/toolkit.cpp
   frame_source.cpp
@@ -120,6 +121,7 @@ tactus_layer(io
   mrd/measurement.cpp
   mrd/message.cpp
   mrd/scan_header.cpp
+  mrd/study_header.cpp
   net/address.cpp
   net/igtl_image.cpp
   net/igtl_server.cpp

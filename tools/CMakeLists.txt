@@ -21,6 +21,7 @@ tactus_layer(tools
   convert.cpp
   devices.cpp
   doctor.cpp
+  export.cpp
   image_files.cpp
   manual.cpp
   output_paths.cpp
@@ -92,6 +93,12 @@ tactus_layer(tools
   machine/sensor.cpp
   machine/slurm.cpp
   machine/user_watch.cpp
+  service/exports/destination_worker.cpp
+  service/exports/export_folder.cpp
+  service/exports/export_queue.cpp
+  service/exports/export_record.cpp
+  service/exports/export_source.cpp
+  service/exports/export_store.cpp
   service/http/connection.cpp
   service/http/dashboard_routes.cpp
   service/http/exchange.cpp

@@ -52,6 +52,7 @@ Command keys_command();
 Command replay_command();
 Command send_command();
 Command convert_command();
+Command export_command();
 Command calibrate_command();
 Command register_command();
 Command tomo_command();

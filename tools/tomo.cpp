@@ -120,7 +120,7 @@ int reconstruct(const Arguments& arguments) {
 
   const Stopwatch watch;
   auto [result, place] =
-      client ? Reconstructed{reconstruct_remotely(*client, scan.problem, settings), client->url()}
+      client ? Reconstructed{reconstruct_remotely(*client, scan.problem, settings, scan.study), client->url()}
              : reconstruct_here(arguments, scan.problem, options, interrupts);
   const double elapsed_ms = watch.elapsed_ms();
   interrupts.check();

@@ -5,6 +5,7 @@
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
+#include "io/mrd/study_header.hpp"
 #include "protocols/tomo_settings.hpp"
 #include "tools/geometry_json.hpp"
 #include "tools/setting_flags.hpp"
@@ -64,16 +65,19 @@ std::vector<float> download_volume(JobClient& client, const std::string& feature
 }  // namespace
 
 tomo::Result reconstruct_remotely(JobClient& client, const tomo::Problem& problem,
-                                  const protocols::Settings& settings) {
+                                  const protocols::Settings& settings, const io::Study& study) {
   const tomo::Options options = protocols::tomo_options(settings);
   // Before the upload, which may take long.
   tomo::check_problem(problem.geometry, problem.calibration.matrix, static_cast<int>(problem.counts.size()),
                       options);
-  client.run({{"kind", "tomo"},
-              {"views", upload_counts(client, problem)},
-              {"calibration", upload_calibration(client, problem.calibration)},
-              {"geometry", json_of(problem.geometry)},
-              {"options", given_settings(settings)}});
+  Json request{{"kind", "tomo"},
+               {"views", upload_counts(client, problem)},
+               {"calibration", upload_calibration(client, problem.calibration)},
+               {"geometry", json_of(problem.geometry)},
+               {"options", given_settings(settings)}};
+  if (const std::string header = io::mrd::format_study_header(study); !header.empty())
+    request["header"] = header;
+  client.run(request);
 
   tomo::Result result = parse_tomo_json(client.result());
   result.volume.values = download_volume(client, "", result.volume.grid);

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "io/fail.hpp"
+#include "io/mrd/study_header.hpp"
 #include "io/mrd/xml_prefixes.hpp"
 #include "io/text.hpp"
 
@@ -78,28 +79,6 @@ bool names_multiband_factor(std::string_view name) {
   return letters.ends_with("multibandfactor") || letters == "mbfactor" || letters == "smsfactor";
 }
 
-Study parse_study(const pugi::xml_node& root) {
-  const auto text = [&](const char* path) { return text_at(root, path).as_string(); };
-  return {.character_set = "ISO_IR 192",  // UTF-8
-          .patient_name = text("subjectInformation/patientName"),
-          .patient_id = text("subjectInformation/patientID"),
-          .patient_birth_date = text("subjectInformation/patientBirthdate"),
-          .patient_sex = text("subjectInformation/patientGender"),
-          .patient_position = text("measurementInformation/patientPosition"),
-          .uid = text("studyInformation/studyInstanceUID"),
-          .id = text("studyInformation/studyID"),
-          .date = text("studyInformation/studyDate"),
-          .time = text("studyInformation/studyTime"),
-          .description = text("studyInformation/studyDescription"),
-          .accession_number = text("studyInformation/accessionNumber"),
-          .referring_physician = text("studyInformation/referringPhysicianName"),
-          .frame_of_reference_uid = text("measurementInformation/frameOfReferenceUID"),
-          .series_description = text("measurementInformation/seriesDescription"),
-          .protocol_name = text("measurementInformation/protocolName"),
-          .series_date = text("measurementInformation/seriesDate"),
-          .series_time = text("measurementInformation/seriesTime")};
-}
-
 std::string format_space(const EncodingSpace& space) {
   const auto& [x_mm, y_mm, z_mm] = space.field_of_view_mm;
   return fmt::format(
@@ -138,7 +117,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
   header.repetition_time_ms = positive_at(root, "sequenceParameters/TR");
   header.echo_spacing_ms = positive_at(root, "sequenceParameters/echo_spacing");
   header.echo_train_length = text_at(root, "encoding/echoTrainLength").as_int();
-  header.study = parse_study(root);
+  header.study = study_in(root);
   for (const pugi::xml_node& parameter : root.child("userParameters").children("userParameterLong")) {
     const std::string_view name = parameter.child_value("name");
     const pugi::xml_text value = text_at(parameter, "value");

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "io/mrd/frame_attributes.hpp"
+#include "io/mrd/study_header.hpp"
 
 namespace tactus::io {
 namespace {
@@ -71,11 +72,23 @@ class FrameMessages : public FileMessages {
         is_linearized_(options.intensity == IntensityScale::kLogarithmic) {}
 
   double progress() const override { return frames_->progress(); }
-  std::vector<std::string> notes() const override { return frames_->notes(); }
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> lines = frames_->notes();
+    notes_.append_to(lines);
+    return lines;
+  }
 
  private:
   bool append_next(std::string& out) override {
-    if (!frames_->next(frame_)) return false;
+    if (!std::exchange(is_frame_waiting_, false) && !frames_->next(frame_)) return false;
+    // The study is known only once a frame has been read.
+    if (!std::exchange(has_begun_, true)) {
+      if (const std::string xml = mrd::format_study_header(frames_->description(), notes_); !xml.empty()) {
+        mrd::append_text(out, MessageId::kHeader, xml);
+        is_frame_waiting_ = true;
+        return true;
+      }
+    }
     const auto& frame = std::get<DetectorFrame>(frame_);
     const auto bytes = [](const auto& counts) { return std::as_bytes(std::span(counts)); };
     mrd::append_image(out, header_of(frame), mrd::format_frame_attributes(attributes_of(frame)),
@@ -128,8 +141,11 @@ class FrameMessages : public FileMessages {
 
   std::unique_ptr<FrameSource> frames_;
   bool is_linearized_;
+  Notes notes_;
   Frame frame_;
-  std::uint16_t images_ = 0;  // wraps, as the header's field must
+  bool has_begun_ = false;
+  bool is_frame_waiting_ = false;  // behind the header
+  std::uint16_t images_ = 0;       // wraps, as the header's field must
 };
 
 }  // namespace

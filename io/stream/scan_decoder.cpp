@@ -5,6 +5,7 @@
 
 #include "io/fail.hpp"
 #include "io/holding.hpp"
+#include "io/mrd/study_header.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io {
@@ -70,10 +71,12 @@ void ScanDecoder::read_header(std::string_view xml) {
   if (readouts_ || images_) fail("a header comes in the middle of a scan; close the scan first");
   try {
     header_ = mrd::parse_scan_header(xml);
+    study_ = header_->study;
   } catch (const Error&) {
     const bool is_cut_short = trimmed(xml).starts_with('<') && !trimmed(xml).ends_with('>');
     if (is_cut_short) throw;
-    bad_header_ = std::current_exception();  // X-ray frames need none
+    bad_header_ = std::current_exception();  // X-ray frames need none, or only its study
+    study_ = mrd::parse_study(xml).value_or(Study{});
   }
   if (is_final_ || bad_configuration_) begin();
 }
@@ -122,7 +125,7 @@ bool ScanDecoder::pop(Frame& frame) {
   }
   if (!std::exchange(is_described_, true)) {
     description_ = images_ ? images_->description() : readouts_->description();
-    if (header_) description_.study = header_->study;
+    description_.study = study_;
   }
   FrameLabel& label = std::visit([](auto& either) -> FrameLabel& { return either.label; }, frame);
   if (label.trigger_ms) return true;

@@ -58,6 +58,7 @@ class ScanDecoder {
   bool is_final_ = false;  ///< whether the configuration came as a text, which nothing overrides
 
   std::optional<mrd::ScanHeader> header_;
+  Study study_;
   std::optional<SourceOptions> options_;
   Notes notes_;
   std::optional<Ingest> readouts_;

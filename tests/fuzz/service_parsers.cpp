@@ -49,7 +49,8 @@ bool take_http(std::string_view input, const std::filesystem::path& folder) {
   SmallService service(folder);
   sched::Scheduler scheduler({Device{}});
   JobBoard jobs(service.config, service.shelf, scheduler, service.live, service.log);
-  const http::Router router(service.config, "", service.live, jobs, service.log);
+  ExportQueue exports(service.config, service.log, {});
+  const http::Router router(service.config, "", service.live, jobs, exports, service.log);
 
   std::array<int, 2> ends{};
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "there is a socket");

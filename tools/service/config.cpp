@@ -5,7 +5,9 @@
 
 #include "io/input_file.hpp"
 #include "io/limits.hpp"
+#include "protocols/file/draft.hpp"
 #include "protocols/toml_file.hpp"
+#include "tools/pacs_peer.hpp"
 
 namespace tactus::service {
 namespace {
@@ -81,6 +83,8 @@ void read_limits(const toml::node& node, Limits& limits) {
                     {"upload_mib", whole(limits.upload_mib, kPlenty)},
                     {"storage_mib", whole(limits.storage_mib, kPlenty)},
                     {"views_mib", whole(limits.views_mib, kPlenty)},
+                    {"export_mib", whole(limits.export_mib, kPlenty)},
+                    {"export_hours", whole(limits.export_hours, 24 * 366)},
                     {"voxels", whole(limits.voxels, io::kMaxVoxels)}});
 }
 
@@ -96,6 +100,33 @@ WarmUp read_warm_up(const toml::node& node) {
   if (warm_up.sample.empty())
     throw Error(place_of(node.source()) + ": a warm_up needs a sample, such as an earlier recording");
   return warm_up;
+}
+
+void add_destination(const toml::node& node, std::vector<Destination>& destinations) {
+  Destination destination;
+  io::dicom::Peer& peer = destination.peer;
+  const Read automatic = [&](const toml::node& element) {
+    const Entry kind = entry_of(element);
+    if (kind.text != "scans" && kind.text != "volumes") kind.refuse(R"(expected "scans" or "volumes" here)");
+    (kind.text == "scans" ? destination.takes_scans : destination.takes_volumes) = true;
+  };
+  read_table(node, {{"name", text(destination.name)},
+                    {"host", text(peer.host)},
+                    {"port", whole(peer.port, kMostPort)},
+                    {"called_ae", text(peer.called_ae)},
+                    {"calling_ae", text(peer.calling_ae)},
+                    {"timeout_seconds", whole(peer.timeout_seconds, 3600)},
+                    {"automatic", each(automatic)}});
+  try {
+    constexpr std::size_t kMostNameBytes = 64;
+    if (!protocols::is_plain_word(destination.name) || destination.name.size() > kMostNameBytes ||
+        std::ranges::count(destinations, destination.name, &Destination::name) > 0)
+      throw UsageError("a destination needs a name of its own, of at most 64 letters, digits, - and _");
+    tools::check_peer(peer);
+  } catch (const UsageError& error) {
+    throw Error(place_of(node.source()) + ": " + error.what());
+  }
+  destinations.push_back(std::move(destination));
 }
 
 }  // namespace
@@ -124,6 +155,7 @@ Config read_config(const fs::path& file) {
          {"hosts", texts(config.hosts)},
          {"busy_poll", truth(config.busy_poll)},
          {"limits", [&](const toml::node& node) { read_limits(node, config.limits); }},
+         {"destination", each([&](const toml::node& node) { add_destination(node, config.destinations); })},
          {"warm_up", each([&](const toml::node& node) { config.warm_ups.push_back(read_warm_up(node)); })}});
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}: {}", place_of(error.source()), error.description()));

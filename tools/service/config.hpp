@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/dicom/store.hpp"
 #include "io/mrd/configuration.hpp"
 
 namespace tactus::service {
@@ -29,6 +30,16 @@ struct Limits {
   int storage_mib = 32'768;  ///< all arrays and jobs
   int views_mib = 8192;      ///< of a tomo job, which holds them all in memory
   int voxels = 1 << 30;      ///< of a reconstructed volume
+  int export_mib = 32'768;   ///< all results that are kept for destinations
+  int export_hours = 24;     ///< for which a result is kept that no destination is owed
+};
+
+/// A PACS. Clients know it only by its name.
+struct Destination {
+  std::string name;
+  io::dicom::Peer peer;
+  bool takes_scans = false;  ///< without a request
+  bool takes_volumes = false;
 };
 
 /// A scan that is run at the start, and whose images go nowhere.
@@ -59,6 +70,7 @@ struct Config {
   std::optional<bool> busy_poll;  ///< by default, if the devices are GPUs and there are cores to spare
   Limits limits;
   std::vector<WarmUp> warm_ups;
+  std::vector<Destination> destinations;
 };
 
 /// Throws an Error with the file and the line.

@@ -7,6 +7,7 @@
 #include "io/net/zeromq.hpp"
 #include "io/stream/recorder.hpp"
 #include "tools/service/config.hpp"
+#include "tools/service/exports/export_queue.hpp"
 #include "tools/service/jobs/job_board.hpp"
 #include "tools/service/noise_store.hpp"
 #include "tools/service/protocol_shelf.hpp"
@@ -57,6 +58,7 @@ struct Facilities {
   io::IgtlServer* igtl;  ///< null without
   EndingRecorders& ending_recorders;
   NoiseStore& noise_store;
+  ExportQueue& exports;
   std::optional<JobBoard>& jobs;  ///< there from before the first client until after the last
 };
 

@@ -9,11 +9,12 @@ namespace tactus::service {
 using namespace std::chrono_literals;
 
 ImageOutlet::ImageOutlet(const Facilities& facilities, io::Link& sender, ScanRecord& record,
-                         const io::ScanDescription& scan, sched::Overrun overrun)
+                         const io::ScanDescription& scan, sched::Overrun overrun, ImageSpool* spool)
     : facilities_(facilities),
       sender_(sender),
       record_(record),
       overrun_(overrun),
+      spool_(spool),
       igtl_name_(record.with_facts([](const ScanFacts& facts) { return facts.name; })),
       describer_(scan),
       further_(scan) {
@@ -33,6 +34,7 @@ void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   bool is_sent = sender_.offer(message);
   facilities_.publisher.publish(message);
   if (facilities_.igtl != nullptr) facilities_.igtl->publish(message, igtl_name_);
+  if (spool_ != nullptr) spool_->append(message);
   const ScopeExit count_in_any_case([&] { count(tools::time_frame(slot, end)); });
   if (!is_sent && waits) is_sent = send_patiently(message);
   for (std::size_t output = 0; output < slot.further.size(); ++output) {

@@ -9,8 +9,9 @@ namespace tactus::service {
 /// Where a scan's frames end: counted, and as images to the sender, the subscribers and the viewers.
 class ImageOutlet {
  public:
+  /// `spool` is null unless the images are kept for export.
   ImageOutlet(const Facilities& facilities, io::Link& sender, ScanRecord& record,
-              const io::ScanDescription& scan, sched::Overrun overrun);
+              const io::ScanDescription& scan, sched::Overrun overrun, ImageSpool* spool);
 
   /// In order. Throws an Error if the scan waits for its sender, and that does not read.
   void deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end);
@@ -25,6 +26,7 @@ class ImageOutlet {
   io::Link& sender_;
   ScanRecord& record_;
   sched::Overrun overrun_;
+  ImageSpool* spool_;
   std::string igtl_name_;
   io::mrd::ImageDescriber describer_;
   FurtherImages further_;

@@ -13,7 +13,9 @@ constexpr std::size_t kKeptScans = 100;
 constexpr std::size_t kKeptImages = 8;
 constexpr std::size_t kKeptAlarms = 100;
 
-const char* name_of(AlarmKind kind) { return kind == AlarmKind::kRecording ? "recording" : "device"; }
+const char* name_of(AlarmKind kind) {
+  return std::array{"recording", "device", "export"}[static_cast<int>(kind)];
+}
 
 }  // namespace
 
@@ -236,7 +238,7 @@ std::string ScanBoard::metrics() const {
       .sample(opened_ - running - failed_, R"(state="finished")")
       .sample(failed_, R"(state="failed")");
   metrics.family("alarms_total", "counter", "Alarms that were raised.");
-  for (const AlarmKind kind : {AlarmKind::kRecording, AlarmKind::kDevice})
+  for (const AlarmKind kind : {AlarmKind::kRecording, AlarmKind::kDevice, AlarmKind::kExport})
     metrics.sample(alarms_by_kind_[static_cast<int>(kind)], fmt::format(R"(kind="{}")", name_of(kind)));
   return metrics.text();
 }

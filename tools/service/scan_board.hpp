@@ -11,7 +11,7 @@
 
 namespace tactus::service {
 
-enum class AlarmKind { kRecording, kDevice };
+enum class AlarmKind { kRecording, kDevice, kExport };
 
 /// The running scans, the latest finished ones, and the alarms.
 class ScanBoard final : public LiveState {
@@ -74,7 +74,7 @@ class ScanBoard final : public LiveState {
   ScanId opened_ = 0;
   std::uint64_t failed_ = 0;
   std::deque<Alarm> alarms_;
-  std::array<std::uint64_t, 2> alarms_by_kind_{};
+  std::array<std::uint64_t, 3> alarms_by_kind_{};
 };
 
 }  // namespace tactus::service

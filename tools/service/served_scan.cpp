@@ -136,14 +136,15 @@ void ServedScan::set_up(io::Frame first_frame) {
       request_->for_scan(scan, first_frame, facilities_.workshop.scheduler().devices());
   if (const protocols::Settings* settings = protocol.volume_settings();
       settings != nullptr && scan.detector) {
-    volume_.emplace(*facilities_.jobs, facilities_.config.limits, record_->id(), *settings);
+    volume_.emplace(*facilities_.jobs, facilities_.config.limits, record_->id(), *settings, scan.study);
     // The protocol is kept, and shown to every page, long after the job has used its megabytes.
     protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings->text("geometry").size()));
   }
   protocols::Tuning tuning(protocol);
   tuning.change(early_changes_);
   bench_ = facilities_.workshop.lend(protocol, scan, first_frame);
-  ImageOutlet& outlet = outlet_.emplace(facilities_, link_, *record_, scan, protocol.overrun());
+  begin_export(protocol);
+  ImageOutlet& outlet = outlet_.emplace(facilities_, link_, *record_, scan, protocol.overrun(), spool_.get());
   const protocols::FrameReceiver receiver{
       [this, &outlet](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
         outlet.deliver(slot, end);
@@ -160,6 +161,17 @@ void ServedScan::set_up(io::Frame first_frame) {
     facts.split = static_cast<int>(bench_->placement.sites.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
   });
+}
+
+void ServedScan::begin_export(const protocols::Protocol& protocol) {
+  io::ScanDescription scan = decoder_.description();
+  // A volume's views are no result, and DICOM would call pictures other than MR X-ray frames.
+  const bool are_pictures = scan.detector && !scan.detector->is_mr &&
+                            protocol.source_options().intensity == io::IntensityScale::kPicture;
+  if (volume_ || are_pictures) return;
+  scan.protocol = protocol.name;
+  const std::string name = record_->with_facts([](const ScanFacts& facts) { return facts.name; });
+  spool_ = facilities_.exports.begin_scan(record_->id(), name, scan, protocol.settings.number("period_ms"));
 }
 
 void ServedScan::push(sched::Time arrival) {
@@ -231,6 +243,7 @@ std::vector<std::string> ServedScan::end(std::string error) {
   if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
   if (!noise_.warning().empty()) texts.push_back("WARNING " + noise_.warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
+  if (spool_) std::ranges::move(facilities_.exports.end_scan(std::move(spool_)), std::back_inserter(texts));
   if (record_) {
     if (recorder_) end_recording();
     record_->with_facts([&](ScanFacts& facts) {

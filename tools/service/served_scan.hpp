@@ -36,6 +36,7 @@ class ServedScan {
   /// Waits for the volume, and returns its texts. Its failure becomes the scan's.
   std::vector<std::string> end_volume(std::string& error);
   void set_up(io::Frame first_frame);
+  void begin_export(const protocols::Protocol& protocol);
   void push(sched::Time arrival);
 
   const Facilities& facilities_;
@@ -57,7 +58,8 @@ class ServedScan {
 
   // From the first frame.
   std::shared_ptr<Workshop::Bench> bench_;
-  std::optional<GrowingJob> volume_;  ///< of a protocol that makes one
+  std::optional<GrowingJob> volume_;   ///< of a protocol that makes one
+  std::unique_ptr<ImageSpool> spool_;  ///< if the images are kept for export
   std::optional<ImageOutlet> outlet_;
   std::optional<protocols::LiveScan> live_;
   bool is_warm_ = false;

@@ -62,12 +62,13 @@ class Service::Parts {
         keys_(config_.keys.empty() ? ServiceKeys{} : read_service_keys(config_.keys)),
         workshop_(select_devices(config_.devices), scheduling,
                   config_.limits.scans + config_.warm_ups.size()),
-        board_(workshop_, log_, config_.limits.scans, [this](MetricsText& metrics) { write_jobs(metrics); }),
+        board_(workshop_, log_, config_.limits.scans,
+               [this](MetricsText& metrics) { write_metrics(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
         facilities_{config_,           log_,         drain_,     shelf_,
                     workshop_,         board_,       publisher_, igtl_.get(),
-                    ending_recorders_, noise_store_, jobs_} {}
+                    ending_recorders_, noise_store_, exports_,   jobs_} {}
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
@@ -76,7 +77,8 @@ class Service::Parts {
     board_.note_shared_devices(shared_gpus_.look());
     last_watched_ = sched::Clock::now();
     watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_devices(stop); });
-    jobs_.emplace(config_, shelf_, workshop_.scheduler(), board_, log_);
+    jobs_.emplace(config_, shelf_, workshop_.scheduler(), board_, log_,
+                  [this](const StoredJob& job) { exports_.add_result(job); });
 
     const io::LinkLimits limits = link_limits(config_);
     ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
@@ -90,7 +92,7 @@ class Service::Parts {
       serve_client(facilities_, link, kMrdOverTcp);
       link.flush([this] { return drain_.is_over(); });
     });
-    http_.emplace(config_, keys_.token, board_, *jobs_, log_);
+    http_.emplace(config_, keys_.token, board_, *jobs_, exports_, log_);
     log_.info("ready", {{"version", TACTUS_VERSION},
                         {"device", workshop_.devices().front().name},
                         {"ingest", config_.ingest},
@@ -140,10 +142,11 @@ class Service::Parts {
         tcp_options(config_.igtl_address, *config_.igtl_port, "--igtl-port"));
   }
 
-  void write_jobs(MetricsText& metrics) const {
+  void write_metrics(MetricsText& metrics) const {
     metrics.family("jobs", "gauge", "Stored background jobs.");
     for (const auto& [state, count] : jobs_->counts())
       metrics.sample(count, fmt::format(R"(state="{}")", state));
+    exports_.write_metrics(metrics);
   }
 
   void watch_devices(const std::stop_token& stop) {
@@ -172,6 +175,8 @@ class Service::Parts {
   std::unique_ptr<io::IgtlServer> igtl_;
   EndingRecorders ending_recorders_;
   NoiseStore noise_store_{config_.folder / "noise", config_.limits.noise_measurements, log_};
+  ExportQueue exports_{config_, log_,
+                       [this](const std::string& text) { board_.raise_alarm(AlarmKind::kExport, {}, text); }};
   std::optional<JobBoard> jobs_;
   const Facilities facilities_;
   std::atomic<sched::Time> last_watched_;

@@ -92,16 +92,18 @@ bool eventually(const Condition& holds) {
 
 class ApiFixture {
  protected:
-  ApiFixture() {
-    config.folder = scratch / "service";
-    config.http_port = 0;
+  static Config config_in(const std::filesystem::path& folder) {
+    Config made;
+    made.folder = folder;
+    made.http_port = 0;
+    return made;
   }
 
   void start(const std::string& token = "") {
     stop();
     scheduler.emplace(std::vector{device});
     jobs.emplace(config, shelf, *scheduler, live, log);
-    server.emplace(config, token, live, *jobs, log);
+    server.emplace(config, token, live, *jobs, exports, log);
   }
 
   void stop() {
@@ -128,11 +130,12 @@ class ApiFixture {
   }
 
   ScratchFolder scratch;
-  Config config;
+  Config config = config_in(scratch / "service");
   Device device;
   Log log;
   ProtocolShelf shelf{{}, log};
   FakeLiveState live;
+  ExportQueue exports{config, log, {}};
   std::optional<sched::Scheduler> scheduler;
   std::optional<JobBoard> jobs;
   std::optional<HttpServer> server;

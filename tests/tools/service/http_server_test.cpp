@@ -51,7 +51,7 @@ TEST_F(Http, DescribesExactlyItsRoutes) {
     }
   }
   std::set<std::string> served;
-  for (http::Route route : http::make_routes(config, live, *jobs)) {
+  for (http::Route route : http::make_routes(config, live, *jobs, exports)) {
     for (char& letter : route.method) letter = std::tolower(letter);
     served.insert(route.method + " " + route.path);
   }
@@ -110,7 +110,7 @@ TEST_F(Http, ChangesSettings) {
 TEST_F(Http, NeedsItsTokenForAllButHealthAndThePagesOwnFiles) {
   start("0123456789abcdef");
   const std::map<std::string, int> open{{"/healthz", 200}, {"/", 200}, {"/dashboard/{id}", 404}};
-  for (const http::Route& route : http::make_routes(config, live, *jobs)) {
+  for (const http::Route& route : http::make_routes(config, live, *jobs, exports)) {
     EXPECT_EQ(ask(route.method, route.path).status, open.contains(route.path) ? open.at(route.path) : 401)
         << route.path;
   }
@@ -196,7 +196,7 @@ TEST_F(Http, DropsAClientThatTricklesItsHead) {
 
 TEST_F(Http, SaysThatItsPortIsInUseAndTakesItAgainAfterARestart) {
   config.http_port = server->port();
-  EXPECT_THAT(error_message([&] { HttpServer(config, "", live, *jobs, log); }),
+  EXPECT_THAT(error_message([&] { HttpServer(config, "", live, *jobs, exports, log); }),
               HasSubstr(fmt::format("port {} is in use", config.http_port)));
   const Socket client(config.http_port);
   for (int restart = 0; restart < 20; ++restart) start();

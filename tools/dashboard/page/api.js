@@ -19,12 +19,16 @@ export function hasToken() {
 
 /**
  * Throws a Refusal for an error's answer, and something else if none comes in time.
- * @param {string} route
+ * @param {string} route @param {{method?: string, patienceMs?: number, json?: object}} [options]
  */
-export async function ask(route, { method = "GET", patienceMs = 15000 } = {}) {
+export async function ask(route, { method = "GET", patienceMs = 15000, json } = {}) {
   const answer = await fetch(`api/v1/${route}`, {
     method,
-    headers: hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem("token")}` } : {},
+    headers: {
+      ...(hasToken() && { Authorization: `Bearer ${sessionStorage.getItem("token")}` }),
+      ...(json && { "Content-Type": "application/json" }),
+    },
+    body: json ? JSON.stringify(json) : null,
     signal: AbortSignal.timeout(patienceMs),
   });
   if (answer.ok) return answer;

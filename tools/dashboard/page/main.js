@@ -3,6 +3,7 @@ import { AlarmList } from "./alarms.js";
 import { get, hasToken, keepToken, Refusal, rest } from "./api.js";
 import { DeviceCard } from "./device_card.js";
 import { find, findAs, ViewList, write } from "./dom.js";
+import { ExportList } from "./exports.js";
 import { showVerdict } from "./figures.js";
 import { clock, counted, titleOf, verdictOf } from "./format.js";
 import { JobList } from "./jobs.js";
@@ -15,7 +16,7 @@ const INTERVAL_MS = 500;
  * @param {Overview} overview @param {number} newAlarms @param {Scan | null} failed
  * @returns {{text: string, tone: Tone}}
  */
-function headlineOf({ scans, devices }, newAlarms, failed) {
+function headlineOf({ scans, devices, destinations }, newAlarms, failed) {
   const withTone = (/** @type {Tone} */ tone) => scans.filter((scan) => verdictOf(scan).tone === tone);
   const names = (/** @type {Scan[]} */ some) => (some.length > 1 ? counted(some.length, "scan") : titleOf(some[0]));
   const [missing, silent, onTime] = [withTone("bad"), withTone("warn"), withTone("good")];
@@ -27,6 +28,8 @@ function headlineOf({ scans, devices }, newAlarms, failed) {
   ].filter(Boolean);
   if (bad.length > 0) return { text: bad.join(" · "), tone: "bad" };
   if (silent.length > 0) return { text: `No frames from ${names(silent)}`, tone: "warn" };
+  const stalled = destinations.filter(({ error }) => error).map(({ name }) => name);
+  if (stalled.length > 0) return { text: `Results are waiting for ${stalled.join(", ")}`, tone: "warn" };
   if (onTime.length > 0) return { text: "Frames are on time", tone: "good" };
   return { text: scans.length > 0 ? "A scan is starting" : "Ready for a scan", tone: "idle" };
 }
@@ -43,6 +46,7 @@ function showInputs({ ingest, mrd_port: mrdPort, needs_keys: needsKeys }) {
 class Dashboard {
   #scans = new ScanList();
   #jobs = new JobList();
+  #exports = new ExportList();
   #alarms = new AlarmList();
   #devices = new ViewList(find(document, "#devices"), (/** @type {Device} */ device) => device.index,
     () => new DeviceCard());
@@ -84,6 +88,7 @@ class Dashboard {
     await this.#scans.update(overview);
     for (const [device, card] of this.#devices.arrange(overview.devices)) card.update(device, overview.scans);
     this.#jobs.update(overview.jobs, overview.started);
+    this.#exports.update(overview);
     showInputs(overview.inputs);
     write(document, "#since", `Version ${overview.version} · running since ${clock(overview.started)}`);
     this.#announce(headlineOf(overview, this.#alarms.update(overview.alarms), this.#scans.failed));

@@ -122,6 +122,36 @@ interface JobResult {
   ready_ms?: number;
 }
 
+type DeliveryState = "waiting" | "sent" | "held" | "refused" | "failed";
+
+interface Destination {
+  name: string;
+  automatic: string[];
+  error: string | null;
+  deliveries: Record<DeliveryState, number>;
+}
+
+interface Delivery {
+  destination: string;
+  state: DeliveryState;
+  sent_files: number;
+  text: string | null;
+  comment: string | null;
+}
+
+interface Export {
+  id: string;
+  kind: "scan" | "volume" | null;
+  scan: number | null;
+  name: string;
+  has_patient_id: boolean;
+  created: string;
+  files: number;
+  note: string | null;
+  open: boolean;
+  deliveries: Delivery[];
+}
+
 interface Alarm {
   time: string;
   scan: number | null;
@@ -136,5 +166,7 @@ interface Overview {
   devices: Device[];
   alarms: Alarm[];
   jobs: Job[];
+  destinations: Destination[];
+  exports: Export[];
   inputs: { ingest: string; mrd_port: number; needs_keys: boolean };
 }

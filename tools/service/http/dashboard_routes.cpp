@@ -34,12 +34,13 @@ Reply download(const char* type, std::string content, const std::string& name) {
 
 class SharedOverview {
  public:
-  SharedOverview(const Config& config, const LiveState& live, JobBoard& jobs)
+  SharedOverview(const Config& config, const LiveState& live, JobBoard& jobs, ExportQueue& exports)
       : inputs_{{"ingest", config.ingest},
                 {"mrd_port", config.mrd_port},
                 {"needs_keys", !config.keys.empty()}},
         live_(live),
-        jobs_(jobs) {}
+        jobs_(jobs),
+        exports_(exports) {}
 
   std::string get() {
     constexpr std::size_t kEndedJobs = 8;
@@ -49,6 +50,8 @@ class SharedOverview {
     Json overview = live_.overview();
     overview["inputs"] = inputs_;
     overview["jobs"] = Json::parse(jobs_.list_recent(kEndedJobs));
+    overview["destinations"] = exports_.destinations();
+    overview["exports"] = exports_.list_recent();
     text_ = format_json(overview);
     expiry_ = began + 400ms;
     return text_;
@@ -58,6 +61,7 @@ class SharedOverview {
   const Json inputs_;
   const LiveState& live_;
   JobBoard& jobs_;
+  const ExportQueue& exports_;
   std::mutex mutex_;
   std::string text_;
   sched::Time expiry_;
@@ -90,8 +94,9 @@ Reply worst_frame_trace(const LiveState& live, ScanId id) {
 
 }  // namespace
 
-std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs) {
-  const auto overview = std::make_shared<SharedOverview>(config, live, jobs);
+std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs,
+                                    ExportQueue& exports) {
+  const auto overview = std::make_shared<SharedOverview>(config, live, jobs, exports);
   const auto previews = std::make_shared<Previews>(live);
   return {
       // The page holds no data, and asks for the token itself.

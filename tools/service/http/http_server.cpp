@@ -7,8 +7,9 @@ namespace tactus::service {
 
 class HttpServer::Core {
  public:
-  Core(const Config& config, std::string token, LiveState& live, JobBoard& jobs, const Log& log)
-      : router_(config, std::move(token), live, jobs, log),
+  Core(const Config& config, std::string token, LiveState& live, JobBoard& jobs, ExportQueue& exports,
+       const Log& log)
+      : router_(config, std::move(token), live, jobs, exports, log),
         listener_(config, [this](http::Connection& client) {
           http::converse(client, [this](const http::Request& request) { return router_.answer(request); });
         }) {}
@@ -21,8 +22,8 @@ class HttpServer::Core {
 };
 
 HttpServer::HttpServer(const Config& config, std::string token, LiveState& live, JobBoard& jobs,
-                       const Log& log)
-    : core_(std::make_unique<Core>(config, std::move(token), live, jobs, log)) {}
+                       ExportQueue& exports, const Log& log)
+    : core_(std::make_unique<Core>(config, std::move(token), live, jobs, exports, log)) {}
 
 HttpServer::~HttpServer() = default;
 

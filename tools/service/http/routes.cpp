@@ -153,11 +153,30 @@ std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
   };
 }
 
+std::vector<Route> export_routes(ExportQueue& exports) {
+  return {
+      {"GET", "/api/v1/destinations", [&](const Request&, Id) { return json_reply(exports.destinations()); }},
+      {"POST", "/api/v1/destinations/{id}/echo",
+       [&](const Request&, Id name) { return json_reply(exports.echo(name)); }},
+      {"GET", "/api/v1/exports", [&](const Request&, Id) { return json_reply(exports.list()); }},
+      {"POST", "/api/v1/exports",
+       [&](const Request& request, Id) { return json_reply(exports.send(read_json(request))); }},
+      {"GET", "/api/v1/exports/{id}",
+       [&](const Request&, Id id) { return json_reply(exports.describe(id)); }},
+      {"DELETE", "/api/v1/exports/{id}",
+       [&](const Request&, Id id) {
+         exports.remove(id);
+         return Reply{Status::kNoContent};
+       }},
+  };
+}
+
 }  // namespace
 
-std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs) {
+std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs, ExportQueue& exports) {
   std::vector<Route> routes = api_routes(live, jobs);
-  for (Route& route : dashboard_routes(config, live, jobs)) routes.push_back(std::move(route));
+  for (Route& route : export_routes(exports)) routes.push_back(std::move(route));
+  for (Route& route : dashboard_routes(config, live, jobs, exports)) routes.push_back(std::move(route));
   return routes;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tools/service/exports/export_queue.hpp"
 #include "tools/service/http/exchange.hpp"
 #include "tools/service/jobs/job_board.hpp"
 #include "tools/service/live_state.hpp"
@@ -18,9 +19,10 @@ struct Route {
   bool needs_token = true;
 };
 
-std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs);
+std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs, ExportQueue& exports);
 
 /// Those of them that serve the page and feed it.
-std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs);
+std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs,
+                                    ExportQueue& exports);
 
 }  // namespace tactus::service::http

@@ -6,6 +6,7 @@
 
 #include "io/fail.hpp"
 #include "io/geometry_file.hpp"
+#include "io/mrd/study_header.hpp"
 #include "protocols/tomo_job.hpp"
 #include "protocols/tomo_settings.hpp"
 #include "tools/service/jobs/tomo_outcome.hpp"
@@ -159,13 +160,15 @@ class PlanWithoutScan final : public JobPlan {
 
 }  // namespace
 
-GrowingJob::GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan,
-                       const protocols::Settings& settings) {
+GrowingJob::GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings,
+                       const io::Study& study) {
   Order order{settings.text("geometry"), protocols::tomo_options(settings), limits};
   if (order.geometry_json == "none")
     throw UsageError("a volume needs the setting geometry; with `tactus send`, add --set geometry=FILE");
-  id_ = jobs.submit(fmt::format(R"({{"kind":"tomo","scan":{}}})", scan),
-                    std::make_unique<GrowingPlan>(scan, std::move(order), views_));
+  Json request{{"kind", "tomo"}, {"scan", scan}};
+  if (const std::string header = io::mrd::format_study_header(study); !header.empty())
+    request["header"] = header;
+  id_ = jobs.submit(format_json(request), std::make_unique<GrowingPlan>(scan, std::move(order), views_));
 }
 
 GrowingJob::~GrowingJob() { views_->close("it was broken off"); }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/study.hpp"
 #include "protocols/settings.hpp"
 #include "tools/service/jobs/job_board.hpp"
 #include "tools/service/jobs/view_queue.hpp"
@@ -15,7 +16,8 @@ namespace tactus::service {
 class GrowingJob {
  public:
   /// `settings` are those of the protocol's `tomo` stage. Throws what refuses them, or the job.
-  GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings);
+  GrowingJob(JobBoard& jobs, const Limits& limits, ScanId scan, const protocols::Settings& settings,
+             const io::Study& study);
   GrowingJob(const GrowingJob&) = delete;
   GrowingJob& operator=(const GrowingJob&) = delete;
   ~GrowingJob();

@@ -13,8 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 using Jobs = std::vector<std::shared_ptr<StoredJob>>;
 
-constexpr const char* kRequest = "request.json";
-
 /// Also takes the member that requests of all kinds may have.
 std::string key_of(Fields& request) { return request.has("key") ? request.text("key") : ""; }
 
@@ -32,7 +30,7 @@ class JobBoard::Core {
 
  public:
   Core(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, const LiveState& live,
-       const Log& log)
+       const Log& log, TakeResult take_result)
       : limits(config.limits),
         config_(config),
         shelf_(shelf),
@@ -40,6 +38,7 @@ class JobBoard::Core {
         scheduler_(scheduler),
         live_(live),
         log_(log),
+        take_result_(std::move(take_result)),
         quota_(limits.storage_mib * io::kMebibyte) {}
 
   /// Null if there is no folder yet, and none is wanted.
@@ -90,7 +89,7 @@ class JobBoard::Core {
       refuse(Status::kStorageFull, "{} jobs are stored, which is the limit `stored_jobs`; delete some",
              others.size());
 
-    StoredJob::Files inputs{{kRequest, text}};
+    StoredJob::Files inputs{{StoredJob::kRequest, text}};
     const auto keep = [&](const std::string& name, const auto& make) { return inputs[name] = make(); };
     const auto named = [&](const std::string& id) { return look_up(id); };
     if (!plan) plan = plan_job(request, {limits, arrays, &live_, keep, named, config_, shelf_});
@@ -136,7 +135,7 @@ class JobBoard::Core {
     std::error_code ignored;
     if (!is_id(id) || !fs::exists(folder_ / id, ignored)) return nullptr;
     const auto replan = [&](const StoredJob& job) {
-      Fields request(job.read_input(kRequest));
+      Fields request(job.read_input(StoredJob::kRequest));
       key_of(request);
       const auto kept = [&](const std::string& name, const auto& /*make*/) { return job.read_input(name); };
       const auto named = [&](const std::string& other) { return take_up(other, taken); };
@@ -155,7 +154,8 @@ class JobBoard::Core {
       if (const auto job = take_up(entry.path().filename(), taken))
         by_sequence.emplace(job->record().sequence, job);
     }
-    queue_.emplace(scheduler_, [this] { open_->arrays.sweep(); });
+    queue_.emplace(
+        scheduler_, [this] { open_->arrays.sweep(); }, take_result_);
     const std::lock_guard lock(mutex_);
     for (const auto& [sequence, job] : by_sequence) {
       jobs_.push_back(job);
@@ -169,6 +169,7 @@ class JobBoard::Core {
   sched::Scheduler& scheduler_;
   const LiveState& live_;
   const Log& log_;
+  const TakeResult take_result_;
   Quota quota_;
 
   std::mutex opening_;
@@ -180,8 +181,8 @@ class JobBoard::Core {
 };
 
 JobBoard::JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
-                   const Log& log)
-    : core_(std::make_unique<Core>(config, shelf, scheduler, live, log)) {
+                   const Log& log, TakeResult take_result)
+    : core_(std::make_unique<Core>(config, shelf, scheduler, live, log, std::move(take_result))) {
   try {
     core_->open(false);
   } catch (const ApiError& error) {

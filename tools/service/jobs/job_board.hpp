@@ -17,15 +17,16 @@ namespace tactus::service {
 
 class JobPlan;
 class ProtocolShelf;
+class StoredJob;
 
 /// The service's background jobs and the arrays that they read, kept in its folder's jobs/. For any thread.
 /// Requests and descriptions are the JSON of docs/api.md; refusals are ApiErrors and UsageErrors.
 class JobBoard {
  public:
   /// Takes up the stored jobs. If their folder cannot be used, that is logged, and tried again at each
-  /// request.
+  /// request. `take_result` is a TakeResult.
   JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
-           const Log& log);
+           const Log& log, std::function<void(const StoredJob&)> take_result = {});
   /// Stops the running jobs, which run again after a restart.
   ~JobBoard();
 

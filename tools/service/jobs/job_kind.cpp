@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "io/mrd/study_header.hpp"
 #include "tools/service/jobs/register_job.hpp"
 #include "tools/service/jobs/replay_job.hpp"
 #include "tools/service/jobs/segment_job.hpp"
@@ -18,6 +19,9 @@ std::unique_ptr<JobPlan> plan_job(Fields& request, const JobSources& sources) {
   kinds.reserve(readers.size());
   for (const auto& [kind, reader] : readers) kinds.push_back(kind);
   std::unique_ptr<JobPlan> plan = readers.at(request.choice("kind", kinds))(request, sources);
+  if (request.text("kind") == "tomo" && request.has("header") &&
+      !io::mrd::parse_study(request.text("header", io::kMaxHeaderBytes)))
+    throw UsageError(R"("header" must be the XML of an MRD header)");
   request.refuse_others();
   return plan;
 }

@@ -4,9 +4,10 @@
 
 namespace tactus::service {
 
-JobQueue::JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy)
+JobQueue::JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result)
     : scheduler_(scheduler),
       tidy_(std::move(tidy)),
+      take_result_(std::move(take_result)),
       keeper_([this](const std::stop_token& stop) { keep(stop); }) {}
 
 JobQueue::~JobQueue() {
@@ -65,7 +66,7 @@ bool JobQueue::has_room_for(const Entry& entry) const {
 void JobQueue::start(Entry& entry) {
   try {
     entry.thread = std::jthread([this, &entry] {
-      run_job(*entry.job, scheduler_);
+      run_job(*entry.job, scheduler_, take_result_);
       const std::lock_guard lock(mutex_);
       entry.is_over = true;
       has_changed_ = true;

@@ -16,7 +16,7 @@ namespace tactus::service {
 class JobQueue {
  public:
   /// `tidy` is called after each job, and every minute.
-  JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy);
+  JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result);
   /// Stops the running jobs, which are then waiting again.
   ~JobQueue();
 
@@ -40,6 +40,7 @@ class JobQueue {
 
   sched::Scheduler& scheduler_;
   std::function<void()> tidy_;
+  TakeResult take_result_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   bool has_changed_ = false;

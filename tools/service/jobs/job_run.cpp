@@ -62,7 +62,7 @@ class Run final : public JobContext {
 
 }  // namespace
 
-void run_job(StoredJob& job, sched::Scheduler& scheduler) {
+void run_job(StoredJob& job, sched::Scheduler& scheduler, const TakeResult& take_result) {
   JobState state = JobState::kDone;
   std::string cause;
   const auto attempt = [&](const auto& step) {
@@ -81,6 +81,7 @@ void run_job(StoredJob& job, sched::Scheduler& scheduler) {
     if (job.begin()) plan->run(run);
   });
   attempt([&] { job.store_outcome(true); });
+  if (take_result && state == JobState::kDone && !job.record().has_ended()) take_result(job);
   job.end(state, cause);
 }
 

@@ -6,6 +6,6 @@
 namespace tactus::service {
 
 /// Takes a waiting job to its end, or back to waiting if it is stopped without being cancelled.
-void run_job(StoredJob& job, sched::Scheduler& scheduler);
+void run_job(StoredJob& job, sched::Scheduler& scheduler, const TakeResult& take_result);
 
 }  // namespace tactus::service

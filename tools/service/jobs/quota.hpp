@@ -42,6 +42,7 @@ class Quota {
   };
 
   explicit Quota(std::uint64_t most_bytes) : most_bytes_(most_bytes) {}
+  std::uint64_t used_bytes() const { return used_bytes_; }
 
  private:
   std::uint64_t most_bytes_;

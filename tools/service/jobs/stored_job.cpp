@@ -108,6 +108,11 @@ std::string StoredJob::read_input(const std::string& name) const {
   return read_whole(folder_ / kInputs / name);
 }
 
+std::string StoredJob::study_header() const {
+  Fields request(read_input(kRequest));
+  return request.has("header") ? request.text("header", io::kMaxHeaderBytes) : "";
+}
+
 bool StoredJob::has_result() const {
   const std::lock_guard lock(mutex_);
   return holds_result();

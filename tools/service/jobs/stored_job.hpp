@@ -19,6 +19,7 @@ namespace tactus::service {
 class StoredJob {
  public:
   using Files = std::map<std::string, std::string>;
+  static constexpr const char* kRequest = "request.json";  ///< one of its inputs
 
   /// Makes the folder, whole or not at all.
   StoredJob(std::filesystem::path folder, JobRecord record, std::unique_ptr<JobPlan> plan,
@@ -29,12 +30,15 @@ class StoredJob {
             const Log& log);
 
   const std::string& id() const { return id_; }
+  const std::filesystem::path& folder() const { return folder_; }
   JobRecord record() const;
   std::string describe() const;
   /// Null once it has ended.
   std::shared_ptr<const JobPlan> plan() const;
   std::stop_source stop() const { return stop_; }
   std::string read_input(const std::string& name) const;
+  /// The MRD header that its request has given, if any. Only until it ends.
+  std::string study_header() const;
 
   bool has_result() const;
   // These throw ApiError if there is none.
@@ -74,5 +78,8 @@ class StoredJob {
   std::shared_ptr<const Outcome> outcome_;  // while it is newer than the files
   bool has_stored_result_ = false;
 };
+
+/// Is called when a job's result is on the disk, before the job is done. It must not throw.
+using TakeResult = std::function<void(const StoredJob&)>;
 
 }  // namespace tactus::service

@@ -1,0 +1,28 @@
+// The patient and the study in an MRD XML header. See docs/pacs.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/notes.hpp"
+#include "io/scan.hpp"
+
+namespace pugi {
+class xml_node;
+}
+
+namespace tactus::io::mrd {
+
+/// `root` is an ismrmrdHeader element.
+Study study_in(const pugi::xml_node& root);
+
+/// Empty if the text is no such header. It needs no encoding.
+std::optional<Study> parse_study(std::string_view xml);
+
+/// A header for a scan of images, from which `parse_study` gets its study back. Empty if it has none.
+std::string format_study_header(const ScanDescription& scan, Notes& notes);
+/// For what is no scan.
+std::string format_study_header(const Study& study);
+
+}  // namespace tactus::io::mrd

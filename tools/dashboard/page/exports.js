@@ -1,0 +1,102 @@
+import { ask } from "./api.js";
+import { create, find, findAs, fromTemplate, onClick, ViewList, write, writeOrHide } from "./dom.js";
+import { showVerdict } from "./figures.js";
+import { clock, counted } from "./format.js";
+
+/** @param {Export} kept @param {Delivery} delivery @returns {{text: string, tone: Tone}} */
+function verdictOf({ open, files }, { destination, state, sent_files: sent, text, comment }) {
+  const cause = text ? `: ${text}${comment ? ` (${comment})` : ""}` : "";
+  if (state === "sent") return { text: `Stored in ${destination}${cause}`, tone: text ? "warn" : "good" };
+  if (state === "held") return { text: `Held back from ${destination}${cause}`, tone: "warn" };
+  if (state !== "waiting") return { text: `Not stored in ${destination}${cause}`, tone: "bad" };
+  if (open) return { text: `Goes to ${destination} when it ends`, tone: "idle" };
+  return { text: `Waiting for ${destination}${sent ? `, ${sent} of ${files} files sent` : ""}`, tone: "idle" };
+}
+
+class DestinationRow {
+  root = fromTemplate("destination");
+
+  /** @param {Destination} destination */
+  constructor({ name }) {
+    this.root.dataset.destination = name;
+    write(this.root, ".name", name);
+    onClick(find(this.root, ".echo"), async () => {
+      writeOrHide(this.root, ".answer", "Testing…");
+      const { answers, error } = await (await ask(`destinations/${name}/echo`, { method: "POST" })).json();
+      writeOrHide(this.root, ".answer", `Test at ${clock(new Date().toISOString())}: ${answers ? "it answers" : error}`);
+    });
+  }
+
+  /** @param {Destination} destination */
+  update({ automatic, error, deliveries: { waiting, held, refused, failed } }) {
+    write(this.root, ".facts", automatic.length > 0 ? `gets all ${automatic.join(" and ")}` : "on request");
+    const stuck = held + refused + failed;
+    const text = [waiting > 0 && `${waiting} waiting`, stuck > 0 && `${stuck} not stored`].filter(Boolean).join(", ");
+    showVerdict(this.root, error ? { text: `${text}: ${error}`, tone: "bad" }
+      : { text: text || "Nothing is waiting", tone: stuck > 0 ? "warn" : "idle" });
+  }
+}
+
+class ExportRow {
+  root = fromTemplate("export");
+  #deliveries = new ViewList(find(this.root, ".deliveries"), (/** @type {Delivery} */ one) => one.destination,
+    () => ({ root: create("p", "verdict") }));
+  #buttons = new ViewList(find(this.root, ".actions"), (/** @type {Destination} */ one) => one.name,
+    ({ name }) => ({ root: this.#buttonFor(name) }));
+
+  /** @param {Export} kept */
+  constructor(kept) {
+    this.kept = kept;
+    this.root.dataset.export = kept.id;
+    onClick(find(this.root, ".delete"), async () => {
+      const isOwed = this.kept.deliveries.some(({ state }) => state !== "sent");
+      if (isOwed && !confirm("This result has not reached the PACS. Delete it all the same?")) return;
+      await ask(`exports/${kept.id}`, { method: "DELETE" });
+    });
+  }
+
+  /** @param {Export} kept @param {Destination[]} destinations */
+  update(kept, destinations) {
+    this.kept = kept;
+    const { id, kind, scan, name, created, files, deliveries } = kept;
+    write(this.root, ".name", name || (kind === "scan" ? `Scan ${scan}` : kind ? "Volume" : "Unreadable"));
+    write(this.root, ".facts", [id.slice(0, 8), kind === "volume" && scan !== null && `of scan ${scan}`, clock(created),
+      files > 0 && counted(files, "file"), kind && !kept.has_patient_id && "no Patient ID"].filter(Boolean).join(" · "));
+    writeOrHide(this.root, ".note", kept.note && `Note: ${kept.note}`);
+    for (const [delivery, { root }] of this.#deliveries.arrange(deliveries)) {
+      const { text, tone } = verdictOf(kept, delivery);
+      if (root.textContent !== text) root.textContent = text;
+      root.dataset.tone = tone;
+    }
+    for (const [{ name: to }, { root }] of this.#buttons.arrange(destinations)) {
+      root.hidden = deliveries.some(({ destination, state }) => destination === to && state === "waiting");
+    }
+    findAs(this.root, ".delete", HTMLButtonElement).hidden = kept.open;
+  }
+
+  /** @param {string} destination */
+  #buttonFor(destination) {
+    const button = create("button", "send", `Send to ${destination}`);
+    onClick(button, async () => {
+      const unidentified = !this.kept.has_patient_id;
+      if (unidentified && !confirm("It has no Patient ID, so the PACS will file it under nobody. Send it?")) return;
+      await ask("exports", { method: "POST", json: { export: this.kept.id, destination, unidentified } });
+    });
+    return button;
+  }
+}
+
+export class ExportList {
+  #root = find(document, "#exports");
+  #destinations = new ViewList(find(this.#root, ".destinations"), (/** @type {Destination} */ one) => one.name,
+    (destination) => new DestinationRow(destination));
+  #rows = new ViewList(find(this.#root, ".results"), (/** @type {Export} */ kept) => kept.id,
+    (kept) => new ExportRow(kept));
+
+  /** @param {Overview} overview */
+  update({ destinations, exports }) {
+    this.#root.hidden = destinations.length === 0 && exports.length === 0;
+    for (const [destination, row] of this.#destinations.arrange(destinations)) row.update(destination);
+    for (const [kept, row] of this.#rows.arrange(exports)) row.update(kept, destinations);
+  }
+}

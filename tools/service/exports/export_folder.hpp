@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+#include <vector>
+
+#include "io/descriptor.hpp"
+#include "tools/service/exports/export_record.hpp"
+
+namespace tactus::service {
+
+/// The disk's side of the queue. An export has ID.json, and until its DICOM files are made in ID.dcm/, the
+/// source ID.mrd and for a volume ID.mha. All that returns is on the disk.
+class ExportFolder {
+ public:
+  /// Makes and locks it.
+  explicit ExportFolder(std::filesystem::path path);
+
+  /// Oldest first. One that cannot be read has no kind.
+  std::vector<ExportRecord> load() const;
+  void save(const ExportRecord& record) const;
+  void remove(const std::string& id) const;
+  std::uint64_t size_bytes(const std::string& id) const;
+
+  std::filesystem::path source(const std::string& id) const { return path_ / (id + ".mrd"); }
+  /// The `voxels` may be deleted afterwards.
+  void add_volume(const std::string& id, const std::filesystem::path& voxels,
+                  std::string_view messages) const;
+
+  /// In their order; none until they are made.
+  std::vector<std::filesystem::path> dicom_files(const std::string& id) const;
+  /// Makes them whole or not at all, so that no UID is sent that could change. False if a scan is cut short.
+  bool make_dicom_files(const std::string& id, const std::stop_token& stop) const;
+
+ private:
+  ExportRecord read_record(const std::string& id) const;
+  void remove_source(const std::string& id) const;
+
+  std::filesystem::path path_;
+  io::Descriptor lock_;
+};
+
+}  // namespace tactus::service

@@ -1,0 +1,186 @@
+#include "tools/service/exports/export_source.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "io/fail.hpp"
+#include "io/input_file.hpp"
+#include "io/mrd/frame_attributes.hpp"
+#include "io/mrd/study_header.hpp"
+#include "io/stream/received_image.hpp"
+#include "io/volume_file.hpp"
+#include "sched/job.hpp"
+#include "tools/service/http/json_input.hpp"
+#include "tools/tomo_report.hpp"
+
+namespace tactus::service {
+namespace {
+
+namespace fs = std::filesystem;
+using io::mrd::MessageId;
+
+class SourceReader {
+ public:
+  explicit SourceReader(const fs::path& path) : file_(path) {
+    record = next_text();
+    facts = next_text();
+    study = io::mrd::parse_study(next_text()).value_or(io::Study{});
+  }
+
+  /// Empty where the file ends, even if that is within a message.
+  std::optional<io::mrd::Message> next() {
+    position_ += message_.size();
+    message_.clear();
+    for (std::size_t size = 0; (size = io::mrd::message_size(message_, {})) > message_.size();) {
+      if (size > file_.size_bytes() - position_) return std::nullopt;
+      const std::size_t known = message_.size();
+      message_.resize(size);
+      file_.read(position_ + known, std::as_writable_bytes(std::span(message_).subspan(known)));
+    }
+    return io::mrd::Message(message_);
+  }
+
+  std::string record;
+  std::string facts;
+  io::Study study;
+
+ private:
+  std::string next_text() {
+    const std::optional<io::mrd::Message> message = next();
+    if (!message || message->id() != MessageId::kText) io::fail_in(file_.path(), "is damaged");
+    return std::string(message->text());
+  }
+
+  io::InputFile file_;
+  std::uint64_t position_ = 0;
+  std::string message_;
+};
+
+std::string opening_messages(const ExportRecord& record, const std::string& facts,
+                             const std::string& header) {
+  std::string bytes;
+  for (const std::string& text : {format_export(record), facts, header})
+    io::mrd::append_text(bytes, MessageId::kText, text);
+  return bytes;
+}
+
+Json optional_json(std::optional<double> number) { return number ? Json(*number) : Json(); }
+std::optional<double> optional_number(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(json.get<double>());
+}
+
+/// With all that a writer of images reads.
+Json scan_json(const io::ScanDescription& scan) {
+  Json json{{"matrix", {scan.matrix_x, scan.matrix_y}},
+            {"slices", scan.slices},
+            {"sets", scan.sets},
+            {"field_of_view_mm", scan.field_of_view_mm},
+            {"repetition_time_ms", optional_json(scan.repetition_time_ms)},
+            {"protocol", scan.protocol},
+            {"is_segmented_cine", scan.is_segmented_cine}};
+  if (!scan.detector) return json;
+  const io::DetectorDescription& detector = *scan.detector;
+  json["detector"] = {{"full_scale", detector.full_scale},
+                      {"shown_inverted", detector.shown_inverted},
+                      {"pixel_spacing_mm", detector.pixel_spacing_mm},
+                      {"frame_time_ms", optional_json(detector.frame_time_ms)},
+                      {"once_lossy", detector.once_lossy},
+                      {"is_mr", detector.is_mr},
+                      {"slice_thickness_mm", detector.slice_thickness_mm},
+                      {"values", io::name_of(detector.meaning.values)},
+                      {"is_subtracted", detector.meaning.is_subtracted},
+                      {"has_assumed_decades", detector.has_assumed_decades}};
+  return json;
+}
+
+io::ScanDescription scan_of(const Json& json) {
+  io::ScanDescription scan;
+  scan.matrix_x = json.at("matrix").at(0);
+  scan.matrix_y = json.at("matrix").at(1);
+  scan.slices = json.at("slices");
+  scan.sets = json.at("sets");
+  scan.field_of_view_mm = json.at("field_of_view_mm");
+  scan.repetition_time_ms = optional_number(json.at("repetition_time_ms"));
+  scan.protocol = json.at("protocol");
+  scan.is_segmented_cine = json.at("is_segmented_cine");
+  if (!json.contains("detector")) return scan;
+  const Json& detector = json.at("detector");
+  scan.detector =
+      io::DetectorDescription{.full_scale = detector.at("full_scale"),
+                              .shown_inverted = detector.at("shown_inverted"),
+                              .pixel_spacing_mm = detector.at("pixel_spacing_mm"),
+                              .frame_time_ms = optional_number(detector.at("frame_time_ms")),
+                              .once_lossy = detector.at("once_lossy"),
+                              .is_mr = detector.at("is_mr"),
+                              .slice_thickness_mm = detector.at("slice_thickness_mm"),
+                              .meaning = {io::pixel_values_named(detector.at("values").get<std::string>()),
+                                          detector.at("is_subtracted")},
+                              .has_assumed_decades = detector.at("has_assumed_decades")};
+  return scan;
+}
+
+/// What one DICOM file says of all its frames.
+auto file_wide_facts(const io::ImageView& image) {
+  return std::tuple(image.width, image.height, image.kind, image.pixel_spacing_mm, image.derivation);
+}
+
+}  // namespace
+
+std::string begin_scan_source(const ExportRecord& record, const io::ScanDescription& scan,
+                              std::optional<double> period_ms) {
+  Json facts = scan_json(scan);
+  facts["period_ms"] = optional_json(period_ms);
+  return opening_messages(record, format_json(facts), io::mrd::format_study_header(scan.study));
+}
+
+std::string volume_source(const ExportRecord& record, const std::string& report, const std::string& header) {
+  return opening_messages(record, report, header);
+}
+
+ExportRecord first_record(const fs::path& source) { return parse_export(SourceReader(source).record); }
+
+bool convert_scan(const fs::path& source, const fs::path& folder, const std::stop_token& stop) {
+  constexpr std::size_t kMostFilePixels = 512 * io::kMebibyte;  // of 2 bytes each
+  SourceReader reader(source);
+  const Json facts = Json::parse(reader.facts);
+  const std::optional<double> period_ms = optional_number(facts.at("period_ms"));
+  io::ScanDescription scan = scan_of(facts);
+  scan.study = reader.study;
+
+  io::ReceivedImage received;
+  std::unique_ptr<io::ImageSink> sink;
+  decltype(file_wide_facts({})) of_file;
+  std::size_t pixels = 0;
+  int files = 0;
+  std::optional<io::mrd::Message> message;
+  while ((message = reader.next()) && message->id() == MessageId::kImage) {
+    if (stop.stop_requested()) throw sched::Cancelled();
+    io::ImageView image = received.view(*message, scan);
+    const auto frame = io::mrd::parse_reply_attributes(message->image_attributes()).frame_number;
+    if (!image.label.time_ms && period_ms && frame)
+      image.label.time_ms = static_cast<double>(*frame) * *period_ms;
+    if (!sink || file_wide_facts(image) != of_file || pixels >= kMostFilePixels) {
+      if (sink) sink->finish();
+      sink = io::create_image_sink(folder / fmt::format("run_{:04}.dcm", ++files), scan);
+      of_file = file_wide_facts(image);
+      pixels = 0;
+    }
+    sink->write(image);
+    pixels += image.width * image.height;
+  }
+  if (!sink) io::fail("none of its images had reached the disk");
+  sink->finish();
+  return message.has_value();
+}
+
+void convert_volume(const fs::path& source, const fs::path& voxels, const fs::path& folder) {
+  const SourceReader reader(source);
+  Volume volume = tools::parse_tomo_json(reader.facts).volume;
+  const io::InputFile file(voxels);
+  const std::uint64_t size_bytes = volume.grid.voxels() * sizeof(float);
+  if (file.size_bytes() < size_bytes) io::fail_in(voxels, "is cut short; reconstruct the volume again");
+  volume.values.resize(volume.grid.voxels());
+  file.read(file.size_bytes() - size_bytes, std::as_writable_bytes(std::span(volume.values)));
+  io::write_volume(folder, volume, {Fields(reader.facts).text("units"), "Tactus tomo", reader.study});
+}
+
+}  // namespace tactus::service
