@@ -232,6 +232,11 @@ def test_every_route_answers_as_described(serve, tmp_path):
                   f"scans/{scan}/image", job + "/result", job + "/picture", "scans.csv", f"scans/{scan}/preview",
                   f"scans/{scan}/history", f"scans/{scan}/worst", f"scans/{scan}/worst/trace", "/dashboard/main.js"]:
         api(route)
+    assert api("destinations") == api("exports") == []
+    api("destinations/none/echo", "POST", status=404)
+    api("exports", "POST", {"destination": "none", "scan": scan}, status=404)
+    for method in ("GET", "DELETE"):
+        api("exports/none", method, status=404)
     api(f"scans/{scan}/walls", status=409)
     api(job + "/volume", status=409)
     api(job + "/images", status=409)

@@ -14,8 +14,10 @@ import raw_files as raw
 import test_segment
 import tomo_scan
 import wire
+from pacs import MockPacs, destination
 from page import Page
 from service import DEVICES, PATIENCE_S, PROGRAM, tactus, wait_for
+from test_service_export import subject
 from wire import CLOSE, Dealer
 
 HOSTILE = '<img src=x onerror="window.wasRun = true">'
@@ -295,3 +297,24 @@ def test_nothing_sticks_out_of_a_narrow_window(serve, page, width):
         page.wait_text("#finished")
         assert page.run("const page = document.documentElement; return page.scrollWidth - page.clientWidth") == 0
     page.browser.set_window_size(1500, 1000)
+
+
+def test_results_are_sent_to_a_pacs(page, serve):
+    with MockPacs(lambda image: 0xA700) as pacs:
+        service = serve(config=destination("archive", pacs.port))
+        page.open(service).element("#exports .echo").click()
+        page.wait_text("#exports .answer", "it answers")
+        with Dealer(service) as client:
+            client.scan([wire.configuration("fluoro", HOSTILE, overrun="wait"), wire.header(subject("")), *FRAMES, CLOSE])
+        page.wait_text("#exports .results .name", HOSTILE)
+        page.wait_text("#exports .delete")
+        page.element("#exports .send").click()
+        assert "no Patient ID" in page.browser.switch_to.alert.text
+        page.browser.switch_to.alert.accept()
+        page.wait_text("#exports .destinations .verdict", "1 waiting: the PACS is out of resources")
+        page.wait_text("#alarms", "wait in the queue")
+        pacs.answer = lambda image: 0
+        page.wait_text("#exports .results .verdict", "Stored in archive")
+        page.element("#exports .delete").click()
+        page.wait_gone("#exports .results li")
+    assert service.api("exports") == [] and not page.run("return window.wasRun")
