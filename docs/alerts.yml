@@ -21,6 +21,19 @@ groups:
         annotations:
           summary: A recording has ended early, as the disk is full or too slow.
 
+      - alert: TactusExportStalled
+        expr: tactus_export_stalled == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Results are waiting for {{ $labels.destination }}. The dashboard says why."
+
+      - alert: TactusExportNotStored
+        expr: tactus_exports{state=~"held|refused|failed"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Results for {{ $labels.destination }} are {{ $labels.state }}, and wait for a person."
+
       - alert: TactusFramesMissed
         expr: increase(tactus_frames_total{outcome!="on_time"}[5m]) > 0
         labels: {severity: warning}

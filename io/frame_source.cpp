@@ -133,7 +133,7 @@ std::unique_ptr<FrameSource> open_frame_source(const std::filesystem::path& path
 }
 
 std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& path,
-                                                   const SourceOptions& options) {
+                                                   const SourceOptions& options, StudyOfFrames study) {
   if (is_recording(path)) {
     if (!options.trajectory.empty() || !options.noise.empty())
       fail_in<UsageError>(
@@ -145,7 +145,8 @@ std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& 
       readouts.reader
           ? messages_of_readouts(std::move(readouts.reader), readouts.settings, std::move(readouts.notes))
           : messages_of_frames(
-                open_detector_source(path, choose_detector_reader(path), options, Series::kAlways), options);
+                open_detector_source(path, choose_detector_reader(path), options, Series::kAlways), options,
+                study);
   if (is_hdf5(path) && hdf5::has_waveforms(path)) return hdf5::with_waveforms(path, std::move(data));
   return data;
 }

@@ -21,9 +21,13 @@ class MessageSource {
   virtual std::vector<std::string> notes() const = 0;
 };
 
+/// Whether a file of frames, such as DICOM, gives a header with its patient and study.
+enum class StudyOfFrames { kKept, kLeftOut };
+
 /// Opens whatever open_frame_source does.
 std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& path,
-                                                   const SourceOptions& options = {});
+                                                   const SourceOptions& options = {},
+                                                   StudyOfFrames study = StudyOfFrames::kKept);
 
 /// Whether it is a message stream, or one that has been converted to HDF5.
 bool is_recording(const std::filesystem::path& path);

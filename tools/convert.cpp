@@ -28,7 +28,7 @@ class Conversion {
         output_(arguments.text("output")),
         strips_(arguments.has("strip-patient-data")),
         sink_(io::create_message_sink(outputs_.stage(output_))),
-        source_(io::open_message_source(input_, source_options({}, arguments))),
+        source_(io::open_message_source(input_, source_options({}, arguments), io::StudyOfFrames::kLeftOut)),
         files_(input_) {}
 
   /// Returns how many messages there were of each kind.

@@ -73,6 +73,14 @@ std::string describe_job(const Json& job) {
   return text + "\n";
 }
 
+std::string describe_destination(const Json& destination) {
+  const Json& counts = destination.at("deliveries");
+  return fmt::format("Destination {}: {} waiting, {} held, {} refused, {} failed{}\n",
+                     plain(destination.at("name")), count(counts, "waiting"), count(counts, "held"),
+                     count(counts, "refused"), count(counts, "failed"),
+                     destination.at("error").is_null() ? "" : "; " + plain(destination.at("error")));
+}
+
 std::string describe_service(const Json& overview, const std::string& url) {
   std::string text = fmt::format("Tactus {} at {}, since {}\n", plain(overview.at("version")), url,
                                  plain(overview.at("started")));
@@ -86,6 +94,8 @@ std::string describe_service(const Json& overview, const std::string& url) {
   }
   if (!overview.at("jobs").empty()) text += "\n";
   for (const Json& job : overview.at("jobs")) text += describe_job(job);
+  for (const Json& destination : overview.value("destinations", Json::array()))
+    text += describe_destination(destination);
   return text;
 }
 

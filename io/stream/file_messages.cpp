@@ -66,10 +66,11 @@ class ReadoutMessages : public FileMessages {
 
 class FrameMessages : public FileMessages {
  public:
-  FrameMessages(std::unique_ptr<FrameSource> frames, const SourceOptions& options)
+  FrameMessages(std::unique_ptr<FrameSource> frames, const SourceOptions& options, StudyOfFrames study)
       : FileMessages({}),
         frames_(std::move(frames)),
-        is_linearized_(options.intensity == IntensityScale::kLogarithmic) {}
+        is_linearized_(options.intensity == IntensityScale::kLogarithmic),
+        owes_header_(study == StudyOfFrames::kKept) {}
 
   double progress() const override { return frames_->progress(); }
   std::vector<std::string> notes() const override {
@@ -82,7 +83,7 @@ class FrameMessages : public FileMessages {
   bool append_next(std::string& out) override {
     if (!std::exchange(is_frame_waiting_, false) && !frames_->next(frame_)) return false;
     // The study is known only once a frame has been read.
-    if (!std::exchange(has_begun_, true)) {
+    if (std::exchange(owes_header_, false)) {
       if (const std::string xml = mrd::format_study_header(frames_->description(), notes_); !xml.empty()) {
         mrd::append_text(out, MessageId::kHeader, xml);
         is_frame_waiting_ = true;
@@ -141,9 +142,9 @@ class FrameMessages : public FileMessages {
 
   std::unique_ptr<FrameSource> frames_;
   bool is_linearized_;
+  bool owes_header_;
   Notes notes_;
   Frame frame_;
-  bool has_begun_ = false;
   bool is_frame_waiting_ = false;  // behind the header
   std::uint16_t images_ = 0;       // wraps, as the header's field must
 };
@@ -156,8 +157,8 @@ std::unique_ptr<MessageSource> messages_of_readouts(std::unique_ptr<AcquisitionR
 }
 
 std::unique_ptr<MessageSource> messages_of_frames(std::unique_ptr<FrameSource> frames,
-                                                  const SourceOptions& options) {
-  return std::make_unique<FrameMessages>(std::move(frames), options);
+                                                  const SourceOptions& options, StudyOfFrames study) {
+  return std::make_unique<FrameMessages>(std::move(frames), options, study);
 }
 
 }  // namespace tactus::io

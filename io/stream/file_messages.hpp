@@ -13,6 +13,6 @@ std::unique_ptr<MessageSource> messages_of_readouts(std::unique_ptr<AcquisitionR
 
 /// `options` are those that the X-ray `frames` were opened with.
 std::unique_ptr<MessageSource> messages_of_frames(std::unique_ptr<FrameSource> frames,
-                                                  const SourceOptions& options);
+                                                  const SourceOptions& options, StudyOfFrames study);
 
 }  // namespace tactus::io

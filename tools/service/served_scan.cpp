@@ -243,7 +243,9 @@ std::vector<std::string> ServedScan::end(std::string error) {
   if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
   if (!noise_.warning().empty()) texts.push_back("WARNING " + noise_.warning());
   if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
-  if (spool_) std::ranges::move(facilities_.exports.end_scan(std::move(spool_)), std::back_inserter(texts));
+  if (spool_)
+    std::ranges::move(facilities_.exports.end_scan(std::move(spool_), !error.empty()),
+                      std::back_inserter(texts));
   if (record_) {
     if (recorder_) end_recording();
     record_->with_facts([&](ScanFacts& facts) {

@@ -305,7 +305,8 @@ def test_results_are_sent_to_a_pacs(page, serve):
         page.open(service).element("#exports .echo").click()
         page.wait_text("#exports .answer", "it answers")
         with Dealer(service) as client:
-            client.scan([wire.configuration("fluoro", HOSTILE, overrun="wait"), wire.header(subject("")), *FRAMES, CLOSE])
+            client.scan([wire.configuration("fluoro", HOSTILE, overrun="wait"), wire.header(subject("")),
+                         *FRAMES, CLOSE])
         page.wait_text("#exports .results .name", HOSTILE)
         page.wait_text("#exports .delete")
         page.element("#exports .send").click()

@@ -81,8 +81,8 @@ def test_bad_input_sends_nothing(tmp_path):
     nobody = write_run(tmp_path / "nobody.dcm", seed=2, PatientID="")
     write_run(tmp_path / "twin.dcm", frames=2)
     with MockPacs() as pacs:
-        for name, words in [("cut", "damaged"), ("empty", "holds no DICOM"), ("text", "no DICOM"), ("missing", "missing"),
-                            ("nobody.dcm", "--unidentified"), ("twin.dcm", "SOP Instance UID")]:
+        for name, words in [("cut", "damaged"), ("empty", "holds no DICOM"), ("text", "no DICOM"),
+                            ("missing", "missing"), ("nobody.dcm", "--unidentified"), ("twin.dcm", "SOP Instance UID")]:
             assert words in export(pacs.port, good, tmp_path / name, status=1)
         for to in ("", "127.0.0.1", "127.0.0.1:0", "127.0.0.1:70000", ":104", "[::1]:104", f"@127.0.0.1:{pacs.port}",
                    f"{'A' * 17}@127.0.0.1:{pacs.port}"):

@@ -55,12 +55,14 @@ def assert_filed_with_its_study(image):
     assert image.AccessionNumber == "A<&>17"
 
 
-def test_a_streamed_run_reaches_the_pacs_as_replay_writes_it(serve, tmp_path):
-    run = write_run(tmp_path / "run.dcm")
-    tactus("replay", run, "-o", tmp_path / "offline.dcm", "--devices", DEVICES)
+@pytest.mark.parametrize("protocol", ["fluoro", "dsa", "xray-correct"])
+def test_a_streamed_run_reaches_the_pacs_as_replay_writes_it(serve, tmp_path, protocol):
+    run = write_run(tmp_path / "run.dcm", frames=8)
+    tactus("replay", run, "--protocol", protocol, "-o", tmp_path / "offline.dcm", "--devices", DEVICES)
     with storescp(tmp_path / "pacs") as port:
         service = serve("--record", tmp_path / "records", config=destination("archive", port, "scans"))
-        assert "queued for archive" in tactus("send", run, "--to", service.ingest, "--set", "overrun=wait").stderr
+        said = tactus("send", run, "--protocol", protocol, "--to", service.ingest, "--set", "overrun=wait").stderr
+        assert "queued for archive" in said
         await_states(service, "sent")
     (image,), offline = received(tmp_path / "pacs"), pydicom.dcmread(tmp_path / "offline.dcm")
     assert_filed_with_its_study(image)
@@ -76,8 +78,8 @@ def test_a_streamed_run_reaches_the_pacs_as_replay_writes_it(serve, tmp_path):
     for source in (recording, tmp_path / "kept.h5"):
         tactus("replay", source, "-o", tmp_path / "again.dcm", "--devices", DEVICES)
         assert_filed_with_its_study(pydicom.dcmread(tmp_path / "again.dcm"))
-    for source in (recording, run):
-        tactus("convert", source, "-o", tmp_path / "shared.mrd", "--strip-patient-data")
+    for words_of_convert in ([recording, "--strip-patient-data"], [run]):
+        tactus("convert", *words_of_convert, "-o", tmp_path / "shared.mrd")
         assert not any(word in (tmp_path / "shared.mrd").read_bytes()
                        for word in (PATIENT_ID.encode(), STUDY_UID.encode(), b"1950", b"Base64"))
 
@@ -106,7 +108,8 @@ def test_nothing_is_sent_unless_asked_and_a_resend_keeps_its_uids(serve):
         kept, = await_states(service)
         for more, status in [({"host": "127.0.0.1"}, 400), ({"port": pacs.port}, 400), ({"job": kept["id"]}, 400),
                              ({"destination": f"127.0.0.1:{pacs.port}"}, 404), ({"scan": 2}, 404)]:
-            assert service.request("POST", "/api/v1/exports", {"destination": "archive", "scan": 1, **more})[0] == status
+            body = {"destination": "archive", "scan": 1, **more}
+            assert service.request("POST", "/api/v1/exports", body)[0] == status
         assert not pacs.titles
         assert api("destinations/archive/echo", "POST")["answers"]
         api("exports", "POST", {"destination": "archive", "scan": 1})
@@ -130,6 +133,7 @@ def test_the_queue_outlasts_a_restart_and_a_pacs_that_is_down(serve, tmp_path, h
     first = scan(service, "first")
     assert "cannot be reached" in wait_for(lambda: service.api("destinations")[0]["error"])
     assert service.metrics()['export_stalled{destination="archive"}'] == 1 and len(alarms(service)) == 1
+    assert "archive: 1 waiting" in tactus("status", "--server", service.url).stdout
     with Dealer(service) as client:
         client.send([*opening("running"), *FRAMES])
         running = np.array([client.receive().pixels for _ in FRAMES])
@@ -144,7 +148,7 @@ def test_the_queue_outlasts_a_restart_and_a_pacs_that_is_down(serve, tmp_path, h
     images = received(tmp_path / "pacs")
     assert sorted((image.PatientID, image.PixelData) for image in images) == [
         ("first", first.tobytes()), ("last", last.tobytes()), ("running", running.tobytes())]
-    assert [bool(kept["note"]) for kept in exports] == [False, how == signal.SIGKILL, False]
+    assert [bool(kept["note"]) for kept in exports] == [False, True, False]
     wait_for(lambda: service.api("destinations")[0]["error"] is None)
 
 

@@ -24,6 +24,8 @@ class DestinationWorker {
   std::uint64_t confirmed_files() const { return confirmed_files_; }
   /// Ends the pause after a failure.
   void wake();
+  /// Returns at once; the destructor waits.
+  void stop() { thread_.request_stop(); }
 
  private:
   void run(const std::stop_token& stop);

@@ -46,6 +46,9 @@ ExportQueue::ExportQueue(const Config& config, const Log& log, RaiseExportAlarm 
     expirer_ = std::jthread([this](const std::stop_token& stop) { expire_regularly(stop); });
 }
 
+// All at once, since one may be waiting for another's conversion.
+ExportQueue::~ExportQueue() { std::ranges::for_each(workers_, &DestinationWorker::stop); }
+
 /// Alarms do not outlast a restart.
 void ExportQueue::report_stored_troubles() {
   const auto is_stuck = [this](const Delivery& delivery) {
@@ -119,13 +122,15 @@ std::unique_ptr<ImageSpool> ExportQueue::begin_scan(ScanId id, const std::string
       std::move(opening), store_.quota());
 }
 
-std::vector<std::string> ExportQueue::end_scan(std::unique_ptr<ImageSpool> spool) {
+std::vector<std::string> ExportQueue::end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed) {
   std::string close;
   io::mrd::append_close(close);
   spool->close(io::Packet::of(std::move(close)));
   const ExportRecord record = find(spool->id()).record;
   std::vector<std::string> texts;
   if (!record.note.empty()) texts.push_back("WARNING the scan is not whole for export: " + record.note);
+  if (has_failed && record.note.empty())
+    store_.edit(record.id, [](KeptExport& kept) { kept.record.note = "the scan has ended with an error"; });
   const bool has_images = spool->has_images();
   for (const Delivery& delivery : has_images ? record.deliveries : std::vector<Delivery>{}) {
     texts.push_back(

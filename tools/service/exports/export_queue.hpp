@@ -16,12 +16,14 @@ class ExportQueue {
  public:
   /// Takes up what is stored. Throws an Error if its folder cannot be used.
   ExportQueue(const Config& config, const Log& log, RaiseExportAlarm raise_alarm);
+  /// Breaks off the transfers, which begin again after a restart.
+  ~ExportQueue();
 
   /// Null without destinations. It does not wait for the disk.
   std::unique_ptr<ImageSpool> begin_scan(ScanId id, const std::string& name, const io::ScanDescription& scan,
                                          std::optional<double> period_ms);
   /// Returns texts for the scan's client.
-  std::vector<std::string> end_scan(std::unique_ptr<ImageSpool> spool);
+  std::vector<std::string> end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed);
   /// For a job whose result is stored, and which has yet to end. A failure raises an alarm.
   void add_result(const StoredJob& job);
 
