@@ -112,7 +112,7 @@ int export_files(const Arguments& arguments) {
   };
   for (const fs::path& file : files) {
     const io::dicom::Receipt receipt = client.store(file);
-    if (receipt.verdict == Verdict::kDeferred) io::fail("{}; then {}", count(), words_of(receipt));
+    if (receipt.verdict == Verdict::kUnavailable) io::fail("{}; then {}", count(), words_of(receipt));
     const bool is_stored = receipt.verdict == Verdict::kConfirmed;
     confirmed += is_stored ? 1 : 0;
     if (receipt.text.empty()) continue;

@@ -44,7 +44,8 @@ Receipt receipt_for(unsigned status, const std::unique_ptr<DcmDataset>& detail) 
   };
   if (status == 0) return {};
   if (DICOM_WARNING_STATUS(status)) return say(Verdict::kConfirmed, "has stored it, with changes or doubts");
-  if (status >> 8 == 0xA7 || status == 0x0213) return say(Verdict::kDeferred, "is out of resources");
+  if (status >> 8 == 0xA7 || status == 0x0213)  // Orthanc also answers so to a flawed file
+    return say(Verdict::kDeferred, "is out of resources, or cannot store it");
   if (status >> 8 == 0xA9) return say(Verdict::kRefused, "finds that it does not match its SOP class");
   if (status == 0x0111) return say(Verdict::kRefused, "holds an image with its UID already");
   return say(Verdict::kRefused, status >> 12 == 0xC ? "cannot understand it" : "has failed to process it");
@@ -107,7 +108,7 @@ struct StoreClient::Association final : DcmTransportLayer {
       what = fmt::format("has rejected the association of {:?} with {:?}", peer.calling_ae, peer.called_ae);
     }
     const std::vector<std::string_view> lines = split(cause.c_str(), "\n");
-    return Receipt{Verdict::kDeferred, fmt::format("the PACS {} ({})", what, fmt::join(lines, "; "))};
+    return Receipt{Verdict::kUnavailable, fmt::format("the PACS {} ({})", what, fmt::join(lines, "; "))};
   }
 
   const Peer& peer;

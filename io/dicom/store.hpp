@@ -17,8 +17,8 @@ struct Peer {
   int timeout_seconds = 60;  ///< for each answer, and each pause in a transfer
 };
 
-/// A refusal is of one file, and final. What is deferred would now befall any file.
-enum class Verdict { kConfirmed, kRefused, kDeferred };
+/// One file is refused for good, or deferred. A PACS that is unavailable would now take none.
+enum class Verdict { kConfirmed, kRefused, kDeferred, kUnavailable };
 
 struct Receipt {
   Verdict verdict = Verdict::kConfirmed;

@@ -46,7 +46,7 @@ def test_a_compressed_file_goes_as_it_is_or_is_refused(tmp_path):
 @pytest.mark.parametrize("answer, status, stored, words", [
     (0xB000, 0, 3, "warning: "), (0xB007, 0, 3, "B007"), (0x0001, 0, 3, "0001"), (0xA900, 1, 2, "SOP class"),
     (0xC123, 1, 2, "cannot understand it (status C123): \"Trouble with " + PATIENT_ID), (0x0110, 1, 2, "0110"),
-    (0x0111, 1, 2, "UID already"), (0xFF00, 1, 2, "FF00"), (0xA700, 1, 1, "out of resources"),
+    (0x0111, 1, 2, "UID already"), (0xFF00, 1, 2, "FF00"), (0xA700, 1, 2, "out of resources"),
     ("abort", 1, 1, "broken off"), ("hang", 1, 1, "has not answered for 1 s")])
 def test_the_answer_to_one_file_is_told(tmp_path, answer, status, stored, words):
     files = [write_run(tmp_path / f"{seed}.dcm", seed=seed) for seed in range(3)]

@@ -23,7 +23,8 @@ class DestinationRow {
     onClick(find(this.root, ".echo"), async () => {
       writeOrHide(this.root, ".answer", "Testing…");
       const { answers, error } = await (await ask(`destinations/${name}/echo`, { method: "POST" })).json();
-      writeOrHide(this.root, ".answer", `Test at ${clock(new Date().toISOString())}: ${answers ? "it answers" : error}`);
+      const time = clock(new Date().toISOString());
+      writeOrHide(this.root, ".answer", `Test at ${time}: ${answers ? "it answers" : error}`);
     });
   }
 
@@ -60,8 +61,9 @@ class ExportRow {
     this.kept = kept;
     const { id, kind, scan, name, created, files, deliveries } = kept;
     write(this.root, ".name", name || (kind === "scan" ? `Scan ${scan}` : kind ? "Volume" : "Unreadable"));
-    write(this.root, ".facts", [id.slice(0, 8), kind === "volume" && scan !== null && `of scan ${scan}`, clock(created),
-      files > 0 && counted(files, "file"), kind && !kept.has_patient_id && "no Patient ID"].filter(Boolean).join(" · "));
+    const facts = [id.slice(0, 8), scan !== null && (name || kind === "volume") && `of scan ${scan}`, clock(created),
+      files > 0 && counted(files, "file"), kind && !kept.has_patient_id && "no Patient ID"];
+    write(this.root, ".facts", facts.filter(Boolean).join(" · "));
     writeOrHide(this.root, ".note", kept.note && `Note: ${kept.note}`);
     for (const [delivery, { root }] of this.#deliveries.arrange(deliveries)) {
       const { text, tone } = verdictOf(kept, delivery);

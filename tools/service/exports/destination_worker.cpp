@@ -79,7 +79,8 @@ std::string DestinationWorker::send(const ExportRecord& record, int first_file, 
   io::dicom::StoreClient client(destination_.peer, stop);
   for (int index = first_file; index < std::ssize(files); ++index) {
     const io::dicom::Receipt receipt = client.store(files[index]);
-    if (receipt.verdict == Verdict::kDeferred) return receipt.text;
+    if (receipt.verdict == Verdict::kDeferred || receipt.verdict == Verdict::kUnavailable)
+      return receipt.text;
     if (receipt.verdict == Verdict::kRefused) {
       give_up(record, DeliveryState::kRefused, receipt);
       return {};

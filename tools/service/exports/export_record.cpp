@@ -38,7 +38,9 @@ bool ExportRecord::is_settled() const {
   return (!kind.empty() || !deliveries.empty()) && std::ranges::all_of(deliveries, is_sent);
 }
 
-std::string ExportRecord::title() const { return fmt::format("export {} ({})", id.substr(0, 8), kind); }
+std::string ExportRecord::title() const {
+  return fmt::format("export {}{}", id.substr(0, 8), scan ? fmt::format(" of scan {}", *scan) : "");
+}
 
 Json describe_export(const ExportRecord& record) {
   Json deliveries = Json::array();
