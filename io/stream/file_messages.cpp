@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "io/mrd/frame_attributes.hpp"
+#include "io/mrd/study_header.hpp"
 
 namespace tactus::io {
 namespace {
@@ -65,18 +66,31 @@ class ReadoutMessages : public FileMessages {
 
 class FrameMessages : public FileMessages {
  public:
-  FrameMessages(std::unique_ptr<FrameSource> frames, const SourceOptions& options)
+  FrameMessages(std::unique_ptr<FrameSource> frames, const SourceOptions& options, StudyOfFrames study)
       : FileMessages({}),
         frames_(std::move(frames)),
         is_linearized_(options.intensity == IntensityScale::kLogarithmic ||
-                       options.intensity == IntensityScale::kAttenuation) {}
+                       options.intensity == IntensityScale::kAttenuation),
+        owes_header_(study == StudyOfFrames::kKept) {}
 
   double progress() const override { return frames_->progress(); }
-  std::vector<std::string> notes() const override { return frames_->notes(); }
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> lines = frames_->notes();
+    notes_.append_to(lines);
+    return lines;
+  }
 
  private:
   bool append_next(std::string& out) override {
-    if (!frames_->next(frame_)) return false;
+    if (!std::exchange(is_frame_waiting_, false) && !frames_->next(frame_)) return false;
+    // The study is known only once a frame has been read.
+    if (std::exchange(owes_header_, false)) {
+      if (const std::string xml = mrd::format_study_header(frames_->description(), notes_); !xml.empty()) {
+        mrd::append_text(out, MessageId::kHeader, xml);
+        is_frame_waiting_ = true;
+        return true;
+      }
+    }
     const auto& frame = std::get<DetectorFrame>(frame_);
     const auto bytes = [](const auto& counts) { return std::as_bytes(std::span(counts)); };
     mrd::append_image(out, header_of(frame), mrd::format_frame_attributes(attributes_of(frame)),
@@ -129,8 +143,11 @@ class FrameMessages : public FileMessages {
 
   std::unique_ptr<FrameSource> frames_;
   bool is_linearized_;
+  bool owes_header_;
+  Notes notes_;
   Frame frame_;
-  std::uint16_t images_ = 0;  // wraps, as the header's field must
+  bool is_frame_waiting_ = false;  // behind the header
+  std::uint16_t images_ = 0;       // wraps, as the header's field must
 };
 
 }  // namespace
@@ -141,8 +158,8 @@ std::unique_ptr<MessageSource> messages_of_readouts(std::unique_ptr<AcquisitionR
 }
 
 std::unique_ptr<MessageSource> messages_of_frames(std::unique_ptr<FrameSource> frames,
-                                                  const SourceOptions& options) {
-  return std::make_unique<FrameMessages>(std::move(frames), options);
+                                                  const SourceOptions& options, StudyOfFrames study) {
+  return std::make_unique<FrameMessages>(std::move(frames), options, study);
 }
 
 }  // namespace tactus::io
