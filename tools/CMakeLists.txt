@@ -24,6 +24,7 @@ tactus_layer(tools
   export.cpp
   image_files.cpp
   manual.cpp
+  orientation_flag.cpp
   output_paths.cpp
   output_set.cpp
   overlay.cpp

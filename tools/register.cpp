@@ -13,6 +13,7 @@
 #include "protocols/registration_job.hpp"
 #include "sched/scheduler.hpp"
 #include "tools/command.hpp"
+#include "tools/orientation_flag.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
 #include "tools/overlay.hpp"
@@ -73,6 +74,7 @@ Options search_options(const Arguments& arguments) {
 
 ViewFiles view_files(const Arguments& arguments) {
   ViewFiles files{arguments.operands.front(), arguments.text("geometry"), arguments.text("mask"), {}};
+  files.orientation = view_orientation(arguments);
   for (const char* name : {"calibration", "intensity"}) {
     if (arguments.has(name)) files.correction.set(name, arguments.text(name));
   }
@@ -183,6 +185,7 @@ Command register_command() {
        {"volume-units", "NAME",
         "hu|hu+1000|hu+1024|1/mm|1/cm. Default: the file's, else HU if the values show it."},
        {"geometry", "G.json", "Source and detector of each view. Default: from DICOM's C-arm angles."},
+       orientation_option(),
        {"start", "POSE.json|identity|centre",
         "centre puts the volume's centre at the origin, a C-arm's isocentre. Default: identity with "
         "--geometry, else centre."},

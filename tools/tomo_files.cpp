@@ -8,6 +8,7 @@
 #include "protocols/tomo_settings.hpp"
 #include "protocols/view_places.hpp"
 #include "protocols/xray/calibration_source.hpp"
+#include "tools/orientation_flag.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -50,10 +51,11 @@ ScanGeometry read_geometry_file(const Arguments& arguments, Extent matrix, std::
 
 ScanGeometry read_geometry(const Arguments& arguments, const io::ScanDescription& scan,
                            std::vector<std::string>& notes) {
+  const std::string orientation = view_orientation(arguments);
   if (arguments.has("geometry")) return read_geometry_file(arguments, {scan.matrix_x, scan.matrix_y}, notes);
   const std::string& frames = arguments.operands.front();
   const std::vector<double> angles_degrees = io::read_view_angles_degrees(frames, notes);
-  if (angles_degrees.empty()) return {io::read_carm_geometry(frames, notes)};
+  if (angles_degrees.empty()) return {io::read_carm_geometry(frames, notes, orientation)};
   const double width_mm = arguments.number("pixel-mm", scan.detector->pixel_spacing_mm[0], 1e-7, 1e3);
   const double height_mm = arguments.number("pixel-mm", scan.detector->pixel_spacing_mm[1], 1e-7, 1e3);
   if (!(width_mm > 0 && height_mm > 0)) {
@@ -72,6 +74,7 @@ std::vector<Option> tomo_input_options() {
   return {{"geometry", "G.json",
            "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
            "at the file's angles."},
+          orientation_option(),
           {"pixel-mm", "N", "Of parallel beams without --geometry. Default: the file's."},
           {"calibration", "FILE.h5", "The detector's, for views that bring no darks and flats."},
           {"defect-map", "FILE", "A picture or list of further defects."},

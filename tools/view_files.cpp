@@ -66,7 +66,7 @@ Images read_images(const ViewFiles& files, const std::function<void()>& checkpoi
 
 void add_geometry(const ViewFiles& files, Images& images, std::vector<std::string>& notes) {
   const std::vector<ViewGeometry> geometries =
-      files.geometry.empty() ? io::read_carm_geometry(files.frames, notes)
+      files.geometry.empty() ? io::read_carm_geometry(files.frames, notes, files.orientation)
                              : io::read_geometry(files.geometry, images.selected.front().matrix);
   if (std::ssize(geometries) != images.count) {
     throw Error(fmt::format("the geometry has {} views, but {} has {}; give one for each image",

@@ -201,8 +201,7 @@ class Positioner {
     if (!stated) {
       fail_in(file_.path(),
               "its Patient Orientation {}, so left and right are unknown; give --orientation upright if the "
-              "views "
-              "are seen from the detector with the head up, or letters such as R,F",
+              "views are seen from the detector with the head up, or letters such as R,F",
               letters.empty() ? "is missing"
                               : fmt::format("{:?} does not fit the C-arm's angles", letters.substr(0, 16)));
     }

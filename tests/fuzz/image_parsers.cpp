@@ -47,7 +47,7 @@ bool take_dicom(std::string_view input, const fs::path& folder) {
   std::vector<std::string> notes;
   const bool is_volume = accepts_volume(path);
   return any_accepts(
-             {[&] { check_frames(path); }, [&] { check_views(io::read_carm_geometry(path, notes)); }}) ||
+             {[&] { check_frames(path); }, [&] { check_views(io::read_carm_geometry(path, notes, "upright")); }}) ||
          is_volume;
 }
 

@@ -225,10 +225,10 @@ class Carm : public testing::Test {
     PeerRun{Words(6), all}.write(file);
   }
 
-  std::vector<ViewGeometry> read(const Elements& more) {
+  std::vector<ViewGeometry> read(const Elements& more, std::string_view stated = "upright") {
     write(path, more);
     notes.clear();
-    return read_carm_geometry(path, notes);
+    return read_carm_geometry(path, notes, stated);
   }
 
   static void expect_half_turn(const std::vector<ViewGeometry>& views) {
@@ -258,20 +258,24 @@ TEST_F(Carm, PositiveAnglesTakeTheDetectorToTheLeftAndTheHead) {
   const double cosine = std::sqrt(0.75);
   expect_view(read({primary("-90"), secondary("-30")})[0],
               view(kRight * cosine + kFeet * 0.5, kAnterior, kFeet * cosine + kLeft * 0.5));
-  EXPECT_THAT(notes, ElementsAre(HasSubstr("Patient Orientation is missing")));
 }
 
 TEST_F(Carm, PatientOrientationTurnsAndMirrors) {
-  expect_view(read({orientation("F\\R")})[0], view(kAnterior, kFeet, kRight));
+  expect_view(read({orientation("F\\R")}, "")[0], view(kAnterior, kFeet, kRight));
   EXPECT_THAT(notes, IsEmpty());
-  expect_view(read({primary("180"), orientation("L\\F")})[0], view(kPosterior, kLeft, kFeet));
+  expect_view(read({primary("180"), orientation("L\\F")}, "")[0], view(kPosterior, kLeft, kFeet));
   EXPECT_THAT(notes, ElementsAre(HasSubstr("mirrored")));
-  expect_view(read({orientation("P\\F")})[0], view(kAnterior, kLeft, kFeet));
-  EXPECT_THAT(notes, ElementsAre(HasSubstr("does not fit")));
+}
+
+TEST_F(Carm, LeftAndRightAreNotGuessed) {
+  EXPECT_THAT(refusal(path, [&] { read({}, ""); }), HasSubstr("is missing, so left and right are unknown"));
+  EXPECT_THAT(refusal(path, [&] { read({orientation("P\\F")}, ""); }), HasSubstr("does not fit"));
+  expect_view(read({orientation("P\\F")}, "upright")[0], view(kAnterior, kLeft, kFeet));
+  expect_view(read({orientation("L\\F")}, "R,F")[0], view(kAnterior, kRight, kFeet));
 }
 
 TEST_F(Carm, ARotationIsReadInEachEncoding) {
-  expect_half_turn(read({dynamic(), primary("-90"), increments("90"), orientation("A\\F")}));
+  expect_half_turn(read({dynamic(), primary("-90"), increments("90"), orientation("A\\F")}, ""));
   expect_half_turn(read({dynamic(), primary("-90"), increments(R"(0\90\180)")}));
   expect_half_turn(read({dynamic(), increments(R"(-90\0\90)")}));
   expect_half_turn(read({dynamic(), enhanced("100.1")}));
@@ -283,18 +287,18 @@ TEST_F(Carm, AFolderGivesTheViewsOfItsImagesInOrder) {
   write(runs / "dark.dcm", {});
   write(runs / "run10.dcm", {primary("90"), text(0x0018'1130, VR::DS, "900")});
   write(runs / "run2.dcm", {});
-  const std::vector<ViewGeometry> views = read_carm_geometry(runs, notes);
+  const std::vector<ViewGeometry> views = read_carm_geometry(runs, notes, "upright");
   ASSERT_EQ(views.size(), 6);
   expect_view(views[3], view(kLeft, kPosterior, kFeet));
   write(runs / "run2.dcm", {text(0x0018'1130, VR::DS, "880")});
-  EXPECT_THAT(refusal(runs / "run10.dcm", [&] { read_carm_geometry(runs, notes); }),
+  EXPECT_THAT(refusal(runs / "run10.dcm", [&] { read_carm_geometry(runs, notes, "upright"); }),
               HasSubstr("table that moved"));
 }
 
 TEST_F(Carm, WhatCannotBePlacedIsRefusedWithTheCause) {
   for (const auto& bad : std::vector<std::pair<Elements, std::string>>{
-           {{primary("")}, "Positioner Primary Angle (0018,1510)"},
-           {{text(0x0018'1111, VR::DS, "0")}, "Distance Source to Patient"},
+           {{primary("")}, "PositionerPrimaryAngle (0018,1510)"},
+           {{text(0x0018'1111, VR::DS, "0")}, "DistanceSourceToPatient"},
            {{text(0x0018'1111, VR::DS, "1100")}, "ends before the isocentre"},
            {{text(0x0018'1530, VR::DS, "5")}, "tilted"},
            {{text(0x0008'0060, VR::CS, "MG")}, "not from a C-arm"},
