@@ -12,9 +12,9 @@ namespace tactus::tools {
 
 struct ViewFiles {
   std::string frames;
-  std::string geometry;        ///< empty to take the C-arm's angles from the frames
-  std::string mask;            ///< empty for none
-  std::vector<int> selection;  ///< numbers of images, from 0; empty for all
+  std::string geometry;          ///< empty to take the C-arm's angles from the frames
+  std::string mask;              ///< empty for none
+  std::vector<int> selection;    ///< numbers of images, from 0; empty for all
   std::string orientation = {};  ///< as for io::read_carm_geometry()
   protocols::Protocol correction = protocols::load_protocol("xray-correct");
 };

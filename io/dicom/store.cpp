@@ -1,7 +1,6 @@
 // DcmSCU hides why an association was rejected, and cannot be interrupted, so this uses the layer below it.
 #include "io/dicom/store.hpp"
 
-#include <dcmtk/dcmdata/dctk.h>
 #include <dcmtk/dcmnet/dcmlayer.h>
 #include <dcmtk/dcmnet/dcmtrans.h>
 #include <dcmtk/dcmnet/dimse.h>
@@ -12,6 +11,7 @@
 #include <optional>
 
 #include "io/descriptor.hpp"
+#include "io/dicom/data_set.hpp"
 #include "io/dicom/toolkit.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
@@ -19,18 +19,12 @@
 namespace tactus::io::dicom {
 namespace {
 
-std::string stored_text(DcmItem* item, const DcmTagKey& tag) {
-  OFString text;
-  if (item != nullptr) item->findAndGetOFStringArray(tag, text);
-  return {text.c_str(), text.size()};
-}
-
 /// Large values stay on the disk, and are sent from there in pieces.
 DcmDataset* load_storable(DcmFileFormat& file, const std::filesystem::path& path) {
   prepare_toolkit();
   if (const OFCondition read = file.loadFile(path.c_str()); read.bad()) fail_as_damaged(path, read.text());
   for (const DcmTagKey& tag : {DCM_SOPClassUID, DCM_SOPInstanceUID}) {
-    const std::size_t length = stored_text(file.getDataset(), tag).size();
+    const std::size_t length = DataSet{{file.getDataset()}}.text(tag).size();
     if (length == 0 || length > DIC_UI_LEN) fail_as_damaged(path, "its SOP Class or Instance UID is invalid");
   }
   return file.getDataset();
@@ -38,7 +32,7 @@ DcmDataset* load_storable(DcmFileFormat& file, const std::filesystem::path& path
 
 /// The statuses are those of PS3.4 B.2.3 and PS3.7 C.
 Receipt receipt_for(unsigned status, const std::unique_ptr<DcmDataset>& detail) {
-  const std::string comment = stored_text(detail.get(), DCM_ErrorComment);
+  const std::string comment = detail ? DataSet{{detail.get()}}.text(DCM_ErrorComment) : "";
   const auto say = [&](Verdict verdict, const char* text) {
     return Receipt{verdict, fmt::format("the PACS {} (status {:04X})", text, status), comment};
   };
@@ -123,8 +117,8 @@ struct StoreClient::Association final : DcmTransportLayer {
 
 std::pair<std::string, std::string> identify(const std::filesystem::path& file) {
   DcmFileFormat content;
-  DcmDataset* data = load_storable(content, file);
-  return {stored_text(data, DCM_SOPInstanceUID), stored_text(data, DCM_PatientID)};
+  const DataSet attributes{{load_storable(content, file)}};
+  return {attributes.text(DCM_SOPInstanceUID), attributes.text(DCM_PatientID)};
 }
 
 StoreClient::StoreClient(Peer peer, std::stop_token stop) : peer_(std::move(peer)), stop_(std::move(stop)) {}
@@ -142,9 +136,10 @@ Receipt StoreClient::echo() {
 Receipt StoreClient::store(const std::filesystem::path& file) {
   DcmFileFormat content;
   DcmDataset* data = load_storable(content, file);
+  const DataSet attributes{{data}};
   const DcmXfer stored(data->getOriginalXfer());
   const char* syntax = stored.isEncapsulated() ? stored.getXferID() : UID_LittleEndianExplicitTransferSyntax;
-  const Association::Kind kind{stored_text(data, DCM_SOPClassUID), syntax};
+  const Association::Kind kind{attributes.text(DCM_SOPClassUID), syntax};
   if (open_ && (open_->state.bad() || open_->kind != kind)) open_.reset();
   if (!open_) open_ = std::make_unique<Association>(peer_, stop_, kind);
   if (const auto obstacle = open_->obstacle()) return *obstacle;
@@ -152,7 +147,7 @@ Receipt StoreClient::store(const std::filesystem::path& file) {
   request.MessageID = open_->link->nextMsgID++;
   request.DataSetType = DIMSE_DATASET_PRESENT;
   kind.first.copy(request.AffectedSOPClassUID, DIC_UI_LEN);
-  stored_text(data, DCM_SOPInstanceUID).copy(request.AffectedSOPInstanceUID, DIC_UI_LEN);
+  attributes.text(DCM_SOPInstanceUID).copy(request.AffectedSOPInstanceUID, DIC_UI_LEN);
   T_DIMSE_C_StoreRSP response{};
   DcmDataset* detail = nullptr;
   open_->state = DIMSE_storeUser(open_->link, 1, &request, nullptr, data, nullptr, nullptr, DIMSE_NONBLOCKING,

@@ -46,8 +46,8 @@ bool take_dicom(std::string_view input, const fs::path& folder) {
   const fs::path path = written_series(input, folder, {"1.dcm", "2.dcm", "3.dcm"});
   std::vector<std::string> notes;
   const bool is_volume = accepts_volume(path);
-  return any_accepts(
-             {[&] { check_frames(path); }, [&] { check_views(io::read_carm_geometry(path, notes, "upright")); }}) ||
+  return any_accepts({[&] { check_frames(path); },
+                      [&] { check_views(io::read_carm_geometry(path, notes, "upright")); }}) ||
          is_volume;
 }
 
