@@ -28,7 +28,8 @@ constexpr PixelValues pixel_values_named(std::string_view name) {
 
 struct PixelMeaning {
   PixelValues values = PixelValues::kLinear;
-  bool is_subtracted = false;  ///< whether a mask has been taken out
+  bool is_subtracted = false;        ///< whether a mask has been taken out
+  bool has_assumed_decades = false;  ///< whether logarithms of an unknown scale were made linear
 
   bool operator==(const PixelMeaning&) const = default;
 };

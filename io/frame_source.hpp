@@ -27,6 +27,7 @@ struct SourceOptions {
   bool unfolds = true;                 ///< whether undersampled Cartesian frames need a reference
   bool joins_encodings = false;        ///< whether a frame has all echoes and sets of its slice
   bool gives_masks = false;            ///< whether the frames that a file names as a mask also come as such
+  bool needs_masks = false;            ///< whether it is an Error if the file lacks those frames
   std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
   bool has_separate_views = false;     ///< whether each frame has its own geometry, so that planes may mix
   bool has_stated_decades = false;     ///< whether `log_decades` is the user's, and no default

@@ -41,8 +41,6 @@ struct DetectorDescription {
   bool is_mr = false;            ///< whether these are finished MR images, and no X-ray frames
   float slice_thickness_mm = 0;  ///< of finished images; 0 if unknown
   PixelMeaning meaning = {};     ///< of the counts, as far as the source tells it
-  bool has_assumed_decades =
-      false;  ///< whether logarithmic pixels were made linear without knowing their scale
 };
 
 /// Fixed for a whole scan.

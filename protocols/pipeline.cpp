@@ -160,7 +160,7 @@ void Pipeline::run_yielding(FrameSlot& slot) {
   stream_.copy_all_in_gaps(replicas_.front().further.downloads(slot.further));
   if (output().is_held != nullptr) stream_.copy_in_gaps(slot.held.data(), output().is_held, sizeof(int));
   failure_->check();
-  slot.image.label.is_held = *slot.held.data() != 0;
+  slot.image.label.is_held |= *slot.held.data() != 0;
 }
 
 void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {

@@ -36,7 +36,7 @@ struct FrameSlot {
   void await() {
     done->wait();
     failure->check();
-    image.label.is_held = *held.data() != 0;
+    image.label.is_held |= *held.data() != 0;  // The input may have been held too.
   }
 };
 

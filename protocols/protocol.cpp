@@ -240,7 +240,7 @@ io::SourceOptions Protocol::source_options() const {
                       return stage.kind.unfolds;
                     });
   options.joins_encodings = joins_encodings();
-  options.gives_masks = takes_masks();
+  options.gives_masks = options.needs_masks = takes_masks();
   options.matrix = settings.number("matrix").value_or(0);
   for (const auto& [word, units] : kTrajectoryUnits) {
     if (settings.text("trajectory_units") == word) options.trajectory_units = units;

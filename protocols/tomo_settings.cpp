@@ -139,7 +139,7 @@ void check_counts(const io::DetectorDescription& detector, const tomo::Options& 
         "the pixels were processed for display (DISP), so they give no true attenuation; use the unprocessed "
         "views, or set intensity to linear or log to take them as such");
   }
-  if (detector.has_assumed_decades) {
+  if (detector.meaning.has_assumed_decades) {
     throw Error(
         "the pixels are logarithmic on an unknown scale, which all attenuation would share; set log_decades "
         "(--log-decades), or intensity to linear if they have been made linear already");

@@ -21,6 +21,12 @@ namespace {
 using io::mrd::Message;
 using io::mrd::MessageId;
 
+io::SourceOptions reading(const Arguments& arguments) {
+  io::SourceOptions options = source_options({}, arguments);
+  options.gives_masks = true;  // for whichever protocol reads the copy
+  return options;
+}
+
 class Conversion {
  public:
   explicit Conversion(const Arguments& arguments)
@@ -28,7 +34,7 @@ class Conversion {
         output_(arguments.text("output")),
         strips_(arguments.has("strip-patient-data")),
         sink_(io::create_message_sink(outputs_.stage(output_))),
-        source_(io::open_message_source(input_, source_options({}, arguments), io::StudyOfFrames::kLeftOut)),
+        source_(io::open_message_source(input_, reading(arguments), io::StudyOfFrames::kLeftOut)),
         files_(input_) {}
 
   /// Returns how many messages there were of each kind.

@@ -47,7 +47,8 @@ void add_dicom_files(const fs::path& folder, std::vector<fs::path>& files) {
     if (name.starts_with('.') || name == "dicomdir") continue;
     if (fs::is_directory(path, error)) {
       add_dicom_files(path, files);
-    } else if (name.ends_with(".dcm") || io::dicom::has_signature(io::InputFile(path))) {
+    } else if (name.ends_with(".dcm") ||
+               (fs::is_regular_file(path, error) && io::dicom::has_signature(io::InputFile(path)))) {
       files.push_back(path);
     } else {
       fmt::print(stderr, "note: {} is no DICOM file, and is not sent\n", io::printable(path.native()));

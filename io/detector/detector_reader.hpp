@@ -25,8 +25,8 @@ struct FrameStorage {
 
 /// The frames without contrast agent that a file names for the subtraction. All count from 0.
 struct NamedMask {
-  int first_image = 0;  ///< the mask holds from this image on
-  std::vector<int> frames;
+  int first_image = 0;      ///< the mask holds from this image on
+  std::vector<int> frames;  ///< empty if the run has none of them
 };
 
 /// What a file says of its images, or for want of them of its darks or flats.

@@ -22,7 +22,8 @@ class DetectorSource : public FrameSource {
         open_(open),
         options_(std::move(options)),
         keeps_series_(series == Series::kAlways || takes_pictures()),
-        reader_(options_.gives_masks ? with_named_masks(open(path_, notes_)) : open(path_, notes_)),
+        reader_(options_.gives_masks ? open_with_masks(path_, open, options_.needs_masks, notes_)
+                                     : open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
     // Frames that become messages are timed by whoever decodes those.

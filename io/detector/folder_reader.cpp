@@ -21,9 +21,9 @@ class FolderReader : public DetectorReader {
       if (file.exposure == Exposure::kImage) break;
     }
     header_.floats = floats;
-    const std::span images(std::ranges::find(files_, Exposure::kImage, &FrameFile::exposure), files_.end());
-    if (!images.empty() && images.front().open == open_dicom) {
-      run_ = dicom::read_run(images);
+    const auto image = std::ranges::find(files_, Exposure::kImage, &FrameFile::exposure);
+    if (image != files_.end() && image->open == open_dicom) {
+      run_ = dicom::read_run(files_);
       header_.masks = run_.masks;
     }
     if (std::ranges::count(files_, &open_jpeg, &FrameFile::open) > 0) header_.detector.once_lossy = true;
@@ -57,12 +57,13 @@ class FolderReader : public DetectorReader {
   void check_like_first(const FrameFile& file, const DetectorHeader& header) const {
     // Counts of 12 bits are also stored in 16, and programs narrow a dark picture without scaling it.
     const auto depth = [](const DetectorHeader& of) { return std::min(of.first.coding.highest, 256.0F); };
-    if (file.exposure != Exposure::kDark && depth(header) > 0 && depth(header_) > 0 &&
-        depth(header) != depth(header_)) {
+    if (file.open != open_dicom && file.exposure != Exposure::kDark && depth(header) > 0 &&
+        depth(header_) > 0 && depth(header) != depth(header_)) {
       fail_in(file.path, "has another bit depth than {:?}; export all images and flats alike",
               header_.first.file.filename().string());
     }
-    if (file.exposure == Exposure::kImage && header.detector.meaning != header_.detector.meaning) {
+    if (file.exposure == Exposure::kImage && header.finished_modality.empty() &&
+        header.detector.meaning != header_.detector.meaning) {
       fail_in(file.path, "was processed otherwise than {:?}; give each run its own folder",
               header_.first.file.filename().string());
     }
@@ -70,7 +71,7 @@ class FolderReader : public DetectorReader {
 
   void open(const FrameFile& file) {
     reader_ = file.open(file.path, notes_);
-    if (file.open != open_dicom) check_like_first(file, reader_->header());
+    check_like_first(file, reader_->header());
     if (file.exposure != Exposure::kImage) return;
     const DetectorHeader& header = reader_->header();
     if (header.series_uid != header_.series_uid) {

@@ -13,7 +13,12 @@ namespace {
 /// A mask's frames may come later than its images, so they are fetched by a second reader.
 class NamedMaskReader : public DetectorReader {
  public:
-  explicit NamedMaskReader(std::unique_ptr<DetectorReader> reader) : reader_(std::move(reader)) {}
+  NamedMaskReader(std::unique_ptr<DetectorReader> reader, std::filesystem::path path,
+                  OpenDetectorReader* open)
+      : reader_(std::move(reader)),
+        path_(std::move(path)),
+        open_(open),
+        masks_(reader_->header().masks.begin(), reader_->header().masks.end()) {}
 
   const DetectorHeader& header() const override { return reader_->header(); }
   double progress() const override { return reader_->progress(); }
@@ -25,7 +30,6 @@ class NamedMaskReader : public DetectorReader {
     if (!is_waiting_) {
       if (!reader_->next(frame, storage)) return false;
       if (frame.exposure != Exposure::kImage) return true;
-      if (storage.file != file_) begin_file(storage.file);
       for (; !masks_.empty() && masks_.front().first_image <= images_; masks_.pop_front())
         due_ = masks_.front().frames;
       ++images_;
@@ -46,33 +50,23 @@ class NamedMaskReader : public DetectorReader {
   }
 
  private:
-  void begin_file(const std::filesystem::path& file) {
-    file_ = file;
-    images_ = 0;
-    masks_.clear();
-    if (picture_reader_for(InputFile(file_)) != open_dicom) return;
-    rewind();
-    masks_.assign(ahead_->header().masks.begin(), ahead_->header().masks.end());
-  }
-
-  void rewind() {
-    ahead_ = open_dicom(file_, unheard_);
-    fetched_ = 0;
-  }
-
   void fetch(int number, DetectorFrame& frame, FrameStorage& storage) {
-    if (number < fetched_) rewind();
-    for (; fetched_ <= number; ++fetched_) {
-      if (!ahead_->next(frame, storage))
-        fail_in(file_, "ends before its mask's frame {}; set mask_frames to take the first ones", number + 1);
+    if (!ahead_ || number < fetched_) {
+      ahead_ = open_(path_, unheard_);
+      fetched_ = 0;
+    }
+    for (; fetched_ <= number; fetched_ += frame.exposure == Exposure::kImage ? 1 : 0) {
+      frame.exposure = Exposure::kImage;
+      if (!ahead_->next(frame, storage)) fail_in(path_, "changed while it was read; try again");
     }
     frame.label = {};
     frame.exposure = Exposure::kMask;
   }
 
   std::unique_ptr<DetectorReader> reader_;
-  std::filesystem::path file_;
-  int images_ = 0;               // of that file so far
+  std::filesystem::path path_;
+  OpenDetectorReader* open_;
+  int images_ = 0;
   std::deque<NamedMask> masks_;  // that have yet to begin
   std::vector<int> due_;         // a mask's frames, the next one last
   bool is_waiting_ = false;
@@ -85,8 +79,14 @@ class NamedMaskReader : public DetectorReader {
 
 }  // namespace
 
-std::unique_ptr<DetectorReader> with_named_masks(std::unique_ptr<DetectorReader> reader) {
-  return std::make_unique<NamedMaskReader>(std::move(reader));
+std::unique_ptr<DetectorReader> open_with_masks(const std::filesystem::path& path, OpenDetectorReader* open,
+                                                bool are_needed, Notes& notes) {
+  std::unique_ptr<DetectorReader> reader = open(path, notes);
+  const std::vector<NamedMask>& masks = reader->header().masks;
+  if (are_needed && std::ranges::any_of(masks, [](const NamedMask& mask) { return mask.frames.empty(); }))
+    fail_in(path, "names mask frames that it does not have; set mask_frames, and mask_start if need be");
+  if (masks.empty()) return reader;
+  return std::make_unique<NamedMaskReader>(std::move(reader), path, open);
 }
 
 }  // namespace tactus::io

@@ -49,9 +49,9 @@ void describe_counts(const PixelCoding& chosen, const SourceOptions& options, De
     // Line integrals that have lost their scale are only a picture.
     values = chosen.is_attenuation || chosen.logarithmic ? PixelValues::kLinear : PixelValues::kDisplay;
   }
-  if (options.intensity == IntensityScale::kLinear) detector.has_assumed_decades = false;
+  if (options.intensity == IntensityScale::kLinear) detector.meaning.has_assumed_decades = false;
   if (chosen.logarithmic)
-    detector.has_assumed_decades = chosen.to_linear.empty() && !options.has_stated_decades;
+    detector.meaning.has_assumed_decades = chosen.to_linear.empty() && !options.has_stated_decades;
 }
 
 CountDecoder::CountDecoder(PixelCoding coding, float log_decades)

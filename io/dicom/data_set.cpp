@@ -27,7 +27,8 @@ std::string DataSet::text(Tag tag) const {
 
 std::vector<double> DataSet::numbers(Tag tag) const {
   std::string list = text(tag);
-  std::ranges::replace(list, ',', '.');  // Some writers follow their locale.
+  // Some writers follow their locale, and some separate values as a list in prose does.
+  std::ranges::replace(list, ',', list.find('.') == std::string::npos ? '.' : '\\');
   std::vector<double> values;
   for (const std::string_view piece : split(list, "\\")) {
     const std::optional<double> value = parse_number(piece);

@@ -49,13 +49,27 @@ void translate(DcmItem& image) {
         {DCM_AcquiredImageAreaDoseProduct, DCM_ImageAndFluoroscopyAreaDoseProduct}}) {
     if (const std::optional<double> value = source.number(from)) put_missing(image, {{to, {*value}}});
   }
+  for (const auto& [from, whole, thousandths] :
+       {std::tuple{DCM_XRayTubeCurrentInmA, DCM_XRayTubeCurrent, DCM_XRayTubeCurrentInuA},
+        {DCM_ExposureTimeInms, DCM_ExposureTime, DCM_ExposureTimeInuS},
+        {DCM_ExposureInmAs, DCM_Exposure, DCM_ExposureInuAs}}) {
+    if (const std::optional<double> value = source.number(from); value && std::abs(*value) < 1e6)
+      put_missing(image, {{whole, {std::round(*value)}}, {thousandths, {std::round(1000 * *value)}}});
+    image.findAndDeleteElement(from);
+  }
+  // The content's date is about to become today's.
+  for (const auto& [date, time] :
+       {std::pair{DCM_ContentDate, DCM_ContentTime}, {DCM_SeriesDate, DCM_SeriesTime}}) {
+    if (!source.text(date).empty() && source.text(DCM_AcquisitionDateTime).empty())
+      put_missing(image,
+                  {{DCM_AcquisitionDate, source.text(date)}, {DCM_AcquisitionTime, source.text(time)}});
+  }
 }
 
 /// Adds what DICOM requires beside the attributes that are there, since inputs often lack it.
 void complete(DcmItem& image) {
   const DataSet source{{&image}};
   const auto has = [&](Tag tag) { return image.tagExistsWithValue(tag); };
-  if (!has(DCM_Laterality)) image.findAndDeleteElement(DCM_Laterality);
   if (!has(DCM_BodyPartExamined) && !has(DCM_AnatomicRegionSequence) && !image.tagExists(DCM_ImageLaterality))
     put_missing(image, {{DCM_Laterality}});
   if (source.text(DCM_PatientIdentityRemoved) == "YES" && !has(DCM_DeidentificationMethodCodeSequence))
@@ -88,6 +102,7 @@ void follow_map(DcmItem& image, const PixelMap& map) {
     const std::vector<double> mm = source.numbers(tag);  // between rows first
     const auto along = [&](PixelMap::Vector step) { return std::abs(step[0] * mm.back() + step[1] * mm[0]); };
     image.findAndDeleteElement(tag);
+    if (tag == DCM_PixelAspectRatio && !mm.empty() && along(map.row_step) == along(map.column_step)) continue;
     if (!mm.empty() && along(map.row_step) > 0 && along(map.column_step) > 0)
       put(image, {{tag, {along(map.row_step), along(map.column_step)}}});
   }
@@ -123,10 +138,12 @@ void describe_derivation(DcmItem& image, const Movie& movie) {
   const bool is_centred = std::max(std::abs(2 * map.corner[0] + diagonal[0] - movie.scan.matrix_x),
                                    std::abs(2 * map.corner[1] + diagonal[1] - movie.scan.matrix_y)) <
                           std::abs(map.column_step[0] + map.column_step[1]);
-  const std::string earlier = as_one_line(source.text(DCM_DerivationDescription), kMostEarlierBytes);
-  put(image, {{DCM_DerivationDescription,
-               fmt::format("{}{}Processed by Tactus{}{}", earlier, earlier.empty() ? "" : "; ",
-                           is_centred ? "" : ", ", is_centred ? "" : kOffCentre)}});
+  std::string words = source.text(DCM_DerivationDescription);
+  if (words.size() > kMostEarlierBytes) words = as_one_line(words, kMostEarlierBytes);
+  words += words.empty() ? "Processed by Tactus" : "; Processed by Tactus";
+  if (!is_centred) words.append(", ").append(kOffCentre);
+  if (movie.shape.derivation.meaning.has_assumed_decades) words.append(", ").append(kAssumedDecades);
+  put(image, {{DCM_DerivationDescription, words}});
   if (const std::string maker = source.text(DCM_Manufacturer); !maker.empty() && maker != "Tactus") {
     Attributes equipment{coded(DCM_PurposeOfReferenceCodeSequence, "109101", "DCM", "Acquisition Equipment")};
     for (Tag tag : {DCM_Manufacturer, DCM_ManufacturerModelName, DCM_StationName, DCM_DeviceSerialNumber,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <sstream>
 
 #include "io/dicom/study_attributes.hpp"
 #include "io/fail.hpp"
@@ -59,9 +60,17 @@ DataSet find_table_to_linear(const DataSet& attributes) {
 
 PixelMeaning read_meaning(const DataSet& attributes) {
   const std::string relationship = attributes.text(DCM_PixelIntensityRelationship);
+  const std::string type = attributes.text(DCM_ImageType);
+  const bool is_capture =
+      (attributes.text(DCM_SOPClassUID) + ".").starts_with(UID_SecondaryCaptureImageStorage ".") ||
+      type.starts_with("DERIVED\\SECONDARY");
   const bool is_processed =
-      attributes.text(DCM_PresentationIntentType) == "FOR PRESENTATION" && relationship != "LIN";
-  PixelMeaning meaning;
+      (is_capture && relationship.empty()) ||
+      (attributes.text(DCM_PresentationIntentType) == "FOR PRESENTATION" && relationship != "LIN");
+  PixelMeaning meaning{
+      .is_subtracted = type.starts_with("DERIVED") && type.find("SUBTRACTION") != std::string::npos,
+      .has_assumed_decades =
+          attributes.text(DCM_DerivationDescription).find(kAssumedDecades) != std::string::npos};
   if (is_processed || relationship == "DISP" || relationship == "OTHER" ||
       attributes.text(DCM_Modality) == "CT")
     meaning.values = PixelValues::kDisplay;
@@ -255,6 +264,15 @@ std::vector<double> read_angles_deg(const File& file, int frames, bool are_prima
       angles_deg[frame] += frame < std::ssize(increments_deg) ? increments_deg[frame] : NAN;
   }
   return angles_deg;
+}
+
+std::set<double> read_held_frames(const DataSet& attributes) {
+  std::istringstream words(attributes.text(DCM_FrameOfInterestDescription));
+  std::set<double> held;
+  for (const double number : attributes.numbers(DCM_FrameNumbersOfInterest)) {
+    if (std::string word; std::getline(words, word, '\\') && word == "HELD") held.insert(number);
+  }
+  return held;
 }
 
 std::string plane_of(const DataSet& attributes) {

@@ -1,6 +1,8 @@
 // What the attributes of a DICOM image mean.
 #pragma once
 
+#include <set>
+
 #include "io/detector/detector_reader.hpp"
 #include "io/detector/raster.hpp"
 #include "io/dicom/file.hpp"
@@ -11,6 +13,9 @@ namespace tactus::io::dicom {
 inline constexpr std::string_view kLineIntegralType = "LINE INTEGRAL";
 /// The Derivation Code of a subtracted image.
 inline constexpr std::string_view kSubtractionCode = "113062";
+
+/// The words by which a Derivation Description tells that the pixels are linear only up to a power.
+inline constexpr std::string_view kAssumedDecades = "with an assumed scale of the logarithm";
 
 /// Of a file whose frames are looked at one by one before they are read.
 inline constexpr int kMostFrames = 100'000;
@@ -34,6 +39,9 @@ SliceGeometry read_geometry(const DataSet& attributes, const DetectorHeader& hea
 
 /// The C-arm's primary or secondary angle in each frame; NaN where unknown.
 std::vector<double> read_angles_deg(const File& file, int frames, bool are_primary);
+
+/// Counted from 1.
+std::set<double> read_held_frames(const DataSet& attributes);
 
 /// SINGLE PLANE, BIPLANE A or BIPLANE B.
 std::string plane_of(const DataSet& attributes);

@@ -45,7 +45,10 @@ Attributes common_attributes(int columns, int rows) {
 Study begin_from(const Study& study, DcmDataset& image) {
   decode(study.dicom_attributes, image);
   mend(image);
-  return study.dicom_attributes.empty() ? study : read_study({{&image}});
+  if (study.dicom_attributes.empty()) return study;
+  Study own = read_study({{&image}});
+  own.dicom_attributes = study.dicom_attributes;
+  return own;
 }
 
 Attributes rescale(const Movie& movie) {
@@ -92,7 +95,9 @@ Attributes held_frames(const DataSet& source, const Movie& movie) {
   std::vector<double> numbers = source.numbers(DCM_FrameNumbersOfInterest);
   std::string words = source.text(DCM_FrameOfInterestDescription);
   std::string types = source.text(DCM_FrameOfInterestType);
+  const std::set<double> known = read_held_frames(source);
   for (const double number : movie.held_frames) {
+    if (known.contains(number)) continue;
     if (numbers.size() == kMostFramesOfInterest || number > UINT16_MAX) break;
     while (std::ranges::count(words, '\\') < std::ssize(numbers)) words += '\\';
     words += "HELD";
@@ -112,8 +117,8 @@ void put_angiography(DcmItem& image, const Movie& movie) {
   type =
       "DERIVED\\PRIMARY\\" + (type.find(plane) == std::string::npos ? plane : type.substr(type.find(plane)));
   keep_run(image, movie);
-  if (meaning.is_subtracted && !type.ends_with("SUBTRACTION")) {
-    type += "\\SUBTRACTION";
+  if (meaning.is_subtracted) {
+    if (type.find("SUBTRACTION") == std::string::npos) type += "\\SUBTRACTION";
     put(image, {coded(DCM_DerivationCodeSequence, kSubtractionCode, "DCM", "Pixel by pixel subtraction")});
   }
   put(image, Attributes{{DCM_ImageType, type},
@@ -123,7 +128,8 @@ void put_angiography(DcmItem& image, const Movie& movie) {
                  held_frames(source, movie) + frame_increments(movie) + window(movie.window));
   if (movie.shape.kind != ImageKind::kDisplay) put(image, rescale(movie));
   // A Pixel Spacing that stands alone may be calibrated, and then says nothing of the detector.
-  if (movie.shape.has_spacing() && !image.tagExists(DCM_PixelSpacing)) {
+  if (movie.shape.has_spacing() && !image.tagExists(DCM_PixelSpacing) &&
+      !image.tagExistsWithValue(DCM_PixelSpacingCalibrationType)) {
     put_missing(image, {spacing(DCM_ImagerPixelSpacing, movie.shape.pixel_spacing_mm),
                         spacing(DCM_PixelSpacing, movie.shape.pixel_spacing_mm)});
   }

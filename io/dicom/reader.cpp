@@ -15,9 +15,11 @@ class Reader : public DetectorReader {
         decoder_(path),
         header_(read_header(decoder_.file(), decoder_.layout())),
         run_(read_run(decoder_.file())),
-        steps_ms_(decoder_.file().attributes().numbers(DCM_FrameTimeVector)) {
+        steps_ms_(decoder_.file().attributes().numbers(DCM_FrameTimeVector)),
+        held_(read_held_frames(decoder_.file().attributes())) {
     header_.detector.once_lossy = header_.detector.once_lossy || decoder_.is_lossy();
     header_.masks = run_.masks;
+    if (run_.changes_spacing) header_.detector.pixel_spacing_mm = {};
     if (decoder_.file().attributes().text(DCM_Modality) == "CT")
       notes.say("CT images are taken as X-ray projections");
   }
@@ -32,6 +34,7 @@ class Reader : public DetectorReader {
     decoder_.next(notes_).to_greys(frame.counts, notes_);
     storage = header_.first;
     storage.place = fmt::format("frame {}", index + 1);
+    frame.label.is_held = held_.contains(index + 1);
     const DataSet attributes = decoder_.file().attributes(index);
     const float temperature_c = attributes.number(DCM_DetectorTemperature).value_or(NAN);
     if (std::isfinite(temperature_c)) frame.temperature_c = temperature_c;
@@ -60,6 +63,7 @@ class Reader : public DetectorReader {
   DetectorHeader header_;
   Run run_;
   std::vector<double> steps_ms_;  // to each frame from the one before
+  std::set<double> held_;
   double time_ms_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "io/dicom/derived_attributes.hpp"
 #include "io/dicom/image_attributes.hpp"
@@ -25,10 +26,10 @@ void append_masks(const DataSet& attributes, int frames, int earlier, std::vecto
     if (ranges.size() < 2) ranges = {1, UINT16_MAX};
     for (std::size_t i = 0; i + 1 < ranges.size() && std::ssize(by_first_image) < frames; i += 2) {
       if (!numbers.empty() && operation != "NONE")
-        by_first_image[ranges[i]].assign(numbers.begin(), numbers.end());
+        by_first_image.try_emplace(ranges[i], numbers.begin(), numbers.end());
       for (int image = ranges[i]; operation.ends_with("TID") && image <= std::min<int>(ranges[i + 1], frames);
            ++image)
-        by_first_image[image] = {(operation == "TID" ? image : 2 * ranges[0] - image) - offset};
+        by_first_image.try_emplace(image, 1, (operation == "TID" ? image : 2 * ranges[0] - image) - offset);
     }
   }
   const std::size_t before = masks.size();
@@ -37,15 +38,25 @@ void append_masks(const DataSet& attributes, int frames, int earlier, std::vecto
     for (int& number : numbers) number += earlier - 1;
     if (!numbers.empty()) masks.push_back({earlier + (masks.size() == before ? 0 : image - 1), numbers});
   }
+  if (masks.size() == before && !by_first_image.empty()) masks.push_back({earlier, {}});
+}
+
+/// Up to the rounding and jitter of what a system reports for each frame.
+bool are_alike(const std::vector<double>& first, const std::vector<double>& second) {
+  return std::ranges::equal(first, second,
+                            [](double a, double b) { return std::abs(a - b) <= 0.005 * std::abs(a); });
+}
+
+std::vector<double> spacings_mm(const DataSet& attributes) {
+  std::vector<double> both = attributes.numbers(DCM_ImagerPixelSpacing);
+  std::ranges::copy(attributes.numbers(DCM_PixelSpacing), std::back_inserter(both));
+  return both;
 }
 
 /// What the files of one view have in common, by the words that name it to a user.
 std::map<std::string, std::string> view_of(const DataSet& attributes) {
-  std::vector<double> spacing_mm = attributes.numbers(DCM_ImagerPixelSpacing);
-  if (spacing_mm.empty()) spacing_mm = attributes.numbers(DCM_PixelSpacing);
   return {{"plane", plane_of(attributes)},
           {"plane or View Position", attributes.text(DCM_ViewPosition)},
-          {"plane or pixel spacing", fmt::format("{:.3g}", fmt::join(spacing_mm, " x "))},
           {"side", attributes.text(DCM_Laterality) + attributes.text(DCM_ImageLaterality)}};
 }
 
@@ -58,15 +69,15 @@ class RunBuilder {
     if (files_++ == 0) begin(file);
     if (files_ > 1) compare(file, frames, angles_deg[0][0], angles_deg[1][0]);
     if (files_ > 1) drop_differing(attributes);
-    for (int frame = 1; frame < file.frames_with_groups(); ++frame)
+    for (int frame = 1; frame < file.frames_with_groups(); ++frame) {
       drop_differing(file.own_attributes(frame));
+      run_.changes_spacing |= is_xray_ && !are_alike(spacings_mm_, spacings_mm(file.attributes(frame)));
+    }
 
     for (int axis = 0; axis < 2; ++axis)
       angles_deg_[axis].insert(angles_deg_[axis].end(), angles_deg[axis].begin(), angles_deg[axis].end());
-    append_masks(attributes, frames, frames_, run_.masks);
-    for (int frame = 0; frame < std::max(1, file.frames_with_groups()); ++frame)
-      run_.times_ms.push_back(read_acquisition_time_ms(file.attributes(frame)).value_or(NAN));
-    for (auto& [tag, sum] : sums_) sum += attributes.number(tag).value_or(NAN);
+    if (frames > 1) append_masks(attributes, frames, frames_, run_.masks);
+    add_exposures(file);
     if (attributes.text(DCM_BurnedInAnnotation) == "YES") whole_.emplace_back(DCM_BurnedInAnnotation, "YES");
     if (attributes.text(DCM_LossyImageCompression) == "01")
       whole_.emplace_back(DCM_LossyImageCompression, "01");
@@ -74,20 +85,40 @@ class RunBuilder {
          references_to(attributes, attributes.text(DCM_SeriesInstanceUID) != series_uid_))
       whole_.push_back(std::move(reference));
     series_uid_ = attributes.text(DCM_SeriesInstanceUID);
+    instance_uids_.insert(attributes.text(DCM_SOPInstanceUID));
+    orientation_ = attributes.text(DCM_PatientOrientation);
+    last_frames_ = frames;
     is_merged_ = files_ > 1 || file.frames_with_groups() > 1;
     frames_ += frames;
   }
 
+  /// Its name alone has made it a dark or a flat, and patients are called White too.
+  void check_calibration(const File& file) const {
+    const DataSet attributes = file.attributes();
+    const bool is_named = !(attributes.text(DCM_PatientName) + attributes.text(DCM_PatientID)).empty();
+    if (is_named && patient_of(attributes) != patient_ &&
+        !is_among(lower_case(file.path().parent_path().filename().native()), "dark darks flat flats")) {
+      fail_in(file.path(),
+              "is of another patient than {:?}; give each patient a folder, or move it to a "
+              "subfolder darks or flats if it is one",
+              first_file_);
+    }
+    if (plane_of(attributes) != "SINGLE PLANE" && plane_of(attributes) != view_.at("plane"))
+      fail_in(file.path(), "is of another plane than {:?}; give each plane its own darks and flats",
+              first_file_);
+  }
+
   Run finish() {
     for (Tag tag : {DCM_SourceImageSequence, DCM_RelatedSeriesSequence}) common_.findAndDeleteElement(tag);
+    // A run that was split into single frames still numbers them as a whole.
+    if (files_ == frames_ && files_ > 1) append_masks({{&common_}}, frames_, 0, run_.masks);
     if (is_merged_) put_angles();
     for (const auto& [tag, sum] : sums_) {
-      const double value = tag == DCM_ImageAndFluoroscopyAreaDoseProduct ? sum : sum / files_;
-      if (files_ > 1 && std::abs(value) < 1e9)
+      const double value = tag == DCM_ImageAndFluoroscopyAreaDoseProduct ? sum : sum / run_.times_ms.size();
+      if (is_merged_ && std::abs(value) < 1e9)
         put(common_, {{tag, {tag == DCM_XRayTubeCurrent ? std::round(value) : value}}});
     }
     if (files_ > 1) forget_frame_numbers(common_);
-    if (files_ > 1) put(common_, study_attributes(study_, false));
     whole_.emplace_back(DCM_NumberOfFrames, std::to_string(frames_));
     put(common_, whole_);
     run_.attributes = encode(common_);
@@ -114,17 +145,23 @@ class RunBuilder {
     }
     mend(common_);
     first_file_ = file.path().filename();
-    study_ = read_study(attributes);
+    study_uid_ = attributes.text(DCM_StudyInstanceUID);
+    spacings_mm_ = spacings_mm(attributes);
     patient_ = patient_of(attributes);
     view_ = view_of(attributes);
     is_xray_ = finished_modality_of(attributes).empty();
   }
 
   void compare(const File& file, int frames, double primary_deg, double secondary_deg) {
-    constexpr double kMostStepDeg = 5;
     const DataSet attributes = file.attributes();
-    if (patient_of(attributes) != patient_)
-      fail_in(file.path(), "is of another patient than {:?}; give each patient a folder", first_file_);
+    const bool is_new_study = attributes.text(DCM_StudyInstanceUID) != study_uid_;
+    // Without an ID, only the study tells anonymous patients apart.
+    if (patient_of(attributes) != patient_ || (is_new_study && attributes.text(DCM_PatientID).empty()))
+      fail_in(file.path(), "is of another patient or study than {:?}; give each a folder", first_file_);
+    // Scripts that fill in a template give all frames one UID.
+    const std::string uid = attributes.text(DCM_SOPInstanceUID);
+    if (!uid.empty() && instance_uids_.contains(uid) && (instance_uids_.size() > 1 || frames > 1))
+      fail_in(file.path(), "is a copy of another file in its folder; remove it");
     const bool is_new_series = attributes.text(DCM_SeriesInstanceUID) != series_uid_;
     has_several_series_ = has_several_series_ || is_new_series;
     const auto refuse = [&](std::string_view what) {
@@ -135,11 +172,32 @@ class RunBuilder {
     for (const auto& [what, value] : view_of(attributes)) {
       if (value != view_[what]) refuse(what);
     }
-    // Within a series, single frames at different angles are a spin.
-    const bool has_turned = std::abs(primary_deg - angles_deg_[0].back()) > kMostStepDeg ||
-                            std::abs(secondary_deg - angles_deg_[1].back()) > kMostStepDeg;
-    if ((frames > 1 || is_new_series) && has_turned) refuse("plane or angle");
-    if (frames > 1 && attributes.text(DCM_StudyInstanceUID) != study_.uid) refuse("study");
+    if (!are_alike(spacings_mm_, spacings_mm(attributes))) refuse("plane or pixel spacing");
+    // Within a series, single frames at neighbouring angles are a spin, in which the orientation turns too.
+    const bool may_spin = frames == 1 && !is_new_series && std::isfinite(primary_deg);
+    const double most_step_deg = may_spin ? 30 : 5;
+    if (std::abs(std::remainder(primary_deg - angles_deg_[0].back(), 360)) > most_step_deg ||
+        std::abs(secondary_deg - angles_deg_[1].back()) > most_step_deg ||
+        (!may_spin && attributes.text(DCM_PatientOrientation) != orientation_))
+      refuse("plane or angle");
+    if (is_new_study) refuse("study");
+    const double pause_s =
+        std::abs(read_acquisition_time_ms(attributes).value_or(NAN) - run_.times_ms.back()) / 1000;
+    if (frames > 1 && (is_new_series || pause_s > 60 + last_frames_)) refuse("series or run");
+  }
+
+  void add_exposures(const File& file) {
+    for (int frame = 0; frame < std::max(1, file.frames_with_groups()); ++frame) {
+      const DataSet attributes = file.attributes(frame);
+      run_.times_ms.push_back(read_acquisition_time_ms(attributes).value_or(NAN));
+      for (auto& [tag, sum] : sums_) {
+        const std::pair dose{run_.times_ms.back(), attributes.number(tag).value_or(NAN)};
+        // The files that a run was split into all repeat its time and its dose.
+        if (tag != DCM_ImageAndFluoroscopyAreaDoseProduct ||
+            (frame == 0 && std::exchange(last_dose_, dose) != dose))
+          sum += dose.second;
+      }
+    }
   }
 
   void drop_differing(const DataSet& attributes) {
@@ -149,8 +207,13 @@ class RunBuilder {
         Tag tag = element->getTag();
         DcmElement* known = common.find(tag);
         if (known == nullptr || attributes.find(tag) != element) continue;
-        const std::vector<double> numbers = known->isaString() ? common.numbers(tag) : std::vector<double>();
-        const bool is_same = !numbers.empty()     ? numbers == attributes.numbers(tag)
+        // The run has the patient, the study and the start of its first frame.
+        const DcmEVR type = known->ident();
+        if (tag.getGroup() == DCM_PatientID.getGroup() || tag == DCM_SpecificCharacterSet ||
+            tag == DCM_StudyInstanceUID || type == EVR_DA || type == EVR_TM || type == EVR_DT)
+          continue;
+        const bool is_same = type == EVR_DS || type == EVR_FL || type == EVR_FD
+                                 ? are_alike(common.numbers(tag), attributes.numbers(tag))
                              : known->isaString() ? common.text(tag) == attributes.text(tag)
                                                   : known->compare(*element) == 0;
         if (!is_same) delete common_.remove(known);
@@ -178,11 +241,17 @@ class RunBuilder {
   Run run_;
   DcmDataset common_;
   Attributes whole_;  // which any one file gives to the whole run
-  std::map<DcmTagKey, double> sums_{
-      {DCM_ImageAndFluoroscopyAreaDoseProduct, 0}, {DCM_KVP, 0}, {DCM_XRayTubeCurrent, 0}};
+  std::map<DcmTagKey, double> sums_{{DCM_ImageAndFluoroscopyAreaDoseProduct, 0},
+                                    {DCM_KVP, 0},
+                                    {DCM_XRayTubeCurrent, 0},
+                                    {DCM_XRayTubeCurrentInmA, 0}};
   std::array<std::vector<double>, 2> angles_deg_;
-  std::string first_file_, patient_, series_uid_;
-  Study study_;
+  std::string first_file_, patient_, study_uid_;
+  std::string series_uid_, orientation_;  // of the last file
+  std::set<std::string> instance_uids_;
+  std::vector<double> spacings_mm_;
+  std::pair<double, double> last_dose_{NAN, NAN};  // its time, and its dose-area product
+  int last_frames_ = 0;
   std::map<std::string, std::string> view_;
   int files_ = 0;
   int frames_ = 0;
@@ -228,9 +297,14 @@ Run read_run(const File& file) {
   return run.finish();
 }
 
-Run read_run(std::span<const FrameFile> images) {
+Run read_run(std::span<const FrameFile> files) {
   RunBuilder run;
-  for (const FrameFile& image : images) run.add(File(image.path));
+  for (const FrameFile& file : files) {
+    if (file.exposure == Exposure::kImage) run.add(File(file.path));
+  }
+  for (const FrameFile& file : files) {
+    if (file.exposure != Exposure::kImage && file.open == open_dicom) run.check_calibration(File(file.path));
+  }
   return run.finish();
 }
 

@@ -21,10 +21,12 @@ struct Run {
   std::string refusal;           ///< why they are no single movie; empty if they are
   std::vector<double> times_ms;  ///< of all frames since the first, or none
   std::vector<NamedMask> masks;
+  bool changes_spacing = false;  ///< from frame to frame
 };
 
 Run read_run(const File& file);
-/// An Error if they are of several patients.
-Run read_run(std::span<const FrameFile> images);
+/// Of a folder whose images are DICOM. An Error if they are of several patients, or a dark or flat is not
+/// theirs.
+Run read_run(std::span<const FrameFile> files);
 
 }  // namespace tactus::io::dicom

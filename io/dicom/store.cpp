@@ -27,6 +27,8 @@ DcmDataset* load_storable(DcmFileFormat& file, const std::filesystem::path& path
     const std::size_t length = DataSet{{file.getDataset()}}.text(tag).size();
     if (length == 0 || length > DIC_UI_LEN) fail_as_damaged(path, "its SOP Class or Instance UID is invalid");
   }
+  if (file.getDataset()->tagExists(DCM_BitsStored) && !file.getDataset()->tagExists(DCM_PixelData))
+    fail_as_damaged(path, "it ends before its pixels");
   return file.getDataset();
 }
 

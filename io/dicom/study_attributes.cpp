@@ -28,9 +28,10 @@ std::vector<std::pair<DcmTagKey, std::string Study::*>> study_tags() {
           {DCM_ProtocolName, &Study::protocol_name}};
 }
 
+/// A leading zero is not allowed, but a PACS that has the input knows its study by that spelling.
 bool is_uid(const std::string& text) {
-  return text.find('.') != std::string::npos &&
-         DcmUniqueIdentifier::checkStringValue(text.c_str(), "1").good();
+  return text.size() <= 64 && text.find('.') != std::string::npos &&
+         text.find_first_not_of("0123456789.") == std::string::npos;
 }
 
 /// From 2024-03-01 and 10:15:00Z as XML has them, or 2024.03.01 as old DICOM does.
@@ -46,13 +47,12 @@ std::string as_date_or_time(DcmEVR type, std::string text) {
              : "";
 }
 
-std::string mended(const DcmTag& tag, const std::string& text, bool is_utf8) {
+std::string mended(const DcmTag& tag, const std::string& text, bool is_from_dicom) {
   constexpr std::size_t kLongestForeignBytes = 1024;
   if (tag.getEVR() == EVR_UI) return is_uid(text) ? text : new_uid();
   if (tag.getEVR() == EVR_DA || tag.getEVR() == EVR_TM) return as_date_or_time(tag.getEVR(), text);
   if (tag == DCM_PatientSex) return text == "M" || text == "F" || text == "O" ? text : "";
-  // Other character sets come from DICOM, so their texts are valid as they are.
-  if (!is_utf8) return text.substr(0, kLongestForeignBytes);
+  if (is_from_dicom) return text.substr(0, kLongestForeignBytes);
   return as_one_line(text, tag.getEVR() == EVR_LO || tag.getEVR() == EVR_PN ? 64 : 16);
 }
 
@@ -68,17 +68,20 @@ Study read_study(const DataSet& attributes) {
 }
 
 std::string patient_of(const DataSet& attributes) {
-  return fmt::format("/{}/{}/{}", fmt::join(split(lower_case(attributes.text(DCM_PatientName)), "^= "), " "),
-                     attributes.text(DCM_PatientID), attributes.text(DCM_PatientBirthDate));
+  return fmt::format("/{}/{}/{}/{}/{}",
+                     fmt::join(split(lower_case(attributes.text(DCM_PatientName)), "^= "), " "),
+                     attributes.text(DCM_PatientID), attributes.text(DCM_IssuerOfPatientID),
+                     attributes.text(DCM_PatientBirthDate), attributes.text(DCM_PatientSex));
 }
 
 Attributes study_attributes(const Study& study, bool with_frame_of_reference) {
   prepare_toolkit();
+  const bool is_from_dicom = !study.dicom_attributes.empty() || study.character_set != "ISO_IR 192";
   Attributes attributes;
   for (const auto& [tag, text] : study_tags()) {
     if (tag == DCM_FrameOfReferenceUID && !with_frame_of_reference) continue;
     if ((tag == DCM_SpecificCharacterSet || tag == DCM_ProtocolName) && (study.*text).empty()) continue;
-    attributes.emplace_back(tag, mended(tag, study.*text, study.character_set == "ISO_IR 192"));
+    attributes.emplace_back(tag, mended(tag, study.*text, is_from_dicom));
   }
   return attributes;
 }

@@ -163,8 +163,7 @@ DetectorDescription describe_detector(hid_t file, const std::string& group, bool
           .meaning = {is_set("processed_for_display") ? PixelValues::kDisplay
                       : is_set("line_integrals")      ? PixelValues::kAttenuation
                                                       : PixelValues::kLinear,
-                      is_set("subtracted")},
-          .has_assumed_decades = is_set("assumed_decades")};
+                      is_set("subtracted"), is_set("assumed_decades")}};
 }
 
 }  // namespace

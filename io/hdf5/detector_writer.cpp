@@ -65,7 +65,7 @@ class ExchangeWriter : public DetectorWriter {
           {"processed_for_display", detector.meaning.values == PixelValues::kDisplay},
           {"line_integrals", detector.meaning.values == PixelValues::kAttenuation},
           {"subtracted", detector.meaning.is_subtracted},
-          {"assumed_decades", detector.has_assumed_decades}})
+          {"assumed_decades", detector.meaning.has_assumed_decades}})
       write_if_known(name, is_set ? 1 : 0, "");
   }
 

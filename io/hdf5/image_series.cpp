@@ -82,7 +82,6 @@ DetectorDescription describe_series_detector(SeriesRecords& records, const Stack
   detector.full_scale = attributes.full_scale.value_or(0);
   detector.shown_inverted = attributes.shown_inverted;
   detector.meaning = attributes.derivation.meaning;
-  detector.has_assumed_decades = attributes.has_assumed_decades;
   detector.once_lossy = attributes.once_lossy;
   detector.is_mr = attributes.is_mr;
   if (thickness_mm > 0 && std::isfinite(thickness_mm)) detector.slice_thickness_mm = thickness_mm;

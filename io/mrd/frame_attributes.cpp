@@ -53,7 +53,7 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "Linearized") attributes.is_linearized = is_set;
     if (name == "LossyImageCompression") attributes.once_lossy = is_set;
     if (name == "Held") attributes.is_held = is_set;
-    if (name == "AssumedDecades") attributes.has_assumed_decades = is_set;
+    if (name == "AssumedDecades") attributes.derivation.meaning.has_assumed_decades = is_set;
     if (name == "Subtracted") attributes.derivation.meaning.is_subtracted = is_set;
     if (name == "PixelValues") attributes.derivation.meaning.values = pixel_values_named(value);
     if (name == "PixelMap") attributes.derivation.map = parse_pixel_map(value);
@@ -81,7 +81,7 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   if (attributes.is_linearized) add_attribute(xml, "Linearized", "1");
   if (attributes.once_lossy) add_attribute(xml, "LossyImageCompression", "1");
   if (attributes.is_mr) add_attribute(xml, "Modality", "MR");
-  if (attributes.has_assumed_decades) add_attribute(xml, "AssumedDecades", "1");
+  if (attributes.is_held) add_attribute(xml, "Held", "1");
   if (attributes.derivation != Derivation{}) add_derivation(xml, attributes.derivation);
   add_times(xml, {.series = {},
                   .geometry = {},
@@ -104,6 +104,7 @@ void add_derivation(std::string& xml, const Derivation& derivation) {
   const auto& [meaning, map] = derivation;
   add_attribute(xml, "PixelValues", name_of(meaning.values));
   if (meaning.is_subtracted) add_attribute(xml, "Subtracted", "1");
+  if (meaning.has_assumed_decades) add_attribute(xml, "AssumedDecades", "1");
   if (map == PixelMap{}) return;
   add_attribute(xml, "PixelMap",
                 fmt::format("{},{},{}", fmt::join(map.corner, ","), fmt::join(map.column_step, ","),

@@ -22,8 +22,7 @@ struct FrameAttributes {
   std::optional<double> time_ms = {};         ///< FrameStart
   std::optional<double> time_of_day_ms = {};  ///< FrameStartOfDay
   std::optional<double> trigger_ms = {};      ///< TriggerTime
-  Derivation derivation = {};                 ///< PixelValues, Subtracted and PixelMap
-  bool has_assumed_decades = false;           ///< AssumedDecades
+  Derivation derivation = {};                 ///< PixelValues, Subtracted, AssumedDecades and PixelMap
   bool is_held = false;                       ///< Held
 };
 

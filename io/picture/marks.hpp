@@ -15,6 +15,7 @@ inline Marks marks_of(const ImageShape& shape, bool is_held) {
   Marks marks;
   if (is_xray(shape.kind)) marks.emplace_back("pixel_values", name_of(shape.derivation.meaning.values));
   if (shape.derivation.meaning.is_subtracted) marks.emplace_back("subtracted", "1");
+  if (shape.derivation.meaning.has_assumed_decades) marks.emplace_back("assumed_decades", "1");
   if (is_held) marks.emplace_back("held", "1");
   return marks;
 }
@@ -23,6 +24,12 @@ inline Marks marks_of(const ImageShape& shape, bool is_held) {
 inline Marks marks_of_windowed(ImageShape shape, bool is_held) {
   shape.derivation.meaning.values = PixelValues::kDisplay;
   return marks_of(shape, is_held);
+}
+
+/// `mark` gives the value of a key, or nothing.
+inline PixelMeaning marked_meaning(const auto& mark) {
+  return {pixel_values_named(mark("pixel_values")), mark("subtracted") == "1",
+          mark("assumed_decades") == "1"};
 }
 
 inline std::string as_lines(const Marks& marks) {

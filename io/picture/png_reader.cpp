@@ -9,6 +9,7 @@
 #include "io/detector/orientation.hpp"
 #include "io/detector/raster.hpp"
 #include "io/fail.hpp"
+#include "io/picture/marks.hpp"
 
 namespace tactus::io {
 namespace {
@@ -100,7 +101,7 @@ class PngReader : public DetectorReader {
     header_.detector.full_scale = raster_.full_scale();
     header_.detector.pixel_spacing_mm = orientation_.upright_spacing(spacing_from_resolution(
         png_get_x_pixels_per_meter(png, info) / 1000.0, png_get_y_pixels_per_meter(png, info) / 1000.0));
-    header_.detector.meaning = {pixel_values_named(text("pixel_values")), text("subtracted") == "1"};
+    header_.detector.meaning = marked_meaning([&](std::string_view key) { return text(key); });
   }
 
   /// Of a chunk before the pixels; empty if there is none.

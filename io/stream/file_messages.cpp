@@ -138,7 +138,7 @@ class FrameMessages : public FileMessages {
             .time_of_day_ms = frame.label.time_of_day_ms,
             .trigger_ms = frame.label.trigger_ms,
             .derivation = {detector.meaning, {}},
-            .has_assumed_decades = detector.has_assumed_decades};
+            .is_held = frame.label.is_held};
   }
 
   std::unique_ptr<FrameSource> frames_;

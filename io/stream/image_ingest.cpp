@@ -66,7 +66,6 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
   detector.full_scale = decoder_->full_scale(attributes.full_scale.value_or(0));
   detector.shown_inverted = attributes.shown_inverted;
   detector.meaning = attributes.derivation.meaning;
-  detector.has_assumed_decades = attributes.has_assumed_decades;
   describe_counts(coding, options, detector);
   detector.once_lossy = attributes.once_lossy;
   detector.frame_time_ms = attributes.frame_time_ms;

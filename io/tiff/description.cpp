@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/limits.hpp"
+#include "io/picture/marks.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io {
@@ -107,8 +108,7 @@ std::string_view description_entry(const TiffFile& file, std::string_view key) {
 }
 
 PixelMeaning read_meaning(const TiffFile& file) {
-  return {pixel_values_named(description_entry(file, "pixel_values")),
-          description_entry(file, "subtracted") == "1"};
+  return marked_meaning([&](std::string_view key) { return description_entry(file, key); });
 }
 
 TiffStack describe_stack(const TiffFile& file) {

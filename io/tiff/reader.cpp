@@ -64,6 +64,7 @@ class TiffReader : public DetectorReader {
     if (images_in_page_ == 1) {
       frame.label.time_ms = read_time_ms(file_, "time_ms");
       frame.label.trigger_ms = read_time_ms(file_, "trigger_ms");
+      frame.label.is_held = description_entry(file_, "held") == "1";
     }
     return true;
   }

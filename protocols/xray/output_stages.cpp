@@ -42,7 +42,7 @@ InputGreys input_greys(const StageContext& context, const XrayImage& image) {
   const float widest = std::holds_alternative<std::vector<float>>(counts) ? 0 : UINT16_MAX;
   const float white = detector.full_scale > 0 ? 1 : widest;
   // Logarithmic pixels already have the default response.
-  if (detector.has_assumed_decades)
+  if (detector.meaning.has_assumed_decades)
     return {{white * std::pow(10.0F, -io::SourceOptions().log_decades), white, false}};
   return {{0, white, true}, detector.meaning.values == io::PixelValues::kDisplay};
 }

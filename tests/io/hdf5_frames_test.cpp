@@ -119,7 +119,7 @@ TEST_F(ViewAngles, TheirUnitsAreStatedOrToldByTheRange) {
   EXPECT_THAT(notes, ElementsAre(HasSubstr("taken as radians")));
   EXPECT_THAT(theta({-7.5, 7.5}), ElementsAre(-7.5, 7.5));
   EXPECT_THAT(notes, ElementsAre(HasSubstr("taken as degrees")));
-  EXPECT_THAT(refusal(path, [&] { theta({-3, -2, -1, 0, 1, 2, 3}); }), HasSubstr("degrees or radians"));
+  EXPECT_THAT(refusal(path, [&] { theta({-3, 3}); }), HasSubstr("degrees or radians"));
   EXPECT_THAT(refusal(path, [&] { theta({0, 1}, "mrad"); }), HasSubstr("unknown units"));
   EXPECT_THAT(refusal(path, [&] { theta({0, NAN}); }), HasSubstr("image 2"));
 }

@@ -19,10 +19,10 @@ std::string kind_of(const protocols::Protocol& protocol, const io::ScanDescripti
                         kspace.samples_per_readout);
   } else {
     const io::DetectorDescription& detector = *scan.detector;
-    kind +=
-        fmt::format(" {} {} {} {} {} {}", std::get<io::DetectorFrame>(frame).counts.index(),
-                    detector.full_scale, detector.shown_inverted, fmt::join(detector.pixel_spacing_mm, " "),
-                    fmt::underlying(detector.meaning.values), detector.meaning.is_subtracted);
+    kind += fmt::format(" {} {} {} {} {} {} {}", std::get<io::DetectorFrame>(frame).counts.index(),
+                        detector.full_scale, detector.shown_inverted,
+                        fmt::join(detector.pixel_spacing_mm, " "), fmt::underlying(detector.meaning.values),
+                        detector.meaning.is_subtracted, detector.meaning.has_assumed_decades);
   }
   kind += protocol.sources.revision() + " " + protocol.name;
   for (const std::string& file : protocol.files()) kind += protocols::revision_of(file);

@@ -159,12 +159,80 @@ def test_an_enhanced_run_keeps_what_its_groups_say(tmp_path):
     ("spacing", 3, dict(ImagerPixelSpacing=[0.3, 0.3]), dict(ImagerPixelSpacing=[0.2, 0.2])),
     ("spacing", 3, dict(PixelSpacing=[0.3, 0.3]), dict(PixelSpacing=[0.2, 0.2])),
     ("side", 1, dict(ImageLaterality="L"), dict(ImageLaterality="R")),
-    ("study", 3, {}, dict(StudyInstanceUID="2.25.7"))])
+    ("spacing", 1, dict(ImagerPixelSpacing=[1, 1], PixelSpacing=[0.7, 0.7]), dict(ImagerPixelSpacing=[1, 1])),
+    ("plane", 1, dict(PositionerPrimaryAngle=0), dict(PositionerPrimaryAngle=90)),
+    ("plane", 3, dict(PatientOrientation=["L", "F"]), dict(PatientOrientation=["A", "F"])),
+    ("patient", 1, dict(PatientID="1", IssuerOfPatientID="A"), dict(PatientID="1", IssuerOfPatientID="B")),
+    ("patient", 1, {}, dict(StudyInstanceUID="2.25.7")),
+    ("study", 3, dict(PatientID="1"), dict(PatientID="1", StudyInstanceUID="2.25.7")),
+    ("series", 3, {}, dict(SeriesInstanceUID="2.25.7")),
+    ("run", 3, dict(AcquisitionTime="101500"), dict(AcquisitionTime="111500")),
+    ("copy", 3, dict(SOPInstanceUID="2.25.8"), dict(SOPInstanceUID="2.25.8")),
+    ("processed", 3, {}, dict(PixelIntensityRelationship="DISP"))])
 def test_runs_that_differ_are_not_joined(tmp_path, cause, frames, first, second):
     for n, fields in enumerate([first, second]):
         run_file(tmp_path / "runs" / f"{n}.dcm", PIXELS[:frames], InstanceNumber=n, **fields)
     assert cause in refusal("replay", tmp_path / "runs", "-o", tmp_path / "movie.dcm")
     assert not (tmp_path / "movie.dcm").exists()
+
+
+@pytest.mark.parametrize("name, fields, cause", [
+    ("white_mary.dcm", dict(PatientName="White^Mary"), "patient"),
+    ("flats/1.dcm", dict(ImageType=r"ORIGINAL\PRIMARY\BIPLANE B"), "plane")])
+def test_a_flat_has_to_belong_to_its_run(tmp_path, name, fields, cause):
+    folder = run_file(tmp_path / "runs" / "smith.dcm", PatientName="Smith^Ann").parent
+    run_file(folder / "flats" / "0.dcm", np.full((1, HEIGHT, WIDTH), 9000), PatientName="Service")
+    assert derived(folder).NumberOfFrames == FRAMES
+    run_file(folder / name, **fields)
+    assert cause in refusal("replay", folder, "-o", tmp_path / "movie.dcm")
+
+
+def test_a_split_run_keeps_its_calibration_dose_and_date(tmp_path):
+    for n in range(4):
+        run_file(tmp_path / "run" / f"{n}.dcm", PIXELS[n:n + 1], ImagerPixelSpacing=[0.3, 0.3],
+                 PixelSpacing=[0.1875 + n / 1e4] * 2, DistanceSourceToDetector=1200 + n / 10, AcquisitionTime="101500",
+                 ImageAndFluoroscopyAreaDoseProduct=12.5, ContentDate="20240301")
+    result = derived(tmp_path / "run")
+    assert (result.PixelSpacing, result.DistanceSourceToDetector) == ([0.1875, 0.1875], 1200)
+    assert (result.ImageAndFluoroscopyAreaDoseProduct, result.AcquisitionDate) == (12.5, "20240301")
+
+
+def test_an_enhanced_run_has_its_mean_exposure_and_no_spacing_if_it_zooms(tmp_path):
+    groups = [item(FrameAcquisitionSequence=[item(KVP=70 + 2 * n, XRayTubeCurrentInmA=10.5 + n)],
+                   FramePixelDataPropertiesSequence=[item(ImagerPixelSpacing=[0.3 if n < 3 else 0.15] * 2)])
+              for n in range(FRAMES)]
+    result = derived(run_file(tmp_path / "run.dcm", SOPClassUID="1.2.840.10008.5.1.4.1.1.12.1.1", ExposureInmAs=2.5,
+                              ExposureTimeInms=200.0, PerFrameFunctionalGroupsSequence=groups))
+    assert (result.KVP, result.XRayTubeCurrent, result.ExposureInuAs) == (75, 13, 2500)
+    assert "PixelSpacing" not in result and "ImagerPixelSpacing" not in result
+
+
+@pytest.mark.parametrize("between", ["dcm", "tif", "h5"])
+def test_marks_outlast_a_second_pass(tmp_path, between):
+    pixels = PIXELS.copy()
+    pixels[5] = 0
+    first = replay(run_file(tmp_path / "run.dcm", pixels), tmp_path / f"first.{between}", "dsa")
+    second = derived(first)
+    assert (second.FrameNumbersOfInterest, second.DerivationCodeSequence[0].CodeValue) == (6, "113062")
+
+
+@pytest.mark.parametrize("between", ["dcm", "tif", "h5"])
+def test_an_assumed_scale_stays_unfit_for_tomography(tmp_path, between):
+    source = run_file(tmp_path / "run.dcm", PixelIntensityRelationship="LOG")
+    corrected = replay(source, tmp_path / f"corrected.{between}", "xray-correct")
+    assert "unknown scale" in refusal("tomo", corrected, "-o", tmp_path / "volume.mha")
+
+
+def test_a_screen_capture_is_for_display(tmp_path):
+    source = run_file(tmp_path / "run.dcm", SOPClassUID="1.2.840.10008.5.1.4.1.1.7.3", PixelIntensityRelationship="")
+    assert "DISP" in refusal("tomo", source, "-o", tmp_path / "volume.mha")
+
+
+def test_a_long_name_and_a_flawed_study_uid_stay_as_the_pacs_knows_them(tmp_path):
+    stated = dict(SpecificCharacterSet="ISO_IR 192", PatientName="Константинопольский^Александр^Александрович",
+                  StudyInstanceUID="2.25.01")
+    result = pydicom.dcmread(replay(run_file(tmp_path / "run.dcm", **stated), tmp_path / "movie.dcm"))
+    assert {key: result.get(key) for key in stated} == stated
 
 
 def test_a_patient_may_be_spelled_in_two_ways(tmp_path):

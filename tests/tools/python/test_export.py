@@ -76,12 +76,14 @@ def test_bad_input_sends_nothing(tmp_path):
     good = write_run(tmp_path / "good.dcm")
     (tmp_path / "cut").mkdir()
     (tmp_path / "cut" / "run.dcm").write_bytes(write_run(tmp_path / "whole.dcm", seed=1).read_bytes()[:-100])
+    (tmp_path / "head.dcm").write_bytes((tmp_path / "whole.dcm").read_bytes().split(b"\xe0\x7f\x10\0")[0])
     (tmp_path / "empty").mkdir()
     (tmp_path / "text").write_text("no image")
     nobody = write_run(tmp_path / "nobody.dcm", seed=2, PatientID="")
     write_run(tmp_path / "twin.dcm", frames=2)
     with MockPacs() as pacs:
         for name, words in [("cut", "damaged"), ("empty", "holds no DICOM"), ("text", "no DICOM"),
+                            ("head.dcm", "before its pixels"),
                             ("missing", "missing"), ("nobody.dcm", "--unidentified"), ("twin.dcm", "SOP Instance UID")]:
             assert words in export(pacs.port, good, tmp_path / name, status=1)
         for to in ("", "127.0.0.1", "127.0.0.1:0", "127.0.0.1:70000", ":104", "[::1]:104", f"@127.0.0.1:{pacs.port}",

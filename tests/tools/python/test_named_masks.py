@@ -42,6 +42,25 @@ def test_each_file_of_a_folder_counts_its_own_frames(tmp_path):
     assert agent_in(folder) == pytest.approx(AGENT, abs=0.02)
 
 
+def test_single_frames_are_numbered_as_one_run(tmp_path):
+    (folder := tmp_path / "run").mkdir()
+    for number in range(10):
+        write_run(folder / f"{number}.dcm", slice(number, number + 1))
+    assert agent_in(folder) == pytest.approx(AGENT, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["copy.h5", "copy.mrd"])
+def test_a_converted_run_keeps_its_masks(tmp_path, name):
+    tactus("convert", write_run(tmp_path / "run.dcm"), "-o", tmp_path / name)
+    assert agent_in(tmp_path / name) == pytest.approx(AGENT, abs=0.02)
+
+
+def test_a_mask_that_the_run_lacks_is_refused(tmp_path):
+    run = write_run(tmp_path / "run.dcm", masks=[mask([11], 1, 10)])
+    assert "mask_frames" in tactus("replay", run, "--protocol", "dsa", "-o", tmp_path / "a.h5", status=1).stderr
+    assert len(replay(run, "--protocol", "dsa", "--set", "mask_frames=1")) == 10
+
+
 @pytest.mark.parametrize("options", [
     "--protocol fluoro", "--protocol dsa --set mask_frames=4", "--protocol dsa --set mask_start=2"])
 def test_other_protocols_and_a_users_own_mask_pass_over_it(tmp_path, options):

@@ -88,7 +88,7 @@ ExportRecord ExportQueue::new_record(std::string id, const std::string& kind, co
   const std::string now = utc_now();
   ExportRecord record{.id = std::move(id),
                       .kind = kind,
-                      .has_patient_id = !io::trimmed(study.patient_id).empty(),
+                      .has_patient_id = !io::trimmed(io::as_one_line(study.patient_id, 64)).empty(),
                       .created = now,
                       .updated = now};
   for (const Destination& destination : config_.destinations) {

@@ -88,7 +88,7 @@ Json scan_json(const io::ScanDescription& scan) {
                       {"slice_thickness_mm", detector.slice_thickness_mm},
                       {"values", io::name_of(detector.meaning.values)},
                       {"is_subtracted", detector.meaning.is_subtracted},
-                      {"has_assumed_decades", detector.has_assumed_decades}};
+                      {"has_assumed_decades", detector.meaning.has_assumed_decades}};
   return json;
 }
 
@@ -113,8 +113,7 @@ io::ScanDescription scan_of(const Json& json) {
                               .is_mr = detector.at("is_mr"),
                               .slice_thickness_mm = detector.at("slice_thickness_mm"),
                               .meaning = {io::pixel_values_named(detector.at("values").get<std::string>()),
-                                          detector.at("is_subtracted")},
-                              .has_assumed_decades = detector.at("has_assumed_decades")};
+                                          detector.at("is_subtracted"), detector.at("has_assumed_decades")}};
   return scan;
 }
 
