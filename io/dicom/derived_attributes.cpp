@@ -43,7 +43,9 @@ void forget_instance(DcmItem& image) {
 void translate(DcmItem& image) {
   const DataSet source{{&image}};
   const std::string side = source.text(DCM_FrameLaterality);
-  if (!side.empty()) put(image, {{side == "L" || side == "R" ? DCM_Laterality : DCM_ImageLaterality, side}});
+  // Laterality is not allowed beside a region of which the body has only one.
+  const bool may_be_paired = (side == "L" || side == "R") && !image.tagExists(DCM_AnatomicRegionSequence);
+  if (!side.empty()) put(image, {{may_be_paired ? DCM_Laterality : DCM_ImageLaterality, side}});
   for (const auto& [from, to] :
        {std::pair{DCM_DistanceSourceToIsocenter, DCM_DistanceSourceToPatient},
         {DCM_AcquiredImageAreaDoseProduct, DCM_ImageAndFluoroscopyAreaDoseProduct}}) {

@@ -71,7 +71,9 @@ Attributes window(const Window& chosen) {
 }
 
 /// Between rows first.
-Attribute spacing(Tag tag, std::array<float, 2> spacing_mm) { return {tag, {spacing_mm[1], spacing_mm[0]}}; }
+Attribute spacing(Tag tag, std::array<float, 2> spacing_mm) {
+  return {tag, fmt::format("{}\\{}", spacing_mm[1], spacing_mm[0])};
+}
 
 /// One frame time, or each frame's own if they differ, as after dropped frames.
 Attributes frame_increments(const Movie& movie) {

@@ -207,10 +207,11 @@ class RunBuilder {
         Tag tag = element->getTag();
         DcmElement* known = common.find(tag);
         if (known == nullptr || attributes.find(tag) != element) continue;
-        // The run has the patient, the study and the start of its first frame.
+        // The run has the patient, the study, the other plane and the start of its first frame.
         const DcmEVR type = known->ident();
         if (tag.getGroup() == DCM_PatientID.getGroup() || tag == DCM_SpecificCharacterSet ||
-            tag == DCM_StudyInstanceUID || type == EVR_DA || type == EVR_TM || type == EVR_DT)
+            tag == DCM_StudyInstanceUID || tag == DCM_ReferencedImageSequence || type == EVR_DA ||
+            type == EVR_TM || type == EVR_DT)
           continue;
         const bool is_same = type == EVR_DS || type == EVR_FL || type == EVR_FD
                                  ? are_alike(common.numbers(tag), attributes.numbers(tag))
