@@ -26,7 +26,9 @@ Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder
                         number(DCM_RescaleIntercept, "Rescale Intercept", 0),
                         read_padding(attributes, decoder.layout())};
   if (rescale.slope == 0) fail_as_damaged(slice.file, "its Rescale Slope is 0");
-  const std::string unit = attributes.text(DCM_RescaleType);
+  std::string unit = attributes.text(DCM_RescaleType);
+  // A CT has to state its type only if that is not HU. One that does not rescale at all may hold anything.
+  if (unit.empty() && attributes.text(DCM_Modality) == "CT" && rescale.intercept != 0) unit = "HU";
   if (!unit.empty() && !units.empty() && unit != units)
     fail_in(slice.file, "has another Rescale Type than the slices before it; export the series again");
   if (!unit.empty()) units = unit;
