@@ -1,9 +1,8 @@
 #include "io/detector/text_table.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
-#include <memory>
+#include <boost/locale/encoding_utf.hpp>
+#include <cstring>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
@@ -14,19 +13,10 @@ namespace {
 
 constexpr std::string_view kCellEnds = ";\t,| \r\n";
 
-std::string from_utf16(const std::filesystem::path& path, std::string text) {
-  iconv_t opened = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) fail_in(path, "is UTF-16; save it as UTF-8");
-  const std::unique_ptr<void, decltype(&iconv_close)> converter(opened, iconv_close);
-  std::string result(2 * text.size(), '\0');
-  char* source = text.data();
-  char* target = result.data();
-  std::size_t left = text.size();
-  std::size_t room = result.size();
-  iconv(opened, &source, &left, &target, &room);
-  if (left > 0) fail_as_damaged(path, "it is no valid UTF-16");
-  result.resize(result.size() - room);
-  return result;
+std::string from_utf16(std::string_view bytes) {
+  std::u16string text(bytes.size() / 2, 0);
+  std::memcpy(text.data(), bytes.data(), 2 * text.size());
+  return boost::locale::conv::utf_to_utf<char>(text);
 }
 
 /// The first of `letters` outside quotes, else the size. A quote that does not enclose a cell is a letter.
@@ -52,7 +42,7 @@ std::string read_table_text(const InputFile& file) {
             kMaxHeaderBytes / kMebibyte);
   }
   std::string text = file.read_text(0, kMaxHeaderBytes);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(file.path(), text);
+  if (text.starts_with("\xFF\xFE")) text = from_utf16(text);  // a spreadsheet's "Unicode text"
   constexpr std::size_t kSignatureBytes = 12;
   if (text.find('\0') < kSignatureBytes)
     fail_in(file.path(), "is neither a PNG or TIFF picture nor a text; save a spreadsheet as CSV");
