@@ -39,6 +39,7 @@ tactus_layer(io
   detector/detector_source.cpp
   detector/folder_listing.cpp
   detector/folder_reader.cpp
+  detector/name_numbers.cpp
   detector/named_masks.cpp
   detector/orientation.cpp
   detector/pixel_coding.cpp

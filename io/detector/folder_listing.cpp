@@ -40,6 +40,12 @@ bool is_named_as_views(const fs::path& folder) {
   return has_word(folder.filename().native(), "tomo proj projs projection projections views radios");
 }
 
+bool is_named_as_opposite_view(const fs::path& folder) {
+  std::string numbers = folder.filename();
+  std::ranges::replace_if(numbers, std::not_fn(is_digit), ' ');
+  return is_among("180", numbers);
+}
+
 /// Of the folder itself.
 std::size_t count_pictures(const fs::path& folder) {
   std::size_t count = 0;
@@ -128,15 +134,23 @@ struct Listing {
     std::vector<fs::path> places = folders;
     // Pictures such as run_flat_panel_01.tif are images unless the views have a folder.
     const bool has_run = may_be_run(std::ranges::any_of(folders, is_named_as_views) ? own : images());
+    const bool may_be_photos =
+        std::ranges::all_of(own, [](const FrameFile& file) { return file.open == open_jpeg; });
     std::erase_if(places, [&](const fs::path& inner) {
-      return has_run ? !is_named_as_views(inner) || count_pictures(inner) <= own.size()
-                     : count_pictures(inner) == 0;
+      const bool may_hold_run = !has_run || is_named_as_views(inner) || (may_be_photos && !own.empty());
+      return !may_hold_run || count_pictures(inner) <= (has_run ? own.size() : 0);
+    });
+    std::size_t most = own.size();
+    for (const fs::path& inner : places) most = std::max(most, count_pictures(inner));
+    // Beamlines keep the view opposite the first, for finding the axis.
+    std::erase_if(places, [&](const fs::path& inner) {
+      return is_named_as_opposite_view(inner) && are_few_views(count_pictures(inner), most);
     });
     const auto narrow = [&](const auto& is_wanted) {
       if (std::ranges::any_of(places, is_wanted)) std::erase_if(places, std::not_fn(is_wanted));
     };
     const auto is_source = [](const fs::path& inner) {
-      return !is_named_as_extra(inner) &&
+      return !is_named_as_product(inner) &&
              !has_word(inner.filename().native(), "rec slices result results output processed");
     };
     if (!own.empty()) std::erase_if(places, std::not_fn(is_source));
@@ -179,7 +193,8 @@ struct Listing {
 };
 
 bool comes_before(const FrameFile& a, const FrameFile& b) {
-  if (a.exposure == b.exposure) return is_named_before(a, b);
+  // The images are in order already.
+  if (a.exposure == b.exposure) return !is_image(a) && is_named_before(a, b);
   return a.exposure == Exposure::kDark || b.exposure == Exposure::kImage;
 }
 
@@ -205,7 +220,7 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   for (const FrameFile& file : listing.files) {
     if (!is_image(file)) notes.count("files taken as darks or flats by their names");
   }
-  std::sort(listing.files.begin(), listing.files.end(), comes_before);
+  std::ranges::stable_sort(listing.files, comes_before);
   const std::span images(std::ranges::find_if(listing.files, is_image), listing.files.end());
   if (images.size() > 1 && images.front().open == open_dicom) dicom::sort_by_instance(images, notes);
   return std::move(listing.files);
@@ -215,7 +230,6 @@ std::vector<FrameFile> list_slice_files(const fs::path& folder, Notes& notes) {
   Listing listing(folder, Exposure::kImage);
   keep_one_run(folder, RunOf::kSlices, listing.files, listing.ignored);
   listing.say_what_is_ignored(notes);
-  std::ranges::sort(listing.files, is_named_before);
   return std::move(listing.files);
 }
 

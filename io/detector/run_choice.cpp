@@ -4,7 +4,9 @@
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "io/detector/name_numbers.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
 
@@ -18,11 +20,19 @@ constexpr std::string_view kPreviewWords =
 constexpr std::string_view kDerivedWords =
     "reco recon recons reconstruction reconstructions reconstructed sino sinos sinogram sinograms";
 
-/// The view opposite the first, from which beamlines find the axis.
-bool is_opposite_view(const fs::path& path) {
-  std::string name = lower_case(path.filename().native());
-  std::erase_if(name, [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
-  return name.find("180deg") != std::string::npos;
+/// The first view again, or the one opposite, from which beamlines find the axis.
+bool is_axis_view(const fs::path& path) {
+  const std::string name = lower_case(path.filename().native());
+  for (const std::string_view unit : {"deg", "\u00b0"}) {
+    const std::size_t at = name.find(unit);
+    if (at == 0 || at == std::string::npos) continue;
+    const std::size_t end = name.find_last_not_of("_- ", at - 1) + 1;
+    const std::string_view before = std::string_view(name).substr(0, end);
+    const std::optional<double> degrees =
+        parse_number(before.substr(before.find_last_not_of("0123456789.") + 1));
+    if (degrees == 0 || degrees == 180 || degrees == 360) return true;
+  }
+  return false;
 }
 
 bool has_digit(std::string_view name) { return std::ranges::any_of(name, is_digit); }
@@ -32,6 +42,12 @@ std::string name_pattern(const fs::path& path) {
   std::string pattern = path.parent_path().native() + '/';
   for (const std::string& word : words_of(lower_case(picture_stem(path)))) pattern += word + ' ';
   return pattern;
+}
+
+Stems stems_of(const std::vector<FrameFile>& files) {
+  Stems stems;
+  for (const FrameFile& file : files) stems.push_back(picture_stem(file.path));
+  return stems;
 }
 
 /// The files of one pattern, or all of DICOM, whose names mean nothing.
@@ -45,27 +61,59 @@ struct NameGroup {
   bool has_word_of(std::string_view words) const {
     return !is_dicom() && has_word(picture_stem(first()), words);
   }
+  OpenDetectorReader* format() const { return files.front().open; }
+  bool has_bytes() const { return header.first.coding.highest == 255; }
+  bool has_size_of(const NameGroup& other) const { return header.first.matrix == other.header.first.matrix; }
   /// Whether its pictures could be frames of the other, by their size and depth.
   bool looks_like(const NameGroup& other) const {
-    const auto has_bytes = [](const NameGroup& group) { return group.header.first.coding.highest == 255; };
-    return header.first.matrix == other.header.first.matrix && has_bytes(*this) == has_bytes(other);
+    return has_size_of(other) && has_bytes() == other.has_bytes();
+  }
+  /// Whether they are photos beside a detector's pictures, however many of each there are.
+  bool is_photos_beside(const NameGroup& other) const {
+    return format() == open_jpeg && (other.is_dicom() || (!other.has_bytes() && !has_size_of(other)));
+  }
+  /// Whether they are a few plots or the like beside the other.
+  bool illustrates(const NameGroup& other) const {
+    return has_bytes() && format() != open_tiff && format() != other.format() && !looks_like(other) &&
+           files.size() < other.files.size();
+  }
+  /// Cameras go on from the stack run.tif with run_1.tif, and desktops from image.png with image (2).png.
+  bool goes_on_in(const NameGroup& numbered) const {
+    if (header.is_stack || numbered.header.is_stack) return header.is_stack == numbered.header.is_stack;
+    const std::string stem = picture_stem(numbered.first());
+    const std::vector<std::string_view> words = split(stem, " _-()");
+    return looks_like(numbered) && is_among(words.back(), "1 2");
   }
 };
 
-std::vector<NameGroup> group_by_name(std::vector<FrameFile> images) {
-  std::ranges::sort(images, is_named_before);
-  std::map<std::string, NameGroup> by_pattern;
+/// By their patterns, and whether they have a number.
+std::map<std::string, NameGroup> group_by_pattern(const std::vector<FrameFile>& images) {
+  // The letters of a hexadecimal counter are no words.
+  std::map<std::string, std::vector<FrameFile>> by_start;
   for (const FrameFile& file : images) {
-    const std::string counter = has_digit(picture_stem(file.path)) ? "#" : "";
-    by_pattern[file.open == open_dicom ? "" : name_pattern(file.path) + counter].files.push_back(file);
+    const std::string stem = lower_case(picture_stem(file.path));
+    const std::string start = stem.substr(0, stem.find_last_not_of("0123456789abcdef") + 1);
+    by_start[file.path.parent_path() / start].push_back(file);
   }
+  std::map<std::string, NameGroup> groups;
+  for (const auto& [start, files] : by_start) {
+    const bool is_hexadecimal = count_in_hexadecimal(stems_of(files));
+    for (const FrameFile& file : files) {
+      const std::string pattern = name_pattern(file.path) + (has_digit(picture_stem(file.path)) ? "#" : "");
+      groups[file.open == open_dicom ? "" : is_hexadecimal ? start + "#x" : pattern].files.push_back(file);
+    }
+  }
+  return groups;
+}
+
+std::vector<NameGroup> group_by_name(const std::vector<FrameFile>& images) {
   std::vector<NameGroup> groups;
-  for (auto& [pattern, group] : by_pattern) {
+  for (auto& [pattern, group] : group_by_pattern(images)) {
+    std::ranges::sort(group.files, is_named_before);
     Notes unheard;
-    if (!group.is_dicom()) group.header = group.files.front().open(group.first(), unheard)->header();
-    // Cameras go on from the stack run.tif with run_1.tif.
-    if (!groups.empty() && groups.back().header.is_stack && group.header.is_stack &&
-        name_pattern(groups.back().first()) + '#' == pattern) {
+    if (!group.is_dicom()) group.header = group.format()(group.first(), unheard)->header();
+    if (!groups.empty() && !groups.back().is_dicom() &&
+        name_pattern(groups.back().first()) + '#' == pattern && groups.back().goes_on_in(group)) {
       groups.back().files.insert(groups.back().files.end(), group.files.begin(), group.files.end());
     } else {
       groups.push_back(std::move(group));
@@ -81,32 +129,40 @@ std::vector<NameGroup> group_by_name(std::vector<FrameFile> images) {
           one.lexically_relative(folder).string(), other.lexically_relative(folder).string());
 }
 
-/// As in run1_001, run1_002, run2_001, run2_002. Decimals, angles and times of day pass.
-void refuse_restarting_counter(const fs::path& folder, const std::vector<FrameFile>& files) {
-  constexpr std::string_view kDigits = "0123456789";
-  std::string ending = picture_stem(files.front().path);  // that all have, and so no part of the counter
+/// An Error if the numbers show a second run, or that slices are missing.
+void sort_series(const fs::path& folder, RunOf kind, std::vector<FrameFile>& files) {
+  std::vector<FrameFile> sorted;
+  for (const std::size_t index : order_by_numbers(stems_of(files))) sorted.push_back(files[index]);
+  files = std::move(sorted);
+  const Stems stems = stems_of(files);
+  if (const auto restart = find_restart(stems))
+    fail_as_two_runs(folder, files.front().path, files[*restart].path);
+  if (const auto gap = kind == RunOf::kSlices ? find_gap(stems) : std::nullopt) {
+    fail_in(folder, "lacks slices between {:?} and {:?}; copy them too, or number the slices evenly",
+            files[*gap - 1].path.filename().string(), files[*gap].path.filename().string());
+  }
+}
+
+/// Of the files of one pattern, keeps each name in the commonest format.
+void drop_copies_of_pattern(std::vector<FrameFile>& files, std::vector<fs::path>& ignored) {
+  // JPEG has lost detail, so it wins only where the others are a few exports.
+  std::array formats{open_dicom, open_tiff, open_png, open_jpeg};
+  std::ranges::stable_sort(formats, std::greater(), [&](OpenDetectorReader* open) {
+    return std::ranges::count(files, open, &FrameFile::open) * (open == open_jpeg ? 1 : 2);
+  });
+  std::ranges::stable_sort(files, {},
+                           [&](const FrameFile& file) { return std::ranges::find(formats, file.open); });
+  std::map<std::string, OpenDetectorReader*> best;
+  for (const FrameFile& file : files) best.try_emplace(picture_stem(file.path), file.open);
+  const auto is_copy = [&](const FrameFile& file) { return best.at(picture_stem(file.path)) != file.open; };
+  const bool are_jpegs_copies = std::ranges::any_of(
+      files, [&](const FrameFile& file) { return file.open == open_jpeg && is_copy(file); });
+  std::vector<FrameFile> kept;
   for (const FrameFile& file : files) {
-    const std::string stem = picture_stem(file.path);
-    ending.erase(ending.begin(),
-                 std::mismatch(ending.rbegin(), ending.rend(), stem.rbegin(), stem.rend()).first.base());
+    const bool is_spare = is_copy(file) || (file.open == open_jpeg && are_jpegs_copies);
+    is_spare ? ignored.push_back(file.path) : kept.push_back(file);
   }
-  ending.erase(0, ending.find_first_not_of(kDigits));
-  std::map<std::string, std::vector<std::pair<double, fs::path>>> by_start;
-  for (const FrameFile& file : files) {
-    std::string stem = lower_case(picture_stem(file.path));
-    stem.resize(stem.size() - ending.size());
-    const std::size_t start = stem.find_last_not_of(kDigits) + 1;
-    const bool is_decimal = start > 1 && stem.size() == start + 1 && is_digit(stem[start - 2]) &&
-                            (stem[start - 1] == '.' || stem[start - 1] == ',');
-    if (is_decimal) return;
-    by_start[stem.substr(0, start)].emplace_back(parse_number(stem.substr(start)).value_or(-1), file.path);
-  }
-  std::vector<fs::path> firsts;
-  for (const auto& [start, counted] : by_start) {
-    if (counted[0].first < 0 || counted[0].first > 1) return;
-    if (counted.size() > 1 && counted[1].first == counted[0].first + 1) firsts.push_back(counted[0].second);
-  }
-  if (firsts.size() > 1) fail_as_two_runs(folder, firsts[0], firsts[1]);
+  files = std::move(kept);
 }
 
 /// Passing over a frame would shift all later ones.
@@ -134,26 +190,24 @@ std::string picture_stem(const fs::path& path) {
   return is_known ? picture_stem(path.stem()) : path.filename().string();
 }
 
-bool is_named_as_extra(const fs::path& path) {
+bool is_named_as_product(const fs::path& path) {
   const std::string name = picture_stem(path);
-  return is_opposite_view(path) || has_word(name, kPreviewWords) || has_word(name, kDerivedWords);
+  return has_word(name, kPreviewWords) || has_word(name, kDerivedWords);
+}
+
+bool is_named_as_extra(const fs::path& path) { return is_axis_view(path) || is_named_as_product(path); }
+
+bool are_few_views(std::size_t count, std::size_t of_run) {
+  return count == 1 ? of_run > 1 : 4 * count < of_run;
 }
 
 void drop_copies(std::vector<FrameFile>& files, std::vector<fs::path>& ignored) {
-  std::array formats{open_dicom, open_tiff, open_png, open_jpeg};
-  std::ranges::stable_sort(formats, std::greater(), [&](OpenDetectorReader* open) {
-    return std::ranges::count(files, open, &FrameFile::open);
-  });
-  std::ranges::stable_sort(files, {},
-                           [&](const FrameFile& file) { return std::ranges::find(formats, file.open); });
-  std::map<fs::path, OpenDetectorReader*> best;
-  std::vector<FrameFile> kept;
-  for (const FrameFile& file : files) {
-    const fs::path name = file.path.parent_path() / picture_stem(file.path);
-    const bool is_best = best.try_emplace(name, file.open).first->second == file.open;
-    is_best ? kept.push_back(file) : ignored.push_back(file.path);
+  std::map<std::string, std::vector<FrameFile>> by_pattern;
+  for (const FrameFile& file : std::exchange(files, {})) by_pattern[name_pattern(file.path)].push_back(file);
+  for (auto& [pattern, alike] : by_pattern) {
+    drop_copies_of_pattern(alike, ignored);
+    files.insert(files.end(), alike.begin(), alike.end());
   }
-  files = std::move(kept);
 }
 
 bool may_be_run(const std::vector<FrameFile>& images) {
@@ -161,7 +215,7 @@ bool may_be_run(const std::vector<FrameFile>& images) {
   for (const NameGroup& group : group_by_name(images)) {
     if (!group.is_dicom() && is_named_as_extra(group.first())) continue;
     if (group.is_series()) return true;
-    if (group.files.front().open != open_jpeg) ++lone_pictures;
+    if (group.format() != open_jpeg) ++lone_pictures;
   }
   return lone_pictures > 1;
 }
@@ -170,6 +224,9 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
                   std::vector<fs::path>& ignored) {
   if (images.empty()) return;
   std::vector<NameGroup> groups = group_by_name(images);
+  const auto ignore = [&](const NameGroup& group) {
+    for (const FrameFile& file : group.files) ignored.push_back(file.path);
+  };
   // A series does not give way to lone pictures, since its word may be part of the run's own name.
   const auto drop = [&](const auto& is_extra) {
     std::vector<NameGroup> kept;
@@ -178,11 +235,7 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
     if (kept.empty()) return;
     const bool keeps_series = std::ranges::any_of(kept, &NameGroup::is_series);
     for (const NameGroup& group : extras) {
-      if (group.is_series() && !keeps_series) {
-        kept.push_back(group);
-      } else {
-        for (const FrameFile& file : group.files) ignored.push_back(file.path);
-      }
+      group.is_series() && !keeps_series ? kept.push_back(group) : ignore(group);
     }
     groups = std::move(kept);
   };
@@ -190,11 +243,12 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
   drop([](const NameGroup& group) { return group.has_word_of(kPreviewWords); });
   if (kind == RunOf::kViews) {
     drop([](const NameGroup& group) { return group.has_word_of(kDerivedWords); });
-    // Many files of such a name are a scan over 180 degrees.
+    // Many files of such a name are a scan. SkyScan saves some of its views again in NAME_arc.tif.
     drop([&](const NameGroup& group) {
-      const bool is_few =
-          !group.header.is_stack && (group.files.size() == 1 || 10 * group.files.size() < images.size());
-      return !group.is_dicom() && is_few && is_opposite_view(group.first()) && has_series();
+      const bool is_named_so = std::ranges::all_of(group.files, is_axis_view, &FrameFile::path) ||
+                               (group.files.size() == 1 && picture_stem(group.first()).ends_with("arc"));
+      return !group.is_dicom() && !group.header.is_stack && is_named_so && has_series() &&
+             are_few_views(group.files.size(), images.size());
     });
     // These words may also mean a recording or a sample.
     drop([&](const NameGroup& group) {
@@ -204,17 +258,24 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
                  1;
     });
   }
+  const std::vector<NameGroup> candidates = groups;
+  std::erase_if(groups, [&](const NameGroup& group) {
+    const bool is_aside = std::ranges::any_of(candidates, [&](const NameGroup& other) {
+      return group.is_photos_beside(other) || group.illustrates(other);
+    });
+    if (is_aside) ignore(group);
+    return is_aside;
+  });
   std::map<OpenDetectorReader*, std::size_t> of_format;
-  for (const NameGroup& group : groups) of_format[group.files.front().open] += group.files.size();
+  for (const NameGroup& group : groups) of_format[group.format()] += group.files.size();
   const NameGroup run = *std::ranges::max_element(groups, {}, [&](const NameGroup& group) {
-    OpenDetectorReader* const open = group.files.front().open;
+    OpenDetectorReader* const open = group.format();
     return std::tuple(group.is_series(), group.is_series() || open != open_jpeg, of_format[open],
                       open == open_tiff);
   });
   // Lone pictures of one format, such as ap.png and lateral.png, are a run.
   const auto belongs = [&](const NameGroup& group) {
-    return run.is_series() ? group.first() == run.first()
-                           : group.files.front().open == run.files.front().open;
+    return run.is_series() ? group.first() == run.first() : group.format() == run.format();
   };
   drop([&](const NameGroup& group) {
     return !belongs(group) && !group.is_series() && !group.looks_like(run);
@@ -224,8 +285,9 @@ void keep_one_run(const fs::path& folder, RunOf kind, std::vector<FrameFile>& im
     if (!belongs(group)) fail_as_two_runs(folder, run.first(), group.first());
     images.insert(images.end(), group.files.begin(), group.files.end());
   }
+  std::ranges::sort(images, is_named_before);
   if (run.is_dicom()) return;
-  refuse_restarting_counter(folder, run.files);
+  if (run.is_series()) sort_series(folder, kind, images);
   refuse_unread_frames(images, ignored);
 }
 

@@ -29,6 +29,10 @@ VoxelStorage read_storage(const MetaHeader& header) {
   if (header.has("BinaryData") && !header.is_set("BinaryData")) {
     fail_in(header.path(), "holds its values as text; export it with binary data");
   }
+  if (header.has("BinaryDataByteOrderMSB") && header.has("ElementByteOrderMSB") &&
+      header.is_set("BinaryDataByteOrderMSB") != header.is_set("ElementByteOrderMSB")) {
+    fail_in(header.path(), "its BinaryDataByteOrderMSB and ElementByteOrderMSB disagree; keep the right one");
+  }
   for (const auto& [name, type] : kElementTypes) {
     if (name != header.text("ElementType")) continue;
     return {type,
@@ -38,6 +42,19 @@ VoxelStorage read_storage(const MetaHeader& header) {
   }
   fail_in(header.path(), "has the unsupported ElementType {:?}; export it as MET_SHORT or MET_FLOAT",
           header.text("ElementType").substr(0, 32));
+}
+
+/// Whether the file could be `count` records that begin with a header, since most of those bytes repeat.
+bool has_repeating_header(const InputFile& file, std::uint64_t count, std::uint64_t spare_bytes) {
+  constexpr std::uint64_t kLeastBytes = 4;
+  if (count < 2 || spare_bytes % count != 0 || spare_bytes / count < kLeastBytes) return false;
+  const std::string first = file.read_text(0, spare_bytes / count);
+  std::vector<bool> repeats(first.size(), true);
+  for (std::uint64_t record = 1; record < count; ++record) {
+    const std::string other = file.read_text(record * (file.size_bytes() / count), first.size());
+    for (std::size_t at = 0; at < other.size(); ++at) repeats[at] = repeats[at] && other[at] == first[at];
+  }
+  return 2 * static_cast<std::size_t>(std::count(repeats.begin(), repeats.end(), true)) > first.size();
 }
 
 }  // namespace
@@ -78,13 +95,22 @@ std::uint64_t MetaSlices::find_start_bytes(const InputFile& data) const {
   const double earliest = data.path() == header_.path() ? header_.size_bytes() : 0;
   double start = header_.number("HeaderSize", 0);
   if (start == 0) return earliest;
-  if (start == -1) {
+  const bool is_from_end = start == -1;
+  if (is_from_end) {
     start = data.size_bytes() - (header_.is_set("CompressedData")
                                      ? header_.number("CompressedDataSize", data.size_bytes() - earliest)
                                      : bytes_in_file());
   }
   if (start < earliest || start > data.size_bytes())
     fail_as_damaged(data.path(), "by its HeaderSize, the values do not fit into it");
+  const std::uint64_t skipped_bytes = start - earliest;
+  if (is_from_end && !header_.is_set("CompressedData") &&
+      (skipped_bytes >= raster_.size_bytes() || has_repeating_header(data, slices_in_file_, skipped_bytes))) {
+    fail_in(data.path(),
+            "has {} bytes more than its header describes, which may be values, or lie between the frames; "
+            "correct DimSize or ElementType, or write 'HeaderSize = {}' if all come before the values",
+            skipped_bytes, static_cast<std::uint64_t>(start));
+  }
   return start;
 }
 
@@ -110,6 +136,18 @@ void MetaSlices::check_rest(std::uint64_t spare_bytes) const {
             "has {} bytes more than its header describes; correct DimSize or ElementType, or state as "
             "HeaderSize how many bytes come before the values",
             spare_bytes);
+  }
+  // A header with each frame or between them, a longer row and a further row all leave such a rest.
+  const std::uint64_t column_bytes = raster_.size_bytes() / raster_.matrix.width;
+  const bool is_shared_out =
+      slices_in_file_ > 1 ? spare_bytes % slices_in_file_ == 0 || spare_bytes % (slices_in_file_ - 1) == 0
+                          : spare_bytes % column_bytes == 0 || spare_bytes % raster_.row_bytes() == 0;
+  if (is_shared_out) {
+    fail_in(
+        stream_->path(),
+        "has {} bytes more than its header describes, as if each frame were larger or had a header of its "
+        "own; correct DimSize or HeaderSize, or save the values without those bytes",
+        spare_bytes);
   }
   notes_.say(fmt::format("{} bytes follow the last value, and are ignored", spare_bytes));
 }

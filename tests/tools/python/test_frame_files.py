@@ -112,6 +112,18 @@ def test_a_raw_dump_is_read_by_its_header(kind, dtype):
     assert np.array_equal(frames_of(header(f"{order}CompressedData = True", kind=kind, size="20 12 1 4")), FRAMES)
 
 
+def test_a_raw_dump_that_its_header_does_not_fit_is_refused():
+    Path("dump.raw").write_bytes(b"".join(b"frame %d " % n * 8 + frame.tobytes() for n, frame in enumerate(FRAMES)))
+    assert "header of its own" in refusal(header("HeaderSize = 64"))
+    assert "between the frames" in refusal(header("HeaderSize = -1"))
+    Path("dump.raw").write_bytes(FRAMES.tobytes())
+    assert "DimSize" in refusal(header("HeaderSize = 0", size="19 12 4"))
+    assert "ElementType" in refusal(header("HeaderSize = -1", kind="UCHAR"))
+    assert "disagree" in refusal(header("BinaryDataByteOrderMSB = False\nElementByteOrderMSB = True"))
+    Path("dump.raw").write_bytes(bytes(256) + FRAMES.tobytes())
+    assert np.array_equal(frames_of(header("HeaderSize = -1")), FRAMES)
+
+
 def test_a_raw_dump_may_have_a_file_for_each_frame():
     Path("run").mkdir()
     for n, frame in enumerate(FRAMES):
@@ -159,6 +171,7 @@ def folder_of(names):
 
 
 VIEWS = ["Tomo/rock_Tomo_0.tif", "Tomo/rock_Tomo_1.tif"]
+PHOTOS = [f"square:IMG_000{n}.jpg" for n in range(3)]
 
 
 @pytest.mark.parametrize("read, left_out", [
@@ -170,14 +183,29 @@ VIEWS = ["Tomo/rock_Tomo_0.tif", "Tomo/rock_Tomo_1.tif"]
     (["f1.tif", "f2.png", "f3.tif"], ["square:logo.tif", "thumb1.jpg", "thumb2.jpg"]),
     (["v_0deg.tif", "v_90deg.tif", "v_180deg.tif"], []), (["v_0.0.tif", "v_0.1.tif", "v_1.0.tif", "v_1.1.tif"], []),
     (["12-00-58.tif", "12-00-59.tif", "12-01-00.tif", "12-01-01.tif"], []),
+    (["f1.tif", "f2.tif"], ["f1.jpg", "f2.jpg", "f3.jpg", "setup.jpg"]),
+    (["f1.tif", "f2.tif"], ["byte:f1.png", "byte:f2.png", "square:logo.png"]),
+    (["f1.tif", "f2.tif"], PHOTOS), (["chest.tif"], PHOTOS), ([f"raw/f{n}.tif" for n in range(4)], PHOTOS),
+    (["f1.tif", "f2.tif", "f3.tif"], ["byte:plot1.png", "byte:plot2.png"]),
+    (["image.png", "image (2).png", "image (3).png"], []), ([f"frame_{n:04x}.png" for n in range(7, 18)], []),
+    ([f"p_{n}.png" for n in (-20, -10, 0, 10)], []), ([f"p{n:+.2f}.png" for n in (-1.5, -0.75, -0.5, 0.5)], []),
+    ([f"p_{n}.png" for n in (0, 0.25, 0.5, 0.75, 1)], []), ([f"s1.{n}.png" for n in (8, 9, 10, 11)], []),
+    ([f"p-{n}.png" for n in (1, 2, 10)], []), ([f"img_12-{n // 60:02}-{n % 60:02}.tif" for n in range(63)], []),
+    ([f"20240101_12000{n // 3}_{n % 3}.tif" for n in range(6)], []),
+    (["flat/0.tif", *VIEWS], ["Tomo_180/0.tif", "Projections_180/0.tif"]), (["raw/1.tif", "raw/2.tif"], ["180/a.tif"]),
+    (VIEWS, ["Tomo/rock_180°.tif", "Tomo/rock_0deg.tif"]), (["s_01.tif", "s_02.tif"], ["s_arc.tif"]),
     (["slice_1.tif", "slice_2.tif"], ["setup.jpg"]), (["ap.tif", "lateral.tif"], ["photo.jpg"])])
 def test_a_folder_gives_its_run_and_nothing_else(read, left_out):
-    assert frames_of(folder_of(read + left_out))[:, 0, 0].tolist() == list(range(len(read)))
+    assert frames_of(folder_of(read + left_out))[..., 0, 0].ravel().tolist() == list(range(len(read)))
 
 
 @pytest.mark.parametrize("names, cause", [
     (["left_1.tif", "left_2.tif", "right_1.tif", "right_2.tif"], "more than one run"),
     (["run1_01.tif", "run1_02.tif", "run2_01.tif", "run2_02.tif"], "more than one run"),
+    (["p1001_5.jpg", "p1001_6.jpg", "p1002_1.jpg", "p1002_2.jpg"], "more than one run"),
+    (["run1_10.tif", "run1_11.tif", "run2_10.tif", "run2_11.tif"], "more than one run"),
+    ([f"20240101_{time}_{n}.tif" for time in (120000, 121500) for n in range(3)], "more than one run"),
+    ([f"knee_{arc}deg/{n}.tif" for arc in (180, 360) for n in range(3)], "several subfolders"),
     (["f1_cam1.tif", "f1_cam2.tif", "f2_cam1.tif", "f2_cam2.tif"], "more than one run"),
     (["a1.tif", "a2.tif", "a3.tif", "b1.png", "b2.png"], '"b1.png"'), (["stack:a.tif", "stack:b.tif"], "one run"),
     (["f1.tif", "f2.tif", "mean.tif"], '"mean.tif"'), (["ap.tif", "lateral.png"], '"lateral.png"'),
