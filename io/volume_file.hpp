@@ -21,6 +21,9 @@ struct VolumeLabel {
   std::string units;             ///< "HU" or "1/mm"
   std::string description = {};  ///< such as "FDK"
   Study study = {};
+  // What is false here is left unstated by MetaImage and NIfTI.
+  bool has_axes = true;     ///< whether the grid tells left from right
+  bool has_spacing = true;  ///< whether its steps are in mm
 };
 
 /// Throws UsageError unless the name of `path` tells a format of volumes, and Error if it cannot be written.

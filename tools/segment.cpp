@@ -5,9 +5,7 @@
 
 #include "io/image_file.hpp"
 #include "io/pending_file.hpp"
-#include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxel_order.hpp"
-#include "io/volume_file.hpp"
 #include "protocols/segmentation_job.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
@@ -27,7 +25,7 @@ std::string without_slash(std::string path) { return path.erase(path.find_last_n
 
 struct LabelOutputs {
   /// Throws unless all can be written. `known` are the labels.
-  LabelOutputs(const Arguments& arguments, int slices, const std::vector<int>& known)
+  LabelOutputs(const Arguments& arguments, const io::ImageFile& image, const std::vector<int>& known)
       : labels(without_slash(arguments.text("output"))),
         picture(arguments.text("picture", beside(labels, "_overlay.png"))),
         report(arguments.text("report")) {
@@ -39,8 +37,8 @@ struct LabelOutputs {
     }
     refuse_clashing_paths({arguments.operands.front(), arguments.text("seeds"), arguments.text("keys")},
                           all());
-    io::check_label_output(labels, slices, known.back());
-    for (const std::string& volume : probabilities) io::check_volume_output(volume);
+    io::check_label_output(labels, image, known.back());
+    for (const std::string& volume : probabilities) io::check_output_on_grid(volume, image);
     io::check_writable(picture);
     if (!report.empty()) io::check_writable(report);
   }
@@ -52,15 +50,15 @@ struct LabelOutputs {
     return names;
   }
 
-  void write(const walker::Problem& problem, walker::Result result, bool has_spacing,
+  void write(const walker::Problem& problem, walker::Result result, const io::ImageFile& image,
              OutputSet& files) const {
-    io::write_labels(files.stage(labels), result.labels);
+    io::write_labels(files.stage(labels), result.labels, image);
     for (std::size_t index = 0; index < probabilities.size(); ++index) {
-      io::write_volume(files.stage(probabilities[index]),
-                       {result.labels.grid, std::move(result.probabilities[index])}, {io::kProbabilityUnits});
+      io::write_probabilities(files.stage(probabilities[index]),
+                              {result.labels.grid, std::move(result.probabilities[index])}, image);
     }
     files.write(picture, labels_png(problem, result.labels));
-    if (!report.empty()) files.write(report, segment_json(problem, result, has_spacing));
+    if (!report.empty()) files.write(report, segment_json(problem, result, image.has_spacing));
   }
 
   std::string labels;
@@ -141,13 +139,14 @@ int segment(const Arguments& arguments) {
   const InterruptGuard interrupts;
   std::optional<service::JobClient> client;  // the job is deleted only once its result is written
   if (arguments.has("server")) client.emplace(arguments, interrupts);
-  const auto [image, is_placed, has_spacing] = read_segmented_image(arguments);
-  const Volume seeds = read_matched_seeds(arguments, image.grid, is_placed);
+  const io::ImageFile file = read_segmented_image(arguments);
+  const Volume& image = file.volume;
+  const Volume seeds = read_matched_seeds(arguments, image.grid, file.is_placed);
   const walker::Problem problem(image, seeds);
   if (std::ranges::count(seeds.values, 0.0F) == 0)
     fmt::print(stderr,
                "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
-  const LabelOutputs outputs(arguments, image.grid.size[2], problem.labels());
+  const LabelOutputs outputs(arguments, file, problem.labels());
 
   const Stopwatch watch;
   auto [result, place] =
@@ -159,7 +158,7 @@ int segment(const Arguments& arguments) {
                   fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
   interrupts.check();
   OutputSet files(interrupts);
-  outputs.write(problem, std::move(result), has_spacing, files);
+  outputs.write(problem, std::move(result), file, files);
   files.publish();
   fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
   return 0;

@@ -46,6 +46,7 @@ void add_imagej(const TiffFile& file, TiffStack& stack) {
   };
   const std::string_view unit = description_entry(file, "unit");
   if (!unit.empty()) {
+    stack.has_length_unit = true;
     const auto unit_mm = [&](std::string_view key) {
       const std::string_view own = description_entry(file, key);
       return millimetres_in(own.empty() ? unit : own);
@@ -82,6 +83,7 @@ void add_ome(const TiffFile& file, TiffStack& stack) {
     if (number(name) > 0)
       stack.spacing_mm[axis] = number(name) * millimetres_in(attribute(name + "Unit").as_string("um"));
   }
+  if (number("PhysicalSizeX") > 0) stack.has_length_unit = true;
   stack.frame_time_ms = frame_time_ms(number("TimeIncrement"), attribute("TimeIncrementUnit").value());
   const int samples = file.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1);
   std::vector<double> sizes;
@@ -118,6 +120,8 @@ TiffStack describe_stack(const TiffFile& file) {
                                                     file.field(TIFFTAG_YRESOLUTION, 0.0F) * per_mm);
   TiffStack stack;
   stack.spacing_mm = {x_mm, y_mm, 0};
+  // ImageJ takes a resolution in centimetres as a calibration, and Tactus writes it so.
+  stack.has_length_unit = unit == RESUNIT_CENTIMETER && !description_entry(file, "ImageJ").empty();
   add_imagej(file, stack);
   add_ome(file, stack);
   for (double& mm : stack.spacing_mm) {

@@ -18,6 +18,7 @@ PixelMeaning read_meaning(const TiffFile& file);
 
 struct TiffStack {
   std::array<double, 3> spacing_mm{};  ///< of the stored columns, rows and pages; 0 where it is unknown
+  bool has_length_unit = false;  ///< whether the description gives one; else the spacing may be for printing
   std::optional<double> frame_time_ms;
   int interleaved_series = 1;  ///< the channels or slices that take turns in a hyperstack
   // ImageJ's calibration of the values.

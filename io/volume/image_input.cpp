@@ -46,8 +46,10 @@ StoredVolume without_place(Volume pictures) {
   const bool has_spacing = pictures.grid.size[2] == 1 && length(pictures.grid.steps[0]) != 1;
   return {.volume = std::move(pictures),
           .spacing_doubt = has_spacing ? "" : "states no spacing",
+          .axes_doubt = "does not say where it lies",
           .has_pixel_spacing = has_spacing,
-          .is_placed = false};
+          .is_placed = false,
+          .is_picture = true};
 }
 
 /// A slice stands for its whole series, unless all of that lies at one position, as a film does.
@@ -88,7 +90,7 @@ ImageFile read_image(const fs::path& path, std::vector<std::string>& notes, cons
     said.say(stored.spacing_doubt + ", so no volumes in mm3 are given; --volume-spacing gives it one");
   convert_to_hounsfield(stored.units, stored.volume.values, said);
   said.append_to(notes);
-  return {std::move(stored.volume), stored.is_placed, has_spacing};
+  return {std::move(stored.volume), stored.is_placed, has_spacing, stored.axes_doubt.empty()};
 }
 
 ImageFile read_seeds(const fs::path& path, std::vector<std::string>& notes) {
@@ -97,7 +99,8 @@ ImageFile read_seeds(const fs::path& path, std::vector<std::string>& notes) {
   if (stored.once_lossy)
     fail_in(path, "is a JPEG, which blurs labels into others; draw the seeds in a PNG or TIFF");
   said.append_to(notes);
-  return {std::move(stored.volume), stored.is_placed, stored.spacing_doubt.empty()};
+  return {std::move(stored.volume), stored.is_placed, stored.spacing_doubt.empty(),
+          stored.axes_doubt.empty()};
 }
 
 }  // namespace tactus::io

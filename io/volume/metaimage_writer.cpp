@@ -32,11 +32,16 @@ std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label, in
                      : integer_bits == 16 ? "USHORT"
                                           : "UINT";
   std::string header = fmt::format(
-      "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
-      "TransformMatrix = {}\nOffset = {}\nElementSpacing = {}\nDimSize = {}\nElementType = MET_{}\n",
-      axes, words(direction(steps[0]), direction(steps[1]), direction(steps[2])),
-      words(origin.x, origin.y, origin.z), words(length(steps[0]), length(steps[1]), length(steps[2])),
-      words(size[0], size[1], size[2]), type);
+      "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n", axes);
+  if (label.has_axes) {
+    header += fmt::format("TransformMatrix = {}\nOffset = {}\n",
+                          words(direction(steps[0]), direction(steps[1]), direction(steps[2])),
+                          words(origin.x, origin.y, origin.z));
+  }
+  if (label.has_spacing)
+    header +=
+        fmt::format("ElementSpacing = {}\n", words(length(steps[0]), length(steps[1]), length(steps[2])));
+  header += fmt::format("DimSize = {}\nElementType = MET_{}\n", words(size[0], size[1], size[2]), type);
   if (!label.description.empty()) header += fmt::format("Comment = {}\n", label.description);
   // The format has no key for them, and its readers pass over those that they do not know.
   if (!label.units.empty()) header += fmt::format("ValueUnits = {}\n", label.units);

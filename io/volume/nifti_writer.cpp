@@ -23,7 +23,6 @@ void place(const VoxelGrid& grid, nifti_1_header& header) {
                              {-i.y, -j.y, -k.y, -grid.origin.y},
                              {i.z, j.z, k.z, grid.origin.z},
                              {0, 0, 0, 1}}};
-  header.xyzt_units = NIFTI_UNITS_MM;
   header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
   std::copy_n(to_ras.m[0], 4, header.srow_x);
   std::copy_n(to_ras.m[1], 4, header.srow_y);
@@ -61,7 +60,10 @@ std::string encode_start(const VoxelGrid& grid, const VolumeLabel& label, int in
   header.scl_slope = 1;
   label.description.copy(header.descrip, sizeof header.descrip - 1);
   label.units.copy(header.intent_name, sizeof header.intent_name - 1);  // the "meaning of the data"
-  place(grid, header);
+  if (label.has_spacing) header.xyzt_units = NIFTI_UNITS_MM;
+  std::ranges::fill(header.pixdim, 1.0F);
+  for (int axis = 0; axis < 3; ++axis) header.pixdim[1 + axis] = length(grid.steps[axis]);
+  if (label.has_axes) place(grid, header);
   std::string start(reinterpret_cast<const char*>(&header), sizeof header);
   start.resize(kStartBytes);
   return start;

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A PNG or JPEG tells at most its pixels' spacing.
+/// A bare resolution is often that of a print, so only ImageJ and OME tell a spacing.
 TiffStack describe_pictures(const FrameFile& file, const DetectorHeader& header) {
   if (header.interleaved_series > 1) {
     fail_in(file.path,
@@ -23,7 +23,9 @@ TiffStack describe_pictures(const FrameFile& file, const DetectorHeader& header)
             header.interleaved_series);
   }
   TiffStack stack = file.open == open_tiff ? describe_stack(TiffFile(file.path)) : TiffStack{};
-  std::ranges::copy(header.detector.pixel_spacing_mm, stack.spacing_mm.begin());
+  // The header's spacing is that of the upright picture.
+  std::ranges::copy(stack.has_length_unit ? header.detector.pixel_spacing_mm : std::array<float, 2>{},
+                    stack.spacing_mm.begin());
   return stack;
 }
 

@@ -30,15 +30,27 @@ std::optional<Rescale> find_rescale(std::string_view units) {
 }
 
 /// Only HU have air near -1000. A crop from within a body has fat instead, and little where water with an
-/// offset would lie. Padding far below air, and noise about an air of 0, prove nothing.
+/// offset or a scale would lie. Padding, and noise about an air of 0, prove nothing.
 bool look_like_hounsfield(const std::vector<float>& values) {
+  const auto within = [](float lowest, float highest) {
+    return [=](float value) { return value >= lowest && value < highest; };
+  };
   const auto count = [&](float lowest, float highest) {
-    return std::ranges::count_if(values, [&](float value) { return value >= lowest && value < highest; });
+    return std::ranges::count_if(values, within(lowest, highest));
+  };
+  const auto varies = [&](float lowest, float highest) {
+    const auto first = std::ranges::find_if(values, within(lowest, highest));
+    return first != values.end() && std::ranges::count(values, *first) < count(lowest, highest);
   };
   const double finite = std::ranges::count_if(values, [](float value) { return std::isfinite(value); });
-  if (count(-1100, -500) >= 0.01 * finite) return true;
-  const auto fat = count(-500, -60);
-  return fat >= 0.02 * finite && fat > count(900, 1200);
+  const bool is_peak = count(-1100, -650) > count(-650, -200);
+  if (is_peak && count(-1100, -500) >= 0.01 * finite) {
+    // Bone thins out towards 1000, whereas water with an offset has a peak there.
+    const bool has_offset = varies(-100, 100) && varies(900, 1200) && count(900, 1200) > 2 * count(500, 800);
+    return varies(-1100, -500) || !has_offset;
+  }
+  const auto fat = count(-250, -60);
+  return fat >= 0.02 * finite && fat > 2 * count(-500, -250) && fat > count(900, INFINITY);
 }
 
 }  // namespace

@@ -59,7 +59,8 @@ void write_volume(const fs::path& path, const Volume& volume, const VolumeLabel&
   if (volume.values.empty() || volume.values.size() != volume.grid.voxels())
     fail_in(path, "is not written, as {} values do not fill {} voxels", volume.values.size(),
             volume.grid.voxels());
-  write(name, volume, {plain(label.units), plain(label.description), label.study});
+  write(name, volume,
+        {plain(label.units), plain(label.description), label.study, label.has_axes, label.has_spacing});
 }
 
 }  // namespace tactus::io

@@ -56,7 +56,9 @@ NOISE = np.random.default_rng(0).normal(0, 20, CT.shape)
 
 
 @pytest.mark.parametrize("values", [CT + 1000 + NOISE, np.where(np.arange(64) < 9, -2000, CT + 1024),
-                                    0.02 * (1 + (CT + NOISE) / 1000)], ids=["noisy", "padded", "attenuation"])
+                                    0.02 * (1 + (CT + NOISE) / 1000), 8 * (CT + 1000) + 20 * NOISE,
+                                    np.where(np.arange(64) < 9, -1000, CT + 1024 + NOISE)],
+                         ids=["noisy", "padded", "attenuation", "scaled", "padded like air"])
 def test_values_that_are_not_hounsfield_units_are_refused(values):
     assert "--volume-units" in register(write_mha(Path("ct.mha"), values, (4, 4, 4)), status=1)
 
@@ -82,9 +84,43 @@ def test_tiff_slices_bring_their_spacing(tags):
 
 def test_a_stack_gets_no_millimetres_that_it_does_not_state():
     assert segment(save("stack.tif", IMAGE.astype("f4")))["labels"][0]["volume_mm3"] is None
-    assert "--volume-spacing" in segment(save("stack.tif", IMAGE.astype("f4"), dpi=(254, 254)), status=1)
+    assert segment(save("stack.tif", IMAGE.astype("f4"), dpi=(300, 300)))["labels"][0]["volume_mm3"] is None
+    save("stack.tif", IMAGE.astype("f4"), description="ImageJ=1.54f\nunit=mm\n", resolution=10)
+    assert "--volume-spacing" in segment("stack.tif", status=1)
     label = segment("stack.tif", "--volume-spacing", "1,1.5,3")["labels"][0]
     assert label["volume_mm3"] == 4.5 * label["voxels"]
+
+
+def test_a_print_resolution_is_no_spacing():
+    seeds = np.zeros((8, 8), "u1")
+    seeds[0, 0], seeds[7, 7] = 1, 2
+    for name in "image.tif", "image.png":
+        tactus("segment", save(name, np.tri(8, dtype="u1"), dpi=(300, 300)), "--seeds", save("seeds.png", seeds),
+               "-o", "labels.png", "--report", "report.json", "--devices", DEVICES)
+        assert json.loads(Path("report.json").read_text())["labels"][0]["volume_mm3"] is None
+
+
+def test_labels_state_no_more_than_their_image():
+    words = ("segment", save("stack.tif", IMAGE.astype("f4")), "--seeds", save("seeds.tif", SEEDS.astype("u1")),
+             "--devices", DEVICES, "--probabilities", "p.nii", "-o")
+    for flags, code, unit in [([], 0, "unknown"), (["--volume-spacing", 2], 0, "mm"),
+                              (["--volume-spacing", 2, "--volume-axes", "RAS"], 1, "mm")]:
+        tactus(*words, "labels.nii", *flags)
+        for name in "labels.nii", *Path().glob("p_*.nii"):
+            header = nibabel.load(name).header
+            assert (header["sform_code"], header["qform_code"], header.get_xyzt_units()[0]) == (code, code, unit)
+            assert header.get_zooms() == (2 if flags else 1,) * 3
+    tactus(*words, "labels.mha")
+    assert not any(key in Path("labels.mha").read_bytes() for key in (b"TransformMatrix", b"ElementSpacing"))
+    assert "--volume-axes" in tactus(*words, "labels.dcm", status=2)
+
+
+def test_a_folder_must_not_lack_slices():
+    for number, pixels in enumerate(IMAGE.astype("f4")):
+        save(f"slices/rec{2 * number:04}.tif", pixels)
+    segment("slices")
+    Path("slices/rec0004.tif").unlink()
+    assert 'between "rec0002.tif" and "rec0006.tif"' in segment("slices", status=1)
 
 
 def test_left_and_right_are_never_guessed():
