@@ -87,10 +87,8 @@ bool has_lone_number(std::string_view text) {
                              [](std::string_view word) { return parse_number(word).has_value(); });
 }
 
-}  // namespace
-
-std::optional<DefectHeading> parse_defect_heading(std::string_view row) {
-  DefectHeading heading{separator_of(row)};
+std::optional<DefectHeading> parse_names(std::string_view row, char separator) {
+  DefectHeading heading{separator};
   std::vector<std::string_view> names = cells_of(row, heading.separator);
   if (std::ranges::any_of(names, [](std::string_view name) { return parse_number(name).has_value(); }))
     return std::nullopt;
@@ -126,6 +124,15 @@ std::optional<DefectHeading> parse_defect_heading(std::string_view row) {
       says_counted_from(names[heading.x], "1", "one") || says_counted_from(names[heading.y], "1", "one");
   find_extents(names, heading);
   return heading;
+}
+
+}  // namespace
+
+std::optional<DefectHeading> parse_defect_heading(std::string_view row) {
+  // A name may hold a semicolon, as "kind (dead; hot)" does.
+  const char separator = separator_of(row);
+  const std::optional<DefectHeading> heading = parse_names(row, separator);
+  return heading || separator != ';' ? heading : parse_names(row, ',');
 }
 
 std::optional<DefectHeading> parse_heading_in_comment(std::string_view comment) {

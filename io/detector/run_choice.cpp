@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kHexadecimalDigits = "0123456789abcdef";
 constexpr std::string_view kPreviewWords =
     "preview previews thumb thumbs thumbnail thumbnails overview overlay montage screenshot defects";
 constexpr std::string_view kDerivedWords =
@@ -40,7 +41,12 @@ bool has_digit(std::string_view name) { return std::ranges::any_of(name, is_digi
 /// What the files of a run have in common: their folder, and their names without the numbers.
 std::string name_pattern(const fs::path& path) {
   std::string pattern = path.parent_path().native() + '/';
-  for (const std::string& word : words_of(lower_case(picture_stem(path)))) pattern += word + ' ';
+  const std::string stem = lower_case(picture_stem(path));
+  for (const std::string_view part : split(stem, " _-.")) {
+    // A random identifier is a number too.
+    if (part.size() >= 8 && part.find_first_not_of(kHexadecimalDigits) == std::string_view::npos) continue;
+    for (const std::string& word : words_of(part)) pattern += word + ' ';
+  }
   return pattern;
 }
 
@@ -74,8 +80,8 @@ struct NameGroup {
   }
   /// Whether they are a few plots or the like beside the other.
   bool illustrates(const NameGroup& other) const {
-    return has_bytes() && format() != open_tiff && format() != other.format() && !looks_like(other) &&
-           files.size() < other.files.size();
+    return has_bytes() && format() != open_tiff && other.format() != open_jpeg &&
+           format() != other.format() && !looks_like(other) && files.size() < other.files.size();
   }
   /// Cameras go on from the stack run.tif with run_1.tif, and desktops from image.png with image (2).png.
   bool goes_on_in(const NameGroup& numbered) const {
@@ -92,7 +98,7 @@ std::map<std::string, NameGroup> group_by_pattern(const std::vector<FrameFile>& 
   std::map<std::string, std::vector<FrameFile>> by_start;
   for (const FrameFile& file : images) {
     const std::string stem = lower_case(picture_stem(file.path));
-    const std::string start = stem.substr(0, stem.find_last_not_of("0123456789abcdef") + 1);
+    const std::string start = stem.substr(0, stem.find_last_not_of(kHexadecimalDigits) + 1);
     by_start[file.path.parent_path() / start].push_back(file);
   }
   std::map<std::string, NameGroup> groups;

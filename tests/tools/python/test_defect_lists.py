@@ -36,6 +36,7 @@ def defects(folder, text):
         "rowidx,colidx", "PIXELY,PIXELX", "r,c", "Line,Pixel", "Vertical,Horizontal", "Fila,Columna",
         "# Bad pixels (row, column)", "# order: y, x", "# row,col\n# exported by QA"]),
     "No,X,Y\n1,17,20\n2,5,30\nTotal,22,50\nMean,11,25\n", "x,y\n17,20\n5,30\nTotal,2\n",
+    "x,y,kind (dead; hot)\n17,20,dead\n5,30,hot\n",
     "kind,x,y\ndead,17,20\nmean,5,30\n", "x,y,note\n17,20,next to a column\n5,30,row 30\n",
     "x,y,length\n17,20,1\n5,30,1\n", "x,y,x_end,y_end\n17,20,17,20\n5,30,,\n",
     "x (1-based),y (1-based)\n18,21\n6,31\n", "# Coordinates count from 1.\n18,21\n6,31\n",

@@ -192,6 +192,7 @@ PHOTOS = [f"square:IMG_000{n}.jpg" for n in range(3)]
     ([f"p_{n}.png" for n in (0, 0.25, 0.5, 0.75, 1)], []), ([f"s1.{n}.png" for n in (8, 9, 10, 11)], []),
     ([f"p-{n}.png" for n in (1, 2, 10)], []), ([f"img_12-{n // 60:02}-{n % 60:02}.tif" for n in range(63)], []),
     ([f"20240101_12000{n // 3}_{n % 3}.tif" for n in range(6)], []),
+    (["0_3fa2bc11.png", "1_9ac0ffee.png", "2_7fa4bc02.png"], []),
     (["flat/0.tif", *VIEWS], ["Tomo_180/0.tif", "Projections_180/0.tif"]), (["raw/1.tif", "raw/2.tif"], ["180/a.tif"]),
     (VIEWS, ["Tomo/rock_180°.tif", "Tomo/rock_0deg.tif"]), (["s_01.tif", "s_02.tif"], ["s_arc.tif"]),
     (["slice_1.tif", "slice_2.tif"], ["setup.jpg"]), (["ap.tif", "lateral.tif"], ["photo.jpg"])])
@@ -203,6 +204,7 @@ def test_a_folder_gives_its_run_and_nothing_else(read, left_out):
     (["left_1.tif", "left_2.tif", "right_1.tif", "right_2.tif"], "more than one run"),
     (["run1_01.tif", "run1_02.tif", "run2_01.tif", "run2_02.tif"], "more than one run"),
     (["p1001_5.jpg", "p1001_6.jpg", "p1002_1.jpg", "p1002_2.jpg"], "more than one run"),
+    (["byte:f1.png", "byte:f2.png", *PHOTOS], "more than one run"),
     (["run1_10.tif", "run1_11.tif", "run2_10.tif", "run2_11.tif"], "more than one run"),
     ([f"20240101_{time}_{n}.tif" for time in (120000, 121500) for n in range(3)], "more than one run"),
     ([f"knee_{arc}deg/{n}.tif" for arc in (180, 360) for n in range(3)], "several subfolders"),
