@@ -43,8 +43,9 @@ bool look_like_hounsfield(const std::vector<float>& values) {
     return first != values.end() && std::ranges::count(values, *first) < count(lowest, highest);
   };
   const double finite = std::ranges::count_if(values, [](float value) { return std::isfinite(value); });
-  const bool is_peak = count(-1100, -650) > count(-650, -200);
-  if (is_peak && count(-1100, -500) >= 0.01 * finite) {
+  const auto between = count(-650, -200);
+  const bool rises_towards_zero = count(-1100, -650) <= between && between <= count(-200, 250);
+  if (!rises_towards_zero && count(-1100, -500) >= 0.01 * finite) {
     // Bone thins out towards 1000, whereas water with an offset has a peak there.
     const bool has_offset = varies(-100, 100) && varies(900, 1200) && count(900, 1200) > 2 * count(500, 800);
     return varies(-1100, -500) || !has_offset;

@@ -124,7 +124,7 @@ TEST_F(MetaImage, NeedsItsUnitIfItIsNotInHu) {
 
 TEST_F(MetaImage, IsRefusedWithTheCause) {
   for (const auto& [line, cause] : {std::pair("DimSize = 5 4 7", "too short"),
-                                    {"DimSize = 5 4 1", "flat image"},
+                                    {"DimSize = 20 6 1", "flat image"},
                                     {"DimSize = 8000 8000 8000", "limit"},
                                     {"ElementSpacing = 2 0 4", "spacing"},
                                     {"Offset = 1 nan 3", "Offset"},

@@ -1,5 +1,4 @@
 """X-ray frames in JPEG, raw dumps, hyperstacks, linked HDF5 files and crowded folders."""
-import io
 import zlib
 from pathlib import Path
 
