@@ -42,7 +42,8 @@ struct DetectorDescription {
   float slice_thickness_mm = 0;  ///< of finished images; 0 if unknown
   PixelMeaning meaning = {};     ///< of the counts, as far as the source tells it
   bool has_assumed_decades =
-      false;  ///< whether logarithmic pixels were made linear without knowing their scale
+      false;                      ///< whether logarithmic pixels were made linear without knowing their scale
+  std::array<float, 2> window{};  ///< the counts between which the source is to be shown; zeros if unknown
 };
 
 /// Fixed for a whole scan.

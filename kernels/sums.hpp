@@ -4,7 +4,7 @@
 
 namespace tactus {
 
-inline constexpr int kMostSums = 10;
+inline constexpr int kMostSums = 16;
 
 /// What a reduction adds up: a few sums that share one pass over memory.
 template <int Count>

@@ -47,6 +47,7 @@ class DetectorSource : public FrameSource {
     DetectorDescription& detector = description_.detector.emplace(header_.detector);
     detector.is_mr = detector.is_mr && keeps_series_;
     detector.full_scale = decoder_.full_scale(detector.full_scale);
+    detector.window = decoder_.window(detector.window);
     describe_counts(chosen_coding(header_.first.coding), options_, detector);
     description_.field_of_view_mm = {description_.matrix_x * detector.pixel_spacing_mm[0],
                                      description_.matrix_y * detector.pixel_spacing_mm[1],

@@ -67,6 +67,13 @@ float CountDecoder::full_scale(float stored) const {
   return table.empty() ? kHighestCount : *std::max_element(table.begin(), table.end());
 }
 
+std::array<float, 2> CountDecoder::window(std::array<float, 2> stored) const {
+  if (stored[0] == stored[1] || !std::isfinite(stored[0] + stored[1])) return {};
+  for (float& end : stored) end = std::max(exposed_count(end), 0.0F);
+  std::ranges::sort(stored);
+  return std::isfinite(stored[1]) ? stored : std::array<float, 2>{};
+}
+
 void CountDecoder::decode_in_place(std::vector<std::uint16_t>& values) {
   if (!changes_values()) return;
   const std::vector<float>& counts = count_by_value();
@@ -95,6 +102,10 @@ bool CountDecoder::changes_values() const {
 
 float CountDecoder::count(float value) const {
   if (coding_.padding && value >= coding_.padding->front() && value <= coding_.padding->back()) return 0;
+  return exposed_count(value);
+}
+
+float CountDecoder::exposed_count(float value) const {
   if (coding_.is_attenuation) return std::exp(-(coding_.slope * value + coding_.intercept));
   if (coding_.logarithmic && !coding_.to_linear.empty()) return look_up(coding_, value);
   const float rising = coding_.falls_with_dose ? coding_.highest + coding_.lowest - value : value;

@@ -43,6 +43,8 @@ class CountDecoder {
 
   /// The count of a saturated pixel, given its stored value or 0 for unknown.
   float full_scale(float stored) const;
+  /// The counts at a window's ends in rising order, given their stored values. Zeros stand for no window.
+  std::array<float, 2> window(std::array<float, 2> stored) const;
 
   bool changes_values() const;
   void decode_in_place(std::vector<std::uint16_t>& values);
@@ -51,6 +53,7 @@ class CountDecoder {
 
  private:
   float count(float value) const;
+  float exposed_count(float value) const;
   const std::vector<float>& count_by_value();
 
   PixelCoding coding_;

@@ -110,6 +110,19 @@ PixelCoding read_coding(const DataSet& attributes, const PixelLayout& layout) {
   return coding;
 }
 
+/// As stored values. A curve has no ends, and after a table the window is in the table's values.
+std::array<float, 2> read_window(const DataSet& attributes) {
+  const std::string function = attributes.text(DCM_VOILUTFunction);
+  if (function == "SIGMOID" || !attributes.items(DCM_ModalityLUTSequence).empty()) return {};
+  const double step = function == "LINEAR_EXACT" ? 0 : 1;
+  const double center = attributes.number(DCM_WindowCenter).value_or(NAN) - step / 2 -
+                        attributes.number(DCM_RescaleIntercept).value_or(0);
+  const double half_width = (attributes.number(DCM_WindowWidth).value_or(0) - step) / 2;
+  const double slope = attributes.number(DCM_RescaleSlope).value_or(1);
+  if (!(half_width > 0)) return {};
+  return {float((center - half_width) / slope), float((center + half_width) / slope)};
+}
+
 std::array<float, 2> read_spacing_mm(const DataSet& attributes) {
   for (Tag tag : {DCM_ImagerPixelSpacing, DCM_PixelSpacing, DCM_ImagePlanePixelSpacing}) {
     const std::vector<double> values = attributes.numbers(tag);
@@ -198,7 +211,8 @@ DetectorHeader read_header(const File& file, const PixelLayout& layout) {
                      .frame_time_ms = read_frame_time_ms(file),
                      .once_lossy = attributes.text(DCM_LossyImageCompression) == "01",
                      .is_mr = attributes.text(DCM_Modality) == "MR",
-                     .meaning = read_meaning(attributes)};
+                     .meaning = read_meaning(attributes),
+                     .window = read_window(attributes)};
   const double thickness_mm = attributes.number(DCM_SliceThickness).value_or(0);
   if (thickness_mm > 0 && thickness_mm < kMaxDistanceMm) header.detector.slice_thickness_mm = thickness_mm;
   header.study = read_study(attributes);

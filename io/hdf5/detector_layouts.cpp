@@ -153,9 +153,12 @@ DetectorDescription describe_detector(hid_t file, const std::string& group, bool
     }
     return 0;
   };
+  const auto counts = [&](const char* name) -> float {
+    return quantity(name, kCounts, kUnlimited).value_or(0);
+  };
   const float x_mm = spacing_mm("x");
   const float y_mm = spacing_mm("y");
-  return {.full_scale = static_cast<float>(quantity("saturation_value", kCounts, kUnlimited).value_or(0)),
+  return {.full_scale = counts("saturation_value"),
           .shown_inverted = is_set("shown_inverted"),
           .pixel_spacing_mm = {x_mm > 0 ? x_mm : y_mm, y_mm > 0 ? y_mm : x_mm},  // square, if one is stated
           .frame_time_ms = quantity("frame_time", std::span(kMilliseconds).subspan(first_unit), kUnlimited),
@@ -164,7 +167,8 @@ DetectorDescription describe_detector(hid_t file, const std::string& group, bool
                       : is_set("line_integrals")      ? PixelValues::kAttenuation
                                                       : PixelValues::kLinear,
                       is_set("subtracted")},
-          .has_assumed_decades = is_set("assumed_decades")};
+          .has_assumed_decades = is_set("assumed_decades"),
+          .window = {counts("window_low"), counts("window_high")}};
 }
 
 }  // namespace

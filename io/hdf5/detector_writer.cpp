@@ -59,6 +59,8 @@ class ExchangeWriter : public DetectorWriter {
     write_if_known("pixel_size_y", detector.pixel_spacing_mm[1], "mm");
     write_if_known("frame_time", detector.frame_time_ms.value_or(0), "ms");
     write_if_known("saturation_value", detector.full_scale, "counts");
+    write_if_known("window_low", detector.window[0], "counts");
+    write_if_known("window_high", detector.window[1], "counts");
     for (const auto& [name, is_set] :
          {std::pair("shown_inverted", detector.shown_inverted),
           {"once_lossy", detector.once_lossy},

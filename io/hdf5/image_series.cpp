@@ -80,6 +80,7 @@ DetectorDescription describe_series_detector(SeriesRecords& records, const Stack
   const mrd::FrameAttributes attributes = records.attributes(last);
   detector.frame_time_ms = attributes.frame_time_ms;
   detector.full_scale = attributes.full_scale.value_or(0);
+  detector.window = attributes.window;
   detector.shown_inverted = attributes.shown_inverted;
   detector.meaning = attributes.derivation.meaning;
   detector.has_assumed_decades = attributes.has_assumed_decades;

@@ -48,6 +48,8 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "FrameTime" && std::isfinite(number) && number > 0)
       attributes.frame_time_ms = parse_number(value);
     if (name == "FullScale" && std::isfinite(number) && number > 0) attributes.full_scale = number;
+    if (name == "WindowLow" && std::isfinite(number)) attributes.window[0] = number;
+    if (name == "WindowHigh" && std::isfinite(number)) attributes.window[1] = number;
     const bool is_set = value == "1" || value == "true";
     if (name == "ShownInverted") attributes.shown_inverted = is_set;
     if (name == "Linearized") attributes.is_linearized = is_set;
@@ -77,6 +79,10 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   add_number("DetectorTemperature", attributes.temperature_c);
   add_number("FrameTime", attributes.frame_time_ms);
   add_number("FullScale", attributes.full_scale);
+  if (const auto [low, high] = attributes.window; low < high) {
+    add_attribute(xml, "WindowLow", fmt::to_string(low));
+    add_attribute(xml, "WindowHigh", fmt::to_string(high));
+  }
   if (attributes.shown_inverted) add_attribute(xml, "ShownInverted", "1");
   if (attributes.is_linearized) add_attribute(xml, "Linearized", "1");
   if (attributes.once_lossy) add_attribute(xml, "LossyImageCompression", "1");

@@ -24,6 +24,7 @@ struct FrameAttributes {
   std::optional<double> trigger_ms = {};      ///< TriggerTime
   Derivation derivation = {};                 ///< PixelValues, Subtracted and PixelMap
   bool has_assumed_decades = false;           ///< AssumedDecades
+  std::array<float, 2> window = {};           ///< WindowLow and WindowHigh
   bool is_held = false;                       ///< Held
 };
 

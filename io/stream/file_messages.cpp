@@ -138,7 +138,8 @@ class FrameMessages : public FileMessages {
             .time_of_day_ms = frame.label.time_of_day_ms,
             .trigger_ms = frame.label.trigger_ms,
             .derivation = {detector.meaning, {}},
-            .has_assumed_decades = detector.has_assumed_decades};
+            .has_assumed_decades = detector.has_assumed_decades,
+            .window = detector.window};
   }
 
   std::unique_ptr<FrameSource> frames_;

@@ -64,6 +64,7 @@ ImageIngest::ImageIngest(const mrd::Message& first, const SourceOptions& options
 
   DetectorDescription& detector = description_.detector.emplace();
   detector.full_scale = decoder_->full_scale(attributes.full_scale.value_or(0));
+  detector.window = decoder_->window(attributes.window);
   detector.shown_inverted = attributes.shown_inverted;
   detector.meaning = attributes.derivation.meaning;
   detector.has_assumed_decades = attributes.has_assumed_decades;

@@ -41,6 +41,8 @@ struct FileGreys {
   float black;           ///< as transmission
   float white;           ///< 0 if unknown
   bool may_be_windowed;  ///< whether the response is to turn linear if the file has more contrast
+  float window_black;    ///< of the window that the file names, as transmission
+  float window_white;    ///< 0 if it names none
 };
 
 /// Moves the window towards the open field's darkest and brightest values. A change of dose, which is the
@@ -78,8 +80,8 @@ struct FollowLevels {
   TACTUS_PORTABLE void finish(const unsigned* below) const {
     DisplayWindow next = *window;
     next.rate = 0;
-    if (!frame->is_void && Levels::total(below) > 0) {
-      next.rate = larger(least_rate, 1.0F / frame->usable_frames);
+    if ((!frame->is_void || frame->is_tentative) && Levels::total(below) > 0) {
+      next.rate = larger(least_rate, 1.0F / larger(frame->usable_frames, 1));
       if (!is_fixed) follow(below, next);
     }
     *window = next;
@@ -105,30 +107,38 @@ struct FollowLevels {
     if (!is_same_scene || fabsf(dose_change) > 2.9F) next.rate = 1;  // or beyond what DoseChanges can tell
     next.black_octaves = old_black + next.rate * (black - old_black);
     next.white_octaves = old_white + next.rate * (white - old_white);
-    if (file.white > 0 && !frame->has_flat) keep_contrast(below, next);
+    if (file.white > 0 && !frame->has_flat) keep_contrast(below, white, next);
     next.span(exp2f(next.black_octaves), exp2f(next.white_octaves));
   }
 
   /// A window within the file's own, with the file's response, can only add contrast. A logarithm takes it
   /// from the brighter greys: raw frames have few of those but the open beam, and windowed ones many.
-  TACTUS_PORTABLE void keep_contrast(const unsigned* below, DisplayWindow& next) const {
-    const float black = larger(next.black_octaves, octaves(file.black));
-    const float white = smaller(next.white_octaves, octaves(file.white));
+  TACTUS_PORTABLE void keep_contrast(const unsigned* below, float brightest_octaves,
+                                     DisplayWindow& next) const {
+    const auto share_below = [&](float level) { return Levels::share_below(below, level - origin(*frame)); };
+    // A window that misses most of the anatomy was made for another dose, or for no image at all.
+    const float shown = share_below(octaves(file.window_white)) - share_below(octaves(file.window_black));
+    const bool has_window = file.window_white > 0 &&
+                            shown > 0.5F * share_below(brightest_octaves + octaves(0.8F)) && shown > 0.05F;
+    const float file_black = has_window ? larger(file.window_black, file.black) : file.black;
+    const float file_white = has_window ? smaller(file.window_white, file.white) : file.white;
+    const float black = larger(next.black_octaves, octaves(file_black));
+    const float white = smaller(next.white_octaves, octaves(file_white));
     if (white - black > 0.1F) {
       next.black_octaves = black;
       next.white_octaves = white;
     }
     if (!file.may_be_windowed) return;
-    const float anatomy = Levels::share_below(below, next.white_octaves + octaves(0.8F) - origin(*frame));
-    const auto gain = [&](float tail) {
-      const float low = origin(*frame) + Levels::quantile(below, tail * anatomy);
-      const float high = larger(origin(*frame) + Levels::quantile(below, (1 - tail) * anatomy), low + 0.01F);
-      return (high - low) / (next.white_octaves - next.black_octaves) * file.white /
+    const float anatomy = share_below(smaller(brightest_octaves + octaves(0.8F), next.white_octaves));
+    const auto gain = [&](float from, float to) {
+      const float low = origin(*frame) + Levels::quantile(below, from * anatomy);
+      const float high = larger(origin(*frame) + Levels::quantile(below, to * anatomy), low + 0.01F);
+      return (high - low) / (next.white_octaves - next.black_octaves) * (file_white - file_black) /
              (exp2f(high) - exp2f(low));
     };
     // Within a scene the way back is longer, so that the response does not flicker.
     const float least_gain = next.is_logarithmic || next.rate == 1 ? 1.15F : 2;
-    next.is_logarithmic = smaller(gain(0.1F), gain(0.25F)) > least_gain;
+    next.is_logarithmic = smaller(gain(0.1F, 0.9F), gain(0.5F, 0.75F)) > least_gain;
   }
 };
 

@@ -65,7 +65,8 @@ struct FindOpenField {
     Surround surrounds[kLegs];
     int dark_cells[4 * kSide];  ///< from each end
     int outer_cells[4 * kSide];
-    int inner_cells[4 * kSide];    ///< like the surround, from there to the field's middle
+    int inner_cells[4 * kSide];  ///< like the surround, from there to the field's middle
+    int penumbra_ends[4 * kSide];
     std::uint64_t rows[3][kSide];  ///< the field, and what is left as its edge is taken off twice
   };
 
@@ -117,6 +118,19 @@ struct FindOpenField {
     TACTUS_PORTABLE int count_while(int cell, const IsOutside& is_outside) const {
       while (cell + 1 < cells && (is_outside((*this)[cell]) || is_outside((*this)[cell + 1]))) ++cell;
       return cell + 1 < cells ? cell : cells;
+    }
+
+    /// Where the steep rise from `start` on is nearly over. That is `start` itself at a sharp edge.
+    TACTUS_PORTABLE int penumbra_end(int start) const {
+      int end = start;
+      bool rises = start > 0;
+      TACTUS_UNROLL
+      for (int ahead = 0; ahead < 6; ++ahead) {
+        const int cell = smaller(start + ahead, cells - 2);
+        rises &= cell == start + ahead && (*this)[cell + 1] > 1.2F * (*this)[cell];
+        end = rises ? cell : end;
+      }
+      return end;
     }
   };
 
@@ -209,13 +223,21 @@ struct FindOpenField {
     return larger(before, after) < cells && 2 * outer[end] > before + after + slack;
   }
 
-  /// Two cells at the field's edge are left out for the penumbra, as far as its size allows, and one at the
-  /// image's for borders that are thinner than a cell.
+  /// The penumbra is left out with two more cells, as far as the field's size allows, and one cell at the
+  /// image's edge for borders that are thinner than that.
   template <class Team>
   TACTUS_PORTABLE void mark_field(const Team& team, Scratch& scratch, const int* outside) const {
     const int width = field.grid.cells.width;
     const int height = field.grid.cells.height;
     const int* of_columns = outside + 2 * height;
+    team.each(ends(), [&](int end) {
+      scratch.penumbra_ends[end] = line_from(scratch, end).penumbra_end(outside[end]);
+    });
+    const auto is_in_penumbra = [&](int line, int cell, int cells) {
+      const int from_far_end = cells - 1 - cell;
+      return (cell >= outside[2 * line] && cell < scratch.penumbra_ends[2 * line]) ||
+             (from_far_end >= outside[2 * line + 1] && from_far_end < scratch.penumbra_ends[2 * line + 1]);
+    };
     team.each(8 * height, [&](int byte) {
       const int row = byte / 8;
       unsigned bits = 0;
@@ -223,7 +245,9 @@ struct FindOpenField {
         const int column = smaller(byte % 8 * 8 + bit, width - 1);
         const bool is_in_row = column >= outside[2 * row] && column < width - outside[2 * row + 1];
         const bool is_in_column = row >= of_columns[2 * column] && row < height - of_columns[2 * column + 1];
-        bits |= (is_in_row || is_in_column ? 1U : 0U) << bit;
+        const bool is_dimmed =
+            is_in_penumbra(row, column, width) || is_in_penumbra(height + column, row, height);
+        bits |= ((is_in_row || is_in_column) && !is_dimmed ? 1U : 0U) << bit;
       }
       reinterpret_cast<std::uint8_t*>(scratch.rows[0])[byte] = bits;
     });

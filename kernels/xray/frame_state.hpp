@@ -10,6 +10,7 @@ namespace tactus {
 /// What the histogram of a frame's samples shows.
 struct FrameSurvey {
   float peak;       ///< as transmission
+  float middle;     ///< halfway from the darkest parts to the peak
   float noise;      ///< a pixel's standard deviation, likewise
   bool is_uniform;  ///< clipped, or all of one count
   bool is_even;     ///< nearly all within 12% of one count
@@ -19,10 +20,11 @@ struct FrameSurvey {
 /// What is known of the current X-ray frame as a whole. It stays on the device.
 struct FrameState {
   FrameSurvey survey;
-  int has_signal;  ///< neither blank nor saturated
-  int is_mask;     ///< a frame out of turn, for the mask alone
-  int is_void;     ///< without signal, or out of turn: nothing that follows the run may learn from it
-  int is_held;     ///< void, and the last image stays in its place
+  int has_signal;    ///< neither blank nor saturated
+  int is_mask;       ///< a frame out of turn, for the mask alone
+  int is_void;       ///< without signal, or out of turn: nothing that follows the run may learn from it
+  int is_held;       ///< void, and the last image stays in its place
+  int is_tentative;  ///< void, but perhaps exposed, and there is no other image: the window follows it
   int usable_frames;
   int void_frames;
   int held_frames;
@@ -37,6 +39,7 @@ struct FrameState {
   int has_plateau;         ///< whether its bright parts are as even as the open beam
   int has_dark_detail;     ///< whether its dark parts show anatomy
   float detail;            ///< from 0 for noise to 1
+  float contrast;          ///< of that detail, as a share of its level
   float level;             ///< the transmission of the anatomy's bright parts
   float usual_peak;        ///< which at most doubles from frame to frame
   float measured_quantum;  ///< the noise's variance at a transmission of 1

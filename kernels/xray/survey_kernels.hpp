@@ -69,7 +69,7 @@ struct SurveyBins {
   using Quanta = Axis<SampleLevels::kEndBin, 320, -52, 28>;  // in octaves
   using Noises = Axis<Quanta::kEndBin, 256, -30, 34>;        // likewise
   /// How a sample's counts compare with the full scale and with the good pixel's.
-  enum Likeness : int { kClipped = Noises::kEndBin, kSame, kSimilar, kOther, kEnd };
+  enum Likeness : int { kClipped = Noises::kEndBin, kSame, kSimilar, kBlack, kOther, kEnd };
 };
 
 template <class Count>
@@ -111,7 +111,12 @@ struct SurveyFrame : SurveyBins {
     // Neither the collimator's shadow nor an area that was painted over has quantum noise.
     const bool is_exposed = sample.level > 0.05F * raw.frame->usual_peak && kind == SurveySample::kNoisy;
     const float unlikeness = larger(most_count - reference, reference - least_count);
-    const Likeness likeness = unlikeness == 0 ? kSame : unlikeness < 0.12F * reference ? kSimilar : kOther;
+    const bool is_black = kind == SurveySample::kEven && most_count < 0.1F * full_scale;
+    const Likeness likeness = most_count >= 0.995F * full_scale ? kClipped
+                              : unlikeness == 0                 ? kSame
+                              : unlikeness < 0.12F * reference  ? kSimilar
+                              : is_black                        ? kBlack
+                                                                : kOther;
     const float level = octaves(sample.level);
     const float noise = octaves(fabsf(sample.noise));
     return {SampleLevels::bin(level), is_exposed ? Quanta::bin(2 * noise - level) : kNoBin,
@@ -120,11 +125,18 @@ struct SurveyFrame : SurveyBins {
 
   TACTUS_PORTABLE void finish(const unsigned* below) const {
     const float total = below[kEnd] - below[kClipped];
-    const bool is_uniform =
-        below[kSame] - below[kClipped] >= 0.98F * total || below[kSimilar] - below[kClipped] == total;
-    raw.frame->survey = {is_uniform ? 0 : SampleLevels::peak(below),
-                         is_uniform ? 0 : exp2f(Noises::quantile(below, 0.9F)) / 1.645F, is_uniform,
-                         below[kOther] - below[kClipped] >= 0.95F * total,
+    const float clipped = below[kSame] - below[kClipped];
+    const float unlike = below[kEnd] - below[kOther] + below[kBlack] - below[kSimilar];
+    // A round field saturates within a black surround.
+    const bool is_saturated =
+        clipped >= 0.98F * total || (clipped > 0.25F * total && unlike < 0.02F * clipped);
+    const bool is_uniform = is_saturated || below[kSimilar] - below[kClipped] == total;
+    const float peak = is_uniform ? 0 : SampleLevels::peak(below);
+    raw.frame->survey = {peak,
+                         is_uniform ? 0 : (exp2f(SampleLevels::quantile(below, 0.01F)) + peak) / 2,
+                         is_uniform ? 0 : exp2f(Noises::quantile(below, 0.9F)) / 1.645F,
+                         is_uniform,
+                         below[kBlack] - below[kClipped] >= 0.95F * total,
                          as_float(raw.counts[good_pixel]) > 0.85F * full_scale};
   }
 
@@ -146,7 +158,7 @@ struct MeasureLevel {
     return {SampleLevels::bin(octaves(image(grid.x_of(sample), grid.y_of(sample))))};
   }
   TACTUS_PORTABLE void finish(const unsigned* below) const {
-    if (frame->has_signal) SampleLevels::find_anatomy(below, *frame);
+    if (frame->has_signal || frame->is_tentative) SampleLevels::find_anatomy(below, *frame);
   }
 };
 

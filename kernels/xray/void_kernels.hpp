@@ -1,6 +1,8 @@
 // Whether a surveyed frame holds an X-ray signal. docs/fluoroscopy.md states the rules.
 #pragma once
 
+#include <cstdio> // DBG
+#include <cstdlib> // DBG
 #include "kernels/sums.hpp"
 #include "kernels/xray/survey_kernels.hpp"
 
@@ -29,12 +31,18 @@ struct JudgeFrame {
     kDetail,      ///< those in which the first is, less the others
     kKeptDetail,  ///< the same, where the frame is as bright as the reference
     kDarkDetail,  ///< the same, where it is dark
+    kContrast,    ///< by how much the first exceeds the second, as a share of the level
     kDarker,      ///< samples that are darker than the reference's, less the brighter ones
     kBrighter,    ///< those that are brighter by more than noise
     kExposed,     ///< those whose noise is summed
     kNoise,       ///< its variance, as a share of what an exposure at that level has
     kNewNoise,    ///< the same for its change since the reference
     kFixedNoise,  ///< those whose noise has the reference's sign, less the others
+    kCountNoise,  ///< their noise's variance, as a multiple of the darks'
+    kLit,  ///< noisy samples above the middle level that are as bright as the reference's
+    kLitNoise,  ///< the size of their noise in counts, as far as it is new
+    kShaded,  ///< noisy samples below that level
+    kShadedNoise,  ///< likewise
     kSums
   };
 
@@ -80,6 +88,8 @@ struct JudgeFrame {
     sums.value[kDetail] = vote;
     sums.value[kKeptDetail] = counts > 0.9F * earlier_counts ? vote : 0;
     sums.value[kDarkDetail] = is_dark && contrast > 0.15F * counts ? vote : 0;
+    if (vote != 0 && counts > 0)
+      sums.value[kContrast] = clamped((fabsf(coarse) - fabsf(fine)) / counts, -0.5F, 0.5F);
     return sums;
   }
 
@@ -95,18 +105,22 @@ struct JudgeFrame {
     frame.is_mask = rules.is_mask;
     frame.is_void = !frame.has_signal || rules.is_mask;
     frame.is_held = !frame.has_signal && !rules.is_mask && rules.holds && frame.usable_frames > 0;
+    frame.is_tentative = is_blank && !rules.is_mask && frame.usable_frames == 0 && !knows_darks() && !is_within_noise();
+    if (frame.is_tentative) measure_level(seen, frame);
     if (frame.has_signal) learn(seen, frame);
     if (!rules.is_mask) {
       frame.void_frames += frame.is_void;
       frame.held_frames += frame.is_held;
       if (frame.has_signal || is_blank) follow(seen, is_blank ? steady_frames : 0, frame);
     }
+    if (getenv("DBG")) fprintf(stderr,"sig%d det %.2f%c con %.3f n %.2f new %.2f fix%d exd%d lit%d (%.0f %.2f / %.0f %.2f) fade%d br%d pk/n %.1f fs %.2f\n",frame.has_signal,seen.detail,seen.has_detail?'*':' ',seen.contrast,seen.noise,seen.new_noise,seen.has_fixed_noise,seen.exceeds_darks,seen.is_noisier_where_lit,sums.value[kLit],sums.value[kLitNoise]/sums.value[kLit],sums.value[kShaded],sums.value[kShadedNoise]/sums.value[kShaded],seen.fades,seen.brightens,frame.survey.peak/frame.survey.noise,frame.fixed_share); // DBG
     *state = frame;
   }
 
  private:
   struct Evidence {
     float detail;  ///< from 0 for noise to 1
+    float contrast;
     bool has_detail;
     bool keeps_detail;
     bool has_dark_detail;
@@ -115,11 +129,16 @@ struct JudgeFrame {
     float noise;  ///< as a share of an exposure's variance
     float new_noise;
     bool has_fixed_noise;
+    bool exceeds_darks;
+    bool is_noisier_where_lit;
   };
 
   /// A hot pixel must not outweigh the others. This much of a normal variance is left under that limit.
   static constexpr float kMostNoise = 4;
   static constexpr float kNoiseLeft = 0.92F;
+  static constexpr float kFewestSamples = 30;
+
+  TACTUS_PORTABLE bool knows_darks() const { return rules.read_noise > 0; }
 
   TACTUS_PORTABLE static float sign(float value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
 
@@ -137,12 +156,37 @@ struct JudgeFrame {
     if (now.kind == SurveySample::kUnknown) return;
     sum[kDarker] += sign(before.level - now.level);
     sum[kBrighter] += now.level - before.level > 3 * state->survey.noise ? 1 : 0;
-    if (now.kind != SurveySample::kNoisy || now.level <= 0.1F * state->survey.peak) return;
+    if (now.kind != SurveySample::kNoisy) return;
+
+    // Offsets have a pattern, and burned-in text has edges, but neither changes.
+    const float new_counts = smaller(fabsf(now.noise_counts), fabsf(now.noise_counts - before.noise_counts) * 0.7071F);
+    const bool is_shaded = now.level < state->survey.middle;
+    const bool is_lit = !is_shaded && now.counts > 0.9F * before.counts;
+    sum[kLit] += is_lit ? 1 : 0;
+    sum[kLitNoise] += is_lit ? new_counts : 0;
+    sum[kShaded] += is_shaded ? 1 : 0;
+    sum[kShadedNoise] += is_shaded ? new_counts : 0;
+    if (now.level <= 0.1F * state->survey.peak) return;
+
+    // Texture dims with the level, and so does the noise that an afterglow repeats.
+    const float dimming = now.level / larger(before.level, now.level);
+    const float new_variance = squared(now.noise - dimming * before.noise) / (1 + dimming);
     const float inverse_variance = 1 / larger(quantum() * now.level + squared(rules.read_noise), 1e-30F);
     sum[kExposed] += 1;
     sum[kNoise] += smaller(squared(now.noise) * inverse_variance, kMostNoise);
-    sum[kNewNoise] += smaller(squared(now.noise - before.noise) / 2 * inverse_variance, kMostNoise);
+    sum[kNewNoise] += smaller(new_variance * inverse_variance, kMostNoise);
     sum[kFixedNoise] += sign(now.noise) * sign(before.noise);
+    if (knows_darks())
+      sum[kCountNoise] += smaller(squared(now.noise_counts * rules.one_count / rules.read_noise), 3 * kMostNoise);
+  }
+
+  /// Photons add noise where they add counts. An offset does not, whatever its size.
+  TACTUS_PORTABLE static bool is_noisier_where_lit(const float* sum) {
+    if (smaller(sum[kLit], sum[kShaded]) < kFewestSamples) return false;
+    const float shaded_counts = sum[kShadedNoise] / sum[kShaded];
+    const float beyond_chance = 1.3F + 5 * sqrtf(1 / sum[kLit] + 1 / sum[kShaded]);
+    // What has less noise than rounding makes was painted over.
+    return shaded_counts > 0.4F && sum[kLitNoise] / sum[kLit] > beyond_chance * shaded_counts;
   }
 
   /// A sum of n votes by chance has a standard deviation of √n.
@@ -152,6 +196,7 @@ struct JudgeFrame {
     const float exposed = larger(sum[kExposed], 1.0F);
     const float expected = exposed * kNoiseLeft * (1 - state->fixed_share);
     return {sum[kDetail] / rectangles,
+            sum[kContrast] / rectangles,
             sum[kDetail] > beyond_chance,
             sum[kKeptDetail] > beyond_chance,
             sum[kDarkDetail] > beyond_chance,
@@ -159,7 +204,9 @@ struct JudgeFrame {
             sum[kBrighter] > 0.02F * samples.grid.count(),
             sum[kNoise] / expected,
             sum[kNewNoise] / expected,
-            sum[kFixedNoise] > 4 * sqrtf(exposed)};
+            sum[kFixedNoise] > 4 * sqrtf(exposed),
+            exposed >= kFewestSamples && sum[kCountNoise] > 2.2F * exposed && !is_within_noise(),
+            is_noisier_where_lit(sum)};
   }
 
   TACTUS_PORTABLE bool is_within_noise() const { return state->survey.peak < 2.2F * state->survey.noise; }
@@ -178,15 +225,14 @@ struct JudgeFrame {
 
   TACTUS_PORTABLE bool is_exposed(const Evidence& seen, int steady_frames) const {
     const FrameSurvey& survey = state->survey;
-    const bool knows_darks = rules.read_noise > 0;
-    const bool exceeds_darks = knows_darks && survey.noise > 1.5F * rules.read_noise && !is_within_noise();
     if (state->usable_frames == 0) {
-      if (knows_darks ? exceeds_darks : seen.has_detail) return true;
+      if (knows_darks() ? seen.exceeds_darks : seen.has_detail) return true;
     } else if (!state->follows_blank) {
       // An afterglow is darker all over, and has less noise than as many photons would have.
-      const bool has_quantum_noise = seen.noise > 0.6F && seen.noise < 1.45F && !seen.has_fixed_noise;
-      return seen.keeps_detail || (seen.has_detail && seen.brightens) ||
-             (has_quantum_noise && (knows_darks ? exceeds_darks : seen.has_detail));
+      if (seen.keeps_detail || seen.is_noisier_where_lit || (seen.has_detail && seen.brightens)) return true;
+      if (seen.new_noise > 1.45F) return false;
+      return knows_darks() ? seen.exceeds_darks && seen.new_noise > 0.2F
+                           : seen.has_detail && seen.new_noise > 0.6F && !seen.has_fixed_noise;
     }
     if (!state->follows_blank) return false;
 
@@ -194,11 +240,21 @@ struct JudgeFrame {
     // fainter it is, the longer that takes to show.
     if (seen.has_detail && seen.brightens) return true;
     if (steady_frames == 0) return false;
-    if (seen.new_noise > 0.55F && (knows_darks ? exceeds_darks : survey.peak > 5.5F * survey.noise))
-      return true;
+    if (seen.is_noisier_where_lit || has_photon_noise(seen)) return true;
     const bool is_offset = survey.peak < rules.blank_floor && state->usable_frames > 0 &&
                            seen.new_noise > 0 && seen.new_noise < 0.15F;
     return seen.has_detail && !is_offset && steady_frames * seen.detail > 0.9F;
+  }
+
+  /// Without darks, read noise on an offset looks the same. It is taken for that where as many photons would
+  /// show the contrast of the last image, and none is seen.
+  TACTUS_PORTABLE bool has_photon_noise(const Evidence& seen) const {
+    const FrameSurvey& survey = state->survey;
+    if (knows_darks()) return seen.new_noise > 0.55F && seen.exceeds_darks;
+    const bool has_lost_detail = !seen.has_detail && !seen.brightens && state->contrast * survey.peak > survey.noise;
+    // The level may be mostly offset. But a frame that lacks radiation must not start a mask.
+    const float least_noise = state->usable_frames > 0 ? 0.3F : 0.55F;
+    return seen.new_noise > least_noise && survey.peak > 5.5F * survey.noise && !has_lost_detail;
   }
 
   /// Bright and featureless, as when each pixel saturates at a count of its own.
@@ -210,14 +266,18 @@ struct JudgeFrame {
     return state->survey.is_near_full_scale || (is_bright && !seen.has_detail);
   }
 
+  TACTUS_PORTABLE void measure_level(const Evidence& seen, FrameState& frame) const {
+    frame.has_flat = rules.has_flat;
+    frame.has_dark_detail = seen.has_dark_detail;
+    SampleLevels::find_anatomy(histogram->below, frame);
+  }
+
   TACTUS_PORTABLE void learn(const Evidence& seen, FrameState& frame) const {
     using Quanta = SurveyBins::Quanta;
     constexpr float kMedianOfSquaredNormal = 0.455F;
     constexpr float kLeastQuantum = 0x1p-52F;
     const unsigned* below = histogram->below;
-    frame.has_flat = rules.has_flat;
-    frame.has_dark_detail = seen.has_dark_detail;
-    SampleLevels::find_anatomy(below, frame);
+    measure_level(seen, frame);
     // The histogram has taken a frame that is far darker than usual for the collimator's shadow.
     const bool is_measured = Quanta::total(below) > 0 && frame.survey.peak > 0.1F * frame.usual_peak;
     frame.measured_quantum = is_measured
@@ -240,6 +300,7 @@ struct JudgeFrame {
     const float peak = frame.survey.peak;
     frame.usual_peak = frame.usable_frames++ == 0 ? peak : smaller(peak, 2 * frame.usual_peak);
     frame.detail = seen.has_detail ? seen.detail : 0;
+    frame.contrast = seen.has_detail ? seen.contrast : 0;
   }
 };
 

@@ -41,10 +41,13 @@ InputGreys input_greys(const StageContext& context, const XrayImage& image) {
   const auto& counts = std::get<io::DetectorFrame>(context.first_frame).counts;
   const float widest = std::holds_alternative<std::vector<float>>(counts) ? 0 : UINT16_MAX;
   const float white = detector.full_scale > 0 ? 1 : widest;
+  const float one_count = detector.full_scale > 0 ? 1 / detector.full_scale : 1;
+  FileGreys greys{0, white, true, one_count * detector.window[0], one_count * detector.window[1]};
+  if (!detector.has_assumed_decades) return {greys, detector.meaning.values == io::PixelValues::kDisplay};
   // Logarithmic pixels already have the default response.
-  if (detector.has_assumed_decades)
-    return {{white * std::pow(10.0F, -io::SourceOptions().log_decades), white, false}};
-  return {{0, white, true}, detector.meaning.values == io::PixelValues::kDisplay};
+  greys.black = white * std::pow(10.0F, -io::SourceOptions().log_decades);
+  greys.may_be_windowed = false;
+  return {greys};
 }
 
 xray::WindowOptions window_options(const Settings& settings, const InputGreys& input) {

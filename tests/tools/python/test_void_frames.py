@@ -2,7 +2,7 @@
 import numpy as np
 import pytest
 
-from xray_scenes import X, Y, anatomy, blurred, exchange, shown
+from xray_scenes import X, Y, anatomy, blurred, dicom, exchange, shown
 
 OPEN_BEAM = 25000  # photons
 FIELD = np.maximum(abs(X - 96), abs(Y - 96)) < 60
@@ -11,15 +11,15 @@ FIELD = np.maximum(abs(X - 96), abs(Y - 96)) < 60
 class Panel:
     """Two counts a photon. Its offset has a pattern of pixels, columns and amplifiers, and its gain a dome."""
 
-    def __init__(self, folder, calibration, offset, seed=0):
+    def __init__(self, folder, calibration, offset, seed=0, read_noise=3, unevenness=1):
         self.random = np.random.default_rng(seed)
-        self.path, self.calibration = folder / "run.h5", calibration
+        self.path, self.calibration, self.read_noise = folder / "run.h5", calibration, read_noise
         pattern = 0.04 * self.random.normal(size=X.shape) + 0.03 * self.random.normal(size=len(X)) + X // 48 % 2 * 0.1
-        self.offset = offset * (1 + pattern)
+        self.offset = offset * (1 + unevenness * pattern)
         self.gain = 2 * (1 - ((X - 90) ** 2 + (Y - 100) ** 2) / 2e5)
 
     def read(self, photons, late=0):
-        noise = 3 * self.random.normal(size=X.shape)
+        noise = self.read_noise * self.random.normal(size=X.shape)
         return self.gain * (self.random.poisson(photons + 0 * X) + late) + self.offset + noise
 
     def show(self, frames):
@@ -55,9 +55,47 @@ def test_blanks_are_held_through_an_afterglow(panel):
     assert (images[2:-1] == images[1]).all()
 
 
-def test_a_blade_that_closes_over_the_open_beam_holds_nothing(panel):
-    scenes = [np.where(X < 24, edge, 0.015 * anatomy()) for edge in [1] * 3 + [0.0005] * 4]
-    assert not any(panel.show([panel.read(OPEN_BEAM * scene) for scene in scenes])[1])
+@pytest.mark.parametrize("photons", [375 * anatomy(), 80 * anatomy(0, 0.02)], ids=["detail", "no detail"])
+def test_a_blade_that_closes_over_the_open_beam_does_not_freeze_the_image(panel, photons):
+    held = panel.show([panel.read(np.where(X < 24, edge, photons)) for edge in [OPEN_BEAM] * 3 + [2] * 5])[1]
+    # An offset's pattern that outweighs the photons' noise shows as one only in the second frame.
+    is_hidden = "darks" not in panel.calibration and panel.offset.std() > np.sqrt(4 * photons.mean())
+    assert not any(held[5 if is_hidden else 0:])
+
+
+def test_an_iris_that_shuts_out_the_open_beam_holds_nothing(panel):
+    scene = np.where(X < 45, OPEN_BEAM, 400 * anatomy())
+    frames = [panel.read(scene * (np.hypot(X - 96, Y - 96) < radius)) for radius in [200] * 3 + [22] * 4]
+    assert not any(panel.show(frames)[1])
+
+
+@pytest.mark.parametrize("photons", [300, 12000])
+def test_alternating_doses_are_all_shown_with_darks(tmp_path, photons):
+    panel = Panel(tmp_path, "darks, flat", 500)
+    assert not any(panel.show([panel.read(dose * photons * anatomy()) for dose in [1, 0.05] * 4])[1])
+
+
+@pytest.mark.parametrize("field", [1, FIELD], ids=["open", "collimated"])
+@pytest.mark.parametrize("offset, read_noise", [(30, 7), (100, 12), (500, 28)])
+def test_read_noise_on_an_unknown_offset_does_not_end_the_hold(tmp_path, offset, read_noise, field):
+    panel = Panel(tmp_path, "flat", offset, read_noise=read_noise, unevenness=0)
+    doses = [1] * 3 + [0] * 12 + [1]
+    held = panel.show([panel.read(dose * 6000 * anatomy() * field) for dose in doses])[1]
+    assert held == [dose == 0 for dose in doses]
+
+
+def test_a_wire_on_a_thick_plate_shows_from_the_first_frame(tmp_path):
+    panel = Panel(tmp_path, "flat", 100, unevenness=0)
+    wires = [abs(X - 40 - 9 * frame) < 2 for frame in range(4)]
+    images, _ = panel.show([panel.read(np.where(wire, 4, 12)) for wire in wires])
+    for image, wire in zip(images, wires):
+        assert image[~wire].mean() - image[wire].mean() > 0.1
+
+
+def test_a_round_field_that_saturates_is_held(tmp_path):
+    random = np.random.default_rng(1)
+    frames = [random.normal(level * anatomy(0, 0.1), 3) * (np.hypot(X - 96, Y - 96) < 85) for level in (120, 900, 120)]
+    assert shown(dicom(tmp_path / "run.dcm", frames, 8))[1] == [False, True, False]
 
 
 @pytest.mark.parametrize("before, after", [

@@ -2,6 +2,7 @@
 import numpy as np
 import pytest
 
+from raw_files import tactus
 from xray_scenes import X, Y, anatomy, blurred, dicom, exchange, shown
 
 U, V = (X - 96) * 0.87 + (Y - 96) * 0.5, (Y - 96) * 0.87 - (X - 96) * 0.5
@@ -26,6 +27,17 @@ def test_a_noisy_collimator_costs_no_greys(tmp_path, field, photons, leak):
     assert (spans[1] > 0.88 * spans[0]).all()
 
 
+@pytest.mark.parametrize("field", ["square", "round"])
+@pytest.mark.parametrize("leak", [0.02, 0.1])
+def test_a_wide_penumbra_costs_no_greys(tmp_path, field, leak):
+    random = np.random.default_rng(1)
+    spans = []
+    for opening in 1, np.clip(blurred(FIELDS[field], 6), 0, 1):
+        counts = random.poisson([4000 * (opening * anatomy() + (1 - opening) * leak)])
+        spans.append(span(shown(exchange(tmp_path / "run.h5", counts))[0][0]))
+    assert spans[1] > 0.88 * spans[0]
+
+
 @pytest.mark.parametrize("outside, noise", [(0, 0), (3, 3), (16, 0), (40, 3), (60, 0), (215, 0)])
 def test_what_surrounds_a_round_field_costs_no_greys(tmp_path, outside, noise):
     random = np.random.default_rng(2)
@@ -45,6 +57,36 @@ def test_a_windowed_file_keeps_its_contrast(tmp_path, bits, relationship, middle
     image = shown(file)[0][0]
     for where in MIDDLE, greys > middle, greys < middle:
         assert span(image, where) > 0.99 * span(greys, where)
+
+
+def beside_open_beam(path, **fields):
+    """A file whose anatomy has values around 1200, and those values."""
+    values = np.where(X < 30, 3900, 1200 + 400 * np.log(anatomy())) + np.random.default_rng(6).normal(0, 5, X.shape)
+    if fields.get("PhotometricInterpretation") == "MONOCHROME1":
+        values = 4095 - values
+    return dicom(path, [values], 12, **fields), values
+
+
+@pytest.mark.parametrize("fields", [
+    dict(PixelIntensityRelationship="DISP", WindowCenter=1200, WindowWidth=800),
+    dict(PixelIntensityRelationship="LOG", WindowCenter=[1200, 2048], WindowWidth=[800, 4096]),
+    dict(WindowCenter=1200, WindowWidth=800),
+    dict(WindowCenter=2895, WindowWidth=800, PhotometricInterpretation="MONOCHROME1"),
+    dict(WindowCenter=2500, WindowWidth=1600, RescaleSlope=2, RescaleIntercept=100),
+], ids=["display", "log", "linear", "inverted", "rescaled"])
+def test_a_file_has_at_least_the_contrast_of_its_own_window(tmp_path, fields):
+    file, values = beside_open_beam(tmp_path / "run.dcm", **fields)
+    image = shown(file)[0][0]
+    assert span(image) > 0.98 * span(values / 800)
+    for name, *options in ["frames.h5"], ["scan.mrd", "--strip-patient-data"]:
+        tactus("convert", file, "-o", tmp_path / name, *options)
+        assert abs(shown(tmp_path / name)[0][0] - image).max() < 1e-3
+
+
+@pytest.mark.parametrize("center, width", [(128, 256), (3000, 400), (1200, 0), (9000, 100)])
+def test_a_window_that_misses_the_anatomy_is_ignored(tmp_path, center, width):
+    plain = shown(beside_open_beam(tmp_path / "run.dcm")[0])[0]
+    assert (shown(beside_open_beam(tmp_path / "run.dcm", WindowCenter=center, WindowWidth=width)[0])[0] == plain).all()
 
 
 @pytest.mark.parametrize("flat", [None, [np.full(X.shape, 50000)]], ids=["no flat", "flat"])
