@@ -1,8 +1,6 @@
 // Whether a surveyed frame holds an X-ray signal. docs/fluoroscopy.md states the rules.
 #pragma once
 
-#include <cstdio> // DBG
-#include <cstdlib> // DBG
 #include "kernels/sums.hpp"
 #include "kernels/xray/survey_kernels.hpp"
 
@@ -27,21 +25,21 @@ struct VoidRules {
 /// of rows and columns. Anatomy adds only to the first.
 struct JudgeFrame {
   enum Sum : int {
-    kRectangles,  ///< in which either difference is the greater
-    kDetail,      ///< those in which the first is, less the others
-    kKeptDetail,  ///< the same, where the frame is as bright as the reference
-    kDarkDetail,  ///< the same, where it is dark
-    kContrast,    ///< by how much the first exceeds the second, as a share of the level
-    kDarker,      ///< samples that are darker than the reference's, less the brighter ones
-    kBrighter,    ///< those that are brighter by more than noise
-    kExposed,     ///< those whose noise is summed
-    kNoise,       ///< its variance, as a share of what an exposure at that level has
-    kNewNoise,    ///< the same for its change since the reference
-    kFixedNoise,  ///< those whose noise has the reference's sign, less the others
-    kCountNoise,  ///< their noise's variance, as a multiple of the darks'
-    kLit,  ///< noisy samples above the middle level that are as bright as the reference's
-    kLitNoise,  ///< the size of their noise in counts, as far as it is new
-    kShaded,  ///< noisy samples below that level
+    kRectangles,   ///< in which either difference is the greater
+    kDetail,       ///< those in which the first is, less the others
+    kKeptDetail,   ///< the same, where the frame is as bright as the reference
+    kDarkDetail,   ///< the same, where it is dark
+    kContrast,     ///< by how much the first exceeds the second, as a share of the level
+    kDarker,       ///< samples that are darker than the reference's, less the brighter ones
+    kBrighter,     ///< those that are brighter by more than noise
+    kExposed,      ///< those whose noise is summed
+    kNoise,        ///< its variance, as a share of what an exposure at that level has
+    kNewNoise,     ///< the same for its change since the reference
+    kFixedNoise,   ///< those whose noise has the reference's sign, less the others
+    kCountNoise,   ///< their noise's variance, as a multiple of the darks'
+    kLit,          ///< noisy samples above the middle level that are as bright as the reference's
+    kLitNoise,     ///< the size of their noise in counts, as far as it is new
+    kShaded,       ///< noisy samples below that level
     kShadedNoise,  ///< likewise
     kSums
   };
@@ -105,7 +103,8 @@ struct JudgeFrame {
     frame.is_mask = rules.is_mask;
     frame.is_void = !frame.has_signal || rules.is_mask;
     frame.is_held = !frame.has_signal && !rules.is_mask && rules.holds && frame.usable_frames > 0;
-    frame.is_tentative = is_blank && !rules.is_mask && frame.usable_frames == 0 && !knows_darks() && !is_within_noise();
+    frame.is_tentative =
+        is_blank && !rules.is_mask && frame.usable_frames == 0 && !knows_darks() && !is_within_noise();
     if (frame.is_tentative) measure_level(seen, frame);
     if (frame.has_signal) learn(seen, frame);
     if (!rules.is_mask) {
@@ -113,7 +112,6 @@ struct JudgeFrame {
       frame.held_frames += frame.is_held;
       if (frame.has_signal || is_blank) follow(seen, is_blank ? steady_frames : 0, frame);
     }
-    if (getenv("DBG")) fprintf(stderr,"sig%d det %.2f%c con %.3f n %.2f new %.2f fix%d exd%d lit%d (%.0f %.2f / %.0f %.2f) fade%d br%d pk/n %.1f fs %.2f\n",frame.has_signal,seen.detail,seen.has_detail?'*':' ',seen.contrast,seen.noise,seen.new_noise,seen.has_fixed_noise,seen.exceeds_darks,seen.is_noisier_where_lit,sums.value[kLit],sums.value[kLitNoise]/sums.value[kLit],sums.value[kShaded],sums.value[kShadedNoise]/sums.value[kShaded],seen.fades,seen.brightens,frame.survey.peak/frame.survey.noise,frame.fixed_share); // DBG
     *state = frame;
   }
 
@@ -159,7 +157,8 @@ struct JudgeFrame {
     if (now.kind != SurveySample::kNoisy) return;
 
     // Offsets have a pattern, and burned-in text has edges, but neither changes.
-    const float new_counts = smaller(fabsf(now.noise_counts), fabsf(now.noise_counts - before.noise_counts) * 0.7071F);
+    const float new_counts =
+        smaller(fabsf(now.noise_counts), fabsf(now.noise_counts - before.noise_counts) * 0.7071F);
     const bool is_shaded = now.level < state->survey.middle;
     const bool is_lit = !is_shaded && now.counts > 0.9F * before.counts;
     sum[kLit] += is_lit ? 1 : 0;
@@ -177,12 +176,13 @@ struct JudgeFrame {
     sum[kNewNoise] += smaller(new_variance * inverse_variance, kMostNoise);
     sum[kFixedNoise] += sign(now.noise) * sign(before.noise);
     if (knows_darks())
-      sum[kCountNoise] += smaller(squared(now.noise_counts * rules.one_count / rules.read_noise), 3 * kMostNoise);
+      sum[kCountNoise] +=
+          smaller(squared(now.noise_counts * rules.one_count / rules.read_noise), 3 * kMostNoise);
   }
 
   /// Photons add noise where they add counts. An offset does not, whatever its size.
-  TACTUS_PORTABLE static bool is_noisier_where_lit(const float* sum) {
-    if (smaller(sum[kLit], sum[kShaded]) < kFewestSamples) return false;
+  TACTUS_PORTABLE bool is_noisier_where_lit(const float* sum) const {
+    if (!is_clear_of_noise() || smaller(sum[kLit], sum[kShaded]) < kFewestSamples) return false;
     const float shaded_counts = sum[kShadedNoise] / sum[kShaded];
     const float beyond_chance = 1.3F + 5 * sqrtf(1 / sum[kLit] + 1 / sum[kShaded]);
     // What has less noise than rounding makes was painted over.
@@ -210,6 +210,9 @@ struct JudgeFrame {
   }
 
   TACTUS_PORTABLE bool is_within_noise() const { return state->survey.peak < 2.2F * state->survey.noise; }
+
+  /// Below this, noise that is cut off at zero grows with the level, as that of photons does.
+  TACTUS_PORTABLE bool is_clear_of_noise() const { return state->survey.peak > 5.5F * state->survey.noise; }
 
   /// No frame is void by its level, but one that is far darker than expected has to show that it is exposed.
   /// So has one that has lost its noise or its detail, since an unknown offset may hide the fall.
@@ -251,10 +254,11 @@ struct JudgeFrame {
   TACTUS_PORTABLE bool has_photon_noise(const Evidence& seen) const {
     const FrameSurvey& survey = state->survey;
     if (knows_darks()) return seen.new_noise > 0.55F && seen.exceeds_darks;
-    const bool has_lost_detail = !seen.has_detail && !seen.brightens && state->contrast * survey.peak > survey.noise;
+    const bool has_lost_detail =
+        !seen.has_detail && !seen.brightens && state->contrast * survey.peak > survey.noise;
     // The level may be mostly offset. But a frame that lacks radiation must not start a mask.
     const float least_noise = state->usable_frames > 0 ? 0.3F : 0.55F;
-    return seen.new_noise > least_noise && survey.peak > 5.5F * survey.noise && !has_lost_detail;
+    return seen.new_noise > least_noise && is_clear_of_noise() && !has_lost_detail;
   }
 
   /// Bright and featureless, as when each pixel saturates at a count of its own.
