@@ -221,7 +221,7 @@ struct JudgeFrame {
     if (is_within_noise() && !seen.has_detail) return true;
     if (state->usable_frames == 0) return peak < rules.blank_floor;
     const float share = peak / state->usual_peak;
-    const bool is_emptied = seen.has_detail ? seen.noise < 0.2F : seen.noise < 0.4F || state->detail > 0.5F;
+    const bool is_emptied = seen.has_detail ? seen.noise < 0.2F : seen.noise < 0.4F || state->detail > 0.4F;
     return share < rules.blank_below || (share < 0.5F && peak < rules.blank_floor) ||
            (share < 0.9F && is_emptied && rules.blank_below > 0);
   }
@@ -234,7 +234,7 @@ struct JudgeFrame {
       // An afterglow is darker all over, and has less noise than as many photons would have.
       if (seen.keeps_detail || seen.is_noisier_where_lit || (seen.has_detail && seen.brightens)) return true;
       if (seen.new_noise > 1.45F) return false;
-      return knows_darks() ? seen.exceeds_darks && seen.new_noise > 0.2F
+      return knows_darks() ? seen.exceeds_darks && seen.new_noise > 0.1F
                            : seen.has_detail && seen.new_noise > 0.6F && !seen.has_fixed_noise;
     }
     if (!state->follows_blank) return false;
@@ -287,9 +287,12 @@ struct JudgeFrame {
     frame.measured_quantum = is_measured
                                  ? exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal
                                  : larger(quantum() * (1 - frame.fixed_share) * seen.noise, kLeastQuantum);
+    // A much dimmer frame has less noise to compare with, which would pass for a fixed part.
+    const bool is_comparable = frame.usable_frames > 0 && !frame.follows_blank && !rules.is_mask &&
+                               frame.survey.peak < 1.5F * frame.usual_peak;
     if (!is_measured) {
       frame.fixed_share = 0;
-    } else if (frame.usable_frames > 0 && !frame.follows_blank && !rules.is_mask && seen.new_noise > 0) {
+    } else if (is_comparable && seen.new_noise > 0) {
       frame.fixed_share = clamped(1 - seen.new_noise / seen.noise, 0.0F, 0.9F);
     }
     frame.quantum = rules.given_quantum > 0 ? rules.given_quantum : frame.measured_quantum;
