@@ -105,7 +105,8 @@ double lag(Stream& stream, const std::string& setting) {
     }
     return sum;
   };
-  XrayRun run(stream, kDetector, "xray-correct", {{"lag", setting}});
+  // The dim frames have neither detail nor quantum noise, and would count as blank.
+  XrayRun run(stream, kDetector, "xray-correct", {{"lag", setting}, {"blank_below", "0"}});
   Random random;
   std::vector<ExactImage> truths;
   double error = 0;
