@@ -37,10 +37,11 @@ struct DetectorDescription {
   bool shown_inverted = false;              ///< whether the source asks to show much radiation as black
   std::array<float, 2> pixel_spacing_mm{};  ///< along a row, then along a column; zeros if unknown
   std::optional<double> frame_time_ms;
-  bool once_lossy = false;       ///< whether the pixels have been through lossy compression
-  bool is_mr = false;            ///< whether these are finished MR images, and no X-ray frames
-  float slice_thickness_mm = 0;  ///< of finished images; 0 if unknown
-  PixelMeaning meaning = {};     ///< of the counts, as far as the source tells it
+  bool once_lossy = false;        ///< whether the pixels have been through lossy compression
+  bool is_mr = false;             ///< whether these are finished MR images, and no X-ray frames
+  float slice_thickness_mm = 0;   ///< of finished images; 0 if unknown
+  PixelMeaning meaning = {};      ///< of the counts, as far as the source tells it
+  std::array<float, 2> window{};  ///< the counts between which the source is to be shown; zeros if unknown
 };
 
 /// Fixed for a whole scan.

@@ -23,6 +23,7 @@ struct FrameAttributes {
   std::optional<double> time_of_day_ms = {};  ///< FrameStartOfDay
   std::optional<double> trigger_ms = {};      ///< TriggerTime
   Derivation derivation = {};                 ///< PixelValues, Subtracted, AssumedDecades and PixelMap
+  std::array<float, 2> window = {};           ///< WindowLow and WindowHigh
   bool is_held = false;                       ///< Held
 };
 

@@ -138,6 +138,7 @@ class FrameMessages : public FileMessages {
             .time_of_day_ms = frame.label.time_of_day_ms,
             .trigger_ms = frame.label.trigger_ms,
             .derivation = {detector.meaning, {}},
+            .window = detector.window,
             .is_held = frame.label.is_held};
   }
 
