@@ -28,7 +28,8 @@ constexpr PixelValues pixel_values_named(std::string_view name) {
 
 struct PixelMeaning {
   PixelValues values = PixelValues::kLinear;
-  bool is_subtracted = false;  ///< whether a mask has been taken out
+  bool is_subtracted = false;    ///< whether a mask has been taken out
+  bool is_transmission = false;  ///< whether a count of 1 is that of air, as after a flat's correction
 
   bool operator==(const PixelMeaning&) const = default;
 };

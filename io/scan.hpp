@@ -82,7 +82,7 @@ struct SliceGeometry {
 
 /// How its sender has counted a streamed X-ray image, which tells where others were lost.
 struct SenderCounters {
-  int repetition = 0;
+  int repetition = 0;   ///< less the leading darks and flats, if it has counted them
   int image_index = 0;  ///< less the darks and flats before it
 };
 

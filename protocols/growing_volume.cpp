@@ -6,6 +6,7 @@
 
 #include "kernels/huge_pages.hpp"
 #include "protocols/slab_work.hpp"
+#include "protocols/view_places.hpp"
 #include "recon/tomo/exposure.hpp"
 #include "recon/tomo/shutters.hpp"
 #include "recon/tomo/slab_builder.hpp"
@@ -23,7 +24,7 @@ class GrowingVolume::Core {
         plan_(geometry, matrix, options),
         scan_{geometry, xray::uncalibrated(matrix, supply.has_flats ? 1 : 1 / supply.full_scale), true, {}},
         keeps_views_(scan_.view_bytes() * geometry.views.size() <= supply.most_kept_bytes),
-        meter_(scan_.calibration, plan_.views.layout),
+        meter_(scan_.calibration, plan_.views),
         zeros_(tomo::share_counts(std::vector<float>(matrix.area()))),
         result_{{plan_.grid, {}}, options.axis, plan_.warnings, {}, {}, {}} {
     scan_.calibration.flats = supply.has_flats ? 1 : 0;
@@ -85,11 +86,8 @@ class GrowingVolume::Core {
   }
 
   tomo::Result finish(std::span<const int> places) {
-    if (!keeps_views_)
-      refuse_second_pass(
-          fmt::format("{} of {} views are lost", plan_.views.count() - added_, plan_.views.count()));
-    const auto received = std::exchange(scan_.counts, std::vector(plan_.views.count(), zeros_));
-    for (std::size_t view = 0; view < received.size(); ++view) scan_.counts.at(places[view]) = received[view];
+    if (!keeps_views_) refuse_second_pass("views are lost or out of order");
+    place_views(places, scan_);
     return start_again();
   }
 

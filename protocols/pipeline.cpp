@@ -94,6 +94,10 @@ bool Pipeline::accepts(const io::Frame& frame) const {
 }
 
 void Pipeline::prepare(const io::Frame& frame) {
+  if (const auto* exposed = std::get_if<io::DetectorFrame>(&frame); exposed != nullptr && !has_images_) {
+    begins_with_flats_ |= exposed->exposure == io::Exposure::kFlat;
+    has_images_ = exposed->exposure == io::Exposure::kImage;
+  }
   bool has_changed = false;
   for (const Replica& replica : replicas_) {
     for (const auto& built : replica.stages) has_changed |= built.stage->prepare(frame);
@@ -134,6 +138,8 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   slot.image = {
       io::label_of(frame),       output().matrix.width, output().matrix.height, output().kind, {}, {},
       output().pixel_spacing_mm, output().derivation};
+  slot.image.derivation.meaning.is_transmission |=
+      begins_with_flats_ && output().kind == io::ImageKind::kTransmission;
   if (output().kind == io::ImageKind::kDisplay) {
     slot.image.greys = values_of<std::uint16_t>(pixels_of(slot), output().bytes());
   } else {

@@ -101,6 +101,8 @@ class Pipeline {
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Recording> cut_recording_;
   bool is_newly_recorded_ = false;
+  bool has_images_ = false;
+  bool begins_with_flats_ = false;
 };
 
 }  // namespace tactus::protocols

@@ -109,7 +109,7 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
   const VoxelGrid grid = check_problem(problem.geometry, problem.calibration.matrix,
                                        static_cast<int>(problem.counts.size()), options);
   const tomo::RowViews nominal(problem.geometry, problem.calibration.matrix, options.centre, {});
-  const tomo::LevelMeter meter(problem.calibration, nominal.layout);
+  const tomo::LevelMeter meter(problem.calibration, nominal);
   std::vector<tomo::ViewLevels> levels(problem.counts.size());
   run_all(scheduler, {measure_levels(problem, meter, levels)}, watch, 0, 0);
   const tomo::Exposures exposures = find_exposures(levels, problem, options);

@@ -45,7 +45,7 @@ class GrowingVolume {
   tomo::MiddleSlices middle_slices();
   /// Call it once. Throws Error, with both numbers, if views are missing.
   tomo::Result finish();
-  /// In its place, if some were lost: `places` has the number in the geometry of each view that came.
+  /// In its place, if some are lost or out of order: `places` has each view's number in the geometry.
   tomo::Result finish(std::span<const int> places);
 
  private:

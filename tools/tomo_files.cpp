@@ -26,15 +26,9 @@ void share_views(std::vector<io::Counts>& views, tomo::Problem& problem) {
   }
 }
 
-/// Blank ones take the place of lost views, so that the reconstruction leaves both out alike.
-void fill_in_lost_views(const std::vector<io::SenderCounters>& counters, tomo::Problem& problem) {
-  const std::size_t expected = problem.geometry.views.size();
-  if (counters.size() >= expected) return;
-  const auto places = protocols::places_of_views(counters, static_cast<int>(expected));
-  if (!places) return;
-  const auto blank = tomo::share_counts(std::vector<float>(problem.calibration.matrix.area()));
-  const auto received = std::exchange(problem.counts, std::vector(expected, blank));
-  for (std::size_t view = 0; view < received.size(); ++view) problem.counts[(*places)[view]] = received[view];
+/// Flats that are 1 throughout only fill a place in the file, and tell nothing of the views' scale.
+bool has_measured_flats(const Calibration& calibration) {
+  return calibration.flats > 0 && std::ranges::any_of(calibration.flat, [](float flat) { return flat != 1; });
 }
 
 /// A geometry mostly has its own angles, and then those of the views have no say, whatever is wrong with
@@ -120,10 +114,16 @@ TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options
   } while (source->next(frame));
   for (const std::string& note : source->notes()) notes.push_back(note);
 
-  read.problem.calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
-  if (read.problem.calibration.flats == 0) std::ranges::fill(read.problem.calibration.flat, 1);
+  Calibration& calibration = read.problem.calibration;
+  calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
   share_views(views, read.problem);
-  fill_in_lost_views(counters, read.problem);
+  if (!has_measured_flats(calibration)) {
+    std::ranges::fill(calibration.flat, 1);
+    calibration.flats = scan.detector->meaning.is_transmission && read.problem.has_floats ? 1 : 0;
+  }
+  if (const auto places =
+          protocols::places_of_views(counters, static_cast<int>(read.problem.geometry.views.size())))
+    protocols::place_views(*places, read.problem);
   return read;
 }
 

@@ -60,13 +60,15 @@ class DetectorSource : public FrameSource {
     auto& frame = holding<DetectorFrame>(any_frame);
     // Counts of 16 bits are read in place. Floats pass through `stored_`, which may be of either type.
     DetectorFrame& target = header_.floats ? stored_ : frame;
-    target.label = {};
-    target.exposure = Exposure::kImage;
-    target.temperature_c.reset();
-    if (!reader_->next(target, storage_)) {
-      if (!has_frames_) fail_in(path_, "holds no frames; export it again");
-      return false;
-    }
+    do {
+      target.label = {};
+      target.exposure = Exposure::kImage;
+      target.temperature_c.reset();
+      if (!reader_->next(target, storage_)) {
+        if (!has_frames_) fail_in(path_, "holds no frames; export it again");
+        return false;
+      }
+    } while (is_placeholder(target));
     has_frames_ = true;
     check_like_first(target);
     if (!keeps_series_) {
@@ -95,6 +97,15 @@ class DetectorSource : public FrameSource {
 
  private:
   bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
+
+  /// Line integrals are corrected already, but often come with even darks and flats that the layout asks for.
+  bool is_placeholder(const DetectorFrame& frame) const {
+    const auto is_even = [](const auto& counts) {
+      return std::ranges::min(counts) == std::ranges::max(counts);
+    };
+    return (frame.exposure == Exposure::kDark || frame.exposure == Exposure::kFlat) &&
+           chosen_coding(header_.first.coding).is_attenuation && std::visit(is_even, frame.counts);
+  }
 
   /// Gives a finished DICOM image the counters and time stamps that an MRD image has.
   void complete_label(FrameLabel& label) {

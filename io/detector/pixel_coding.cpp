@@ -42,6 +42,7 @@ PixelCoding choose_coding(PixelCoding stated, PixelValues marked, bool is_linear
 
 void describe_counts(const PixelCoding& chosen, const SourceOptions& options, DetectorDescription& detector) {
   if (options.intensity == IntensityScale::kPicture) return;
+  detector.meaning.is_transmission |= chosen.is_attenuation;
   PixelValues& values = detector.meaning.values;
   if (options.intensity != IntensityScale::kAuto) {
     values = PixelValues::kLinear;

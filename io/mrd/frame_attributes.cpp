@@ -56,6 +56,7 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "AssumedDecades") attributes.has_assumed_decades = is_set;
     if (name == "Subtracted") attributes.derivation.meaning.is_subtracted = is_set;
     if (name == "PixelValues") attributes.derivation.meaning.values = pixel_values_named(value);
+    if (name == "Transmission") attributes.derivation.meaning.is_transmission = is_set;
     if (name == "PixelMap") attributes.derivation.map = parse_pixel_map(value);
     if (name == "Modality") attributes.is_mr = value == "mr";
     if (!(std::abs(number) < kLongestTimeMs)) return;
@@ -104,6 +105,7 @@ void add_derivation(std::string& xml, const Derivation& derivation) {
   const auto& [meaning, map] = derivation;
   add_attribute(xml, "PixelValues", name_of(meaning.values));
   if (meaning.is_subtracted) add_attribute(xml, "Subtracted", "1");
+  if (meaning.is_transmission) add_attribute(xml, "Transmission", "1");
   if (map == PixelMap{}) return;
   add_attribute(xml, "PixelMap",
                 fmt::format("{},{},{}", fmt::join(map.corner, ","), fmt::join(map.column_step, ","),

@@ -15,6 +15,7 @@ inline Marks marks_of(const ImageShape& shape, bool is_held) {
   Marks marks;
   if (is_xray(shape.kind)) marks.emplace_back("pixel_values", name_of(shape.derivation.meaning.values));
   if (shape.derivation.meaning.is_subtracted) marks.emplace_back("subtracted", "1");
+  if (shape.derivation.meaning.is_transmission) marks.emplace_back("transmission", "1");
   if (is_held) marks.emplace_back("held", "1");
   return marks;
 }

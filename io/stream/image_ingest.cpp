@@ -99,8 +99,10 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
     frame.label.series = {header.slice, header.contrast, header.set};
     frame.label.geometry = mrd::geometry_of(header);
   }
+  if (images_ == 0 && header.repetition < counted_others_) counted_others_ = 0;
   if (frame.exposure == Exposure::kImage) frame.label.repetition = images_++;
-  frame.label.counters = {header.repetition, header.image_index - other_frames_};
+  if (images_ == 0 && header.repetition > 0) counted_others_ = header.repetition + 1;
+  frame.label.counters = {header.repetition - counted_others_, header.image_index - other_frames_};
   if (frame.exposure != Exposure::kImage) ++other_frames_;
   frame.label.is_held = attributes.is_held;
   frame.label.measurement_uid = header.measurement_uid;

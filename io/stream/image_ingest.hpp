@@ -31,6 +31,7 @@ class ImageIngest {
   Counts stored_;
   std::uint16_t images_ = 0;  // wraps, as the label's field must
   std::uint16_t other_frames_ = 0;
+  int counted_others_ = 0;  // the leading darks and flats, if the sender's repetition has counted them
 };
 
 }  // namespace tactus::io

@@ -107,8 +107,9 @@ std::string_view description_entry(const TiffFile& file, std::string_view key) {
 }
 
 PixelMeaning read_meaning(const TiffFile& file) {
-  return {pixel_values_named(description_entry(file, "pixel_values")),
-          description_entry(file, "subtracted") == "1"};
+  return {.values = pixel_values_named(description_entry(file, "pixel_values")),
+          .is_subtracted = description_entry(file, "subtracted") == "1",
+          .is_transmission = description_entry(file, "transmission") == "1"};
 }
 
 TiffStack describe_stack(const TiffFile& file) {

@@ -48,6 +48,7 @@ class DetectorStage final : public XrayStage {
     image_.matrix = context.matrix();
     image_.pixel_spacing_mm = context.scan.detector->pixel_spacing_mm;
     image_.derivation.meaning = context.scan.detector->meaning;
+    image_.derivation.meaning.is_transmission |= calibrator_.calibration().flats > 0;
     image_.fuses = context.settings.text("fuse") == "true";
     image_.holds = context.settings.text("last_image_hold") == "true";
     image_.frame = frame_.data();

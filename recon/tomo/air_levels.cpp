@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <functional>
 
 #include "kernels/error.hpp"
 #include "recon/tomo/level_statistics.hpp"
@@ -12,6 +13,7 @@ namespace tactus::tomo {
 namespace {
 
 constexpr float kMostTransmission = 1.5F;  // with noise
+constexpr float kMostIntegral = 30;
 
 /// A couch or a bath can fill the margins of some views, and pass for air at a lower dose. But then the rest
 /// of those views has not got darker with it.
@@ -34,16 +36,50 @@ void forget_false_air(std::vector<ViewLevels>& levels) {
   follow(std::reverse_iterator(surest + 1), levels.rend());
 }
 
+std::vector<ViewLevels> with_air_and_object(Levels levels) {
+  std::vector<ViewLevels> found;
+  std::ranges::copy_if(levels, std::back_inserter(found), shows_air_and_object);
+  return found;
+}
+
 /// Some views may seem to have a margin by chance. Margins that are darker than the flats throughout are
 /// rather a part of the object, unless nearly all views have them, and something far denser between them.
 bool has_found_air(Levels levels, bool has_flats) {
-  const double share = share_with(levels, shows_air_and_object);
+  const std::vector<ViewLevels> found = with_air_and_object(levels);
+  if (found.size() < 0.05 * levels.size()) return false;
+  // Empty views, as at the ends of a helix, are air too if the others show an object clearly.
+  const bool is_clear = quantile_over(found, 0.5, std::mem_fn(&ViewLevels::depth)) > 0.3F;
+  const double share =
+      share_with(levels, [&](const ViewLevels& view) { return view.air && (is_clear || !view.is_empty); });
   const float brightest =
       quantile_over(levels, 0.98, [](const ViewLevels& view) { return view.air.value_or(0); });
   if (has_flats && brightest > 0.85F) return share >= 0.1;
-  const float depth = quantile_over(levels, 0.5, [](const ViewLevels& view) { return view.depth; });
-  return has_flats ? share >= 0.8 && depth > 0.3F : share >= 0.4;
+  return has_flats ? share >= 0.8 && is_clear : share >= 0.4;
 }
+
+/// What the margins of a whole scan tell, with the noise of single views averaged out.
+struct Margins {
+  explicit Margins(Levels found)
+      : level(quantile_over(found, 0.5, [](const ViewLevels& view) { return *view.air; })),
+        outer_slope(quantile_over(found, 0.5, std::mem_fn(&ViewLevels::outer_slope))),
+        inner_slope(quantile_over(found, 0.5, std::mem_fn(&ViewLevels::inner_slope))) {
+    const auto off_usual = [&](const ViewLevels& view) { return std::abs(view.outer_slope - outer_slope); };
+    uncertainty = 6 * quantile_over(found, 0.5, off_usual) / std::sqrt(static_cast<float>(found.size()));
+  }
+
+  /// A round bath or matrix is steepest at the detector's edge, whereas glare is so beside the object.
+  bool darken_like_a_bath(float least_slope) const {
+    return outer_slope > least_slope + uncertainty && outer_slope > 0.8F * inner_slope;
+  }
+  bool brighten_inward(float least_slope) const {
+    return std::max(outer_slope, inner_slope) < -least_slope - uncertainty;
+  }
+
+  float level;
+  float outer_slope;
+  float inner_slope;
+  float uncertainty = 0;
+};
 
 /// The mean line integral, if the dose were that of the flats.
 float attenuation_of(const ViewLevels& view) {
@@ -72,8 +108,7 @@ bool is_dose_erratic(Levels levels, const ScanGeometry& geometry) {
 
 /// Whether the brightest margins are those of the flats, and the darker ones do not darken their views.
 bool agrees_with_flats(Levels levels) {
-  std::vector<ViewLevels> found;
-  std::ranges::copy_if(levels, std::back_inserter(found), shows_air_and_object);
+  const std::vector<ViewLevels> found = with_air_and_object(levels);
   const auto spread = [&](const auto& value_of) {
     return quantile_over(found, 0.9, value_of) - quantile_over(found, 0.1, value_of);
   };
@@ -82,34 +117,61 @@ bool agrees_with_flats(Levels levels) {
          spread(attenuation_of) < spread([](const ViewLevels& view) { return view.mean_integral; });
 }
 
+/// What the values tell of their own scale.
+struct Scale {
+  Scale(Levels levels, const Problem& problem)
+      : bright(quantile_over(levels, 0.9, std::mem_fn(&ViewLevels::bright))),
+        has_dark_sides(share_with(levels, std::mem_fn(&ViewLevels::has_dark_sides)) > 0.5),
+        may_be_integrals(problem.calibration.flats == 0 && problem.has_floats && bright < kMostIntegral),
+        has_flats(problem.calibration.flats > 0 ||
+                  (may_be_integrals && !has_dark_sides && std::abs(bright - 1) < 0.1F)) {}
+
+  float bright;
+  bool has_dark_sides;
+  bool may_be_integrals;
+  bool has_flats;  ///< or whether the values reach about 1, and so seem corrected already
+};
+
+[[noreturn]] void refuse_integrals() {
+  throw Error(
+      "the views look like line integrals, as they are darker at the sides than in the middle; set "
+      "intensity to attenuation if they are, or else air to the value of a pixel that sees air");
+}
+
 /// For a scan that shows no air.
-float stated_air(Levels levels, float bright, const Problem& problem, const Options& options) {
-  constexpr float kMostIntegral = 30;
-  const bool has_flats = problem.calibration.flats > 0;
-  const bool has_dark_sides =
-      share_with(levels, [](const ViewLevels& view) { return view.has_dark_sides; }) > 0.5;
-  if (!has_flats && has_dark_sides && problem.has_floats && bright < kMostIntegral) {
-    throw Error(
-        "the views look like line integrals, as they are darker at the sides than in the middle; set "
-        "intensity to attenuation if they are, or else air to the value of a pixel that sees air");
-  }
-  if ((has_flats || problem.has_floats) && bright < kMostTransmission) {
+float stated_air(Levels levels, const Scale& scale, const Problem& problem, const Options& options) {
+  if (scale.may_be_integrals && scale.has_dark_sides) refuse_integrals();
+  if (scale.has_flats && scale.bright < kMostTransmission) {
     if (options.method == Method::kTomosynthesis || !is_dose_erratic(levels, problem.geometry)) return 1;
     throw Error(
         "the dose varies, and the views show no air by which to measure it; set air to 1 to take the flats "
         "as they are");
   }
-  if (options.method == Method::kTomosynthesis) return bright;  // which only shows contrast
-  if (has_flats)
+  // Tomosynthesis only shows contrast.
+  if (options.method == Method::kTomosynthesis)
+    return problem.has_floats && scale.bright < kMostTransmission ? 1 : scale.bright;
+  if (scale.has_flats)
     throw Error(
         fmt::format("the views show no air, and are up to {:.3g} times as bright as the flats; set air "
                     "to their dose over that of the flats",
-                    bright));
+                    scale.bright));
   throw Error(
       fmt::format("there are no flats, and the views show no air beside the object; give a calibration, or "
-                  "set air to the "
-                  "count of a pixel that sees air{}",
-                  has_dark_sides ? ", or intensity to attenuation for line integrals" : ""));
+                  "set air to the {}",
+                  scale.may_be_integrals ? "value of a pixel that sees air, which is 1 for transmissions, or "
+                                           "intensity to attenuation for line "
+                                           "integrals"
+                                         : "count of a pixel that sees air"));
+}
+
+/// Transmissions and line integrals are often cut off at the level of air on purpose.
+void refuse_saturated_air(Levels levels) {
+  const auto is_lost = [](const ViewLevels& view) { return view.is_saturated && view.bright > 1.02F; };
+  if (share_with(levels, is_lost) < 0.1) return;
+  throw Error(
+      "the air beside the object is saturated, so its level is unknown; take the views at a lower dose, or "
+      "set "
+      "air to the count that it would have, or with flats to their dose over that of the flats");
 }
 
 /// The level of air, if it only scatters from pulse to pulse, and no view is brighter.
@@ -135,26 +197,51 @@ std::optional<float> steady_air(Levels levels) {
   return brightest(false) < 1.1 * brightest(true) ? std::optional(usual) : std::nullopt;
 }
 
+/// Whether the margins are matter in front of flats that hold. Throws Error for other margins that slope too
+/// much to tell the level of air behind the object.
+bool is_in_a_bath(Levels levels, bool has_flats, bool is_steady) {
+  const Margins margins(with_air_and_object(levels));
+  if (has_flats) {
+    // That is the slope of a container seven times as wide as the detector.
+    if (margins.level > 0.97F || !margins.darken_like_a_bath(0.01F - 0.02F * std::log(margins.level)))
+      return false;
+    if (is_steady) return true;
+  } else if (!margins.darken_like_a_bath(0.2F) && !margins.brighten_inward(0.35F)) {
+    return false;
+  }
+  throw Error(
+      fmt::format("the margins beside the object slope, as in a bath or an uneven beam, and so do not tell "
+                  "the level of air; {}",
+                  has_flats ? "set air to 1 if the flats hold for every view"
+                            : "give flats, or set air to the count of a pixel that sees air"));
+}
+
 }  // namespace
 
 std::vector<float> find_air(std::vector<ViewLevels> levels, const Problem& problem, const Options& options) {
   const int views = static_cast<int>(levels.size());
+  const bool is_quantitative = options.method != Method::kTomosynthesis;
+  const Scale scale(levels, problem);
+  // Line integrals can be level where the object is thickest, which would pass for air.
+  if (scale.may_be_integrals && share_with(levels, std::mem_fn(&ViewLevels::has_dark_lit_sides)) > 0.5)
+    refuse_integrals();
+  if (is_quantitative) refuse_saturated_air(levels);
   forget_false_air(levels);
-  // Floats up to 1 without flats are taken as corrected already.
-  const float bright = quantile_over(levels, 0.9, [](const ViewLevels& view) { return view.bright; });
-  const bool has_flats = problem.calibration.flats > 0 || (problem.has_floats && bright < kMostTransmission);
-  if (!has_found_air(levels, has_flats))
-    return std::vector(levels.size(), stated_air(levels, bright, problem, options));
+  if (!has_found_air(levels, scale.has_flats))
+    return std::vector(levels.size(), stated_air(levels, scale, problem, options));
 
   const std::optional<float> steady = steady_air(levels);
-  if (!steady && has_flats && share_with(levels, shows_air_and_object) < 0.9 && agrees_with_flats(levels))
+  if (is_quantitative && is_in_a_bath(levels, scale.has_flats, steady.has_value()))
+    return std::vector(levels.size(), 1.0F);
+  if (!steady && scale.has_flats && share_with(levels, shows_air_and_object) < 0.9 &&
+      agrees_with_flats(levels))
     return std::vector(levels.size(), 1.0F);
   std::vector<float> air(views);
   std::ranges::transform(levels, air.begin(), [](const ViewLevels& view) { return view.air.value_or(0); });
   for_each_run(
       views, [&](int view) { return !levels[view].air; },
       [&](Range run) {
-        if (!steady && run.size() > std::max(2, views / 20) && options.method != Method::kTomosynthesis) {
+        if (!steady && run.size() > std::max(2, views / 20) && is_quantitative) {
           throw Error(fmt::format(
               "the dose varies, and {} views in a row show no air by which to measure it; set air to the "
               "count of a pixel that sees air, or to 1 if the flats hold for every view",

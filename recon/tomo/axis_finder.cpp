@@ -1,8 +1,11 @@
+// Whatever stands still before the detector, such as a marker or the rim of a round field, matches its own
+// mirror image. It cancels in the difference of two views, so what changes between views has the last word.
 #include "recon/tomo/axis_finder.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 #include <random>
 #include <span>
@@ -33,6 +36,11 @@ struct RayPair {
   float share_of_second;
 };
 
+/// Two pairs through the same pixel of different views.
+using Trial = std::array<RayPair, 2>;
+
+enum class Evidence { kViews, kChanges };
+
 class PairDrawer {
  public:
   PairDrawer(const RowViews& views, const Orbit& orbit) : views_(views), orbit_(orbit), stops_(orbit.stops) {
@@ -48,17 +56,25 @@ class PairDrawer {
   }
 
   /// At random places, since interpolation smooths noise more in some than in others.
-  std::vector<RayPair> draw(int count) {
-    std::vector<RayPair> pairs;
+  std::vector<Trial> draw(int count) {
+    constexpr int kPartnerAttempts = 8;
+    std::vector<Trial> trials;
     std::uniform_real_distribution<float> anywhere(-0.5F, 0.5F);
-    for (int attempts = 20 * count; attempts > 0 && !opposed_.empty() && std::ssize(pairs) < count;
+    for (int attempts = 20 * count; attempts > 0 && !opposed_.empty() && std::ssize(trials) < count;
          --attempts) {
-      const Orbit::Stop& stop = opposed_[random_() % opposed_.size()];
-      const Sample there{stop.view, anywhere(random_) * (views_.layout.size.width - 1),
-                         anywhere(random_) * (views_.layout.size.height - 1)};
-      if (const std::optional<RayPair> pair = pair_for(stop, there)) pairs.push_back(*pair);
+      const float x = anywhere(random_) * (views_.layout.size.width - 1);
+      const float y = anywhere(random_) * (views_.layout.size.height - 1);
+      const auto any_pair = [&] {
+        const Orbit::Stop& stop = opposed_[random_() % opposed_.size()];
+        return pair_for(stop, {stop.view, x, y});
+      };
+      const std::optional<RayPair> pair = any_pair();
+      if (!pair) continue;
+      Trial& trial = trials.emplace_back(Trial{*pair, *pair});
+      for (int tried = 0; tried < kPartnerAttempts && trial[1].there.view == pair->there.view; ++tried)
+        trial[1] = any_pair().value_or(*pair);
     }
-    return pairs;
+    return trials;
   }
 
  private:
@@ -114,30 +130,42 @@ class Judge {
 
   /// The variance of the pairs' differences over that of their values: 0 if they agree, 1 if they are
   /// unrelated.
-  double mismatch(std::span<const RayPair> pairs, const AxisShift& shift) const {
+  double mismatch(std::span<const Trial> trials, const AxisShift& shift, Evidence evidence) const {
     constexpr int kRun = 512;
     const auto tilt = static_cast<float>(std::tan(shift.tilt_degrees * kPi / 180));
-    std::vector<Sums<5>> runs(divide_up(static_cast<int>(pairs.size()), kRun));
+    const auto value = [&](const Sample& at) {
+      return integral(at.view, at.x + shift.pixels + tilt * at.y / aspect_, at.y - tilt * at.x * aspect_);
+    };
+    const auto value_back = [&](const RayPair& pair) {
+      return std::lerp(value(pair.back[0]), value(pair.back[1]), pair.share_of_second);
+    };
+    std::vector<Sums<6>> runs(divide_up(static_cast<int>(trials.size()), kRun));
     stream_.await_turn();  // where a GPU's job notices that it is cancelled
     cpu::for_each_row(stream_, static_cast<int>(runs.size()), 64 * kRun, [&](int run) {
-      for (const RayPair& pair :
-           pairs.subspan(run * kRun, std::min<std::size_t>(kRun, pairs.size() - run * kRun))) {
-        const auto value = [&](const Sample& at) {
-          return integral(at.view, at.x + shift.pixels + tilt * at.y / aspect_, at.y - tilt * at.x * aspect_);
-        };
-        const float there = value(pair.there);
-        const float back = std::lerp(value(pair.back[0]), value(pair.back[1]), pair.share_of_second);
-        if (!std::isnan(there + back))
-          runs[run] +=
-              Sums<5>{{1, there - back, squared(there - back), there + back, squared(there) + squared(back)}};
+      for (const auto& [pair, other] :
+           trials.subspan(run * kRun, std::min<std::size_t>(kRun, trials.size() - run * kRun))) {
+        float there = value(pair.there);
+        float back = value_back(pair);
+        float weight = 1;
+        if (evidence == Evidence::kChanges) {
+          const float other_there = value(other.there);
+          const float other_back = value_back(other);
+          // Behind lead there is little but noise.
+          weight = std::exp(-std::max({there, back, other_there, other_back}));
+          there -= other_there;
+          back -= other_back;
+        }
+        if (std::isnan(there + back)) continue;
+        runs[run] += Sums<6>{{1, weight, weight * (there - back), weight * squared(there - back),
+                              weight * (there + back), weight * (squared(there) + squared(back))}};
       }
     });
-    double sums[5]{};
-    for (const Sums<5>& run : runs) std::transform(sums, sums + 5, run.value, sums, std::plus());
-    const auto [count, difference, difference_squares, total, squares] = sums;
-    const double variation = squares - total * total / (2 * count);
-    const bool can_tell = count > 0.05 * pairs.size() && variation > 1e-5 * squares;
-    return can_tell ? (difference_squares - difference * difference / count) / variation : 1;
+    double sums[6]{};
+    for (const Sums<6>& run : runs) std::transform(sums, sums + 6, run.value, sums, std::plus());
+    const auto [count, weights, difference, difference_squares, total, squares] = sums;
+    const double variation = squares - total * total / (2 * weights);
+    const bool can_tell = count > 0.05 * trials.size() && variation > 1e-5 * squares + 1e-7 * weights;
+    return can_tell ? (difference_squares - difference * difference / weights) / variation : 1;
   }
 
  private:
@@ -163,61 +191,80 @@ class Judge {
   Stream& stream_;
   const Problem& problem_;
   std::span<const float> air_;
-  std::vector<Range> clear_;  ///< an edge that stands still would match its own mirror image
+  std::vector<Range> clear_;
   RowLayout layout_;
   float aspect_;
 };
+
+constexpr std::size_t kCoarseTrials = 4'000;
+
+struct Fit {
+  AxisShift best;
+  double mismatch;
+  std::optional<double> rival_pixels = {};  ///< far from the best, and about as good
+};
+
+Fit fit_axis_to(const Judge& judge, std::span<const Trial> trials, Extent size, Evidence evidence) {
+  constexpr int kCoarseSteps = 100;
+  const double coarse_pixels = 0.45 * size.width / kCoarseSteps;
+  std::vector<std::pair<double, double>> coarse;  // mismatch and shift
+  for (int step = -kCoarseSteps; step <= kCoarseSteps; ++step)
+    coarse.emplace_back(judge.mismatch(trials.first(kCoarseTrials), {step * coarse_pixels, 0}, evidence),
+                        step * coarse_pixels);
+  std::ranges::sort(coarse);
+
+  Fit fit{{coarse.front().second, 0}, judge.mismatch(trials, {coarse.front().second, 0}, evidence)};
+  const auto moves = [&](double pixels, double degrees) {
+    const AxisShift shift{fit.best.pixels + pixels, fit.best.tilt_degrees + degrees};
+    if (std::abs(shift.tilt_degrees) >= 10) return false;
+    const double mismatch = judge.mismatch(trials, shift, evidence);
+    if (!(mismatch < fit.mismatch)) return false;
+    fit = {shift, mismatch};
+    return true;
+  };
+  const bool shows_tilt = size.height >= 16;
+  for (double pixels = std::max(coarse_pixels, 1.0); pixels > 0.02;) {
+    const double degrees = std::min(1.0, pixels / (size.height / 2.0) * 180 / kPi);
+    if (!(moves(pixels, 0) || moves(-pixels, 0) || (shows_tilt && (moves(0, degrees) || moves(0, -degrees)))))
+      pixels /= 2;
+  }
+  const auto rival = std::ranges::find_if(
+      coarse, [&](const auto& one) { return std::abs(one.second - fit.best.pixels) > 0.04 * size.width; });
+  if (judge.mismatch(trials, {rival->second, fit.best.tilt_degrees}, evidence) < 1.25 * fit.mismatch + 1e-4)
+    fit.rival_pixels = rival->second;
+  return fit;
+}
 
 }  // namespace
 
 AxisShift find_axis(Stream& stream, const Problem& problem, const RowViews& views,
                     std::span<const float> air) {
-  constexpr int kPairs = 40'000;
-  constexpr std::size_t kCoarsePairs = 4'000;
-  constexpr int kCoarseSteps = 100;
+  constexpr int kTrials = 40'000;
   const std::optional<Orbit> orbit = Orbit::fit(views);
-  const std::vector<RayPair> pairs = orbit ? PairDrawer(views, *orbit).draw(kPairs) : std::vector<RayPair>();
-  if (pairs.size() < kCoarsePairs)
+  const std::vector<Trial> trials = orbit ? PairDrawer(views, *orbit).draw(kTrials) : std::vector<Trial>();
+  if (trials.size() < kCoarseTrials)
     throw Error("the axis can only be found from views that face each other; give it as a number");
 
   const Judge judge(stream, problem, views, air);
-  const auto [width, height] = views.layout.size;
-  const double coarse_pixels = 0.45 * width / kCoarseSteps;
-  std::vector<std::pair<double, double>> coarse;  // mismatch and shift
-  for (int step = -kCoarseSteps; step <= kCoarseSteps; ++step)
-    coarse.emplace_back(judge.mismatch({pairs.data(), kCoarsePairs}, {step * coarse_pixels, 0}),
-                        step * coarse_pixels);
-  std::ranges::sort(coarse);
-
-  AxisShift best{coarse.front().second, 0};
-  double least = judge.mismatch(pairs, best);
-  const auto improves = [&](const AxisShift& shift) {
-    const double mismatch = judge.mismatch(pairs, shift);
-    if (!(mismatch < least)) return false;
-    least = mismatch;
-    best = shift;
-    return true;
-  };
-  const bool shows_tilt = height >= 16;
-  for (double pixels = std::max(coarse_pixels, 1.0); pixels > 0.02;) {
-    const double degrees = std::min(1.0, pixels / (height / 2.0) * 180 / kPi);
-    const auto moves = [&](double shift, double tilt) {
-      return std::abs(best.tilt_degrees + tilt) < 10 &&
-             improves({best.pixels + shift, best.tilt_degrees + tilt});
-    };
-    if (!(moves(pixels, 0) || moves(-pixels, 0) || (shows_tilt && (moves(0, degrees) || moves(0, -degrees)))))
-      pixels /= 2;
-  }
-  if (least > 0.5)
-    throw Error("no axis makes opposite views agree; check the geometry, or give the axis as a number");
-  const auto rival = std::ranges::find_if(
-      coarse, [&](const auto& one) { return std::abs(one.second - best.pixels) > 0.04 * width; });
-  if (judge.mismatch(pairs, {rival->second, best.tilt_degrees}) < 1.25 * least + 1e-4) {
+  const Fit of_views = fit_axis_to(judge, trials, views.layout.size, Evidence::kViews);
+  const Fit of_changes = fit_axis_to(judge, trials, views.layout.size, Evidence::kChanges);
+  // The views as a whole are less noisy, and are all that a round object on the axis gives.
+  const bool has_changes = of_changes.mismatch < 0.9;
+  const bool is_contradicted = has_changes && judge.mismatch(trials, of_views.best, Evidence::kChanges) >
+                                                  of_changes.mismatch * 1.02 + 1e-4;
+  const double most_of_views = has_changes ? 0.5 : 0.2;
+  if (!is_contradicted && of_views.mismatch < most_of_views && !of_views.rival_pixels) return of_views.best;
+  if (std::getenv("AXDBG"))
+    fmt::print(stderr, "axis dbg {:.2f},{:.2f} {:.4f}; {:.2f},{:.2f} {:.4f}\n", of_views.best.pixels,
+               of_views.best.tilt_degrees, of_views.mismatch, of_changes.best.pixels,
+               of_changes.best.tilt_degrees, of_changes.mismatch);
+  if (of_changes.mismatch < 0.7 && !of_changes.rival_pixels) return of_changes.best;
+  if (const Fit& fit = has_changes ? of_changes : of_views; fit.rival_pixels && fit.mismatch < 0.5) {
     throw Error(fmt::format(
         "the views cannot tell the axis, as {:.1f} and {:.1f} pixels fit about as well; give it as a number",
-        best.pixels, rival->second));
+        fit.best.pixels, *fit.rival_pixels));
   }
-  return best;
+  throw Error("no axis makes opposite views agree; check the geometry, or give the axis as a number");
 }
 
 }  // namespace tactus::tomo

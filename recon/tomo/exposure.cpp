@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "kernels/error.hpp"
 #include "recon/tomo/air_levels.hpp"
@@ -38,23 +39,72 @@ std::vector<bool> mark_dark_views(Levels levels) {
   return is_void;
 }
 
-/// A post covers a part of the views before and after those that it blocks. An object weighs about the same
-/// from all sides, so these stand out by their mean.
-void mark_partly_blocked_views(Levels levels, std::vector<bool>& is_void) {
+/// An object leaves the field gradually, so empty views right beside ones that show all of it are none of the
+/// scan's: the beam was open, or the detector was saturated.
+void mark_empty_views(Levels levels, std::vector<bool>& is_void) {
   const int views = static_cast<int>(levels.size());
-  std::vector<ViewLevels> others;
-  for (int view = 0; view < views; ++view) {
-    if (!is_void[view]) others.push_back(levels[view]);
+  std::vector<float> weights;
+  for (const ViewLevels& view : levels) {
+    if (!view.is_empty) weights.push_back(view.mean_integral);
   }
-  if (others.empty() || share_with(others, shows_air_and_object) < 0.5) return;
-  const float usual = quantile_over(others, 0.5, [](const ViewLevels& view) { return view.mean_integral; });
-  const float spread = quantile_over(
-      others, 0.5, [&](const ViewLevels& view) { return std::abs(view.mean_integral - usual); });
-  const auto is_heavy = [&](int view) { return levels[view].mean_integral > usual + 6 * spread + 0.1F; };
-  for (int view = 1; view < views; ++view)
-    is_void[view] = is_void[view] || (is_void[view - 1] && is_heavy(view));
-  for (int view = views - 2; view >= 0; --view)
-    is_void[view] = is_void[view] || (is_void[view + 1] && is_heavy(view));
+  if (2 * weights.size() <= levels.size()) return;
+  const float least = std::max(0.5F * xray::quantile(std::move(weights), 0.5), 0.02F);
+  for_each_run(
+      views, [&](int view) { return levels[view].is_empty; },
+      [&](Range run) {
+        float heaviest = 0;
+        for (int view = run.begin; view < run.end; ++view) {
+          if (!is_void[view]) heaviest = std::max(heaviest, levels[view].mean_integral);
+        }
+        const auto shows_object = [&](int view) {
+          return view < 0 || view == views || levels[view].mean_integral > least + heaviest;
+        };
+        if (shows_object(run.begin - 1) && shows_object(run.end))
+          std::fill(is_void.begin() + run.begin, is_void.begin() + run.end, true);
+      });
+}
+
+/// How many views it usually takes to turn that far.
+int views_in(double degrees, const ScanGeometry& geometry) {
+  const std::vector<ViewGeometry>& views = geometry.views;
+  std::vector<float> steps_rad{0};
+  for (std::size_t view = 1; view < views.size(); ++view)
+    steps_rad.push_back(length(unit(views[view].detector - views[view].source) -
+                               unit(views[view - 1].detector - views[view - 1].source)));
+  const double count = degrees * std::numbers::pi / 180 / xray::quantile(std::move(steps_rad), 0.5);
+  return static_cast<int>(std::lround(std::clamp<double>(count, 1, views.size())));
+}
+
+/// An object weighs about the same from all sides, and what overhangs changes that only slowly. A post makes
+/// the mean line integral jump, and has passed within a quarter of a turn.
+void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std::vector<bool>& is_void) {
+  std::vector<int> order;
+  for (int view = 0; view < std::ssize(levels); ++view) {
+    if (!is_void[view]) order.push_back(view);
+  }
+  const int count = static_cast<int>(order.size());
+  const int step = views_in(3, geometry);
+  const int longest = views_in(90, geometry);
+  const auto with_air = std::ranges::count_if(order, [&](int view) { return levels[view].air.has_value(); });
+  if (count <= step || 2 * with_air < count) return;
+  const auto weight = [&](int index) { return levels[order[index]].mean_integral; };
+  const auto rise_to = [&](int index) { return weight(index) - weight(index - step); };
+  std::vector<float> changes;
+  for (int index = step; index < count; ++index) changes.push_back(std::abs(rise_to(index)));
+  const float least_jump = 0.25F + 10 * xray::quantile(std::move(changes), 0.25);
+  for (int pass = 0; pass < 2; ++pass, std::ranges::reverse(order)) {
+    for (int index = step; index < count; ++index) {
+      if (rise_to(index) < least_jump || std::abs(order[index] - order[index - step]) > 2 * step) continue;
+      int clear = index - step;
+      while (clear >= step && rise_to(clear) > least_jump / 4) --clear;
+      if (!levels[order[clear]].air) continue;
+      int end = index;
+      while (end < count && weight(end) > weight(clear) + least_jump / 3) ++end;
+      if (std::abs(order[end - 1] - order[clear]) > longest) continue;
+      for (int blocked = clear + 1; blocked < end; ++blocked) is_void[order[blocked]] = true;
+      index = end;
+    }
+  }
 }
 
 }  // namespace
@@ -66,7 +116,8 @@ std::string Exposures::warning() const {
 
 Exposures find_exposures(std::span<const ViewLevels> levels, const Problem& problem, const Options& options) {
   std::vector<bool> is_void = mark_dark_views(levels);
-  mark_partly_blocked_views(levels, is_void);
+  mark_empty_views(levels, is_void);
+  mark_partly_blocked_views(levels, problem.geometry, is_void);
   Exposures exposures;
   std::vector<ViewLevels> exposed;
   for (int view = 0; view < std::ssize(levels); ++view) {

@@ -111,6 +111,13 @@ void Orbit::close() {
   share_out_arc();
 }
 
+void Orbit::extend_to(double longer_rad) {
+  const double added_rad = (longer_rad - std::exchange(arc_rad, longer_rad)) / 2;
+  for (Stop& stop : stops) stop.angle_rad += added_rad;
+  stops.front().share_rad += added_rad;
+  stops.back().share_rad += added_rad;
+}
+
 double Orbit::height_mm(const Stop& stop) const {
   return first_height_mm + pitch_mm * stop.angle_rad / kTurnRad;
 }

@@ -37,6 +37,8 @@ class Orbit {
   std::optional<double> hole_rad() const;
   /// Takes the arc as a whole turn, in which the views beside the gap stand in for it.
   void close();
+  /// Takes the arc as a longer one, in which the views at its ends stand in for the rest.
+  void extend_to(double longer_rad);
 
   Millimetres axis{};       ///< a unit vector
   Millimetres centre{};     ///< a point of the axis

@@ -19,6 +19,11 @@ namespace {
 constexpr double kPi = std::numbers::pi;
 double degrees(double radians) { return radians * 180 / kPi; }
 
+/// Of a turn, where the views beside a gap and those across from it make up for it.
+constexpr double kWidestGapDegrees = 60;
+/// Of a short scan, at its ends or within it. These directions are not measured at all.
+constexpr double kWidestWedgeDegrees = 20;
+
 bool is_far_offset(const Fan& fan) { return std::abs(fan.long_rad) > 1.5 * fan.short_rad; }
 
 Orbit orbit_for_fdk(const RowViews& views) {
@@ -30,7 +35,8 @@ Orbit orbit_for_fdk(const RowViews& views) {
         "the rotation axis lies off the detector, so FDK misses the middle; correct the geometry or the "
         "axis");
   // Streaks from a gap are a smaller loss than the long side.
-  if (is_far_offset(fan) && !orbit->is_helical() && degrees(orbit->arc_rad) > 330) orbit->close();
+  if (is_far_offset(fan) && !orbit->is_helical() && degrees(orbit->arc_rad) > 360 - kWidestGapDegrees)
+    orbit->close();
   return *orbit;
 }
 
@@ -38,8 +44,8 @@ Orbit orbit_for_fdk(const RowViews& views) {
 void report_missing_rays(Plan& plan, bool are_many, const std::string& cause, const char* other_methods) {
   if (are_many && !plan.options.allows_partial) {
     throw Error(
-        fmt::format("{}, so FDK would give wrong values; use the method {}, or set coverage to partial",
-                    cause, other_methods));
+        fmt::format("{}, so {} would give wrong values; use the method {}, or set coverage to partial", cause,
+                    plan.options.method == Method::kFdk ? "FDK" : "SIRT", other_methods));
   }
   plan.warnings.push_back(cause + ", so some rays are missing, and the volume has shading and streaks");
 }
@@ -58,23 +64,32 @@ VoxelGrid grid_for(const RowViews& nominal, const RowViews& shifted, const Optio
   return choose_grid(Cylinder::around(options.centre, nominal), nominal, options);
 }
 
-void choose_redundancy(Plan& plan, const Orbit& orbit) {
+/// Knowing that attenuation is not negative makes up for some of the missing rays.
+bool suits_sirt(const Orbit& orbit) { return degrees(orbit.arc_rad) >= 180 - kWidestGapDegrees; }
+
+void choose_redundancy(Plan& plan, Orbit& orbit) {
   const Fan fan(plan.views, orbit);
   if (!orbit.is_closed && !orbit.is_helical()) {
-    plan.redundancy = {.kind = Redundancy::Kind::kShortScan, .arc_rad = static_cast<float>(orbit.arc_rad)};
     constexpr double kRoundingRad = 1e-3;
-    if (orbit.arc_rad + kRoundingRad < kPi + 2 * fan.short_rad) {
-      // From half a turn on, the middle has all of its rays.
-      const double arc_degrees = degrees(orbit.arc_rad);
-      const double fan_degrees = degrees(2 * fan.short_rad);
-      report_missing_rays(plan, arc_degrees < std::max(177.0, 165 + fan_degrees),
+    if (const double missing_rad = kPi + 2 * fan.short_rad - orbit.arc_rad; missing_rad > kRoundingRad) {
+      const bool are_many = degrees(missing_rad) > kWidestWedgeDegrees;
+      report_missing_rays(plan, are_many,
                           fmt::format("the arc of {:.1f} degrees is under 180 plus the fan of {:.1f}",
-                                      arc_degrees, fan_degrees),
-                          "tomosynthesis or sirt");
+                                      degrees(orbit.arc_rad), degrees(2 * fan.short_rad)),
+                          suits_sirt(orbit) ? "sirt or tomosynthesis" : "tomosynthesis");
+      if (!are_many && orbit.arc_rad < kPi) orbit.extend_to(kPi);
     }
-    if (is_far_offset(fan))
+    plan.redundancy = {.kind = Redundancy::Kind::kShortScan, .arc_rad = static_cast<float>(orbit.arc_rad)};
+    // Such a detector has been moved aside on purpose, for an object that its short side does not hold.
+    if (std::abs(fan.long_rad) > 2.5 * fan.short_rad) {
+      report_missing_rays(plan, true,
+                          fmt::format("an offset detector needs a full turn, but the arc is {:.1f} degrees",
+                                      degrees(orbit.arc_rad)),
+                          "sirt");
+    } else if (is_far_offset(fan)) {
       plan.warnings.emplace_back(
           "an offset detector needs a full turn, so only what its short side sees is reconstructed");
+    }
   } else if (fan.is_offset()) {
     plan.redundancy = {.kind = Redundancy::Kind::kOffsetDetector,
                        .overlap_rad = static_cast<float>(std::copysign(fan.short_rad, fan.long_rad))};
@@ -118,8 +133,9 @@ void choose_turns(Plan& plan, const Orbit& orbit) {
 }
 
 void warn_of_limits(Plan& plan, const Orbit& orbit) {
+  const bool is_short = degrees(orbit.arc_rad) < 180 + kWidestGapDegrees;
   if (const std::optional<double> hole_rad = orbit.hole_rad())
-    report_missing_rays(plan, degrees(*hole_rad) > 60,
+    report_missing_rays(plan, degrees(*hole_rad) > (is_short ? kWidestWedgeDegrees : kWidestGapDegrees),
                         fmt::format("the views leave a gap of {:.1f} degrees", degrees(*hole_rad)), "sirt");
   if (orbit.ignored_climb_mm > 0)
     plan.warnings.push_back(
@@ -139,7 +155,7 @@ void warn_of_limits(Plan& plan, const Orbit& orbit) {
 }
 
 void plan_fdk(Plan& plan) {
-  const Orbit orbit = orbit_for_fdk(plan.views);
+  Orbit orbit = orbit_for_fdk(plan.views);
   warn_of_limits(plan, orbit);
   choose_redundancy(plan, orbit);
   if (plan.redundancy.kind == Redundancy::Kind::kOffsetDetector) mirror_stack(plan, orbit);
@@ -156,6 +172,14 @@ void plan_fdk(Plan& plan) {
                             static_cast<float>(scale), static_cast<float>(stop.angle_rad)};
     plan.projections[stop.view].height_mm = static_cast<float>(orbit.height_mm(stop));
   }
+}
+
+void check_arc_for_sirt(Plan& plan) {
+  const std::optional<Orbit> orbit = Orbit::fit(plan.views);
+  if (!orbit || degrees(orbit->arc_rad) >= 180 - kWidestWedgeDegrees) return;
+  report_missing_rays(plan, !suits_sirt(*orbit),
+                      fmt::format("the arc of {:.1f} degrees is under 180", degrees(orbit->arc_rad)),
+                      "tomosynthesis");
 }
 
 /// Filtered, the views count as if they filled half a turn. Unfiltered, each is spread over the volume's
@@ -200,6 +224,7 @@ Plan::Plan(const ScanGeometry& geometry, Extent detector, const Options& setting
   stack = {views.layout.size, batch + 1, 0, options.method == Method::kFdk};
   if (options.method == Method::kSirt) {
     options.filter = Filter::kNone;
+    check_arc_for_sirt(*this);
     if (std::ranges::max(grid.size) + 2 > DensityVolume::kLongestSide)
       throw UsageError(fmt::format("sirt takes at most {} voxels a side", DensityVolume::kLongestSide - 2));
   }

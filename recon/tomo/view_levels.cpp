@@ -7,6 +7,7 @@
 #include <numeric>
 #include <span>
 
+#include "recon/tomo/orbit.hpp"
 #include "recon/xray/quantile.hpp"
 
 namespace tactus::tomo {
@@ -52,92 +53,154 @@ void trim_front(Profile& row, float bright, float noise, int most_penumbra) {
   row.erase(row.begin(), first);
 }
 
-struct Field {
-  std::vector<Profile> halves;  ///< of the rows, each from its end inward
-  float darkest = 0;
+/// Compares the ends of rows with their cells at the axis. The short side of an offset detector hardly
+/// counts.
+class SideBalance {
+ public:
+  explicit SideBalance(float axis_share)
+      : axis_share_(axis_share),
+        front_weight_(squared(axis_share) / (squared(axis_share) + squared(1 - axis_share))) {}
+
+  float at_axis(const Profile& row) const { return row[std::lround(axis_share_ * (row.size() - 1))]; }
+  void add(const Profile& row, float cell_at_axis) {
+    sides_ += std::lerp(row.back(), row.front(), front_weight_);
+    middles_ += cell_at_axis;
+  }
+  bool has_dark_sides() const { return sides_ < 0.9F * middles_; }
+
+ private:
+  float axis_share_;
+  float front_weight_;
+  float sides_ = 0;
+  float middles_ = 0;
 };
 
-Field lit_field(std::vector<Profile> rows, float bright, float noise) {
-  Field field;
-  std::vector<float> cells;
+/// Takes what a collimator covers off the ends of `rows`. Returns each lit one twice, from either end inward.
+std::vector<Profile> lit_rows(std::vector<Profile>& rows, float noise, float axis_share, ViewLevels& levels) {
+  std::vector<Profile> lit;
+  SideBalance whole(axis_share);
+  SideBalance trimmed(axis_share);
   for (Profile& row : rows) {
-    if (std::ranges::max(row) >= kCoveredShare * bright) {
-      const int most_penumbra = 1 + static_cast<int>(row.size()) / 48;
-      for (int side = 0; side < 2; ++side) {
-        trim_front(row, bright, noise, most_penumbra);
-        std::ranges::reverse(row);
-      }
-      if (const auto half = std::ssize(row) / 2; half >= kLeastMarginCells) {
-        field.halves.emplace_back(row.begin(), row.begin() + half);
-        field.halves.emplace_back(row.rbegin(), row.rbegin() + half);
-      }
+    const float at_axis = whole.at_axis(row);
+    whole.add(row, at_axis);
+    if (std::ranges::max(row) < kCoveredShare * levels.bright) continue;
+    const int most_penumbra = 1 + static_cast<int>(row.size()) / 48;
+    for (int side = 0; side < 2; ++side) {
+      trim_front(row, levels.bright, noise, most_penumbra);
+      std::ranges::reverse(row);
     }
-    std::ranges::copy_if(row, std::back_inserter(cells), [](float cell) { return cell > 0; });
+    if (std::ssize(row) < 2 * kLeastMarginCells) continue;
+    trimmed.add(row, at_axis);
+    lit.push_back(row);
+    lit.emplace_back(row.rbegin(), row.rend());
   }
-  field.darkest = cells.empty() ? bright : xray::quantile(std::move(cells), 0.01);
-  return field;
+  levels.has_dark_sides = whole.has_dark_sides();
+  levels.has_dark_lit_sides = trimmed.has_dark_sides();
+  return lit;
 }
 
-void keep_brightest(std::vector<Profile>& halves, float noise) {
-  const auto start = [](const Profile& half) { return average({half.data(), kLeastMarginCells}); };
-  std::ranges::sort(halves, std::greater(), start);
-  const float top = start(halves[halves.size() > 4 ? 1 : 0]);  // one may hold a hot pixel
+/// Of two neighbouring cells, so that a single bad one does not count. Nor does a row behind a shutter.
+float darkest_of(const std::vector<Profile>& rows, float bright) {
+  float darkest = bright;
+  for (const Profile& row : rows) {
+    if (!(std::ranges::max(row) > 0)) continue;
+    for (std::size_t x = 1; x < row.size(); ++x) darkest = std::min(darkest, std::max(row[x - 1], row[x]));
+  }
+  return darkest;
+}
+
+void keep_brightest(std::vector<Profile>& rows, float noise) {
+  const auto start = [](const Profile& row) { return average({row.data(), kLeastMarginCells}); };
+  std::ranges::sort(rows, std::greater(), start);
+  const float top = start(rows[rows.size() > 4 ? 1 : 0]);  // one may hold a hot pixel
   const float least = top - std::max(0.04F * top, 2.5F * noise);
-  std::erase_if(halves, [&](const Profile& half) { return start(half) < least; });
+  std::erase_if(rows, [&](const Profile& row) { return start(row) < least; });
 }
 
-/// The median of the halves, for as long as it stays within `drop` of its beginning.
-Profile common_margin(const std::vector<Profile>& halves, float drop) {
+/// The median of the rows up to their middle, for as long as it stays within `drop` of its beginning.
+Profile common_margin(const std::vector<Profile>& rows, float drop) {
   Profile margin;
   std::vector<float> cells;
   for (std::size_t depth = 0;; ++depth) {
     cells.clear();
-    for (const Profile& half : halves) {
-      if (depth < half.size()) cells.push_back(half[depth]);
+    for (const Profile& row : rows) {
+      if (depth < row.size() / 2) cells.push_back(row[depth]);
     }
-    if (2 * cells.size() < halves.size()) return margin;
+    if (2 * cells.size() < rows.size()) return margin;
     const float median = xray::quantile(cells, 0.5);
     if (depth > 0 && std::abs(median - margin.front()) > drop) return margin;
     margin.push_back(median);
   }
 }
 
-std::optional<float> level_of_margin(const std::vector<Profile>& halves, float drop) {
-  Profile margin = common_margin(halves, drop);
-  if (margin.size() < kLeastMarginCells) return std::nullopt;
+/// Empty unless it is level.
+Profile level_margin(const std::vector<Profile>& rows, float drop) {
+  Profile margin = common_margin(rows, drop);
+  if (margin.size() < kLeastMarginCells) return {};
   margin.pop_back();  // which may touch the object
   // On an even slope, the two parts would differ by half of the drop.
   const std::size_t part = margin.size() / 2;
   if (std::abs(average(std::span(margin).first(part)) - average(std::span(margin).last(part))) > drop / 4)
-    return std::nullopt;
-  return xray::quantile(std::move(margin), 0.5);
+    return {};
+  return margin;
 }
 
-void find_air_beside_object(std::vector<Profile> halves, float noise, ViewLevels& levels) {
-  if (halves.empty()) return;
-  keep_brightest(halves, noise);
-  float darkest = levels.bright;
-  for (const Profile& half : halves) {
-    for (std::size_t x = 1; x < half.size(); ++x) darkest = std::min(darkest, std::max(half[x - 1], half[x]));
-  }
+void find_air_beside_object(std::vector<Profile> rows, float noise, int row_cells, ViewLevels& levels) {
+  if (rows.empty()) return;
+  keep_brightest(rows, noise);
+  const float darkest = darkest_of(rows, levels.bright);
   const float contrast = levels.bright - 2 * noise - darkest;
-  const float least_drop = 14 * noise / std::sqrt(static_cast<float>(halves.size()));
+  const float least_drop = 14 * noise / std::sqrt(static_cast<float>(rows.size()));
   if (!(least_drop < 0.6F * contrast)) return;
   // The small drop finds a faint edge, and the large one looks past an uneven field.
-  std::optional<float> air = level_of_margin(halves, std::max(0.15F * contrast, least_drop));
-  if (!air) air = level_of_margin(halves, std::max(0.35F * contrast, least_drop));
-  if (!air || *air < 0.8F * levels.bright - 2 * noise) return;
+  Profile margin = level_margin(rows, std::max(0.15F * contrast, least_drop));
+  if (margin.empty()) margin = level_margin(rows, std::max(0.35F * contrast, least_drop));
+  if (margin.empty()) return;
+  const float air = xray::quantile(margin, 0.5);
+  if (air < 0.8F * levels.bright - 2 * noise) return;
   levels.air = air;
-  levels.depth = 1 - darkest / *air;
+  levels.depth = 1 - darkest / air;
+  // The last quarter may be in the object's glare.
+  const std::size_t quarter = margin.size() / 4;
+  if (quarter < 2) return;
+  const auto level_of = [&](int part) { return average(std::span(margin).subspan(part * quarter, quarter)); };
+  const float scale = row_cells / (2 * air * quarter);
+  levels.outer_slope = (level_of(0) - level_of(1)) * scale;
+  levels.inner_slope = (level_of(1) - level_of(2)) * scale;
+}
+
+/// A simulation's air is as even as saturated air, but then its object is smooth too. Noise bends a row to
+/// and fro from pixel to pixel, by more than rounding does.
+bool shows_saturation(const std::vector<float>& counts) {
+  const float top = std::ranges::max(counts);
+  const float rounding = std::max(top > 100 ? 2.5F : 0, 1e-4F * top);
+  int at_top = 0;
+  int staying = 0;
+  int below = 0;
+  int zigzags = 0;
+  for (std::size_t x = 3; x < counts.size(); ++x) {
+    const auto [least, most] = std::minmax({counts[x - 3], counts[x - 2], counts[x - 1], counts[x]});
+    if (counts[x] == top) ++at_top;
+    if (counts[x] == top && counts[x - 1] == top) ++staying;
+    if (most == top || least == most) continue;
+    ++below;
+    const float one = counts[x - 3] - 2 * counts[x - 2] + counts[x - 1];
+    const float next = counts[x - 2] - 2 * counts[x - 1] + counts[x];
+    if (one * next < 0 && std::abs(one - next) > 2 * rounding) ++zigzags;
+  }
+  return at_top > 0.02 * counts.size() && staying > 0.7 * at_top && zigzags > 0.5 * below;
 }
 
 }  // namespace
 
-LevelMeter::LevelMeter(const Calibration& calibration, const RowLayout& layout) {
+LevelMeter::LevelMeter(const Calibration& calibration, const RowViews& views) {
   constexpr int kMostRows = 15;  // an odd number meets a slit in the middle
   constexpr int kMostCells = 128;
   constexpr int kMostCellPixels = 6;
+  const RowLayout& layout = views.layout;
   const auto [width, height] = layout.size;
+  if (const std::optional<Orbit> orbit = Orbit::fit(views); orbit && width > 1)
+    axis_share_ = static_cast<float>(std::fmin(std::fmax(orbit->column_of_axis(views) / (width - 1), 0), 1));
   const int rows = std::min(height, kMostRows);
   const int cells = std::min(width, kMostCells);
   // Where a collimator has covered the flats too, transmission is mostly noise.
@@ -164,11 +227,13 @@ LevelMeter::LevelMeter(const Calibration& calibration, const RowLayout& layout) 
 ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
   std::vector<Profile> rows;
   std::vector<float> all;
+  std::vector<float> sampled(pixels_.size());
   const auto read = [&](const auto* values) {
+    std::ranges::transform(pixels_, sampled.begin(), [&](int pixel) { return values[pixel]; });
     for (const std::vector<Cell>& cells : rows_) {
       for (const Cell& cell : cells) {
         float sum = 0;
-        for (int index = cell.pixels.begin; index < cell.pixels.end; ++index) sum += values[pixels_[index]];
+        for (int index = cell.pixels.begin; index < cell.pixels.end; ++index) sum += sampled[index];
         const float level = (sum - cell.offset) / cell.flat;
         all.push_back(std::isfinite(level) ? level : 0);
       }
@@ -179,22 +244,16 @@ ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
   const float bright = all.empty() ? 0 : xray::quantile(all, 0.98);
   if (!(bright > 0)) return {.is_empty = true};
 
-  ViewLevels levels{.bright = bright};
-  float sides = 0;
-  float middles = 0;
-  for (const Profile& row : rows) {
-    sides += (row.front() + row.back()) / 2;
-    middles += row[row.size() / 2];
-  }
-  levels.has_dark_sides = sides < 0.9F * middles;
-
+  ViewLevels levels{.bright = bright, .is_saturated = shows_saturation(sampled)};
   const float noise = noise_of(rows, bright);
-  Field field = lit_field(std::move(rows), bright, noise);
-  levels.is_empty = bright - field.darkest < std::min(7 * noise + 0.005F * bright, 0.4F * bright);
+  const int row_cells = static_cast<int>(rows_[rows_.size() / 2].size());
+  std::vector<Profile> lit = lit_rows(rows, noise, axis_share_, levels);
+  const float darkest = darkest_of(rows, bright);
+  levels.is_empty = bright - darkest < std::min(7 * noise + 0.005F * bright, 0.4F * bright);
   if (levels.is_empty) {
-    levels.air = (bright + field.darkest) / 2;
+    levels.air = (bright + darkest) / 2;
   } else {
-    find_air_beside_object(std::move(field.halves), noise, levels);
+    find_air_beside_object(std::move(lit), noise, row_cells, levels);
   }
   const float air = levels.air.value_or(bright);
   for (const float cell : all) levels.mean_integral -= std::log(std::max(cell / air, 1e-3F)) / all.size();

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/tomo/view_rows.hpp"
-#include "kernels/xray/calibration.hpp"
+#include "recon/tomo/row_views.hpp"
 
 namespace tactus::tomo {
 
@@ -14,14 +13,20 @@ struct ViewLevels {
   float bright = 0;               ///< what the brightest fiftieth reaches
   std::optional<float> air = {};  ///< the level of an even margin beside an object, or of an empty view
   float depth = 0;                ///< the share of that level which the object takes away in the same rows
-  bool is_empty = false;          ///< whether it shows nothing but noise
-  bool has_dark_sides = false;    ///< whether its rows are darker at their ends than in the middle
-  float mean_integral = 0;        ///< against its air, or else its bright level
+  /// How the margin darkens inward, over its outer and its inner part: as a share of its level for each half
+  /// of a row.
+  float outer_slope = 0;
+  float inner_slope = 0;
+  bool is_empty = false;      ///< whether it shows nothing but noise
+  bool is_saturated = false;  ///< whether its brightest part is cut off at one count, while the rest is noisy
+  bool has_dark_sides = false;      ///< whether its rows are darker at their ends than at the axis
+  bool has_dark_lit_sides = false;  ///< the same, without what a collimator may cover
+  float mean_integral = 0;          ///< against its air, or else its bright level
 };
 
 class LevelMeter {
  public:
-  LevelMeter(const Calibration& calibration, const RowLayout& layout);
+  LevelMeter(const Calibration& calibration, const RowViews& views);
 
   /// From any thread.
   ViewLevels measure(const void* counts, bool has_floats) const;
@@ -35,6 +40,7 @@ class LevelMeter {
     float flat;
   };
 
+  float axis_share_ = 0.5F;  ///< of a row, up to the axis
   std::vector<int> pixels_;
   std::vector<std::vector<Cell>> rows_;
 };

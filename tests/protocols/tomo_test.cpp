@@ -195,6 +195,22 @@ TEST_P(Tomo, GapsAndAShortHelixAreNamedButDroppedViewsAreNot) {
   EXPECT_THAT(reconstruct(scan(helix(60, 6, 30))).warnings, ElementsAre(HasSubstr("climbs 30 mm")));
 }
 
+TEST_P(Tomo, OneLimitHoldsForDirectionsMissingAtTheEndsOfHalfATurnAndWithinIt) {
+  EXPECT_LT(error(reconstruct(scan(parallel(86, 2)))), 0.04);
+  ScanGeometry geometry = parallel(90, 2);
+  geometry.views.erase(geometry.views.begin() + 30, geometry.views.begin() + 45);
+  for (const ScanGeometry& lacking : {geometry, parallel(75, 2)})
+    EXPECT_THAT(error_message([&] { reconstruct(scan(lacking)); }), HasSubstr("coverage"));
+  options.method = Method::kSirt;
+  EXPECT_THAT(error_message([&] { reconstruct(scan(circle(30, 3))); }), HasSubstr("coverage"));
+}
+
+TEST_P(Tomo, AnOffsetDetectorKeepsItsLongSideOrIsRefused) {
+  EXPECT_LT(error(reconstruct(scan(circle(162, 2, 16), {48, 56}))), 0.15);
+  const tomo::Problem short_scan = scan(circle(100, 2, 16), {48, 56});
+  EXPECT_THAT(error_message([&] { reconstruct(short_scan); }), HasSubstr("needs a full turn"));
+}
+
 TEST_P(Tomo, AnAxisFarOffCentreWidensTheGridOrIsWarnedOf) {
   tomo::Problem problem = scan(circle(120, 3, 16), {48, 36});
   options = {};

@@ -141,7 +141,8 @@ void ServedScan::set_up(io::Frame first_frame) {
     const auto has_calibration = [](const protocols::ProtocolStage& stage) {
       return stage.kind.name == "detector" && stage.settings.file("calibration");
     };
-    if (std::ranges::any_of(protocol.stages, has_calibration)) volume_->views().note_flats();
+    if (scan.detector->meaning.is_transmission || std::ranges::any_of(protocol.stages, has_calibration))
+      volume_->views().note_flats();
     // The protocol is kept, and shown to every page, long after the job has used its megabytes.
     protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings->text("geometry").size()));
   }

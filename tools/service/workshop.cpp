@@ -23,6 +23,7 @@ std::string kind_of(const protocols::Protocol& protocol, const io::ScanDescripti
         fmt::format(" {} {} {} {} {} {}", std::get<io::DetectorFrame>(frame).counts.index(),
                     detector.full_scale, detector.shown_inverted, fmt::join(detector.pixel_spacing_mm, " "),
                     fmt::underlying(detector.meaning.values), detector.meaning.is_subtracted);
+    if (detector.meaning.is_transmission) kind += " transmission";
   }
   kind += protocol.sources.revision() + " " + protocol.name;
   for (const std::string& file : protocol.files()) kind += protocols::revision_of(file);

@@ -80,7 +80,51 @@ def test_an_object_that_overhangs_is_not_taken_for_air(tomo, seed, half_axes):
     views = counted(np.exp(-integrals(half_axes, seed=seed, balls=60)), 60000)
     assert "set air" in tomo(views, refused=True)
     assert tomo(views, flat=60000) == pytest.approx(tomo(views, "--air", 60000), rel=1e-4)
-    assert tomo((views / 60000).astype("f4")) == pytest.approx(tomo(views, flat=60000), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["corrected.h5", "corrected.tif"])
+def test_floats_without_air_are_transmissions_only_if_flats_have_made_them_so(tomo, name):
+    views = counted(np.exp(-integrals((110, 90))) * (abs(COLUMN) < 45))
+    assert "1 for transmissions" in tomo((views[..., 5:-5] / 65535).astype("f4"), refused=True)
+    expected = tomo(views, flat=PHOTONS)
+    tactus("replay", "views.h5", "--protocol", "xray-correct", "-o", name)
+    assert tomo(name) == pytest.approx(expected, rel=1e-3)
+    tomo(views, refused=True)
+    tactus("replay", "views.h5", "--protocol", "xray-correct", "-o", "flatless_" + name)
+    tomo("flatless_" + name, refused=True)
+
+
+def cylinder(radius, per_mm):
+    return 2 * per_mm * np.sqrt(np.maximum(radius**2 - (1.5 * COLUMN)**2, 0)) + np.zeros((VIEWS, 1, 1))
+
+
+def test_air_is_found_on_the_long_side_of_an_offset_detector(tomo):
+    views = counted(DOSE * np.exp(-integrals(axis=35)))
+    assert tomo(views, "--axis", 35) == pytest.approx(1, abs=0.02)
+
+
+def test_air_is_found_around_a_tiny_object(tomo):
+    ball = 2 * 0.1 * np.sqrt(np.maximum(4**2 - (1.5 * COLUMN)**2 - (1.5 * ROW)**2, 0))
+    assert tomo(counted(DOSE * np.exp(-ball))) == pytest.approx(
+        tomo(counted(np.exp(-ball) + 0 * DOSE), "--air", PHOTONS), rel=0.05)
+
+
+def test_a_bath_is_told_from_flats_at_another_dose(tomo):
+    views = counted(np.exp(-integrals((30, 25)) - cylinder(110, 0.003)))
+    assert tomo(views, flat=PHOTONS) == tomo(views, "--air", 1, flat=PHOTONS)
+    assert "set air" in tomo(views, refused=True)
+    assert tomo(counted(0.55 * np.exp(-integrals())), flat=PHOTONS) == pytest.approx(1, abs=0.01)
+
+
+def test_a_beam_that_fades_outward_needs_flats(tomo):
+    beam = np.exp(-0.35 * (COLUMN / 50)**2)
+    assert "uneven beam" in tomo(counted(beam * np.exp(-integrals())), refused=True)
+    assert tomo(counted(beam * np.exp(-integrals())), flat=PHOTONS * beam) == pytest.approx(1, abs=0.01)
+
+
+def test_saturated_air_is_refused_but_noiseless_air_is_not(tomo):
+    assert "saturated" in tomo(counted(np.exp(-integrals()), 5000).clip(0, 4095), refused=True)
+    assert tomo((4095 * np.exp(-integrals())).round().astype("u2")) == pytest.approx(1, abs=0.01)
 
 
 def test_views_without_air_take_a_steady_dose_from_the_others(tomo):
@@ -108,6 +152,23 @@ def test_line_integrals_are_recognized_and_read_through_a_setting(tomo, scale):
     assert tomo(views, "--intensity", "attenuation") == pytest.approx(scale, rel=0.01)
 
 
+@pytest.mark.parametrize("views, flags", [
+    (integrals(axis=40), ["--axis", 40]), (integrals((200, 190)) / 7, []), (-integrals(), []),
+    (cylinder(76, 0.03) - cylinder(72, 0.03), [])])
+@pytest.mark.parametrize("flat", [None, 1])
+def test_line_integrals_without_air_on_both_sides_are_not_taken_for_counts(tomo, views, flags, flat):
+    views = (views + np.random.default_rng(2).normal(0, 0.01, views.shape)).astype("f4")
+    assert "intensity to attenuation" in tomo(views, *flags, flat=flat, refused=True)
+
+
+def test_line_integrals_may_come_with_placeholders_for_darks_and_flats(tomo):
+    views = (integrals((30, 25)) + cylinder(74, 0.03) - cylinder(70, 0.03)).astype("f4")
+    expected = tomo(views, "--intensity", "attenuation")
+    with h5py.File("views.h5", "a") as file:
+        file["exchange/data_white"], file["exchange/data_dark"] = 1 + 0 * views[:1], 0 * views[:1]
+    assert tomo("views.h5", "--intensity", "attenuation") == expected == pytest.approx(1, abs=0.05)
+
+
 def test_an_output_of_attenuation_is_read_as_such(tomo):
     direct = tomo(counted(np.exp(-integrals())), flat=PHOTONS)
     tactus("replay", "views.h5", "--protocol", "xray-correct", "--set", "output=attenuation", "-o", "integrals.h5")
@@ -123,6 +184,23 @@ def test_views_that_a_post_blocks_wholly_or_partly_are_left_out(tomo, flat):
         transmission[first + 4, :, 70:] *= 0.02
     assert tomo(counted(transmission), flat=flat) == pytest.approx(1, abs=0.015)
     assert "left out: 12 of 72, the first of them view 10" in tomo.said
+
+
+@pytest.mark.parametrize("where, level", [(np.s_[:, :55], 0.01), (np.s_[:20], 0.01), (np.s_[:], 0.6), (np.s_[:], 1)])
+def test_partly_blocked_and_empty_views_are_left_out(tomo, where, level):
+    transmission = np.exp(-integrals())
+    for view in transmission[10:14]:
+        view[where] = level
+    assert tomo(counted(transmission), flat=PHOTONS) == pytest.approx(1, abs=0.015)
+    assert "left out: 4 of 72, the first of them view 11" in tomo.said
+
+
+def test_a_blank_view_takes_no_heavy_neighbours_along(tomo):
+    across = 1.5 * COLUMN - 115 * np.cos(ANGLES)[:, None, None]
+    views = counted(np.exp(-integrals() - 2 * 0.04 * np.sqrt(np.maximum(25**2 - across**2, 0))))
+    views[18] = 0
+    tomo(views, flat=PHOTONS)
+    assert "left out: 1 of 72" in tomo.said
 
 
 def test_views_along_a_thick_body_are_not_taken_for_blocked(tomo):
@@ -166,7 +244,9 @@ def test_pixels_on_an_unknown_curve_need_a_setting(tomo):
 
 @pytest.mark.parametrize("field, flat", [
     (round_field(0), PHOTONS), (round_field(0.03), None), (round_field(0.02), PHOTONS * round_field(0.02)),
-    (blades(0.1), PHOTONS), (1.0 * (abs(COLUMN) + abs(ROW) < 58), None)])
+    (blades(0.1), PHOTONS), (1.0 * (abs(COLUMN) + abs(ROW) < 58), None),
+    (1 - 0.98 * (abs(COLUMN + 10) < 3), PHOTONS), (round_field(0.45), PHOTONS),
+    (ndimage.gaussian_filter(round_field(0.02), 4), PHOTONS)])
 def test_the_axis_is_found_in_a_covered_field(tomo, field, flat):
     tomo(counted(field * DOSE * np.exp(-integrals((45, 35), axis=4.3))), "--axis", "auto", flat=flat)
     pixels, tilt = map(float, tomo.said.split("--axis=")[1].split()[0].split(","))

@@ -157,6 +157,7 @@ def test_blank_and_blocked_views_of_a_scan_are_left_out_as_offline(serve, inputs
 
 @pytest.mark.parametrize("counter, first, lost", [
     ("repetition", 0, [7, 30, 31]), ("repetition", 0, [0, 12, 59]), ("repetition", 65530, [20]),
+    ("repetition", 0, [0, 1, 2, 3, 4]), ("repetition", 0, list(range(1, 59, 3))),
     ("image_index", 3, [0, 40])])  # which counts from 1, and has counted the dark and the flat
 def test_counters_tell_where_views_are_lost(serve, inputs, tmp_path, counter, first, lost):
     service = serve("--record", tmp_path / "records")
@@ -170,6 +171,17 @@ def test_counters_tell_where_views_are_lost(serve, inputs, tmp_path, counter, fi
     wait_for(lambda: service.api("scans/1")["recording"]["state"] == "complete")
     tactus("tomo", *(tmp_path / "records").iterdir(), *inputs[2:], "-o", tmp_path / "r.mha", "--devices", DEVICES)
     assert np.array_equal(voxels((tmp_path / "r.mha").read_bytes()), expected)
+
+
+def test_counters_put_views_in_order_but_without_a_gap_prove_no_loss(serve, offline):
+    service = serve()
+    order = [*range(10), *range(15, VIEWS), *range(10, 15)]
+    assert_near(streamed(service, [*start(), *(wire.xray(COUNTS[view], repetition=view) for view in order)])[1], offline)
+    flats = [wire.xray(FLAT, "flat", repetition=number) for number in range(2)]
+    with Dealer(service) as client:
+        for first in (0, 2):  # after the flats, the count starts again or goes on
+            frames = [wire.xray(COUNTS[view], repetition=first + view) for view in range(VIEWS - 2)]
+            assert "58 views, but its geometry has 60" in client.error([*start()[:2], *flats, *frames, CLOSE])
 
 
 def test_a_scan_without_flats_at_a_varying_dose_finds_its_air(serve, offline):

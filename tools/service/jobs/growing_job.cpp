@@ -45,9 +45,7 @@ class Growth {
       io::fail("the scan has ended before its first view{}",
                cause_or("; send views after its darks and flats"));
     if (received_ == expected_) return verdict_;
-    const bool may_have_lost = received_ < expected_ && batch_.scan_error->empty();
-    const auto places =
-        may_have_lost ? protocols::places_of_views(counters_, static_cast<int>(expected_)) : std::nullopt;
+    const auto places = received_ < expected_ && batch_.scan_error->empty() ? counted_places() : std::nullopt;
     if (!places) {
       io::fail("the scan has ended with {} views, but its geometry has {}{}", received_, expected_,
                cause_or("; they must agree, unless the images' counters tell which are lost"));
@@ -64,6 +62,10 @@ class Growth {
  private:
   std::string cause_or(const char* remedy) const {
     return batch_.scan_error->empty() ? remedy : fmt::format(" ({})", *batch_.scan_error);
+  }
+
+  std::optional<std::vector<int>> counted_places() const {
+    return protocols::places_of_views(counters_, static_cast<int>(expected_));
   }
 
   /// Only a corrected view tells the matrix, which the stages may have changed.
@@ -91,7 +93,9 @@ class Growth {
     counters_.insert(counters_.end(), batch_.counters.begin(), batch_.counters.end());
     volume_->add(views);
     context_.note_progress(static_cast<double>(received_) / expected_, std::nullopt);
-    if (received_ == expected_) publish(volume_->finish());  // without waiting for the scan's close
+    if (received_ < expected_) return;
+    const auto places = counted_places();
+    publish(places ? volume_->finish(*places) : volume_->finish());  // without waiting for the scan's close
   }
 
   void show() {
