@@ -250,14 +250,11 @@ AxisShift find_axis(Stream& stream, const Problem& problem, const RowViews& view
   const Fit of_changes = fit_axis_to(judge, trials, views.layout.size, Evidence::kChanges);
   // The views as a whole are less noisy, and are all that a round object on the axis gives.
   const bool has_changes = of_changes.mismatch < 0.9;
-  const bool is_contradicted = has_changes && judge.mismatch(trials, of_views.best, Evidence::kChanges) >
-                                                  of_changes.mismatch * 1.02 + 1e-4;
+  const double slack = std::min(0.25 * of_changes.mismatch, 0.05 * (1 - of_changes.mismatch)) + 1e-4;
+  const bool is_contradicted =
+      has_changes && judge.mismatch(trials, of_views.best, Evidence::kChanges) > of_changes.mismatch + slack;
   const double most_of_views = has_changes ? 0.5 : 0.2;
   if (!is_contradicted && of_views.mismatch < most_of_views && !of_views.rival_pixels) return of_views.best;
-  if (std::getenv("AXDBG"))
-    fmt::print(stderr, "axis dbg {:.2f},{:.2f} {:.4f}; {:.2f},{:.2f} {:.4f}\n", of_views.best.pixels,
-               of_views.best.tilt_degrees, of_views.mismatch, of_changes.best.pixels,
-               of_changes.best.tilt_degrees, of_changes.mismatch);
   if (of_changes.mismatch < 0.7 && !of_changes.rival_pixels) return of_changes.best;
   if (const Fit& fit = has_changes ? of_changes : of_views; fit.rival_pixels && fit.mismatch < 0.5) {
     throw Error(fmt::format(

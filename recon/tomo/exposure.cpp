@@ -76,7 +76,7 @@ int views_in(double degrees, const ScanGeometry& geometry) {
 }
 
 /// An object weighs about the same from all sides, and what overhangs changes that only slowly. A post makes
-/// the mean line integral jump, and has passed within a quarter of a turn.
+/// the mean line integral jump, and has passed well within half a turn.
 void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std::vector<bool>& is_void) {
   std::vector<int> order;
   for (int view = 0; view < std::ssize(levels); ++view) {
@@ -84,7 +84,7 @@ void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std:
   }
   const int count = static_cast<int>(order.size());
   const int step = views_in(3, geometry);
-  const int longest = views_in(90, geometry);
+  const int longest = views_in(150, geometry);
   const auto with_air = std::ranges::count_if(order, [&](int view) { return levels[view].air.has_value(); });
   if (count <= step || 2 * with_air < count) return;
   const auto weight = [&](int index) { return levels[order[index]].mean_integral; };
@@ -98,10 +98,20 @@ void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std:
       int clear = index - step;
       while (clear >= step && rise_to(clear) > least_jump / 4) --clear;
       if (!levels[order[clear]].air) continue;
-      int end = index;
-      while (end < count && weight(end) > weight(clear) + least_jump / 3) ++end;
-      if (std::abs(order[end - 1] - order[clear]) > longest) continue;
-      for (int blocked = clear + 1; blocked < end; ++blocked) is_void[order[blocked]] = true;
+      // A view that is covered wholly is dark rather than heavy.
+      float most_weight = weight(clear) + least_jump / 3;
+      const auto is_covered = [&](int at) {
+        return weight(at) > most_weight ||
+               (!levels[order[at]].air && levels[order[at]].bright < levels[order[clear]].bright / 2);
+      };
+      int end = index + 1;
+      while (end < count && is_covered(end)) ++end;
+      // Another post may have been in sight before the jump.
+      most_weight = std::min(most_weight, weight(std::min(end + step, count - 1)) + least_jump / 3);
+      int begin = clear + 1;
+      while (begin > 0 && is_covered(begin - 1)) --begin;
+      if (std::abs(order[end - 1] - order[begin]) > longest) continue;
+      for (int blocked = begin; blocked < end; ++blocked) is_void[order[blocked]] = true;
       index = end;
     }
   }

@@ -103,7 +103,7 @@ std::vector<Profile> lit_rows(std::vector<Profile>& rows, float noise, float axi
 float darkest_of(const std::vector<Profile>& rows, float bright) {
   float darkest = bright;
   for (const Profile& row : rows) {
-    if (!(std::ranges::max(row) > 0)) continue;
+    if (std::ranges::all_of(row, [](float cell) { return cell == 0; })) continue;
     for (std::size_t x = 1; x < row.size(); ++x) darkest = std::min(darkest, std::max(row[x - 1], row[x]));
   }
   return darkest;
@@ -252,7 +252,7 @@ ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
   levels.is_empty = bright - darkest < std::min(7 * noise + 0.005F * bright, 0.4F * bright);
   if (levels.is_empty) {
     levels.air = (bright + darkest) / 2;
-  } else {
+  } else if (darkest > -2 * bright) {  // Counts are negative only by noise.
     find_air_beside_object(std::move(lit), noise, row_cells, levels);
   }
   const float air = levels.air.value_or(bright);
