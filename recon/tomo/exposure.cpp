@@ -91,27 +91,27 @@ void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std:
   const auto rise_to = [&](int index) { return weight(index) - weight(index - step); };
   std::vector<float> changes;
   for (int index = step; index < count; ++index) changes.push_back(std::abs(rise_to(index)));
-  const float least_jump = 0.25F + 10 * xray::quantile(std::move(changes), 0.25);
+  const float least_rise = 0.02F + 10 * xray::quantile(std::move(changes), 0.25);
+  const float least_jump = 0.23F + least_rise;
   for (int pass = 0; pass < 2; ++pass, std::ranges::reverse(order)) {
     for (int index = step; index < count; ++index) {
       if (rise_to(index) < least_jump || std::abs(order[index] - order[index - step]) > 2 * step) continue;
+      // Its rim, or another post, may have come into sight a little before the jump.
       int clear = index - step;
-      while (clear >= step && rise_to(clear) > least_jump / 4) --clear;
-      if (!levels[order[clear]].air) continue;
+      for (int earlier = clear; earlier >= std::max(step, clear - 4 * step); --earlier) {
+        if (rise_to(earlier) > least_rise) clear = earlier - 1;
+      }
+      const ViewLevels& before = levels[order[clear]];
       // A view that is covered wholly is dark rather than heavy.
-      float most_weight = weight(clear) + least_jump / 3;
       const auto is_covered = [&](int at) {
-        return weight(at) > most_weight ||
-               (!levels[order[at]].air && levels[order[at]].bright < levels[order[clear]].bright / 2);
+        return weight(at) > before.mean_integral + least_jump / 3 ||
+               (at + step < count && rise_to(at + step) < -least_rise) ||
+               (!levels[order[at]].air && levels[order[at]].bright < before.bright / 2);
       };
       int end = index + 1;
       while (end < count && is_covered(end)) ++end;
-      // Another post may have been in sight before the jump.
-      most_weight = std::min(most_weight, weight(std::min(end + step, count - 1)) + least_jump / 3);
-      int begin = clear + 1;
-      while (begin > 0 && is_covered(begin - 1)) --begin;
-      if (std::abs(order[end - 1] - order[begin]) > longest) continue;
-      for (int blocked = begin; blocked < end; ++blocked) is_void[order[blocked]] = true;
+      if (!before.air || std::abs(order[end - 1] - order[clear]) > longest) continue;
+      for (int blocked = clear + 1; blocked < end; ++blocked) is_void[order[blocked]] = true;
       index = end;
     }
   }

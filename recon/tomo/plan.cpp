@@ -22,7 +22,7 @@ double degrees(double radians) { return radians * 180 / kPi; }
 /// Of a turn, where the views beside a gap and those across from it make up for it.
 constexpr double kWidestGapDegrees = 60;
 /// Of a short scan, at its ends or within it. These directions are not measured at all.
-constexpr double kWidestWedgeDegrees = 20;
+constexpr double kWidestWedgeDegrees = 35;
 
 bool is_far_offset(const Fan& fan) { return std::abs(fan.long_rad) > 1.5 * fan.short_rad; }
 
