@@ -93,9 +93,18 @@ void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std:
   for (int index = step; index < count; ++index) changes.push_back(std::abs(rise_to(index)));
   const float least_rise = 0.02F + 10 * xray::quantile(std::move(changes), 0.25);
   const float least_jump = 0.23F + least_rise;
+  const auto jumps_at = [&](int index) {
+    const ViewLevels& view = levels[order[index]];
+    const ViewLevels& earlier = levels[order[index - step]];
+    // A couch that clears the margin shows brighter air, and one that is seen edge on makes a dip.
+    const float by_air = std::log(view.air.value_or(view.bright) / earlier.air.value_or(earlier.bright));
+    const float by_dip = index < 2 * step ? 0 : -rise_to(index - step);
+    return std::abs(order[index] - order[index - step]) <= 2 * step && rise_to(index) > least_jump &&
+           std::max(by_air, by_dip) < rise_to(index) / 2;
+  };
   for (int pass = 0; pass < 2; ++pass, std::ranges::reverse(order)) {
     for (int index = step; index < count; ++index) {
-      if (rise_to(index) < least_jump || std::abs(order[index] - order[index - step]) > 2 * step) continue;
+      if (!jumps_at(index)) continue;
       // Its rim, or another post, may have come into sight a little before the jump.
       int clear = index - step;
       for (int earlier = clear; earlier >= std::max(step, clear - 4 * step); --earlier) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from service import DEVICES, tactus
-from tomo_scan import BALLS, COUNTS, DARK, GEOMETRY, ORBIT, voxels, write_views
+from tomo_scan import BALLS, COUNTS, DARK, FLAT, GEOMETRY, ORBIT, voxels, write_views
 
 
 @pytest.fixture

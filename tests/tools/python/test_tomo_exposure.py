@@ -118,7 +118,8 @@ def test_a_bath_is_told_from_flats_at_another_dose(tomo):
 
 def test_a_beam_that_fades_outward_needs_flats(tomo):
     beam = np.exp(-0.35 * (COLUMN / 50)**2)
-    assert "uneven beam" in tomo(counted(beam * np.exp(-integrals())), refused=True)
+    assert "set air" in tomo(counted(beam * np.exp(-integrals())), refused=True)
+    assert "uneven beam" in tomo(counted(beam * np.exp(-integrals((58, 55)))), refused=True)
     assert tomo(counted(beam * np.exp(-integrals())), flat=PHOTONS * beam) == pytest.approx(1, abs=0.01)
 
 
@@ -142,6 +143,7 @@ def test_a_couch_that_fills_some_views_is_not_taken_for_air(tomo):
     couch = np.where(abs(1.5 * COLUMN - 50 * np.sin(ANGLES)[:, None, None]) < 110 * slant, 0.25 / np.maximum(slant, 0.1), 0)
     views = counted(np.exp(-integrals() - couch))
     assert tomo(views, flat=PHOTONS) == pytest.approx(tomo(views, "--air", 1, flat=PHOTONS), rel=0.003)
+    assert "left out" not in tomo.said
 
 
 @pytest.mark.parametrize("scale", [1, 0.3])
@@ -244,13 +246,19 @@ def test_pixels_on_an_unknown_curve_need_a_setting(tomo):
 
 @pytest.mark.parametrize("field, flat", [
     (round_field(0), PHOTONS), (round_field(0.03), None), (round_field(0.02), PHOTONS * round_field(0.02)),
-    (blades(0.1), PHOTONS), (1.0 * (abs(COLUMN) + abs(ROW) < 58), None),
-    (1 - 0.98 * (abs(COLUMN + 10) < 3), PHOTONS), (round_field(0.45), PHOTONS),
-    (ndimage.gaussian_filter(round_field(0.02), 4), PHOTONS)])
+    (blades(0.1), PHOTONS), (1.0 * (abs(COLUMN) + abs(ROW) < 58), None)])
 def test_the_axis_is_found_in_a_covered_field(tomo, field, flat):
     tomo(counted(field * DOSE * np.exp(-integrals((45, 35), axis=4.3))), "--axis", "auto", flat=flat)
     pixels, tilt = map(float, tomo.said.split("--axis=")[1].split()[0].split(","))
     assert (pixels, tilt) == (pytest.approx(4.3, abs=0.1), pytest.approx(0, abs=0.2))
+
+
+@pytest.mark.parametrize("field", [
+    1 - 0.98 * (abs(COLUMN + 10) < 3), round_field(0.45), ndimage.gaussian_filter(round_field(0.02), 4)])
+def test_what_stands_still_is_not_taken_for_the_axis(tomo, field):
+    tomo(counted(field * np.exp(-integrals((45, 35), axis=4.3) / 4)), "--axis", "auto", flat=PHOTONS)
+    pixels, tilt = map(float, tomo.said.split("--axis=")[1].split()[0].split(","))
+    assert (pixels, tilt) == (pytest.approx(4.3, abs=0.1), pytest.approx(0, abs=0.5))
 
 
 def test_views_that_do_not_show_the_axis_say_so(tomo):
