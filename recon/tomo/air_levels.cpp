@@ -202,17 +202,19 @@ std::optional<float> steady_air(Levels levels) {
 bool is_in_a_bath(Levels levels, bool has_flats, bool is_steady) {
   const Margins margins(with_air_and_object(levels));
   if (has_flats) {
-    // That is the slope of a container seven times as wide as the detector.
-    if (margins.level > 0.97F || !margins.darken_like_a_bath(0.01F - 0.02F * std::log(margins.level)))
-      return false;
-    if (is_steady) return true;
+    // The steep slope is that of a container of about twice the detector's width, and the slight one of five
+    // times.
+    const float integral = -std::log(margins.level);
+    if (is_steady && integral > 0.03F && margins.darken_like_a_bath(0.01F + 0.2F * integral)) return true;
+    // The beam may as well have drifted since the flats, which matters only if much is at stake.
+    if (integral < 0.15F || !margins.darken_like_a_bath(0.01F + 0.03F * integral)) return false;
   } else if (!margins.darken_like_a_bath(0.2F) && !margins.brighten_inward(0.35F)) {
     return false;
   }
   throw Error(
       fmt::format("the margins beside the object slope, as in a bath or an uneven beam, and so do not tell "
                   "the level of air; {}",
-                  has_flats ? "set air to 1 if the flats hold for every view"
+                  has_flats ? "set air to the views' dose over that of the flats"
                             : "give flats, or set air to the count of a pixel that sees air"));
 }
 
@@ -227,12 +229,22 @@ std::vector<float> find_air(std::vector<ViewLevels> levels, const Problem& probl
     refuse_integrals();
   if (is_quantitative) refuse_saturated_air(levels);
   forget_false_air(levels);
-  if (!has_found_air(levels, scale.has_flats))
-    return std::vector(levels.size(), stated_air(levels, scale, problem, options));
+  const bool has_air = has_found_air(levels, scale.has_flats);
+  // Margins that would pass for air without the flats leave open which of the two holds, unless they rise as
+  // they do within a wide tube.
+  const bool has_margins = has_air || (is_quantitative && has_found_air(levels, false) &&
+                                       !Margins(with_air_and_object(levels)).brighten_inward(0.05F));
+  if (!has_margins) return std::vector(levels.size(), stated_air(levels, scale, problem, options));
 
   const std::optional<float> steady = steady_air(levels);
   if (is_quantitative && is_in_a_bath(levels, scale.has_flats, steady.has_value()))
     return std::vector(levels.size(), 1.0F);
+  if (!has_air) {
+    throw Error(
+        "the margins beside the object are darker than the flats, and may be air at a lower dose or a part "
+        "of "
+        "the object; set air to the views' dose over that of the flats, which is 1 if they are the same");
+  }
   if (!steady && scale.has_flats && share_with(levels, shows_air_and_object) < 0.9 &&
       agrees_with_flats(levels))
     return std::vector(levels.size(), 1.0F);

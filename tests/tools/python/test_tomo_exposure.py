@@ -114,6 +114,7 @@ def test_a_bath_is_told_from_flats_at_another_dose(tomo):
     assert tomo(views, flat=PHOTONS) == tomo(views, "--air", 1, flat=PHOTONS)
     assert "set air" in tomo(views, refused=True)
     assert tomo(counted(0.55 * np.exp(-integrals())), flat=PHOTONS) == pytest.approx(1, abs=0.01)
+    assert "darker than the flats" in tomo(counted(0.55 * np.exp(-integrals((85, 45)))), flat=PHOTONS, refused=True)
 
 
 def test_a_beam_that_fades_outward_needs_flats(tomo):

@@ -176,7 +176,8 @@ def test_counters_tell_where_views_are_lost(serve, inputs, tmp_path, counter, fi
 def test_counters_put_views_in_order_but_without_a_gap_prove_no_loss(serve, offline):
     service = serve()
     order = [*range(10), *range(15, VIEWS), *range(10, 15)]
-    assert_near(streamed(service, [*start(), *(wire.xray(COUNTS[view], repetition=view) for view in order)])[1], offline)
+    frames = [wire.xray(COUNTS[view], repetition=view) for view in order]
+    assert_near(streamed(service, [*start(), *frames])[1], offline)
     flats = [wire.xray(FLAT, "flat", repetition=number) for number in range(2)]
     with Dealer(service) as client:
         for first in (0, 2):  # after the flats, the count starts again or goes on
