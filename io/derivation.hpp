@@ -30,6 +30,7 @@ struct PixelMeaning {
   PixelValues values = PixelValues::kLinear;
   bool is_subtracted = false;        ///< whether a mask has been taken out
   bool has_assumed_decades = false;  ///< whether logarithms of an unknown scale were made linear
+  bool is_transmission = false;      ///< whether a count of 1 is that of air, as after a flat's correction
 
   bool operator==(const PixelMeaning&) const = default;
 };

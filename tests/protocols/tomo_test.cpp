@@ -169,7 +169,7 @@ TEST_P(Tomo, AnOrbitMayWobbleAboutAnyAxisWithTheDetectorOnItsSide) {
 
 TEST_P(Tomo, TooShortAnArcIsRefusedOrNamedAndGivesNoNan) {
   EXPECT_LT(error(reconstruct(scan(circle(62, 3)))), 0.03);
-  EXPECT_THAT(error_message([&] { reconstruct(scan(circle(55, 3))); }), HasSubstr("coverage"));
+  EXPECT_THAT(error_message([&] { reconstruct(scan(circle(50, 3))); }), HasSubstr("coverage"));
   EXPECT_THAT(error_message([&] {
                 reconstruct(scan(helix(200, 4, 70), {80, 28}));
               }),
@@ -193,6 +193,22 @@ TEST_P(Tomo, GapsAndAShortHelixAreNamedButDroppedViewsAreNot) {
     geometry.views.erase(geometry.views.begin() + first, geometry.views.begin() + first + 14);
   EXPECT_THAT(reconstruct(scan(geometry)).warnings, ElementsAre(HasSubstr("gap of 45.0 degrees")));
   EXPECT_THAT(reconstruct(scan(helix(60, 6, 30))).warnings, ElementsAre(HasSubstr("climbs 30 mm")));
+}
+
+TEST_P(Tomo, OneLimitHoldsForDirectionsMissingAtTheEndsOfHalfATurnAndWithinIt) {
+  EXPECT_LT(error(reconstruct(scan(parallel(86, 2)))), 0.04);
+  ScanGeometry geometry = parallel(90, 2);
+  geometry.views.erase(geometry.views.begin() + 30, geometry.views.begin() + 50);
+  for (const ScanGeometry& lacking : {geometry, parallel(70, 2)})
+    EXPECT_THAT(error_message([&] { reconstruct(scan(lacking)); }), HasSubstr("coverage"));
+  options.method = Method::kSirt;
+  EXPECT_THAT(error_message([&] { reconstruct(scan(circle(30, 3))); }), HasSubstr("coverage"));
+}
+
+TEST_P(Tomo, AnOffsetDetectorKeepsItsLongSideOrIsRefused) {
+  EXPECT_LT(error(reconstruct(scan(circle(162, 2, 16), {48, 56}))), 0.15);
+  const tomo::Problem short_scan = scan(circle(100, 2, 16), {48, 56});
+  EXPECT_THAT(error_message([&] { reconstruct(short_scan); }), HasSubstr("needs a full turn"));
 }
 
 TEST_P(Tomo, AnAxisFarOffCentreWidensTheGridOrIsWarnedOf) {
