@@ -144,7 +144,10 @@ void describe_derivation(DcmItem& image, const Movie& movie) {
   if (words.size() > kMostEarlierBytes) words = as_one_line(words, kMostEarlierBytes);
   words += words.empty() ? "Processed by Tactus" : "; Processed by Tactus";
   if (!is_centred) words.append(", ").append(kOffCentre);
-  if (movie.shape.derivation.meaning.has_assumed_decades) words.append(", ").append(kAssumedDecades);
+  const PixelMeaning& meaning = movie.shape.derivation.meaning;
+  if (meaning.has_assumed_decades) words.append(", ").append(kAssumedDecades);
+  if (meaning.is_transmission && meaning.values != PixelValues::kDisplay)
+    words.append(", ").append(kTransmission);
   put(image, {{DCM_DerivationDescription, words}});
   if (const std::string maker = source.text(DCM_Manufacturer); !maker.empty() && maker != "Tactus") {
     Attributes equipment{coded(DCM_PurposeOfReferenceCodeSequence, "109101", "DCM", "Acquisition Equipment")};

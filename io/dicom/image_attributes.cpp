@@ -67,10 +67,11 @@ PixelMeaning read_meaning(const DataSet& attributes) {
   const bool is_processed =
       (is_capture && relationship.empty()) ||
       (attributes.text(DCM_PresentationIntentType) == "FOR PRESENTATION" && relationship != "LIN");
+  const std::string derivation = attributes.text(DCM_DerivationDescription);
   PixelMeaning meaning{
       .is_subtracted = type.starts_with("DERIVED") && type.find("SUBTRACTION") != std::string::npos,
-      .has_assumed_decades =
-          attributes.text(DCM_DerivationDescription).find(kAssumedDecades) != std::string::npos};
+      .has_assumed_decades = derivation.find(kAssumedDecades) != std::string::npos,
+      .is_transmission = derivation.ends_with(kTransmission)};
   if (is_processed || relationship == "DISP" || relationship == "OTHER" ||
       attributes.text(DCM_Modality) == "CT")
     meaning.values = PixelValues::kDisplay;

@@ -14,8 +14,9 @@ inline constexpr std::string_view kLineIntegralType = "LINE INTEGRAL";
 /// The Derivation Code of a subtracted image.
 inline constexpr std::string_view kSubtractionCode = "113062";
 
-/// The words by which a Derivation Description tells that the pixels are linear only up to a power.
+/// The words by which a Derivation Description tells those parts of a PixelMeaning.
 inline constexpr std::string_view kAssumedDecades = "with an assumed scale of the logarithm";
+inline constexpr std::string_view kTransmission = "with air scaled to 1";
 
 /// Of a file whose frames are looked at one by one before they are read.
 inline constexpr int kMostFrames = 100'000;

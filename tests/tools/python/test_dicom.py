@@ -101,7 +101,8 @@ def test_the_pixels_are_called_what_they_are(tmp_path):
     mask = item(MaskOperation="AVG_SUB", MaskFrameNumbers=[1])
     source = run_file(tmp_path / "run.dcm", RecommendedViewingMode="SUB", MaskSubtractionSequence=[mask],
                       ImageType=["ORIGINAL", "PRIMARY", "BIPLANE A"], ReferencedImageSequence=[
-                          item(ReferencedSOPClassUID="1.2.840.10008.5.1.4.1.1.12.1", ReferencedSOPInstanceUID="2.25.9")])
+                          item(ReferencedSOPClassUID="1.2.840.10008.5.1.4.1.1.12.1",
+                               ReferencedSOPInstanceUID="2.25.9")])
     shown, subtracted, linear = (derived(source, protocol) for protocol in ("fluoro", "dsa", "xray-correct"))
     assert (shown.PixelIntensityRelationship, shown.RecommendedViewingMode) == ("DISP", "NAT")
     assert subtracted.ImageType == ["DERIVED", "PRIMARY", "BIPLANE A", "SUBTRACTION"]
@@ -142,7 +143,8 @@ def test_an_enhanced_run_keeps_what_its_groups_say(tmp_path):
                   XRayGeometrySequence=[item(DistanceSourceToDetector=1200, DistanceSourceToIsocenter=800)],
                   FrameAnatomySequence=[item(FrameLaterality="L")])
     groups = [item(PositionerPositionSequence=[item(PositionerPrimaryAngle=n * n, PositionerSecondaryAngle=0)],
-                   FrameContentSequence=[item(FrameAcquisitionDateTime=f"202403011015{n * n:02}")]) for n in range(FRAMES)]
+                   FrameContentSequence=[item(FrameAcquisitionDateTime=f"202403011015{n * n:02}")])
+              for n in range(FRAMES)]
     result = derived(run_file(tmp_path / "run.dcm", SOPClassUID="1.2.840.10008.5.1.4.1.1.12.1.1",
                               SharedFunctionalGroupsSequence=[shared], PerFrameFunctionalGroupsSequence=groups))
     assert (result.DistanceSourceToPatient, result.Laterality) == (800, "L")
@@ -252,7 +254,8 @@ def test_odd_numbers_and_dates_are_mended(tmp_path):
 
 
 @pytest.mark.parametrize("option", ["--jpegls", "--jpeg", "--j2k"])
-@pytest.mark.parametrize("ending", [b"\0\xff\xd9", b"\0\0\xff\xd9", b"\xff\xff\xd9", b"\xff\xd9\0", b"\xff\xd9\xff\0", b""])
+@pytest.mark.parametrize("ending", [
+    b"\0\xff\xd9", b"\0\0\xff\xd9", b"\xff\xff\xd9", b"\xff\xd9\0", b"\xff\xd9\xff\0", b""])
 def test_a_compressed_stream_may_be_padded(tmp_path, option, ending):
     plain, packed = run_file(tmp_path / "plain.dcm"), tmp_path / "packed.dcm"
     subprocess.run(["gdcmconv", option, plain, packed], check=True)

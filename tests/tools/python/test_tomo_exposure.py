@@ -23,7 +23,8 @@ def integrals(half_axes=(50, 40), axis=0.0, seed=0, balls=12):
     across, height = 1.5 * (COLUMN - axis), -1.5 * ROW
     reach = np.hypot(half_axes[0] * np.sin(angle), half_axes[1] * np.cos(angle))
     total = 2 * WATER * np.prod(half_axes) * np.sqrt(np.maximum(reach**2 - across**2, 0)) / reach**2
-    for turn, share, z, radius, per_mm in random.uniform([0, 0.55, -30, 3, -0.015], [6.3, 0.8, 30, 7, 0.03], (balls, 5)):
+    for turn, share, z, radius, per_mm in random.uniform(
+            [0, 0.55, -30, 3, -0.015], [6.3, 0.8, 30, 7, 0.03], (balls, 5)):
         x, y = share * half_axes[0] * np.cos(turn), share * half_axes[1] * np.sin(turn)
         miss = np.hypot(across - y * np.cos(angle) + x * np.sin(angle), height - z)
         total += 2 * per_mm * np.sqrt(np.maximum(radius**2 - miss**2, 0))
@@ -56,7 +57,8 @@ def tomo(tmp_path, monkeypatch):
                     file["exchange/data_white"] = np.broadcast_to(flat, (1, ROWS, COLUMNS)).astype("u2")
             views = "views.h5"
         (tmp_path / "g.json").write_text(json.dumps({"orbit": orbit}))
-        run.said = tactus("tomo", views, "--geometry", "g.json", "--size", "32,32,24", "--devices", DEVICES, "-o", "v.mha",
+        run.said = tactus("tomo", views, "--geometry", "g.json", "--size", "32,32,24", "--devices", DEVICES,
+                          "-o", "v.mha",
                           *flags, *([] if "--voxel" in flags else ["--voxel", "4,4,1"]), status=int(refused)).stderr
         return run.said if refused else voxels((tmp_path / "v.mha").read_bytes())[:, 13:19, 13:19].mean() / WATER
 
@@ -82,7 +84,7 @@ def test_an_object_that_overhangs_is_not_taken_for_air(tomo, seed, half_axes):
     assert tomo(views, flat=60000) == pytest.approx(tomo(views, "--air", 60000), rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["corrected.h5", "corrected.tif"])
+@pytest.mark.parametrize("name", ["corrected.h5", "corrected.tif", "corrected.dcm"])
 def test_floats_without_air_are_transmissions_only_if_flats_have_made_them_so(tomo, name):
     views = counted(np.exp(-integrals((110, 90))) * (abs(COLUMN) < 45))
     assert "1 for transmissions" in tomo((views[..., 5:-5] / 65535).astype("f4"), refused=True)
@@ -141,7 +143,8 @@ def test_an_erratic_dose_without_any_air_is_refused(tomo):
 
 def test_a_couch_that_fills_some_views_is_not_taken_for_air(tomo):
     slant = abs(np.cos(ANGLES))[:, None, None]
-    couch = np.where(abs(1.5 * COLUMN - 50 * np.sin(ANGLES)[:, None, None]) < 110 * slant, 0.25 / np.maximum(slant, 0.1), 0)
+    couch = np.where(abs(1.5 * COLUMN - 50 * np.sin(ANGLES)[:, None, None]) < 110 * slant,
+                     0.25 / np.maximum(slant, 0.1), 0)
     views = counted(np.exp(-integrals() - couch))
     assert tomo(views, flat=PHOTONS) == pytest.approx(tomo(views, "--air", 1, flat=PHOTONS), rel=0.003)
     assert "left out" not in tomo.said
@@ -219,7 +222,8 @@ def test_a_scan_that_is_too_short_without_its_blank_views_is_refused(tomo):
 
 
 def test_sirt_refuses_a_volume_that_cuts_the_object(tomo):
-    assert "wider than the volume" in tomo(counted(np.exp(-integrals())), "--method", "sirt", "--voxel", 1.5, refused=True)
+    views = counted(np.exp(-integrals()))
+    assert "wider than the volume" in tomo(views, "--method", "sirt", "--voxel", 1.5, refused=True)
 
 
 def write_xa(pixels, relationship):

@@ -11,6 +11,11 @@ FIELDS = {"square": np.maximum(abs(X - 96), abs(Y - 96)) < 66, "turned": np.maxi
 MIDDLE = np.hypot(U, V) < 50
 
 
+def with_penumbra(field):
+    """The padding keeps one border from shining into the opposite one."""
+    return np.clip(blurred(np.pad(field, 8, "edge"), 1)[8:-8, 8:-8], 0, 1)
+
+
 def span(image, where=MIDDLE, percent=5):
     return np.ptp(np.percentile(blurred(image, 1.5)[where], (percent, 100 - percent)))
 
@@ -20,7 +25,7 @@ def span(image, where=MIDDLE, percent=5):
 def test_a_noisy_collimator_costs_no_greys(tmp_path, field, photons, leak):
     random = np.random.default_rng(1)
     spans = []
-    for opening in 1, np.clip(blurred(FIELDS[field], 1), 0, 1):
+    for opening in 1, with_penumbra(FIELDS[field]):
         mean = photons * (opening * anatomy() + (1 - opening) * leak)
         counts = 10 * random.poisson([mean] * 3) + random.normal(0, 4, (3, *X.shape))
         spans.append(np.array([span(image) for image in shown(exchange(tmp_path / "run.h5", counts))[0]]))

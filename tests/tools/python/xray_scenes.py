@@ -10,7 +10,7 @@ Y, X = np.mgrid[:SIDE, :SIDE]
 
 
 def blurred(image, sigma):
-    frequencies = np.hypot(*np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2))
+    frequencies = np.hypot(*np.meshgrid(*[np.fft.fftfreq(len(image))] * 2))
     return np.fft.ifft2(np.fft.fft2(image) * np.exp(-2 * (np.pi * sigma * frequencies) ** 2)).real
 
 
