@@ -56,42 +56,54 @@ sched::TaskGraph sirt(const tomo::Plan& plan, const tomo::Problem& problem,
   return graph;
 }
 
+/// The system takes as long to hand out a volume's pages as a GPU takes to reconstruct it, so that begins
+/// first.
+class PendingVolume {
+ public:
+  explicit PendingVolume(std::size_t voxels)
+      : allocated_(std::async(std::launch::async, [=, this] { values_ = zeros_in_huge_pages(voxels); })) {}
+
+  std::vector<float>& get() {
+    allocated_.get();
+    return values_;
+  }
+
+ private:
+  std::vector<float> values_;
+  std::shared_future<void> allocated_;
+};
+
 tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Problem& problem,
                                   const std::vector<float>& air, const tomo::Options& options,
-                                  const JobWatch& watch, double from) {
+                                  PendingVolume& pending, const JobWatch& watch, double from) {
   tomo::Plan plan(problem.geometry, problem.calibration.matrix, options);
   plan.lit = find_lit_columns(problem, plan.views, options.method);
   plan.air = air;
   if (std::ranges::all_of(plan.lit, &Range::empty))
     throw Error("the views are blank: no pixel counts more than its offset");
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
-  // The kernel takes as long to hand out a volume's pages as a GPU takes to reconstruct it.
-  const std::shared_future<void> allocated =
-      std::async(std::launch::async, [&] { result.volume.values = zeros_in_huge_pages(plan.grid.voxels()); });
-  const auto volume = [&result, allocated] {
-    allocated.get();
-    return result.volume.values.data();
-  };
+  const auto volume = [&] { return pending.get().data(); };
   const double to = options.has_features ? 0.7 : 1;
   run_all(scheduler,
           options.method == tomo::Method::kSirt
               ? std::vector{sirt(plan, problem, volume)}
               : backprojection_work(plan, problem, volume).graphs(scheduler, plan.grid.size[2]),
           watch, from, to);
+  result.volume.values = std::move(pending.get());
   add_features(scheduler, plan, result, watch, to);
   return result;
 }
 
 tomo::Result reconstruct_exposed(sched::Scheduler& scheduler, const tomo::Problem& problem,
                                  const std::vector<float>& air, const tomo::Options& options,
-                                 const JobWatch& watch) {
+                                 PendingVolume& pending, const JobWatch& watch) {
   if (options.ring_pixels == 0 && !options.finds_axis)
-    return reconstruct_surveyed(scheduler, problem, air, options, watch, 0);
+    return reconstruct_surveyed(scheduler, problem, air, options, pending, watch, 0);
   constexpr double kSurveyShare = 0.1;
   tomo::Problem surveyed = problem;
   tomo::Options settled = options;
   run_all(scheduler, {survey(surveyed, air, settled)}, watch, 0, kSurveyShare);
-  return reconstruct_surveyed(scheduler, surveyed, air, settled, watch, kSurveyShare);
+  return reconstruct_surveyed(scheduler, surveyed, air, settled, pending, watch, kSurveyShare);
 }
 
 tomo::Problem without_views(tomo::Problem problem, const std::vector<int>& views) {
@@ -108,13 +120,14 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
                                 const tomo::Options& options, const JobWatch& watch) {
   const VoxelGrid grid = check_problem(problem.geometry, problem.calibration.matrix,
                                        static_cast<int>(problem.counts.size()), options);
+  PendingVolume pending(grid.voxels());
   const tomo::RowViews nominal(problem.geometry, problem.calibration.matrix, options.centre, {});
   const tomo::LevelMeter meter(problem.calibration, nominal);
   std::vector<tomo::ViewLevels> levels(problem.counts.size());
   run_all(scheduler, {measure_levels(problem, meter, levels)}, watch, 0, 0);
   const tomo::Exposures exposures = find_exposures(levels, problem, options);
   if (exposures.void_views.empty())
-    return reconstruct_exposed(scheduler, problem, exposures.air, options, watch);
+    return reconstruct_exposed(scheduler, problem, exposures.air, options, pending, watch);
   tomo::Options on_grid = options;  // which the caller may have checked
   on_grid.size = grid.size;
   on_grid.voxel_mm = {length(grid.steps[0]), length(grid.steps[1]), length(grid.steps[2])};
@@ -125,7 +138,7 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
   } catch (const Error& error) {
     throw Error(fmt::format("{}; without them, {}", exposures.warning(), error.what()));
   }
-  tomo::Result result = reconstruct_exposed(scheduler, exposed, exposures.air, on_grid, watch);
+  tomo::Result result = reconstruct_exposed(scheduler, exposed, exposures.air, on_grid, pending, watch);
   result.warnings.push_back(exposures.warning());
   return result;
 }

@@ -60,12 +60,15 @@ struct FindOpenField {
     float rank;       ///< the likeliest has the highest; 0 is none
   };
 
+  /// What a line tells of the surround's edge.
+  enum Sum : int { kEdges, kSharp, kConcave, kCells, kLike, kSums };
+
   struct Scratch {
     float levels[kSide * kStride];
     Surround surrounds[kLegs];
     int dark_cells[4 * kSide];  ///< from each end
     int outer_cells[4 * kSide];
-    int inner_cells[4 * kSide];  ///< like the surround, from there to the field's middle
+    Sums<kSums> edges[4 * kSide];
     int penumbra_ends[4 * kSide];
     std::uint64_t rows[3][kSide];  ///< the field, and what is left as its edge is taken off twice
   };
@@ -113,11 +116,23 @@ struct FindOpenField {
 
     TACTUS_PORTABLE float operator[](int cell) const { return first[cell * step]; }
 
-    /// One cell that is not outside may be noise, so it takes two in a row.
+    /// One cell that is not outside may be noise, so it takes two in a row. Several cells are fetched at
+    /// once, since a GPU thread would wait for each.
     template <class IsOutside>
-    TACTUS_PORTABLE int count_while(int cell, const IsOutside& is_outside) const {
-      while (cell + 1 < cells && (is_outside((*this)[cell]) || is_outside((*this)[cell + 1]))) ++cell;
-      return cell + 1 < cells ? cell : cells;
+    TACTUS_PORTABLE int count_while(int start, const IsOutside& is_outside) const {
+      constexpr int kAtOnce = 8;
+      for (; start + 1 < cells; start += kAtOnce) {
+        int found = cells;
+        bool is_next_inside = false;
+        TACTUS_UNROLL
+        for (int cell = start + kAtOnce; cell >= start; --cell) {
+          const bool is_inside = !is_outside((*this)[smaller(cell, cells - 1)]) && cell < cells;
+          found = is_inside && is_next_inside ? cell : found;
+          is_next_inside = is_inside;
+        }
+        if (found < cells) return found;
+      }
+      return cells;
     }
 
     /// Where the steep rise from `start` on is nearly over. That is `start` itself at a sharp edge.
@@ -178,30 +193,8 @@ struct FindOpenField {
   /// Dark anatomy at the border fades into the rest, bulges into it as a diaphragm does, or recurs within it.
   template <class Team>
   TACTUS_PORTABLE bool encloses_field(const Team& team, Scratch& scratch, const Surround& surround) const {
-    enum Sum : int { kEdges, kSharp, kConcave, kCells, kLike, kSums };
-    const int* outer = scratch.outer_cells;
-    team.each(ends(), [&](int end) {
-      const Line line = line_from(scratch, end);
-      const int middle = (outer[end] + line.cells - outer[end ^ 1]) / 2;
-      int like = 0;
-      for (int cell = outer[end]; cell < middle; ++cell) like += is_like(surround, line[cell]) ? 1 : 0;
-      scratch.inner_cells[end] = like;
-    });
-    const Sums<kSums> sums = team.sum(ends(), [&](int end) {
-      const Line line = line_from(scratch, end);
-      Sums<kSums> terms{};
-      if (outer[end] == line.cells) return terms;
-      terms.value[kCells] = (line.cells - outer[end] - outer[end ^ 1]) / 2.0F;
-      terms.value[kLike] = scratch.inner_cells[end];
-      if (outer[end] == 0) return terms;
-      float step = 0;
-      for (int cell = outer[end]; cell < smaller(outer[end] + 3, line.cells); ++cell)
-        step = larger(step, fabsf(line[cell] - surround.level));
-      terms.value[kEdges] = 1;
-      terms.value[kSharp] = step > 2.5F * surround.tolerance ? 1 : 0;
-      terms.value[kConcave] = is_concave(outer, end, line.cells) ? 1 : 0;
-      return terms;
-    });
+    team.each(ends(), [&](int end) { scratch.edges[end] = describe_edge(scratch, surround, end); });
+    const Sums<kSums> sums = team.sum(ends(), [&](int end) { return scratch.edges[end]; });
     const float* sum = sums.value;
     // Beside the open beam, an even shadow that leaves a corner free is as likely a plate to be looked at.
     bool covers_corners = true;
@@ -209,6 +202,26 @@ struct FindOpenField {
     return sum[kEdges] > ends() / 16.0F && sum[kSharp] > 0.7F * sum[kEdges] &&
            sum[kConcave] < 0.1F * sum[kEdges] && sum[kCells] > 0.1F * field.grid.count() &&
            sum[kLike] < 0.15F * sum[kCells] && (covers_corners || !frame->has_plateau);
+  }
+
+  TACTUS_PORTABLE Sums<kSums> describe_edge(const Scratch& scratch, const Surround& surround, int end) const {
+    const int* outer = scratch.outer_cells;
+    const Line line = line_from(scratch, end);
+    Sums<kSums> terms{};
+    if (outer[end] == line.cells) return terms;
+    const int middle = (outer[end] + line.cells - outer[end ^ 1]) / 2;
+    int like = 0;
+    for (int cell = outer[end]; cell < middle; ++cell) like += is_like(surround, line[cell]) ? 1 : 0;
+    terms.value[kLike] = like;
+    terms.value[kCells] = (line.cells - outer[end] - outer[end ^ 1]) / 2.0F;
+    if (outer[end] == 0) return terms;
+    float step = 0;
+    for (int cell = outer[end]; cell < smaller(outer[end] + 3, line.cells); ++cell)
+      step = larger(step, fabsf(line[cell] - surround.level));
+    terms.value[kEdges] = 1;
+    terms.value[kSharp] = step > 2.5F * surround.tolerance ? 1 : 0;
+    terms.value[kConcave] = is_concave(outer, end, line.cells) ? 1 : 0;
+    return terms;
   }
 
   TACTUS_PORTABLE bool is_concave(const int* outer, int end, int cells) const {

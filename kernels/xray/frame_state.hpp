@@ -7,6 +7,13 @@
 
 namespace tactus {
 
+/// The transmission of the anatomy's bright parts, which are neither the collimator nor the open beam.
+struct AnatomyLevels {
+  bool has_plateau;  ///< whether the frame's bright parts are as even as the open beam
+  float usual;
+  float beside_plateau;  ///< if that is the open beam, and all that is dark is anatomy
+};
+
 /// What the histogram of a frame's samples shows.
 struct FrameSurvey {
   float peak;       ///< as transmission
@@ -15,6 +22,9 @@ struct FrameSurvey {
   bool is_uniform;  ///< clipped, or all of one count
   bool is_even;     ///< nearly all within 12% of one count
   bool is_near_full_scale;
+  float median;
+  float quantum;  ///< the noise's variance at a transmission of 1; 0 if nothing is exposed
+  AnatomyLevels anatomy;
 };
 
 /// What is known of the current X-ray frame as a whole. It stays on the device.
@@ -46,6 +56,12 @@ struct FrameState {
   float fixed_share;       ///< of that, which is texture or a pattern, and recurs from frame to frame
   float quantum;           ///< the same, or what the user has given
   float noise_floor;       ///< the transmission whose quantum noise stands for the electronics' noise
+
+  TACTUS_PORTABLE void take_level(const AnatomyLevels& levels) {
+    has_plateau = levels.has_plateau;
+    level = has_plateau && has_dark_detail ? levels.beside_plateau : levels.usual;
+    noise_floor = 0.02F * level;
+  }
 };
 
 /// Quantum noise, as it is after the stages so far.

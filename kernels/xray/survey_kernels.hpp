@@ -20,18 +20,14 @@ struct SampleLevels : Axis<0, 384, -24, 40> {
     return 2 * (1 - share_below(below, octaves(0.8F * peak))) > 1 - share_below(below, octaves(kDark * peak));
   }
 
-  /// Sets the level of the anatomy's bright parts, which are neither the collimator nor the open beam.
-  TACTUS_PORTABLE static void find_anatomy(const unsigned* below, FrameState& frame) {
-    const float top = peak(below);
-    frame.has_plateau = has_plateau(below, top);
-    float end = frame.has_flat ? share_below(below, octaves(0.8F)) : 1;
-    float start = share_below(below, octaves(top * (end < 0.99F ? 0.005F : kDark)));
-    if (frame.has_plateau && frame.has_dark_detail) {
-      start = 0;
-      end = share_below(below, octaves(kDark * top));
-    }
-    frame.level = end - start > 0.001F ? exp2f(quantile(below, start + 0.9F * (end - start))) : top;
-    frame.noise_floor = 0.02F * frame.level;
+  TACTUS_PORTABLE static AnatomyLevels find_anatomy(const unsigned* below, float peak, bool has_flat) {
+    const auto bright_part = [&](float start, float end) {
+      return end - start > 0.001F ? exp2f(quantile(below, start + 0.9F * (end - start))) : peak;
+    };
+    const float end = has_flat ? share_below(below, octaves(0.8F)) : 1;
+    return {has_plateau(below, peak),
+            bright_part(share_below(below, octaves(peak * (end < 0.99F ? 0.005F : kDark))), end),
+            bright_part(0, share_below(below, octaves(kDark * peak)))};
   }
 };
 
@@ -78,6 +74,7 @@ struct SurveyFrame : SurveyBins {
   SurveySamples samples;
   int good_pixel;    ///< any that is no defect
   float full_scale;  ///< in counts; infinite if unknown
+  bool has_flat;
 
   TACTUS_PORTABLE int corner_of(int sample, int corner) const {
     return raw.nearest(samples.grid.x_of(sample) + corner % 2 * 2 - 1,
@@ -124,6 +121,7 @@ struct SurveyFrame : SurveyBins {
   }
 
   TACTUS_PORTABLE void finish(const unsigned* below) const {
+    constexpr float kMedianOfSquaredNormal = 0.455F;
     const float total = below[kEnd] - below[kClipped];
     const float clipped = below[kSame] - below[kClipped];
     const float unlike = below[kEnd] - below[kOther] + below[kBlack] - below[kSimilar];
@@ -131,13 +129,20 @@ struct SurveyFrame : SurveyBins {
     const bool is_saturated =
         clipped >= 0.98F * total || (clipped > 0.25F * total && unlike < 0.02F * clipped);
     const bool is_uniform = is_saturated || below[kSimilar] - below[kClipped] == total;
-    const float peak = is_uniform ? 0 : SampleLevels::peak(below);
-    raw.frame->survey = {peak,
-                         is_uniform ? 0 : (exp2f(SampleLevels::quantile(below, 0.01F)) + peak) / 2,
-                         is_uniform ? 0 : exp2f(Noises::quantile(below, 0.9F)) / 1.645F,
-                         is_uniform,
-                         below[kBlack] - below[kClipped] >= 0.95F * total,
-                         as_float(raw.counts[good_pixel]) > 0.85F * full_scale};
+    FrameSurvey survey{};
+    survey.is_uniform = is_uniform;
+    if (!is_uniform) {
+      survey.peak = SampleLevels::peak(below);
+      survey.middle = (exp2f(SampleLevels::quantile(below, 0.01F)) + survey.peak) / 2;
+      survey.median = exp2f(SampleLevels::quantile(below, 0.5F));
+      survey.noise = exp2f(Noises::quantile(below, 0.9F)) / 1.645F;
+      if (Quanta::total(below) > 0)
+        survey.quantum = exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal;
+      survey.anatomy = SampleLevels::find_anatomy(below, survey.peak, has_flat);
+      survey.is_even = below[kBlack] - below[kClipped] >= 0.95F * total;
+      survey.is_near_full_scale = as_float(raw.counts[good_pixel]) > 0.85F * full_scale;
+    }
+    raw.frame->survey = survey;
   }
 
   TACTUS_PORTABLE static float mean(const float (&corners)[4]) {
@@ -158,7 +163,8 @@ struct MeasureLevel {
     return {SampleLevels::bin(octaves(image(grid.x_of(sample), grid.y_of(sample))))};
   }
   TACTUS_PORTABLE void finish(const unsigned* below) const {
-    if (frame->has_signal || frame->is_tentative) SampleLevels::find_anatomy(below, *frame);
+    if (frame->has_signal || frame->is_tentative)
+      frame->take_level(SampleLevels::find_anatomy(below, SampleLevels::peak(below), frame->has_flat));
   }
 };
 

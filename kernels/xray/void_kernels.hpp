@@ -45,7 +45,6 @@ struct JudgeFrame {
   };
 
   SurveySamples samples;
-  const Histogram* histogram;
   VoidRules rules;
   FrameState* state;
 
@@ -266,7 +265,7 @@ struct JudgeFrame {
   /// Bright and featureless, as when each pixel saturates at a count of its own.
   TACTUS_PORTABLE bool glares(const Evidence& seen) const {
     if (!state->survey.is_even) return false;
-    const float typical = exp2f(SampleLevels::quantile(histogram->below, 0.5F));
+    const float typical = state->survey.median;
     const bool is_bright =
         (rules.has_flat && typical > 1.2F) || (state->usable_frames > 0 && typical > 2 * state->usual_peak);
     return state->survey.is_near_full_scale || (is_bright && !seen.has_detail);
@@ -275,19 +274,16 @@ struct JudgeFrame {
   TACTUS_PORTABLE void measure_level(const Evidence& seen, FrameState& frame) const {
     frame.has_flat = rules.has_flat;
     frame.has_dark_detail = seen.has_dark_detail;
-    SampleLevels::find_anatomy(histogram->below, frame);
+    frame.take_level(frame.survey.anatomy);
   }
 
   TACTUS_PORTABLE void learn(const Evidence& seen, FrameState& frame) const {
-    using Quanta = SurveyBins::Quanta;
-    constexpr float kMedianOfSquaredNormal = 0.455F;
     constexpr float kLeastQuantum = 0x1p-52F;
-    const unsigned* below = histogram->below;
     measure_level(seen, frame);
     // The histogram has taken a frame that is far darker than usual for the collimator's shadow.
-    const bool is_measured = Quanta::total(below) > 0 && frame.survey.peak > 0.1F * frame.usual_peak;
+    const bool is_measured = frame.survey.quantum > 0 && frame.survey.peak > 0.1F * frame.usual_peak;
     frame.measured_quantum = is_measured
-                                 ? exp2f(Quanta::quantile(below, 0.5F)) / kMedianOfSquaredNormal
+                                 ? frame.survey.quantum
                                  : larger(quantum() * (1 - frame.fixed_share) * seen.noise, kLeastQuantum);
     // A much dimmer frame has less noise to compare with, which would pass for a fixed part.
     const bool is_comparable = frame.usable_frames > 0 && !frame.follows_blank && !rules.is_mask &&

@@ -106,13 +106,14 @@ class DetectorStage final : public XrayStage {
     retune(settings);
     const SurveySamples samples{SampleGrid::over(raw.matrix, kSurveySide), samples_.data()};
     const auto survey = [=, this] {
-      return SurveyFrame<Count>{{}, raw, samples, maps_.good_pixel(), full_scale_};
+      return SurveyFrame<Count>{
+          {}, raw, samples, maps_.good_pixel(), full_scale_, calibrator_.calibration().flats > 0};
     };
     add_step(
         "survey",
         [=, this] {
           histogram(stream_, samples.grid.count(), survey(), histogram_.data());
-          const JudgeFrame judge{samples, histogram_.data(), with_calibration(rules_), frame_.data()};
+          const JudgeFrame judge{samples, with_calibration(rules_), frame_.data()};
           reduce(stream_, judge.count(), judge);
         },
         [=] {

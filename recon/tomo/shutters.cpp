@@ -69,15 +69,15 @@ Range common_part(Range one, Range other) {
 
 /// No blade covers `axis_column`, whereas an object that overhangs an offset detector does. Without one,
 /// only shutters that let nothing through are found.
-Range lit_part(const Problem& problem, const RowLayout& layout, int row, std::optional<int> axis_column) {
+Range lit_part(const Problem& problem, const RowLayout& layout, int row, float brightness,
+               std::optional<int> axis_column) {
   const int width = layout.size.width;
   const auto at = [&](int column) { return most_count(problem, layout.pixel(column, row)); };
   Range lit{0, width};
   while (!lit.empty() && at(lit.begin) == 0) ++lit.begin;
   while (!lit.empty() && at(lit.end - 1) == 0) --lit.end;
   if (lit.empty()) return lit;
-  const bool may_leak =
-      std::min(at(lit.begin), at(lit.end - 1)) < kMostLeak * row_brightness(problem, layout, row, 8);
+  const bool may_leak = std::min(at(lit.begin), at(lit.end - 1)) < kMostLeak * brightness;
   if (lit.begin > 0) lit.begin = std::min(lit.begin + kPenumbraPixels, lit.end);
   if (lit.end < width) lit.end = std::max(lit.end - kPenumbraPixels, lit.begin);
   if (!may_leak || !axis_column) return lit;
@@ -96,7 +96,15 @@ std::vector<Range> find_lit_columns(const Problem& problem, const RowViews& view
   if (orbit)
     axis_column = static_cast<int>(std::clamp<double>(orbit->column_of_axis(views), 0, layout.size.width));
   std::vector<Range> rows(layout.size.height);
-  for (int row = 0; row < layout.size.height; ++row) rows[row] = lit_part(problem, layout, row, axis_column);
+  // Each sample misses the cache, so a band of rows shares the brightness of its first and last.
+  const int band = 1 + layout.size.height / 32;
+  for (int first = 0; first < layout.size.height; first += band) {
+    const int last = std::min(first + band, layout.size.height) - 1;
+    const float brightness =
+        std::max(row_brightness(problem, layout, first, 8), row_brightness(problem, layout, last, 8));
+    for (int row = first; row <= last; ++row)
+      rows[row] = lit_part(problem, layout, row, brightness, axis_column);
+  }
   // A dead row between lit ones is a defect, which is repaired.
   const auto last_lit =
       std::find_if(rows.rbegin(), rows.rend(), [](Range lit) { return !lit.empty(); }).base();

@@ -173,14 +173,14 @@ void find_air_beside_object(std::vector<Profile> rows, float noise, int row_cell
 /// and fro from pixel to pixel, by more than rounding does.
 bool shows_saturation(const std::vector<float>& counts) {
   const float top = std::ranges::max(counts);
+  const auto at_top = std::ranges::count(counts, top);
+  if (at_top <= 0.02 * counts.size()) return false;
   const float rounding = std::max(top > 100 ? 2.5F : 0, 1e-4F * top);
-  int at_top = 0;
   int staying = 0;
   int below = 0;
   int zigzags = 0;
   for (std::size_t x = 3; x < counts.size(); ++x) {
     const auto [least, most] = std::minmax({counts[x - 3], counts[x - 2], counts[x - 1], counts[x]});
-    if (counts[x] == top) ++at_top;
     if (counts[x] == top && counts[x - 1] == top) ++staying;
     if (most == top || least == most) continue;
     ++below;
@@ -188,7 +188,7 @@ bool shows_saturation(const std::vector<float>& counts) {
     const float next = counts[x - 2] - 2 * counts[x - 1] + counts[x];
     if (one * next < 0 && std::abs(one - next) > 2 * rounding) ++zigzags;
   }
-  return at_top > 0.02 * counts.size() && staying > 0.7 * at_top && zigzags > 0.5 * below;
+  return staying > 0.7 * at_top && zigzags > 0.5 * below;
 }
 
 }  // namespace
