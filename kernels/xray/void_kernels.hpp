@@ -17,8 +17,8 @@ struct VoidRules {
   bool is_mask;
 };
 
-/// Sums up what the samples show, and gives the verdict. A call takes the four samples at the corners of a
-/// rectangle, an eighth of the frame a side.
+/// Sums up what the samples show, and gives the verdict. A call takes one sample, or the four at the corners
+/// of a rectangle, an eighth of the frame a side.
 ///
 /// Their mixed difference, and that of their own mixed differences, weigh the same 16 pixels with other
 /// signs. So noise of any distribution makes either as likely to be the greater, and neither sees the offsets
@@ -49,44 +49,13 @@ struct JudgeFrame {
   FrameState* state;
 
   TACTUS_PORTABLE int count() const {
-    return (samples.grid.cells.width + 1) / 2 * ((samples.grid.cells.height + 1) / 2);
+    return samples.grid.count() + (samples.grid.cells.width + 1) / 2 * ((samples.grid.cells.height + 1) / 2);
   }
 
-  TACTUS_PORTABLE Sums<kSums> operator()(int rectangle) const {
-    const Extent cells = samples.grid.cells;
-    const int columns = (cells.width + 1) / 2;
+  TACTUS_PORTABLE Sums<kSums> operator()(int index) const {
+    if (index >= samples.grid.count()) return compare_corners(index - samples.grid.count());
     Sums<kSums> sums{};
-    bool is_known = true;
-    float coarse = 0;
-    float fine = 0;
-    float counts = 0;
-    float earlier_counts = 0;
-    float brightest = 0;
-    TACTUS_UNROLL
-    for (int corner = 0; corner < 4; ++corner) {
-      const int index = cell(rectangle / columns, corner / 2, cells.height) * cells.width +
-                        cell(rectangle % columns, corner % 2, cells.width);
-      const SurveySample now = samples.current(*state)[index];
-      const SurveySample before = samples.reference(*state)[index];
-      const float weight = corner == 0 || corner == 3 ? 1 : -1;
-      is_known &= now.kind != SurveySample::kUnknown;
-      coarse += weight * now.counts;
-      fine += weight * now.noise_counts / 2;
-      counts += now.counts / 4;
-      earlier_counts += before.counts / 4;
-      brightest = larger(brightest, now.level);
-      add_sample(now, before, sums.value);
-    }
-    // Rounding is no detail, and neither is the slight shading that scatter gives a collimator's shadow.
-    const float contrast = is_known ? larger(fabsf(coarse), fabsf(fine)) : 0;
-    const float vote = contrast > 1e-4F * fabsf(counts) ? sign(fabsf(coarse) - fabsf(fine)) : 0;
-    const bool is_dark = brightest < SampleLevels::kDark * state->survey.peak;
-    sums.value[kRectangles] = fabsf(vote);
-    sums.value[kDetail] = vote;
-    sums.value[kKeptDetail] = counts > 0.9F * earlier_counts ? vote : 0;
-    sums.value[kDarkDetail] = is_dark && contrast > 0.15F * counts ? vote : 0;
-    if (vote != 0 && counts > 0)
-      sums.value[kContrast] = clamped((fabsf(coarse) - fabsf(fine)) / counts, -0.5F, 0.5F);
+    add_sample(samples.current(*state)[index], samples.reference(*state)[index], sums.value);
     return sums;
   }
 
@@ -149,7 +118,44 @@ struct JudgeFrame {
     return state->usable_frames > 0 ? state->measured_quantum : rules.one_count;
   }
 
-  TACTUS_PORTABLE void add_sample(const SurveySample& now, const SurveySample& before, float* sum) const {
+  TACTUS_PORTABLE Sums<kSums> compare_corners(int rectangle) const {
+    const Extent cells = samples.grid.cells;
+    const int columns = (cells.width + 1) / 2;
+    Sums<kSums> sums{};
+    bool is_known = true;
+    float coarse = 0;
+    float fine = 0;
+    float counts = 0;
+    float earlier_counts = 0;
+    float brightest = 0;
+    TACTUS_UNROLL
+    for (int corner = 0; corner < 4; ++corner) {
+      const int index = cell(rectangle / columns, corner / 2, cells.height) * cells.width +
+                        cell(rectangle % columns, corner % 2, cells.width);
+      const SurveySample now = samples.current(*state)[index];
+      const SurveySample before = samples.reference(*state)[index];
+      const float weight = corner == 0 || corner == 3 ? 1 : -1;
+      is_known &= now.kind != SurveySample::kUnknown;
+      coarse += weight * now.counts;
+      fine += weight * now.noise_counts / 2;
+      counts += now.counts / 4;
+      earlier_counts += before.counts / 4;
+      brightest = larger(brightest, now.level);
+    }
+    // Rounding is no detail, and neither is the slight shading that scatter gives a collimator's shadow.
+    const float contrast = is_known ? larger(fabsf(coarse), fabsf(fine)) : 0;
+    const float vote = contrast > 1e-4F * fabsf(counts) ? sign(fabsf(coarse) - fabsf(fine)) : 0;
+    const bool is_dark = brightest < SampleLevels::kDark * state->survey.peak;
+    sums.value[kRectangles] = fabsf(vote);
+    sums.value[kDetail] = vote;
+    sums.value[kKeptDetail] = counts > 0.9F * earlier_counts ? vote : 0;
+    sums.value[kDarkDetail] = is_dark && contrast > 0.15F * counts ? vote : 0;
+    if (vote != 0 && counts > 0)
+      sums.value[kContrast] = clamped((fabsf(coarse) - fabsf(fine)) / counts, -0.5F, 0.5F);
+    return sums;
+  }
+
+  TACTUS_PORTABLE void add_sample(SurveySample now, SurveySample before, float* sum) const {
     if (now.kind == SurveySample::kUnknown) return;
     sum[kDarker] += sign(before.level - now.level);
     sum[kBrighter] += now.level - before.level > 3 * state->survey.noise ? 1 : 0;
