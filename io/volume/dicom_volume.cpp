@@ -26,9 +26,7 @@ Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder
                         number(DCM_RescaleIntercept, "Rescale Intercept", 0),
                         read_padding(attributes, decoder.layout())};
   if (rescale.slope == 0) fail_as_damaged(slice.file, "its Rescale Slope is 0");
-  std::string unit = attributes.text(DCM_RescaleType);
-  // A CT has to state its type only if that is not HU. One that does not rescale at all may hold anything.
-  if (unit.empty() && attributes.text(DCM_Modality) == "CT" && rescale.intercept != 0) unit = "HU";
+  const std::string unit = attributes.text(DCM_RescaleType);
   if (!unit.empty() && !units.empty() && unit != units)
     fail_in(slice.file, "has another Rescale Type than the slices before it; export the series again");
   if (!unit.empty()) units = unit;
@@ -55,7 +53,11 @@ StoredVolume read_dicom_volume(const std::filesystem::path& path, Modalities mod
     volume.values.resize(volume.grid.voxels());  // only once a slice has borne out the stated size
     stack.add(i, pixels, volume.values);
   }
-  return {std::move(volume), units};
+  // A CT has to state its type only if that is not HU. One that does not rescale at all may hold anything.
+  const dicom::DataSet last = decoder->file().attributes(series.slices.back().frame);
+  if (units.empty() && last.text(DCM_Modality) == "CT" && last.number(DCM_RescaleIntercept).value_or(0) != 0)
+    units = "HU";
+  return {std::move(volume), units == "US" ? "" : units};  // which stands for unspecified
 }
 
 }  // namespace tactus::io

@@ -314,6 +314,12 @@ TEST_F(DicomCt, PaddingIsAirAndAnotherUnitHasToBeNamed) {
   EXPECT_EQ(read_volume(series, notes, {.units = "hu+1024"}).values[0], -1000);
 }
 
+TEST_F(DicomCt, AnUnspecifiedTypeGoesByTheValues) {
+  write_series();
+  write_slice("2", 0, {text(0x0028'1054, VR::LO, "US")});
+  expect_field(series);
+}
+
 TEST_F(DicomCt, OtherObjectsAreLeftOutHoweverLongTheirAttributes) {
   write_series();
   write_slice("scout", 9, {text(0x0008'0008, VR::CS, R"(ORIGINAL\PRIMARY\LOCALIZER)")});
