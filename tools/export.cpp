@@ -69,7 +69,11 @@ std::vector<fs::path> files_to_export(const Arguments& arguments) {
   for (const std::string& operand : arguments.operands) {
     const std::size_t before = found.size();
     std::error_code told_below;
-    fs::is_directory(operand, told_below) ? add_dicom_files(operand, found) : found.push_back(operand);
+    if (fs::is_directory(operand, told_below)) {
+      add_dicom_files(operand, found);
+    } else {
+      found.emplace_back(operand);
+    }
     if (found.size() == before) io::fail_in(operand, "holds no DICOM file");
   }
   std::vector<fs::path> files;

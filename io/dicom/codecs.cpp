@@ -71,11 +71,11 @@ int prepare_for_jpeg(std::span<const std::uint8_t> bytes, Raster& raster) {
 }
 
 /// DCMTK only logs that a JPEG stream is damaged, and fills the rest of its frame with grey.
-struct JpegDamageThrower : dcmtk::log4cplus::Appender {
+struct JpegDamageThrower : dcmtk::log4cplus::Appender {  // NOLINT(misc-multiple-inheritance): DCMTK's own
   void close() override {}
   void append(const dcmtk::log4cplus::spi::InternalLoggingEvent& event) override {
     for (const char* cause : {"premature end", "bad Huffman", "instead of RST"}) {
-      if (event.getMessage().find(cause) != OFString_npos) throw Undecodable(event.getMessage().c_str());
+      if (event.getMessage().find(cause) != OFString_npos) throw Undecodable(event.getMessage());
     }
   }
 };

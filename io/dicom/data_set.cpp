@@ -22,7 +22,7 @@ DcmElement* DataSet::find(Tag tag) const {
 std::string DataSet::text(Tag tag) const {
   OFString value;
   if (DcmElement* element = find(tag)) element->getOFStringArray(value, /*normalize=*/false);
-  return std::string(trimmed({value.c_str(), value.size()}));
+  return std::string(trimmed(value));
 }
 
 std::vector<double> DataSet::numbers(Tag tag) const {

@@ -177,7 +177,8 @@ bool has_signature(const InputFile& file) {
   // Else it begins with one of the first elements of group 2 or 8, which are all short.
   const bool is_big_endian = start[0] == 0;
   const auto word = [&](int at) {
-    return std::uint8_t(start[at + is_big_endian]) | std::uint8_t(start[at + !is_big_endian]) << 8;
+    return static_cast<std::uint8_t>(start[at + is_big_endian]) |
+           static_cast<std::uint8_t>(start[at + !is_big_endian]) << 8;
   };
   const bool is_short = word(is_big_endian ? 4 : 6) == 0 && word(is_big_endian ? 6 : 4) <= 0xFF;
   return (word(0) == 2 || word(0) == 8) && word(2) <= 0x20 &&

@@ -130,7 +130,8 @@ std::array<float, 2> read_window(const DataSet& attributes) {
   const double half_width = (attributes.number(DCM_WindowWidth).value_or(0) - step) / 2;
   const double slope = attributes.number(DCM_RescaleSlope).value_or(1);
   if (!(half_width > 0)) return {};
-  return {float((center - half_width) / slope), float((center + half_width) / slope)};
+  return {static_cast<float>((center - half_width) / slope),
+          static_cast<float>((center + half_width) / slope)};
 }
 
 std::array<float, 2> read_spacing_mm(const DataSet& attributes) {
@@ -234,7 +235,7 @@ DetectorHeader read_header(const File& file, const PixelLayout& layout) {
 
 SliceGeometry read_geometry(const DataSet& attributes, const DetectorHeader& header) {
   const auto as_floats = [](const Millimetres& mm) {
-    return std::array<float, 3>{float(mm.x), float(mm.y), float(mm.z)};
+    return std::array<float, 3>{static_cast<float>(mm.x), static_cast<float>(mm.y), static_cast<float>(mm.z)};
   };
   Millimetres along_row{1, 0, 0};
   Millimetres along_column{0, 1, 0};

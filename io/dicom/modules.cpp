@@ -172,8 +172,8 @@ void put_mr(DcmItem& image, const Movie& movie) {
   const auto dimension = [&](Tag index) {
     return nested(DCM_DimensionIndexSequence,
                   {{DCM_DimensionOrganizationUID, organization},
-                   {DCM_DimensionIndexPointer, index.toString().c_str()},
-                   {DCM_FunctionalGroupPointer, DCM_FrameContentSequence.toString().c_str()}});
+                   {DCM_DimensionIndexPointer, index.toString()},
+                   {DCM_FunctionalGroupPointer, DCM_FrameContentSequence.toString()}});
   };
   const float thickness_mm = movie.scan.field_of_view_mm[2];
   const Attributes shared{

@@ -98,12 +98,12 @@ struct StoreClient::Association final : DcmTransportLayer {
     OFString cause = state.text();
     if (state == DUL_READTIMEOUT || state == DIMSE_NODATAAVAILABLE)
       what = fmt::format("has not answered for {} s", peer.timeout_seconds);
-    if (T_ASC_RejectParameters rejection{}; state == DUL_ASSOCIATIONREJECTED) {
+    if (T_ASC_RejectParameters rejection; state == DUL_ASSOCIATIONREJECTED) {
       ASC_getRejectParameters(link->params, &rejection);
       ASC_printRejectParameters(cause, &rejection);
       what = fmt::format("has rejected the association of {:?} with {:?}", peer.calling_ae, peer.called_ae);
     }
-    const std::vector<std::string_view> lines = split(cause.c_str(), "\n");
+    const std::vector<std::string_view> lines = split(cause, "\n");
     return Receipt{Verdict::kUnavailable, fmt::format("the PACS {} ({})", what, fmt::join(lines, "; "))};
   }
 
@@ -145,12 +145,12 @@ Receipt StoreClient::store(const std::filesystem::path& file) {
   if (open_ && (open_->state.bad() || open_->kind != kind)) open_.reset();
   if (!open_) open_ = std::make_unique<Association>(peer_, stop_, kind);
   if (const auto obstacle = open_->obstacle()) return *obstacle;
-  T_DIMSE_C_StoreRQ request{};
+  T_DIMSE_C_StoreRQ request{};  // NOLINT(bugprone-invalid-enum-default-initialization): set below
   request.MessageID = open_->link->nextMsgID++;
   request.DataSetType = DIMSE_DATASET_PRESENT;
   kind.first.copy(request.AffectedSOPClassUID, DIC_UI_LEN);
   attributes.text(DCM_SOPInstanceUID).copy(request.AffectedSOPInstanceUID, DIC_UI_LEN);
-  T_DIMSE_C_StoreRSP response{};
+  T_DIMSE_C_StoreRSP response{};  // NOLINT(bugprone-invalid-enum-default-initialization): DCMTK fills it
   DcmDataset* detail = nullptr;
   open_->state = DIMSE_storeUser(open_->link, 1, &request, nullptr, data, nullptr, nullptr, DIMSE_NONBLOCKING,
                                  peer_.timeout_seconds, &response, &detail);

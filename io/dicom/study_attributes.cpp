@@ -40,9 +40,7 @@ std::string as_date_or_time(DcmEVR type, std::string text) {
                 [&](char letter) { return type == EVR_DA ? letter == '-' || letter == '.' : letter == ':'; });
   text =
       text.substr(0, type == EVR_DA ? 8 : std::min<std::size_t>(13, text.find_first_not_of("0123456789.")));
-  return (type == EVR_DA ? DcmDate::checkStringValue(text.c_str(), "1")
-                         : DcmTime::checkStringValue(text.c_str(), "1"))
-                 .good()
+  return (type == EVR_DA ? DcmDate::checkStringValue(text, "1") : DcmTime::checkStringValue(text, "1")).good()
              ? text
              : "";
 }

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <optional>
+#include <pugixml.hpp>
 #include <string>
 #include <string_view>
 
 #include "io/notes.hpp"
 #include "io/scan.hpp"
-
-namespace pugi {
-class xml_node;
-}
 
 namespace tactus::io::mrd {
 

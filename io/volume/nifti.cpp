@@ -160,7 +160,11 @@ template <class Header>
 StoredVolume describe_nifti(const fs::path& path, Header& header, bool is_analyze,
                             const VolumeOptions& options, Notes& notes) {
   // Analyze has other things in these places.
-  if (is_analyze) header.sform_code = header.qform_code = header.xyzt_units = header.intent_name[0] = 0;
+  if (is_analyze) {
+    header.sform_code = header.qform_code = 0;
+    header.xyzt_units = 0;
+    header.intent_name[0] = 0;
+  }
   if (options.axes == "sform" || (!options.axes.empty() && !options.names_form() && header.sform_code > 0))
     header.qform_code = 0;
   if (options.axes == "qform") header.sform_code = 0;

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import wire
+from pacs import destination
 from service import DEVICES, PATIENCE_S, PROGRAM, free_ports, tactus, wait_for
 from wire import Dealer
 
@@ -51,7 +52,7 @@ def test_status_prints_the_apis_figures_and_no_control_characters(serve, heart):
 
 def test_the_alerts_are_valid_name_real_metrics_and_fire(serve, tmp_path):
     subprocess.run(["promtool", "check", "rules", ALERTS], check=True, timeout=PATIENCE_S)
-    served = {name.split("{")[0] for name in serve().metrics()}
+    served = {name.split("{")[0] for name in serve(config=destination("archive", *free_ports(1))).metrics()}
     assert set(re.findall(r"tactus_(\w+)", ALERTS.read_text())) <= served
 
     def firing(time, *names):

@@ -1,6 +1,7 @@
 #include "tools/service/exports/export_store.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tools/service/jobs/job_record.hpp"
 #include "tools/service/scan_record.hpp"
@@ -83,11 +84,11 @@ void ExportStore::expire() {
   {
     const std::lock_guard lock(mutex_);
     std::uint64_t bytes = quota_.used_bytes();
-    for (auto kept = exports_.rbegin(); kept != exports_.rend(); ++kept) {
-      if (kept->is_open || !kept->record.is_settled()) continue;
-      bytes += counted_bytes(*kept);
-      if (bytes > limits_.export_mib * io::kMebibyte || kept->record.updated < oldest)
-        expired.push_back(kept->record.id);
+    for (const auto& kept : std::views::reverse(exports_)) {
+      if (kept.is_open || !kept.record.is_settled()) continue;
+      bytes += counted_bytes(kept);
+      if (bytes > limits_.export_mib * io::kMebibyte || kept.record.updated < oldest)
+        expired.push_back(kept.record.id);
     }
   }
   for (const std::string& id : expired) {
