@@ -1,8 +1,9 @@
 #include "io/dicom/study_attributes.hpp"
 
 #include <algorithm>
+#include <boost/uuid/name_generator_sha1.hpp>
+#include <boost/uuid/random_generator.hpp>
 #include <cmath>
-#include <random>
 
 #include "io/dicom/toolkit.hpp"
 #include "io/text.hpp"
@@ -28,10 +29,21 @@ std::vector<std::pair<DcmTagKey, std::string Study::*>> study_tags() {
           {DCM_ProtocolName, &Study::protocol_name}};
 }
 
-/// A leading zero is not allowed, but a PACS that has the input knows its study by that spelling.
 bool is_uid(const std::string& text) {
-  return text.size() <= 64 && text.find('.') != std::string::npos &&
-         text.find_first_not_of("0123456789.") == std::string::npos;
+  return text.find('.') != std::string::npos && DcmUniqueIdentifier::checkStringValue(text, "1").good();
+}
+
+/// A UUID as one number (PS3.5, B.2). DCMTK's own UIDs would tell the machine's address.
+std::string as_uid(const boost::uuids::uuid& uuid) {
+  __uint128_t number = 0;
+  for (const std::uint8_t byte : uuid) number = number << 8 | byte;
+  return fmt::format("2.25.{}", number);
+}
+
+/// An invalid UID always gets the same stand-in, so that the results of one study stay together.
+std::string valid_uid(const std::string& text) {
+  if (text.empty()) return new_uid();
+  return is_uid(text) ? text : as_uid(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(text));
 }
 
 /// From 2024-03-01 and 10:15:00Z as XML has them, or 2024.03.01 as old DICOM does.
@@ -47,7 +59,7 @@ std::string as_date_or_time(DcmEVR type, std::string text) {
 
 std::string mended(const DcmTag& tag, const std::string& text, bool is_from_dicom) {
   constexpr std::size_t kLongestForeignBytes = 1024;
-  if (tag.getEVR() == EVR_UI) return is_uid(text) ? text : new_uid();
+  if (tag.getEVR() == EVR_UI) return valid_uid(text);
   if (tag.getEVR() == EVR_DA || tag.getEVR() == EVR_TM) return as_date_or_time(tag.getEVR(), text);
   if (tag == DCM_PatientSex) return text == "M" || text == "F" || text == "O" ? text : "";
   if (is_from_dicom) return text.substr(0, kLongestForeignBytes);
@@ -123,13 +135,6 @@ Attributes references_to(const DataSet& source, bool with_series) {
   return references;
 }
 
-std::string new_uid() {
-  // A random UUID as one number (PS3.5, B.2). DCMTK's own UIDs would tell the machine's address.
-  std::random_device random;
-  __uint128_t uuid = random();
-  uuid = uuid << 32 | (random() & 0xFFFF'0FFF) | 0x4000;
-  uuid = uuid << 32 | (random() & 0x3FFF'FFFF) | 0x8000'0000;
-  return fmt::format("2.25.{}", uuid << 32 | random());
-}
+std::string new_uid() { return as_uid(boost::uuids::random_generator()()); }
 
 }  // namespace tactus::io::dicom

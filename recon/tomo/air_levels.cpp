@@ -21,7 +21,7 @@ void forget_false_air(std::vector<ViewLevels>& levels) {
   const auto surest = std::ranges::max_element(
       levels, {}, [](const ViewLevels& view) { return shows_air_and_object(view) ? *view.air : 0; });
   if (!surest->air) return;
-  const auto follow = [](auto trusted, auto end) {
+  const auto follow = [](auto trusted, const auto& end) {
     for (auto view = trusted + 1; view != end; ++view) {
       if (!view->air) continue;
       const float lighter = trusted->mean_integral - view->mean_integral;

@@ -230,11 +230,16 @@ def test_a_screen_capture_is_for_display(tmp_path):
     assert "DISP" in refusal("tomo", source, "-o", tmp_path / "volume.mha")
 
 
-def test_a_long_name_and_a_flawed_study_uid_stay_as_the_pacs_knows_them(tmp_path):
-    stated = dict(SpecificCharacterSet="ISO_IR 192", PatientName="Константинопольский^Александр^Александрович",
-                  StudyInstanceUID="2.25.01")
-    result = pydicom.dcmread(replay(run_file(tmp_path / "run.dcm", **stated), tmp_path / "movie.dcm"))
-    assert {key: result.get(key) for key in stated} == stated
+def test_a_long_name_stays_whole(tmp_path):
+    name = "Константинопольский^Александр^Александрович"
+    source = run_file(tmp_path / "run.dcm", SpecificCharacterSet="ISO_IR 192", PatientName=name)
+    assert pydicom.dcmread(replay(source, tmp_path / "movie.dcm")).PatientName == name
+
+
+def test_results_of_a_study_with_an_invalid_uid_stay_together(tmp_path):
+    first, second, other = (derived(run_file(tmp_path / f"{n}.dcm", StudyInstanceUID=uid)).StudyInstanceUID
+                            for n, uid in enumerate(["2.25.01", "2.25.01", "2.25.02"]))
+    assert first == second != other
 
 
 def test_a_patient_may_be_spelled_in_two_ways(tmp_path):
