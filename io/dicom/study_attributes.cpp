@@ -4,6 +4,7 @@
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/random_generator.hpp>
 #include <cmath>
+#include <functional>
 
 #include "io/dicom/toolkit.hpp"
 #include "io/text.hpp"
