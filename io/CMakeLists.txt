@@ -27,6 +27,7 @@ find_library(NIFTI_LIBRARY nifti2 REQUIRED)
 
 tactus_layer(io
   byte_stream.cpp
+  child_process.cpp
   cfl/cfl_file.cpp
   cfl/kspace_reader.cpp
   cfl/trajectory_file.cpp

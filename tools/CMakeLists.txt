@@ -89,7 +89,6 @@ tactus_layer(tools
   latency/timed_frame.cpp
   latency/timing_json.cpp
   latency/verdict.cpp
-  machine/child_process.cpp
   machine/processes.cpp
   machine/profile.cpp
   machine/sensor.cpp

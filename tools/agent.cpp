@@ -69,7 +69,7 @@ class LentNode {
   void describe(const slurm::Node& node, const Capability& capability) const {
     const long weight = std::max(1, 10'000'000 / capability.score);
     if (node.weight == weight && std::ranges::count(node.features, capability.feature()) > 0) return;
-    Words features = node.features;
+    io::Words features = node.features;
     std::erase_if(features, Capability::of_feature);
     features.push_back(capability.feature());
     const std::string list = fmt::to_string(fmt::join(features, ","));
@@ -165,7 +165,7 @@ int run_agent(const Arguments& arguments) {
   const InterruptGuard interrupts;
   const SensorOptions options = sensor_options(arguments);
   const service::Log log;
-  const LentNode node(arguments.text("node", host_name()), log);
+  const LentNode node(arguments.text("node", io::host_name()), log);
   try {
     const MachineProfile profile = read_profile(path);
     Sensor sensor(options, profile.baselines);

@@ -31,7 +31,7 @@ std::optional<Capability> requirements(const Arguments& arguments) {
 std::unique_ptr<batch::Workers> start_workers(const Arguments& arguments, const fs::path& file, int tasks) {
   const std::optional<Capability> need = requirements(arguments);
   try {
-    if (!arguments.has("local") && is_installed("sbatch"))
+    if (!arguments.has("local") && io::is_installed("sbatch"))
       return batch::submit_to_slurm(file, tasks, need, arguments.all("sbatch"));
   } catch (const slurm::Unconfigured&) {
     fmt::print(stderr, "note: Slurm is installed but not configured, so the batch runs on this machine\n");

@@ -60,7 +60,7 @@ void name_apart(std::vector<Task>& tasks) {
   }
 }
 
-void check_outputs_differ(Words command) {
+void check_outputs_differ(io::Words command) {
   for (const auto& [name, letter] : {std::pair{"output", 'o'}, {"report", 0}, {"picture", 0}, {"trace", 0}}) {
     for (const std::string& output : take_option(command, name, letter)) {
       if (output.find('{') == std::string::npos)
@@ -69,8 +69,8 @@ void check_outputs_differ(Words command) {
   }
 }
 
-void check_command(const Words& command) {
-  const Words kinds{"replay", "register", "tomo", "segment", "convert", "calibrate"};
+void check_command(const io::Words& command) {
+  const io::Words kinds{"replay", "register", "tomo", "segment", "convert", "calibrate"};
   const auto has = [&](const char* placeholder) {
     return std::ranges::any_of(command,
                                [&](const auto& word) { return word.find(placeholder) != std::string::npos; });
@@ -95,13 +95,13 @@ void check_command(const Words& command) {
 
 }  // namespace
 
-Words Batch::command_for(const Task& task, const fs::path& results) const {
+io::Words Batch::command_for(const Task& task, const fs::path& results) const {
   const std::array<std::pair<std::string_view, std::string>, 4> placeholders{
       {{"{}", task.input},
        {"{stem}", without_extension(task.input)},
        {"{out}", results},
        {"{name}", task.name}}};
-  Words words;
+  io::Words words;
   for (std::string_view rest : command) {
     std::string& word = words.emplace_back();
     while (!rest.empty()) {
@@ -114,7 +114,7 @@ Words Batch::command_for(const Task& task, const fs::path& results) const {
   return words;
 }
 
-Batch make_batch(const Words& command, const Words& inputs, const fs::path& output) {
+Batch make_batch(const io::Words& command, const io::Words& inputs, const fs::path& output) {
   check_command(command);
   if (inputs.empty()) throw UsageError("batch needs inputs before --; see `tactus batch --help`");
   Batch batch{command, fs::current_path(), absolute_name(output), {}};
@@ -129,7 +129,7 @@ Batch make_batch(const Words& command, const Words& inputs, const fs::path& outp
 }
 
 void write_batch(const fs::path& file, const Batch& batch) {
-  Words fields{kFormat, batch.working_folder, batch.output, std::to_string(batch.command.size())};
+  io::Words fields{kFormat, batch.working_folder, batch.output, std::to_string(batch.command.size())};
   fields.insert(fields.end(), batch.command.begin(), batch.command.end());
   for (const auto& [name, input] : batch.tasks) fields.insert(fields.end(), {name, input});
   service::write_durably(file, fmt::to_string(fmt::join(fields, std::string_view("\0", 1))));

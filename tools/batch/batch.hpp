@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/machine/child_process.hpp"
+#include "io/child_process.hpp"
 
 namespace tactus::tools::batch {
 
@@ -20,17 +20,17 @@ struct Task {
 
 /// Its paths are absolute.
 struct Batch {
-  Words command;
+  io::Words command;
   std::filesystem::path working_folder;
   std::filesystem::path output;
   std::vector<Task> tasks;
 
   /// The command with its placeholders filled in. What they stand for is not searched for further ones.
-  Words command_for(const Task& task, const std::filesystem::path& results) const;
+  io::Words command_for(const Task& task, const std::filesystem::path& results) const;
 };
 
 /// Throws UsageError for a command that cannot serve, and an Error for a missing input.
-Batch make_batch(const Words& command, const Words& inputs, const std::filesystem::path& output);
+Batch make_batch(const io::Words& command, const io::Words& inputs, const std::filesystem::path& output);
 
 /// For the processes that run the tasks. Names may be any bytes.
 void write_batch(const std::filesystem::path& file, const Batch& batch);

@@ -2,11 +2,11 @@
 
 namespace tactus::tools::batch {
 
-Words take_option(Words& words, const std::string& name, char letter) {
+io::Words take_option(io::Words& words, const std::string& name, char letter) {
   const std::string long_form = "--" + name;
   const std::string short_form{'-', letter};
-  Words values;
-  Words others;
+  io::Words values;
+  io::Words others;
   for (auto word = words.begin(); word != words.end(); ++word) {
     if ((*word == long_form || *word == short_form) && word + 1 != words.end()) {
       values.push_back(*++word);

@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "tools/machine/child_process.hpp"
+#include "io/child_process.hpp"
 
 namespace tactus::tools::batch {
 
 /// Removes --NAME=VALUE, --NAME VALUE, -LVALUE and -L VALUE, and returns the values. `letter` may be 0.
-Words take_option(Words& words, const std::string& name, char letter);
+io::Words take_option(io::Words& words, const std::string& name, char letter);
 
 }  // namespace tactus::tools::batch

@@ -48,9 +48,9 @@ std::optional<int> run_command(const Batch& batch, const Task& task, const fs::p
   const io::Descriptor log(
       open((results / kLogName).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!log.is_open()) io::fail_to_write(results / kLogName, io::describe_errno(errno));
-  Words words = batch.command_for(task, results);
-  words.insert(words.begin(), own_program());
-  ChildProcess command(words, log.get(), log.get(), batch.working_folder);
+  io::Words words = batch.command_for(task, results);
+  words.insert(words.begin(), io::own_program());
+  io::ChildProcess command(words, log.get(), log.get(), batch.working_folder);
   while (!command.status()) {
     if (interrupts.comes_within(20ms)) return std::nullopt;
   }
@@ -111,7 +111,7 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
                                                   {"request", request_of(batch, task)},
                                                   {"status", status},
                                                   {"message", message},
-                                                  {"node", node != nullptr ? node : host_name()},
+                                                  {"node", node != nullptr ? node : io::host_name()},
                                                   {"seconds", std::round(watch.elapsed_ms()) / 1000}}));
   publish(results, name);
   return true;

@@ -27,11 +27,11 @@ class LocalWorkers final : public Workers {
       : batch_file_(std::move(batch_file)), tasks_(tasks), at_once_(at_once) {}
 
   std::optional<std::string> tend() override {
-    running_.remove_if([](ChildProcess& worker) { return worker.status().has_value(); });
+    running_.remove_if([](io::ChildProcess& worker) { return worker.status().has_value(); });
     for (; started_ < tasks_ && std::ssize(running_) < at_once_; ++started_) {
-      running_.emplace_back(
-          Words{own_program(), "batch", "--work", fmt::format("{},{}", started_, tasks_), batch_file_},
-          STDERR_FILENO, STDERR_FILENO);
+      running_.emplace_back(io::Words{io::own_program(), "batch", "--work",
+                                      fmt::format("{},{}", started_, tasks_), batch_file_},
+                            STDERR_FILENO, STDERR_FILENO);
     }
     return running_.empty() ? std::nullopt : std::optional<std::string>("");
   }
@@ -43,12 +43,12 @@ class LocalWorkers final : public Workers {
   int tasks_;
   int at_once_;
   int started_ = 0;
-  std::list<ChildProcess> running_;
+  std::list<io::ChildProcess> running_;
 };
 
 class SlurmWorkers final : public Workers {
  public:
-  SlurmWorkers(const fs::path& batch_file, int tasks, Words options)
+  SlurmWorkers(const fs::path& batch_file, int tasks, io::Words options)
       : log_(batch_file.parent_path() / "workers.log"), name_("tactus-" + service::random_id()) {
     // Slurm's usual limit is 1001. Beyond that, a part takes several tasks.
     const int parts = std::min(tasks, 1000);
@@ -59,7 +59,7 @@ class SlurmWorkers final : public Workers {
                     "#!/bin/sh\nexec \"$1\" batch --work \"$SLURM_ARRAY_TASK_ID,$2\" \"$3\" >>\"$4\" 2>&1\n");
     options.insert(options.begin(), {"--exclusive", "--requeue", "--output=/dev/null", "--chdir=/"});
     options.insert(options.end(), {"--job-name=" + name_, fmt::format("--array=0-{}", parts - 1), script,
-                                   own_program(), std::to_string(parts), batch_file, log_});
+                                   io::own_program(), std::to_string(parts), batch_file, log_});
     job_ = slurm::submit(options);
     fmt::print(stderr, "Slurm has it as job {}\n", job_);
   }
@@ -95,7 +95,7 @@ class SlurmWorkers final : public Workers {
     return fmt::format(
         "job {} has left no result: it was cancelled or ran out of time, or its node lacks {} or the "
         "files{}{}",
-        job_, own_program().string(), said.empty() ? "" : ". The workers said: ", io::trimmed(said));
+        job_, io::own_program().string(), said.empty() ? "" : ". The workers said: ", io::trimmed(said));
   }
 
  private:
@@ -144,13 +144,14 @@ std::unique_ptr<Workers> start_locally(const fs::path& batch_file, int tasks,
 }
 
 std::unique_ptr<Workers> submit_to_slurm(const fs::path& batch_file, int tasks,
-                                         const std::optional<Capability>& need, const Words& sbatch_options) {
-  Words options = sbatch_options;
+                                         const std::optional<Capability>& need,
+                                         const io::Words& sbatch_options) {
+  io::Words options = sbatch_options;
   if (!take_option(options, "array", 'a').empty())
     throw UsageError("a batch makes its own array; leave out --sbatch=--array");
   if (need) {
     // Of several constraints, Slurm heeds only the last.
-    const Words given = take_option(options, "constraint", 'C');
+    const io::Words given = take_option(options, "constraint", 'C');
     const char* inherited = std::getenv("SBATCH_CONSTRAINT");
     const std::string users = !given.empty() ? given.back() : inherited != nullptr ? inherited : "";
     const std::string ours = constraint_for(*need);

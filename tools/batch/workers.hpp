@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "tools/machine/child_process.hpp"
+#include "io/child_process.hpp"
 #include "tools/machine/profile.hpp"
 
 namespace tactus::tools::batch {
@@ -24,6 +24,7 @@ class Workers {
 std::unique_ptr<Workers> start_locally(const std::filesystem::path& batch_file, int tasks,
                                        const std::optional<Capability>& need, int at_once);
 std::unique_ptr<Workers> submit_to_slurm(const std::filesystem::path& batch_file, int tasks,
-                                         const std::optional<Capability>& need, const Words& sbatch_options);
+                                         const std::optional<Capability>& need,
+                                         const io::Words& sbatch_options);
 
 }  // namespace tactus::tools::batch

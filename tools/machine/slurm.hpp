@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "io/child_process.hpp"
 #include "kernels/error.hpp"
-#include "tools/machine/child_process.hpp"
 
 namespace tactus::tools::slurm {
 
@@ -18,7 +18,7 @@ class Unconfigured : public Error {
 struct Node {
   std::string name;
   long weight;  ///< the lightest that fits gets a job
-  Words features;
+  io::Words features;
   std::string reason;  ///< why it is drained or down; empty if it is neither
 };
 
@@ -31,12 +31,12 @@ struct Job {
 /// All of them, or the one that is named.
 std::vector<Node> nodes(const std::string& name = {});
 /// The `changes` are those of scontrol, such as State=DRAIN.
-void update_node(const std::string& name, const Words& changes);
+void update_node(const std::string& name, const io::Words& changes);
 
 /// The unfinished ones that an option of squeue selects, with each part of an array as one.
 std::vector<Job> jobs(const std::string& selection);
 /// Returns the job's id. `words` are those of sbatch.
-std::string submit(const Words& words);
+std::string submit(const io::Words& words);
 void requeue(const std::string& job);
 void cancel(const std::string& job);
 

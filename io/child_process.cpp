@@ -1,4 +1,4 @@
-#include "tools/machine/child_process.hpp"
+#include "io/child_process.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -14,14 +14,14 @@
 #include "io/text.hpp"
 #include "kernels/scope_exit.hpp"
 
-namespace tactus::tools {
+namespace tactus::io {
 namespace {
 
 /// Unlike a pipe, it never makes its writer wait.
 class Capture {
  public:
   Capture() : file_(memfd_create("output", MFD_CLOEXEC)) {
-    if (!file_.is_open()) io::fail("a program cannot be started ({})", io::describe_errno(errno));
+    if (!file_.is_open()) fail("a program cannot be started ({})", describe_errno(errno));
   }
 
   int descriptor() const { return file_.get(); }
@@ -33,7 +33,7 @@ class Capture {
   }
 
  private:
-  io::Descriptor file_;
+  Descriptor file_;
 };
 
 std::vector<char*> pointers_to(const Words& words) {
@@ -73,7 +73,7 @@ ChildProcess::ChildProcess(const Words& words, int output, int messages, const s
 
   if (const int failure = posix_spawnp(&pid_, words[0].c_str(), &actions, &attributes,
                                        pointers_to(words).data(), pointers_to(environment).data()))
-    io::fail("{} cannot be started in {} ({})", words[0], folder.string(), io::describe_errno(failure));
+    fail("{} cannot be started in {} ({})", words[0], folder.string(), describe_errno(failure));
 }
 
 ChildProcess::~ChildProcess() {
@@ -105,12 +105,12 @@ std::string output_of(const Words& words, const Words& environment) {
   const int status = ChildProcess(words, output.descriptor(), messages.descriptor(), "/", environment).wait();
   if (status == 0) return output.text();
   const std::string said = messages.text() + output.text();
-  io::fail("{} ended with status {}: {}", words[0], status, fmt::join(io::split(said, "\n"), "; "));
+  fail("{} ended with status {}: {}", words[0], status, fmt::join(split(said, "\n"), "; "));
 }
 
 bool is_installed(const std::string& program) {
   const char* path = std::getenv("PATH");
-  return std::ranges::any_of(io::split(path != nullptr ? path : "", ":"), [&](std::filesystem::path folder) {
+  return std::ranges::any_of(split(path != nullptr ? path : "", ":"), [&](std::filesystem::path folder) {
     return access((folder /= program).c_str(), X_OK) == 0;
   });
 }
@@ -124,4 +124,4 @@ std::string host_name() {
   return name.substr(0, name.find('.'));
 }
 
-}  // namespace tactus::tools
+}  // namespace tactus::io

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace tactus::tools {
+namespace tactus::io {
 
 using Words = std::vector<std::string>;
 
@@ -42,4 +42,4 @@ std::filesystem::path own_program();
 /// Without its domain, as Slurm names a node.
 std::string host_name();
 
-}  // namespace tactus::tools
+}  // namespace tactus::io
