@@ -23,7 +23,7 @@ class Buffer {
     if constexpr (Where == Residence::kHost) {
       std::fill_n(data(), size, T{});
     } else {
-      stream.fill(data(), 0, bytes());
+      stream.clear_fresh(data(), bytes());
     }
   }
 

@@ -33,6 +33,8 @@ class Gate {
   virtual ~Gate() = default;
   virtual Permit await_turn() = 0;
   virtual void await_gap(std::chrono::nanoseconds length) = 0;
+  /// The longest gap that is sure to come.
+  virtual std::chrono::nanoseconds longest_gap() const { return std::chrono::nanoseconds::max(); }
   /// Throws unless the stream may hold that much device memory.
   virtual void check_memory(std::size_t bytes) const = 0;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <utility>
 
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/cuda/gpus.hpp"
@@ -12,6 +13,15 @@
 #include "kernels/scope_exit.hpp"
 
 namespace tactus {
+namespace {
+
+/// Until the result is gone.
+std::shared_ptr<void> count_in(const std::shared_ptr<std::atomic<std::size_t>>& total, std::size_t bytes) {
+  *total += bytes;
+  return {nullptr, [total, bytes](void* /*nothing*/) { *total -= bytes; }};
+}
+
+}  // namespace
 
 std::vector<ByteCopy> in_slices(std::span<const ByteCopy> copies, std::size_t most_bytes) {
   std::vector<ByteCopy> slices;
@@ -57,7 +67,9 @@ std::unique_ptr<Recorder> Stream::do_record_together(const std::vector<Stream*>&
 
 Memory Stream::allocate(std::size_t bytes, Residence residence) {
   refuse_while_recording("allocation");
-  std::shared_ptr<void> counted = claim(residence == Residence::kDevice ? bytes : 0);
+  if (residence == Residence::kHost && memory_check_) memory_check_(bytes);
+  std::shared_ptr<void> counted =
+      residence == Residence::kHost ? count_in(held_host_bytes_, bytes) : claim(bytes);
   Memory memory = do_allocate(bytes, residence);
   if (!memory && bytes > 0) {
     throw Error(fmt::format("{} has no room for another {:.0f} MiB; use a smaller matrix or fewer coils",
@@ -72,8 +84,8 @@ Memory Stream::allocate(std::size_t bytes, Residence residence) {
 
 std::shared_ptr<void> Stream::claim(std::size_t bytes) {
   if (gate_ != nullptr) gate_->check_memory(held_bytes() + bytes);
-  *held_bytes_ += bytes;
-  return {nullptr, [held = held_bytes_, bytes](void* /*nothing*/) { *held -= bytes; }};
+  if (memory_check_) memory_check_(bytes);
+  return count_in(held_bytes_, bytes);
 }
 
 Permit Stream::await_turn() {
@@ -85,7 +97,29 @@ void Stream::in_gap(std::chrono::nanoseconds length, const Work& body) {
   refuse_while_recording("waiting for a gap");
   if (gate_ != nullptr) gate_->await_gap(length);
   body();
-  do_synchronize();
+  synchronize();
+}
+
+void Stream::in_pieces(const Work& body) {
+  if (gate_ != nullptr) permit_ = gate_->await_turn();
+  const ScopeExit restore(
+      [this, outer = std::exchange(is_in_pieces_, gate_ != nullptr)] { is_in_pieces_ = outer; });
+  body();
+}
+
+void Stream::await_next_piece() {
+  if (!device_.is_gpu() && !permit_.is_revoked()) return;
+  // Nothing may queue up on a GPU, or it would still be running when a frame has taken the turn.
+  if (!recording_) synchronize();
+  permit_ = gate_->await_turn();
+}
+
+bool Stream::may_stall(std::chrono::nanoseconds length) const {
+  return !is_in_pieces_ || length <= gate_->longest_gap();
+}
+
+void Stream::await_stall(std::chrono::nanoseconds length) {
+  if (is_in_pieces_) gate_->await_gap(std::min(length, gate_->longest_gap()));
 }
 
 void Stream::copy_in_gaps(void* to, const void* from, std::size_t bytes) {
@@ -129,7 +163,14 @@ std::unique_ptr<Gemm> Stream::plan_gemm() {
 
 void Stream::synchronize() {
   refuse_while_recording("waiting for the device");
+  waits_since_ = std::chrono::steady_clock::now();
+  const ScopeExit done([this] { waits_since_ = std::chrono::steady_clock::time_point::max(); });
   do_synchronize();
+}
+
+std::chrono::nanoseconds Stream::time_in_wait() const {
+  const auto now = std::chrono::steady_clock::now();
+  return now - std::min(now, waits_since_.load());
 }
 
 void Stream::refuse_while_recording(const char* action) const {

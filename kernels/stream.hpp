@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -19,8 +20,8 @@ namespace tactus {
 
 using Memory = std::unique_ptr<void, std::function<void(void*)>>;
 
-/// Except on a normal stream, device memory comes from a pool, since cudaMalloc and cudaFree can stall every
-/// stream.
+/// Except on a normal stream, memory comes from pools, since cudaMalloc, cudaFree and locking pages stall
+/// every stream.
 enum class Urgency {
   kNormal,
   kUrgent,  ///< its kernels get free multiprocessors first
@@ -82,6 +83,11 @@ class Recording {
  public:
   virtual ~Recording() = default;
   virtual void replay() = 0;
+  /// How many times longer than a usual replay one can take, with all its conditional work and passes.
+  /// Infinite if that is not known.
+  virtual double worst_case_ratio() const { return std::numeric_limits<double>::infinity(); }
+  /// Whether it has so many operations that a device should not be given them all at once.
+  virtual bool is_huge() const { return false; }
 };
 
 class Stream;
@@ -146,17 +152,24 @@ class Stream {
   /// The same for this stream and `others`, which may be on other devices; see DeviceGroup.
   std::unique_ptr<Recorder> record_with(std::vector<Stream*> others);
   Memory allocate(std::size_t bytes, Residence residence);
+  /// Sets fresh device memory to zero.
+  virtual void clear_fresh(void* memory, std::size_t bytes) { fill(memory, 0, bytes); }
   std::unique_ptr<Fft> plan_fft(int width, int height, int batch);
   std::unique_ptr<Gemm> plan_gemm();
   void synchronize();
   virtual std::unique_ptr<Fence> create_fence() = 0;
   /// Whether all work so far is done.
   virtual bool is_idle() = 0;
+  /// For how long `synchronize` has been waiting for the device. From any thread.
+  std::chrono::nanoseconds time_in_wait() const;
 
   /// Counts device memory that does not come from `allocate`, such as a texture's, until the result is gone.
   std::shared_ptr<void> claim(std::size_t bytes);
   /// The device memory that is allocated or claimed through this stream.
   std::size_t held_bytes() const { return *held_bytes_; }
+  std::size_t held_host_bytes() const { return *held_host_bytes_; }
+  /// `check` is told the size of each further allocation or claim before that is made, and may throw.
+  void set_memory_check(std::function<void(std::size_t)> check) { memory_check_ = std::move(check); }
 
   // Giving way to urgent work. Without a gate, nothing waits. A recording refuses these too.
 
@@ -170,9 +183,23 @@ class Stream {
   /// Faster than one by one. None may read what another writes.
   virtual void copy_all_in_gaps(std::span<const ByteCopy> copies);
 
+  // Ordinary work can give way too, between its operations. A GPU cannot do that within a recording.
+
+  /// Each operation that `body` puts on this stream waits for its turn, and for the one before it.
+  void in_pieces(const Work& body);
+  bool is_in_pieces() const { return is_in_pieces_; }
+  /// Whether a call that holds up the whole device for so long would find a gap.
+  bool may_stall(std::chrono::nanoseconds length) const;
+  /// In pieces, waits for the gap that suits such a call best.
+  void await_stall(std::chrono::nanoseconds length);
+
  protected:
   explicit Stream(const Device& device) : device_(device) {}
   bool recording() const { return recording_; }
+  /// A back end calls it before each operation.
+  void give_way() {
+    if (is_in_pieces_) await_next_piece();
+  }
 
  private:
   friend class Recorder;
@@ -186,11 +213,18 @@ class Stream {
   virtual void do_synchronize() = 0;
 
   void refuse_while_recording(const char* action) const;
+  void await_next_piece();
 
   Device device_;
   bool recording_ = false;
   Gate* gate_ = nullptr;
+  bool is_in_pieces_ = false;
+  Permit permit_;
+  std::function<void(std::size_t)> memory_check_;
   std::shared_ptr<std::atomic<std::size_t>> held_bytes_ = std::make_shared<std::atomic<std::size_t>>(0);
+  std::shared_ptr<std::atomic<std::size_t>> held_host_bytes_ = std::make_shared<std::atomic<std::size_t>>(0);
+  std::atomic<std::chrono::steady_clock::time_point> waits_since_ =
+      std::chrono::steady_clock::time_point::max();
 };
 
 }  // namespace tactus

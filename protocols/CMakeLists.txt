@@ -9,6 +9,7 @@ tactus_layer(protocols
   further_outputs.cpp
   growing_volume.cpp
   live_scan.cpp
+  memory_account.cpp
   pipeline.cpp
   placement.cpp
   port_table.cpp

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "protocols/slab_work.hpp"
+#include "sched/frames/site.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -20,17 +21,22 @@ BackgroundScan::BackgroundScan(sched::Scheduler& scheduler, Protocol protocol,
       stop_(std::move(stop)),
       device_(share_out(scheduler, 1).front().device),
       stream_(Stream::open(scheduler.devices()[device_], Urgency::kBackground)),
+      account_(scheduler, device_),
+      announced_parts_(announced_slices_and_sets(protocol, description, 1)),
       scan_(std::make_shared<DeviceGroup>(*stream_), uncut(std::move(protocol)), std::move(description),
-            Timing::kOff, stream_) {}
+            Timing::kOff, stream_) {
+  account_.watch(*stream_);
+}
 
 const FrameSlot* BackgroundScan::process(const io::Frame& frame) {
+  const auto set_up = [&](const std::function<void()>& work) {
+    account_.judge_growth(scan_.slices_and_sets(), announced_parts_);
+    sched::run_set_up(scheduler_, {{device_, stream_.get()}},
+                      {.scan_name = "replay", .work = work, .stop = stop_});
+  };
   // On a thread that ends, with its OpenMP team.
-  const bool gives_image = std::async(std::launch::async, [&] { return scan_.load(frame, slot_); }).get();
-  if (const std::size_t bytes = stream_->held_bytes(); bytes > reserved_bytes_) {
-    reserved_memory_.push_back(scheduler_.reserve_memory(device_, bytes - reserved_bytes_));
-    reserved_bytes_ = bytes;
-  }
-  if (!gives_image) return nullptr;
+  const auto load = [&] { return scan_.load(frame, slot_, nullptr, set_up); };
+  if (!std::async(std::launch::async, load).get()) return nullptr;
   sched::TaskGraph graph{.name = "replay", .device = device_};
   graph.add({.name = "frame",
              .run = [&](sched::TaskContext& /*context*/) { scan_.run_yielding(slot_); },

@@ -2,13 +2,13 @@
 
 #include <stop_token>
 
+#include "protocols/memory_account.hpp"
 #include "protocols/scan.hpp"
 #include "sched/scheduler.hpp"
 
 namespace tactus::protocols {
 
-/// A Scan as background work. Its kernels need not know how to yield: each step waits for a gap between the
-/// live frames that is long enough.
+/// A Scan as background work. Its kernels need not know how to yield, since it gives way between them.
 class BackgroundScan {
  public:
   /// On the first GPU, else on the first device.
@@ -25,9 +25,9 @@ class BackgroundScan {
   sched::Scheduler& scheduler_;
   std::stop_token stop_;
   int device_;
-  std::vector<std::shared_ptr<void>> reserved_memory_;
-  std::size_t reserved_bytes_ = 0;
   std::shared_ptr<Stream> stream_;
+  MemoryAccount account_;
+  int announced_parts_;
   FrameSlot slot_;
   Scan scan_;
 };

@@ -69,22 +69,27 @@ std::vector<Scan> scans_in(ScanMemory& memory, const Protocol& protocol, const i
   return scans;
 }
 
-std::vector<sched::Site> stations_of(const Placement& placement, const ScanMemory& memory) {
-  std::vector<sched::Site> sites(placement.sites.size());
-  for (std::size_t site = 0; site < sites.size(); ++site) {
-    const DeviceGroup& group = *memory.sites[site].group;
-    for (const int rank : group.ranks())
-      sites[site].push_back({placement.sites[site][rank], &group.stream(rank)});
-  }
+std::vector<sched::Site> stations_of(const ScanMemory& memory) {
+  std::vector<sched::Site> sites(memory.sites.size());
+  std::ranges::transform(memory.sites, sites.begin(), &ScanMemory::Site::stations);
   return sites;
+}
+
+std::map<int, MemoryAccount> accounts_for(sched::Scheduler& scheduler, const ScanMemory& memory) {
+  std::map<int, MemoryAccount> accounts;
+  for (const ScanMemory::Site& site : memory.sites) {
+    for (const auto& [device, stream] : site.stations)
+      accounts.try_emplace(device, scheduler, device).first->second.watch(*stream);
+    accounts.at(site.stations.front().device).watch(*site.uploads);
+  }
+  return accounts;
 }
 
 }  // namespace
 
 LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
                    FrameReceiver receiver, const LiveOptions& options)
-    : scheduler_(scheduler),
-      protocol_(std::move(protocol)),
+    : protocol_(std::move(protocol)),
       tuning_(protocol_),
       description_(std::move(description)),
       receiver_(std::move(receiver)),
@@ -96,8 +101,9 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       costs_(options.costs),
       site_of_slot_(feed_options_.slots),
       memory_(memory_for(options, scheduler.devices(), feed_options_)),
+      accounts_(accounts_for(scheduler, *memory_)),
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
-      feed_(scheduler, stations_of(placement_, *memory_), feed_options_, *this) {}
+      feed_(scheduler, stations_of(*memory_), feed_options_, *this) {}
 
 int LiveScan::site_of(const io::Frame& frame) {
   const int next = static_cast<int>(site_of_slice_.size() % scans_.size());
@@ -121,7 +127,10 @@ void LiveScan::warm_up() {
   // On a thread that ends: while a second OpenMP team exists, the frames' team sleeps between kernels.
   std::async(std::launch::async, [&] {
     if (feed_options_.overrun == sched::Overrun::kDrop) seek_admission();
-    fill_slots(working_slots(protocol_) + held_images);
+    const int slots = working_slots(protocol_) + static_cast<int>(held_images);
+    const int first_site = site_of(next_frame());
+    for (int site = 0; site < std::ssize(scans_); ++site)
+      set_up(site, [&] { site == first_site ? fill_slots(site, slots) : prepare_site(site, slots); });
   }).get();
   is_warm_ = true;
 }
@@ -139,23 +148,25 @@ void LiveScan::seek_admission() {
   feed_.expect_costs(*costs_);
 }
 
-void LiveScan::fill_slots(int count) {
-  const int site = site_of(next_frame());
+void LiveScan::set_up(int site, const std::function<void()>& work) {
+  const int announced = announced_slices_and_sets(protocol_, description_, static_cast<int>(scans_.size()));
+  for (const sched::Station& station : memory_->sites[site].stations)
+    accounts_.at(station.device).judge_growth(scans_[site].slices_and_sets(), announced);
+  feed_.set_up(site, work);
+}
+
+void LiveScan::fill_slots(int site, int count) {
   const std::span slots = std::span(memory_->sites[site].slots).first(count);
   for (FrameSlot& slot : slots) scans_[site].load(next_frame(), slot);
   if (is_served_) memory_->images->reserve(memory_->first_stream(), slots.front().pixels.size());
   // With several sites, a frame's device is not known before its end.
   if (is_served_ && !description_.detector && scans_.size() == 1) {
     std::unique_ptr<Stream>& stream = memory_->early_uploads;
-    if (!stream) stream = Stream::open(memory_->first_stream().device());
+    if (!stream) stream = Stream::open(memory_->first_stream().device(), Urgency::kUrgent);
+    accounts_.at(placement_.sites[site].front()).watch(*stream);
     const std::size_t bytes = sizeof(Complex) * std::get<io::KspaceFrame>(next_frame()).kspace.data.size();
     for (FrameSlot& slot : slots) slot.early.reserve(*stream, bytes);
     for (FrameBuffer& buffer : memory_->buffers) buffer.early.reserve(*stream, bytes);
-  }
-  reserve_device_memory(site, scans_[site], next_frame());
-  memory_->sites[site].group->synchronize();
-  for (int other = 0; other < std::ssize(scans_); ++other) {
-    if (other != site) prepare_site(other, count);
   }
 }
 
@@ -163,7 +174,6 @@ void LiveScan::prepare_site(int site, int slots) {
   ScanMemory::Site& memory = memory_->sites[site];
   Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
   for (FrameSlot& slot : std::span(memory.slots).first(slots)) stand_in.load(next_frame(), slot);
-  reserve_device_memory(site, stand_in, next_frame());
   memory.group->synchronize();
 }
 
@@ -171,14 +181,15 @@ sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   ScanMemory::Site& memory = memory_->sites[site];
   Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
   FrameSlot& slot = memory.slots.front();
-  stand_in.load(frame, slot);
-  stand_in.load(frame, slot);  // which records the cut frame
-  memory.group->synchronize();
+  set_up(site, [&] {
+    stand_in.load(frame, slot);
+    stand_in.load(frame, slot);  // which records the cut frame
+  });
   const sched::Time began = sched::Clock::now();
   stand_in.load(frame, slot);
   const Duration load_time = sched::Clock::now() - began;
-  return feed_.measure(
-      {site, [&](sched::Effort effort) { stand_in.start(slot, effort); }, stand_in.can_cut(), load_time});
+  return feed_.measure({site, [&](sched::Effort effort) { stand_in.start(slot, effort); }, stand_in.can_cut(),
+                        load_time, stand_in.profile(slot)});
 }
 
 void LiveScan::change_settings(const io::mrd::Assignments& changes) {
@@ -214,10 +225,9 @@ void LiveScan::load(int buffer, std::optional<int> slot) {
   FrameSlot none;
   FrameBuffer& source = memory_->buffers[buffer];
   if (slot) site_of_slot_[*slot] = source.site;
-  reserve_device_memory(source.site, scans_[source.site], source.frame);
   scans_[source.site].retune(source.tuned);
-  scans_[source.site].load(source.frame, slot ? slot_at(*slot) : none, &source.early);
-  reserve_device_memory(source.site, scans_[source.site], source.frame);
+  scans_[source.site].load(source.frame, slot ? slot_at(*slot) : none, &source.early,
+                           [&](const std::function<void()>& work) { set_up(source.site, work); });
 }
 
 void LiveScan::deliver(int slot, const sched::FrameEnd& end) {
@@ -225,17 +235,6 @@ void LiveScan::deliver(int slot, const sched::FrameEnd& end) {
   done.loan = memory_->images->exchange(done.pixels);
   const ScopeExit let_go([&] { done.loan = nullptr; });
   receiver_.take_image(done, end);
-}
-
-void LiveScan::reserve_device_memory(int site, const Scan& scan, const io::Frame& frame) {
-  for (const int rank : memory_->sites[site].group->ranks()) {
-    const int device = placement_.sites[site][rank];
-    std::size_t& reserved = reserved_bytes_[device];
-    if (const std::size_t bytes = scan.device_bytes(rank, frame); bytes > reserved) {
-      reserved_memory_.push_back(scheduler_.reserve_memory(device, bytes - reserved));
-      reserved = bytes;
-    }
-  }
 }
 
 }  // namespace tactus::protocols

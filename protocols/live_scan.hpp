@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
+#include "protocols/memory_account.hpp"
 #include "protocols/scan_memory.hpp"
 #include "protocols/tuning.hpp"
 #include "sched/frames/feed.hpp"
@@ -47,6 +49,8 @@ class LiveScan : private sched::FrameWork {
   void change_settings(const io::mrd::Assignments& changes);
   /// Throws what made the scan fail.
   void check() const { feed_.check(); }
+  /// Makes the scan fail, and cancels what is under way. From any thread.
+  void abort(const std::exception_ptr& failure) { feed_.abort(failure); }
   /// Returns when every frame has ended.
   std::map<io::SeriesKey, Findings> finish();
 
@@ -56,6 +60,10 @@ class LiveScan : private sched::FrameWork {
 
  private:
   void load(int buffer, std::optional<int> slot) override;
+  sched::FrameProfile profile(int slot) const override {
+    const int site = site_of_slot_[slot];
+    return scans_[site].profile(memory_->sites[site].slots[slot]);
+  }
   void start(int slot, sched::Effort effort) override {
     scans_[site_of_slot_[slot]].start(slot_at(slot), effort);
   }
@@ -69,12 +77,11 @@ class LiveScan : private sched::FrameWork {
   void follow_period();
   void seek_admission();
   sched::FrameCosts rehearse(int site, const io::Frame& frame);
-  void fill_slots(int count);
+  void fill_slots(int site, int count);
   /// Ahead of its first slice.
   void prepare_site(int site, int slots);
-  void reserve_device_memory(int site, const Scan& scan, const io::Frame& frame);
+  void set_up(int site, const std::function<void()>& work);
 
-  sched::Scheduler& scheduler_;
   Protocol protocol_;
   Tuning tuning_;
   std::shared_ptr<const Protocol> tuned_;  ///< null while nothing has changed
@@ -87,13 +94,12 @@ class LiveScan : private sched::FrameWork {
   bool is_served_;
   std::optional<sched::FrameCosts> costs_;
   bool is_warm_ = false;
-  std::vector<std::shared_ptr<void>> reserved_memory_;
-  std::map<int, std::size_t> reserved_bytes_;  ///< by device
   std::map<int, int> site_of_slice_;
   std::vector<int> site_of_slot_;
   std::shared_ptr<ScanMemory> memory_;
-  std::vector<Scan> scans_;  ///< one at each site
-  sched::Feed feed_;         ///< the last member: its threads use all the others
+  std::map<int, MemoryAccount> accounts_;  ///< by device
+  std::vector<Scan> scans_;                ///< one at each site
+  sched::Feed feed_;                       ///< the last member: its threads use all the others
 };
 
 }  // namespace tactus::protocols

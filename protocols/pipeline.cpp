@@ -1,6 +1,7 @@
 #include "protocols/pipeline.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace tactus::protocols {
@@ -57,6 +58,7 @@ void Pipeline::record() {
   if (replicas_.size() > 1) plan_exchanges();
   recording_ = record(sched::Effort::kFull);
   is_newly_recorded_ = true;
+  frames_since_recording_ = 0;
   cut_recording_ = nullptr;
 }
 
@@ -73,17 +75,35 @@ void Pipeline::plan_exchanges() {
 }
 
 std::unique_ptr<Recording> Pipeline::record(sched::Effort effort) {
-  return group_.record([&] {
-    stamp(1);
-    for (std::size_t index = 0; index < replicas_.front().steps.size(); ++index) {
-      if (!exchanges_.empty()) exchanges_[index].run();
-      for (const Replica& replica : replicas_) {
-        const Step& step = replica.steps[index];
-        (effort == sched::Effort::kCut && step.enqueue_cut ? step.enqueue_cut : step.enqueue)();
+  return group_.record([&] { enqueue_steps(effort, false); });
+}
+
+void Pipeline::enqueue_steps(sched::Effort effort, bool gives_way) {
+  stamp(1);
+  for (std::size_t index = 0; index < replicas_.front().steps.size(); ++index) {
+    if (!exchanges_.empty()) exchanges_[index].run();
+    for (std::size_t rank = 0; rank < replicas_.size(); ++rank) {
+      Step& step = replicas_[rank].steps[index];
+      if (effort == sched::Effort::kCut && step.enqueue_cut) {
+        step.enqueue_cut();
+      } else if (gives_way && (step.run_yielding || step.has_unknown_kernel)) {
+        run_in_gaps(group_.stream(static_cast<int>(rank)), step);
+      } else {
+        step.enqueue();
       }
-      stamp(index + 2);
     }
-  });
+    stamp(index + 2);
+  }
+}
+
+sched::FrameProfile Pipeline::profile() const {
+  // The first frame of new work may be cold, so only the second shows what a usual one takes.
+  constexpr int kUnknownFrames = 2;
+  const bool calls_host = std::ranges::any_of(replicas_.front().steps, &Step::calls_host);
+  return {.worst_case_ratio = frames_since_recording_ < kUnknownFrames
+                                  ? std::numeric_limits<double>::infinity()
+                                  : recording_->worst_case_ratio(),
+          .needs_pieces = calls_host || recording_->is_huge()};
 }
 
 bool Pipeline::accepts(const io::Frame& frame) const {
@@ -98,6 +118,7 @@ void Pipeline::prepare(const io::Frame& frame) {
     begins_with_flats_ |= exposed->exposure == io::Exposure::kFlat;
     has_images_ = exposed->exposure == io::Exposure::kImage;
   }
+  follows_image_ = io::gives_image(frame);
   bool has_changed = false;
   for (const Replica& replica : replicas_) {
     for (const auto& built : replica.stages) has_changed |= built.stage->prepare(frame);
@@ -147,9 +168,17 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   }
 }
 
-void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) const {
+void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
   replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
-  (effort == sched::Effort::kCut && cut_recording_ ? cut_recording_ : recording_)->replay();
+  if (!cut_recording_) effort = sched::Effort::kFull;
+  if (stream_.device().is_gpu() && group_.is_in_pieces()) {
+    group_.barrier();
+    enqueue_steps(effort, true);
+    group_.barrier();
+  } else {
+    (effort == sched::Effort::kCut ? cut_recording_ : recording_)->replay();
+  }
+  ++frames_since_recording_;
   download_bands(slot);
   for (const ByteCopy& copy : replicas_.front().further.downloads(slot.further))
     stream_.copy(copy.to, copy.from, copy.bytes);
@@ -174,7 +203,7 @@ void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {
   const std::size_t early_bytes = slot.early.bytes();
   const std::size_t bytes = memory.bytes() - early_bytes;
   const std::byte* rest = slot.upload.data() + early_bytes;
-  const bool overlaps = !stream_.is_idle();
+  const bool overlaps = !stream_.is_in_pieces() && !stream_.is_idle();
   stamp(0);
   if (overlaps) {
     uploads.copy(slot.uploaded.data(), rest, bytes);

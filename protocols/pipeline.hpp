@@ -8,6 +8,7 @@
 #include "protocols/image_pool.hpp"
 #include "protocols/inlet.hpp"
 #include "protocols/stage_chain.hpp"
+#include "sched/frames/frame_profile.hpp"
 #include "sched/frames/overrun.hpp"
 
 namespace tactus::protocols {
@@ -57,12 +58,16 @@ class Pipeline {
   /// `frame` is free again on return. `early`, which may be null, is exchanged for an empty one.
   void pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads, FrameSlot& slot) const;
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
-  /// them on `uploads`.
-  void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull) const;
+  /// them on `uploads`. If a GPU's stream is in pieces, the work is put on it without the recording.
+  void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
   /// All of that as background work on one device, step by step.
   void run_yielding(FrameSlot& slot);
   /// Whether a cut frame is any different: only if a stage iterates, and the protocol may drop.
   bool can_cut() const { return can_cut_; }
+  /// Whether `prepare` will have nothing to make or record for a further image.
+  bool is_settled() const { return follows_image_ && (!can_cut_ || cut_recording_); }
+  /// Of the next frame.
+  sched::FrameProfile profile() const;
 
   // These wait for the device.
 
@@ -83,6 +88,7 @@ class Pipeline {
   void record();
   void plan_exchanges();
   std::unique_ptr<Recording> record(sched::Effort effort);
+  void enqueue_steps(sched::Effort effort, bool gives_way);
   void upload(Stream& uploads, FrameSlot& slot) const;
   void upload_bands(const FrameSlot& slot) const;
   void download_bands(const FrameSlot& slot) const;
@@ -101,6 +107,8 @@ class Pipeline {
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Recording> cut_recording_;
   bool is_newly_recorded_ = false;
+  std::int64_t frames_since_recording_ = 0;
+  bool follows_image_ = false;
   bool has_images_ = false;
   bool begins_with_flats_ = false;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "kernels/error.hpp"
@@ -22,6 +23,11 @@ void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
     throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
 }
 
+bool is_mask(const io::Frame& frame) {
+  const auto* exposed = std::get_if<io::DetectorFrame>(&frame);
+  return exposed != nullptr && exposed->exposure == io::Exposure::kMask;
+}
+
 io::PlaneId plane_of(const io::Frame& frame) {
   const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
   return readouts != nullptr ? readouts->plane : io::PlaneId{};
@@ -37,15 +43,19 @@ std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& s
                              before ? &std::get<io::KspaceFrame>(*before) : nullptr);
 }
 
-void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDescription& scan,
+void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::Frame& frame) {
   check_fit(protocol, scan);
-  DeviceGroup group({device}, Links::kBest, Urgency::kUrgent);
+  DeviceGroup group(stream);
   StageFailure failure;
   const auto inlet = create_inlet(group.stream(0), scan, frame);
   PlaneCalibration calibration;
   const StageChain built(group, 0, protocol, {scan, frame, calibration}, inlet->ports(), failure);
   group.synchronize();
+}
+
+int announced_slices_and_sets(const Protocol& protocol, const io::ScanDescription& scan, int sites) {
+  return divide_up(scan.slices, sites) * (protocol.joins_encodings() ? 1 : scan.sets);
 }
 
 Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
@@ -70,14 +80,34 @@ bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
   return true;
 }
 
-bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
-  const auto* exposed = std::get_if<io::DetectorFrame>(&frame);
-  const bool is_mask = exposed != nullptr && exposed->exposure == io::Exposure::kMask;
-  if (is_mask && !protocol_.takes_masks()) return false;
-  Plane& plane = follow_plane(frame);
+bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early, const SetUpRunner& run_set_up) {
+  if (is_mask(frame) && !protocol_.takes_masks()) return false;
+  Plane* plane = has_plane_of(frame) ? &follow_plane(frame) : nullptr;
+  const auto work = [&] { load_into(plane != nullptr ? *plane : follow_plane(frame), frame, slot, early); };
+  if (!run_set_up || (plane != nullptr && is_routine(*plane, frame))) {
+    work();
+  } else {
+    run_set_up(work);
+  }
+  return io::gives_image(frame);
+}
+
+bool Scan::has_plane_of(const io::Frame& frame) const {
+  const auto found = planes_.find({io::label_of(frame).series.slice, plane_of(frame).index});
+  return found != planes_.end() && found->second.serial == plane_of(frame).serial;
+}
+
+bool Scan::is_routine(const Plane& plane, const io::Frame& frame) const {
+  const auto found = plane.pipelines.find(io::label_of(frame).series);
+  if (found == plane.pipelines.end() || !io::gives_image(frame)) return false;
+  const PlanePipeline& own = found->second;
+  return own.fits(frame) && own.tuned == tuned_ && own.pipeline->is_settled();
+}
+
+void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
   Series& series = series_.at(io::label_of(frame).series);
   PlanePipeline& own = plane.pipelines[io::label_of(frame).series];
-  const bool fits = own.pipeline && own.has_signal && own.pipeline->accepts(frame);
+  const bool fits = own.fits(frame);
   if (!fits || own.pipeline != series.pipeline) {
     // The state of a user's stages belongs to the series, whichever pipeline runs them.
     const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
@@ -91,16 +121,15 @@ bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
   }
   if (std::exchange(own.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
   series.pipeline->prepare(frame);
-  if (is_mask) {
+  if (is_mask(frame)) {
     // It passes the stages as an image does, so that the two are corrected and filtered alike.
     series.pipeline->pack(frame, nullptr, *uploads_, mask_slot_);
     series.pipeline->start(*uploads_, mask_slot_);
     mask_slot_.await();
   }
-  if (!io::gives_image(frame)) return false;
+  if (!io::gives_image(frame)) return;
   series.pipeline->pack(frame, early, *uploads_, slot);
   series.is_waiting = true;
-  return true;
 }
 
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
@@ -117,14 +146,12 @@ void Scan::run_yielding(FrameSlot& slot) {
   ++series.frames;
 }
 
-std::size_t Scan::device_bytes(int rank, const io::Frame& frame) const {
-  const std::size_t held = group_->stream(rank).held_bytes() + (rank == 0 ? uploads_->held_bytes() : 0);
-  const io::SeriesKey& key = io::label_of(frame).series;
-  const auto own = planes_.find({key.slice, plane_of(frame).index});
-  if (own != planes_.end() && own->second.pipelines.contains(key)) return held;
-  std::size_t pipelines = 0;
-  for (const auto& [place, plane] : planes_) pipelines += plane.pipelines.size();
-  return pipelines == 0 ? held : held + held / pipelines;
+int Scan::slices_and_sets() const {
+  std::set<std::pair<int, int>> built;
+  for (const auto& [key, series] : series_) {
+    if (series.pipeline) built.emplace(key.slice, key.set);
+  }
+  return static_cast<int>(built.size());
 }
 
 bool Scan::can_cut() const {
@@ -138,7 +165,7 @@ Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
   const io::PlaneId id = plane_of(frame);
   const int earlier_index = std::exchange(series_[key].plane, id.index);
   auto found = planes_.find({key.slice, id.index});
-  const bool is_new = found == planes_.end() || found->second.serial != id.serial;
+  const bool is_new = !has_plane_of(frame);
   if (!is_new && series_[key].is_waiting) return found->second;
   if (is_new) {
     const auto earlier = planes_.find({key.slice, earlier_index});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -9,8 +10,14 @@ namespace tactus::protocols {
 
 /// Builds the stages and runs nothing. Throws what does not fit the scan. The CPU can do that for kernels
 /// too.
-void try_set_up(const Device& device, const Protocol& protocol, const io::ScanDescription& scan,
+void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::Frame& frame);
+
+/// What Scan::slices_and_sets will come to by the header, if so many scans share the slices.
+int announced_slices_and_sets(const Protocol& protocol, const io::ScanDescription& scan, int sites);
+
+/// Runs the part of a frame's loading that allocates, plans or records.
+using SetUpRunner = std::function<void(const std::function<void()>& work)>;
 
 /// Has room for `before` too.
 std::unique_ptr<Inlet> create_inlet(Stream& stream, const io::ScanDescription& scan, const io::Frame& frame,
@@ -31,7 +38,8 @@ class Scan {
   bool submit(const io::Frame& frame, FrameSlot& slot);
   /// The host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
   /// again, and the calibration then does not follow it again.
-  bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr);
+  bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr,
+            const SetUpRunner& run_set_up = {});
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
   /// Runs the frame as part of a background job. Call it from a yielding task.
@@ -40,8 +48,12 @@ class Scan {
   /// From a Tuning of the scan's protocol. It holds from the next frame that is loaded.
   void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
 
-  /// About how much memory a device will hold once this frame is loaded.
-  std::size_t device_bytes(int rank, const io::Frame& frame) const;
+  /// Of a loaded slot.
+  sched::FrameProfile profile(const FrameSlot& slot) const {
+    return series_.at(slot.image.label.series).pipeline->profile();
+  }
+  /// How many slices and sets have been set up.
+  int slices_and_sets() const;
   bool can_cut() const;
   /// Of the latest plane of each series. Waits for the device.
   std::map<io::SeriesKey, Findings> findings() const;
@@ -52,6 +64,8 @@ class Scan {
     std::shared_ptr<Pipeline> pipeline;
     std::shared_ptr<const Protocol> tuned;
     bool has_signal = true;  ///< false if it was built for frames of noise
+
+    bool fits(const io::Frame& frame) const { return pipeline && has_signal && pipeline->accepts(frame); }
   };
   struct Plane {
     std::uint64_t serial = 0;
@@ -68,6 +82,9 @@ class Scan {
 
   /// Begins the frame's plane, or lets its calibration follow the frame.
   Plane& follow_plane(const io::Frame& frame);
+  bool has_plane_of(const io::Frame& frame) const;
+  bool is_routine(const Plane& plane, const io::Frame& frame) const;
+  void load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, EarlyUpload* early);
   void set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot);
 
   std::shared_ptr<DeviceGroup> group_;

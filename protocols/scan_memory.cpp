@@ -6,17 +6,20 @@ ScanMemory::ScanMemory(const std::vector<Device>& devices, const Placement& plac
   for (const std::vector<int>& site : placement.sites) {
     std::vector<Device> members(site.size());
     std::transform(site.begin(), site.end(), members.begin(), [&](int index) { return devices.at(index); });
-    sites.push_back({std::make_shared<DeviceGroup>(members, placement.links, Urgency::kUrgent),
-                     Stream::open(members.front())});
+    const auto group = std::make_shared<DeviceGroup>(members, placement.links, Urgency::kUrgent);
+    sched::Site stations;
+    for (const int rank : group->ranks()) stations.push_back({site[rank], &group->stream(rank)});
+    sites.push_back({group, Stream::open(members.front(), Urgency::kUrgent), stations});
   }
 }
 
-void ScanMemory::stand_by(const Protocol& protocol, const io::ScanDescription& scan,
-                          const io::DetectorFrame& any_image, Timing timing) {
+void ScanMemory::stand_by(sched::Scheduler& scheduler, const Protocol& protocol,
+                          const io::ScanDescription& scan, const io::DetectorFrame& any_image,
+                          Timing timing) {
   Site& site = sites.front();
   auto ready = std::make_unique<Scan>(site.group, protocol, scan, timing, site.uploads);
-  ready->load(any_image, site.slots.at(0));
-  site.group->synchronize();
+  sched::run_set_up(scheduler, site.stations,
+                    {"the next scan", [&] { ready->load(any_image, site.slots.at(0)); }});
   standby = std::move(ready);
 }
 

@@ -5,6 +5,7 @@
 
 #include "protocols/placement.hpp"
 #include "protocols/scan.hpp"
+#include "sched/frames/site.hpp"
 
 namespace tactus::protocols {
 
@@ -16,12 +17,12 @@ struct FrameBuffer {
   int site = 0;
 };
 
-/// Opening streams, and locking or freeing host memory, stalls the other scans of a GPU. So these can go from
-/// one scan to the next.
+/// A scan's streams and buffers. They take time to make, so they can go from one scan to the next.
 struct ScanMemory {
   struct Site {
     std::shared_ptr<DeviceGroup> group;
     std::shared_ptr<Stream> uploads;
+    sched::Site stations;
     std::vector<FrameSlot> slots = {};
   };
 
@@ -29,8 +30,8 @@ struct ScanMemory {
 
   Stream& first_stream() const { return sites.front().group->stream(0); }
   /// Sets up the next scan, which must be like this one. Only an X-ray scan can do that before its data.
-  void stand_by(const Protocol& protocol, const io::ScanDescription& scan, const io::DetectorFrame& any_image,
-                Timing timing);
+  void stand_by(sched::Scheduler& scheduler, const Protocol& protocol, const io::ScanDescription& scan,
+                const io::DetectorFrame& any_image, Timing timing);
 
   std::vector<Site> sites;
   std::unique_ptr<Stream> early_uploads;

@@ -9,6 +9,7 @@ namespace tactus::protocols {
 void run_in_gaps(Stream& stream, Step& step) {
   constexpr std::chrono::microseconds kGuess{250};
   if (step.run_yielding) return step.run_yielding();
+  if (!step.has_unknown_kernel) return stream.in_pieces(step.enqueue);
   // A first run may have had to load its code.
   stream.in_gap(step.timed_runs < 2 ? kGuess : step.shortest_run, [&] {
     const sched::Time began = sched::Clock::now();

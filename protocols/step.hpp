@@ -16,7 +16,8 @@ struct Step {
   std::function<void()> enqueue_cut = {};  ///< with fewer iterations, for a frame that would be late
   /// Of an X-ray image, beyond its own band. It is asked whenever the work is recorded.
   std::function<std::vector<ImageRead>()> reads = {};
-  std::function<void()> run_yielding = {};  ///< if it has a finer way to give way to frames than as a whole
+  std::function<void()> run_yielding = {};  ///< if it has a way of its own to give way to frames
+  bool has_unknown_kernel = false;          ///< a user's, which may be long and cannot give way
   bool calls_host = false;
   bool is_loop = false;
 
@@ -25,7 +26,8 @@ struct Step {
   std::chrono::nanoseconds shortest_run = std::chrono::nanoseconds::max();
 };
 
-/// As background work, which waits until no frame is due for as long as the step takes.
+/// From a yielding task. A step gives way between its operations, and a user's kernel waits until no frame is
+/// due for as long as it takes.
 void run_in_gaps(Stream& stream, Step& step);
 
 }  // namespace tactus::protocols

@@ -39,6 +39,8 @@ struct ScanDemand {
   Duration period{};    ///< between frames, which may also come 4% sooner
   Duration deadline{};  ///< from a frame's release
   Duration cost{};      ///< the most that a frame takes
+  /// If a frame can take longer in pieces, as it may run beside other admitted scans.
+  Duration cost_in_pieces{};
 };
 
 }  // namespace tactus::sched

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <future>
 #include <list>
+#include <system_error>
+#include <thread>
 
 #include "sched/policy/placement.hpp"
 #include "sched/runtime/driver.hpp"
@@ -83,7 +85,7 @@ class Scheduler::Core {
         lane(device)->with_agenda([](Agenda& agenda) { return agenda.timetable().slack(); });
     for (const Task& task : graph.tasks) {
       const Duration time = cost(graph, task, device).value_or(Duration{});
-      if (graph.scan || task.kind == TaskKind::kYielding || time <= slack) continue;
+      if (graph.scan || task.kind == TaskKind::kYielding || task.is_divisible || time <= slack) continue;
       throw Refusal(fmt::format(
           "{} is refused: its task '{}' takes {:.3g} ms, and the scans on the device can wait {:.3g} ms",
           graph.name, task.name, to_ms(time), to_ms(slack)));
@@ -101,7 +103,7 @@ class Scheduler::Core {
       drivers_.push_back({job, {}});
       drivers_.back().thread =
           std::async(std::launch::async, [&lane = *on, run, graph = std::move(graph)]() mutable {
-            drive(lane, *run, graph);
+            drive(lane, *run, graph, ThreadOwner::kGraph);
             lane.await_steps_in_flight(*run);
             graph = {};  // what its tasks hold is free by the time that its memory is given to another
             lane.leave(*run);
@@ -119,7 +121,11 @@ class Scheduler::Core {
     if (!on) return {lanes.front(), run};
     {
       const std::stop_callback cancel(stop, [&] { on->cancel(*run); });
-      drive(*on, *run, graph);
+      if (needs_own_thread(graph, *run, *on)) {
+        drive_on_own_thread(*on, *run, graph);
+      } else {
+        drive(*on, *run, graph, ThreadOwner::kCaller);
+      }
     }
     on->leave(*run);
     return {on, run};
@@ -134,6 +140,23 @@ class Scheduler::Core {
     std::future<void> thread;
   };
 
+  /// On the CPU, divisible work without a promise gets a lower priority once it meets an admitted scan. Work
+  /// of unknown length may last until one comes.
+  bool needs_own_thread(const TaskGraph& graph, const Run& run, const Lane& on) const {
+    if (devices[on.index()].is_gpu() || (graph.scan && !graph.is_set_up)) return false;
+    return std::ranges::any_of(graph.tasks, [&](const Task& task) {
+      return task.is_divisible && (on.is_beside_promises(run.request) || !cost(graph, task, on.index()));
+    });
+  }
+
+  static void drive_on_own_thread(Lane& on, Run& run, const TaskGraph& graph) {
+    try {
+      std::jthread([&] { drive(on, run, graph, ThreadOwner::kGraph); }).join();
+    } catch (const std::system_error&) {
+      on.fail(run, std::current_exception(), "starting its thread ");
+    }
+  }
+
   /// Returns null, with the run failed, if it cannot.
   std::shared_ptr<Lane> enter(const TaskGraph& graph, const std::shared_ptr<Run>& run,
                               std::optional<std::size_t> unfinished_jobs) {
@@ -146,7 +169,9 @@ class Scheduler::Core {
       run->request = {++submitted_, make_plan(graph, policy_), graph.release.value_or(Clock::now()),
                       graph.memory_bytes};
       if (graph.scan) run->request.scan = graph.scan->id;
-      run->request.is_frame = graph.is_frame;
+      run->request.is_frame = graph.is_frame || graph.is_set_up;
+      run->request.is_set_up = graph.is_set_up;
+      run->outwaits_scans = graph.outwaits_scans;
       const std::optional<int> required = required_device(graph);
       const int device = required ? *required : place(graph, run->request);
       set_costs(graph, device, run->request.plan);
@@ -189,7 +214,7 @@ class Scheduler::Core {
       if (graph.scan) due_after = std::min(due_after, graph.scan->deadline);
       TaskRecord& record = run.records.emplace_back();
       record.name = task.name;
-      if (due_after < kForever) record.deadline = run.request.release + due_after;
+      if (due_after < kForever && !graph.is_set_up) record.deadline = run.request.release + due_after;
       if (task.costs.empty()) record.measured_work = task.work;
       has_deadline |= record.deadline.has_value();
       yields |= task.kind == TaskKind::kYielding;
@@ -223,20 +248,22 @@ Job Scheduler::issue(const TaskGraph& graph, const std::stop_token& stop) {
   return core_->issue(graph, stop);
 }
 
-void Scheduler::warm_up(const TaskGraph& graph, int runs) {
+void Scheduler::warm_up(const TaskGraph& graph, int runs, const std::stop_token& stop) {
   const std::optional<int> required = core_->required_device(graph);
   TaskGraph placed = graph;
   for (int device = 0; device < std::ssize(core_->lanes); ++device) {
     if (required && core_->lane(*required)->index() != device) continue;
     placed.device = device;
-    issue(placed).get();
+    issue(placed, stop).get();
     for (const Task& task : graph.tasks) core_->lanes[device]->forget_cost({graph.name, task.name});
     for (int run = 0; run < runs; ++run) {
-      issue(placed).get();
+      issue(placed, stop).get();
       core_->check_fits_beside_scans(graph, device);
     }
   }
 }
+
+Duration Scheduler::stalled_for(int device) const { return core_->lane(device)->stalled_for(); }
 
 std::optional<Duration> Scheduler::cost(const TaskGraph& graph, int task, int device) const {
   return core_->cost(graph, graph.tasks.at(task), device);

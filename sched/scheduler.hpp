@@ -42,7 +42,7 @@ class Scheduler {
   /// Measures a graph's tasks on each device that it may run on, and so loads their kernels. One more run
   /// comes first, which does not count. Throws what the graph throws, and Refusal if a task is too long
   /// to run between the frames of the admitted scans.
-  void warm_up(const TaskGraph& graph, int runs = 5);
+  void warm_up(const TaskGraph& graph, int runs = 5, const std::stop_token& stop = {});
   /// What a task is expected to take; empty if that is neither stated nor measured yet.
   std::optional<Duration> cost(const TaskGraph& graph, int task, int device) const;
   /// The work that would go before a new task with that deadline.
@@ -57,6 +57,8 @@ class Scheduler {
   /// Keeps jobs out of that much device memory for as long as the result is kept, or throws Refusal.
   std::shared_ptr<void> reserve_memory(int device, std::size_t bytes);
 
+  /// For how long work on the device has neither ended nor come to a point where it can give way.
+  Duration stalled_for(int device) const;
   MemoryUse memory_use(int device) const;
 
   /// The latest spans of each device, in the order of their ends. What is under way ends now.

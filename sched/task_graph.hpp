@@ -47,6 +47,10 @@ struct Task {
   double work = 1;
   /// For work that is bound to a stream, such as a Recording. Otherwise the scheduler assigns one.
   Stream* stream = nullptr;
+  /// Whether it can run in pieces (Stream::in_pieces). A yielding task then does. A compute task does so,
+  /// as a yielding one, on the CPU and wherever it might otherwise make an admitted scan late.
+  bool is_divisible = false;
+  double worst_case_ratio = 1;  ///< of a divisible task: its longest time over its usual one
 };
 
 struct TaskGraph {
@@ -62,6 +66,10 @@ struct TaskGraph {
   bool is_frame = false;  ///< of a scan that is not admitted: behind those that are, and ahead of jobs
   /// What its tasks may allocate beyond `memory_bytes`, because Scheduler::reserve_memory keeps it for them.
   std::size_t reserved_bytes = 0;
+  /// It prepares the frames of its `scan`, if it has one, and is none of them. It has no promise.
+  bool is_set_up = false;
+  /// Whether a yielding task goes on waiting, and does not fail, if the admitted scans leave it no gap.
+  bool outwaits_scans = false;
 
   /// Returns the task's index.
   int add(Task task, const std::vector<int>& after = {}) {

@@ -10,14 +10,15 @@
 
 namespace tactus::sched {
 
-/// A task on a device, or one turn of a yielding task, as the host saw it.
+/// A task on a device, or one turn of a yielding task, as the host saw it. A frame's turns count as compute
+/// tasks.
 struct Span {
   std::string graph;
   std::string task;
   std::uint64_t job = 0;  ///< graphs are numbered as they come
   TaskKind kind = TaskKind::kCompute;
   int device = 0;
-  int row = 0;  ///< spans of one row never overlap; row 0 has the yielding tasks
+  int row = 0;  ///< spans of one row never overlap; row 0 has the jobs' turns
   Time release;
   Time begin;
   Time end;

@@ -72,6 +72,7 @@ tactus_layer(tools
   bench/mri.cpp
   bench/preempt.cpp
   bench/register.cpp
+  bench/scan_load.cpp
   bench/segment.cpp
   bench/steering.cpp
   bench/tomo.cpp

@@ -79,7 +79,7 @@ void check(const Protocol& protocol, const Arguments& arguments) {
   const std::string scan = fmt::format("{} of {} x {}", arguments.text("input", "a simulated scan"),
                                        sample.scan.matrix_x, sample.scan.matrix_y);
   if (protocol.first_kernel() != nullptr && !device.is_gpu()) {
-    try_set_up(device, protocol, sample.scan, sample.frames.back());
+    try_set_up(*Stream::open(device), protocol, sample.scan, sample.frames.back());
     fmt::print("{} fits {}. Without a GPU, no kernel was loaded or run{}\n", protocol.name, scan,
                kHasCuda ? "" : ", and this build compiles none");
     return;

@@ -1,5 +1,7 @@
 #include "kernels/cpu/cpu_stream.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
@@ -9,6 +11,10 @@
 
 namespace tactus {
 namespace {
+
+/// A larger buffer is left to the system's pages of zeros. So a scan that proves too large has used none of
+/// it. A smaller one is filled at once, which spares its first frame the page faults.
+constexpr std::size_t kMostFilledBytes = std::size_t{64} << 20;
 
 class ClosureRecording final : public Recording {
  public:
@@ -56,8 +62,12 @@ class CpuStream::JointRecorder final : public Recorder {
 
 void CpuStream::run(Work work) {
   if (collected_ != nullptr) {
-    collected_->push_back(std::move(work));
+    collected_->emplace_back([this, work = std::move(work)] {
+      give_way();
+      work();
+    });
   } else {
+    give_way();
     work();
   }
 }
@@ -75,6 +85,10 @@ void CpuStream::copy(void* to, const void* from, std::size_t bytes) {
 
 void CpuStream::fill(void* memory, std::uint8_t value, std::size_t bytes) {
   run([=] { std::fill_n(static_cast<std::uint8_t*>(memory), bytes, value); });
+}
+
+void CpuStream::clear_fresh(void* memory, std::size_t bytes) {
+  if (bytes <= kMostFilledBytes) fill(memory, 0, bytes);
 }
 
 void CpuStream::stamp(std::uint64_t* time_ns) {
@@ -113,6 +127,10 @@ std::unique_ptr<Recorder> CpuStream::do_record_together(const std::vector<Stream
 }
 
 Memory CpuStream::do_allocate(std::size_t bytes, Residence /*residence*/) {
+  if (bytes > kMostFilledBytes) {
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return {pages == MAP_FAILED ? nullptr : pages, [bytes](void* memory) { munmap(memory, bytes); }};
+  }
   constexpr std::size_t kCacheLine = 64;
   return {std::aligned_alloc(kCacheLine, (bytes + kCacheLine - 1) / kCacheLine * kCacheLine),
           [](void* memory) { std::free(memory); }};

@@ -16,6 +16,7 @@ class CpuStream : public Stream {
 
   void copy(void* to, const void* from, std::size_t bytes) override;
   void fill(void* memory, std::uint8_t value, std::size_t bytes) override;
+  void clear_fresh(void* memory, std::size_t bytes) override;
   void stamp(std::uint64_t* time_ns) override;
   void when(const int* flag, const Work& body) override;
   void repeat(const Repetition& loop, const Work& body) override;

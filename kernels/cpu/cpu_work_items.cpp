@@ -10,6 +10,20 @@
 
 namespace tactus::cpu {
 
+namespace {
+
+void take_idle_priority() {
+  const sched_param none{};
+  pthread_setschedparam(pthread_self(), SCHED_IDLE, &none);
+}
+
+}  // namespace
+
+void give_team_idle_priority() {
+#pragma omp parallel
+  take_idle_priority();
+}
+
 void work_through(Stream& stream, int count, const std::function<void(int)>& work) {
   std::atomic<int> drawn = 0;
   while (drawn < count) {
@@ -32,8 +46,7 @@ void work_beside_gpu(int count, const std::function<void(int)>& work) {
   std::vector<std::jthread> helpers(std::min(count / kItemsWorthAThread, omp_get_max_threads() / 2));
   for (std::jthread& helper : helpers) {
     helper = std::jthread([&] {
-      const sched_param none{};
-      pthread_setschedparam(pthread_self(), SCHED_IDLE, &none);
+      take_idle_priority();
       draw();
     });
   }

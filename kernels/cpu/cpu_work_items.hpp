@@ -6,6 +6,10 @@
 
 namespace tactus::cpu {
 
+/// From now on, the calling thread and its OpenMP team leave their cores to any other thread that wakes. This
+/// cannot be undone.
+void give_team_idle_priority();
+
 /// Calls work(0) … work(count − 1) once each, in any order, on the threads of the OpenMP team. On a
 /// background stream they stop between items for urgent work, so an item should take well under a
 /// millisecond.

@@ -1,9 +1,11 @@
 #include "kernels/cuda/cuda_stream.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "kernels/buffer.hpp"
+#include "kernels/cuda/graph_recording.hpp"
 #include "kernels/cuda/host_memory.hpp"
 #include "kernels/scope_exit.hpp"
 #include "kernels/sums.hpp"
@@ -24,15 +26,35 @@ Owned<cudaStream_t, cudaStreamDestroy> create_stream(Urgency urgency) {
 }
 
 /// By default a pool hands its free memory back at every synchronization.
-void keep_pooled_memory(int index) {
-  cudaMemPool_t pool = nullptr;
-  check(cudaDeviceGetDefaultMemPool(&pool, index), "finding the memory pool");
+void keep_memory(cudaMemPool_t pool) {
   std::uint64_t kept_bytes = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
-        "sizing the memory pool");
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "sizing a memory pool");
   int never = 0;  // or a scan's allocation could wait for a job's kernel
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &never),
-        "setting up the memory pool");
+        "setting up a memory pool");
+}
+
+cudaMemPool_t open_device_pool(int index) {
+  cudaMemPool_t pool = nullptr;
+  check(cudaDeviceGetDefaultMemPool(&pool, index), "finding the memory pool");
+  keep_memory(pool);
+  return pool;
+}
+
+/// Page-locked memory that grows without stalling a stream. Null where the driver has none.
+cudaMemPool_t open_host_pool(int index) {
+  int is_supported = 0;
+  check(cudaDeviceGetAttribute(&is_supported, cudaDevAttrHostMemoryPoolsSupported, index),
+        "asking for pools of host memory");
+  if (is_supported == 0) return nullptr;
+  cudaMemLocation host{cudaMemLocationTypeHost, 0};
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemGetDefaultMemPool(&pool, &host, cudaMemAllocationTypePinned),
+        "finding the host's memory pool");
+  const cudaMemAccessDesc access{{cudaMemLocationTypeDevice, index}, cudaMemAccessFlagsProtReadWrite};
+  check(cudaMemPoolSetAccess(pool, &access, 1), "opening the host's memory pool");
+  keep_memory(pool);
+  return pool;
 }
 
 bool is_done(cudaError_t query) {
@@ -52,24 +74,6 @@ struct Capture {
   cudaGraph_t graph = nullptr;
   const cudaGraphNode_t* last_nodes = nullptr;
   std::size_t last_node_count = 0;
-};
-
-class GraphRecording final : public Recording {
- public:
-  GraphRecording(const CudaStream& stream, Owned<cudaGraph_t, cudaGraphDestroy> graph)
-      : stream_(stream), graph_(std::move(graph)) {
-    cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, graph_.get(), 0), "instantiating a graph");
-    executable_.reset(executable);
-    check(cudaGraphUpload(executable, stream.native()), "uploading a graph");
-  }
-
-  void replay() override { check(cudaGraphLaunch(executable_.get(), stream_.native()), "launching a graph"); }
-
- private:
-  const CudaStream& stream_;
-  Owned<cudaGraph_t, cudaGraphDestroy> graph_;
-  Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;
 };
 
 class EventFence final : public Fence {
@@ -105,6 +109,7 @@ class CudaStream::JointRecorder final : public Recorder {
       capturing_.push_back(create_stream(member(index).urgency_));
     }
     member(0).select_device();
+    member(0).operations_ = {};
     check(cudaStreamBeginCapture(capturing_.front().get(), cudaStreamCaptureModeThreadLocal),
           "starting a capture");
     for (std::size_t index = 0; index < streams_.size(); ++index)
@@ -118,7 +123,9 @@ class CudaStream::JointRecorder final : public Recorder {
   std::unique_ptr<Recording> finish() override {
     member(0).select_device();
     check(end_capture(), "ending a capture");
-    return std::make_unique<GraphRecording>(member(0), std::move(graph_));
+    OperationCount operations = member(0).operations_;
+    operations.recorded *= static_cast<int>(streams_.size());  // The devices do alike.
+    return std::make_unique<GraphRecording>(member(0), std::move(graph_), operations);
   }
 
  private:
@@ -142,11 +149,14 @@ CudaStream::CudaStream(int index, Urgency urgency) : Stream(Device{index}), urge
   check(cudaSetDevice(index), "selecting the device");
   stream_ = create_stream(urgency);
   target_ = stream_.get();
+  if (urgency != Urgency::kNormal) {
+    device_pool_ = open_device_pool(index);
+    host_pool_ = open_host_pool(index);
+  }
   constexpr std::size_t kScratchBytes = sizeof(Sums<kMostSums>) * (1 + kMostReductionBlocks);
   reduction_scratch_ = allocate(kScratchBytes, Residence::kDevice);
   fill(reduction_scratch_.get(), 0, kScratchBytes);
-  if (urgency != Urgency::kNormal) keep_pooled_memory(index);
-  if (urgency == Urgency::kBackground) {  // page-locking memory later would stall frames
+  if (urgency == Urgency::kBackground) {  // they must not count as a job's memory
     item_counter();
     staging();
   }
@@ -159,6 +169,12 @@ void CudaStream::select_device() const { check(cudaSetDevice(*device().cuda_inde
 cudaStream_t CudaStream::native() const {
   select_device();
   return target_;
+}
+
+cudaStream_t CudaStream::next_operation() {
+  give_way();
+  operations_ = {operations_.recorded + (recording() ? 1 : 0), operations_.usual + 1, operations_.most + 1};
+  return native();
 }
 
 void CudaStream::wait_for(cudaEvent_t event) {
@@ -185,7 +201,14 @@ const HostBuffer<std::byte>& CudaStream::staging() {
 }
 
 void CudaStream::copy(void* to, const void* from, std::size_t bytes) {
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native()), "a copy");
+  // Other streams' copies wait for one that is under way, and from pageable memory their launches do too.
+  constexpr std::size_t kPieceBytes = 1 << 20;
+  const std::size_t step = is_in_pieces() && !recording() ? kPieceBytes : bytes;
+  for (std::size_t first = 0; first < bytes; first += step) {
+    check(cudaMemcpyAsync(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first,
+                          std::min(step, bytes - first), cudaMemcpyDefault, next_operation()),
+          "a copy");
+  }
 }
 
 void CudaStream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
@@ -195,7 +218,7 @@ void CudaStream::copy_all_in_gaps(std::span<const ByteCopy> copies) {
 }
 
 void CudaStream::fill(void* memory, std::uint8_t value, std::size_t bytes) {
-  if (bytes > 0) check(cudaMemsetAsync(memory, value, bytes, native()), "filling memory");
+  if (bytes > 0) check(cudaMemsetAsync(memory, value, bytes, next_operation()), "filling memory");
 }
 
 void CudaStream::stamp(std::uint64_t* time_ns) { launch_stamp(*this, time_ns); }
@@ -207,14 +230,14 @@ void CudaStream::when(const int* flag, const Work& body) {
   }
   const cudaGraphConditionalHandle condition = create_condition();
   launch_set_condition(*this, condition, flag);
-  add_conditional_node(condition, cudaGraphCondTypeIf, body);
+  add_conditional_node(condition, cudaGraphCondTypeIf, 1, body);
 }
 
 void CudaStream::repeat(const Repetition& loop, const Work& body) {
   if (!recording()) return Stream::repeat(loop, body);
   const cudaGraphConditionalHandle condition = create_condition();
   launch_begin_loop(*this, condition, loop);
-  add_conditional_node(condition, cudaGraphCondTypeWhile, [&] {
+  add_conditional_node(condition, cudaGraphCondTypeWhile, loop.most_passes, [&] {
     body();
     launch_end_pass(*this, condition, loop);
   });
@@ -232,7 +255,7 @@ cudaGraphConditionalHandle CudaStream::create_condition() const {
 }
 
 void CudaStream::add_conditional_node(cudaGraphConditionalHandle condition, cudaGraphConditionalNodeType type,
-                                      const Work& body) {
+                                      int most_runs, const Work& body) {
   cudaGraphNodeParams parameters{};
   parameters.type = cudaGraphNodeTypeConditional;
   parameters.conditional.handle = condition;
@@ -245,7 +268,10 @@ void CudaStream::add_conditional_node(cudaGraphConditionalHandle condition, cuda
       "adding a conditional node");
   check(cudaStreamUpdateCaptureDependencies(native(), &node, nullptr, 1, cudaStreamSetCaptureDependencies),
         "continuing after a conditional node");
+  const OperationCount before = operations_;
   capture(parameters.conditional.phGraph_out[0], body);
+  if (type == cudaGraphCondTypeIf) operations_.usual = before.usual;
+  operations_.most = before.most + most_runs * (operations_.most - before.most);
 }
 
 std::unique_ptr<Fence> CudaStream::create_fence() { return std::make_unique<EventFence>(*this); }
@@ -256,8 +282,9 @@ std::unique_ptr<Recording> CudaStream::do_record(const Work& body) {
   cudaGraph_t graph = nullptr;
   check(cudaGraphCreate(&graph, 0), "creating a graph");
   Owned<cudaGraph_t, cudaGraphDestroy> owner(graph);
+  operations_ = {};
   capture(graph, body);
-  return std::make_unique<GraphRecording>(*this, std::move(owner));
+  return std::make_unique<GraphRecording>(*this, std::move(owner), operations_);
 }
 
 std::unique_ptr<Recorder> CudaStream::do_record_together(const std::vector<Stream*>& streams) {
@@ -281,16 +308,19 @@ void CudaStream::capture(cudaGraph_t graph, const Work& body) {
 
 Memory CudaStream::do_allocate(std::size_t bytes, Residence residence) {
   native();
-  if (residence == Residence::kHost) return allocate_locked(bytes);
-  void* memory = nullptr;
-  const bool pooled = urgency_ != Urgency::kNormal && bytes > 0;
+  const bool is_on_host = residence == Residence::kHost;
+  cudaMemPool_t pool = is_on_host ? host_pool_ : device_pool_;
+  const bool is_pooled = pool != nullptr && bytes > 0;
+  if (is_on_host && !is_pooled) return allocate_locked(bytes);
+  void* pointer = nullptr;
   const cudaError_t status =
-      pooled ? cudaMallocAsync(&memory, bytes, stream_.get()) : cudaMalloc(&memory, bytes);
+      is_pooled ? cudaMallocFromPoolAsync(&pointer, bytes, pool, stream_.get()) : cudaMalloc(&pointer, bytes);
   if (consume(status) == cudaErrorMemoryAllocation) return {nullptr, nullptr};
   check(status, "allocating memory");
-  if (pooled)
-    return {memory, [stream = stream_](void* pointer) { consume(cudaFreeAsync(pointer, stream.get())); }};
-  return {memory, [](void* pointer) { Release<cudaFree>()(pointer); }};
+  if (!is_pooled) return {pointer, Release<cudaFree>()};
+  Memory memory(pointer, [stream = stream_](void* freed) { consume(cudaFreeAsync(freed, stream.get())); });
+  if (is_on_host) synchronize();  // The host may use it only once the stream has come this far.
+  return memory;
 }
 
 std::unique_ptr<Fft> CudaStream::do_plan_fft(int width, int height, int batch) {

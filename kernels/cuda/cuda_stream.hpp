@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "kernels/buffer.hpp"
@@ -18,6 +19,13 @@ struct ItemCounter {
   int multiprocessors;
 };
 
+/// The operations of a recording.
+struct OperationCount {
+  int recorded = 0;
+  double usual = 0;  ///< without conditional work, and with one pass of each loop
+  double most = 0;
+};
+
 /// A CUDA stream. A recording is a CUDA graph, in which `when` and `repeat` are conditional nodes.
 class CudaStream final : public Stream {
  public:
@@ -26,8 +34,12 @@ class CudaStream final : public Stream {
 
   /// Makes its GPU the calling thread's current one.
   void select_device() const;
-  /// The stream to launch on now. Also selects the device.
+  /// The stream that takes work now. Also selects the device.
   cudaStream_t native() const;
+  /// The same, for one more operation, once that may start.
+  cudaStream_t next_operation();
+  /// True once for each length.
+  bool is_new_fft_length(int length) { return fft_lengths_.insert(length).second; }
   /// Orders this stream behind an event.
   void wait_for(cudaEvent_t event);
   /// Whether the next kernel follows only this stream's own work, and so may start as that drains.
@@ -64,12 +76,16 @@ class CudaStream final : public Stream {
   void capture(cudaGraph_t graph, const Work& body);
   cudaGraphConditionalHandle create_condition() const;
   void add_conditional_node(cudaGraphConditionalHandle condition, cudaGraphConditionalNodeType type,
-                            const Work& body);
+                            int most_runs, const Work& body);
 
   Urgency urgency_;
   std::shared_ptr<CUstream_st> stream_;  ///< pooled memory is released on it, and keeps it alive
   cudaStream_t target_ = nullptr;        ///< stream_, or the stream that is capturing
+  cudaMemPool_t device_pool_ = nullptr;
+  cudaMemPool_t host_pool_ = nullptr;
   bool has_waited_ = false;
+  OperationCount operations_;  ///< since the latest recording began
+  std::set<int> fft_lengths_;
   Memory reduction_scratch_;
   std::optional<ItemCounter> item_counter_;
   std::vector<HostBuffer<std::byte>> staging_;

@@ -32,7 +32,7 @@ void launch(Stream& stream, void (*kernel)(Parameters...), const LaunchShape& sh
   config.gridDim = shape.blocks;
   config.blockDim = shape.threads;
   config.dynamicSmemBytes = shape.shared_bytes;
-  config.stream = as_cuda(stream).native();
+  config.stream = as_cuda(stream).next_operation();
   cudaFuncAttributes compiled{};
   check(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
   if (std::cmp_greater(shape.shared_bytes, compiled.maxDynamicSharedSizeBytes)) {

@@ -3,9 +3,11 @@
 #include <cufft.h>
 
 #include <array>
+#include <chrono>
 
 #include "kernels/buffer.hpp"
 #include "kernels/cuda/cuda_stream.hpp"
+#include "kernels/cuda/separate_context.hpp"
 
 namespace tactus::cuda {
 namespace {
@@ -22,13 +24,31 @@ void check(cublasStatus_t status, const char* action) {
   }
 }
 
+/// The first plan of a length on a machine compiles its kernels, and no kernel can be launched in that
+/// context meanwhile. Later plans find them in the driver's cache.
+constexpr std::chrono::milliseconds kCompilationTime{500};
+constexpr std::chrono::milliseconds kPlanningTime{3};
+
+cufftHandle make_plan(int width, int height, int batch) {
+  std::array sizes{height, width};
+  cufftHandle plan = 0;
+  check(cufftPlanMany(&plan, 2, sizes.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, batch), "planning");
+  return plan;
+}
+
 class Cufft final : public Fft {
  public:
   Cufft(CudaStream& stream, int width, int height, int batch)
       : stream_(stream), cuda_index_(*stream.device().cuda_index) {
-    stream.native();
-    std::array sizes{height, width};
-    check(cufftPlanMany(&plan_, 2, sizes.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, batch), "planning");
+    stream.select_device();
+    const bool has_new_width = stream.is_new_fft_length(width);
+    if ((stream.is_new_fft_length(height) || has_new_width) && !stream.may_stall(kCompilationTime)) {
+      stream.await_stall(kPlanningTime);
+      const SeparateContext context(cuda_index_);
+      check(cufftDestroy(make_plan(width, height, batch)), "dropping a plan");
+    }
+    stream.await_stall(kPlanningTime);
+    plan_ = make_plan(width, height, batch);
   }
   Cufft(const Cufft&) = delete;
   Cufft& operator=(const Cufft&) = delete;
@@ -39,7 +59,7 @@ class Cufft final : public Fft {
 
   void transform(Complex* images, FftSign sign) override {
     auto* values = reinterpret_cast<cufftComplex*>(images);
-    check(cufftSetStream(plan_, stream_.native()), "choosing a stream");
+    check(cufftSetStream(plan_, stream_.next_operation()), "choosing a stream");
     check(cufftExecC2C(plan_, values, values, static_cast<int>(sign)), "a transform");
   }
 
@@ -53,6 +73,7 @@ class CublasGemm final : public Gemm {
  public:
   explicit CublasGemm(CudaStream& stream)
       : stream_(stream), cuda_index_(*stream.device().cuda_index), workspace_(stream, kWorkspaceBytes) {
+    stream.await_stall(kPlanningTime);
     cublasHandle_t handle = nullptr;
     check(cublasCreate(&handle), "starting");
     handle_.reset(handle);
@@ -62,7 +83,7 @@ class CublasGemm final : public Gemm {
   ~CublasGemm() override { consume(cudaSetDevice(cuda_index_)); }  // for the handle's release
 
   void multiply(const MatrixProduct& product) override {
-    check(cublasSetStream(handle_.get(), stream_.native()), "choosing a stream");
+    check(cublasSetStream(handle_.get(), stream_.next_operation()), "choosing a stream");
     // Choosing a stream resets the workspace, and without ours cuBLAS would allocate inside a recording.
     check(cublasSetWorkspace(handle_.get(), workspace_.data(), workspace_.bytes()), "setting a workspace");
     const cuComplex one{1, 0};

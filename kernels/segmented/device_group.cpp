@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/error.hpp"
@@ -48,6 +49,12 @@ class DeviceGroup::Score final : public Recording {
     group_.join();
     replay_parts();
     group_.fork();
+  }
+
+  bool is_huge() const override {
+    return std::ranges::any_of(parts, [](const Part& part) {
+      return part.work->is_huge() || (part.conditional && part.conditional->is_huge());
+    });
   }
 
   std::vector<Part> parts;
@@ -110,6 +117,8 @@ void DeviceGroup::barrier() {
   join();
   fork();
 }
+
+bool DeviceGroup::is_in_pieces() const { return std::ranges::any_of(streams_, &Stream::is_in_pieces); }
 
 void DeviceGroup::synchronize() const {
   for (const int rank : ranks()) stream(rank).synchronize();

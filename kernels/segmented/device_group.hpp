@@ -57,6 +57,8 @@ class DeviceGroup {
   /// All others wait for the first.
   void fork();
   void barrier();
+  /// Whether any of its streams is; see Stream::in_pieces.
+  bool is_in_pieces() const;
   /// Waits for all devices.
   void synchronize() const;
 

@@ -104,13 +104,14 @@ class KernelStage final : public CallStage {
 
   std::vector<Step> steps() override {
     if (!kernel_) return {};
-    return {{name_, [this] {
-               std::vector<void*> arguments;
-               arguments.reserve(values_.size());
-               for (std::uint64_t& value : values_) arguments.push_back(&value);
-               for (const auto& texture : textures_) texture->refresh();
-               declared_->call.function.blame([&] { kernel_->launch(launch_, arguments.data()); });
-             }}};
+    const auto launch = [this] {
+      std::vector<void*> arguments;
+      arguments.reserve(values_.size());
+      for (std::uint64_t& value : values_) arguments.push_back(&value);
+      for (const auto& texture : textures_) texture->refresh();
+      declared_->call.function.blame([&] { kernel_->launch(launch_, arguments.data()); });
+    };
+    return {{.name = name_, .enqueue = launch, .has_unknown_kernel = true}};
   }
 
   void retune(const Settings& settings) override {

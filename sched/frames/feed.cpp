@@ -9,8 +9,9 @@
 namespace tactus::sched {
 namespace {
 
-/// How a frame without a deadline is ranked among those with one.
-constexpr Duration kUnhurried = std::chrono::seconds(1);
+constexpr int kRehearsedRuns = 5;
+/// Admission allows for frames that take so many times as long as those of the rehearsal.
+constexpr double kMargin = 1.2;
 
 /// An older frame may have others behind it, which must reach the queue so that it can be dropped.
 constexpr Duration kFresh = std::chrono::milliseconds(1);
@@ -28,9 +29,11 @@ std::exception_ptr without_lock(std::unique_lock<std::mutex>& lock, const Action
   }
 }
 
-/// The scheduler watches their streams until then.
-void await(const std::vector<Job>& jobs) {
-  for (const Job& job : jobs) job.wait();
+void apply(const FrameProfile& profile, std::vector<TaskGraph>& graphs) {
+  for (TaskGraph& graph : graphs) {
+    graph.tasks.front().worst_case_ratio = profile.worst_case_ratio;
+    if (profile.needs_pieces) graph.tasks.front().kind = TaskKind::kYielding;
+  }
 }
 
 int take_last(std::vector<int>& free) {
@@ -65,54 +68,76 @@ Feed::~Feed() {
 }
 
 TaskGraph Feed::graph_on(const Station& station, Effort effort) const {
-  TaskGraph graph{.name = options_.name, .device = station.device, .is_frame = true};
+  TaskGraph graph{.name = options_.name,
+                  .device = station.device,
+                  .is_frame = true,
+                  .outwaits_scans = options_.overrun == Overrun::kWait || !options_.period};
   if (!reservations_.empty()) graph.scan = reservations_.at(station.device);
   // Cut frames are measured as a share of full ones, whose cost thus stays current while none runs.
   graph.add({.name = "frame",
              .deadline = pace_.deadline().value_or(kUnhurried),
              .work = effort == Effort::kCut ? cut_work_ : 1,
-             .stream = station.stream});
+             .stream = station.stream,
+             .is_divisible = true});
   return graph;
 }
 
-TaskGraph Feed::graph_of(int site, std::function<void()> start, Effort effort, std::optional<Time> release,
-                         std::vector<Job>& later_jobs) const {
+std::vector<TaskGraph> Feed::graphs_of(int site, const std::function<void()>& start, Effort effort) const {
   std::vector<TaskGraph> graphs;
-  for (const Station& station : sites_[site])
-    graphs.emplace_back(graph_on(station, effort)).release = release;
-  graphs.back().tasks.front().run = [start = std::move(start)](TaskContext& /*context*/) { start(); };
-  return nest(scheduler_, std::move(graphs), ending_.get_token(), later_jobs);
+  for (const Station& station : sites_[site]) graphs.push_back(graph_on(station, effort));
+  graphs.back().tasks.front().run = [start](TaskContext& /*context*/) { start(); };
+  return graphs;
 }
 
 FrameCosts Feed::measure(const Rehearsal& rehearsal) {
-  const auto cost_of = [&](Effort effort) {
-    std::vector<Job> later_jobs;
-    const TaskGraph graph = graph_of(
-        rehearsal.site, [&] { rehearsal.start(effort); }, Effort::kFull, std::nullopt, later_jobs);
-    std::exception_ptr failure;
-    try {
-      scheduler_.warm_up(graph);
-    } catch (const Refusal&) {
-      if (options_.period) failure = std::current_exception();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    await(later_jobs);
-    if (failure) std::rethrow_exception(failure);
-    return std::max(scheduler_.cost(graph, 0, *graph.device).value_or(Duration{}), Duration(1));
-  };
-  const std::optional<Duration> cut = rehearsal.can_cut ? std::optional(cost_of(Effort::kCut)) : std::nullopt;
-  return {cost_of(Effort::kFull), cut, rehearsal.load_time};
+  FrameCosts costs{.full = {}, .cut = {}, .load_time = rehearsal.load_time};
+  // The first run is cold and may take any time, so it is in pieces. On the CPU, all are.
+  if (sites_[rehearsal.site].front().stream->device().is_gpu())
+    costs.in_pieces = measure(rehearsal, Effort::kFull, {.needs_pieces = true});
+  if (rehearsal.can_cut) costs.cut = measure(rehearsal, Effort::kCut, rehearsal.profile);
+  costs.full = measure(rehearsal, Effort::kFull, rehearsal.profile);
+  return costs;
+}
+
+Duration Feed::measure(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile) {
+  std::vector<TaskGraph> graphs = graphs_of(
+      rehearsal.site, [&] { rehearsal.start(effort); }, Effort::kFull);
+  apply(profile, graphs);
+  std::vector<Job> later_jobs;
+  const ScopeExit end([&] { await(later_jobs); });
+  const TaskGraph graph = nest(scheduler_, std::move(graphs), ending_.get_token(), later_jobs);
+  try {
+    scheduler_.warm_up(graph, kRehearsedRuns, ending_.get_token());
+  } catch (const Cancelled&) {
+    check();
+    throw;
+  }
+  return std::max(scheduler_.cost(graph, 0, *graph.device).value_or(Duration{}), Duration(1));
 }
 
 void Feed::expect_costs(const FrameCosts& costs) {
-  constexpr double kMargin = 1.2;
   const std::lock_guard lock(mutex_);
-  can_cut_ = costs.cut.has_value();
+  costs_ = costs;
   cut_work_ = std::min(1.0, to_ms(costs.cut.value_or(costs.full)) / to_ms(costs.full));
-  admission_cost_ = scaled(costs.full + costs.load_time, kMargin);
   sought_period_.reset();
   seek_admission();
+}
+
+void Feed::set_up(int site, const std::function<void()>& work) {
+  std::unique_lock lock(mutex_);
+  const SetUp set_up{options_.name, work, images_ <= 1, reservations_, ending_.get_token()};
+  lock.unlock();
+  try {
+    run_set_up(scheduler_, sites_[site], set_up);
+  } catch (const Cancelled&) {
+    check();
+    throw;
+  }
+}
+
+void Feed::abort(const std::exception_ptr& failure) {
+  const std::lock_guard lock(mutex_);
+  end_scan(failure);
 }
 
 void Feed::expect_period(Duration period) {
@@ -121,7 +146,7 @@ void Feed::expect_period(Duration period) {
 }
 
 void Feed::seek_admission() {
-  if (options_.overrun == Overrun::kWait || !admission_cost_ || !pace_.period()) return;
+  if (options_.overrun == Overrun::kWait || !costs_ || !pace_.period()) return;
   if (sought_period_) {
     // A promise also holds for a longer period, and a refusal for a shorter one.
     constexpr double kAlike = 0.96;
@@ -130,10 +155,13 @@ void Feed::seek_admission() {
     reservations_.clear();
   }
   sought_period_ = pace_.period();
-  const Duration cost = *admission_cost_;
-  const ScanDemand demand{options_.name, options_.site_spacing * *pace_.period(), *pace_.deadline(), cost};
+  const ScanDemand demand{.name = options_.name,
+                          .period = options_.site_spacing * *pace_.period(),
+                          .deadline = *pace_.deadline(),
+                          .cost = scaled(costs_->full + costs_->load_time, kMargin),
+                          .cost_in_pieces = scaled(costs_->in_pieces + costs_->load_time, kMargin)};
   try {
-    decltype(reservations_) reservations;
+    Reservations reservations;
     for (const Site& site : sites_) {
       for (const Station& station : site)
         reservations[station.device] = scheduler_.admit(station.device, demand);
@@ -161,6 +189,9 @@ void Feed::push(Time arrival, FrameRole role, int site) {
     // A sender that is made to wait may be a file, whose bursts tell no pace.
     if (options_.overrun == Overrun::kDrop && role != FrameRole::kHeld) pace_.note_arrival(arrival);
     seek_admission();
+    if (images_ == 0) first_arrival_ = arrival;
+    has_caught_up_ = has_caught_up_ || !is_delayed_by_start(arrival);
+    if (!has_caught_up_ && role == FrameRole::kOrdinary) role = FrameRole::kEssential;
     image.emplace().number = images_++;
     image->arrival = arrival;
     image->queued = Clock::now();
@@ -178,6 +209,17 @@ void Feed::push(Time arrival, FrameRole role, int site) {
     return start_oldest(lock);
   lock.unlock();
   may_start_.notify_one();
+}
+
+bool Feed::is_delayed_by_start(Time arrival) const {
+  if (!costs_) return false;
+  const std::optional<Duration> period = pace_.period();
+  if (!period) return true;
+  // Only a scan that has time to spare, and whose frames come at their pace, will catch up.
+  const Duration paced_time = scaled(*period, 0.8 * (static_cast<double>(images_) - options_.queue_frames));
+  const bool falls_behind =
+      first_latency_ && Clock::now() - arrival > *first_latency_ + options_.queue_frames * *period;
+  return !reservations_.empty() && arrival - first_arrival_ >= paced_time && !falls_behind;
 }
 
 bool Feed::make_room(FrameRole for_role) {
@@ -238,7 +280,7 @@ std::optional<Effort> Feed::choose_effort(const Waiting& frame) const {
   const std::optional<Effort> effort = sched::choose_effort(
       {Clock::now() + backlog, deadline, next == waiting_.end() ? std::nullopt : next->image->deadline, cost,
        scaled(cost, cut_work_)});
-  return effort && !can_cut_ ? Effort::kFull : effort;
+  return effort && !(costs_ && costs_->cut) ? Effort::kFull : effort;
 }
 
 void Feed::start_frames() {
@@ -271,17 +313,18 @@ void Feed::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
   }
   const std::optional<int> slot = frame.image ? std::optional(take_last(free_slots_)) : std::nullopt;
   std::vector<Job> jobs;
-  const TaskGraph graph = graph_of(
-      frame.site, [&] { work_.start(*slot, *effort); }, *effort,
-      frame.image ? std::optional(frame.image->arrival) : std::nullopt, jobs);
+  std::vector<TaskGraph> graphs = graphs_of(
+      frame.site, [&] { work_.start(*slot, *effort); }, *effort);
   const std::exception_ptr failure = without_lock(lock, [&] {
     const Time began = Clock::now();
     work_.load(frame.buffer, slot);
     if (!slot) return;
     frame.image->load_time = Clock::now() - began;
-    await_common_gap(scheduler_, graph, sites_[frame.site], ending_.get_token());
+    apply(work_.profile(*slot), graphs);
+    for (TaskGraph& graph : graphs) graph.release = frame.image->arrival;
     // The next frame must not follow one that has failed.
-    issue_or_throw(scheduler_, graph, ending_.get_token(), jobs);
+    issue_or_throw(scheduler_, nest(scheduler_, std::move(graphs), ending_.get_token(), jobs),
+                   ending_.get_token(), jobs);
   });
   if (failure) without_lock(lock, [&] { await(jobs); });
   free_buffers_.push_back(frame.buffer);
@@ -321,6 +364,8 @@ void Feed::deliver(Started frame, std::unique_lock<std::mutex>& lock) {
     drop(image, DropCause::kScanEnded);
   } else {
     image.outcome = image.deadline && image.completion > *image.deadline ? Outcome::kLate : Outcome::kOnTime;
+    if (!first_latency_) first_latency_ = image.completion - image.arrival;
+    has_caught_up_ |= image.deadline && image.outcome == Outcome::kOnTime;
     failure = without_lock(lock, [&] { work_.deliver(frame.slot, image); });
   }
   without_lock(lock, [&] { await(frame.jobs); });

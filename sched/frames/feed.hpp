@@ -6,11 +6,11 @@
 
 #include <condition_variable>
 #include <deque>
-#include <map>
 #include <mutex>
 #include <thread>
 
 #include "sched/frames/frame_end.hpp"
+#include "sched/frames/frame_profile.hpp"
 #include "sched/frames/pace.hpp"
 #include "sched/frames/site.hpp"
 
@@ -20,8 +20,10 @@ namespace tactus::sched {
 class FrameWork {
  public:
   virtual ~FrameWork() = default;
-  /// The buffer is free again on return. Without a slot, the frame gives no image.
+  /// The buffer is free again on return. Without a slot, the frame gives no image. Whatever goes beyond the
+  /// routine of each frame belongs into Feed::set_up.
   virtual void load(int buffer, std::optional<int> slot) = 0;
+  virtual FrameProfile profile(int /*slot*/) const { return {}; }
   /// Puts the slot's work on the streams of its frame's site.
   virtual void start(int slot, Effort effort) = 0;
   /// Returns when that work is done.
@@ -62,6 +64,7 @@ struct Rehearsal {
   std::function<void(Effort)> start;
   bool can_cut;
   Duration load_time;  ///< the host's part of a frame
+  FrameProfile profile = {};
 };
 
 /// What a rehearsal has measured.
@@ -69,6 +72,7 @@ struct FrameCosts {
   Duration full;
   std::optional<Duration> cut;
   Duration load_time;
+  Duration in_pieces{};  ///< of a full frame, where that differs
 };
 
 class Feed {
@@ -82,6 +86,10 @@ class Feed {
   /// Asks for admission, as soon as the period is known.
   void expect_costs(const FrameCosts& costs);
 
+  /// Runs work on a site's streams within the schedule; see SetUp. Call it from FrameWork::load, or while no
+  /// frame is under way.
+  void set_up(int site, const std::function<void()>& work);
+
   /// For a scan that states no period, in place of the first arrivals. A later call corrects it.
   void expect_period(Duration period);
 
@@ -94,6 +102,9 @@ class Feed {
   /// Returns when every frame so far has ended.
   void flush();
   void check() const;
+
+  /// Makes the scan fail, and cancels what is under way. From any thread.
+  void abort(const std::exception_ptr& failure);
 
   /// Whether its deadlines are promised.
   bool is_admitted() const;
@@ -113,8 +124,9 @@ class Feed {
   };
 
   TaskGraph graph_on(const Station& station, Effort effort) const;
-  TaskGraph graph_of(int site, std::function<void()> start, Effort effort, std::optional<Time> release,
-                     std::vector<Job>& later_jobs) const;
+  std::vector<TaskGraph> graphs_of(int site, const std::function<void()>& start, Effort effort) const;
+  Duration measure(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile);
+  bool is_delayed_by_start(Time arrival) const;
   void seek_admission();
   bool make_room(FrameRole for_role);
   void drop(FrameEnd image, DropCause cause);
@@ -135,12 +147,14 @@ class Feed {
 
   mutable std::mutex mutex_;
   Pace pace_;
-  std::optional<Duration> admission_cost_;  ///< from warm-up
-  std::optional<Duration> sought_period_;   ///< for which admission has been sought
-  bool can_cut_ = false;
-  double cut_work_ = 1;                                             ///< the cost of a cut frame, in full ones
-  std::map<int, std::shared_ptr<const Reservation>> reservations_;  ///< on all of its devices, or on none
+  std::optional<FrameCosts> costs_;        ///< from warm-up
+  std::optional<Duration> sought_period_;  ///< for which admission has been sought
+  double cut_work_ = 1;                    ///< the cost of a cut frame, in full ones
+  Reservations reservations_;
   std::uint64_t images_ = 0;
+  Time first_arrival_;
+  std::optional<Duration> first_latency_;
+  bool has_caught_up_ = false;  ///< with the frames that came while it was set up and started cold
   std::vector<int> free_buffers_;
   std::vector<int> free_slots_;
   std::deque<Waiting> waiting_;

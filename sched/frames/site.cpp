@@ -1,14 +1,14 @@
 #include "sched/frames/site.hpp"
 
-#include <algorithm>
-#include <thread>
+#include <limits>
+
+#include "kernels/scope_exit.hpp"
 
 namespace tactus::sched {
 
 TaskGraph nest(Scheduler& scheduler, std::vector<TaskGraph> graphs, const std::stop_token& stop,
                std::vector<Job>& later_jobs) {
   for (std::size_t inner = graphs.size() - 1; inner > 0; --inner) {
-    if (!graphs[inner].scan) graphs[inner].tasks.front().costs = {Duration{}};  // its gap has been found
     graphs[inner - 1].tasks.front().run = [&scheduler, &later_jobs, stop,
                                            graph = std::move(graphs[inner])](TaskContext& /*context*/) {
       issue_or_throw(scheduler, graph, stop, later_jobs);
@@ -17,21 +17,40 @@ TaskGraph nest(Scheduler& scheduler, std::vector<TaskGraph> graphs, const std::s
   return std::move(graphs.front());
 }
 
-void await_common_gap(const Scheduler& scheduler, const TaskGraph& graph, const Site& site,
-                      const std::stop_token& stop) {
-  if (graph.scan || site.size() == 1) return;
-  const auto has_gap = [&, since = Clock::now()](const Station& station) {
-    return scheduler.has_gap(graph, 0, station.device, Clock::now() - since);
-  };
-  while (!stop.stop_requested() && !std::all_of(site.begin(), site.end(), has_gap))
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-}
-
 void issue_or_throw(Scheduler& scheduler, const TaskGraph& graph, const std::stop_token& stop,
                     std::vector<Job>& jobs) {
   const Job job = scheduler.issue(graph, stop);
   jobs.push_back(job);
   if (!job.status().error.empty() || stop.stop_requested()) job.get();
+}
+
+void await(const std::vector<Job>& jobs) {
+  for (const Job& job : jobs) job.wait();
+}
+
+void run_set_up(Scheduler& scheduler, const Site& site, const SetUp& set_up) {
+  std::vector<TaskGraph> graphs;
+  for (const Station& station : site) {
+    TaskGraph& graph =
+        graphs.emplace_back(TaskGraph{.name = set_up.scan_name,
+                                      .device = station.device,
+                                      .reserved_bytes = std::numeric_limits<std::size_t>::max(),
+                                      .is_set_up = true,
+                                      .outwaits_scans = true});
+    if (!set_up.reservations.empty()) graph.scan = set_up.reservations.at(station.device);
+    graph.add({.name = "set-up",
+               .kind = set_up.is_always_in_pieces ? TaskKind::kYielding : TaskKind::kCompute,
+               .deadline = kUnhurried,
+               .stream = station.stream,
+               .is_divisible = true});
+  }
+  graphs.back().tasks.front().run = [&](TaskContext& /*context*/) { set_up.work(); };
+  std::vector<Job> jobs;
+  {
+    const ScopeExit end([&] { await(jobs); });
+    issue_or_throw(scheduler, nest(scheduler, std::move(graphs), set_up.stop, jobs), set_up.stop, jobs);
+  }
+  for (const Job& job : jobs) job.get();
 }
 
 }  // namespace tactus::sched

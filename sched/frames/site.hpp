@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <stop_token>
 #include <vector>
 
@@ -16,19 +17,37 @@ struct Station {
 /// a device that the other waits for.
 using Site = std::vector<Station>;
 
+/// By device. A scan has them on all of its devices, or on none.
+using Reservations = std::map<int, std::shared_ptr<const Reservation>>;
+
+/// How work without a deadline is ranked among frames that have one.
+inline constexpr Duration kUnhurried = std::chrono::seconds(1);
+
 /// Makes one graph of a frame's graphs on the devices of a site, which have one task each. Only the last
 /// one's task is called, from within the turns of all: so jobs have given way everywhere, and each device
 /// follows its own stream to the frame's end. The jobs of all but the first go into `later_jobs`.
 TaskGraph nest(Scheduler& scheduler, std::vector<TaskGraph> graphs, const std::stop_token& stop,
                std::vector<Job>& later_jobs);
 
-/// Without a promise, a frame needs a gap on all of its devices. It waits here, where it holds up none of
-/// them.
-void await_common_gap(const Scheduler& scheduler, const TaskGraph& graph, const Site& site,
-                      const std::stop_token& stop);
-
 /// Issues a graph, and throws if it has failed or been stopped by then.
 void issue_or_throw(Scheduler& scheduler, const TaskGraph& graph, const std::stop_token& stop,
                     std::vector<Job>& jobs);
+
+/// The scheduler watches their streams until then.
+void await(const std::vector<Job>& jobs);
+
+/// Work that prepares a scan's frames: it may allocate, plan and wait for its streams. Its memory is the
+/// caller's business.
+struct SetUp {
+  std::string scan_name;
+  std::function<void()> work;
+  /// Otherwise it runs in pieces only where it could make an admitted scan late, which is faster on a GPU.
+  bool is_always_in_pieces = true;
+  Reservations reservations = {};
+  std::stop_token stop = {};
+};
+
+/// Runs it in the turns of a site, and throws what it throws.
+void run_set_up(Scheduler& scheduler, const Site& site, const SetUp& set_up);
 
 }  // namespace tactus::sched

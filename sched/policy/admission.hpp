@@ -13,6 +13,8 @@ namespace tactus::sched {
 struct DeviceDelays {
   Duration window{};
   Duration yielding{};  ///< until a preempted task has left
+  /// For how long a frame without a promise keeps its turn from others of its kind.
+  Duration time_slice = std::chrono::milliseconds(5);
 };
 
 /// Frames this close together are still covered, so that a scan can make up for one that came late, or have a

@@ -24,6 +24,7 @@ struct Request {
   std::size_t memory_bytes = 0;
   std::optional<ScanId> scan = {};
   bool is_frame = false;
+  bool is_set_up = false;
 };
 
 struct Decision {
@@ -31,6 +32,7 @@ struct Decision {
   Action action;
   JobId job;
   int step;
+  TaskKind kind = TaskKind::kYielding;  ///< as which it runs; a divisible step's is only chosen now
 };
 
 struct AgendaOptions {
@@ -39,6 +41,7 @@ struct AgendaOptions {
   DeviceDelays delays = {};
   std::size_t memory_bytes = 0;
   double job_memory_share = 1;
+  bool divides_always = false;  ///< where pieces cost no time
 };
 
 class Agenda {
@@ -62,16 +65,26 @@ class Agenda {
 
   /// Whether a decision can come from the passing of time alone.
   bool waits_for_time() const { return waits_for_time_; }
-  /// For a slice of the running yielding step.
-  bool has_gap(Time now, Duration length, Duration waited) const;
-  /// The work on the device, and the waiting compute and copy steps that are due by `deadline`.
+  /// For a slice of a graph's yielding step, or for work that has yet to come.
+  bool has_gap(Time now, Duration length, Duration waited, std::optional<JobId> job = {}) const;
+  /// The longest slice of a graph's work that has_gap is sure to allow.
+  Duration longest_gap(JobId job) const;
+  /// Whether a graph has no promise, and could take time from a scan that has one.
+  bool is_beside_promises(const Request& request) const;
+  /// The work on the device, and the waiting steps that are due by `deadline` and are no long jobs.
   Duration backlog(Time now, Time deadline) const;
   /// By how much a graph would raise the sum of all graphs' response times here. Throws Refusal.
   Duration added_response_time(const Request& request, Time now) const;
 
  private:
+  /// kOverrun is for an admitted scan's work beyond its budget, for one time slice.
+  enum class Class { kAdmittedFrame, kOverrun, kFrame, kJob };
   struct Entry {
     Request request;
+    Class of = Class::kJob;
+    Duration time_left = kForever;  ///< of its yielding steps, until it has to let others go first
+    Time put_back_to = Time::min();
+    Duration time_used{};
     Duration most_due_after = kForever;
     int next = 0;
     Time waits_since = {};
@@ -89,16 +102,24 @@ class Agenda {
     TaskKind kind;
     Duration cost;
     Time begin;
+    Time issued = begin;
   };
-  enum class Class { kAdmittedFrame, kFrame, kJob };
   /// The least goes first.
   using Rank = std::tuple<Class, Time, long, JobId>;
 
+  Entry make_entry(Request request, Time now) const;
   Rank rank(const Entry& entry) const;
+  TaskKind kind_of(const Entry& entry) const;
+  bool has_room(const Entry& entry, Time now, Duration length, Duration waited) const;
+  /// Charges the yielding step for its turn so far, and ranks it anew if its time is up.
+  void charge_turn(Time now);
+  bool may_yield_now(const Entry& entry, Time now) const;
+  /// Whether it is a frame that is long overdue. It then holds up nothing else.
+  bool is_stuck(const InFlight& step, Time now) const;
   bool fits_a_gap(const Entry& entry, Time now) const;
   Entry* most_urgent(Time now);
   Decision start(Entry& entry, Time now);
-  Decision preempt(Time now);
+  Decision preempt();
   bool has_window(TaskKind kind, Time now) const;
   /// Of the steps in flight, by their costs.
   Duration work_left(TaskKind kind, Time now) const;

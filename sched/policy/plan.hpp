@@ -25,6 +25,8 @@ struct Step {
   std::vector<int> waits_for;               ///< earlier steps on other streams, which record an event
   Duration cost{};                          ///< set once the device is known
   std::optional<Duration> least_cost = {};  ///< if the cost is measured: that of its fastest recent run
+  bool is_divisible = false;
+  double worst_case_ratio = 1;
 };
 
 using Plan = std::vector<Step>;

@@ -11,16 +11,14 @@ ScanId Timetable::admit(const ScanDemand& demand) {
   if (shortest <= Duration::zero() || longest > std::chrono::hours(24)) {
     throw UsageError(demand.name + " needs a period, a deadline and a cost above 0, and of at most a day");
   }
-  std::vector<ScanDemand> all = demands();
-  all.push_back(demand);
-  slack_ = check_schedulable(all, delays_);
+  slack_ = check_with(demand);
   scans_[++admitted_].demand = demand;
   return admitted_;
 }
 
 void Timetable::dismiss(ScanId scan) {
   scans_.erase(scan);
-  slack_ = check_schedulable(demands(), delays_);
+  slack_ = check_with(std::nullopt);
 }
 
 Time Timetable::note_frame(ScanId id, Time release) {
@@ -37,8 +35,9 @@ double Timetable::load() const {
   return load;
 }
 
-bool Timetable::has_room(Time now, Time end, Duration waited) const {
+bool Timetable::has_room(Time now, Time end, Duration waited, std::optional<ScanId> own) const {
   for (const auto& [id, scan] : scans_) {
+    if (id == own) continue;
     const Duration period = scan.demand.period;
     const Time due = scan.last_release.value_or(now - 2 * period) + period;
     if (end > std::max(now, due) + slack_) return false;
@@ -48,11 +47,35 @@ bool Timetable::has_room(Time now, Time end, Duration waited) const {
   return true;
 }
 
-std::vector<ScanDemand> Timetable::demands() const {
+Duration Timetable::longest_gap(std::optional<ScanId> own) const {
+  Duration longest = kForever;
+  for (const auto& [id, scan] : scans_) {
+    if (id != own) longest = std::min({longest, slack_, scaled(scan.demand.period, 0.7 * (1 - load()))});
+  }
+  return longest;
+}
+
+Duration Timetable::budget(ScanId scan) const {
+  const ScanDemand& demand = scans_.at(scan).demand;
+  return has_other_than(scan) ? std::max(demand.cost, demand.cost_in_pieces) : demand.cost;
+}
+
+bool Timetable::bears_worst_case(ScanId id, double ratio) const {
+  const Scan& scan = scans_.at(id);
+  // Each scan may have its share of the slack, and then has to show that its frames are usual again.
+  const double overrun_ms = ratio * to_ms(scan.demand.cost) - to_ms(budget(id));
+  return !scan.has_overrun && overrun_ms <= to_ms(slack_) / static_cast<double>(scans_.size());
+}
+
+Duration Timetable::check_with(const std::optional<ScanDemand>& added) const {
   std::vector<ScanDemand> all;
-  all.reserve(scans_.size());
+  all.reserve(scans_.size() + 1);
   for (const auto& [id, scan] : scans_) all.push_back(scan.demand);
-  return all;
+  if (added) all.push_back(*added);
+  if (all.size() > 1) {
+    for (ScanDemand& demand : all) demand.cost = std::max(demand.cost, demand.cost_in_pieces);
+  }
+  return check_schedulable(all, delays_);
 }
 
 }  // namespace tactus::sched

@@ -31,16 +31,29 @@ class Timetable {
   /// Whether other work that cannot yield may hold the device from `now` to `end`. It has to end before the
   /// next frame is due. Once it has `waited` for a period, it may take as much of that frame's slack as is
   /// safe.
-  bool has_room(Time now, Time end, Duration waited) const;
+  bool has_room(Time now, Time end, Duration waited, std::optional<ScanId> own = {}) const;
+  /// Work of this length is sure to find room without using a frame's slack, if the scans' frames keep apart.
+  Duration longest_gap(std::optional<ScanId> own) const;
+  bool has_other_than(std::optional<ScanId> own) const { return std::ssize(scans_) > (own ? 1 : 0); }
+
+  /// The time that a frame of the scan is promised.
+  Duration budget(ScanId scan) const;
+  /// Notes what a frame has taken. Its scan may have been dismissed since.
+  void note_time(ScanId scan, Duration time) {
+    if (scans_.contains(scan)) scans_.at(scan).has_overrun = time > budget(scan);
+  }
+  /// Whether the others keep their deadlines if a frame of the scan takes its worst time without a break.
+  bool bears_worst_case(ScanId id, double ratio) const;
 
  private:
   struct Scan {
     ScanDemand demand;
     std::optional<Time> last_release;
     Time ranked_release;
+    bool has_overrun = false;  ///< with its latest frame
   };
 
-  std::vector<ScanDemand> demands() const;
+  Duration check_with(const std::optional<ScanDemand>& added) const;
 
   DeviceDelays delays_;
   std::map<ScanId, Scan> scans_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "kernels/cpu/cpu_work_items.hpp"
 #include "kernels/profiler_range.hpp"
 #include "sched/refusal.hpp"
 
@@ -14,8 +15,11 @@ namespace {
 /// Is both what the current task sees of the scheduler, and the gate of its stream.
 class Driver final : public TaskContext, public Gate {
  public:
-  Driver(Lane& lane, Run& run, std::size_t reserved_bytes)
-      : lane_(lane), run_(run), reserved_bytes_(reserved_bytes) {}
+  Driver(Lane& lane, Run& run, std::size_t reserved_bytes, ThreadOwner owner)
+      : lane_(lane),
+        run_(run),
+        reserved_bytes_(reserved_bytes),
+        may_lose_priority_(owner == ThreadOwner::kGraph) {}
 
   /// False if the run is to end here.
   bool take_step(int index, const Task& task) {
@@ -33,16 +37,23 @@ class Driver final : public TaskContext, public Gate {
   int device() const override { return lane_.index(); }
   void report_progress(double share) override { lane_.report_progress(run_, index_, share); }
 
-  Permit await_turn() override { return yields() ? lane_.await_turn(run_) : Permit{}; }
-  void await_gap(Duration length) override {
-    if (yields()) lane_.await_gap(run_, length);
+  Permit await_turn() override {
+    if (!yields()) return {};
+    leave_cores_to_scans();
+    return lane_.await_turn(run_);
   }
+  void await_gap(Duration length) override {
+    if (!yields()) return;
+    leave_cores_to_scans();
+    lane_.await_gap(run_, length);
+  }
+  Duration longest_gap() const override { return lane_.longest_gap(run_); }
   void check_memory(std::size_t bytes) const override {
     std::size_t total = 0;
     for (const auto& [stream, before] : held_before_) {
       total += std::max(stream == stream_ ? bytes : stream->held_bytes(), before) - before;
     }
-    if (total <= run_.request.memory_bytes + reserved_bytes_) return;
+    if (total - std::min(total, reserved_bytes_) <= run_.request.memory_bytes) return;
     throw Refusal(fmt::format("it takes {} bytes of device memory, but its graph's memory_bytes is {}", total,
                               run_.request.memory_bytes));
   }
@@ -50,6 +61,13 @@ class Driver final : public TaskContext, public Gate {
  private:
   const Step& step() const { return run_.request.plan[index_]; }
   bool yields() const { return step().kind == TaskKind::kYielding; }
+
+  /// A turn covers only a frame's own task. The threads that receive it and send its image need cores too.
+  void leave_cores_to_scans() {
+    if (!may_lose_priority_ || stream_->device().is_gpu() || !lane_.is_beside_promises(run_.request)) return;
+    may_lose_priority_ = false;
+    cpu::give_team_idle_priority();
+  }
 
   Stream& assigned_stream() {
     std::unique_ptr<Stream>& stream = run_.streams[step().stream];
@@ -75,7 +93,9 @@ class Driver final : public TaskContext, public Gate {
     }
     stream_->set_gate(this);
     const ScopeExit open([this] { stream_->set_gate(nullptr); });
-    task.run(*this);
+    if (yields()) leave_cores_to_scans();
+    if (!yields() || !task.is_divisible) return task.run(*this);
+    stream_->in_pieces([&] { task.run(*this); });
   }
 
   // A task that throws may have put work on its stream, which has to end before its memory goes.
@@ -95,6 +115,7 @@ class Driver final : public TaskContext, public Gate {
   }
 
   bool run_yielding(const Task& task) {
+    lane_.begin_yielding(run_, *stream_);
     const bool was_called = attempt(task, [&] { call(task); });
     const bool has_ended = attempt(task, [&] { stream_->synchronize(); });
     lane_.end_yielding(run_, index_);
@@ -104,6 +125,7 @@ class Driver final : public TaskContext, public Gate {
   Lane& lane_;
   Run& run_;
   std::size_t reserved_bytes_;
+  bool may_lose_priority_;
   int index_ = 0;
   Stream* stream_ = nullptr;
   std::map<const Stream*, std::size_t> held_before_;
@@ -111,8 +133,8 @@ class Driver final : public TaskContext, public Gate {
 
 }  // namespace
 
-void drive(Lane& lane, Run& run, const TaskGraph& graph) noexcept {
-  Driver driver(lane, run, graph.reserved_bytes);
+void drive(Lane& lane, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept {
+  Driver driver(lane, run, graph.reserved_bytes, owner);
   const Plan& plan = run.request.plan;
   for (int index = 0; index < std::ssize(plan); ++index) {
     if (!driver.take_step(index, graph.tasks[plan[index].task])) return;

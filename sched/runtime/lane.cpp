@@ -18,12 +18,14 @@ constexpr Duration kReviewInterval = 500us;
 
 AgendaOptions agenda_options(const Device& device, std::size_t memory_bytes,
                              const SchedulerOptions& options) {
-  const DeviceDelays usual = device.is_gpu() ? DeviceDelays{250us, 150us} : DeviceDelays{0us, 1ms};
-  return {options.policy,
-          options.preempts,
-          {options.window.value_or(usual.window), usual.yielding},
-          memory_bytes,
-          options.job_memory_share};
+  DeviceDelays delays = device.is_gpu() ? DeviceDelays{250us, 150us, 5ms} : DeviceDelays{0us, 1ms, 50ms};
+  delays.window = options.window.value_or(delays.window);
+  return {.policy = options.policy,
+          .preempts = options.preempts,
+          .delays = delays,
+          .memory_bytes = memory_bytes,
+          .job_memory_share = options.job_memory_share,
+          .divides_always = delays.window == Duration::zero() && !device.is_gpu()};
 }
 
 /// Leaves the driver's locks to the threads that launch work. A sleep would be ten times as long.
@@ -89,6 +91,23 @@ std::vector<Span> Lane::trace(Time since) const {
   return spans;
 }
 
+Duration Lane::stalled_for() const {
+  const std::lock_guard lock(mutex_);
+  Duration longest{};
+  for (const InFlight& step : in_flight_)
+    longest =
+        std::max(longest, step.watched != nullptr ? Clock::now() - step.begin : step.stream->time_in_wait());
+  for (const auto& [id, run] : runs_) {
+    if (run->yielding_stream != nullptr) longest = std::max(longest, run->yielding_stream->time_in_wait());
+  }
+  return longest;
+}
+
+bool Lane::is_beside_promises(const Request& request) const {
+  const std::lock_guard lock(mutex_);
+  return agenda_.is_beside_promises(request);
+}
+
 void Lane::close() {
   const std::lock_guard lock(mutex_);
   is_closed_ = true;
@@ -128,7 +147,8 @@ void Lane::await_gap(Run& run, Duration length) {
   for (const Time since = Clock::now();; run.changed.wait_for(lock, kReviewInterval)) {
     await_turn(run, lock);
     const Time now = Clock::now();
-    if (agenda_.has_gap(now, length, now - since)) return;
+    if (agenda_.has_gap(now, length, now - since, run.request.id)) return;
+    if (run.outwaits_scans) continue;
     // While it waits, it keeps every other yielding task waiting too.
     if (const Duration slack = agenda_.timetable().slack(); length > slack && now - since > kPatience) {
       throw Refusal(
@@ -138,6 +158,11 @@ void Lane::await_gap(Run& run, Duration length) {
   }
 }
 
+Duration Lane::longest_gap(const Run& run) const {
+  const std::lock_guard lock(mutex_);
+  return agenda_.longest_gap(run.request.id);
+}
+
 void Lane::report_progress(Run& run, int step, double share) {
   const std::lock_guard lock(mutex_);
   if (!std::isnan(share)) run.records[step].progress = std::clamp(share, 0.0, 1.0);
@@ -145,16 +170,8 @@ void Lane::report_progress(Run& run, int step, double share) {
 
 void Lane::begin_issue(Run& run, int step, const Stream& stream) {
   const std::lock_guard lock(mutex_);
-  const auto find = [&](const auto& matches) {
-    return std::find_if(in_flight_.begin(), in_flight_.end(), matches);
-  };
-  int row = 1;
-  if (const auto before = find([&](const InFlight& other) { return other.stream == &stream; });
-      before != in_flight_.end()) {
-    row = before->row;
-  } else {
-    while (find([&](const InFlight& other) { return other.row == row; }) != in_flight_.end()) ++row;
-  }
+  const auto before = std::ranges::find(in_flight_, &stream, &InFlight::stream);
+  const int row = before != in_flight_.end() ? before->row : free_row();
   in_flight_.push_back({&run, step, &stream, row, Clock::now()});
   ++run.steps_in_flight;
   run.turn.reset();
@@ -178,8 +195,14 @@ void Lane::end_issue(Run& run, int step, bool passed) {
   advance();
 }
 
+void Lane::begin_yielding(Run& run, const Stream& stream) {
+  const std::lock_guard lock(mutex_);
+  run.yielding_stream = &stream;
+}
+
 void Lane::end_yielding(Run& run, int step) {
   const std::lock_guard lock(mutex_);
+  run.yielding_stream = nullptr;
   if (run.turn) end_turn(run);
   note_result(run, step, std::exchange(run.earlier_turns, {}), Clock::now());
   advance();
@@ -236,7 +259,9 @@ void Lane::advance() {
       continue;
     }
     const Time now = Clock::now();
-    run.turn = {decision->step, now, revoker_.grant()};
+    // A driver that has begun reads the kind without the mutex.
+    if (TaskKind& kind = run.request.plan[decision->step].kind; kind != decision->kind) kind = decision->kind;
+    run.turn = {decision->step, now, revoker_.grant(), run.is_job() ? 0 : free_row()};
     run.status.state = JobState::kRunning;
     if (!run.status.started) run.status.started = now;
     run.changed.notify_all();
@@ -244,11 +269,17 @@ void Lane::advance() {
   if (agenda_.waits_for_time() && !was_watched) needs_watching_.notify_one();
 }
 
+int Lane::free_row() const {
+  int row = 1;
+  while (std::ranges::count(in_flight_, row, &InFlight::row) > 0) ++row;
+  return row;
+}
+
 void Lane::end_turn(Run& run) {
   const Turn turn = *std::exchange(run.turn, std::nullopt);
   const Time now = Clock::now();
   run.earlier_turns += now - turn.began;
-  add_span(span_of(run, turn.step, 0, turn.began, now));
+  add_span(span_of(run, turn.step, turn.row, turn.began, now));
 }
 
 void Lane::take_turn_away(Run& run) {
@@ -296,9 +327,10 @@ void Lane::note_result(Run& run, int step, Duration time, Time now) {
 
 Span Lane::span_of(const Run& run, int step, int row, Time begin, Time end) const {
   const TaskRecord& record = run.records[step];
-  return {
-      run.name, record.name, run.request.id, run.request.plan[step].kind, index_, row, run.request.release,
-      begin,    end,         record.deadline};
+  TaskKind kind = run.request.plan[step].kind;
+  if (kind == TaskKind::kYielding && !run.is_job()) kind = TaskKind::kCompute;
+  return {run.name, record.name,         run.request.id, kind, index_,
+          row,      run.request.release, begin,          end,  record.deadline};
 }
 
 void Lane::add_span(Span span) {
@@ -317,7 +349,7 @@ std::vector<Span> Lane::spans_under_way() const {
   }
   for (const auto& [id, run] : runs_) {
     if (run->turn && run->request.plan[run->turn->step].kind == TaskKind::kYielding)
-      spans.push_back(span_of(*run, run->turn->step, 0, run->turn->began, now));
+      spans.push_back(span_of(*run, run->turn->step, run->turn->row, run->turn->began, now));
   }
   return spans;
 }

@@ -41,6 +41,9 @@ class Lane {
   void forget_cost(const CostTable::Key& key);
   /// The spans that end after `since`. What is under way ends now.
   std::vector<Span> trace(Time since) const;
+  /// See Scheduler::stalled_for.
+  Duration stalled_for() const;
+  bool is_beside_promises(const Request& request) const;
   /// Cancels every run, later ones too.
   void close();
   void await_empty();
@@ -51,10 +54,12 @@ class Lane {
   void enter(const std::shared_ptr<Run>& run);
   Permit await_turn(Run& run);
   void await_gap(Run& run, Duration length);
+  Duration longest_gap(const Run& run) const;
   void report_progress(Run& run, int step, double share);
   /// Around the host's part of a compute or copy step. If it has not `passed` then, its fence is watched.
   void begin_issue(Run& run, int step, const Stream& stream);
   void end_issue(Run& run, int step, bool passed);
+  void begin_yielding(Run& run, const Stream& stream);
   void end_yielding(Run& run, int step);
   void fail(Run& run, const std::exception_ptr& error, const std::string& where);
   void await_steps_in_flight(Run& run);
@@ -79,6 +84,7 @@ class Lane {
 
   // These need the mutex.
   void advance();
+  int free_row() const;
   Permit await_turn(Run& run, std::unique_lock<std::mutex>& lock);
   void end_turn(Run& run);
   void take_turn_away(Run& run);

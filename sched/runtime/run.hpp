@@ -25,6 +25,7 @@ struct Turn {
   int step;
   Time began;
   Permit permit;
+  int row;  ///< of the trace
 };
 
 /// A graph on its way through a lane.
@@ -34,6 +35,7 @@ struct Run {
   Request request;
 
   Urgency urgency = Urgency::kBackground;
+  bool outwaits_scans = false;
 
   // The driver's, until it has left.
   std::vector<std::unique_ptr<Stream>> streams;
@@ -45,11 +47,13 @@ struct Run {
   std::exception_ptr error;
   std::optional<Turn> turn;
   Duration earlier_turns{};  ///< of its yielding step
+  const Stream* yielding_stream = nullptr;
   int steps_in_flight = 0;
   bool is_stopping = false;
   bool driver_has_left = false;
   std::condition_variable changed;
 
+  bool is_job() const { return !request.scan && !request.is_frame; }
   /// Keeps the first failure. `where` goes in front of its message.
   void note_failure(const std::exception_ptr& failure, const std::string& where = {});
   /// Sets the state that it ends in.

@@ -165,6 +165,25 @@ TEST(FeedTest, OverdueFramesAreDroppedUpToTheNewestWhichIsCut) {
   EXPECT_EQ(scan.ends(), "OVVlO");
 }
 
+TEST(FeedTest, FramesThatCameAtTheirPaceDuringTheStartAreNotDropped) {
+  const auto ends_after_slow_start = [](Duration spacing) {
+    CountingScan scan({.overrun = Overrun::kDrop, .period = 100s});
+    scan.warm_up();
+    const Time began = Clock::now() - 10'050s;
+    std::promise<void> set_up;
+    scan.on_load = [is_done = set_up.get_future().share()](int /*frame*/) { is_done.wait(); };
+    for (int frame = 0; frame < 12; ++frame) {
+      if (frame == 4) set_up.set_value();
+      scan.push(frame, began + frame * spacing);
+    }
+    scan.feed->flush();
+    return scan.ends();
+  };
+  EXPECT_EQ(ends_after_slow_start(100s), "LLLLLLLLLLLL");
+  // A sender that is faster than it has said would never be caught up with.
+  EXPECT_THAT(ends_after_slow_start(1s), testing::MatchesRegex("LLLLL[VQl]+l"));
+}
+
 TEST(FeedTest, OnlyAFreshFrameWithNoneAheadStartsOnTheThreadThatBringsIt) {
   CountingScan scan({.overrun = Overrun::kDrop, .period = 100s, .starts_at_once = true});
   std::vector<std::thread::id> threads;

@@ -2,6 +2,7 @@
 #include "sched/scheduler.hpp"
 
 #include <gmock/gmock.h>
+#include <sched.h>
 
 #include <atomic>
 #include <latch>
@@ -297,6 +298,55 @@ TEST_P(SchedulerTest, ASliceThatFitsNoGapFailsItsJob) {
   const auto run = [](TaskContext& context) { context.stream().in_gap(50ms, [] { ADD_FAILURE(); }); };
   EXPECT_THAT(scheduler.submit(single("job", {.run = run, .kind = TaskKind::kYielding})).wait().error,
               HasSubstr("it needs 50 ms without a break"));
+}
+
+TEST(DivisibleTaskTest, ARecordingOnTheCpuGivesWayAndIsCancelledBetweenItsOperations) {
+  Scheduler scheduler({Device{}});
+  const auto stream = Stream::open(Device{});
+  std::atomic<int> passes_so_far = 0;
+  const Stream::Work pass = [&] {
+    ++passes_so_far;
+    std::this_thread::sleep_for(100us);
+  };
+  int passes = 0;
+  const auto endless_loop = stream->record([&] {
+    stream->repeat({1 << 30, nullptr, &passes}, [&] { stream->call_host(&pass); });
+  });
+  const Job cold_frame =
+      scheduler.submit(single("cold", {.name = "frame",
+                                       .run = [&](TaskContext&) { endless_loop->replay(); },
+                                       .stream = stream.get(),
+                                       .is_divisible = true}));
+  while (passes_so_far == 0) std::this_thread::yield();
+
+  const auto watch = [&](TaskContext& /*context*/) {
+    const int before = passes_so_far;
+    std::this_thread::sleep_for(20ms);
+    EXPECT_LE(passes_so_far - before, 1);
+  };
+  scheduler.issue(single("frame", {.name = "work", .run = watch, .deadline = 10s})).get();
+  cold_frame.cancel();
+  EXPECT_EQ(cold_frame.wait().state, JobState::kCancelled);
+}
+
+TEST(DivisibleTaskTest, OnlyWorkBesideAnAdmittedScanLosesItsPriorityAndNeverTheCallersThread) {
+  Scheduler scheduler({Device{}});
+  int policy = -1;
+  const auto note_policy = [&](TaskContext& /*context*/) { policy = sched_getscheduler(0); };
+  const TaskGraph job = single("job", {.name = "work", .run = note_policy, .kind = TaskKind::kYielding});
+  TaskGraph frame = single("frame", {.name = "work", .run = note_policy, .is_divisible = true});
+  const int usual = sched_getscheduler(0);
+  scheduler.submit(job).get();
+  EXPECT_EQ(policy, usual);
+
+  const auto promise = scheduler.admit(0, {"scan", 10s, 10s, 1ms});
+  scheduler.submit(job).get();
+  EXPECT_EQ(policy, SCHED_IDLE);
+  scheduler.issue(frame).get();
+  EXPECT_EQ(policy, SCHED_IDLE);
+  frame.scan = promise;
+  scheduler.issue(frame).get();
+  EXPECT_EQ(policy, usual);
 }
 
 TEST_P(SchedulerTest, AFrameHasItsScansDeviceAndDeadline) {

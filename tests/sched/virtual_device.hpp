@@ -35,8 +35,9 @@ class VirtualDevice {
       : agenda(options), options_(options), index_(index) {}
 
   Request request(const TaskGraph& graph, std::optional<ScanId> scan = {}) const {
-    Request result{submitted_ + 1, make_plan(graph, options_.policy), now(), graph.memory_bytes, scan,
-                   graph.is_frame};
+    Request result{
+        submitted_ + 1, make_plan(graph, options_.policy), now(), graph.memory_bytes, scan, graph.is_frame,
+        graph.is_set_up};
     for (Step& step : result.plan) step.cost = graph.tasks[step.task].costs.at(index_);
     return result;
   }
@@ -64,6 +65,7 @@ class VirtualDevice {
   std::vector<Execution> executions;  ///< in the order of their ends
   std::vector<int> issued_tasks;
   std::map<JobId, Duration> ends;
+  std::map<JobId, TaskKind> kinds;  ///< as which each graph has begun
   int preemptions = 0;
 
  private:
@@ -79,11 +81,12 @@ class VirtualDevice {
 
   void carry_out(const Decision& decision) {
     const Step& step = jobs_.at(decision.job).plan[decision.step];
+    kinds.try_emplace(decision.job, decision.kind);
     if (decision.action == Decision::Action::kPreempt) {
       yielding_.reset();
       drained_at_ = elapsed + options_.delays.yielding;
       ++preemptions;
-    } else if (step.kind == TaskKind::kYielding) {
+    } else if (decision.kind == TaskKind::kYielding) {
       yielding_ = {decision.job, decision.step};
     } else {
       engines_[step.kind].push_back({decision.job, decision.step});

@@ -1,4 +1,5 @@
-// tactus bench preempt: the latency of live frames while background jobs fill the device.
+// tactus bench preempt: the latency of live frames while background jobs fill the device, or other scans come
+// and go.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "recon/registration/simulated_registration.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/job_load.hpp"
+#include "tools/bench/scan_load.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/output_set.hpp"
 #include "tools/play.hpp"
@@ -22,6 +24,7 @@ namespace {
 using Figures = std::map<std::string, double>;
 
 constexpr mri::PhantomOptions kCardiac{.matrix = 192, .coils = 10, .spokes = 13};
+constexpr const char* kScanName = "the scan";
 constexpr int kBeatFrames = 25;
 constexpr int kMostControlFrames = 500;
 
@@ -32,19 +35,24 @@ struct Trial {
   int job_side;  ///< of the CT and of the views
   int job_finalists;
   SpinShape spin;
+  int other_mri_matrix;  ///< of the scans beside it
+  int other_detector_matrix;
+  double other_period_ms;
 };
-constexpr Trial kOnGpu{5, 3, 10'000, 256, 8, {496, {1248, 960}, {512, 512, 512}}};
-constexpr Trial kOnCpu{250, 150, 100, 128, 2, {124, {312, 240}, {128, 128, 128}}};
+constexpr Trial kOnGpu{5, 3, 10'000, 256, 8, {496, {1248, 960}, {512, 512, 512}}, 192, 1024, 33};
+constexpr Trial kOnCpu{250, 150, 100, 128, 2, {124, {312, 240}, {128, 128, 128}}, 64, 256, 40};
 
 struct Row {
   const char* name;
   bool has_jobs = true;
+  bool has_other_scans = false;
   sched::Policy policy = sched::Policy::kLatestDeadlineFirst;
   bool preempts = true;
 
   bool is_control() const { return policy == sched::Policy::kFifo || !preempts; }
 };
 constexpr Row kRows[] = {{.name = "idle", .has_jobs = false},
+                         {.name = "scans", .has_jobs = false, .has_other_scans = true},
                          {.name = "scheduler"},
                          {.name = "priorities", .preempts = false},
                          {.name = "fifo", .policy = sched::Policy::kFifo}};
@@ -53,7 +61,7 @@ double mean_frame_ms(const std::vector<sched::Span>& spans, sched::Time since) {
   sched::Duration total{};
   long frames = 0;
   for (const sched::Span& span : spans) {
-    if (span.kind == sched::TaskKind::kYielding || span.begin < since) continue;
+    if (span.graph != kScanName || span.begin < since) continue;
     total += span.end - span.begin;
     ++frames;
   }
@@ -121,11 +129,15 @@ class PreemptionBench {
         [&](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& end) { tally.add({end}); },
         [&](const sched::FrameEnd& end) { tally.add({end}); }};
     // The controls neither drop frames nor hold the scanner up, either of which would hide their delays.
-    protocols::LiveOptions live;
+    protocols::LiveOptions live{.name = kScanName};
     if (row.is_control()) live.queue_frames = frames;
     protocols::LiveScan scan(scheduler, protocol(row.is_control() ? "wait" : "drop"),
                              describe_phantom(kCardiac), receiver, live);
     std::optional<JobLoad> load;
+    std::optional<ScanLoad> others;
+    if (row.has_other_scans)
+      others.emplace(scheduler, trial_.other_mri_matrix, trial_.other_detector_matrix,
+                     trial_.other_period_ms);
     sched::Time began;
     int frames_read = 0;
     play_paced(
@@ -136,15 +148,17 @@ class PreemptionBench {
         scan, {.on_start = [&] {
           began = sched::Clock::now();
           if (row.has_jobs) load.emplace(scheduler, job_);
+          if (others) others->start();
         }});
     scan.finish();
 
     Figures figures = tally.statistics().figures();
     figures["frames"] = frames;
     figures["jobs_per_second"] = load ? load->jobs_per_second() : 0;
+    if (others) figures["other_scans"] = others->stop();
     const std::vector<sched::Span> spans = scheduler.trace();
     figures["frame_ms"] = mean_frame_ms(spans, began);
-    if (options_.trace && row.has_jobs && !row.is_control())
+    if (options_.trace && (row.has_jobs || others) && !row.is_control())
       write_output(*options_.trace, sched::to_chrome_trace(spans, {device_}));
     return figures;
   }
@@ -171,6 +185,7 @@ void print_row(const BenchResult& result) {
              figures.at("latency_median_ms"), figures.at("latency_p99_ms"), figures.at("latency_max_ms"),
              figures.at("late"), figures.at("dropped"), figures.at("cut"));
   if (figures.contains("job_share")) fmt::print("{:11.1f}%", 100 * figures.at("job_share"));
+  if (figures.contains("other_scans")) fmt::print("  beside {} scans", figures.at("other_scans"));
   fmt::print("\n");
   std::fflush(stdout);
 }
@@ -185,9 +200,10 @@ void bench_preempt(Stream& stream, const BenchOptions& options, std::vector<Benc
              "late", "dropped", "cut", "jobs' share");
   double idle_frame_ms = 0;  // the jobs' share needs it, so that row always runs
   for (const Row& row : kRows) {
-    if (row.has_jobs && !options.wants(row.name)) continue;
+    const bool is_idle = !row.has_jobs && !row.has_other_scans;
+    if (!is_idle && !options.wants(row.name)) continue;
     Figures figures = bench.measure(row);
-    if (!row.has_jobs) idle_frame_ms = figures.at("frame_ms");
+    if (is_idle) idle_frame_ms = figures.at("frame_ms");
     // An idle device can be slow to wake, which must not count in the jobs' favour.
     const double time_left = 1 - std::min(idle_frame_ms, figures.at("frame_ms")) / trial.period_ms;
     if (const double jobs = figures.at("jobs_per_second"); jobs > 0)
@@ -199,7 +215,7 @@ void bench_preempt(Stream& stream, const BenchOptions& options, std::vector<Benc
 }  // namespace
 
 Benchmark preempt_benchmark() {
-  return {"preempt", {"idle", "scheduler", "priorities", "fifo"}, bench_preempt};
+  return {"preempt", {"idle", "scans", "scheduler", "priorities", "fifo"}, bench_preempt};
 }
 
 }  // namespace tactus::tools

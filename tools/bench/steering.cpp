@@ -6,6 +6,7 @@
 #include "io/ingest/plane_tracker.hpp"
 #include "protocols/scan.hpp"
 #include "tools/bench/benchmark.hpp"
+#include "tools/bench/steered_plane.hpp"
 #include "tools/simulated_scan.hpp"
 
 namespace tactus::tools {
@@ -13,13 +14,6 @@ namespace {
 
 constexpr int kSteeredBeatFrames = 25;
 constexpr int kFramesInPlane = 50;
-
-/// Where a frame lies, and how large the body is there.
-struct Steering {
-  float height_mm = 0;
-  float degrees = 0;
-  float body_scale = 1;
-};
 
 struct SteeringCase {
   const char* name;
@@ -37,22 +31,8 @@ constexpr SteeringCase kSteeringCases[] = {
      [](int frame) {
        return frame % 2 == 0 ? Steering{} : Steering{60, 90};
      }},
-    // Every second, to a plane that is new. In every other one, the body overhangs the image.
-    {"jump",
-     [](int frame) {
-       const int plane = frame / kFramesInPlane;
-       return Steering{40.0F * plane, 35.0F * plane, plane % 2 == 0 ? 1 : 1.25F};
-     }},
+    {"jump", [](int frame) { return jump_to_plane(frame / kFramesInPlane); }},
 };
-
-/// The phantom stays as it is, and its frames' headers tilt and move.
-void steer(io::KspaceFrame& frame, const Steering& steering) {
-  const Complex tilt = phasor(steering.degrees / 360);
-  frame.label.geometry = {.position_mm = {0, 0, steering.height_mm},
-                          .phase_direction = {0, tilt.re, tilt.im},
-                          .slice_direction = {0, -tilt.im, tilt.re}};
-  for (KPoint& k : frame.kspace.trajectory) k = {k.x / steering.body_scale, k.y / steering.body_scale};
-}
 
 BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coils, double budget_ms) {
   const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13};

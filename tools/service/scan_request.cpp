@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <future>
 
+#include "protocols/memory_account.hpp"
 #include "protocols/scan.hpp"
+#include "sched/frames/site.hpp"
 #include "tools/service/names.hpp"
 
 namespace tactus::service {
@@ -42,7 +44,7 @@ ScanRequest::ScanRequest(io::mrd::Configuration configuration, const Config& con
 }
 
 Protocol ScanRequest::for_scan(const io::ScanDescription& scan, const io::Frame& first_frame,
-                               const std::vector<Device>& devices) {
+                               sched::Scheduler& scheduler) {
   const int most = scan.detector ? config_.limits.detector_matrix : config_.limits.mri_matrix;
   if (std::max(scan.matrix_x, scan.matrix_y) > most)
     io::fail<UsageError>("a matrix of {} x {} is above this service's limit of {}", scan.matrix_x,
@@ -53,11 +55,18 @@ Protocol ScanRequest::for_scan(const io::ScanDescription& scan, const io::Frame&
     if (!configuration_.protocol.empty()) configure(before_data_ = *versions_.latest);
   }
   if (versions_.earlier) {
+    const std::vector<Device>& devices = scheduler.devices();
     const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
-    const Device& device = gpu != devices.end() ? *gpu : devices.front();
-    // On a thread that ends, with its OpenMP team.
+    const int device = gpu != devices.end() ? static_cast<int>(gpu - devices.begin()) : 0;
     try_latest([&](const Protocol& version) {
-      std::async(std::launch::async, [&] { try_set_up(device, version, scan, first_frame); }).get();
+      const auto stream = Stream::open(devices[device], Urgency::kUrgent);
+      protocols::MemoryAccount account(scheduler, device);
+      account.watch(*stream);
+      const auto build = [&] { try_set_up(*stream, version, scan, first_frame); };
+      // On a thread that ends, with its OpenMP team.
+      std::async(std::launch::async, [&] {
+        sched::run_set_up(scheduler, {{device, stream.get()}}, {"a changed protocol", build});
+      }).get();
     });
   }
   if (!configuration_.protocol.empty()) return before_data_;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "io/mrd/configuration.hpp"
+#include "sched/scheduler.hpp"
 #include "tools/service/config.hpp"
 #include "tools/service/protocol_shelf.hpp"
 
@@ -18,10 +19,10 @@ class ScanRequest {
 
   /// Unless a protocol is named, this has only the settings that belong to no stage.
   const protocols::Protocol& before_data() const { return before_data_; }
-  /// A protocol whose files have changed is tried on one of `devices` first, and its earlier version taken if
-  /// only that fits.
+  /// A protocol whose files have changed is tried on one of the devices first, and its earlier version taken
+  /// if only that fits.
   protocols::Protocol for_scan(const io::ScanDescription& scan, const io::Frame& first_frame,
-                               const std::vector<Device>& devices);
+                               sched::Scheduler& scheduler);
   /// For the client; mostly empty.
   std::string warning() const;
 

@@ -132,8 +132,7 @@ bool ServedScan::pop(io::Frame& frame) {
 
 void ServedScan::set_up(io::Frame first_frame) {
   const io::ScanDescription& scan = decoder_.description();
-  protocols::Protocol protocol =
-      request_->for_scan(scan, first_frame, facilities_.workshop.scheduler().devices());
+  protocols::Protocol protocol = request_->for_scan(scan, first_frame, facilities_.workshop.scheduler());
   if (const protocols::Settings* settings = protocol.volume_settings();
       settings != nullptr && scan.detector) {
     volume_.emplace(*facilities_.jobs, facilities_.config.limits, record_->id(), *settings, *scan.detector,

@@ -58,7 +58,7 @@ void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& sh
   } while (!io::gives_image(frame));
 
   const io::ScanDescription& scan = source->description();
-  const protocols::Protocol protocol = request.for_scan(scan, frame, workshop.scheduler().devices());
+  const protocols::Protocol protocol = request.for_scan(scan, frame, workshop.scheduler());
   const protocols::FrameReceiver nobody{
       [](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {},
       [](const sched::FrameEnd& /*end*/) {}};
@@ -77,6 +77,7 @@ void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolShelf& sh
 
 void warm_up_jobs(sched::Scheduler& scheduler) {
   constexpr std::size_t kMostPoolBytes = 1024 * io::kMebibyte;
+  constexpr std::size_t kHostPoolBytes = 128 * io::kMebibyte;  // enough for a few usual scans
   for (const Device& device : scheduler.devices()) {
     if (!device.is_gpu()) continue;
     const auto stream = Stream::open(device, Urgency::kBackground);
@@ -86,6 +87,7 @@ void warm_up_jobs(sched::Scheduler& scheduler) {
     const walker::SeededPhantom phantom({16, 16, 16});
     segment(*stream, walker::Problem(phantom.image, phantom.seeds));
     stream->allocate(std::min(kMostPoolBytes, memory_bytes(device) / 16), Residence::kDevice);
+    stream->allocate(kHostPoolBytes, Residence::kHost);
   }
 }
 

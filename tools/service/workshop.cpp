@@ -35,17 +35,18 @@ std::string kind_of(const protocols::Protocol& protocol, const io::ScanDescripti
   return kind;
 }
 
-std::function<void(protocols::ScanMemory&)> standby_for(const protocols::Protocol& protocol,
+std::function<void(protocols::ScanMemory&)> standby_for(sched::Scheduler& scheduler,
+                                                        const protocols::Protocol& protocol,
                                                         const io::ScanDescription& scan,
                                                         const io::Frame& frame) {
   if (!scan.detector || protocol.overrun() == sched::Overrun::kWait) return {};
   const bool has_floats =
       std::holds_alternative<std::vector<float>>(std::get<io::DetectorFrame>(frame).counts);
-  return [=](protocols::ScanMemory& memory) {
+  return [=, &scheduler](protocols::ScanMemory& memory) {
     const std::size_t pixels = Extent{scan.matrix_x, scan.matrix_y}.area();
     io::DetectorFrame blank;
     blank.counts = has_floats ? io::Counts(std::vector<float>(pixels)) : std::vector<std::uint16_t>(pixels);
-    memory.stand_by(protocol, scan, blank, Workshop::kTiming);
+    memory.stand_by(scheduler, protocol, scan, blank, Workshop::kTiming);
   };
 }
 
@@ -85,10 +86,11 @@ std::shared_ptr<Workshop::Bench> Workshop::lend(const protocols::Protocol& proto
   count_scans(bench->placement, 1);
   lock.unlock();
 
-  std::shared_ptr<Bench> lent(new Bench(std::move(*bench)),
-                              [this, stand_by = standby_for(protocol, scan, first_frame)](Bench* returned) {
-                                take_back(std::move(*std::unique_ptr<Bench>(returned)), stand_by);
-                              });
+  std::shared_ptr<Bench> lent(
+      new Bench(std::move(*bench)),
+      [this, stand_by = standby_for(scheduler_, protocol, scan, first_frame)](Bench* returned) {
+        take_back(std::move(*std::unique_ptr<Bench>(returned)), stand_by);
+      });
   if (!lent->memory) lent->memory = std::make_shared<protocols::ScanMemory>(devices.devices, lent->placement);
   if (!is_alike) lent->memory->standby = nullptr;
   return lent;

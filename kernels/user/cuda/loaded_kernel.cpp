@@ -14,6 +14,7 @@ class LoadedKernel final : public UserKernel {
  public:
   LoadedKernel(Stream& stream, const KernelImage& image) : stream_(as_cuda(stream)) {
     stream_.select_device();
+    stream_.await_stall(std::chrono::milliseconds(2));
     load(image.bytes);
     const std::string function = find(image.function);
     read_limits();
@@ -27,7 +28,7 @@ class LoadedKernel final : public UserKernel {
 
   void launch(const UserLaunch& launch, void** arguments) override {
     check(cudaLaunchKernel(kernel_, as_dim3(launch.grid), as_dim3(launch.block), arguments,
-                           launch.shared_bytes, stream_.native()),
+                           launch.shared_bytes, stream_.next_operation()),
           "launching a protocol's kernel");
   }
 

@@ -76,8 +76,7 @@ class Replay {
 
   void set_up() {
     const io::ScanDescription& description = decoder_.description();
-    const protocols::Protocol protocol =
-        request_->for_scan(description, frame_, context_.scheduler().devices());
+    const protocols::Protocol protocol = request_->for_scan(description, frame_, context_.scheduler());
     tuning_.emplace(protocol);
     describer_.emplace(description);
     further_.emplace(description);

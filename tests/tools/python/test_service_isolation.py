@@ -1,0 +1,103 @@
+"""One scan's set-up, cold frames and memory are no other scan's trouble."""
+import contextlib
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wire
+from service import DEVICES, wait_for
+from wire import CLOSE, Tcp
+
+XRAY = wire.xray_frames(6)
+on_cpu = pytest.mark.skipif(DEVICES != "cpu", reason="a GPU is too fast, and too large")
+
+
+def next_image(client):
+    while not isinstance(reply := client.receive(), wire.Image):
+        assert reply is not None and not reply.startswith("ERROR"), reply
+    return reply
+
+
+@contextlib.contextmanager
+def admitted_scan(service, period_ms=2000):
+    with Tcp(service) as client:
+        image = next_image(client.send([wire.configuration("fluoro", overrun="drop", period_ms=period_ms), XRAY[0]]))
+        wait_for(lambda: service.api(f"scans/{image.attributes['ScanId']}")["admitted"])
+        yield client
+
+
+def peak_mib(service):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]) / 1024
+
+
+@on_cpu
+@pytest.mark.parametrize("overrun", ["wait", "drop"])
+def test_scans_run_and_start_beside_a_cold_frame_of_minutes(serve, heart, overrun):
+    service = serve()
+    with admitted_scan(service) as live, Tcp(service) as slow:
+        slow.send([*heart.start(overrun=overrun, matrix=512, cold_newton_steps=20, cold_cg_iterations=100),
+                   *heart.frames[0], *heart.frames[1]])
+        wait_for(lambda: len(service.api("scans")) == 2 and service.api("scans/2")["matrix"])
+        for frame in XRAY:
+            next_image(live.send([frame]))
+        with Tcp(service) as newcomer:
+            assert len(newcomer.scan([wire.configuration("fluoro"), *XRAY, CLOSE])) == len(XRAY)
+        assert service.api("scans/2")["latency_ms"] is None, "the cold frame has ended, so this shows nothing"
+        service.api("scans/2", "DELETE")
+        assert slow.until_close()[1]
+
+
+@pytest.mark.parametrize("protocol", ["nlinv", "gridding", "heart-wall"])
+def test_a_scan_in_pieces_gives_the_images_of_a_whole_one(serve, heart, protocol):
+    scan = [*heart.start(protocol), *heart.readouts, CLOSE]
+    service = serve()
+    with Tcp(service) as client:
+        alone = client.scan(scan)
+        with admitted_scan(service):
+            np.testing.assert_array_equal(client.scan(scan), alone)
+
+
+def test_darks_flats_and_changes_in_pieces_give_the_same_images(serve):
+    level = np.random.default_rng(0).uniform(0.8, 1.2, (64, 64))
+    calibration = [wire.xray(50 * level, "dark"), wire.xray(2500 * level, "flat")]
+    scan = [wire.configuration("dsa"), *calibration, *XRAY, wire.change(gamma=2), *calibration, *XRAY, CLOSE]
+    service = serve()
+    with Tcp(service) as client:
+        alone = client.scan(scan)
+        with admitted_scan(service):
+            np.testing.assert_array_equal(client.scan(scan), alone)
+
+
+@pytest.mark.parametrize("as_job", [False, True])
+def test_slices_that_cannot_fit_are_refused_before_they_are_allocated(serve, heart, as_job):
+    service = serve()
+    limits = "<slice><minimum>0</minimum><maximum>9999</maximum><center>0</center></slice></encodingLimits>"
+    xml = re.sub("<slice>.*</slice>", "", heart.xml, flags=re.S).replace("</encodingLimits>", limits)
+    scan = [wire.configuration("gridding", matrix=1024, median_frames=9), wire.header(xml),
+            *(wire.edited(readout, slice=part) for part in range(24) for readout in heart.frames[0]), CLOSE]
+    before = peak_mib(service)
+    if as_job:
+        messages = {"array": service.api("arrays", "POST", b"".join(scan))["id"], "type": "uint8"}
+        route = "jobs/" + service.api("jobs", "POST", {"kind": "replay", "messages": messages})["id"]
+        error = wait_for(lambda: service.api(route)["error"])
+    else:
+        with Tcp(service) as client:
+            error = client.error([b"".join(scan)])
+    assert "10000 slices and sets that the header announces" in error
+    assert peak_mib(service) - before < 2000
+    wait_for(lambda: service.api("devices")[0]["memory_bytes"]["scans"] == 0)
+
+
+def test_a_buffer_that_cannot_fit_is_refused_before_it_is_allocated(serve):
+    service = serve()
+    capacity = service.api("devices")[0]["memory_bytes"]["capacity"]
+    buffers = "".join(f'[buffer.b{index}]\ntype = "float"\nshape = [4096, 4096, 16]\n'
+                      for index in range(capacity // 2**30 + 1))
+    (service.folder / "protocols").mkdir(parents=True, exist_ok=True)
+    (service.folder / "protocols/greedy.toml").write_text('version = 1\nextends = "xray-correct"\n' + buffers)
+    before = peak_mib(service)
+    with Tcp(service) as client:
+        assert "the scan needs at least" in client.error([wire.configuration("greedy"), XRAY[0], CLOSE])
+    assert peak_mib(service) - before < 500
