@@ -29,7 +29,7 @@ std::exception_ptr without_lock(std::unique_lock<std::mutex>& lock, const Action
   }
 }
 
-void apply(const FrameProfile& profile, std::vector<TaskGraph>& graphs) {
+void set_profile(const FrameProfile& profile, std::vector<TaskGraph>& graphs) {
   for (TaskGraph& graph : graphs) {
     graph.tasks.front().worst_case_ratio = profile.worst_case_ratio;
     if (profile.needs_pieces) graph.tasks.front().kind = TaskKind::kYielding;
@@ -102,7 +102,7 @@ FrameCosts Feed::measure(const Rehearsal& rehearsal) {
 Duration Feed::measure(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile) {
   std::vector<TaskGraph> graphs = graphs_of(
       rehearsal.site, [&] { rehearsal.start(effort); }, Effort::kFull);
-  apply(profile, graphs);
+  set_profile(profile, graphs);
   std::vector<Job> later_jobs;
   const ScopeExit end([&] { await(later_jobs); });
   const TaskGraph graph = nest(scheduler_, std::move(graphs), ending_.get_token(), later_jobs);
@@ -320,7 +320,7 @@ void Feed::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
     work_.load(frame.buffer, slot);
     if (!slot) return;
     frame.image->load_time = Clock::now() - began;
-    apply(work_.profile(*slot), graphs);
+    set_profile(work_.profile(*slot), graphs);
     for (TaskGraph& graph : graphs) graph.release = frame.image->arrival;
     // The next frame must not follow one that has failed.
     issue_or_throw(scheduler_, nest(scheduler_, std::move(graphs), ending_.get_token(), jobs),

@@ -93,10 +93,11 @@ def test_slices_that_cannot_fit_are_refused_before_they_are_allocated(serve, hea
 def test_a_buffer_that_cannot_fit_is_refused_before_it_is_allocated(serve):
     service = serve()
     capacity = service.api("devices")[0]["memory_bytes"]["capacity"]
-    buffers = "".join(f'[buffer.b{index}]\ntype = "float"\nshape = [4096, 4096, 16]\n'
-                      for index in range(capacity // 2**30 + 1))
+    names = [f"b{index}" for index in range(capacity // 2**30 + 1)]  # of 1 GiB each
+    text = f'version = 1\nextends = "xray-correct"\noutput = {["pixels", *names]}\n[buffer]\n'
+    text += "".join(f"{name} = {{ shape = [16384, 16384] }}\n" for name in names)
     (service.folder / "protocols").mkdir(parents=True, exist_ok=True)
-    (service.folder / "protocols/greedy.toml").write_text('version = 1\nextends = "xray-correct"\n' + buffers)
+    (service.folder / "protocols/greedy.toml").write_text(text)
     before = peak_mib(service)
     with Tcp(service) as client:
         assert "the scan needs at least" in client.error([wire.configuration("greedy"), XRAY[0], CLOSE])
