@@ -58,6 +58,7 @@ if(TACTUS_HAS_CUDA)
     cuda/gpus.cpp
     cuda/host_memory.cpp
     cuda/libraries.cpp
+    cuda/separate_context.cpp
     mri/cuda/fused_coil_operator.cu
     mri/cuda/gridding.cu
     mri/cuda/portable_kernels.cu

@@ -60,6 +60,13 @@ bool make_peers(const Device& one, const Device& other) {
   return one == other;
 }
 
+SeparateContext open_separate_context(const Device& device) {
+  if constexpr (kHasCuda) {
+    if (device.is_gpu()) return cuda::open_separate_context(*device.cuda_index);
+  }
+  return {};
+}
+
 std::vector<Device> usable_gpus() {
   std::vector<Device> gpus;
   if constexpr (kHasCuda) {

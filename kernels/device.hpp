@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,11 @@ std::size_t memory_bytes(const Device& device);
 
 /// Lets two devices use each other's memory. False if their link does not allow that.
 bool make_peers(const Device& one, const Device& other);
+
+/// Runs work in a second CUDA context of a GPU, whose locks hold up no stream. From any thread.
+using SeparateContext = std::function<void(const std::function<void()>& work)>;
+/// It takes about 0.5 GiB of the GPU's memory, and opening it stalls the GPU. Empty for the CPU.
+SeparateContext open_separate_context(const Device& device);
 
 /// The GPUs that can run this build's kernels; empty without a driver.
 std::vector<Device> usable_gpus();

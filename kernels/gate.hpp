@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "kernels/portable.hpp"
 
@@ -33,8 +34,10 @@ class Gate {
   virtual ~Gate() = default;
   virtual Permit await_turn() = 0;
   virtual void await_gap(std::chrono::nanoseconds length) = 0;
-  /// The longest gap that is sure to come.
+  /// The longest gap that is likely to come.
   virtual std::chrono::nanoseconds longest_gap() const { return std::chrono::nanoseconds::max(); }
+  /// Calls `work` in a SeparateContext, if there is one.
+  virtual void run_in_separate_context(const std::function<void()>& /*work*/) {}
   /// Throws unless the stream may hold that much device memory.
   virtual void check_memory(std::size_t bytes) const = 0;
 };

@@ -118,6 +118,11 @@ bool Stream::may_stall(std::chrono::nanoseconds length) const {
   return !is_in_pieces_ || length <= gate_->longest_gap();
 }
 
+void Stream::precompile(const Work& call) {
+  constexpr std::chrono::milliseconds kCompilationTime{500};
+  if (!may_stall(kCompilationTime)) gate_->run_in_separate_context(call);
+}
+
 void Stream::await_stall(std::chrono::nanoseconds length) {
   if (is_in_pieces_) gate_->await_gap(std::min(length, gate_->longest_gap()));
 }

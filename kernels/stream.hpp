@@ -192,6 +192,9 @@ class Stream {
   bool may_stall(std::chrono::nanoseconds length) const;
   /// In pieces, waits for the gap that suits such a call best.
   void await_stall(std::chrono::nanoseconds length);
+  /// For a call that stalls the device while it fills the driver's cache of compiled kernels. Beside live
+  /// scans, it is made in a SeparateContext first. Otherwise nothing happens.
+  void precompile(const Work& call);
 
  protected:
   explicit Stream(const Device& device) : device_(device) {}

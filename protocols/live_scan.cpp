@@ -103,7 +103,23 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       memory_(memory_for(options, scheduler.devices(), feed_options_)),
       accounts_(accounts_for(scheduler, *memory_)),
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
+      tear_down_([this, &scheduler] { tear_down(scheduler); }),
       feed_(scheduler, stations_of(*memory_), feed_options_, *this) {}
+
+/// Destroying a recording stalls a GPU as making one does.
+void LiveScan::tear_down(sched::Scheduler& scheduler) noexcept {
+  if (!memory_->first_stream().device().is_gpu()) return;
+  try {
+    for (std::size_t site = scans_.size(); site-- > 0;) {
+      sched::run_set_up(scheduler, memory_->sites[site].stations,
+                        {.scan_name = feed_options_.name,
+                         .work = [this] { scans_.pop_back(); },
+                         .is_always_in_pieces = false});
+    }
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): the device has failed, so no frame is held up
+  }
+}
 
 int LiveScan::site_of(const io::Frame& frame) {
   const int next = static_cast<int>(site_of_slice_.size() % scans_.size());
@@ -179,17 +195,20 @@ void LiveScan::prepare_site(int site, int slots) {
 
 sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   ScanMemory::Site& memory = memory_->sites[site];
-  Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
+  auto stand_in = std::make_unique<Scan>(memory.group, protocol_, description_, timing_, memory.uploads);
   FrameSlot& slot = memory.slots.front();
   set_up(site, [&] {
-    stand_in.load(frame, slot);
-    stand_in.load(frame, slot);  // which records the cut frame
+    stand_in->load(frame, slot);
+    stand_in->load(frame, slot);  // which records the cut frame
   });
   const sched::Time began = sched::Clock::now();
-  stand_in.load(frame, slot);
+  stand_in->load(frame, slot);
   const Duration load_time = sched::Clock::now() - began;
-  return feed_.measure({site, [&](sched::Effort effort) { stand_in.start(slot, effort); }, stand_in.can_cut(),
-                        load_time, stand_in.profile(slot)});
+  const sched::FrameCosts costs =
+      feed_.measure({site, [&](sched::Effort effort) { stand_in->start(slot, effort); }, stand_in->can_cut(),
+                     load_time, stand_in->profile(slot)});
+  set_up(site, [&] { stand_in = nullptr; });
+  return costs;
 }
 
 void LiveScan::change_settings(const io::mrd::Assignments& changes) {

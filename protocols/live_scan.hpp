@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/scope_exit.hpp"
 #include "protocols/memory_account.hpp"
 #include "protocols/scan_memory.hpp"
 #include "protocols/tuning.hpp"
@@ -80,6 +81,7 @@ class LiveScan : private sched::FrameWork {
   void fill_slots(int site, int count);
   /// Ahead of its first slice.
   void prepare_site(int site, int slots);
+  void tear_down(sched::Scheduler& scheduler) noexcept;
   void set_up(int site, const std::function<void()>& work);
 
   Protocol protocol_;
@@ -97,9 +99,10 @@ class LiveScan : private sched::FrameWork {
   std::map<int, int> site_of_slice_;
   std::vector<int> site_of_slot_;
   std::shared_ptr<ScanMemory> memory_;
-  std::map<int, MemoryAccount> accounts_;  ///< by device
-  std::vector<Scan> scans_;                ///< one at each site
-  sched::Feed feed_;                       ///< the last member: its threads use all the others
+  std::map<int, MemoryAccount> accounts_;       ///< by device
+  std::vector<Scan> scans_;                     ///< one at each site
+  ScopeExit<std::function<void()>> tear_down_;  ///< once the feed has ended
+  sched::Feed feed_;                            ///< the last member: its threads use all the others
 };
 
 }  // namespace tactus::protocols

@@ -31,6 +31,9 @@ struct SchedulerOptions {
   std::size_t most_jobs = 256;                   ///< unfinished ones; further ones fail
   std::size_t trace_spans = 1 << 16;             ///< the oldest are forgotten
   std::function<std::unique_ptr<Stream>(const Device&, Urgency)> open_stream = Stream::open;
+  /// Whether scans will start beside live ones. Each GPU then gets a SeparateContext for compiling their
+  /// FFTs.
+  bool expects_many_scans = false;
 };
 
 /// What a scan asks of a device.

@@ -39,9 +39,10 @@ class Scheduler::Core {
     if (!(options.job_memory_share >= 0 && options.job_memory_share <= 1))
       throw UsageError("job_memory_share must be from 0 to 1");
     for (const Device& device : devices) {
+      SeparateContext context = options.expects_many_scans ? open_separate_context(device) : nullptr;
       const std::size_t share = memory_bytes(device) / std::count(devices.begin(), devices.end(), device);
-      lanes.push_back(
-          std::make_shared<Lane>(lanes.size(), device, options.memory_bytes.value_or(share), options));
+      lanes.push_back(std::make_shared<Lane>(lanes.size(), device, options.memory_bytes.value_or(share),
+                                             options, std::move(context)));
     }
   }
 

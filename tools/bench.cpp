@@ -42,7 +42,8 @@ BenchOptions bench_options(const Arguments& arguments, const Benchmark& benchmar
     throw UsageError(protocols::unknown_name_message("job", options.job, jobs));
   if (arguments.has("frames")) options.frames = arguments.whole_number("frames", 1, 1, 10'000'000);
   if (arguments.has("trace")) {
-    if (!options.wants("scheduler")) throw UsageError("--trace shows the case scheduler; leave --case out");
+    if (!options.wants("scheduler") && !options.wants("scans"))
+      throw UsageError("--trace shows the case scheduler or scans; name one, or leave --case out");
     options.trace = arguments.text("trace");
   }
   std::vector<std::string> outputs;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <utility>
 
 #include "kernels/buffer.hpp"
@@ -38,8 +37,6 @@ class CudaStream final : public Stream {
   cudaStream_t native() const;
   /// The same, for one more operation, once that may start.
   cudaStream_t next_operation();
-  /// True once for each length.
-  bool is_new_fft_length(int length) { return fft_lengths_.insert(length).second; }
   /// Orders this stream behind an event.
   void wait_for(cudaEvent_t event);
   /// Whether the next kernel follows only this stream's own work, and so may start as that drains.
@@ -85,7 +82,6 @@ class CudaStream final : public Stream {
   cudaMemPool_t host_pool_ = nullptr;
   bool has_waited_ = false;
   OperationCount operations_;  ///< since the latest recording began
-  std::set<int> fft_lengths_;
   Memory reduction_scratch_;
   std::optional<ItemCounter> item_counter_;
   std::vector<HostBuffer<std::byte>> staging_;

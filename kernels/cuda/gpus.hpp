@@ -20,6 +20,8 @@ bool grant_access(int reader, int owner);
 std::unique_ptr<Stream> open_stream(int index, Urgency urgency);
 
 // These need no driver.
+SeparateContext open_separate_context(int index);
+
 void push_range(const std::string& name);
 void pop_range();
 

@@ -8,14 +8,23 @@
 
 namespace tactus::cuda {
 
-/// A CUDA graph. No kernel can be launched while one is instantiated or uploaded. If the frames of other
-/// scans leave no gap for that, it is put off until the first replay.
+/// A CUDA graph. No kernel can be launched while one is instantiated, uploaded or destroyed. If the frames of
+/// other scans leave no gap for that, it is put off until the first replay.
 class GraphRecording final : public Recording {
  public:
   GraphRecording(CudaStream& stream, Owned<cudaGraph_t, cudaGraphDestroy> graph,
                  const OperationCount& operations)
       : stream_(stream), graph_(std::move(graph)), operations_(operations) {
     if (!is_huge() && stream_.may_stall(stall())) instantiate();
+  }
+
+  GraphRecording(const GraphRecording&) = delete;
+  GraphRecording& operator=(const GraphRecording&) = delete;
+  ~GraphRecording() override {
+    try {
+      if (executable_) stream_.await_stall(stall());
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a cancelled task cannot wait any more
+    }
   }
 
   void replay() override {
@@ -33,7 +42,7 @@ class GraphRecording final : public Recording {
  private:
   static constexpr int kMostOperations = 5000;
 
-  /// Of each of the two calls, as measured on an H200.
+  /// Of each of those calls, as measured on an H200.
   std::chrono::nanoseconds stall() const { return std::chrono::microseconds(200 + 3 * operations_.recorded); }
 
   void instantiate() {

@@ -7,7 +7,6 @@
 
 #include "kernels/buffer.hpp"
 #include "kernels/cuda/cuda_stream.hpp"
-#include "kernels/cuda/separate_context.hpp"
 
 namespace tactus::cuda {
 namespace {
@@ -24,9 +23,6 @@ void check(cublasStatus_t status, const char* action) {
   }
 }
 
-/// The first plan of a length on a machine compiles its kernels, and no kernel can be launched in that
-/// context meanwhile. Later plans find them in the driver's cache.
-constexpr std::chrono::milliseconds kCompilationTime{500};
 constexpr std::chrono::milliseconds kPlanningTime{3};
 
 cufftHandle make_plan(int width, int height, int batch) {
@@ -41,12 +37,8 @@ class Cufft final : public Fft {
   Cufft(CudaStream& stream, int width, int height, int batch)
       : stream_(stream), cuda_index_(*stream.device().cuda_index) {
     stream.select_device();
-    const bool has_new_width = stream.is_new_fft_length(width);
-    if ((stream.is_new_fft_length(height) || has_new_width) && !stream.may_stall(kCompilationTime)) {
-      stream.await_stall(kPlanningTime);
-      const SeparateContext context(cuda_index_);
-      check(cufftDestroy(make_plan(width, height, batch)), "dropping a plan");
-    }
+    // The first plan of a length on a machine compiles its kernels.
+    stream.precompile([&] { check(cufftDestroy(make_plan(width, height, batch)), "dropping a plan"); });
     stream.await_stall(kPlanningTime);
     plan_ = make_plan(width, height, batch);
   }

@@ -67,7 +67,7 @@ class Agenda {
   bool waits_for_time() const { return waits_for_time_; }
   /// For a slice of a graph's yielding step, or for work that has yet to come.
   bool has_gap(Time now, Duration length, Duration waited, std::optional<JobId> job = {}) const;
-  /// The longest slice of a graph's work that has_gap is sure to allow.
+  /// See Timetable::longest_gap.
   Duration longest_gap(JobId job) const;
   /// Whether a graph has no promise, and could take time from a scan that has one.
   bool is_beside_promises(const Request& request) const;

@@ -50,7 +50,7 @@ bool Timetable::has_room(Time now, Time end, Duration waited, std::optional<Scan
 Duration Timetable::longest_gap(std::optional<ScanId> own) const {
   Duration longest = kForever;
   for (const auto& [id, scan] : scans_) {
-    if (id != own) longest = std::min({longest, slack_, scaled(scan.demand.period, 0.7 * (1 - load()))});
+    if (id != own) longest = std::min(longest, scaled(scan.demand.period, 0.9 * (1 - load())));
   }
   return longest;
 }

@@ -48,6 +48,9 @@ class Driver final : public TaskContext, public Gate {
     lane_.await_gap(run_, length);
   }
   Duration longest_gap() const override { return lane_.longest_gap(run_); }
+  void run_in_separate_context(const std::function<void()>& work) override {
+    if (lane_.separate_context()) lane_.separate_context()(work);
+  }
   void check_memory(std::size_t bytes) const override {
     std::size_t total = 0;
     for (const auto& [stream, before] : held_before_) {

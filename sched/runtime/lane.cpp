@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 /// How often work that is held back for a frame is looked at again, if nothing happens.
 constexpr Duration kReviewInterval = 500us;
+constexpr Duration kSetUpPatience = 200ms;
 
 AgendaOptions agenda_options(const Device& device, std::size_t memory_bytes,
                              const SchedulerOptions& options) {
@@ -35,9 +36,11 @@ void pause_briefly() {
 
 }  // namespace
 
-Lane::Lane(int index, const Device& device, std::size_t memory_bytes, const SchedulerOptions& options)
+Lane::Lane(int index, const Device& device, std::size_t memory_bytes, const SchedulerOptions& options,
+           SeparateContext separate_context)
     : index_(index),
       most_spans_(options.trace_spans),
+      separate_context_(std::move(separate_context)),
       streams_(device, options),
       agenda_(agenda_options(device, memory_bytes, options)),
       revoker_(device),
@@ -147,6 +150,9 @@ void Lane::await_gap(Run& run, Duration length) {
   for (const Time since = Clock::now();; run.changed.wait_for(lock, kReviewInterval)) {
     await_turn(run, lock);
     const Time now = Clock::now();
+    // Many scans may leave no gap at all, and then a set-up has to make do with their slack.
+    if (run.request.is_set_up && now - since > kSetUpPatience)
+      length = std::min(length, agenda_.timetable().slack());
     if (agenda_.has_gap(now, length, now - since, run.request.id)) return;
     if (run.outwaits_scans) continue;
     // While it waits, it keeps every other yielding task waiting too.

@@ -22,12 +22,14 @@ namespace tactus::sched {
 
 class Lane {
  public:
-  Lane(int index, const Device& device, std::size_t memory_bytes, const SchedulerOptions& options);
+  Lane(int index, const Device& device, std::size_t memory_bytes, const SchedulerOptions& options,
+       SeparateContext separate_context);
   /// No run may be left.
   ~Lane();
 
   int index() const { return index_; }
   StreamPool& streams() { return streams_; }
+  const SeparateContext& separate_context() const { return separate_context_; }
 
   /// Calls `use` with the agenda, and then acts on any change.
   template <class Use>
@@ -101,6 +103,7 @@ class Lane {
 
   int index_;
   std::size_t most_spans_;
+  SeparateContext separate_context_;
   StreamPool streams_;
 
   mutable std::mutex mutex_;

@@ -121,7 +121,9 @@ class PreemptionBench {
   Figures measure(const Row& row) const {
     const int wanted = options_.frames.value_or(trial_.frames);
     const int frames = row.is_control() ? std::min(wanted, kMostControlFrames) : wanted;
-    sched::Scheduler scheduler({device_}, {.policy = row.policy, .preempts = row.preempts});
+    sched::Scheduler scheduler(
+        {device_},
+        {.policy = row.policy, .preempts = row.preempts, .expects_many_scans = row.has_other_scans});
     if (row.has_jobs) scheduler.issue(job_).get();  // fills the memory pool
 
     FrameTally tally;

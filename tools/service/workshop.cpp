@@ -50,11 +50,16 @@ std::function<void(protocols::ScanMemory&)> standby_for(sched::Scheduler& schedu
   };
 }
 
+sched::SchedulerOptions for_many_scans(sched::SchedulerOptions options) {
+  options.expects_many_scans = true;
+  return options;
+}
+
 }  // namespace
 
 Workshop::Workshop(const std::vector<Device>& devices, const sched::SchedulerOptions& options,
                    std::size_t kept_benches)
-    : scheduler_(devices, options), kept_benches_(kept_benches) {
+    : scheduler_(devices, for_many_scans(options)), kept_benches_(kept_benches) {
   for (const Device& device : devices) {
     probes_.push_back(options.open_stream(device, Urgency::kNormal));
     states_.push_back({describe(device), {}});

@@ -49,25 +49,28 @@ def test_scans_run_and_start_beside_a_cold_frame_of_minutes(serve, heart, overru
         assert slow.until_close()[1]
 
 
+def assert_same_in_pieces(service, scan):
+    def pixels():
+        with Tcp(service) as client:
+            images, error = client.send(scan).until_close()
+        assert images and not error, error
+        return [image.pixels.tobytes() for image in images]
+
+    alone = pixels()
+    with admitted_scan(service):
+        assert pixels() == alone
+
+
 @pytest.mark.parametrize("protocol", ["nlinv", "gridding", "heart-wall"])
 def test_a_scan_in_pieces_gives_the_images_of_a_whole_one(serve, heart, protocol):
-    scan = [*heart.start(protocol), *heart.readouts, CLOSE]
-    service = serve()
-    with Tcp(service) as client:
-        alone = client.scan(scan)
-        with admitted_scan(service):
-            np.testing.assert_array_equal(client.scan(scan), alone)
+    assert_same_in_pieces(serve(), [*heart.start(protocol), *heart.readouts, CLOSE])
 
 
 def test_darks_flats_and_changes_in_pieces_give_the_same_images(serve):
     level = np.random.default_rng(0).uniform(0.8, 1.2, (64, 64))
     calibration = [wire.xray(50 * level, "dark"), wire.xray(2500 * level, "flat")]
-    scan = [wire.configuration("dsa"), *calibration, *XRAY, wire.change(gamma=2), *calibration, *XRAY, CLOSE]
-    service = serve()
-    with Tcp(service) as client:
-        alone = client.scan(scan)
-        with admitted_scan(service):
-            np.testing.assert_array_equal(client.scan(scan), alone)
+    assert_same_in_pieces(serve(), [wire.configuration("dsa"), *calibration, *XRAY, wire.change(gamma=2), *calibration,
+                                    *XRAY, CLOSE])
 
 
 @pytest.mark.parametrize("as_job", [False, True])
