@@ -36,4 +36,7 @@ void write_labels(const std::filesystem::path& path, const Volume& labels, const
 void write_probabilities(const std::filesystem::path& path, const Volume& probabilities,
                          const ImageFile& image);
 
+/// Whether write_probabilities() has made it.
+bool holds_probabilities(const std::filesystem::path& path);
+
 }  // namespace tactus::io

@@ -1,5 +1,6 @@
 #include "io/numbered_name.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "io/fail.hpp"
@@ -31,6 +32,17 @@ std::optional<NumberedName> find_counter(const std::filesystem::path& path) {
     found = {name.substr(0, start), static_cast<std::size_t>(digits), name.substr(end + 1)};
   }
   return found;
+}
+
+std::vector<std::filesystem::path> numbered_entries(const std::filesystem::path& folder,
+                                                    const NumberedName& name) {
+  std::vector<std::filesystem::path> entries;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / ".", unreadable)) {
+    if (name.gives(entry.path().filename())) entries.push_back(folder / entry.path().filename());
+  }
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace tactus::io

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tactus::io {
 
@@ -20,5 +21,9 @@ struct NumberedName {
 
 /// Empty if the file name of `path` has no counter; a UsageError if it has several.
 std::optional<NumberedName> find_counter(const std::filesystem::path& path);
+
+/// What lies in `folder` under a name that `name` gives, in order. An empty `folder` is the working one.
+std::vector<std::filesystem::path> numbered_entries(const std::filesystem::path& folder,
+                                                    const NumberedName& name);
 
 }  // namespace tactus::io

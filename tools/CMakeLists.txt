@@ -10,20 +10,24 @@ pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 tactus_layer(tools
+  access_limit.cpp
   agent.cpp
   assignments.cpp
   batch.cpp
   bench.cpp
   calibrate.cpp
   command.cpp
+  command_inputs.cpp
   commands.cpp
   companion_inputs.cpp
   convert.cpp
   devices.cpp
+  disk_sync.cpp
   doctor.cpp
   export.cpp
   image_files.cpp
   manual.cpp
+  older_frames.cpp
   orientation_flag.cpp
   output_paths.cpp
   output_set.cpp
@@ -63,7 +67,9 @@ tactus_layer(tools
   volume_flags.cpp
   workloads.cpp
   batch/batch.cpp
+  batch/input_state.cpp
   batch/option_words.cpp
+  batch/result_folder.cpp
   batch/task.cpp
   batch/workers.cpp
   bench/benchmark.cpp

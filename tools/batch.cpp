@@ -1,13 +1,18 @@
 // tactus batch: one command for each of many files, through Slurm or here.
 #include "tools/batch/batch.hpp"
 
+#include <map>
+#include <set>
+
 #include "io/fail.hpp"
-#include "io/pending_file.hpp"
 #include "io/text.hpp"
 #include "protocols/settings.hpp"
+#include "tools/access_limit.hpp"
+#include "tools/batch/result_folder.hpp"
 #include "tools/batch/task.hpp"
 #include "tools/batch/workers.hpp"
 #include "tools/command.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/hidden_folder.hpp"
 #include "tools/machine/slurm.hpp"
 #include "tools/progress_bar.hpp"
@@ -82,12 +87,27 @@ std::string run_all(const Batch& batch, const Arguments& arguments, const Interr
   return workers->excuse();
 }
 
+/// For what all tasks share, which tells their inputs' names.
+AccessLimit common_limit(const Batch& batch) {
+  std::set<fs::path> names;
+  for (const Task& task : batch.tasks) {
+    for (const fs::path& name : data_names(batch.arguments_for(task))) names.insert(name);
+  }
+  return AccessLimit(with_parts({names.begin(), names.end()})).within(batch.output.parent_path());
+}
+
+using Ends = std::map<std::string, TaskEnd>;
+
 /// Returns how many are not done.
-int write_summary(const Batch& batch, const std::string& excuse) {
+int write_summary(const Batch& batch, const Ends& done_before, const std::string& excuse,
+                  const AccessLimit& limit) {
   std::string table = "name,input,state,node,seconds,message\r\n";
   int failed = 0;
   for (const Task& task : batch.tasks) {
-    const std::optional<TaskEnd> end = find_end(batch, task);
+    std::optional<TaskEnd> end =
+        done_before.contains(task.name) ? done_before.at(task.name) : find_end(batch, task);
+    // The workers of an earlier run may have done it meanwhile.
+    if (!end) end = find_current_result(batch, task);
     if (!end) fmt::print(stderr, "{}\n", io::printable(task.name + " has not run: " + excuse));
     const bool is_done = end && end->status == 0;
     if (is_done) forget_failure(batch, task);
@@ -96,7 +116,7 @@ int write_summary(const Batch& batch, const std::string& excuse) {
                          is_done ? "done" : "failed", io::csv_cell(end ? end->node : ""),
                          end ? fmt::to_string(end->seconds) : "", io::csv_cell(end ? end->message : excuse));
   }
-  io::write_whole(batch.output / batch::kSummaryName, table);
+  batch::publish_file(batch.output / batch::kSummaryName, table, limit);
   return failed;
 }
 
@@ -105,8 +125,9 @@ int work(const Arguments& arguments, const InterruptGuard& interrupts) {
   const std::vector<double> numbers = protocols::parse_numbers(arguments.text("work"));
   if (!share.allows(arguments.text("work")) || numbers[1] < 1 || arguments.operands.size() != 1)
     throw UsageError("--work is for the workers that batch starts itself");
-  const fs::path file = arguments.operands.front();
+  const fs::path file = fs::absolute(arguments.operands.front());
   const Batch batch = batch::read_batch(file);
+  fs::current_path(batch.working_folder);
   for (auto index = static_cast<std::size_t>(numbers[0]); index < batch.tasks.size(); index += numbers[1]) {
     const Task& task = batch.tasks[index];
     if (!find_end(batch, task) && !run_task(batch, task, file.parent_path(), interrupts)) return 1;
@@ -122,18 +143,20 @@ int run_batch(const Arguments& arguments) {
   const Batch all = batch::make_batch({command, arguments.operands.end()},
                                       {arguments.operands.begin(), command}, arguments.text("output"));
   Batch open = all;
+  Ends done;
   std::erase_if(open.tasks, [&](const Task& task) {
-    const std::optional<TaskEnd> end = find_end(all, task);
-    return end && end->status == 0;
+    interrupts.check();
+    const std::optional<TaskEnd> end = find_current_result(all, task);
+    if (end) done.emplace(task.name, *end);
+    return end.has_value();
   });
   for (const Task& task : open.tasks) forget_failure(all, task);
-  if (const std::size_t done = all.tasks.size() - open.tasks.size(); done > 0)
-    fmt::print(stderr, "{} of {} are done already\n", done, all.tasks.size());
+  if (!done.empty()) fmt::print(stderr, "{} of {} are done already\n", done.size(), all.tasks.size());
 
-  std::error_code error;
-  fs::create_directories(all.output, error);
-  if (error) io::fail_to_write(all.output, error.message());
-  const int failed = write_summary(all, open.tasks.empty() ? "" : run_all(open, arguments, interrupts));
+  const AccessLimit limit = common_limit(all);
+  batch::make_folders(all.output, limit);
+  const int failed =
+      write_summary(all, done, open.tasks.empty() ? "" : run_all(open, arguments, interrupts), limit);
   const fs::path summary = all.output / batch::kSummaryName;
   if (failed > 0) io::fail("{} of {} have failed; see {}", failed, all.tasks.size(), summary.string());
   fmt::print(stderr, "All {} are done; see {}\n", all.tasks.size(), io::printable(summary.string()));

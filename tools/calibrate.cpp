@@ -10,6 +10,7 @@
 #include "kernels/error.hpp"
 #include "protocols/xray/calibration_source.hpp"
 #include "tools/command.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
 
@@ -103,7 +104,7 @@ int calibrate(const Arguments& arguments) {
   Collector collector(arguments, interrupts);
   for (const auto& [path, exposure] : inputs) collector.read(path, exposure);
   const Calibration& calibration = collector.finish();
-  OutputSet outputs(interrupts);
+  OutputSet outputs(interrupts, data_files(arguments));
   const auto picture = io::create_image_sink(outputs.stage(picture_path), collector.scan());
   draw_defects(calibration, *picture);
   io::write_calibration(outputs.stage(output), calibration);

@@ -78,17 +78,20 @@ int Arguments::whole_number(const std::string& name, int otherwise, int least, i
                    : otherwise;
 }
 
-int execute(const Command& command, const std::vector<std::string>& words) {
-  const po::options_description description = describe_options(command);
-  Arguments arguments;
+Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
   try {
-    arguments = parse(command, description, words);
+    return parse(command, describe_options(command), words);
   } catch (const po::error& error) {
     throw UsageError(fmt::format("{}; see `tactus {} --help`", error.what(), command.name));
   }
+}
+
+int execute(const Command& command, const std::vector<std::string>& words) {
+  const Arguments arguments = parse_arguments(command, words);
   if (!arguments.has("help")) return command.run(arguments);
   std::cout << fmt::format("Usage: tactus {} {}\n\n{}\n\n", command.name, command.synopsis, command.summary)
-            << description << (command.more_help != nullptr ? command.more_help(arguments) : "");
+            << describe_options(command)
+            << (command.more_help != nullptr ? command.more_help(arguments) : "");
   return 0;
 }
 

@@ -39,6 +39,9 @@ struct Command {
   std::string (*more_help)(const Arguments&) = nullptr;
 };
 
+/// Throws UsageError.
+Arguments parse_arguments(const Command& command, const std::vector<std::string>& words);
+
 /// Parses `words`, then prints help or runs the command.
 int execute(const Command& command, const std::vector<std::string>& words);
 

@@ -12,6 +12,7 @@
 #include "io/stream/side_files.hpp"
 #include "io/text.hpp"
 #include "tools/assignments.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
 
@@ -30,7 +31,8 @@ io::SourceOptions reading(const Arguments& arguments) {
 class Conversion {
  public:
   explicit Conversion(const Arguments& arguments)
-      : input_(arguments.operands.front()),
+      : outputs_(interrupts_, data_files(arguments)),
+        input_(arguments.operands.front()),
         output_(arguments.text("output")),
         strips_(arguments.has("strip-patient-data")),
         sink_(io::create_message_sink(outputs_.stage(output_))),
@@ -97,7 +99,7 @@ class Conversion {
   }
 
   InterruptGuard interrupts_;
-  OutputSet outputs_{interrupts_};
+  OutputSet outputs_;
   std::filesystem::path input_;
   std::filesystem::path output_;
   bool strips_;

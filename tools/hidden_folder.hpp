@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <cerrno>
 #include <filesystem>
 
 #include "io/fail.hpp"
@@ -7,13 +10,14 @@
 
 namespace tactus::tools {
 
-/// A new folder for unfinished work, which goes with all that it holds. Errors name `output`.
+/// A new folder for unfinished work, which goes with all that it holds. Unless `mode` says
+/// otherwise, only its owner can enter it. Errors name `output`.
 class HiddenFolder {
  public:
-  HiddenFolder(const std::filesystem::path& within, const std::filesystem::path& output)
+  HiddenFolder(const std::filesystem::path& within, const std::filesystem::path& output,
+               mode_t mode = S_IRWXU)
       : path_(io::temporary_name_in(within)) {
-    std::error_code error;
-    if (!std::filesystem::create_directory(path_, error)) io::fail_to_write(output, error.message());
+    if (mkdir(path_.c_str(), mode) != 0) io::fail_to_write(output, io::describe_errno(errno));
   }
   HiddenFolder(const HiddenFolder&) = delete;
   HiddenFolder& operator=(const HiddenFolder&) = delete;

@@ -137,7 +137,7 @@ int simulate(const Arguments& arguments) {
       raw.extension() == ".cfl" ? raw.parent_path() / (raw.stem() += "_traj.cfl") : "";
   refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth")});
   const InterruptGuard interrupts;
-  OutputSet outputs(interrupts);
+  OutputSet outputs(interrupts, {});
   const std::string written =
       kind == "heart" ? simulate_heart(arguments, interrupts, outputs)
       : kind == "c-arm"

@@ -13,6 +13,7 @@
 #include "protocols/registration_job.hpp"
 #include "sched/scheduler.hpp"
 #include "tools/command.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/orientation_flag.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
@@ -160,7 +161,7 @@ int register_ct(const Arguments& arguments) {
   } else {
     registered = register_here(arguments, options, interrupts);
   }
-  OutputSet files(interrupts);
+  OutputSet files(interrupts, data_files(arguments));
   files.write(outputs.pose, registered.pose_json);
   files.write(outputs.picture, registered.overlay_png);
   files.publish();

@@ -11,6 +11,7 @@
 #include "io/pending_file.hpp"
 #include "kernels/error.hpp"
 #include "tools/command.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/image_files.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/latency/plot.hpp"
@@ -254,7 +255,7 @@ int replay(const Arguments& arguments) {
   const bool reports = arguments.has("report");
   const bool is_paced = arguments.has("pace");
   const InterruptGuard interrupts;
-  OutputSet outputs(interrupts);
+  OutputSet outputs(interrupts, data_files(arguments));
   Replay replay(arguments, interrupts, outputs);
   const ReplayReport report =
       replay.run(reports || is_paced ? protocols::Timing::kEachStep : protocols::Timing::kOff, is_paced);

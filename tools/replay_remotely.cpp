@@ -5,6 +5,7 @@
 #include "io/fail.hpp"
 #include "tools/client/replies.hpp"
 #include "tools/client/script.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/service/http/json_input.hpp"
 #include "tools/service/jobs/job_client.hpp"
 
@@ -38,7 +39,7 @@ int replay_remotely(const Arguments& arguments) {
   const tactus::client::Script script = tactus::client::write_script(arguments);
   const tactus::client::Preview preview(script, arguments);
   const io::ScanDescription& scan = preview.scan;
-  OutputSet outputs(interrupts);
+  OutputSet outputs(interrupts, data_files(arguments));
   ImageFiles files(
       outputs, arguments.all("output"), scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});

@@ -4,9 +4,11 @@
 #include <algorithm>
 
 #include "io/image_file.hpp"
+#include "io/numbered_name.hpp"
 #include "io/pending_file.hpp"
 #include "io/volume/voxel_order.hpp"
 #include "protocols/segmentation_job.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
 #include "tools/progress_bar.hpp"
@@ -34,6 +36,8 @@ struct LabelOutputs {
       const std::string name = without_slash(arguments.text("probabilities"));
       for (const int label : known)
         probabilities.push_back(beside(name, fmt::format("_{}{}", label, format_of(name))));
+      const std::filesystem::path start = beside(name, "_");
+      older_probabilities = io::numbered_entries(start.parent_path(), {start.filename(), 1, format_of(name)});
     }
     refuse_clashing_paths({arguments.operands.front(), arguments.text("seeds"), arguments.text("keys")},
                           all());
@@ -57,6 +61,10 @@ struct LabelOutputs {
       io::write_probabilities(files.stage(probabilities[index]),
                               {result.labels.grid, std::move(result.probabilities[index])}, image);
     }
+    for (const std::filesystem::path& older : older_probabilities) {
+      if (std::ranges::count(probabilities, older.string()) == 0 && io::holds_probabilities(older))
+        files.remove(older);
+    }
     files.write(picture, labels_png(problem, result.labels));
     if (!report.empty()) files.write(report, segment_json(problem, result, image.has_spacing));
   }
@@ -66,6 +74,7 @@ struct LabelOutputs {
   // Empty where not wanted.
   std::string report;
   std::vector<std::string> probabilities;
+  std::vector<std::filesystem::path> older_probabilities;  ///< by their names
 };
 
 void print_notes(const std::string& path, const std::vector<std::string>& notes) {
@@ -157,7 +166,7 @@ int segment(const Arguments& arguments) {
       fmt::format("{} labels for {} voxels, in {} iterations and {:.0f} ms on {}", problem.labels().size(),
                   fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
   interrupts.check();
-  OutputSet files(interrupts);
+  OutputSet files(interrupts, data_files(arguments));
   outputs.write(problem, std::move(result), file, files);
   files.publish();
   fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));

@@ -7,6 +7,7 @@
 #include "tools/client/replies.hpp"
 #include "tools/client/script.hpp"
 #include "tools/client/sender.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/interrupt_guard.hpp"
 #include "tools/keep_freed_memory.hpp"
 #include "tools/output_paths.hpp"
@@ -81,7 +82,7 @@ int send(const Arguments& arguments) {
   client::Script script = client::write_script(arguments);
   const client::Preview preview(script, arguments);
   const client::Pacing pacing = choose_pacing(arguments, preview.period_ms, script.configuration.settings);
-  OutputSet outputs(interrupts);
+  OutputSet outputs(interrupts, data_files(arguments));
   ImageFiles files(
       outputs, arguments.all("output"), preview.scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")},

@@ -5,6 +5,7 @@
 #include "io/volume_file.hpp"
 #include "protocols/tomo_job.hpp"
 #include "protocols/tomo_settings.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/output_paths.hpp"
 #include "tools/output_set.hpp"
 #include "tools/progress_bar.hpp"
@@ -129,7 +130,7 @@ int reconstruct(const Arguments& arguments) {
     fmt::print(stderr, "Found the axis: --axis={:.2f},{:.2f}\n", result.axis.pixels,
                result.axis.tilt_degrees);
   const VoxelGrid grid = result.volume.grid;
-  OutputSet files(interrupts);
+  OutputSet files(interrupts, data_files(arguments));
   write_volumes(outputs, settings, std::move(result), scan.study, files);
   files.publish();
   fmt::print(stderr, "{} voxels of {:.3g} mm from {} views, in {:.0f} ms on {}\nWrote {}\n",

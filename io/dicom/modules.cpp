@@ -75,18 +75,39 @@ Attribute spacing(Tag tag, std::array<float, 2> spacing_mm) {
   return {tag, fmt::format("{}\\{}", spacing_mm[1], spacing_mm[0])};
 }
 
+/// With fewer digits if that keeps it within the 64 KiB of an ordinary value. The times are rounded, not
+/// their differences, so that errors do not add up. DCMTK writes a longer value as UN, as PS3.5 6.2.2
+/// provides.
+std::string frame_time_vector(const std::vector<double>& intervals_ms, double usual_ms) {
+  constexpr std::size_t kMostValueBytes = UINT16_MAX - 1;
+  std::string exact = fmt::format("0\\{:.7g}", fmt::join(intervals_ms, "\\"));
+  if (exact.size() <= kMostValueBytes) return exact;
+  for (const double step_ms : {0.01, 0.1, 1.0}) {
+    if (step_ms > usual_ms / 4) break;
+    std::string rounded = "0";
+    double time_ms = 0;
+    for (const double interval_ms : intervals_ms) {
+      const double steps = std::round((time_ms + interval_ms) / step_ms) - std::round(time_ms / step_ms);
+      rounded += fmt::format("\\{:.9g}", steps * step_ms);
+      time_ms += interval_ms;
+    }
+    if (rounded.size() <= kMostValueBytes) return rounded;
+  }
+  return exact;
+}
+
 /// One frame time, or each frame's own if they differ, as after dropped frames.
 Attributes frame_increments(const Movie& movie) {
   constexpr double kUsualFrameTimeMs = 40;  // one is required
-  constexpr std::size_t kMostValueBytes = UINT16_MAX - 1;
   const double usual_ms = movie.times.usual_interval_ms().value_or(kUsualFrameTimeMs);
   if (movie.series.size() == 1) {
     std::vector<double> intervals_ms = movie.times.intervals_ms(*movie.series.begin(), usual_ms);
     intervals_ms.pop_back();
-    const std::string vector = fmt::format("0\\{:.7g}", fmt::join(intervals_ms, "\\"));
     const auto differs = [&](double ms) { return std::abs(ms - usual_ms) > 0.01 * usual_ms; };
-    if (vector.size() <= kMostValueBytes && std::ranges::any_of(intervals_ms, differs))
-      return {{DCM_FrameTimeVector, vector}, {DCM_FrameIncrementPointer, "(0018,1065)"}};
+    if (std::ranges::any_of(intervals_ms, differs)) {
+      return {{DCM_FrameTimeVector, frame_time_vector(intervals_ms, usual_ms)},
+              {DCM_FrameIncrementPointer, "(0018,1065)"}};
+    }
   }
   return {{DCM_FrameTime, {usual_ms}}, {DCM_FrameIncrementPointer, "(0018,1063)"}};
 }

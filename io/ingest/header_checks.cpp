@@ -35,8 +35,7 @@ void require_lines(const mrd::EncodingHeader& encoding) {
   }
   const std::string& name = encoding.trajectory_identifier;
   bool is_other = encoding.trajectory == "epi" && !name.empty() && !encoding.is_conventional_epi();
-  for (const std::string_view word :
-       {"wave", "spiral", "vds", "radial", "propell", "blade", "rosette", "zigzag"})
+  for (const std::string_view word : kWordsOfOtherTrajectories)
     is_other = is_other || name.find(word) != std::string::npos;
   if (is_other) {
     fail(

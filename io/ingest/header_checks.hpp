@@ -1,9 +1,16 @@
 // Headers that describe what Tactus does not reconstruct.
 #pragma once
 
+#include <array>
+#include <string_view>
+
 #include "io/mrd/scan_header.hpp"
 
 namespace tactus::io {
+
+/// In a trajectory's identifier, each tells that the readouts are no plain lines.
+inline constexpr auto kWordsOfOtherTrajectories = std::to_array<std::string_view>(
+    {"wave", "spiral", "vds", "radial", "propell", "blade", "rosette", "zigzag"});
 
 /// Throws an Error that names the method, if the header describes one that would give a wrong image.
 void refuse_unsupported_methods(const mrd::ScanHeader& header);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -173,6 +174,7 @@ class GifSink : public ImageSink {
   void write(const ImageView& image) override {
     const std::span<const float> shown = shown_values(image, scratch_);
     times_.add(image.label);
+    if (is_cine_) phases_[image.label.series].push_back(image.label.phase);
     are_held_.push_back(image.label.is_held);
     spool_.append(image.label.series,
                   std::as_bytes(factor_ == 1 ? shown : shrink(shown, image.width, image.height)));
@@ -208,11 +210,18 @@ class GifSink : public ImageSink {
  private:
   static constexpr double kUsualFrameTimeMs = 40;
 
-  /// A cine shows one heartbeat, so the pause before its next repetition is no part of the movie.
+  /// A cine shows one heartbeat, so the pause before its next repetition is no part of the movie. The time of
+  /// phases that were dropped is.
   std::vector<double> intervals_ms(const SeriesKey& series, double usual_ms) const {
     std::vector<double> intervals = times_.intervals_ms(series, usual_ms);
-    const auto is_pause = [usual_ms](double ms) { return ms > 2 * usual_ms; };
-    if (is_cine_) std::ranges::replace_if(intervals, is_pause, usual_ms);
+    if (!is_cine_) return intervals;
+    const std::vector<int>& phases = phases_.at(series);
+    const auto [first, last] = std::ranges::minmax(phases);
+    for (std::size_t frame = 0; frame + 1 < phases.size(); ++frame) {
+      const int step = phases[frame + 1] - phases[frame];
+      const double expected_ms = (step > 0 ? step : step + last - first + 1) * usual_ms;
+      if (intervals[frame] > expected_ms + usual_ms) intervals[frame] = expected_ms;
+    }
     return intervals;
   }
 
@@ -235,6 +244,7 @@ class GifSink : public ImageSink {
   std::string description_;
   bool is_cine_;
   MovieTimes times_;
+  std::map<SeriesKey, std::vector<int>> phases_;  // of a cine
   std::vector<bool> are_held_;
   SeriesSpool spool_;
   std::vector<float> scratch_;

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstdlib>
 #include <pugixml.hpp>
+#include <span>
 #include <sstream>
 
 #include "io/fail.hpp"
+#include "io/ingest/header_checks.hpp"
 #include "io/mrd/configuration.hpp"
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/xml_prefixes.hpp"
@@ -26,14 +30,14 @@ constexpr std::string_view kLimits =
     "kspace_encoding_step_0 kspace_encoding_step_1 kspace_encoding_step_2 average slice contrast phase "
     "repetition set segment";
 
-/// An element that is no parent here keeps its text.
+/// An element that is no parent here holds a value.
 constexpr std::array<Allowed, 18> kAllowed{{
     {"ismrmrdHeader",
      "version measurementInformation acquisitionSystemInformation experimentalConditions encoding "
      "sequenceParameters userParameters waveformInformation"},
     {"measurementInformation", "patientPosition"},
     {"acquisitionSystemInformation",
-     "systemVendor systemModel systemFieldStrength_T relativeReceiverNoiseBandwidth receiverChannels"},
+     "systemVendor systemFieldStrength_T relativeReceiverNoiseBandwidth receiverChannels"},
     {"experimentalConditions", "H1resonanceFrequency_Hz"},
     {"encoding",
      "encodedSpace reconSpace encodingLimits trajectory trajectoryDescription parallelImaging "
@@ -53,20 +57,89 @@ constexpr std::array<Allowed, 18> kAllowed{{
     {"userParameters", "userParameterLong"},
 }};
 
+/// The words that the schema has for an element. Any other becomes the last, or nothing if that is a dash.
+constexpr std::array<Allowed, 7> kEnumerations{{
+    {"patientPosition", "HFP HFS HFDR HFDL FFP FFS FFDR FFDL -"},
+    {"trajectory", "cartesian epi radial goldenangle spiral other"},
+    {"calibrationMode", "embedded interleaved separate external other"},
+    {"interleavingDimension", "phase repetition contrast average other"},
+    {"calibration", "separable2D full3D other"},
+    {"diffusionDimension",
+     "average contrast phase repetition set segment user_0 user_1 user_2 user_3 user_4 user_5 user_6 user_7 "
+     "-"},
+    {"waveformType", "ecg pulse respiratory trigger gradientwaveform other"},
+}};
+
+/// Any number may be a patient's, and a name is free text, so parameters go by their names.
+constexpr std::array<Allowed, 2> kParameters{{
+    {"userParameters", "TriggerChannel zeros_are_unsampled RetroGatedImages MultiBandFactor"},
+    {"trajectoryDescription",
+     "rampUpTime rampDownTime flatTopTime acqDelayTime dwellTime numSamples etl numberOfNavigators "
+     "interleaves "
+     "fov_coefficients SamplingTime_ns MaxGradient_G_per_cm MaxSlewRate_G_per_cm_per_s FOVCoeff_1_cm "
+     "krmax_per_cm"},
+}};
+
+/// Those that change how a scan is read come first.
+constexpr auto kVendors = std::to_array<std::string_view>(
+    {"siemens", "osi2", "komamri", "philips", "bruker", "canon", "toshiba", "hitachi", "fujifilm",
+     "united imaging", "ge medical systems", "ge healthcare"});
+
 bool lists(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> words = split(names, " ");
   return std::find(words.begin(), words.end(), name) != words.end();
 }
 
-bool is_allowed(const pugi::xml_node& parent, const pugi::xml_node& child) {
-  // Any number may be a patient's, so these go by their names.
-  if (std::string_view(parent.name()) == "userParameters" &&
-      !lists("TriggerChannel zeros_are_unsampled RetroGatedImages MultiBandFactor",
-             trimmed(child.child_value("name"))))
-    return false;
-  return std::any_of(kAllowed.begin(), kAllowed.end(), [&](const Allowed& allowed) {
-    return lists(allowed.parents, parent.name()) && lists(allowed.children, child.name());
+bool is_in(std::span<const Allowed> table, std::string_view parent, std::string_view child) {
+  return std::ranges::any_of(table, [&](const Allowed& allowed) {
+    return lists(allowed.parents, parent) && lists(allowed.children, child);
   });
+}
+
+bool is_allowed(const pugi::xml_node& parent, const pugi::xml_node& child) {
+  if (lists("userParameterLong userParameterDouble", child.name()) &&
+      !is_in(kParameters, parent.name(), trimmed(child.child_value("name"))))
+    return false;
+  return is_in(kAllowed, parent.name(), child.name());
+}
+
+/// The part of `text` that is the first of `words` to occur in it, whatever its case.
+std::string first_word_in(std::string_view text, std::span<const std::string_view> words) {
+  const std::string lower = lower_case(text);
+  for (const std::string_view word : words) {
+    if (const std::size_t at = lower.find(word); at != std::string::npos)
+      return std::string(text.substr(at, word.size()));
+  }
+  return {};
+}
+
+/// A number or a known word, which Tactus reads as it does the element's own text. Empty if there is none.
+std::string plain_value(const pugi::xml_node& element) {
+  const std::string_view name = element.name();
+  const pugi::xml_node parent = element.parent();
+  if (name == "waveformName")
+    return parent.child("waveformType").empty() ? "other" : plain_value(parent.child("waveformType"));
+  std::string text(trimmed(name == "name" ? parent.child_value("name") : element.child_value()));
+  const std::string lower = lower_case(text);
+  if (text.empty() || name == "name") return text;
+  if (name == "systemVendor") return lower == "ge" ? text : first_word_in(text, kVendors);
+  if (name == "identifier") {
+    if (lists("conventionalepi hargreavesvds2000", lower)) return text;
+    const std::string word = first_word_in(text, kWordsOfOtherTrajectories);
+    return word.empty() ? "other" : word;
+  }
+  for (const auto& [names, choices] : kEnumerations) {
+    if (name != names) continue;
+    const std::vector<std::string_view> words = split(choices, " ");
+    const std::string_view word = *std::find_if(
+        words.begin(), words.end() - 1, [&](std::string_view one) { return lower_case(one) == lower; });
+    return word == "-" ? "" : std::string(word);
+  }
+  if (trimmed(parent.child_value("name")) == "zeros_are_unsampled")
+    return std::string_view("1ty").find(lower.front()) != std::string_view::npos ? "1" : "0";
+  char* end = nullptr;
+  const bool is_number = std::isfinite(std::strtod(text.c_str(), &end)) && end != text.c_str();
+  return is_number ? text.substr(0, end - text.c_str()) : "0";
 }
 
 /// Builds anew, so that comments, attributes and stray text stay behind.
@@ -76,7 +149,13 @@ void copy_allowed(const pugi::xml_node& from, pugi::xml_node to) {
                              return lists(allowed.parents, from.name());
                            });
   if (holds_value) {
-    to.text() = from.child_value();
+    const std::string value = plain_value(from);
+    // A word that is unknown leaves no element, since an empty one would not be valid.
+    if (value.empty() && !trimmed(from.child_value()).empty()) {
+      to.parent().remove_child(to);
+    } else {
+      to.text() = value.c_str();
+    }
     return;
   }
   for (const pugi::xml_node& child : from.children()) {

@@ -5,6 +5,7 @@
 #include "io/image_file.hpp"
 #include "io/pending_file.hpp"
 #include "io/picture/png_encoder.hpp"
+#include "io/volume/readers.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume_file.hpp"
 
@@ -49,6 +50,15 @@ void write_labels(const std::filesystem::path& path, const Volume& labels, const
 void write_probabilities(const std::filesystem::path& path, const Volume& probabilities,
                          const ImageFile& image) {
   write_volume(path, probabilities, label_like(image, kProbabilityUnits));
+}
+
+bool holds_probabilities(const std::filesystem::path& path) {
+  try {
+    Notes unheard;
+    return read_by_content(path, Modalities::kAny, {}, unheard).units == kProbabilityUnits;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace tactus::io

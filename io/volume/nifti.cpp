@@ -11,6 +11,7 @@
 #include "io/fail.hpp"
 #include "io/text.hpp"
 #include "io/volume/readers.hpp"
+#include "io/volume/stored_voxels.hpp"
 #include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
 
@@ -184,7 +185,7 @@ StoredVolume describe_nifti(const fs::path& path, Header& header, bool is_analyz
   }
   // The name is free text.
   const std::string name(header.intent_name, strnlen(header.intent_name, sizeof header.intent_name));
-  if (is_known_unit(name)) stored.units = name;
+  if (is_known_unit(name) || name == kProbabilityUnits) stored.units = name;
   return stored;
 }
 

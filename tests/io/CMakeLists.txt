@@ -19,6 +19,7 @@ tactus_test(io
   ismrmrd_storage_test.cpp
   net_test.cpp
   message_test.cpp
+  missing_frames_test.cpp
   output_test.cpp
   picture_test.cpp
   recorder_test.cpp

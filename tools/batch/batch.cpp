@@ -9,6 +9,7 @@
 #include "io/pending_file.hpp"
 #include "io/text.hpp"
 #include "protocols/settings.hpp"
+#include "tools/assignments.hpp"
 #include "tools/batch/option_words.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
@@ -17,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kFormat = "tactus batch 1";
+constexpr const char* kFormat = "tactus batch 2";
 
 fs::path absolute_name(const fs::path& path) {
   const fs::path whole = fs::absolute(path);
@@ -114,10 +115,25 @@ io::Words Batch::command_for(const Task& task, const fs::path& results) const {
   return words;
 }
 
+Arguments Batch::arguments_for(const Task& task) const {
+  const io::Words words = command_for(task, output / task.name);
+  try {
+    for (const Command& known : all_commands()) {
+      if (known.name != words.front()) continue;
+      Arguments arguments = parse_arguments(known, {words.begin() + 1, words.end()});
+      given_settings(arguments);  // may throw
+      return arguments;
+    }
+  } catch (const UsageError&) {
+    // The task will say what is wrong.
+  }
+  return {.operands = {task.input}, .options = {}};
+}
+
 Batch make_batch(const io::Words& command, const io::Words& inputs, const fs::path& output) {
   check_command(command);
   if (inputs.empty()) throw UsageError("batch needs inputs before --; see `tactus batch --help`");
-  Batch batch{command, fs::current_path(), absolute_name(output), {}};
+  Batch batch{service::random_id(), command, fs::current_path(), absolute_name(output), {}};
   for (const std::string& input : inputs) {
     if (std::error_code ignored; !fs::exists(input, ignored))
       io::fail_in(input, "does not exist; check the name");
@@ -129,7 +145,8 @@ Batch make_batch(const io::Words& command, const io::Words& inputs, const fs::pa
 }
 
 void write_batch(const fs::path& file, const Batch& batch) {
-  io::Words fields{kFormat, batch.working_folder, batch.output, std::to_string(batch.command.size())};
+  io::Words fields{kFormat, batch.id, batch.working_folder, batch.output,
+                   std::to_string(batch.command.size())};
   fields.insert(fields.end(), batch.command.begin(), batch.command.end());
   for (const auto& [name, input] : batch.tasks) fields.insert(fields.end(), {name, input});
   service::write_durably(file, fmt::to_string(fmt::join(fields, std::string_view("\0", 1))));
@@ -143,7 +160,7 @@ Batch read_batch(const fs::path& file) {
     return field;
   };
   if (next() != kFormat) io::fail_in(file, "is no batch of this version; install one Tactus on all nodes");
-  Batch batch{.command = {}, .working_folder = next(), .output = next(), .tasks = {}};
+  Batch batch{.id = next(), .command = {}, .working_folder = next(), .output = next(), .tasks = {}};
   const double words = io::parse_number(next()).value_or(0);
   while (batch.command.size() < words) batch.command.push_back(next());
   while (!fields.eof()) batch.tasks.push_back({next(), next()});

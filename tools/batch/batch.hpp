@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/child_process.hpp"
+#include "tools/command.hpp"
 
 namespace tactus::tools::batch {
 
@@ -20,6 +21,7 @@ struct Task {
 
 /// Its paths are absolute.
 struct Batch {
+  std::string id;  ///< tells this run's results from those that it is to replace
   io::Words command;
   std::filesystem::path working_folder;
   std::filesystem::path output;
@@ -27,6 +29,8 @@ struct Batch {
 
   /// The command with its placeholders filled in. What they stand for is not searched for further ones.
   io::Words command_for(const Task& task, const std::filesystem::path& results) const;
+  /// That command's. Of one that cannot be parsed, only the input is known.
+  Arguments arguments_for(const Task& task) const;
 };
 
 /// Throws UsageError for a command that cannot serve, and an Error for a missing input.

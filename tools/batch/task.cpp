@@ -1,12 +1,20 @@
 #include "tools/batch/task.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "io/fail.hpp"
 #include "io/input_file.hpp"
 #include "io/text.hpp"
+#include "tools/access_limit.hpp"
+#include "tools/batch/input_state.hpp"
+#include "tools/batch/result_folder.hpp"
+#include "tools/command_inputs.hpp"
 #include "tools/hidden_folder.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/stopwatch.hpp"
@@ -26,7 +34,6 @@ std::string printed(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-/// What makes a result the one that is asked for.
 Json request_of(const Batch& batch, const Task& task) {
   return Json::parse(printed({{"input", task.input.string()},
                               {"command", batch.command},
@@ -44,10 +51,11 @@ std::string last_line(const fs::path& log) {
 
 /// Empty if it was interrupted.
 std::optional<int> run_command(const Batch& batch, const Task& task, const fs::path& results,
-                               const InterruptGuard& interrupts) {
+                               const AccessLimit& limit, const InterruptGuard& interrupts) {
   const io::Descriptor log(
       open((results / kLogName).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!log.is_open()) io::fail_to_write(results / kLogName, io::describe_errno(errno));
+  limit.apply(results / kLogName);
   io::Words words = batch.command_for(task, results);
   words.insert(words.begin(), io::own_program());
   io::ChildProcess command(words, log.get(), log.get(), batch.working_folder);
@@ -67,39 +75,90 @@ void rename_in_log(const fs::path& results, const fs::path& name) {
   io::write_whole(results / kLogName, log);
 }
 
-void publish(const fs::path& results, const fs::path& name) {
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(results))
-    service::flush_to_disk(entry.path());
-  service::flush_to_disk(results);
-  std::error_code error;
-  fs::create_directories(name.parent_path(), error);
-  fs::rename(results, name, error);
-  if (error && !fs::exists(name / kRecordName)) io::fail_to_write(name, error.message());
-  service::flush_to_disk(name.parent_path());
+/// Null if the folder has none.
+Json read_record(const fs::path& folder) {
+  try {
+    return Json::parse(service::read_whole(folder / kRecordName));
+  } catch (const std::exception&) {
+    return {};
+  }
 }
 
-std::optional<TaskEnd> read_end(const fs::path& folder, const Json& request) {
-  if (std::error_code ignored; !fs::exists(folder, ignored)) return std::nullopt;
-  try {
-    const Json record = Json::parse(service::read_whole(folder / kRecordName));
-    if (request.is_null() || record.at("request") == request)
-      return TaskEnd{record.at("status"), record.at("node"), record.at("seconds"), record.at("message")};
-  } catch (const std::exception&) {
-    // Told below.
-  }
+TaskEnd end_in(const Json& record) {
+  return {record.at("status"), record.at("node"), record.at("seconds"), record.at("message")};
+}
+
+[[noreturn]] void fail_as_occupied(const fs::path& folder) {
   io::fail_in(folder,
-              "holds something else than this command's results; move it, or choose another output folder");
+              "holds something else than this input's results; move it, or choose another output folder");
+}
+
+/// Null if there is no such folder. Another input's results are never replaced, though it has the same name.
+Json own_record(const Batch& batch, const Task& task) {
+  const fs::path folder = batch.output / task.name;
+  if (std::error_code ignored; !fs::exists(folder, ignored)) return {};
+  Json record = read_record(folder);
+  const Json::json_pointer input("/request/input");
+  if (!record.contains(input) || record.at(input) != request_of(batch, task).at(input))
+    fail_as_occupied(folder);
+  return record;
+}
+
+/// The entries of a folder of results that its task has not made. Where the record lists none, it was the
+/// last.
+std::vector<fs::path> added_entries(const fs::path& folder, const Json& record) {
+  std::vector<fs::path> added;
+  if (record.is_null()) return added;
+  const std::set<std::string> made = record.value("outputs", std::set<std::string>());
+  const std::int64_t recorded_ns = modified_ns(folder / kRecordName);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    const bool is_made = record.contains("outputs")
+                             ? made.contains(Json::parse(printed(name)).get<std::string>())
+                             : modified_ns(entry.path()) <= recorded_ns;
+    if (!is_made && name != kRecordName && name != kLogName) added.push_back(entry.path());
+  }
+  return added;
+}
+
+/// Absolute, and each once. The results may lie in a folder that is an input.
+std::set<fs::path> files_read(const Batch& batch, const Arguments& arguments,
+                              const std::vector<fs::path>& data) {
+  std::set<fs::path> files;
+  const auto is_result = [&](const fs::path& file) {
+    std::error_code ignored;
+    return fs::weakly_canonical(file, ignored).native().starts_with((batch.output / "").native());
+  };
+  // Unless the inputs lie there too.
+  const bool has_inputs_among_results = std::ranges::any_of(data_names(arguments), is_result);
+  for (const std::vector<fs::path>& some : {data, protocol_files(arguments)}) {
+    for (const fs::path& file : some) {
+      std::error_code ignored;
+      if (fs::is_regular_file(file, ignored) && (has_inputs_among_results || !is_result(file)))
+        files.insert(batch.working_folder / file);
+    }
+  }
+  return files;
 }
 
 }  // namespace
 
 bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
               const InterruptGuard& interrupts) {
-  const HiddenFolder attempt(scratch, batch.output);
+  const HiddenFolder attempt(scratch, batch.output, ACCESSPERMS);
   const fs::path& results = attempt.path();
+  const Arguments arguments = batch.arguments_for(task);
+  // The task's own limit would take the hidden folders above its outputs for their protection.
+  const auto limit_by = [&](const std::vector<fs::path>& inputs) {
+    return AccessLimit(inputs).within(batch.output.parent_path());
+  };
+  AccessLimit limit = limit_by(with_parts(data_names(arguments)));
+  limit.apply(results);
+  const std::int64_t began_ns = modified_ns(results);
   const Stopwatch watch;
-  const std::optional<int> ended = run_command(batch, task, results, interrupts);
+  const std::optional<int> ended = run_command(batch, task, results, limit, interrupts);
   if (!ended) return false;
+  const double seconds = std::round(watch.elapsed_ms()) / 1000;
   const int status = *ended;
   const fs::path name = (status == 0 ? batch.output : batch.output / kFailedName) / task.name;
   rename_in_log(results, name);
@@ -107,24 +166,62 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
   const std::string message = status == 0    ? ""
                               : status > 128 ? fmt::format("it was ended by signal {}", status - 128)
                                              : last_line(results / kLogName);
-  io::write_whole(results / kRecordName, printed({{"version", kRecordVersion},
-                                                  {"request", request_of(batch, task)},
-                                                  {"status", status},
-                                                  {"message", message},
-                                                  {"node", node != nullptr ? node : io::host_name()},
-                                                  {"seconds", std::round(watch.elapsed_ms()) / 1000}}));
-  publish(results, name);
+  Json record{{"version", kRecordVersion},
+              {"request", request_of(batch, task)},
+              {"status", status},
+              {"message", message},
+              {"node", node != nullptr ? node : io::host_name()},
+              {"seconds", seconds},
+              {"run", batch.id}};
+  std::vector<fs::path> added;
+  // Only inputs that the command could read are opened here, so that a damaged one ends no worker.
+  if (status == 0) {
+    const std::vector<fs::path> data = data_files(arguments);
+    limit = limit_by(data);
+    record["inputs"] = describe_inputs(files_read(batch, arguments, data), began_ns);
+    for (const fs::directory_entry& entry : fs::directory_iterator(results))
+      record["outputs"].push_back(entry.path().filename().string());
+    added = added_entries(name, own_record(batch, task));
+  }
+  io::write_whole(results / kRecordName, printed(record));
+  publish_folder(results, name, limit, added);
   return true;
 }
 
+std::optional<TaskEnd> find_current_result(const Batch& batch, const Task& task) {
+  const Json record = own_record(batch, task);
+  if (record.is_null()) return std::nullopt;
+  const Json request = request_of(batch, task);
+  const Arguments arguments = batch.arguments_for(task);
+  const auto files = [&] { return files_read(batch, arguments, data_files(arguments)); };
+  try {
+    if (record.at("request").at("command") != request.at("command")) return std::nullopt;
+    if (record.contains("inputs"))
+      return are_unchanged(record.at("inputs"), files) ? std::optional(end_in(record)) : std::nullopt;
+    // Without the inputs' states, only the times tell.
+    const std::int64_t recorded_ns = modified_ns(batch.output / task.name / kRecordName);
+    const auto is_older = [&](const fs::path& file) { return changed_ns(file) <= recorded_ns; };
+    const bool is_current =
+        record.at("request") == request && is_older(task.input) && std::ranges::all_of(files(), is_older);
+    return is_current ? std::optional(end_in(record)) : std::nullopt;
+  } catch (const Json::exception&) {
+    fail_as_occupied(batch.output / task.name);
+  }
+}
+
 std::optional<TaskEnd> find_end(const Batch& batch, const Task& task) {
-  if (auto done = read_end(batch.output / task.name, request_of(batch, task))) return done;
-  return read_end(batch.output / kFailedName / task.name, {});
+  for (const fs::path& folder : {batch.output, batch.output / kFailedName}) {
+    if (std::error_code ignored; !fs::exists(folder / task.name, ignored)) continue;
+    const Json record = read_record(folder / task.name);
+    if (record.contains("run") && record.at("run") == batch.id) return end_in(record);
+  }
+  return std::nullopt;
 }
 
 void forget_failure(const Batch& batch, const Task& task) {
   const fs::path folder = batch.output / kFailedName / task.name;
-  if (!read_end(folder, {})) return;
+  if (std::error_code ignored; !fs::exists(folder, ignored)) return;
+  if (!read_record(folder).contains("request")) fail_as_occupied(folder);
   fs::remove_all(folder);
   std::error_code has_others;
   fs::remove(folder.parent_path(), has_others);

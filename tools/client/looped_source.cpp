@@ -1,6 +1,7 @@
 #include "tools/client/looped_source.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "io/mrd/frame_attributes.hpp"
@@ -45,6 +46,7 @@ class LoopedSource : public io::MessageSource {
     if (!recurs(*message)) return message;
     if (message->id() == MessageId::kAcquisition)
       repetitions_ = std::max(repetitions_, message->header<AcquisitionHeader>().idx.repetition + 1U);
+    if (message->id() == MessageId::kImage) note_time(*message);
     recurring_bytes_ += message->bytes().size();
     is_short() ? void(kept_.emplace_back(message->bytes())) : kept_.clear();
     return message;
@@ -58,13 +60,34 @@ class LoopedSource : public io::MessageSource {
     } else if (position_ < kept_.size()) {
       message.emplace(kept_[position_++]);
     }
+    if (message && message->id() == MessageId::kImage) return with_later_time(*message);
     if (!message || message->id() != MessageId::kAcquisition) return message;
     // Where no flag ends a frame, only this counter does.
     auto header = message->header<AcquisitionHeader>();
     header.idx.repetition += round_ * repetitions_;
-    readout_ = message->bytes();
-    std::memcpy(&readout_[sizeof(MessageId)], &header, sizeof(header));
-    return Message(readout_);
+    changed_ = message->bytes();
+    std::memcpy(&changed_[sizeof(MessageId)], &header, sizeof(header));
+    return Message(changed_);
+  }
+
+  void note_time(const Message& image) {
+    const std::optional<double> time_ms = io::mrd::parse_frame_attributes(image.image_attributes()).time_ms;
+    if (time_ms && (times_ms_.empty() || *time_ms > times_ms_.back())) times_ms_.push_back(*time_ms);
+  }
+
+  /// Times that started over would hide the frames that are dropped between two rounds.
+  Message with_later_time(const Message& image) {
+    if (times_ms_.size() < 2) return image;
+    io::mrd::FrameAttributes attributes = io::mrd::parse_frame_attributes(image.image_attributes());
+    const double span_ms = times_ms_.back() - times_ms_.front();
+    const double later_ms = round_ * (span_ms + span_ms / (std::ssize(times_ms_) - 1));
+    if (attributes.time_ms) *attributes.time_ms += later_ms;
+    if (attributes.time_of_day_ms) *attributes.time_of_day_ms += later_ms;
+    changed_.clear();
+    io::mrd::append_image(changed_, image.header<io::mrd::ImageHeader>(),
+                          io::mrd::format_frame_attributes(attributes),
+                          std::as_bytes(std::span(image.values())));
+    return Message(changed_);
   }
 
   OpenMessages open_;
@@ -75,7 +98,8 @@ class LoopedSource : public io::MessageSource {
   std::size_t recurring_bytes_ = 0;
   std::vector<std::string> kept_;
   std::size_t position_ = 0;
-  std::string readout_;
+  std::vector<double> times_ms_;  // that the images of a round state
+  std::string changed_;
 };
 
 }  // namespace

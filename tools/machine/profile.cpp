@@ -10,6 +10,7 @@
 #include "io/text.hpp"
 #include "kernels/gpu_monitor.hpp"
 #include "kernels/segmented/device_group.hpp"
+#include "tools/disk_sync.hpp"
 #include "tools/workloads.hpp"
 
 namespace tactus::tools {
@@ -76,7 +77,11 @@ void write_profile(const std::filesystem::path& path, const MachineProfile& prof
             {"baselines", Json::object()}};
   for (const auto& [uuid, baseline] : profile.baselines)
     json["baselines"][uuid] = {{"used_bytes", baseline.used_bytes}, {"programs", baseline.programs}};
-  io::write_whole(path, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  io::PendingFile file(path);
+  file.append(json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  sync_to_disk({file.temporary_path()});
+  file.commit();
+  sync_to_disk({path.parent_path() / "."});
 }
 
 MachineProfile read_profile(const std::filesystem::path& path) {

@@ -47,17 +47,18 @@ def test_each_name_gets_its_results_and_a_failure_its_cause(scan, tmp_path):
     shutil.copy(scan, inputs[-1])
     assert "7 of 8 are done already" in tactus(*command).stderr
     assert (out / "empty/movie.h5").exists() and not (out / "failed").exists()
-    assert "holds something else" in tactus(*command, "--set", "matrix=8", status=1).stderr
+    (out / "empty/task.json").unlink()
+    assert "holds something else" in tactus(*command, status=1).stderr
 
 
-def test_a_slurm_without_a_cluster_is_passed_over_and_another_working_folder_noticed(scan, tmp_path, monkeypatch):
+def test_a_slurm_without_a_cluster_is_passed_over_and_so_is_another_working_folder(scan, tmp_path, monkeypatch):
     (tmp_path / "sbatch").write_text("#!/bin/sh\necho 'fatal: Could not establish a configuration source' >&2; exit 1")
     (tmp_path / "sbatch").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     command = ["batch", scan, "-o", tmp_path / "out", *REPLAY]
     assert "runs on this machine" in tactus(*command).stderr and (tmp_path / "out/scan/movie.h5").exists()
     monkeypatch.chdir(tmp_path)
-    assert "holds something else" in tactus(*command, status=1).stderr
+    assert "done already" in tactus(*command).stderr
 
 
 def test_ctrl_c_keeps_whole_results_and_nothing_else(scan, tmp_path):
