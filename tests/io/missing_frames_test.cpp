@@ -1,12 +1,15 @@
-// How long a movie shows the frame before a gap.
+// The times in a movie that has gaps.
 #include <gif_lib.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
+#include <utility>
 #include <vector>
 
+#include "io/frame_source.hpp"
 #include "io/image_sink.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -54,6 +57,29 @@ TEST(MissingFrames, OfACineCountButThePauseBetweenItsBeatsDoesNot) {
     }
   }
   EXPECT_THAT(gif_delays_ms(scan, labels), testing::ElementsAre(50, 50, 150, 100, 50, 50, 50));
+}
+
+TEST(MissingFrames, KeepTheirTimeWhereTheTimesExceedAnOrdinaryDicomValue) {
+  // The first fit once they are rounded, and the second do not.
+  for (const auto& [period_ms, frames] : {std::pair{100.0 / 3, 7500}, {100'000.0, 9500}}) {
+    const ScratchFolder folder;
+    ScanDescription scan;
+    scan.matrix_x = scan.matrix_y = 1;
+    scan.detector.emplace().frame_time_ms = period_ms;
+    const auto sink = create_image_sink(folder / "run.dcm", scan);
+    const std::array<std::uint16_t, 1> greys{1};
+    std::vector<double> written_ms;
+    for (int frame = 0; frame < frames; frame += frame == 4 ? 3 : 1) {
+      FrameLabel label;
+      label.time_ms = written_ms.emplace_back(frame * period_ms);
+      sink->write({label, 1, 1, ImageKind::kDisplay, {}, greys});
+    }
+    sink->finish();
+    std::vector<double> read_ms;
+    const auto source = open_frame_source(folder / "run.dcm");
+    for (Frame frame; source->next(frame);) read_ms.push_back(label_of(frame).time_ms.value_or(-1));
+    EXPECT_THAT(read_ms, testing::Pointwise(testing::DoubleNear(0.01), written_ms));
+  }
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ Json own_record(const Batch& batch, const Task& task) {
   if (std::error_code ignored; !fs::exists(folder, ignored)) return {};
   Json record = read_record(folder);
   const Json::json_pointer input("/request/input");
-  if (!record.contains(input) || record.at(input) != request_of(batch, task).at(input))
+  if (!record.contains(input) || record.at(input) != request_of(batch, task).at("input"))
     fail_as_occupied(folder);
   return record;
 }
@@ -127,7 +127,10 @@ std::set<fs::path> files_read(const Batch& batch, const Arguments& arguments,
   std::set<fs::path> files;
   const auto is_result = [&](const fs::path& file) {
     std::error_code ignored;
-    return fs::weakly_canonical(file, ignored).native().starts_with((batch.output / "").native());
+    const fs::path within = fs::weakly_canonical(file, ignored).lexically_relative(batch.output);
+    if (within.empty() || *within.begin() == "..") return false;
+    return within == kSummaryName || *within.begin() == kFailedName ||
+           fs::exists(batch.output / *within.begin() / kRecordName, ignored);
   };
   // Unless the inputs lie there too.
   const bool has_inputs_among_results = std::ranges::any_of(data_names(arguments), is_result);

@@ -68,8 +68,8 @@ def test_protocols_calibrations_and_side_files_count():
     raw.tactus("calibrate", raw.write_exchange(Path("xray.h5")), "-o", "panel.h5")
     shutil.copy("panel.h5", "side.h5")
     raw.write_stream(Path("run.mrd"), [raw.configuration(set={"calibration": "side.h5"}), *raw.xray_messages()[4:]])
-    Path("base.toml").write_text('extends = "xray-correct"\n')
-    Path("own.toml").write_text('extends = "base.toml"\n')
+    Path("base.toml").write_text('version = 1\nextends = "xray-correct"\n')
+    Path("own.toml").write_text('version = 1\nextends = "base.toml"\n')
     command = f"{REPLAY} --protocol own.toml --set=calibration=panel.h5"
     assert is_redone("run.mrd", command) and not is_redone("run.mrd", command)
     for name in "base.toml", "panel.h5", "side.h5":

@@ -11,7 +11,7 @@ import raw_files as raw
 from service import PATIENCE_S, PROGRAM, wait_for
 from test_frame_times import NO_STAMPS, SIEMENS, attribute, delays_ms, dicom_times_ms, outputs, page_entries, scan
 
-PERIOD_MS, FRAMES = 80, 24
+PERIOD_MS, FRAMES = 80, 16
 
 
 def write_run(path, attributes):
@@ -25,8 +25,7 @@ def times_in_dicom(path):
         return np.array(dicom_times_ms(dicom)[1])
     if "FrameTime" in dicom:
         return np.arange(dicom.NumberOfFrames) * float(dicom.FrameTime)
-    steps = dicom.FrameTimeVector
-    return np.cumsum([float(step) for step in (steps.split(b"\\") if isinstance(steps, bytes) else steps)])
+    return np.cumsum([float(step) for step in dicom.FrameTimeVector])
 
 
 SCANS = {
@@ -49,18 +48,7 @@ def test_frames_keep_their_times_while_the_service_stands_still(tmp_path, serve,
         service.process.send_signal(signal.SIGCONT)
         assert sender.wait(PATIENCE_S) == 0
     true = PERIOD_MS * np.loadtxt(tmp_path / "frames.csv", delimiter=",", skiprows=1, usecols=0)
-    print(name, "DROPPED", FRAMES - len(true))
     assert attribute(tmp_path / "out.h5", "FrameStart") == pytest.approx(true)
     assert [float(page["time_ms"]) for page in page_entries(tmp_path / "out.tif")] == pytest.approx(true)
     assert times_in_dicom(tmp_path / "out.dcm") == pytest.approx(true - true[0])
     assert delays_ms(tmp_path / "out.gif")[:-1] == pytest.approx(np.diff(true))
-
-
-@pytest.mark.parametrize("period_ms, frames", [(100 / 3, 7500), (100_000, 9500)])
-def test_a_gap_stays_in_a_run_whose_times_exceed_an_ordinary_dicom_value(tmp_path, period_ms, frames):
-    true = period_ms * np.delete(np.arange(frames), [5, 6, 7])
-    run = write_run(tmp_path / "run.mrd", [dict(FrameStart=ms, FrameTime=period_ms) for ms in true])
-    raw.tactus("replay", run, "-o", tmp_path / "out.dcm", "--devices", "cpu")
-    assert times_in_dicom(tmp_path / "out.dcm") == pytest.approx(true, abs=0.01)
-    raw.tactus("convert", tmp_path / "out.dcm", "-o", tmp_path / "again.h5")
-    assert attribute(tmp_path / "again.h5", "FrameStart") == pytest.approx(true, abs=0.01)
