@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <future>
 
 #include "io/descriptor.hpp"
 #include "io/fail.hpp"
@@ -11,6 +13,20 @@
 namespace tactus::tools {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+void wait_for_disk(const fs::path& path) {
+  const io::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.is_open() && fsync(file.get()) == 0) return;
+  const int error = errno;
+  // Some network file systems cannot sync a folder, and nobody can sync one that may only be written.
+  if (std::error_code ignored; (error == EINVAL || error == EACCES) && fs::is_directory(path, ignored))
+    return;
+  io::fail_to_write(path, io::describe_errno(error));
+}
+
+}  // namespace
 
 std::vector<fs::path> tree_of(const fs::path& path) {
   std::vector<fs::path> paths{path};
@@ -22,20 +38,23 @@ std::vector<fs::path> tree_of(const fs::path& path) {
 }
 
 void sync_to_disk(const std::vector<fs::path>& paths) {
-  // With all writes under way, the first wait serves the other files too. Failures show in the second loop.
+  // This only starts the writing. Failures show below.
   for (const fs::path& path : paths) {
     const io::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
   }
-  for (const fs::path& path : paths) {
-    const io::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (file.is_open() && fsync(file.get()) == 0) continue;
-    const int error = errno;
-    // Some network file systems cannot sync a folder, and nobody can sync one that may only be written.
-    if (std::error_code ignored; (error == EINVAL || error == EACCES) && fs::is_directory(path, ignored))
-      continue;
-    io::fail_to_write(path, io::describe_errno(error));
-  }
+  // Threads that wait together share each flush of the disk's cache.
+  constexpr std::size_t kLeastShare = 16;
+  constexpr std::size_t kMostThreads = 16;
+  const std::size_t threads = std::clamp<std::size_t>(paths.size() / kLeastShare, 1, kMostThreads);
+  const auto wait_for_share = [&](std::size_t first) {
+    for (std::size_t index = first; index < paths.size(); index += threads) wait_for_disk(paths[index]);
+  };
+  std::vector<std::future<void>> others(threads - 1);
+  for (std::size_t other = 0; other < others.size(); ++other)
+    others[other] = std::async(std::launch::async, wait_for_share, other + 1);
+  wait_for_share(0);
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace tactus::tools

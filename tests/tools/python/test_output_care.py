@@ -168,7 +168,8 @@ def strace(*options):
 
 
 @pytest.mark.parametrize("line", [
-    f"{REPLAY} -o out/a.cfl -o out/a_%d.png --report out/r.json", f"{SEGMENT} -o out/l.dcm --volume-axes LPS",
+    "phantom c-arm --matrix 32 --frames 40 -o out/run.h5 --truth out/%d.png",
+    f"{REPLAY} -o out/a.cfl --report out/r.json", f"{SEGMENT} -o out/l.dcm --volume-axes LPS",
     "batch in/xray.h5 -o out/new/results --local -- convert {} -o {out}/a.mrd"])
 def test_each_output_is_synced_and_then_its_name(line):
     run(line, *strace("-e", "trace=fsync,/^rename"))
