@@ -9,7 +9,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-double microseconds(Duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
+/// Whole ones, since a viewer that rounds fractions would let spans overlap that only touch.
+std::int64_t microseconds(Duration duration) { return duration / std::chrono::microseconds(1); }
 
 const char* name_of(TaskKind kind) {
   if (kind == TaskKind::kYielding) return "yielding";
@@ -44,7 +45,7 @@ std::string to_chrome_trace(const std::vector<Span>& spans, const std::vector<De
     Json slice = event(span.graph + ": " + span.task, "X", span.device, span.row, arguments);
     slice["cat"] = name_of(span.kind);
     slice["ts"] = microseconds(span.begin - origin);
-    slice["dur"] = microseconds(span.end - span.begin);
+    slice["dur"] = microseconds(span.end - origin) - microseconds(span.begin - origin);
     events.push_back(std::move(slice));
   }
   const Json document{{"traceEvents", std::move(events)}, {"displayTimeUnit", "ms"}};

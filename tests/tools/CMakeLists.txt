@@ -11,6 +11,11 @@ target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} H
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
 
+# Beside the program, where the Python tests look for it.
+add_executable(serve_with_failing_device service/serve_with_failing_device.cpp)
+target_link_libraries(serve_with_failing_device PRIVATE tactus_tools)
+set_target_properties(serve_with_failing_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_library(fake_nvml SHARED fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
 

@@ -39,6 +39,23 @@ class InventedScan {
     }
   }
   void drop() { frames.add({next_end()}); }
+  /// After a pause, a frame each 0.1 ms. All but the first and the last four are dropped, and end first.
+  void burst(int count) {
+    frames.period = kPeriod;
+    now_ += 10 * kPeriod;
+    std::vector<TimedFrame> kept;
+    for (int place = 0; place < count; ++place) {
+      TimedFrame frame{next_end(100us), {{"solver", PartKind::kStage, 1}}};
+      if (place > 0 && place < count - 4) {
+        frames.add({frame.end});
+        continue;
+      }
+      frame.end.outcome = sched::Outcome::kOnTime;
+      frame.end.completion += 3ms;
+      kept.push_back(frame);
+    }
+    for (const TimedFrame& frame : kept) frames.add(frame);
+  }
   Verdict verdict(sched::Duration later = {}, bool has_pending_frames = false) const {
     return judge_lately(frames, kPeriod, now_ + later, has_pending_frames);
   }
@@ -46,8 +63,8 @@ class InventedScan {
   FrameStatistics frames;
 
  private:
-  sched::FrameEnd next_end() {
-    now_ += kPeriod;
+  sched::FrameEnd next_end(sched::Duration interval = kPeriod) {
+    now_ += interval;
     return {number_++,
             sched::Outcome::kDropped,
             sched::DropCause::kOverdue,
@@ -148,6 +165,35 @@ TEST(Verdict, NamesThePartThatIsToBlame) {
   EXPECT_THAT(reason_for({.queue_ms = 15}), HasSubstr("waited 15.0 ms for the device"));
   EXPECT_THAT(reason_for({.assembly_ms = 15}), HasSubstr("15.0 ms in assembly"));
   EXPECT_THAT(reason_for({.queue_ms = 70, .send_ms = 45}), HasSubstr("took 45.0 ms to send"));
+}
+
+TEST(Verdict, NamesABurstAndNoFrameThatWasOnTime) {
+  const std::string told =
+      "A burst of 15 frames arrived within 1.40 ms, though the period is 20.0 ms: 10 dropped.";
+  InventedScan scan;
+  scan.add({.solver_ms = 15});
+  scan.add({}, 400);
+  scan.burst(15);
+  scan.add({}, 10);
+  EXPECT_EQ(scan.verdict().reason, told);
+
+  scan.add({}, 400);
+  scan.drop();
+  scan.add({});
+  EXPECT_THAT(scan.verdict().reason, testing::StartsWith("Frame 826 was dropped"));
+  scan.burst(6);
+  EXPECT_THAT(judge_whole_scan(scan.frames).reason, testing::StartsWith(told + " Frame 0 took 16.0 ms"));
+}
+
+TEST(Verdict, UnsentImagesAreNewsForAWhileAndThenPartOfTheWholeScan) {
+  InventedScan scan;
+  scan.add({}, 10);
+  scan.frames.unsent_images = 4;
+  scan.frames.latest_unsent = scan.frames.latest_images.back().completion;
+  EXPECT_EQ(scan.verdict().summary, "4 of 10 images unsent");
+  scan.add({}, 300);
+  EXPECT_EQ(scan.verdict().state, State::kOnTime);
+  EXPECT_EQ(judge_whole_scan(scan.frames).state, State::kUnsent);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "tools/latency/frame_tally.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace tactus::tools {
@@ -37,6 +38,26 @@ std::optional<double> arrival_interval_ms(const std::deque<sched::FrameEnd>& ima
   return sched::to_ms(images.back().arrival - images.front().arrival) / static_cast<double>(frames);
 }
 
+/// A frame can be dropped before an earlier one has its image, so a burst grows at both ends.
+void add_to_bursts(const sched::FrameEnd& end, sched::Duration period, FrameStatistics& all) {
+  constexpr int kLeastFrames = 3;
+  Burst& burst = all.growing_burst;
+  if (burst.frames == 0 || end.arrival > burst.last_arrival + period / 2)
+    burst = {end.arrival, end.arrival, end.completion, period};
+  if (end.arrival < burst.first_arrival - period / 2) return;
+  burst.first_arrival = std::min(burst.first_arrival, end.arrival);
+  burst.last_arrival = std::max(burst.last_arrival, end.arrival);
+  burst.completion = std::max(burst.completion, end.completion);
+  ++burst.frames;
+  burst.late += end.outcome == sched::Outcome::kLate ? 1 : 0;
+  burst.dropped += end.outcome == sched::Outcome::kDropped ? 1 : 0;
+
+  const auto missed = [](const Burst& one) { return one.late + one.dropped; };
+  if (burst.frames < kLeastFrames || missed(burst) == 0) return;
+  all.latest_burst = burst;
+  if (!all.worst_burst || missed(burst) >= missed(*all.worst_burst)) all.worst_burst = burst;
+}
+
 }  // namespace
 
 void FrameStatistics::add(const TimedFrame& frame) {
@@ -45,9 +66,11 @@ void FrameStatistics::add(const TimedFrame& frame) {
   ++counts[name_of(end.outcome)];
   last_minute.add(seconds_at(end.completion), frame);
   whole_scan.add(seconds_at(end.completion), frame);
+  has_deadlines |= end.deadline.has_value();
+  if (period && end.cause != sched::DropCause::kScanEnded) add_to_bursts(end, *period, *this);
   if (end.outcome == sched::Outcome::kDropped) {
     ++counts[std::string("dropped_") + name_of(end.cause)];
-    follows_drop = true;
+    drop = end;
     return;
   }
 
@@ -57,8 +80,8 @@ void FrameStatistics::add(const TimedFrame& frame) {
   add_parts(frame.parts, parts);
   remember(end, latest_images);
   if (!worst || frame.latency_ms() > worst->latency_ms()) worst = frame;
-  if (!std::exchange(follows_drop, false) && end.outcome != sched::Outcome::kLate) return;
-  latest_culprit = {frame, arrival_interval_ms(latest_images)};
+  if (!drop && end.outcome != sched::Outcome::kLate) return;
+  latest_culprit = {frame, arrival_interval_ms(latest_images), std::exchange(drop, std::nullopt)};
   const auto outdoes = [&](const std::optional<Culprit>& other) {
     return !other || frame.latency_ms() > other->frame.latency_ms();
   };

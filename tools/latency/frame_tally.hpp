@@ -26,7 +26,19 @@ struct PartStatistics {
 /// An image that was late, or followed a drop.
 struct Culprit {
   TimedFrame frame;
-  std::optional<double> interval_ms;  ///< between the arrivals before it
+  std::optional<double> interval_ms;    ///< between the arrivals before it
+  std::optional<sched::FrameEnd> drop;  ///< the latest before it
+};
+
+/// Frames of which each arrived within half a period of another.
+struct Burst {
+  sched::Time first_arrival;
+  sched::Time last_arrival;
+  sched::Time completion;  ///< of the last to end
+  sched::Duration period{};
+  int frames = 0;
+  int late = 0;
+  int dropped = 0;
 };
 
 /// How a scan's frames have fared, in bounded memory.
@@ -51,7 +63,16 @@ struct FrameStatistics {
   std::optional<Culprit> slowest_culprit;
   std::optional<Culprit> recent_culprit;  ///< the slowest, until a later one finds it no longer news
   std::optional<Culprit> latest_culprit;
-  bool follows_drop = false;
+  std::optional<sched::FrameEnd> drop;  ///< the latest, until an image follows it
+  bool has_deadlines = false;
+
+  std::optional<sched::Duration> period;  ///< without which no burst is seen
+  Burst growing_burst;
+  std::optional<Burst> latest_burst;  ///< with missed frames
+  std::optional<Burst> worst_burst;
+
+  std::uint64_t unsent_images = 0;
+  std::optional<sched::Time> latest_unsent;
 };
 
 /// FrameStatistics for any thread. Readers get copies, so that no frame waits for their arithmetic.
@@ -60,6 +81,15 @@ class FrameTally {
   void add(const TimedFrame& frame) {
     const std::lock_guard lock(mutex_);
     statistics_.add(frame);
+  }
+  void set_period(std::optional<sched::Duration> period) {
+    const std::lock_guard lock(mutex_);
+    statistics_.period = period;
+  }
+  void count_unsent(const sched::FrameEnd& image) {
+    const std::lock_guard lock(mutex_);
+    ++statistics_.unsent_images;
+    statistics_.latest_unsent = image.completion;
   }
   FrameStatistics statistics() const {
     const std::lock_guard lock(mutex_);

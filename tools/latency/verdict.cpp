@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
 namespace tactus::tools {
 namespace {
 
@@ -18,9 +23,33 @@ std::string slow_work(const TimedFrame& frame, double work_ms) {
                      ms_text(longest->ms), longest->name);
 }
 
-std::string explain(const std::optional<Culprit>& culprit) {
-  if (!culprit || culprit->frame.parts.empty()) return {};
-  const TimedFrame& frame = culprit->frame;
+std::string late_and_dropped(int late, int dropped) {
+  std::vector<std::string> misses;
+  if (late > 0) misses.push_back(fmt::format("{} late", late));
+  if (dropped > 0) misses.push_back(fmt::format("{} dropped", dropped));
+  return fmt::to_string(fmt::join(misses, " and "));
+}
+
+void add_sentence(std::string& text, const std::string& sentence) {
+  text += (text.empty() || sentence.empty() ? "" : " ") + sentence;
+}
+
+std::string explain(const Burst& burst) {
+  return fmt::format("A burst of {} frames arrived within {} ms, though the period is {} ms: {}.",
+                     burst.frames, ms_text(sched::to_ms(burst.last_arrival - burst.first_arrival)),
+                     ms_text(sched::to_ms(burst.period)), late_and_dropped(burst.late, burst.dropped));
+}
+
+std::string explain_drop(const sched::FrameEnd& drop) {
+  const bool was_assembled_late = drop.queued - drop.arrival > drop.completion - drop.queued;
+  return fmt::format("Frame {} was dropped after {} ms, behind {}.", drop.number,
+                     ms_text(sched::to_ms(drop.completion - drop.arrival)),
+                     was_assembled_late ? "the scan's set-up or earlier messages" : "other frames or a job");
+}
+
+std::string explain(const Culprit& culprit) {
+  const TimedFrame& frame = culprit.frame;
+  if (frame.parts.empty()) return {};
   const auto ms_of = [&](PartKind kind) { return frame.sum_ms(kind, kind); };
   const double work_ms = frame.sum_ms(PartKind::kUpload, PartKind::kDownload);
   const double assembly_ms = ms_of(PartKind::kAssembly);
@@ -28,12 +57,13 @@ std::string explain(const std::optional<Culprit>& culprit) {
   const double send_ms = ms_of(PartKind::kSend);
 
   // Frames that come faster than they go pile up, so the wait is then an effect and not the cause.
-  if (const auto interval_ms = culprit->interval_ms) {
+  if (const auto interval_ms = culprit.interval_ms) {
     const std::string pace = fmt::format("but frames arrive every {} ms.", ms_text(*interval_ms));
     if (work_ms > *interval_ms) return fmt::format("{}, {}", slow_work(frame, work_ms), pace);
     if (send_ms > std::max(*interval_ms, frame.latency_ms() / 4))
       return fmt::format("Image {} took {} ms to send, {}", frame.end.number, ms_text(send_ms), pace);
   }
+  if (culprit.drop && frame.end.outcome == sched::Outcome::kOnTime) return explain_drop(*culprit.drop);
   const std::string due = frame.end.deadline
                               ? fmt::format("; it was due in {} ms.",
                                             ms_text(sched::to_ms(*frame.end.deadline - frame.end.arrival)))
@@ -47,15 +77,34 @@ std::string explain(const std::optional<Culprit>& culprit) {
                      frame.end.number, ms_text(assembly_ms), due);
 }
 
-Verdict judge(const std::optional<Culprit>& culprit, const LatencyHistory::Bucket& counts, const char* when) {
+std::string explain(const std::optional<Culprit>& culprit, const std::optional<Burst>& burst) {
+  if (!burst) return culprit ? explain(*culprit) : "";
+  std::string reason = explain(*burst);
+  // Beside a burst, the mean interval says nothing, and neither does a frame that was on time.
+  if (culprit && culprit->frame.end.outcome == sched::Outcome::kLate)
+    add_sentence(reason, explain(Culprit{culprit->frame, std::nullopt, std::nullopt}));
+  return reason;
+}
+
+Verdict judge(const FrameStatistics& frames, const LatencyHistory::Bucket& counts, const char* when,
+              std::string reason_of_misses, bool has_unsent_images) {
   const int all = counts.images() + counts.dropped;
-  if (counts.on_time == all) return {State::kOnTime, "On time"};
-  std::vector<std::string> misses;
-  if (counts.late > 0) misses.push_back(fmt::format("{} late", counts.late));
-  if (counts.dropped > 0) misses.push_back(fmt::format("{} dropped", counts.dropped));
-  return {State::kMissing,
-          fmt::format("{} of {} frame{}{}", fmt::join(misses, " and "), all, all == 1 ? "" : "s", when),
-          explain(culprit)};
+  Verdict verdict{State::kOnTime, "On time"};
+  if (counts.on_time < all) {
+    verdict = {State::kMissing,
+               fmt::format("{} of {} frame{}{}", late_and_dropped(counts.late, counts.dropped), all,
+                           all == 1 ? "" : "s", when),
+               std::move(reason_of_misses)};
+  } else if (has_unsent_images) {
+    verdict = {State::kUnsent,
+               fmt::format("{} of {} images unsent", frames.unsent_images,
+                           std::max<std::uint64_t>(frames.unsent_images, frames.latencies.count()))};
+  } else if (!frames.has_deadlines) {
+    verdict = {State::kNoDeadline, "No deadline"};
+  }
+  if (has_unsent_images)
+    add_sentence(verdict.reason, "The sender reads its images too slowly, or not at all.");
+  return verdict;
 }
 
 double rate(std::uint64_t images, sched::Duration first_to_last) {
@@ -73,7 +122,7 @@ sched::Duration usual_pause(const std::deque<sched::FrameEnd>& images) {
 }  // namespace
 
 const char* name_of(Verdict::State state) {
-  constexpr const char* kNames[] = {"waiting", "on_time", "missing", "silent"};
+  constexpr const char* kNames[] = {"waiting", "on_time", "missing", "silent", "unsent", "no_deadline"};
   return kNames[static_cast<int>(state)];
 }
 
@@ -84,7 +133,7 @@ Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duratio
   const sched::Duration silence = now - images.back().completion;
   const sched::Duration longest_pause = std::max(3 * period.value_or(0s), usual_pause(images));
   const sched::Time since = now - std::max(kLately, longest_pause);
-  if (silence > longest_pause && !frames.follows_drop && !has_pending_frames) {
+  if (silence > longest_pause && !frames.drop && !has_pending_frames) {
     return {State::kSilent, fmt::format("No image for {} s", silence / 1s),
             "The sender has paused, or its connection is lost."};
   }
@@ -93,15 +142,21 @@ Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duratio
             "Frames have come, but the device, or the receiver, is busy."};
   }
   const bool is_news = frames.recent_culprit && frames.recent_culprit->frame.end.completion >= since;
-  Verdict verdict = judge(is_news ? frames.recent_culprit : frames.latest_culprit,
-                          frames.last_minute.sum_since(frames.seconds_at(since)), " lately");
+  // The history's steps are coarse, so a miss is counted a little longer than since then.
+  const sched::Time counted_since = since - 250ms;
+  const bool has_burst = frames.latest_burst && frames.latest_burst->completion >= counted_since;
+  Verdict verdict = judge(frames, frames.last_minute.sum_since(frames.seconds_at(since)), " lately",
+                          explain(is_news ? frames.recent_culprit : frames.latest_culprit,
+                                  has_burst ? frames.latest_burst : std::nullopt),
+                          frames.latest_unsent >= since);
   verdict.frames_per_second = rate(images.size(), images.back().completion - images.front().completion);
   return verdict;
 }
 
 Verdict judge_whole_scan(const FrameStatistics& frames) {
   if (!frames.origin) return {State::kWaiting, "No frames"};
-  Verdict verdict = judge(frames.slowest_culprit, frames.whole_scan.sum_since(0), "");
+  Verdict verdict = judge(frames, frames.whole_scan.sum_since(0), "",
+                          explain(frames.slowest_culprit, frames.worst_burst), frames.unsent_images > 0);
   if (!frames.latest_images.empty()) {
     verdict.frames_per_second =
         rate(frames.latencies.count(), frames.latest_images.back().completion - frames.first_completion);

@@ -9,7 +9,7 @@ namespace tactus::tools {
 
 /// Whether a scan's frames are on time and, if not, why.
 struct Verdict {
-  enum class State { kWaiting, kOnTime, kMissing, kSilent };
+  enum class State { kWaiting, kOnTime, kMissing, kSilent, kUnsent, kNoDeadline };
 
   State state = State::kWaiting;
   std::string summary;

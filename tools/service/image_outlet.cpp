@@ -45,6 +45,7 @@ void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
 
   if (is_sent) return;
   facilities_.board.totals().count_unsent();
+  record_.tally().count_unsent(end);
   record_.with_facts([](ScanFacts& facts) { ++facts.unsent_images; });
   if (waits && !sender_.is_lost()) io::fail("the client does not read its images; read them while sending");
 }

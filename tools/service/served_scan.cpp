@@ -194,6 +194,7 @@ void ServedScan::push(sched::Time arrival) {
   if (decoder_.was_held()) held_until_ = sched::Clock::now();
 
   const sched::Pace pace = live_->pace();
+  record_->tally().set_period(pace.period());
   record_->with_facts([&, is_admitted = live_->is_admitted()](ScanFacts& facts) {
     facts.is_admitted = is_admitted;
     facts.period = pace.period();

@@ -91,7 +91,9 @@ Json FrameTrace::to_json() const {
           {"timeline",
            {{"begin_ms", ms_since(ended.arrival, begin)},
             {"end_ms", ms_since(ended.arrival, end)},
-            {"rows", rows_json(spans, ended.arrival)}}}};
+            {"rows", rows_json(spans, ended.arrival)}}},
+          // A second request could get a slower frame's.
+          {"trace", Json::parse(to_chrome_trace())}};
 }
 
 std::string FrameTrace::to_chrome_trace() const {

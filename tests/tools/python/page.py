@@ -51,6 +51,24 @@ class Page:
         self.wait_text(selector)
         return self.browser.find_element(By.CSS_SELECTOR, selector)
 
+    def box(self, selector):
+        """Where it is in the window."""
+        return self.run("return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()", selector)
+
+    def point_at(self, selector):
+        """Moves the mouse there, and returns the place."""
+        self.run("arguments[0].scrollIntoView({block: 'nearest'})", self.element(selector))
+        box = self.box(selector)
+        place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
+        return place
+
+    def click_at(self, place, count=1):
+        """On whatever is there by now. The second click of a double click has the count 2."""
+        for kind in ("mousePressed", "mouseReleased"):
+            self.browser.execute_cdp_cmd("Input.dispatchMouseEvent",
+                                         {"type": kind, "button": "left", "clickCount": count, **place})
+
     def greys(self, selector):
         return self.run("const canvas = document.querySelector(arguments[0]);"
                         "const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);"

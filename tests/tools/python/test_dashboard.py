@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -62,6 +63,7 @@ def test_an_empty_service_says_how_to_send_and_loads_nothing_from_elsewhere(serv
     service = serve()
     page.open(service).wait_text("#empty .send", f"--to {service.ingest}")
     assert f"-p {service.mrd_port}" in page.text("#empty .mrd")
+    assert f"send c-arm.h5 --to {service.ingest}" in page.text("#empty .xray")
     assert page.text("#headline") == "Ready for a scan" and "Device 0" in page.text(".device")
     loaded = page.run("return performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert loaded and all(address.startswith(service.url) for address in loaded)
@@ -151,7 +153,7 @@ def test_window_and_level_follow_the_mouse_and_the_keys(serve, page):
         assert page.greys(".scan canvas") == automatic
 
 
-def test_a_jobs_picture_is_shown(serve, page, head):
+def test_a_registrations_picture_has_a_key_the_pose_and_whether_it_converged(serve, page, head):
     service = serve()
     tactus(*head, "--server", service.url, "--keep")
     page.open(service).wait_text("#jobs li .verdict", "Done")
@@ -159,6 +161,20 @@ def test_a_jobs_picture_is_shown(serve, page, head):
     wait_for(lambda: page.run("return document.querySelector('#picture img').naturalWidth") >= 64)
     job, = service.api("jobs")
     assert json.loads(page.download("#picture .result", job["id"] + ".json")) == json.loads(head[-1].read_text())
+    assert page.text("#picture .verdict") == "Converged"
+    assert all(colour in page.text("#picture .of-register") for colour in ("orange", "green", "blue"))
+    shown = np.array(re.findall(r"[xyz] (-?[\d.]+)", page.text("#picture .details")), float)
+    rotation = np.eye(3)
+    for axis, angle in enumerate(np.radians(shown[:3])):
+        cross = np.cross(np.eye(3), np.eye(3)[axis])
+        rotation = (np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross) @ rotation
+    matrix = np.array(json.loads(head[-1].read_text())["matrix"])
+    assert np.allclose(rotation, matrix[:3, :3], atol=3e-4) and np.allclose(shown[3:], matrix[:3, 3], atol=0.006)
+
+    page.element("#picture form button").click()
+    tactus(*head, "--server", service.url, "--keep", "--least-similarity", 1, "--resolution", 16, status=1)
+    page.element(f"[data-job='{service.api('jobs')[1]['id']}'] .thumbnail:enabled").click()
+    assert page.text("#picture .verdict") == "Did not converge: " + json.loads(head[-1].read_text())["reason"]
 
 
 def test_a_volume_is_seen_to_grow_and_can_be_downloaded(serve, page):
@@ -216,7 +232,7 @@ def test_the_page_recovers_from_a_restart(serve, page):
     page.wait_text("#headline", "No connection")
     assert page.text(".scan .verdict") is None
     service.start()
-    page.wait_text("#headline", "Ready for a scan")
+    page.wait_text("#headline", "before was cut off by a restart")
     with Dealer(service) as client:
         start(client, name="after")
         page.wait_text(".scan .name", "after")
@@ -310,8 +326,8 @@ def test_results_are_sent_to_a_pacs(page, serve):
         page.wait_text("#exports .results .name", HOSTILE)
         page.wait_text("#exports .delete")
         page.element("#exports .send").click()
-        assert "no Patient ID" in page.browser.switch_to.alert.text
-        page.browser.switch_to.alert.accept()
+        assert HOSTILE in page.wait_text("#question p", "no Patient ID")
+        page.element("#question .yes:enabled").click()
         page.wait_text("#exports .destinations .verdict", "1 waiting: the PACS is out of resources")
         page.wait_text("#alarms", "wait in the queue")
         pacs.answer = lambda image: 0

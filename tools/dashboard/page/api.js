@@ -13,6 +13,10 @@ export function keepToken(token) {
   sessionStorage.setItem("token", token);
 }
 
+export function forgetToken() {
+  sessionStorage.removeItem("token");
+}
+
 export function hasToken() {
   return sessionStorage.getItem("token") !== null;
 }
@@ -30,7 +34,7 @@ export async function ask(route, { method = "GET", patienceMs = 15000, json } = 
     },
     body: json ? JSON.stringify(json) : null,
     signal: AbortSignal.timeout(patienceMs),
-  });
+  }).catch(() => Promise.reject(new Error("the service does not answer")));
   if (answer.ok) return answer;
   const body = await answer.json().catch(() => ({}));
   throw new Refusal(answer.status, body.error ?? `status ${answer.status}`);
@@ -41,17 +45,17 @@ export async function get(route, options) {
   return (await ask(route, options)).json();
 }
 
-/**
- * A plain link could not carry the token.
- * @param {string} route @param {string} [name] if the service does not name the file
- */
-export async function download(route, name) {
-  const answer = await ask(route, { patienceMs: 600000 }); // a volume can have gigabytes
-  const link = document.createElement("a");
-  link.download = name ?? answer.headers.get("Content-Disposition")?.split("filename=")[1] ?? "";
-  link.href = URL.createObjectURL(await answer.blob());
+/** @param {Blob} content @param {string} name */
+export function save(content, name) {
+  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(content) });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+}
+
+/** A plain link could not carry the token. @param {string} route */
+export async function download(route) {
+  const answer = await ask(route, { patienceMs: 600000 }); // a volume can have gigabytes
+  save(await answer.blob(), answer.headers.get("Content-Disposition")?.split("filename=")[1] ?? "");
 }
 
 /**

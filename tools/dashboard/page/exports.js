@@ -1,7 +1,13 @@
+import { isConfirmed, onClick } from "./actions.js";
 import { ask } from "./api.js";
-import { create, find, findAs, fromTemplate, onClick, ViewList, write, writeOrHide } from "./dom.js";
+import { create, find, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showVerdict } from "./figures.js";
 import { clock, counted } from "./format.js";
+import { ViewList } from "./view_list.js";
+import { WholeList } from "./whole_list.js";
+
+/** Of those that have reached their PACS, and of the others. */
+const EXPORTS_IN_OVERVIEW = 20;
 
 /** @param {Export} kept @param {Delivery} delivery @returns {{text: string, tone: Tone}} */
 function verdictOf({ open, files }, { destination, state, sent_files: sent, text, comment }) {
@@ -15,6 +21,7 @@ function verdictOf({ open, files }, { destination, state, sent_files: sent, text
 
 class DestinationRow {
   root = fromTemplate("destination");
+  #standing = "";
 
   /** @param {Destination} destination */
   constructor({ name }) {
@@ -22,14 +29,19 @@ class DestinationRow {
     write(this.root, ".name", name);
     onClick(find(this.root, ".echo"), async () => {
       writeOrHide(this.root, ".answer", "Testing…");
-      const { answers, error } = await (await ask(`destinations/${name}/echo`, { method: "POST" })).json();
+      const { answers, error } = await ask(`destinations/${name}/echo`, { method: "POST" })
+        .then((answer) => answer.json()).finally(() => writeOrHide(this.root, ".answer", null));
       const time = clock(new Date().toISOString());
       writeOrHide(this.root, ".answer", `Test at ${time}: ${answers ? "it answers" : error}`);
     });
   }
 
   /** @param {Destination} destination */
-  update({ automatic, error, deliveries: { waiting, held, refused, failed } }) {
+  update({ automatic, error, deliveries: { waiting, sent, held, refused, failed } }) {
+    // A delivery, or its failure, is newer than the test.
+    const standing = `${sent} ${error}`;
+    if (standing !== this.#standing) writeOrHide(this.root, ".answer", null);
+    this.#standing = standing;
     write(this.root, ".facts", automatic.length > 0 ? `gets all ${automatic.join(" and ")}` : "on request");
     const stuck = held + refused + failed;
     const text = [waiting > 0 && `${waiting} waiting`, stuck > 0 && `${stuck} not stored`].filter(Boolean).join(", ");
@@ -51,7 +63,7 @@ class ExportRow {
     this.root.dataset.export = kept.id;
     onClick(find(this.root, ".delete"), async () => {
       const isOwed = this.kept.deliveries.some(({ state }) => state !== "sent");
-      if (isOwed && !confirm("This result has not reached the PACS. Delete it all the same?")) return;
+      if (isOwed && !await this.#confirm("has not reached the PACS. Delete it all the same?", "Delete")) return;
       await ask(`exports/${kept.id}`, { method: "DELETE" });
     });
   }
@@ -71,9 +83,16 @@ class ExportRow {
       root.dataset.tone = tone;
     }
     for (const [{ name: to }, { root }] of this.#buttons.arrange(destinations)) {
-      root.hidden = deliveries.some(({ destination, state }) => destination === to && state === "waiting");
+      const isWaiting = deliveries.some(({ destination, state }) => destination === to && state === "waiting");
+      root.classList.toggle("concealed", isWaiting);
     }
-    findAs(this.root, ".delete", HTMLButtonElement).hidden = kept.open;
+    find(this.root, ".delete").classList.toggle("concealed", kept.open);
+  }
+
+  /** @param {string} question what follows the result's name @param {string} yes */
+  #confirm(question, yes) {
+    const name = `“${find(this.root, ".name").textContent}” (${this.kept.id.slice(0, 8)})`;
+    return isConfirmed(`${name} ${question}`, yes, () => this.root.isConnected);
   }
 
   /** @param {string} destination */
@@ -81,7 +100,8 @@ class ExportRow {
     const button = create("button", "send", `Send to ${destination}`);
     onClick(button, async () => {
       const unidentified = !this.kept.has_patient_id;
-      if (unidentified && !confirm("It has no Patient ID, so the PACS will file it under nobody. Send it?")) return;
+      const question = "has no Patient ID, so the PACS will file it under nobody. Send it?";
+      if (unidentified && !await this.#confirm(question, `Send to ${destination}`)) return;
       await ask("exports", { method: "POST", json: { export: this.kept.id, destination, unidentified } });
     });
     return button;
@@ -94,11 +114,18 @@ export class ExportList {
     (destination) => new DestinationRow(destination));
   #rows = new ViewList(find(this.#root, ".results"), (/** @type {Export} */ kept) => kept.id,
     (kept) => new ExportRow(kept));
+  /** @type {WholeList<Export>} */
+  #whole = new WholeList(this.#root, "exports");
+
+  refresh() {
+    return this.#whole.refresh();
+  }
 
   /** @param {Overview} overview */
   update({ destinations, exports }) {
     this.#root.hidden = destinations.length === 0 && exports.length === 0;
     for (const [destination, row] of this.#destinations.arrange(destinations)) row.update(destination);
-    for (const [kept, row] of this.#rows.arrange(exports)) row.update(kept, destinations);
+    const listed = this.#whole.complete(exports, exports.length >= EXPORTS_IN_OVERVIEW);
+    for (const [kept, row] of this.#rows.arrange(listed)) row.update(kept, destinations);
   }
 }

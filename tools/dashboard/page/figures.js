@@ -16,6 +16,7 @@ export function showFigures(root, scan) {
   const texts = {
     ...Object.fromEntries(times.map(([name, ms]) => [name, duration(ms)])),
     ...scan.frames,
+    ...(scan.deadline_ms === null && { on_time: "–", late: "–" }),
     rate: scan.timing.frames_per_second.toFixed(1),
   };
   for (const [name, text] of Object.entries(texts)) {

@@ -26,10 +26,13 @@ export function memory(bytes) {
   return bytes < 2 ** 30 ? `${Math.ceil(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
 
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
 /** With the date unless that is today's. @param {string} iso */
 export function clock(iso) {
   const time = new Date(iso);
-  return time.toDateString() === new Date().toDateString() ? time.toLocaleTimeString() : time.toLocaleString();
+  return (time.toDateString() === new Date().toDateString() ? TIME : DATE_AND_TIME).format(time);
 }
 
 /** @param {number} count @param {string} noun */
@@ -37,16 +40,38 @@ export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** @param {Scan} scan */
-export function titleOf(scan) {
-  const letters = [...scan.name];
-  return letters.length > 60 ? `${letters.slice(0, 60).join("")}…` : scan.name || `Scan ${scan.id}`;
+/** For a sentence. A long name keeps its end, where like names differ. @param {Scan} scan */
+export function titleOf({ id, name }) {
+  const letters = [...name];
+  if (letters.length <= 60) return name || `Scan ${id}`;
+  return `${letters.slice(0, 36).join("")}…${letters.slice(-20).join("")}`;
+}
+
+/** @type {Record<string, {text: string, news: string, tone: Tone}>} */
+const FAILURES = {
+  error: { text: "Failed", news: "has failed", tone: "bad" },
+  refused: { text: "Refused", news: "was refused", tone: "bad" },
+  restart: { text: "Cut off by a restart", news: "was cut off by a restart", tone: "bad" },
+  stalled: { text: "Stalled, and ended to make room", news: "stalled, and was ended", tone: "bad" },
+  operator: { text: "Ended by an operator", news: "was ended by an operator", tone: "idle" },
+};
+
+/** @param {Scan} scan one that has failed */
+export function failureOf({ failure }) {
+  return FAILURES[failure ?? "error"] ?? FAILURES.error;
+}
+
+/** A scan with `wait` asks for no promise, and one without a period has yet to. @param {Scan} scan */
+export function lacksPromise({ state, admitted, settings, period_ms: periodMs }) {
+  return state === "running" && settings.overrun === "drop" && periodMs !== null && !admitted;
 }
 
 /** @param {Scan} scan @returns {{text: string, tone: Tone}} */
 export function verdictOf(scan) {
-  if (scan.state === "failed") return { text: "Failed", tone: "bad" };
+  if (scan.state === "failed") return failureOf(scan);
+  const { verdict, summary } = scan.timing;
+  if (verdict === "on_time" && lacksPromise(scan)) return { text: `${summary}, without a promise`, tone: "warn" };
   /** @type {Record<string, Tone>} */
-  const tones = { on_time: "good", missing: "bad", silent: "warn" };
-  return { text: scan.timing.summary, tone: tones[scan.timing.verdict] ?? "idle" };
+  const tones = { on_time: "good", missing: "bad", silent: "warn", unsent: "warn" };
+  return { text: summary, tone: tones[verdict] ?? "idle" };
 }

@@ -127,7 +127,7 @@ export class LiveImage {
 
     const short = (/** @type {number} */ value) => Number(value.toPrecision(3));
     write(this.figure, ".caption", `Frame ${frame} · W ${short(shown.width)} · L ${short(shown.level)}`);
-    find(this.figure, ".reset").hidden = !this.#chosen;
+    find(this.figure, ".reset").classList.toggle("concealed", !this.#chosen);
   }
 
   #mark() {
@@ -147,6 +147,8 @@ export class LiveImage {
   /** In shares of the window: right widens it, and down raises the level. @param {number} right @param {number} down */
   #adjust(right, down) {
     const { level, width } = this.#chosen ?? this.#automatic;
+    // Before the first image, and with a blank one, there is no window to take shares of.
+    if (!(width > 0)) return;
     this.#chosen = { level: level + down * width, width: width * Math.exp(right) };
     this.#draw();
   }

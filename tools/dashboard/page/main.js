@@ -1,44 +1,28 @@
 // Asks the service for its overview twice a second, whatever became of the last request.
+import { withdrawOutdated } from "./actions.js";
 import { AlarmList } from "./alarms.js";
-import { get, hasToken, keepToken, Refusal, rest } from "./api.js";
+import { forgetToken, get, hasToken, keepToken, Refusal, rest } from "./api.js";
 import { DeviceCard } from "./device_card.js";
-import { find, findAs, ViewList, write } from "./dom.js";
+import { find, findAs, write } from "./dom.js";
 import { ExportList } from "./exports.js";
 import { showVerdict } from "./figures.js";
-import { clock, counted, titleOf, verdictOf } from "./format.js";
+import { clock } from "./format.js";
+import { headlineOf } from "./headline.js";
 import { JobList } from "./jobs.js";
+import { keepAimInPlace, watchPointer } from "./pointer.js";
 import { ScanList } from "./scans.js";
+import { ViewList } from "./view_list.js";
 
 const INTERVAL_MS = 500;
-
-/**
- * The worst news first.
- * @param {Overview} overview @param {number} newAlarms @param {Scan | null} failed
- * @returns {{text: string, tone: Tone}}
- */
-function headlineOf({ scans, devices, destinations }, newAlarms, failed) {
-  const withTone = (/** @type {Tone} */ tone) => scans.filter((scan) => verdictOf(scan).tone === tone);
-  const names = (/** @type {Scan[]} */ some) => (some.length > 1 ? counted(some.length, "scan") : titleOf(some[0]));
-  const [missing, silent, onTime] = [withTone("bad"), withTone("warn"), withTone("good")];
-  const bad = [
-    ...devices.filter((device) => device.error).map((device) => `Device ${device.index} has failed`),
-    missing.length > 0 && `Frames of ${names(missing)} are not on time`,
-    failed && `${titleOf(failed)} has failed`,
-    newAlarms > 0 && counted(newAlarms, "alarm"),
-  ].filter(Boolean);
-  if (bad.length > 0) return { text: bad.join(" · "), tone: "bad" };
-  if (silent.length > 0) return { text: `No frames from ${names(silent)}`, tone: "warn" };
-  const stalled = destinations.filter(({ error }) => error).map(({ name }) => name);
-  if (stalled.length > 0) return { text: `Results are waiting for ${stalled.join(", ")}`, tone: "warn" };
-  if (onTime.length > 0) return { text: "Frames are on time", tone: "good" };
-  return { text: scans.length > 0 ? "A scan is starting" : "Ready for a scan", tone: "idle" };
-}
 
 /** @param {Overview["inputs"]} inputs */
 function showInputs({ ingest, mrd_port: mrdPort, needs_keys: needsKeys }) {
   const endpoint = ingest.replace(/\/\/(0\.0\.0\.0|\*|\[::\]):/, `//${location.hostname}:`);
-  write(document, "#empty .send", "tactus phantom -o heart.h5\n" +
-    `tactus send heart.h5 --to ${endpoint} --fps 10 --frames 600${needsKeys ? " --keys CLIENT.json" : ""}`);
+  const play = (/** @type {string} */ phantom, /** @type {number} */ fps) =>
+    `tactus phantom ${phantom} -o ${phantom}.h5\n` +
+    `tactus send ${phantom}.h5 --to ${endpoint} --fps ${fps} --frames 600${needsKeys ? " --keys CLIENT.json" : ""}`;
+  write(document, "#empty .send", play("heart", 10));
+  write(document, "#empty .xray", play("c-arm", 15));
   write(document, "#empty .mrd",
     `gadgetron_ismrmrd_client -a ${location.hostname} -p ${mrdPort} -f heart.h5 -o images.h5`);
 }
@@ -54,6 +38,7 @@ class Dashboard {
   /** @type {Overview | null} */
   #last = null;
   #heardAt = "";
+  #isLocked = false;
 
   constructor() {
     this.#login.addEventListener("submit", (event) => {
@@ -65,42 +50,53 @@ class Dashboard {
   }
 
   async run() {
-    for (;;) {
+    while (!this.#isLocked) {
       try {
-        await this.#show(await get("overview", { patienceMs: 3000 }));
+        /** @type {Overview} */
+        const overview = await get("overview", { patienceMs: 3000 });
+        await Promise.all([this.#scans.refresh(overview), this.#jobs.refresh(), this.#exports.refresh()]);
+        keepAimInPlace(() => this.#show(overview));
       } catch (error) {
-        this.#showFailure(error);
+        keepAimInPlace(() => this.#showFailure(error));
       }
       await rest(INTERVAL_MS);
     }
   }
 
   /** @param {Overview} overview */
-  async #show(overview) {
+  #show(overview) {
     if (this.#last && this.#last.version !== overview.version) location.reload();
-    if (this.#last?.started !== overview.started) this.#scans.clear();
+    const hasReconnected = document.body.matches(".disconnected") || this.#last?.started !== overview.started;
     this.#last = overview;
     this.#heardAt = new Date().toISOString();
     this.#login.hidden = true;
     find(document, "main").hidden = false;
     document.body.classList.remove("disconnected");
 
-    await this.#scans.update(overview);
+    this.#scans.show();
     for (const [device, card] of this.#devices.arrange(overview.devices)) card.update(device, overview.scans);
-    this.#jobs.update(overview.jobs, overview.started);
+    this.#jobs.update(overview.jobs, this.#scans.shown);
     this.#exports.update(overview);
     showInputs(overview.inputs);
     write(document, "#since", `Version ${overview.version} · running since ${clock(overview.started)}`);
     this.#announce(headlineOf(overview, this.#alarms.update(overview.alarms), this.#scans.failed));
+    withdrawOutdated(hasReconnected);
   }
 
   /** @param {unknown} error */
   #showFailure(error) {
     document.body.classList.add("disconnected");
     if (error instanceof Refusal && error.status === 401) {
+      if (this.#last) {
+        // Only a new page is sure to hold no name, picture or open dialog. This one is blank until then.
+        forgetToken();
+        document.body.replaceChildren();
+        this.#isLocked = true;
+        location.reload();
+        return;
+      }
       const wasHidden = this.#login.hidden;
       this.#login.hidden = false;
-      find(document, "main").hidden = true;
       if (wasHidden) find(this.#login, "input").focus();
       this.#announce(hasToken() ? { text: "That token is wrong", tone: "bad" } : { text: "Locked", tone: "idle" });
       return;
@@ -118,4 +114,5 @@ class Dashboard {
   }
 }
 
+watchPointer();
 new Dashboard().run();

@@ -1,9 +1,11 @@
+import { onClick } from "./actions.js";
 import { get } from "./api.js";
-import { find, findAs, fromTemplate, onClick, ViewList, write, writeOrHide } from "./dom.js";
+import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showFigures } from "./figures.js";
-import { clock, digits, percent, titleOf, verdictOf } from "./format.js";
+import { clock, digits, lacksPromise, percent, verdictOf } from "./format.js";
 import { LatencyChart } from "./latency_chart.js";
 import { LiveImage } from "./live_image.js";
+import { ViewList } from "./view_list.js";
 import { WallChart } from "./wall_chart.js";
 
 /** @type {Record<string, string>} */
@@ -17,9 +19,11 @@ function factsOf({ id, name, protocol, matrix, devices, ended }) {
 }
 
 /** @param {Scan} scan */
-function notesOf({ recording, notes }) {
+function notesOf(scan) {
+  const { recording, notes } = scan;
   const recorded = recording && `Recording ${recording.file}: ${recording.error ?? recording.state}`;
-  return [recorded, ...notes].filter(Boolean).join("\n");
+  const unpromised = lacksPromise(scan) && "It is not admitted, so it runs behind the scans that are.";
+  return [unpromised, recorded, ...notes].filter(Boolean).join("\n");
 }
 
 export class ScanCard {
@@ -30,7 +34,10 @@ export class ScanCard {
   #hasFinalHistory = false;
   #isDisposed = false;
 
-  /** @param {Scan} scan @param {{showWorst: (scan: Scan) => Promise<void>, close: () => void}} actions */
+  /**
+   * @param {Scan} scan
+   * @param {{showWorst: (scan: Scan) => Promise<void>, close: () => void, end: () => Promise<void>}} actions
+   */
   constructor(scan, actions) {
     this.scan = scan;
     this.image = new LiveImage(find(this.root, "figure"), scan);
@@ -39,6 +46,7 @@ export class ScanCard {
     this.walls = new WallChart(find(this.root, ".walls"), () => this.image.series);
     onClick(this.worstButton, () => actions.showWorst(this.scan));
     onClick(find(this.root, ".close"), actions.close);
+    onClick(find(this.root, ".end"), actions.end);
   }
 
   /** @param {Scan} scan */
@@ -47,7 +55,7 @@ export class ScanCard {
     this.scan = scan;
     root.dataset.scan = `${scan.id}`;
     root.dataset.tone = verdictOf(scan).tone;
-    write(root, "h2 .name", titleOf(scan));
+    write(root, "h2 .name", scan.name || `Scan ${scan.id}`);
     write(root, ".facts", factsOf(scan));
     writeOrHide(root, ".reason", scan.error ?? scan.timing.reason);
     showFigures(root, scan);
@@ -57,6 +65,7 @@ export class ScanCard {
     writeOrHide(root, ".notes", notesOf(scan));
     this.worstButton.disabled = !scan.latency_ms;
     find(root, ".close").hidden = !scan.ended;
+    find(root, ".end").hidden = scan.ended !== null;
     root.classList.toggle("has-nothing", scan.ended !== null && scan.frames.received === 0);
     this.#range.hidden = scan.ended !== null;
     this.image.update(scan);

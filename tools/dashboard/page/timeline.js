@@ -33,7 +33,7 @@ export function drawTimeline(root, { begin_ms: beginMs, end_ms: endMs, rows }, d
     if (dueMs !== null) lane.append(placed(create("span", "due"), dueMs));
     lane.role = "img";
     lane.ariaLabel = `${shown.length} spans, ${shown.filter((span) => span[2]).length} late`;
-    return [create("bdi", "lane-name", name), lane];
+    return [Object.assign(create("bdi", "lane-name", name), { title: name }), lane];
   });
   const axis = create("div", "axis");
   axis.append(...ticksMs(beginMs, endMs).map((ms) => placed(create("span", "", `${ms} ms`), ms)));

@@ -25,7 +25,11 @@ interface Scan {
   name: string;
   state: "starting" | "running" | "finished" | "failed";
   error: string | null;
+  failure: string | null;
   protocol: string;
+  settings: Record<string, string>;
+  admitted: boolean;
+  started: string;
   devices: number[];
   matrix: [number, number] | null;
   series: { slice: number; contrast: number; set: number }[];
@@ -36,7 +40,7 @@ interface Scan {
   dropped_by_cause: Record<string, number>;
   latency_ms: Record<"median" | "p99" | "p999" | "max", number> | null;
   timing: {
-    verdict: "waiting" | "on_time" | "missing" | "silent";
+    verdict: "waiting" | "on_time" | "missing" | "silent" | "unsent" | "no_deadline";
     summary: string;
     reason: string | null;
     frames_per_second: number;
@@ -85,6 +89,7 @@ interface WorstFrame {
   latency_ms: number;
   deadline_ms: number | null;
   parts: { name: string; kind: string; ms: number }[];
+  trace: object;
   timeline: Timeline;
 }
 
@@ -92,6 +97,8 @@ interface Device {
   index: number;
   name: string;
   error: string | null;
+  scans: number;
+  shared: boolean;
   load: { frames: number; jobs: number };
   memory_bytes: { scans: number; jobs: number; capacity: number };
   timeline: Timeline;
@@ -113,6 +120,9 @@ interface Job {
 interface JobResult {
   converged?: boolean;
   reason?: string;
+  matrix?: number[][];
+  similarity?: number;
+  frame?: number;
   size?: number[];
   steps?: number[][];
   units?: string;
@@ -154,6 +164,7 @@ interface Export {
 
 interface Alarm {
   time: string;
+  kind: string;
   scan: number | null;
   text: string;
 }

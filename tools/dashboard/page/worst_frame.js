@@ -1,22 +1,25 @@
-import { download, get } from "./api.js";
-import { find, findAs, onClick, write } from "./dom.js";
+import { onClick } from "./actions.js";
+import { get, save } from "./api.js";
+import { find, findAs, write } from "./dom.js";
 import { duration, titleOf } from "./format.js";
 import { drawTimeline } from "./timeline.js";
 
 /** The trace of a scan's slowest frame: its own parts, and below them what its device did meanwhile. */
 export class WorstFrameDialog {
   #dialog = findAs(document, "#worst", HTMLDialogElement);
-  #route = "";
+  /** It comes with what is shown, since the service keeps only the worst frame so far. */
+  #trace = { content: new Blob(), name: "" };
 
   constructor() {
-    onClick(find(this.#dialog, ".trace"), () => download(`${this.#route}/trace`));
+    onClick(find(this.#dialog, ".trace"), () => save(this.#trace.content, this.#trace.name));
   }
 
   /** @param {Scan} scan */
   async open(scan) {
-    this.#route = `scans/${scan.id}/worst`;
     /** @type {WorstFrame} */
-    const worst = await get(this.#route);
+    const worst = await get(`scans/${scan.id}/worst`);
+    const file = `scan-${scan.id}-frame-${worst.frame}.json`;
+    this.#trace = { content: new Blob([JSON.stringify(worst.trace)]), name: file };
     write(this.#dialog, "h2", `Worst frame of ${titleOf(scan)}: number ${worst.frame}`);
     const dashed = (worst.deadline_ms ?? Infinity) < worst.timeline.end_ms ? " (dashed)" : "";
     const due = worst.deadline_ms === null ? "" : ` It was due in ${duration(worst.deadline_ms)}${dashed}, and was ` +
