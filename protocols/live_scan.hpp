@@ -47,6 +47,8 @@ class LiveScan : private sched::FrameWork {
   void change_settings(const io::mrd::Assignments& changes);
   /// Throws what made the scan fail.
   void check() const { feed_.check(); }
+  /// From any thread. `push`, `finish` and `check` then throw `cause`.
+  void abort(const std::exception_ptr& cause) { feed_.abort(cause); }
   /// Returns when every frame has ended.
   std::map<io::SeriesKey, Findings> finish();
 

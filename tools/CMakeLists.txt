@@ -119,11 +119,13 @@ tactus_layer(tools
   service/metrics.cpp
   service/noise_store.cpp
   service/protocol_shelf.cpp
+  service/scan_activity.cpp
   service/scan_board.cpp
   service/scan_noise.cpp
   service/scan_record.cpp
   service/scan_recording.cpp
   service/scan_request.cpp
+  service/scan_texts.cpp
   service/served_scan.cpp
   service/service.cpp
   service/session.cpp
@@ -151,6 +153,11 @@ tactus_layer(tools
   service/jobs/tomo_outcome.cpp
   service/jobs/typed_array.cpp
   service/jobs/view_queue.cpp
+  service/storage/disk_watch.cpp
+  service/storage/history_folder.cpp
+  service/storage/history_store.cpp
+  service/storage/named_scans.cpp
+  service/storage/recording_folder.cpp
   service/keys.cpp
   service/log.cpp)
 tactus_unite(tactus_tools)

@@ -204,6 +204,11 @@ void Feed::check() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
+void Feed::abort(const std::exception_ptr& cause) {
+  const std::lock_guard lock(mutex_);
+  end_scan(cause);
+}
+
 void Feed::drop(FrameEnd image, DropCause cause) {
   image.outcome = Outcome::kDropped;
   image.cause = cause;

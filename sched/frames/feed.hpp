@@ -95,6 +95,9 @@ class Feed {
   void flush();
   void check() const;
 
+  /// Makes the scan fail with `cause`, from any thread.
+  void abort(const std::exception_ptr& cause);
+
   /// Whether its deadlines are promised.
   bool is_admitted() const;
   Pace pace() const;

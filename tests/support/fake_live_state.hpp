@@ -28,7 +28,7 @@ class FakeLiveState final : public LiveState {
     const std::lock_guard lock(mutex_);
     images_[id] = {io::share(message), frame, is_xray, false};
   }
-  void end_scan(ScanId id) {
+  void end_scan(ScanId id) override {
     const std::lock_guard lock(mutex_);
     images_[id].has_scan_ended = true;
   }

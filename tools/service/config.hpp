@@ -23,6 +23,7 @@ struct Limits {
   int connections = 64;    ///< of each transport
   int backlog_mib = 1024;  ///< of a scan: received and not yet read, and again read and not yet recorded
   int idle_seconds = 300;
+  int stall_seconds = 5;  ///< of silence, after which a scan gives way at the limit of scans
   int noise_measurements = 256;
   int jobs = 64;  ///< unfinished ones
   int stored_jobs = 1000;
@@ -32,6 +33,8 @@ struct Limits {
   int voxels = 1 << 30;      ///< of a reconstructed volume
   int export_mib = 32'768;   ///< all results that are kept for destinations
   int export_hours = 24;     ///< for which a result is kept that no destination is owed
+  std::optional<int> recording_days;
+  std::optional<int> recording_mib;  ///< all recordings
 };
 
 /// A PACS. Clients know it only by its name.

@@ -51,6 +51,7 @@ void ImageOutlet::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
 
 void ImageOutlet::count(const tools::TimedFrame& frame) {
   record_.tally().add(frame);
+  record_.activity().note_frame_end();
   facilities_.board.totals().count(frame);
 }
 
@@ -83,7 +84,11 @@ io::SharedBytes ImageOutlet::encode(const protocols::FrameSlot& slot, const sche
 bool ImageOutlet::send_patiently(const io::SharedBytes& message) {
   // Not for the whole idle time: a sender that is held up can slow other waiting ones.
   const sched::Time end = sched::Clock::now() + std::min(30s, facilities_.config.limits.idle_seconds * 1s);
-  while (!sender_.is_lost() && !facilities_.drain.is_over() && sched::Clock::now() < end) {
+  const std::stop_token asked_to_end = record_.end_token();
+  record_.activity().set_unread(true);
+  const ScopeExit is_over([&] { record_.activity().set_unread(false); });
+  while (!sender_.is_lost() && !facilities_.drain.is_over() && !asked_to_end.stop_requested() &&
+         sched::Clock::now() < end) {
     if (sender_.send(message, 100ms)) return true;
   }
   return false;

@@ -48,6 +48,8 @@ class LiveState {
   virtual std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const = 0;
   /// Throws UsageError for a bad setting, and Error if the scan is not running.
   virtual void change_settings(ScanId id, const io::mrd::Assignments& changes) = 0;
+  /// Returns at once, and the scan soon fails. Throws an Error if it is not running.
+  virtual void end_scan(ScanId id) = 0;
 
   /// The running scans with their last minute, the devices with their timelines, and the alarms.
   virtual Json overview() const = 0;

@@ -1,9 +1,9 @@
 #include "tools/service/scan_board.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "tools/latency/timing_json.hpp"
 #include "tools/service/timeline.hpp"
 
 namespace tactus::service {
@@ -13,56 +13,144 @@ constexpr std::size_t kKeptScans = 100;
 constexpr std::size_t kKeptImages = 8;
 constexpr std::size_t kKeptAlarms = 100;
 
-const char* name_of(AlarmKind kind) {
-  return std::array{"recording", "device", "export"}[static_cast<int>(kind)];
+constexpr std::array kAlarmKindNames{"recording", "device", "export", "disk"};
+
+bool is_early_failure(const Json& scan) {
+  const Json& frames = scan.at("frames");
+  return scan.at("state") == "failed" && frames.at("on_time") == 0 && frames.at("late") == 0;
 }
 
 }  // namespace
 
-std::shared_ptr<ScanRecord> ScanBoard::open(ScanFacts facts) {
+ScanBoard::ScanBoard(Workshop& workshop, const Log& log, const Config& config,
+                     std::function<void(MetricsText&)> write_more)
+    : workshop_(workshop),
+      log_(log),
+      limits_(config.limits),
+      write_more_(std::move(write_more)),
+      history_([this](const std::string& text) { raise_alarm(AlarmKind::kDisk, {}, text); }) {
+  std::multimap<std::string, std::pair<ScanId, bool>> by_end;
+  const auto restore_scan = [&](ScanId id, const Json& stored) {
+    by_end.emplace(stored.at("scan").at("ended"), std::pair(id, is_early_failure(stored.at("scan"))));
+    records_[id] = std::make_shared<ScanRecord>(id, stored);
+  };
+  history_.open(config, restore_scan,
+                [&](std::int64_t number, const Json& alarm) { list_alarm(number, alarm); });
   const std::lock_guard lock(mutex_);
-  if (std::ssize(records_) - std::ssize(ended_) >= most_scans_)
-    io::fail("the limit of {} scans at once is reached; try again when one has ended", most_scans_);
-  ++opened_;
-  log_.info("scan_started", {{"scan", opened_}, {"transport", facts.transport}});
-  return records_[opened_] = std::make_shared<ScanRecord>(opened_, std::move(facts));
+  for (const auto& [ended, scan] : by_end) list_as_ended(scan.first, scan.second);
 }
 
-void ScanBoard::close(ScanRecord& record, const std::string& error) {
-  const std::map<std::string, double> figures = record.tally().statistics().counts;
+std::shared_ptr<ScanRecord> ScanBoard::open(ScanFacts facts) {
+  const std::lock_guard one_at_a_time(opening_);
+  const std::string transport = facts.transport;
+  const bool has_room = make_room();
+  auto record = std::make_shared<ScanRecord>(history_.next_scan_id(), std::move(facts));
+  if (!has_room) {
+    const std::string cause =
+        fmt::format("the limit of {} scans at once is reached; try again when one has ended", limits_.scans);
+    record->settle_ending();
+    end(record, {cause, Failure::kRefused});
+    throw Error(cause);
+  }
+  log_.info("scan_started", {{"scan", record->id()}, {"transport", transport}});
+  history_.save_regularly(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
+  const std::lock_guard lock(mutex_);
+  running_.insert(record->id());
+  return records_[record->id()] = record;
+}
+
+bool ScanBoard::make_room() {
+  std::vector<std::shared_ptr<ScanRecord>> scans = running();
+  // One that has been asked to end has given up its place already.
+  std::erase_if(scans, [](const auto& scan) { return scan->asked_ending().has_value(); });
+  if (std::ssize(scans) < limits_.scans) return true;
+  std::multimap<sched::Duration, std::shared_ptr<ScanRecord>, std::greater<>> stalled;
+  for (const auto& scan : scans) {
+    if (const auto silence = scan->stalled_for(std::chrono::seconds(limits_.stall_seconds)))
+      stalled.emplace(*silence, scan);
+  }
+  if (stalled.empty()) return false;
+  stalled.begin()->second->ask_to_end(
+      {fmt::format("the scan has stalled, and has given way to a new one at the limit of {} scans at once",
+                   limits_.scans),
+       Failure::kStalled});
+  return true;
+}
+
+void ScanBoard::close(const std::shared_ptr<ScanRecord>& record, const Ending& ending,
+                      sched::Duration patience) {
+  const std::map<std::string, double> figures = record->tally().statistics().counts;
   const auto count = [&](const char* name) { return static_cast<std::int64_t>(figures.at(name)); };
-  if (!error.empty()) log_.warning("scan_failed", {{"scan", record.id()}, {"cause", error}});
-  log_.info("scan_ended", {{"scan", record.id()},
+  if (!ending.error.empty()) log_.warning("scan_failed", {{"scan", record->id()}, {"cause", ending.error}});
+  log_.info("scan_ended", {{"scan", record->id()},
                            {"on_time", count("on_time")},
                            {"late", count("late")},
                            {"dropped", count("dropped")}});
+  end(record, ending);
+  history_.await(HistoryStore::scan_file(record->id()), patience);
+}
 
+void ScanBoard::end(const std::shared_ptr<ScanRecord>& record, const Ending& ending) {
   const std::lock_guard lock(mutex_);
-  record.with_facts([&](ScanFacts& facts) {
+  const bool has_images = record->with_facts([&](ScanFacts& facts) {
     facts.ended = std::chrono::system_clock::now();
-    facts.error = error;
+    facts.ending = ending;
     for (auto& [key, latest] : facts.series)
       latest.message = io::share(std::string(*latest.message));  // it was on loan
+    return !facts.series.empty();
   });
-  failed_ += error.empty() ? 0 : 1;
-  ended_.push_front(record.id());
-  if (ended_.size() > kKeptImages) {
-    records_.at(ended_[kKeptImages])->with_facts([](ScanFacts& facts) {
+  ++(ending.error.empty() ? finished_ : failed_);
+  records_[record->id()] = record;
+  running_.erase(record->id());
+  history_.save(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
+  list_as_ended(record->id(), !ending.error.empty() && !has_images);
+}
+
+void ScanBoard::store_again(const std::shared_ptr<ScanRecord>& record) {
+  const std::lock_guard lock(mutex_);
+  if (records_.contains(record->id()) && !running_.contains(record->id()))
+    history_.save(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
+}
+
+void ScanBoard::list_as_ended(ScanId id, bool has_failed_early) {
+  std::deque<ScanId>& list = has_failed_early ? failed_early_ : ended_;
+  list.push_front(id);
+  if (list.size() > kKeptImages) {
+    records_.at(list[kKeptImages])->with_facts([](ScanFacts& facts) {
       for (auto& [key, latest] : facts.series) latest.message = nullptr;
     });
   }
-  if (ended_.size() > kKeptScans) {
-    records_.erase(ended_.back());
-    ended_.pop_back();
+  if (list.size() > kKeptScans) {
+    history_.remove(HistoryStore::scan_file(list.back()));
+    records_.erase(list.back());
+    list.pop_back();
   }
 }
 
+void ScanBoard::end_scan(ScanId id) {
+  const auto record = find(id);
+  if (!record || !record->ask_to_end({"an operator has ended the scan", Failure::kOperator}))
+    io::fail("scan {} is not running", id);
+}
+
 void ScanBoard::raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text) {
-  log_.error("alarm", {{"kind", name_of(kind)}, {"text", text}});
+  const char* name = kAlarmKindNames[static_cast<int>(kind)];
+  log_.error("alarm", {{"kind", name}, {"text", text}});
   const std::lock_guard lock(mutex_);
   ++alarms_by_kind_[static_cast<int>(kind)];
-  alarms_.push_back({std::chrono::system_clock::now(), kind, scan, text});
-  if (alarms_.size() > kKeptAlarms) alarms_.pop_front();
+  const std::int64_t number = history_.next_alarm_number();
+  list_alarm(number, {{"time", time_text(std::chrono::system_clock::now())},
+                      {"kind", name},
+                      {"scan", scan ? Json(*scan) : Json()},
+                      {"text", text}});
+  history_.save(HistoryStore::alarm_file(number), [json = alarms_.back().json] { return *json; });
+}
+
+void ScanBoard::list_alarm(std::int64_t number, const Json& alarm) {
+  alarms_.push_back({number, std::make_shared<const Json>(alarm)});
+  if (alarms_.size() <= kKeptAlarms) return;
+  history_.remove(HistoryStore::alarm_file(alarms_.front().number));
+  alarms_.pop_front();
 }
 
 void ScanBoard::probe_devices() {
@@ -76,7 +164,15 @@ void ScanBoard::note_shared_devices(const std::vector<bool>& are_shared) {
 
 std::size_t ScanBoard::running_scans() const {
   const std::lock_guard lock(mutex_);
-  return records_.size() - ended_.size();
+  return running_.size();
+}
+
+std::vector<std::shared_ptr<ScanRecord>> ScanBoard::running() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<ScanRecord>> scans;
+  scans.reserve(running_.size());
+  for (const ScanId id : running_) scans.push_back(records_.at(id));
+  return scans;
 }
 
 std::shared_ptr<ScanRecord> ScanBoard::find(ScanId id) const {
@@ -119,7 +215,7 @@ Json ScanBoard::walls(ScanId id, std::optional<std::size_t> series) const {
 
 Json ScanBoard::history(ScanId id) const {
   const auto record = find(id);
-  return record ? history_json(record->tally().statistics().whole_scan) : Json();
+  return record ? record->history_json() : Json();
 }
 
 std::shared_ptr<const FrameTrace> ScanBoard::worst_frame(ScanId id) const {
@@ -152,14 +248,11 @@ void ScanBoard::change_settings(ScanId id, const io::mrd::Assignments& changes) 
 }
 
 Json ScanBoard::overview() const {
-  std::unique_lock lock(mutex_);
-  auto running = records_;
-  for (const ScanId id : ended_) running.erase(id);
-  const std::int64_t ended = opened_ - std::ssize(running);
-  lock.unlock();
-
   Json scans = Json::array();
-  for (const auto& [id, record] : running) scans.push_back(record->to_json(true));
+  for (const auto& record : running()) scans.push_back(record->to_json(true));
+  std::unique_lock lock(mutex_);
+  const std::uint64_t ended = finished_ + failed_;
+  lock.unlock();
   return {{"version", TACTUS_VERSION}, {"started", time_text(started_)},    {"scans", std::move(scans)},
           {"ended_scans", ended},      {"devices", describe_devices(true)}, {"alarms", alarms()}};
 }
@@ -190,11 +283,7 @@ Json ScanBoard::describe_devices(bool with_timelines) const {
 Json ScanBoard::alarms() const {
   const std::lock_guard lock(mutex_);
   Json list = Json::array();
-  for (const auto& [time, kind, scan, text] : alarms_)
-    list.push_back({{"time", time_text(time)},
-                    {"kind", name_of(kind)},
-                    {"scan", scan ? Json(*scan) : Json()},
-                    {"text", text}});
+  for (const Alarm& alarm : alarms_) list.push_back(*alarm.json);
   return list;
 }
 
@@ -232,14 +321,13 @@ std::string ScanBoard::metrics() const {
   write_more_(metrics);
 
   const std::lock_guard lock(mutex_);
-  const std::size_t running = records_.size() - ended_.size();
-  metrics.family("scans_running", "gauge", "Scans that have begun and not ended.").sample(running);
+  metrics.family("scans_running", "gauge", "Scans that have begun and not ended.").sample(running_.size());
   metrics.family("scans_total", "counter", "Scans that have ended.")
-      .sample(opened_ - running - failed_, R"(state="finished")")
+      .sample(finished_, R"(state="finished")")
       .sample(failed_, R"(state="failed")");
   metrics.family("alarms_total", "counter", "Alarms that were raised.");
-  for (const AlarmKind kind : {AlarmKind::kRecording, AlarmKind::kDevice, AlarmKind::kExport})
-    metrics.sample(alarms_by_kind_[static_cast<int>(kind)], fmt::format(R"(kind="{}")", name_of(kind)));
+  for (std::size_t kind = 0; kind < kAlarmKindNames.size(); ++kind)
+    metrics.sample(alarms_by_kind_[kind], fmt::format(R"(kind="{}")", kAlarmKindNames[kind]));
   return metrics.text();
 }
 

@@ -3,27 +3,33 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
+#include "tools/service/config.hpp"
 #include "tools/service/log.hpp"
 #include "tools/service/metrics.hpp"
 #include "tools/service/scan_record.hpp"
+#include "tools/service/storage/history_store.hpp"
 #include "tools/service/workshop.hpp"
 
 namespace tactus::service {
 
-enum class AlarmKind { kRecording, kDevice, kExport };
+enum class AlarmKind { kRecording, kDevice, kExport, kDisk };
 
-/// The running scans, the latest finished ones, and the alarms.
+/// The running scans, the latest finished ones, and the alarms, also those from before a restart.
 class ScanBoard final : public LiveState {
  public:
   /// `write_more` adds the metrics of the service's other parts.
-  ScanBoard(Workshop& workshop, const Log& log, int most_scans, std::function<void(MetricsText&)> write_more)
-      : workshop_(workshop), log_(log), most_scans_(most_scans), write_more_(std::move(write_more)) {}
+  ScanBoard(Workshop& workshop, const Log& log, const Config& config,
+            std::function<void(MetricsText&)> write_more);
 
-  /// Throws an Error if too many scans are running.
+  /// At the limit of scans, a stalled one is asked to end. If there is none, the new one is listed as
+  /// refused, and this throws an Error.
   std::shared_ptr<ScanRecord> open(ScanFacts facts);
-  /// `error` is empty if all went well.
-  void close(ScanRecord& record, const std::string& error);
+  /// Waits that long for its record to reach the disk.
+  void close(const std::shared_ptr<ScanRecord>& record, const Ending& ending, sched::Duration patience);
+  /// For facts that have changed after the scan's end.
+  void store_again(const std::shared_ptr<ScanRecord>& record);
   FrameTotals& totals() { return totals_; }
 
   void raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text);
@@ -41,6 +47,7 @@ class ScanBoard final : public LiveState {
   Json history(ScanId id) const override;
   std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const override;
   void change_settings(ScanId id, const io::mrd::Assignments& changes) override;
+  void end_scan(ScanId id) override;
   Json overview() const override;
   Json devices() const override;
   Json alarms() const override;
@@ -50,11 +57,17 @@ class ScanBoard final : public LiveState {
 
  private:
   struct Alarm {
-    WallTime time;
-    AlarmKind kind;
-    std::optional<ScanId> scan;
-    std::string text;
+    std::int64_t number;
+    std::shared_ptr<const Json> json;
   };
+
+  /// Whether there is room for another scan now.
+  bool make_room();
+  std::vector<std::shared_ptr<ScanRecord>> running() const;
+  void end(const std::shared_ptr<ScanRecord>& record, const Ending& ending);
+  // These need the lock.
+  void list_as_ended(ScanId id, bool has_failed_early);
+  void list_alarm(std::int64_t number, const Json& alarm);
 
   std::shared_ptr<ScanRecord> find(ScanId id) const;
   std::map<ScanId, std::shared_ptr<ScanRecord>> records() const;
@@ -63,18 +76,24 @@ class ScanBoard final : public LiveState {
 
   Workshop& workshop_;
   const Log& log_;
-  const int most_scans_;
+  const Limits limits_;
   const std::function<void(MetricsText&)> write_more_;
   const WallTime started_ = std::chrono::system_clock::now();
   FrameTotals totals_;
 
+  std::mutex opening_;  ///< taken first
   mutable std::mutex mutex_;
   std::map<ScanId, std::shared_ptr<ScanRecord>> records_;
-  std::deque<ScanId> ended_;  ///< the latest comes first
-  ScanId opened_ = 0;
+  std::set<ScanId> running_;
+  // The latest come first. Scans that fail before their first image cannot push the others out.
+  std::deque<ScanId> ended_;
+  std::deque<ScanId> failed_early_;
+  // These count from the service's start.
+  std::uint64_t finished_ = 0;
   std::uint64_t failed_ = 0;
+  std::array<std::uint64_t, 4> alarms_by_kind_{};
   std::deque<Alarm> alarms_;
-  std::array<std::uint64_t, 3> alarms_by_kind_{};
+  HistoryStore history_;  ///< the last member: its thread raises alarms
 };
 
 }  // namespace tactus::service

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "tools/latency/timing_json.hpp"
@@ -13,8 +14,13 @@ Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json
 Json ms_or_null(std::optional<sched::Duration> time) { return time ? Json(sched::to_ms(*time)) : Json(); }
 
 const char* state_of(const ScanFacts& facts) {
-  if (facts.ended) return facts.error.empty() ? "finished" : "failed";
+  if (facts.ended) return facts.ending.error.empty() ? "finished" : "failed";
   return facts.tuning ? "running" : "starting";
+}
+
+Json failure_of(const ScanFacts& facts) {
+  constexpr std::array kNames{"error", "refused", "restart", "operator", "stalled"};
+  return facts.ending.error.empty() ? Json() : Json(kNames[static_cast<int>(facts.ending.failure)]);
 }
 
 Json settings_of(const protocols::Protocol& protocol) {
@@ -56,6 +62,35 @@ std::string time_text(WallTime time) {
   return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(ms / 1000), ms % 1000);
 }
 
+ScanRecord::ScanRecord(ScanId id, const Json& stored)
+    : id_(id), stored_(std::make_shared<const Json>(stored)), is_ending_settled_(true) {
+  facts_.ended = facts_.started;
+}
+
+bool ScanRecord::ask_to_end(Ending ending) {
+  std::unique_lock lock(mutex_);
+  if (is_ending_settled_) return false;
+  if (!asked_ending_) asked_ending_ = std::move(ending);
+  lock.unlock();
+  end_source_.request_stop();
+  return true;
+}
+
+std::optional<Ending> ScanRecord::asked_ending() {
+  const std::lock_guard lock(mutex_);
+  return asked_ending_;
+}
+
+std::optional<Ending> ScanRecord::settle_ending() {
+  const std::lock_guard lock(mutex_);
+  is_ending_settled_ = true;
+  return asked_ending_;
+}
+
+std::optional<sched::Duration> ScanRecord::stalled_for(sched::Duration least) {
+  return activity_.stalled_for(least, with_facts([](const ScanFacts& facts) { return facts.period; }));
+}
+
 void ScanRecord::keep_image(const io::SeriesKey& series, LatestImage image) {
   constexpr std::size_t kMostSeries = 32;  // further ones take turns in the last place
   const std::lock_guard lock(mutex_);
@@ -89,13 +124,40 @@ Json ScanRecord::walls_json(std::optional<std::size_t> series) {
 }
 
 Json ScanRecord::to_json(bool with_last_minute) {
+  if (stored_) return stored_->at("scan");
   // Read in this order, a scan that has ended shows all its frames, and none ends before it is received.
   const bool has_ended = with_facts([](const ScanFacts& now) { return now.ended.has_value(); });
   const tools::FrameStatistics frames = tally_.statistics();
-  std::map<std::string, double> figures = frames.figures();
   ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
-  if (!has_ended) facts.ended.reset();
+  if (!has_ended) {
+    facts.ended.reset();
+    facts.ending = {};
+  }
+  Json scan = describe(facts, frames);
+  if (with_last_minute) scan["last_minute"] = tools::history_json(frames.last_minute);
+  return scan;
+}
 
+Json ScanRecord::history_json() {
+  return stored_ ? stored_->at("history") : tools::history_json(tally_.statistics().whole_scan);
+}
+
+Json ScanRecord::to_stored() {
+  // A scan that ends between these two is stored again.
+  const tools::FrameStatistics frames = tally_.statistics();
+  ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
+  if (!facts.ended) {
+    facts.ended = std::chrono::system_clock::now();
+    facts.ending = {"the service stopped while the scan was running", Failure::kRestart};
+  }
+  if (facts.recording && !facts.recording->is_complete && facts.recording->error.empty())
+    facts.recording->error = "the service stopped before it was whole on the disk";
+  return {{"scan", describe(facts, frames)}, {"history", tools::history_json(frames.whole_scan)}};
+}
+
+Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& frames) const {
+  const bool has_ended = facts.ended.has_value();
+  std::map<std::string, double> figures = frames.figures();
   const auto count = [&](const char* name) { return static_cast<std::uint64_t>(figures[name]); };
   Json latency;
   if (figures.contains("latency_max_ms")) {
@@ -110,7 +172,8 @@ Json ScanRecord::to_json(bool with_last_minute) {
   Json scan{{"id", id_},
             {"name", facts.name},
             {"state", state_of(facts)},
-            {"error", text_or_null(facts.error)},
+            {"error", text_or_null(facts.ending.error)},
+            {"failure", failure_of(facts)},
             {"transport", facts.transport},
             {"protocol", tuning ? tuning->current()->name : ""},
             {"device", facts.devices.empty() ? Json() : Json(facts.devices.front())},
@@ -141,7 +204,6 @@ Json ScanRecord::to_json(bool with_last_minute) {
             {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
             {"walls", walls_of(facts.walls)},
             {"notes", facts.notes}};
-  if (with_last_minute) scan["last_minute"] = history_json(frames.last_minute);
   return scan;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
+#include <string>
 #include <vector>
 
 #include "kernels/extent.hpp"
@@ -11,6 +14,7 @@
 #include "sched/frames/pace.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/service/live_state.hpp"
+#include "tools/service/scan_activity.hpp"
 #include "tools/service/wall_history.hpp"
 
 namespace tactus::service {
@@ -19,6 +23,13 @@ using WallTime = std::chrono::system_clock::time_point;
 
 /// ISO 8601, in UTC.
 std::string time_text(WallTime time);
+
+enum class Failure { kError, kRefused, kRestart, kOperator, kStalled };
+
+struct Ending {
+  std::string error = {};  ///< empty if all went well
+  Failure failure = Failure::kError;
+};
 
 struct RecordingFacts {
   std::string file;
@@ -36,7 +47,7 @@ struct ScanFacts {
   std::string transport;
   WallTime started = std::chrono::system_clock::now();
   std::optional<WallTime> ended = {};
-  std::string error = {};
+  Ending ending = {};
 
   // From its first frame on.
   std::optional<protocols::Tuning> tuning = {};
@@ -62,8 +73,11 @@ struct ScanFacts {
 class ScanRecord {
  public:
   ScanRecord(ScanId id, ScanFacts facts) : id_(id), facts_(std::move(facts)) {}
+  /// Of an earlier run of the service, from what `to_stored` gave.
+  ScanRecord(ScanId id, const Json& stored);
 
   ScanId id() const { return id_; }
+  ScanActivity& activity() { return activity_; }
   tools::FrameTally& tally() { return tally_; }
 
   template <class Use>
@@ -72,16 +86,36 @@ class ScanRecord {
     return use(facts_);
   }
 
+  /// Makes the scan fail, from any thread. The first request counts. False if it is too late for any.
+  bool ask_to_end(Ending ending);
+  /// Is stopped by that request.
+  std::stop_token end_token() const { return end_source_.get_token(); }
+  std::optional<Ending> asked_ending();
+  /// Returns the request, if there is one. It is too late for others.
+  std::optional<Ending> settle_ending();
+  /// For how long its sender has been silent, if it is stalled; see ScanActivity.
+  std::optional<sched::Duration> stalled_for(sched::Duration least);
+
   void keep_image(const io::SeriesKey& series, LatestImage image);
   Json to_json(bool with_last_minute = false);
+  Json history_json();
+  /// The scan and its history as they are to be shown after a restart, which ends it if it is still running.
+  Json to_stored();
   /// See LiveState::walls.
   Json walls_json(std::optional<std::size_t> series);
 
  private:
+  Json describe(const ScanFacts& facts, const tools::FrameStatistics& frames) const;
+
   ScanId id_;
+  const std::shared_ptr<const Json> stored_;  ///< null unless it is of an earlier run
+  ScanActivity activity_;
+  std::stop_source end_source_;
   tools::FrameTally tally_;
   std::mutex mutex_;
   ScanFacts facts_;
+  std::optional<Ending> asked_ending_;
+  bool is_ending_settled_ = false;
   std::vector<WallHistory> wall_histories_;  ///< beside its series, since the facts are copied often
 };
 

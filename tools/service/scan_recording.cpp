@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tools/service/storage/recording_folder.hpp"
+
 namespace tactus::service {
 
 std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
@@ -9,8 +11,7 @@ std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
                                               io::mrd::Configuration configuration,
                                               const ScanRequest& request) {
   const std::string name = record->with_facts([&](ScanFacts& facts) {
-    std::string stem = fmt::format("{}-scan-{}", time_text(facts.started), record->id());
-    std::erase(stem, ':');
+    std::string stem = recording_stem(time_text(facts.started), record->id());
     facts.recording = {stem + ".mrd"};
     return stem;
   });
@@ -33,6 +34,23 @@ std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
   auto recorder = std::make_unique<io::Recorder>(std::move(options));
   recorder->append(configuration_message(configuration));
   return recorder;
+}
+
+bool end_recording(const Facilities& facilities, const std::shared_ptr<ScanRecord>& record,
+                   std::unique_ptr<io::Recorder> recorder, sched::Duration patience) {
+  const auto mark_complete = [&board = facilities.board, record] {
+    record->with_facts([](ScanFacts& facts) { facts.recording->is_complete = true; });
+    board.store_again(record);
+  };
+  if (recorder->finish(patience)) {
+    mark_complete();
+    return true;
+  }
+  facilities.board.raise_alarm(
+      AlarmKind::kRecording, record->id(),
+      fmt::format("the recording of scan {} has not reached the disk by the scan's end", record->id()));
+  facilities.ending_recorders.take(std::move(recorder), mark_complete);
+  return false;
 }
 
 io::Packet configuration_message(const io::mrd::Configuration& configuration) {

@@ -12,6 +12,11 @@ std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
                                               io::mrd::Configuration configuration,
                                               const ScanRequest& request);
 
+/// Whether it is on the disk within that time, or has stopped. If not, it raises an alarm, and the recorder
+/// goes on.
+bool end_recording(const Facilities& facilities, const std::shared_ptr<ScanRecord>& record,
+                   std::unique_ptr<io::Recorder> recorder, sched::Duration patience);
+
 io::Packet configuration_message(const io::mrd::Configuration& configuration);
 
 }  // namespace tactus::service

@@ -1,13 +1,17 @@
 #include "tools/service/served_scan.hpp"
 
 #include <algorithm>
-#include <iterator>
+#include <future>
+#include <new>
 
 #include "io/fail.hpp"
+#include "kernels/scope_exit.hpp"
+#include "sched/refusal.hpp"
 #include "tools/service/gadgetron_dependencies.hpp"
 
 namespace tactus::service {
 
+using namespace std::chrono_literals;
 using io::mrd::MessageId;
 
 ServedScan::ServedScan(const Facilities& facilities, io::Link& link, const Transport& transport,
@@ -19,7 +23,32 @@ ServedScan::ServedScan(const Facilities& facilities, io::Link& link, const Trans
                [this](const io::mrd::Assignments& changes) { change(changes); }),
       follows_failure_(follows_failure) {}
 
+template <class Step>
+void ServedScan::attend(const Step& step) {
+  if (record_ && record_->end_token().stop_requested()) throw Error(record_->asked_ending()->error);
+  const ScopeExit rest([this] {
+    if (record_) record_->activity().end_work();
+  });
+  try {
+    step();
+  } catch (const sched::Refusal&) {
+    was_refused_ = true;
+    throw;
+  } catch (const std::bad_alloc&) {
+    was_refused_ = true;
+    throw;
+  }
+  if (sched::Clock::now() >= next_telling_) tell_texts();
+}
+
 void ServedScan::take(const io::Packet& message) {
+  attend([&] {
+    if (record_ && io::mrd::Message(message.bytes).is_data()) record_->activity().begin_work();
+    take_message(message);
+  });
+}
+
+void ServedScan::take_message(const io::Packet& message) {
   take_asked_changes();
   const io::mrd::Message content(message.bytes);
   is_configured_ |= io::mrd::begins_scan(message.bytes) ||
@@ -60,18 +89,63 @@ void ServedScan::decode(const io::Packet& message) {
 }
 
 void ServedScan::use_pause() {
-  if (!live_) return;
-  facilities_.workshop.check(bench_->placement);
-  live_->check();
-  if (volume_) volume_->views().check();
-  if (const Kspace* growing = decoder_.growing_frame()) live_->upload_early(*growing);
+  attend([this] {
+    if (!live_) return;
+    facilities_.workshop.check(bench_->placement);
+    live_->check();
+    if (volume_) volume_->views().check();
+    if (const Kspace* growing = decoder_.growing_frame()) live_->upload_early(*growing);
+  });
 }
 
 void ServedScan::complete(const io::Packet& close) {
-  record(close);
-  decoder_.flush();
-  take_frames(close.arrival);
-  if (live_) live_->finish();
+  attend([&] {
+    if (record_) record_->activity().begin_work();
+    record(close);
+    decoder_.flush();
+    take_frames(close.arrival);
+    if (live_) live_->finish();
+  });
+}
+
+/// On the thread that asks for the end.
+void ServedScan::abort() {
+  const std::string error = record_->asked_ending()->error;
+  live_->abort(std::make_exception_ptr(Error(error)));
+  if (volume_) volume_->views().abandon(error);
+}
+
+void ServedScan::gather_texts(bool is_final) {
+  // The first frames often have no wall, which is no news yet.
+  constexpr std::int64_t kTellingFrames = 10;
+  const std::vector<std::string> lines = decoder_.notes();
+  for (std::size_t line = 0; line < lines.size(); ++line)
+    texts_.update(std::to_string(line), "INFO " + lines[line]);
+  for (const std::string& note : noise_.notes()) texts_.add("INFO " + note);
+  if (request_ && !request_->warning().empty()) texts_.add("WARNING " + request_->warning());
+  if (!noise_.warning().empty()) texts_.add("WARNING " + noise_.warning());
+  if (volume_) {
+    for (const std::string& warning : volume_->views().warnings()) texts_.add("WARNING " + warning);
+  }
+  if (spool_) {
+    for (const std::string& warning : facilities_.exports.warnings(*spool_)) texts_.add(warning);
+  }
+  if (!record_) return;
+  record_->with_facts([&](ScanFacts& facts) {
+    std::vector<std::string> walls;
+    if (is_final || facts.walls.frames - facts.walls.found_frames >= kTellingFrames)
+      facts.walls.append_note(walls);
+    for (const std::string& note : walls) texts_.update("walls", "INFO " + note);
+    if (facts.recording && !facts.recording->error.empty())
+      texts_.add("WARNING the recording has stopped early: " + facts.recording->error);
+    facts.notes = texts_.notes();
+  });
+}
+
+void ServedScan::tell_texts() {
+  gather_texts(false);
+  texts_.send_news(link_);
+  next_telling_ = sched::Clock::now() + 20ms;  // so that readouts in quick succession do not each pay for it
 }
 
 io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
@@ -119,6 +193,8 @@ void ServedScan::take_frames(sched::Time arrival) {
     io::Frame first;
     if (!pop(first)) return;
     set_up(std::move(first));
+    on_asked_end_.emplace(record_->end_token(), [this] { abort(); });
+    tell_texts();
     push(arrival);
   }
   while (pop(live_->next_frame())) push(arrival);
@@ -126,6 +202,7 @@ void ServedScan::take_frames(sched::Time arrival) {
 
 bool ServedScan::pop(io::Frame& frame) {
   if (!decoder_.pop(frame)) return false;
+  record_->activity().note_frame(io::gives_image(frame));
   if (unrecorded_image_) record(*std::exchange(unrecorded_image_, std::nullopt));
   return true;
 }
@@ -201,35 +278,13 @@ void ServedScan::push(sched::Time arrival) {
   });
 }
 
-void ServedScan::end_recording() {
-  const auto mark_complete = [record = record_] {
-    record->with_facts([](ScanFacts& facts) { facts.recording->is_complete = true; });
-  };
-  // A client may well open the file as soon as its scan is closed.
-  if (recorder_->flush(std::chrono::milliseconds(250))) mark_complete();
-  facilities_.ending_recorders.take(std::move(recorder_), mark_complete);
-}
-
-std::vector<std::string> ServedScan::end_volume(std::string& error) {
-  volume_->views().close(error);
-  const ViewQueue::Verdict verdict = volume_->views().await_verdict();
-  if (!verdict.error.empty()) {
-    error = fmt::format("job {}: {}", volume_->id(), verdict.error);
-    return {};
-  }
-  std::vector<std::string> texts{fmt::format(
-      "INFO job {} has the volume, ready {:.1f} ms after the last view", volume_->id(), verdict.ready_ms)};
-  for (const std::string& warning : verdict.warnings) texts.push_back("WARNING " + warning);
-  return texts;
-}
-
-std::vector<std::string> ServedScan::end(std::string error) {
-  link_.set_live(false);
+void ServedScan::end_frames(std::string& error) {
   try {
     if (live_ && !error.empty()) live_->finish();  // the frames before a bad message still get their images
   } catch (const std::exception&) {
     // The first cause stands.
   }
+  on_asked_end_.reset();
   if (live_) bench_->costs = live_->costs();
   live_.reset();
   if (bench_ && !error.empty()) {
@@ -240,35 +295,64 @@ std::vector<std::string> ServedScan::end(std::string error) {
       error = failure.what();
     }
   }
+}
 
-  std::vector<std::string> texts;
-  noise_.end(!error.empty());
-  std::vector<std::string> notes = decoder_.notes();
-  notes.insert(notes.end(), noise_.notes().begin(), noise_.notes().end());
-  if (record_) record_->with_facts([&](const ScanFacts& facts) { facts.walls.append_note(notes); });
-  texts.reserve(notes.size());
-  for (const std::string& note : notes) texts.push_back("INFO " + note);
-  if (request_ && !request_->warning().empty()) texts.push_back("WARNING " + request_->warning());
-  if (!noise_.warning().empty()) texts.push_back("WARNING " + noise_.warning());
-  if (volume_) std::ranges::move(end_volume(error), std::back_inserter(texts));
-  if (spool_)
-    std::ranges::move(facilities_.exports.end_scan(std::move(spool_), !error.empty()),
-                      std::back_inserter(texts));
-  if (record_) {
-    if (recorder_) end_recording();
-    record_->with_facts([&](ScanFacts& facts) {
-      facts.notes = notes;
-      if (request_ && !request_->warning().empty()) facts.notes.push_back(request_->warning());
-      if (!noise_.warning().empty()) facts.notes.push_back(noise_.warning());
-      if (facts.recording && !facts.recording->error.empty())
-        texts.push_back("WARNING the recording has stopped early: " + facts.recording->error);
-    });
-    facilities_.board.close(*record_, error);
-  } else if (!error.empty()) {
-    facilities_.log.warning("scan_refused", {{"transport", transport_.name}, {"cause", error}});
+void ServedScan::end_volume(std::string& error) {
+  ViewQueue& views = volume_->views();
+  const std::stop_callback on_asked_end(record_->end_token(),
+                                        [&] { views.abandon(record_->asked_ending()->error); });
+  views.close(error);
+  const ViewQueue::Verdict verdict = views.await_verdict();
+  if (verdict.error.empty()) {
+    texts_.add_receipt(fmt::format("INFO job {} has the volume, ready {:.1f} ms after the last view",
+                                   volume_->id(), verdict.ready_ms));
+  } else {
+    error = fmt::format("job {}: {}", volume_->id(), verdict.error);
   }
-  if (!error.empty()) texts.push_back("ERROR " + error);
-  return texts;
+}
+
+void ServedScan::abandon(const std::string& error) {
+  // A volume and a PACS still want every frame.
+  if (live_ && !volume_ && !spool_) {
+    const std::future<void> frames = std::async(std::launch::async, [this] { live_->finish(); });
+    if (frames.wait_for(1s) == std::future_status::timeout)
+      live_->abort(std::make_exception_ptr(Error(error)));
+  }
+  end(error);
+}
+
+std::vector<std::string> ServedScan::end(std::string error) {
+  link_.set_live(false);
+  if (record_) record_->activity().begin_work();
+  end_frames(error);
+  noise_.end(!error.empty());
+  if (volume_) end_volume(error);
+  if (!record_) {
+    if (!error.empty())
+      facilities_.log.warning("scan_refused", {{"transport", transport_.name}, {"cause", error}});
+    gather_texts(true);
+    return texts_.closing_texts(error);
+  }
+
+  const bool has_images = record_->with_facts([](const ScanFacts& facts) { return !facts.series.empty(); });
+  const Failure failure = was_refused_ && !has_images     ? Failure::kRefused
+                          : facilities_.drain.has_begun() ? Failure::kRestart
+                                                          : Failure::kError;
+  const std::optional<Ending> asked = record_->settle_ending();
+  const Ending ending = asked.value_or(Ending{error, failure});
+  if (spool_) {
+    for (const std::string& text : facilities_.exports.end_scan(std::move(spool_), !ending.error.empty()))
+      text.starts_with("INFO") ? texts_.add_receipt(text) : texts_.add(text);
+  }
+  const bool is_urgent = asked || facilities_.drain.has_begun();
+  const sched::Duration patience =
+      std::min(is_urgent ? 2s : 10s, facilities_.config.limits.idle_seconds * 1s);
+  if (recorder_ && !end_recording(facilities_, record_, std::move(recorder_), patience))
+    texts_.add("WARNING the recording has not reached the disk yet, so a power cut would lose a part of it");
+  gather_texts(true);
+  // The frames of the client's next scan must not wait for this one's record.
+  facilities_.board.close(record_, ending, link_.has_more() ? 0s : 2s);
+  return texts_.closing_texts(ending.error);
 }
 
 }  // namespace tactus::service

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
+#include <stop_token>
+
 #include "io/stream/scan_decoder.hpp"
 #include "tools/service/image_outlet.hpp"
 #include "tools/service/jobs/growing_job.hpp"
 #include "tools/service/scan_noise.hpp"
 #include "tools/service/scan_recording.hpp"
+#include "tools/service/scan_texts.hpp"
 
 namespace tactus::service {
 
@@ -21,10 +25,20 @@ class ServedScan {
   void use_pause();
   /// The client has closed the scan. Returns when its frames have ended.
   void complete(const io::Packet& close);
-  /// Call it once. Returns the texts for the client. `error` is empty if all went well.
+  // Call one of these, once.
+  /// Returns the texts that the client has yet to get. `error` is empty if all went well.
   std::vector<std::string> end(std::string error);
+  /// The client has gone, so its frames are not waited for long.
+  void abandon(const std::string& error);
 
  private:
+  /// Does a step of the client's thread, unless the scan was asked to end, and tells what has come of it.
+  template <class Step>
+  void attend(const Step& step);
+  void take_message(const io::Packet& message);
+  void abort();
+  void gather_texts(bool is_final);
+  void tell_texts();
   void decode(const io::Packet& message);
   io::SourceOptions begin(io::mrd::Configuration configuration);
   void record(const io::Packet& message);
@@ -32,9 +46,9 @@ class ServedScan {
   void take_asked_changes();
   void take_frames(sched::Time arrival);
   bool pop(io::Frame& frame);
-  void end_recording();
-  /// Waits for the volume, and returns its texts. Its failure becomes the scan's.
-  std::vector<std::string> end_volume(std::string& error);
+  /// Waits for the volume. Its failure becomes the scan's.
+  void end_volume(std::string& error);
+  void end_frames(std::string& error);
   void set_up(io::Frame first_frame);
   void begin_export(const protocols::Protocol& protocol);
   void push(sched::Time arrival);
@@ -46,6 +60,9 @@ class ServedScan {
   ScanNoise noise_{facilities_.noise_store, facilities_.log};
   bool follows_failure_;  ///< so that a configuration without a protocol may be a change of the failed scan
   bool is_configured_ = false;
+  bool was_refused_ = false;
+  ScanTexts texts_;
+  sched::Time next_telling_;
   std::optional<io::Packet> unrecorded_image_;  ///< until it has proved sound, so that the recording replays
   std::vector<io::Packet> early_messages_;  ///< for the recording, which begins with the whole configuration
   std::size_t early_bytes_ = 0;
@@ -62,6 +79,7 @@ class ServedScan {
   std::unique_ptr<ImageSpool> spool_;  ///< if the images are kept for export
   std::optional<ImageOutlet> outlet_;
   std::optional<protocols::LiveScan> live_;
+  std::optional<std::stop_callback<std::function<void()>>> on_asked_end_;  ///< only while there is `live_`
   bool is_warm_ = false;
   sched::Time held_until_;  ///< when the last frame that the ingest had held was handed in
 };

@@ -6,10 +6,12 @@
 #include "io/net/tcp_link.hpp"
 #include "io/pending_file.hpp"
 #include "tools/service/http/http_server.hpp"
+#include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/job_board.hpp"
 #include "tools/service/keys.hpp"
 #include "tools/service/session.hpp"
 #include "tools/service/shared_gpus.hpp"
+#include "tools/service/storage/disk_watch.hpp"
 #include "tools/service/warm_up.hpp"
 
 namespace tactus::service {
@@ -46,8 +48,7 @@ Config checked(Config config) {
                        std::all_of(devices.begin(), devices.end(), std::mem_fn(&Device::is_gpu));
 
   if (!config.record.empty()) {
-    std::error_code told_below;
-    std::filesystem::create_directories(config.record, told_below);
+    make_private_folder(config.record);
     io::check_writable(config.record / "scan.mrd");
   }
   return config;
@@ -62,8 +63,7 @@ class Service::Parts {
         keys_(config_.keys.empty() ? ServiceKeys{} : read_service_keys(config_.keys)),
         workshop_(select_devices(config_.devices), scheduling,
                   config_.limits.scans + config_.warm_ups.size()),
-        board_(workshop_, log_, config_.limits.scans,
-               [this](MetricsText& metrics) { write_metrics(metrics); }),
+        board_(workshop_, log_, config_, [this](MetricsText& metrics) { write_metrics(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
         facilities_{config_,           log_,         drain_,     shelf_,
@@ -147,6 +147,7 @@ class Service::Parts {
     for (const auto& [state, count] : jobs_->counts())
       metrics.sample(count, fmt::format(R"(state="{}")", state));
     exports_.write_metrics(metrics);
+    disks_.write_metrics(metrics);
   }
 
   void watch_devices(const std::stop_token& stop) {
@@ -171,6 +172,8 @@ class Service::Parts {
   Workshop workshop_;
   SharedGpus shared_gpus_{workshop_.scheduler().devices()};
   ScanBoard board_;
+  DiskWatch disks_{config_, log_,
+                   [this](const std::string& text) { board_.raise_alarm(AlarmKind::kDisk, {}, text); }};
   io::ZmqPublisher publisher_;
   std::unique_ptr<io::IgtlServer> igtl_;
   EndingRecorders ending_recorders_;

@@ -25,7 +25,7 @@ class Session {
       try {
         goes_on = step();
       } catch (const io::LinkLost& loss) {
-        if (scan_) scan_->end(loss.what());
+        if (scan_) scan_->abandon(loss.what());
         return;
       } catch (const std::bad_alloc&) {
         goes_on = fail_scan("the service is out of memory; use a smaller matrix or fewer coils");

@@ -22,6 +22,17 @@ Json describe_kept(const KeptExport& kept) {
   return json;
 }
 
+std::vector<std::string> warnings_of(const ExportRecord& record, bool has_images) {
+  std::vector<std::string> texts;
+  for (const Delivery& delivery : record.deliveries) {
+    if (has_images && delivery.state == DeliveryState::kHeld)
+      texts.push_back(
+          fmt::format("WARNING the scan is held back from {}: {}", delivery.destination, delivery.text));
+  }
+  if (!record.note.empty()) texts.push_back("WARNING the scan is not whole for export: " + record.note);
+  return texts;
+}
+
 /// By destination, and then by state.
 using DeliveryCounts = std::map<std::string, std::array<int, kDeliveryStateNames.size()>>;
 
@@ -49,7 +60,7 @@ ExportQueue::ExportQueue(const Config& config, const Log& log, RaiseExportAlarm 
 // All at once, since one may be waiting for another's conversion.
 ExportQueue::~ExportQueue() { std::ranges::for_each(workers_, &DestinationWorker::stop); }
 
-/// Alarms do not outlast a restart.
+/// They still wait for a person, however old their alarms are.
 void ExportQueue::report_stored_troubles() {
   const auto is_stuck = [this](const Delivery& delivery) {
     if (delivery.state != DeliveryState::kWaiting) return delivery.state != DeliveryState::kSent;
@@ -122,21 +133,22 @@ std::unique_ptr<ImageSpool> ExportQueue::begin_scan(ScanId id, const std::string
       std::move(opening), store_.quota());
 }
 
+std::vector<std::string> ExportQueue::warnings(const ImageSpool& spool) const {
+  return warnings_of(find(spool.id()).record, true);
+}
+
 std::vector<std::string> ExportQueue::end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed) {
   std::string close;
   io::mrd::append_close(close);
   spool->close(io::Packet::of(std::move(close)));
   const ExportRecord record = find(spool->id()).record;
-  std::vector<std::string> texts;
-  if (!record.note.empty()) texts.push_back("WARNING the scan is not whole for export: " + record.note);
+  std::vector<std::string> texts = warnings_of(record, spool->has_images());
   if (has_failed && record.note.empty())
     store_.edit(record.id, [](KeptExport& kept) { kept.record.note = "the scan has ended with an error"; });
   const bool has_images = spool->has_images();
   for (const Delivery& delivery : has_images ? record.deliveries : std::vector<Delivery>{}) {
-    texts.push_back(
-        delivery.state == DeliveryState::kHeld
-            ? fmt::format("WARNING the scan is held back from {}: {}", delivery.destination, delivery.text)
-            : fmt::format("INFO the scan is queued for {}", delivery.destination));
+    if (delivery.state != DeliveryState::kHeld)
+      texts.push_back("INFO the scan is queued for " + delivery.destination);
   }
   const std::lock_guard lock(ending_mutex_);
   ending_scans_.count_running();
@@ -205,11 +217,12 @@ KeptExport ExportQueue::find(const std::string& id) const {
   refuse(Status::kNotFound, "no such result is kept for export; /api/v1/exports lists them");
 }
 
-/// Empty if there is none.
-std::string ExportQueue::export_of_scan(ScanId scan) const {
+/// Empty if there is none. An id that is not listed may be of a release that gave ids out again.
+std::string ExportQueue::export_of_scan(ScanId scan, const LiveState& live) const {
+  const bool is_listed = !live.scan(scan).is_null();
   std::string id;
   store_.for_each([&](const KeptExport& kept) {
-    if (kept.is_current && kept.record.scan == scan) id = kept.record.id;
+    if ((kept.is_current || is_listed) && kept.record.scan == scan) id = kept.record.id;
   });
   return id;
 }
@@ -268,7 +281,7 @@ Json ExportQueue::list_recent() const {
 
 Json ExportQueue::describe(const std::string& id) const { return describe_kept(find(id)); }
 
-Json ExportQueue::send(const std::string& request) {
+Json ExportQueue::send(const std::string& request, const LiveState& live) {
   Fields fields(request);
   const std::string destination = fields.text("destination");
   const bool takes_unidentified = fields.has("unidentified") && fields.flag("unidentified");
@@ -276,8 +289,9 @@ Json ExportQueue::send(const std::string& request) {
   fields.refuse_others();
   if (std::ranges::count(names, true) != 1) throw UsageError(R"(give one of "export", "job" and "scan")");
   DestinationWorker& worker = worker_for(destination);
-  const std::string id = fields.has("scan") ? export_of_scan(fields.whole_number("scan", 1, INT32_MAX))
-                                            : fields.text(fields.has("job") ? "job" : "export");
+  const std::string id = fields.has("scan")
+                             ? export_of_scan(fields.whole_number("scan", 1, ScanId{1} << 53), live)
+                             : fields.text(fields.has("job") ? "job" : "export");
   if (!find(id).record.has_patient_id && !takes_unidentified) {
     refuse(Status::kConflict,
            R"(it has no Patient ID, so a PACS would file it under nobody; "unidentified": true sends it)");

@@ -22,7 +22,9 @@ class ExportQueue {
   /// Null without destinations. It does not wait for the disk.
   std::unique_ptr<ImageSpool> begin_scan(ScanId id, const std::string& name, const io::ScanDescription& scan,
                                          std::optional<double> period_ms);
-  /// Returns texts for the scan's client.
+  /// Texts for the client of a running scan.
+  std::vector<std::string> warnings(const ImageSpool& spool) const;
+  /// Returns texts for the scan's client, with those warnings.
   std::vector<std::string> end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed);
   /// For a job whose result is stored, and which has yet to end. A failure raises an alarm.
   void add_result(const StoredJob& job);
@@ -35,7 +37,7 @@ class ExportQueue {
   Json list_recent() const;
   Json describe(const std::string& id) const;
   /// Returns the export, once the request is safe on disk.
-  Json send(const std::string& request);
+  Json send(const std::string& request, const LiveState& live);
   void remove(const std::string& id);
   void write_metrics(MetricsText& metrics) const;
 
@@ -48,7 +50,7 @@ class ExportQueue {
   void expire_regularly(const std::stop_token& stop);
   DestinationWorker& worker_for(const std::string& destination);
   KeptExport find(const std::string& id) const;
-  std::string export_of_scan(ScanId scan) const;
+  std::string export_of_scan(ScanId scan, const LiveState& live) const;
 
   const Config& config_;
   const Log& log_;

@@ -14,7 +14,7 @@ namespace tactus::service {
 struct KeptExport {
   ExportRecord record;
   bool is_open = false;    ///< while its scan runs
-  bool is_current = true;  ///< whether it is from since the start, so that its scan's id still holds
+  bool is_current = true;  ///< whether it is from since the start, so that its scan's id surely holds
   std::uint64_t size_bytes = 0;
 };
 

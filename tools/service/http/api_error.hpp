@@ -12,6 +12,7 @@ namespace tactus::service {
 enum class Status {
   kOk = 200,
   kCreated = 201,
+  kAccepted = 202,
   kNoContent = 204,
   kBadRequest = 400,
   kUnauthorized = 401,

@@ -59,6 +59,16 @@ Reply change_settings(LiveState& live, ScanId id, const Request& request) {
   return describe_scan(live, id);
 }
 
+Reply end_scan(LiveState& live, ScanId id) {
+  if (live.scan(id).is_null()) refuse_unknown_scan();
+  try {
+    live.end_scan(id);
+  } catch (const Error& error) {
+    throw ApiError(Status::kConflict, error.what());
+  }
+  return json_reply(live.scan(id), Status::kAccepted);
+}
+
 Reply add_array(JobBoard& jobs, const Request& request) {
   require_type(request, "application/octet-stream");
   const std::uint64_t size_bytes = request.body.unread_bytes();
@@ -115,6 +125,7 @@ std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
       {"GET", "/api/v1/alarms", [&](const Request&, Id) { return json_reply(live.alarms()); }},
       {"GET", "/api/v1/scans", [&](const Request&, Id) { return json_reply(live.scans()); }},
       {"GET", "/api/v1/scans/{id}", [&](const Request&, Id id) { return describe_scan(live, scan_id(id)); }},
+      {"DELETE", "/api/v1/scans/{id}", [&](const Request&, Id id) { return end_scan(live, scan_id(id)); }},
       {"GET", "/api/v1/scans/{id}/image",
        [&](const Request& request, Id id) { return show_scan(requested_image(live, scan_id(id), request)); }},
       {"PATCH", "/api/v1/scans/{id}/settings",
@@ -153,14 +164,14 @@ std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
   };
 }
 
-std::vector<Route> export_routes(ExportQueue& exports) {
+std::vector<Route> export_routes(const LiveState& live, ExportQueue& exports) {
   return {
       {"GET", "/api/v1/destinations", [&](const Request&, Id) { return json_reply(exports.destinations()); }},
       {"POST", "/api/v1/destinations/{id}/echo",
        [&](const Request&, Id name) { return json_reply(exports.echo(name)); }},
       {"GET", "/api/v1/exports", [&](const Request&, Id) { return json_reply(exports.list()); }},
       {"POST", "/api/v1/exports",
-       [&](const Request& request, Id) { return json_reply(exports.send(read_json(request))); }},
+       [&](const Request& request, Id) { return json_reply(exports.send(read_json(request), live)); }},
       {"GET", "/api/v1/exports/{id}",
        [&](const Request&, Id id) { return json_reply(exports.describe(id)); }},
       {"DELETE", "/api/v1/exports/{id}",
@@ -175,7 +186,7 @@ std::vector<Route> export_routes(ExportQueue& exports) {
 
 std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs, ExportQueue& exports) {
   std::vector<Route> routes = api_routes(live, jobs);
-  for (Route& route : export_routes(exports)) routes.push_back(std::move(route));
+  for (Route& route : export_routes(live, exports)) routes.push_back(std::move(route));
   for (Route& route : dashboard_routes(config, live, jobs, exports)) routes.push_back(std::move(route));
   return routes;
 }

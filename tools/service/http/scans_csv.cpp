@@ -61,6 +61,8 @@ std::vector<std::string> row_of(const Json& scan) {
   for (const char* kind : tools::kPartKindNames)
     cells.push_back(ms_by_kind.contains(kind) ? number_cell(ms_by_kind[kind]) : "");
   cells.push_back(io::csv_cell(fmt::format("{}", fmt::join(stages, "; "))));
+  const Json failure = scan.value("failure", Json());
+  cells.push_back(failure.is_string() ? failure.get<std::string>() : "");
   return cells;
 }
 
@@ -69,7 +71,7 @@ std::vector<std::string> row_of(const Json& scan) {
 std::string scans_csv(const Json& scans) {
   std::string table;
   for (const auto& [title, place] : kColumns) table += fmt::format("{},", title);
-  table += fmt::format("{}_ms,each_stage_ms\r\n", fmt::join(tools::kPartKindNames, "_ms,"));
+  table += fmt::format("{}_ms,each_stage_ms,failure\r\n", fmt::join(tools::kPartKindNames, "_ms,"));
   for (const Json& scan : scans) table += fmt::format("{}\r\n", fmt::join(row_of(scan), ","));
   return table;
 }

@@ -70,8 +70,7 @@ io::Descriptor lock_folder(const fs::path& folder) {
   io::Descriptor lock(open((folder / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock.is_open()) io::fail_to_write(folder, io::describe_errno(errno));
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno == EWOULDBLOCK)
-    io::fail_in(folder, "another service keeps its jobs here; give each its own --folder");
+  if (errno == EWOULDBLOCK) io::fail_in(folder, "another service is using it; give each its own --folder");
   io::fail_in(folder, "cannot be locked ({}); give a --folder on a local disk", io::describe_errno(errno));
 }
 

@@ -106,7 +106,7 @@ class Growth {
   }
 
   void publish(tomo::Result result) {
-    verdict_.warnings = result.warnings;
+    queue_.set_warnings(result.warnings);
     Outcome outcome = tomo_outcome(order_.options, std::move(result));
     outcome.frame = received_ - 1;
     Json json = Json::parse(outcome.json);

@@ -48,6 +48,23 @@ void ViewQueue::close(const std::string& error) {
   changed_.notify_all();
 }
 
+void ViewQueue::abandon(const std::string& error) {
+  const std::lock_guard lock(mutex_);
+  if (!waiting_.scan_error) waiting_.scan_error = error;
+  if (!verdict_) verdict_ = {error};
+  changed_.notify_all();
+}
+
+std::vector<std::string> ViewQueue::warnings() const {
+  const std::lock_guard lock(mutex_);
+  return warnings_;
+}
+
+void ViewQueue::set_warnings(std::vector<std::string> warnings) {
+  const std::lock_guard lock(mutex_);
+  warnings_ = std::move(warnings);
+}
+
 ViewQueue::Verdict ViewQueue::await_verdict() const {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return verdict_.has_value(); });

@@ -28,7 +28,6 @@ class ViewQueue {
 
   struct Verdict {
     std::string error = {};  ///< empty if there is a volume
-    std::vector<std::string> warnings = {};
     double ready_ms = 0;
   };
 
@@ -42,6 +41,10 @@ class ViewQueue {
   void check() const;
   /// No more will come. Only the first call counts.
   void close(const std::string& error);
+  /// Closes it from any thread, and the scan waits no longer. The job still gets the views so far.
+  void abandon(const std::string& error);
+  /// What limits the volume, as soon as there is one.
+  std::vector<std::string> warnings() const;
   Verdict await_verdict() const;
 
   // The job's side.
@@ -50,6 +53,7 @@ class ViewQueue {
   /// Gives `batch` all that has come, and uses the memory of its old views again. Waits for a view or the
   /// scan's end, but not beyond `until`. Throws sched::Cancelled.
   void take(Batch& batch, sched::Time until, const std::stop_token& stop);
+  void set_warnings(std::vector<std::string> warnings);
   /// Frees the views. Only the first call counts.
   void settle(Verdict verdict);
 
@@ -59,6 +63,7 @@ class ViewQueue {
   std::atomic<bool> has_flats_ = false;
   Batch waiting_;
   std::vector<std::vector<float>> spares_;
+  std::vector<std::string> warnings_;
   std::optional<Verdict> verdict_;
 };
 

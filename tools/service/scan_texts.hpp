@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "io/net/link.hpp"
+
+namespace tactus::service {
+
+/// A scan's notes and warnings in the order in which they arose, and which of them its sender has got. Each
+/// text begins with INFO or WARNING.
+class ScanTexts {
+ public:
+  /// One that is there already stays as it is.
+  void add(const std::string& text) { update(text, text); }
+  /// For one whose count grows. The sender gets it when it is new, and at the close if it has changed since.
+  void update(const std::string& key, std::string text);
+  /// For the sender alone, at the close: where its result has gone.
+  void add_receipt(std::string text) { receipts_.push_back(std::move(text)); }
+
+  /// For the API, without their first words.
+  std::vector<std::string> notes() const;
+  /// Never waits. Those for which the link has no room keep their turn.
+  void send_news(io::Link& link);
+  /// All that the sender has yet to get. `error` is empty if all went well.
+  std::vector<std::string> closing_texts(const std::string& error) const;
+
+ private:
+  std::vector<std::string> texts_;
+  std::map<std::string, std::size_t> places_;  ///< by key
+  std::vector<std::string> sent_;              ///< the first of the texts, as they were then
+  std::vector<std::string> receipts_;
+};
+
+}  // namespace tactus::service
