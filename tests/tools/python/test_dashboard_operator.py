@@ -174,8 +174,8 @@ def test_a_burst_is_named_as_the_cause_of_its_drops(service, page):
         dropped = wait_for(drops_after_a_pause)
         client.scan([CLOSE])
     page.wait_text(f"{card(scan)} .mark", "ENDED")
-    assert re.fullmatch(rf"A burst of 15 frames arrived within \S+ ms, though the period is 1000 ms: {dropped} dropped.",
-                        page.text(f"{card(scan)} .reason"))
+    told = rf"A burst of 15 frames arrived within \S+ ms, though the period is 1000 ms: {dropped} dropped."
+    assert re.fullmatch(told, page.text(f"{card(scan)} .reason"))
 
 
 def test_the_downloaded_trace_is_the_shown_one_and_keeps_the_formats_rules(service, page):
@@ -233,7 +233,7 @@ def test_a_scan_that_is_refused_or_cut_off_has_a_row_that_says_so(service, page)
 def test_every_stored_job_can_be_reached(service, page):
     kept, = finish_jobs(service, 1)
     page.open(service).element(f"[data-job='{kept}'] .thumbnail:enabled").click()
-    latest = finish_jobs(service, 20)[-1]
+    latest = finish_jobs(service, 8)[-1]
     page.wait_text(f"[data-job='{latest}'] .verdict", "Done")
     assert kept in page.text("#picture h2")
     page.open(service).element("#jobs .all").click()

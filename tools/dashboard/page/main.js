@@ -79,7 +79,7 @@ class Dashboard {
     this.#exports.update(overview);
     showInputs(overview.inputs);
     write(document, "#since", `Version ${overview.version} · running since ${clock(overview.started)}`);
-    this.#announce(headlineOf(overview, this.#alarms.update(overview.alarms), this.#scans.failed));
+    this.#announce(headlineOf(overview, this.#alarms.update(overview), this.#scans.failed));
     withdrawOutdated(hasReconnected);
   }
 

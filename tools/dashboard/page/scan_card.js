@@ -49,8 +49,8 @@ export class ScanCard {
     onClick(find(this.root, ".end"), actions.end);
   }
 
-  /** @param {Scan} scan */
-  update(scan) {
+  /** @param {Scan} scan @param {boolean} isWhole false after a restart, which only its figures outlast */
+  update(scan, isWhole) {
     const { root } = this;
     this.scan = scan;
     root.dataset.scan = `${scan.id}`;
@@ -63,13 +63,13 @@ export class ScanCard {
     const told = causes.map(([cause, count]) => `${count} ${DROP_CAUSES[cause] ?? cause}`).join(", ");
     writeOrHide(root, ".causes", told && `Dropped: ${told}`);
     writeOrHide(root, ".notes", notesOf(scan));
-    this.worstButton.disabled = !scan.latency_ms;
+    this.worstButton.disabled = !scan.latency_ms || !isWhole;
     find(root, ".close").hidden = !scan.ended;
     find(root, ".end").hidden = scan.ended !== null;
     root.classList.toggle("has-nothing", scan.ended !== null && scan.frames.received === 0);
     this.#range.hidden = scan.ended !== null;
     this.image.update(scan);
-    this.walls.update(scan);
+    if (isWhole) this.walls.update(scan);
     this.#showParts(scan);
     this.#showHistory(scan);
   }

@@ -74,7 +74,7 @@ export class ScanList {
     const columns = getComputedStyle(this.#grid).gridTemplateColumns.split(" ").filter((width) => width !== "0px");
     style.gridTemplateColumns = this.#grid.contains(aimedAt()) ? `repeat(${columns.length}, 1fr)` : "";
     const shown = this.#cards.arrange(this.shown);
-    for (const [scan, card] of shown) card.update(scan);
+    for (const [scan, card] of shown) card.update(scan, scan.started >= this.#serviceStarted);
     for (const [scan, { root }] of this.#rows.arrange(this.#ended)) write(root, ".ended", clock(scan.ended ?? ""));
     find(document, "#finished").hidden = this.#ended.length === 0;
     find(document, "#empty").hidden = shown.length > 0;
