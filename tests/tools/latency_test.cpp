@@ -176,6 +176,7 @@ TEST(Verdict, NamesABurstAndNoFrameThatWasOnTime) {
   scan.burst(15);
   scan.add({}, 10);
   EXPECT_EQ(scan.verdict().reason, told);
+  EXPECT_EQ(scan.verdict(2s).reason, "The sender has paused, or its connection is lost. " + told);
 
   scan.add({}, 400);
   scan.drop();

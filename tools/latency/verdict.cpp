@@ -133,14 +133,6 @@ Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duratio
   const sched::Duration silence = now - images.back().completion;
   const sched::Duration longest_pause = std::max(3 * period.value_or(0s), usual_pause(images));
   const sched::Time since = now - std::max(kLately, longest_pause);
-  if (silence > longest_pause && !frames.drop && !has_pending_frames) {
-    return {State::kSilent, fmt::format("No image for {} s", silence / 1s),
-            "The sender has paused, or its connection is lost."};
-  }
-  if (silence > longest_pause) {
-    return {State::kMissing, fmt::format("No image for {} s", silence / 1s),
-            "Frames have come, but the device, or the receiver, is busy."};
-  }
   const bool is_news = frames.recent_culprit && frames.recent_culprit->frame.end.completion >= since;
   // The history's steps are coarse, so a miss is counted a little longer than since then.
   const sched::Time counted_since = since - 250ms;
@@ -149,6 +141,14 @@ Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duratio
                           explain(is_news ? frames.recent_culprit : frames.latest_culprit,
                                   has_burst ? frames.latest_burst : std::nullopt),
                           frames.latest_unsent >= since);
+  if (silence > longest_pause) {
+    const bool is_silent = !frames.drop && !has_pending_frames;
+    std::string reason = is_silent ? "The sender has paused, or its connection is lost."
+                                   : "Frames have come, but the device, or the receiver, is busy.";
+    add_sentence(reason, verdict.reason);
+    return {is_silent ? State::kSilent : State::kMissing, fmt::format("No image for {} s", silence / 1s),
+            reason};
+  }
   verdict.frames_per_second = rate(images.size(), images.back().completion - images.front().completion);
   return verdict;
 }
