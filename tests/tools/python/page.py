@@ -57,11 +57,14 @@ class Page:
 
     def point_at(self, selector):
         """Moves the mouse there, and returns the place."""
-        self.run("arguments[0].scrollIntoView({block: 'nearest'})", self.element(selector))
-        box = self.box(selector)
-        place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
-        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
-        return place
+        def move():
+            self.run("arguments[0].scrollIntoView({block: 'center'})", self.element(selector))
+            box = self.box(selector)
+            place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+            self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", **place})
+            return self.box(selector) == box and place
+
+        return wait_for(move)  # the page may change while the mouse is on its way
 
     def click_at(self, place, count=1):
         """On whatever is there by now. The second click of a double click has the count 2."""

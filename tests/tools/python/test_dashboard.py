@@ -163,7 +163,7 @@ def test_a_registrations_picture_has_a_key_the_pose_and_whether_it_converged(ser
     assert json.loads(page.download("#picture .result", job["id"] + ".json")) == json.loads(head[-1].read_text())
     assert page.text("#picture .verdict") == "Converged"
     assert all(colour in page.text("#picture .of-register") for colour in ("orange", "green", "blue"))
-    shown = np.array(re.findall(r"[xyz] (-?[\d.]+)", page.text("#picture .details")), float)
+    shown = np.array(re.findall(r"\b[xyz] (-?[\d.]+)", page.text("#picture .details")), float)
     rotation = np.eye(3)
     for axis, angle in enumerate(np.radians(shown[:3])):
         cross = np.cross(np.eye(3), np.eye(3)[axis])

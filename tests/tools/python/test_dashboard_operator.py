@@ -2,6 +2,7 @@
 import json
 import re
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -87,9 +88,7 @@ def test_a_double_click_cancels_one_job_and_no_row_moves_under_the_pointer(servi
             client.send([*tomo_scan.start(), *tomo_scan.views(0, 1)]).receive()
         other, aimed = wait_for(lambda: (jobs := [job["id"] for job in service.api("jobs")
                                                   if job["state"] == "running"])[1:] and jobs)
-        page.open(service).wait_text(f"[data-job='{aimed}'] .cancel")
-        button = f"[data-job='{aimed}'] .cancel"
-        place = page.point_at(button)
+        place = page.open(service).point_at(f"[data-job='{aimed}'] .cancel")
         page.click_at(place)
         page.wait_text(f"[data-job='{aimed}'] .verdict", "Cancelled")
         page.click_at(place, count=2)
@@ -142,8 +141,23 @@ def test_a_scan_is_ended_after_a_question_that_no_double_click_answers(service, 
     assert page.text("#headline") == "Ready for a scan"
 
 
+def test_a_button_that_has_just_come_under_the_pointer_takes_no_click(service, page):
+    with Dealer(service) as client:
+        page.open(service).wait_text(f"{card(start(client))} .end")
+        page.run("performance.now = () => 0; window.end = document.querySelector('.scan .end')")
+        assert page.run("end.click(); return document.querySelector('#question .yes').disabled")
+        place = page.point_at("#question .no")
+        page.click_at(place)
+        page.wait_gone("#question")
+        wait_for(lambda: page.run("return document.querySelector('main:hover')"))
+        page.run("end.click()")
+        page.click_at(place)
+        assert page.text("#question")
+
+
 def test_unsent_images_are_a_warning_in_the_headline(service, page):
     with Tcp(service) as client:
+        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 100_000)
         scan = start(client, LARGE_FRAME, overrun="drop", period_ms=60_000, name="deaf")
         page.open(service)
 

@@ -2,6 +2,7 @@ import { get, rest } from "./api.js";
 import { chartStyle } from "./chart_style.js";
 import { colour, create, find, write } from "./dom.js";
 import { counted, minutes } from "./format.js";
+import { keepAimInPlace } from "./pointer.js";
 
 const INTERVAL_MS = 250;
 
@@ -45,7 +46,7 @@ export class WallChart {
       /** @type {WallHistory | null} */
       const walls = series === finalSeries ? null : await get(`scans/${id}/walls?series=${series}`).catch(() => null);
       if (walls && !this.#isDisposed) {
-        this.#show(walls.history);
+        keepAimInPlace(() => this.#show(walls.history));
         if (ended) finalSeries = series;
       }
       await rest(INTERVAL_MS);
