@@ -21,6 +21,19 @@ groups:
         annotations:
           summary: A recording has ended early, as the disk is full or too slow.
 
+      - alert: TactusDiskLow
+        expr: tactus_disk_low == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of the {{ $labels.folder }} is nearly full, or will be within 15 minutes."
+
+      - alert: TactusDiskFillsWithinADay
+        expr: predict_linear(tactus_disk_free_bytes[6h], 24 * 3600) < 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "At the rate of the last hours, the disk of the {{ $labels.folder }} is full within a day."
+
       - alert: TactusExportStalled
         expr: tactus_export_stalled == 1
         for: 10m

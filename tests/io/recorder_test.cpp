@@ -1,7 +1,9 @@
 #include "io/stream/recorder.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
+#include <atomic>
 #include <fstream>
 #include <future>
 
@@ -55,6 +57,43 @@ TEST_F(RecorderTest, AFullDiskLeavesWholeMessages) {
   }
   EXPECT_THAT(alarms, ElementsAre(HasSubstr("No space left")));
   EXPECT_EQ(recorded(), "onetwo");
+}
+
+TEST_F(RecorderTest, SyncsItsFolderAndItsFileAsItGrowsAndAtItsEnd) {
+  std::atomic<bool> has_synced_folder = false;
+  std::atomic<off_t> synced_bytes = 0;
+  options.sync_interval = std::chrono::milliseconds(1);
+  options.sync = [&](int file) {
+    struct stat status {};
+    fstat(file, &status);
+    if (S_ISDIR(status.st_mode)) has_synced_folder = true;
+    if (S_ISREG(status.st_mode)) synced_bytes = status.st_size;
+    synced_bytes.notify_all();
+    return 0;
+  };
+  Recorder recorder(options);
+  recorder.append(Packet::of("one"));
+  synced_bytes.wait(0);
+  EXPECT_TRUE(has_synced_folder);
+  recorder.append(Packet::of("two"));
+  EXPECT_TRUE(recorder.finish(std::chrono::minutes(1)));
+  EXPECT_EQ(synced_bytes, 6);
+}
+
+TEST_F(RecorderTest, ASyncThatHangsHoldsUpNoWriteAndOneThatFailsIsTold) {
+  std::promise<void> disk;
+  options.sync = [recovery = disk.get_future().share()](int /*file*/) {
+    recovery.wait();
+    errno = EIO;
+    return -1;
+  };
+  Recorder recorder(options);
+  recorder.append(Packet::of("one"));
+  EXPECT_TRUE(recorder.flush(std::chrono::minutes(1)));
+  EXPECT_FALSE(recorder.finish(std::chrono::milliseconds(1)));
+  disk.set_value();
+  EXPECT_TRUE(recorder.finish(std::chrono::minutes(1)));
+  EXPECT_THAT(alarms, ElementsAre(HasSubstr("may not have reached the disk")));
 }
 
 TEST_F(RecorderTest, ReplacesNoFile) {

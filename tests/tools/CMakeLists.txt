@@ -5,7 +5,8 @@ find_package(PNG REQUIRED)
 
 tactus_test(tools latency_test.cpp paced_program_test.cpp processes_test.cpp program_test.cpp register_program_test.cpp
             selftest_test.cpp xray_program_test.cpp
-            service/http_server_test.cpp service/job_board_test.cpp service/service_test.cpp)
+            service/http_server_test.cpp service/job_board_test.cpp service/scan_limits_test.cpp
+            service/service_test.cpp)
 target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} HDF5::HDF5 nlohmann_json::nlohmann_json
                                           PNG::PNG)
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")

@@ -237,6 +237,7 @@ def test_every_route_answers_as_described(serve, tmp_path):
     api("exports", "POST", {"destination": "none", "scan": scan}, status=404)
     for method in ("GET", "DELETE"):
         api("exports/none", method, status=404)
+    api(f"scans/{scan}", "DELETE", status=409)
     api(f"scans/{scan}/walls", status=409)
     api(job + "/volume", status=409)
     api(job + "/images", status=409)
