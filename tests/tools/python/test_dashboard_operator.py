@@ -339,6 +339,18 @@ def test_two_scans_fit_1280_by_800_and_long_names_can_be_read(service, page, hea
                         ".filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.className)") == []
 
 
+def test_a_disk_alarm_leads_the_page_and_is_then_listed_at_its_foot(serve, page):
+    service = serve()
+    finish_scan(service)
+    (service.folder / "scans").rename(service.folder / "moved")
+    (service.folder / "scans").touch()
+    finish_scan(service)
+    page.open(service).wait_text("#headline", "Disk alarm")
+    alarm = page.text("#alarms li")
+    page.element("#alarms .acknowledge").click()
+    page.wait_text("#earlier-alarms", alarm)
+
+
 def test_a_failed_device_leads_the_page(serve, page):
     service = serve(program=Path(PROGRAM).with_name("serve_with_failing_device"))
     with Dealer(service) as client:
