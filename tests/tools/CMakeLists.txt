@@ -5,11 +5,17 @@ find_package(PNG REQUIRED)
 
 tactus_test(tools latency_test.cpp paced_program_test.cpp processes_test.cpp program_test.cpp register_program_test.cpp
             selftest_test.cpp xray_program_test.cpp
-            service/http_server_test.cpp service/job_board_test.cpp service/service_test.cpp)
+            service/http_server_test.cpp service/job_board_test.cpp service/scan_limits_test.cpp
+            service/service_test.cpp)
 target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} HDF5::HDF5 nlohmann_json::nlohmann_json
                                           PNG::PNG)
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
+
+# Beside the program, where the Python tests look for it.
+add_executable(serve_with_failing_device service/serve_with_failing_device.cpp)
+target_link_libraries(serve_with_failing_device PRIVATE tactus_tools)
+set_target_properties(serve_with_failing_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_library(fake_nvml SHARED fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
