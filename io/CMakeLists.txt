@@ -10,6 +10,7 @@ find_package(pugixml REQUIRED)
 find_package(TIFF 4.5 REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET charls>=2.3 libopenjp2>=2.5)
+find_library(SODIUM_LIBRARY sodium REQUIRED)
 pkg_check_modules(ZEROMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3)
 # CMake orders the flags for libzmq's own dependencies otherwise in its second run, which would compile everything again.
 set_target_properties(PkgConfig::ZEROMQ PROPERTIES INTERFACE_COMPILE_OPTIONS ""
@@ -129,14 +130,19 @@ tactus_layer(io
   mrd/scan_header.cpp
   mrd/study_header.cpp
   net/address.cpp
+  net/connection_limit.cpp
+  net/curve.cpp
+  net/dealer_link.cpp
   net/igtl_image.cpp
   net/igtl_server.cpp
+  net/message_buffer.cpp
   net/socket_writer.cpp
   net/tcp_link.cpp
   net/tcp_listener.cpp
-  net/zmq_connections.cpp
+  net/zmq_endpoint.cpp
   net/zmq_ingest.cpp
-  net/zmq_port.cpp
+  net/zmq_publisher.cpp
+  net/zmtp.cpp
   notes.cpp
   numbered_name.cpp
   pending_file.cpp
@@ -201,7 +207,7 @@ target_link_libraries(tactus_io
   PUBLIC tactus_kernels
   PRIVATE fmt::fmt GIF::GIF HDF5::HDF5 ${NIFTI_LIBRARY} nlohmann_json::nlohmann_json PkgConfig::CODECS PNG::PNG
           Boost::headers PkgConfig::ZEROMQ pugixml::pugixml tactus_dcmtk TIFF::TIFF ZLIB::ZLIB)
-target_link_libraries(tactus_io PRIVATE JPEG::JPEG)
+target_link_libraries(tactus_io PRIVATE JPEG::JPEG ${SODIUM_LIBRARY})
 target_include_directories(tactus_io SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
 target_compile_options(tactus_io PRIVATE -fopenmp-simd)
 tactus_unite(tactus_io)

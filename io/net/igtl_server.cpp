@@ -11,12 +11,13 @@ void IgtlServer::publish(const SharedBytes& image, const std::string& name) {
   const std::lock_guard lock(mutex_);
   for (SocketWriter* viewer : viewers_) {
     viewer->offer([image, name, time = std::chrono::system_clock::now()] {
-      return share(to_igtl_image(mrd::Message(*image), name, time));
+      return WireBytes{{}, share(to_igtl_image(mrd::Message(*image), name, time))};
     });
   }
 }
 
-void IgtlServer::serve(int socket) {
+void IgtlServer::serve(const AcceptedClient& client) {
+  const int socket = client.socket;
   SocketWriter writer(socket);
   std::unique_lock lock(mutex_);
   viewers_.insert(&writer);
@@ -26,7 +27,12 @@ void IgtlServer::serve(int socket) {
     viewers_.erase(&writer);
   });
   std::array<char, 4096> ignored{};
-  while (!ending_.stop_requested() && !writer.has_failed()) {
+  while (!ending_.stop_requested() && !writer.is_closed()) {
+    // A viewer is at work while it takes images.
+    if (writer.has_delivered(1)) {
+      client.place.note_progress();
+      client.place.await_client(Phase::kScanning);
+    }
     if (await_readable(socket, std::chrono::milliseconds(100)) &&
         recv(socket, ignored.data(), ignored.size(), 0) <= 0)
       return;

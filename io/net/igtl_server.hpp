@@ -12,15 +12,15 @@ namespace tactus::io {
 /// Sends images to OpenIGTLink clients, such as 3D Slicer. One that is slow misses some.
 class IgtlServer {
  public:
-  explicit IgtlServer(TcpOptions options)
-      : listener_(std::move(options), [this](int socket) { serve(socket); }) {}
+  explicit IgtlServer(const TcpOptions& options)
+      : listener_(options, [this](const AcceptedClient& client) { serve(client); }) {}
   ~IgtlServer() { ending_.request_stop(); }
 
   /// Takes an MRD image, and returns at once.
   void publish(const SharedBytes& image, const std::string& name);
 
  private:
-  void serve(int socket);
+  void serve(const AcceptedClient& client);
 
   std::stop_source ending_;
   std::mutex mutex_;

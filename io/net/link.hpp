@@ -3,8 +3,10 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "io/mrd/message.hpp"
+#include "io/net/connection_limit.hpp"
 #include "io/stream/packet.hpp"
 #include "kernels/error.hpp"
 
@@ -12,8 +14,14 @@ namespace tactus::io {
 
 class LinkLost : public Error {
  public:
-  LinkLost() : Error("the client has gone without closing its scan") {}
+  explicit LinkLost(const char* cause = "the client has gone without closing its scan") : Error(cause) {}
 };
+
+inline constexpr const char* kPushedOut = "the client has stalled, and another needed its place";
+
+inline std::string limit_of_connections_text(std::size_t connections) {
+  return "the limit of " + std::to_string(connections) + " connections is reached";
+}
 
 /// The connection to one client. One thread receives, and any may send.
 class Link {
@@ -21,7 +29,7 @@ class Link {
   virtual ~Link() = default;
 
   /// Empty if nothing whole has come in that time. Throws LinkLost behind the last packet, and an Error if
-  /// the client breaks a limit.
+  /// the client breaks a limit. After a packet, the client cannot be pushed out until `await_client`.
   virtual std::optional<Packet> receive(std::chrono::nanoseconds patience) = 0;
   /// Cheap enough to ask again and again.
   virtual bool has_more() const = 0;
@@ -30,13 +38,19 @@ class Link {
   /// Sends only if the client keeps up.
   virtual bool offer(const SharedBytes& message) = 0;
   virtual bool is_lost() const = 0;
+  /// Returns at once. The client gets that text and a close, and then nothing more.
+  virtual void end_with(const std::string& text) = 0;
+  /// Waits while the client keeps taking what was sent, or until `gives_up` says so.
+  virtual void flush(const std::function<bool()>& gives_up) = 0;
 
   /// Says whether the link carries a scan that must not wait for others.
   virtual void set_live(bool /*is_live*/) {}
+  /// See ConnectionLimit. Any thread may note progress.
+  virtual void await_client(Phase phase) = 0;
+  virtual void note_progress() = 0;
   /// Passes over the rest of a scan that has failed, for at most that time without a packet.
-  virtual void skip_scan(std::chrono::nanoseconds patience) = 0;
-  /// Ends the link, unless a packet is waiting: false.
-  virtual bool retire() = 0;
+  virtual void skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) = 0;
+  virtual bool ends_when_idle() const = 0;
 };
 
 /// Is called on a new thread for each client.
@@ -48,6 +62,8 @@ struct LinkLimits {
   std::size_t backlog_bytes = 1024 * kMebibyte;
   /// After a packet of a live scan, its threads poll this long for the next. Waking one can take 0.1 ms.
   std::chrono::nanoseconds polling{};
+  /// For all clients of a port: once for their unfinished messages, and once for those that wait.
+  std::size_t memory_bytes = 1024 * kMebibyte;
 };
 
 inline SharedBytes text_message(std::string_view text) {

@@ -2,14 +2,17 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <utility>
-
-#include "io/net/tcp_listener.hpp"
 
 namespace tactus::io {
+namespace {
+
+SocketWriter::Encode as_it_is(const SharedBytes& message) {
+  return [message] { return WireBytes{{}, message}; };
+}
+
+}  // namespace
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
@@ -17,43 +20,43 @@ using Clock = std::chrono::steady_clock;
 std::optional<Packet> TcpLink::receive(std::chrono::nanoseconds patience) {
   const Clock::time_point end = Clock::now() + patience;
   while (!has_ended_) {
-    const std::string_view received(message_.get(), received_bytes_);
-    const std::size_t size = mrd::message_size(received, limits_);
-    if (size == received_bytes_) {
-      room_bytes_ = received_bytes_ = 0;
-      return Packet{std::move(message_), received, Clock::now()};
+    const std::size_t size = mrd::message_size(message_.received(), limits_);
+    if (size == message_.received().size()) {
+      place_.begin_work();
+      return message_.take();
     }
-    make_room(size);
-    const ssize_t count = recv(socket_, &message_[static_cast<std::ptrdiff_t>(received_bytes_)],
-                               size - received_bytes_, MSG_DONTWAIT);
+    const std::span<char> room = message_.room(size);
+    const ssize_t count = recv(socket_, room.data(), room.size(), MSG_DONTWAIT);
     if (count > 0) {
-      received_bytes_ += count;
+      message_.add(count);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
       has_ended_ = true;
     } else if (!await_readable(socket_, end - Clock::now())) {
+      if (patience > 0s && writer_.has_delivered(ConnectionLimit::kProgressBytes)) place_.note_progress();
       return std::nullopt;
     }
   }
-  throw LinkLost();
+  throw place_.is_held() ? LinkLost() : LinkLost(kPushedOut);
 }
 
 bool TcpLink::has_more() const { return await_readable(socket_, 0s); }
 
-void TcpLink::make_room(std::size_t bytes) {
-  constexpr std::size_t kAnyHeaderBytes = 512;
-  if (bytes <= room_bytes_) return;
-  room_bytes_ = std::max(bytes, kAnyHeaderBytes);
-  std::shared_ptr<char[]> larger = std::make_unique_for_overwrite<char[]>(room_bytes_);
-  std::copy_n(message_.get(), received_bytes_, larger.get());
-  message_ = std::move(larger);
+bool TcpLink::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
+  return writer_.send(as_it_is(message), message->size(), patience);
 }
 
-void TcpLink::skip_scan(std::chrono::nanoseconds patience) {
+bool TcpLink::offer(const SharedBytes& message) { return writer_.offer(as_it_is(message)); }
+
+void TcpLink::end_with(const std::string& text) {
+  writer_.end_with({as_it_is(text_message(text)), as_it_is(close_message())});
+}
+
+void TcpLink::skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
   // Closing with unread data would reset the connection, and the client might never see the cause.
   constexpr auto kMostTime = 5s;
   std::array<char, 1 << 16> unread{};
   for (const Clock::time_point end = Clock::now() + kMostTime; !has_ended_;) {
-    has_ended_ = Clock::now() > end || !await_readable(socket_, patience) ||
+    has_ended_ = Clock::now() > end || gives_up() || !await_readable(socket_, patience) ||
                  recv(socket_, unread.data(), unread.size(), 0) <= 0;
   }
 }

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 
 #include "io/fail.hpp"
+#include "io/net/link.hpp"
+#include "io/net/socket_writer.hpp"
 
 namespace tactus::io {
 namespace {
@@ -22,16 +25,21 @@ void switch_on(int socket, int level, int option) {
 
 }  // namespace
 
+Descriptor try_to_listen(const sockaddr_storage& address, socklen_t address_bytes) {
+  Descriptor listening(socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  switch_on(listening.get(), SOL_SOCKET, SO_REUSEADDR);
+  if (bind(listening.get(), reinterpret_cast<const sockaddr*>(&address), address_bytes) == 0 &&
+      listen(listening.get(), SOMAXCONN) == 0)
+    return listening;
+  return Descriptor();
+}
+
 Descriptor listen_on(const TcpOptions& options) {
   const auto address = IpAddress::parse(options.address);
   if (!address)
     fail<UsageError>("{:?} is no IP address; give one such as 127.0.0.1 or 0.0.0.0", options.address);
-  const sockaddr_storage place = address->with_port(options.port);
-  Descriptor listening(socket(place.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  switch_on(listening.get(), SOL_SOCKET, SO_REUSEADDR);
-  if (bind(listening.get(), reinterpret_cast<const sockaddr*>(&place), sizeof(place)) == 0 &&
-      listen(listening.get(), SOMAXCONN) == 0)
-    return listening;
+  Descriptor listening = try_to_listen(address->with_port(options.port), sizeof(sockaddr_storage));
+  if (listening.is_open()) return listening;
   if (errno == EADDRINUSE)
     fail("port {} is in use; stop the program that has it, or choose another with {}", options.port,
          options.flag);
@@ -44,10 +52,10 @@ bool await_readable(int socket, std::chrono::nanoseconds patience) {
   return poll(&watched, 1, static_cast<int>(patience_ms.count())) > 0;
 }
 
-TcpListener::TcpListener(TcpOptions options, std::function<void(int)> serve)
+TcpListener::TcpListener(Descriptor socket, TcpOptions options, Serve serve)
     : options_(std::move(options)),
       serve_(std::move(serve)),
-      socket_(listen_on(options_)),
+      socket_(std::move(socket)),
       acceptor_([this](const std::stop_token& stop) { accept_clients(stop); }) {}
 
 TcpListener::~TcpListener() {
@@ -66,23 +74,46 @@ void TcpListener::accept_clients(const std::stop_token& stop) {
       std::this_thread::sleep_for(10ms);  // descriptors may have run out
       continue;
     }
+    const bool is_tcp = peer.ss_family != AF_UNIX;
+    const std::string name = is_tcp ? IpAddress::of(peer).text() : "this machine";
     try {
-      admit(std::move(client), IpAddress::of(peer));
+      if (is_tcp && !options_.allowed.allows(IpAddress::of(peer))) fail("it is not in the allow-list");
+      admit(std::move(client), name, is_tcp);
     } catch (const std::exception& refusal) {
-      options_.note_refusal(IpAddress::of(peer).text(), refusal.what());
+      options_.note_refusal(name, refusal.what());
     }
   }
 }
 
-void TcpListener::admit(Descriptor socket, const IpAddress& peer) {
-  if (!options_.allowed.allows(peer)) fail("it is not in the allow-list");
-  if (clients_.count_running() >= options_.connections) {
-    send(socket.get(), options_.farewell.data(), options_.farewell.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    fail("the limit of {} connections is reached", options_.connections);
+void TcpListener::admit(Descriptor socket, const std::string& peer, bool is_tcp) {
+  struct Held {
+    Held(Descriptor some_socket, ConnectionLimit& limit, std::function<void()> on_loss)
+        : socket(std::move(some_socket)), place(limit, std::move(on_loss)) {}
+
+    Descriptor socket;
+    ConnectionLimit::Place place;  // It goes first, so that it never shuts down a later user of the number.
+  };
+  const int number = socket.get();
+  if (is_tcp) {
+    switch_on(number, IPPROTO_TCP, TCP_NODELAY);
+    switch_on(number, SOL_SOCKET, SO_KEEPALIVE);
   }
-  switch_on(socket.get(), IPPROTO_TCP, TCP_NODELAY);
-  switch_on(socket.get(), SOL_SOCKET, SO_KEEPALIVE);
-  clients_.start([this, client = std::move(socket)] { serve_(client.get()); });
+  auto held = std::make_unique<Held>(std::move(socket), limit_, [this, number, peer] {
+    send_farewell(number);
+    shutdown(number, SHUT_RDWR);
+    options_.note_refusal(peer, kPushedOut);
+  });
+  if (!held->place.take()) {
+    send_farewell(number);
+    throw Error(limit_of_connections_text(options_.connections));
+  }
+  clients_.start([this, peer, client = std::move(held)] { serve_({client->socket.get(), peer, client->place}); });
+}
+
+void TcpListener::send_farewell(int socket) const {
+  // Otherwise it could land in the middle of an image.
+  if (unconfirmed_bytes(socket) == 0)
+    send(socket, options_.farewell.data(), options_.farewell.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 }  // namespace tactus::io

@@ -4,9 +4,12 @@
 #include <functional>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "io/descriptor.hpp"
+#include "io/limits.hpp"
 #include "io/net/address.hpp"
+#include "io/net/connection_limit.hpp"
 #include "io/net/thread_group.hpp"
 
 namespace tactus::io {
@@ -20,10 +23,19 @@ struct TcpOptions {
   std::string flag = {};  ///< that sets the port, for messages
   AllowList allowed{};
   std::size_t connections = 64;
-  std::string farewell = {};  ///< the bytes for a client that is one too many
+  std::size_t memory_bytes = 1024 * kMebibyte;  ///< see ConnectionLimit
+  std::string farewell = {};  ///< the bytes for a client that is one too many, or is pushed out
   NoteRefusal note_refusal = [](const std::string& /*peer*/, const std::string& /*cause*/) {};
 };
 
+struct AcceptedClient {
+  int socket;
+  std::string peer;
+  ConnectionLimit::Place& place;  ///< Its loss shuts the socket down.
+};
+
+/// A non-blocking socket, which is not open if that has failed. Then `errno` tells why.
+Descriptor try_to_listen(const sockaddr_storage& address, socklen_t address_bytes);
 /// A non-blocking socket. Throws an Error if the port cannot be had.
 Descriptor listen_on(const TcpOptions& options);
 
@@ -32,18 +44,24 @@ bool await_readable(int socket, std::chrono::nanoseconds patience);
 
 class TcpListener {
  public:
+  using Serve = std::function<void(const AcceptedClient&)>;
+
   /// Calls `serve` on a new thread for each client. Throws an Error if the port cannot be had.
-  TcpListener(TcpOptions options, std::function<void(int socket)> serve);
+  TcpListener(const TcpOptions& options, Serve serve) : TcpListener(listen_on(options), options, std::move(serve)) {}
+  /// On a socket that listens already, and may be a Unix socket.
+  TcpListener(Descriptor socket, TcpOptions options, Serve serve);
   /// Waits until each `serve` has returned.
   ~TcpListener();
 
  private:
   void accept_clients(const std::stop_token& stop);
-  void admit(Descriptor socket, const IpAddress& peer);
+  void admit(Descriptor socket, const std::string& peer, bool is_tcp);
+  void send_farewell(int socket) const;
 
   TcpOptions options_;
-  std::function<void(int)> serve_;
+  Serve serve_;
   Descriptor socket_;
+  ConnectionLimit limit_{options_.connections, options_.memory_bytes};
   ThreadGroup clients_;
   std::jthread acceptor_;
 };

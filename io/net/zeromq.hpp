@@ -17,6 +17,8 @@ struct CurveKeys {
   std::vector<std::string> clients;  ///< the public keys that may connect
 };
 
+inline constexpr const char* kUnknownKey = "its key is not one of the clients'";
+
 struct ZmqOptions {
   std::string endpoint;
   std::string flag = {};  ///< that sets it, for messages
@@ -24,7 +26,7 @@ struct ZmqOptions {
   NoteRefusal note_refusal = [](const std::string& /*peer*/, const std::string& /*cause*/) {};
 };
 
-/// A ROUTER, whose DEALERs each become a Link.
+/// To its clients it is a ROUTER. Each DEALER becomes a Link.
 class ZmqIngest {
  public:
   /// Throws an Error if the endpoint cannot be had.

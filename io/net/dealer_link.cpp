@@ -1,0 +1,144 @@
+#include "io/net/dealer_link.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "io/mrd/configuration.hpp"
+
+namespace tactus::io {
+
+using namespace std::chrono_literals;
+
+DealerLink::DealerLink(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port)
+    : client_(client),
+      connection_(connection),
+      port_(port),
+      writer_(client.socket, 32),
+      reader_([this](const std::stop_token& stop) { read_all(stop); }) {
+  client_.place.await_client(Phase::kConfigured);
+}
+
+DealerLink::~DealerLink() {
+  reader_.request_stop();
+  shutdown(client_.socket, SHUT_RDWR);
+  reader_.join();
+  port_.queued_bytes -= queued_bytes_;
+}
+
+std::optional<Packet> DealerLink::receive(std::chrono::nanoseconds patience) {
+  std::unique_lock lock(mutex_);
+  if (!await_packet(lock, patience)) {
+    if (has_gone_) throw client_.place.is_held() ? LinkLost() : LinkLost(kPushedOut);
+    if (patience > 0s && phase_ != Phase::kIdle && !place_.is_held()) throw Error(kPushedOut);
+    return std::nullopt;
+  }
+  Packet packet = take();
+  lock.unlock();
+  has_room_.notify_one();
+  client_.place.begin_work();
+  place_.begin_work();
+  if (place_.take()) return packet;
+  const std::string refusal = limit_of_connections_text(port_.limits.connections);
+  port_.note_refusal(client_.peer, refusal);
+  throw Error(refusal);
+}
+
+bool DealerLink::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
+  return writer_.send(encoder(message), message->size(), patience);
+}
+
+void DealerLink::end_with(const std::string& text) {
+  writer_.end_with({encoder(text_message(text)), encoder(close_message())});
+}
+
+void DealerLink::set_live(bool is_live) {
+  const std::lock_guard lock(mutex_);
+  is_live_ = is_live;
+  has_room_.notify_one();
+}
+
+void DealerLink::await_client(Phase phase) {
+  place_.await_client(phase);
+  // Among the open connections, a ZeroMQ client is thus told from one that has not even said hello.
+  client_.place.await_client(std::max(phase, Phase::kConfigured));
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(phase_, phase) != phase) has_room_.notify_one();
+}
+
+void DealerLink::note_progress() {
+  place_.note_progress();
+  client_.place.note_progress();
+}
+
+void DealerLink::skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
+  std::unique_lock lock(mutex_);
+  while (!gives_up() && await_packet(lock, patience) && !mrd::begins_scan(inbox_.front().bytes)) {
+    const Packet packet = take();
+    has_room_.notify_one();
+    if (packet.bytes.starts_with(*close_message())) return;
+  }
+}
+
+SocketWriter::Encode DealerLink::encoder(const SharedBytes& message, bool is_command) {
+  return [&connection = connection_, message, is_command] { return connection.encode(message, is_command); };
+}
+
+void DealerLink::read_all(const std::stop_token& stop) {
+  try {
+    for (; !stop.stop_requested(); await_room(stop)) {
+      auto [packet, is_command] = connection_.read();
+      if (is_command) {
+        if (const auto pong = answer_to_heartbeat(packet.bytes)) writer_.offer(encoder(share(*pong), true));
+      } else if (!packet.bytes.empty()) {
+        std::unique_lock lock(mutex_);
+        queued_bytes_ += packet.footprint_bytes();
+        port_.queued_bytes += packet.footprint_bytes();
+        inbox_.push_back(std::move(packet));
+        lock.unlock();
+        ++announced_;
+        has_packet_.notify_one();
+      }
+    }
+  } catch (const std::exception&) {
+    // The client has gone, or has broken the protocol or the limit of a message. Then it has to connect anew.
+    shutdown(client_.socket, SHUT_RDWR);
+  }
+  const std::lock_guard lock(mutex_);
+  has_gone_ = true;
+  has_packet_.notify_one();
+}
+
+void DealerLink::await_room(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (!has_room_.wait_for(lock, stop, 250ms, [this] { return has_room(); }) && !stop.stop_requested()) {
+    // The client's heartbeats are stuck behind its data. It takes anything as a sign of life.
+    if (connection_.knows_heartbeats()) writer_.offer(encoder(share(std::string(kPong)), true));
+  }
+}
+
+bool DealerLink::has_room() const {
+  const LinkLimits& limits = port_.limits;
+  if (queued_bytes_ < kMebibyte / 4) return true;
+  if (port_.queued_bytes >= limits.memory_bytes) return false;
+  // A live scan's frames would age before their arrival is noted.
+  if (is_live_) return queued_bytes_ < limits.backlog_bytes;
+  return phase_ == Phase::kScanning && queued_bytes_ < std::min(32 * kMebibyte, limits.backlog_bytes / 4);
+}
+
+bool DealerLink::await_packet(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds patience) {
+  if (patience > 0s) has_packet_.wait_for(lock, patience, [this] { return !inbox_.empty() || has_gone_; });
+  return !inbox_.empty();
+}
+
+Packet DealerLink::take() {
+  Packet packet = std::move(inbox_.front());
+  inbox_.pop_front();
+  ++taken_;
+  queued_bytes_ -= packet.footprint_bytes();
+  port_.queued_bytes -= packet.footprint_bytes();
+  return packet;
+}
+
+}  // namespace tactus::io

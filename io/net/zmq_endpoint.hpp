@@ -1,0 +1,15 @@
+#pragma once
+
+#include "io/descriptor.hpp"
+#include "io/net/zeromq.hpp"
+
+namespace tactus::io {
+
+/// Listens at tcp://HOST:PORT or ipc://PATH, as ZeroMQ reads those. The socket does not block. Throws an
+/// Error if the endpoint cannot be had.
+Descriptor listen_at_endpoint(const ZmqOptions& options);
+
+/// For the number of an error in binding.
+[[noreturn]] void fail_to_bind(const ZmqOptions& options, int error);
+
+}  // namespace tactus::io
