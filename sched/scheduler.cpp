@@ -247,6 +247,8 @@ Duration Scheduler::backlog(int device, Time deadline) const {
       [&](Agenda& agenda) { return agenda.backlog(Clock::now(), deadline); });
 }
 
+Duration Scheduler::stalled_for(int device) const { return core_->lane(device)->stalled_for(); }
+
 bool Scheduler::has_gap(const TaskGraph& graph, int task, int device, Duration waited) const {
   const int home = core_->required_device(graph).value_or(device);
   const Task& wanted = graph.tasks.at(task);

@@ -48,6 +48,9 @@ class Scheduler {
   /// The work that would go before a new task with that deadline.
   Duration backlog(int device, Time deadline) const;
 
+  /// For how long the oldest work on the device has not ended; zero if it is idle.
+  Duration stalled_for(int device) const;
+
   /// Whether the admitted scans of `device` leave room now for a task of a graph on its own device, once it
   /// has waited so long. For work that needs several devices at once.
   bool has_gap(const TaskGraph& graph, int task, int device, Duration waited) const;

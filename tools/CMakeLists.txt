@@ -113,12 +113,15 @@ tactus_layer(tools
   service/http/scan_picture.cpp
   service/http/scans_csv.cpp
   service/config.cpp
+  service/device_probe.cpp
   service/further_images.cpp
   service/gadgetron_dependencies.cpp
+  service/health_watch.cpp
   service/image_outlet.cpp
   service/metrics.cpp
   service/noise_store.cpp
   service/protocol_shelf.cpp
+  service/restart.cpp
   service/scan_activity.cpp
   service/scan_board.cpp
   service/scan_noise.cpp
@@ -130,6 +133,7 @@ tactus_layer(tools
   service/service.cpp
   service/session.cpp
   service/shared_gpus.cpp
+  service/supervisor.cpp
   service/timeline.cpp
   service/wall_history.cpp
   service/warm_up.cpp

@@ -1,14 +1,15 @@
 // tactus serve: the appliance. And tactus keys, which lets it open to a network.
+#include "tools/serve.hpp"
+
 #include <fmt/core.h>
 
+#include <csignal>
 #include <cstdlib>
 
-#include "tools/command.hpp"
-#include "tools/interrupt_guard.hpp"
+#include "kernels/error.hpp"
 #include "tools/keep_freed_memory.hpp"
-#include "tools/machine/systemd.hpp"
 #include "tools/service/keys.hpp"
-#include "tools/service/service.hpp"
+#include "tools/service/supervisor.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -25,7 +26,24 @@ fs::path usual_folder(int http_port) {
   return state / "tactus" / std::to_string(http_port);
 }
 
-service::Config configure(const Arguments& arguments) {
+int serve(const Arguments& arguments) {
+  std::signal(SIGPIPE, SIG_IGN);
+  keep_freed_memory();
+  return service::supervise(configure_service(arguments));
+}
+
+int make_keys(const Arguments& arguments) {
+  if (arguments.operands.size() != 1) throw UsageError("keys takes one folder; see `tactus keys --help`");
+  const std::string& folder = arguments.operands.front();
+  const fs::path file = service::add_client_keys(folder, arguments.text("client", "client"));
+  fmt::print(stderr, "Start the service with --keys {}\nGive the client {}, for its --keys\n", folder,
+             file.string());
+  return 0;
+}
+
+}  // namespace
+
+service::Config configure_service(const Arguments& arguments) {
   constexpr int kMostPort = 65535;
   if (!arguments.operands.empty()) throw UsageError("serve takes only options; see `tactus serve --help`");
   service::Config config =
@@ -46,30 +64,6 @@ service::Config configure(const Arguments& arguments) {
   for (const std::string& entry : arguments.all("allow")) config.allow.push_back(entry);
   return config;
 }
-
-int serve(const Arguments& arguments) {
-  const InterruptGuard interrupts;
-  std::signal(SIGPIPE, SIG_IGN);
-  keep_freed_memory();
-  const service::Service service(configure(arguments));
-  systemd::tell_ready();
-  while (!interrupts.comes_within(std::chrono::seconds(1))) {
-    if (service.is_healthy()) systemd::tell_alive();
-  }
-  systemd::tell_stopping();
-  return 0;
-}
-
-int make_keys(const Arguments& arguments) {
-  if (arguments.operands.size() != 1) throw UsageError("keys takes one folder; see `tactus keys --help`");
-  const std::string& folder = arguments.operands.front();
-  const fs::path file = service::add_client_keys(folder, arguments.text("client", "client"));
-  fmt::print(stderr, "Start the service with --keys {}\nGive the client {}, for its --keys\n", folder,
-             file.string());
-  return 0;
-}
-
-}  // namespace
 
 Command serve_command() {
   return {

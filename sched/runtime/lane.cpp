@@ -89,6 +89,12 @@ std::vector<Span> Lane::trace(Time since) const {
   return spans;
 }
 
+Duration Lane::stalled_for() const {
+  const std::lock_guard lock(mutex_);
+  if (in_flight_.empty()) return {};
+  return Clock::now() - std::ranges::min(in_flight_, {}, &InFlight::begin).begin;
+}
+
 void Lane::close() {
   const std::lock_guard lock(mutex_);
   is_closed_ = true;

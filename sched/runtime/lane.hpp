@@ -41,6 +41,7 @@ class Lane {
   void forget_cost(const CostTable::Key& key);
   /// The spans that end after `since`. What is under way ends now.
   std::vector<Span> trace(Time since) const;
+  Duration stalled_for() const;
   /// Cancels every run, later ones too.
   void close();
   void await_empty();

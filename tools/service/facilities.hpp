@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "io/net/igtl_server.hpp"
 #include "io/net/zeromq.hpp"
@@ -32,10 +35,28 @@ class Drain {
 /// Waits for the disk in place of a client's thread, whose next scan may be arriving.
 class EndingRecorders {
  public:
-  void take(std::unique_ptr<io::Recorder> recorder, std::function<void()> on_end) {
+  /// Makes it known to `finish_all`.
+  void note(const std::shared_ptr<io::Recorder>& recorder) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(open_, [](const std::weak_ptr<io::Recorder>& other) { return other.expired(); });
+    open_.push_back(recorder);
+  }
+
+  /// Waits until all recordings are on the disk, also those whose scans are stuck.
+  void finish_all() {
+    std::unique_lock lock(mutex_);
+    const std::vector<std::weak_ptr<io::Recorder>> open = open_;
+    lock.unlock();
+    for (const std::weak_ptr<io::Recorder>& known : open) {
+      if (const auto recorder = known.lock()) recorder->finish(std::chrono::hours(24));
+    }
+  }
+
+  void take(std::shared_ptr<io::Recorder> recorder, std::function<void()> on_end) {
     const std::lock_guard lock(mutex_);
     threads_.count_running();
     threads_.start([recorder = std::move(recorder), on_end = std::move(on_end)]() mutable {
+      recorder->finish(std::chrono::hours(24));
       recorder = nullptr;
       on_end();
     });
@@ -43,6 +64,7 @@ class EndingRecorders {
 
  private:
   std::mutex mutex_;
+  std::vector<std::weak_ptr<io::Recorder>> open_;
   io::ThreadGroup threads_;
 };
 
@@ -75,7 +97,9 @@ inline io::LinkLimits link_limits(const Config& config) {
   return {{limits.message_mib * io::kMebibyte, limits.detector_matrix, limits.coils},
           static_cast<std::size_t>(limits.connections),
           limits.backlog_mib * io::kMebibyte,
-          std::chrono::milliseconds(config.busy_poll == true ? 100 : 0)};
+          std::chrono::milliseconds(config.busy_poll == true ? 100 : 0),
+          std::max(2 * limits.message_mib * io::kMebibyte,
+                   std::min(limits.backlog_mib * io::kMebibyte, memory_bytes(Device{}) / 8))};
 }
 
 }  // namespace tactus::service

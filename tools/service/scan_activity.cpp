@@ -25,6 +25,7 @@ void ScanActivity::note_frame(bool gives_image, sched::Time now) {
 void ScanActivity::note_frame_end(sched::Time now) {
   const std::lock_guard lock(mutex_);
   --pending_frames_;
+  ++ended_frames_;
   quiet_since_ = last_frame_ = now;  // A client may wait for each image before it goes on.
 }
 
@@ -50,6 +51,11 @@ std::optional<sched::Duration> ScanActivity::stalled_for(sched::Duration least,
   }
   const sched::Duration silence = now - quiet_since_;
   return silence > most_silence || now - last_frame_ > most_frame ? std::optional(silence) : std::nullopt;
+}
+
+ScanActivity::Flow ScanActivity::flow() const {
+  const std::lock_guard lock(mutex_);
+  return {ended_frames_, pending_frames_ > 0, unread_since_.has_value()};
 }
 
 }  // namespace tactus::service

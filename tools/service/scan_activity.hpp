@@ -11,6 +11,12 @@ namespace tactus::service {
 /// Tells whether a scan is held up by its client. For any thread.
 class ScanActivity {
  public:
+  struct Flow {
+    std::uint64_t ended_frames = 0;
+    bool has_pending_frames = false;
+    bool awaits_reader = false;
+  };
+
   explicit ScanActivity(sched::Time now = sched::Clock::now()) : quiet_since_(now), last_frame_(now) {}
 
   /// The service works on the scan's data. It does so when the scan begins.
@@ -28,11 +34,13 @@ class ScanActivity {
   /// its `period` or its longest pause are also allowed.
   std::optional<sched::Duration> stalled_for(sched::Duration least, std::optional<sched::Duration> period,
                                              sched::Time now = sched::Clock::now()) const;
+  Flow flow() const;
 
  private:
   mutable std::mutex mutex_;
   bool is_working_ = true;
   std::int64_t pending_frames_ = 0;
+  std::uint64_t ended_frames_ = 0;
   sched::Time quiet_since_;
   sched::Time last_frame_;
   std::optional<sched::Time> unread_since_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "io/fail.hpp"
 #include "tools/service/timeline.hpp"
@@ -79,6 +80,7 @@ bool ScanBoard::make_room() {
 
 void ScanBoard::close(const std::shared_ptr<ScanRecord>& record, const Ending& ending,
                       sched::Duration patience) {
+  if (record->with_facts([](ScanFacts& facts) { return std::exchange(facts.is_closed, true); })) return;
   const std::map<std::string, double> figures = record->tally().statistics().counts;
   const auto count = [&](const char* name) { return static_cast<std::int64_t>(figures.at(name)); };
   if (!ending.error.empty()) log_.warning("scan_failed", {{"scan", record->id()}, {"cause", ending.error}});
@@ -291,7 +293,13 @@ std::string ScanBoard::trouble() const {
   for (const Workshop::DeviceState& device : workshop_.devices()) {
     if (!device.failure.empty()) return device.failure;
   }
-  return {};
+  const std::lock_guard lock(mutex_);
+  return trouble_;
+}
+
+void ScanBoard::set_trouble(const std::string& trouble) {
+  const std::lock_guard lock(mutex_);
+  trouble_ = trouble;
 }
 
 void ScanBoard::write_devices(MetricsText& metrics) const {

@@ -26,7 +26,7 @@ class ScanBoard final : public LiveState {
   /// At the limit of scans, a stalled one is asked to end. If there is none, the new one is listed as
   /// refused, and this throws an Error.
   std::shared_ptr<ScanRecord> open(ScanFacts facts);
-  /// Waits that long for its record to reach the disk.
+  /// Waits that long for its record to reach the disk. Only the first call for a scan counts.
   void close(const std::shared_ptr<ScanRecord>& record, const Ending& ending, sched::Duration patience);
   /// For facts that have changed after the scan's end.
   void store_again(const std::shared_ptr<ScanRecord>& record);
@@ -35,6 +35,8 @@ class ScanBoard final : public LiveState {
   void raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text);
   /// Raises an alarm for each that has failed since the last call.
   void probe_devices();
+  /// What ails the service besides its devices; empty if nothing does.
+  void set_trouble(const std::string& trouble);
   /// Raises an alarm for each on which a scan meets another program.
   void note_shared_devices(const std::vector<bool>& are_shared);
   /// Saves the spans around each scan's worst frame, before the scheduler forgets them.
@@ -93,6 +95,7 @@ class ScanBoard final : public LiveState {
   std::uint64_t failed_ = 0;
   std::array<std::uint64_t, 4> alarms_by_kind_{};
   std::deque<Alarm> alarms_;
+  std::string trouble_;
   HistoryStore history_;  ///< the last member: its thread raises alarms
 };
 

@@ -67,6 +67,7 @@ struct ScanFacts {
   std::optional<RecordingFacts> recording = {};
   std::vector<std::string> notes = {};
   protocols::WallCount walls = {};
+  bool is_closed = false;  ///< from just before `ended`
 };
 
 /// What is known of a scan, for any thread, also after its end.

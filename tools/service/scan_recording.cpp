@@ -6,7 +6,7 @@
 
 namespace tactus::service {
 
-std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
+std::shared_ptr<io::Recorder> start_recording(const Facilities& facilities,
                                               const std::shared_ptr<ScanRecord>& record,
                                               io::mrd::Configuration configuration,
                                               const ScanRequest& request) {
@@ -31,13 +31,14 @@ std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
   }
   configuration.begins_scan = true;
   configuration.recording_version = io::mrd::kRecordingVersion;
-  auto recorder = std::make_unique<io::Recorder>(std::move(options));
+  auto recorder = std::make_shared<io::Recorder>(std::move(options));
+  facilities.ending_recorders.note(recorder);
   recorder->append(configuration_message(configuration));
   return recorder;
 }
 
 bool end_recording(const Facilities& facilities, const std::shared_ptr<ScanRecord>& record,
-                   std::unique_ptr<io::Recorder> recorder, sched::Duration patience) {
+                   std::shared_ptr<io::Recorder> recorder, sched::Duration patience) {
   const auto mark_complete = [&board = facilities.board, record] {
     record->with_facts([](ScanFacts& facts) { facts.recording->is_complete = true; });
     board.store_again(record);

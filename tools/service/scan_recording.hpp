@@ -7,7 +7,7 @@
 namespace tactus::service {
 
 /// Names a scan's recording, begins it with the configuration, and raises an alarm if it has to stop.
-std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
+std::shared_ptr<io::Recorder> start_recording(const Facilities& facilities,
                                               const std::shared_ptr<ScanRecord>& record,
                                               io::mrd::Configuration configuration,
                                               const ScanRequest& request);
@@ -15,7 +15,7 @@ std::unique_ptr<io::Recorder> start_recording(const Facilities& facilities,
 /// Whether it is on the disk within that time, or has stopped. If not, it raises an alarm, and the recorder
 /// goes on.
 bool end_recording(const Facilities& facilities, const std::shared_ptr<ScanRecord>& record,
-                   std::unique_ptr<io::Recorder> recorder, sched::Duration patience);
+                   std::shared_ptr<io::Recorder> recorder, sched::Duration patience);
 
 io::Packet configuration_message(const io::mrd::Configuration& configuration);
 

@@ -15,9 +15,10 @@ using namespace std::chrono_literals;
 using io::mrd::MessageId;
 
 ServedScan::ServedScan(const Facilities& facilities, io::Link& link, const Transport& transport,
-                       bool follows_failure)
+                       bool follows_failure, HealthWatch::Client& watched)
     : facilities_(facilities),
       link_(link),
+      watched_(watched),
       transport_(transport),
       decoder_([this](const io::mrd::Configuration& configuration) { return begin(configuration); },
                [this](const io::mrd::Assignments& changes) { change(changes); }),
@@ -151,6 +152,7 @@ void ServedScan::tell_texts() {
 io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
   if (names_noise_configuration(configuration.protocol)) configuration.protocol.clear();
   record_ = facilities_.board.open({configuration.name, transport_.name});
+  watched_.set_scan(record_);
   request_.emplace(configuration, facilities_.config, facilities_.shelf, transport_.usual_overrun);
   link_.set_live(is_live());
   if (!facilities_.config.record.empty())

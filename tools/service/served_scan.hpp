@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "io/stream/scan_decoder.hpp"
+#include "tools/service/health_watch.hpp"
 #include "tools/service/image_outlet.hpp"
 #include "tools/service/jobs/growing_job.hpp"
 #include "tools/service/scan_noise.hpp"
@@ -16,7 +17,8 @@ namespace tactus::service {
 /// fail.
 class ServedScan {
  public:
-  ServedScan(const Facilities& facilities, io::Link& link, const Transport& transport, bool follows_failure);
+  ServedScan(const Facilities& facilities, io::Link& link, const Transport& transport, bool follows_failure,
+             HealthWatch::Client& watched);
 
   /// `message` holds one message, and no close.
   void take(const io::Packet& message);
@@ -55,6 +57,7 @@ class ServedScan {
 
   const Facilities& facilities_;
   io::Link& link_;
+  HealthWatch::Client& watched_;
   Transport transport_;
   io::ScanDecoder decoder_;
   ScanNoise noise_{facilities_.noise_store, facilities_.log};
@@ -70,7 +73,7 @@ class ServedScan {
   // From the beginning of the data.
   std::shared_ptr<ScanRecord> record_;
   std::optional<ScanRequest> request_;
-  std::unique_ptr<io::Recorder> recorder_;
+  std::shared_ptr<io::Recorder> recorder_;
   io::mrd::Assignments early_changes_;
 
   // From the first frame.

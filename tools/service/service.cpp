@@ -1,10 +1,13 @@
 #include "tools/service/service.hpp"
 
+#include <algorithm>
 #include <condition_variable>
+#include <mutex>
 
 #include "io/fail.hpp"
 #include "io/net/tcp_link.hpp"
 #include "io/pending_file.hpp"
+#include "tools/service/health_watch.hpp"
 #include "tools/service/http/http_server.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/job_board.hpp"
@@ -58,17 +61,21 @@ Config checked(Config config) {
 
 class Service::Parts {
  public:
-  Parts(Config config, const sched::SchedulerOptions& scheduling)
+  Parts(Config config, const sched::SchedulerOptions& scheduling, const HealthLimits& limits,
+        std::function<void(const std::string&)> note_device_failure)
       : config_(checked(std::move(config))),
+        note_device_failure_(std::move(note_device_failure)),
         keys_(config_.keys.empty() ? ServiceKeys{} : read_service_keys(config_.keys)),
-        workshop_(select_devices(config_.devices), scheduling,
-                  config_.limits.scans + config_.warm_ups.size()),
+        workshop_(select_devices(config_.devices), scheduling, config_.limits.scans + config_.warm_ups.size(),
+                  limits.device_stall),
         board_(workshop_, log_, config_, [this](MetricsText& metrics) { write_metrics(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
         facilities_{config_,           log_,         drain_,     shelf_,
                     workshop_,         board_,       publisher_, igtl_.get(),
-                    ending_recorders_, noise_store_, exports_,   jobs_} {}
+                    ending_recorders_, noise_store_, exports_,   jobs_},
+        health_(workshop_, board_, limits,
+                [this](int device, const std::string& cause) { fail_device(device, cause); }) {}
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
@@ -76,21 +83,25 @@ class Service::Parts {
     for (const WarmUp& warm_up : config_.warm_ups) warm_up_scan(warm_up, config_, shelf_, workshop_);
     board_.note_shared_devices(shared_gpus_.look());
     last_watched_ = sched::Clock::now();
-    watchdog_ = std::jthread([this](const std::stop_token& stop) { watch_devices(stop); });
-    jobs_.emplace(config_, shelf_, workshop_.scheduler(), board_, log_,
-                  [this](const StoredJob& job) { exports_.add_result(job); });
+    housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
+    {
+      const std::lock_guard lock(jobs_mutex_);
+      jobs_.emplace(
+          config_, shelf_, workshop_.scheduler(), board_, log_,
+          [this](const StoredJob& job) { exports_.add_result(job); }, [this] { return has_failed_device(); });
+      has_jobs_ = true;
+    }
 
     const io::LinkLimits limits = link_limits(config_);
     ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
-                    [this](io::Link& link) { serve_client(facilities_, link, kZeroMq); });
+                    [this](io::Link& link) { serve_client(facilities_, health_, link, kZeroMq); });
     io::TcpOptions mrd = tcp_options(config_.mrd_address, config_.mrd_port, "--mrd-port");
     io::mrd::append_text(mrd.farewell, io::mrd::MessageId::kText,
-                         fmt::format("ERROR the limit of {} connections is reached", limits.connections));
+                         "ERROR " + io::limit_of_connections_text(limits.connections));
     io::mrd::append_close(mrd.farewell);
-    mrd_.emplace(mrd, [this, limits](int socket) {
-      io::TcpLink link(socket, limits.messages);
-      serve_client(facilities_, link, kMrdOverTcp);
-      link.flush([this] { return drain_.is_over(); });
+    mrd_.emplace(mrd, [this, limits](const io::AcceptedClient& client) {
+      io::TcpLink link(client, limits.messages);
+      serve_client(facilities_, health_, link, kMrdOverTcp);
     });
     http_.emplace(config_, keys_.token, board_, *jobs_, exports_, log_);
     log_.info("ready", {{"version", TACTUS_VERSION},
@@ -102,21 +113,34 @@ class Service::Parts {
                         {"folder", config_.folder.string()}});
   }
 
-  /// Watching takes the locks of the devices, the scheduler and the scans.
-  bool is_healthy() const {
-    return sched::Clock::now() - last_watched_.load() < std::chrono::seconds(5) && board_.trouble().empty();
+  bool is_healthy() const { return health_.are_frames_moving() && board_.trouble().empty(); }
+
+  bool is_alive() const {
+    if (!health_.damage().empty()) return health_.are_frames_moving() && health_.has_running_scans();
+    // Keeping house takes the locks of the driver, the scheduler and the scans.
+    return is_healthy() && sched::Clock::now() - last_watched_.load() < std::chrono::seconds(5);
   }
 
-  ~Parts() {  // NOLINT(bugprone-exception-escape): the log throws only without memory
+  HealthWatch& health() { return health_; }
+  void note_restart() const { log_.warning("restarting", {{"cause", health_.damage()}}); }
+  void write_out_recordings() { ending_recorders_.finish_all(); }
+
+  void drain() {
     const bool was_ready = http_.has_value();
     if (was_ready) log_.info("draining");
     drain_.begin();
     http_.reset();
     mrd_.reset();
     ingest_.reset();
+    {
+      const std::lock_guard lock(jobs_mutex_);
+      has_jobs_ = false;
+    }
     jobs_.reset();  // after the scans, which may feed jobs
     if (was_ready) log_.info("stopped");
   }
+
+  ~Parts() { drain(); }  // NOLINT(bugprone-exception-escape): the log throws only without memory
 
  private:
   io::NoteRefusal note_refusal() const {
@@ -132,8 +156,10 @@ class Service::Parts {
   }
 
   io::TcpOptions tcp_options(const std::string& address, int port, const char* flag) const {
-    return {address, port,          flag, io::AllowList(config_.allow), link_limits(config_).connections,
-            {},      note_refusal()};
+    const io::LinkLimits limits = link_limits(config_);
+    return {
+        address, port,          flag, io::AllowList(config_.allow), limits.connections, limits.memory_bytes,
+        {},      note_refusal()};
   }
 
   std::unique_ptr<io::IgtlServer> open_igtl() const {
@@ -150,7 +176,19 @@ class Service::Parts {
     disks_.write_metrics(metrics);
   }
 
-  void watch_devices(const std::stop_token& stop) {
+  bool has_failed_device() {
+    board_.probe_devices();
+    return std::ranges::any_of(workshop_.devices(),
+                               [](const Workshop::DeviceState& device) { return !device.failure.empty(); });
+  }
+
+  void fail_device(int device, const std::string& cause) {
+    if (note_device_failure_) note_device_failure_(cause);
+    const std::lock_guard lock(jobs_mutex_);
+    if (has_jobs_) jobs_->fail_suspects(device, cause);
+  }
+
+  void keep_house(const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleep;
@@ -158,13 +196,13 @@ class Service::Parts {
     for (std::uint64_t round = 1; !sleep.wait_for(lock, stop, std::chrono::milliseconds(250), is_stopped);
          ++round) {
       if (round % 4 == 0) board_.note_shared_devices(shared_gpus_.look());
-      board_.probe_devices();
       board_.trace_worst_frames();
       last_watched_ = sched::Clock::now();
     }
   }
 
   const Config config_;
+  const std::function<void(const std::string&)> note_device_failure_;
   const ServiceKeys keys_;
   Log log_;
   Drain drain_;
@@ -181,21 +219,41 @@ class Service::Parts {
   ExportQueue exports_{config_, log_,
                        [this](const std::string& text) { board_.raise_alarm(AlarmKind::kExport, {}, text); }};
   std::optional<JobBoard> jobs_;
+  std::mutex jobs_mutex_;
+  bool has_jobs_ = false;  ///< for the health watch, which outlasts them
   const Facilities facilities_;
+  HealthWatch health_;
   std::atomic<sched::Time> last_watched_;
-  std::jthread watchdog_;
+  std::jthread housekeeper_;
   std::optional<io::ZmqIngest> ingest_;
   std::optional<io::TcpListener> mrd_;
   std::optional<HttpServer> http_;
 };
 
-Service::Service(Config config, const sched::SchedulerOptions& scheduling)
-    : parts_(std::make_unique<Parts>(std::move(config), scheduling)) {
+Service::Service(Config config, const sched::SchedulerOptions& scheduling, const HealthLimits& limits,
+                 std::function<void(const std::string&)> note_device_failure)
+    : parts_(std::make_unique<Parts>(std::move(config), scheduling, limits, std::move(note_device_failure))) {
   parts_->start();
 }
 
 Service::~Service() = default;
 
 bool Service::is_healthy() const { return parts_->is_healthy(); }
+
+bool Service::is_alive() const { return parts_->is_alive(); }
+
+bool Service::is_damaged() const { return !parts_->health().damage().empty(); }
+
+bool Service::has_running_scans() const { return parts_->health().has_running_scans(); }
+
+void Service::note_restart() const { parts_->note_restart(); }
+
+void Service::drain() { parts_->drain(); }
+
+void Service::give_up_scans() {
+  parts_->health().give_up_scans({"the service is shutting down", Failure::kRestart});
+}
+
+void Service::write_out_recordings() { parts_->write_out_recordings(); }
 
 }  // namespace tactus::service

@@ -1,6 +1,10 @@
 #include "tools/service/session.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "io/fail.hpp"
+#include "kernels/scope_exit.hpp"
 #include "tools/service/gadgetron_dependencies.hpp"
 #include "tools/service/served_scan.hpp"
 
@@ -14,15 +18,17 @@ constexpr auto kReplyPatience = 5s;
 
 class Session {
  public:
-  Session(const Facilities& facilities, io::Link& link, const Transport& transport)
+  Session(const Facilities& facilities, HealthWatch& watch, io::Link& link, const Transport& transport)
       : facilities_(facilities),
         link_(link),
+        watched_(watch, link),
         transport_(transport),
         limits_(link_limits(facilities.config)) {}
 
   void run() {
     for (bool goes_on = true; goes_on;) {
       try {
+        if (watched_.is_given_up()) throw io::LinkLost();
         goes_on = step();
       } catch (const io::LinkLost& loss) {
         if (scan_) scan_->abandon(loss.what());
@@ -38,16 +44,17 @@ class Session {
  private:
   /// False when the session is over.
   bool step() {
+    is_closing_ = false;
     std::optional<io::Packet> packet = link_.receive(0s);
-    if (!packet && scan_) scan_->use_pause();
+    if (!packet && scan_) watched([&] { scan_->use_pause(); });
     if (!packet && scan_ && scan_->is_live()) {
       while (!link_.has_more() && sched::Clock::now() < last_heard_ + limits_.polling)
         std::this_thread::yield();
     }
-    if (!packet && !facilities_.drain.has_begun()) packet = link_.receive(100ms);
+    if (!packet && !facilities_.drain.has_begun()) packet = link_.receive(scan_ ? 100ms : 250ms);
     if (packet && facilities_.drain.still_takes(packet->arrival)) {
       take(*packet);
-      last_heard_ = sched::Clock::now();
+      await_client();
       return true;
     }
     if (facilities_.drain.has_begun()) {
@@ -57,7 +64,7 @@ class Session {
     const int idle_seconds = facilities_.config.limits.idle_seconds;
     if (sched::Clock::now() - last_heard_ < idle_seconds * 1s) return true;
     if (scan_) io::fail("no message has come for {} s, which is the limit", idle_seconds);
-    return !link_.retire();
+    return !link_.ends_when_idle();
   }
 
   void take(const io::Packet& packet) {
@@ -71,16 +78,35 @@ class Session {
       if (!scan_ && takes_as_dependency_query(message)) continue;
       const io::Packet single{packet.owner, message.bytes(), packet.arrival};
       if (message.id() != MessageId::kClose) {
-        scan().take(single);
+        const bool is_of_scan = message.is_data() || message.id() == MessageId::kHeader;
+        const io::Phase phase = is_of_scan ? io::Phase::kScanning : std::max(phase_, io::Phase::kConfigured);
+        has_progressed_ |= std::exchange(phase_, phase) != phase || message.is_data();
+        watched([&] { scan().take(single); });
         continue;
       }
       is_closing_ = true;
-      scan().complete(single);
+      watched([&] { scan().complete(single); });
       end_scan({});
     }
   }
 
-  ServedScan& scan() { return scan_ ? *scan_ : scan_.emplace(facilities_, link_, transport_, has_failed_); }
+  ServedScan& scan() {
+    return scan_ ? *scan_ : scan_.emplace(facilities_, link_, transport_, has_failed_, watched_);
+  }
+
+  template <class Work>
+  void watched(const Work& work) {
+    watched_.begin_step();
+    const ScopeExit end([this] { watched_.end_step(); });
+    work();
+  }
+
+  /// Queries, texts and changes keep a scan open, but keep no other client from its place.
+  void await_client() {
+    if (std::exchange(has_progressed_, false)) link_.note_progress();
+    link_.await_client(phase_);
+    last_heard_ = sched::Clock::now();
+  }
 
   /// Gadgetron's client asks for versions.
   void answer(const io::mrd::Message& query) {
@@ -106,36 +132,50 @@ class Session {
   }
 
   void end_scan(const std::string& error) {
+    const std::vector<std::string> texts = scan().end(error);
+    watched_.set_scan(nullptr);
     bool is_heard = true;
-    for (const std::string& text : scan().end(error))
+    for (const std::string& text : texts)
       is_heard = is_heard && link_.send(io::text_message(text), kReplyPatience);
     if (is_heard) link_.send(io::close_message(), kReplyPatience);
     scan_.reset();
     has_failed_ = !error.empty();
+    has_progressed_ |= std::exchange(phase_, io::Phase::kIdle) == io::Phase::kScanning;
   }
 
   bool fail_scan(const std::string& error) {
     end_scan(error);
-    if (!is_closing_) link_.skip_scan(facilities_.drain.has_begun() ? 100ms : 2s);
+    await_client();
+    const auto gives_up = [&] {
+      return facilities_.drain.has_begun() && sched::Clock::now() - last_heard_ > 2s;
+    };
+    if (!is_closing_) link_.skip_scan(facilities_.drain.has_begun() ? 100ms : 2s, gives_up);
     last_heard_ = sched::Clock::now();
     return !facilities_.drain.has_begun();
   }
 
   const Facilities& facilities_;
   io::Link& link_;
+  HealthWatch::Client watched_;
   Transport transport_;
   io::LinkLimits limits_;
   sched::Time last_heard_ = sched::Clock::now();
-  bool has_failed_ = false;  ///< whether the last scan did
-  bool is_closing_ = false;  ///< whether the last message was a close
+  io::Phase phase_ = io::Phase::kIdle;
+  bool has_progressed_ = false;  ///< since the link was last told
+  bool has_failed_ = false;      ///< whether the last scan did
+  bool is_closing_ = false;      ///< whether the last message was a close
   bool is_in_query_ = false;
   std::optional<ServedScan> scan_;
 };
 
 }  // namespace
 
-void serve_client(const Facilities& facilities, io::Link& link, const Transport& transport) {
-  Session(facilities, link, transport).run();
+void serve_client(const Facilities& facilities, HealthWatch& watch, io::Link& link,
+                  const Transport& transport) {
+  Session(facilities, watch, link, transport).run();
+  link.note_progress();
+  link.await_client(io::Phase::kScanning);  // it may still be reading its images
+  link.flush([&] { return facilities.drain.is_over(); });
 }
 
 }  // namespace tactus::service

@@ -52,10 +52,12 @@ std::function<void(protocols::ScanMemory&)> standby_for(const protocols::Protoco
 }  // namespace
 
 Workshop::Workshop(const std::vector<Device>& devices, const sched::SchedulerOptions& options,
-                   std::size_t kept_benches)
+                   std::size_t kept_benches, std::optional<sched::Duration> stall_limit)
     : scheduler_(devices, options), kept_benches_(kept_benches) {
   for (const Device& device : devices) {
-    probes_.push_back(options.open_stream(device, Urgency::kNormal));
+    probes_.push_back(std::make_unique<DeviceProbe>(scheduler_, static_cast<int>(probes_.size()),
+                                                    options.open_stream(device, Urgency::kNormal),
+                                                    stall_limit));
     states_.push_back({describe(device), {}});
   }
 }
@@ -161,20 +163,22 @@ void Workshop::take_back(Bench bench, const std::function<void(protocols::ScanMe
 }
 
 std::vector<std::string> Workshop::probe() {
-  const std::lock_guard one_at_a_time(probing_);
   std::vector<std::string> failures;
   for (std::size_t device = 0; device < probes_.size(); ++device) {
-    try {
-      probes_[device]->is_idle();  // a GPU's fault sticks to all of its streams
-    } catch (const Error& fault) {
-      const std::lock_guard lock(mutex_);
-      DeviceState& state = states_[device];
-      if (!state.failure.empty()) continue;
-      state.failure = fmt::format("{} has failed ({}); restart the service", state.name, fault.what());
-      failures.push_back(state.failure);
-    }
+    const DeviceProbe::Finding finding = probes_[device]->ask();
+    const std::lock_guard lock(mutex_);
+    last_work_ = std::max(last_work_, finding.last_work);
+    DeviceState& state = states_[device];
+    if (finding.failure.empty() || !state.failure.empty()) continue;
+    state.failure = fmt::format("{} has failed ({})", state.name, finding.failure);
+    failures.push_back(state.failure);
   }
   return failures;
+}
+
+sched::Time Workshop::last_work() const {
+  const std::lock_guard lock(mutex_);
+  return last_work_;
 }
 
 std::vector<std::string> Workshop::note_shared(const std::vector<bool>& are_shared) {

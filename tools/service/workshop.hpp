@@ -7,6 +7,7 @@
 
 #include "protocols/live_scan.hpp"
 #include "sched/scheduler.hpp"
+#include "tools/service/device_probe.hpp"
 
 namespace tactus::service {
 
@@ -41,7 +42,7 @@ class Workshop {
   };
 
   Workshop(const std::vector<Device>& devices, const sched::SchedulerOptions& options,
-           std::size_t kept_benches);
+           std::size_t kept_benches, std::optional<sched::Duration> stall_limit = {});
 
   sched::Scheduler& scheduler() { return scheduler_; }
   std::vector<DeviceState> devices() const;
@@ -51,8 +52,10 @@ class Workshop {
   std::shared_ptr<Bench> lend(const protocols::Protocol& protocol, const io::ScanDescription& scan,
                               const io::Frame& first_frame);
 
-  /// Asks each device whether it still works. Returns the failures that are new.
+  /// Asks each device whether it still works. Returns the failures that are new. It waits only briefly.
   std::vector<std::string> probe();
+  /// When a probe has last found work on a healthy device.
+  sched::Time last_work() const;
   /// Returns the names of those on which a scan has newly come to meet another program.
   std::vector<std::string> note_shared(const std::vector<bool>& are_shared);
   /// Throws an Error if one of those devices has failed.
@@ -69,11 +72,11 @@ class Workshop {
   sched::Scheduler scheduler_;
   std::size_t kept_benches_;
   std::mutex placing_;
-  std::mutex probing_;
-  std::vector<std::unique_ptr<Stream>> probes_;
+  std::vector<std::unique_ptr<DeviceProbe>> probes_;
 
   mutable std::mutex mutex_;
   std::vector<DeviceState> states_;
+  sched::Time last_work_;
   std::vector<bool> has_conflict_ = std::vector<bool>(scheduler_.devices().size());
   std::list<Bench> idle_;  ///< the least recently used comes first
 };

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "io/net/connection_limit.hpp"
 #include "tools/service/http/api_error.hpp"
 
 namespace tactus::service::http {
@@ -14,6 +15,7 @@ std::string Connection::read_head() {
   constexpr std::size_t kMostBytes = 16'384;
   constexpr std::string_view kEnd = "\r\n\r\n";
   const Clock::time_point since = Clock::now();
+  waited_ = {};
   std::array<char, 4096> piece{};
   std::size_t end = 0;
   while ((end = unread_.find(kEnd)) > kMostBytes) {
@@ -36,10 +38,12 @@ std::size_t Connection::read_some(std::span<char> bytes) {
 }
 
 bool Connection::write(std::string_view bytes) {
+  waited_ = {};
   while (!bytes.empty()) {
     const ssize_t count = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (count > 0) {
       bytes.remove_prefix(count);
+      count_passed(count);
     } else if (errno != EAGAIN || !await(POLLOUT, Clock::now())) {
       return false;
     }
@@ -61,15 +65,25 @@ bool Connection::await(short events, Clock::time_point since) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(since + patience_ - Clock::now());
   if (left.count() <= 0) return false;
   pollfd wanted{socket_.get(), events, 0};
-  waiting_since_ = since;
+  const Clock::time_point waiting_since = Clock::now() - waited_;
+  waiting_since_ = waiting_since;
   const int ready = poll(&wanted, 1, static_cast<int>(left.count()));
   waiting_since_ = Clock::time_point::max();
+  waited_ = Clock::now() - waiting_since;
   return ready > 0 || (ready < 0 && errno == EINTR);
+}
+
+void Connection::count_passed(std::size_t bytes) {
+  passed_bytes_ += bytes;
+  if (passed_bytes_ < io::ConnectionLimit::kProgressBytes) return;
+  passed_bytes_ = 0;
+  waited_ = {};
 }
 
 std::size_t Connection::receive(std::span<char> bytes, Clock::time_point since) {
   while (await(POLLIN, since)) {
     const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
+    if (count > 0) count_passed(count);
     if (count >= 0) return count;
     if (errno != EAGAIN) break;
   }

@@ -29,16 +29,20 @@ class Connection {
   void finish();
 
   void cut() const;
-  /// Clock::time_point::max() while it is not waiting for the client.
+  /// Clock::time_point::max() while it is not waiting for the client. Waits add up until a request or an
+  /// answer begins or 64 KiB have passed, so a trickle does not hide them.
   Clock::time_point waiting_since() const { return waiting_since_; }
 
  private:
   bool await(short events, Clock::time_point since);
+  void count_passed(std::size_t bytes);
   std::size_t receive(std::span<char> bytes, Clock::time_point since);
 
   io::Descriptor socket_;
   Clock::duration patience_;
   std::string unread_;  // what came with the last head
+  Clock::duration waited_{};
+  std::size_t passed_bytes_ = 0;
   std::atomic<Clock::time_point> waiting_since_ = Clock::time_point::max();
 };
 

@@ -57,7 +57,7 @@ void Listener::accept_all(const std::stop_token& stop) {
 }
 
 bool Listener::make_room() {
-  constexpr auto kLeastWait = 100ms;  // a client that has just connected gets to send its request
+  constexpr auto kLeastWait = 250ms;  // a client that has just connected gets to send its request
   if (std::ssize(clients_) < most_clients_) return true;
   std::shared_ptr<Connection> slowest;
   Connection::Clock::time_point earliest = Connection::Clock::now() - kLeastWait;

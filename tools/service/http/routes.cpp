@@ -25,8 +25,12 @@ std::string read_json(const Request& request, std::size_t most_bytes = io::kMebi
   if (request.body.unread_bytes() > most_bytes)
     refuse(Status::kTooLarge, "the JSON has {} bytes, and the limit is {}", request.body.unread_bytes(),
            most_bytes);
-  std::string text(request.body.unread_bytes(), '\0');
-  request.body.read(text);
+  constexpr std::uint64_t kPieceBytes = 1 << 16;  // so that a claimed length takes no memory
+  std::string text;
+  while (const std::size_t count = std::min(request.body.unread_bytes(), kPieceBytes)) {
+    text.resize(text.size() + count);
+    request.body.read(std::span(text).last(count));
+  }
   return text;
 }
 

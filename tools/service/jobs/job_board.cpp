@@ -30,7 +30,7 @@ class JobBoard::Core {
 
  public:
   Core(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, const LiveState& live,
-       const Log& log, TakeResult take_result)
+       const Log& log, TakeResult take_result, HasFailedDevice has_failed_device)
       : limits(config.limits),
         config_(config),
         shelf_(shelf),
@@ -39,6 +39,7 @@ class JobBoard::Core {
         live_(live),
         log_(log),
         take_result_(std::move(take_result)),
+        has_failed_device_(std::move(has_failed_device)),
         quota_(limits.storage_mib * io::kMebibyte) {}
 
   /// Null if there is no folder yet, and none is wanted.
@@ -155,7 +156,7 @@ class JobBoard::Core {
         by_sequence.emplace(job->record().sequence, job);
     }
     queue_.emplace(
-        scheduler_, [this] { open_->arrays.sweep(); }, take_result_);
+        scheduler_, [this] { open_->arrays.sweep(); }, take_result_, has_failed_device_);
     const std::lock_guard lock(mutex_);
     for (const auto& [sequence, job] : by_sequence) {
       jobs_.push_back(job);
@@ -170,6 +171,7 @@ class JobBoard::Core {
   const LiveState& live_;
   const Log& log_;
   const TakeResult take_result_;
+  const HasFailedDevice has_failed_device_;
   Quota quota_;
 
   std::mutex opening_;
@@ -181,8 +183,9 @@ class JobBoard::Core {
 };
 
 JobBoard::JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
-                   const Log& log, TakeResult take_result)
-    : core_(std::make_unique<Core>(config, shelf, scheduler, live, log, std::move(take_result))) {
+                   const Log& log, TakeResult take_result, HasFailedDevice has_failed_device)
+    : core_(std::make_unique<Core>(config, shelf, scheduler, live, log, std::move(take_result),
+                                   std::move(has_failed_device))) {
   try {
     core_->open(false);
   } catch (const ApiError& error) {
@@ -197,6 +200,15 @@ std::map<std::string, int> JobBoard::counts() const {
   for (const char* state : kJobStateNames) counts[state] = 0;
   for (const auto& job : core_->jobs()) ++counts[name_of(job->record().state)];
   return counts;
+}
+
+void JobBoard::fail_suspects(int device, const std::string& cause) {
+  for (const auto& job : core_->jobs()) {
+    const JobRecord record = job->record();
+    if (record.state == JobState::kRunning && record.runs_user_code() &&
+        record.device.value_or(device) == device)
+      job->end(JobState::kFailed, cause);
+  }
 }
 
 std::string JobBoard::add_array(std::uint64_t size_bytes, const std::function<void(std::span<char>)>& read) {

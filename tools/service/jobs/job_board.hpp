@@ -24,14 +24,20 @@ class StoredJob;
 class JobBoard {
  public:
   /// Takes up the stored jobs. If their folder cannot be used, that is logged, and tried again at each
-  /// request. `take_result` is a TakeResult.
-  JobBoard(const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
-           const Log& log, std::function<void(const StoredJob&)> take_result = {});
+  /// request. `take_result` is a TakeResult, and `has_failed_device` a HasFailedDevice.
+  JobBoard(
+      const Config& config, ProtocolShelf& shelf, sched::Scheduler& scheduler, LiveState& live,
+      const Log& log, std::function<void(const StoredJob&)> take_result = {},
+      std::function<bool()> has_failed_device = [] { return false; });
   /// Stops the running jobs, which run again after a restart.
   ~JobBoard();
 
   /// Of the jobs in each state. It never waits for the disk.
   std::map<std::string, int> counts() const;
+
+  /// Fails the running jobs that may have made a device fail, so that they do not do it again after the
+  /// restart.
+  void fail_suspects(int device, const std::string& cause);
 
   /// Returns the array's id. `read` fills all of its argument, or throws.
   std::string add_array(std::uint64_t size_bytes, const std::function<void(std::span<char>)>& read);

@@ -4,10 +4,12 @@
 
 namespace tactus::service {
 
-JobQueue::JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result)
+JobQueue::JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result,
+                   HasFailedDevice has_failed_device)
     : scheduler_(scheduler),
       tidy_(std::move(tidy)),
       take_result_(std::move(take_result)),
+      has_failed_device_(std::move(has_failed_device)),
       keeper_([this](const std::stop_token& stop) { keep(stop); }) {}
 
 JobQueue::~JobQueue() {
@@ -39,10 +41,14 @@ void JobQueue::keep(const std::stop_token& stop) {
     changed_.wait_for(lock, stop, std::chrono::minutes(1),
                       [&] { return std::exchange(has_changed_, false); });
     if (stop.stop_requested()) return;
+    lock.unlock();
+    const bool is_halted = has_failed_device_();
+    lock.lock();
     entries_.remove_if(
         [](const Entry& entry) { return entry.thread.joinable() ? entry.is_over : !entry.job->plan(); });
     for (Entry& entry : entries_) {
-      if (!entry.thread.joinable() && has_room_for(entry)) start(entry);
+      if (!entry.thread.joinable() && (!is_halted || entry.holds_up_scan) && has_room_for(entry))
+        start(entry);
     }
     lock.unlock();
     tidy_();
@@ -66,7 +72,7 @@ bool JobQueue::has_room_for(const Entry& entry) const {
 void JobQueue::start(Entry& entry) {
   try {
     entry.thread = std::jthread([this, &entry] {
-      run_job(*entry.job, scheduler_, take_result_);
+      run_job(*entry.job, scheduler_, take_result_, has_failed_device_);
       const std::lock_guard lock(mutex_);
       entry.is_over = true;
       has_changed_ = true;

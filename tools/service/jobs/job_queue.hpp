@@ -15,8 +15,9 @@ namespace tactus::service {
 /// Runs jobs in their order, a few at a time, so that only a few have their inputs in memory.
 class JobQueue {
  public:
-  /// `tidy` is called after each job, and every minute.
-  JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result);
+  /// `tidy` is called after each job, and every minute. Once a device has failed, jobs wait for the restart.
+  JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result,
+           HasFailedDevice has_failed_device);
   /// Stops the running jobs, which are then waiting again.
   ~JobQueue();
 
@@ -41,6 +42,7 @@ class JobQueue {
   sched::Scheduler& scheduler_;
   std::function<void()> tidy_;
   TakeResult take_result_;
+  HasFailedDevice has_failed_device_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   bool has_changed_ = false;

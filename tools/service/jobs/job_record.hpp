@@ -31,6 +31,8 @@ struct JobRecord {
   std::string started = {};
   std::string ended = {};
 
+  /// Whether it may run a user's kernel, and so be the cause of a failed device.
+  bool runs_user_code() const { return kind == "replay"; }
   bool has_ended() const { return state != JobState::kWaiting && state != JobState::kRunning; }
 };
 

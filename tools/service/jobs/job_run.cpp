@@ -62,7 +62,8 @@ class Run final : public JobContext {
 
 }  // namespace
 
-void run_job(StoredJob& job, sched::Scheduler& scheduler, const TakeResult& take_result) {
+void run_job(StoredJob& job, sched::Scheduler& scheduler, const TakeResult& take_result,
+             const HasFailedDevice& has_failed_device) {
   JobState state = JobState::kDone;
   std::string cause;
   const auto attempt = [&](const auto& step) {
@@ -80,6 +81,9 @@ void run_job(StoredJob& job, sched::Scheduler& scheduler, const TakeResult& take
     Run run(job, scheduler);
     if (job.begin()) plan->run(run);
   });
+  if (state == JobState::kFailed && !job.record().runs_user_code() && !job.record().scan &&
+      has_failed_device())
+    return;
   attempt([&] { job.store_outcome(true); });
   if (take_result && state == JobState::kDone && !job.record().has_ended()) take_result(job);
   job.end(state, cause);

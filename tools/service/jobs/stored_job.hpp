@@ -81,5 +81,7 @@ class StoredJob {
 
 /// Is called when a job's result is on the disk, before the job is done. It must not throw.
 using TakeResult = std::function<void(const StoredJob&)>;
+/// Whether a device has failed, so that the service is going to restart.
+using HasFailedDevice = std::function<bool()>;
 
 }  // namespace tactus::service
