@@ -13,7 +13,7 @@ groups:
         expr: tactus_device_healthy == 0
         labels: {severity: critical}
         annotations:
-          summary: "Device {{ $labels.device }} has failed. Restart the service."
+          summary: "Device {{ $labels.device }} has failed. The service restarts when its other scans have ended."
 
       - alert: TactusRecordingStopped
         expr: increase(tactus_alarms_total{kind="recording"}[10m]) > 0

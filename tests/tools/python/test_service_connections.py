@@ -1,82 +1,227 @@
-"""ZeroMQ clients that come and go while the service is not reading."""
+"""Clients that idle, stall, hurry or come back, beside others that are at work."""
 import contextlib
-import os
+import json
+import re
+import select
+import socket
+import struct
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import zmq
 
 import wire
-from service import wait_for
+from service import PATIENCE_S, tactus, wait_for
 from wire import CLOSE, Dealer, Tcp
 
-
-def open_sockets(service):
-    """The service's sockets, by descriptor."""
-    sockets = {}
-    for link in Path(f"/proc/{service.process.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if (target := os.readlink(link)).startswith("socket:"):
-                sockets[link.name] = target
-    return sockets
+FRAME, = wire.xray_frames(1)
+START = wire.configuration("xray-correct", overrun="wait")
+SCAN = [START, FRAME, CLOSE]
+# What a DEALER says first, by ZeroMQ's RFC 37.
+GREETING = b"\xff" + bytes(8) + b"\x7f\3\1" + b"NULL".ljust(52, b"\0")
+HANDSHAKE = GREETING + b"\4\x1c\5READY\x0bSocket-Type\0\0\0\6DEALER"
 
 
-def connected(service, **options):
-    """A client whose handshake is over, and which has sent nothing."""
-    client = Dealer(service, immediate=True, linger=1000, **options)
-    assert client.socket.poll(60_000, zmq.POLLOUT)
-    return client
+def port_of(endpoint):
+    return int(endpoint.rpartition(":")[2])
 
 
-@contextlib.contextmanager
-def reading_paused(service):
-    """A sender that gets far ahead makes the service read only one message a second."""
-    with Dealer(service, sndhwm=1, rcvhwm=1, rcvbuf=4096) as sender:
-        sender.send([wire.configuration("xray-correct", overrun="wait")])
-        sender.socket.sndtimeo = 700
-        with pytest.raises(zmq.Again):
-            sender.send(wire.xray_frames(1, side=256) * 10_000)
-        yield
-        while sender.socket.poll(200):  # Its scan goes on when its images are taken.
-            sender.socket.recv()
+def connect_to(port, data=b""):
+    connection = socket.create_connection(("127.0.0.1", port), PATIENCE_S)
+    connection.sendall(data)
+    return connection
 
 
-def leave(service, client):
-    """Closes a client, and returns the descriptors that the service has closed for it."""
-    before = open_sockets(service)
-    client.close()
-    return wait_for(lambda: {number for number, _ in before.items() - open_sockets(service).items()})
+def has_ended(connection):
+    try:
+        while connection.recv(1 << 16, socket.MSG_DONTWAIT):
+            pass
+    except BlockingIOError:
+        return False
+    except ConnectionResetError:
+        pass
+    return True
+
+
+def ends(connection):
+    connection.setblocking(False)
+    return wait_for(lambda: has_ended(connection))
 
 
 def scan_named(service, name):
     return next((scan for scan in service.api("scans") if scan["name"] == name), {})
 
 
-@pytest.mark.parametrize("connect", [Tcp, connected])
-def test_a_scan_ends_if_its_client_has_gone_and_another_has_its_descriptor_before_it_is_read(serve, heart, connect):
-    service = serve(config="limits.backlog_mib = 16")
-    client = connected(service)
-    with contextlib.ExitStack() as others:
-        with reading_paused(service):
-            freed = leave(service, client.send([wire.configuration(name="gone") + wire.header(heart.xml)]))
-            while not freed <= open_sockets(service).keys():
-                successor = others.enter_context(connect(service))
+@pytest.mark.parametrize("said", [b"", START, START + FRAME[:500], b"".join(SCAN)],
+                         ids=["nothing", "a configuration", "half a message", "a whole scan"])
+def test_stalled_connections_make_room_and_a_scan_keeps_its_place(serve, said):
+    service = serve(config="limits.connections = 3")
+    with Tcp(service) as scanning, contextlib.ExitStack() as stalled:
+        scanning.send([START, FRAME]).receive()
+        for _ in range(2):
+            stalled.enter_context(connect_to(service.mrd_port, said))
+        with Tcp(service) as new:
+            assert len(new.scan(SCAN)) == 1
+        assert len(scanning.scan([FRAME, CLOSE])) == 1
+
+
+@pytest.mark.parametrize("port, start, drop", [("mrd_port", START + FRAME[:300], b"\0"),
+                                               ("mrd_port", START, wire.text("still here")),
+                                               ("http_port", b"POST /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\n"
+                                                b"Content-Type: application/json\r\nContent-Length: 999999\r\n\r\n",
+                                                b" ")], ids=["bytes", "texts", "a body"])
+def test_a_trickle_keeps_no_place(serve, port, start, drop):
+    service = serve(config="limits.connections = 1")
+    with connect_to(getattr(service, port), start) as slow, connect_to(getattr(service, port)):
+        with pytest.raises(ConnectionError):
+            for _ in range(1000):
+                slow.sendall(drop)
                 time.sleep(0.01)
-            wait_for(lambda: scan_named(service, "gone"))
-        assert "has gone" in wait_for(lambda: scan_named(service, "gone").get("error"))
-        assert len(successor.scan([wire.configuration(overrun="wait"), *wire.xray_frames(2), CLOSE])) == 2
 
 
-def test_a_client_that_comes_back_under_its_routing_id_begins_afresh(serve, heart):
-    service = serve(config="limits.backlog_mib = 16")
-    client = connected(service, routing_id=b"scanner")
-    client.send([wire.configuration(name="first", overrun="wait") + wire.header(heart.xml)])
-    wait_for(lambda: scan_named(service, "first"))
-    time.sleep(2)  # The service does not pause while another client has been heard in that time.
-    with reading_paused(service):
-        leave(service, client)
-        client = connected(service, routing_id=b"scanner").send([b"".join(heart.whole())])
-    with client:
-        assert len(client.scan([])) == 8
-    assert "has gone" in wait_for(lambda: scan_named(service, "first").get("error"))
+def test_a_viewer_gets_the_place_of_one_that_takes_nothing(serve):
+    service = serve(config="limits.connections = 1")
+    with connect_to(service.igtl_port) as idle, connect_to(service.igtl_port) as viewer, Tcp(service) as scanner:
+        assert ends(idle)
+        viewer.setblocking(False)
+
+        def gets_an_image():
+            scanner.scan(SCAN)
+            with contextlib.suppress(BlockingIOError):
+                return viewer.recv(14)
+
+        assert b"IMAGE" in wait_for(gets_an_image)
+
+
+def test_a_finished_dealer_makes_room_and_does_not_notice(serve):
+    service = serve(config="limits.connections = 1")
+    with Dealer(service, reconnect_ivl=-1) as first, Dealer(service, reconnect_ivl=-1) as second:
+        for client in (first, second, first):
+            assert len(client.scan(SCAN)) == 1
+
+
+def test_a_dealer_that_has_only_configured_its_scan_is_told_when_it_is_pushed_out(serve):
+    service = serve(config="limits.connections = 1")
+    with Dealer(service) as first, Dealer(service) as second:
+        first.send([START, struct.pack("<HQQQ", 6, 0, 1, 1) + b"?"]).receive()
+        assert len(second.scan(SCAN)) == 1
+        assert "another needed its place" in first.error([])
+
+
+def test_silent_connections_to_the_ingest_port_close_no_dealer(serve):
+    service = serve(config="limits.connections = 1")
+    with Dealer(service, reconnect_ivl=-1) as finished, contextlib.ExitStack() as silent:
+        finished.scan(SCAN)
+        oldest, *_ = [silent.enter_context(connect_to(port_of(service.ingest))) for _ in range(300)]
+        assert ends(oldest)
+        with Dealer(service) as new:
+            assert len(new.scan(SCAN)) == len(finished.scan(SCAN)) == 1
+
+
+def test_claimed_lengths_take_no_memory(serve):
+    service = serve(config="limits.message_mib = 1024")
+
+    def data_mib():
+        return int(re.search(r"VmData:\s*(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]) >> 10
+
+    stack = bytearray(wire.xray(np.zeros((1, 1)))[:208])
+    struct.pack_into("<3H", stack, 18, 4096, 4096, 30)
+    before = data_mib()
+    with connect_to(service.mrd_port, stack + b"x"), connect_to(
+            port_of(service.ingest), HANDSHAKE + struct.pack(">BQ", 2, 1000 << 20) + b"x") as dealer:
+        assert dealer.recv(1)
+        time.sleep(0.3)
+        assert data_mib() - before < 900
+
+
+def test_unfinished_messages_share_a_limit_of_memory(serve):
+    service = serve(config="limits = {message_mib = 1, backlog_mib = 2}")
+    large = wire.xray(np.zeros((700, 700)))
+    with contextlib.ExitStack() as stalled:
+        connections = [stalled.enter_context(connect_to(service.mrd_port, large[:-1])) for _ in range(3)]
+        for connection in connections:
+            connection.setblocking(False)
+        wait_for(lambda: any(map(has_ended, connections)))
+        with Tcp(service) as new:
+            assert len(new.scan([START, large, CLOSE])) == 1
+
+
+def test_a_fast_dealer_is_slowed_alone_beside_a_live_scan(serve):
+    service = serve(config="limits.backlog_mib = 1")
+    frame, = wire.xray_frames(1, side=512)
+    with Dealer(service) as live, Dealer(service, sndhwm=1, rcvhwm=1, rcvbuf=4096, sndbuf=4096) as fast:
+        live.send([wire.configuration("xray-correct", deadline_ms=60000), FRAME]).receive()
+        fast.send([START])
+        sent = 0
+        while fast.socket.poll(500, zmq.POLLOUT):  # Its unread images hold up its scan.
+            fast.send([frame])
+            sent += 1
+            assert sent < 400
+        assert isinstance(live.send([FRAME]).receive(), wire.Image)
+        assert all(isinstance(fast.receive(), wire.Image) for _ in range(sent))
+        assert len(fast.scan([CLOSE])) == len(live.scan([CLOSE])) == 0
+
+
+def test_a_client_that_comes_back_under_its_routing_id_begins_afresh(serve):
+    service = serve()
+    with Dealer(service, routing_id=b"scanner", reconnect_ivl=-1) as first:
+        first.send([wire.configuration(name="first"), FRAME]).receive()
+        with Dealer(service, routing_id=b"scanner") as second:
+            assert len(second.scan(SCAN)) == 1
+        assert "has gone" in wait_for(lambda: scan_named(service, "first")["error"])
+
+
+@pytest.mark.parametrize("endpoint", ["ipc://{}/socket", "ipc://@{}", "tcp://127.0.0.1:{port}"])
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_libzmq_is_understood_with_parts_and_heartbeats(serve, tmp_path, tmp_path_factory, endpoint, has_keys):
+    flags, options = [], {}
+    if has_keys:
+        tactus("keys", tmp_path, "--client", "scanner")
+        keys = json.loads((tmp_path / "clients/scanner.json").read_text())
+        flags = ["--keys", tmp_path]
+        options = {"curve_serverkey": keys["service_key"].encode(), "curve_publickey": keys["public_key"].encode(),
+                   "curve_secretkey": keys["secret_key"].encode()}
+    service = serve(*flags)
+    if endpoint.startswith("ipc"):
+        assert service.stop() == 0
+        service.ingest = service.words[service.words.index("--ingest") + 1] = endpoint.format(
+            tmp_path_factory.mktemp("ipc"))
+        service.start()
+    with Dealer(SimpleNamespace(ingest=service.ingest), heartbeat_ivl=1, heartbeat_timeout=60_000, **options) as client:
+        first = client.scan(SCAN)
+        client.socket.send_multipart([b"", *SCAN])
+        assert np.array_equal(client.scan([]), first) and len(first) == 1
+
+
+def test_a_heartbeat_is_answered_and_what_is_no_dealer_is_cut_off(serve):
+    port = port_of(serve().ingest)
+    with connect_to(port, HANDSHAKE + b"\4\x09\4PING\0\0hi") as dealer, dealer.makefile("rb") as replies:
+        assert replies.read(64 + 43 + 9).endswith(b"\4\7\4PONGhi")
+    for said in (b"GET / HTTP/1.1\r\n\r\n", GREETING.replace(b"NULL\0", b"PLAIN"), GREETING + b"\4\7\5READY\xff",
+                 HANDSHAKE.replace(b"DEALER", b"PUSHER"), HANDSHAKE + b"\2" + b"\xff" * 8):
+        with connect_to(port, said) as stranger:
+            assert ends(stranger)
+
+
+@pytest.mark.parametrize("harm", ["flip", "repeat"])
+def test_a_sealed_message_that_is_changed_or_repeated_ends_its_connection(serve, tmp_path, harm):
+    tactus("keys", tmp_path)
+    keys = json.loads((tmp_path / "clients/client.json").read_text())
+    service = serve("--keys", tmp_path, token=keys["token"])
+    with socket.create_server(("127.0.0.1", 0)) as relay, connect_to(port_of(service.ingest)) as inner, Dealer(
+            SimpleNamespace(ingest=f"tcp://127.0.0.1:{relay.getsockname()[1]}"),
+            curve_serverkey=keys["service_key"].encode(), curve_publickey=keys["public_key"].encode(),
+            curve_secretkey=keys["secret_key"].encode()) as client, relay.accept()[0] as outer:
+        client.send([wire.text("hello")])
+        while True:
+            ready = select.select([inner, outer], [], [], PATIENCE_S)[0][0]
+            data = ready.recv(1 << 16)
+            assert data
+            if b"\7MESSAGE" in data:
+                break
+            (outer if ready is inner else inner).sendall(data)
+        inner.sendall(data[:-1] + bytes([data[-1] ^ 1]) if harm == "flip" else 2 * data)
+        assert ends(inner)
