@@ -64,7 +64,7 @@ void DealerLink::await_client(Phase phase) {
   // Among the open connections, a ZeroMQ client is thus told from one that has not even said hello.
   client_.place.await_client(std::max(phase, Phase::kConfigured));
   const std::lock_guard lock(mutex_);
-  if (std::exchange(phase_, phase) != phase) has_room_.notify_one();
+  phase_ = phase;
 }
 
 void DealerLink::note_progress() {
@@ -123,8 +123,8 @@ bool DealerLink::has_room() const {
   if (queued_bytes_ < kMebibyte / 4) return true;
   if (port_.queued_bytes >= limits.memory_bytes) return false;
   // A live scan's frames would age before their arrival is noted.
-  if (is_live_) return queued_bytes_ < limits.backlog_bytes;
-  return phase_ == Phase::kScanning && queued_bytes_ < std::min(32 * kMebibyte, limits.backlog_bytes / 4);
+  return queued_bytes_ <
+         (is_live_ ? limits.backlog_bytes : std::min(32 * kMebibyte, limits.backlog_bytes / 4));
 }
 
 bool DealerLink::await_packet(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds patience) {
