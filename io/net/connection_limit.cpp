@@ -19,16 +19,18 @@ ConnectionLimit::Place::~Place() {
 bool ConnectionLimit::Place::take() {
   std::unique_lock lock(limit_.mutex_);
   if (is_held_) return true;
-  for (const Clock::time_point end = Clock::now() + 2s; limit_.held_.size() >= limit_.places_;) {
+  for (const Clock::time_point began = Clock::now(); limit_.held_.size() >= limit_.places_;) {
     Place* other = limit_.next_to_go();
-    if (other == nullptr || other->protected_until() > end) return false;
-    if (other->protected_until() <= Clock::now()) {
+    const Clock::time_point due = other == nullptr ? Clock::time_point::max() : other->protected_until();
+    if (other != nullptr && due <= Clock::now()) {
       other->push_out();
-    } else {
-      lock.unlock();
-      std::this_thread::sleep_for(5ms);
-      lock.lock();
+      continue;
     }
+    // The service works for a moment even for a client that makes no progress, so one look is not enough.
+    if (due > began + 2s && Clock::now() > began + 250ms) return false;
+    lock.unlock();
+    std::this_thread::sleep_for(5ms);
+    lock.lock();
   }
   limit_.held_.push_back(this);
   last_progress_ = Clock::now();

@@ -134,18 +134,18 @@ class Session {
   void end_scan(const std::string& error) {
     const std::vector<std::string> texts = scan().end(error);
     watched_.set_scan(nullptr);
+    has_progressed_ |= std::exchange(phase_, io::Phase::kIdle) == io::Phase::kScanning;
+    await_client();  // before the close, after which the next client may come at once
     bool is_heard = true;
     for (const std::string& text : texts)
       is_heard = is_heard && link_.send(io::text_message(text), kReplyPatience);
     if (is_heard) link_.send(io::close_message(), kReplyPatience);
     scan_.reset();
     has_failed_ = !error.empty();
-    has_progressed_ |= std::exchange(phase_, io::Phase::kIdle) == io::Phase::kScanning;
   }
 
   bool fail_scan(const std::string& error) {
     end_scan(error);
-    await_client();
     const auto gives_up = [&] {
       return facilities_.drain.has_begun() && sched::Clock::now() - last_heard_ > 2s;
     };

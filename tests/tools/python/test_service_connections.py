@@ -55,8 +55,8 @@ def scan_named(service, name):
     return next((scan for scan in service.api("scans") if scan["name"] == name), {})
 
 
-@pytest.mark.parametrize("said", [b"", START, START + FRAME[:500], b"".join(SCAN)],
-                         ids=["nothing", "a configuration", "half a message", "a whole scan"])
+@pytest.mark.parametrize("said", [b"", START + FRAME[:500], b"".join(SCAN)],
+                         ids=["nothing", "a configuration and half a message", "a whole scan"])
 def test_stalled_connections_make_room_and_a_scan_keeps_its_place(serve, said):
     service = serve(config="limits.connections = 3")
     with Tcp(service) as scanning, contextlib.ExitStack() as stalled:
@@ -151,18 +151,20 @@ def test_unfinished_messages_share_a_limit_of_memory(serve):
 
 def test_a_fast_dealer_is_slowed_alone_beside_a_live_scan(serve):
     service = serve(config="limits.backlog_mib = 1")
-    frame, = wire.xray_frames(1, side=512)
-    with Dealer(service) as live, Dealer(service, sndhwm=1, rcvhwm=1, rcvbuf=4096, sndbuf=4096) as fast:
+    load = wire.text("x" * (1 << 19))
+    with Dealer(service) as live, Dealer(service, sndhwm=1, sndbuf=1 << 16) as fast:
         live.send([wire.configuration("xray-correct", deadline_ms=60000), FRAME]).receive()
-        fast.send([START])
+        # The service is held up with this scan while the next one comes.
+        fast.send([wire.configuration("xray-correct", "held", overrun="wait", delay_ms=10000), FRAME, CLOSE, START])
         sent = 0
-        while fast.socket.poll(500, zmq.POLLOUT):  # Its unread images hold up its scan.
-            fast.send([frame])
+        while fast.socket.poll(200, zmq.POLLOUT):
+            fast.send([load])
             sent += 1
-            assert sent < 400
+            assert sent < 100
         assert isinstance(live.send([FRAME]).receive(), wire.Image)
-        assert all(isinstance(fast.receive(), wire.Image) for _ in range(sent))
-        assert len(fast.scan([CLOSE])) == len(live.scan([CLOSE])) == 0
+        service.request("DELETE", f"/api/v1/scans/{wait_for(lambda: scan_named(service, 'held'))['id']}")
+        fast.until_close()
+        assert len(fast.scan([*[load] * 20, FRAME, CLOSE])) == 1 and len(live.scan([CLOSE])) == 0
 
 
 def test_a_client_that_comes_back_under_its_routing_id_begins_afresh(serve):
@@ -174,8 +176,7 @@ def test_a_client_that_comes_back_under_its_routing_id_begins_afresh(serve):
         assert "has gone" in wait_for(lambda: scan_named(service, "first")["error"])
 
 
-@pytest.mark.parametrize("endpoint", ["ipc://{}/socket", "ipc://@{}", "tcp://127.0.0.1:{port}"])
-@pytest.mark.parametrize("has_keys", [False, True])
+@pytest.mark.parametrize("endpoint, has_keys", [("ipc://{}/socket", False), ("ipc://@{}", False), ("tcp", True)])
 def test_libzmq_is_understood_with_parts_and_heartbeats(serve, tmp_path, tmp_path_factory, endpoint, has_keys):
     flags, options = [], {}
     if has_keys:

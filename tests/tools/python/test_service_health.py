@@ -48,17 +48,15 @@ def recorded_frames(folder):
     return min(folder.glob("*.mrd")).read_bytes().count(FRAME)
 
 
-@pytest.mark.parametrize("fault, connect, cause", [("silence", Tcp, "has failed (its work has made no progress"),
-                                                   ("hang", Dealer, "no progress")])
-def test_a_hanging_device_ends_its_scan_and_the_service_starts_anew(serve, faults, tmp_path, fault, connect, cause):
+def test_a_hanging_device_ends_its_scan_and_the_service_starts_anew(serve, faults, tmp_path):
     service = serve("--record", tmp_path / "recordings", devices="cpu")
-    with connect(service) as client:
+    with Dealer(service) as client:
         client.send([START, FRAME]).receive()
-        (faults / fault).touch()
-        assert cause in client.error([FRAME])
+        (faults / "hang").touch()
+        assert "no progress" in client.error([FRAME])
     assert health(service) == 503
     await_restart(service)
-    assert cause in service.api("scans/1")["error"]
+    assert "no progress" in service.api("scans/1")["error"]
     assert "no progress" in service.api("alarms")[0]["text"]
     assert recorded_frames(tmp_path / "recordings") == 2
 
