@@ -1,4 +1,5 @@
 """Bad input, limits and access."""
+import contextlib
 import json
 import socket
 import struct
@@ -129,8 +130,9 @@ def test_with_keys_only_their_owners_get_in(serve, heart, tmp_path):
         return {"curve_serverkey": keys["service_key"].encode(), "curve_publickey": public, "curve_secretkey": secret}
 
     with Dealer(service) as plain, Dealer(service, **curve(*zmq.curve_keypair())) as stranger:
-        plain.send(heart.start())
-        stranger.send(heart.start())
+        for refused in (plain, stranger):
+            with contextlib.suppress(zmq.Again):  # It may have been refused already.
+                refused.socket.send(b"".join(heart.start()), zmq.NOBLOCK)
         wait_for(lambda: "client_refused" in service.log_file.read_text())
         with Dealer(service, **curve(keys["public_key"].encode(), keys["secret_key"].encode())) as owner:
             assert len(owner.scan(heart.whole())) == 8
