@@ -62,7 +62,9 @@ def test_stalled_connections_make_room_and_a_scan_keeps_its_place(serve, said):
     with Tcp(service) as scanning, contextlib.ExitStack() as stalled:
         scanning.send([START, FRAME]).receive()
         for _ in range(2):
-            stalled.enter_context(connect_to(service.mrd_port, said))
+            client = stalled.enter_context(Tcp(service)).send([said])
+            if said.endswith(FRAME + CLOSE):
+                client.until_close()
         with Tcp(service) as new:
             assert len(new.scan(SCAN)) == 1
         assert len(scanning.scan([FRAME, CLOSE])) == 1
