@@ -16,6 +16,10 @@ add_dependencies(tools_tests tactus)
 add_executable(serve_with_failing_device service/serve_with_failing_device.cpp)
 target_link_libraries(serve_with_failing_device PRIVATE tactus_tools)
 set_target_properties(serve_with_failing_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(faulty_service service/faulty_service.cpp)
+target_link_libraries(faulty_service PRIVATE tactus_tools ${CMAKE_DL_LIBS})
+set_target_properties(faulty_service PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}) # beside the program
+add_dependencies(tools_tests faulty_service)
 
 add_library(fake_nvml SHARED fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
