@@ -12,7 +12,6 @@
 #include "io/descriptor.hpp"
 #include "io/fail.hpp"
 #include "io/text.hpp"
-#include "kernels/scope_exit.hpp"
 
 namespace tactus::io {
 namespace {
@@ -44,6 +43,22 @@ std::vector<char*> pointers_to(const Words& words) {
   return pointers;
 }
 
+struct SpawnPlan {
+  SpawnPlan() {
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+  }
+  SpawnPlan(const SpawnPlan&) = delete;
+  SpawnPlan& operator=(const SpawnPlan&) = delete;
+  ~SpawnPlan() {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  }
+
+  posix_spawn_file_actions_t actions{};
+  posix_spawnattr_t attributes{};
+};
+
 }  // namespace
 
 Words own_environment() {
@@ -54,14 +69,7 @@ Words own_environment() {
 
 ChildProcess::ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder,
                            const Words& environment) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const ScopeExit destroy([&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  });
+  auto [actions, attributes] = SpawnPlan();
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -76,9 +84,38 @@ ChildProcess::ChildProcess(const Words& words, int output, int messages, const s
     fail("{} cannot be started in {} ({})", words[0], folder.string(), describe_errno(failure));
 }
 
+ChildProcess::ChildProcess(const std::filesystem::path& program, const Words& words,
+                           const std::vector<int>& descriptors) {
+  constexpr int kFirst = STDERR_FILENO + 1;
+  const int end = kFirst + static_cast<int>(descriptors.size());
+  auto [actions, attributes] = SpawnPlan();
+  std::vector<Descriptor> copies;  // beyond the new numbers, so that none is replaced before its turn
+  for (int number = kFirst; number < end; ++number) {
+    const Descriptor& copy = copies.emplace_back(fcntl(descriptors[number - kFirst], F_DUPFD_CLOEXEC, end));
+    if (!copy.is_open()) fail("{} cannot be started ({})", words[0], describe_errno(errno));
+    posix_spawn_file_actions_adddup2(&actions, copy.get(), number);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, end);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+
+  if (const int failure =
+          posix_spawn(&pid_, program.c_str(), &actions, &attributes, pointers_to(words).data(), environ))
+    fail("{} cannot be started ({})", words[0], describe_errno(failure));
+}
+
 ChildProcess::~ChildProcess() {
   if (status()) return;
-  kill(pid_, SIGTERM);
+  ::kill(pid_, SIGTERM);
+  wait();
+}
+
+void ChildProcess::kill() {
+  if (status()) return;
+  ::kill(pid_, SIGKILL);
   wait();
 }
 

@@ -19,6 +19,10 @@ class ChildProcess {
   /// `output` and `messages` are descriptors. Throws an Error if it cannot be started.
   ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder = ".",
                const Words& environment = own_environment());
+  /// A helper that no signal for this program reaches: it has a process group of its own, and starts with all
+  /// signals blocked. It gets standard output and error, and no other descriptors but these, as 3, 4 and so
+  /// on.
+  ChildProcess(const std::filesystem::path& program, const Words& words, const std::vector<int>& descriptors);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
@@ -26,6 +30,8 @@ class ChildProcess {
   /// Its exit status, or 128 and the number of the signal that ended it. Empty while it runs.
   std::optional<int> status();
   int wait();
+  /// Ends it without asking, and waits for that.
+  void kill();
 
  private:
   std::optional<int> reap(int options);

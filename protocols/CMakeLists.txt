@@ -42,10 +42,14 @@ tactus_layer(protocols
   user/buffer_stages.cpp
   user/call.cpp
   user/formula.cpp
+  user/host_process.cpp
+  user/host_processes.cpp
+  user/host_runner.cpp
   user/host_stage.cpp
   user/kernel_code.cpp
   user/kernel_stage.cpp
   user/loop_stage.cpp
+  user/memory_file.cpp
   user/shared_library.cpp
   user/stage_readers.cpp
   xray/calibration_source.cpp
@@ -58,7 +62,7 @@ tactus_layer(protocols
   xray/xray_stage.cpp)
 target_link_libraries(tactus_protocols
   PUBLIC tactus_recon tactus_sched tactus_io
-  PRIVATE fmt::fmt tomlplusplus::tomlplusplus PkgConfig::MUPARSER ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt tomlplusplus::tomlplusplus PkgConfig::MUPARSER)
 tactus_unite(tactus_protocols)
 
 # The built-in protocols are ordinary protocol files, embedded in the program.
@@ -71,3 +75,14 @@ foreach(name nlinv nlinv-sharp gridding cartesian xray-correct xray-denoise fluo
 endforeach()
 configure_file(presets.hpp.in generated/protocols/presets.hpp @ONLY)
 target_include_directories(tactus_protocols PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+# So is the small program that runs a host stage.
+add_executable(stage_runner user/runner/main.c user/runner/worker.c)
+target_compile_definitions(stage_runner PRIVATE _GNU_SOURCE)
+target_compile_options(stage_runner PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:${TACTUS_WERROR}>:-Werror>)
+target_link_options(stage_runner PRIVATE -s)
+set(embed ${CMAKE_CURRENT_SOURCE_DIR}/user/runner/embed.cmake)
+add_custom_command(OUTPUT runner_bytes.cpp DEPENDS stage_runner ${embed} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:stage_runner> -DOUTPUT=runner_bytes.cpp -P ${embed})
+target_sources(tactus_protocols PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/runner_bytes.cpp)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/runner_bytes.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)

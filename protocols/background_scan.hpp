@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stop_token>
 
 #include "protocols/scan.hpp"
@@ -30,6 +31,7 @@ class BackgroundScan {
   std::shared_ptr<Stream> stream_;
   FrameSlot slot_;
   Scan scan_;
+  std::stop_callback<std::function<void()>> on_stop_{stop_, [this] { scan_.cancel(); }};
 };
 
 }  // namespace tactus::protocols

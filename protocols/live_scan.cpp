@@ -99,6 +99,10 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
       feed_(scheduler, stations_of(placement_, *memory_), feed_options_, *this) {}
 
+void LiveScan::cancel_host_stages() {
+  for (Scan& scan : scans_) scan.cancel();
+}
+
 int LiveScan::site_of(const io::Frame& frame) {
   const int next = static_cast<int>(site_of_slice_.size() % scans_.size());
   return site_of_slice_.try_emplace(io::label_of(frame).series.slice, next).first->second;
@@ -161,7 +165,7 @@ void LiveScan::fill_slots(int count) {
 
 void LiveScan::prepare_site(int site, int slots) {
   ScanMemory::Site& memory = memory_->sites[site];
-  Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
+  Scan stand_in = scans_[site].stand_in();
   for (FrameSlot& slot : std::span(memory.slots).first(slots)) stand_in.load(next_frame(), slot);
   reserve_device_memory(site, stand_in, next_frame());
   memory.group->synchronize();
@@ -169,7 +173,7 @@ void LiveScan::prepare_site(int site, int slots) {
 
 sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   ScanMemory::Site& memory = memory_->sites[site];
-  Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
+  Scan stand_in = scans_[site].stand_in();
   FrameSlot& slot = memory.slots.front();
   stand_in.load(frame, slot);
   stand_in.load(frame, slot);  // which records the cut frame
@@ -206,6 +210,7 @@ std::map<io::SeriesKey, Findings> LiveScan::finish() {
       findings["device"] = placement_.sites[site].front();
       all[series] = std::move(findings);
     }
+    scans_[site].close();
   }
   return all;
 }

@@ -33,6 +33,7 @@ class LiveScan : private sched::FrameWork {
  public:
   LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
            FrameReceiver receiver, const LiveOptions& options = {});
+  ~LiveScan() override { cancel_host_stages(); }
 
   /// Where to put the next frame. It holds an older one, whose storage can be used again.
   io::Frame& next_frame() { return next_buffer().frame; }
@@ -47,8 +48,10 @@ class LiveScan : private sched::FrameWork {
   void change_settings(const io::mrd::Assignments& changes);
   /// Throws what made the scan fail.
   void check() const { feed_.check(); }
-  /// Returns when every frame has ended.
+  /// Returns when every frame has ended. None may follow.
   std::map<io::SeriesKey, Findings> finish();
+  /// From any thread; see Scan::cancel.
+  void cancel_host_stages();
 
   bool is_admitted() const { return feed_.is_admitted(); }
   sched::Pace pace() const { return feed_.pace(); }

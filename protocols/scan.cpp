@@ -108,6 +108,13 @@ void Scan::start(FrameSlot& slot, sched::Effort effort) {
   series.pipeline->start(*uploads_, slot, effort);
   series.is_waiting = false;
   ++series.frames;
+  hosts_->check();  // a rehearsal awaits no frame, and would take a hang for the frame's cost
+}
+
+Scan Scan::stand_in() const {
+  Scan other(group_, protocol_, description_, timing_, uploads_);
+  other.hosts_ = hosts_;
+  return other;
 }
 
 void Scan::run_yielding(FrameSlot& slot) {
@@ -165,7 +172,7 @@ void Scan::set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot) {
       own.pipeline && own.has_signal ? own.pipeline->last_frame() : std::nullopt;
   own = {};
   own.pipeline = std::make_shared<Pipeline>(
-      *group_, protocol_, SeriesStart{description_, frame, plane.calibration},
+      *group_, protocol_, SeriesStart{description_, frame, plane.calibration, hosts_},
       [&](Stream& stream) { return create_inlet(stream, description_, frame, before); }, timing_);
   if (!before) return;
   // The frame before gives the new pipeline something to start from.

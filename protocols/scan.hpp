@@ -37,6 +37,13 @@ class Scan {
   /// Runs the frame as part of a background job. Call it from a yielding task.
   void run_yielding(FrameSlot& slot);
 
+  /// For a rehearsal. It has states of its own, and shares the host stages' processes, which it warms.
+  Scan stand_in() const;
+  /// After the last frame. It unloads the host stages, and throws if one fails in that.
+  void close() { hosts_->close(); }
+  /// From any thread. A host stage that does not return soon is ended, whatever its time limit.
+  void cancel() { hosts_->cancel(); }
+
   /// From a Tuning of the scan's protocol. It holds from the next frame that is loaded.
   void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
 
@@ -76,6 +83,7 @@ class Scan {
   std::shared_ptr<const Protocol> tuned_;  ///< null while nothing has changed
   io::ScanDescription description_;
   Timing timing_;
+  std::shared_ptr<HostProcesses> hosts_ = std::make_shared<HostProcesses>();
   std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
   std::map<io::SeriesKey, Series> series_;
   FrameSlot mask_slot_;

@@ -20,6 +20,7 @@
 #include "protocols/port_table.hpp"
 #include "protocols/settings.hpp"
 #include "protocols/step.hpp"
+#include "protocols/user/host_processes.hpp"
 
 namespace tactus::protocols {
 
@@ -91,6 +92,7 @@ struct StageContext {
   const std::vector<Link>& links;
   const std::vector<Step>& body;  ///< of a loop
   StageFailure& failure;
+  HostProcesses& hosts;
 
   /// One of StageKind::further_inputs.
   const Entry& further_input(const std::string& key) const {

@@ -84,7 +84,8 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
         .ports_of_encodings = tables,
         .links = stage.links,
         .body = steps_of_loop[{stage.name, encoding}],
-        .failure = failure};
+        .failure = failure,
+        .hosts = *start.hosts};
     if (needs_snapshot(stage, protocol)) {
       take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
       context.input = ports.at(stage.name);

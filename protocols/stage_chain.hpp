@@ -10,6 +10,7 @@ struct SeriesStart {
   const io::ScanDescription& scan;
   const io::Frame& first_frame;
   PlaneCalibration& calibration;
+  std::shared_ptr<HostProcesses> hosts = std::make_shared<HostProcesses>();  ///< of their scan
 };
 
 /// A protocol's stages as they are built on one device, and their work in its order. A stage that is not

@@ -90,6 +90,7 @@ void check(const Protocol& protocol, const Arguments& arguments) {
   for (const io::Frame& frame : sample.frames) {
     if (trial.submit(frame, slot)) slot.await();
   }
+  trial.close();
   fmt::print("{} has made an image of {} on {}\n", protocol.name, scan, describe(device));
 }
 

@@ -16,6 +16,8 @@ class SourceFiles {
   std::string read(const std::filesystem::path& path);
   std::string read_code(const std::filesystem::path& path);
 
+  /// Only the service has a folder for code.
+  bool is_served() const { return !code_folder_.empty(); }
   const std::vector<std::string>& paths() const { return paths_; }
   /// Tells apart the states in which they were read.
   const std::string& revision() const { return revision_; }

@@ -2,58 +2,60 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "protocols/user/call.hpp"
+#include "protocols/user/host_process.hpp"
+#include "protocols/user/host_processes.hpp"
 #include "protocols/user/shared_library.hpp"
 
 namespace tactus::protocols {
 namespace {
 
-using HostFunction = int (*)(tactus_call*);
-
 struct HostDeclaration {
   Call call;
-  std::shared_ptr<const SharedLibrary> library;
-  HostFunction function;
+  std::shared_ptr<const HostCode> code;
 };
 
-/// What a function keeps between its calls.
+/// Stands for what a function keeps between the calls of a series.
 struct HostState {
-  explicit HostState(std::shared_ptr<const SharedLibrary> code) : library(std::move(code)) {}
+  explicit HostState(std::shared_ptr<HostProcess> its_process) : process(std::move(its_process)) {}
   HostState(const HostState&) = delete;
   HostState& operator=(const HostState&) = delete;
-  ~HostState() {
-    if (call.release != nullptr) call.release(call.state);
-  }
+  ~HostState() { process->release(this); }
 
-  std::shared_ptr<const SharedLibrary> library;
-  tactus_call call{};
+  std::shared_ptr<HostProcess> process;
 };
 
-/// Beside a GPU it works on copies, and the frame waits for it.
+/// The function works on copies of the arrays, in memory that is shared with its process. The frame waits.
 class HostStage final : public CallStage {
  public:
   HostStage(const StageContext& context, std::shared_ptr<const HostDeclaration> declared)
       : CallStage(context, declared->call),
         declared_(std::move(declared)),
         failure_(context.failure),
+        process_(context.hosts.of(declared_->code)),
         arguments_(arrays_.size()) {
-    std::map<const void*, void*> copies;
+    std::map<void*, Place> places = distinct_arrays();
+    std::size_t bytes = sizeof(tactus_argument) * std::max<std::size_t>(1, arguments_.size());
+    for (auto& [array, place] : places) {
+      place.offset = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+      bytes = place.offset + place.bytes;
+    }
+    claimed_ = stream_.claim(stream_.device().is_gpu() ? 0 : bytes);
+    shared_.emplace(bytes);
+    for (const auto& [array, place] : places) plan_copies(array, place);
+    mapped_ = process_->map(*shared_);
     for (std::size_t index = 0; index < arrays_.size(); ++index) {
       const DeviceArray& array = arrays_[index];
       if (array.data == nullptr) continue;
-      const auto [copy, is_new] = copies.try_emplace(array.data, array.data);
-      if (stream_.device().is_gpu()) {
-        if (is_new) {
-          copy->second = copies_.emplace_back(stream_, array.bytes()).data();
-          downloads_.push_back({copy->second, array.data, array.bytes()});
-        }
-        if (declared_->call.arguments[index].is_writable)
-          uploads_.push_back({array.data, copy->second, array.bytes()});
-      }
-      arguments_[index] = {
-          static_cast<int>(array.type), array.shape[0], array.shape[1], array.shape[2], copy->second, 0};
+      arguments_[index] = {static_cast<int>(array.type),
+                           array.shape[0],
+                           array.shape[1],
+                           array.shape[2],
+                           mapped_ + places.at(array.data).offset,
+                           0};
     }
     retune(context.settings);
   }
@@ -63,6 +65,8 @@ class HostStage final : public CallStage {
       stream_.synchronize();
     } catch (const std::exception&) {  // a device that has failed calls nothing any more
     }
+    state_ = nullptr;
+    process_->unmap(mapped_, shared_->bytes());
   }
 
   std::vector<Step> steps() override {
@@ -99,51 +103,101 @@ class HostStage final : public CallStage {
   }
 
  private:
+  static constexpr std::size_t kAlignment = 64;
+
+  /// Of an array in the shared memory, which begins with the arguments.
+  struct Place {
+    std::size_t offset = 0;
+    std::size_t bytes = 0;
+    bool is_writable = false;
+  };
+
+  std::map<void*, Place> distinct_arrays() const {
+    std::map<void*, Place> places;
+    for (std::size_t index = 0; index < arrays_.size(); ++index) {
+      if (arrays_[index].data == nullptr) continue;
+      Place& place = places[arrays_[index].data];
+      place.bytes = std::max(place.bytes, arrays_[index].bytes());
+      place.is_writable |= declared_->call.arguments[index].is_writable;
+    }
+    return places;
+  }
+
+  void plan_copies(void* array, const Place& place) {
+    const bool is_read = array != memory_.data();  // the copy of the output is still as the function left it
+    void* on_host = array;
+    if (stream_.device().is_gpu()) {
+      on_host = locked_.emplace_back(stream_, place.bytes).data();
+      if (is_read) downloads_.push_back({on_host, array, place.bytes});
+      if (place.is_writable) uploads_.push_back({array, on_host, place.bytes});
+    }
+    std::byte* shared = shared_->data() + place.offset;
+    if (is_read) copies_in_.push_back({shared, on_host, place.bytes});
+    if (place.is_writable) copies_out_.push_back({on_host, shared, place.bytes});
+  }
+
   void call_function() {
     if (has_failed_) return;
-    tactus_call& call = state_->call;
-    call = {TACTUS_HOST_STAGE_VERSION,
-            static_cast<int>(arguments_.size()),
-            arguments_.data(),
-            call.state,
-            call.release,
-            {}};
-    const int status = declared_->function(&call);
-    has_failed_ = status != 0;
-    if (!has_failed_) return;
-    const std::string message(call.message, strnlen(call.message, sizeof(call.message)));
-    failure_.note(fmt::format("the host stage '{}' has failed: {}", name_,
-                              message.empty() ? fmt::format("it returned {}", status) : message));
+    try {
+      std::ranges::copy(std::as_bytes(std::span(arguments_)), shared_->data());
+      for (const ByteCopy& copy : copies_in_) std::memcpy(copy.to, copy.from, copy.bytes);
+      process_->call(state_.get(), reinterpret_cast<const tactus_argument*>(mapped_),
+                     static_cast<int>(arguments_.size()));
+      for (const ByteCopy& copy : copies_out_) std::memcpy(copy.to, copy.from, copy.bytes);
+    } catch (const std::exception& error) {
+      has_failed_ = true;
+      failure_.note(error.what());
+    }
   }
 
   std::shared_ptr<const HostDeclaration> declared_;
   StageFailure& failure_;
-  std::vector<HostBuffer<std::byte>> copies_;
+  std::shared_ptr<HostProcess> process_;
+  std::shared_ptr<void> claimed_;
+  std::optional<SharedMemory> shared_;
+  std::byte* mapped_ = nullptr;  ///< where the process has that
+  std::vector<HostBuffer<std::byte>> locked_;
   std::vector<ByteCopy> downloads_;
+  std::vector<ByteCopy> copies_in_;
+  std::vector<ByteCopy> copies_out_;
   std::vector<ByteCopy> uploads_;
   std::vector<tactus_argument> arguments_;
-  std::shared_ptr<HostState> state_ = std::make_shared<HostState>(declared_->library);
+  std::shared_ptr<HostState> state_ = std::make_shared<HostState>(process_);
   bool has_failed_ = false;
   Stream::Work work_ = [this] { call_function(); };
 };
 
+/// Without the service, a slow stage holds up nobody but the user, who can interrupt it.
+std::optional<std::chrono::duration<double>> read_timeout(const Section& section, bool is_served) {
+  constexpr std::chrono::seconds kUsual{10};
+  constexpr double kLeastSeconds = 0.1;
+  constexpr double kMostSeconds = 86400;
+  const DraftValue* value = section.find("timeout_seconds");
+  if (value == nullptr) return is_served ? std::optional(kUsual) : std::nullopt;
+  const std::vector<double> seconds = parse_numbers(value->text);
+  if (seconds.size() != 1 || !(seconds.front() >= kLeastSeconds && seconds.front() <= kMostSeconds))
+    value->refuse(fmt::format("`timeout_seconds` takes a number from {} to {}", kLeastSeconds, kMostSeconds));
+  return std::chrono::duration<double>(seconds.front());
+}
+
 }  // namespace
 
 ProtocolStage read_host(StageReader reader, SourceFiles& files) {
-  const Call call(reader, {});
+  const Call call(reader, {"timeout_seconds"});
   for (const Argument& argument : call.arguments) {
     if (argument.kind == Argument::Kind::kTexture)
       argument.written.refuse("a host stage takes no texture; pass the array");
   }
-  const auto library = call.code.blame([&] {
-    return std::make_shared<const SharedLibrary>(files.read_code(call.code.folder / call.code.text));
-  });
-  const auto function = reinterpret_cast<HostFunction>(library->find(call.function.text));
-  if (function == nullptr)
+  const auto timeout = read_timeout(reader.section(), files.is_served());
+  const auto code = std::make_shared<const HostCode>(HostCode{
+      reader.section().name.text,
+      call.code.blame([&] { return copy_library(files.read_code(call.code.folder / call.code.text)); }),
+      call.function.text, timeout, files.is_served()});
+  if (!call.code.blame([&] { return HostProcess(code).has_function(); }))
     call.function.refuse(
         fmt::format("{} has no function '{}'; name it with `function`, and in C++ declare it extern \"C\"",
                     call.code.text, call.function.text));
-  const auto declared = std::make_shared<const HostDeclaration>(HostDeclaration{call, library, function});
+  const auto declared = std::make_shared<const HostDeclaration>(HostDeclaration{call, code});
   return call.finish(reader, "host", [declared](const StageContext& context) {
     return std::make_unique<HostStage>(context, declared);
   });

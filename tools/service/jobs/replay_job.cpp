@@ -44,6 +44,7 @@ class Replay {
     decoder_.flush();
     take_frames();
     if (frames_ == 0) throw Error("the messages hold no frame that gives an image");
+    scan_->scan().close();
     if (!request_->warning().empty())
       io::mrd::append_text(replies_, io::mrd::MessageId::kText, "WARNING " + request_->warning());
     io::mrd::append_close(replies_);
