@@ -160,9 +160,9 @@ def test_a_stage_holds_nothing_of_the_service_and_ends_with_it(serve):
     with wire.Tcp(service) as client:
         client.send(scan())
         pids = told_pids(service.folder / "protocols", 2)
-        own, of_service = ({os.readlink(file) for file in Path(f"/proc/{pid}/fd").iterdir() if int(file.name) > 2}
+        own, of_service = ({file.resolve().name for file in Path(f"/proc/{pid}/fd").iterdir() if int(file.name) > 2}
                            for pid in (pids[0], service.process.pid))
-        assert all(name.startswith("/memfd:host stage") for name in own & of_service)
+        assert all(name.startswith("memfd:host stage") for name in own & of_service)
         service.stop(signal.SIGKILL)
     wait_for(lambda: all(map(is_gone, pids)))
 
