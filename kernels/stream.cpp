@@ -168,9 +168,14 @@ std::unique_ptr<Gemm> Stream::plan_gemm() {
 
 void Stream::synchronize() {
   refuse_while_recording("waiting for the device");
-  waits_since_ = std::chrono::steady_clock::now();
-  const ScopeExit done([this] { waits_since_ = std::chrono::steady_clock::time_point::max(); });
+  note_waiting(true);
+  const ScopeExit done([this] { note_waiting(false); });
   do_synchronize();
+}
+
+void Stream::note_waiting(bool is_waiting) {
+  using Clock = std::chrono::steady_clock;
+  waits_since_.store(is_waiting ? Clock::now() : Clock::time_point::max(), std::memory_order_relaxed);
 }
 
 std::chrono::nanoseconds Stream::time_in_wait() const {

@@ -160,7 +160,8 @@ class Stream {
   virtual std::unique_ptr<Fence> create_fence() = 0;
   /// Whether all work so far is done.
   virtual bool is_idle() = 0;
-  /// For how long `synchronize` has been waiting for the device. From any thread.
+  /// For how long its thread has been waiting for the device, or on the CPU been in one operation. From any
+  /// thread.
   std::chrono::nanoseconds time_in_wait() const;
 
   /// Counts device memory that does not come from `allocate`, such as a texture's, until the result is gone.
@@ -199,6 +200,7 @@ class Stream {
  protected:
   explicit Stream(const Device& device) : device_(device) {}
   bool recording() const { return recording_; }
+  void note_waiting(bool is_waiting);
   /// A back end calls it before each operation.
   void give_way() {
     if (is_in_pieces_) await_next_piece();

@@ -116,9 +116,18 @@ void LiveScan::tear_down(sched::Scheduler& scheduler) noexcept {
                          .work = [this] { scans_.pop_back(); },
                          .is_always_in_pieces = false});
     }
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): the device has failed, so no frame is held up
+  } catch (const std::exception&) {
+    // The device has failed, so no frame can be held up.
   }
+}
+
+LiveScan::~LiveScan() {
+  for (Scan& scan : scans_) scan.cancel();
+}
+
+void LiveScan::abort(const std::exception_ptr& failure) {
+  feed_.abort(failure);
+  for (Scan& scan : scans_) scan.cancel();
 }
 
 int LiveScan::site_of(const io::Frame& frame) {
@@ -188,14 +197,14 @@ void LiveScan::fill_slots(int site, int count) {
 
 void LiveScan::prepare_site(int site, int slots) {
   ScanMemory::Site& memory = memory_->sites[site];
-  Scan stand_in(memory.group, protocol_, description_, timing_, memory.uploads);
+  Scan stand_in = scans_[site].stand_in();
   for (FrameSlot& slot : std::span(memory.slots).first(slots)) stand_in.load(next_frame(), slot);
   memory.group->synchronize();
 }
 
 sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   ScanMemory::Site& memory = memory_->sites[site];
-  auto stand_in = std::make_unique<Scan>(memory.group, protocol_, description_, timing_, memory.uploads);
+  auto stand_in = std::make_unique<Scan>(scans_[site].stand_in());
   FrameSlot& slot = memory.slots.front();
   set_up(site, [&] {
     stand_in->load(frame, slot);
@@ -236,6 +245,7 @@ std::map<io::SeriesKey, Findings> LiveScan::finish() {
       findings["device"] = placement_.sites[site].front();
       all[series] = std::move(findings);
     }
+    scans_[site].close();
   }
   return all;
 }

@@ -36,6 +36,7 @@ class LiveScan : private sched::FrameWork {
  public:
   LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
            FrameReceiver receiver, const LiveOptions& options = {});
+  ~LiveScan() override;
 
   /// Where to put the next frame. It holds an older one, whose storage can be used again.
   io::Frame& next_frame() { return next_buffer().frame; }
@@ -51,8 +52,8 @@ class LiveScan : private sched::FrameWork {
   /// Throws what made the scan fail.
   void check() const { feed_.check(); }
   /// Makes the scan fail, and cancels what is under way. From any thread.
-  void abort(const std::exception_ptr& failure) { feed_.abort(failure); }
-  /// Returns when every frame has ended.
+  void abort(const std::exception_ptr& failure);
+  /// Returns when every frame has ended. None may follow.
   std::map<io::SeriesKey, Findings> finish();
 
   bool is_admitted() const { return feed_.is_admitted(); }

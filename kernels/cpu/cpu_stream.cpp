@@ -62,14 +62,17 @@ class CpuStream::JointRecorder final : public Recorder {
 
 void CpuStream::run(Work work) {
   if (collected_ != nullptr) {
-    collected_->emplace_back([this, work = std::move(work)] {
-      give_way();
-      work();
-    });
+    collected_->emplace_back([this, work = std::move(work)] { execute(work); });
   } else {
-    give_way();
-    work();
+    execute(work);
   }
+}
+
+void CpuStream::execute(const Work& work) {
+  give_way();
+  note_waiting(true);
+  const ScopeExit done([this] { note_waiting(false); });
+  work();
 }
 
 void CpuStream::copy(void* to, const void* from, std::size_t bytes) {
@@ -113,7 +116,10 @@ void CpuStream::repeat(const Repetition& loop, const Work& body) {
 }
 
 void CpuStream::call_host(const Work* work) {
-  run([work] { (*work)(); });
+  run([this, work] {
+    note_waiting(false);  // The time is the host function's, and says nothing of the device.
+    (*work)();
+  });
 }
 
 std::unique_ptr<Fence> CpuStream::create_fence() { return std::make_unique<PassedFence>(); }

@@ -34,6 +34,7 @@ class CpuStream : public Stream {
   std::unique_ptr<Gemm> do_plan_gemm() override;
   void do_synchronize() override {}
 
+  void execute(const Work& work);
   /// The work that `body` puts on this stream, as one closure.
   Work collect(const Work& body);
 

@@ -23,7 +23,8 @@ class GraphRecording final : public Recording {
   ~GraphRecording() override {
     try {
       if (executable_) stream_.await_stall(stall());
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a cancelled task cannot wait any more
+    } catch (const std::exception&) {
+      // A cancelled task cannot wait any more.
     }
   }
 
