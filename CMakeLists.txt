@@ -12,7 +12,9 @@ option(TACTUS_CUDA "Build the GPU back end if nvcc is found" ON)
 option(TACTUS_TESTS "Build the tests" ON)
 option(TACTUS_WERROR "Treat compiler warnings as errors" OFF)
 option(TACTUS_UNITY "Compile the sources of a folder together, which is faster" ON)
+option(TACTUS_PRECOMPILE "Precompile the usual headers, which is faster, but hides a missing include" OFF)
 option(TACTUS_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TACTUS_FUZZ "With TACTUS_SANITIZE: instrument the parsers for libFuzzer" OFF)
 
 include(GNUInstallDirs)
 include(scripts/cmake/toolchain.cmake)
@@ -25,6 +27,12 @@ add_subdirectory(sched)
 add_subdirectory(io)
 add_subdirectory(protocols)
 add_subdirectory(tools)
+
+if(TACTUS_SANITIZE AND NOT TACTUS_FUZZ)
+  # These compile faster so, and compute little in the tests.
+  target_compile_options(tactus_io PRIVATE -O0)
+  target_compile_options(tactus_sched PRIVATE -O0)
+endif()
 
 if(NOT TACTUS_SANITIZE)
   include(scripts/cmake/install.cmake)

@@ -20,7 +20,7 @@
 namespace tactus::tomo {
 namespace {
 
-constexpr double kPi = std::numbers::pi;
+using std::numbers::pi;
 
 /// Where the geometry has a ray, in pixels from the middle of a view.
 struct Sample {
@@ -45,7 +45,7 @@ class PairDrawer {
  public:
   PairDrawer(const RowViews& views, const Orbit& orbit) : views_(views), orbit_(orbit), stops_(orbit.stops) {
     for (int view = 0; view < views.count(); ++view) to_pixels_.push_back(views.to_pixels(view));
-    if (orbit.is_closed) stops_.push_back({stops_.front().view, stops_.front().angle_rad + 2 * kPi, 0});
+    if (orbit.is_closed) stops_.push_back({stops_.front().view, stops_.front().angle_rad + 2 * pi, 0});
     for (const Orbit::Stop& stop : orbit.stops) {
       const auto has_way_back = [&](double side) {
         const ViewGeometry& view = views.views[stop.view];
@@ -79,11 +79,11 @@ class PairDrawer {
 
  private:
   std::optional<double> way_back_rad(const Orbit::Stop& stop, const Millimetres& pixel) const {
-    const double ahead_rad = stop.angle_rad + kPi + 2 * orbit_.fan_rad(views_.views[stop.view], pixel);
-    if (orbit_.is_closed) return ahead_rad < stops_.back().angle_rad ? ahead_rad : ahead_rad - 2 * kPi;
+    const double ahead_rad = stop.angle_rad + pi + 2 * orbit_.fan_rad(views_.views[stop.view], pixel);
+    if (orbit_.is_closed) return ahead_rad < stops_.back().angle_rad ? ahead_rad : ahead_rad - 2 * pi;
     // Half a turn of parallel beams has only its two ends, a step short of facing each other.
     const double slack_rad = stops_.front().share_rad + stops_.back().share_rad;
-    for (const double angle_rad : {ahead_rad, ahead_rad - 2 * kPi}) {
+    for (const double angle_rad : {ahead_rad, ahead_rad - 2 * pi}) {
       if (angle_rad > -slack_rad / 2 && angle_rad < orbit_.arc_rad + slack_rad / 2) return angle_rad;
     }
     return std::nullopt;
@@ -132,7 +132,7 @@ class Judge {
   /// unrelated.
   double mismatch(std::span<const Trial> trials, const AxisShift& shift, Evidence evidence) const {
     constexpr int kRun = 512;
-    const auto tilt = static_cast<float>(std::tan(shift.tilt_degrees * kPi / 180));
+    const auto tilt = static_cast<float>(std::tan(shift.tilt_degrees * pi / 180));
     const auto value = [&](const Sample& at) {
       return integral(at.view, at.x + shift.pixels + tilt * at.y / aspect_, at.y - tilt * at.x * aspect_);
     };
@@ -224,7 +224,7 @@ Fit fit_axis_to(const Judge& judge, std::span<const Trial> trials, Extent size, 
   };
   const bool shows_tilt = size.height >= 16;
   for (double pixels = std::max(coarse_pixels, 1.0); pixels > 0.02;) {
-    const double degrees = std::min(1.0, pixels / (size.height / 2.0) * 180 / kPi);
+    const double degrees = std::min(1.0, pixels / (size.height / 2.0) * 180 / pi);
     if (!(moves(pixels, 0) || moves(-pixels, 0) || (shows_tilt && (moves(0, degrees) || moves(0, -degrees)))))
       pixels /= 2;
   }

@@ -6,20 +6,20 @@
 namespace tactus::tomo {
 namespace {
 
-constexpr double kPi = std::numbers::pi;
+using std::numbers::pi;
 
 /// At a share of the cutoff.
 double window(Filter filter, double share) {
   if (share > 1) return 0;
   switch (filter) {
     case Filter::kSheppLogan:
-      return share == 0 ? 1 : std::sin(kPi / 2 * share) / (kPi / 2 * share);
+      return share == 0 ? 1 : std::sin(pi / 2 * share) / (pi / 2 * share);
     case Filter::kCosine:
-      return std::cos(kPi / 2 * share);
+      return std::cos(pi / 2 * share);
     case Filter::kHamming:
-      return 0.54 + 0.46 * std::cos(kPi * share);
+      return 0.54 + 0.46 * std::cos(pi * share);
     case Filter::kHann:
-      return 0.5 + 0.5 * std::cos(kPi * share);
+      return 0.5 + 0.5 * std::cos(pi * share);
     default:
       return 1;
   }
@@ -30,7 +30,7 @@ std::vector<double> ramp(const std::vector<double>& cosines) {
   const int length = static_cast<int>(cosines.size());
   std::vector<double> gains(length / 2 + 1, 0.25);
   for (int tap = 1; tap < length / 2; tap += 2) {
-    const double both_sides = 2 / (kPi * kPi * tap * tap);
+    const double both_sides = 2 / (pi * pi * tap * tap);
     int phase = 0;
     for (double& gain : gains) {
       gain -= both_sides * cosines[phase];
@@ -46,7 +46,7 @@ FilterTables::FilterTables(const LineFilter& line, Filter filter, double cutoff)
   const int length = line.length();
   std::vector<double> cosines;
   for (int index = 0; index < length; ++index) {
-    const double angle = 2 * kPi * index / length;
+    const double angle = 2 * pi * index / length;
     cosines.push_back(std::cos(angle));
     roots.push_back({static_cast<float>(cosines.back()), static_cast<float>(-std::sin(angle))});
   }

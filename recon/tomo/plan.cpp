@@ -16,8 +16,8 @@
 namespace tactus::tomo {
 namespace {
 
-constexpr double kPi = std::numbers::pi;
-double degrees(double radians) { return radians * 180 / kPi; }
+using std::numbers::pi;
+double degrees(double radians) { return radians * 180 / pi; }
 
 /// Of a turn, where the views beside a gap and those across from it make up for it.
 constexpr double kWidestGapDegrees = 60;
@@ -71,13 +71,13 @@ void choose_redundancy(Plan& plan, Orbit& orbit) {
   const Fan fan(plan.views, orbit);
   if (!orbit.is_closed && !orbit.is_helical()) {
     constexpr double kRoundingRad = 1e-3;
-    if (const double missing_rad = kPi + 2 * fan.short_rad - orbit.arc_rad; missing_rad > kRoundingRad) {
+    if (const double missing_rad = pi + 2 * fan.short_rad - orbit.arc_rad; missing_rad > kRoundingRad) {
       const bool are_many = degrees(missing_rad) > kWidestWedgeDegrees;
       report_missing_rays(plan, are_many,
                           fmt::format("the arc of {:.1f} degrees is under 180 plus the fan of {:.1f}",
                                       degrees(orbit.arc_rad), degrees(2 * fan.short_rad)),
                           suits_sirt(orbit) ? "sirt or tomosynthesis" : "tomosynthesis");
-      if (!are_many && orbit.arc_rad < kPi) orbit.extend_to(kPi);
+      if (!are_many && orbit.arc_rad < pi) orbit.extend_to(pi);
     }
     plan.redundancy = {.kind = Redundancy::Kind::kShortScan, .arc_rad = static_cast<float>(orbit.arc_rad)};
     // Such a detector has been moved aside on purpose, for an object that its short side does not hold.
@@ -106,7 +106,7 @@ void mirror_stack(Plan& plan, const Orbit& orbit) {
 
 void choose_turns(Plan& plan, const Orbit& orbit) {
   const double pitch_mm = std::abs(orbit.pitch_mm);
-  const double climb_mm = orbit.pitch_mm * orbit.arc_rad / (2 * kPi);
+  const double climb_mm = orbit.pitch_mm * orbit.arc_rad / (2 * pi);
   const double fading_mm = std::min(0.15 * pitch_mm, std::abs(climb_mm) - pitch_mm);
   const double reach_mm = (pitch_mm + fading_mm) / 2;
   const double middle_mm = orbit.first_height_mm + climb_mm / 2;
@@ -192,7 +192,7 @@ void plan_tomosynthesis(Plan& plan) {
   plan.depth_axis = axis;
   const double scale = plan.options.filter == Filter::kNone
                            ? 1 / (plan.grid.size[axis] * length(plan.grid.steps[axis]))
-                           : kPi / plan.views.pixel_mm_at(middle, plan.options.centre)[0];
+                           : pi / plan.views.pixel_mm_at(middle, plan.options.centre)[0];
   for (ViewFan& fan : plan.fans) fan.scale = static_cast<float>(scale);
 }
 

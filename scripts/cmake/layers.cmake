@@ -27,9 +27,13 @@ function(tactus_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# Precompiles the usual headers and any further ones. The usual build does without, and so notices a missing include.
+if(TACTUS_PRECOMPILE AND CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+endif()
+
+# Precompiles the usual headers and any further ones. scripts/lint does without, and so notices a missing include.
 function(tactus_precompile target)
-  if(TACTUS_SANITIZE)
+  if(TACTUS_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory>
                               <mutex> <optional> <random> <span> <thread> <variant> <vector> <fmt/format.h> ${ARGN})
   endif()

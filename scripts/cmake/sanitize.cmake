@@ -11,7 +11,4 @@ if(TACTUS_SANITIZE)
   # Checks of pointers keep locals out of registers. Unrolled FFTs would take many minutes to compile, and phantoms to run.
   set(TACTUS_FEWER_CHECKS -fno-sanitize=alignment,null,object-size,pointer-overflow,return
                           -fno-sanitize-address-use-after-scope -g0)
-  if(CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
-  endif()
 endif()

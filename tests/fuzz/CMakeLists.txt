@@ -20,7 +20,7 @@ set_source_files_properties(property_test.cpp TARGET_DIRECTORY tools_tests PROPE
                             "TACTUS_SEEDS=\"${seeds}\";TACTUS_FINDINGS=\"${CMAKE_CURRENT_SOURCE_DIR}/findings\"")
 add_dependencies(tools_tests fuzz_seeds)
 
-if(TACTUS_SANITIZE)
+if(TACTUS_FUZZ)
   # libFuzzer sees which way the layers with parsers go, and what they compare.
   foreach(layer io protocols tools)
     target_compile_options(tactus_${layer} PRIVATE -fsanitize=fuzzer-no-link)

@@ -1,7 +1,18 @@
+import os
+import re
+
 import pytest
 
 import wire
 from service import Service, tactus
+
+
+def pytest_collection_modifyitems(items):
+    """scripts/sanitize names the files of which every fourth test is enough."""
+    sampled = [item for item in items if re.fullmatch(os.environ.get("TACTUS_SAMPLED", ""), item.path.stem)]
+    for place, item in enumerate(sampled):
+        if place % 4:
+            item.add_marker(pytest.mark.skip(reason="not in the sample; see scripts/sanitize --all"))
 
 
 @pytest.fixture

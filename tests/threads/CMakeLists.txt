@@ -1,0 +1,70 @@
+# The program and the threaded tests under ThreadSanitizer, for `scripts/sanitize --threads`. Only the code that
+# threads share is compiled once more. The linker takes that first, and the rest from the usual libraries.
+
+# instrument(TARGET PATTERN) makes the objects threads_TARGET of the sources of TARGET that match.
+function(instrument target pattern)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(root ${target} SOURCE_DIR)
+  get_target_property(unites ${target} UNITY_BUILD)
+  list(FILTER sources INCLUDE REGEX "^(${pattern})\\.cpp$")
+  set(copy threads_${target})
+  add_library(${copy} OBJECT EXCLUDE_FROM_ALL)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in/${folder}" group)
+    target_sources(${copy} PRIVATE ${root}/${source})
+    set_source_files_properties(${root}/${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${copy} PROPERTIES UNITY_BUILD ${unites} UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(${copy} PRIVATE $<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${copy} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>)
+  target_compile_options(${copy} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_OPTIONS> -fsanitize=thread -O0 -g1 -w)
+endfunction()
+
+# Code that synchronizes by atomics, futures or shared pointers belongs here, or its order is taken for a race.
+instrument(tactus_kernels "revoker|stream|cpu/cpu_.*|segmented/device_group")
+instrument(tactus_sched ".*")
+instrument(tactus_io "(net|stream)/.*")
+instrument(tactus_protocols "[a-z_]*|user/.*")
+instrument(tactus_tools "serve|(client|latency|service)/.*")
+add_library(instrumented INTERFACE)
+foreach(layer tools protocols io sched kernels)
+  target_sources(instrumented INTERFACE $<TARGET_OBJECTS:threads_tactus_${layer}>)
+endforeach()
+target_link_libraries(instrumented INTERFACE tactus_tools)
+target_link_options(instrumented INTERFACE -fsanitize=thread LINKER:--allow-multiple-definition)
+
+instrument(tactus "main")
+add_executable(threads_program EXCLUDE_FROM_ALL)
+target_link_libraries(threads_program PRIVATE threads_tactus instrumented)
+set_target_properties(threads_program PROPERTIES OUTPUT_NAME tactus)
+
+instrument(sched_tests ".*")
+instrument(tools_tests "service/.*")
+add_executable(threads_tests EXCLUDE_FROM_ALL)
+target_link_libraries(threads_tests PRIVATE threads_sched_tests threads_tools_tests instrumented ${ISMRMRD_LIBRARY}
+                                            GTest::gmock GTest::gtest_main)
+add_dependencies(threads_tests tactus)
+
+add_custom_target(threads DEPENDS threads_program threads_tests fake_nvml test_stages_library)
+
+# Only `ctest -C Threads` sees these tests. Admission and policy are simulated on one thread.
+add_test(NAME threads.cpp CONFIGURATIONS Threads COMMAND threads_tests --gtest_filter=-AdmissionTest.*:PolicyTest.*)
+set_tests_properties(threads.cpp PROPERTIES TIMEOUT 600 ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+
+get_directory_property(python_environment DIRECTORY ../tools DEFINITION python_environment)
+list(APPEND python_environment TACTUS=$<TARGET_FILE:threads_program>)
+function(python_test name)
+  add_test(NAME threads.${name} CONFIGURATIONS Threads COMMAND ${TEST_PYTHON} -m pytest -q -p no:cacheprovider
+                                                               ${PROJECT_SOURCE_DIR}/tests/tools/python/${name}.py ${ARGN})
+  set_tests_properties(threads.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${python_environment}")
+endfunction()
+
+file(GLOB service_tests CONFIGURE_DEPENDS ../tools/python/test_service_*.py)
+foreach(file IN LISTS service_tests)
+  cmake_path(GET file STEM name)
+  python_test(${name})
+endforeach()
+python_test(test_api -k "every_route or follows_a_scan")
+python_test(test_dashboard -k "overload or grow or between or restart")
+python_test(test_tomo_service -k "outlasts or grows or cancels")
