@@ -22,7 +22,8 @@ Log::Log() : sink_(std::make_unique<Sink>()) {
   sink_->logger->set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ",%v)", spdlog::pattern_time_type::utc);
 }
 
-Log::~Log() = default;
+// The thread ends before the logger, since ThreadSanitizer cannot see libspdlog give up its shares of that.
+Log::~Log() { sink_->writer.reset(); }
 
 void Log::write(const char* level, std::string_view event, Fields fields) const {
   nlohmann::ordered_json line{{"level", level}, {"event", event}};
