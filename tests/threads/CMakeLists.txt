@@ -26,18 +26,13 @@ instrument(tactus_kernels "revoker|stream|cpu/cpu_.*|segmented/device_group")
 instrument(tactus_sched ".*")
 instrument(tactus_io "(net|stream)/.*")
 instrument(tactus_protocols "[a-z_]*|user/.*")
-instrument(tactus_tools "serve|(client|latency|service)/.*")
+instrument(tactus_tools "disk_sync|serve|(client|latency|service)/.*")
 add_library(instrumented INTERFACE)
 foreach(layer tools protocols io sched kernels)
   target_sources(instrumented INTERFACE $<TARGET_OBJECTS:threads_tactus_${layer}>)
 endforeach()
 target_link_libraries(instrumented INTERFACE tactus_tools)
 target_link_options(instrumented INTERFACE -fsanitize=thread LINKER:--allow-multiple-definition)
-
-instrument(tactus "main")
-add_executable(threads_program EXCLUDE_FROM_ALL)
-target_link_libraries(threads_program PRIVATE threads_tactus instrumented)
-set_target_properties(threads_program PROPERTIES OUTPUT_NAME tactus)
 
 instrument(sched_tests ".*")
 instrument(tools_tests "service/.*")
@@ -46,14 +41,27 @@ target_link_libraries(threads_tests PRIVATE threads_sched_tests threads_tools_te
                                             GTest::gmock GTest::gtest_main)
 add_dependencies(threads_tests tactus)
 
-add_custom_target(threads DEPENDS threads_program threads_tests fake_nvml test_stages_library)
+add_custom_target(threads DEPENDS threads_tests fake_nvml test_stages_library)
+
+# The program, and the tests' variants of it, which they look for beside it.
+get_directory_property(targets DIRECTORY ../tools BUILDSYSTEM_TARGETS)
+foreach(target tactus ${targets})
+  get_target_property(folder ${target} RUNTIME_OUTPUT_DIRECTORY)
+  if(folder STREQUAL PROJECT_BINARY_DIR)
+    instrument(${target} ".*")
+    add_executable(threads_${target}_program EXCLUDE_FROM_ALL)
+    target_link_libraries(threads_${target}_program PRIVATE threads_${target} instrumented)
+    set_target_properties(threads_${target}_program PROPERTIES OUTPUT_NAME ${target})
+    add_dependencies(threads threads_${target}_program)
+  endif()
+endforeach()
 
 # Only `ctest -C Threads` sees these tests. Admission and policy are simulated on one thread.
 add_test(NAME threads.cpp CONFIGURATIONS Threads COMMAND threads_tests --gtest_filter=-AdmissionTest.*:PolicyTest.*)
 set_tests_properties(threads.cpp PROPERTIES TIMEOUT 600 ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 
 get_directory_property(python_environment DIRECTORY ../tools DEFINITION python_environment)
-list(APPEND python_environment TACTUS=$<TARGET_FILE:threads_program>)
+list(APPEND python_environment TACTUS=$<TARGET_FILE:threads_tactus_program>)
 function(python_test name)
   add_test(NAME threads.${name} CONFIGURATIONS Threads COMMAND ${TEST_PYTHON} -m pytest -q -p no:cacheprovider
                                                                ${PROJECT_SOURCE_DIR}/tests/tools/python/${name}.py ${ARGN})
