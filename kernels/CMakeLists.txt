@@ -73,6 +73,5 @@ if(TACTUS_HAS_CUDA)
     xray/cuda/rendered_kernels.cu
     xray/cuda/sparse_kernels.cu)
   # The target CUDA::nvrtc would link the driver, which a machine without a GPU lacks.
-  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft CUDA::cublas
-                        $<BUILD_INTERFACE:${CUDA_nvrtc_LIBRARY}>)
+  target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft $<BUILD_INTERFACE:${CUDA_nvrtc_LIBRARY}>)
 endif()

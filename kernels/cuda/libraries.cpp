@@ -1,6 +1,7 @@
 // cuFFT and cuBLAS behind the Fft and Gemm interfaces.
 #include <cublas_v2.h>
 #include <cufft.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <chrono>
@@ -17,9 +18,38 @@ void check(cufftResult status, const char* action) {
   }
 }
 
+/// Only large matrices need cuBLAS. Linked into the program, it would add 0.1 s to the start of every
+/// command.
+class Cublas {
+  template <class Function>
+  Function* find(const char* name) const {
+    void* function = library_ != nullptr ? dlsym(library_, name) : nullptr;
+    if (function == nullptr) throw Error(std::string("cuBLAS cannot be loaded: ") + dlerror());
+    return reinterpret_cast<Function*>(function);
+  }
+
+  void* library_ = dlopen(("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR)).c_str(), RTLD_NOW);
+
+ public:
+  decltype(&cublasCreate) create = find<decltype(cublasCreate)>("cublasCreate_v2");
+  decltype(&cublasDestroy) destroy = find<decltype(cublasDestroy)>("cublasDestroy_v2");
+  decltype(&cublasSetStream) set_stream = find<decltype(cublasSetStream)>("cublasSetStream_v2");
+  decltype(&cublasSetWorkspace) set_workspace = find<decltype(cublasSetWorkspace)>("cublasSetWorkspace_v2");
+  decltype(&cublasGetStatusString) describe = find<decltype(cublasGetStatusString)>("cublasGetStatusString");
+  decltype(&cublasCgemmStridedBatched) multiply =
+      find<decltype(cublasCgemmStridedBatched)>("cublasCgemmStridedBatched");
+};
+
+const Cublas& cublas() {
+  static const Cublas functions;
+  return functions;
+}
+
+void destroy_cublas(cublasHandle_t handle) { cublas().destroy(handle); }
+
 void check(cublasStatus_t status, const char* action) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw Error(std::string("cuBLAS failed in ") + action + ": " + cublasGetStatusString(status));
+    throw Error(std::string("cuBLAS failed in ") + action + ": " + cublas().describe(status));
   }
 }
 
@@ -65,9 +95,10 @@ class CublasGemm final : public Gemm {
  public:
   explicit CublasGemm(CudaStream& stream)
       : stream_(stream), cuda_index_(*stream.device().cuda_index), workspace_(stream, kWorkspaceBytes) {
+    cublas();  // Loading takes longer than the pause that follows.
     stream.await_stall(kPlanningTime);
     cublasHandle_t handle = nullptr;
-    check(cublasCreate(&handle), "starting");
+    check(cublas().create(&handle), "starting");
     handle_.reset(handle);
   }
   CublasGemm(const CublasGemm&) = delete;
@@ -75,18 +106,19 @@ class CublasGemm final : public Gemm {
   ~CublasGemm() override { consume(cudaSetDevice(cuda_index_)); }  // for the handle's release
 
   void multiply(const MatrixProduct& product) override {
-    check(cublasSetStream(handle_.get(), stream_.next_operation()), "choosing a stream");
+    check(cublas().set_stream(handle_.get(), stream_.next_operation()), "choosing a stream");
     // Choosing a stream resets the workspace, and without ours cuBLAS would allocate inside a recording.
-    check(cublasSetWorkspace(handle_.get(), workspace_.data(), workspace_.bytes()), "setting a workspace");
+    check(cublas().set_workspace(handle_.get(), workspace_.data(), workspace_.bytes()),
+          "setting a workspace");
     const cuComplex one{1, 0};
     const cuComplex zero{0, 0};
     // cuBLAS is column-major, so it computes the transpose: rightᵀ · leftᵀ.
-    check(cublasCgemmStridedBatched(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, product.columns, product.rows,
-                                    product.inner, &one, reinterpret_cast<const cuComplex*>(product.right),
-                                    product.columns, product.right_stride,
-                                    reinterpret_cast<const cuComplex*>(product.left), product.inner,
-                                    product.left_stride, &zero, reinterpret_cast<cuComplex*>(product.result),
-                                    product.columns, product.rows * product.columns, product.batch),
+    check(cublas().multiply(handle_.get(), CUBLAS_OP_N, CUBLAS_OP_N, product.columns, product.rows,
+                            product.inner, &one, reinterpret_cast<const cuComplex*>(product.right),
+                            product.columns, product.right_stride,
+                            reinterpret_cast<const cuComplex*>(product.left), product.inner,
+                            product.left_stride, &zero, reinterpret_cast<cuComplex*>(product.result),
+                            product.columns, product.rows * product.columns, product.batch),
           "a matrix product");
   }
 
@@ -96,7 +128,7 @@ class CublasGemm final : public Gemm {
   CudaStream& stream_;
   int cuda_index_;
   Buffer<std::byte> workspace_;
-  Owned<cublasHandle_t, cublasDestroy> handle_;
+  Owned<cublasHandle_t, destroy_cublas> handle_;
 };
 
 }  // namespace
