@@ -84,11 +84,18 @@ tactus_layer(io
   hdf5/mrd_types.cpp
   hdf5/output_file.cpp
   hdf5/raw_writer.cpp
+  hdf5/reader_launcher.cpp
+  hdf5/reader_limits.cpp
+  hdf5/receiver.cpp
+  hdf5/sender.cpp
+  hdf5/shared_block.cpp
   hdf5/stack.cpp
+  hdf5/stored_readouts.cpp
   hdf5/unwritten.cpp
   hdf5/view_angles.cpp
   hdf5/virtual_sources.cpp
   hdf5/waveforms.cpp
+  hdf5/whole_dataset.cpp
   image_shape.cpp
   image_sink.cpp
   ingest/cartesian/cartesian_lines.cpp

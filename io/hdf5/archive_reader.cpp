@@ -1,10 +1,11 @@
 #include <utility>
 
 #include "io/hdf5/archive.hpp"
-#include "io/hdf5/kspace_reader.hpp"
 #include "io/hdf5/output_file.hpp"
+#include "io/hdf5/stored_readouts.hpp"
 #include "io/hdf5/unwritten.hpp"
 #include "io/hdf5/waveforms.hpp"
+#include "io/hdf5/whole_dataset.hpp"
 
 namespace tactus::io::hdf5 {
 namespace {
@@ -21,7 +22,7 @@ class SeriesReader {
   SeriesReader(hid_t file, const std::string& name)
       : headers_(file, name + "/header", image_header_type()),
         attributes_(file, name + "/attributes"),
-        data_(make(H5Dopen2, file, (name + "/data").c_str(), H5P_DEFAULT)),
+        data_(open_dataset(file, name + "/data")),
         sizes_(dimensions(data_)) {
     check_members_fit(make(H5Dget_type, data_));
     refuse_if_unwritten(data_);
@@ -54,11 +55,11 @@ class SeriesReader {
   std::vector<hsize_t> sizes_;
 };
 
-class ArchiveReader : public MessageSource {
+class StoredMessages {
  public:
-  explicit ArchiveReader(std::filesystem::path path)
-      : path_(std::move(path)),
-        file_(open_file_read_only(path_)),
+  explicit StoredMessages(const Input& input)
+      : path_(input.path),
+        file_(input.file),
         order_(file_, kArchiveOrder, archive_entry_type()),
         texts_(file_, kArchiveTexts) {
     const Handle attribute = make(H5Aopen, file_, kVersionAttribute, H5P_DEFAULT);
@@ -69,20 +70,16 @@ class ArchiveReader : public MessageSource {
       fail_in(path_, "has version {}, and this program knows {}; use a newer one", version, kFormatVersion);
   }
 
-  std::optional<mrd::Message> next() override {
-    if (order_.is_at_end()) return std::nullopt;
-    bytes_.clear();
-    reading(path_, [&] {
+  void put_all(Sender& out) {
+    out.put(order_.size());
+    out.flush();
+    while (!order_.is_at_end()) {
+      bytes_.clear();
       append_message(order_.next());
       if (order_.is_at_end()) check_all_is_read();
-    });
-    return mrd::Message(bytes_);
+      out.put_text(bytes_);
+    }
   }
-
-  double progress() const override {
-    return order_.is_at_end() ? 1 : static_cast<double>(order_.position()) / order_.size();
-  }
-  std::vector<std::string> notes() const override { return {}; }
 
  private:
   Handle scan() const { return make(H5Gopen2, file_, "dataset", H5P_DEFAULT); }
@@ -115,14 +112,13 @@ class ArchiveReader : public MessageSource {
   }
 
   void append_readout() {
-    if (!readouts_) readouts_ = open_readouts(path_, scan());
-    mrd::Acquisition acquisition;
-    if (!readouts_->next(acquisition)) fail_as_edited();
-    mrd::append_acquisition(bytes_, acquisition);
+    if (!readouts_) readouts_.emplace(scan());
+    if (readouts_->is_at_end()) fail_as_edited();
+    mrd::append_acquisition(bytes_, readouts_->resolve(readouts_->next()));
   }
 
   void check_all_is_read() const {
-    if ((readouts_ && readouts_->progress() < 1) || (images_ && !images_->is_at_end()) ||
+    if ((readouts_ && !readouts_->is_at_end()) || (images_ && !images_->is_at_end()) ||
         (waveforms_ && !waveforms_->is_at_end()))
       fail_as_edited();
   }
@@ -132,40 +128,68 @@ class ArchiveReader : public MessageSource {
   }
 
   std::filesystem::path path_;
-  Handle file_;
+  hid_t file_;
   Rows<ArchiveEntry> order_;
   TextRows texts_;
   bool has_header_ = false;
-  std::unique_ptr<AcquisitionReader> readouts_;
+  std::optional<StoredReadouts> readouts_;
   std::optional<SeriesReader> images_;
   int series_ = 0;
   std::optional<WaveformRows> waveforms_;
   std::string bytes_;
 };
 
+class ArchiveReader : public MessageSource {
+ public:
+  explicit ArchiveReader(const std::filesystem::path& path)
+      : in_(path, [](const Input& input, Sender& out) { StoredMessages(input).put_all(out); }),
+        messages_(in_.take<hsize_t>()) {}
+
+  std::optional<mrd::Message> next() override {
+    if (position_ == messages_) return std::nullopt;
+    ++position_;
+    return in_.take_message();
+  }
+
+  double progress() const override { return messages_ == 0 ? 1 : static_cast<double>(position_) / messages_; }
+  std::vector<std::string> notes() const override { return {}; }
+
+ private:
+  Receiver in_;
+  hsize_t messages_;
+  hsize_t position_ = 0;
+};
+
+void produce_archived_file(const Input& input, Sender& out) {
+  const auto& [path, file, name] = input;
+  const std::string place = kArchiveFiles + name;
+  if (!exists(file, place)) fail_in(path, "does not hold the file {:?}; convert the recording again", name);
+  const Handle dataset = open_dataset(file, place);
+  const std::uint64_t size = call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset));
+  if (size > kMaxSideFileBytes) throw Failure("a file in it is implausibly long");
+  refuse_if_unwritten(dataset);
+  out.put(size);
+  put_dataset(out, dataset, H5T_NATIVE_UINT8);
+}
+
 }  // namespace
 
 bool is_archive(const std::filesystem::path& path) {
-  return reading(path, [&] { return exists(open_file_read_only(path), kArchiveOrder); });
+  const auto produce = [](const Input& input, Sender& out) { out.put(exists(input.file, kArchiveOrder)); };
+  return Receiver(path, produce).take<bool>();
 }
 
 std::unique_ptr<MessageSource> open_archive(const std::filesystem::path& path) {
-  return reading(path, [&] { return std::make_unique<ArchiveReader>(path); });
+  return std::make_unique<ArchiveReader>(path);
 }
 
 std::string read_archived_file(const std::filesystem::path& path, const std::string& name) {
-  return reading(path, [&] {
-    const Handle file = open_file_read_only(path);
-    const std::string place = kArchiveFiles + name;
-    if (!exists(file, place)) fail_in(path, "does not hold the file {:?}; convert the recording again", name);
-    const Handle dataset = make(H5Dopen2, file, place.c_str(), H5P_DEFAULT);
-    const std::uint64_t size = call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset));
-    if (size > kMaxSideFileBytes) throw Failure("a file in it is implausibly long");
-    refuse_if_unwritten(dataset);
-    std::string bytes(size, '\0');
-    call(H5Dread, dataset, H5T_NATIVE_UINT8, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data());
-    return bytes;
-  });
+  Receiver in(path, produce_archived_file, name);
+  const auto size = in.take<std::uint64_t>();
+  in.require(size <= kMaxSideFileBytes);
+  std::string bytes;
+  take_dataset(in, size, bytes);
+  return bytes;
 }
 
 }  // namespace tactus::io::hdf5

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "io/detector/detector_reader.hpp"
@@ -9,6 +11,7 @@
 #include "io/hdf5/input.hpp"
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/unwritten.hpp"
+#include "io/hdf5/whole_dataset.hpp"
 
 namespace tactus::io {
 namespace {
@@ -71,12 +74,11 @@ void write_map(const hdf5::OutputFile& file, const char* name, Extent matrix, co
 }
 
 template <class Value>
-void read_map(hid_t file, const char* name, Extent matrix, std::vector<Value>& map) {
-  const Handle dataset = make(H5Dopen2, file, name, H5P_DEFAULT);
+void put_map(hdf5::Sender& out, hid_t file, const char* name, Extent matrix) {
+  const Handle dataset = hdf5::open_dataset(file, name);
   if (hdf5::dimensions(dataset) != sizes_of(matrix)) throw hdf5::Failure("its maps differ in size");
   hdf5::refuse_if_unwritten(dataset);
-  map.resize(matrix.area());
-  call(H5Dread, dataset, native_type<Value>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, map.data());
+  hdf5::put_dataset(out, dataset, native_type<Value>());
 }
 
 int read_count(hid_t file, const char* name) {
@@ -88,6 +90,27 @@ int read_count(hid_t file, const char* name) {
 
 [[noreturn]] void fail_as_other_file(const std::filesystem::path& path) {
   fail_in(path, "is not a calibration file; make one from darks and flats with 'tactus calibrate'");
+}
+
+void produce_calibration(const hdf5::Input& input, hdf5::Sender& out) {
+  const auto& [path, file, argument] = input;
+  hdf5::check_version(path, file, "calibrate again");
+  if (!hdf5::exists(file, kOffset)) fail_as_other_file(path);
+  const std::vector<hsize_t> sizes = hdf5::dimensions(hdf5::open_dataset(file, kOffset));
+  if (sizes.size() != 2) throw hdf5::Failure("its offset is no image");
+
+  const Extent matrix = checked_matrix(path, sizes[1], sizes[0]);
+  out.put(matrix);
+  put_map<float>(out, file, kOffset, matrix);
+  put_map<float>(out, file, kFlat, matrix);
+  put_map<std::uint8_t>(out, file, kDefects, matrix);
+  const bool follows_temperature = hdf5::exists(file, kOffsetPerKelvin);
+  out.put(follows_temperature);
+  if (follows_temperature) put_map<float>(out, file, kOffsetPerKelvin, matrix);
+  for (const char* name : {kTemperature, kReadNoise})
+    out.put(hdf5::exists(file, name) ? std::optional<float>(hdf5::Column(file, name).at(0)) : std::nullopt);
+  out.put(read_count(file, kDarks));
+  out.put(read_count(file, kFlats));
 }
 
 }  // namespace
@@ -114,27 +137,21 @@ void write_calibration(const std::filesystem::path& path, const Calibration& cal
 
 Calibration read_calibration(const std::filesystem::path& path) {
   if (!hdf5::has_signature(InputFile(path))) fail_as_other_file(path);
-  return hdf5::reading(path, [&] {
-    const Handle file = hdf5::open_file_read_only(path);
-    hdf5::check_version(path, file, "calibrate again");
-    if (!hdf5::exists(file, kOffset)) fail_as_other_file(path);
-    const std::vector<hsize_t> sizes = hdf5::dimensions(make(H5Dopen2, file, kOffset, H5P_DEFAULT));
-    if (sizes.size() != 2) throw hdf5::Failure("its offset is no image");
-
-    Calibration calibration;
-    const Extent matrix = calibration.matrix = checked_matrix(path, sizes[1], sizes[0]);
-    read_map(file, kOffset, matrix, calibration.offset);
-    read_map(file, kFlat, matrix, calibration.flat);
-    read_map(file, kDefects, matrix, calibration.defects);
-    if (hdf5::exists(file, kOffsetPerKelvin))
-      read_map(file, kOffsetPerKelvin, matrix, calibration.offset_per_kelvin);
-    if (hdf5::exists(file, kTemperature)) calibration.temperature_c = hdf5::Column(file, kTemperature).at(0);
-    if (hdf5::exists(file, kReadNoise)) calibration.read_noise = hdf5::Column(file, kReadNoise).at(0);
-    calibration.darks = read_count(file, kDarks);
-    calibration.flats = read_count(file, kFlats);
-    if (const char* flaw = find_flaw(calibration)) throw hdf5::Failure(flaw);
-    return calibration;
-  });
+  hdf5::Receiver in(path, produce_calibration);
+  Calibration calibration;
+  const auto [width, height] = in.take<Extent>();
+  calibration.matrix = checked_matrix(path, width, height);
+  const std::size_t pixels = calibration.matrix.area();
+  hdf5::take_dataset(in, pixels, calibration.offset);
+  hdf5::take_dataset(in, pixels, calibration.flat);
+  hdf5::take_dataset(in, pixels, calibration.defects);
+  if (in.take<bool>()) hdf5::take_dataset(in, pixels, calibration.offset_per_kelvin);
+  calibration.temperature_c = in.take<std::optional<float>>();
+  calibration.read_noise = in.take<std::optional<float>>().value_or(0);
+  calibration.darks = in.take<int>();
+  calibration.flats = in.take<int>();
+  if (const char* flaw = find_flaw(calibration)) fail_as_damaged(path, flaw);
+  return calibration;
 }
 
 }  // namespace tactus::io

@@ -65,7 +65,7 @@ Handle heap_reference_type() {
   return type;
 }
 
-GlobalHeap::GlobalHeap(hid_t dataset) : file_(file_name_of(dataset)) {
+GlobalHeap::Place GlobalHeap::place_of(hid_t dataset) {
   const Handle properties = make(H5Fget_create_plist, make(H5Iget_file_id, dataset));
   std::size_t address_bytes = 0;
   std::size_t length_bytes = 0;
@@ -73,7 +73,7 @@ GlobalHeap::GlobalHeap(hid_t dataset) : file_(file_name_of(dataset)) {
   if (address_bytes != 8 || length_bytes != 8) throw Failure("its addresses are not of 64 bits");
   hsize_t user_block_bytes = 0;
   call(H5Pget_userblock, properties, &user_block_bytes);
-  base_address_ = user_block_bytes;
+  return {file_name_of(dataset), user_block_bytes};
 }
 
 std::span<const std::byte> GlobalHeap::read(HeapReference reference, std::size_t element_bytes) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <vector>
 
@@ -31,8 +32,16 @@ Handle heap_reference_type();
 
 class GlobalHeap {
  public:
-  /// The heap of the file that holds `dataset`.
-  explicit GlobalHeap(hid_t dataset);
+  struct Place {
+    std::filesystem::path file;
+    std::uint64_t base_address;
+  };
+  /// Of the heap of the file that holds `dataset`.
+  static Place place_of(hid_t dataset);
+
+  /// It needs no HDF5 from here on, and trusts nothing in the file, so any process may use it.
+  explicit GlobalHeap(const Place& place) : file_(place.file), base_address_(place.base_address) {}
+  explicit GlobalHeap(hid_t dataset) : GlobalHeap(place_of(dataset)) {}
 
   /// Aligned to 8 bytes. The two latest results stay valid. Throws a Failure if the heap does not hold it.
   std::span<const std::byte> read(HeapReference reference, std::size_t element_bytes);
@@ -47,7 +56,7 @@ class GlobalHeap {
   void load(std::uint64_t address, Collection& collection);
 
   InputFile file_;
-  std::uint64_t base_address_ = 0;
+  std::uint64_t base_address_;
   std::array<Collection, 4> recent_;  // the latest first
 };
 

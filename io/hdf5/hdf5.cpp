@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/hdf5/reader_limits.hpp"
+
 namespace tactus::io::hdf5 {
 namespace {
 
@@ -38,7 +40,10 @@ Handle file_access() {
 
 }  // namespace
 
-void silence() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+void silence() {
+  note_progress();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
 
 void throw_failure() {
   std::string cause = "unknown HDF5 error";

@@ -15,7 +15,7 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Stops HDF5 from printing its error stack. The setting belongs to the calling thread.
+/// Comes before a call: stops HDF5 from printing its error stack in this thread, and counts as progress.
 void silence();
 [[noreturn]] void throw_failure();
 
@@ -52,6 +52,7 @@ Handle make(Function* function, Args&&... args) {
   return Handle(call(function, std::forward<Args>(args)...));
 }
 
+/// Only for a reader's process; see receiver.hpp.
 Handle open_file_read_only(const std::filesystem::path& path);
 /// Replaces the file at `path`.
 Handle create_file(const std::filesystem::path& path);

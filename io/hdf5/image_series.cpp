@@ -37,7 +37,7 @@ class SeriesRecords {
 
  private:
   static Handle open_list(hid_t scan, const std::string& name) {
-    Handle list = make(H5Dopen2, scan, name.c_str(), H5P_DEFAULT);
+    Handle list = open_dataset(scan, name);
     if (dimensions(list).size() != 1) throw Failure(fmt::format("{:?} is not a list", name));
     return list;
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "io/hdf5/reader_limits.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io::hdf5 {
@@ -71,6 +72,17 @@ Handle open_one_scan(hid_t file, const std::vector<std::string>& groups, Notes& 
   return make(H5Gopen2, file, chosen.c_str(), H5P_DEFAULT);
 }
 
+Handle open_dataset(hid_t group, const std::string& name) {
+  Handle dataset = make(H5Dopen2, group, name.c_str(), H5P_DEFAULT);
+  hsize_t file_bytes = 0;  // it may lie in another file
+  call(H5Fget_filesize, make(H5Iget_file_id, dataset), &file_bytes);
+  allow_for_file(file_bytes);
+  std::vector<hsize_t> row = dimensions(dataset);
+  if (!row.empty()) row.front() = 1;
+  allow_for_part(dataset, row);
+  return dataset;
+}
+
 std::vector<hsize_t> dimensions(hid_t dataset) {
   std::vector<hsize_t> sizes(H5S_MAX_RANK);
   sizes.resize(call(H5Sget_simple_extent_dims, make(H5Dget_space, dataset), sizes.data(), nullptr));
@@ -111,7 +123,7 @@ void check_members_fit(hid_t type) {
 }
 
 Column::Column(hid_t group, const std::string& name)
-    : dataset_(make(H5Dopen2, group, name.c_str(), H5P_DEFAULT)),
+    : dataset_(open_dataset(group, name)),
       size_(call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset_))) {
   const H5T_class_t kind = H5Tget_class(make(H5Dget_type, dataset_));
   const bool is_list = size_ <= 1 || dimensions(dataset_).front() == size_;

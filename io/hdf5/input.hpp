@@ -14,16 +14,6 @@ namespace tactus::io::hdf5 {
 
 bool has_signature(const InputFile& file);
 
-/// Runs HDF5 calls that read from `path`, and turns their Failure into an Error.
-template <class Work>
-decltype(auto) reading(const std::filesystem::path& path, Work&& work) {
-  try {
-    return work();
-  } catch (const Failure& failure) {
-    fail_as_damaged(path, failure.what());
-  }
-}
-
 /// `name` may be a path, of which any part may be missing.
 bool exists(hid_t group, const std::string& name);
 /// Whether it exists, and is no link that dangles.
@@ -37,11 +27,13 @@ const std::string& chosen_scan(const std::vector<std::string>& groups);
 /// That group, with a note if there is a choice.
 Handle open_one_scan(hid_t file, const std::vector<std::string>& groups, Notes& notes);
 
+/// With the time and memory that it takes to read one of its rows.
+Handle open_dataset(hid_t group, const std::string& name);
 std::vector<hsize_t> dimensions(hid_t dataset);
 /// Empty unless the attribute is one string.
 std::string text_attribute(hid_t object, const char* name);
 
-/// HDF5 trusts the offsets of a stored compound type, and would copy from beyond a record.
+/// HDF5 trusts the offsets of a stored compound type, and would take what lies beyond a record for data.
 void check_members_fit(hid_t type);
 
 /// A dataset of one number, or a list of them, read in blocks.

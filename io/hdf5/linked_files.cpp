@@ -4,6 +4,7 @@
 #include <array>
 
 #include "io/hdf5/input.hpp"
+#include "io/hdf5/receiver.hpp"
 
 namespace tactus::io::hdf5 {
 namespace {
@@ -12,15 +13,20 @@ namespace fs = std::filesystem;
 using Names = std::vector<fs::path>;
 using Text = std::array<char, 8192>;
 
-void add_link_target(hid_t file, const char* link, Names& names) {
+void put_name(Sender& out, const char* name) {
+  out.put(true);
+  out.put_text(name);
+}
+
+void put_link_target(hid_t file, const char* link, Sender& out) {
   Text value{};
   const char* target = nullptr;
   call(H5Lget_val, file, link, value.data(), value.size() - 1, H5P_DEFAULT);
   call(H5Lunpack_elink_val, value.data(), value.size(), nullptr, &target, nullptr);
-  names.emplace_back(target);
+  put_name(out, target);
 }
 
-void add_virtual_sources(hid_t file, const char* link, Names& names) {
+void put_virtual_sources(hid_t file, const char* link, Sender& out) {
   const Handle object = make(H5Oopen, file, link, H5P_DEFAULT);
   if (H5Iget_type(object) != H5I_DATASET) return;
   const Handle properties = make(H5Dget_create_plist, object);
@@ -29,25 +35,32 @@ void add_virtual_sources(hid_t file, const char* link, Names& names) {
   for (std::size_t index = 0; index < sources; ++index) {
     Text name{};
     call(H5Pget_virtual_filename, properties, index, name.data(), name.size() - 1);
-    names.emplace_back(name.data());
+    put_name(out, name.data());
   }
 }
 
-herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* names) noexcept {
+herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender) noexcept {
+  Sender& out = *static_cast<Sender*>(sender);
   try {
-    if (info->type == H5L_TYPE_EXTERNAL) add_link_target(file, link, *static_cast<Names*>(names));
-    if (info->type == H5L_TYPE_HARD) add_virtual_sources(file, link, *static_cast<Names*>(names));
+    if (info->type == H5L_TYPE_EXTERNAL) put_link_target(file, link, out);
+    if (info->type == H5L_TYPE_HARD) put_virtual_sources(file, link, out);
   } catch (const std::exception&) {
     // The other links may be sound.
   }
+  out.flush();  // the next link may crash the library
   return 0;
+}
+
+void produce_names(const Input& input, Sender& out) {
+  call(H5Lvisit, input.file, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &out);
+  out.put(false);
 }
 
 Names names_in(const fs::path& path) {
   Names names;
   try {
-    if (has_signature(InputFile(path)))
-      call(H5Lvisit, open_file_read_only(path), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &names);
+    if (!has_signature(InputFile(path))) return {};
+    for (Receiver in(path, produce_names); in.take<bool>();) names.emplace_back(in.take_text());
   } catch (const std::exception&) {
     // What was found before the damage still counts.
   }

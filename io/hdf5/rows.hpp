@@ -18,9 +18,7 @@ class Rows {
  public:
   /// `type` describes a Row.
   Rows(hid_t group, std::string name, Handle type)
-      : name_(std::move(name)),
-        dataset_(make(H5Dopen2, group, name_.c_str(), H5P_DEFAULT)),
-        type_(std::move(type)) {
+      : name_(std::move(name)), dataset_(open_dataset(group, name_)), type_(std::move(type)) {
     const std::vector<hsize_t> sizes = dimensions(dataset_);
     if (sizes.size() != 1) throw Failure(fmt::format("{:?} is not a list", name_));
     size_ = sizes.front();

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "io/hdf5/input.hpp"
+#include "io/hdf5/reader_limits.hpp"
 #include "io/hdf5/unwritten.hpp"
 #include "io/hdf5/virtual_sources.hpp"
-#include "io/holding.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io::hdf5 {
@@ -26,6 +27,14 @@ void check_filters(const FrameStorage& storage, hid_t properties) {
             "{} needs HDF5 filter {}; set HDF5_PLUGIN_PATH to its plugin, or store it with gzip",
             storage.place, filter);
   }
+}
+
+bool has_no_fill_value(hid_t properties) {
+  H5D_fill_time_t time{};
+  H5D_fill_value_t value{};
+  call(H5Pget_fill_time, properties, &time);
+  call(H5Pfill_value_defined, properties, &value);
+  return time == H5D_FILL_TIME_NEVER || value == H5D_FILL_VALUE_UNDEFINED;
 }
 
 /// A cache for all chunks that one frame touches, so that none is decompressed again for the next frame.
@@ -53,12 +62,14 @@ Handle access_for(hid_t properties, const std::vector<hsize_t>& frame_sizes, std
 Stack::Stack(const fs::path& path, hid_t group, const std::string& name)
     : storage_{path, fmt::format("{:?}", name), {}, {}} {
   refuse_if_dangling(path, group, name);
-  dataset_ = make(H5Dopen2, group, name.c_str(), H5P_DEFAULT);
+  dataset_ = open_dataset(group, name);
   if (call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset_)) == 0) return;
   find_axes();
   find_type();
+  allow_for_part(dataset_, frame_sizes_);
   const Handle properties = make(H5Dget_create_plist, dataset_);
   check_filters(storage_, properties);
+  leaves_gaps_ = has_no_fill_value(properties);
   if (H5Pget_layout(properties) == H5D_VIRTUAL)
     check_virtual_sources(dataset_, storage_.file, storage_.place);
   refuse_if_unwritten(dataset_);
@@ -69,18 +80,15 @@ Stack::Stack(const fs::path& path, hid_t group, const std::string& name)
   }
 }
 
-void Stack::read(hsize_t frame, Counts& counts) const {
+void Stack::read(hsize_t frame, void* counts) const {
   std::array<hsize_t, H5S_MAX_RANK> start{};
   start[frame_axis_] = frame;
   const Handle in_file = make(H5Dget_space, dataset_);
   call(H5Sselect_hyperslab, in_file, H5S_SELECT_SET, start.data(), nullptr, frame_sizes_.data(), nullptr);
   const Handle in_memory = make(H5Screate_simple, frame_sizes_.size(), frame_sizes_.data(), nullptr);
-  const auto read_as = [&](hid_t type, auto& values) {
-    values.resize(storage_.matrix.area());
-    call(H5Dread, dataset_, type, in_memory, in_file, H5P_DEFAULT, values.data());
-  };
-  if (needs_floats_) return read_as(H5T_NATIVE_FLOAT, holding<std::vector<float>>(counts));
-  read_as(H5T_NATIVE_UINT16, holding<std::vector<std::uint16_t>>(counts));
+  if (leaves_gaps_) std::memset(counts, 0, frame_bytes());
+  call(H5Dread, dataset_, needs_floats_ ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16, in_memory, in_file,
+       H5P_DEFAULT, counts);
 }
 
 void Stack::find_axes() {
@@ -104,7 +112,7 @@ void Stack::find_type() {
     fail_in(storage_.file, "{} does not hold real numbers, as X-ray frames do; pass raw data",
             storage_.place);
   }
-  // HDF5 trusts these too.
+  // HDF5 trusts these, and would make pixels of what lies beyond one.
   if (bits > 128 || H5Tget_precision(type) == 0 ||
       H5Tget_precision(type) + call(H5Tget_offset, type) > bits) {
     throw Failure("the type of its pixels is impossible");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -20,7 +22,11 @@ class Stack {
   bool needs_floats() const { return needs_floats_; }
   /// Its `place` is the dataset's name.
   const FrameStorage& storage() const { return storage_; }
-  void read(hsize_t frame, Counts& counts) const;
+  std::size_t frame_bytes() const {
+    return storage_.matrix.area() * (needs_floats_ ? sizeof(float) : sizeof(std::uint16_t));
+  }
+  /// As floats if it needs them, else as 16 unsigned bits.
+  void read(hsize_t frame, void* counts) const;
 
  private:
   void find_axes();
@@ -32,6 +38,7 @@ class Stack {
   std::size_t frame_axis_ = 0;
   hsize_t frames_ = 0;
   bool needs_floats_ = false;
+  bool leaves_gaps_ = false;  // whether a read skips the pixels that were never written
 };
 
 }  // namespace tactus::io::hdf5

@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 #include "io/geometry/max_views.hpp"
 #include "io/geometry_file.hpp"
 #include "io/hdf5/data_exchange.hpp"
 #include "io/hdf5/detector_layouts.hpp"
 #include "io/hdf5/input.hpp"
+#include "io/hdf5/receiver.hpp"
 
 namespace tactus::io {
 namespace {
@@ -99,18 +101,27 @@ std::vector<double> read_degrees(const fs::path& path, hid_t file, const AngleLi
   return angles;
 }
 
+void produce_angles(const hdf5::Input& input, hdf5::Sender& out) {
+  const auto& [path, file, argument] = input;
+  const char* const images = hdf5::kExchangeStacks.back().frames;
+  const std::optional<AngleList> list =
+      hdf5::exists(file, images) ? find_theta(path, file, images) : find_rotation_angle(path, file);
+  std::vector<std::string> notes;
+  std::vector<double> degrees;
+  if (list && !list->images.empty()) degrees = read_degrees(path, file, *list, notes);
+  out.put_lines(notes);
+  out.put_bytes(std::as_bytes(std::span(degrees)));
+}
+
 }  // namespace
 
 std::vector<double> read_view_angles_degrees(const fs::path& views, std::vector<std::string>& notes) {
   std::error_code ignored;
   if (!fs::is_regular_file(views, ignored) || !hdf5::has_signature(InputFile(views))) return {};
-  return hdf5::reading(views, [&] {
-    const hdf5::Handle file = hdf5::open_file_read_only(views);
-    const char* const images = hdf5::kExchangeStacks.back().frames;
-    const std::optional<AngleList> list =
-        hdf5::exists(file, images) ? find_theta(views, file, images) : find_rotation_angle(views, file);
-    return list && !list->images.empty() ? read_degrees(views, file, *list, notes) : std::vector<double>();
-  });
+  hdf5::Receiver in(views, produce_angles);
+  for (const std::string& line : in.take_lines()) notes.push_back(line);
+  const std::span<const double> degrees = in.take_array<double>();
+  return {degrees.begin(), degrees.end()};
 }
 
 }  // namespace tactus::io

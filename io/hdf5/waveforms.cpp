@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/hdf5/kspace_reader.hpp"
+#include "io/hdf5/receiver.hpp"
+#include "io/hdf5/stored_readouts.hpp"
 
 namespace tactus::io::hdf5 {
 namespace {
@@ -11,8 +12,7 @@ namespace {
 using mrd::MessageId;
 
 /// Invalid unless the scan has waveforms.
-Handle open_scan_with_waveforms(const std::filesystem::path& path) {
-  const Handle file = open_file_read_only(path);
+Handle open_scan_with_waveforms(hid_t file) {
   std::vector<std::string> groups = kspace_groups(file);
   if (groups.empty()) groups = children(file);
   if (groups.empty()) return {};
@@ -28,37 +28,45 @@ std::optional<std::uint32_t> time_stamp_of(const mrd::Message& message) {
   return {+message.header<mrd::AcquisitionHeader>().acquisition_time_stamp};
 }
 
+void produce_waveforms(const Input& input, Sender& out) {
+  WaveformRows rows(open_scan_with_waveforms(input.file));
+  std::vector<WaveformRows::Record> records;
+  // A file may hold all of one signal before the next.
+  while (!rows.is_at_end()) records.push_back(rows.next());
+  std::stable_sort(records.begin(), records.end(),
+                   [](const auto& a, const auto& b) { return a.head.time_stamp < b.head.time_stamp; });
+  std::string bytes;
+  for (const WaveformRows::Record& record : records) {
+    rows.append_message(bytes, record);
+    out.put_text(std::exchange(bytes, {}));
+  }
+  out.put_text({});
+}
+
 class MergedSource : public MessageSource {
  public:
-  MergedSource(std::filesystem::path path, std::unique_ptr<MessageSource> data)
-      : path_(std::move(path)), data_(std::move(data)), rows_(open_scan_with_waveforms(path_)) {
-    // A file may hold all of one signal before the next.
-    while (!rows_.is_at_end()) records_.push_back(rows_.next());
-    std::stable_sort(records_.begin(), records_.end(),
-                     [](const auto& a, const auto& b) { return a.head.time_stamp < b.head.time_stamp; });
-  }
+  MergedSource(const std::filesystem::path& path, std::unique_ptr<MessageSource> data)
+      : data_(std::move(data)), in_(path, produce_waveforms), waveform_(in_.take_message()) {}
 
   std::optional<mrd::Message> next() override {
+    if (std::exchange(is_waveform_given_, false)) waveform_ = in_.take_message();
     if (!waiting_) waiting_ = data_->next();
     const std::optional<std::uint32_t> now = waiting_ ? time_stamp_of(*waiting_) : std::nullopt;
-    if (!now || merged_ == records_.size() || records_[merged_].head.time_stamp > *now)
+    if (!now || !waveform_ || waveform_->header<mrd::WaveformHeader>().time_stamp > *now)
       return std::exchange(waiting_, std::nullopt);
-    bytes_.clear();
-    reading(path_, [&] { rows_.append_message(bytes_, records_[merged_++]); });
-    return mrd::Message(bytes_);
+    is_waveform_given_ = true;
+    return waveform_;
   }
 
   double progress() const override { return data_->progress(); }
   std::vector<std::string> notes() const override { return data_->notes(); }
 
  private:
-  std::filesystem::path path_;
   std::unique_ptr<MessageSource> data_;
   std::optional<mrd::Message> waiting_;
-  WaveformRows rows_;
-  std::vector<WaveformRows::Record> records_;
-  std::size_t merged_ = 0;
-  std::string bytes_;
+  Receiver in_;
+  std::optional<mrd::Message> waveform_;
+  bool is_waveform_given_ = false;
 };
 
 }  // namespace
@@ -91,12 +99,15 @@ void WaveformRows::append_message(std::string& out, const Record& record) {
 }
 
 bool has_waveforms(const std::filesystem::path& path) {
-  return reading(path, [&] { return open_scan_with_waveforms(path) != H5I_INVALID_HID; });
+  const auto produce = [](const Input& input, Sender& out) {
+    out.put(open_scan_with_waveforms(input.file) != H5I_INVALID_HID);
+  };
+  return Receiver(path, produce).take<bool>();
 }
 
 std::unique_ptr<MessageSource> with_waveforms(const std::filesystem::path& path,
                                               std::unique_ptr<MessageSource> data) {
-  return reading(path, [&] { return std::make_unique<MergedSource>(path, std::move(data)); });
+  return std::make_unique<MergedSource>(path, std::move(data));
 }
 
 }  // namespace tactus::io::hdf5

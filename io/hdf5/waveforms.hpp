@@ -8,7 +8,7 @@
 
 namespace tactus::io::hdf5 {
 
-/// The `waveforms` of an ISMRMRD scan. Throws a Failure.
+/// The `waveforms` of an ISMRMRD scan, within a reader's process. Throws a Failure.
 class WaveformRows {
  public:
   using Record = WaveformRecord<HeapReference>;

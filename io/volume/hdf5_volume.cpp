@@ -3,6 +3,7 @@
 #include "io/hdf5/input.hpp"
 #include "io/hdf5/output_file.hpp"
 #include "io/hdf5/stack.hpp"
+#include "io/hdf5/whole_dataset.hpp"
 #include "io/volume/readers.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxels.hpp"
@@ -35,6 +36,21 @@ VoxelGrid read_stored_grid(const std::filesystem::path& path, hid_t dataset) {
   return grid;
 }
 
+void produce_volume(const hdf5::Input& input, hdf5::Sender& out) {
+  const auto& [path, file, argument] = input;
+  hdf5::check_version(path, file, "write it in another format");
+  if (!hdf5::exists(file, kDataset))
+    fail_in(path, "is HDF5, but has no dataset \"{}\"; name a CT, or reconstruct one with 'tactus tomo'",
+            kDataset);
+  hdf5::refuse_if_dangling(path, file, kDataset);
+  const Handle dataset = hdf5::open_dataset(file, kDataset);
+  const VoxelGrid grid = read_stored_grid(path, dataset);
+  const hdf5::Stack checked(path, file, kDataset);  // refuses odd types, and missing filters and parts
+  out.put(grid);
+  out.put_text(hdf5::text_attribute(dataset, kUnits));
+  hdf5::put_dataset(out, dataset, H5T_NATIVE_FLOAT);
+}
+
 }  // namespace
 
 void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
@@ -57,20 +73,13 @@ void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, 
 }
 
 StoredVolume read_hdf5_volume(const std::filesystem::path& path) {
-  return hdf5::reading(path, [&] {
-    const Handle file = hdf5::open_file_read_only(path);
-    hdf5::check_version(path, file, "write it in another format");
-    if (!hdf5::exists(file, kDataset))
-      fail_in(path, "is HDF5, but has no dataset \"{}\"; name a CT, or reconstruct one with 'tactus tomo'",
-              kDataset);
-    hdf5::refuse_if_dangling(path, file, kDataset);
-    const Handle dataset = make(H5Dopen2, file, kDataset, H5P_DEFAULT);
-    Volume volume{read_stored_grid(path, dataset), {}};
-    const hdf5::Stack checked(path, file, kDataset);  // refuses odd types, and missing filters and parts
-    volume.values.resize(volume.grid.voxels());
-    call(H5Dread, dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, volume.values.data());
-    return StoredVolume{std::move(volume), hdf5::text_attribute(dataset, kUnits)};
-  });
+  hdf5::Receiver in(path, produce_volume);
+  StoredVolume stored{{in.take<VoxelGrid>(), {}}};
+  auto& [grid, values] = stored.volume;
+  checked_size(path, std::vector<double>(grid.size.begin(), grid.size.end()));
+  stored.units = in.take_text();
+  hdf5::take_dataset(in, grid.voxels(), values);
+  return stored;
 }
 
 }  // namespace tactus::io
