@@ -76,6 +76,7 @@ tactus_layer(io
   hdf5/detector_writer.cpp
   hdf5/global_heap.cpp
   hdf5/hdf5.cpp
+  hdf5/idle_reader.cpp
   hdf5/image_series.cpp
   hdf5/image_sink.cpp
   hdf5/input.cpp

@@ -141,8 +141,8 @@ class Replay {
   /// A recording has to open on any machine.
   void fit_recorded_split() {
     const auto is_alike = [&](const Device& device) { return device.is_gpu() == devices_.front().is_gpu(); };
-    if (!io::is_recording(report_.input) ||
-        report_.protocol.settings.number("split") <= std::ranges::count_if(devices_, is_alike))
+    if (report_.protocol.settings.number("split") <= std::ranges::count_if(devices_, is_alike) ||
+        !io::is_recording(report_.input))
       return;
     report_.protocol.set("split", "auto");
     report_.notes.emplace_back(

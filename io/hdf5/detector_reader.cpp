@@ -47,7 +47,7 @@ hdf5::Layout find_layout(const hdf5::Input& input, Notes& notes) {
   for (const std::string& name : hdf5::children(file)) hdf5::refuse_if_dangling(path, file, name);
   fail_in(path,
           "is HDF5 but holds no ISMRMRD raw data or images, Data Exchange ('exchange/data') or NXtomo "
-          "('image_key'); pass a raw file");
+          "('image_key'); pass a raw file, or copy it again if it is damaged");
 }
 
 void put_storage(hdf5::Sender& out, const hdf5::Layout& layout, const hdf5::Stack& stack,

@@ -9,6 +9,15 @@
 #include "io/text.hpp"
 
 namespace tactus::io::hdf5 {
+namespace {
+
+/// A search fails alike where there is no group and where it is damaged. Only the first means "not there".
+bool is_group(hid_t parent, const std::string& name) {
+  silence();
+  return Handle(H5Gopen2(parent, name.c_str(), H5P_DEFAULT)) != H5I_INVALID_HID;
+}
+
+}  // namespace
 
 bool has_signature(const InputFile& file) {
   constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
@@ -21,8 +30,12 @@ bool has_signature(const InputFile& file) {
 }
 
 bool exists(hid_t group, const std::string& name) {
-  silence();
-  return H5Lexists(group, name.c_str(), H5P_DEFAULT) > 0;
+  const std::size_t slash = name.rfind('/');
+  if (slash != std::string::npos && slash > 0) {
+    const std::string holder = name.substr(0, slash);
+    if (holder != "." && !(exists(group, holder) && is_group(group, holder))) return false;
+  }
+  return call(H5Lexists, group, name.c_str(), H5P_DEFAULT) > 0;
 }
 
 bool resolves(hid_t group, const std::string& name) {
@@ -45,9 +58,9 @@ void refuse_if_dangling(const std::filesystem::path& path, hid_t group, const st
 }
 
 std::vector<std::string> children(hid_t group, const std::string& name) {
+  if (!is_group(group, name)) return {};
   H5G_info_t info{};
-  silence();
-  if (H5Gget_info_by_name(group, name.c_str(), &info, H5P_DEFAULT) < 0) return {};
+  call(H5Gget_info_by_name, group, name.c_str(), &info, H5P_DEFAULT);
   std::vector<std::string> names;
   for (hsize_t i = 0; i < info.nlinks; ++i) {
     std::array<char, 1024> child{};

@@ -16,6 +16,7 @@ using Text = std::array<char, 8192>;
 void put_name(Sender& out, const char* name) {
   out.put(true);
   out.put_text(name);
+  out.flush();  // the next link may crash the library
 }
 
 void put_link_target(hid_t file, const char* link, Sender& out) {
@@ -47,7 +48,6 @@ herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender)
   } catch (const std::exception&) {
     // The other links may be sound.
   }
-  out.flush();  // the next link may crash the library
   return 0;
 }
 

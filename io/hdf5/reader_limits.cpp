@@ -69,7 +69,7 @@ void allow_bytes(double more) {
 
 void limit_reader() {
   set_data_limit(data_bytes_in_use() + kLeastReaderBytes);
-  allow_seconds(0);
+  call_clock().allowed = kTicksPerSecond * kLeastCallSeconds;
   struct sigaction action {};
   action.sa_handler = count_tick;
   action.sa_flags = SA_RESTART;

@@ -27,6 +27,7 @@ struct ReadOrder {
 struct FilledBlock {
   std::uint64_t used_bytes;
   std::uint64_t next_item_bytes;  ///< of the one that did not fit
+  std::uint64_t is_last;          ///< then the reader waits for another order
 };
 
 /// It is followed by the item's bytes, and by padding up to its own alignment.

@@ -1,6 +1,5 @@
 #include "io/hdf5/receiver.hpp"
 
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,17 +53,20 @@ ReadOrder::Text as_order_text(std::string_view text) {
 }  // namespace
 
 Receiver::Receiver(std::filesystem::path path, Producer* produce, std::string_view argument)
-    : path_(std::move(path)), block_bytes_(kUsualBlockBytes) {
+    : path_(std::move(path)),
+      use_(path_),
+      block_bytes_(kUsualBlockBytes),
+      socket_(IdleReader::of_program().take(use_)) {
   try {
-    socket_ = launch_reader(serve_receiver);
+    if (!socket_.is_open()) socket_ = launch_reader(serve_receivers);
   } catch (const std::system_error& error) {
     fail_without_reader(path_, error.code().message());
   }
   std::error_code ignored;
   send_packet(
       socket_,
-      ReadOrder{produce, getpriority(PRIO_PROCESS, gettid()),
-                as_order_text(std::filesystem::current_path(ignored).native()), as_order_text(path_.native()),
+      ReadOrder{produce, use_.niceness, as_order_text(std::filesystem::current_path(ignored).native()),
+                as_order_text(path_.native()),
                 as_order_text(std::filesystem::canonical(path_, ignored).native()), as_order_text(argument)});
   offer(blocks_[0]);
 }
@@ -120,6 +122,7 @@ void Receiver::offer(SharedBlock& block) {
 }
 
 void Receiver::await_block() {
+  require(socket_.is_open());
   // Many callers only look at a file's beginning, so reading ahead starts with the second block.
   if (blocks_taken_ == 1) offer(blocks_[1]);
   if (blocks_taken_ >= 1) offer(blocks_[(blocks_taken_ - 1) % 2]);
@@ -136,6 +139,7 @@ void Receiver::await_block() {
   const std::span<const std::byte> block = blocks_[blocks_taken_++ % 2].bytes();
   require(filled.used_bytes <= block.size() && filled.next_item_bytes <= kMaxSideFileBytes);
   rest_ = block.first(filled.used_bytes);
+  if (filled.is_last != 0) IdleReader::of_program().keep(use_, std::move(socket_));
   constexpr std::size_t kSpareBytes = 4096;  // for the small items between two large ones
   block_bytes_ = std::max(block_bytes_, ItemHeader::room_for(filled.next_item_bytes) + kSpareBytes);
 }

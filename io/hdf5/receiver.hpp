@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "io/descriptor.hpp"
+#include "io/hdf5/idle_reader.hpp"
 #include "io/hdf5/sender.hpp"
 #include "io/hdf5/shared_block.hpp"
 #include "io/mrd/message.hpp"
@@ -23,7 +24,7 @@ namespace tactus::io::hdf5 {
 inline constexpr std::string_view kLibraryFault = "the HDF5 library";
 
 /// Takes the items that a producer puts out, in their order. Whatever goes wrong in the reader's process is
-/// an Error that names the file. Destruction ends that process. One thread at a time, which may be any
+/// an Error that names the file. Destruction ends unfinished work. One thread at a time, which may be any
 /// thread.
 class Receiver {
  public:
@@ -62,12 +63,13 @@ class Receiver {
   void await_block();
 
   std::filesystem::path path_;
+  ReaderUse use_;
   std::array<SharedBlock, 2> blocks_;
   std::size_t block_bytes_;
   std::size_t blocks_taken_ = 0;
   std::span<const std::byte> rest_;
   std::string error_;  // once there is one, nothing more will come
-  Descriptor socket_;
+  Descriptor socket_;  // closed once the reader has finished
 };
 
 }  // namespace tactus::io::hdf5

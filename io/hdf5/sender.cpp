@@ -1,5 +1,6 @@
 #include "io/hdf5/sender.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,12 +20,14 @@
 namespace tactus::io::hdf5 {
 namespace {
 
-/// Ends the process if the receiver is gone.
+/// Skips the offers that were left over from the last order. Ends the process if the receiver is gone.
 template <class Packet>
 Packet await_packet(int socket) {
-  Packet packet{};
-  if (TEMP_FAILURE_RETRY(recv(socket, &packet, sizeof packet, 0)) != sizeof packet) _exit(0);
-  return packet;
+  for (Packet packet{};;) {
+    const ssize_t size = TEMP_FAILURE_RETRY(recv(socket, &packet, sizeof packet, 0));
+    if (size <= 0) _exit(0);
+    if (size == sizeof packet) return packet;
+  }
 }
 
 void produce_for(const ReadOrder& order, Sender& out) {
@@ -37,9 +40,7 @@ void produce_for(const ReadOrder& order, Sender& out) {
   try {
     const std::filesystem::path& name = is_same ? path : canonical_path;
     allow_for_file(std::filesystem::file_size(name, ignored));
-    const Input input{path, open_file_read_only(name), order.argument.data()};
-    order.produce(input, out);
-    out.flush();  // without waiting for the file to be closed
+    order.produce({path, open_file_read_only(name), order.argument.data()}, out);
   } catch (const Error&) {
     throw;
   } catch (const std::bad_alloc&) {
@@ -81,9 +82,14 @@ void Sender::commit(std::size_t size_bytes, bool is_error) {
   note_progress();
 }
 
-void Sender::hand_over(std::size_t next_item_bytes) {
+void Sender::finish() {
+  if (!has_offer_) await_offer();
+  hand_over(0, true);
+}
+
+void Sender::hand_over(std::size_t next_item_bytes, bool is_last) {
   if (!std::exchange(has_offer_, false)) return;
-  const FilledBlock filled{std::exchange(used_bytes_, 0), next_item_bytes};
+  const FilledBlock filled{std::exchange(used_bytes_, 0), next_item_bytes, is_last};
   if (TEMP_FAILURE_RETRY(send(socket_, &filled, sizeof filled, MSG_NOSIGNAL)) < 0) _exit(0);
 }
 
@@ -94,17 +100,23 @@ void Sender::await_offer() {
   has_offer_ = true;
 }
 
-void serve_receiver(int socket) {
-  const auto order = await_packet<ReadOrder>(socket);
-  setpriority(PRIO_PROCESS, 0, order.niceness);  // a job's reader gives way to live scans, as the job does
-  limit_reader();
-  Sender out(socket);
-  try {
-    produce_for(order, out);
-  } catch (const Error& error) {
-    out.put_error(error.what());
+void serve_receivers(int socket) {
+  for (;;) {
+    const auto order = await_packet<ReadOrder>(socket);
+    setpriority(PRIO_PROCESS, 0, order.niceness);  // a job's reader gives way to live scans, as the job does
+    limit_reader();
+    Sender out(socket);
+    try {
+      produce_for(order, out);
+    } catch (const Error& error) {
+      out.put_error(error.what());
+      return out.flush();
+    }
+    out.finish();
+    // It may stay idle for long.
+    H5garbage_collect();
+    malloc_trim(0);
   }
-  out.flush();
 }
 
 }  // namespace tactus::io::hdf5

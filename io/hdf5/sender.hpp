@@ -39,11 +39,13 @@ class Sender {
 
   /// Hands over what has been put, which otherwise waits until a block is full.
   void flush() { hand_over(0); }
+  /// Also says that the work is done.
+  void finish();
 
  private:
   void* reserve(std::size_t size_bytes);
   void commit(std::size_t size_bytes, bool is_error);
-  void hand_over(std::size_t next_item_bytes);
+  void hand_over(std::size_t next_item_bytes, bool is_last = false);
   void await_offer();
 
   int socket_;
@@ -64,6 +66,6 @@ struct Input {
 using Producer = void(const Input& input, Sender& out);
 
 /// The whole life of a reader's process.
-void serve_receiver(int socket);
+void serve_receivers(int socket);
 
 }  // namespace tactus::io::hdf5

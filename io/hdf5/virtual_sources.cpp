@@ -13,9 +13,13 @@ namespace {
 namespace fs = std::filesystem;
 using SourceName = std::array<char, 4096>;
 
-bool has_dataset(const fs::path& file, const char* name) {
+/// With the access that HDF5 gives to linked files. It refuses any other to a file that a link has opened.
+bool has_dataset(hid_t holder, const fs::path& file, const char* name) {
   try {
-    make(H5Dopen2, open_file_read_only(file), name, H5P_DEFAULT);
+    const Handle access = make(H5Fget_access_plist, holder);
+    const Handle source =
+        file == "." ? make(H5Iget_file_id, holder) : make(H5Fopen, file.c_str(), H5F_ACC_RDONLY, access);
+    make(H5Dopen2, source, name, H5P_DEFAULT);
     return true;
   } catch (const Failure&) {
     return false;
@@ -28,6 +32,7 @@ void check_virtual_sources(hid_t dataset, const fs::path& path, const std::strin
   const Handle properties = make(H5Dget_create_plist, dataset);
   SourceName holder{};
   call(H5Fget_name, dataset, holder.data(), holder.size() - 1);
+  const Handle own_file = make(H5Iget_file_id, dataset);
   std::size_t sources = 0;
   call(H5Pget_virtual_count, properties, &sources);
   std::set<std::string> checked;
@@ -40,10 +45,11 @@ void check_virtual_sources(hid_t dataset, const fs::path& path, const std::strin
     const bool is_pattern = source.find('%') != std::string::npos;
     if (is_pattern || !checked.insert(source).second) continue;
     const fs::path file = file_name.data();
-    const auto places = file == "." ? std::vector<fs::path>{holder.data()} : places_of(file, holder.data());
+    const auto places = file == "." ? std::vector{file} : places_of(file, holder.data());
     if (places.empty())
       fail_in(path, "{} lies in the missing file {:?}; copy that too", place, file.string());
-    if (std::ranges::none_of(places, [&](const fs::path& found) { return has_dataset(found, name.data()); }))
+    if (std::ranges::none_of(
+            places, [&](const fs::path& found) { return has_dataset(own_file, found, name.data()); }))
       fail_in(path, "{} lies in {}, which is damaged or missing; copy that file again", place, source);
   }
 }

@@ -5,7 +5,9 @@
 #include <cstring>
 #include <fstream>
 #include <stdexcept>
+#include <string_view>
 
+#include "io/hdf5/receiver.hpp"
 #include "io/image_file.hpp"
 #include "io/limits.hpp"
 #include "io/volume_file.hpp"
@@ -58,6 +60,9 @@ bool accepts(const std::function<void()>& parse) {
     return true;
   } catch (const Error& error) {
     require(std::strlen(error.what()) > 0, "a refusal gives its cause");
+    // A sanitizer's finding in the process that reads HDF5 comes as such an Error.
+    require(std::string_view(error.what()).find(io::hdf5::kLibraryFault) == std::string_view::npos,
+            "no sound HDF5 file ends its reader");
     return false;
   }
 }
