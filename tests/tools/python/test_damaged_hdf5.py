@@ -94,7 +94,7 @@ def test_a_damaged_calibration_ends_only_its_scan_and_no_reader_outlives_the_ser
     (folder := service.folder / "calibrations").mkdir(parents=True)
     tactus("calibrate", raw.write_exchange(tmp_path / "run.h5"), "-o", sound := folder / "sound.h5")
     content = sound.read_bytes()
-    (folder / "broken.h5").write_bytes(bits.flipped(content, content.index(b"MARK") + 0, 0))
+    (folder / "broken.h5").write_bytes(bits.flipped(content, content.rindex(b"TREE"), 0))
     frame = wire.xray(raw.xray()[2][0])
     with wire.Dealer(service) as client:
         assert "is truncated or damaged" in client.error([wire.configuration(calibration="broken"), frame])
