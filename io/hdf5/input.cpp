@@ -5,9 +5,19 @@
 #include <memory>
 #include <string_view>
 
+#include "io/hdf5/reader_limits.hpp"
 #include "io/text.hpp"
 
 namespace tactus::io::hdf5 {
+namespace {
+
+/// A search fails alike where there is no group and where it is damaged. Only the first means "not there".
+bool is_group(hid_t parent, const std::string& name) {
+  silence();
+  return Handle(H5Gopen2(parent, name.c_str(), H5P_DEFAULT)) != H5I_INVALID_HID;
+}
+
+}  // namespace
 
 bool has_signature(const InputFile& file) {
   constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
@@ -20,8 +30,12 @@ bool has_signature(const InputFile& file) {
 }
 
 bool exists(hid_t group, const std::string& name) {
-  silence();
-  return H5Lexists(group, name.c_str(), H5P_DEFAULT) > 0;
+  const std::size_t slash = name.rfind('/');
+  if (slash != std::string::npos && slash > 0) {
+    const std::string holder = name.substr(0, slash);
+    if (holder != "." && !(exists(group, holder) && is_group(group, holder))) return false;
+  }
+  return call(H5Lexists, group, name.c_str(), H5P_DEFAULT) > 0;
 }
 
 bool resolves(hid_t group, const std::string& name) {
@@ -44,9 +58,9 @@ void refuse_if_dangling(const std::filesystem::path& path, hid_t group, const st
 }
 
 std::vector<std::string> children(hid_t group, const std::string& name) {
+  if (!is_group(group, name)) return {};
   H5G_info_t info{};
-  silence();
-  if (H5Gget_info_by_name(group, name.c_str(), &info, H5P_DEFAULT) < 0) return {};
+  call(H5Gget_info_by_name, group, name.c_str(), &info, H5P_DEFAULT);
   std::vector<std::string> names;
   for (hsize_t i = 0; i < info.nlinks; ++i) {
     std::array<char, 1024> child{};
@@ -69,6 +83,17 @@ Handle open_one_scan(hid_t file, const std::vector<std::string>& groups, Notes& 
     notes.say(fmt::format("the file holds {} scans; only {:?} is read", groups.size(), chosen));
   }
   return make(H5Gopen2, file, chosen.c_str(), H5P_DEFAULT);
+}
+
+Handle open_dataset(hid_t group, const std::string& name) {
+  Handle dataset = make(H5Dopen2, group, name.c_str(), H5P_DEFAULT);
+  hsize_t file_bytes = 0;  // it may lie in another file
+  call(H5Fget_filesize, make(H5Iget_file_id, dataset), &file_bytes);
+  allow_for_file(file_bytes);
+  std::vector<hsize_t> row = dimensions(dataset);
+  if (!row.empty()) row.front() = 1;
+  allow_for_part(dataset, row);
+  return dataset;
 }
 
 std::vector<hsize_t> dimensions(hid_t dataset) {
@@ -111,7 +136,7 @@ void check_members_fit(hid_t type) {
 }
 
 Column::Column(hid_t group, const std::string& name)
-    : dataset_(make(H5Dopen2, group, name.c_str(), H5P_DEFAULT)),
+    : dataset_(open_dataset(group, name)),
       size_(call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset_))) {
   const H5T_class_t kind = H5Tget_class(make(H5Dget_type, dataset_));
   const bool is_list = size_ <= 1 || dimensions(dataset_).front() == size_;
