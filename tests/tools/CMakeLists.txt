@@ -12,10 +12,6 @@ target_link_libraries(tools_tests PRIVATE PkgConfig::ZEROMQ ${ISMRMRD_LIBRARY} H
 target_compile_definitions(tools_tests PRIVATE TACTUS_PROGRAM="$<TARGET_FILE:tactus>")
 add_dependencies(tools_tests tactus)
 
-# Beside the program, where the Python tests look for it.
-add_executable(serve_with_failing_device service/serve_with_failing_device.cpp)
-target_link_libraries(serve_with_failing_device PRIVATE tactus_tools)
-set_target_properties(serve_with_failing_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_executable(faulty_service service/faulty_service.cpp)
 target_link_libraries(faulty_service PRIVATE tactus_tools ${CMAKE_DL_LIBS})
 set_target_properties(faulty_service PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}) # beside the program

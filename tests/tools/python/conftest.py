@@ -1,10 +1,11 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 import wire
-from service import Service, tactus
+from service import PROGRAM, Service, tactus
 
 
 def pytest_collection_modifyitems(items):
@@ -27,6 +28,15 @@ def serve(tmp_path):
     yield start
     statuses = [service.stop() for service in services if service.process.returncode is None]
     assert not any(statuses)
+
+
+@pytest.fixture
+def faults(tmp_path, monkeypatch):
+    """The folder whose files make the test's services fail; see service/faulty_service.cpp."""
+    (tmp_path / "faults").mkdir()
+    monkeypatch.setenv("FAULTS", str(tmp_path / "faults"))
+    monkeypatch.setattr("service.PROGRAM", Path(PROGRAM).with_name("faulty_service"))
+    return tmp_path / "faults"
 
 
 @pytest.fixture(scope="session")

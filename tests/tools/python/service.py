@@ -35,12 +35,12 @@ def free_ports(count):
 
 
 class Service:
-    def __init__(self, folder, *flags, config="", token=None, preexec_fn=None, devices=DEVICES, program=PROGRAM):
+    def __init__(self, folder, *flags, config="", token=None, preexec_fn=None, devices=DEVICES):
         ingest, publish, self.mrd_port, self.http_port, self.igtl_port = free_ports(5)
         self.ingest, self.publish = (f"tcp://127.0.0.1:{port}" for port in (ingest, publish))
         self.url = f"http://127.0.0.1:{self.http_port}"
         self.folder, self.token, self.preexec_fn = folder / "state", token, preexec_fn
-        self.log_file, self.program = folder / "log", program
+        self.log_file = folder / "log"
         folder.mkdir(exist_ok=True)
         (folder / "service.toml").write_text(config)
         self.words = ["serve", "--config", folder / "service.toml", "--ingest", self.ingest, "--publish", self.publish,
@@ -50,7 +50,7 @@ class Service:
 
     def start(self):
         with self.log_file.open("a") as log:
-            words = [self.program, *map(str, self.words)]
+            words = [PROGRAM, *map(str, self.words)]
             self.process = subprocess.Popen(words, stderr=log, preexec_fn=self.preexec_fn)
         wait_for(self._is_ready)
 

@@ -4,7 +4,6 @@ import re
 import signal
 import socket
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from selenium.webdriver import ActionChains, Keys
 import tomo_scan
 import wire
 from page import Page
-from service import PROGRAM, Service, tactus, wait_for
+from service import Service, tactus, wait_for
 from trace_format import checked_slices
 from wire import CLOSE, Dealer, Tcp
 
@@ -351,13 +350,18 @@ def test_a_disk_alarm_leads_the_page_and_is_then_listed_at_its_foot(serve, page)
     page.wait_text("#earlier-alarms", alarm)
 
 
-def test_a_failed_device_leads_the_page(serve, page):
-    service = serve(program=Path(PROGRAM).with_name("serve_with_failing_device"))
-    with Dealer(service) as client:
+def test_a_failed_device_leads_the_page(serve, page, faults):
+    service = serve(devices="cpu,cpu")
+    with Dealer(service) as client, Dealer(service) as bystander:
         scan = start(client, name="victim")
+        start(bystander)  # on the other device, so that the service does not start anew yet
         page.open(service).wait_text(card(scan))
-        service.process.send_signal(signal.SIGUSR1)
+        (faults / "fault").touch()
         assert "illegal memory access" in client.until_close()[1]
+        assert_page_tells_of_failed_device(page, scan)
+
+
+def assert_page_tells_of_failed_device(page, scan):
     page.wait_text("#headline", "Device 0 has failed · victim has failed · 1 alarm")
     for selector in (".device .reason", f"{card(scan)} .reason", "#alarms li", "#finished .cause"):
         assert "an illegal memory access" in page.text(selector)

@@ -14,18 +14,9 @@ import wire
 from service import PATIENCE_S, free_ports, wait_for
 from wire import CLOSE, Dealer, Tcp
 
-FAULTY = Path(services.PROGRAM).with_name("faulty_service")
 FRAME, = wire.xray_frames(1)
 START = wire.configuration("xray-correct", overrun="wait")
 SCAN = [START, FRAME, CLOSE]
-
-
-@pytest.fixture
-def faults(tmp_path, monkeypatch):
-    (tmp_path / "faults").mkdir()
-    monkeypatch.setenv("FAULTS", str(tmp_path / "faults"))
-    monkeypatch.setattr(services, "PROGRAM", FAULTY)
-    return tmp_path / "faults"
 
 
 def events(service):
@@ -62,7 +53,7 @@ def test_a_hanging_device_ends_its_scan_and_the_service_starts_anew(serve, fault
 
 
 def test_the_restart_waits_for_scans_on_other_devices_and_outlasts_an_upgrade(serve, faults, tmp_path, monkeypatch):
-    program = Path(shutil.copy(FAULTY, tmp_path / "tactus"))
+    program = Path(shutil.copy(services.PROGRAM, tmp_path / "tactus"))
     monkeypatch.setattr(services, "PROGRAM", program)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")  # a free abstract name

@@ -9,13 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import flipped_bits
 import wire
 from service import wait_for
+from test_host_stage import CRASH, install, scan as staged_scan
 from wire import CLOSE, Dealer, Tcp
 
-SECONDS = float(os.environ.get("TACTUS_SOAK_SECONDS", 24))
+IS_SANITIZED = "TACTUS_SANITIZED" in os.environ  # Such a build has another allocator and thread pool.
+SECONDS = float(os.environ.get("TACTUS_SOAK_SECONDS", 12 if IS_SANITIZED else 24))
 ROUNDS = 6
 SLACK = 3  # threads and descriptors that are made on first use, or belong to the request that asks
+STAGE_FAULTS = {"crashes": CRASH, "exits": "exit(0)", "hangs": "hang()"}
 
 
 def small_job(service):
@@ -34,6 +38,11 @@ class Visitors:
     def __init__(self, service, heart, job):
         self.service, self.heart, self.job = service, heart, job
         self.frames = wire.xray_frames(6, side=128)
+        for name, fault in STAGE_FAULTS.items():
+            install(service.folder / "protocols", name, "timeout_seconds = 0.3\n" * (name == "hangs"), call=fault)
+        (calibrations := service.folder / "calibrations").mkdir()
+        content = flipped_bits.calibration(service.folder.parent)[0].read_bytes()
+        (calibrations / "damaged.h5").write_bytes(flipped_bits.flipped(content, content.rindex(b"TREE"), 0))
 
     def mri(self, chance):
         with chance.choice([Dealer, Tcp])(self.service) as client:
@@ -55,6 +64,26 @@ class Visitors:
         with chance.choice([Dealer, Tcp])(self.service) as client:
             assert client.error([*self.heart.start(), *self.heart.readouts[:chance.randrange(50)], b"oops"])
 
+    def faulty_stage(self, chance):
+        with chance.choice([Dealer, Tcp])(self.service) as client:
+            assert "stage" in client.error(staged_scan(chance.choice(list(STAGE_FAULTS)), overrun="wait"))
+
+    def damaged_calibration(self, chance):
+        with chance.choice([Dealer, Tcp])(self.service) as client:
+            assert "damaged" in client.error([wire.configuration(calibration="damaged"), self.frames[0], CLOSE])
+
+    def ended_by_operator(self, chance):
+        """It stalls within a message, or is in a long cold start."""
+        name = f"unwanted {chance.random()}"
+        start = wire.configuration("nlinv", name, cold_newton_steps=20, cold_cg_iterations=100)
+        rest = chance.choice([self.heart.readouts[0] + self.heart.readouts[1][:99], b"".join(self.heart.frames[0])])
+        with Tcp(self.service) as client:
+            client.send([start, self.heart.start()[1], rest])
+            scan, = wait_for(lambda: [scan for scan in self.service.api("scans") if scan["name"] == name])
+            time.sleep(0.05 * chance.random())
+            self.service.api(f"scans/{scan['id']}", "DELETE")
+            assert client.until_close()[1]
+
     def background_job(self, chance):
         route = f"jobs/{self.service.api('jobs', 'POST', self.job)['id']}"
         cancels = chance.random() < 0.5
@@ -69,7 +98,8 @@ class Visitors:
         chance = random.Random(seed)
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            chance.choice([self.mri, self.xray, self.vanishing, self.bad, self.background_job])(chance)
+            chance.choice([self.mri, self.xray, self.vanishing, self.bad, self.background_job, self.faulty_stage,
+                           self.damaged_calibration, self.ended_by_operator])(chance)
 
 
 def footprint(service):
@@ -79,7 +109,6 @@ def footprint(service):
             "threads": int(re.search(r"Threads:\s+(\d+)", status)[1]), "descriptors": len(os.listdir(process / "fd"))}
 
 
-@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="that build has another allocator and thread pool")
 def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_for(serve, heart, tmp_path, monkeypatch):
     if SECONDS < 300:  # malloc's arenas keep freed memory, and take minutes to fill
         monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
@@ -87,14 +116,14 @@ def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_f
     visitors = Visitors(service, heart, small_job(service))
     fresh = footprint(service)
     memory_mib = []
-    while len(service.api("scans")) < 100:  # as many as are kept
+    while not IS_SANITIZED and len(service.api("scans")) < 100:  # as many as are kept
         with ThreadPoolExecutor() as threads:
             list(threads.map(visitors.come_and_go, [1000 + len(service.api("scans")) + n for n in range(3)], [2] * 3))
     for turn in range(ROUNDS):
         with ThreadPoolExecutor() as threads:
             list(threads.map(visitors.come_and_go, range(3 * turn, 3 * turn + 3), [SECONDS / ROUNDS] * 3))
         wait_for(lambda: service.metrics()["scans_running"] == 0)
-        wait_for(lambda: footprint(service)["threads"] <= fresh["threads"] + SLACK
+        wait_for(lambda: (IS_SANITIZED or footprint(service)["threads"] <= fresh["threads"] + SLACK)
                  and footprint(service)["descriptors"] <= fresh["descriptors"] + SLACK)
         for file in (tmp_path / "recordings").iterdir():
             file.unlink()
@@ -104,7 +133,7 @@ def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_f
         memory_mib.append(footprint(service)["memory_mib"])
         print(footprint(service), f"{ended:.0f} frames in {service.api('scans')[-1]['id']} scans")
     assert service.api("alarms") == []
-    assert max(memory_mib[ROUNDS // 2:]) < max(memory_mib[:ROUNDS // 2]) + 32
+    assert IS_SANITIZED or max(memory_mib[ROUNDS // 2:]) < max(memory_mib[:ROUNDS // 2]) + 32
 
 
 def test_at_twice_the_sustainable_rate_latency_stays_bounded_and_drops_are_counted(serve, heart):
