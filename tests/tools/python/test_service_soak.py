@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import flipped_bits
 import wire
 from service import wait_for
-from test_host_stage import CRASH, install, scan as staged_scan
+from test_host_stages import CRASH, install, scan as staged_scan
 from wire import CLOSE, Dealer, Tcp
 
 IS_SANITIZED = "TACTUS_SANITIZED" in os.environ  # Such a build has another allocator and thread pool.
