@@ -128,8 +128,8 @@ def test_a_start_that_hangs_ends_on_a_signal_or_with_the_cause(faults, tmp_path,
     for fault in ["hang"] if how else ["hang", "silence"]:
         (faults / fault).write_text("for good")
     publish, = free_ports(1)
-    with subprocess.Popen([services.PROGRAM, "serve", "--config", tmp_path / "service.toml", "--folder", tmp_path / "state",
-                           "--publish", f"tcp://127.0.0.1:{publish}", "--devices", "cpu"],
+    with subprocess.Popen([services.PROGRAM, "serve", "--config", tmp_path / "service.toml", "--devices", "cpu",
+                           "--folder", tmp_path / "state", "--publish", f"tcp://127.0.0.1:{publish}"],
                           stderr=subprocess.PIPE, text=True) as process:
         try:
             if how:
