@@ -50,6 +50,7 @@ struct ScanDescription {
   int matrix_y = 0;
   int slices = 1;                           ///< as the header announces them; the data may have more or fewer
   int sets = 1;                             ///< the same
+  int contrasts = 1;                        ///< the same
   std::array<float, 3> field_of_view_mm{};  ///< zeros where the source does not say
   std::optional<CartesianSpacing> cartesian;  ///< set if every sample lies on this lattice, each point once
   std::optional<double> repetition_time_ms;

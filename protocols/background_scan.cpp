@@ -22,7 +22,7 @@ BackgroundScan::BackgroundScan(sched::Scheduler& scheduler, Protocol protocol,
       device_(share_out(scheduler, 1).front().device),
       stream_(Stream::open(scheduler.devices()[device_], Urgency::kBackground)),
       account_(scheduler, device_),
-      announced_parts_(announced_slices_and_sets(protocol, description, 1)),
+      announced_series_(announced_series(protocol, description, 1)),
       scan_(std::make_shared<DeviceGroup>(*stream_), uncut(std::move(protocol)), std::move(description),
             Timing::kOff, stream_) {
   account_.watch(*stream_);
@@ -30,7 +30,7 @@ BackgroundScan::BackgroundScan(sched::Scheduler& scheduler, Protocol protocol,
 
 const FrameSlot* BackgroundScan::process(const io::Frame& frame) {
   const auto set_up = [&](const std::function<void()>& work) {
-    account_.judge_growth(scan_.slices_and_sets(), announced_parts_);
+    account_.judge_growth(scan_.series_count(), announced_series_);
     sched::run_set_up(scheduler_, {{device_, stream_.get()}},
                       {.scan_name = "replay", .work = work, .stop = stop_});
   };

@@ -28,7 +28,7 @@ class BackgroundScan {
   int device_;
   std::shared_ptr<Stream> stream_;
   MemoryAccount account_;
-  int announced_parts_;
+  std::int64_t announced_series_;
   FrameSlot slot_;
   Scan scan_;
   std::stop_callback<std::function<void()>> on_stop_{stop_, [this] { scan_.cancel(); }};

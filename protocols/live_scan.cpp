@@ -16,7 +16,9 @@ using sched::Duration;
 constexpr int kMostHeldImages = 64;
 
 /// One is loaded while one is computed and one delivered. More add latency, but hide the threads' waking.
-int working_slots(const Protocol& protocol) { return protocol.overrun() == sched::Overrun::kDrop ? 3 : 6; }
+int working_slots(const Protocol& protocol) {
+  return protocol.overrun() == sched::Overrun::kDrop ? 3 : kMostWorkingSlots;
+}
 
 sched::FeedOptions feed_options(const Protocol& protocol, const io::ScanDescription& scan,
                                 const LiveOptions& live, const std::vector<Device>& devices) {
@@ -104,7 +106,9 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       accounts_(accounts_for(scheduler, *memory_)),
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
       tear_down_([this, &scheduler] { tear_down(scheduler); }),
-      feed_(scheduler, stations_of(*memory_), feed_options_, *this) {}
+      feed_(scheduler, stations_of(*memory_), feed_options_, *this) {
+  for (Scan& scan : scans_) scan.start_host_stages();
+}
 
 /// Destroying a recording stalls a GPU as making one does.
 void LiveScan::tear_down(sched::Scheduler& scheduler) noexcept {
@@ -154,13 +158,16 @@ void LiveScan::warm_up() {
     if (feed_options_.overrun == sched::Overrun::kDrop) seek_admission();
     const int slots = working_slots(protocol_) + static_cast<int>(held_images);
     const int first_site = site_of(next_frame());
-    for (int site = 0; site < std::ssize(scans_); ++site)
-      set_up(site, [&] { site == first_site ? fill_slots(site, slots) : prepare_site(site, slots); });
+    set_up(first_site, [&] { fill_slots(first_site, slots); });
+    for (int site = 0; site < std::ssize(scans_); ++site) {
+      if (site != first_site) set_up(site, [&] { prepare_site(site, slots); });
+    }
   }).get();
   is_warm_ = true;
 }
 
 void LiveScan::seek_admission() {
+  if (tuned_) costs_.reset();  // They hold for the protocol's own settings.
   try {
     if (costs_) return feed_.expect_costs(*costs_);
   } catch (const sched::Refusal&) {
@@ -171,13 +178,15 @@ void LiveScan::seek_admission() {
     if (!costs_ || costs.full > costs_->full) costs_ = costs;
   }
   feed_.expect_costs(*costs_);
+  if (tuned_) costs_.reset();
 }
 
 void LiveScan::set_up(int site, const std::function<void()>& work) {
-  const int announced = announced_slices_and_sets(protocol_, description_, static_cast<int>(scans_.size()));
+  const std::int64_t announced = announced_series(protocol_, description_, static_cast<int>(scans_.size()));
   for (const sched::Station& station : memory_->sites[site].stations)
-    accounts_.at(station.device).judge_growth(scans_[site].slices_and_sets(), announced);
-  feed_.set_up(site, work);
+    accounts_.at(station.device).judge_growth(scans_[site].series_count(), announced);
+  // Within a recording, a host stage that hangs would hold up the thread on which CUDA calls all of them.
+  feed_.run_as_set_up(site, work, scans_[site].has_host_stages());
 }
 
 void LiveScan::fill_slots(int site, int count) {
@@ -205,6 +214,7 @@ void LiveScan::prepare_site(int site, int slots) {
 sched::FrameCosts LiveScan::rehearse(int site, const io::Frame& frame) {
   ScanMemory::Site& memory = memory_->sites[site];
   auto stand_in = std::make_unique<Scan>(scans_[site].stand_in());
+  stand_in->retune(tuned_);
   FrameSlot& slot = memory.slots.front();
   set_up(site, [&] {
     stand_in->load(frame, slot);
@@ -245,7 +255,10 @@ std::map<io::SeriesKey, Findings> LiveScan::finish() {
       findings["device"] = placement_.sites[site].front();
       all[series] = std::move(findings);
     }
-    scans_[site].close();
+    // The user's code may take long, which must not look like a service that is stuck.
+    if (scans_[site].has_host_stages())
+      feed_.run_as_set_up(
+          static_cast<int>(site), [&] { scans_[site].close(); }, true);
   }
   return all;
 }
@@ -257,6 +270,13 @@ void LiveScan::load(int buffer, std::optional<int> slot) {
   scans_[source.site].retune(source.tuned);
   scans_[source.site].load(source.frame, slot ? slot_at(*slot) : none, &source.early,
                            [&](const std::function<void()>& work) { set_up(source.site, work); });
+}
+
+sched::FrameProfile LiveScan::profile(int slot) const {
+  const int site = site_of_slot_[slot];
+  sched::FrameProfile profile = scans_[site].profile(memory_->sites[site].slots[slot]);
+  profile.needs_pieces &= is_served_;  // Elsewhere, no other scan will come.
+  return profile;
 }
 
 void LiveScan::deliver(int slot, const sched::FrameEnd& end) {

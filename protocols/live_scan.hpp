@@ -62,10 +62,7 @@ class LiveScan : private sched::FrameWork {
 
  private:
   void load(int buffer, std::optional<int> slot) override;
-  sched::FrameProfile profile(int slot) const override {
-    const int site = site_of_slot_[slot];
-    return scans_[site].profile(memory_->sites[site].slots[slot]);
-  }
+  sched::FrameProfile profile(int slot) const override;
   void start(int slot, sched::Effort effort) override {
     scans_[site_of_slot_[slot]].start(slot_at(slot), effort);
   }

@@ -19,21 +19,22 @@ void MemoryAccount::watch(Stream& stream) {
   reserve(held_bytes());
 }
 
-void MemoryAccount::judge_growth(int built, int announced) const {
+void MemoryAccount::judge_growth(int built, std::int64_t announced) const {
   // Some headers announce far more than their scans bring, which does no harm while a scan is small.
   constexpr std::size_t kSmallBytes = std::size_t{512} << 20;
   if (built == 0 || built >= announced || held_bytes() < kSmallBytes) return;
-  std::size_t part_bytes = 0;
-  for (const Stream* stream : streams_) part_bytes += stream->held_bytes() / built;
-  const std::size_t bytes = held_bytes() + part_bytes * (announced - built);
+  std::size_t series_bytes = 0;
+  for (const Stream* stream : streams_) series_bytes += stream->held_bytes() / built;
+  const double mib = sched::mebibytes(held_bytes()) +
+                     sched::mebibytes(series_bytes) * static_cast<double>(announced - built);
   const sched::MemoryUse use = scheduler_.memory_use(device_);
   const std::size_t free_bytes = use.capacity_bytes - use.job_bytes - use.scan_bytes + reserved_bytes_;
-  if (bytes <= free_bytes) return;
-  throw sched::Refusal(fmt::format(
-      "the {} slices and sets that the header announces need {:.0f} MiB, but only {:.0f} of the device's "
-      "{:.0f} MiB are free; use a smaller matrix or fewer slices",
-      announced, sched::mebibytes(bytes), sched::mebibytes(free_bytes),
-      sched::mebibytes(use.capacity_bytes)));
+  if (mib <= sched::mebibytes(free_bytes)) return;
+  throw sched::Refusal(
+      fmt::format("the {} slices, echoes and sets that the header announces need {:.0f} MiB, but only {:.0f} "
+                  "of the device's "
+                  "{:.0f} MiB are free; use a smaller matrix or fewer slices",
+                  announced, mib, sched::mebibytes(free_bytes), sched::mebibytes(use.capacity_bytes)));
 }
 
 std::size_t MemoryAccount::held_bytes() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -18,9 +19,9 @@ class MemoryAccount {
 
   /// The stream has to outlive the account. What it holds already counts too.
   void watch(Stream& stream);
-  /// Throws sched::Refusal if the scan will not fit once it has `announced` parts, such as slices, like the
+  /// Throws sched::Refusal if the scan will not fit once it has `announced` series like the
   /// `built` ones that it has.
-  void judge_growth(int built, int announced) const;
+  void judge_growth(int built, std::int64_t announced) const;
 
  private:
   std::size_t held_bytes() const;

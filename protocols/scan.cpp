@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "kernels/error.hpp"
@@ -54,8 +53,9 @@ void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescript
   group.synchronize();
 }
 
-int announced_slices_and_sets(const Protocol& protocol, const io::ScanDescription& scan, int sites) {
-  return divide_up(scan.slices, sites) * (protocol.joins_encodings() ? 1 : scan.sets);
+std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int sites) {
+  return divide_up(scan.slices, sites) *
+         (protocol.joins_encodings() ? 1 : std::int64_t{scan.sets} * scan.contrasts);
 }
 
 Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
@@ -71,6 +71,12 @@ Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescri
     throw UsageError(fmt::format(
         "{}: the stage '{}' is a CUDA kernel, which the CPU cannot run; use a GPU, or a host stage",
         kernel->header.place, kernel->name));
+  }
+}
+
+void Scan::start_host_stages() {
+  for (const ProtocolStage& stage : protocol_.stages) {
+    if (stage.kind.host_code) hosts_->of(stage.kind.host_code);
   }
 }
 
@@ -153,12 +159,9 @@ void Scan::run_yielding(FrameSlot& slot) {
   ++series.frames;
 }
 
-int Scan::slices_and_sets() const {
-  std::set<std::pair<int, int>> built;
-  for (const auto& [key, series] : series_) {
-    if (series.pipeline) built.emplace(key.slice, key.set);
-  }
-  return static_cast<int>(built.size());
+int Scan::series_count() const {
+  return static_cast<int>(
+      std::ranges::count_if(series_, [](const auto& series) { return series.second.pipeline != nullptr; }));
 }
 
 bool Scan::can_cut() const {

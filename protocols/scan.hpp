@@ -13,8 +13,8 @@ namespace tactus::protocols {
 void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::Frame& frame);
 
-/// What Scan::slices_and_sets will come to by the header, if so many scans share the slices.
-int announced_slices_and_sets(const Protocol& protocol, const io::ScanDescription& scan, int sites);
+/// What Scan::series_count will come to by the header, if so many scans share the slices.
+std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int sites);
 
 /// Runs the part of a frame's loading that allocates, plans or records.
 using SetUpRunner = std::function<void(const std::function<void()>& work)>;
@@ -47,8 +47,11 @@ class Scan {
 
   /// For a rehearsal. It has states of its own, and shares the host stages' processes, which it warms.
   Scan stand_in() const;
+  /// A set-up would start their processes too, but they would inherit its low priority.
+  void start_host_stages();
   /// After the last frame. It unloads the host stages, and throws if one fails in that.
   void close() { hosts_->close(); }
+  bool has_host_stages() const { return !hosts_->empty(); }
   /// From any thread. A host stage that does not return soon is ended, whatever its time limit.
   void cancel() { hosts_->cancel(); }
 
@@ -59,8 +62,8 @@ class Scan {
   sched::FrameProfile profile(const FrameSlot& slot) const {
     return series_.at(slot.image.label.series).pipeline->profile();
   }
-  /// How many slices and sets have been set up.
-  int slices_and_sets() const;
+  /// How many series have been set up.
+  int series_count() const;
   bool can_cut() const;
   /// Of the latest plane of each series. Waits for the device.
   std::map<io::SeriesKey, Findings> findings() const;

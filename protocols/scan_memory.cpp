@@ -13,6 +13,20 @@ ScanMemory::ScanMemory(const std::vector<Device>& devices, const Placement& plac
   }
 }
 
+std::size_t ScanMemory::held_bytes() const {
+  const auto held_by = [](const Stream& stream) { return stream.held_bytes() + stream.held_host_bytes(); };
+  std::size_t bytes = early_uploads ? held_by(*early_uploads) : 0;
+  for (const Site& site : sites) {
+    bytes += held_by(*site.uploads);
+    for (const sched::Station& station : site.stations) bytes += held_by(*station.stream);
+  }
+  return bytes;
+}
+
+void ScanMemory::shrink() {
+  for (Site& site : sites) site.slots.resize(kMostWorkingSlots);
+}
+
 void ScanMemory::stand_by(sched::Scheduler& scheduler, const Protocol& protocol,
                           const io::ScanDescription& scan, const io::DetectorFrame& any_image,
                           Timing timing) {

@@ -9,6 +9,9 @@
 
 namespace tactus::protocols {
 
+/// Without `delay_ms`, no scan has more frames in flight.
+inline constexpr int kMostWorkingSlots = 6;
+
 /// A frame as it came.
 struct FrameBuffer {
   io::Frame frame;
@@ -29,6 +32,9 @@ struct ScanMemory {
   ScanMemory(const std::vector<Device>& devices, const Placement& placement);
 
   Stream& first_stream() const { return sites.front().group->stream(0); }
+  std::size_t held_bytes() const;
+  /// Frees the slots that only a scan with `delay_ms` needs.
+  void shrink();
   /// Sets up the next scan, which must be like this one. Only an X-ray scan can do that before its data.
   void stand_by(sched::Scheduler& scheduler, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::DetectorFrame& any_image, Timing timing);

@@ -126,6 +126,7 @@ struct StageKind {
   std::vector<std::string> further_inputs = {};
   bool unfolds = false;          ///< whether it takes the sensitivities from a Cartesian frame's reference
   bool joins_encodings = false;  ///< whether it reads its input in every echo and set of a frame
+  std::shared_ptr<const HostCode> host_code = nullptr;  ///< of a host stage
 };
 
 template <class SomeStage>

@@ -1,8 +1,6 @@
 #include "tools/older_frames.hpp"
 
-#include <algorithm>
 #include <fstream>
-#include <iterator>
 #include <set>
 #include <string>
 
@@ -25,26 +23,21 @@ std::string png_header_of(const fs::path& file) {
 
 }  // namespace
 
-std::vector<fs::path> older_frames(const fs::path& pattern, std::size_t frames, const fs::path& new_frame) {
+std::vector<fs::path> older_frames(const fs::path& pattern, std::size_t frames) {
+  // A user may have deleted some frames. Far behind them, a name is more likely that of another sequence.
+  constexpr std::size_t kMostMissingFrames = 10;
   const io::NumberedName counter = io::find_counter(pattern).value();
-  const fs::path folder = pattern.parent_path();
-  std::set<fs::path> left;
-  for (const fs::path& file : io::numbered_entries(folder, counter)) {
-    if (std::error_code ignored; fs::is_symlink(file, ignored) || fs::is_regular_file(file, ignored))
-      left.insert(file);
-  }
-  std::vector<fs::path> older;
-  std::set<std::string> headers{png_header_of(new_frame)};
-  for (std::size_t number = 0;; ++number) {
-    const fs::path file = folder / counter.with(number);
-    const bool exists = left.erase(file) > 0;
-    if (!exists && number >= frames) break;
-    if (exists && headers.size() == 1) headers.insert(png_header_of(file));
-    if (number >= frames) older.push_back(file);
-  }
+  const auto file_of = [&](std::size_t number) { return pattern.parent_path() / counter.with(number); };
+  std::set<std::string> headers;
+  for (std::size_t number = 0; number < frames; ++number) headers.insert(png_header_of(file_of(number)));
   headers.erase("");
-  std::ranges::copy_if(left, std::back_inserter(older),
-                       [&](const fs::path& file) { return headers.contains(png_header_of(file)); });
+  std::vector<fs::path> older;
+  for (std::size_t number = frames, missing = 0; !headers.empty() && missing <= kMostMissingFrames;
+       ++number) {
+    const bool is_frame = headers.contains(png_header_of(file_of(number)));
+    missing = is_frame ? 0 : missing + 1;
+    if (is_frame) older.push_back(file_of(number));
+  }
   return older;
 }
 

@@ -104,8 +104,7 @@ class OutputSet::Output {
       if (file.replaces) replaced.push_back(file.name);
     }
     if (files_.empty() || !is_frame(files_.front().name)) return;
-    for (const fs::path& frame : older_frames(path_, files_.size(), files_.front().staged))
-      outdated.push_back(frame);
+    for (const fs::path& frame : older_frames(path_, files_.size())) outdated.push_back(frame);
   }
 
   void list_targets(std::vector<fs::path>& targets) const {

@@ -27,7 +27,7 @@ void put_link_target(hid_t file, const char* link, Sender& out) {
   put_name(out, target);
 }
 
-void put_virtual_sources(hid_t file, const char* link, Sender& out) {
+void put_data_files(hid_t file, const char* link, Sender& out) {
   const Handle object = make(H5Oopen, file, link, H5P_DEFAULT);
   if (H5Iget_type(object) != H5I_DATASET) return;
   const Handle properties = make(H5Dget_create_plist, object);
@@ -38,13 +38,18 @@ void put_virtual_sources(hid_t file, const char* link, Sender& out) {
     call(H5Pget_virtual_filename, properties, index, name.data(), name.size() - 1);
     put_name(out, name.data());
   }
+  for (int index = 0; index < H5Pget_external_count(properties); ++index) {
+    Text name{};
+    call(H5Pget_external, properties, index, name.size() - 1, name.data(), nullptr, nullptr);
+    put_name(out, name.data());
+  }
 }
 
 herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender) noexcept {
   Sender& out = *static_cast<Sender*>(sender);
   try {
     if (info->type == H5L_TYPE_EXTERNAL) put_link_target(file, link, out);
-    if (info->type == H5L_TYPE_HARD) put_virtual_sources(file, link, out);
+    if (info->type == H5L_TYPE_HARD) put_data_files(file, link, out);
   } catch (const std::exception&) {
     // The other links may be sound.
   }
@@ -52,6 +57,7 @@ herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender)
 }
 
 void produce_names(const Input& input, Sender& out) {
+  put_name(out, "");  // The file has opened.
   call(H5Lvisit, input.file, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &out);
   out.put(false);
 }
@@ -62,7 +68,8 @@ Names names_in(const fs::path& path) {
     if (!has_signature(InputFile(path))) return {};
     for (Receiver in(path, produce_names); in.take<bool>();) names.emplace_back(in.take_text());
   } catch (const std::exception&) {
-    // What was found before the damage still counts.
+    // Damage may hide a link that a reader would still follow, to a file that then has no protection.
+    if (!names.empty()) throw;
   }
   return names;
 }

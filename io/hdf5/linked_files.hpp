@@ -5,8 +5,9 @@
 
 namespace tactus::io::hdf5 {
 
-/// The files that an HDF5 file's external links and virtual datasets name, and those that they name in turn.
-/// Empty for any other file. Damage is left for a reader to report.
+/// The files that an HDF5 file's external links, virtual datasets and external storage name, and those that
+/// they name in turn. Empty for a file that does not open as HDF5. Throws an Error if damage hides some of
+/// its links.
 std::vector<std::filesystem::path> linked_files(const std::filesystem::path& path);
 
 /// The existing files among those that HDF5 tries for a `name` that stands in `holder`.

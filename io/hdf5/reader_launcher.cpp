@@ -167,6 +167,11 @@ class Launcher {
     while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) continue;
   }
 
+  bool has_ended() const {
+    pollfd watched{orders_.get(), POLLRDHUP, 0};
+    return pid_ > 0 && poll(&watched, 1, 0) > 0;
+  }
+
   Descriptor launch(ReaderWork work) const {
     if (pid_ < 0) throw std::system_error(start_error_, std::generic_category());
     auto [ours, theirs] = packet_sockets();
@@ -196,5 +201,7 @@ const Launcher the_launcher;
 }  // namespace
 
 Descriptor launch_reader(void (*work)(int socket)) { return the_launcher.launch(work); }
+
+bool can_launch_readers() { return !the_launcher.has_ended(); }
 
 }  // namespace tactus::io::hdf5

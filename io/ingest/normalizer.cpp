@@ -79,6 +79,7 @@ Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Not
   description_.field_of_view_mm = encoding_.field_of_view_mm;
   description_.repetition_time_ms = header_.repetition_time_ms;
   description_.slices = 1 + std::clamp<int>(header_.last_slice, 0, UINT16_MAX);
+  description_.contrasts = 1 + std::clamp<int>(header_.last_contrast, 0, UINT16_MAX);
   description_.sets = 1 + std::clamp<int>(header_.last_set, 0, UINT16_MAX);
   description_.study = header_.study;
 }

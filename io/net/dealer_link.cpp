@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/mrd/configuration.hpp"
-
 namespace tactus::io {
 
 using namespace std::chrono_literals;
@@ -70,15 +68,6 @@ void DealerLink::await_client(Phase phase) {
 void DealerLink::note_progress() {
   place_.note_progress();
   client_.place.note_progress();
-}
-
-void DealerLink::skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
-  std::unique_lock lock(mutex_);
-  while (!gives_up() && await_packet(lock, patience) && !mrd::begins_scan(inbox_.front().bytes)) {
-    const Packet packet = take();
-    has_room_.notify_one();
-    if (packet.bytes.starts_with(*close_message())) return;
-  }
 }
 
 SocketWriter::Encode DealerLink::encoder(const SharedBytes& message, bool is_command) {

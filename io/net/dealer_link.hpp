@@ -38,7 +38,6 @@ class DealerLink final : public Link {
   void set_live(bool is_live) override;
   void await_client(Phase phase) override;
   void note_progress() override;
-  void skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) override;
   /// Clients take the end of their connection for the end of the service.
   bool ends_when_idle() const override { return false; }
 

@@ -48,8 +48,10 @@ class Link {
   /// See ConnectionLimit. Any thread may note progress.
   virtual void await_client(Phase phase) = 0;
   virtual void note_progress() = 0;
-  /// Passes over the rest of a scan that has failed, for at most that time without a packet.
-  virtual void skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) = 0;
+  /// After a scan has failed. A link that cannot find the next one in its data takes what still comes, with
+  /// at most that time between packets, and then ends.
+  virtual void end_after_failure(std::chrono::nanoseconds /*patience*/,
+                                 const std::function<bool()>& /*gives_up*/) {}
   virtual bool ends_when_idle() const = 0;
 };
 

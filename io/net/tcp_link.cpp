@@ -51,7 +51,7 @@ void TcpLink::end_with(const std::string& text) {
   writer_.end_with({as_it_is(text_message(text)), as_it_is(close_message())});
 }
 
-void TcpLink::skip_scan(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
+void TcpLink::end_after_failure(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
   // Closing with unread data would reset the connection, and the client might never see the cause.
   constexpr auto kMostTime = 5s;
   std::array<char, 1 << 16> unread{};

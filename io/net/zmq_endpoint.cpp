@@ -2,6 +2,7 @@
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 #include <zmq.h>
 
@@ -44,6 +45,12 @@ Descriptor listen_at_host(const std::string& place, const ZmqOptions& options) {
   return try_to_listen(address->with_port(port), sizeof(sockaddr_storage));
 }
 
+bool has_listener(const sockaddr_un& address) {
+  const Descriptor trial(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return connect(trial.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 ||
+         errno != ECONNREFUSED;
+}
+
 Descriptor listen_at_path(const std::string& path, const ZmqOptions& options) {
   sockaddr_un address{AF_UNIX, {}};
   if (path.size() >= sizeof(address.sun_path)) fail_to_bind(options, ENAMETOOLONG);
@@ -51,7 +58,7 @@ Descriptor listen_at_path(const std::string& path, const ZmqOptions& options) {
   path.copy(address.sun_path, path.size());
   if (std::error_code ignored; path.starts_with('@')) {
     address.sun_path[0] = '\0';  // an abstract name
-  } else if (std::filesystem::is_socket(path, ignored)) {
+  } else if (std::filesystem::is_socket(path, ignored) && !has_listener(address)) {
     std::filesystem::remove(path, ignored);  // an earlier service has left it
   }
   sockaddr_storage storage{};

@@ -86,7 +86,7 @@ class EventFence final : public Fence {
   }
 
   void place() override { check(cudaEventRecord(event_.get(), stream_.native()), "recording an event"); }
-  void wait() override { check(cudaEventSynchronize(event_.get()), "a frame's work"); }
+  void wait() override { check(cudaEventSynchronize(event_.get()), "queued work"); }
   bool has_passed() override {
     stream_.select_device();
     return is_done(cudaEventQuery(event_.get()));
@@ -173,7 +173,11 @@ cudaStream_t CudaStream::native() const {
 
 cudaStream_t CudaStream::next_operation() {
   give_way();
-  operations_ = {operations_.recorded + (recording() ? 1 : 0), operations_.usual + 1, operations_.most + 1};
+  if (recording()) {
+    ++operations_.recorded;
+    ++operations_.usual;
+    ++operations_.most;
+  }
   return native();
 }
 
@@ -329,6 +333,12 @@ std::unique_ptr<Fft> CudaStream::do_plan_fft(int width, int height, int batch) {
 
 std::unique_ptr<Gemm> CudaStream::do_plan_gemm() { return plan_cublas_gemm(*this); }
 
-void CudaStream::do_synchronize() { check(cudaStreamSynchronize(native()), "queued work"); }
+void CudaStream::do_synchronize() {
+  if (!is_in_pieces()) return check(cudaStreamSynchronize(native()), "queued work");
+  // That call would also wait while another thread makes a memory pool grow, which takes 10 ms.
+  EventFence end(*this);
+  end.place();
+  end.wait();
+}
 
 }  // namespace tactus::cuda

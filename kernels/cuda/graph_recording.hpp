@@ -15,7 +15,7 @@ class GraphRecording final : public Recording {
   GraphRecording(CudaStream& stream, Owned<cudaGraph_t, cudaGraphDestroy> graph,
                  const OperationCount& operations)
       : stream_(stream), graph_(std::move(graph)), operations_(operations) {
-    if (!is_huge() && stream_.may_stall(stall())) instantiate();
+    if (operations_.recorded <= kMostRecorded && stream_.may_stall(stall())) instantiate();
   }
 
   GraphRecording(const GraphRecording&) = delete;
@@ -38,10 +38,11 @@ class GraphRecording final : public Recording {
     return operations_.usual > 0 ? operations_.most / operations_.usual : 1;
   }
 
-  bool is_huge() const override { return operations_.recorded > kMostOperations; }
+  bool is_huge() const override { return !executable_ || operations_.most > kMostExecuted; }
 
  private:
-  static constexpr int kMostOperations = 5000;
+  static constexpr int kMostRecorded = 5000;
+  static constexpr double kMostExecuted = 200'000;  // about a second of short kernels
 
   /// Of each of those calls, as measured on an H200.
   std::chrono::nanoseconds stall() const { return std::chrono::microseconds(200 + 3 * operations_.recorded); }

@@ -45,10 +45,14 @@ sched::Duration grace_for(runner_request request) {
 }  // namespace
 
 HostProcess::HostProcess(std::shared_ptr<const HostCode> code, std::stop_token stop)
-    : code_(std::move(code)), stop_(std::move(stop)), runner_(code_->library, code_->function) {
+    : code_(std::move(code)), stop_(std::move(stop)), runner_(code_->library, code_->function) {}
+
+bool HostProcess::load() {
+  const std::lock_guard lock(mutex_);
+  if (has_function_) return *has_function_;
   const runner_message answer = ask(message_of(kRunnerLoad));
   if (answer.status == kRunnerNoLibrary) io::fail("the library cannot be loaded: {}", text_of(answer.call));
-  has_function_ = answer.status == kRunnerLoaded;
+  return has_function_.emplace(answer.status == kRunnerLoaded);
 }
 
 HostProcess::~HostProcess() {
@@ -81,6 +85,7 @@ void HostProcess::unmap(std::byte* address, std::size_t bytes) noexcept {
 
 void HostProcess::call(const void* series, const tactus_argument* arguments, int count) {
   const std::lock_guard lock(mutex_);
+  if (has_function_ != true) fail(kRunnerCall, "has no function ", code_->function);
   State& state = states_[series];
   runner_message request = message_of(kRunnerCall);
   request.call = {TACTUS_HOST_STAGE_VERSION, count, arguments, state.data, state.release, {}};
@@ -101,7 +106,7 @@ void HostProcess::release(const void* series) noexcept {
 
 void HostProcess::close() {
   const std::lock_guard lock(mutex_);
-  if (is_closed_) return;
+  if (is_closed_ || !has_function_.has_value()) return;
   for (const auto& [series, state] : std::exchange(states_, {})) release_state(state);
   ask(message_of(kRunnerUnload));
   is_closed_ = true;

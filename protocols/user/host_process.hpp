@@ -29,13 +29,14 @@ struct HostCode {
 /// that request and at once by all later ones.
 class HostProcess {
  public:
-  /// Loads the library. After `stop`, a request that takes long throws sched::Cancelled.
+  /// Starts the process. After `stop`, a request that takes long throws sched::Cancelled.
   explicit HostProcess(std::shared_ptr<const HostCode> code, std::stop_token stop = {});
   HostProcess(const HostProcess&) = delete;
   HostProcess& operator=(const HostProcess&) = delete;
   ~HostProcess();
 
-  bool has_function() const { return has_function_; }
+  /// Loads the library, once. Returns whether it has the function.
+  bool load();
 
   /// Returns the memory's address in that process.
   std::byte* map(SharedMemory& memory);
@@ -64,10 +65,10 @@ class HostProcess {
 
   std::shared_ptr<const HostCode> code_;
   std::stop_token stop_;
-  bool has_function_ = false;
 
   std::mutex mutex_;  ///< held during a request
   HostRunner runner_;
+  std::optional<bool> has_function_;  ///< empty until the library is loaded
   std::map<const void*, State> states_;
   bool is_closed_ = false;
   bool is_given_up_ = false;

@@ -11,6 +11,11 @@ std::shared_ptr<HostProcess> HostProcesses::of(const std::shared_ptr<const HostC
   return processes_.at(code.get());
 }
 
+bool HostProcesses::empty() const {
+  const std::lock_guard lock(mutex_);
+  return processes_.empty();
+}
+
 void HostProcesses::check() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [code, process] : processes_) process->check();

@@ -16,6 +16,7 @@ class HostProcesses {
   /// Starts it if need be.
   std::shared_ptr<HostProcess> of(const std::shared_ptr<const HostCode>& code);
 
+  bool empty() const;
   /// Throws the fault of any.
   void check() const;
   /// Ends them in good order, and throws the fault of any.

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 
 #include "protocols/user/call.hpp"
 #include "protocols/user/host_process.hpp"
 #include "protocols/user/host_processes.hpp"
 #include "protocols/user/shared_library.hpp"
+#include "sched/job.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -37,6 +39,7 @@ class HostStage final : public CallStage {
         failure_(context.failure),
         process_(context.hosts.of(declared_->code)),
         arguments_(arrays_.size()) {
+    process_->load();
     std::map<void*, Place> places = distinct_arrays();
     std::size_t bytes = sizeof(tactus_argument) * std::max<std::size_t>(1, arguments_.size());
     for (auto& [array, place] : places) {
@@ -180,6 +183,20 @@ std::optional<std::chrono::duration<double>> read_timeout(const Section& section
   return std::chrono::duration<double>(seconds.front());
 }
 
+/// A service does not wait for a slow library here, where nothing could end the wait. Its scans load it
+/// again.
+bool may_have_function(const std::shared_ptr<const HostCode>& code) {
+  constexpr std::chrono::seconds kPatience{3};
+  std::stop_source stop;
+  auto found = std::async(std::launch::async, [&] { return HostProcess(code, stop.get_token()).load(); });
+  if (code->is_served && found.wait_for(kPatience) == std::future_status::timeout) stop.request_stop();
+  try {
+    return found.get();
+  } catch (const sched::Cancelled&) {
+    return true;
+  }
+}
+
 }  // namespace
 
 ProtocolStage read_host(StageReader reader, SourceFiles& files) {
@@ -193,14 +210,16 @@ ProtocolStage read_host(StageReader reader, SourceFiles& files) {
       reader.section().name.text,
       call.code.blame([&] { return copy_library(files.read_code(call.code.folder / call.code.text)); }),
       call.function.text, timeout, files.is_served()});
-  if (!call.code.blame([&] { return HostProcess(code).has_function(); }))
+  if (!call.code.blame([&] { return may_have_function(code); }))
     call.function.refuse(
         fmt::format("{} has no function '{}'; name it with `function`, and in C++ declare it extern \"C\"",
                     call.code.text, call.function.text));
   const auto declared = std::make_shared<const HostDeclaration>(HostDeclaration{call, code});
-  return call.finish(reader, "host", [declared](const StageContext& context) {
+  ProtocolStage stage = call.finish(reader, "host", [declared](const StageContext& context) {
     return std::make_unique<HostStage>(context, declared);
   });
+  stage.kind.host_code = code;
+  return stage;
 }
 
 }  // namespace tactus::protocols

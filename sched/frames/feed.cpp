@@ -93,13 +93,13 @@ FrameCosts Feed::measure(const Rehearsal& rehearsal) {
   FrameCosts costs{.full = {}, .cut = {}, .load_time = rehearsal.load_time};
   // The first run is cold and may take any time, so it is in pieces. On the CPU, all are.
   if (sites_[rehearsal.site].front().stream->device().is_gpu())
-    costs.in_pieces = measure(rehearsal, Effort::kFull, {.needs_pieces = true});
-  if (rehearsal.can_cut) costs.cut = measure(rehearsal, Effort::kCut, rehearsal.profile);
-  costs.full = measure(rehearsal, Effort::kFull, rehearsal.profile);
+    costs.in_pieces = time_runs(rehearsal, Effort::kFull, {.needs_pieces = true});
+  if (rehearsal.can_cut) costs.cut = time_runs(rehearsal, Effort::kCut, rehearsal.profile);
+  costs.full = time_runs(rehearsal, Effort::kFull, rehearsal.profile);
   return costs;
 }
 
-Duration Feed::measure(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile) {
+Duration Feed::time_runs(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile) {
   std::vector<TaskGraph> graphs = graphs_of(
       rehearsal.site, [&] { rehearsal.start(effort); }, Effort::kFull);
   set_profile(profile, graphs);
@@ -123,9 +123,14 @@ void Feed::expect_costs(const FrameCosts& costs) {
   seek_admission();
 }
 
-void Feed::set_up(int site, const std::function<void()>& work) {
+void Feed::run_as_set_up(int site, const std::function<void()>& work, bool needs_pieces) {
   std::unique_lock lock(mutex_);
-  const SetUp set_up{options_.name, work, images_ <= 1, reservations_, ending_.get_token()};
+  const bool is_first = images_ <= 1;  // Those take longest, and other scans may be starting too.
+  const SetUp set_up{.scan_name = options_.name,
+                     .work = work,
+                     .is_always_in_pieces = needs_pieces || is_first,
+                     .reservations = reservations_,
+                     .stop = ending_.get_token()};
   lock.unlock();
   try {
     run_set_up(scheduler_, sites_[site], set_up);
@@ -190,8 +195,8 @@ void Feed::push(Time arrival, FrameRole role, int site) {
     if (options_.overrun == Overrun::kDrop && role != FrameRole::kHeld) pace_.note_arrival(arrival);
     seek_admission();
     if (images_ == 0) first_arrival_ = arrival;
-    has_caught_up_ = has_caught_up_ || !is_delayed_by_start(arrival);
-    if (!has_caught_up_ && role == FrameRole::kOrdinary) role = FrameRole::kEssential;
+    is_catching_up_ = is_catching_up_ && can_catch_up(arrival);
+    if (is_catching_up_ && role == FrameRole::kOrdinary) role = FrameRole::kEssential;
     image.emplace().number = images_++;
     image->arrival = arrival;
     image->queued = Clock::now();
@@ -211,15 +216,17 @@ void Feed::push(Time arrival, FrameRole role, int site) {
   may_start_.notify_one();
 }
 
-bool Feed::is_delayed_by_start(Time arrival) const {
+bool Feed::can_catch_up(Time arrival) const {
+  constexpr double kLeastSpacing = 0.8;  // in periods, on average
   if (!costs_) return false;
   const std::optional<Duration> period = pace_.period();
   if (!period) return true;
-  // Only a scan that has time to spare, and whose frames come at their pace, will catch up.
-  const Duration paced_time = scaled(*period, 0.8 * (static_cast<double>(images_) - options_.queue_frames));
+  const bool has_time_to_spare = !reservations_.empty();
+  const double paced_frames = static_cast<double>(images_) - options_.queue_frames;
+  const bool keeps_pace = arrival - first_arrival_ >= scaled(*period, kLeastSpacing * paced_frames);
   const bool falls_behind =
       first_latency_ && Clock::now() - arrival > *first_latency_ + options_.queue_frames * *period;
-  return !reservations_.empty() && arrival - first_arrival_ >= paced_time && !falls_behind;
+  return has_time_to_spare && keeps_pace && !falls_behind;
 }
 
 bool Feed::make_room(FrameRole for_role) {
@@ -365,7 +372,7 @@ void Feed::deliver(Started frame, std::unique_lock<std::mutex>& lock) {
   } else {
     image.outcome = image.deadline && image.completion > *image.deadline ? Outcome::kLate : Outcome::kOnTime;
     if (!first_latency_) first_latency_ = image.completion - image.arrival;
-    has_caught_up_ |= image.deadline && image.outcome == Outcome::kOnTime;
+    if (image.deadline && image.outcome == Outcome::kOnTime) is_catching_up_ = false;
     failure = without_lock(lock, [&] { work_.deliver(frame.slot, image); });
   }
   without_lock(lock, [&] { await(frame.jobs); });

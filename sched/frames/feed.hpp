@@ -21,7 +21,7 @@ class FrameWork {
  public:
   virtual ~FrameWork() = default;
   /// The buffer is free again on return. Without a slot, the frame gives no image. Whatever goes beyond the
-  /// routine of each frame belongs into Feed::set_up.
+  /// routine of each frame belongs into Feed::run_as_set_up.
   virtual void load(int buffer, std::optional<int> slot) = 0;
   virtual FrameProfile profile(int /*slot*/) const { return {}; }
   /// Puts the slot's work on the streams of its frame's site.
@@ -88,7 +88,7 @@ class Feed {
 
   /// Runs work on a site's streams within the schedule; see SetUp. Call it from FrameWork::load, or while no
   /// frame is under way.
-  void set_up(int site, const std::function<void()>& work);
+  void run_as_set_up(int site, const std::function<void()>& work, bool needs_pieces = false);
 
   /// For a scan that states no period, in place of the first arrivals. A later call corrects it.
   void expect_period(Duration period);
@@ -125,8 +125,9 @@ class Feed {
 
   TaskGraph graph_on(const Station& station, Effort effort) const;
   std::vector<TaskGraph> graphs_of(int site, const std::function<void()>& start, Effort effort) const;
-  Duration measure(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile);
-  bool is_delayed_by_start(Time arrival) const;
+  Duration time_runs(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile);
+  /// Whether the scan can be expected to catch up, if it keeps this frame too.
+  bool can_catch_up(Time arrival) const;
   void seek_admission();
   bool make_room(FrameRole for_role);
   void drop(FrameEnd image, DropCause cause);
@@ -154,7 +155,7 @@ class Feed {
   std::uint64_t images_ = 0;
   Time first_arrival_;
   std::optional<Duration> first_latency_;
-  bool has_caught_up_ = false;  ///< with the frames that came while it was set up and started cold
+  bool is_catching_up_ = true;  ///< with the frames that came while it was set up and started cold
   std::vector<int> free_buffers_;
   std::vector<int> free_slots_;
   std::deque<Waiting> waiting_;

@@ -59,10 +59,11 @@ void check_load(const std::vector<ScanDemand>& scans) {
 
 double load_of(const ScanDemand& scan) { return to_ms(scan.cost) / to_ms(scan.period); }
 
-Duration check_schedulable(const std::vector<ScanDemand>& scans, const DeviceDelays& delays) {
+Duration check_schedulable(const std::vector<ScanDemand>& scans, const DeviceDelays& delays,
+                           Duration least_deadline) {
   check_load(scans);
   Duration slack = kForever;
-  for (Duration stretch{}; !scans.empty();) {
+  for (Duration stretch = least_deadline - Duration(1); !scans.empty();) {
     // Demand rises only at deadlines.
     Duration next = Duration::max();
     for (const ScanDemand& scan : scans)

@@ -25,7 +25,8 @@ inline Duration closest_spacing(const ScanDemand& scan) { return scan.period - s
 double load_of(const ScanDemand& scan);
 
 /// Returns for how long other work may hold up a frame without making any late. Throws Refusal, in the name
-/// of the last scan.
-Duration check_schedulable(const std::vector<ScanDemand>& scans, const DeviceDelays& delays);
+/// of the last scan. Frames with deadlines below `least_deadline` may be late.
+Duration check_schedulable(const std::vector<ScanDemand>& scans, const DeviceDelays& delays,
+                           Duration least_deadline = Duration(1));
 
 }  // namespace tactus::sched

@@ -7,7 +7,7 @@ namespace tactus::sched {
 
 Time Agenda::Entry::due(const Step& step) const {
   const Duration due_after = std::min(step.due_after, most_due_after);
-  return due_after == kForever ? Time::max() : std::max(put_back_to, request.release + due_after);
+  return due_after == kForever ? Time::max() : request.release + due_after;
 }
 
 Duration Agenda::Entry::cost_left() const {
@@ -25,21 +25,24 @@ void Agenda::add(Request request, Time now) {
   if (request.scan) request.memory_bytes = 0;  // its scan has reserved that
   memory_.check_job(request.memory_bytes);
   Entry entry = make_entry(std::move(request), now);
-  if (entry.of == Class::kAdmittedFrame)
+  if (entry.rank_class == Class::kAdmittedFrame) {
     entry.request.release = timetable_.note_frame(*entry.request.scan, entry.request.release);
+    // A backlog of frames that are due already would go before those of every other scan.
+    if (entry.request.release + entry.most_due_after < now) demote(entry, now);
+  }
   const JobId id = entry.request.id;
   entries_.emplace(id, std::move(entry));
 }
 
 Agenda::Entry Agenda::make_entry(Request request, Time now) const {
-  Entry entry{.request = std::move(request), .waits_since = now};
+  Entry entry{.request = std::move(request), .queued_at = now, .waits_since = now};
   const std::optional<ScanId> scan = entry.request.scan;
   if (scan && !entry.request.is_set_up) {
-    entry.of = Class::kAdmittedFrame;
+    entry.rank_class = Class::kAdmittedFrame;
     entry.time_left = timetable_.budget(*scan);
     entry.most_due_after = timetable_.deadline(*scan);
   } else if (scan || entry.request.is_frame) {
-    entry.of = scan ? Class::kOverrun : Class::kFrame;
+    entry.rank_class = scan ? Class::kOverrun : Class::kFrame;
     entry.time_left = options_.delays.time_slice;
   }
   return entry;
@@ -48,8 +51,11 @@ Agenda::Entry Agenda::make_entry(Request request, Time now) const {
 Agenda::Rank Agenda::rank(const Entry& entry) const {
   const Request& request = entry.request;
   if (options_.policy == Policy::kFifo) return {Class::kJob, request.release, 0, request.id};
-  const bool goes_by_deadline = entry.of != Class::kJob || options_.policy != Policy::kFixedPriority;
-  return {entry.of, goes_by_deadline ? entry.due(entry.step()) : Time{}, -long{entry.step().priority},
+  // Without a promise, scans take turns. By their deadlines, one that is far behind would keep the device.
+  const bool takes_turns = entry.rank_class == Class::kOverrun || entry.rank_class == Class::kFrame;
+  if (takes_turns && entry.step().is_divisible) return {entry.rank_class, entry.queued_at, 0, request.id};
+  const bool goes_by_deadline = entry.rank_class != Class::kJob || options_.policy != Policy::kFixedPriority;
+  return {entry.rank_class, goes_by_deadline ? entry.due(entry.step()) : Time{}, -long{entry.step().priority},
           request.id};
 }
 
@@ -61,7 +67,7 @@ TaskKind Agenda::kind_of(const Entry& entry) const {
   if (!timetable_.has_other_than(scan)) return step.kind;
   const bool follows_own = std::ranges::any_of(
       in_flight_, [&](const InFlight& other) { return entries_.at(other.job).request.scan == scan; });
-  const bool stays_whole = entry.of == Class::kAdmittedFrame && !follows_own &&
+  const bool stays_whole = entry.rank_class == Class::kAdmittedFrame && !follows_own &&
                            timetable_.bears_worst_case(*scan, step.worst_case_ratio);
   return stays_whole ? step.kind : TaskKind::kYielding;
 }
@@ -85,15 +91,13 @@ void Agenda::charge_turn(Time now) {
   cost -= std::min(cost, time);
   entry.time_used += time;
   entry.time_left -= time;
-  if (entry.time_left > Duration::zero()) return;
+  if (entry.time_left <= Duration::zero()) demote(entry, now);
+}
+
+void Agenda::demote(Entry& entry, Time now) const {
+  entry.rank_class = entry.rank_class == Class::kAdmittedFrame ? Class::kOverrun : Class::kFrame;
   entry.time_left = options_.delays.time_slice;
-  entry.of = entry.of == Class::kAdmittedFrame ? Class::kOverrun : Class::kFrame;
-  if (entry.of != Class::kFrame) return;
-  for (const auto& [id, other] : entries_) {
-    if (&other == &entry || other.of != Class::kFrame || other.is_through()) continue;
-    entry.put_back_to =
-        std::max(entry.put_back_to, std::min(other.due(other.step()), now + kForever) + Duration(1));
-  }
+  entry.queued_at = now;
 }
 
 Agenda::Entry* Agenda::most_urgent(Time now) {
@@ -101,7 +105,7 @@ Agenda::Entry* Agenda::most_urgent(Time now) {
   for (auto& [id, entry] : entries_) {
     if (entry.is_through() || (best != nullptr && rank(*best) < rank(entry))) continue;
     if (!entry.has_memory && !memory_.has_room_for_job(entry.request.memory_bytes)) continue;
-    const bool needs_gap = entry.of != Class::kAdmittedFrame && kind_of(entry) != TaskKind::kYielding;
+    const bool needs_gap = entry.rank_class != Class::kAdmittedFrame && kind_of(entry) != TaskKind::kYielding;
     if (needs_gap && !fits_a_gap(entry, now)) {
       waits_for_time_ = true;
       continue;
@@ -114,7 +118,8 @@ Agenda::Entry* Agenda::most_urgent(Time now) {
 std::optional<Decision> Agenda::decide(Time now) {
   charge_turn(now);
   const auto waits_as_frame = [&](const auto& other) {
-    return other.second.of != Class::kJob && !other.second.is_through() && other.first != yielding_->job;
+    return other.second.rank_class != Class::kJob && !other.second.is_through() &&
+           other.first != yielding_->job;
   };
   waits_for_time_ = yielding_ && std::ranges::any_of(entries_, waits_as_frame);
   Entry* entry = most_urgent(now);
@@ -131,12 +136,12 @@ std::optional<Decision> Agenda::decide(Time now) {
 
 bool Agenda::may_yield_now(const Entry& entry, Time now) const {
   if (yielding_) return false;
-  if (entry.of == Class::kAdmittedFrame) return has_window(TaskKind::kCompute, now);
+  if (entry.rank_class == Class::kAdmittedFrame) return has_window(TaskKind::kCompute, now);
   return std::ranges::all_of(in_flight_, [&](const InFlight& step) { return is_stuck(step, now); });
 }
 
 bool Agenda::is_stuck(const InFlight& step, Time now) const {
-  return now - step.issued > step.cost + kPatience && entries_.at(step.job).of != Class::kJob;
+  return now - step.issued > step.cost + kPatience && entries_.at(step.job).rank_class != Class::kJob;
 }
 
 Decision Agenda::start(Entry& entry, Time now) {
@@ -202,7 +207,7 @@ bool Agenda::has_gap(Time now, Duration length, Duration waited, std::optional<J
 
 bool Agenda::has_room(const Entry& entry, Time now, Duration length, Duration waited) const {
   if (options_.policy == Policy::kFifo || !options_.preempts) return true;
-  if (entry.of == Class::kAdmittedFrame && length <= entry.time_left) return true;
+  if (entry.rank_class == Class::kAdmittedFrame && length <= entry.time_left) return true;
   return timetable_.has_room(now, now + work_left(now) + length, waited, entry.request.scan);
 }
 
@@ -238,7 +243,8 @@ Duration Agenda::backlog(Time now, Time deadline) const {
   for (const auto& [id, entry] : entries_) {
     for (int index = entry.next; index < std::ssize(entry.request.plan); ++index) {
       const Step& step = entry.request.plan[index];
-      const bool is_short = step.kind != TaskKind::kYielding || entry.of == Class::kAdmittedFrame;
+      const TaskKind kind = index == entry.next ? kind_of(entry) : step.kind;
+      const bool is_short = kind != TaskKind::kYielding || entry.rank_class == Class::kAdmittedFrame;
       if (is_short && entry.due(step) <= deadline) work += step.cost;
     }
   }

@@ -77,13 +77,13 @@ class Agenda {
   Duration added_response_time(const Request& request, Time now) const;
 
  private:
-  /// kOverrun is for an admitted scan's work beyond its budget, for one time slice.
+  /// kOverrun is for the first time slice of an admitted scan's work that has no promise.
   enum class Class { kAdmittedFrame, kOverrun, kFrame, kJob };
   struct Entry {
     Request request;
-    Class of = Class::kJob;
+    Class rank_class = Class::kJob;
     Duration time_left = kForever;  ///< of its yielding steps, until it has to let others go first
-    Time put_back_to = Time::min();
+    Time queued_at = {};            ///< when it came, or used up its latest time slice
     Duration time_used{};
     Duration most_due_after = kForever;
     int next = 0;
@@ -111,8 +111,10 @@ class Agenda {
   Rank rank(const Entry& entry) const;
   TaskKind kind_of(const Entry& entry) const;
   bool has_room(const Entry& entry, Time now, Duration length, Duration waited) const;
-  /// Charges the yielding step for its turn so far, and ranks it anew if its time is up.
+  /// Charges the yielding step for its turn so far.
   void charge_turn(Time now);
+  /// Puts it at the end of the next lower class of frames.
+  void demote(Entry& entry, Time now) const;
   bool may_yield_now(const Entry& entry, Time now) const;
   /// Whether it is a frame that is long overdue. It then holds up nothing else.
   bool is_stuck(const InFlight& step, Time now) const;

@@ -136,16 +136,12 @@ Plan make_plan(const TaskGraph& graph, Policy policy) {
   Plan plan;
   for (const int index : order_tasks(graph, edges, policy)) {
     const Task& task = graph.tasks[index];
-    plan.push_back({index,
-                    task.kind,
-                    task.priority,
-                    own_deadline(task),
-                    0,
-                    {},
-                    {},
-                    {},
-                    task.is_divisible,
-                    task.worst_case_ratio});
+    plan.push_back({.task = index,
+                    .kind = task.kind,
+                    .priority = task.priority,
+                    .due_after = own_deadline(task),
+                    .is_divisible = task.is_divisible,
+                    .worst_case_ratio = task.worst_case_ratio});
   }
   if (policy == Policy::kLatestDeadlineFirst) {
     // With these deadlines, merging two graphs' orders gives the order that the rule would give to both.

@@ -22,7 +22,7 @@ struct Step {
   int priority = 0;
   Duration due_after = kForever;            ///< the deadline by which the policy ranks it
   int stream = 0;                           ///< counted within the graph
-  std::vector<int> waits_for;               ///< earlier steps on other streams, which record an event
+  std::vector<int> waits_for = {};          ///< earlier steps on other streams, which record an event
   Duration cost{};                          ///< set once the device is known
   std::optional<Duration> least_cost = {};  ///< if the cost is measured: that of its fastest recent run
   bool is_divisible = false;

@@ -11,14 +11,15 @@ ScanId Timetable::admit(const ScanDemand& demand) {
   if (shortest <= Duration::zero() || longest > std::chrono::hours(24)) {
     throw UsageError(demand.name + " needs a period, a deadline and a cost above 0, and of at most a day");
   }
-  slack_ = check_with(demand);
+  check_schedulable(demands(demand), delays_);
   scans_[++admitted_].demand = demand;
+  find_slack();
   return admitted_;
 }
 
 void Timetable::dismiss(ScanId scan) {
   scans_.erase(scan);
-  slack_ = check_with(std::nullopt);
+  find_slack();
 }
 
 Time Timetable::note_frame(ScanId id, Time release) {
@@ -64,10 +65,22 @@ bool Timetable::bears_worst_case(ScanId id, double ratio) const {
   const Scan& scan = scans_.at(id);
   // Each scan may have its share of the slack, and then has to show that its frames are usual again.
   const double overrun_ms = ratio * to_ms(scan.demand.cost) - to_ms(budget(id));
-  return !scan.has_overrun && overrun_ms <= to_ms(slack_) / static_cast<double>(scans_.size());
+  return !scan.has_overrun && overrun_ms <= to_ms(scan.others_slack) / static_cast<double>(scans_.size());
 }
 
-Duration Timetable::check_with(const std::optional<ScanDemand>& added) const {
+void Timetable::find_slack() {
+  const std::vector<ScanDemand> all = demands();
+  slack_ = check_schedulable(all, delays_);
+  for (auto& [id, scan] : scans_) {
+    Duration least_deadline = kForever;
+    for (const auto& [other_id, other] : scans_) {
+      if (other_id != id) least_deadline = std::min(least_deadline, other.demand.deadline);
+    }
+    scan.others_slack = has_other_than(id) ? check_schedulable(all, delays_, least_deadline) : kForever;
+  }
+}
+
+std::vector<ScanDemand> Timetable::demands(const std::optional<ScanDemand>& added) const {
   std::vector<ScanDemand> all;
   all.reserve(scans_.size() + 1);
   for (const auto& [id, scan] : scans_) all.push_back(scan.demand);
@@ -75,7 +88,7 @@ Duration Timetable::check_with(const std::optional<ScanDemand>& added) const {
   if (all.size() > 1) {
     for (ScanDemand& demand : all) demand.cost = std::max(demand.cost, demand.cost_in_pieces);
   }
-  return check_schedulable(all, delays_);
+  return all;
 }
 
 }  // namespace tactus::sched

@@ -51,9 +51,11 @@ class Timetable {
     std::optional<Time> last_release;
     Time ranked_release;
     bool has_overrun = false;  ///< with its latest frame
+    Duration others_slack = kForever;
   };
 
-  Duration check_with(const std::optional<ScanDemand>& added) const;
+  std::vector<ScanDemand> demands(const std::optional<ScanDemand>& added = {}) const;
+  void find_slack();
 
   DeviceDelays delays_;
   std::map<ScanId, Scan> scans_;

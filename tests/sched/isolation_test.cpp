@@ -77,10 +77,37 @@ TEST(IsolationTest, AFrameStaysWholeWhileItsWorstCaseHarmsNobody) {
   EXPECT_EQ(kind_of_next(own, 7), TaskKind::kCompute);
 }
 
+TEST(IsolationTest, OnlyTheOthersDeadlinesLimitAScansWorstCase) {
+  Timetable timetable(kGpuDelays);
+  const ScanId tight = timetable.admit({"tight", 5ms, 2ms, 400us});
+  const ScanId relaxed = timetable.admit({"relaxed", 33ms, 33ms, 400us});
+  EXPECT_TRUE(timetable.bears_worst_case(tight, 8));
+  EXPECT_FALSE(timetable.bears_worst_case(relaxed, 8));
+}
+
 TEST(IsolationTest, TheCostInPiecesCountsOnlyBesideAnotherScan) {
   Timetable timetable(kGpuDelays);
   timetable.admit({.name = "fast", .period = 1ms, .deadline = 2ms, .cost = 300us, .cost_in_pieces = 960us});
   EXPECT_THROW(timetable.admit({"slow", 100ms, 100ms, 100us}), Refusal);
+}
+
+TEST(IsolationTest, ABacklogOfOldFramesDelaysNeitherAnAdmittedScanNorANewcomer) {
+  for (const bool is_admitted : {false, true}) {
+    VirtualDevice device({.delays = {0us, 0us, 50ms}, .divides_always = true});
+    const ScanId steady = device.agenda.timetable().admit({"steady", 10ms, 10ms, 1ms});
+    std::optional<ScanId> behind;
+    if (is_admitted) behind = device.agenda.timetable().admit({"behind", 10ms, 10ms, 4ms});
+    TaskGraph old_frame = divisible_frame(4ms, 10ms);
+    old_frame.release = device.now() - 10s;
+    JobId latest = device.submit(old_frame, behind);
+    const JobId frame = device.submit(divisible_frame(1ms, 10ms), steady);
+    const JobId newcomer = device.submit(divisible_frame(1ms, 1s));
+    for (; device.elapsed < 30ms; device.run_for(1ms)) {
+      if (device.kinds.contains(latest)) latest = device.submit(old_frame, behind);
+    }
+    EXPECT_LE(device.ends.at(frame), 1ms);
+    EXPECT_TRUE(is_admitted || device.ends.contains(newcomer));
+  }
 }
 
 TEST(IsolationTest, AFrameThatNeverEndsKeepsNoOtherFromItsTurn) {

@@ -35,9 +35,13 @@ class VirtualDevice {
       : agenda(options), options_(options), index_(index) {}
 
   Request request(const TaskGraph& graph, std::optional<ScanId> scan = {}) const {
-    Request result{
-        submitted_ + 1, make_plan(graph, options_.policy), now(), graph.memory_bytes, scan, graph.is_frame,
-        graph.is_set_up};
+    Request result{submitted_ + 1,
+                   make_plan(graph, options_.policy),
+                   graph.release.value_or(now()),
+                   graph.memory_bytes,
+                   scan,
+                   graph.is_frame,
+                   graph.is_set_up};
     for (Step& step : result.plan) step.cost = graph.tasks[step.task].costs.at(index_);
     return result;
   }

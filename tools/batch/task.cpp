@@ -104,21 +104,31 @@ Json own_record(const Batch& batch, const Task& task) {
   return record;
 }
 
-/// The entries of a folder of results that its task has not made. Where the record lists none, it was the
-/// last.
-std::vector<fs::path> added_entries(const fs::path& folder, const Json& record) {
-  std::vector<fs::path> added;
-  if (record.is_null()) return added;
-  const std::set<std::string> made = record.value("outputs", std::set<std::string>());
-  const std::int64_t recorded_ns = modified_ns(folder / kRecordName);
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    const bool is_made = record.contains("outputs")
-                             ? made.contains(Json::parse(printed(name)).get<std::string>())
-                             : modified_ns(entry.path()) <= recorded_ns;
-    if (!is_made && name != kRecordName && name != kLogName) added.push_back(entry.path());
+/// The entries of an older folder of results that go into the new one. An older output is given up only if
+/// the same kind of command has made it, and the new one does not read it.
+std::vector<fs::path> kept_entries(const fs::path& folder, const Json& older, const Json& newer,
+                                   const std::set<fs::path>& read) {
+  std::vector<fs::path> kept;
+  if (older.is_null()) return kept;
+  const auto lists = [](const Json& record, const fs::path& entry) {
+    const std::set<std::string> outputs = record.value("outputs", std::set<std::string>());
+    return outputs.contains(Json::parse(printed(entry.filename().string())).get<std::string>());
+  };
+  const auto is_read = [&](const fs::path& entry) {
+    return std::ranges::any_of(read, [whole = fs::weakly_canonical(entry)](const fs::path& file) {
+      return !fs::weakly_canonical(file).lexically_relative(whole).native().starts_with("..");
+    });
+  };
+  const Json::json_pointer kind("/request/command/0");
+  const bool is_same_kind = older.value(kind, "") == newer.value(kind, "");
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    if (entry.filename() == kRecordName || entry.filename() == kLogName) continue;
+    // Without a list, only the new result tells which entries are outputs.
+    const bool is_output = lists(older.contains("outputs") ? older : newer, entry);
+    const bool is_outdated = is_output && (lists(newer, entry) || (is_same_kind && !is_read(entry)));
+    if (!is_outdated) kept.push_back(entry);
   }
-  return added;
+  return kept;
 }
 
 /// Absolute, and each once. The results may lie in a folder that is an input.
@@ -176,7 +186,7 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
               {"node", node != nullptr ? node : io::host_name()},
               {"seconds", seconds},
               {"run", batch.id}};
-  std::vector<fs::path> added;
+  std::vector<fs::path> kept;
   // Only inputs that the command could read are opened here, so that a damaged one ends no worker.
   if (status == 0) {
     const std::vector<fs::path> data = data_files(arguments);
@@ -184,10 +194,14 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
     record["inputs"] = describe_inputs(files_read(batch, arguments, data), began_ns);
     for (const fs::directory_entry& entry : fs::directory_iterator(results))
       record["outputs"].push_back(entry.path().filename().string());
-    added = added_entries(name, own_record(batch, task));
+    std::set<fs::path> read;
+    for (const std::vector<fs::path>& some : {data, protocol_files(arguments)}) {
+      for (const fs::path& file : some) read.insert(batch.working_folder / file);
+    }
+    kept = kept_entries(name, own_record(batch, task), Json::parse(printed(record)), read);
   }
   io::write_whole(results / kRecordName, printed(record));
-  publish_folder(results, name, limit, added);
+  publish_folder(results, name, limit, kept);
   return true;
 }
 

@@ -33,8 +33,8 @@ struct Limits {
   int voxels = 1 << 30;      ///< of a reconstructed volume
   int export_mib = 32'768;   ///< all results that are kept for destinations
   int export_hours = 24;     ///< for which a result is kept that no destination is owed
-  std::optional<int> recording_days;
-  std::optional<int> recording_mib;  ///< all recordings
+  std::optional<int> recording_days = {};
+  std::optional<int> recording_mib = {};  ///< all recordings
 };
 
 /// A PACS. Clients know it only by its name.

@@ -6,6 +6,8 @@
 #include <condition_variable>
 #include <utility>
 
+#include "io/hdf5/reader_launcher.hpp"
+
 namespace tactus::service {
 namespace {
 
@@ -129,6 +131,8 @@ void HealthWatch::look_at_clients(const std::vector<Workshop::DeviceState>& devi
       is_held_up_ |= held_for >= limits_.scan_stall;
     }
   }
+  if (damage_.empty() && !io::hdf5::can_launch_readers())
+    damage_ = "the process that reads HDF5 files has ended";
   last_look_ = sched::Clock::now();
   const bool is_held_up = is_held_up_;
   const std::string trouble = is_held_up ? standstill_text(limits_.scan_stall) : damage_;

@@ -58,7 +58,7 @@ class Session {
       return true;
     }
     if (facilities_.drain.has_begun()) {
-      if (scan_ || packet) io::fail("the service is shutting down");
+      if (scan_ || (packet && !skips_scan_)) io::fail("the service is shutting down");
       return false;
     }
     const int idle_seconds = facilities_.config.limits.idle_seconds;
@@ -68,7 +68,7 @@ class Session {
   }
 
   void take(const io::Packet& packet) {
-    for (std::string_view rest = packet.bytes; !rest.empty();) {
+    for (std::string_view rest = skip_failed_scan(packet.bytes); !rest.empty();) {
       is_closing_ = false;
       const auto message = io::mrd::Message::take_first(rest, limits_.messages);
       if (message.id() == MessageId::kQuery) {
@@ -87,6 +87,19 @@ class Session {
       is_closing_ = true;
       watched([&] { scan().complete(single); });
       end_scan({});
+    }
+  }
+
+  /// However late the rest of a failed scan comes, it must get no second close. Returns what follows it.
+  std::string_view skip_failed_scan(std::string_view messages) {
+    try {
+      while (skips_scan_ && !messages.empty()) {
+        skips_scan_ = !io::mrd::begins_scan(messages) &&
+                      io::mrd::Message::take_first(messages, limits_.messages).id() != MessageId::kClose;
+      }
+      return messages;
+    } catch (const Error&) {
+      return {};
     }
   }
 
@@ -149,7 +162,8 @@ class Session {
     const auto gives_up = [&] {
       return facilities_.drain.has_begun() && sched::Clock::now() - last_heard_ > 2s;
     };
-    if (!is_closing_) link_.skip_scan(facilities_.drain.has_begun() ? 100ms : 2s, gives_up);
+    skips_scan_ = !is_closing_;
+    if (skips_scan_) link_.end_after_failure(facilities_.drain.has_begun() ? 100ms : 2s, gives_up);
     last_heard_ = sched::Clock::now();
     return !facilities_.drain.has_begun();
   }
@@ -164,6 +178,7 @@ class Session {
   bool has_progressed_ = false;  ///< since the link was last told
   bool has_failed_ = false;      ///< whether the last scan did
   bool is_closing_ = false;      ///< whether the last message was a close
+  bool skips_scan_ = false;
   bool is_in_query_ = false;
   std::optional<ServedScan> scan_;
 };

@@ -158,15 +158,35 @@ void Workshop::count_scans(const protocols::Placement& placement, int change) {
 }
 
 void Workshop::take_back(Bench bench, const std::function<void(protocols::ScanMemory&)>& stand_by) {
+  if (bench.memory) bench.memory->shrink();
   try {
     // On a thread that ends, with its OpenMP team.
     if (stand_by && bench.costs) std::async(std::launch::async, [&] { stand_by(*bench.memory); }).get();
   } catch (const std::exception&) {
     // The next scan sets itself up, and tells its client what is wrong.
   }
+  const int device = bench.placement.sites.front().front();
+  const sched::MemoryUse use = scheduler_.memory_use(device);
+  std::list<Bench> given_up;  // freed without the lock
   const std::lock_guard lock(mutex_);
   count_scans(bench.placement, -1);
   if (bench.memory) idle_.push_back(std::move(bench));
+  keep_idle_within(device, use.capacity_bytes - use.most_job_bytes, given_up);
+}
+
+void Workshop::keep_idle_within(int device, std::size_t most_bytes, std::list<Bench>& given_up) {
+  std::size_t bytes = 0;
+  for (auto newer = idle_.end(); newer != idle_.begin();) {
+    const auto bench = std::prev(newer);
+    const std::size_t own =
+        bench->placement.sites.front().front() == device ? bench->memory->held_bytes() : 0;
+    if (bytes + own > most_bytes) {
+      given_up.splice(given_up.end(), idle_, bench);
+    } else {
+      bytes += own;
+      newer = bench;
+    }
+  }
 }
 
 std::vector<std::string> Workshop::probe() {

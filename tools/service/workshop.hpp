@@ -66,6 +66,8 @@ class Workshop {
   std::optional<Bench> take_bench_like(const std::string& kind, const protocols::Offer& offer,
                                        bool is_split_forced);
   void make_room_for(Bench& bench, std::list<Bench>& given_up);
+  /// No scan has reserved their memory, so it must stay small. The latest are kept.
+  void keep_idle_within(int device, std::size_t most_bytes, std::list<Bench>& given_up);
   void count_scans(const protocols::Placement& placement, int change);
   void take_back(Bench bench, const std::function<void(protocols::ScanMemory&)>& stand_by);
 

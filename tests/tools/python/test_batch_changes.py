@@ -99,3 +99,13 @@ def test_a_record_without_the_inputs_states_goes_by_its_time():
     Path("out/run/notes.txt").write_text("mine")
     edit_unnoticeably("run.mrd")
     assert is_redone("run.mrd", CONVERT) and Path("out/run/notes.txt").exists()
+    os.utime("out/run/notes.txt", (0, 0))  # as if it had been moved here
+    Path("out/run/task.json").write_text(json.dumps({key: record[key] for key in record if key != "outputs"}))
+    assert is_redone("run.mrd", CONVERT) and Path("out/run/notes.txt").exists()
+
+
+def test_the_outputs_of_another_kind_of_command_stay():
+    raw.write_exchange(Path("xray.h5"))
+    assert is_redone("xray.h5", "calibrate {} -o {out}/panel.h5") and is_redone("xray.h5", CONVERT)
+    assert is_redone("xray.h5", REPLAY + " --set calibration=out/xray/panel.h5")
+    assert {"panel.h5", "a.mrd", "a.h5"} < set(os.listdir("out/xray"))

@@ -104,3 +104,22 @@ def test_a_damaged_calibration_ends_only_its_scan_and_no_reader_outlives_the_ser
     assert readers and not any(sockets_of(pid) & sockets_of(service.process.pid) for pid in readers)
     service.stop(signal.SIGKILL)
     wait_for(lambda: all(map(has_ended, readers)))
+
+
+def test_the_service_starts_anew_without_its_launcher_of_readers(serve):
+    service = serve()
+    launcher, = readers_of(service.process.pid)
+    os.kill(int(launcher), signal.SIGKILL)
+    wait_for(lambda: [line["event"] for line in service.log()].count("ready") == 2)
+
+
+def test_damage_that_hides_a_link_does_not_cost_the_linked_file(tmp_path):
+    data = raw.write_exchange(tmp_path / "data.h5")
+    with h5py.File(holder := tmp_path / "holder.h5", "w") as file:
+        file["aaa/x"] = 1
+        file["exchange"] = h5py.ExternalLink("data.h5", "exchange")
+        header = h5py.h5o.get_info(file["aaa/x"].id).addr
+    holder.write_bytes(bits.flipped(holder.read_bytes(), header, 3))
+    before = data.read_bytes()
+    assert "damaged" in tactus("replay", holder, "-o", data, "--devices", "cpu", status=1).stderr
+    assert data.read_bytes() == before

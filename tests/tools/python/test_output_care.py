@@ -198,14 +198,23 @@ def test_a_failed_sync_of_a_file_or_of_the_folder_loses_nothing(failing):
 
 def test_a_shorter_sequence_leaves_no_older_frame_and_all_else():
     run(f"{REPLAY} -o out/f_%02d.png")
-    for number in 4, 5, 7, 100:
+    for number in 4, 5, 7, 2024:
         shutil.copy("out/f_00.png", f"out/f_{number:02}.png")
     others = ["f_6.png", "f_006.png", "f_notes.png", "f_50.png", "f_04.tif"]
     for name in others:
         Path("out", name).write_text("no frame")
     os.mkdir("out/f_60.png")
     assert "Removed the older out/f_04.png, out/f_05.png, " in run(f"{REPLAY} -o out/f_%02d.png")
-    assert set(os.listdir("out")) == {*others, "f_60.png", *(f"f_{number:02}.png" for number in range(raw.FRAMES))}
+    assert set(os.listdir("out")) == {*others, "f_60.png", "f_2024.png",
+                                      *(f"f_{number:02}.png" for number in range(raw.FRAMES))}
+
+
+def test_a_sequence_that_replaces_no_frame_removes_none():
+    run(f"{REPLAY} -o out/f_%d.png")
+    for number in range(raw.FRAMES):
+        os.rename(f"out/f_{number}.png", f"out/f_{raw.FRAMES + number}.png")
+    assert "Removed" not in run(f"{REPLAY} -o out/f_%d.png")
+    assert len(os.listdir("out")) == 2 * raw.FRAMES
 
 
 def test_an_input_that_is_named_like_an_older_frame_stays():

@@ -14,7 +14,7 @@ import pytest
 import zmq
 
 import wire
-from service import PATIENCE_S, tactus, wait_for
+from service import PATIENCE_S, free_ports, tactus, wait_for
 from wire import CLOSE, Dealer, Tcp
 
 FRAME, = wire.xray_frames(1)
@@ -197,6 +197,17 @@ def test_libzmq_is_understood_with_parts_and_heartbeats(serve, tmp_path, tmp_pat
         first = client.scan(SCAN)
         client.socket.send_multipart([b"", *SCAN])
         assert np.array_equal(client.scan([]), first) and len(first) == 1
+
+
+def test_a_second_service_leaves_the_socket_file_of_the_first_alone(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ipc") / "s"
+    with socket.socket(socket.AF_UNIX) as first:
+        first.bind(str(path))
+        first.listen()
+        publish, = free_ports(1)
+        assert "--ingest" in tactus("serve", "--ingest", f"ipc://{path}", "--publish", f"tcp://127.0.0.1:{publish}",
+                                    "--folder", path.parent, "--devices", "cpu", status=1).stderr
+        assert path.exists()
 
 
 def test_a_heartbeat_is_answered_and_what_is_no_dealer_is_cut_off(serve):

@@ -61,6 +61,16 @@ def test_an_operator_ends_a_scan_whose_sender_goes_on_and_does_not_read(serve):
         assert "operator" in client.until_close()[1]
 
 
+def test_the_late_rest_of_an_ended_scan_gets_no_second_close(serve):
+    service = serve()
+    with Dealer(service) as client:
+        client.send([START, FRAMES[0]]).receive()
+        service.api("scans/1", "DELETE")
+        assert client.error([])
+        time.sleep(2.2)
+        assert len(client.scan([FRAMES[1], CLOSE, START, *FRAMES, CLOSE])) == 2
+
+
 def test_the_longest_silent_scan_gives_way_but_not_one_at_its_own_pace(serve, heart):
     service = serve(config="limits = {scans = 3, stall_seconds = 1}")
     with Dealer(service) as slow, Tcp(service) as older, Dealer(service) as younger, Dealer(service) as new:

@@ -1,5 +1,6 @@
 """One scan's set-up, cold frames and memory are no other scan's trouble."""
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -73,13 +74,13 @@ def test_darks_flats_and_changes_in_pieces_give_the_same_images(serve):
                                     *XRAY, CLOSE])
 
 
-@pytest.mark.parametrize("as_job", [False, True])
-def test_slices_that_cannot_fit_are_refused_before_they_are_allocated(serve, heart, as_job):
+@pytest.mark.parametrize("counter, as_job", [("slice", False), ("contrast", True)])
+def test_series_that_cannot_fit_are_refused_before_they_are_allocated(serve, heart, counter, as_job):
     service = serve()
-    limits = "<slice><minimum>0</minimum><maximum>9999</maximum><center>0</center></slice></encodingLimits>"
-    xml = re.sub("<slice>.*</slice>", "", heart.xml, flags=re.S).replace("</encodingLimits>", limits)
+    limits = f"<{counter}><minimum>0</minimum><maximum>9999</maximum><center>0</center></{counter}></encodingLimits>"
+    xml = re.sub(f"<{counter}>.*</{counter}>", "", heart.xml, flags=re.S).replace("</encodingLimits>", limits)
     scan = [wire.configuration("gridding", matrix=1024, median_frames=9), wire.header(xml),
-            *(wire.edited(readout, slice=part) for part in range(24) for readout in heart.frames[0]), CLOSE]
+            *(wire.edited(readout, **{counter: part}) for part in range(24) for readout in heart.frames[0]), CLOSE]
     before = peak_mib(service)
     if as_job:
         messages = {"array": service.api("arrays", "POST", b"".join(scan))["id"], "type": "uint8"}
@@ -88,7 +89,7 @@ def test_slices_that_cannot_fit_are_refused_before_they_are_allocated(serve, hea
     else:
         with Tcp(service) as client:
             error = client.error([b"".join(scan)])
-    assert "10000 slices and sets that the header announces" in error
+    assert "10000 slices, echoes and sets that the header announces" in error
     assert peak_mib(service) - before < 2000
     wait_for(lambda: service.api("devices")[0]["memory_bytes"]["scans"] == 0)
 
@@ -105,3 +106,21 @@ def test_a_buffer_that_cannot_fit_is_refused_before_it_is_allocated(serve):
     with Tcp(service) as client:
         assert "the scan needs at least" in client.error([wire.configuration("greedy"), XRAY[0], CLOSE])
     assert peak_mib(service) - before < 500
+
+
+@on_cpu
+@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="that build has another allocator")
+def test_a_finished_scan_leaves_little_of_the_memory_that_its_delay_took(serve):
+    service = serve()
+    frame, = wire.xray_frames(1, side=1024)
+    with Tcp(service) as client:
+        for gamma in 1, 2, 3:
+            client.scan([wire.configuration("fluoro", period_ms=1, delay_ms=63, gamma=gamma), frame, CLOSE])
+    assert peak_mib(service) < 750  # Each scan takes 330 MiB.
+
+
+def test_settings_that_change_before_the_first_frame_count_for_admission(serve, heart):
+    start = heart.start(overrun="drop", period_ms=50 if DEVICES == "cpu" else 5)
+    with Tcp(serve()) as client:
+        heavier = wire.change(newton_steps=10, cg_iterations=100)
+        assert "is refused" in client.error([*start, heavier, *heart.frames[0], CLOSE])

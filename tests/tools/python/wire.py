@@ -13,7 +13,8 @@ from service import DEVICES, PATIENCE_S, tactus
 
 CLOSE = struct.pack("<H", 4)
 ACQUISITION_FIELDS = {"flags": (2, "<Q"), "time_stamp": (18, "<I"), "samples": (34, "<H"), "coils": (38, "<H"),
-                      "position": (182, "<3f"), "directions": (194, "<9f"), "slice": (248, "<H")}
+                      "position": (182, "<3f"), "directions": (194, "<9f"), "slice": (248, "<H"),
+                      "contrast": (250, "<H")}
 
 
 def text(content, kind=5):
