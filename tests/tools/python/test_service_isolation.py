@@ -67,6 +67,13 @@ def test_a_scan_in_pieces_gives_the_images_of_a_whole_one(serve, heart, protocol
     assert_same_in_pieces(serve(), [*heart.start(protocol), *heart.readouts, CLOSE])
 
 
+@pytest.mark.parametrize("links", ["auto", "staged"])
+def test_split_scans_in_pieces_give_the_same_images(serve, heart, links):
+    service = serve(devices=f"{DEVICES},{DEVICES}")
+    assert_same_in_pieces(service, heart.whole(split=2, links=links))
+    assert_same_in_pieces(service, [wire.configuration("fluoro", split=2, links=links), *XRAY, CLOSE])
+
+
 def test_darks_flats_and_changes_in_pieces_give_the_same_images(serve):
     level = np.random.default_rng(0).uniform(0.8, 1.2, (64, 64))
     calibration = [wire.xray(50 * level, "dark"), wire.xray(2500 * level, "flat")]
