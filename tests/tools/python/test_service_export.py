@@ -116,8 +116,7 @@ def test_nothing_is_sent_unless_asked_and_a_resend_keeps_its_uids(serve):
         await_states(service, "sent")
         service.stop()
         service.start()
-        api("exports", "POST", {"destination": "archive", "scan": 1}, status=404)  # the ids have begun anew
-        api("exports", "POST", {"destination": "archive", "export": kept["id"]})
+        assert api("exports", "POST", {"destination": "archive", "scan": 1})["id"] == kept["id"]
         await_states(service, "sent")
     assert len(pacs.images) == 2 and pacs.images[0] == pacs.images[1]
     assert pacs.images[0].PixelData == pixels.tobytes()
@@ -182,7 +181,7 @@ def test_a_refused_result_stays_and_blocks_no_other(serve):
         answers.clear()
         service.start()
         await_states(service, "refused", "sent", "sent", "sent")
-        assert "refused" in alarms(service)[0]
+        assert any("held, refused" in text for text in alarms(service))
         service.api("exports", "POST", {"destination": "archive", "export": refused["id"]})
         await_states(service, *4 * ["sent"])
     assert len({image.SOPInstanceUID for image in pacs.images}) == 4
@@ -260,7 +259,7 @@ def test_what_cannot_be_read_or_sent_after_a_restart_is_kept_and_told(serve):
     with MockPacs() as pacs:
         (service.log_file.parent / "service.toml").write_text(destination("new", pacs.port, "scans"))
         service.start()
-        assert alarms(service)[0].endswith(": 2") and not pacs.titles
+        assert any(text.endswith(": 2") for text in alarms(service)) and not pacs.titles
         for kept in (damaged, waiting):
             service.api("exports", "POST", {"destination": "new", "export": kept["id"], "unidentified": True})
         await_states(service, "waiting", "sent", "sent")
