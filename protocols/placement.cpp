@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -43,7 +44,9 @@ std::vector<Device> first_distinct(const Offer& offer, const std::vector<int>& r
 
 int best_split(const std::vector<Device>& devices, const Protocol& protocol, const io::ScanDescription& scan,
                const io::Frame& first_frame) {
-  if (devices.size() < 2) return 1;
+  // The model runs outside the schedule, where nothing could end a host stage that hangs.
+  const auto calls_host = [](const ProtocolStage& stage) { return stage.kind.host_code != nullptr; };
+  if (devices.size() < 2 || std::ranges::any_of(protocol.stages, calls_host)) return 1;
   Workload workload{protocol, scan, {first_frame}};
   if (auto* counts = std::get_if<io::DetectorFrame>(&workload.frames.front()))
     counts->exposure = io::Exposure::kImage;

@@ -222,7 +222,7 @@ bool Feed::can_catch_up(Time arrival) const {
   const std::optional<Duration> period = pace_.period();
   if (!period) return true;
   const bool has_time_to_spare = !reservations_.empty();
-  const double paced_frames = static_cast<double>(images_) - options_.queue_frames;
+  const double paced_frames = std::max(0.0, static_cast<double>(images_) - options_.queue_frames);
   const bool keeps_pace = arrival - first_arrival_ >= scaled(*period, kLeastSpacing * paced_frames);
   const bool falls_behind =
       first_latency_ && Clock::now() - arrival > *first_latency_ + options_.queue_frames * *period;
