@@ -9,8 +9,8 @@
 namespace tactus::io {
 
 /// The server's side of one CurveZMQ connection (ZeroMQ's RFC 26): the layout of its commands around
-/// libsodium's boxes. A command that is malformed, forged or repeated throws an Error. After the handshake, one
-/// thread may open while another seals.
+/// libsodium's boxes. A command that is malformed, forged or repeated throws an Error. After the handshake,
+/// one thread may open while another seals.
 class CurveServer {
  public:
   struct Initiation {

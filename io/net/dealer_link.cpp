@@ -77,6 +77,7 @@ SocketWriter::Encode DealerLink::encoder(const SharedBytes& message, bool is_com
 void DealerLink::read_all(const std::stop_token& stop) {
   try {
     for (; !stop.stop_requested(); await_room(stop)) {
+      poll_while_live();
       auto [packet, is_command] = connection_.read();
       if (is_command) {
         if (const auto pong = answer_to_heartbeat(packet.bytes)) writer_.offer(encoder(share(*pong), true));
@@ -97,6 +98,12 @@ void DealerLink::read_all(const std::stop_token& stop) {
   const std::lock_guard lock(mutex_);
   has_gone_ = true;
   has_packet_.notify_one();
+}
+
+void DealerLink::poll_while_live() const {
+  const auto end = std::chrono::steady_clock::now() + port_.limits.polling;
+  while (is_live_ && std::chrono::steady_clock::now() < end && !connection_.is_readable())
+    std::this_thread::yield();
 }
 
 void DealerLink::await_room(const std::stop_token& stop) {

@@ -44,6 +44,7 @@ class DealerLink final : public Link {
  private:
   SocketWriter::Encode encoder(const SharedBytes& message, bool is_command = false);
   void read_all(const std::stop_token& stop);
+  void poll_while_live() const;
   void await_room(const std::stop_token& stop);
 
   // These need the mutex.
@@ -62,7 +63,7 @@ class DealerLink final : public Link {
   std::deque<Packet> inbox_;
   std::size_t queued_bytes_ = 0;
   Phase phase_ = Phase::kIdle;
-  bool is_live_ = false;
+  std::atomic<bool> is_live_ = false;
   bool has_gone_ = false;                     ///< and its last packet is in the inbox
   std::atomic<std::uint64_t> announced_ = 0;  ///< packets, counted once the mutex is free for their receiver
   std::uint64_t taken_ = 0;

@@ -107,7 +107,9 @@ void TcpListener::admit(Descriptor socket, const std::string& peer, bool is_tcp)
     send_farewell(number);
     throw Error(limit_of_connections_text(options_.connections));
   }
-  clients_.start([this, peer, client = std::move(held)] { serve_({client->socket.get(), peer, client->place}); });
+  clients_.start([this, peer, client = std::move(held)] {
+    serve_({client->socket.get(), peer, client->place});
+  });
 }
 
 void TcpListener::send_farewell(int socket) const {

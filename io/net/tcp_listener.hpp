@@ -47,7 +47,8 @@ class TcpListener {
   using Serve = std::function<void(const AcceptedClient&)>;
 
   /// Calls `serve` on a new thread for each client. Throws an Error if the port cannot be had.
-  TcpListener(const TcpOptions& options, Serve serve) : TcpListener(listen_on(options), options, std::move(serve)) {}
+  TcpListener(const TcpOptions& options, Serve serve)
+      : TcpListener(listen_on(options), options, std::move(serve)) {}
   /// On a socket that listens already, and may be a Unix socket.
   TcpListener(Descriptor socket, TcpOptions options, Serve serve);
   /// Waits until each `serve` has returned.

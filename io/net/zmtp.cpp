@@ -1,5 +1,6 @@
 #include "io/net/zmtp.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -113,6 +114,11 @@ ZmtpConnection::Frame ZmtpConnection::read() {
   Packet packet = message_.take();
   packet.bytes = content.substr(1);
   return {std::move(packet), (content.front() & kSealedCommand) != 0};
+}
+
+bool ZmtpConnection::is_readable() const {
+  pollfd watched{socket_, POLLIN, 0};
+  return !unread_.empty() || poll(&watched, 1, 0) != 0;
 }
 
 WireBytes ZmtpConnection::encode(const SharedBytes& content, bool is_command) {

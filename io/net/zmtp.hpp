@@ -1,5 +1,5 @@
-// A ROUTER of libzmq can stop reading only from all of its peers at once, and puts no bound on their number or
-// on the parts of a message. So the service reads each DEALER's connection by itself.
+// A ROUTER of libzmq can stop reading only from all of its peers at once, and puts no bound on their number
+// or on the parts of a message. So the service reads each DEALER's connection by itself.
 #pragma once
 
 #include <array>
@@ -32,6 +32,8 @@ class ZmtpConnection {
 
   /// Waits for it.
   Frame read();
+  /// Whether `read` would find something.
+  bool is_readable() const;
   /// The results have to be written in the order of the calls.
   WireBytes encode(const SharedBytes& content, bool is_command = false);
 

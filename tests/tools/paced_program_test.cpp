@@ -12,9 +12,11 @@ class PacedProgram : public Program {
  protected:
   Json read(const std::string& name) const { return Json::parse(contents(folder / name)); }
 
-  int spans_in(const std::string& trace) const {
+  int frame_spans_in(const std::string& trace) const {
     const Json events = read(trace)["traceEvents"];
-    return std::count_if(events.begin(), events.end(), [](const Json& event) { return event["ph"] == "X"; });
+    return std::count_if(events.begin(), events.end(), [](const Json& event) {
+      return event["ph"] == "X" && event["name"].get<std::string>().ends_with(": frame");
+    });
   }
 };
 
@@ -27,7 +29,7 @@ TEST_F(PacedProgram, GivesAReplaysImagesAtTheGivenPaceWithAReportAndATrace) {
   EXPECT_EQ(image("paced.h5", 5), image("fast.h5", 5));
   EXPECT_EQ(read("r.json")["pace"]["on_time"], 6);
   EXPECT_GE(read("r.json")["total_ms"], 5 * 40);
-  EXPECT_EQ(spans_in("t.json"), 6);
+  EXPECT_EQ(frame_spans_in("t.json"), 6);
 }
 
 TEST_F(PacedProgram, AnImpossiblePaceIsRefusedUnlessTheScanMayWait) {
@@ -49,7 +51,7 @@ TEST_F(PacedProgram, ThePreemptionBenchmarkAccountsForEveryFrame) {
   ASSERT_GE(rows.size(), 4);
   for (const Json& row : rows)
     EXPECT_EQ(row["on_time"].get<int>() + row["late"].get<int>() + row["dropped"].get<int>(), 3) << row;
-  EXPECT_GT(spans_in("t.json"), 3);
+  EXPECT_GT(frame_spans_in("t.json"), 3);
   fail("bench mri --trace t2.json", 2, "belong to tactus bench preempt");
 }
 
