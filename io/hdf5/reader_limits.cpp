@@ -55,7 +55,8 @@ void set_data_limit(double bytes) {
   constexpr double kBeyondAnyMachine = 1e18;
   rlimit limit{};
   getrlimit(RLIMIT_DATA, &limit);
-  limit.rlim_cur = std::min<rlim_t>(std::min(bytes, kBeyondAnyMachine), limit.rlim_max);
+  const auto wanted = static_cast<rlim_t>(std::min(bytes, kBeyondAnyMachine));
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
   setrlimit(RLIMIT_DATA, &limit);
 }
 

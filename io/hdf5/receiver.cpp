@@ -21,9 +21,6 @@
 namespace tactus::io::hdf5 {
 namespace {
 
-/// Enough to make the packets rare, and little enough for the CPU's cache.
-constexpr std::size_t kUsualBlockBytes = kMebibyte / 2;
-
 [[noreturn]] void fail_without_reader(const std::filesystem::path& path, const std::string& cause) {
   fail_in(path,
           "cannot be read, for want of a process to read it in ({}); free some memory, or restart Tactus",
@@ -53,10 +50,7 @@ ReadOrder::Text as_order_text(std::string_view text) {
 }  // namespace
 
 Receiver::Receiver(std::filesystem::path path, Producer* produce, std::string_view argument)
-    : path_(std::move(path)),
-      use_(path_),
-      block_bytes_(kUsualBlockBytes),
-      socket_(IdleReader::of_program().take(use_)) {
+    : path_(std::move(path)), use_(path_), socket_(IdleReader::of_program().take(use_)) {
   try {
     if (!socket_.is_open()) socket_ = launch_reader(serve_receivers);
   } catch (const std::system_error& error) {

@@ -65,7 +65,8 @@ class Receiver {
   std::filesystem::path path_;
   ReaderUse use_;
   std::array<SharedBlock, 2> blocks_;
-  std::size_t block_bytes_;
+  /// At first, enough to make the packets rare, and little enough for the CPU's cache.
+  std::size_t block_bytes_ = std::size_t{512} << 10;
   std::size_t blocks_taken_ = 0;
   std::span<const std::byte> rest_;
   std::string error_;  // once there is one, nothing more will come

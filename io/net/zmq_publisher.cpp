@@ -10,6 +10,7 @@
 #include "io/net/zmq_endpoint.hpp"
 
 namespace tactus::io {
+namespace {
 
 /// Answers for the handshakes in a context (ZeroMQ's RFC 27), on a thread of its own. Without it, knowing the
 /// service's public key would be enough.
@@ -68,8 +69,6 @@ class KeyCheck {
   Descriptor stop_signal_;
   std::jthread thread_;
 };
-
-namespace {
 
 /// Shares the bytes.
 zmq::message_t as_zmq_message(const SharedBytes& bytes) {

@@ -231,7 +231,7 @@ def texts():
              "started": None, "ended": None},
             {"version": 1, "gpu_model": "cpu", "gpu_gib": 0, "score": 9,
              "baselines": {"GPU-1": {"used_bytes": 5, "programs": ["Xorg"]}}},
-            b"tactus batch 1\0/\0/out\0" b"1\0replay\0a\0/a.h5"]
+            b"tactus batch 2\0id\0/\0/out\0" b"1\0replay\0a\0/a.h5"]
 
 
 def http():

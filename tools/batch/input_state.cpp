@@ -40,7 +40,7 @@ std::string hash_of(const fs::path& path) {
     std::string hash = "0";
     for (std::uint64_t at = 0; at < file.size_bytes(); at += io::kMebibyte) {
       const std::hash<std::string> of;
-      hash = fmt::format("{:016x}", of(hash + std::to_string(of(file.read_text(at, io::kMebibyte)))));
+      hash = fmt::format("{:016x}", of(fmt::format("{}{}", hash, of(file.read_text(at, io::kMebibyte)))));
     }
     return hash;
   } catch (const Error&) {

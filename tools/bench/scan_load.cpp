@@ -144,7 +144,8 @@ void ScanLoad::ask_for_too_much() {
   expect_failure<sched::Refusal>("has too many slices", [&] {
     run_scan(cartesian_.protocol, scan, [&](protocols::LiveScan& running) {
       auto frame = std::get<io::KspaceFrame>(cartesian_.frames.front());
-      for (; frame.label.series.slice < scan.slices; ++frame.label.series.slice) {
+      for (int slice = 0; slice < scan.slices; ++slice) {
+        frame.label.series.slice = static_cast<std::uint16_t>(slice);
         running.next_frame() = frame;
         running.push(sched::Clock::now());
       }

@@ -367,4 +367,4 @@ def assert_page_tells_of_failed_device(page, scan):
         assert "an illegal memory access" in page.text(selector)
     page.element("#alarms .acknowledge").click()
     page.element("#top .acknowledge").click()
-    wait_for(lambda: page.text("#headline") == "Device 0 has failed")
+    wait_for(lambda: re.fullmatch("Device 0 has failed( · No frames from [^·]*)?", page.text("#headline")))
