@@ -190,7 +190,14 @@ void append_image(std::string& out, ImageHeader header, std::string_view attribu
 
 void append_waveform(std::string& out, const WaveformHeader& header, std::span<const std::uint32_t> samples) {
   append(out, MessageId::kWaveform);
+  const std::size_t start = out.size();
   append(out, header);
+  // The gaps between its members hold whatever was in that memory before.
+  const auto clear = [&](std::size_t from, std::size_t to) {
+    out.replace(start + from, to - from, to - from, '\0');
+  };
+  clear(sizeof(header.version), offsetof(WaveformHeader, flags));
+  clear(offsetof(WaveformHeader, waveform_id) + sizeof(header.waveform_id), sizeof(header));
   append(out, samples.data(), samples.size());
 }
 

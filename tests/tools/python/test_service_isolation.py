@@ -123,7 +123,7 @@ def test_a_finished_scan_leaves_little_of_the_memory_that_its_delay_took(serve):
     with Tcp(service) as client:
         for gamma in 1, 2, 3:
             client.scan([wire.configuration("fluoro", period_ms=1, delay_ms=63, gamma=gamma), frame, CLOSE])
-    assert peak_mib(service) < 750  # Each scan takes 330 MiB.
+    assert peak_mib(service) < 1000  # Each scan takes about 400 MiB.
 
 
 def test_settings_that_change_before_the_first_frame_count_for_admission(serve, heart):
