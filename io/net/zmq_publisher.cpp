@@ -10,11 +10,10 @@
 #include "io/net/zmq_endpoint.hpp"
 
 namespace tactus::io {
-namespace {
 
 /// Answers for the handshakes in a context (ZeroMQ's RFC 27), on a thread of its own. Without it, knowing the
 /// service's public key would be enough.
-class KeyCheck {
+class KeyCheck {  // NOLINT(misc-use-internal-linkage): it is a member of ZmqPublisher::Socket
  public:
   KeyCheck(zmq::context_t& context, std::vector<std::string> clients, NoteRefusal note_refusal)
       : clients_(std::move(clients)),
@@ -69,6 +68,8 @@ class KeyCheck {
   Descriptor stop_signal_;
   std::jthread thread_;
 };
+
+namespace {
 
 /// Shares the bytes.
 zmq::message_t as_zmq_message(const SharedBytes& bytes) {
