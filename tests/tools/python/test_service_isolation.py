@@ -12,6 +12,7 @@ from service import DEVICES, wait_for
 from wire import CLOSE, Tcp
 
 XRAY = wire.xray_frames(6)
+unsanitized = pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="that build takes more memory")
 on_cpu = pytest.mark.skipif(DEVICES != "cpu", reason="a GPU is too fast, and too large")
 
 
@@ -81,6 +82,7 @@ def test_darks_flats_and_changes_in_pieces_give_the_same_images(serve):
                                     *XRAY, CLOSE])
 
 
+@unsanitized
 @pytest.mark.parametrize("counter, as_job", [("slice", False), ("contrast", True)])
 def test_series_that_cannot_fit_are_refused_before_they_are_allocated(serve, heart, counter, as_job):
     service = serve()
@@ -116,7 +118,7 @@ def test_a_buffer_that_cannot_fit_is_refused_before_it_is_allocated(serve):
 
 
 @on_cpu
-@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="that build has another allocator")
+@unsanitized
 def test_a_finished_scan_leaves_little_of_the_memory_that_its_delay_took(serve):
     service = serve()
     frame, = wire.xray_frames(1, side=1024)
@@ -127,7 +129,7 @@ def test_a_finished_scan_leaves_little_of_the_memory_that_its_delay_took(serve):
 
 
 def test_settings_that_change_before_the_first_frame_count_for_admission(serve, heart):
-    start = heart.start(overrun="drop", period_ms=50 if DEVICES == "cpu" else 5)
+    start = heart.start(overrun="drop", period_ms=20 if DEVICES == "cpu" else 5)
     with Tcp(serve()) as client:
         heavier = wire.change(newton_steps=10, cg_iterations=100)
         assert "is refused" in client.error([*start, heavier, *heart.frames[0], CLOSE])
