@@ -18,8 +18,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/error.hpp"
-#include "kernels/stream.hpp"
 #include "tools/command.hpp"
 #include "tools/serve.hpp"
 #include "tools/service/supervisor.hpp"
@@ -38,9 +38,9 @@ void hang_if(bool is_stuck) {
   for (;;) pause();
 }
 
-class FaultyProbe final : public Stream {
+class FaultyProbe final : public CpuStream {
  public:
-  explicit FaultyProbe(bool is_affected) : Stream(Device{}), is_affected_(is_affected) {}
+  explicit FaultyProbe(bool is_affected) : is_affected_(is_affected) {}
 
   bool is_idle() override {
     hang_if(is_affected_ && has("silence"));
@@ -48,19 +48,7 @@ class FaultyProbe final : public Stream {
     return true;
   }
 
-  void copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) override {}
-  void fill(void* /*memory*/, std::uint8_t /*value*/, std::size_t /*bytes*/) override {}
-  void stamp(std::uint64_t* /*time_ns*/) override {}
-  void when(const int* /*flag*/, const Work& /*body*/) override {}
-  std::unique_ptr<Fence> create_fence() override { return nullptr; }
-
  private:
-  std::unique_ptr<Recording> do_record(const Work& /*body*/) override { return nullptr; }
-  Memory do_allocate(std::size_t /*bytes*/, Residence /*residence*/) override { return nullptr; }
-  std::unique_ptr<Fft> do_plan_fft(int /*width*/, int /*height*/, int /*batch*/) override { return nullptr; }
-  std::unique_ptr<Gemm> do_plan_gemm() override { return nullptr; }
-  void do_synchronize() override {}
-
   bool is_affected_;
 };
 
@@ -79,11 +67,19 @@ int serve_with_faults(const tools::Arguments& arguments) {
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 
-/// The CPU's kernels begin here.
+/// With GCC, the CPU's kernels begin here.
 extern "C" void GOMP_parallel(void (*body)(void*), void* data, unsigned threads, unsigned flags) {
   tactus::hang_if(tactus::has("hang"));
   static const auto real = reinterpret_cast<decltype(&GOMP_parallel)>(dlsym(RTLD_NEXT, "GOMP_parallel"));
   real(body, data, threads, flags);
+}
+
+/// With Clang, their loops end here.
+extern "C" void __kmpc_for_static_fini(void* place, int thread) {  // NOLINT(bugprone-reserved-identifier)
+  tactus::hang_if(tactus::has("hang"));
+  static const auto real =
+      reinterpret_cast<decltype(&__kmpc_for_static_fini)>(dlsym(RTLD_NEXT, "__kmpc_for_static_fini"));
+  real(place, thread);
 }
 
 extern "C" int stat(const char* path, struct stat* status) noexcept {
