@@ -2,22 +2,22 @@
 
 #include <utility>
 
-#include "io/cfl/cfl_file.hpp"
-#include "io/cfl/kspace_reader.hpp"
 #include "io/detector/detector_source.hpp"
 #include "io/fail.hpp"
-#include "io/hdf5/archive.hpp"
-#include "io/hdf5/input.hpp"
-#include "io/hdf5/kspace_reader.hpp"
-#include "io/hdf5/waveforms.hpp"
+#include "io/formats/cfl/cfl_file.hpp"
+#include "io/formats/cfl/kspace_reader.hpp"
+#include "io/formats/hdf5/input.hpp"
+#include "io/formats/hdf5/ismrmrd/archive.hpp"
+#include "io/formats/hdf5/ismrmrd/kspace_reader.hpp"
+#include "io/formats/hdf5/ismrmrd/waveforms.hpp"
+#include "io/formats/metaimage/meta_header.hpp"
 #include "io/holding.hpp"
 #include "io/ingest/companion_files.hpp"
 #include "io/ingest/ingest.hpp"
-#include "io/input_file.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/file_messages.hpp"
 #include "io/stream/recording_reader.hpp"
-#include "io/volume/meta_header.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::io {
 namespace {

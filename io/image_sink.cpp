@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "io/fail.hpp"
+#include "io/formats/output_format.hpp"
+#include "io/formats/writers.hpp"
 #include "io/limits.hpp"
-#include "io/numbered_name.hpp"
-#include "io/output_format.hpp"
-#include "io/writers.hpp"
+#include "io/system/numbered_name.hpp"
 
 namespace tactus::io {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "io/formats/output_format.hpp"
+#include "io/formats/writers.hpp"
 #include "io/limits.hpp"
-#include "io/output_format.hpp"
-#include "io/writers.hpp"
 
 namespace tactus::io {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

@@ -6,8 +6,6 @@ find_library(FFTW3F_THREADS fftw3f_threads REQUIRED)
 
 tactus_layer(kernels
   device.cpp
-  gpu_monitor.cpp
-  revoker.cpp
   stream.cpp
   analysis/pass_chain.cpp
   cpu/cpu_stream.cpp
@@ -20,6 +18,8 @@ tactus_layer(kernels
   mri/cpu/spreader.cpp
   registration/match_kernels.cpp
   registration/cpu/tiled_ray_caster.cpp
+  runtime/gpu_monitor.cpp
+  runtime/revoker.cpp
   segmented/band_exchange.cpp
   segmented/device_group.cpp
   segmented/exchanges.cpp

@@ -10,7 +10,7 @@
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/cuda/gpus.hpp"
 #include "kernels/error.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus {
 namespace {

@@ -2,7 +2,7 @@
 // "conjugate gradients" cases.
 #pragma once
 
-#include "kernels/conjugate_gradient.hpp"
+#include "kernels/math/conjugate_gradient.hpp"
 #include "kernels/segmented/segmented.hpp"
 
 namespace tactus {

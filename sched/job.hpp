@@ -9,7 +9,7 @@
 
 namespace tactus::sched {
 
-class Lane;
+class DeviceExecutor;
 struct Run;
 
 /// Unwinds a task of a cancelled job, which must let it pass.
@@ -34,7 +34,8 @@ struct JobStatus {
 /// A handle on a submitted graph, for any thread. The graph runs on without it.
 class Job {
  public:
-  Job(std::shared_ptr<Lane> lane, std::shared_ptr<Run> run) : lane_(std::move(lane)), run_(std::move(run)) {}
+  Job(std::shared_ptr<DeviceExecutor> executor, std::shared_ptr<Run> run)
+      : executor_(std::move(executor)), run_(std::move(run)) {}
 
   JobStatus status() const;
   /// Until the job has ended, however it ends.
@@ -47,7 +48,7 @@ class Job {
   void cancel() const;
 
  private:
-  std::shared_ptr<Lane> lane_;
+  std::shared_ptr<DeviceExecutor> executor_;
   std::shared_ptr<Run> run_;
 };
 

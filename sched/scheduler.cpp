@@ -16,17 +16,17 @@ namespace tactus::sched {
 
 class Reservation {
  public:
-  Reservation(std::shared_ptr<Lane> on, const ScanDemand& demand)
-      : lane(std::move(on)),
+  Reservation(std::shared_ptr<DeviceExecutor> on, const ScanDemand& demand)
+      : executor(std::move(on)),
         deadline(demand.deadline),
-        id(lane->with_agenda([&](Agenda& agenda) { return agenda.timetable().admit(demand); })) {}
+        id(executor->with_agenda([&](Agenda& agenda) { return agenda.timetable().admit(demand); })) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() {
-    lane->with_agenda([&](Agenda& agenda) { agenda.timetable().dismiss(id); });
+    executor->with_agenda([&](Agenda& agenda) { agenda.timetable().dismiss(id); });
   }
 
-  const std::shared_ptr<Lane> lane;
+  const std::shared_ptr<DeviceExecutor> executor;
   const Duration deadline;
   const ScanId id;
 };
@@ -41,24 +41,24 @@ class Scheduler::Core {
     for (const Device& device : devices) {
       SeparateContext context = options.expects_many_scans ? open_separate_context(device) : nullptr;
       const std::size_t share = memory_bytes(device) / std::count(devices.begin(), devices.end(), device);
-      lanes.push_back(std::make_shared<Lane>(lanes.size(), device, options.memory_bytes.value_or(share),
-                                             options, std::move(context)));
+      executors.push_back(std::make_shared<DeviceExecutor>(
+          executors.size(), device, options.memory_bytes.value_or(share), options, std::move(context)));
     }
   }
 
-  const std::shared_ptr<Lane>& lane(int device) const {
-    if (device < 0 || device >= std::ssize(lanes)) {
-      throw UsageError(fmt::format("there is no device {}; the scheduler has {}", device, lanes.size()));
+  const std::shared_ptr<DeviceExecutor>& executor(int device) const {
+    if (device < 0 || device >= std::ssize(executors)) {
+      throw UsageError(fmt::format("there is no device {}; the scheduler has {}", device, executors.size()));
     }
-    return lanes[device];
+    return executors[device];
   }
 
   std::optional<Duration> cost(const TaskGraph& graph, const Task& task, int device) const {
-    if (task.costs.size() > 1 && task.costs.size() != lanes.size()) {
+    if (task.costs.size() > 1 && task.costs.size() != executors.size()) {
       throw Error(fmt::format("the task '{}' has {} costs for {} devices", task.name, task.costs.size(),
-                              lanes.size()));
+                              executors.size()));
     }
-    const std::shared_ptr<Lane>& on = lane(device);
+    const std::shared_ptr<DeviceExecutor>& on = executor(device);
     if (!task.costs.empty()) return task.costs[task.costs.size() > 1 ? device : 0];
     return on->cost({graph.name, task.name}, task.work);
   }
@@ -67,8 +67,9 @@ class Scheduler::Core {
   std::optional<int> required_device(const TaskGraph& graph) const {
     std::optional<int> device = graph.device;
     if (graph.scan) {
-      device = graph.scan->lane->index();
-      if (lane(*device) != graph.scan->lane) throw Error("its scan was admitted by another scheduler");
+      device = graph.scan->executor->index();
+      if (executor(*device) != graph.scan->executor)
+        throw Error("its scan was admitted by another scheduler");
     }
     for (const Task& task : graph.tasks) {
       if (task.stream == nullptr) continue;
@@ -83,7 +84,7 @@ class Scheduler::Core {
 
   void check_fits_beside_scans(const TaskGraph& graph, int device) const {
     const Duration slack =
-        lane(device)->with_agenda([](Agenda& agenda) { return agenda.timetable().slack(); });
+        executor(device)->with_agenda([](Agenda& agenda) { return agenda.timetable().slack(); });
     for (const Task& task : graph.tasks) {
       const Duration time = cost(graph, task, device).value_or(Duration{});
       if (graph.scan || task.kind == TaskKind::kYielding || task.is_divisible || time <= slack) continue;
@@ -97,17 +98,17 @@ class Scheduler::Core {
     const std::lock_guard lock(submission_);
     drivers_.remove_if([](const Driven& driven) { return driven.job.status().ended.has_value(); });
     const auto run = std::make_shared<Run>();
-    const std::shared_ptr<Lane> on = enter(graph, run, drivers_.size());
-    if (!on) return {lanes.front(), run};
+    const std::shared_ptr<DeviceExecutor> on = enter(graph, run, drivers_.size());
+    if (!on) return {executors.front(), run};
     Job job(on, run);
     try {
       drivers_.push_back({job, {}});
       drivers_.back().thread =
-          std::async(std::launch::async, [&lane = *on, run, graph = std::move(graph)]() mutable {
-            drive(lane, *run, graph, ThreadOwner::kGraph);
-            lane.await_steps_in_flight(*run);
+          std::async(std::launch::async, [&executor = *on, run, graph = std::move(graph)]() mutable {
+            drive(executor, *run, graph, ThreadOwner::kGraph);
+            executor.await_steps_in_flight(*run);
             graph = {};  // what its tasks hold is free by the time that its memory is given to another
-            lane.leave(*run);
+            executor.leave(*run);
           });
     } catch (const std::exception&) {
       on->fail(*run, std::current_exception(), "starting its thread ");
@@ -118,8 +119,8 @@ class Scheduler::Core {
 
   Job issue(const TaskGraph& graph, const std::stop_token& stop) {
     const auto run = std::make_shared<Run>();
-    const std::shared_ptr<Lane> on = enter(graph, run, std::nullopt);
-    if (!on) return {lanes.front(), run};
+    const std::shared_ptr<DeviceExecutor> on = enter(graph, run, std::nullopt);
+    if (!on) return {executors.front(), run};
     {
       const std::stop_callback cancel(stop, [&] { on->cancel(*run); });
       if (needs_own_thread(graph, *run, *on)) {
@@ -133,7 +134,7 @@ class Scheduler::Core {
   }
 
   const std::vector<Device> devices;
-  std::vector<std::shared_ptr<Lane>> lanes;
+  std::vector<std::shared_ptr<DeviceExecutor>> executors;
 
  private:
   struct Driven {
@@ -143,14 +144,14 @@ class Scheduler::Core {
 
   /// On the CPU, divisible work without a promise gets a lower priority once it meets an admitted scan. Work
   /// of unknown length may last until one comes.
-  bool needs_own_thread(const TaskGraph& graph, const Run& run, const Lane& on) const {
+  bool needs_own_thread(const TaskGraph& graph, const Run& run, const DeviceExecutor& on) const {
     if (devices[on.index()].is_gpu() || (graph.scan && !graph.is_set_up)) return false;
     return std::ranges::any_of(graph.tasks, [&](const Task& task) {
       return task.is_divisible && (on.is_beside_promises(run.request) || !cost(graph, task, on.index()));
     });
   }
 
-  static void drive_on_own_thread(Lane& on, Run& run, const TaskGraph& graph) {
+  static void drive_on_own_thread(DeviceExecutor& on, Run& run, const TaskGraph& graph) {
     try {
       std::jthread([&] { drive(on, run, graph, ThreadOwner::kGraph); }).join();
     } catch (const std::system_error&) {
@@ -159,15 +160,15 @@ class Scheduler::Core {
   }
 
   /// Returns null, with the run failed, if it cannot.
-  std::shared_ptr<Lane> enter(const TaskGraph& graph, const std::shared_ptr<Run>& run,
-                              std::optional<std::size_t> unfinished_jobs) {
+  std::shared_ptr<DeviceExecutor> enter(const TaskGraph& graph, const std::shared_ptr<Run>& run,
+                                        std::optional<std::size_t> unfinished_jobs) {
     run->name = graph.name;
     try {
       if (unfinished_jobs && *unfinished_jobs >= most_jobs_) {
         throw Refusal(
             fmt::format("{} jobs are unfinished, which is the limit; submit it later", *unfinished_jobs));
       }
-      run->request = {++submitted_, make_plan(graph, policy_), graph.release.value_or(Clock::now()),
+      run->request = {++submitted_, order_tasks(graph, policy_), graph.release.value_or(Clock::now()),
                       graph.memory_bytes};
       if (graph.scan) run->request.scan = graph.scan->id;
       run->request.is_frame = graph.is_frame || graph.is_set_up;
@@ -177,8 +178,8 @@ class Scheduler::Core {
       const int device = required ? *required : place(graph, run->request);
       set_costs(graph, device, run->request.plan);
       describe_steps(graph, *run);
-      lane(device)->enter(run);
-      return lane(device);
+      executor(device)->enter(run);
+      return executor(device);
     } catch (const Error&) {
       run->note_failure(std::current_exception());
       run->conclude(Clock::now());
@@ -187,29 +188,30 @@ class Scheduler::Core {
   }
 
   int place(const TaskGraph& graph, Request request) const {
-    return sched::place(static_cast<int>(lanes.size()), [&](int device) {
+    return sched::place(static_cast<int>(executors.size()), [&](int device) {
       set_costs(graph, device, request.plan);
-      return lanes[device]->with_agenda(
+      return executors[device]->with_agenda(
           [&](Agenda& agenda) { return agenda.added_response_time(request, Clock::now()); });
     });
   }
 
   /// A task that has not run on a device is taken to be as fast there as on another.
-  void set_costs(const TaskGraph& graph, int device, Plan& plan) const {
-    for (Step& step : plan) {
+  void set_costs(const TaskGraph& graph, int device, TaskOrder& plan) const {
+    for (OrderedTask& step : plan) {
       const Task& task = graph.tasks[step.task];
       std::optional<Duration> known = cost(graph, task, device);
-      for (int other = 0; !known && other < std::ssize(lanes); ++other) known = cost(graph, task, other);
+      for (int other = 0; !known && other < std::ssize(executors); ++other) known = cost(graph, task, other);
       const Duration guess = from_ms(task.kind == TaskKind::kYielding ? 1000 : 0.1);
       step.cost = std::min<Duration>(known.value_or(guess), std::chrono::hours(24));
-      if (task.costs.empty()) step.least_cost = lane(device)->least_cost({graph.name, task.name}, task.work);
+      if (task.costs.empty())
+        step.least_cost = executor(device)->least_cost({graph.name, task.name}, task.work);
     }
   }
 
   static void describe_steps(const TaskGraph& graph, Run& run) {
     bool has_deadline = false;
     bool yields = false;
-    for (const Step& step : run.request.plan) {
+    for (const OrderedTask& step : run.request.plan) {
       const Task& task = graph.tasks[step.task];
       Duration due_after = std::clamp(task.deadline.value_or(kForever), -kForever, kForever);
       if (graph.scan) due_after = std::min(due_after, graph.scan->deadline);
@@ -237,8 +239,8 @@ Scheduler::Scheduler(std::vector<Device> devices, const SchedulerOptions& option
 
 Scheduler::~Scheduler() {
   // First everywhere, since a task may be waiting for a job on another device.
-  for (const auto& lane : core_->lanes) lane->close();
-  for (const auto& lane : core_->lanes) lane->await_empty();
+  for (const auto& executor : core_->executors) executor->close();
+  for (const auto& executor : core_->executors) executor->await_empty();
 }
 
 const std::vector<Device>& Scheduler::devices() const { return core_->devices; }
@@ -252,11 +254,11 @@ Job Scheduler::issue(const TaskGraph& graph, const std::stop_token& stop) {
 void Scheduler::warm_up(const TaskGraph& graph, int runs, const std::stop_token& stop) {
   const std::optional<int> required = core_->required_device(graph);
   TaskGraph placed = graph;
-  for (int device = 0; device < std::ssize(core_->lanes); ++device) {
-    if (required && core_->lane(*required)->index() != device) continue;
+  for (int device = 0; device < std::ssize(core_->executors); ++device) {
+    if (required && core_->executor(*required)->index() != device) continue;
     placed.device = device;
     issue(placed, stop).get();
-    for (const Task& task : graph.tasks) core_->lanes[device]->forget_cost({graph.name, task.name});
+    for (const Task& task : graph.tasks) core_->executors[device]->forget_cost({graph.name, task.name});
     for (int run = 0; run < runs; ++run) {
       issue(placed, stop).get();
       core_->check_fits_beside_scans(graph, device);
@@ -264,14 +266,14 @@ void Scheduler::warm_up(const TaskGraph& graph, int runs, const std::stop_token&
   }
 }
 
-Duration Scheduler::stalled_for(int device) const { return core_->lane(device)->stalled_for(); }
+Duration Scheduler::stalled_for(int device) const { return core_->executor(device)->stalled_for(); }
 
 std::optional<Duration> Scheduler::cost(const TaskGraph& graph, int task, int device) const {
   return core_->cost(graph, graph.tasks.at(task), device);
 }
 
 Duration Scheduler::backlog(int device, Time deadline) const {
-  return core_->lane(device)->with_agenda(
+  return core_->executor(device)->with_agenda(
       [&](Agenda& agenda) { return agenda.backlog(Clock::now(), deadline); });
 }
 
@@ -280,38 +282,40 @@ bool Scheduler::has_gap(const TaskGraph& graph, int task, int device, Duration w
   const Task& wanted = graph.tasks.at(task);
   // As in the agenda, only another run can correct an estimate that a few slow ones have spoilt.
   const Duration length = waited > kPatience && wanted.costs.empty()
-                              ? core_->lane(home)->least_cost({graph.name, wanted.name}, wanted.work)
+                              ? core_->executor(home)->least_cost({graph.name, wanted.name}, wanted.work)
                               : core_->cost(graph, wanted, home).value_or(Duration{});
-  return core_->lane(device)->with_agenda(
+  return core_->executor(device)->with_agenda(
       [&](Agenda& agenda) { return agenda.has_gap(Clock::now(), length, waited); });
 }
 
 std::shared_ptr<const Reservation> Scheduler::admit(int device, const ScanDemand& demand) {
-  return std::make_shared<Reservation>(core_->lane(device), demand);
+  return std::make_shared<Reservation>(core_->executor(device), demand);
 }
 
 std::shared_ptr<void> Scheduler::reserve_memory(int device, std::size_t bytes) {
-  const std::shared_ptr<Lane>& lane = core_->lane(device);
-  lane->with_agenda([&](Agenda& agenda) { agenda.memory().take_for_scan(bytes); });
-  return {nullptr, [lane, bytes](void* /*nothing*/) {
-            lane->with_agenda([&](Agenda& agenda) { agenda.memory().return_from_scan(bytes); });
+  const std::shared_ptr<DeviceExecutor>& executor = core_->executor(device);
+  executor->with_agenda([&](Agenda& agenda) { agenda.memory().take_for_scan(bytes); });
+  return {nullptr, [executor, bytes](void* /*nothing*/) {
+            executor->with_agenda([&](Agenda& agenda) { agenda.memory().return_from_scan(bytes); });
           }};
 }
 
 MemoryUse Scheduler::memory_use(int device) const {
-  return core_->lane(device)->with_agenda([](Agenda& agenda) {
+  return core_->executor(device)->with_agenda([](Agenda& agenda) {
     const MemoryBudget& budget = agenda.memory();
     return MemoryUse{budget.capacity_bytes(), budget.scan_bytes(), budget.job_bytes(),
                      budget.most_job_bytes()};
   });
 }
 
-std::vector<Span> Scheduler::trace(int device, Time since) const { return core_->lane(device)->trace(since); }
+std::vector<Span> Scheduler::trace(int device, Time since) const {
+  return core_->executor(device)->trace(since);
+}
 
 std::vector<Span> Scheduler::trace() const {
   std::vector<Span> spans;
-  for (const auto& lane : core_->lanes) {
-    std::vector<Span> more = lane->trace(Time::min());
+  for (const auto& executor : core_->executors) {
+    std::vector<Span> more = executor->trace(Time::min());
     spans.insert(spans.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
   }
   return spans;

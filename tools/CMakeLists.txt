@@ -9,168 +9,9 @@ find_package(tomlplusplus REQUIRED)
 pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
-tactus_layer(tools
-  access_limit.cpp
-  agent.cpp
-  assignments.cpp
-  batch.cpp
-  bench.cpp
-  calibrate.cpp
-  command.cpp
-  command_inputs.cpp
-  commands.cpp
-  companion_inputs.cpp
-  convert.cpp
-  devices.cpp
-  disk_sync.cpp
-  doctor.cpp
-  export.cpp
-  image_files.cpp
-  manual.cpp
-  older_frames.cpp
-  orientation_flag.cpp
-  output_paths.cpp
-  output_set.cpp
-  overlay.cpp
-  phantom.cpp
-  plan.cpp
-  play.cpp
-  pose_report.cpp
-  progress_bar.cpp
-  protocol.cpp
-  protocol_drawing.cpp
-  register.cpp
-  register_remotely.cpp
-  replay.cpp
-  replay_remotely.cpp
-  replay_settings.cpp
-  reports.cpp
-  segment.cpp
-  segment_picture.cpp
-  segment_remotely.cpp
-  segment_report.cpp
-  selftest.cpp
-  send.cpp
-  serve.cpp
-  setting_flags.cpp
-  simulated_carm.cpp
-  simulated_head.cpp
-  simulated_scan.cpp
-  simulated_spin.cpp
-  status.cpp
-  step_times.cpp
-  tomo.cpp
-  tomo_files.cpp
-  tomo_remotely.cpp
-  tomo_report.cpp
-  view_files.cpp
-  volume_flags.cpp
-  workloads.cpp
-  batch/batch.cpp
-  batch/input_state.cpp
-  batch/option_words.cpp
-  batch/result_folder.cpp
-  batch/task.cpp
-  batch/workers.cpp
-  bench/benchmark.cpp
-  bench/devices.cpp
-  bench/fluoro.cpp
-  bench/mri.cpp
-  bench/preempt.cpp
-  bench/register.cpp
-  bench/scan_load.cpp
-  bench/segment.cpp
-  bench/steering.cpp
-  bench/tomo.cpp
-  client/api_client.cpp
-  client/burst_reader.cpp
-  client/connection.cpp
-  client/looped_source.cpp
-  client/replies.cpp
-  client/script.cpp
-  client/sender.cpp
-  client/whole_frames.cpp
-  latency/frame_tally.cpp
-  latency/history.cpp
-  latency/plot.cpp
-  latency/timed_frame.cpp
-  latency/timing_json.cpp
-  latency/verdict.cpp
-  machine/processes.cpp
-  machine/profile.cpp
-  machine/sensor.cpp
-  machine/slurm.cpp
-  machine/user_watch.cpp
-  service/exports/destination_worker.cpp
-  service/exports/export_folder.cpp
-  service/exports/export_queue.cpp
-  service/exports/export_record.cpp
-  service/exports/export_source.cpp
-  service/exports/export_store.cpp
-  service/http/connection.cpp
-  service/http/dashboard_routes.cpp
-  service/http/exchange.cpp
-  service/http/guard.cpp
-  service/http/http_server.cpp
-  service/http/json_input.cpp
-  service/http/listener.cpp
-  service/http/previews.cpp
-  service/http/router.cpp
-  service/http/routes.cpp
-  service/http/scan_picture.cpp
-  service/http/scans_csv.cpp
-  service/config.cpp
-  service/device_probe.cpp
-  service/further_images.cpp
-  service/gadgetron_dependencies.cpp
-  service/health_watch.cpp
-  service/image_outlet.cpp
-  service/metrics.cpp
-  service/noise_store.cpp
-  service/protocol_shelf.cpp
-  service/restart.cpp
-  service/scan_activity.cpp
-  service/scan_board.cpp
-  service/scan_noise.cpp
-  service/scan_record.cpp
-  service/scan_recording.cpp
-  service/scan_request.cpp
-  service/scan_texts.cpp
-  service/served_scan.cpp
-  service/service.cpp
-  service/session.cpp
-  service/shared_gpus.cpp
-  service/supervisor.cpp
-  service/timeline.cpp
-  service/wall_history.cpp
-  service/warm_up.cpp
-  service/workshop.cpp
-  service/jobs/array_store.cpp
-  service/jobs/durable_file.cpp
-  service/jobs/growing_job.cpp
-  service/jobs/job_board.cpp
-  service/jobs/job_client.cpp
-  service/jobs/job_kind.cpp
-  service/jobs/job_queue.cpp
-  service/jobs/job_record.cpp
-  service/jobs/job_run.cpp
-  service/jobs/register_job.cpp
-  service/jobs/register_request.cpp
-  service/jobs/replay_job.cpp
-  service/jobs/request_parts.cpp
-  service/jobs/segment_job.cpp
-  service/jobs/stored_job.cpp
-  service/jobs/tomo_job.cpp
-  service/jobs/tomo_outcome.cpp
-  service/jobs/typed_array.cpp
-  service/jobs/view_queue.cpp
-  service/storage/disk_watch.cpp
-  service/storage/history_folder.cpp
-  service/storage/history_store.cpp
-  service/storage/named_scans.cpp
-  service/storage/recording_folder.cpp
-  service/keys.cpp
-  service/log.cpp)
+tactus_sources(sources)
+list(FILTER sources EXCLUDE REGEX "^(main\\.cpp|selftest/)")
+tactus_layer(tools ${sources})
 tactus_unite(tactus_tools)
 tactus_precompile(tactus_tools <nlohmann/json.hpp>)
 target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION}")
@@ -183,19 +24,9 @@ if(TACTUS_SANITIZE)
 endif()
 
 # The references of `tactus selftest` do compute, and are always optimized.
-add_library(tactus_selftest OBJECT
-  selftest/detector_cases.cpp
-  selftest/display_cases.cpp
-  selftest/filter_cases.cpp
-  selftest/image_cases.cpp
-  selftest/operator_cases.cpp
-  selftest/registration_cases.cpp
-  selftest/sample_cases.cpp
-  selftest/segment_cases.cpp
-  selftest/solver_cases.cpp
-  selftest/stream_cases.cpp
-  selftest/tomo_cases.cpp
-  selftest/wall_cases.cpp)
+tactus_sources(sources)
+list(FILTER sources INCLUDE REGEX "^selftest/")
+add_library(tactus_selftest OBJECT ${sources})
 target_include_directories(tactus_selftest PRIVATE $<TARGET_PROPERTY:tactus_tools,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(tactus_selftest PRIVATE tactus_protocols fmt::fmt)
 tactus_unite(tactus_selftest)

@@ -12,9 +12,9 @@
 #include <system_error>
 
 #include "kernels/error.hpp"
-#include "protocols/settings.hpp"
-#include "tools/command.hpp"
-#include "tools/output_set.hpp"
+#include "protocols/model/settings.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/outputs/output_set.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/detector/text_table.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

@@ -8,7 +8,7 @@
 #include "io/detector/defect_heading.hpp"
 #include "io/detector/text_table.hpp"
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

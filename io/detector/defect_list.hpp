@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/calibration_file.hpp"
-#include "io/input_file.hpp"
+#include "io/detector/calibration_file.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::io {
 

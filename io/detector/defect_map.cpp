@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/calibration_file.hpp"
+#include "io/detector/calibration_file.hpp"
 #include "io/detector/defect_list.hpp"
 #include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"

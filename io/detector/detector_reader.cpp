@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "io/dicom/signature.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/signature.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io {

@@ -7,9 +7,9 @@
 #include <string>
 
 #include "io/detector/pixel_coding.hpp"
-#include "io/input_file.hpp"
 #include "io/notes.hpp"
 #include "io/scan.hpp"
+#include "io/system/input_file.hpp"
 #include "kernels/extent.hpp"
 
 namespace tactus::io {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "io/detector/run_choice.hpp"
-#include "io/dicom/run.hpp"
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/formats/dicom/run.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

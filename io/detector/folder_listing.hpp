@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "io/detector/detector_reader.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 

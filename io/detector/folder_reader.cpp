@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "io/detector/folder_listing.hpp"
-#include "io/dicom/run.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/run.hpp"
 
 namespace tactus::io {
 namespace {

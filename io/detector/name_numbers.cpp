@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

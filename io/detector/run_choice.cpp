@@ -8,7 +8,7 @@
 
 #include "io/detector/name_numbers.hpp"
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

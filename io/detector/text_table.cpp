@@ -6,7 +6,7 @@
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/input_file.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::io {
 

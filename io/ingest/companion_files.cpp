@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/cfl/cfl_file.hpp"
 #include "io/fail.hpp"
+#include "io/formats/cfl/cfl_file.hpp"
 #include "io/ingest/coils/noise_coil_order.hpp"
-#include "io/ingest/spokes.hpp"
+#include "io/ingest/radial/spokes.hpp"
 
 namespace tactus::io {
 namespace {

@@ -10,7 +10,7 @@
 #include "io/fail.hpp"
 #include "io/ingest/cartesian/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
-#include "io/ingest/projections.hpp"
+#include "io/ingest/radial/projections.hpp"
 
 namespace tactus::io {
 namespace {

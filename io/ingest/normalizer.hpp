@@ -11,10 +11,10 @@
 #include "io/ingest/cartesian/reference_scans.hpp"
 #include "io/ingest/coils/noise_statistics.hpp"
 #include "io/ingest/encoding.hpp"
+#include "io/ingest/radial/spokes.hpp"
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
 #include "io/ingest/readout_roles.hpp"
-#include "io/ingest/spokes.hpp"
 #include "io/mrd/acquisition.hpp"
 
 namespace tactus::io {

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/json_flaw.hpp"
 #include "io/limits.hpp"
 #include "io/mrd/message.hpp"
-#include "io/text.hpp"
+#include "io/text/json_flaw.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io::mrd {
 namespace {

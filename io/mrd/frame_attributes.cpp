@@ -5,7 +5,7 @@
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "io/time/calendar.hpp"
 
 namespace tactus::io::mrd {

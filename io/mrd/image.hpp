@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "io/formats/picture/window.hpp"
 #include "io/image_shape.hpp"
-#include "io/picture/window.hpp"
 
 namespace tactus::io::mrd {
 

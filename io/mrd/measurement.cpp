@@ -3,7 +3,7 @@
 #include <pugixml.hpp>
 
 #include "io/mrd/xml_prefixes.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io::mrd {
 

@@ -8,7 +8,7 @@
 #include "io/fail.hpp"
 #include "io/mrd/study_header.hpp"
 #include "io/mrd/xml_prefixes.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io::mrd {
 namespace {

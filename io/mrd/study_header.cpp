@@ -12,7 +12,7 @@
 #include "io/limits.hpp"
 #include "io/mrd/scan_header.hpp"
 #include "io/mrd/xml_prefixes.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io::mrd {
 namespace {

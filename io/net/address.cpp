@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

@@ -6,7 +6,7 @@
 #include <bit>
 #include <boost/crc.hpp>
 
-#include "io/little_endian.hpp"
+#include "io/system/little_endian.hpp"
 
 namespace tactus::io {
 namespace {

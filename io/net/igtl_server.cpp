@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "io/net/igtl_image.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::io {
 

@@ -6,11 +6,11 @@
 #include <thread>
 #include <utility>
 
-#include "io/descriptor.hpp"
 #include "io/limits.hpp"
 #include "io/net/address.hpp"
 #include "io/net/connection_limit.hpp"
 #include "io/net/thread_group.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace tactus::io {
 

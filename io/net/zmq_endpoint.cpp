@@ -13,7 +13,7 @@
 #include <filesystem>
 
 #include "io/fail.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::io {
 namespace {

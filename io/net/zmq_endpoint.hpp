@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/descriptor.hpp"
 #include "io/net/zeromq.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace tactus::io {
 

@@ -6,7 +6,7 @@
 
 #include "io/net/dealer_link.hpp"
 #include "io/net/zmq_endpoint.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::io {
 

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

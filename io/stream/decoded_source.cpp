@@ -4,7 +4,7 @@
 
 #include "io/fail.hpp"
 #include "io/stream/scan_decoder.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "io/acquisition_reader.hpp"
-#include "io/message_source.hpp"
 #include "io/notes.hpp"
+#include "io/stream/message_source.hpp"
 
 namespace tactus::io {
 

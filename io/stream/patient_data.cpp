@@ -14,7 +14,7 @@
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/xml_prefixes.hpp"
 #include "io/stream/decoded_source.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace {

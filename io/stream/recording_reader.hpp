@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/input_file.hpp"
-#include "io/message_source.hpp"
+#include "io/stream/message_source.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::io {
 

@@ -6,7 +6,7 @@
 #include "io/fail.hpp"
 #include "io/holding.hpp"
 #include "io/mrd/study_header.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 

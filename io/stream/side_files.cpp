@@ -4,9 +4,9 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "io/hdf5/archive.hpp"
-#include "io/hdf5/input.hpp"
-#include "io/pending_file.hpp"
+#include "io/formats/hdf5/input.hpp"
+#include "io/formats/hdf5/ismrmrd/archive.hpp"
+#include "io/system/pending_file.hpp"
 
 namespace tactus::io {
 

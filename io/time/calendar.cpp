@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::io {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "io/detector/detector_reader.hpp"
-#include "io/dicom/frame_decoder.hpp"
 #include "io/fail.hpp"
-#include "io/image_file.hpp"
+#include "io/formats/dicom/frame_decoder.hpp"
+#include "io/volume/image_file.hpp"
 #include "io/volume/readers.hpp"
 #include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"

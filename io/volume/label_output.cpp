@@ -2,12 +2,12 @@
 #include <cstdint>
 
 #include "io/fail.hpp"
-#include "io/image_file.hpp"
-#include "io/pending_file.hpp"
-#include "io/picture/png_encoder.hpp"
+#include "io/formats/picture/png_encoder.hpp"
+#include "io/system/pending_file.hpp"
+#include "io/volume/image_file.hpp"
 #include "io/volume/readers.hpp"
 #include "io/volume/stored_voxels.hpp"
-#include "io/volume_file.hpp"
+#include "io/volume/volume_file.hpp"
 
 namespace tactus::io {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "io/input_file.hpp"
+#include "io/formats/dicom/volume/dicom_series.hpp"
 #include "io/notes.hpp"
-#include "io/volume/dicom_series.hpp"
-#include "io/volume_options.hpp"
-#include "kernels/volume.hpp"
+#include "io/system/input_file.hpp"
+#include "io/volume/volume_options.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus::io {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "io/formats/dicom/volume/dicom_series.hpp"
 #include "io/notes.hpp"
-#include "io/volume/dicom_series.hpp"
 
 namespace tactus::io {
 

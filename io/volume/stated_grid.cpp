@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "io/volume/readers.hpp"
 #include "io/volume/value_units.hpp"
 

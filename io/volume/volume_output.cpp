@@ -1,8 +1,8 @@
 // Chooses the format of a volume by its name.
 #include <algorithm>
 
-#include "io/numbered_name.hpp"
-#include "io/output_format.hpp"
+#include "io/formats/output_format.hpp"
+#include "io/system/numbered_name.hpp"
 #include "io/volume/writers.hpp"
 
 namespace tactus::io {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "io/byte_stream.hpp"
 #include "io/detector/raster.hpp"
-#include "kernels/volume.hpp"
+#include "io/system/byte_stream.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus::io {
 

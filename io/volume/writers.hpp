@@ -4,7 +4,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "io/volume_file.hpp"
+#include "io/volume/volume_file.hpp"
 
 namespace tactus::io {
 

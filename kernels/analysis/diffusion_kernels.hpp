@@ -10,7 +10,7 @@
 #include <cfloat>
 
 #include "kernels/extent.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/math/pixel_math.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus::analysis {

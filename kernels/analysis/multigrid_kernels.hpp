@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "kernels/analysis/lattice.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/math/pixel_math.hpp"
 
 namespace tactus::walker {
 

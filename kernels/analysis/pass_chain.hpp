@@ -9,7 +9,7 @@
 #include "kernels/analysis/pass_shape.hpp"
 #include "kernels/cpu/cpu_work_items.hpp"
 #include "kernels/cpu/vectorized.hpp"
-#include "kernels/job_buffer.hpp"
+#include "kernels/runtime/job_buffer.hpp"
 
 namespace tactus {
 namespace cpu {

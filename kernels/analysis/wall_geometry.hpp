@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "kernels/extent.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/math/pixel_math.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus::analysis {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "kernels/cpu/vectorized.hpp"
-#include "kernels/histogram_bins.hpp"
+#include "kernels/image/histogram_bins.hpp"
 
 namespace tactus::cpu {
 

@@ -6,7 +6,7 @@
 
 #include "kernels/cpu/vectorized.hpp"
 #include "kernels/extent.hpp"
-#include "kernels/image_expression.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/range.hpp"
 
 namespace tactus::cpu {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus {
 namespace {

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <string>
 
-#include "kernels/cache_folder.hpp"
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/error.hpp"
+#include "kernels/runtime/cache_folder.hpp"
 
 namespace tactus {
 namespace {

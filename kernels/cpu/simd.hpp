@@ -8,7 +8,7 @@
 #include <immintrin.h>
 #endif
 
-#include "kernels/small_fft.hpp"
+#include "kernels/math/small_fft.hpp"
 
 namespace tactus::cpu {
 namespace {  // NOLINT(misc-anonymous-namespace-in-header): see above

@@ -7,7 +7,7 @@
 #include "kernels/buffer.hpp"
 #include "kernels/cuda/graph_recording.hpp"
 #include "kernels/cuda/host_memory.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus::cuda {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/extent.hpp"
-#include "kernels/histogram_bins.hpp"
+#include "kernels/image/histogram_bins.hpp"
 #include "kernels/range.hpp"
 #include "kernels/stream.hpp"
 

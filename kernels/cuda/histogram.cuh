@@ -7,7 +7,7 @@
 
 #include "kernels/cuda/declarations.hpp"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/histogram_bins.hpp"
+#include "kernels/image/histogram_bins.hpp"
 
 namespace tactus::cuda {
 

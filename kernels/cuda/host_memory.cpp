@@ -10,8 +10,8 @@
 #include <mutex>
 
 #include "kernels/cuda/check.hpp"
-#include "kernels/huge_pages.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/huge_pages.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::cuda {
 namespace {

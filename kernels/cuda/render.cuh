@@ -3,8 +3,8 @@
 
 #include "kernels/cuda/declarations.hpp"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/image_expression.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/image/image_expression.hpp"
+#include "kernels/math/pixel_math.hpp"
 
 namespace tactus::cuda {
 

@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/gpus.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::cuda {
 namespace {

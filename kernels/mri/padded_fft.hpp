@@ -9,7 +9,7 @@
 // A GPU gives each residue a thread; a CPU loops over them, with neighbouring lines in its SIMD lanes.
 #pragma once
 
-#include "kernels/small_fft.hpp"
+#include "kernels/math/small_fft.hpp"
 
 namespace tactus {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "kernels/volume.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus {
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "kernels/job_buffer.hpp"
 #include "kernels/registration/density_volume.hpp"
+#include "kernels/runtime/job_buffer.hpp"
 #include "kernels/xray/rays.hpp"
 
 namespace tactus {

@@ -8,7 +8,7 @@
 #include "kernels/error.hpp"
 #include "kernels/fill.hpp"
 #include "kernels/map.hpp"
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus {
 namespace {

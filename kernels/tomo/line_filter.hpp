@@ -3,7 +3,7 @@
 // frequency and the way back in time, so nothing is reordered but the response.
 #pragma once
 
-#include "kernels/small_fft.hpp"
+#include "kernels/math/small_fft.hpp"
 
 namespace tactus {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "kernels/cpu/instruction_set.hpp"
-#include "kernels/job_buffer.hpp"
+#include "kernels/runtime/job_buffer.hpp"
 #include "kernels/tomo/line_filter.hpp"
 #include "kernels/tomo/view_rows.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/device_array.hpp"
+#include "kernels/user/device_array.hpp"
 
 namespace tactus {
 

@@ -2,8 +2,8 @@
 
 #include "kernels/complex.hpp"
 #include "kernels/extent.hpp"
-#include "kernels/image_expression.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/image/image_expression.hpp"
+#include "kernels/math/pixel_math.hpp"
 
 namespace tactus {
 

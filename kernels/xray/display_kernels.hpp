@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "kernels/histogram_bins.hpp"
-#include "kernels/image_expression.hpp"
+#include "kernels/image/histogram_bins.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/xray/field_kernels.hpp"
 
 namespace tactus {

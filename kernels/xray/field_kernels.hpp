@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/image_expression.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/sums.hpp"
 #include "kernels/xray/frame_state.hpp"
 

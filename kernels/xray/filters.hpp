@@ -1,7 +1,7 @@
-// Filters against noise, and for edges. See kernels/image_expression.hpp.
+// Filters against noise, and for edges. See kernels/image/image_expression.hpp.
 #pragma once
 
-#include "kernels/image_expression.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/xray/frame_state.hpp"
 
 namespace tactus {

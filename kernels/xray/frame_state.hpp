@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernels/extent.hpp"
-#include "kernels/pixel_math.hpp"
+#include "kernels/math/pixel_math.hpp"
 
 namespace tactus {
 

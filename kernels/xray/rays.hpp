@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "kernels/extent.hpp"
-#include "kernels/pixel_math.hpp"
-#include "kernels/transform.hpp"
+#include "kernels/math/pixel_math.hpp"
+#include "kernels/math/transform.hpp"
 
 namespace tactus {
 

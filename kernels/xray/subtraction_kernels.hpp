@@ -2,7 +2,7 @@
 // subtracting its logarithm.
 #pragma once
 
-#include "kernels/image_expression.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/sums.hpp"
 #include "kernels/xray/frame_state.hpp"
 

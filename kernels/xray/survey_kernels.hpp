@@ -1,8 +1,8 @@
 // What a few thousand samples tell of a frame: its brightness and its noise.
 #pragma once
 
-#include "kernels/histogram_bins.hpp"
-#include "kernels/image_expression.hpp"
+#include "kernels/image/histogram_bins.hpp"
+#include "kernels/image/image_expression.hpp"
 #include "kernels/xray/detector_kernels.hpp"
 
 namespace tactus {

@@ -6,7 +6,7 @@
 
 #include "kernels/analysis/multigrid_kernels.hpp"
 #include "kernels/analysis/pass_chain.hpp"
-#include "kernels/volume.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus::walker {
 

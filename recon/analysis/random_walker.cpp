@@ -7,7 +7,7 @@
 
 #include "kernels/analysis/walker_kernels.hpp"
 #include "kernels/error.hpp"
-#include "kernels/huge_pages.hpp"
+#include "kernels/runtime/huge_pages.hpp"
 #include "recon/analysis/multigrid.hpp"
 
 namespace tactus::walker {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "kernels/math/volume.hpp"
 #include "kernels/stream.hpp"
-#include "kernels/volume.hpp"
 
 namespace tactus::walker {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/volume.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus::walker {
 

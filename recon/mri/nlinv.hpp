@@ -4,7 +4,7 @@
 //   ‖sample(ρ·c) − data‖² + α ‖x − damping · x of the frame before‖² + α ‖√edge · grad ρ‖².
 //
 // A warm frame starts from the one before, at the final α. Only the first frame, and one after the scene has
-// jumped, comes down from a large α. Tested by tests/protocols/nlinv_test.cpp.
+// jumped, comes down from a large α. Tested by tests/protocols/stages/nlinv_test.cpp.
 #pragma once
 
 #include <optional>

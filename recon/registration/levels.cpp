@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "kernels/error.hpp"
-#include "kernels/transform.hpp"
+#include "kernels/math/transform.hpp"
 #include "recon/registration/climber.hpp"
 
 namespace tactus::registration {

@@ -7,8 +7,8 @@
 
 #include "kernels/cpu/host_rows.hpp"
 #include "kernels/error.hpp"
-#include "kernels/pixel_math.hpp"
-#include "kernels/transform.hpp"
+#include "kernels/math/pixel_math.hpp"
+#include "kernels/math/transform.hpp"
 
 namespace tactus::registration {
 namespace {

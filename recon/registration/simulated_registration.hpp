@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/transform.hpp"
+#include "kernels/math/transform.hpp"
 #include "recon/registration/registration.hpp"
 
 namespace tactus::registration {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "kernels/extent.hpp"
+#include "kernels/math/volume.hpp"
 #include "kernels/stream.hpp"
-#include "kernels/volume.hpp"
 
 namespace tactus::registration {
 

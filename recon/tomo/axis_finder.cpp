@@ -13,8 +13,8 @@
 #include "kernels/cpu/host_rows.hpp"
 #include "kernels/error.hpp"
 #include "kernels/tomo/integral_kernels.hpp"
+#include "recon/tomo/levels/shutters.hpp"
 #include "recon/tomo/orbit.hpp"
-#include "recon/tomo/shutters.hpp"
 #include "recon/tomo/survey.hpp"
 
 namespace tactus::tomo {

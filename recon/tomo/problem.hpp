@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/volume.hpp"
+#include "kernels/math/volume.hpp"
 #include "kernels/xray/calibration.hpp"
 
 namespace tactus::tomo {

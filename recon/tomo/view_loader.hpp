@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "kernels/job_buffer.hpp"
+#include "kernels/runtime/job_buffer.hpp"
 #include "recon/xray/detector_maps.hpp"
 
 namespace tactus::tomo {

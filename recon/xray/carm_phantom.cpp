@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/pixel_math.hpp"
+#include "kernels/math/pixel_math.hpp"
 
 namespace tactus::xray {
 namespace {

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "kernels/buffer.hpp"
+#include "kernels/image/render.hpp"
 #include "kernels/map.hpp"
-#include "kernels/render.hpp"
 #include "kernels/xray/convolution_kernels.hpp"
 
 namespace tactus::xray {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "kernels/image/render.hpp"
 #include "kernels/map.hpp"
-#include "kernels/render.hpp"
 
 namespace tactus::xray {
 

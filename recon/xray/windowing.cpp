@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/analysis/team_map.hpp"
-#include "kernels/histogram.hpp"
+#include "kernels/image/histogram.hpp"
 #include "kernels/map.hpp"
 
 namespace tactus::xray {

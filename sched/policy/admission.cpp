@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "sched/policy/plan.hpp"
+#include "sched/policy/task_order.hpp"
 #include "sched/refusal.hpp"
 
 namespace tactus::sched {

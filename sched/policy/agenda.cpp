@@ -5,7 +5,7 @@
 
 namespace tactus::sched {
 
-Time Agenda::Entry::due(const Step& step) const {
+Time Agenda::Entry::due(const OrderedTask& step) const {
   const Duration due_after = std::min(step.due_after, most_due_after);
   return due_after == kForever ? Time::max() : request.release + due_after;
 }
@@ -60,7 +60,7 @@ Agenda::Rank Agenda::rank(const Entry& entry) const {
 }
 
 TaskKind Agenda::kind_of(const Entry& entry) const {
-  const Step& step = entry.step();
+  const OrderedTask& step = entry.step();
   if (!step.is_divisible || options_.policy == Policy::kFifo || !options_.preempts) return step.kind;
   if (options_.divides_always) return TaskKind::kYielding;
   const std::optional<ScanId> scan = entry.request.scan;
@@ -77,7 +77,7 @@ bool Agenda::is_beside_promises(const Request& request) const {
 }
 
 bool Agenda::fits_a_gap(const Entry& entry, Time now) const {
-  const Step& step = entry.step();
+  const OrderedTask& step = entry.step();
   const Duration waited = now - entry.waits_since;
   // Only another run can correct an estimate that a few slow ones have spoilt.
   return has_room(entry, now, waited > kPatience ? step.least_cost.value_or(step.cost) : step.cost, waited);
@@ -242,7 +242,7 @@ Duration Agenda::backlog(Time now, Time deadline) const {
   Duration work = work_left(now);
   for (const auto& [id, entry] : entries_) {
     for (int index = entry.next; index < std::ssize(entry.request.plan); ++index) {
-      const Step& step = entry.request.plan[index];
+      const OrderedTask& step = entry.request.plan[index];
       const TaskKind kind = index == entry.next ? kind_of(entry) : step.kind;
       const bool is_short = kind != TaskKind::kYielding || entry.rank_class == Class::kAdmittedFrame;
       if (is_short && entry.due(step) <= deadline) work += step.cost;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "sched/policy/memory_budget.hpp"
-#include "sched/policy/plan.hpp"
+#include "sched/policy/task_order.hpp"
 #include "sched/policy/timetable.hpp"
 
 namespace tactus::sched {
@@ -19,7 +19,7 @@ using JobId = std::uint64_t;
 
 struct Request {
   JobId id = 0;
-  Plan plan;
+  TaskOrder plan;
   Time release;
   std::size_t memory_bytes = 0;
   std::optional<ScanId> scan = {};
@@ -92,8 +92,8 @@ class Agenda {
     bool has_memory = false;
 
     bool is_through() const { return next == std::ssize(request.plan); }
-    const Step& step() const { return request.plan[next]; }
-    Time due(const Step& step) const;
+    const OrderedTask& step() const { return request.plan[next]; }
+    Time due(const OrderedTask& step) const;
     Duration cost_left() const;
   };
   struct InFlight {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "sched/policy/admission.hpp"
-#include "sched/policy/plan.hpp"
+#include "sched/policy/task_order.hpp"
 
 namespace tactus::sched {
 

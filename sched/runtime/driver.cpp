@@ -6,7 +6,7 @@
 #include <map>
 
 #include "kernels/cpu/cpu_work_items.hpp"
-#include "kernels/profiler_range.hpp"
+#include "kernels/runtime/profiler_range.hpp"
 #include "sched/refusal.hpp"
 
 namespace tactus::sched {
@@ -15,8 +15,8 @@ namespace {
 /// Is both what the current task sees of the scheduler, and the gate of its stream.
 class Driver final : public TaskContext, public Gate {
  public:
-  Driver(Lane& lane, Run& run, std::size_t reserved_bytes, ThreadOwner owner)
-      : lane_(lane),
+  Driver(DeviceExecutor& executor, Run& run, std::size_t reserved_bytes, ThreadOwner owner)
+      : executor_(executor),
         run_(run),
         reserved_bytes_(reserved_bytes),
         may_lose_priority_(owner == ThreadOwner::kGraph) {}
@@ -25,7 +25,7 @@ class Driver final : public TaskContext, public Gate {
   bool take_step(int index, const Task& task) {
     index_ = index;
     const bool can_begin = attempt(task, [&] {
-      lane_.await_turn(run_);
+      executor_.await_turn(run_);
       stream_ = task.stream != nullptr ? task.stream : &assigned_stream();
       held_before_.try_emplace(stream_, stream_->held_bytes());
     });
@@ -34,22 +34,22 @@ class Driver final : public TaskContext, public Gate {
   }
 
   Stream& stream() override { return *stream_; }
-  int device() const override { return lane_.index(); }
-  void report_progress(double share) override { lane_.report_progress(run_, index_, share); }
+  int device() const override { return executor_.index(); }
+  void report_progress(double share) override { executor_.report_progress(run_, index_, share); }
 
   Permit await_turn() override {
     if (!yields()) return {};
     leave_cores_to_scans();
-    return lane_.await_turn(run_);
+    return executor_.await_turn(run_);
   }
   void await_gap(Duration length) override {
     if (!yields()) return;
     leave_cores_to_scans();
-    lane_.await_gap(run_, length);
+    executor_.await_gap(run_, length);
   }
-  Duration longest_gap() const override { return lane_.longest_gap(run_); }
+  Duration longest_gap() const override { return executor_.longest_gap(run_); }
   void run_in_separate_context(const std::function<void()>& work) override {
-    if (lane_.separate_context()) lane_.separate_context()(work);
+    if (executor_.separate_context()) executor_.separate_context()(work);
   }
   void check_memory(std::size_t bytes) const override {
     std::size_t total = 0;
@@ -62,19 +62,20 @@ class Driver final : public TaskContext, public Gate {
   }
 
  private:
-  const Step& step() const { return run_.request.plan[index_]; }
+  const OrderedTask& step() const { return run_.request.plan[index_]; }
   bool yields() const { return step().kind == TaskKind::kYielding; }
 
   /// A turn covers only a frame's own task. The threads that receive it and send its image need cores too.
   void leave_cores_to_scans() {
-    if (!may_lose_priority_ || stream_->device().is_gpu() || !lane_.is_beside_promises(run_.request)) return;
+    if (!may_lose_priority_ || stream_->device().is_gpu() || !executor_.is_beside_promises(run_.request))
+      return;
     may_lose_priority_ = false;
     cpu::give_team_idle_priority();
   }
 
   Stream& assigned_stream() {
     std::unique_ptr<Stream>& stream = run_.streams[step().stream];
-    if (!stream) stream = lane_.streams().take(run_.urgency);
+    if (!stream) stream = executor_.streams().take(run_.urgency);
     return *stream;
   }
 
@@ -84,7 +85,7 @@ class Driver final : public TaskContext, public Gate {
       action();
       return true;
     } catch (...) {
-      lane_.fail(run_, std::current_exception(), fmt::format("the task '{}' ", task.name));
+      executor_.fail(run_, std::current_exception(), fmt::format("the task '{}' ", task.name));
       return false;
     }
   }
@@ -104,7 +105,7 @@ class Driver final : public TaskContext, public Gate {
   // A task that throws may have put work on its stream, which has to end before its memory goes.
 
   bool issue(const Task& task) {
-    lane_.begin_issue(run_, index_, *stream_);
+    executor_.begin_issue(run_, index_, *stream_);
     const bool was_called = attempt(task, [&] { call(task); });
     bool has_passed = false;
     const bool is_fenced = attempt(task, [&] {
@@ -113,19 +114,19 @@ class Driver final : public TaskContext, public Gate {
       has_passed = fence->has_passed();
       run_.fences[index_] = std::move(fence);
     });
-    lane_.end_issue(run_, index_, has_passed);
+    executor_.end_issue(run_, index_, has_passed);
     return was_called && is_fenced;
   }
 
   bool run_yielding(const Task& task) {
-    lane_.begin_yielding(run_, *stream_);
+    executor_.begin_yielding(run_, *stream_);
     const bool was_called = attempt(task, [&] { call(task); });
     const bool has_ended = attempt(task, [&] { stream_->synchronize(); });
-    lane_.end_yielding(run_, index_);
+    executor_.end_yielding(run_, index_);
     return was_called && has_ended;
   }
 
-  Lane& lane_;
+  DeviceExecutor& executor_;
   Run& run_;
   std::size_t reserved_bytes_;
   bool may_lose_priority_;
@@ -136,9 +137,9 @@ class Driver final : public TaskContext, public Gate {
 
 }  // namespace
 
-void drive(Lane& lane, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept {
-  Driver driver(lane, run, graph.reserved_bytes, owner);
-  const Plan& plan = run.request.plan;
+void drive(DeviceExecutor& executor, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept {
+  Driver driver(executor, run, graph.reserved_bytes, owner);
+  const TaskOrder& plan = run.request.plan;
   for (int index = 0; index < std::ssize(plan); ++index) {
     if (!driver.take_step(index, graph.tasks[plan[index].task])) return;
   }

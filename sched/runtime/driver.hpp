@@ -1,14 +1,14 @@
 #pragma once
 
-#include "sched/runtime/lane.hpp"
+#include "sched/runtime/device_executor.hpp"
 
 namespace tactus::sched {
 
 /// A thread that ends with its graph can be given a lower priority, which cannot be raised again.
 enum class ThreadOwner { kCaller, kGraph };
 
-/// Calls the tasks of a run that has entered the lane, each in its turn and on its stream. Whatever they
+/// Calls the tasks of a run that has entered the executor, each in its turn and on its stream. Whatever they
 /// throw fails the run.
-void drive(Lane& lane, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept;
+void drive(DeviceExecutor& executor, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept;
 
 }  // namespace tactus::sched

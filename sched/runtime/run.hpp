@@ -12,7 +12,7 @@
 
 namespace tactus::sched {
 
-/// What the lane keeps of a task, whose graph may be gone before the device is done with it.
+/// What the executor keeps of a task, whose graph may be gone before the device is done with it.
 struct TaskRecord {
   std::string name;
   std::optional<Time> deadline;
@@ -28,7 +28,7 @@ struct Turn {
   int row;  ///< of the trace
 };
 
-/// A graph on its way through a lane.
+/// A graph on its way through a executor.
 struct Run {
   // Fixed once it has entered.
   std::string name;
@@ -41,7 +41,7 @@ struct Run {
   std::vector<std::unique_ptr<Stream>> streams;
   std::vector<std::unique_ptr<Fence>> fences;  ///< behind each compute and copy step
 
-  // Guarded by the lane's mutex.
+  // Guarded by the executor's mutex.
   std::vector<TaskRecord> records;  ///< for each step
   JobStatus status;
   std::exception_ptr error;

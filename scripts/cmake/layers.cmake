@@ -11,6 +11,20 @@ function(tactus_layer name)
   tactus_precompile(tactus_${name})
 endfunction()
 
+# The .cpp files in and under the current folder, so that a new one needs no line in a list.
+function(tactus_sources variable)
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "node_modules/")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# The sources that are compiled as one: a folder's, with those that lie more than two folders deep in it.
+function(tactus_unity_group source variable)
+  string(REGEX MATCH "^([^/]+/)?([^/]+/)?" folder ${source})
+  string(MAKE_C_IDENTIFIER "in/${folder}" group)
+  set(${variable} ${group} PARENT_SCOPE)
+endfunction()
+
 # Compiles the sources of each folder as one, since the libraries' templates take most of a file's time. So the
 # names in anonymous namespaces have to differ within a folder. Call it once the target has all of its sources.
 function(tactus_unite target)
@@ -20,8 +34,7 @@ function(tactus_unite target)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "^[a-z].*\\.cpp$")
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "in/${folder}" group)
+    tactus_unity_group(${source} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -8,8 +8,8 @@ target_link_libraries(fuzz_parsers PUBLIC tactus_tools PRIVATE HDF5::HDF5 nlohma
 tactus_unite(fuzz_parsers)
 
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
-add_custom_command(OUTPUT ${seeds}.stamp DEPENDS seeds.py ../tools/python/raw_files.py VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools/python
+add_custom_command(OUTPUT ${seeds}.stamp DEPENDS seeds.py ../support/raw_files.py VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support
                            ${TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/seeds.py ${seeds}
                    COMMAND ${CMAKE_COMMAND} -E touch ${seeds}.stamp)
 add_custom_target(fuzz_seeds DEPENDS ${seeds}.stamp)

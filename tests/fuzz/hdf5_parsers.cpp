@@ -7,11 +7,11 @@
 
 #include "fuzz/parsers.hpp"
 #include "fuzz/properties.hpp"
-#include "io/calibration_file.hpp"
-#include "io/geometry_file.hpp"
-#include "io/hdf5/global_heap.hpp"
-#include "io/message_sink.hpp"
-#include "io/text.hpp"
+#include "io/detector/calibration_file.hpp"
+#include "io/formats/geometry/geometry_file.hpp"
+#include "io/formats/hdf5/global_heap.hpp"
+#include "io/stream/message_sink.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::fuzz {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "fuzz/parsers.hpp"
 #include "fuzz/properties.hpp"
-#include "io/calibration_file.hpp"
-#include "io/geometry_file.hpp"
+#include "io/detector/calibration_file.hpp"
+#include "io/formats/geometry/geometry_file.hpp"
 
 namespace tactus::fuzz {
 namespace {

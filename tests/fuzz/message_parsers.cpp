@@ -7,7 +7,7 @@
 #include "io/stream/patient_data.hpp"
 #include "io/stream/received_image.hpp"
 #include "io/stream/scan_decoder.hpp"
-#include "protocols/scan.hpp"
+#include "protocols/scan/scan.hpp"
 
 namespace tactus::fuzz {
 namespace {

@@ -7,10 +7,10 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "io/hdf5/receiver.hpp"
-#include "io/image_file.hpp"
+#include "io/formats/hdf5/process/receiver.hpp"
 #include "io/limits.hpp"
-#include "io/volume_file.hpp"
+#include "io/volume/image_file.hpp"
+#include "io/volume/volume_file.hpp"
 #include "kernels/error.hpp"
 
 namespace tactus::fuzz {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/frame_source.hpp"
-#include "kernels/volume.hpp"
+#include "kernels/math/volume.hpp"
 
 namespace tactus::fuzz {
 

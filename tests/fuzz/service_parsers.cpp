@@ -6,10 +6,10 @@
 #include "fuzz/parsers.hpp"
 #include "fuzz/properties.hpp"
 #include "support/fake_live_state.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/service/http/connection.hpp"
 #include "tools/service/http/router.hpp"
-#include "tools/service/jobs/job_kind.hpp"
-#include "tools/service/protocol_shelf.hpp"
+#include "tools/service/protocol_cache.hpp"
 
 namespace tactus::fuzz {
 namespace {
@@ -25,7 +25,7 @@ struct SmallService {
 
   Config config;
   Log log;
-  ProtocolShelf shelf{{}, log};
+  ProtocolCache protocol_cache{{}, log};
   FakeLiveState live;
 };
 
@@ -48,7 +48,7 @@ std::string with_arrays(std::string request, ArrayStore& arrays) {
 bool take_http(std::string_view input, const std::filesystem::path& folder) {
   SmallService service(folder);
   sched::Scheduler scheduler({Device{}});
-  JobBoard jobs(service.config, service.shelf, scheduler, service.live, service.log);
+  JobRegistry jobs(service.config, service.protocol_cache, scheduler, service.live, service.log);
   ExportQueue exports(service.config, service.log, {});
   const http::Router router(service.config, "", service.live, jobs, exports, service.log);
 
@@ -91,7 +91,7 @@ bool take_job(std::string_view input, const std::filesystem::path& folder) {
                            [](const std::string& /*name*/, const auto& make) { return make(); },
                            [](const std::string& /*id*/) { return nullptr; },
                            service.config,
-                           service.shelf};
+                           service.protocol_cache};
   return accepts([&] {
     Fields request(with_arrays(std::string(input), arrays));
     plan_job(request, sources)->file_bytes();

@@ -8,23 +8,7 @@ find_package(TIFF REQUIRED)
 find_package(ZLIB REQUIRED)
 find_program(DCIODVFY dciodvfy REQUIRED)
 
-tactus_test(io
-  cfl_test.cpp
-  dicom_test.cpp
-  geometry_test.cpp
-  hdf5_frames_test.cpp
-  ismrmrd_frames_test.cpp
-  ismrmrd_habits_test.cpp
-  ismrmrd_input_test.cpp
-  ismrmrd_storage_test.cpp
-  net_test.cpp
-  message_test.cpp
-  missing_frames_test.cpp
-  output_test.cpp
-  picture_test.cpp
-  recorder_test.cpp
-  volume_output_test.cpp
-  volume_test.cpp)
+tactus_test(io)
 target_link_libraries(io_tests PRIVATE ${ISMRMRD_LIBRARY} ${NIFTI_LIBRARY} fmt::fmt GIF::GIF HDF5::HDF5 PNG::PNG
                                        TIFF::TIFF ZLIB::ZLIB)
 target_compile_definitions(io_tests PRIVATE DCIODVFY="${DCIODVFY}")

@@ -1,4 +1,4 @@
-tactus_test(kernels segmented_test.cpp stream_test.cpp)
+tactus_test(kernels)
 
 add_executable(gridding_example ${PROJECT_SOURCE_DIR}/docs/example/gridding.cpp)
 target_link_libraries(gridding_example PRIVATE tactus_kernels)

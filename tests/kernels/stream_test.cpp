@@ -1,4 +1,5 @@
-// The contract of devices and streams. What kernels compute is checked by tests/tools/selftest_test.cpp.
+// The contract of devices and streams. What kernels compute is checked by
+// tests/tools/commands/selftest_test.cpp.
 #include <gmock/gmock.h>
 
 #include <numeric>

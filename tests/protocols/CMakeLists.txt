@@ -1,12 +1,10 @@
-tactus_test(protocols calibration_test.cpp fluoro_test.cpp heart_wall_test.cpp live_scan_test.cpp nlinv_test.cpp
-            protocol_file_test.cpp scan_test.cpp segmentation_test.cpp split_test.cpp tomo_test.cpp
-            user_graph_test.cpp user_kernel_test.cpp)
+tactus_test(protocols)
 target_link_libraries(protocols_tests PRIVATE tactus_tools) # for the phantom as a scan
 
 # What users bring ready built.
 set(tutorial ${PROJECT_SOURCE_DIR}/docs/tutorial)
 set(built_stages ${CMAKE_CURRENT_BINARY_DIR}/stages)
-foreach(source ${tutorial}/box.c test_stages.c)
+foreach(source ${tutorial}/box.c stages/test_stages.c)
   get_filename_component(name ${source} NAME_WE)
   add_library(${name}_library MODULE ${source})
   target_include_directories(${name}_library PRIVATE ${PROJECT_SOURCE_DIR}/protocols)
@@ -18,13 +16,13 @@ target_compile_definitions(protocols_tests PRIVATE TACTUS_TUTORIAL="${tutorial}"
 if(TACTUS_HAS_CUDA)
   list(GET CMAKE_CUDA_ARCHITECTURES 0 generation)
   foreach(form ptx cubin)
-    add_custom_command(OUTPUT ${built_stages}/prebuilt.${form} DEPENDS prebuilt_kernels.cu
+    add_custom_command(OUTPUT ${built_stages}/prebuilt.${form} DEPENDS stages/prebuilt_kernels.cu
                        COMMAND ${CMAKE_CUDA_COMPILER} -${form} -arch=sm_${generation} -o ${built_stages}/prebuilt.${form}
-                               ${CMAKE_CURRENT_SOURCE_DIR}/prebuilt_kernels.cu)
+                               ${CMAKE_CURRENT_SOURCE_DIR}/stages/prebuilt_kernels.cu)
     target_sources(protocols_tests PRIVATE ${built_stages}/prebuilt.${form})
   endforeach()
 
   # A benchmark, and no test.
-  add_executable(launch_peer launch_peer.cpp hand_launches.cu)
+  add_executable(launch_peer stages/launch_peer.cpp stages/hand_launches.cu)
   target_link_libraries(launch_peer PRIVATE tactus_protocols)
 endif()

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tools/selftest/xray_run.hpp"
-#include "tools/simulated_scan.hpp"
+#include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::protocols {
 

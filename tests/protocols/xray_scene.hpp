@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "tools/selftest/xray_run.hpp"
-#include "tools/simulated_carm.hpp"
+#include "tools/simulate/simulated_carm.hpp"
 
 namespace tactus::protocols {
 

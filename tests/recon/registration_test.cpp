@@ -6,7 +6,7 @@
 #include <numbers>
 #include <random>
 
-#include "kernels/revoker.hpp"
+#include "kernels/runtime/revoker.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"

@@ -64,10 +64,10 @@ TEST(PolicyTest, ThePapersExampleRunsInItsOrder) {
 }
 
 TEST(PolicyTest, ThePapersExampleGetsItsStreamsAndEvents) {
-  const Plan plan = make_plan(matrix_example(), Policy::kLatestDeadlineFirst);
+  const TaskOrder plan = order_tasks(matrix_example(), Policy::kLatestDeadlineFirst);
   std::map<int, std::set<int>> streams;
   std::set<std::pair<int, int>> events;
-  for (const Step& step : plan) {
+  for (const OrderedTask& step : plan) {
     streams[step.stream].insert(step.task + 1);
     for (const int earlier : step.waits_for) events.emplace(plan[earlier].task + 1, step.task + 1);
   }
@@ -271,7 +271,7 @@ TEST(PolicyTest, AFaultyGraphIsExplained) {
   const auto message = [](const std::function<void(TaskGraph&)>& spoil) {
     TaskGraph graph = matrix_example();
     spoil(graph);
-    return error_message([&] { make_plan(graph, Policy::kLatestDeadlineFirst); });
+    return error_message([&] { order_tasks(graph, Policy::kLatestDeadlineFirst); });
   };
   EXPECT_THAT(message([](TaskGraph& graph) { graph.edges.emplace_back(6, 4); }),
               HasSubstr("cycle: 'v5' waits for 'v7' waits for 'v6' waits for 'v5'"));

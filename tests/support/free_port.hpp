@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace tactus {
 

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "process.hpp"
-#include "tools/simulated_scan.hpp"
+#include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
 

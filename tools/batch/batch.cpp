@@ -6,11 +6,11 @@
 #include <sstream>
 
 #include "io/fail.hpp"
-#include "io/pending_file.hpp"
-#include "io/text.hpp"
-#include "protocols/settings.hpp"
-#include "tools/assignments.hpp"
+#include "io/system/pending_file.hpp"
+#include "io/text/text.hpp"
+#include "protocols/model/settings.hpp"
 #include "tools/batch/option_words.hpp"
+#include "tools/cli/assignments.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
 namespace tactus::tools::batch {

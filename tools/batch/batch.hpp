@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "io/child_process.hpp"
-#include "tools/command.hpp"
+#include "io/system/child_process.hpp"
+#include "tools/cli/command.hpp"
 
 namespace tactus::tools::batch {
 

@@ -8,8 +8,8 @@
 #include <ratio>
 #include <string>
 
-#include "io/input_file.hpp"
 #include "io/limits.hpp"
+#include "io/system/input_file.hpp"
 #include "kernels/error.hpp"
 
 namespace tactus::tools::batch {

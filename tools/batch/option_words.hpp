@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "io/child_process.hpp"
+#include "io/system/child_process.hpp"
 
 namespace tactus::tools::batch {
 

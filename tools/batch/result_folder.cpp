@@ -1,9 +1,9 @@
 #include "tools/batch/result_folder.hpp"
 
 #include "io/fail.hpp"
-#include "io/pending_file.hpp"
-#include "tools/disk_sync.hpp"
-#include "tools/hidden_folder.hpp"
+#include "io/system/pending_file.hpp"
+#include "tools/outputs/disk_sync.hpp"
+#include "tools/outputs/hidden_folder.hpp"
 
 namespace tactus::tools::batch {
 

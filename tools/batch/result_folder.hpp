@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/access_limit.hpp"
+#include "tools/outputs/access_limit.hpp"
 
 namespace tactus::tools::batch {
 

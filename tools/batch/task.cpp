@@ -9,15 +9,15 @@
 #include <set>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
-#include "io/text.hpp"
-#include "tools/access_limit.hpp"
+#include "io/system/input_file.hpp"
+#include "io/text/text.hpp"
 #include "tools/batch/input_state.hpp"
 #include "tools/batch/result_folder.hpp"
-#include "tools/command_inputs.hpp"
-#include "tools/hidden_folder.hpp"
+#include "tools/cli/command_inputs.hpp"
+#include "tools/latency/stopwatch.hpp"
+#include "tools/outputs/access_limit.hpp"
+#include "tools/outputs/hidden_folder.hpp"
 #include "tools/service/jobs/durable_file.hpp"
-#include "tools/stopwatch.hpp"
 
 namespace tactus::tools::batch {
 namespace {

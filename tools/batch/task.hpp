@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "tools/batch/batch.hpp"
-#include "tools/interrupt_guard.hpp"
+#include "tools/cli/interrupt_guard.hpp"
 
 namespace tactus::tools::batch {
 

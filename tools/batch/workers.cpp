@@ -8,13 +8,13 @@
 #include <thread>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
-#include "io/pending_file.hpp"
-#include "io/text.hpp"
+#include "io/system/input_file.hpp"
+#include "io/system/pending_file.hpp"
+#include "io/text/text.hpp"
 #include "tools/batch/option_words.hpp"
+#include "tools/latency/stopwatch.hpp"
 #include "tools/machine/slurm.hpp"
 #include "tools/service/jobs/durable_file.hpp"
-#include "tools/stopwatch.hpp"
 
 namespace tactus::tools::batch {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "io/child_process.hpp"
+#include "io/system/child_process.hpp"
 #include "tools/machine/profile.hpp"
 
 namespace tactus::tools::batch {

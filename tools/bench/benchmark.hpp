@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/reports.hpp"
-#include "tools/stopwatch.hpp"
+#include "tools/latency/reports.hpp"
+#include "tools/latency/stopwatch.hpp"
 
 namespace tactus::tools {
 

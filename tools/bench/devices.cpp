@@ -6,7 +6,7 @@
 #include "kernels/segmented/libraries.hpp"
 #include "kernels/segmented/link_costs.hpp"
 #include "tools/bench/benchmark.hpp"
-#include "tools/workloads.hpp"
+#include "tools/simulate/workloads.hpp"
 
 namespace tactus::tools {
 namespace {

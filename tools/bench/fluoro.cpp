@@ -6,7 +6,7 @@
 #include "recon/xray/windowing.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/fluoro_run.hpp"
-#include "tools/simulated_carm.hpp"
+#include "tools/simulate/simulated_carm.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "protocols/scan.hpp"
+#include "protocols/scan/scan.hpp"
 
 namespace tactus::tools {
 

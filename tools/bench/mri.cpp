@@ -5,8 +5,8 @@
 #include <future>
 
 #include "tools/bench/benchmark.hpp"
-#include "tools/play.hpp"
-#include "tools/simulated_scan.hpp"
+#include "tools/simulate/play.hpp"
+#include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
 namespace {

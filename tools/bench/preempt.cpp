@@ -4,19 +4,19 @@
 
 #include <algorithm>
 
-#include "protocols/registration_job.hpp"
-#include "protocols/segmentation_job.hpp"
-#include "protocols/slab_work.hpp"
+#include "protocols/jobs/registration_job.hpp"
+#include "protocols/jobs/segmentation_job.hpp"
+#include "protocols/jobs/slab_work.hpp"
 #include "recon/analysis/seeded_phantom.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/job_load.hpp"
 #include "tools/bench/scan_load.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/output_set.hpp"
-#include "tools/play.hpp"
-#include "tools/simulated_scan.hpp"
-#include "tools/simulated_spin.hpp"
+#include "tools/outputs/output_set.hpp"
+#include "tools/simulate/play.hpp"
+#include "tools/simulate/simulated_scan.hpp"
+#include "tools/simulate/simulated_spin.hpp"
 
 namespace tactus::tools {
 namespace {

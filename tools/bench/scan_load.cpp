@@ -9,7 +9,7 @@
 #include "io/ingest/plane_tracker.hpp"
 #include "recon/mri/heart_phantom.hpp"
 #include "tools/bench/steered_plane.hpp"
-#include "tools/workloads.hpp"
+#include "tools/simulate/workloads.hpp"
 
 namespace tactus::tools {
 namespace {

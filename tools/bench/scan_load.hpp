@@ -4,8 +4,8 @@
 #include <future>
 #include <vector>
 
-#include "protocols/live_scan.hpp"
-#include "protocols/split_model.hpp"
+#include "protocols/pipeline/split_model.hpp"
+#include "protocols/scan/live_scan.hpp"
 
 namespace tactus::tools {
 

@@ -1,7 +1,7 @@
 // tactus bench segment: a noisy body from two strokes of seeds, as a whole job with the default settings.
 #include <fmt/format.h>
 
-#include "protocols/segmentation_job.hpp"
+#include "protocols/jobs/segmentation_job.hpp"
 #include "recon/analysis/seeded_phantom.hpp"
 #include "tools/bench/benchmark.hpp"
 

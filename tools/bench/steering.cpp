@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "io/ingest/plane_tracker.hpp"
-#include "protocols/scan.hpp"
+#include "protocols/scan/scan.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/steered_plane.hpp"
-#include "tools/simulated_scan.hpp"
+#include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "kernels/buffer.hpp"
-#include "protocols/tomo_job.hpp"
+#include "protocols/jobs/tomo_job.hpp"
 #include "recon/tomo/backprojector.hpp"
 #include "tools/bench/benchmark.hpp"
-#include "tools/simulated_spin.hpp"
+#include "tools/simulate/simulated_spin.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "tools/command.hpp"
-#include "tools/interrupt_guard.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/interrupt_guard.hpp"
 
 namespace httplib {
 class Client;

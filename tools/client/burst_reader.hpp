@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "io/message_source.hpp"
+#include "io/stream/message_source.hpp"
 #include "io/stream/scan_decoder.hpp"
 #include "tools/client/connection.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "io/message_source.hpp"
+#include "io/stream/message_source.hpp"
 
 namespace tactus::client {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/stream/received_image.hpp"
-#include "tools/image_files.hpp"
+#include "tools/outputs/image_files.hpp"
 
 namespace tactus::client {
 

@@ -1,15 +1,15 @@
 #include "tools/client/script.hpp"
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
 #include "io/limits.hpp"
 #include "io/stream/decoded_source.hpp"
-#include "io/text.hpp"
-#include "protocols/protocol.hpp"
-#include "tools/assignments.hpp"
+#include "io/system/input_file.hpp"
+#include "io/text/text.hpp"
+#include "protocols/model/protocol.hpp"
+#include "tools/cli/assignments.hpp"
 #include "tools/client/looped_source.hpp"
 #include "tools/client/whole_frames.hpp"
-#include "tools/image_files.hpp"
+#include "tools/outputs/image_files.hpp"
 
 namespace tactus::client {
 namespace {

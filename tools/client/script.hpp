@@ -1,8 +1,8 @@
 // From a command line to what is sent to a service.
 #pragma once
 
+#include "tools/cli/command.hpp"
 #include "tools/client/burst_reader.hpp"
-#include "tools/command.hpp"
 
 namespace tactus::client {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/message_source.hpp"
+#include "io/stream/message_source.hpp"
 
 namespace tactus::client {
 

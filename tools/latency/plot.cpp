@@ -5,7 +5,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "tools/latency/verdict.hpp"
 
 namespace tactus::tools {

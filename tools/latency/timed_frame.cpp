@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "protocols/pipeline.hpp"
+#include "protocols/pipeline/pipeline.hpp"
 
 namespace tactus::tools {
 

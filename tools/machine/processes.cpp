@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
-#include "io/descriptor.hpp"
-#include "io/text.hpp"
+#include "io/system/descriptor.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
 #include "io/limits.hpp"
-#include "io/pending_file.hpp"
-#include "io/text.hpp"
-#include "kernels/gpu_monitor.hpp"
+#include "io/system/input_file.hpp"
+#include "io/system/pending_file.hpp"
+#include "io/text/text.hpp"
+#include "kernels/runtime/gpu_monitor.hpp"
 #include "kernels/segmented/device_group.hpp"
-#include "tools/disk_sync.hpp"
-#include "tools/workloads.hpp"
+#include "tools/outputs/disk_sync.hpp"
+#include "tools/simulate/workloads.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "kernels/gpu_monitor.hpp"
+#include "kernels/runtime/gpu_monitor.hpp"
 #include "tools/machine/processes.hpp"
 #include "tools/machine/profile.hpp"
 #include "tools/machine/user_watch.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "io/fail.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::tools::slurm {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/child_process.hpp"
+#include "io/system/child_process.hpp"
 #include "kernels/error.hpp"
 
 namespace tactus::tools::slurm {

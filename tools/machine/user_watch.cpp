@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <span>
 
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::tools {
 namespace {

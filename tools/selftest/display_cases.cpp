@@ -1,5 +1,5 @@
 // The histogram, windows and greys, and subtraction.
-#include "kernels/histogram.hpp"
+#include "kernels/image/histogram.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/exact_image.hpp"
 #include "tools/selftest/xray_run.hpp"

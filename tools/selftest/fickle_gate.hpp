@@ -4,7 +4,7 @@
 #include <future>
 #include <thread>
 
-#include "kernels/revoker.hpp"
+#include "kernels/runtime/revoker.hpp"
 
 namespace tactus::tools {
 

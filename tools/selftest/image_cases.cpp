@@ -3,12 +3,12 @@
 
 #include "kernels/map.hpp"
 #include "kernels/mri/image_kernels.hpp"
-#include "protocols/scan.hpp"
+#include "protocols/scan/scan.hpp"
 #include "recon/mri/nlinv.hpp"
 #include "recon/mri/ring_weights.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/reference.hpp"
-#include "tools/simulated_scan.hpp"
+#include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "kernels/scope_exit.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 #include "recon/analysis/random_walker.hpp"
 #include "recon/analysis/seeded_phantom.hpp"
 #include "tools/selftest/cases.hpp"

@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "protocols/tomo_job.hpp"
+#include "protocols/jobs/tomo_job.hpp"
 #include "recon/tomo/backprojector.hpp"
 #include "recon/tomo/filter_response.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/fickle_gate.hpp"
 #include "tools/selftest/reference.hpp"
-#include "tools/simulated_spin.hpp"
+#include "tools/simulate/simulated_spin.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "protocols/scan.hpp"
+#include "protocols/scan/scan.hpp"
 
 namespace tactus::tools {
 

@@ -3,11 +3,11 @@
 #include <functional>
 #include <map>
 
-#include "io/input_file.hpp"
 #include "io/limits.hpp"
-#include "protocols/file/draft.hpp"
-#include "protocols/toml_file.hpp"
-#include "tools/pacs_peer.hpp"
+#include "io/system/input_file.hpp"
+#include "protocols/model/draft.hpp"
+#include "protocols/model/toml_file.hpp"
+#include "tools/cli/pacs_peer.hpp"
 
 namespace tactus::service {
 namespace {

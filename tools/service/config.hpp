@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/dicom/store.hpp"
+#include "io/formats/dicom/store.hpp"
 #include "io/mrd/configuration.hpp"
 
 namespace tactus::service {

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
-#include "io/pending_file.hpp"
+#include "io/system/input_file.hpp"
+#include "io/system/pending_file.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/names.hpp"
 

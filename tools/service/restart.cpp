@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
-#include "io/child_process.hpp"
 #include "io/fail.hpp"
+#include "io/system/child_process.hpp"
 
 namespace tactus::service {
 namespace {

@@ -6,16 +6,16 @@
 
 #include "io/fail.hpp"
 #include "io/net/tcp_link.hpp"
-#include "io/pending_file.hpp"
-#include "tools/service/health_watch.hpp"
+#include "io/system/pending_file.hpp"
+#include "tools/service/devices/health_watch.hpp"
+#include "tools/service/devices/shared_gpus.hpp"
 #include "tools/service/http/http_server.hpp"
 #include "tools/service/jobs/durable_file.hpp"
-#include "tools/service/jobs/job_board.hpp"
+#include "tools/service/jobs/job_registry.hpp"
 #include "tools/service/keys.hpp"
+#include "tools/service/scans/warm_up.hpp"
 #include "tools/service/session.hpp"
-#include "tools/service/shared_gpus.hpp"
 #include "tools/service/storage/disk_watch.hpp"
-#include "tools/service/warm_up.hpp"
 
 namespace tactus::service {
 namespace {
@@ -66,46 +66,47 @@ class Service::Parts {
       : config_(checked(std::move(config))),
         note_device_failure_(std::move(note_device_failure)),
         keys_(config_.keys.empty() ? ServiceKeys{} : read_service_keys(config_.keys)),
-        workshop_(select_devices(config_.devices), scheduling, config_.limits.scans + config_.warm_ups.size(),
-                  limits.device_stall),
-        board_(workshop_, log_, config_, [this](MetricsText& metrics) { write_metrics(metrics); }),
+        device_pool_(select_devices(config_.devices), scheduling,
+                     config_.limits.scans + config_.warm_ups.size(), limits.device_stall),
+        registry_(device_pool_, log_, config_, [this](MetricsText& metrics) { write_metrics(metrics); }),
         publisher_(zmq_options(config_.publish, "--publish")),
         igtl_(open_igtl()),
-        facilities_{config_,           log_,         drain_,     shelf_,
-                    workshop_,         board_,       publisher_, igtl_.get(),
-                    ending_recorders_, noise_store_, exports_,   jobs_},
-        health_(workshop_, board_, limits,
+        service_{config_,           log_,         drain_,     protocol_cache_,
+                 device_pool_,      registry_,    publisher_, igtl_.get(),
+                 ending_recorders_, noise_store_, exports_,   jobs_},
+        health_(device_pool_, registry_, limits,
                 [this](int device, const std::string& cause) { fail_device(device, cause); }) {}
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
-    warm_up_jobs(workshop_.scheduler());
-    for (const WarmUp& warm_up : config_.warm_ups) warm_up_scan(warm_up, config_, shelf_, workshop_);
-    board_.note_shared_devices(shared_gpus_.look());
+    warm_up_jobs(device_pool_.scheduler());
+    for (const WarmUp& warm_up : config_.warm_ups)
+      warm_up_scan(warm_up, config_, protocol_cache_, device_pool_);
+    registry_.note_shared_devices(shared_gpus_.look());
     last_watched_ = sched::Clock::now();
     housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
     {
       const std::lock_guard lock(jobs_mutex_);
       jobs_.emplace(
-          config_, shelf_, workshop_.scheduler(), board_, log_,
+          config_, protocol_cache_, device_pool_.scheduler(), registry_, log_,
           [this](const StoredJob& job) { exports_.add_result(job); }, [this] { return has_failed_device(); });
       has_jobs_ = true;
     }
 
     const io::LinkLimits limits = link_limits(config_);
     ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
-                    [this](io::Link& link) { serve_client(facilities_, health_, link, kZeroMq); });
+                    [this](io::Link& link) { serve_client(service_, health_, link, kZeroMq); });
     io::TcpOptions mrd = tcp_options(config_.mrd_address, config_.mrd_port, "--mrd-port");
     io::mrd::append_text(mrd.farewell, io::mrd::MessageId::kText,
                          "ERROR " + io::limit_of_connections_text(limits.connections));
     io::mrd::append_close(mrd.farewell);
     mrd_.emplace(mrd, [this, limits](const io::AcceptedClient& client) {
       io::TcpLink link(client, limits.messages);
-      serve_client(facilities_, health_, link, kMrdOverTcp);
+      serve_client(service_, health_, link, kMrdOverTcp);
     });
-    http_.emplace(config_, keys_.token, board_, *jobs_, exports_, log_);
+    http_.emplace(config_, keys_.token, registry_, *jobs_, exports_, log_);
     log_.info("ready", {{"version", TACTUS_VERSION},
-                        {"device", workshop_.devices().front().name},
+                        {"device", device_pool_.devices().front().name},
                         {"ingest", config_.ingest},
                         {"publish", config_.publish},
                         {"mrd_port", std::int64_t{config_.mrd_port}},
@@ -113,7 +114,7 @@ class Service::Parts {
                         {"folder", config_.folder.string()}});
   }
 
-  bool is_healthy() const { return health_.are_frames_moving() && board_.trouble().empty(); }
+  bool is_healthy() const { return health_.are_frames_moving() && registry_.trouble().empty(); }
 
   bool is_alive() const {
     if (!health_.damage().empty()) return health_.are_frames_moving() && health_.has_running_scans();
@@ -177,9 +178,9 @@ class Service::Parts {
   }
 
   bool has_failed_device() {
-    board_.probe_devices();
-    return std::ranges::any_of(workshop_.devices(),
-                               [](const Workshop::DeviceState& device) { return !device.failure.empty(); });
+    registry_.probe_devices();
+    return std::ranges::any_of(device_pool_.devices(),
+                               [](const DevicePool::DeviceState& device) { return !device.failure.empty(); });
   }
 
   void fail_device(int device, const std::string& cause) {
@@ -195,8 +196,8 @@ class Service::Parts {
     const auto is_stopped = [&] { return stop.stop_requested(); };
     for (std::uint64_t round = 1; !sleep.wait_for(lock, stop, std::chrono::milliseconds(250), is_stopped);
          ++round) {
-      if (round % 4 == 0) board_.note_shared_devices(shared_gpus_.look());
-      board_.trace_worst_frames();
+      if (round % 4 == 0) registry_.note_shared_devices(shared_gpus_.look());
+      registry_.trace_worst_frames();
       last_watched_ = sched::Clock::now();
     }
   }
@@ -206,22 +207,23 @@ class Service::Parts {
   const ServiceKeys keys_;
   Log log_;
   Drain drain_;
-  ProtocolShelf shelf_{config_.folder / "protocols", log_};
-  Workshop workshop_;
-  SharedGpus shared_gpus_{workshop_.scheduler().devices()};
-  ScanBoard board_;
+  ProtocolCache protocol_cache_{config_.folder / "protocols", log_};
+  DevicePool device_pool_;
+  SharedGpus shared_gpus_{device_pool_.scheduler().devices()};
+  ScanRegistry registry_;
   DiskWatch disks_{config_, log_,
-                   [this](const std::string& text) { board_.raise_alarm(AlarmKind::kDisk, {}, text); }};
+                   [this](const std::string& text) { registry_.raise_alarm(AlarmKind::kDisk, {}, text); }};
   io::ZmqPublisher publisher_;
   std::unique_ptr<io::IgtlServer> igtl_;
   EndingRecorders ending_recorders_;
   NoiseStore noise_store_{config_.folder / "noise", config_.limits.noise_measurements, log_};
-  ExportQueue exports_{config_, log_,
-                       [this](const std::string& text) { board_.raise_alarm(AlarmKind::kExport, {}, text); }};
-  std::optional<JobBoard> jobs_;
+  ExportQueue exports_{config_, log_, [this](const std::string& text) {
+                         registry_.raise_alarm(AlarmKind::kExport, {}, text);
+                       }};
+  std::optional<JobRegistry> jobs_;
   std::mutex jobs_mutex_;
   bool has_jobs_ = false;  ///< for the health watch, which outlasts them
-  const Facilities facilities_;
+  const ServiceContext service_;
   HealthWatch health_;
   std::atomic<sched::Time> last_watched_;
   std::jthread housekeeper_;

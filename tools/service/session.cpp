@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "io/fail.hpp"
-#include "kernels/scope_exit.hpp"
-#include "tools/service/gadgetron_dependencies.hpp"
-#include "tools/service/served_scan.hpp"
+#include "kernels/runtime/scope_exit.hpp"
+#include "tools/service/scans/gadgetron_dependencies.hpp"
+#include "tools/service/scans/served_scan.hpp"
 
 namespace tactus::service {
 namespace {
@@ -18,12 +18,12 @@ constexpr auto kReplyPatience = 5s;
 
 class Session {
  public:
-  Session(const Facilities& facilities, HealthWatch& watch, io::Link& link, const Transport& transport)
-      : facilities_(facilities),
+  Session(const ServiceContext& service, HealthWatch& watch, io::Link& link, const Transport& transport)
+      : service_(service),
         link_(link),
         watched_(watch, link),
         transport_(transport),
-        limits_(link_limits(facilities.config)) {}
+        limits_(link_limits(service.config)) {}
 
   void run() {
     for (bool goes_on = true; goes_on;) {
@@ -51,17 +51,17 @@ class Session {
       while (!link_.has_more() && sched::Clock::now() < last_heard_ + limits_.polling)
         std::this_thread::yield();
     }
-    if (!packet && !facilities_.drain.has_begun()) packet = link_.receive(scan_ ? 100ms : 250ms);
-    if (packet && facilities_.drain.still_takes(packet->arrival)) {
+    if (!packet && !service_.drain.has_begun()) packet = link_.receive(scan_ ? 100ms : 250ms);
+    if (packet && service_.drain.still_takes(packet->arrival)) {
       take(*packet);
       await_client();
       return true;
     }
-    if (facilities_.drain.has_begun()) {
+    if (service_.drain.has_begun()) {
       if (scan_ || (packet && !skips_scan_)) io::fail("the service is shutting down");
       return false;
     }
-    const int idle_seconds = facilities_.config.limits.idle_seconds;
+    const int idle_seconds = service_.config.limits.idle_seconds;
     if (sched::Clock::now() - last_heard_ < idle_seconds * 1s) return true;
     if (scan_) io::fail("no message has come for {} s, which is the limit", idle_seconds);
     return !link_.ends_when_idle();
@@ -104,7 +104,7 @@ class Session {
   }
 
   ServedScan& scan() {
-    return scan_ ? *scan_ : scan_.emplace(facilities_, link_, transport_, has_failed_, watched_);
+    return scan_ ? *scan_ : scan_.emplace(service_, link_, transport_, has_failed_, watched_);
   }
 
   template <class Work>
@@ -131,7 +131,7 @@ class Session {
 
   /// A dependency query is a configuration and a close, and no scan. A header between them is passed over.
   bool takes_as_dependency_query(const io::mrd::Message& message) {
-    if (std::optional<std::string> response = answer_dependency_query(message, facilities_.noise_store)) {
+    if (std::optional<std::string> response = answer_dependency_query(message, service_.noise_store)) {
       reply(io::share(std::move(*response)));
       is_in_query_ = true;
       return true;
@@ -160,15 +160,15 @@ class Session {
   bool fail_scan(const std::string& error) {
     end_scan(error);
     const auto gives_up = [&] {
-      return facilities_.drain.has_begun() && sched::Clock::now() - last_heard_ > 2s;
+      return service_.drain.has_begun() && sched::Clock::now() - last_heard_ > 2s;
     };
     skips_scan_ = !is_closing_;
-    if (skips_scan_) link_.end_after_failure(facilities_.drain.has_begun() ? 100ms : 2s, gives_up);
+    if (skips_scan_) link_.end_after_failure(service_.drain.has_begun() ? 100ms : 2s, gives_up);
     last_heard_ = sched::Clock::now();
-    return !facilities_.drain.has_begun();
+    return !service_.drain.has_begun();
   }
 
-  const Facilities& facilities_;
+  const ServiceContext& service_;
   io::Link& link_;
   HealthWatch::Client watched_;
   Transport transport_;
@@ -185,12 +185,12 @@ class Session {
 
 }  // namespace
 
-void serve_client(const Facilities& facilities, HealthWatch& watch, io::Link& link,
+void serve_client(const ServiceContext& service, HealthWatch& watch, io::Link& link,
                   const Transport& transport) {
-  Session(facilities, watch, link, transport).run();
+  Session(service, watch, link, transport).run();
   link.note_progress();
   link.await_client(io::Phase::kScanning);  // it may still be reading its images
-  link.flush([&] { return facilities.drain.is_over(); });
+  link.flush([&] { return service.drain.is_over(); });
 }
 
 }  // namespace tactus::service

@@ -12,7 +12,7 @@
 #include <mutex>
 #include <thread>
 
-#include "tools/interrupt_guard.hpp"
+#include "tools/cli/interrupt_guard.hpp"
 #include "tools/machine/systemd.hpp"
 #include "tools/service/restart.hpp"
 #include "tools/service/service.hpp"

@@ -2,7 +2,7 @@
 
 #include "sched/options.hpp"
 #include "tools/service/config.hpp"
-#include "tools/service/health_limits.hpp"
+#include "tools/service/devices/health_limits.hpp"
 
 namespace tactus::service {
 

@@ -1,6 +1,6 @@
 // The GPU's instances of the portable kernels.
-#include "kernels/conjugate_gradient.hpp"
 #include "kernels/cuda/map.cuh"
+#include "kernels/math/conjugate_gradient.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "kernels/cache_folder.hpp"
 #include "kernels/cuda/check.hpp"
+#include "kernels/runtime/cache_folder.hpp"
 #include "kernels/user/user_kernel.hpp"
 
 namespace tactus::cuda {

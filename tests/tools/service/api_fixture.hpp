@@ -1,4 +1,4 @@
-// The real HTTP server and job board over invented scans, and a client that shares no code with them.
+// The real HTTP server and job registry over invented scans, and a client that shares no code with them.
 #pragma once
 
 #include <arpa/inet.h>
@@ -13,7 +13,7 @@
 #include "support/fake_live_state.hpp"
 #include "support/scratch_folder.hpp"
 #include "tools/service/http/http_server.hpp"
-#include "tools/service/protocol_shelf.hpp"
+#include "tools/service/protocol_cache.hpp"
 
 namespace tactus::service {
 
@@ -102,7 +102,7 @@ class ApiFixture {
   void start(const std::string& token = "") {
     stop();
     scheduler.emplace(std::vector{device});
-    jobs.emplace(config, shelf, *scheduler, live, log);
+    jobs.emplace(config, protocol_cache, *scheduler, live, log);
     server.emplace(config, token, live, *jobs, exports, log);
   }
 
@@ -133,11 +133,11 @@ class ApiFixture {
   Config config = config_in(scratch / "service");
   Device device;
   Log log;
-  ProtocolShelf shelf{{}, log};
+  ProtocolCache protocol_cache{{}, log};
   FakeLiveState live;
   ExportQueue exports{config, log, {}};
   std::optional<sched::Scheduler> scheduler;
-  std::optional<JobBoard> jobs;
+  std::optional<JobRegistry> jobs;
   std::optional<HttpServer> server;
 };
 

@@ -20,8 +20,8 @@
 
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/error.hpp"
-#include "tools/command.hpp"
-#include "tools/serve.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/commands/serve.hpp"
 #include "tools/service/supervisor.hpp"
 
 namespace tactus {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "tools/service/scan_activity.hpp"
+#include "tools/service/scans/scan_activity.hpp"
 #include "tools/service/storage/space_forecast.hpp"
 
 namespace tactus::service {

@@ -7,8 +7,8 @@
 #include "io/net/link.hpp"
 #include "support/free_port.hpp"
 #include "tools/latency/histogram.hpp"
-#include "tools/service/workshop.hpp"
-#include "tools/workloads.hpp"
+#include "tools/service/devices/device_pool.hpp"
+#include "tools/simulate/workloads.hpp"
 
 namespace tactus::service {
 namespace {
@@ -114,22 +114,22 @@ TEST(Service, AFailedDeviceEndsItsScansAloneAndTurnsTheServiceUnhealthy) {
   EXPECT_EQ(later.reply(), "image");
 }
 
-TEST(Workshop, AvoidsADeviceOfAnotherProgramWhileTheRestSuffice) {
-  Workshop workshop({Device{}, Device{}}, {}, 4);
+TEST(DevicePool, AvoidsADeviceOfAnotherProgramWhileTheRestSuffice) {
+  DevicePool device_pool({Device{}, Device{}}, {}, 4);
   protocols::Workload scan = tools::carm_workload(protocols::load_protocol("fluoro"), 64);
   const auto place = [&] {
-    return workshop.lend(scan.protocol, scan.scan, scan.frames.back())->placement.devices();
+    return device_pool.lend(scan.protocol, scan.scan, scan.frames.back())->placement.devices();
   };
   EXPECT_EQ(place(), std::vector{0});
-  EXPECT_EQ(workshop.note_shared({true, false}).size(), 0);
+  EXPECT_EQ(device_pool.note_shared({true, false}).size(), 0);
   EXPECT_EQ(place(), std::vector{1});
   scan.protocol.set("split", "2");
   EXPECT_EQ(place().size(), 2);
   scan.protocol.set("split", "1");
-  workshop.note_shared({true, true});
-  const auto running = workshop.lend(scan.protocol, scan.scan, scan.frames.back());
-  EXPECT_EQ(workshop.note_shared({true, true}).size(), 1);
-  EXPECT_EQ(workshop.note_shared({true, true}).size(), 0);
+  device_pool.note_shared({true, true});
+  const auto running = device_pool.lend(scan.protocol, scan.scan, scan.frames.back());
+  EXPECT_EQ(device_pool.note_shared({true, true}).size(), 1);
+  EXPECT_EQ(device_pool.note_shared({true, true}).size(), 0);
 }
 
 TEST(LatencyHistogram, QuantilesAreAtMostHalfAPercentTooHigh) {

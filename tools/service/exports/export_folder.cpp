@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "tools/hidden_folder.hpp"
+#include "tools/outputs/hidden_folder.hpp"
 #include "tools/service/exports/export_source.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/job_record.hpp"

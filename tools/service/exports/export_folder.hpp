@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 #include "tools/service/exports/export_record.hpp"
 
 namespace tactus::service {

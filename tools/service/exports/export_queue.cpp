@@ -6,7 +6,7 @@
 #include "io/fail.hpp"
 #include "io/mrd/message.hpp"
 #include "io/mrd/study_header.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "tools/service/exports/export_source.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/stored_job.hpp"

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "protocols/file/draft.hpp"
+#include "protocols/model/draft.hpp"
 #include "tools/service/http/json_input.hpp"
 
 namespace tactus::service {

@@ -3,14 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/study_header.hpp"
 #include "io/stream/received_image.hpp"
-#include "io/volume_file.hpp"
+#include "io/system/input_file.hpp"
+#include "io/volume/volume_file.hpp"
 #include "sched/job.hpp"
+#include "tools/jobs/tomo/tomo_report.hpp"
 #include "tools/service/http/json_input.hpp"
-#include "tools/tomo_report.hpp"
 
 namespace tactus::service {
 namespace {

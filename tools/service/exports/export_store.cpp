@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "tools/service/jobs/job_record.hpp"
-#include "tools/service/scan_record.hpp"
+#include "tools/service/scans/scan_record.hpp"
 
 namespace tactus::service {
 namespace {

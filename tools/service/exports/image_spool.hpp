@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/stream/recorder.hpp"
+#include "io/stream/scan_recorder.hpp"
 #include "tools/service/jobs/quota.hpp"
 
 namespace tactus::service {
@@ -42,7 +42,7 @@ class ImageSpool {
   Quota::Claim claim_;
   bool has_images_ = false;
   bool is_full_ = false;
-  io::Recorder recorder_;
+  io::ScanRecorder recorder_;
 };
 
 }  // namespace tactus::service

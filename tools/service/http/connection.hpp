@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 
 namespace tactus::service::http {
 

@@ -2,12 +2,12 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "tools/service/devices/timeline.hpp"
 #include "tools/service/http/embedded_files.hpp"
 #include "tools/service/http/previews.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/routes.hpp"
 #include "tools/service/http/scans_csv.hpp"
-#include "tools/service/timeline.hpp"
 
 namespace tactus::service::http {
 namespace {
@@ -34,7 +34,7 @@ Reply download(const char* type, std::string content, const std::string& name) {
 
 class SharedOverview {
  public:
-  SharedOverview(const Config& config, const LiveState& live, JobBoard& jobs, ExportQueue& exports)
+  SharedOverview(const Config& config, const LiveState& live, JobRegistry& jobs, ExportQueue& exports)
       : inputs_{{"ingest", config.ingest},
                 {"mrd_port", config.mrd_port},
                 {"needs_keys", !config.keys.empty()}},
@@ -60,7 +60,7 @@ class SharedOverview {
  private:
   const Json inputs_;
   const LiveState& live_;
-  JobBoard& jobs_;
+  JobRegistry& jobs_;
   const ExportQueue& exports_;
   std::mutex mutex_;
   std::string text_;
@@ -94,7 +94,7 @@ Reply worst_frame_trace(const LiveState& live, ScanId id) {
 
 }  // namespace
 
-std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs,
+std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobRegistry& jobs,
                                     ExportQueue& exports) {
   const auto overview = std::make_shared<SharedOverview>(config, live, jobs, exports);
   const auto previews = std::make_shared<Previews>(live);

@@ -7,8 +7,8 @@
 
 #include <charconv>
 
-#include "io/text.hpp"
-#include "kernels/scope_exit.hpp"
+#include "io/text/text.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 #include "tools/service/http/connection.hpp"
 #include "tools/service/http/json_input.hpp"
 

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "io/net/address.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::service::http {
 namespace {

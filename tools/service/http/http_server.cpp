@@ -7,7 +7,7 @@ namespace tactus::service {
 
 class HttpServer::Core {
  public:
-  Core(const Config& config, std::string token, LiveState& live, JobBoard& jobs, ExportQueue& exports,
+  Core(const Config& config, std::string token, LiveState& live, JobRegistry& jobs, ExportQueue& exports,
        const Log& log)
       : router_(config, std::move(token), live, jobs, exports, log),
         listener_(config, [this](http::Connection& client) {
@@ -21,7 +21,7 @@ class HttpServer::Core {
   http::Listener listener_;  // the last member, so that its threads end first
 };
 
-HttpServer::HttpServer(const Config& config, std::string token, LiveState& live, JobBoard& jobs,
+HttpServer::HttpServer(const Config& config, std::string token, LiveState& live, JobRegistry& jobs,
                        ExportQueue& exports, const Log& log)
     : core_(std::make_unique<Core>(config, std::move(token), live, jobs, exports, log)) {}
 

@@ -5,7 +5,7 @@
 
 #include "tools/service/config.hpp"
 #include "tools/service/exports/export_queue.hpp"
-#include "tools/service/jobs/job_board.hpp"
+#include "tools/service/jobs/job_registry.hpp"
 #include "tools/service/live_state.hpp"
 #include "tools/service/log.hpp"
 
@@ -15,8 +15,8 @@ namespace tactus::service {
 class HttpServer {
  public:
   /// Throws an Error if it cannot listen. `token` is empty if none is needed.
-  HttpServer(const Config& config, std::string token, LiveState& live, JobBoard& jobs, ExportQueue& exports,
-             const Log& log);
+  HttpServer(const Config& config, std::string token, LiveState& live, JobRegistry& jobs,
+             ExportQueue& exports, const Log& log);
   ~HttpServer();
 
   /// The system chooses it if the configuration's is 0.

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "io/fail.hpp"
-#include "io/json_flaw.hpp"
+#include "io/text/json_flaw.hpp"
 
 namespace tactus::service {
 namespace {

@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "io/picture/window.hpp"
-#include "kernels/scope_exit.hpp"
+#include "io/formats/picture/window.hpp"
+#include "kernels/runtime/scope_exit.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
-#include "tools/service/wall_history.hpp"
+#include "tools/service/scans/wall_history.hpp"
 
 namespace tactus::service::http {
 namespace {

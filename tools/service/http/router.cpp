@@ -18,8 +18,8 @@ std::optional<std::string> match(std::string_view pattern, std::string_view path
 
 }  // namespace
 
-Router::Router(const Config& config, std::string token, LiveState& live, JobBoard& jobs, ExportQueue& exports,
-               const Log& log)
+Router::Router(const Config& config, std::string token, LiveState& live, JobRegistry& jobs,
+               ExportQueue& exports, const Log& log)
     : log_(log), guard_(config, std::move(token)), routes_(make_routes(config, live, jobs, exports)) {}
 
 Reply Router::answer(const Request& request) const {

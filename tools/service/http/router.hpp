@@ -9,7 +9,7 @@ namespace tactus::service::http {
 /// Takes a request past the guard to its route. For any thread.
 class Router {
  public:
-  Router(const Config& config, std::string token, LiveState& live, JobBoard& jobs, ExportQueue& exports,
+  Router(const Config& config, std::string token, LiveState& live, JobRegistry& jobs, ExportQueue& exports,
          const Log& log);
 
   Reply answer(const Request& request) const;

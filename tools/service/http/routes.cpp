@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/limits.hpp"
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "tools/service/http/embedded_files.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
@@ -73,7 +73,7 @@ Reply end_scan(LiveState& live, ScanId id) {
   return json_reply(live.scan(id), Status::kAccepted);
 }
 
-Reply add_array(JobBoard& jobs, const Request& request) {
+Reply add_array(JobRegistry& jobs, const Request& request) {
   require_type(request, "application/octet-stream");
   const std::uint64_t size_bytes = request.body.unread_bytes();
   const std::string id = jobs.add_array(size_bytes, [&](std::span<char> bytes) { request.body.read(bytes); });
@@ -89,7 +89,7 @@ bool is_feature(std::string_view name) {
          name.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-Reply send_volume(JobBoard& jobs, Id id, const Request& request) {
+Reply send_volume(JobRegistry& jobs, Id id, const Request& request) {
   const auto feature = request.query.find("feature");
   const std::string name = feature == request.query.end() ? "volume" : feature->second;
   if (feature != request.query.end() && !is_feature(name))
@@ -99,13 +99,13 @@ Reply send_volume(JobBoard& jobs, Id id, const Request& request) {
           .long_body = jobs.file(id, name + ".mha")};
 }
 
-Reply send_images(JobBoard& jobs, Id id) {
+Reply send_images(JobRegistry& jobs, Id id) {
   return {.content_type = "application/octet-stream",
           .headers = {{"Content-Disposition", fmt::format("attachment; filename={}-images.mrd", id)}},
           .long_body = jobs.file(id, "images.mrd")};
 }
 
-Reply report_health(const LiveState& live, const JobBoard& jobs) {
+Reply report_health(const LiveState& live, const JobRegistry& jobs) {
   const std::string trouble = live.trouble();
   Reply reply =
       trouble.empty() ? Reply{Status::kOk, kText, "ok\n"} : error_reply(Status::kUnavailable, trouble);
@@ -114,7 +114,7 @@ Reply report_health(const LiveState& live, const JobBoard& jobs) {
   return reply;
 }
 
-std::vector<Route> api_routes(LiveState& live, JobBoard& jobs) {
+std::vector<Route> api_routes(LiveState& live, JobRegistry& jobs) {
   return {
       {"GET", "/healthz", [&](const Request&, Id) { return report_health(live, jobs); }, false},
       {"GET", "/metrics",
@@ -188,7 +188,8 @@ std::vector<Route> export_routes(const LiveState& live, ExportQueue& exports) {
 
 }  // namespace
 
-std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs, ExportQueue& exports) {
+std::vector<Route> make_routes(const Config& config, LiveState& live, JobRegistry& jobs,
+                               ExportQueue& exports) {
   std::vector<Route> routes = api_routes(live, jobs);
   for (Route& route : export_routes(live, exports)) routes.push_back(std::move(route));
   for (Route& route : dashboard_routes(config, live, jobs, exports)) routes.push_back(std::move(route));

@@ -7,7 +7,7 @@
 
 #include "tools/service/exports/export_queue.hpp"
 #include "tools/service/http/exchange.hpp"
-#include "tools/service/jobs/job_board.hpp"
+#include "tools/service/jobs/job_registry.hpp"
 #include "tools/service/live_state.hpp"
 
 namespace tactus::service::http {
@@ -19,10 +19,11 @@ struct Route {
   bool needs_token = true;
 };
 
-std::vector<Route> make_routes(const Config& config, LiveState& live, JobBoard& jobs, ExportQueue& exports);
+std::vector<Route> make_routes(const Config& config, LiveState& live, JobRegistry& jobs,
+                               ExportQueue& exports);
 
 /// Those of them that serve the page and feed it.
-std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobBoard& jobs,
+std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobRegistry& jobs,
                                     ExportQueue& exports);
 
 }  // namespace tactus::service::http

@@ -4,9 +4,9 @@
 #include <complex>
 
 #include "io/fail.hpp"
+#include "io/formats/picture/png_encoder.hpp"
+#include "io/formats/picture/window.hpp"
 #include "io/mrd/message.hpp"
-#include "io/picture/png_encoder.hpp"
-#include "io/picture/window.hpp"
 
 namespace tactus::service {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "io/text.hpp"
+#include "io/text/text.hpp"
 #include "tools/latency/timed_frame.hpp"
 #include "tools/latency/timing_json.hpp"
 

@@ -9,7 +9,7 @@
 #include <random>
 
 #include "io/fail.hpp"
-#include "io/input_file.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::service {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/descriptor.hpp"
-#include "io/pending_file.hpp"
+#include "io/system/descriptor.hpp"
+#include "io/system/pending_file.hpp"
 
 namespace tactus::service {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "io/input_file.hpp"
-#include "kernels/scope_exit.hpp"
+#include "io/system/input_file.hpp"
+#include "kernels/runtime/scope_exit.hpp"
+#include "tools/jobs/quietly.hpp"
 #include "tools/service/jobs/durable_file.hpp"
-#include "tools/service/jobs/quietly.hpp"
 
 namespace tactus::service {
 namespace {

@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <string>
 
-#include "tools/service/jobs/job_kind.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/service/jobs/job_record.hpp"
 #include "tools/service/jobs/quota.hpp"
 #include "tools/service/log.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include "io/system/descriptor.hpp"
 #include "tools/service/live_state.hpp"
 
 namespace tactus::service {

@@ -5,7 +5,7 @@
 #include <regex>
 #include <string>
 
-#include "io/input_file.hpp"
+#include "io/system/input_file.hpp"
 #include "kernels/error.hpp"
 #include "tools/service/storage/recording_folder.hpp"
 

@@ -14,10 +14,10 @@
 #include <regex>
 #include <vector>
 
-#include "io/descriptor.hpp"
-#include "io/input_file.hpp"
 #include "io/limits.hpp"
 #include "io/mrd/message.hpp"
+#include "io/system/descriptor.hpp"
+#include "io/system/input_file.hpp"
 
 namespace tactus::service {
 namespace {

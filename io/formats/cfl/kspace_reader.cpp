@@ -1,0 +1,137 @@
+#include "io/formats/cfl/kspace_reader.hpp"
+
+#include <optional>
+#include <vector>
+
+#include "io/fail.hpp"
+#include "io/formats/cfl/trajectory_file.hpp"
+#include "io/limits.hpp"
+
+namespace tactus::io::cfl {
+namespace {
+
+int choose_matrix(TrajectoryFile& trajectory, const SourceOptions& options) {
+  if (options.matrix != 0) return options.matrix;
+  if (options.trajectory_units != TrajectoryUnits::kCyclesPerFieldOfView) {
+    fail_in<UsageError>(trajectory.path(),
+                        "a trajectory in these units does not tell the image size; set matrix");
+  }
+  constexpr int kMatrixOfRadians = 8;
+  const int matrix = trajectory.fix_matrix();
+  if (matrix <= kMatrixOfRadians) {
+    fail_in(trajectory.path(), "is too small for cycles per field of view; set trajectory_units and matrix");
+  }
+  return matrix;
+}
+
+/// Hands out the readouts of a block in turn, and the blocks of one time before those of the next.
+class KspaceReader : public AcquisitionReader {
+ public:
+  KspaceReader(const std::filesystem::path& path, const SourceOptions& options) : file_(path) {
+    const Dimensions& sizes = file_.dimensions();
+    const bool cartesian = options.trajectory.empty();
+    cartesian ? check_cartesian() : check_non_cartesian();
+    const std::int64_t samples = sizes[cartesian ? 0 : 1];
+    const std::int64_t coils = sizes[kCoilDimension];
+    readouts_ = sizes[cartesian ? 1 : 2];
+    check_limit(samples, kMaxSamplesPerReadout, "samples a readout");
+    check_limit(coils, kMaxCoils, "coils");
+    check_limit(sizes[kEchoDimension] * sizes[kSliceDimension], kMaxSeries, "slices and echoes");
+
+    if (cartesian) {
+      header_.trajectory = "cartesian";
+      header_.zeros_are_unsampled = true;
+      header_.recon.matrix = {static_cast<int>(samples), static_cast<int>(readouts_)};
+    } else {
+      header_.recon.matrix.fill(choose_matrix(trajectory_.emplace(options.trajectory, sizes), options));
+    }
+    header_.encoded = header_.recon;
+    header_.last_slice = static_cast<int>(sizes[kSliceDimension]) - 1;
+
+    common_.version = 1;
+    common_.number_of_samples = samples;
+    common_.available_channels = common_.active_channels = header_.coils = coils;
+    common_.trajectory_dimensions = cartesian ? 0 : 2;
+    const SliceGeometry transverse;
+    common_.read_dir = transverse.read_direction;
+    common_.phase_dir = transverse.phase_direction;
+    common_.slice_dir = transverse.slice_direction;
+  }
+
+  const mrd::ScanHeader& header() const override { return header_; }
+  double progress() const override { return static_cast<double>(position_) / (file_.blocks() * readouts_); }
+
+  bool next(mrd::Acquisition& acquisition) override {
+    if (position_ == file_.blocks() * readouts_) return false;
+    const std::int64_t readout = position_ % readouts_;
+    if (readout == 0) load_block(position_ / readouts_);
+    ++position_;
+
+    const std::size_t samples = common_.number_of_samples;
+    acquisition.header = common_;
+    acquisition.header.idx.kspace_encode_step_1 = readout;
+    acquisition.header.flags = readout + 1 == readouts_ ? mrd::kLastInSlice : 0;
+    acquisition.trajectory =
+        points_.empty() ? nullptr : reinterpret_cast<const float*>(&points_[readout * samples]);
+    acquisition.data = &block_[readout * samples];
+    acquisition.coil_stride = readouts_ * samples;
+    return true;
+  }
+
+ private:
+  void check_cartesian() const {
+    if (file_.dimensions()[0] == 1) {
+      fail_in<UsageError>(
+          file_.path(),
+          "is [1, samples, readouts, coils], so not Cartesian; pass its trajectory with --trajectory");
+    }
+    if (file_.dimensions()[2] != 1) {
+      fail_in(file_.path(),
+              "is 3D k-space, and only 2D is supported; transform it into slices in dimension {}",
+              kSliceDimension);
+    }
+  }
+
+  void check_non_cartesian() const {
+    if (file_.dimensions()[0] == 1) return;
+    fail_in<UsageError>(file_.path(),
+                        "is not [1, samples, readouts, coils]; pass the k-space as the input, and leave out "
+                        "--trajectory if it is Cartesian");
+  }
+
+  void check_limit(std::int64_t count, std::int64_t limit, const char* what) const {
+    if (count <= limit) return;
+    fail_in(file_.path(), "has {} {}, above the limit of {}; check the order of its dimensions", count, what,
+            limit);
+  }
+
+  void load_block(std::int64_t turn) {
+    const std::int64_t echoes = file_.dimensions()[kEchoDimension];
+    const std::int64_t slices = file_.dimensions()[kSliceDimension];
+    const BlockIndex index{
+        .echo = turn % echoes, .frame = turn / (echoes * slices), .slice = turn / echoes % slices};
+    if (trajectory_) points_ = trajectory_->frame(index);
+    file_.read_block(file_.block_at(index), block_);
+    common_.idx.contrast = index.echo;
+    common_.idx.repetition = static_cast<std::uint16_t>(index.frame);  // wraps, as a scanner's does
+    common_.idx.slice = index.slice;
+  }
+
+  Reader file_;
+  std::optional<TrajectoryFile> trajectory_;
+  mrd::ScanHeader header_;
+  mrd::AcquisitionHeader common_{};  // to the readouts of the current block
+  std::int64_t readouts_ = 0;        // in a block
+  std::int64_t position_ = 0;        // readouts handed out
+  std::vector<Complex> block_;       // [coil][readout][sample]
+  std::span<const KPoint> points_;
+};
+
+}  // namespace
+
+std::unique_ptr<AcquisitionReader> open_kspace(const std::filesystem::path& path,
+                                               const SourceOptions& options) {
+  return std::make_unique<KspaceReader>(path, options);
+}
+
+}  // namespace tactus::io::cfl

@@ -1,0 +1,48 @@
+#include <map>
+#include <vector>
+
+#include "io/formats/picture/montage.hpp"
+#include "io/formats/picture/png_encoder.hpp"
+#include "io/formats/writers.hpp"
+#include "io/system/pending_file.hpp"
+
+namespace tactus::io {
+namespace {
+
+/// Shows the last image of each series.
+class PngSink : public ImageSink {
+ public:
+  PngSink(const std::filesystem::path& path, const ImageShape& shape) : file_(path), shape_(shape) {}
+
+  void write(const ImageView& image) override {
+    std::vector<float>& latest = latest_[image.label.series];
+    const std::span<const float> shown = shown_values(image, latest);
+    if (shown.data() != latest.data()) latest.assign(shown.begin(), shown.end());
+    is_held_ = image.label.is_held;
+  }
+
+  void finish() override {
+    Montage montage(shape_, static_cast<int>(latest_.size()));
+    int tile = 0;
+    for (const auto& [series, shown] : latest_)
+      montage.draw(tile++, shown, choose_window(shape_.kind, shown));
+    file_.append(encode_png(file_.path(), {montage.width(), montage.height()}, std::as_bytes(montage.greys()),
+                            marks_of_windowed(shape_, is_held_)));
+    file_.commit();
+  }
+
+ private:
+  PendingFile file_;
+  ImageShape shape_;
+  std::map<SeriesKey, std::vector<float>> latest_;
+  bool is_held_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ImageSink> create_png_sink(const std::filesystem::path& path, const ScanDescription& /*scan*/,
+                                           const ImageShape& shape) {
+  return std::make_unique<PngSink>(path, shape);
+}
+
+}  // namespace tactus::io

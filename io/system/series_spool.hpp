@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "io/scan.hpp"
+#include "io/system/pending_file.hpp"
+
+namespace tactus::io {
+
+/// Frames of equal size, kept on disk in one temporary file a series. For formats whose layout depends on how
+/// many series and frames there will have been.
+class SeriesSpool {
+ public:
+  struct Series {
+    explicit Series(const std::filesystem::path& path) : file(path) {}
+    PendingFile file;
+    std::size_t frames = 0;
+  };
+
+  /// The files lie beside `path`, and any of them can be committed as `path`.
+  explicit SeriesSpool(std::filesystem::path path) : path_(std::move(path)) {}
+
+  void append(const SeriesKey& key, std::span<const std::byte> frame) {
+    Series& series = series_.try_emplace(key, path_).first->second;
+    series.file.append(frame);
+    most_frames_ = std::max(most_frames_, ++series.frames);
+  }
+
+  std::map<SeriesKey, Series>& series() { return series_; }
+  std::size_t most_frames() const { return most_frames_; }
+
+ private:
+  std::filesystem::path path_;
+  std::map<SeriesKey, Series> series_;
+  std::size_t most_frames_ = 0;
+};
+
+}  // namespace tactus::io

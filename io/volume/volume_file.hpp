@@ -1,0 +1,37 @@
+// CT volumes from files. See docs/volumes.md.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "io/study.hpp"
+#include "io/volume/volume_options.hpp"
+#include "kernels/math/volume.hpp"
+
+namespace tactus::io {
+
+/// Reads MetaImage, NIfTI, DICOM, HDF5 or a stack of pictures, told by the content, and converts it to HU. A
+/// DICOM series is named by its folder or by any of its slices. What was skipped is added to `notes`. An
+/// Error if neither the file nor `options` tell the spacing, left from right, or the unit.
+Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
+                   const VolumeOptions& options = {});
+
+struct VolumeLabel {
+  std::string units;             ///< "HU" or "1/mm"
+  std::string description = {};  ///< such as "FDK"
+  Study study = {};
+  // What is false here is left unstated by MetaImage and NIfTI.
+  bool has_axes = true;     ///< whether the grid tells left from right
+  bool has_spacing = true;  ///< whether its steps are in mm
+};
+
+/// Throws UsageError unless the name of `path` tells a format of volumes, and Error if it cannot be written.
+void check_volume_output(const std::filesystem::path& path);
+/// By its name: .mha, .nii, .nii.gz, .dcm (a folder of slices) or .h5. Whole or not at all.
+void write_volume(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label);
+
+/// As floats, in one .mha file.
+void write_metaimage(const std::filesystem::path& path, const Volume& volume);
+
+}  // namespace tactus::io

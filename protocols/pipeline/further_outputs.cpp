@@ -1,0 +1,76 @@
+#include "protocols/pipeline/further_outputs.hpp"
+
+#include <fmt/core.h>
+
+#include "io/limits.hpp"
+
+namespace tactus::protocols {
+namespace {
+
+template <class Element>
+std::span<const float> as_floats(const DeviceArray& array, std::vector<float>& scratch) {
+  const auto* elements = static_cast<const Element*>(array.data);
+  scratch.assign(elements, elements + array.size());
+  return scratch;
+}
+
+}  // namespace
+
+io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float>& scratch) const {
+  io::ImageView image{
+      label, array.shape[0], array.shape[1] * array.shape[2], kind, {}, {}, pixel_spacing_mm, derivation};
+  switch (array.type) {
+    case ElementType::kUint16:
+      image.greys = {static_cast<const std::uint16_t*>(array.data), array.size()};
+      break;
+    case ElementType::kUint8:
+      image.pixels = as_floats<std::uint8_t>(array, scratch);
+      break;
+    case ElementType::kInt:
+      image.pixels = as_floats<int>(array, scratch);
+      break;
+    case ElementType::kDouble:
+      image.pixels = as_floats<double>(array, scratch);
+      break;
+    default:
+      image.pixels = {static_cast<const float*>(array.data), array.bytes() / sizeof(float)};
+  }
+  return image;
+}
+
+FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& ports,
+                               const io::ScanDescription& scan) {
+  for (const Entry& name : names) {
+    const NamedArray array = ports.array(name.text);
+    if (std::max(array.shape[0], array.shape[1] * array.shape[2]) > io::kMaxDetectorMatrix) {
+      name.refuse(fmt::format("'{}' is {}, but an output has at most {} columns and as many rows", name.text,
+                              describe(array), io::kMaxDetectorMatrix));
+    }
+    FurtherOutput& output = on_device_.emplace_back(FurtherOutput{
+        name.text, array, image_kind_of(array.type, scan), ports.spacing_mm(array), ports.derivation(array)});
+    if (const auto* image = std::get_if<OutputImage>(&ports.at(name.text))) {
+      output.kind = image->kind;
+      output.pixel_spacing_mm = image->pixel_spacing_mm;
+      output.derivation = image->derivation;
+    } else if (const auto* xray = std::get_if<XrayImage>(&ports.at(name.text))) {
+      output.derivation = xray->derivation;
+    }
+    offsets_.push_back(bytes_);
+    bytes_ += (array.bytes() + sizeof(double) - 1) / sizeof(double) * sizeof(double);
+  }
+}
+
+void FurtherOutputs::lay_out(std::byte* memory, std::vector<FurtherOutput>& outputs) const {
+  outputs = on_device_;
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    outputs[index].array.data = memory + offsets_[index];
+}
+
+std::vector<ByteCopy> FurtherOutputs::downloads(const std::vector<FurtherOutput>& outputs) const {
+  std::vector<ByteCopy> copies(outputs.size());
+  for (std::size_t index = 0; index < outputs.size(); ++index)
+    copies[index] = {outputs[index].array.data, on_device_[index].array.data, outputs[index].array.bytes()};
+  return copies;
+}
+
+}  // namespace tactus::protocols

@@ -1,0 +1,40 @@
+// A protocol's outputs after its first.
+#pragma once
+
+#include <span>
+
+#include "kernels/buffer.hpp"
+#include "protocols/pipeline/port_table.hpp"
+
+namespace tactus::protocols {
+
+/// What a frame has given besides its image, in host memory.
+struct FurtherOutput {
+  std::string name;
+  NamedArray array;
+  io::ImageKind kind;
+  std::array<float, 2> pixel_spacing_mm;
+  io::Derivation derivation = {};
+
+  /// Slices lie below each other. Numbers of other types become floats, in `scratch`.
+  io::ImageView view(const io::FrameLabel& label, std::vector<float>& scratch) const;
+};
+
+/// Brings them from the device.
+class FurtherOutputs {
+ public:
+  FurtherOutputs() = default;
+  FurtherOutputs(std::span<const Entry> names, const PortTable& ports, const io::ScanDescription& scan);
+
+  std::size_t bytes() const { return bytes_; }
+  /// Describes them as they will lie in `memory`.
+  void lay_out(std::byte* memory, std::vector<FurtherOutput>& outputs) const;
+  std::vector<ByteCopy> downloads(const std::vector<FurtherOutput>& outputs) const;
+
+ private:
+  std::vector<FurtherOutput> on_device_;
+  std::vector<std::size_t> offsets_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace tactus::protocols

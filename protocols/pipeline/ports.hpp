@@ -1,0 +1,85 @@
+// What flows between stages: device memory that stays in place from frame to frame.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "io/image_sink.hpp"
+#include "kernels/mri/sample_kernels.hpp"
+#include "kernels/user/device_array.hpp"
+#include "kernels/xray/detector_kernels.hpp"
+#include "kernels/xray/display_kernels.hpp"
+#include "kernels/xray/filters.hpp"
+
+namespace tactus::protocols {
+
+struct ComplexImage {
+  Extent matrix;
+  const Complex* pixels;
+};
+
+struct DetectorCounts {
+  Extent matrix;
+  std::variant<const std::uint16_t*, const float*> counts;
+};
+
+/// An X-ray image that is in memory, or the way to compute it. A stage that can take the latter into a pass
+/// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
+using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Smooth>,
+                               Filtered<Plane, Sharpen>, Filtered<Filtered<Plane, Smooth>, Sharpen>>;
+
+/// Transmission, with what earlier stages have found out about it.
+struct XrayImage {
+  Extent matrix{};
+  std::array<float, 2> pixel_spacing_mm{};
+  io::Derivation derivation;
+  LazyImage pixels;
+  std::string pending_steps;  ///< the names of what `pixels` has yet to compute
+  /// The filters in `pixels` as their stages have them by now.
+  const Smooth* smooth = nullptr;
+  const Sharpen* sharpen = nullptr;
+  bool fuses = true;
+  bool holds = false;  ///< whether void frames leave all images as they are
+  FrameState* frame = nullptr;
+  float noise_scale = 1;
+  const float* variances = nullptr;  ///< of each pixel, as a share of the model's
+  const DisplayWindow* window = nullptr;
+  const float* equalizer = nullptr;
+
+  NoiseModel noise() const { return {frame, noise_scale}; }
+  const int* is_held() const { return holds ? &frame->is_held : nullptr; }
+};
+
+/// An image as it leaves the device.
+struct OutputImage {
+  Extent matrix;
+  io::ImageKind kind;
+  const void* pixels;
+  std::array<float, 2> pixel_spacing_mm = {};
+  const int* is_held = nullptr;  ///< whether the pixels are still those of an earlier frame; null if never
+  io::Derivation derivation = {};
+
+  std::size_t bytes() const {
+    if (kind == io::ImageKind::kDisplay) return matrix.area() * sizeof(std::uint16_t);
+    return matrix.area() * (kind == io::ImageKind::kComplex ? sizeof(Complex) : sizeof(float));
+  }
+};
+
+/// Any array, such as a protocol's buffer.
+struct NamedArray : DeviceArray {
+  std::vector<std::string> columns = {};  ///< what its elements are called in a table; none, or one for each
+};
+
+using Port = std::variant<DeviceKspace, ComplexImage, DetectorCounts, XrayImage, OutputImage, NamedArray>;
+enum class PortType { kKspace, kComplexImage, kDetectorCounts, kXrayImage, kOutputImage, kArray };
+
+inline const char* name_of(PortType type) {
+  constexpr const char* kNames[] = {"k-space",        "a complex image", "a detector's counts",
+                                    "an X-ray image", "an output image", "an array"};
+  return kNames[static_cast<int>(type)];
+}
+
+}  // namespace tactus::protocols

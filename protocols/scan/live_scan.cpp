@@ -1,0 +1,289 @@
+#include "protocols/scan/live_scan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <utility>
+
+#include "kernels/runtime/scope_exit.hpp"
+
+namespace tactus::protocols {
+namespace {
+
+using sched::Duration;
+
+constexpr int kMostHeldImages = 64;
+
+/// One is loaded while one is computed and one delivered. More add latency, but hide the threads' waking.
+int working_slots(const Protocol& protocol) {
+  return protocol.overrun() == sched::Overrun::kDrop ? 3 : kMostWorkingSlots;
+}
+
+sched::FrameQueueOptions queue_options(const Protocol& protocol, const io::ScanDescription& scan,
+                                       const LiveOptions& live, const std::vector<Device>& devices) {
+  const auto duration = [&](const char* setting) {
+    const std::optional<double> ms = protocol.settings.number(setting);
+    return ms ? std::optional(sched::from_ms(*ms)) : std::nullopt;
+  };
+  const std::optional<Duration> delay = duration("delay_ms");
+  const auto& device_sets = live.placement.device_sets;
+  return {.name = live.name,
+          .overrun = protocol.overrun(),
+          .period = duration("period_ms"),
+          .deadline = duration("deadline_ms"),
+          .delay = delay,
+          .queue_frames = live.queue_frames,
+          .slots = working_slots(protocol) + (delay ? kMostHeldImages : 0),
+          .starts_at_once =
+              devices.at(device_sets.front().front()).is_gpu() && protocol.overrun() == sched::Overrun::kDrop,
+          // If the slices come in turn, the first device set has the last of one round and the first of the
+          // next this far apart.
+          .site_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
+}
+
+int essential_frames(const Protocol& protocol) {
+  int frames = 0;
+  for (const ProtocolStage& stage : protocol.stages) {
+    if (stage.kind.essential_frames != nullptr)
+      frames = std::max(frames, stage.kind.essential_frames(stage.settings));
+  }
+  return frames;
+}
+
+std::shared_ptr<ScanMemory> memory_for(const LiveOptions& live, const std::vector<Device>& devices,
+                                       const sched::FrameQueueOptions& feed) {
+  auto memory = live.memory ? live.memory : std::make_shared<ScanMemory>(devices, live.placement);
+  memory->buffers.resize(feed.buffers());
+  for (ScanMemory::DeviceSet& device_set : memory->device_sets) device_set.slots.resize(feed.slots);
+  for (FrameBuffer& buffer : memory->buffers) buffer.early.clear();
+  return memory;
+}
+
+std::vector<Scan> scans_in(ScanMemory& memory, const Protocol& protocol, const io::ScanDescription& scan,
+                           Timing timing) {
+  std::vector<Scan> scans;
+  scans.reserve(memory.device_sets.size());
+  for (const ScanMemory::DeviceSet& device_set : memory.device_sets) {
+    scans.push_back(memory.standby ? std::move(*std::exchange(memory.standby, nullptr))
+                                   : Scan(device_set.group, protocol, scan, timing, device_set.uploads));
+  }
+  return scans;
+}
+
+std::vector<sched::DeviceSet> device_streams_of(const ScanMemory& memory) {
+  std::vector<sched::DeviceSet> device_sets(memory.device_sets.size());
+  std::ranges::transform(memory.device_sets, device_sets.begin(), &ScanMemory::DeviceSet::device_streams);
+  return device_sets;
+}
+
+std::map<int, MemoryAccount> accounts_for(sched::Scheduler& scheduler, const ScanMemory& memory) {
+  std::map<int, MemoryAccount> accounts;
+  for (const ScanMemory::DeviceSet& device_set : memory.device_sets) {
+    for (const auto& [device, stream] : device_set.device_streams)
+      accounts.try_emplace(device, scheduler, device).first->second.watch(*stream);
+    accounts.at(device_set.device_streams.front().device).watch(*device_set.uploads);
+  }
+  return accounts;
+}
+
+}  // namespace
+
+LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
+                   FrameReceiver receiver, const LiveOptions& options)
+    : protocol_(std::move(protocol)),
+      live_settings_(protocol_),
+      description_(std::move(description)),
+      receiver_(std::move(receiver)),
+      timing_(options.timing),
+      placement_(options.placement),
+      queue_options_(queue_options(protocol_, description_, options, scheduler.devices())),
+      essential_frames_left_(essential_frames(protocol_)),
+      is_served_(options.is_served),
+      costs_(options.costs),
+      device_set_of_slot_(queue_options_.slots),
+      memory_(memory_for(options, scheduler.devices(), queue_options_)),
+      accounts_(accounts_for(scheduler, *memory_)),
+      scans_(scans_in(*memory_, protocol_, description_, timing_)),
+      tear_down_([this, &scheduler] { tear_down(scheduler); }),
+      queue_(scheduler, device_streams_of(*memory_), queue_options_, *this) {
+  for (Scan& scan : scans_) scan.start_host_stages();
+}
+
+/// Destroying a recording stalls a GPU as making one does.
+void LiveScan::tear_down(sched::Scheduler& scheduler) noexcept {
+  if (!memory_->first_stream().device().is_gpu()) return;
+  try {
+    for (std::size_t device_set = scans_.size(); device_set-- > 0;) {
+      sched::run_set_up(scheduler, memory_->device_sets[device_set].device_streams,
+                        {.scan_name = queue_options_.name,
+                         .work = [this] { scans_.pop_back(); },
+                         .is_always_in_pieces = false});
+    }
+  } catch (const std::exception&) {
+    // The device has failed, so no frame can be held up.
+  }
+}
+
+LiveScan::~LiveScan() {
+  for (Scan& scan : scans_) scan.cancel();
+}
+
+void LiveScan::abort(const std::exception_ptr& failure) {
+  queue_.abort(failure);
+  for (Scan& scan : scans_) scan.cancel();
+}
+
+int LiveScan::device_set_of(const io::Frame& frame) {
+  const int next = static_cast<int>(device_set_of_slice_.size() % scans_.size());
+  return device_set_of_slice_.try_emplace(io::label_of(frame).series.slice, next).first->second;
+}
+
+void LiveScan::follow_period() {
+  if (const auto ms = io::frame_period_ms(description_, next_frame()))
+    queue_.expect_period(sched::from_ms(*ms));
+}
+
+void LiveScan::warm_up() {
+  queue_.flush();
+  follow_period();
+  const std::optional<Duration> period = queue_.pace().period();
+  const long held_images = queue_options_.delay && period ? *queue_options_.delay / *period + 1 : 0;
+  if (held_images > kMostHeldImages) {
+    throw UsageError(fmt::format("delay_ms would hold {} images, and {} is the limit; keep it below {:.6g}",
+                                 held_images, kMostHeldImages, kMostHeldImages * sched::to_ms(*period)));
+  }
+  // On a thread that ends: while a second OpenMP team exists, the frames' team sleeps between kernels.
+  std::async(std::launch::async, [&] {
+    if (queue_options_.overrun == sched::Overrun::kDrop) seek_admission();
+    const int slots = working_slots(protocol_) + static_cast<int>(held_images);
+    const int first_device_set = device_set_of(next_frame());
+    set_up(first_device_set, [&] { fill_slots(first_device_set, slots); });
+    for (int device_set = 0; device_set < std::ssize(scans_); ++device_set) {
+      if (device_set != first_device_set) set_up(device_set, [&] { prepare_device_set(device_set, slots); });
+    }
+  }).get();
+  is_warm_ = true;
+}
+
+void LiveScan::seek_admission() {
+  if (tuned_) costs_.reset();  // They hold for the protocol's own settings.
+  try {
+    if (costs_) return queue_.expect_costs(*costs_);
+  } catch (const sched::Refusal&) {
+    costs_.reset();  // they may have been measured at a bad moment
+  }
+  for (int device_set = 0; device_set < std::ssize(scans_); ++device_set) {
+    const sched::FrameCosts costs = rehearse(device_set, next_frame());
+    if (!costs_ || costs.full > costs_->full) costs_ = costs;
+  }
+  queue_.expect_costs(*costs_);
+  if (tuned_) costs_.reset();
+}
+
+void LiveScan::set_up(int device_set, const std::function<void()>& work) {
+  const std::int64_t announced = announced_series(protocol_, description_, static_cast<int>(scans_.size()));
+  for (const sched::DeviceStream& device_stream : memory_->device_sets[device_set].device_streams)
+    accounts_.at(device_stream.device).judge_growth(scans_[device_set].series_count(), announced);
+  // Within a recording, a host stage that hangs would hold up the thread on which CUDA calls all of them.
+  queue_.run_as_set_up(device_set, work, scans_[device_set].has_host_stages());
+}
+
+void LiveScan::fill_slots(int device_set, int count) {
+  const std::span slots = std::span(memory_->device_sets[device_set].slots).first(count);
+  for (FrameSlot& slot : slots) scans_[device_set].load(next_frame(), slot);
+  if (is_served_) memory_->images->reserve(memory_->first_stream(), slots.front().pixels.size());
+  // With several device sets, a frame's device is not known before its end.
+  if (is_served_ && !description_.detector && scans_.size() == 1) {
+    std::unique_ptr<Stream>& stream = memory_->early_uploads;
+    if (!stream) stream = Stream::open(memory_->first_stream().device(), Urgency::kUrgent);
+    accounts_.at(placement_.device_sets[device_set].front()).watch(*stream);
+    const std::size_t bytes = sizeof(Complex) * std::get<io::KspaceFrame>(next_frame()).kspace.data.size();
+    for (FrameSlot& slot : slots) slot.early.reserve(*stream, bytes);
+    for (FrameBuffer& buffer : memory_->buffers) buffer.early.reserve(*stream, bytes);
+  }
+}
+
+void LiveScan::prepare_device_set(int device_set, int slots) {
+  ScanMemory::DeviceSet& memory = memory_->device_sets[device_set];
+  Scan stand_in = scans_[device_set].stand_in();
+  for (FrameSlot& slot : std::span(memory.slots).first(slots)) stand_in.load(next_frame(), slot);
+  memory.group->synchronize();
+}
+
+sched::FrameCosts LiveScan::rehearse(int device_set, const io::Frame& frame) {
+  ScanMemory::DeviceSet& memory = memory_->device_sets[device_set];
+  auto stand_in = std::make_unique<Scan>(scans_[device_set].stand_in());
+  stand_in->retune(tuned_);
+  FrameSlot& slot = memory.slots.front();
+  set_up(device_set, [&] {
+    stand_in->load(frame, slot);
+    stand_in->load(frame, slot);  // which records the cut frame
+  });
+  const sched::Time began = sched::Clock::now();
+  stand_in->load(frame, slot);
+  const Duration load_time = sched::Clock::now() - began;
+  const sched::FrameCosts costs =
+      queue_.measure({device_set, [&](sched::Effort effort) { stand_in->start(slot, effort); },
+                      stand_in->can_cut(), load_time, stand_in->profile(slot)});
+  set_up(device_set, [&] { stand_in = nullptr; });
+  return costs;
+}
+
+void LiveScan::change_settings(const io::mrd::Assignments& changes) {
+  live_settings_.change(changes);
+  tuned_ = live_settings_.current();
+}
+
+void LiveScan::push(sched::Time arrival, bool was_held) {
+  next_buffer().tuned = tuned_;
+  const int device_set = next_buffer().device_set = device_set_of(next_frame());
+  if (!io::gives_image(next_frame())) return queue_.push(arrival, sched::FrameRole::kCalibration, device_set);
+  is_warm_ ? follow_period() : warm_up();
+  const bool is_essential = essential_frames_left_ > 0;
+  if (is_essential) --essential_frames_left_;
+  const sched::FrameRole role = is_essential ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary;
+  queue_.push(arrival, was_held ? sched::FrameRole::kHeld : role, device_set);
+  next_buffer().early.clear();  // it may have held a frame that was dropped
+}
+
+std::map<io::SeriesKey, Findings> LiveScan::finish() {
+  queue_.flush();
+  std::map<io::SeriesKey, Findings> all;
+  for (std::size_t device_set = 0; device_set < scans_.size(); ++device_set) {
+    for (auto& [series, findings] : scans_[device_set].findings()) {
+      findings["device"] = placement_.device_sets[device_set].front();
+      all[series] = std::move(findings);
+    }
+    // The user's code may take long, which must not look like a service that is stuck.
+    if (scans_[device_set].has_host_stages())
+      queue_.run_as_set_up(
+          static_cast<int>(device_set), [&] { scans_[device_set].close(); }, true);
+  }
+  return all;
+}
+
+void LiveScan::load(int buffer, std::optional<int> slot) {
+  FrameSlot none;
+  FrameBuffer& source = memory_->buffers[buffer];
+  if (slot) device_set_of_slot_[*slot] = source.device_set;
+  scans_[source.device_set].retune(source.tuned);
+  scans_[source.device_set].load(source.frame, slot ? slot_at(*slot) : none, &source.early,
+                                 [&](const std::function<void()>& work) { set_up(source.device_set, work); });
+}
+
+sched::FrameProfile LiveScan::profile(int slot) const {
+  const int device_set = device_set_of_slot_[slot];
+  sched::FrameProfile profile = scans_[device_set].profile(memory_->device_sets[device_set].slots[slot]);
+  profile.needs_pieces &= is_served_;  // Elsewhere, no other scan will come.
+  return profile;
+}
+
+void LiveScan::deliver(int slot, const sched::FrameEnd& end) {
+  FrameSlot& done = slot_at(slot);
+  done.loan = memory_->images->exchange(done.pixels);
+  const ScopeExit let_go([&] { done.loan = nullptr; });
+  receiver_.take_image(done, end);
+}
+
+}  // namespace tactus::protocols

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "protocols/pipeline/pipeline.hpp"
+
+namespace tactus::protocols {
+
+/// Builds the stages and runs nothing. Throws what does not fit the scan. The CPU can do that for kernels
+/// too.
+void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
+                const io::Frame& frame);
+
+/// What Scan::series_count will come to by the header, if so many scans share the slices.
+std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int device_sets);
+
+/// Runs the part of a frame's loading that allocates, plans or records.
+using SetUpRunner = std::function<void(const std::function<void()>& work)>;
+
+/// Has room for `before` too.
+std::unique_ptr<InputBuffer> create_input_buffer(Stream& stream, const io::ScanDescription& scan,
+                                                 const io::Frame& frame,
+                                                 const std::optional<io::Frame>& before = {});
+
+/// Turns a scan's frames into images. Each plane of a slice has a calibration, which its echoes and sets
+/// share. Each of those has a pipeline and state of its own, unless the protocol takes them together.
+class Scan {
+ public:
+  /// Throws UsageError if the protocol is for another kind of scan or device.
+  Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
+       Timing timing = Timing::kOff, std::shared_ptr<Stream> uploads = {});
+  Scan(Stream& stream, Protocol protocol, io::ScanDescription description, Timing timing = Timing::kOff)
+      : Scan(std::make_shared<DeviceGroup>(stream), std::move(protocol), std::move(description), timing) {}
+
+  /// Starts a frame. Its image is in `slot` once `slot.done` has passed. A slot serves one group and
+  /// `uploads`. Darks, flats and masks give no image: they return false and leave the slot alone.
+  bool submit(const io::Frame& frame, FrameSlot& slot);
+  /// The host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
+  /// again, and the calibration then does not follow it again.
+  bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr,
+            const SetUpRunner& run_set_up = {});
+  /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
+  void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
+  /// Runs the frame as part of a background job. Call it from a yielding task.
+  void run_yielding(FrameSlot& slot);
+
+  /// For a rehearsal. It has states of its own, and shares the host stages' processes, which it warms.
+  Scan stand_in() const;
+  /// A set-up would start their processes too, but they would inherit its low priority.
+  void start_host_stages();
+  /// After the last frame. It unloads the host stages, and throws if one fails in that.
+  void close() { hosts_->close(); }
+  bool has_host_stages() const { return !hosts_->empty(); }
+  /// From any thread. A host stage that does not return soon is ended, whatever its time limit.
+  void cancel() { hosts_->cancel(); }
+
+  /// From a LiveSettings of the scan's protocol. It holds from the next frame that is loaded.
+  void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
+
+  /// Of a loaded slot.
+  sched::FrameProfile profile(const FrameSlot& slot) const {
+    return series_.at(slot.image.label.series).pipeline->profile();
+  }
+  /// How many series have been set up.
+  int series_count() const;
+  bool can_cut() const;
+  /// Of the latest plane of each series. Waits for the device.
+  std::map<io::SeriesKey, Findings> findings() const;
+
+ private:
+  /// Of one series in one plane.
+  struct PlanePipeline {
+    std::shared_ptr<Pipeline> pipeline;
+    std::shared_ptr<const Protocol> tuned;
+    bool has_signal = true;  ///< false if it was built for frames of noise
+
+    bool fits(const io::Frame& frame) const { return pipeline && has_signal && pipeline->accepts(frame); }
+  };
+  struct Plane {
+    std::uint64_t serial = 0;
+    PlaneCalibration calibration;
+    std::map<io::SeriesKey, PlanePipeline> pipelines = {};
+  };
+  struct Series {
+    int plane = 0;                       ///< the index of that of its latest frame
+    std::shared_ptr<Pipeline> pipeline;  ///< of that frame
+    bool is_waiting = false;             ///< whether that frame has yet to be started
+    int frames = 0;
+    int setups = 0;
+  };
+
+  /// Begins the frame's plane, or lets its calibration follow the frame.
+  Plane& follow_plane(const io::Frame& frame);
+  bool has_plane_of(const io::Frame& frame) const;
+  bool is_routine(const Plane& plane, const io::Frame& frame) const;
+  void load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, EarlyUpload* early);
+  void set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot);
+
+  std::shared_ptr<DeviceGroup> group_;
+  std::shared_ptr<Stream> uploads_;
+  Protocol protocol_;
+  std::shared_ptr<const Protocol> tuned_;  ///< null while nothing has changed
+  io::ScanDescription description_;
+  Timing timing_;
+  std::shared_ptr<HostProcesses> hosts_ = std::make_shared<HostProcesses>();
+  std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
+  std::map<io::SeriesKey, Series> series_;
+  FrameSlot mask_slot_;
+};
+
+}  // namespace tactus::protocols

@@ -1,0 +1,132 @@
+#include "protocols/stages/mri/plane_calibration.hpp"
+
+#include <cmath>
+
+namespace tactus::protocols {
+namespace {
+
+/// The coils and the body's outline hardly change over a shorter way.
+constexpr io::PlaneDistance kDriftStep{.mm = 12, .degrees = 6};
+/// Twice the amplitude.
+constexpr double kStrongerEnergy = 4;
+
+/// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.
+bool has_echo(const Kspace& frame) {
+  constexpr double kLeastPeakRatio = 30;
+  double peak = 0;
+  double total = 0;
+  for (const Complex value : frame.data) {
+    const double energy = 1.0 * value.re * value.re + 1.0 * value.im * value.im;
+    if (!std::isfinite(energy)) continue;
+    peak = std::max(peak, energy);
+    total += energy;
+  }
+  return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
+}
+
+}  // namespace
+
+PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier) {
+  if (earlier != nullptr) earlier_parts_ = earlier->parts_;
+}
+
+bool PlaneCalibration::is_void_for(const io::KspaceFrame& frame) const {
+  return first_series_ && !has_echo_ && has_echo(frame.kspace);
+}
+
+void PlaneCalibration::begin(const io::KspaceFrame& frame) {
+  first_series_ = source_ = frame.label.series;
+  calibrated_place_ = frame.label.geometry;
+  for (int index = 0; index < frame.encodings(); ++index) {
+    const double energy = sample_centre(frame.encoding(index).kspace);
+    if (energy <= calibrated_energy_) continue;
+    calibrated_energy_ = recent_energy_ = energy;
+    strongest_encoding_ = index;
+  }
+  has_echo_ = has_echo(frame.encoding(strongest_encoding_).kspace);
+}
+
+void PlaneCalibration::follow(const io::KspaceFrame& frame) {
+  if (!first_series_) return begin(frame);
+  const io::KspaceFrame& encoding = frame.encoding(strongest_encoding_);
+  const double energy = sample_centre(encoding.kspace);
+  Recalibration cause = Recalibration::kNewSignal;
+  if (frame.label.series == source_ || is_source_gone(frame.label.series)) {
+    earlier_parts_.clear();
+    ++frames_;
+    cause = cause_for(encoding, energy);
+  } else {
+    // The encodings of a frame keep one calibration, unless it comes from one that shows too little.
+    const bool shows_more = energy > kStrongerEnergy * std::max(calibrated_energy_, recent_energy_) ||
+                            (frames_ == 0 && energy > calibrated_energy_ && is_outdated());
+    if (!shows_more) return;
+    recent_energy_ = energy;
+  }
+  source_ = frame.label.series;
+  series_since_source_.clear();
+  if (cause != Recalibration::kNone) {
+    ++recalibrations_;
+    calibrated_place_ = frame.label.geometry;
+    calibrated_energy_ = cause == Recalibration::kDrift ? std::min(calibrated_energy_, energy) : energy;
+  }
+  for (const auto& [name, part] : parts_) part->follow(encoding, cause);
+}
+
+bool PlaneCalibration::is_source_gone(const io::SeriesKey& series) {
+  constexpr int kMostFramesAway = 3;
+  series_since_source_.push_back(series);
+  return std::ranges::count(series_since_source_, series) > kMostFramesAway;
+}
+
+bool PlaneCalibration::is_outdated() const {
+  return std::ranges::any_of(parts_,
+                             [this](const auto& named) { return named.second->is_outdated(centre_); });
+}
+
+double PlaneCalibration::sample_centre(const Kspace& frame) {
+  constexpr float kRadius = 2.1F;  // in cycles per field of view
+  constexpr std::size_t kMostSamples = 32;
+  central_samples_.clear();
+  const auto is_central = [](KPoint k) { return k.x * k.x + k.y * k.y < kRadius * kRadius; };
+  // Counting is vectorized, and rules most blocks out.
+  constexpr int kBlockSamples = 64;
+  for (int first = 0; first < frame.samples(); first += kBlockSamples) {
+    const auto block =
+        std::span(frame.trajectory).subspan(first, std::min(kBlockSamples, frame.samples() - first));
+    if (std::ranges::count_if(block, is_central) == 0) continue;
+    for (int offset = 0; offset < std::ssize(block); ++offset) {
+      if (is_central(block[offset])) central_samples_.push_back(first + offset);
+    }
+  }
+  centre_.clear();
+  double total = 0;
+  const std::size_t count = std::min(central_samples_.size(), kMostSamples);
+  for (std::size_t index = 0; index < count; ++index) {
+    const auto [readout, sample] =
+        std::div(central_samples_[index * central_samples_.size() / count], frame.samples_per_readout);
+    float energy = 0;
+    for (int coil = 0; coil < frame.coils; ++coil)
+      energy += norm(centre_.emplace_back(frame.value(readout, coil, sample)));
+    if (std::isfinite(energy)) {
+      total += energy;
+    } else {
+      centre_.resize(centre_.size() - frame.coils);
+    }
+  }
+  return centre_.empty() ? 0 : total * frame.coils / static_cast<double>(centre_.size());
+}
+
+Recalibration PlaneCalibration::cause_for(const io::KspaceFrame& frame, double energy) {
+  constexpr double kFading = 0.98;
+  constexpr int kFramesBetweenTests = 4;
+  recent_energy_ = std::max(energy, kFading * recent_energy_);
+  // A frame in which the signal passes through zero would calibrate on noise.
+  if (kStrongerEnergy * energy <= recent_energy_) return Recalibration::kNone;
+  if (energy > kStrongerEnergy * calibrated_energy_) return Recalibration::kNewSignal;
+  if (io::distance_between(calibrated_place_, frame.label.geometry).over(kDriftStep) > 1)
+    return Recalibration::kDrift;
+  return frames_ % kFramesBetweenTests == 1 && is_outdated() ? Recalibration::kNewSignal
+                                                             : Recalibration::kNone;
+}
+
+}  // namespace tactus::protocols

@@ -1,0 +1,282 @@
+// Stages that bring X-ray images out, as greys or as values.
+#include "io/frame_source.hpp"
+#include "kernels/error.hpp"
+#include "kernels/map.hpp"
+#include "kernels/xray/widen_counts.hpp"
+#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/stage_kinds.hpp"
+#include "protocols/stages/xray/xray_stage.hpp"
+#include "recon/xray/windowing.hpp"
+
+namespace tactus::protocols {
+namespace {
+
+xray::WindowOptions window_options(const Settings& settings) {
+  xray::WindowOptions options;
+  options.is_logarithmic = settings.text("response") != "linear";
+  if (const std::vector<double> ends = settings.numbers("window"); !ends.empty()) {
+    if (!(1.0001 * ends[0] < ends[1]) || (options.is_logarithmic && ends[0] < 1e-12)) {
+      throw UsageError(
+          "window takes the transmissions of black and of white, in rising order, and above 0 for "
+          "response=log");
+    }
+    options.fixed = {ends[0], ends[1]};
+  }
+  options.clipped_share = *settings.number("clip_percent") / 100;
+  options.settling_frames = *settings.number("window_frames");
+  options.collimated_below = *settings.number("collimated_below");
+  options.equalization = *settings.number("equalization");
+  return options;
+}
+
+/// How the input looks as it is, which an automatic window must not make duller.
+struct InputGreys {
+  FileGreys greys{};
+  bool is_for_display = false;
+};
+
+InputGreys input_greys(const StageContext& context, const XrayImage& image) {
+  const io::DetectorDescription& detector = *context.scan.detector;
+  if (image.derivation.meaning.is_subtracted && !detector.meaning.is_subtracted) return {};
+  const auto& counts = std::get<io::DetectorFrame>(context.first_frame).counts;
+  const float widest = std::holds_alternative<std::vector<float>>(counts) ? 0 : UINT16_MAX;
+  const float white = detector.full_scale > 0 ? 1 : widest;
+  const float one_count = detector.full_scale > 0 ? 1 / detector.full_scale : 1;
+  FileGreys greys{0, white, true, one_count * detector.window[0], one_count * detector.window[1]};
+  if (!detector.meaning.has_assumed_decades)
+    return {greys, detector.meaning.values == io::PixelValues::kDisplay};
+  // Logarithmic pixels already have the default response.
+  greys.black = white * std::pow(10.0F, -io::SourceOptions().log_decades);
+  greys.may_be_windowed = false;
+  return {greys};
+}
+
+xray::WindowOptions window_options(const Settings& settings, const InputGreys& input) {
+  xray::WindowOptions options = window_options(settings);
+  const bool chooses_response = settings.text("response") == "auto" && !options.fixed;
+  if (chooses_response && input.is_for_display) options.is_logarithmic = false;
+  options.file = input.greys;
+  options.file.may_be_windowed &= chooses_response && options.is_logarithmic;
+  return options;
+}
+
+/// Passes the image on as it is. It may stand before the last filters, which then share the display's pass.
+class WindowStage final : public XrayStage {
+ public:
+  explicit WindowStage(const StageContext& context)
+      : XrayStage(context),
+        input_(input_greys(context, image_)),
+        windowing_(stream_, stored().pixels, image_.matrix, frame(),
+                   window_options(context.settings, input_)) {
+    add_step(
+        "window", [this] { windowing_.run(); },
+        [this, image = stored()] {
+          return Reads{{image.pixels, image_.matrix, {}, windowing_.sampled_pixels()}};
+        });
+    image_.window = windowing_.window();
+    image_.equalizer = windowing_.equalizer();
+  }
+
+  void retune(const Settings& settings) override {
+    xray::WindowOptions options = window_options(settings, input_);
+    // The display goes on looking at the equalizer, so that has to be kept up to date.
+    if (image_.equalizer != nullptr) options.equalization = std::max(options.equalization, 1e-9F);
+    windowing_.set_options(options);
+  }
+
+  static Names changeable(const Settings& settings) {
+    Names names = settings.names();
+    if (settings.number("equalization") == 0) std::erase(names, "equalization");
+    return names;
+  }
+
+  void report(Findings& findings) const override {
+    const DisplayWindow window = download(stream_, windowing_.window(), 1).front();
+    findings["window"] = std::vector<double>{window.transmission_at(0), window.transmission_at(1)};
+    findings["response"] = std::string(window.is_logarithmic != 0 ? "log" : "linear");
+  }
+
+ private:
+  InputGreys input_;
+  xray::Windowing windowing_;
+};
+
+std::vector<int> greys_of(const Settings& settings, bool shown_inverted) {
+  const std::string& invert = settings.text("invert");
+  return xray::grey_curve(*settings.number("gamma"), settings.numbers("lut"),
+                          invert == "auto" ? shown_inverted : invert == "true");
+}
+
+class DisplayStage final : public XrayStage {
+ public:
+  explicit DisplayStage(const StageContext& context)
+      : XrayStage(context),
+        shown_inverted_(context.scan.detector->shown_inverted),
+        greys_(stream_, greys_of(context.settings, shown_inverted_)),
+        pixels_(stream_, image_.matrix.area()) {
+    if (image_.window == nullptr)
+      throw UsageError("a display stage needs a window stage somewhere before it; add one");
+    image_.derivation.meaning.values = io::PixelValues::kDisplay;
+    StoreGrey store{image_.window, greys_.data(), pixels_.data(), image_.matrix.width};
+    if (image_.equalizer != nullptr) {
+      equalized_ = Buffer<int>(stream_, kGreySteps);
+      store.greys = equalized_.data();
+      add_step("equalization", [this] {
+        map(stream_, kGreySteps, EqualizeGreys{image_.equalizer, greys_.data(), equalized_.data()});
+      });
+    }
+    using Smoothed = Filtered<Plane, Smooth>;
+    std::visit([&](const auto& pixels) { add_pass("display", pixels, store); },
+               pixels_as<Smoothed, Filtered<Plane, Sharpen>, Filtered<Smoothed, Sharpen>>());
+  }
+
+  Port output() const override {
+    return OutputImage{image_.matrix,           io::ImageKind::kDisplay, pixels_.data(),
+                       image_.pixel_spacing_mm, image_.is_held(),        image_.derivation};
+  }
+
+  void retune(const Settings& settings) override {
+    const std::vector<int> greys = greys_of(settings, shown_inverted_);
+    stream_.copy(greys_.data(), greys.data(), greys_.bytes());
+    stream_.synchronize();
+  }
+
+ private:
+  bool shown_inverted_;
+  Buffer<int> greys_;
+  Buffer<int> equalized_;
+  Buffer<std::uint16_t> pixels_;
+};
+
+class ValuesStage final : public XrayStage {
+ public:
+  explicit ValuesStage(const StageContext& context) : XrayStage(context) {
+    const Plane transmission = stored();
+    if (!context.settings.knows("output") || context.settings.text("output") != "attenuation") return;
+    add_pass("attenuation", transmission, StoreAttenuation{replace_plane()});
+    io::PixelValues& values = image_.derivation.meaning.values;
+    if (values == io::PixelValues::kLinear) values = io::PixelValues::kAttenuation;
+  }
+
+  Port output() const override {
+    return OutputImage{image_.matrix,
+                       io::ImageKind::kTransmission,
+                       std::get<Plane>(image_.pixels).pixels,
+                       image_.pixel_spacing_mm,
+                       image_.is_held(),
+                       image_.derivation};
+  }
+};
+
+class IntensityStage final : public Stage {
+ public:
+  explicit IntensityStage(const StageContext& context) {
+    const auto& input = std::get<DetectorCounts>(context.input);
+    image_ = {input.matrix, io::ImageKind::kTransmission, as_array(input).data,
+              context.scan.detector->pixel_spacing_mm};
+    image_.derivation.meaning = context.scan.detector->meaning;
+    const auto* counts = std::get_if<const std::uint16_t*>(&input.counts);
+    if (counts == nullptr) return;
+    floats_ = Buffer<float>(context.stream, input.matrix.area());
+    image_.pixels = floats_.data();
+    steps_.push_back({"intensity", [this, &stream = context.stream, counts = *counts] {
+                        map(stream, image_.matrix.area(), WidenCounts{counts, floats_.data()});
+                      }});
+  }
+
+  Port output() const override { return image_; }
+  std::vector<StageStep> steps() override { return steps_; }
+
+ private:
+  OutputImage image_{};
+  Buffer<float> floats_;
+  std::vector<StageStep> steps_;
+};
+
+}  // namespace
+
+StageKind intensity_stage() {
+  return {"intensity", PortType::kDetectorCounts, PortType::kOutputImage, {}, create_stage<IntensityStage>};
+}
+
+StageKind window_stage() {
+  StageKind kind = xray_filter_kind<WindowStage>(
+      "window",
+      {{"window",
+        "auto",
+        {"auto"},
+        Numbers{0, 1e9, false, 2}.in("transmission"),
+        "The transmissions of black and white; auto follows the image."},
+       {"response",
+        "auto",
+        {"auto", "log", "linear"},
+        {},
+        "How greys lie between them; auto is log, unless an automatic window finds the input windowed "
+        "already."},
+       {"clip_percent",
+        "0.2",
+        {},
+        Numbers{0.001, 25}.in("%"),
+        "Of the open field, for either end of an automatic window to cut off."},
+       {"window_frames",
+        "16",
+        {},
+        Numbers{1, 1e4}.in("frames"),
+        "The time constant with which it follows the anatomy."},
+       {"collimated_below",
+        "0.06",
+        {},
+        Numbers{0, 0.9},
+        "Borders below this share of the image's bright parts are ignored."},
+       {"equalization", "0", {}, Numbers{0, 1}, "How far the histogram within the window is levelled."}},
+      WindowStage::changeable);
+  kind.check = [](const Settings& settings) { window_options(settings); };
+  return kind;
+}
+
+StageKind display_stage() {
+  return {"display",
+          PortType::kXrayImage,
+          PortType::kOutputImage,
+          {{"gamma", "1", {}, Numbers{0.1, 10}, "Above 1 brightens the middle greys."},
+           {"lut",
+            "off",
+            {"off"},
+            Numbers{0, 1, false, Numbers::kAnyCount},
+            "A look-up table after the gamma, spread evenly from black to white."},
+           {"invert",
+            "auto",
+            {"auto", "true", "false"},
+            {},
+            "Show much radiation as black; auto goes by the file."}},
+          create_stage<DisplayStage>,
+          nullptr,
+          [](const Settings& settings) { return settings.names(); }};
+}
+
+StageKind values_stage() {
+  return {"values",
+          PortType::kXrayImage,
+          PortType::kOutputImage,
+          {{"output",
+            "transmission",
+            {"transmission", "attenuation"},
+            {},
+            "What a pixel holds; attenuation is -ln(transmission)."}},
+          create_stage<ValuesStage>};
+}
+
+StageKind tomo_stage() {
+  std::vector<Setting> settings = tomo_settings();
+  settings.insert(settings.begin(),
+                  {.name = "geometry",
+                   .default_value = "none",
+                   .words = {"none"},
+                   .numbers = {},
+                   .meaning = "What a geometry file holds, for the views as they are put out.",
+                   .takes_json = true});
+  return {"tomo", PortType::kXrayImage, PortType::kOutputImage, std::move(settings),
+          create_stage<ValuesStage>};
+}
+
+}  // namespace tactus::protocols

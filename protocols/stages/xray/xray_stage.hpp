@@ -1,0 +1,140 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "kernels/buffer.hpp"
+#include "kernels/image/render.hpp"
+#include "protocols/pipeline/stage.hpp"
+
+namespace tactus::protocols {
+
+/// The base of stages on X-ray images. A constructor takes `image_` from what it was given to what it passes
+/// on, and adds the steps for that; one that does nothing costs nothing.
+class XrayStage : public Stage {
+ public:
+  Port output() const override { return image_; }
+  std::vector<StageStep> steps() override { return steps_; }
+  bool uses_group() const override { return true; }
+
+ protected:
+  using Reads = std::vector<ImageRead>;
+
+  explicit XrayStage(const StageContext& context) : XrayStage(context, std::get<XrayImage>(context.input)) {}
+  XrayStage(const StageContext& context, XrayImage image)
+      : stream_(context.stream),
+        image_(std::move(image)),
+        rank_(context.rank),
+        devices_(context.group.size()) {}
+
+  void add_step(std::string name, std::function<void()> enqueue, std::function<Reads()> reads = {}) {
+    steps_.push_back({.name = std::move(name), .enqueue = std::move(enqueue), .reads = std::move(reads)});
+  }
+  void add_step(std::string name, std::function<void()> enqueue, const ImageRead& read) {
+    add_step(std::move(name), std::move(enqueue), [read] { return Reads{read}; });
+  }
+
+  /// The rows that this device computes, and `margin` more on either side.
+  Range band(Extent matrix, int margin = 0) const {
+    return share_of(matrix.height, rank_, devices_).widened(margin, matrix.height);
+  }
+  Range band_pixels() const { return Split::rows(image_.matrix, 0).segment(rank_, devices_).owned; }
+
+  /// Zeros of the image's size, which live as long as the stage.
+  float* new_plane(int count = 1) {
+    return planes_.emplace_back(stream_, count * image_.matrix.area()).data();
+  }
+  void set_plane(const float* pixels) { image_.pixels = Plane{pixels, image_.matrix.width}; }
+  /// A new plane, which is the image from here on.
+  StorePixel replace_plane() {
+    float* pixels = new_plane();
+    set_plane(pixels);
+    return {pixels, image_.matrix.width};
+  }
+
+  /// Adds the step that computes what is pending, if anything is.
+  Plane stored();
+  /// Leaves `pixels`, which includes what is pending, to a later stage's pass.
+  void defer(const std::string& name, const LazyImage& pixels);
+
+  /// The image as one of `Expressions`, or else stored.
+  template <class... Expressions>
+  std::variant<Plane, Expressions...> pixels_as() {
+    return std::visit(
+        [this]<class Pixels>(Pixels pixels) -> std::variant<Plane, Expressions...> {
+          if constexpr ((std::is_same_v<Pixels, Expressions> || ...))
+            return pixels;
+          else
+            return stored();
+        },
+        image_.pixels);
+  }
+
+  /// A pass over `pixels`, which includes what is pending. It is left out while the last image is held.
+  template <class Pixels, class Sink>
+  void add_pass(const std::string& name, const Pixels& pixels, const Sink& sink) {
+    add_tuned_pass(name, [pixels, sink] { return std::pair(pixels, sink); });
+  }
+
+  /// The same with the pair of pixels and sink that `make` gives whenever the work is recorded.
+  template <class Make>
+  void add_tuned_pass(const std::string& name, const Make& make) {
+    const auto enqueue = [make, &stream = stream_, image = image_, rows = band(image_.matrix)] {
+      auto pass = make();
+      refresh(pass.first, image);
+      render(stream, image.matrix, rows, pass.first, pass.second, &image.frame->is_held);
+    };
+    add_step(take_pending_steps(name), enqueue, [reads = reads_of(make().first, 0)] { return reads; });
+  }
+
+  const FrameState* frame() const { return image_.frame; }
+
+  Stream& stream_;
+  XrayImage image_;
+
+ private:
+  template <class Pixels>
+  static void refresh(Pixels& pixels, const XrayImage& image) {
+    if constexpr (kIsFiltered<Pixels>) {
+      if constexpr (std::is_same_v<decltype(pixels.filter), Smooth>) pixels.filter = *image.smooth;
+      if constexpr (std::is_same_v<decltype(pixels.filter), Sharpen>) pixels.filter = *image.sharpen;
+      refresh(pixels.input, image);
+    }
+  }
+
+  /// For an expression that is evaluated `margin` rows beyond the band. The detector's stage sees to a source
+  /// of counts.
+  template <class Pixels>
+  Reads reads_of(const Pixels& pixels, int margin) const {
+    Reads reads;
+    if constexpr (kIsFiltered<Pixels>) {
+      reads = reads_of(pixels.input, margin + Pixels::kReachY);
+      if constexpr (std::is_same_v<decltype(pixels.filter), Smooth>)
+        reads.push_back({pixels.filter.variances, image_.matrix, band(image_.matrix, margin)});
+    } else if constexpr (std::is_same_v<Pixels, Plane>) {
+      reads.push_back({pixels.pixels, image_.matrix, band(image_.matrix, margin)});
+    }
+    return reads;
+  }
+
+  /// Their names, followed by `name`.
+  std::string take_pending_steps(const std::string& name);
+
+  int rank_;
+  int devices_;
+  std::vector<StageStep> steps_;
+  std::vector<Buffer<float>> planes_;
+};
+
+using Names = std::vector<std::string>;
+
+/// A stage from an X-ray image to another.
+template <class SomeStage>
+StageKind xray_filter_kind(std::string name, std::vector<Setting> settings,
+                           decltype(StageKind::changeable) changeable = nullptr) {
+  return {std::move(name),      PortType::kXrayImage,    PortType::kXrayImage,
+          std::move(settings),  create_stage<SomeStage>, nullptr,
+          std::move(changeable)};
+}
+
+}  // namespace tactus::protocols

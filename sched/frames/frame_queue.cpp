@@ -1,0 +1,388 @@
+#include "sched/frames/frame_queue.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernels/runtime/scope_exit.hpp"
+
+namespace tactus::sched {
+namespace {
+
+constexpr int kRehearsedRuns = 5;
+/// Admission allows for frames that take so many times as long as those of the rehearsal.
+constexpr double kMargin = 1.2;
+
+/// An older frame may have others behind it, which must reach the queue so that it can be dropped.
+constexpr Duration kFresh = std::chrono::milliseconds(1);
+
+/// Returns what `action` throws.
+template <class Action>
+std::exception_ptr without_lock(std::unique_lock<std::mutex>& lock, const Action& action) {
+  lock.unlock();
+  const ScopeExit relock([&] { lock.lock(); });
+  try {
+    action();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+void set_profile(const FrameProfile& profile, std::vector<TaskGraph>& graphs) {
+  for (TaskGraph& graph : graphs) {
+    graph.tasks.front().worst_case_ratio = profile.worst_case_ratio;
+    if (profile.needs_pieces) graph.tasks.front().kind = TaskKind::kYielding;
+  }
+}
+
+int take_last(std::vector<int>& free) {
+  const int last = free.back();
+  free.pop_back();
+  return last;
+}
+
+}  // namespace
+
+FrameQueue::FrameQueue(Scheduler& scheduler, std::vector<DeviceSet> device_sets, FrameQueueOptions options,
+                       FrameWork& work)
+    : scheduler_(scheduler),
+      device_sets_(std::move(device_sets)),
+      options_(std::move(options)),
+      work_(work),
+      pace_(options_.period, options_.deadline),
+      free_buffers_(options_.buffers() - 1),
+      free_slots_(options_.slots) {
+  std::iota(free_buffers_.begin(), free_buffers_.end(), filling_ + 1);
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);  // so that only as many are used as are needed
+  starter_ = std::thread([this] { start_frames(); });
+  deliverer_ = std::thread([this] { deliver_images(); });
+}
+
+FrameQueue::~FrameQueue() {
+  {
+    const std::lock_guard lock(mutex_);
+    end_scan(nullptr);
+  }
+  starter_.join();
+  deliverer_.join();
+}
+
+TaskGraph FrameQueue::graph_on(const DeviceStream& device_stream, Effort effort) const {
+  TaskGraph graph{.name = options_.name,
+                  .device = device_stream.device,
+                  .is_frame = true,
+                  .outwaits_scans = options_.overrun == Overrun::kWait || !options_.period};
+  if (!reservations_.empty()) graph.scan = reservations_.at(device_stream.device);
+  // Cut frames are measured as a share of full ones, whose cost thus stays current while none runs.
+  graph.add({.name = "frame",
+             .deadline = pace_.deadline().value_or(kUnhurried),
+             .work = effort == Effort::kCut ? cut_work_ : 1,
+             .stream = device_stream.stream,
+             .is_divisible = true});
+  return graph;
+}
+
+std::vector<TaskGraph> FrameQueue::graphs_of(int device_set, const std::function<void()>& start,
+                                             Effort effort) const {
+  std::vector<TaskGraph> graphs;
+  for (const DeviceStream& device_stream : device_sets_[device_set])
+    graphs.push_back(graph_on(device_stream, effort));
+  graphs.back().tasks.front().run = [start](TaskContext& /*context*/) { start(); };
+  return graphs;
+}
+
+FrameCosts FrameQueue::measure(const Rehearsal& rehearsal) {
+  FrameCosts costs{.full = {}, .cut = {}, .load_time = rehearsal.load_time};
+  // The first run is cold and may take any time, so it is in pieces. On the CPU, all are.
+  if (device_sets_[rehearsal.device_set].front().stream->device().is_gpu())
+    costs.in_pieces = time_runs(rehearsal, Effort::kFull, {.needs_pieces = true});
+  if (rehearsal.can_cut) costs.cut = time_runs(rehearsal, Effort::kCut, rehearsal.profile);
+  costs.full = time_runs(rehearsal, Effort::kFull, rehearsal.profile);
+  return costs;
+}
+
+Duration FrameQueue::time_runs(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile) {
+  std::vector<TaskGraph> graphs = graphs_of(
+      rehearsal.device_set, [&] { rehearsal.start(effort); }, Effort::kFull);
+  set_profile(profile, graphs);
+  std::vector<Job> later_jobs;
+  const ScopeExit end([&] { await(later_jobs); });
+  const TaskGraph graph = nest(scheduler_, std::move(graphs), ending_.get_token(), later_jobs);
+  try {
+    scheduler_.warm_up(graph, kRehearsedRuns, ending_.get_token());
+  } catch (const Cancelled&) {
+    check();
+    throw;
+  }
+  return std::max(scheduler_.cost(graph, 0, *graph.device).value_or(Duration{}), Duration(1));
+}
+
+void FrameQueue::expect_costs(const FrameCosts& costs) {
+  const std::lock_guard lock(mutex_);
+  costs_ = costs;
+  cut_work_ = std::min(1.0, to_ms(costs.cut.value_or(costs.full)) / to_ms(costs.full));
+  sought_period_.reset();
+  seek_admission();
+}
+
+void FrameQueue::run_as_set_up(int device_set, const std::function<void()>& work, bool needs_pieces) {
+  std::unique_lock lock(mutex_);
+  const bool is_first = images_ <= 1;  // Those take longest, and other scans may be starting too.
+  const SetUp set_up{.scan_name = options_.name,
+                     .work = work,
+                     .is_always_in_pieces = needs_pieces || is_first,
+                     .reservations = reservations_,
+                     .stop = ending_.get_token()};
+  lock.unlock();
+  try {
+    run_set_up(scheduler_, device_sets_[device_set], set_up);
+  } catch (const Cancelled&) {
+    check();
+    throw;
+  }
+}
+
+void FrameQueue::abort(const std::exception_ptr& failure) {
+  const std::lock_guard lock(mutex_);
+  end_scan(failure);
+}
+
+void FrameQueue::expect_period(Duration period) {
+  const std::lock_guard lock(mutex_);
+  if (!options_.period) pace_ = {period, options_.deadline};
+}
+
+void FrameQueue::seek_admission() {
+  if (options_.overrun == Overrun::kWait || !costs_ || !pace_.period()) return;
+  if (sought_period_) {
+    // A promise also holds for a longer period, and a refusal for a shorter one.
+    constexpr double kAlike = 0.96;
+    const double ratio = to_ms(*pace_.period()) / to_ms(*sought_period_);
+    if (reservations_.empty() ? ratio < 1 / kAlike : ratio > kAlike) return;
+    reservations_.clear();
+  }
+  sought_period_ = pace_.period();
+  const ScanDemand demand{.name = options_.name,
+                          .period = options_.site_spacing * *pace_.period(),
+                          .deadline = *pace_.deadline(),
+                          .cost = scaled(costs_->full + costs_->load_time, kMargin),
+                          .cost_in_pieces = scaled(costs_->in_pieces + costs_->load_time, kMargin)};
+  try {
+    Reservations reservations;
+    for (const DeviceSet& device_set : device_sets_) {
+      for (const DeviceStream& device_stream : device_set)
+        reservations[device_stream.device] = scheduler_.admit(device_stream.device, demand);
+    }
+    reservations_ = std::move(reservations);
+  } catch (const Refusal&) {
+    if (options_.period) throw;
+  }
+}
+
+bool FrameQueue::is_admitted() const {
+  const std::lock_guard lock(mutex_);
+  return !reservations_.empty();
+}
+
+Pace FrameQueue::pace() const {
+  const std::lock_guard lock(mutex_);
+  return pace_;
+}
+
+void FrameQueue::push(Time arrival, FrameRole role, int device_set) {
+  std::unique_lock lock(mutex_);
+  std::optional<FrameEnd> image;
+  if (role != FrameRole::kCalibration) {
+    // A sender that is made to wait may be a file, whose bursts tell no pace.
+    if (options_.overrun == Overrun::kDrop && role != FrameRole::kHeld) pace_.note_arrival(arrival);
+    seek_admission();
+    if (images_ == 0) first_arrival_ = arrival;
+    is_catching_up_ = is_catching_up_ && can_catch_up(arrival);
+    if (is_catching_up_ && role == FrameRole::kOrdinary) role = FrameRole::kEssential;
+    image.emplace().number = images_++;
+    image->arrival = arrival;
+    image->queued = Clock::now();
+    if (pace_.deadline() && role != FrameRole::kHeld) image->deadline = arrival + *pace_.deadline();
+  }
+  may_push_.wait(lock, [&] { return failure_ || make_room(role); });
+  if (failure_) {
+    if (image) drop(*image, DropCause::kScanEnded);
+    std::rethrow_exception(failure_);
+  }
+  waiting_.push_back({filling_, role, device_set, image});
+  filling_ = take_last(free_buffers_);
+  const bool is_alone = waiting_.size() == 1 && !is_starting_ && started_.empty();
+  if (options_.starts_at_once && image && is_alone && Clock::now() - arrival < kFresh)
+    return start_oldest(lock);
+  lock.unlock();
+  may_start_.notify_one();
+}
+
+bool FrameQueue::can_catch_up(Time arrival) const {
+  constexpr double kLeastSpacing = 0.8;  // in periods, on average
+  if (!costs_) return false;
+  const std::optional<Duration> period = pace_.period();
+  if (!period) return true;
+  const bool has_time_to_spare = !reservations_.empty();
+  const double paced_frames = std::max(0.0, static_cast<double>(images_) - options_.queue_frames);
+  const bool keeps_pace = arrival - first_arrival_ >= scaled(*period, kLeastSpacing * paced_frames);
+  const bool falls_behind =
+      first_latency_ && Clock::now() - arrival > *first_latency_ + options_.queue_frames * *period;
+  return has_time_to_spare && keeps_pace && !falls_behind;
+}
+
+bool FrameQueue::make_room(FrameRole for_role) {
+  if (std::ssize(waiting_) < options_.queue_frames) return true;
+  // Only a newer image may take an image's place.
+  if (options_.overrun == Overrun::kWait || for_role == FrameRole::kCalibration) return false;
+  const auto oldest = std::find_if(waiting_.begin(), waiting_.end(),
+                                   [](const Waiting& frame) { return frame.role == FrameRole::kOrdinary; });
+  if (oldest == waiting_.end()) return false;
+  drop(*oldest->image, DropCause::kQueueFull);
+  free_buffers_.push_back(oldest->buffer);
+  waiting_.erase(oldest);
+  return true;
+}
+
+void FrameQueue::flush() {
+  std::unique_lock lock(mutex_);
+  may_push_.wait(lock, [&] { return waiting_.empty() && !is_starting_ && started_.empty(); });
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void FrameQueue::check() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void FrameQueue::drop(FrameEnd image, DropCause cause) {
+  image.outcome = Outcome::kDropped;
+  image.cause = cause;
+  image.completion = Clock::now();
+  work_.note_dropped(image);
+}
+
+void FrameQueue::end_scan(const std::exception_ptr& failure) {
+  if (!failure_) failure_ = failure;
+  for (const Waiting& frame : std::exchange(waiting_, {})) {
+    if (frame.image) drop(*frame.image, DropCause::kScanEnded);
+  }
+  ending_.request_stop();
+  may_push_.notify_all();
+  may_start_.notify_all();
+  may_deliver_.notify_all();
+}
+
+std::optional<Effort> FrameQueue::choose_effort(const Waiting& frame) const {
+  if (options_.overrun == Overrun::kWait || frame.role != FrameRole::kOrdinary || !frame.image->deadline)
+    return Effort::kFull;
+  const Time deadline = *frame.image->deadline;
+  const DeviceSet& device_set = device_sets_[frame.device_set];
+  const Duration cost =
+      scheduler_.cost(graph_on(device_set.front(), Effort::kFull), 0, device_set.front().device)
+          .value_or(Duration{});
+  Duration backlog{};
+  for (const DeviceStream& device_stream : device_set)
+    backlog = std::max(backlog, scheduler_.backlog(device_stream.device, deadline));
+  const auto next = std::find_if(waiting_.begin(), waiting_.end(), [&](const Waiting& later) {
+    return later.image.has_value() && later.device_set == frame.device_set;
+  });
+  const std::optional<Effort> effort = sched::choose_effort(
+      {Clock::now() + backlog, deadline, next == waiting_.end() ? std::nullopt : next->image->deadline, cost,
+       scaled(cost, cut_work_)});
+  return effort && !(costs_ && costs_->cut) ? Effort::kFull : effort;
+}
+
+void FrameQueue::start_frames() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    may_start_.wait(lock, [&] {
+      return ending_.stop_requested() || (!waiting_.empty() && !free_slots_.empty() && !is_starting_);
+    });
+    if (ending_.stop_requested()) return;
+    start_oldest(lock);
+  }
+}
+
+void FrameQueue::start_oldest(std::unique_lock<std::mutex>& lock) {
+  const Waiting frame = waiting_.front();
+  waiting_.pop_front();
+  may_push_.notify_one();
+  is_starting_ = true;
+  start(frame, lock);
+  is_starting_ = false;
+  may_push_.notify_one();
+  may_deliver_.notify_one();
+}
+
+void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
+  const std::optional<Effort> effort = choose_effort(frame);
+  if (!effort) {
+    free_buffers_.push_back(frame.buffer);
+    return drop(*frame.image, DropCause::kOverdue);
+  }
+  const std::optional<int> slot = frame.image ? std::optional(take_last(free_slots_)) : std::nullopt;
+  std::vector<Job> jobs;
+  std::vector<TaskGraph> graphs = graphs_of(
+      frame.device_set, [&] { work_.start(*slot, *effort); }, *effort);
+  const std::exception_ptr failure = without_lock(lock, [&] {
+    const Time began = Clock::now();
+    work_.load(frame.buffer, slot);
+    if (!slot) return;
+    frame.image->load_time = Clock::now() - began;
+    set_profile(work_.profile(*slot), graphs);
+    for (TaskGraph& graph : graphs) graph.release = frame.image->arrival;
+    // The next frame must not follow one that has failed.
+    issue_or_throw(scheduler_, nest(scheduler_, std::move(graphs), ending_.get_token(), jobs),
+                   ending_.get_token(), jobs);
+  });
+  if (failure) without_lock(lock, [&] { await(jobs); });
+  free_buffers_.push_back(frame.buffer);
+  if (failure) {
+    if (frame.image) drop(*frame.image, DropCause::kScanEnded);
+    end_scan(failure);
+  } else if (slot) {
+    frame.image->effort = *effort;
+    started_.push_back({*slot, *frame.image, std::move(jobs)});
+  }
+}
+
+void FrameQueue::deliver_images() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    may_deliver_.wait(lock, [&] { return !started_.empty() || (ending_.stop_requested() && !is_starting_); });
+    if (started_.empty()) return;
+    deliver(started_.front(), lock);
+    free_slots_.push_back(started_.front().slot);
+    started_.pop_front();
+    may_start_.notify_one();
+    may_push_.notify_one();
+  }
+}
+
+void FrameQueue::deliver(Started frame, std::unique_lock<std::mutex>& lock) {
+  FrameEnd& image = frame.image;
+  std::exception_ptr failure = without_lock(lock, [&] {
+    // The work itself knows sooner than the scheduler, unless the image before has kept this thread busy.
+    work_.await(frame.slot);
+    const Time now = Clock::now();
+    image.completion = std::min(now, frame.jobs.back().status().ended.value_or(now));
+  });
+  if (options_.delay)
+    may_deliver_.wait_until(lock, image.arrival + *options_.delay, [&] { return ending_.stop_requested(); });
+  if (failure || has_failed_to_deliver_) {
+    drop(image, DropCause::kScanEnded);
+  } else {
+    image.outcome = image.deadline && image.completion > *image.deadline ? Outcome::kLate : Outcome::kOnTime;
+    if (!first_latency_) first_latency_ = image.completion - image.arrival;
+    if (image.deadline && image.outcome == Outcome::kOnTime) is_catching_up_ = false;
+    failure = without_lock(lock, [&] { work_.deliver(frame.slot, image); });
+  }
+  without_lock(lock, [&] { await(frame.jobs); });
+  if (!failure) return;
+  has_failed_to_deliver_ = true;
+  end_scan(failure);
+}
+
+}  // namespace tactus::sched

@@ -1,0 +1,175 @@
+// Takes a scan's frames through the scheduler, and accounts for each. It knows them only by number:
+//
+//   push ──queue of buffers──▶ load, start ──ring of slots──▶ deliver
+//   the caller's thread        a thread of its own            another
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "sched/frames/device_set.hpp"
+#include "sched/frames/frame_end.hpp"
+#include "sched/frames/frame_profile.hpp"
+#include "sched/frames/pace.hpp"
+
+namespace tactus::sched {
+
+/// A buffer holds a frame as it came, and a slot one that is ready for the device, and then its image.
+class FrameWork {
+ public:
+  virtual ~FrameWork() = default;
+  /// The buffer is free again on return. Without a slot, the frame gives no image. Whatever goes beyond the
+  /// routine of each frame belongs into FrameQueue::run_as_set_up.
+  virtual void load(int buffer, std::optional<int> slot) = 0;
+  virtual FrameProfile profile(int /*slot*/) const { return {}; }
+  /// Puts the slot's work on the streams of its frame's device set.
+  virtual void start(int slot, Effort effort) = 0;
+  /// Returns when that work is done.
+  virtual void await(int slot) = 0;
+  /// In the order of arrival.
+  virtual void deliver(int slot, const FrameEnd& end) = 0;
+  /// On any of the three threads, one at a time, with the queue locked: be quick, and do not throw.
+  virtual void note_dropped(const FrameEnd& end) = 0;
+};
+
+enum class FrameRole {
+  kOrdinary,
+  kEssential,    ///< later images depend on it, so it is never dropped for its timing
+  kHeld,         ///< its source kept it back, so it has no deadline and tells no pace
+  kCalibration,  ///< like an essential one, such as a dark, but without an image and an end
+};
+
+struct FrameQueueOptions {
+  std::string name = "scan";  ///< under which its costs are kept: scans that run at once need different ones
+  Overrun overrun = Overrun::kWait;
+  std::optional<Duration> period = {};  ///< only a scan that states it can be refused
+  std::optional<Duration> deadline = {};
+  std::optional<Duration> delay = {};  ///< an image that is ready sooner after its frame's arrival is held
+  int queue_frames = 4;
+  int slots = 4;
+  /// Whether `push` itself starts a fresh frame that nothing is ahead of, which saves waking a thread. For
+  /// devices that work on their own.
+  bool starts_at_once = false;
+  int site_spacing = 1;  ///< a device set gets at most every so many of the frames
+
+  /// One more is being filled, and one loaded.
+  int buffers() const { return queue_frames + 2; }
+};
+
+/// A stand-in for a scan's frame, which can run many times and leaves the scan as it is.
+struct Rehearsal {
+  int device_set;
+  std::function<void(Effort)> start;
+  bool can_cut;
+  Duration load_time;  ///< the host's part of a frame
+  FrameProfile profile = {};
+};
+
+/// What a rehearsal has measured.
+struct FrameCosts {
+  Duration full;
+  std::optional<Duration> cut;
+  Duration load_time;
+  Duration in_pieces{};  ///< of a full frame, where that differs
+};
+
+class FrameQueue {
+ public:
+  FrameQueue(Scheduler& scheduler, std::vector<DeviceSet> device_sets, FrameQueueOptions options,
+             FrameWork& work);
+  /// Drops the frames that have not started.
+  ~FrameQueue();
+
+  // These two throw Refusal. Call them while no frame is under way.
+  FrameCosts measure(const Rehearsal& rehearsal);
+  /// Asks for admission, as soon as the period is known.
+  void expect_costs(const FrameCosts& costs);
+
+  /// Runs work on a device set's streams within the schedule; see SetUp. Call it from FrameWork::load, or
+  /// while no frame is under way.
+  void run_as_set_up(int device_set, const std::function<void()>& work, bool needs_pieces = false);
+
+  /// For a scan that states no period, in place of the first arrivals. A later call corrects it.
+  void expect_period(Duration period);
+
+  // For the one thread that brings frames. These throw what made the scan fail.
+
+  /// The buffer to fill next.
+  int buffer() const { return filling_; }
+  /// Queues that buffer.
+  void push(Time arrival, FrameRole role = FrameRole::kOrdinary, int device_set = 0);
+  /// Returns when every frame so far has ended.
+  void flush();
+  void check() const;
+
+  /// Makes the scan fail, and cancels what is under way. From any thread.
+  void abort(const std::exception_ptr& failure);
+
+  /// Whether its deadlines are promised.
+  bool is_admitted() const;
+  Pace pace() const;
+
+ private:
+  struct Waiting {
+    int buffer;
+    FrameRole role;
+    int device_set;
+    std::optional<FrameEnd> image;
+  };
+  struct Started {
+    int slot;
+    FrameEnd image;
+    std::vector<Job> jobs;  ///< one on each device of its device set; the first device's comes last
+  };
+
+  TaskGraph graph_on(const DeviceStream& device_stream, Effort effort) const;
+  std::vector<TaskGraph> graphs_of(int device_set, const std::function<void()>& start, Effort effort) const;
+  Duration time_runs(const Rehearsal& rehearsal, Effort effort, const FrameProfile& profile);
+  /// Whether the scan can be expected to catch up, if it keeps this frame too.
+  bool can_catch_up(Time arrival) const;
+  void seek_admission();
+  bool make_room(FrameRole for_role);
+  void drop(FrameEnd image, DropCause cause);
+  void end_scan(const std::exception_ptr& failure);
+
+  void start_frames();
+  void start_oldest(std::unique_lock<std::mutex>& lock);
+  std::optional<Effort> choose_effort(const Waiting& frame) const;
+  void start(Waiting frame, std::unique_lock<std::mutex>& lock);
+  void deliver_images();
+  void deliver(Started frame, std::unique_lock<std::mutex>& lock);
+
+  Scheduler& scheduler_;
+  const std::vector<DeviceSet> device_sets_;
+  const FrameQueueOptions options_;
+  FrameWork& work_;
+  int filling_ = 0;
+
+  mutable std::mutex mutex_;
+  Pace pace_;
+  std::optional<FrameCosts> costs_;        ///< from warm-up
+  std::optional<Duration> sought_period_;  ///< for which admission has been sought
+  double cut_work_ = 1;                    ///< the cost of a cut frame, in full ones
+  Reservations reservations_;
+  std::uint64_t images_ = 0;
+  Time first_arrival_;
+  std::optional<Duration> first_latency_;
+  bool is_catching_up_ = true;  ///< with the frames that came while it was set up and started cold
+  std::vector<int> free_buffers_;
+  std::vector<int> free_slots_;
+  std::deque<Waiting> waiting_;
+  std::deque<Started> started_;
+  bool is_starting_ = false;
+  bool has_failed_to_deliver_ = false;
+  std::exception_ptr failure_;
+  std::stop_source ending_;
+  std::condition_variable may_push_;
+  std::condition_variable may_start_;
+  std::condition_variable may_deliver_;
+  std::thread starter_;
+  std::thread deliverer_;
+};
+
+}  // namespace tactus::sched

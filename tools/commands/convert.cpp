@@ -1,0 +1,141 @@
+// tactus convert: between recordings and ISMRMRD HDF5.
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "io/fail.hpp"
+#include "io/stream/decoded_source.hpp"
+#include "io/stream/message_sink.hpp"
+#include "io/stream/patient_data.hpp"
+#include "io/stream/side_files.hpp"
+#include "io/system/input_file.hpp"
+#include "io/text/text.hpp"
+#include "tools/cli/assignments.hpp"
+#include "tools/cli/command_inputs.hpp"
+#include "tools/outputs/output_paths.hpp"
+#include "tools/outputs/output_set.hpp"
+
+namespace tactus::tools {
+namespace {
+
+using io::mrd::Message;
+using io::mrd::MessageId;
+
+io::SourceOptions reading(const Arguments& arguments) {
+  io::SourceOptions options = source_options({}, arguments);
+  options.gives_masks = true;  // for whichever protocol reads the copy
+  return options;
+}
+
+class Conversion {
+ public:
+  explicit Conversion(const Arguments& arguments)
+      : outputs_(interrupts_, data_files(arguments)),
+        input_(arguments.operands.front()),
+        output_(arguments.text("output")),
+        strips_(arguments.has("strip-patient-data")),
+        sink_(io::create_message_sink(outputs_.stage(output_))),
+        source_(io::open_message_source(input_, reading(arguments), io::StudyOfFrames::kLeftOut)),
+        files_(input_) {}
+
+  /// Returns how many messages there were of each kind.
+  std::map<MessageId, std::size_t> run() {
+    std::map<MessageId, std::size_t> counts;
+    while (const std::optional<Message> message = source_->next()) {
+      interrupts_.check();
+      ++counts[message->id()];
+      copy(*message);
+    }
+    sink_->finish();
+    outputs_.publish();
+    return counts;
+  }
+
+  std::vector<std::string> notes() const { return source_->notes(); }
+
+ private:
+  void copy(Message message) {
+    // A readout of an HDF5 file may be one that no stream can hold.
+    io::on_behalf_of(input_, [&] { io::mrd::message_size(message.bytes(), {}); });
+    std::string renamed;
+    if (message.id() == MessageId::kConfigurationText && !io::is_foreign_configuration(message)) {
+      auto configuration =
+          io::on_behalf_of(input_, [&] { return io::mrd::parse_configuration(message.text()); });
+      for (auto& [key, value] : configuration.settings) {
+        if (names_file(key, value)) value = copy_side_file(key, value);
+      }
+      io::mrd::append_text(renamed, message.id(), io::mrd::format_configuration(configuration));
+    }
+    if (!strips_) return sink_->write(message);
+    if (!renamed.empty()) message = Message(renamed);
+    const std::string stripped = io::on_behalf_of(input_, [&] { return io::without_patient_data(message); });
+    if (!stripped.empty()) sink_->write(Message(stripped));
+  }
+
+  /// Returns its name in the output. The old one may tell the scan's name or date.
+  std::string copy_side_file(const std::string& key, const std::string& name) {
+    if (new_names_.contains(name)) return new_names_.at(name);
+    const std::string bytes = files_.read(name);
+    refuse_clashing_paths({std::filesystem::canonical(input_).parent_path() / name}, {output_});
+    const std::string new_name =
+        strips_ ? fmt::format("{}-{:016x}", setting_name(key), std::hash<std::string>{}(bytes)) : name;
+    if (copied_.insert(new_name).second && !is_beside_output(new_name, bytes))
+      sink_->add_side_file(new_name, bytes);
+    return new_names_[name] = new_name;
+  }
+
+  /// Such a file is never replaced, as other recordings in the folder may depend on it.
+  bool is_beside_output(const std::string& name, const std::string& bytes) const {
+    const std::filesystem::path path = output_.parent_path() / name;
+    std::error_code ignored;
+    if (io::lower_case(output_.extension().string()) != ".mrd" || path == output_ ||
+        !std::filesystem::exists(path, ignored))
+      return false;
+    if (io::InputFile(path).read_text(0, bytes.size() + 1) != bytes)
+      io::fail_in(path,
+                  "differs from the recording's file of that name; write the recording to another folder");
+    return true;
+  }
+
+  InterruptGuard interrupts_;
+  OutputSet outputs_;
+  std::filesystem::path input_;
+  std::filesystem::path output_;
+  bool strips_;
+  std::unique_ptr<io::MessageSink> sink_;
+  std::unique_ptr<io::MessageSource> source_;
+  io::SideFiles files_;
+  std::map<std::string, std::string> new_names_;
+  std::set<std::string> copied_;
+};
+
+int convert(const Arguments& arguments) {
+  if (arguments.operands.size() != 1 || !arguments.has("output"))
+    throw UsageError("convert takes one input file, and -o FILE.h5 or .mrd; see `tactus convert --help`");
+  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise")},
+                        {arguments.text("output")});
+  Conversion conversion(arguments);
+  std::map<MessageId, std::size_t> counts = conversion.run();
+  for (const std::string& note : conversion.notes()) fmt::print(stderr, "note: {}\n", note);
+  if (counts[MessageId::kClose] == 0)
+    fmt::print(stderr, "note: the recording was cut off, and so is the copy\n");
+  fmt::print(stderr, "Wrote {} readouts, {} images and {} waveforms to {}\n", counts[MessageId::kAcquisition],
+             counts[MessageId::kImage], counts[MessageId::kWaveform], arguments.text("output"));
+  return 0;
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {"convert",
+          "INPUT -o OUT [OPTION]...",
+          "Turn a recording into ISMRMRD HDF5, or any raw file into a recording.",
+          {{"output,o", "OUT", "The scan as .h5 (ISMRMRD) or as .mrd (a stream of messages)."},
+           {"strip-patient-data", "", "Keep only what is known to say nothing of the patient."},
+           {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
+           {"noise", "FILE.h5", "Noise scans that lie in another ISMRMRD file."}},
+          convert};
+}
+
+}  // namespace tactus::tools

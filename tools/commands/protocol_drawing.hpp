@@ -1,0 +1,10 @@
+#pragma once
+
+#include "protocols/model/protocol.hpp"
+
+namespace tactus::tools {
+
+/// As SVG: the stages from top to bottom in the order of their work, and the buffers beside them.
+std::string draw_protocol(const protocols::Protocol& protocol);
+
+}  // namespace tactus::tools

@@ -1,0 +1,323 @@
+// tactus replay: from a raw file to images.
+#include <fmt/format.h>
+
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "io/frame_source.hpp"
+#include "io/image_sink.hpp"
+#include "io/stream/message_source.hpp"
+#include "io/system/pending_file.hpp"
+#include "kernels/error.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/command_inputs.hpp"
+#include "tools/cli/progress_bar.hpp"
+#include "tools/jobs/job_client.hpp"
+#include "tools/jobs/replay/replay_remotely.hpp"
+#include "tools/jobs/replay/replay_settings.hpp"
+#include "tools/latency/frame_tally.hpp"
+#include "tools/latency/plot.hpp"
+#include "tools/latency/reports.hpp"
+#include "tools/latency/verdict.hpp"
+#include "tools/outputs/image_files.hpp"
+#include "tools/outputs/output_paths.hpp"
+#include "tools/simulate/play.hpp"
+
+namespace tactus::tools {
+namespace {
+
+using protocols::Protocol;
+
+/// Empty if none is wanted.
+std::string plot_path(const Arguments& arguments) {
+  if (!arguments.has("pace") || !arguments.has("report")) return arguments.text("plot");
+  const std::filesystem::path report = arguments.text("report");
+  return arguments.text("plot", report.parent_path() / (report.stem() += "_latency.svg"));
+}
+
+/// The images, the report, the plot and the trace.
+std::vector<std::string> output_paths(const Arguments& arguments) {
+  std::vector<std::string> outputs = arguments.all("output");
+  if (!plot_path(arguments).empty()) outputs.push_back(plot_path(arguments));
+  for (const char* option : {"report", "trace"}) {
+    if (arguments.has(option)) outputs.push_back(arguments.text(option));
+  }
+  return outputs;
+}
+
+void check_replay_usage(const Arguments& arguments) {
+  if (arguments.operands.size() != 1)
+    throw UsageError("replay takes one input file; see `tactus replay --help`");
+  if (!arguments.has("output"))
+    throw UsageError("replay needs an output; add -o FILE.h5, .dcm, .tif, .cfl, .png or .gif");
+  for (const std::string& path : arguments.all("output")) io::check_image_output(path);
+  for (const char* option : {"report", "trace"}) {
+    if (arguments.has(option)) io::check_writable(arguments.text(option));
+  }
+  if (const std::string plot = plot_path(arguments); !plot.empty()) {
+    if (!arguments.has("pace")) throw UsageError("--plot shows how paced frames fared; add --pace");
+    if (!plot.ends_with(".svg")) throw UsageError("--plot writes SVG; give a name that ends in .svg");
+    io::check_writable(plot);
+  }
+  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise"),
+                         arguments.text("protocol")},
+                        output_paths(arguments));
+}
+
+/// What the user should know of the stages' findings without asking for a report.
+void add_notes(const protocols::Findings& findings, std::vector<std::string>& notes) {
+  const auto is = [&](const char* name, const protocols::Findings::mapped_type& value) {
+    return findings.contains(name) && findings.at(name) == value;
+  };
+  if (findings.contains("void_frames") && !is("void_frames", 0)) {
+    notes.push_back(fmt::format("blank or saturated frames: {}, of which {} repeat the image before",
+                                std::get<int>(findings.at("void_frames")),
+                                std::get<int>(findings.at("held_frames"))));
+  }
+  if (findings.contains("dropped_darks_and_flats") && !is("dropped_darks_and_flats", 0)) {
+    notes.push_back(fmt::format("darks or flats left out, as far brighter or darker than the others: {}",
+                                std::get<int>(findings.at("dropped_darks_and_flats"))));
+  }
+  if (is("map_complete", false))
+    notes.emplace_back("the vessel map took frames to the end; set fill_frames to stop it");
+  if (is("mask_complete", false))
+    notes.emplace_back("all frames went into the mask; lower mask_frames or mask_start");
+}
+
+class Replay {
+ public:
+  /// Reads the first frame, which tells what kind of scan this is.
+  Replay(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs)
+      : interrupts_(interrupts),
+        settings_(arguments),
+        source_(io::open_frame_source(arguments.operands.front(), settings_.source_options())) {
+    source_->next(first_frame_.emplace());
+    report_.input = arguments.operands.front();
+    report_.scan = source_->description();
+    report_.protocol = settings_.protocol_for(report_.scan, source_->changed_settings());
+    report_.scan.protocol = report_.protocol.name;
+    refuse_clashing_paths(report_.protocol.files(), output_paths(arguments));
+    check_outputs_for(report_.protocol.source_options(), report_.scan, arguments.all("output"));
+    devices_ = select_devices(arguments.text("devices"));
+    if (value_in(given_settings(arguments), "split").empty()) fit_recorded_split();
+    placement_ =
+        place_scan(protocols::Offer::all_of(devices_), report_.protocol, report_.scan, *first_frame_);
+    report_.device = describe(devices_.front());
+    if (const std::size_t more = placement_.devices().size() - 1; more > 0)
+      report_.device += fmt::format(" and {} more", more);
+    std::vector<std::string> inputs = report_.protocol.files();
+    inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory"), arguments.text("noise")});
+    files_.emplace(outputs, arguments.all("output"), report_.scan, inputs,
+                   std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
+    files_->set_period_ms(report_.protocol.settings.number("period_ms"));
+  }
+
+  ReplayReport run(protocols::Timing timing, bool is_paced) {
+    play(timing, is_paced);
+    if (report_.frames == 0) {
+      throw Error(report_.input +
+                  ": holds only darks and flats; pass it to `tactus calibrate`, and the result as --set "
+                  "calibration=FILE");
+    }
+
+    files_->finish();
+    report_.total_ms = watch_.elapsed_ms();
+    if (reading_.frames > 0) report_.steps.insert(report_.steps.begin(), reading_);
+    report_.steps.push_back(writing_);
+    for (const std::string& note : source_->notes()) report_.notes.push_back(note);
+    settings_.notes().append_to(report_.notes);
+    files_->walls().append_note(report_.notes);
+    for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
+    if (is_paced && report_.pace.at("dropped") > 0)
+      report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
+    return report_;
+  }
+
+  const std::vector<sched::Span>& trace() const { return trace_; }
+  const std::vector<std::string>& written() const { return files_->paths(); }
+  const std::vector<Device>& devices() const { return devices_; }
+
+ private:
+  /// A recording has to open on any machine.
+  void fit_recorded_split() {
+    const auto is_alike = [&](const Device& device) { return device.is_gpu() == devices_.front().is_gpu(); };
+    if (report_.protocol.settings.number("split") <= std::ranges::count_if(devices_, is_alike) ||
+        !io::is_recording(report_.input))
+      return;
+    report_.protocol.set("split", "auto");
+    report_.notes.emplace_back(
+        "it was recorded with more devices for a frame, so MRI images may differ by rounding");
+  }
+
+  void play(protocols::Timing timing, bool is_paced) {
+    ProgressBar bar(report_.device);
+    sched::Scheduler scheduler(devices_);
+    FrameTally tally;
+    const protocols::FrameReceiver receiver{
+        [&](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
+          write(slot, end.number);
+          tally.add(time_frame(slot, end));
+          bar.update(share_read_, report_.frames);
+        },
+        [&](const sched::FrameEnd& end) { tally.add({end}); }};
+    protocols::LiveScan scan(scheduler, is_paced ? report_.protocol : unpaced(report_.protocol), report_.scan,
+                             receiver, {.placement = placement_, .timing = timing});
+    const ReadFrame next = [&](io::Frame& frame) { return read(frame, scan); };
+    if (is_paced) {
+      play_paced(next, scan, {.sleep_until = [this](sched::Time due) { interrupts_.sleep_until(due); }});
+    } else {
+      play_unpaced(next, scan);
+    }
+    report_.series = scan.finish();
+    trace_ = scheduler.trace();
+    if (!is_paced) return;
+    report_.paced_frames = tally.statistics();
+    report_.pace = report_.paced_frames.figures();
+    report_.pace["period_ms"] = sched::to_ms(scan.pace().period().value_or(sched::Duration{}));
+    report_.pace["deadline_ms"] = sched::to_ms(scan.pace().deadline().value_or(sched::Duration{}));
+  }
+
+  bool read(io::Frame& frame, protocols::LiveScan& scan) {
+    if (first_frame_) {
+      frame = *std::exchange(first_frame_, std::nullopt);
+      return true;
+    }
+    interrupts_.check();  // darks and flats give no image
+    const Stopwatch watch;
+    if (!source_->next(frame)) return false;
+    reading_.add(watch.elapsed_ms());
+    share_read_ = source_->progress();
+    settings_.follow(source_->changed_settings(),
+                     [&](const Assignments& changes) { scan.change_settings(changes); });
+    return true;
+  }
+
+  void write(const protocols::FrameSlot& slot, std::int64_t frame) {
+    interrupts_.check();
+    if (report_.frames++ == 0) report_.setup_ms = watch_.elapsed_ms();
+    report_.matrix = {slot.image.width, slot.image.height};
+    const Stopwatch watch;
+    files_->write(frame, slot.image);
+    for (const protocols::FurtherOutput& output : slot.further)
+      files_->write_further(output.name, output.array.columns, frame,
+                            output.view(slot.image.label, scratch_));
+    writing_.add(watch.elapsed_ms());
+    add_step_times(slot, report_.steps);
+  }
+
+  const InterruptGuard& interrupts_;
+  Stopwatch watch_;
+  ReplaySettings settings_;
+  std::unique_ptr<io::FrameSource> source_;
+  std::optional<io::Frame> first_frame_;
+  std::vector<Device> devices_;
+  protocols::Placement placement_;
+  std::vector<sched::Span> trace_;
+  std::optional<ImageFiles> files_;
+  std::vector<float> scratch_;
+  std::atomic<double> share_read_ = 0;
+  StepTime reading_{"read"};
+  StepTime writing_{"write"};
+  ReplayReport report_;
+};
+
+std::string title_of(const ReplayReport& report) {
+  return fmt::format("{}, {} x {}, on {}", report.protocol.name, report.matrix.width, report.matrix.height,
+                     report.device);
+}
+
+void print_summary(const ReplayReport& report, const std::vector<std::string>& outputs) {
+  for (const std::string& note : report.notes) fmt::print(stderr, "note: {}\n", note);
+  fmt::print(stderr, "{}\n", title_of(report));
+  if (const auto& pace = report.pace; !pace.empty()) {
+    fmt::print(stderr, "A frame every {:.6g} ms, due in {:.6g} ms: {} on time, {} late, {} dropped; {} cut\n",
+               pace.at("period_ms"), pace.at("deadline_ms"), pace.at("on_time"), pace.at("late"),
+               pace.at("dropped"), pace.at("cut"));
+    fmt::print(stderr, "Latency in ms: median {:.2f}, 99% {:.2f}, 99.9% {:.2f}, most {:.2f}\n",
+               pace.at("latency_median_ms"), pace.at("latency_p99_ms"), pace.at("latency_p999_ms"),
+               pace.at("latency_max_ms"));
+    if (const std::string reason = judge_whole_scan(report.paced_frames).reason; !reason.empty())
+      fmt::print(stderr, "{}\n", reason);
+  }
+  std::string images = "1 image";
+  if (report.frames > 1) {
+    const double each_ms = (report.total_ms - report.setup_ms) / static_cast<double>(report.frames - 1);
+    images = fmt::format("{} images, {:.{}g} ms each after the first,", report.frames, each_ms,
+                         each_ms < 999 ? 3 : 6);
+  }
+  fmt::print(stderr, "Wrote {} to {}\n", images, fmt::join(outputs, ", "));
+}
+
+int replay(const Arguments& arguments) {
+  check_replay_usage(arguments);
+  if (arguments.has("server")) return replay_remotely(arguments);
+  const bool reports = arguments.has("report");
+  const bool is_paced = arguments.has("pace");
+  const InterruptGuard interrupts;
+  OutputSet outputs(interrupts, data_files(arguments));
+  Replay replay(arguments, interrupts, outputs);
+  const ReplayReport report =
+      replay.run(reports || is_paced ? protocols::Timing::kEachStep : protocols::Timing::kOff, is_paced);
+  if (reports) outputs.write(arguments.text("report"), to_json(report));
+  const std::string plot = plot_path(arguments);
+  if (!plot.empty()) {
+    outputs.write(plot, plot_latency(report.paced_frames, report.pace.at("deadline_ms"), title_of(report)));
+  }
+  if (arguments.has("trace"))
+    outputs.write(arguments.text("trace"), sched::to_chrome_trace(replay.trace(), replay.devices()));
+  outputs.publish();
+  print_summary(report, replay.written());
+  if (!plot.empty()) fmt::print(stderr, "Drew the latency as {}\n", plot);
+  return 0;
+}
+
+std::string protocol_help(const Arguments& arguments) {
+  std::string help = "\nBuilt-in protocols:\n";
+  for (const std::string& name : protocols::built_in_protocols()) {
+    help += fmt::format("  {:20}{}\n", name, protocols::load_protocol(name).description);
+  }
+  Protocol protocol = protocols::load_protocol(arguments.text("protocol", "nlinv"));
+  for (const auto& [key, value] : given_settings(arguments)) protocol.set(key, value);
+  help += fmt::format("\nSettings of {} (add --protocol to see another's):\n", protocol.name);
+  const auto list = [&](const protocols::Settings& settings) {
+    for (const protocols::Setting& setting : settings.known()) {
+      help += fmt::format("  {}={}  ({})\n      {}\n", setting.name, settings.text(setting.name),
+                          setting.expectation(), setting.meaning);
+    }
+  };
+  list(protocol.settings);
+  for (const protocols::ProtocolStage& stage : protocol.stages) list(stage.settings);
+  return help;
+}
+
+}  // namespace
+
+Command replay_command() {
+  Command command{
+      "replay",
+      "INPUT -o OUT [OPTION]...",
+      "Turn raw MRI data, X-ray frames or a recording into images.",
+      {{"output,o", "OUT",
+        "Images as .h5 (ISMRMRD), .dcm, .tif, .cfl, .gif, .png or NAME_%04d.png. May be repeated.", true},
+       {"protocol", "NAME|FILE.toml",
+        "Default: a recording's own, else fluoro for X-ray frames, cartesian for Cartesian k-space, else "
+        "nlinv."},
+       {"set", "KEY=VALUE", "Change a setting of the protocol. May be repeated.", true},
+       {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
+       {"noise", "FILE.h5", "Noise scans that lie in another ISMRMRD file."},
+       {"report", "FILE.json", "Write the time of each stage and what the stages found."},
+       {"pace", "",
+        "Let the frames arrive as they did at the scanner, with deadlines, and say how they fared."},
+       {"plot", "FILE.svg", "With --pace, draw the latency. Default: REPORT_latency.svg beside a report."},
+       {"trace", "FILE.json", "Write what ran when, for Perfetto."},
+       {"devices", "LIST",
+        "A comma list of cpu and CUDA indices, for slices and split frames. Default: the usable GPUs, else "
+        "the CPU."}},
+      replay,
+      protocol_help};
+  for (const Option& option : service::server_options()) command.options.push_back(option);
+  return command;
+}
+
+}  // namespace tactus::tools

@@ -1,0 +1,169 @@
+// A `replay` job: an uploaded scan through any protocol. See docs/api.md.
+#include "tools/jobs/replay/replay_job.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "io/fail.hpp"
+#include "io/mrd/frame_attributes.hpp"
+#include "io/stream/scan_decoder.hpp"
+#include "protocols/model/live_settings.hpp"
+#include "protocols/scan/background_scan.hpp"
+#include "tools/jobs/typed_array.hpp"
+#include "tools/service/http/scan_picture.hpp"
+#include "tools/service/scans/further_images.hpp"
+#include "tools/service/scans/scan_request.hpp"
+
+namespace tactus::service {
+namespace {
+
+/// One run, from messages to messages.
+class Replay {
+ public:
+  Replay(const Config& config, ProtocolCache& protocol_cache, JobContext& context)
+      : config_(config),
+        context_(context),
+        decoder_(
+            [this, &protocol_cache](const io::mrd::Configuration& configuration) {
+              return request_.emplace(configuration, config_, protocol_cache, sched::Overrun::kWait)
+                  .before_data()
+                  .source_options();
+            },
+            [this](const io::mrd::Assignments& changes) {
+              changes_.insert(changes_.end(), changes.begin(), changes.end());
+            }) {}
+
+  void take(const io::mrd::Message& message) {
+    if (message.id() == io::mrd::MessageId::kClose) return;
+    decoder_.push(message);
+    take_frames();
+  }
+
+  std::optional<int> device() const { return scan_ ? std::optional(scan_->device()) : std::nullopt; }
+
+  Outcome finish() {
+    decoder_.flush();
+    take_frames();
+    if (frames_ == 0) throw Error("the messages hold no frame that gives an image");
+    scan_->scan().close();
+    if (!request_->warning().empty())
+      io::mrd::append_text(replies_, io::mrd::MessageId::kText, "WARNING " + request_->warning());
+    io::mrd::append_close(replies_);
+    context_.reserve_storage(replies_.size());
+    const Json json{{"version", 1},
+                    {"protocol", live_settings_->current()->name},
+                    {"frames", frames_},
+                    {"notes", decoder_.notes()}};
+    const auto replies = std::make_shared<const std::string>(std::move(replies_));
+    const auto read = [replies](std::uint64_t offset_bytes, std::span<std::byte> bytes) {
+      replies->copy(reinterpret_cast<char*>(bytes.data()), bytes.size(), offset_bytes);
+    };
+    return {format_json(json) + "\n",
+            [last = std::move(last_image_)] { return scan_picture(last); },
+            std::nullopt,
+            {{"images.mrd", {replies->size(), read}}}};
+  }
+
+ private:
+  void take_frames() {
+    while (decoder_.pop(frame_)) {
+      if (!scan_) set_up();
+      if (!changes_.empty()) {
+        live_settings_->change(std::exchange(changes_, {}));
+        scan_->scan().retune(live_settings_->current());
+      }
+      if (const protocols::FrameSlot* slot = scan_->process(frame_)) keep(*slot);
+    }
+  }
+
+  void set_up() {
+    const io::ScanDescription& description = decoder_.description();
+    const protocols::Protocol protocol = request_->for_scan(description, frame_, context_.scheduler());
+    live_settings_.emplace(protocol);
+    describer_.emplace(description);
+    further_.emplace(description);
+    scan_.emplace(context_.scheduler(), protocol, description, context_.stop());
+  }
+
+  void keep(const protocols::FrameSlot& slot) {
+    std::string attributes;
+    const io::mrd::ImageHeader header = describer_->describe(slot.image, attributes);
+    io::mrd::add_attribute(attributes, "FrameNumber", std::to_string(frames_));
+    last_image_.clear();
+    io::mrd::append_image(last_image_, header, attributes, io::bytes_of(slot.image));
+    replies_ += last_image_;
+    for (std::size_t output = 0; output < slot.further.size(); ++output)
+      replies_ += further_->encode(slot, output, frames_, {});
+    ++frames_;
+    if (replies_.size() > config_.limits.views_mib * io::kMebibyte)
+      io::fail("the images exceed the limit `views_mib` of {} MiB; stream the scan with `tactus send`",
+               config_.limits.views_mib);
+  }
+
+  const Config& config_;
+  JobContext& context_;
+  io::ScanDecoder decoder_;
+  io::Frame frame_;
+  io::mrd::Assignments changes_;
+  std::optional<ScanRequest> request_;
+  std::optional<protocols::LiveSettings> live_settings_;
+  std::optional<io::mrd::ImageDescriber> describer_;
+  std::optional<FurtherImages> further_;
+  std::optional<protocols::BackgroundScan> scan_;
+  std::uint64_t frames_ = 0;
+  std::string last_image_;
+  std::string replies_;
+};
+
+class ReplayPlan final : public JobPlan {
+ public:
+  ReplayPlan(Fields messages, const JobSources& sources)
+      : config_(sources.config),
+        protocol_cache_(sources.protocol_cache),
+        bytes_("messages", messages, sources.arrays) {
+    messages.refuse_others();
+    if (!bytes_.has_type("uint8")) throw UsageError(R"(the type of "messages" must be uint8)");
+  }
+
+  std::optional<ScanId> scan() const override { return std::nullopt; }
+  bool follows() const override { return false; }
+
+  void run(JobContext& context) const override {
+    Replay replay(config_, protocol_cache_, context);
+    std::string message;
+    for (std::uint64_t position = 0; position < bytes_.size(); position += message.size()) {
+      context.rest({});
+      read_message(position, message);
+      replay.take(io::mrd::Message(message));
+      context.note_progress(static_cast<double>(position) / bytes_.size(), replay.device());
+    }
+    context.publish(replay.finish());
+  }
+
+ private:
+  void read_message(std::uint64_t position, std::string& message) const {
+    const Limits& limits = config_.limits;
+    message.clear();
+    for (;;) {
+      const std::size_t known = message.size();
+      const std::size_t size = io::mrd::message_size(
+          message, {limits.message_mib * io::kMebibyte, limits.detector_matrix, limits.coils});
+      if (size <= known) return;
+      if (size > bytes_.size() - position)
+        io::fail("the messages end within one, which begins at byte {}", position);
+      message.resize(size);
+      bytes_.read_bytes(position + known, std::as_writable_bytes(std::span(message).subspan(known)));
+    }
+  }
+
+  const Config& config_;
+  ProtocolCache& protocol_cache_;
+  TypedArray bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<JobPlan> plan_replay(Fields& request, const JobSources& sources) {
+  return std::make_unique<ReplayPlan>(request.object("messages"), sources);
+}
+
+}  // namespace tactus::service

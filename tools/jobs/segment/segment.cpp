@@ -1,0 +1,202 @@
+// tactus segment: from an image and a few seeds to a label for every voxel.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/system/numbered_name.hpp"
+#include "io/system/pending_file.hpp"
+#include "io/volume/image_file.hpp"
+#include "io/volume/voxel_order.hpp"
+#include "protocols/jobs/segmentation_job.hpp"
+#include "tools/cli/command_inputs.hpp"
+#include "tools/cli/progress_bar.hpp"
+#include "tools/cli/setting_flags.hpp"
+#include "tools/cli/volume_flags.hpp"
+#include "tools/jobs/segment/segment_remotely.hpp"
+#include "tools/jobs/segment/segment_report.hpp"
+#include "tools/latency/stopwatch.hpp"
+#include "tools/outputs/output_paths.hpp"
+#include "tools/outputs/output_set.hpp"
+#include "tools/outputs/volume_names.hpp"
+
+namespace tactus::tools {
+namespace {
+
+/// A shell completes the name of a DICOM folder with a slash.
+std::string without_slash(std::string path) { return path.erase(path.find_last_not_of('/') + 1); }
+
+struct LabelOutputs {
+  /// Throws unless all can be written. `known` are the labels.
+  LabelOutputs(const Arguments& arguments, const io::ImageFile& image, const std::vector<int>& known)
+      : labels(without_slash(arguments.text("output"))),
+        picture(arguments.text("picture", beside(labels, "_overlay.png"))),
+        report(arguments.text("report")) {
+    if (!picture.ends_with(".png")) throw UsageError("--picture takes a name that ends in .png");
+    if (arguments.has("probabilities")) {
+      const std::string name = without_slash(arguments.text("probabilities"));
+      for (const int label : known)
+        probabilities.push_back(beside(name, fmt::format("_{}{}", label, format_of(name))));
+      const std::filesystem::path start = beside(name, "_");
+      older_probabilities = io::numbered_entries(start.parent_path(), {start.filename(), 1, format_of(name)});
+    }
+    refuse_clashing_paths({arguments.operands.front(), arguments.text("seeds"), arguments.text("keys")},
+                          all());
+    io::check_label_output(labels, image, known.back());
+    for (const std::string& volume : probabilities) io::check_output_on_grid(volume, image);
+    io::check_writable(picture);
+    if (!report.empty()) io::check_writable(report);
+  }
+
+  std::vector<std::string> all() const {
+    std::vector<std::string> names{labels, picture};
+    names.insert(names.end(), probabilities.begin(), probabilities.end());
+    if (!report.empty()) names.push_back(report);
+    return names;
+  }
+
+  void write(const walker::Problem& problem, walker::Result result, const io::ImageFile& image,
+             OutputSet& files) const {
+    io::write_labels(files.stage(labels), result.labels, image);
+    for (std::size_t index = 0; index < probabilities.size(); ++index) {
+      io::write_probabilities(files.stage(probabilities[index]),
+                              {result.labels.grid, std::move(result.probabilities[index])}, image);
+    }
+    for (const std::filesystem::path& older : older_probabilities) {
+      if (std::ranges::count(probabilities, older.string()) == 0 && io::holds_probabilities(older))
+        files.remove(older);
+    }
+    files.write(picture, labels_png(problem, result.labels));
+    if (!report.empty()) files.write(report, segment_json(problem, result, image.has_spacing));
+  }
+
+  std::string labels;
+  std::string picture;
+  // Empty where not wanted.
+  std::string report;
+  std::vector<std::string> probabilities;
+  std::vector<std::filesystem::path> older_probabilities;  ///< by their names
+};
+
+void print_notes(const std::string& path, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}: {}\n", path, note);
+}
+
+io::ImageFile read_segmented_image(const Arguments& arguments) {
+  std::vector<std::string> notes;
+  io::ImageFile image = io::read_image(arguments.operands.front(), notes, volume_options(arguments));
+  print_notes(arguments.operands.front(), notes);
+  return image;
+}
+
+/// Seeds that another program has saved with an axis reversed would mark the wrong places.
+bool have_same_axes(const VoxelGrid& a, const VoxelGrid& b) {
+  const int axes = a.size[2] > 1 ? 3 : 2;
+  return std::equal(
+      a.steps.begin(), a.steps.begin() + axes, b.steps.begin(),
+      [](const Millimetres& p, const Millimetres& q) { return dot(p, q) > 0.99 * length(p) * length(q); });
+}
+
+/// In the order of the image's voxels.
+Volume read_matched_seeds(const Arguments& arguments, const VoxelGrid& grid, bool is_placed) {
+  const std::string path = arguments.text("seeds");
+  const std::string matching = arguments.text("match-seeds", "place");
+  if (matching != "place" && matching != "index")
+    throw UsageError(fmt::format("--match-seeds cannot be '{}'; give place or index", matching));
+  std::vector<std::string> notes;
+  io::ImageFile seeds = io::read_seeds(path, notes);
+  print_notes(path, notes);
+  if (matching == "index" || !is_placed || !seeds.is_placed) return std::move(seeds.volume);
+  if (io::reorder_voxels_like(grid, seeds.volume)) {
+    fmt::print(stderr, "note: the seeds' axes are swapped or reversed; they are matched by their place\n");
+  } else if (seeds.volume.grid.size == grid.size && !have_same_axes(grid, seeds.volume.grid)) {
+    throw Error(
+        path +
+        ": its axes point elsewhere than the image's, so left and right may be swapped; save the seeds "
+        "on the image's grid, or give --match-seeds index if their voxels are in the image's order");
+  }
+  return std::move(seeds.volume);
+}
+
+struct Segmented {
+  walker::Result result;
+  std::string place;
+};
+
+Segmented segment_here(const Arguments& arguments, const walker::Problem& problem,
+                       const walker::Options& options, const InterruptGuard& interrupts) {
+  // One device does it all, and a GPU is the faster.
+  const std::vector<Device> devices = select_devices(arguments.text("devices"));
+  const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
+  const Device device = gpu != devices.end() ? *gpu : devices.front();
+  sched::Scheduler scheduler({device}, {.job_memory_share = 0.95});
+  ProgressBar bar(describe(device));
+  const auto report = [&](double share, int /*device*/) {
+    interrupts.check();
+    bar.update(share);
+  };
+  return {protocols::segment_image(scheduler, problem, options, {.report = report}), describe(device)};
+}
+
+int segment(const Arguments& arguments) {
+  if (arguments.operands.size() != 1 || !arguments.has("seeds") || !arguments.has("output"))
+    throw UsageError(
+        "segment needs an image, seeds and an output; write tactus segment IMAGE --seeds SEEDS -o "
+        "labels.mha");
+  const protocols::Settings settings = settings_from(arguments, protocols::segmentation_settings());
+  walker::Options options = protocols::segmentation_options(settings);
+  options.keeps_probabilities = arguments.has("probabilities");
+  const InterruptGuard interrupts;
+  std::optional<service::JobClient> client;  // the job is deleted only once its result is written
+  if (arguments.has("server")) client.emplace(arguments, interrupts);
+  const io::ImageFile file = read_segmented_image(arguments);
+  const Volume& image = file.volume;
+  const Volume seeds = read_matched_seeds(arguments, image.grid, file.is_placed);
+  const walker::Problem problem(image, seeds);
+  if (std::ranges::count(seeds.values, 0.0F) == 0)
+    fmt::print(stderr,
+               "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
+  const LabelOutputs outputs(arguments, file, problem.labels());
+
+  const Stopwatch watch;
+  auto [result, place] =
+      client ? Segmented{segment_remotely(*client, problem, settings, options.keeps_probabilities),
+                         client->url()}
+             : segment_here(arguments, problem, options, interrupts);
+  const std::string summary =
+      fmt::format("{} labels for {} voxels, in {} iterations and {:.0f} ms on {}", problem.labels().size(),
+                  fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
+  interrupts.check();
+  OutputSet files(interrupts, data_files(arguments));
+  outputs.write(problem, std::move(result), file, files);
+  files.publish();
+  fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
+  return 0;
+}
+
+}  // namespace
+
+Command segment_command() {
+  Command command{
+      "segment",
+      "IMAGE --seeds SEEDS -o LABELS [OPTION]...",
+      "Label every voxel of an image or a volume from a few seeds, by the random walker.",
+      {{"seeds", "SEEDS", "An image of the same size: 0, and in each region some voxels with its label."},
+       {"match-seeds", "place|index",
+        "How seeds find their voxels if both files say where they lie. Default: place."},
+       {"output,o", "LABELS", "A .mha, .nii, .nii.gz, .dcm or .h5, or for one slice a .png."},
+       {"probabilities", "NAME.mha",
+        "Also write each label's probability, as NAME_LABEL.mha or in another format of volumes."},
+       {"picture", "FILE.png", "Where to draw the labels over the image. Default: LABELS_overlay.png."},
+       {"report", "FILE.json", "Also write the grid, each label's size, and the solver's figures."},
+       {"devices", "LIST",
+        "A comma list of cpu and CUDA indices, of which the first GPU is taken. Default: a usable GPU, else "
+        "the CPU."}},
+      segment};
+  for (const protocols::Setting& setting : protocols::segmentation_settings())
+    command.options.push_back(option_for(setting));
+  for (const Option& option : volume_grid_options()) command.options.push_back(option);
+  for (const Option& option : service::server_options()) command.options.push_back(option);
+  return command;
+}
+
+}  // namespace tactus::tools

@@ -1,0 +1,84 @@
+#include "tools/outputs/image_files.hpp"
+
+#include <algorithm>
+
+#include "io/fail.hpp"
+#include "io/system/numbered_name.hpp"
+#include "io/text/text.hpp"
+#include "protocols/model/draft.hpp"
+#include "tools/outputs/output_paths.hpp"
+
+namespace tactus::tools {
+
+namespace fs = std::filesystem;
+
+void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
+                       const std::vector<std::string>& paths) {
+  if (!scan.detector || scan.detector->is_mr) return;
+  for (const std::string& path : paths) {
+    if (input.intensity == io::IntensityScale::kPicture && io::lower_case(path).ends_with(".dcm"))
+      io::fail_in<UsageError>(path, "would call these images X-ray frames; write an .h5 or .tif file");
+  }
+}
+
+ImageFiles::ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
+                       std::vector<std::string> inputs, std::vector<std::string> other_outputs)
+    : outputs_(outputs),
+      paths_(std::move(paths)),
+      scan_(std::move(scan)),
+      inputs_(std::move(inputs)),
+      other_outputs_(std::move(other_outputs)) {
+  for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(outputs_.stage(path), scan_));
+}
+
+void ImageFiles::complete_time(std::int64_t frame, io::FrameLabel& label) const {
+  if (!label.time_ms && period_ms_) label.time_ms = static_cast<double>(frame) * *period_ms_;
+}
+
+void ImageFiles::write(std::int64_t frame, io::ImageView image) {
+  complete_time(frame, image.label);
+  for (const auto& sink : sinks_) sink->write(image);
+}
+
+void ImageFiles::write_further(const std::string& name, const std::vector<std::string>& columns,
+                               std::int64_t frame, io::ImageView image) {
+  if (paths_.empty()) return;
+  complete_time(frame, image.label);
+  if (image.height > 1) {
+    if (!further_sinks_.contains(name))
+      further_sinks_.emplace(
+          name, io::create_image_sink(add_path(name, fs::path(paths_.front()).extension()), scan_));
+    return further_sinks_.at(name)->write(image);
+  }
+  const auto walls = protocols::as_walls(columns, image.pixels);
+  if (walls) walls_.add(*walls);
+  if (!tables_.contains(name)) {
+    if (!std::ranges::all_of(columns, protocols::is_column_name))
+      io::fail("the output {:?} has a column whose name is no plain word", name);
+    tables_.try_emplace(name, add_path(name, ".csv"), columns);
+    if (walls) tables_.at(name).add_times(period_ms_);
+  }
+  tables_.at(name).write(frame, image);
+}
+
+void ImageFiles::finish() {
+  for (const auto& sink : sinks_) sink->finish();
+  for (const auto& [name, sink] : further_sinks_) sink->finish();
+  for (auto& [name, table] : tables_) table.finish();
+}
+
+fs::path ImageFiles::add_path(const std::string& name, const std::string& extension) {
+  // The name may come from a service.
+  if (!protocols::is_plain_word(name))
+    io::fail("an output is named {:?}, which cannot be part of a file's name", name);
+  fs::path first = paths_.front();
+  if (const auto counter = io::find_counter(first); counter && extension == ".csv")
+    first.replace_filename(counter->before + "all" + counter->after);
+  paths_.push_back(first.parent_path() / (first.stem().string() + "_" + name + extension));
+  std::vector<std::string> outputs = other_outputs_;
+  outputs.insert(outputs.end(), paths_.begin(), paths_.end());
+  refuse_clashing_paths(inputs_, outputs);
+  return outputs_.stage(paths_.back());
+}
+
+}  // namespace tactus::tools

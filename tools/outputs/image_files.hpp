@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+
+#include "io/formats/csv/table_file.hpp"
+#include "io/frame_source.hpp"
+#include "protocols/stages/analysis/wall_output.hpp"
+#include "tools/outputs/output_set.hpp"
+
+namespace tactus::tools {
+
+/// Throws UsageError if finished images other than MR would be written as X-ray DICOM.
+void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
+                       const std::vector<std::string>& paths);
+
+/// The files of a scan's images. A protocol's further outputs go beside the first: out.h5 gets out_NAME.h5,
+/// or out_NAME.csv for what is one row high.
+class ImageFiles {
+ public:
+  /// No further file may replace one of `inputs` or `other_outputs`.
+  ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
+             std::vector<std::string> inputs, std::vector<std::string> other_outputs);
+
+  /// The setting's. It times a table of walls, and the images of a scan that has no times of its own.
+  void set_period_ms(std::optional<double> period_ms) { period_ms_ = period_ms; }
+  void write(std::int64_t frame, io::ImageView image);
+  void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
+                     io::ImageView image);
+  /// Completes the files, which leaves it to publish them.
+  void finish();
+
+  const std::vector<std::string>& paths() const { return paths_; }
+  const protocols::WallCount& walls() const { return walls_; }
+
+ private:
+  void complete_time(std::int64_t frame, io::FrameLabel& label) const;
+  /// Returns where to write it.
+  std::filesystem::path add_path(const std::string& name, const std::string& extension);
+
+  OutputSet& outputs_;
+  std::vector<std::string> paths_;
+  io::ScanDescription scan_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> other_outputs_;
+  std::vector<std::unique_ptr<io::ImageSink>> sinks_;
+  std::map<std::string, std::unique_ptr<io::ImageSink>> further_sinks_;
+  std::map<std::string, io::TableFile> tables_;
+  std::optional<double> period_ms_;
+  protocols::WallCount walls_;
+};
+
+}  // namespace tactus::tools

@@ -1,0 +1,210 @@
+#include "tools/service/scans/scan_record.hpp"
+
+#include <fmt/chrono.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "tools/latency/timing_json.hpp"
+
+namespace tactus::service {
+namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json ms_or_null(std::optional<sched::Duration> time) { return time ? Json(sched::to_ms(*time)) : Json(); }
+
+const char* state_of(const ScanFacts& facts) {
+  if (facts.ended) return facts.ending.error.empty() ? "finished" : "failed";
+  return facts.tuning ? "running" : "starting";
+}
+
+Json failure_of(const ScanFacts& facts) {
+  constexpr std::array kNames{"error", "refused", "restart", "operator", "stalled"};
+  return facts.ending.error.empty() ? Json() : Json(kNames[static_cast<int>(facts.ending.failure)]);
+}
+
+Json settings_of(const protocols::Protocol& protocol) {
+  Json values = Json::object();
+  const auto add = [&](const protocols::Settings& settings, const std::string& stage) {
+    for (const std::string& name : settings.names()) {
+      const auto file = settings.file(name);
+      const std::string value = file ? file->filename().string() : settings.text(name);
+      values[values.value(name, value) == value ? name : fmt::format("{}.{}", stage, name)] = value;
+    }
+  };
+  add(protocol.settings, {});
+  for (const protocols::ProtocolStage& stage : protocol.stages) add(stage.settings, stage.name);
+  return values;
+}
+
+Json recording_of(const RecordingFacts& recording) {
+  const char* state = recording.is_complete ? "complete" : "recording";
+  return {{"file", recording.file},
+          {"state", recording.error.empty() ? state : "stopped"},
+          {"error", text_or_null(recording.error)}};
+}
+
+Json walls_of(const protocols::WallCount& count) {
+  return count.frames == 0 ? Json() : Json{{"frames", count.frames}, {"found_frames", count.found_frames}};
+}
+
+Json series_of(const ScanFacts& facts) {
+  Json list = Json::array();
+  for (const auto& [key, latest] : facts.series)
+    list.push_back({{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}});
+  return list;
+}
+
+}  // namespace
+
+std::string time_text(WallTime time) {
+  const auto ms = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(ms / 1000), ms % 1000);
+}
+
+ScanRecord::ScanRecord(ScanId id, const Json& stored)
+    : id_(id), stored_(std::make_shared<const Json>(stored)), is_ending_settled_(true) {
+  facts_.ended = facts_.started;
+}
+
+bool ScanRecord::ask_to_end(Ending ending) {
+  std::unique_lock lock(mutex_);
+  if (is_ending_settled_) return false;
+  if (!asked_ending_) asked_ending_ = std::move(ending);
+  lock.unlock();
+  end_source_.request_stop();
+  return true;
+}
+
+std::optional<Ending> ScanRecord::asked_ending() {
+  const std::lock_guard lock(mutex_);
+  return asked_ending_;
+}
+
+std::optional<Ending> ScanRecord::settle_ending() {
+  const std::lock_guard lock(mutex_);
+  is_ending_settled_ = true;
+  return asked_ending_;
+}
+
+std::optional<sched::Duration> ScanRecord::stalled_for(sched::Duration least) {
+  return activity_.stalled_for(least, with_facts([](const ScanFacts& facts) { return facts.period; }));
+}
+
+void ScanRecord::keep_image(const io::SeriesKey& series, LatestImage image) {
+  constexpr std::size_t kMostSeries = 32;  // further ones take turns in the last place
+  const std::lock_guard lock(mutex_);
+  std::vector<SeriesImage>& all = facts_.series;
+  const auto known =
+      std::find_if(all.begin(), all.end(), [&](const SeriesImage& other) { return other.key == series; });
+  facts_.latest_series = std::min<std::size_t>(known - all.begin(), kMostSeries - 1);
+  if (facts_.latest_series == all.size()) all.emplace_back();
+  if (image.walls) {
+    facts_.walls.add(*image.walls);
+    wall_histories_.resize(all.size());
+    if (all[facts_.latest_series].key != series) wall_histories_[facts_.latest_series] = {};
+    wall_histories_[facts_.latest_series].add(image.frame, *image.walls);
+  }
+  all[facts_.latest_series] = {series, std::move(image)};
+}
+
+Json ScanRecord::walls_json(std::optional<std::size_t> series) {
+  std::unique_lock lock(mutex_);
+  const std::size_t index = series.value_or(facts_.latest_series);
+  if (index >= wall_histories_.size()) return {};
+  const WallHistory history = wall_histories_[index];
+  const auto track = facts_.series[index].latest.walls;
+  const std::uint64_t frame = facts_.series[index].latest.frame;
+  const Extent matrix = facts_.matrix;
+  const std::optional<sched::Duration> period = facts_.period;
+  lock.unlock();
+  Json walls = describe_walls(frame, matrix, *track);
+  walls["history"] = history.to_json(period);
+  return walls;
+}
+
+Json ScanRecord::to_json(bool with_last_minute) {
+  if (stored_) return stored_->at("scan");
+  // Read in this order, a scan that has ended shows all its frames, and none ends before it is received.
+  const bool has_ended = with_facts([](const ScanFacts& now) { return now.ended.has_value(); });
+  const tools::FrameStatistics frames = tally_.statistics();
+  ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
+  if (!has_ended) {
+    facts.ended.reset();
+    facts.ending = {};
+  }
+  Json scan = describe(facts, frames);
+  if (with_last_minute) scan["last_minute"] = tools::history_json(frames.last_minute);
+  return scan;
+}
+
+Json ScanRecord::history_json() {
+  return stored_ ? stored_->at("history") : tools::history_json(tally_.statistics().whole_scan);
+}
+
+Json ScanRecord::to_stored() {
+  // A scan that ends between these two is stored again.
+  const tools::FrameStatistics frames = tally_.statistics();
+  ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
+  if (!facts.ended) {
+    facts.ended = std::chrono::system_clock::now();
+    facts.ending = {"the service stopped while the scan was running", Failure::kRestart};
+  }
+  if (facts.recording && !facts.recording->is_complete && facts.recording->error.empty())
+    facts.recording->error = "the service stopped before it was whole on the disk";
+  return {{"scan", describe(facts, frames)}, {"history", tools::history_json(frames.whole_scan)}};
+}
+
+Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& frames) const {
+  const bool has_ended = facts.ended.has_value();
+  std::map<std::string, double> figures = frames.figures();
+  const auto count = [&](const char* name) { return static_cast<std::uint64_t>(figures[name]); };
+  Json latency;
+  if (figures.contains("latency_max_ms")) {
+    for (const char* name : {"median", "p99", "p999", "max"})
+      latency[name] = figures[fmt::format("latency_{}_ms", name)];
+  }
+  const auto& tuning = facts.tuning;
+  const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
+  const tools::Verdict verdict =
+      has_ended ? judge_whole_scan(frames)
+                : judge_lately(frames, facts.period, sched::Clock::now(), has_pending_frames);
+  Json scan{{"id", id_},
+            {"name", facts.name},
+            {"state", state_of(facts)},
+            {"error", text_or_null(facts.ending.error)},
+            {"failure", failure_of(facts)},
+            {"transport", facts.transport},
+            {"protocol", tuning ? tuning->current()->name : ""},
+            {"device", facts.devices.empty() ? Json() : Json(facts.devices.front())},
+            {"devices", facts.devices},
+            {"split", facts.split},
+            {"matrix", tuning ? Json{facts.matrix.width, facts.matrix.height} : Json()},
+            {"series", series_of(facts)},
+            {"started", time_text(facts.started)},
+            {"ended", facts.ended ? Json(time_text(*facts.ended)) : Json()},
+            {"admitted", facts.is_admitted},
+            {"period_ms", ms_or_null(facts.period)},
+            {"deadline_ms", ms_or_null(facts.deadline)},
+            {"settings", tuning ? settings_of(*tuning->current()) : Json::object()},
+            {"changeable", tuning ? Json(tuning->changeable()) : Json::array()},
+            {"frames",
+             {{"received", facts.received_frames},
+              {"on_time", count("on_time")},
+              {"late", count("late")},
+              {"dropped", count("dropped")},
+              {"cut", count("cut")},
+              {"unsent", facts.unsent_images}}},
+            {"dropped_by_cause",
+             {{"overdue", count("dropped_overdue")},
+              {"queue_full", count("dropped_queue_full")},
+              {"scan_ended", count("dropped_scan_ended")}}},
+            {"latency_ms", latency},
+            {"timing", timing_json(frames, verdict)},
+            {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
+            {"walls", walls_of(facts.walls)},
+            {"notes", facts.notes}};
+  return scan;
+}
+
+}  // namespace tactus::service

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "tools/service/config.hpp"
+#include "tools/service/devices/device_pool.hpp"
+#include "tools/service/log.hpp"
+#include "tools/service/metrics.hpp"
+#include "tools/service/scans/scan_record.hpp"
+#include "tools/service/storage/history_store.hpp"
+
+namespace tactus::service {
+
+enum class AlarmKind { kRecording, kDevice, kExport, kDisk };
+
+/// The running scans, the latest finished ones, and the alarms, also those from before a restart.
+class ScanRegistry final : public LiveState {
+ public:
+  /// `write_more` adds the metrics of the service's other parts.
+  ScanRegistry(DevicePool& device_pool, const Log& log, const Config& config,
+               std::function<void(MetricsText&)> write_more);
+
+  /// At the limit of scans, a stalled one is asked to end. If there is none, the new one is listed as
+  /// refused, and this throws an Error.
+  std::shared_ptr<ScanRecord> open(ScanFacts facts);
+  /// Waits that long for its record to reach the disk. Only the first call for a scan counts.
+  void close(const std::shared_ptr<ScanRecord>& record, const Ending& ending, sched::Duration patience);
+  /// For facts that have changed after the scan's end.
+  void store_again(const std::shared_ptr<ScanRecord>& record);
+  FrameTotals& totals() { return totals_; }
+
+  void raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text);
+  /// Raises an alarm for each that has failed since the last call.
+  void probe_devices();
+  /// What ails the service besides its devices; empty if nothing does.
+  void set_trouble(const std::string& trouble);
+  /// Raises an alarm for each on which a scan meets another program.
+  void note_shared_devices(const std::vector<bool>& are_shared);
+  /// Saves the spans around each scan's worst frame, before the scheduler forgets them.
+  void trace_worst_frames() const;
+
+  Json scans() const override;
+  Json scan(ScanId id) const override;
+  std::optional<LatestImage> latest_image(ScanId id, std::optional<std::size_t> series) const override;
+  Json walls(ScanId id, std::optional<std::size_t> series) const override;
+  Json history(ScanId id) const override;
+  std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const override;
+  void change_settings(ScanId id, const io::mrd::Assignments& changes) override;
+  void end_scan(ScanId id) override;
+  Json overview() const override;
+  Json devices() const override;
+  Json alarms() const override;
+  std::string trouble() const override;
+  std::size_t running_scans() const override;
+  std::string metrics() const override;
+
+ private:
+  struct Alarm {
+    std::int64_t number;
+    std::shared_ptr<const Json> json;
+  };
+
+  /// Whether there is room for another scan now.
+  bool make_room();
+  std::vector<std::shared_ptr<ScanRecord>> running() const;
+  void end(const std::shared_ptr<ScanRecord>& record, const Ending& ending);
+  // These need the lock.
+  void list_as_ended(ScanId id, bool has_failed_early);
+  void list_alarm(std::int64_t number, const Json& alarm);
+
+  std::shared_ptr<ScanRecord> find(ScanId id) const;
+  std::map<ScanId, std::shared_ptr<ScanRecord>> records() const;
+  Json describe_devices(bool with_timelines) const;
+  void write_devices(MetricsText& metrics) const;
+
+  DevicePool& device_pool_;
+  const Log& log_;
+  const Limits limits_;
+  const std::function<void(MetricsText&)> write_more_;
+  const WallTime started_ = std::chrono::system_clock::now();
+  FrameTotals totals_;
+
+  std::mutex opening_;  ///< taken first
+  mutable std::mutex mutex_;
+  std::map<ScanId, std::shared_ptr<ScanRecord>> records_;
+  std::set<ScanId> running_;
+  // The latest come first. Scans that fail before their first image cannot push the others out.
+  std::deque<ScanId> ended_;
+  std::deque<ScanId> failed_early_;
+  // These count from the service's start.
+  std::uint64_t finished_ = 0;
+  std::uint64_t failed_ = 0;
+  std::array<std::uint64_t, 4> alarms_by_kind_{};
+  std::deque<Alarm> alarms_;
+  std::string trouble_;
+  HistoryStore history_;  ///< the last member: its thread raises alarms
+};
+
+}  // namespace tactus::service

@@ -1,0 +1,359 @@
+#include "tools/service/scans/served_scan.hpp"
+
+#include <algorithm>
+#include <future>
+#include <new>
+
+#include "io/fail.hpp"
+#include "kernels/runtime/scope_exit.hpp"
+#include "sched/refusal.hpp"
+#include "tools/service/scans/gadgetron_dependencies.hpp"
+
+namespace tactus::service {
+
+using namespace std::chrono_literals;
+using io::mrd::MessageId;
+
+ServedScan::ServedScan(const ServiceContext& service, io::Link& link, const Transport& transport,
+                       bool follows_failure, HealthWatch::Client& watched)
+    : service_(service),
+      link_(link),
+      watched_(watched),
+      transport_(transport),
+      decoder_([this](const io::mrd::Configuration& configuration) { return begin(configuration); },
+               [this](const io::mrd::Assignments& changes) { change(changes); }),
+      follows_failure_(follows_failure) {}
+
+template <class StageStep>
+void ServedScan::attend(const StageStep& step) {
+  if (record_ && record_->end_token().stop_requested()) throw Error(record_->asked_ending()->error);
+  const ScopeExit rest([this] {
+    if (record_) record_->activity().end_work();
+  });
+  try {
+    step();
+  } catch (const sched::Refusal&) {
+    was_refused_ = true;
+    throw;
+  } catch (const std::bad_alloc&) {
+    was_refused_ = true;
+    throw;
+  }
+  if (sched::Clock::now() >= next_telling_) tell_texts();
+}
+
+void ServedScan::take(const io::Packet& message) {
+  attend([&] {
+    if (record_ && io::mrd::Message(message.bytes).is_data()) record_->activity().begin_work();
+    take_message(message);
+  });
+}
+
+void ServedScan::take_message(const io::Packet& message) {
+  take_asked_changes();
+  const io::mrd::Message content(message.bytes);
+  is_configured_ |= io::mrd::begins_scan(message.bytes) ||
+                    (content.id() == MessageId::kConfigurationText && !follows_failure_);
+  // The rest of a scan that has ended must not pass for a new one, whose images would lack its settings.
+  if (!is_configured_ && (content.is_data() || content.id() == MessageId::kHeader)) {
+    io::fail(
+        R"(a scan begins with a configuration that has "protocol", if only null; an earlier one may have ended by )"
+        "an error, a restart, or a message above the limit of {} MiB",
+        service_.config.limits.message_mib);
+  }
+  const bool wants_images = !names_noise_configuration(decoder_.protocol());
+  // As a readout, the stored noise gets into the recording, which then replays without the store.
+  if (const std::optional<io::Packet> stored = noise_.take(content, wants_images)) decode(*stored);
+  if (!wants_images && content.id() == MessageId::kAcquisition) {
+    decoder_.begin();
+    record(message);
+  } else if (is_noise_configuration_text(content)) {
+    std::string name;
+    io::mrd::append_name(name, kNoiseConfiguration);
+    decode(io::Packet::of(std::move(name)));
+  } else {
+    decode(message);
+  }
+}
+
+void ServedScan::decode(const io::Packet& message) {
+  const io::mrd::Message content(message.bytes);
+  decoder_.push(content, message.owner);
+  if (content.id() == MessageId::kImage) {
+    unrecorded_image_ = message;
+  } else if (content.id() != MessageId::kConfigurationName && content.id() != MessageId::kConfigurationText) {
+    record(message);
+  }
+  if (content.id() == MessageId::kWaveform) service_.publisher.publish(io::share(std::string(message.bytes)));
+  take_frames(message.arrival);
+}
+
+void ServedScan::use_pause() {
+  attend([this] {
+    if (!live_) return;
+    service_.device_pool.check(bench_->placement);
+    live_->check();
+    if (volume_) volume_->views().check();
+    if (const Kspace* growing = decoder_.growing_frame()) live_->upload_early(*growing);
+  });
+}
+
+void ServedScan::complete(const io::Packet& close) {
+  attend([&] {
+    if (record_) record_->activity().begin_work();
+    record(close);
+    decoder_.flush();
+    take_frames(close.arrival);
+    if (live_) live_->finish();
+  });
+}
+
+/// On the thread that asks for the end.
+void ServedScan::abort() {
+  const std::string error = record_->asked_ending()->error;
+  live_->abort(std::make_exception_ptr(Error(error)));
+  if (volume_) volume_->views().abandon(error);
+}
+
+void ServedScan::gather_texts(bool is_final) {
+  // The first frames often have no wall, which is no news yet.
+  constexpr std::int64_t kTellingFrames = 10;
+  const std::vector<std::string> lines = decoder_.notes();
+  for (std::size_t line = 0; line < lines.size(); ++line)
+    texts_.update(std::to_string(line), "INFO " + lines[line]);
+  for (const std::string& note : noise_.notes()) texts_.add("INFO " + note);
+  if (request_ && !request_->warning().empty()) texts_.add("WARNING " + request_->warning());
+  if (!noise_.warning().empty()) texts_.add("WARNING " + noise_.warning());
+  if (volume_) {
+    for (const std::string& warning : volume_->views().warnings()) texts_.add("WARNING " + warning);
+  }
+  if (spool_) {
+    for (const std::string& warning : service_.exports.warnings(*spool_)) texts_.add(warning);
+  }
+  if (!record_) return;
+  record_->with_facts([&](ScanFacts& facts) {
+    std::vector<std::string> walls;
+    if (is_final || facts.walls.frames - facts.walls.found_frames >= kTellingFrames)
+      facts.walls.append_note(walls);
+    for (const std::string& note : walls) texts_.update("walls", "INFO " + note);
+    if (facts.recording && !facts.recording->error.empty())
+      texts_.add("WARNING the recording has stopped early: " + facts.recording->error);
+    facts.notes = texts_.notes();
+  });
+}
+
+void ServedScan::tell_texts() {
+  gather_texts(false);
+  texts_.send_news(link_);
+  next_telling_ = sched::Clock::now() + 20ms;  // so that readouts in quick succession do not each pay for it
+}
+
+io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
+  if (names_noise_configuration(configuration.protocol)) configuration.protocol.clear();
+  record_ = service_.registry.open({configuration.name, transport_.name});
+  watched_.set_scan(record_);
+  request_.emplace(configuration, service_.config, service_.protocol_cache, transport_.usual_overrun);
+  link_.set_live(is_live());
+  if (!service_.config.record.empty())
+    recorder_ = start_recording(service_, record_, configuration, *request_);
+  for (const io::Packet& message : std::exchange(early_messages_, {})) record(message);
+  return request_->before_data().source_options();
+}
+
+void ServedScan::record(const io::Packet& message) {
+  if (recorder_) return recorder_->append(message);
+  if (record_ || service_.config.record.empty()) return;
+  early_bytes_ += message.footprint_bytes();
+  if (early_bytes_ > 2 * io::kMaxHeaderBytes)
+    io::fail("too many messages come before the first readout or image");
+  early_messages_.push_back(io::Packet::of(std::string(message.bytes)));
+}
+
+void ServedScan::change(const io::mrd::Assignments& changes) {
+  if (live_) {
+    service_.registry.change_settings(record_->id(), changes);
+    return take_asked_changes();
+  }
+  constexpr std::size_t kMostEarlyChanges = 1000;
+  early_changes_.insert(early_changes_.end(), changes.begin(), changes.end());
+  if (early_changes_.size() > kMostEarlyChanges) io::fail("too many settings change before the first frame");
+  record(configuration_message({.settings = changes}));
+}
+
+void ServedScan::take_asked_changes() {
+  if (!live_) return;
+  const auto changes =
+      record_->with_facts([](ScanFacts& facts) { return std::exchange(facts.asked_changes, {}); });
+  if (changes.empty()) return;
+  live_->change_settings(changes);
+  record(configuration_message({.settings = changes}));
+}
+
+void ServedScan::take_frames(sched::Time arrival) {
+  if (!live_) {
+    io::Frame first;
+    if (!pop(first)) return;
+    set_up(std::move(first));
+    on_asked_end_.emplace(record_->end_token(), [this] { abort(); });
+    tell_texts();
+    push(arrival);
+  }
+  while (pop(live_->next_frame())) push(arrival);
+}
+
+bool ServedScan::pop(io::Frame& frame) {
+  if (!decoder_.pop(frame)) return false;
+  record_->activity().note_frame(io::gives_image(frame));
+  if (unrecorded_image_) record(*std::exchange(unrecorded_image_, std::nullopt));
+  return true;
+}
+
+void ServedScan::set_up(io::Frame first_frame) {
+  const io::ScanDescription& scan = decoder_.description();
+  protocols::Protocol protocol = request_->for_scan(scan, first_frame, service_.device_pool.scheduler());
+  if (const protocols::Settings* settings = protocol.volume_settings();
+      settings != nullptr && scan.detector) {
+    volume_.emplace(*service_.jobs, service_.config.limits, record_->id(), *settings, *scan.detector,
+                    scan.study);
+    const auto has_calibration = [](const protocols::ProtocolStage& stage) {
+      return stage.kind.name == "detector" && stage.settings.file("calibration");
+    };
+    if (scan.detector->meaning.is_transmission || std::ranges::any_of(protocol.stages, has_calibration))
+      volume_->views().note_flats();
+    // The protocol is kept, and shown to every page, long after the job has used its megabytes.
+    protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings->text("geometry").size()));
+  }
+  protocols::LiveSettings tuning(protocol);
+  tuning.change(early_changes_);
+  bench_ = service_.device_pool.lend(protocol, scan, first_frame);
+  begin_export(protocol);
+  ImageSender& image_sender =
+      image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
+  const protocols::FrameReceiver receiver{
+      [this, &image_sender](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
+        image_sender.deliver(slot, end);
+        if (volume_) volume_->views().push(slot.image, end.arrival);
+      },
+      [&image_sender](const sched::FrameEnd& end) { image_sender.count({end}); }};
+  live_.emplace(service_.device_pool.scheduler(), protocol, scan, receiver,
+                bench_->options(fmt::format("scan {}", record_->id())));
+  if (!early_changes_.empty()) live_->change_settings(early_changes_);
+  live_->next_frame() = std::move(first_frame);
+  record_->with_facts([&](ScanFacts& facts) {
+    facts.tuning = std::move(tuning);
+    facts.devices = bench_->placement.devices();
+    facts.split = static_cast<int>(bench_->placement.device_sets.front().size());
+    facts.matrix = {scan.matrix_x, scan.matrix_y};
+  });
+}
+
+void ServedScan::begin_export(const protocols::Protocol& protocol) {
+  io::ScanDescription scan = decoder_.description();
+  // A volume's views are no result, and DICOM would call pictures other than MR X-ray frames.
+  const bool are_pictures = scan.detector && !scan.detector->is_mr &&
+                            protocol.source_options().intensity == io::IntensityScale::kPicture;
+  if (volume_ || are_pictures) return;
+  scan.protocol = protocol.name;
+  const std::string name = record_->with_facts([](const ScanFacts& facts) { return facts.name; });
+  spool_ = service_.exports.begin_scan(record_->id(), name, scan, protocol.settings.number("period_ms"));
+}
+
+void ServedScan::push(sched::Time arrival) {
+  service_.device_pool.check(bench_->placement);
+  if (volume_ && std::get<io::DetectorFrame>(live_->next_frame()).exposure == io::Exposure::kFlat)
+    volume_->views().note_flats();
+  if (!io::gives_image(live_->next_frame())) return live_->push(arrival);
+  // A frame counts from here on: the scan that it is pushed into accounts for it, however that ends.
+  if (!std::exchange(is_warm_, true)) live_->warm_up();
+  service_.registry.totals().count_received();
+  record_->with_facts([](ScanFacts& facts) { ++facts.received_frames; });
+  // Frames that arrived behind the held ones have waited for the same reason.
+  live_->push(arrival, decoder_.was_held() || arrival < held_until_);
+  if (decoder_.was_held()) held_until_ = sched::Clock::now();
+
+  const sched::Pace pace = live_->pace();
+  record_->tally().set_period(pace.period());
+  record_->with_facts([&, is_admitted = live_->is_admitted()](ScanFacts& facts) {
+    facts.is_admitted = is_admitted;
+    facts.period = pace.period();
+    facts.deadline = pace.deadline();
+  });
+}
+
+void ServedScan::end_frames(std::string& error) {
+  try {
+    if (live_ && !error.empty()) live_->finish();  // the frames before a bad message still get their images
+  } catch (const std::exception&) {
+    // The first cause stands.
+  }
+  on_asked_end_.reset();
+  if (live_) bench_->costs = live_->costs();
+  live_.reset();
+  if (bench_ && !error.empty()) {
+    service_.registry.probe_devices();
+    try {
+      service_.device_pool.check(bench_->placement);
+    } catch (const Error& failure) {
+      error = failure.what();
+    }
+  }
+}
+
+void ServedScan::end_volume(std::string& error) {
+  ViewQueue& views = volume_->views();
+  const std::stop_callback on_asked_end(record_->end_token(),
+                                        [&] { views.abandon(record_->asked_ending()->error); });
+  views.close(error);
+  const ViewQueue::Verdict verdict = views.await_verdict();
+  if (verdict.error.empty()) {
+    texts_.add_receipt(fmt::format("INFO job {} has the volume, ready {:.1f} ms after the last view",
+                                   volume_->id(), verdict.ready_ms));
+  } else {
+    error = fmt::format("job {}: {}", volume_->id(), verdict.error);
+  }
+}
+
+void ServedScan::abandon(const std::string& error) {
+  // A volume and a PACS still want every frame.
+  if (live_ && !volume_ && !spool_) {
+    const std::future<void> frames = std::async(std::launch::async, [this] { live_->finish(); });
+    if (frames.wait_for(1s) == std::future_status::timeout)
+      live_->abort(std::make_exception_ptr(Error(error)));
+  }
+  end(error);
+}
+
+std::vector<std::string> ServedScan::end(std::string error) {
+  link_.set_live(false);
+  if (record_) record_->activity().begin_work();
+  end_frames(error);
+  noise_.end(!error.empty());
+  if (volume_) end_volume(error);
+  if (!record_) {
+    if (!error.empty())
+      service_.log.warning("scan_refused", {{"transport", transport_.name}, {"cause", error}});
+    gather_texts(true);
+    return texts_.closing_texts(error);
+  }
+
+  const bool has_images = record_->with_facts([](const ScanFacts& facts) { return !facts.series.empty(); });
+  const Failure failure = was_refused_ && !has_images  ? Failure::kRefused
+                          : service_.drain.has_begun() ? Failure::kRestart
+                                                       : Failure::kError;
+  const std::optional<Ending> asked = record_->settle_ending();
+  const Ending ending = asked.value_or(Ending{error, failure});
+  if (spool_) {
+    for (const std::string& text : service_.exports.end_scan(std::move(spool_), !ending.error.empty()))
+      text.starts_with("INFO") ? texts_.add_receipt(text) : texts_.add(text);
+  }
+  const bool is_urgent = asked || service_.drain.has_begun();
+  const sched::Duration patience = std::min(is_urgent ? 2s : 10s, service_.config.limits.idle_seconds * 1s);
+  if (recorder_ && !end_recording(service_, record_, std::move(recorder_), patience))
+    texts_.add("WARNING the recording has not reached the disk yet, so a power cut would lose a part of it");
+  gather_texts(true);
+  // The frames of the client's next scan must not wait for this one's record.
+  service_.registry.close(record_, ending, link_.has_more() ? 0s : 2s);
+  return texts_.closing_texts(ending.error);
+}
+
+}  // namespace tactus::service

@@ -1,0 +1,50 @@
+#include "tools/simulate/simulated_head.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "io/detector_writer.hpp"
+#include "io/volume/volume_file.hpp"
+#include "recon/registration/simulated_registration.hpp"
+
+namespace tactus::tools {
+
+using Json = nlohmann::ordered_json;
+
+std::string write_simulated_head(const std::filesystem::path& views, int side, OutputSet& outputs) {
+  constexpr float kCountsInAir = 30'000;
+  const auto beside = [&](const char* ending) { return views.parent_path() / (views.stem() += ending); };
+  const auto json_of = [](const Millimetres& vector) { return Json{vector.x, vector.y, vector.z}; };
+  io::ScanDescription scan;
+  scan.matrix_x = scan.matrix_y = side;
+  scan.detector.emplace();
+  const auto writer = io::create_detector_writer(outputs.stage(views), scan);
+
+  const registration::SimulatedRegistration head({.voxels_per_side = side, .matrix = {side, side}});
+  Json geometry;
+  for (const registration::View& view : head.views) {
+    std::vector<std::uint16_t> counts(view.line_integrals.size());
+    std::transform(view.line_integrals.begin(), view.line_integrals.end(), counts.begin(),
+                   [](float integral) {
+                     return static_cast<std::uint16_t>(std::lround(kCountsInAir * std::exp(-integral)));
+                   });
+    io::DetectorFrame frame;
+    frame.counts = std::move(counts);
+    writer->write(frame);
+    const auto& [source, detector, u, v] = view.geometry;
+    geometry["views"].push_back(
+        {{"source", json_of(source)}, {"detector", json_of(detector)}, {"u", json_of(u)}, {"v", json_of(v)}});
+  }
+  const Json pose{{"matrix", {head.truth[0], head.truth[1], head.truth[2], {0, 0, 0, 1}}}};
+
+  io::write_metaimage(outputs.stage(beside("_ct.mha")), head.ct);
+  outputs.write(beside("_geometry.json"), geometry.dump(2) + "\n");
+  outputs.write(beside("_truth.json"), pose.dump(2) + "\n");
+  writer->finish();
+  return fmt::format("{}, {}, {} and two views", beside("_ct.mha").string(),
+                     beside("_geometry.json").string(), beside("_truth.json").string());
+}
+
+}  // namespace tactus::tools
