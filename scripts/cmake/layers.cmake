@@ -20,8 +20,8 @@ endfunction()
 
 # The sources that are compiled as one: a folder's, with those that lie more than two folders deep in it.
 function(tactus_unity_group source variable)
-  string(REGEX MATCH "^([^/]+/)?([^/]+/)?" folder ${source})
-  string(MAKE_C_IDENTIFIER "in/${folder}" group)
+  string(REGEX MATCH "^in/([^/]+/)?([^/]+/)?" folder in/${source})
+  string(MAKE_C_IDENTIFIER ${folder} group)
   set(${variable} ${group} PARENT_SCOPE)
 endfunction()
 
