@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,7 +19,7 @@ namespace tactus::io {
 
 /// What the numbers of a stored trajectory mean. The ends of k-space lie at the value given.
 enum class TrajectoryUnits {
-  kAuto,                  ///< told by the extent of the first frame
+  kAuto,                  ///< the extent of the first frame decides
   kCyclesPerPixel,        ///< ±0.5
   kFractionOfEdge,        ///< ±1
   kRadiansPerPixel,       ///< ±π
@@ -39,27 +40,28 @@ struct DetectorDescription {
   std::optional<double> frame_time_ms;
   bool once_lossy = false;        ///< whether the pixels have been through lossy compression
   bool is_mr = false;             ///< whether these are finished MR images, and no X-ray frames
-  float slice_thickness_mm = 0;   ///< of finished images; 0 if unknown
-  PixelMeaning meaning = {};      ///< of the counts, as far as the source tells it
+  float slice_thickness_mm = 0;   ///< 0 if unknown, and for X-ray frames
+  PixelMeaning meaning = {};      ///< what the counts are, as far as the source tells it
   std::array<float, 2> window{};  ///< the counts between which the source is to be shown; zeros if unknown
 };
 
-/// Fixed for a whole scan.
+/// What stays the same for a whole scan.
 struct ScanDescription {
   int matrix_x = 0;  ///< pixels along a row
   int matrix_y = 0;
-  int slices = 1;                           ///< as the header announces them; the data may have more or fewer
-  int sets = 1;                             ///< the same
-  int contrasts = 1;                        ///< the same
-  std::array<float, 3> field_of_view_mm{};  ///< zeros where the source does not say
+  // The header announces these three numbers. The data may have more or fewer.
+  int slices = 1;
+  int sets = 1;
+  int contrasts = 1;
+  std::array<float, 3> field_of_view_mm{};    ///< zeros where the source does not say
   std::optional<CartesianSpacing> cartesian;  ///< set if every sample lies on this lattice, each point once
   std::optional<double> repetition_time_ms;
-  /// [coil][coil], E[n nᴴ] at the dwell time of the imaging readouts; empty without noise scans.
+  /// The coils' noise covariance E[n nᴴ] at the dwell time of the imaging readouts, if there are noise scans.
   std::vector<Complex> noise_covariance;
   std::optional<DetectorDescription> detector;  ///< set for X-ray scans
   Study study;
-  std::string protocol = {};       ///< the name of the one that makes the images, once it is chosen
-  bool is_segmented_cine = false;  ///< so the frames of a slice all come at once, after its last heartbeat
+  std::string protocol = {};       ///< names the protocol that makes the images, once it is chosen
+  bool is_segmented_cine = false;  ///< whether a slice's frames all come at once, after its last heartbeat
 };
 
 /// Frames with different keys are different movies and never mix.
@@ -96,23 +98,23 @@ struct FrameLabel {
   std::uint32_t acquisition_time_stamp = 0;
   std::array<std::uint32_t, 3> physiology_time_stamp{};
   std::optional<double> time_ms = {};  ///< from the start of the scan's first frame to that of this one
-  std::optional<double> time_of_day_ms = {};  ///< of its start, if the source has such a clock
+  std::optional<double> time_of_day_ms = {};  ///< when the frame began, if the source has such a clock
   std::optional<double> trigger_ms = {};      ///< from the last cardiac trigger to its start
-  std::optional<double> period_ms = {};       ///< of the scan, as far as the frames up to this one tell it
+  std::optional<double> period_ms = {};       ///< the scan's period, as the frames so far tell it
   bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
   SenderCounters counters = {};
 };
 
 /// The readouts of one image, or of all images of a slice's frame.
 struct KspaceFrame {
-  /// The most that a reference for the solver has.
+  /// A reference for the solver has at most this many lines.
   static constexpr int kReferenceLines = 32;
 
   FrameLabel label;
   Kspace kspace;
   bool is_edited = false;  ///< whether its data differ from what they were while it grew
   /// Cartesian lines around the centre of k-space that tell the coils' sensitivities and stay out of the
-  /// image, each line once. Null if there are none.
+  /// image, each line once. The pointer is null if there are none.
   std::shared_ptr<const Kspace> reference = {};
   bool is_interleaved = false;  ///< whether the lines of its series' frames take turns
   PlaneId plane = {};
@@ -128,15 +130,31 @@ enum class Exposure { kImage, kDark, kFlat, kMask };
 
 using Counts = std::variant<std::vector<std::uint16_t>, std::vector<float>>;
 
-/// One read-out of an X-ray detector, of the scan's matrix. Counts are finite and rise in proportion to the
-/// dose, from an offset.
+/// Counts of 16 bits that stay in the message that brought them, at any alignment.
+struct CountsInMessage {
+  std::shared_ptr<const void> message;
+  std::span<const std::byte> bytes;
+};
+
+/// One read-out of an X-ray detector, row by row in the scan's matrix. Counts are finite and rise in
+/// proportion to the dose, from an offset.
 struct DetectorFrame {
   FrameLabel label;
   Exposure exposure = Exposure::kImage;
   std::optional<float> temperature_c;
-  Counts counts;  ///< [y][x]
-  /// If set, an image's counts are here, unaligned, and `counts` only tells their type and number.
-  std::shared_ptr<const void> counts_in_message = {};
+  Counts counts;  ///< is empty if the counts are in the message
+  /// Only a decoder that was given the message's owner sets this, and only for an image.
+  std::optional<CountsInMessage> counts_in_message = {};
+
+  bool has_floats() const { return !counts_in_message && std::holds_alternative<std::vector<float>>(counts); }
+  /// Returns the counts, wherever they lie.
+  std::span<const std::byte> bytes() const {
+    if (counts_in_message) return counts_in_message->bytes;
+    return std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, counts);
+  }
+  std::size_t pixels() const {
+    return bytes().size() / (has_floats() ? sizeof(float) : sizeof(std::uint16_t));
+  }
 };
 
 using Frame = std::variant<KspaceFrame, DetectorFrame>;
@@ -156,7 +174,7 @@ inline std::optional<double> frame_period_ms(const ScanDescription& scan, const 
   return ms && *ms >= 1e-3 && *ms <= 1e6 ? ms : std::nullopt;
 }
 
-/// Darks, flats and masks do not.
+/// Darks, flats and masks give no image.
 inline bool gives_image(const Frame& frame) {
   const auto* exposed = std::get_if<DetectorFrame>(&frame);
   return exposed == nullptr || exposed->exposure == Exposure::kImage;

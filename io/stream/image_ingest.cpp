@@ -93,7 +93,7 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
   const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(image.image_attributes());
   frame.exposure = attributes.exposure;
   frame.temperature_c = attributes.temperature_c;
-  frame.counts_in_message = nullptr;
+  frame.counts_in_message.reset();
   frame.label = {};
   if (takes_pictures_) {
     frame.label.series = {header.slice, header.contrast, header.set};
@@ -114,8 +114,8 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
   if (data_type_ == PixelType::kUnsignedShort) {
     auto& counts = holding<std::vector<std::uint16_t>>(frame.counts);
     if (owner && frame.exposure == Exposure::kImage && !decoder_->changes_values()) {
-      counts.resize(image.values().size() / sizeof(std::uint16_t));
-      frame.counts_in_message = {owner, image.values().data()};
+      counts.clear();
+      frame.counts_in_message = {owner, std::as_bytes(std::span(image.values()))};
       return;
     }
     copy_pixels<std::uint16_t>(image.values(), counts);

@@ -22,10 +22,10 @@ class GrowingVolume::Core {
       : scheduler_(scheduler),
         watch_{std::move(stop)},
         plan_(geometry, matrix, options),
-        scan_{geometry, xray::uncalibrated(matrix, supply.has_flats ? 1 : 1 / supply.full_scale), true, {}},
+        scan_{geometry, xray::uncalibrated(matrix, supply.has_flats ? 1 : 1 / supply.full_scale), {}},
         keeps_views_(scan_.view_bytes() * geometry.views.size() <= supply.most_kept_bytes),
         meter_(scan_.calibration, plan_.views),
-        zeros_(tomo::share_counts(std::vector<float>(matrix.area()))),
+        zeros_(tomo::share_counts(std::vector<float>(matrix.area()), matrix)),
         result_{{plan_.grid, {}}, options.axis, plan_.warnings, {}, {}, {}} {
     scan_.calibration.flats = supply.has_flats ? 1 : 0;
     for (const DeviceShare& share : share_out(scheduler, plan_.grid.size[2])) {
@@ -41,13 +41,14 @@ class GrowingVolume::Core {
   void add(std::span<const float* const> views) {
     if (added_ + std::ssize(views) > plan_.views.count()) refuse_count(added_ + std::ssize(views));
     int first = added_;
-    std::vector<const void*> counts;
-    const void* exposed = last_exposed_.get();
+    std::vector<tomo::SharedCounts> counts;
+    const float* const exposed_before = std::get<Floats>(last_exposed_.view).data;
+    const float* exposed = exposed_before;
     for (const float* view : views) {
       // Until the end, the view before a void one stands in for it.
       if (is_exposed(view)) exposed = view;
       plan_.air[added_++] = air_;
-      exposed == nullptr ? void(first = added_) : counts.push_back(exposed);
+      exposed == nullptr ? void(first = added_) : counts.push_back({Floats{exposed, plan_.matrix}});
     }
     std::future<void> kept = std::async(std::launch::async, [&] { keep(views); });
     if (!counts.empty()) {
@@ -55,7 +56,7 @@ class GrowingVolume::Core {
       on_each_slab("grow", 1.0 * counts.size(), [&](Part& slab) { slab.builder->add(first, counts); });
     }
     kept.get();
-    if (exposed == last_exposed_.get()) return;
+    if (exposed == exposed_before) return;
     const auto index = std::find(views.rbegin(), views.rend(), exposed) - views.rbegin();
     last_exposed_ = keeps_views_ ? scan_.counts.rbegin()[index] : copy_of(views.rbegin()[index]);
   }
@@ -78,7 +79,8 @@ class GrowingVolume::Core {
       return !keeps_views_ || find_lit_columns(scan_, plan_.views, plan_.options.method) == plan_.lit;
     });
     allocated_.get();
-    on_each_slab("deliver", 1, [&](Part& slab) { slab.builder->finish(result_.volume.values.data()); });
+    on_each_slab("deliver", 1,
+                 [&](Part& slab) { slab.builder->finish(plan_.volume_in(result_.volume.values)); });
     if (!has_same_shutters.get()) return start_again();
     if (plan_.options.has_features) slabs_.clear();  // otherwise the volume need not wait for that
     add_features(scheduler_, plan_, result_, watch_);
@@ -92,6 +94,8 @@ class GrowingVolume::Core {
   }
 
  private:
+  using Floats = ArrayView<const float>;
+
   struct Part {
     DeviceShare share;
     std::size_t reserved_bytes;
@@ -114,7 +118,7 @@ class GrowingVolume::Core {
   /// Judges a view by itself and the one before it, and follows the level of air.
   bool is_exposed(const float* view) {
     const tomo::ViewLevels& levels =
-        levels_.emplace_back(meter_.measure(view != nullptr ? view : zeros_.get(), true));
+        levels_.emplace_back(meter_.measure(view != nullptr ? Floats{view, plan_.matrix} : zeros_.view));
     const bool is_dark = !(levels.bright > tomo::kBlockedShare * bright_);
     if (is_dark || (bright_ == 0 && levels.is_empty && levels.bright < tomo::kBlockedShare)) {
       stand_ins_.push_back(added_);
@@ -128,8 +132,8 @@ class GrowingVolume::Core {
     return true;
   }
 
-  std::shared_ptr<const void> copy_of(const float* view) const {
-    return tomo::share_counts(std::vector(view, view + plan_.matrix.area()));
+  tomo::SharedCounts copy_of(const float* view) const {
+    return tomo::share_counts(std::vector(view, view + plan_.matrix.area()), plan_.matrix);
   }
 
   void keep(std::span<const float* const> views) {
@@ -166,8 +170,8 @@ class GrowingVolume::Core {
   }
 
   /// The first exposed view shows the shutters.
-  void set_up(const void* view) {
-    const tomo::Problem first{{}, scan_.calibration, true, {{std::shared_ptr<void>(), view}}};
+  void set_up(const tomo::SharedCounts& view) {
+    const tomo::Problem first{{}, scan_.calibration, {view}};
     plan_.lit = find_lit_columns(first, plan_.views, plan_.options.method);
     on_each_slab("set up", 1, [&](Part& slab) {
       slab.builder = std::make_unique<tomo::SlabBuilder>(*slab.stream, plan_, scan_.calibration, true,
@@ -197,14 +201,14 @@ class GrowingVolume::Core {
   tomo::Problem scan_;  ///< with counts only if they are kept
   bool keeps_views_;
   tomo::LevelMeter meter_;
-  std::shared_ptr<const void> zeros_;
+  tomo::SharedCounts zeros_;
   tomo::Result result_;
   std::future<void> allocated_;
   std::deque<Part> slabs_;
   bool has_builders_ = false;
   std::vector<tomo::ViewLevels> levels_;
   std::vector<int> stand_ins_;  ///< views that were taken as void
-  std::shared_ptr<const void> last_exposed_;
+  tomo::SharedCounts last_exposed_{Floats{}};
   float bright_ = 0;  ///< of that view
   float air_ = 1;
   bool has_seen_air_ = false;

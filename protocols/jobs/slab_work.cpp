@@ -52,15 +52,13 @@ std::vector<sched::TaskGraph> SlabWork::graphs(const sched::Scheduler& scheduler
 }
 
 SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
-                             std::function<float*()> volume) {
+                             std::function<ArrayView<float>()> volume) {
   const auto build = [&plan, &problem, volume = std::move(volume)](sched::TaskContext& context,
                                                                    Range slices) {
-    tomo::SlabBuilder builder(context.stream(), plan, problem.calibration, problem.has_floats, slices);
-    std::vector<const void*> batch;
+    tomo::SlabBuilder builder(context.stream(), plan, problem.calibration, problem.has_floats(), slices);
     for (int first = 0; first < plan.views.count(); first += plan.batch_views()) {
-      batch.clear();
-      for (int view = first; view < std::min(first + plan.batch_views(), plan.views.count()); ++view)
-        batch.push_back(problem.counts[view].get());
+      const auto batch =
+          std::span(problem.counts).subspan(first, std::min(plan.batch_views(), plan.views.count() - first));
       builder.add(first, batch);
       context.report_progress((1.0 * first + batch.size()) / plan.views.count());
     }

@@ -28,7 +28,7 @@ struct SlabWork {
 
 /// FDK or tomosynthesis. The arguments have to outlive the work. `volume` is asked only when a slab is ready.
 SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
-                             std::function<float*()> volume);
+                             std::function<ArrayView<float>()> volume);
 
 /// Runs the graphs side by side, and returns when all have ended. The first failure ends the others, and is
 /// thrown. Their progress is the job's between `from` and `to`.

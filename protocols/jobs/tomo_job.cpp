@@ -26,9 +26,8 @@ sched::TaskGraph one_task(std::string name, double work, std::function<void(sche
 sched::TaskGraph measure_levels(const tomo::Problem& problem, const tomo::LevelMeter& meter,
                                 std::vector<tomo::ViewLevels>& levels) {
   return one_task("levels", 1.0 * meter.sampled_pixels() * levels.size(), [&](sched::TaskContext& context) {
-    cpu::for_each_row(
-        context.stream(), static_cast<int>(levels.size()), 4 * meter.sampled_pixels() + 1,
-        [&](int view) { levels[view] = meter.measure(problem.counts[view].get(), problem.has_floats); });
+    cpu::for_each_row(context.stream(), static_cast<int>(levels.size()), 4 * meter.sampled_pixels() + 1,
+                      [&](int view) { levels[view] = meter.measure(problem.counts[view].view); });
   });
 }
 
@@ -46,7 +45,7 @@ sched::TaskGraph survey(tomo::Problem& problem, const std::vector<float>& air, t
 
 /// Every ray crosses many slabs, so the volume is whole on one device.
 sched::TaskGraph sirt(const tomo::Plan& plan, const tomo::Problem& problem,
-                      const std::function<float*()>& volume) {
+                      const std::function<ArrayView<float>()>& volume) {
   const double work = 1.0 * plan.grid.voxels() * plan.views.count() * plan.options.iterations;
   sched::TaskGraph graph = one_task("sirt", work, [&, volume](sched::TaskContext& context) {
     run_sirt(context.stream(), plan, problem, volume(),
@@ -82,7 +81,7 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   if (std::ranges::all_of(plan.lit, &Range::empty))
     throw Error("the views are blank: no pixel counts more than its offset");
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
-  const auto volume = [&] { return pending.get().data(); };
+  const auto volume = [&] { return plan.volume_in(pending.get()); };
   const double to = options.has_features ? 0.7 : 1;
   run_all(scheduler,
           options.method == tomo::Method::kSirt

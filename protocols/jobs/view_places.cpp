@@ -58,7 +58,10 @@ std::optional<std::vector<int>> places_of_views(std::span<const io::SenderCounte
 }
 
 void place_views(std::span<const int> places, tomo::Problem& problem) {
-  const auto blank = tomo::share_counts(std::vector<float>(problem.calibration.matrix.area()));
+  const Extent matrix = problem.calibration.matrix;
+  const auto blank = problem.has_floats()
+                         ? tomo::share_counts(std::vector<float>(matrix.area()), matrix)
+                         : tomo::share_counts(std::vector<std::uint16_t>(matrix.area()), matrix);
   const auto received = std::exchange(problem.counts, std::vector(problem.geometry.views.size(), blank));
   for (std::size_t view = 0; view < received.size(); ++view) problem.counts.at(places[view]) = received[view];
 }

@@ -14,16 +14,16 @@ NamedArray image(ElementType type, Extent matrix, const void* pixels) {
 }
 
 NamedArray array_of(const NamedArray& array) { return array; }
-NamedArray array_of(const ComplexImage& port) { return image(kComplex, port.matrix, port.pixels); }
+NamedArray array_of(const ComplexImage& port) { return image(kComplex, port.matrix, port.data); }
 NamedArray array_of(const XrayImage& port) {
   return image(kFloat, port.matrix, std::get<Plane>(port.pixels).pixels);
 }
 NamedArray array_of(const DeviceKspace& port) {
   return {{kComplex, {port.samples_per_readout, port.coils, port.readouts}, const_cast<Complex*>(port.data)}};
 }
-NamedArray array_of(const DetectorCounts& port) {
-  const ElementType type = std::holds_alternative<const float*>(port.counts) ? kFloat : kUint16;
-  return std::visit([&](const auto* counts) { return image(type, port.matrix, counts); }, port.counts);
+NamedArray array_of(const CountsView& port) {
+  const ElementType type = std::holds_alternative<ArrayView<const float>>(port) ? kFloat : kUint16;
+  return std::visit([&](const auto& counts) { return image(type, counts.matrix, counts.data); }, port);
 }
 NamedArray array_of(const OutputImage& port) {
   const ElementType type = port.kind == io::ImageKind::kDisplay   ? kUint16
@@ -33,14 +33,17 @@ NamedArray array_of(const OutputImage& port) {
 }
 
 void point(NamedArray& port, const void* data) { port.data = const_cast<void*>(data); }
-void point(ComplexImage& port, const void* data) { port.pixels = static_cast<const Complex*>(data); }
+template <class T>
+void point(ArrayView<const T>& port, const void* data) {
+  port.data = static_cast<const T*>(data);
+}
 void point(XrayImage& port, const void* data) {
   port.pixels = Plane{static_cast<const float*>(data), port.matrix.width};
 }
 void point(DeviceKspace& port, const void* data) { port.data = static_cast<const Complex*>(data); }
 void point(OutputImage& port, const void* data) { port.pixels = data; }
-void point(DetectorCounts& port, const void* data) {
-  std::visit([&]<class Pointer>(Pointer& counts) { counts = static_cast<Pointer>(data); }, port.counts);
+void point(CountsView& port, const void* data) {
+  std::visit([&](auto& counts) { point(counts, data); }, port);
 }
 
 }  // namespace
@@ -96,7 +99,7 @@ Port PortTable::as(const Entry& link, PortType wanted) const {
   };
   if (wanted == PortType::kComplexImage) {
     require("complex");
-    return with_data(ComplexImage{matrix, nullptr}, array->data);
+    return ComplexImage{static_cast<const Complex*>(array->data), matrix};
   }
   if (wanted == PortType::kXrayImage) {
     require("float");

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "io/image_sink.hpp"
+#include "kernels/array_view.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/user/device_array.hpp"
 #include "kernels/xray/detector_kernels.hpp"
@@ -16,15 +17,7 @@
 
 namespace tactus::protocols {
 
-struct ComplexImage {
-  Extent matrix;
-  const Complex* pixels;
-};
-
-struct DetectorCounts {
-  Extent matrix;
-  std::variant<const std::uint16_t*, const float*> counts;
-};
+using ComplexImage = ArrayView<const Complex>;
 
 /// An X-ray image that is in memory, or the way to compute it. A stage that can take the latter into a pass
 /// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
@@ -73,7 +66,7 @@ struct NamedArray : DeviceArray {
   std::vector<std::string> columns = {};  ///< what its elements are called in a table; none, or one for each
 };
 
-using Port = std::variant<DeviceKspace, ComplexImage, DetectorCounts, XrayImage, OutputImage, NamedArray>;
+using Port = std::variant<DeviceKspace, ComplexImage, CountsView, XrayImage, OutputImage, NamedArray>;
 enum class PortType { kKspace, kComplexImage, kDetectorCounts, kXrayImage, kOutputImage, kArray };
 
 inline const char* name_of(PortType type) {

@@ -5,14 +5,14 @@
 
 namespace tactus::analysis {
 
-SpeckleDiffusion::SpeckleDiffusion(Stream& stream, Extent matrix, const float* image,
+SpeckleDiffusion::SpeckleDiffusion(Stream& stream, ArrayView<const float> image,
                                    const DiffusionOptions& options)
     : stream_(stream),
-      matrix_(matrix),
-      input_(image),
+      matrix_(image.matrix),
+      input_(image.data),
       options_(options),
       speckle_variance_(stream, std::vector{squared(options.speckle.value_or(0))}),
-      images_{Buffer<float>(stream, matrix.area()), Buffer<float>(stream, matrix.area())} {}
+      images_{Buffer<float>(stream, image.size()), Buffer<float>(stream, image.size())} {}
 
 void SpeckleDiffusion::run() {
   if (!options_.speckle) {

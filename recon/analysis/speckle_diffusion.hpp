@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
-#include "kernels/extent.hpp"
 
 namespace tactus::analysis {
 
@@ -17,12 +17,12 @@ struct DiffusionOptions {
 
 class SpeckleDiffusion {
  public:
-  SpeckleDiffusion(Stream& stream, Extent matrix, const float* image, const DiffusionOptions& options);
+  SpeckleDiffusion(Stream& stream, ArrayView<const float> image, const DiffusionOptions& options);
 
   /// Can be recorded.
   void run();
   /// Finite and not negative, whatever the input holds.
-  const float* image() const { return images_[0].data(); }
+  ArrayView<const float> image() const { return {images_[0].data(), matrix_}; }
 
  private:
   void diffuse(const float* from, float decay, float* to);

@@ -50,7 +50,7 @@ CartesianFft::CartesianFft(Stream& stream, const DeviceKspace& input, Extent mat
 void CartesianFft::run(const PhaseReference& reference) {
   stream_.fill(grids_.data(), 0, grids_.bytes());
   map(stream_, input_.samples(), PlaceOnLattice{input_, matrix_, spacing_, lattice_, grids_.data()});
-  if (partial_fourier_) partial_fourier_->complete_spectra(grids_.data());
+  if (partial_fourier_) partial_fourier_->complete_spectra({grids_.data(), lattice_, input_.coils});
   fft_->transform(grids_.data(), FftSign::kInverse);
   map(stream_, matrix_,
       CombineCoils{lattice_, 0, 0, input_.coils, grids_.data(), nullptr, nullptr, matrix_, reference,

@@ -22,7 +22,7 @@ class CartesianFft {
                const std::optional<KspaceSpan>& one_sided = {});
 
   void run(const PhaseReference& reference = {});
-  const Complex* image() const { return image_.data(); }
+  ArrayView<const Complex> image() const { return {image_.data(), matrix_}; }
 
  private:
   Stream& stream_;

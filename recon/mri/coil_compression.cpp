@@ -278,13 +278,14 @@ CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,
   return mixing;
 }
 
-double discarded_share(const CoilMixing& mixing, std::span<const Complex> samples) {
+double discarded_share(const CoilMixing& mixing, ArrayView<const Complex> samples) {
   const int coils = static_cast<int>(mixing.matrix.size()) / mixing.virtual_coils;
+  const Complex* values = samples.checked("a table of samples", {coils, samples.matrix.height});
   const auto energy_in = [&](const std::vector<Complex>& rows) {
     double energy = 0;
     for (std::size_t sample = 0; sample < samples.size(); sample += coils) {
       for (std::size_t row = 0; row < rows.size(); row += coils)
-        energy += norm(sum_of(coils, [&](int coil) { return rows[row + coil] * samples[sample + coil]; }));
+        energy += norm(sum_of(coils, [&](int coil) { return rows[row + coil] * values[sample + coil]; }));
     }
     return energy;
   };

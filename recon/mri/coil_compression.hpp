@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "kernels/complex.hpp"
 #include "kernels/mri/kspace.hpp"
 
@@ -38,7 +39,7 @@ CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> nois
 CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,
                               std::span<const Complex> noise_covariance);
 
-/// The share of the energy of `samples`, [sample][physical], that the mixing discards.
-double discarded_share(const CoilMixing& mixing, std::span<const Complex> samples);
+/// Returns the share of the samples' energy that the mixing discards. A row has one sample's channels.
+double discarded_share(const CoilMixing& mixing, ArrayView<const Complex> samples);
 
 }  // namespace tactus::mri

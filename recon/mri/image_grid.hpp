@@ -10,6 +10,8 @@ struct ImageGrid {
   Extent support;  ///< where there may be signal
   int size;        ///< the side of the square arrays, one at which FFTs are fast
 
+  Extent square() const { return {size, size}; }
+
   /// Kernels index with int, which holds the padded grids of 66 channels of this size.
   static constexpr int kLargestSize = 2048;
 

@@ -51,12 +51,12 @@ void Nlinv::fill_object(std::uint8_t byte) {
 
 void Nlinv::take_sensitivities() {
   const auto measure_on = operator_.over_all_coils([this](int rank) {
-    return MeasureReference{operator_.model(rank), reference_images_[rank].data, reference_magnitudes_[rank],
-                            state_[rank]};
+    return MeasureReference{operator_.model(rank), reference_images_[rank].images.data,
+                            reference_magnitudes_[rank], state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
   map(reference_magnitudes_, [this](int rank) {
-    return DivideReference{operator_.model(rank),       grid_.support, reference_images_[rank].data,
+    return DivideReference{operator_.model(rank),       grid_.support, reference_images_[rank].images.data,
                            reference_magnitudes_[rank], state_[rank],  operator_.sensitivities(rank)};
   });
 }
@@ -154,19 +154,19 @@ void Nlinv::weigh_edges() {
   }
 }
 
-void Nlinv::combine_coils(const Complex* object, const std::vector<PhaseReference>& references,
-                          Complex* image) {
+void Nlinv::combine_coils(ArrayView<const Complex> object, const std::vector<PhaseReference>& references,
+                          ArrayView<Complex> image) {
   const auto combination_on = [&](int rank) {
-    return CombineCoils{{grid_.size, grid_.size},
+    return CombineCoils{grid_.square(),
                         grid_.size / 2,
                         grid_.size / 2,
                         operator_.model(rank).coils,
                         operator_.sensitivities(rank),
-                        object,
+                        object.checked("the object", grid_.square()),
                         &state_[rank]->output_scale,
                         grid_.matrix,
                         references[rank],
-                        image};
+                        image.checked("the combined image", grid_.matrix)};
   };
   map(group_.stream(0), grid_.matrix, operator_.over_all_coils(combination_on, 0)(0));
 }

@@ -45,11 +45,12 @@ class Nlinv {
   /// Makes the next frame start cold.
   void forget();
 
-  /// ρ on the first device's whole grid.
-  const Complex* object() const { return estimate_[0]; }
-  /// Queues `object` times the coils' root sum of squares, in the units of the data, as the matrix's [y][x]
-  /// on the first device. `references` has one for each device.
-  void combine_coils(const Complex* object, const std::vector<PhaseReference>& references, Complex* image);
+  /// Returns ρ on the first device's whole grid.
+  ArrayView<const Complex> object() const { return {estimate_[0], grid_.square()}; }
+  /// Queues `object` times the coils' root sum of squares, in the units of the data, into `image` on the
+  /// first device. `references` has one entry for each device.
+  void combine_coils(ArrayView<const Complex> object, const std::vector<PhaseReference>& references,
+                     ArrayView<Complex> image);
 
   /// Waits for the device.
   int cold_starts() const;

@@ -72,12 +72,14 @@ PartialFourier::PartialFourier(Stream& stream, const KspaceSpan& span, Extent gr
     : stream_(stream),
       measured_{grid, band_of(span.lowest.x, span.highest.x, spacing.x),
                 band_of(span.lowest.y, span.highest.y, spacing.y)},
+      images_(images),
       cells_{grid.width, grid.height * images},
       estimate_(stream, cells_.area()),
       smooth_(stream, cells_.area()),
       fft_(stream.plan_fft(grid.width, grid.height, images)) {}
 
-void PartialFourier::complete_spectra(Complex* spectra, float scale) {
+void PartialFourier::complete_spectra(ArrayView<Complex> spectra, float scale) {
+  Complex* given = spectra.checked("a stack of spectra", measured_.grid, images_);
   Complex* estimate = estimate_.data();
   const auto estimate_missing_side = [&](float gain) {
     fft_->transform(estimate, FftSign::kInverse);
@@ -85,20 +87,21 @@ void PartialFourier::complete_spectra(Complex* spectra, float scale) {
         ProjectOnPhase{smooth_.data(), gain / static_cast<float>(measured_.grid.area()), estimate});
     fft_->transform(estimate, FftSign::kForward);
   };
-  map(stream_, cells_, SplitSpectrum{measured_, spectra, estimate, smooth_.data()});
+  map(stream_, cells_, SplitSpectrum{measured_, given, estimate, smooth_.data()});
   fft_->transform(smooth_.data(), FftSign::kInverse);
   // A projection of zero-filled data restores half of what is missing. Doubling that saves further passes.
   estimate_missing_side(2);
-  map(stream_, cells_, MergeSpectra{measured_, spectra, estimate, 1, estimate});
+  map(stream_, cells_, MergeSpectra{measured_, given, estimate, 1, estimate});
   estimate_missing_side(1);
-  map(stream_, cells_, MergeSpectra{measured_, spectra, estimate, scale, spectra});
+  map(stream_, cells_, MergeSpectra{measured_, given, estimate, scale, given});
 }
 
-void PartialFourier::complete_images(const Complex* images, Complex* completed) {
-  stream_.copy(completed, images, estimate_.bytes());
-  fft_->transform(completed, FftSign::kForward);
+void PartialFourier::complete_images(ArrayView<const Complex> images, ArrayView<Complex> completed) {
+  stream_.copy(completed.checked("a stack of completed images", measured_.grid, images_),
+               images.checked("a stack of images", measured_.grid, images_), images.bytes());
+  fft_->transform(completed.data, FftSign::kForward);
   complete_spectra(completed, 1 / static_cast<float>(measured_.grid.area()));
-  fft_->transform(completed, FftSign::kInverse);
+  fft_->transform(completed.data, FftSign::kInverse);
 }
 
 }  // namespace tactus::mri

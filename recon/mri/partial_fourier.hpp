@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/mri/kspace.hpp"
 #include "kernels/mri/partial_fourier_kernels.hpp"
@@ -35,14 +36,15 @@ class PartialFourier {
   PartialFourier(Stream& stream, const KspaceSpan& span, Extent grid, KPoint spacing, int images);
 
   /// Fills the missing side of spectra in place, and multiplies them by `scale`.
-  void complete_spectra(Complex* spectra, float scale = 1);
+  void complete_spectra(ArrayView<Complex> spectra, float scale = 1);
   /// The same from images to images.
-  void complete_images(const Complex* images, Complex* completed);
+  void complete_images(ArrayView<const Complex> images, ArrayView<Complex> completed);
 
  private:
   Stream& stream_;
   MeasuredSpectrum measured_;
-  Extent cells_;  ///< of all grids, below each other
+  int images_;
+  Extent cells_;  ///< has all grids, one below the other
   Buffer<Complex> estimate_;
   Buffer<Complex> smooth_;
   std::unique_ptr<Fft> fft_;

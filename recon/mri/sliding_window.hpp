@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/mri/adjoint_nufft.hpp"
 #include "kernels/mri/image_kernels.hpp"
@@ -17,7 +18,7 @@ class SlidingWindow {
   SlidingWindow(Stream& stream, const DeviceKspace& input, Extent matrix, int frames);
 
   void run(const PhaseReference& reference = {});
-  const Complex* image() const { return image_.data(); }
+  ArrayView<const Complex> image() const { return {image_.data(), grid_.matrix}; }
 
  private:
   void compensate_density();

@@ -38,7 +38,7 @@ const Complex* SplitCoilOperator::own_modes(const Unknowns& unknowns, int rank) 
 
 void SplitCoilOperator::set_point_spread() {
   for (const Share& share : shares_) {
-    if (share.coils) share.coils->set_point_spread(share.input.point_spread);
+    if (share.coils) share.coils->set_point_spread(share.input.point_spread.data);
   }
 }
 

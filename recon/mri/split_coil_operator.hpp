@@ -23,7 +23,7 @@ class SplitCoilOperator {
   int unknowns() const { return unknowns_; }
   /// Of a device's own coils.
   const CoilModel& model(int rank) const { return shares_[rank].model; }
-  const Complex* data(int rank) const { return shares_[rank].input.data; }
+  const Complex* data(int rank) const { return shares_[rank].input.images.data; }
   Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
 
   void set_point_spread();

@@ -45,8 +45,9 @@ void ToeplitzGridding::run() {
 std::vector<GriddedFrame> ToeplitzGridding::output() const {
   std::vector<GriddedFrame> frames(group_.size());
   std::transform(shares_.begin(), shares_.end(), frames.begin(), [&](const Share& share) {
-    const Complex* images = share.images.data();
-    return GriddedFrame{share.coils, images, images + share.coils.size() * grid_.size * grid_.size};
+    const int coils = share.coils.size();
+    const ArrayView<const Complex> channels{share.images.data(), grid_.square(), coils + kQuadrants};
+    return GriddedFrame{share.coils, channels.slice(0, coils), channels.slice(coils, kQuadrants)};
   });
   return frames;
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "kernels/mri/adjoint_nufft.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/segmented/exchanges.hpp"
@@ -13,11 +14,12 @@
 
 namespace tactus::mri {
 
-/// With weights w and positions x in fields of view, on one device.
+/// One device's share of a gridded frame. In the sums, w are the weights, and x is in fields of view.
 struct GriddedFrame {
-  Range coils;                  ///< that this device has; if none, the pointers are null
-  const Complex* data;          ///< [coil][y][x]: Σ w · value · exp(2πi k·x)
-  const Complex* point_spread;  ///< the quadrants of Σ w · exp(2πi k·x), over the pixels in a field of view
+  Range coils;                      ///< the device's coils; without any, the views are null
+  ArrayView<const Complex> images;  ///< Σ w · value · exp(2πi k·x), with a layer for each coil
+  /// Σ w · exp(2πi k·x) over the pixels in a field of view, with a layer for each quadrant.
+  ArrayView<const Complex> point_spread;
 };
 
 /// Each device of the group grids a share of the coils.

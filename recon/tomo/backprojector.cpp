@@ -38,10 +38,12 @@ std::size_t Backprojector::device_bytes(const Plan& plan) {
          (sizeof(ViewFan) + sizeof(float) * plan.stack.size.width) * plan.stack.layers;
 }
 
-void Backprojector::filter(std::span<const int> views, const float* integrals) {
+void Backprojector::filter(std::span<const int> views, ArrayView<const float> integrals) {
   std::vector<ViewFan> fans;
   for (const int view : views) fans.push_back(plan_.fans[view]);
-  fill({plan_.views.layout, plan_.matrix.area(), integrals, fans_.data(), weights_.data(), lit_.data(),
+  const float* batch =
+      integrals.checked("a batch of integrals", plan_.matrix, static_cast<int>(views.size()));
+  fill({plan_.views.layout, plan_.matrix.area(), batch, fans_.data(), weights_.data(), lit_.data(),
         plan_.padding},
        fans, 0);
 }

@@ -14,8 +14,8 @@ class Backprojector {
 
   static std::size_t device_bytes(const Plan& plan);
 
-  /// `integrals` holds those views one after another, in device memory.
-  void filter(std::span<const int> views, const float* integrals);
+  /// `integrals` is in device memory, with a layer for each of the views.
+  void filter(std::span<const int> views, ArrayView<const float> integrals);
   /// The views that were filtered last.
   void add(std::span<const int> views, const Slab& slab);
   /// What `add` would give for views of ones. Not for FDK.

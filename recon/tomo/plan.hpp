@@ -10,6 +10,10 @@ struct Plan {
   /// Throws Error. With `settings.finds_axis`, the grid does not depend on the axis.
   Plan(const ScanGeometry& geometry, Extent detector, const Options& settings);
 
+  /// Gives the values of a volume on the plan's grid their shape.
+  ArrayView<float> volume_in(std::vector<float>& values) const {
+    return {values.data(), plane(), static_cast<int>(values.size() / plane().area())};
+  }
   Extent plane() const { return {grid.size[0], grid.size[1]}; }
   /// Of a pass over a slab.
   int batch_views() const { return stack.layers - 1; }

@@ -4,9 +4,11 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "kernels/math/volume.hpp"
 #include "kernels/xray/calibration.hpp"
 
@@ -45,22 +47,35 @@ struct Options {
   std::optional<double> water_per_mm = {};  ///< if set, the volume is in HU
 };
 
+/// One view's counts in host memory, all finite. Copies share that memory.
+struct SharedCounts {
+  CountsView view;
+  std::shared_ptr<const void> owner = {};
+
+  bool has_floats() const { return std::holds_alternative<ArrayView<const float>>(view); }
+  std::span<const std::byte> bytes() const {
+    return std::visit([](auto counts) { return std::as_bytes(std::span(counts.data, counts.size())); }, view);
+  }
+};
+
+/// Takes over the memory of a view's counts. Throws an Error if they do not fill `matrix`.
+template <class Count>
+SharedCounts share_counts(std::vector<Count> counts, Extent matrix) {
+  const auto owner = std::make_shared<const std::vector<Count>>(std::move(counts));
+  const ArrayView<const Count> flat{owner->data(), {static_cast<int>(owner->size()), 1}};
+  return {ArrayView<const Count>{flat.checked("a view", {matrix.area(), 1}), matrix}, owner};
+}
+
 /// A scan in host memory.
 struct Problem {
   ScanGeometry geometry;
-  Calibration calibration;                          ///< has the views' matrix; without flats, `flat` is 1
-  bool has_floats = false;                          ///< else the counts have 16 unsigned bits
-  std::vector<std::shared_ptr<const void>> counts;  ///< [view][y][x], all finite
+  Calibration calibration;           ///< has the views' matrix; without flats, `flat` is 1
+  std::vector<SharedCounts> counts;  ///< has an entry for each view, all of one type
 
-  std::size_t view_bytes() const { return std::size_t{has_floats ? 4U : 2U} * calibration.matrix.area(); }
+  /// A scan whose views are not kept counts as one of floats.
+  bool has_floats() const { return counts.empty() || counts.front().has_floats(); }
+  std::size_t view_bytes() const { return std::size_t{has_floats() ? 4U : 2U} * calibration.matrix.area(); }
 };
-
-/// A view for Problem::counts, which owns its memory.
-template <class Count>
-std::shared_ptr<const void> share_counts(std::vector<Count> counts) {
-  const auto owner = std::make_shared<const std::vector<Count>>(std::move(counts));
-  return {owner, owner->data()};
-}
 
 /// A small bright thing, such as a calcification.
 struct Spot {

@@ -75,11 +75,11 @@ class Solver {
         rounded_(stream, framed_.grid.voxels()) {
     for (const JobBuffer<float>* volume : {&estimate_, &sums_, &coverage_}) volume->clear();
     rounded_.clear();
-    ViewLoader loader(stream, problem.calibration, problem.has_floats, 1);
+    ViewLoader loader(stream, problem.calibration, problem.has_floats(), 1);
     for (int index = 0; index < plan.views.count(); ++index) {
       const int view = subsets_.views[index];
-      loader.load(std::array{ViewLoader::View{problem.counts[view].get(), plan.air[view]}},
-                  measured_at(index));
+      loader.load(std::array{ViewLoader::View{problem.counts[view].view, plan.air[view]}},
+                  {measured_at(index), plan.matrix});
     }
   }
 
@@ -92,7 +92,7 @@ class Solver {
     }
   }
 
-  void finish(float* volume) {
+  void finish(ArrayView<float> volume) {
     deliver(stream_, plan_, whole(estimate_), volume);
     backprojector_.release();
     stream_.in_gap(kTextureAllocationTime, [this] { caster_ = nullptr; });
@@ -131,7 +131,7 @@ class Solver {
           SpreadResiduals{RayBox::of(framed_.grid), cones_.data() + first, matrix, measured_at(first),
                           DensityVolume::kWater / counts_per_value_, casts_.data()});
       const std::span<const int> views(&subsets_.views[first], count);
-      backprojector_.filter(views, casts_.data());
+      backprojector_.filter(views, {casts_.data(), matrix, count});
       backprojector_.add(views, whole(sums_));
       backprojector_.add_coverage(views, whole(coverage_));
     }
@@ -166,7 +166,7 @@ std::size_t sirt_device_bytes(const Plan& plan, const Calibration& calibration) 
          Backprojector::device_bytes(plan);
 }
 
-void run_sirt(Stream& stream, const Plan& plan, const Problem& problem, float* volume,
+void run_sirt(Stream& stream, const Plan& plan, const Problem& problem, ArrayView<float> volume,
               const std::function<void(double)>& report_progress) {
   if (!plan.options.allows_partial && reaches_beyond_volume(problem, plan)) {
     throw Error(

@@ -33,19 +33,20 @@ std::size_t SlabBuilder::device_bytes(const Plan& plan, const Calibration& calib
          ViewLoader::device_bytes(calibration, plan.batch_views()) + Backprojector::device_bytes(plan);
 }
 
-void SlabBuilder::add(int first, std::span<const void* const> counts) {
+void SlabBuilder::add(int first, std::span<const SharedCounts> counts) {
   const Vec3<int> size{slab_.plane.width, slab_.plane.height, slab_.slices.size()};
   std::vector<int> views;
   std::vector<ViewLoader::View> batch;
   for (int index = 0; index < std::ssize(counts); ++index) {
     if (plan_.window.reaches(plan_.projections[first + index], 0, 0, slab_.slices.begin, size)) {
       views.push_back(first + index);
-      batch.push_back({counts[index], plan_.air[first + index]});
+      batch.push_back({counts[index].view, plan_.air[first + index]});
     }
     if (views.empty() || (std::ssize(views) < plan_.batch_views() && index + 1 < std::ssize(counts)))
       continue;
-    loader_.load(batch, integrals_.data());
-    backprojector_.filter(views, integrals_.data());
+    const ArrayView<float> integrals{integrals_.data(), plan_.matrix, static_cast<int>(views.size())};
+    loader_.load(batch, integrals);
+    backprojector_.filter(views, integrals);
     backprojector_.add(views, slab_);
     views.clear();
     batch.clear();
@@ -68,7 +69,7 @@ void SlabBuilder::copy_to(MiddleSlices& slices) {
   }
 }
 
-void SlabBuilder::finish(float* volume) {
+void SlabBuilder::finish(ArrayView<float> volume) {
   if (plan_.depth_axis) divide_by_coverage();
   deliver(stream_, plan_, slab_, volume);
   backprojector_.release();
@@ -92,12 +93,13 @@ void SlabBuilder::divide_by_coverage() {
                DivideByCoverage{voxels_.data(), coverage_.data(), of_half_the_views});
 }
 
-void deliver(Stream& stream, const Plan& plan, const Slab& slab, float* volume) {
+void deliver(Stream& stream, const Plan& plan, const Slab& slab, ArrayView<float> volume) {
   const std::optional<double>& water = plan.options.water_per_mm;
   yielding_map(
       stream, {slab.plane.width, slab.plane.height * slab.slices.size()},
       FinishSlab{slab, plan.field, water ? static_cast<float>(1000 / *water) : 1, water ? -1000.0F : 0});
-  stream.copy_in_gaps(volume + slab.slices.begin * slab.plane.area(), slab.voxels,
+  float* voxels = volume.checked("the volume", plan.plane(), plan.grid.size[2]);
+  stream.copy_in_gaps(voxels + slab.slices.begin * slab.plane.area(), slab.voxels,
                       sizeof(float) * voxels_of(slab));
 }
 

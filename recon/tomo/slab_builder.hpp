@@ -16,11 +16,11 @@ class SlabBuilder {
   static std::size_t device_bytes(const Plan& plan, const Calibration& calibration, int slices);
 
   /// Any number of views, from the one numbered `first` on.
-  void add(int first, std::span<const void* const> counts);
+  void add(int first, std::span<const SharedCounts> counts);
   /// Its parts of them, unfinished.
   void copy_to(MiddleSlices& slices);
   /// Its last use. Writes its slices of `volume`, in host memory.
-  void finish(float* volume);
+  void finish(ArrayView<float> volume);
 
  private:
   void divide_by_coverage();
@@ -37,6 +37,6 @@ class SlabBuilder {
 };
 
 /// Clears what is outside the field of view, converts the units, and copies a slab to its place in `volume`.
-void deliver(Stream& stream, const Plan& plan, const Slab& slab, float* volume);
+void deliver(Stream& stream, const Plan& plan, const Slab& slab, ArrayView<float> volume);
 
 }  // namespace tactus::tomo

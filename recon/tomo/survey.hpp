@@ -6,9 +6,10 @@
 namespace tactus::tomo {
 
 inline float count_at(const Problem& problem, int view, int pixel) {
-  const void* counts = problem.counts[view].get();
-  return problem.has_floats ? static_cast<const float*>(counts)[pixel]
-                            : static_cast<const std::uint16_t*>(counts)[pixel];
+  const CountsView& counts = problem.counts[view].view;
+  const auto* floats = std::get_if<ArrayView<const float>>(&counts);
+  return floats != nullptr ? floats->data[pixel]
+                           : std::get<ArrayView<const std::uint16_t>>(counts).data[pixel];
 }
 
 /// NaN at a defect.

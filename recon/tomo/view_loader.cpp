@@ -25,26 +25,28 @@ std::size_t ViewLoader::device_bytes(const Calibration& calibration, int most_vi
          sizeof(Defect) * calibration.count_defects() + sizeof(FrameState) + sizeof(float) * most_views;
 }
 
-void ViewLoader::load(std::span<const View> views, float* integrals) {
+void ViewLoader::load(std::span<const View> views, ArrayView<float> integrals) {
   has_floats_ ? load_as<float>(views, integrals) : load_as<std::uint16_t>(views, integrals);
 }
 
 template <class Count>
-void ViewLoader::load_as(std::span<const View> views, float* integrals) {
+void ViewLoader::load_as(std::span<const View> views, ArrayView<float> integrals) {
   auto* counts = reinterpret_cast<Count*>(counts_.data());
   const int count = static_cast<int>(views.size());
   std::vector<ByteCopy> uploads(count);
   std::vector<float> inverse_air(count);
   for (int view = 0; view < count; ++view) {
-    uploads[view] = {counts + view * matrix_.area(), views[view].counts, sizeof(Count) * matrix_.area()};
+    const auto& given = std::get<ArrayView<const Count>>(views[view].counts);
+    uploads[view] = {counts + view * matrix_.area(), given.checked("a view", matrix_), given.bytes()};
     inverse_air[view] = 1 / views[view].air;
   }
   uploads.push_back({inverse_air_.data(), inverse_air.data(), sizeof(float) * count});
   stream_.copy_all_in_gaps(uploads);
-  const RawFrame<Count> raw = maps_.raw<Count>(counts, noise_.data());
-  yielding_map(stream_, {matrix_.area(), count}, TakeLogarithms<Count>{raw, inverse_air_.data(), integrals});
+  const RawFrame<Count> raw = maps_.raw<Count>({counts, matrix_}, noise_.data());
+  float* result = integrals.checked("a batch of integrals", matrix_, count);
+  yielding_map(stream_, {matrix_.area(), count}, TakeLogarithms<Count>{raw, inverse_air_.data(), result});
   yielding_map(stream_, {maps_.repairs(), count},
-               RepairIntegrals<Count>{maps_.repair(raw), inverse_air_.data(), integrals});
+               RepairIntegrals<Count>{maps_.repair(raw), inverse_air_.data(), result});
 }
 
 }  // namespace tactus::tomo

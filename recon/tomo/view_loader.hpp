@@ -15,16 +15,16 @@ class ViewLoader {
   static std::size_t device_bytes(const Calibration& calibration, int most_views);
 
   struct View {
-    const void* counts;
+    CountsView counts;
     float air;  ///< what the calibration makes of a pixel that sees air
   };
 
-  /// `integrals` is in device memory.
-  void load(std::span<const View> views, float* integrals);
+  /// `integrals` is in device memory, with a layer for each view.
+  void load(std::span<const View> views, ArrayView<float> integrals);
 
  private:
   template <class Count>
-  void load_as(std::span<const View> views, float* integrals);
+  void load_as(std::span<const View> views, ArrayView<float> integrals);
 
   Stream& stream_;
   Extent matrix_;

@@ -15,15 +15,16 @@ namespace {
 
 /// Calls place(dx, dy, weight), where the weight takes a pixel that far.
 template <class Place>
-void for_each_weight(Extent size, const std::vector<float>& weights, const Place& place) {
+void for_each_weight(ArrayView<const float> weights, const Place& place) {
+  const Extent size = weights.matrix;
   for (int i = 0; i < size.area(); ++i)
-    place(i % size.width - size.width / 2, i / size.width - size.height / 2, weights[i]);
+    place(i % size.width - size.width / 2, i / size.width - size.height / 2, weights.data[i]);
 }
 
 template <int ReachX, int ReachY>
-WeightedSum<ReachX, ReachY> weighted_sum(Extent size, const std::vector<float>& weights) {
+WeightedSum<ReachX, ReachY> weighted_sum(ArrayView<const float> weights) {
   WeightedSum<ReachX, ReachY> filter{};
-  for_each_weight(size, weights,
+  for_each_weight(weights,
                   [&](int dx, int dy, float weight) { filter.weights[ReachY - dy][ReachX - dx] = weight; });
   return filter;
 }
@@ -38,15 +39,14 @@ Convolution plan_direct(Stream& stream, const ConvolutionImages& images, const F
 
 class FftConvolution {
  public:
-  FftConvolution(Stream& stream, const ConvolutionImages& images, Extent size,
-                 const std::vector<float>& weights)
+  FftConvolution(Stream& stream, const ConvolutionImages& images, ArrayView<const float> weights)
       : stream_(stream),
         images_(images),
         tiles_{images.matrix},
         pairs_(stream, tiles_.pairs() * kTileArea),
         fft_(stream.plan_fft(kSide, kSide, tiles_.pairs())) {
     std::vector<Complex> kernel(kTileArea);
-    for_each_weight(size, weights, [&](int dx, int dy, float weight) {
+    for_each_weight(weights, [&](int dx, int dy, float weight) {
       kernel[wrap(dy, kSide) * kSide + wrap(dx, kSide)].re = weight / kTileArea;
     });
     spectrum_ = Buffer<Complex>(stream, kernel);
@@ -84,20 +84,19 @@ Convolution plan_separable(Stream& stream, const ConvolutionImages& images,
   const int width = along_rows.size();
   const int height = along_columns.size();
   const auto plan = [&]<int Reach>(std::integral_constant<int, Reach>) {
-    return plan_direct(stream, images, weighted_sum<Reach, 0>({width, 1}, along_rows),
-                       weighted_sum<0, Reach>({1, height}, along_columns));
+    return plan_direct(stream, images, weighted_sum<Reach, 0>({along_rows.data(), {width, 1}}),
+                       weighted_sum<0, Reach>({along_columns.data(), {1, height}}));
   };
   const int reach = std::max(width, height) / 2;
   if (reach <= 3) return plan(std::integral_constant<int, 3>());
   return reach <= 7 ? plan(std::integral_constant<int, 7>()) : plan(std::integral_constant<int, 15>());
 }
 
-Convolution plan_general(Stream& stream, const ConvolutionImages& images, Extent size,
-                         const std::vector<float>& weights) {
-  const int reach = std::max(size.width, size.height) / 2;
-  if (reach <= 2) return plan_direct(stream, images, weighted_sum<2, 2>(size, weights));
-  if (reach <= 4) return plan_direct(stream, images, weighted_sum<4, 4>(size, weights));
-  return [fft = std::make_shared<FftConvolution>(stream, images, size, weights)] { fft->run(); };
+Convolution plan_general(Stream& stream, const ConvolutionImages& images, ArrayView<const float> weights) {
+  const int reach = std::max(weights.matrix.width, weights.matrix.height) / 2;
+  if (reach <= 2) return plan_direct(stream, images, weighted_sum<2, 2>(weights));
+  if (reach <= 4) return plan_direct(stream, images, weighted_sum<4, 4>(weights));
+  return [fft = std::make_shared<FftConvolution>(stream, images, weights)] { fft->run(); };
 }
 
 std::vector<float> gaussian(float sigma_px, int reach) {

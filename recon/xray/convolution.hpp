@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/extent.hpp"
+#include "kernels/array_view.hpp"
 #include "kernels/stream.hpp"
 
 namespace tactus::xray {
@@ -24,9 +24,8 @@ using Convolution = std::function<void()>;
 Convolution plan_separable(Stream& stream, const ConvolutionImages& images,
                            const std::vector<float>& along_rows, const std::vector<float>& along_columns);
 
-/// `weights` is [y][x]. Kernels beyond 9 × 9 go through the FFT.
-Convolution plan_general(Stream& stream, const ConvolutionImages& images, Extent size,
-                         const std::vector<float>& weights);
+/// The weights are in host memory. Kernels beyond 9 × 9 go through the FFT.
+Convolution plan_general(Stream& stream, const ConvolutionImages& images, ArrayView<const float> weights);
 
 /// 2 · reach + 1 weights that add up to 1.
 std::vector<float> gaussian(float sigma_px, int reach);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/range.hpp"
 #include "kernels/xray/calibration.hpp"
@@ -26,8 +27,8 @@ class DetectorMaps {
   float usual_gain() const { return usual_gain_; }
 
   template <class Count>
-  RawFrame<Count> raw(const Count* counts, FrameState* frame) const {
-    return {matrix_, counts, offsets_.data(), gains_.data(), frame};
+  RawFrame<Count> raw(ArrayView<const Count> counts, FrameState* frame) const {
+    return {matrix_, counts.checked("a frame", matrix_), offsets_.data(), gains_.data(), frame};
   }
 
   /// The repaired rows, and those whose counts the repairs read.

@@ -8,15 +8,15 @@
 
 namespace tactus::xray {
 
-MaskSubtraction::MaskSubtraction(Stream& stream, const float* live, Extent matrix, const FrameState* frame,
+MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, const FrameState* frame,
                                  const MaskOptions& options)
     : stream_(stream),
-      live_{live, matrix.width},
-      matrix_(matrix),
+      live_{live.data, live.matrix.width},
+      matrix_(live.matrix),
       frame_(frame),
       options_(options),
-      mask_(stream, matrix.area()),
-      ratio_(stream, matrix.area()),
+      mask_(stream, live.size()),
+      ratio_(stream, live.size()),
       resampling_(stream, 1) {
   MaskState state{};
   if (options.shift_px) std::tie(state.shift_x, state.shift_y) = *options.shift_px;

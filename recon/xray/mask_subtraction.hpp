@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/xray/subtraction_kernels.hpp"
 
@@ -22,7 +23,7 @@ struct MaskOptions {
 /// anatomy is now.
 class MaskSubtraction {
  public:
-  MaskSubtraction(Stream& stream, const float* live, Extent matrix, const FrameState* frame,
+  MaskSubtraction(Stream& stream, ArrayView<const float> live, const FrameState* frame,
                   const MaskOptions& options);
 
   /// Takes `shift_px` and `shutter_below`. Waits for the device if it sets the shift.
@@ -34,7 +35,7 @@ class MaskSubtraction {
   void match_mask() const;
   void subtract() const;
 
-  const float* ratio() const { return ratio_.data(); }
+  ArrayView<const float> ratio() const { return {ratio_.data(), matrix_}; }
   const MaskState* state() const { return state_.data(); }
 
  private:

@@ -9,13 +9,13 @@
 
 namespace tactus::xray {
 
-Windowing::Windowing(Stream& stream, const float* image, Extent matrix, const FrameState* frame,
+Windowing::Windowing(Stream& stream, ArrayView<const float> image, const FrameState* frame,
                      const WindowOptions& options)
     : stream_(stream),
-      image_{image, matrix.width},
+      image_{image.data, image.matrix.width},
       frame_(frame),
       options_(options),
-      samples_(SampleGrid::over(matrix, options.samples_per_side)),
+      samples_(SampleGrid::over(image.matrix, options.samples_per_side)),
       cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
       open_cells_(stream, OpenField::kMostCells),
       last_levels_(stream, samples_.count()),

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/xray/display_kernels.hpp"
 
@@ -23,7 +24,7 @@ struct WindowOptions {
 /// Keeps a display window, and perhaps an equalizer, up to date with an image.
 class Windowing {
  public:
-  Windowing(Stream& stream, const float* image, Extent matrix, const FrameState* frame,
+  Windowing(Stream& stream, ArrayView<const float> image, const FrameState* frame,
             const WindowOptions& options);
 
   /// Waits for the device if the window is a new one. Equalization must stay on, or off.

@@ -25,10 +25,9 @@ bool are_finite(const std::vector<float>& values) {
 void check(const io::DetectorFrame& frame, const io::ScanDescription& scan) {
   require(scan.detector.has_value(), "X-ray frames have a detector");
   require(std::max(scan.matrix_x, scan.matrix_y) <= io::kMaxDetectorMatrix, "a frame is within the limit");
-  const auto pixels = std::visit([](const auto& counts) { return std::ssize(counts); }, frame.counts);
-  require(pixels == scan.matrix_x * scan.matrix_y, "a frame has the scan's size");
+  require(std::cmp_equal(frame.pixels(), scan.matrix_x * scan.matrix_y), "a frame has the scan's size");
   const auto* floats = std::get_if<std::vector<float>>(&frame.counts);
-  require(floats == nullptr || frame.counts_in_message || are_finite(*floats), "counts are finite");
+  require(floats == nullptr || are_finite(*floats), "counts are finite");
 }
 
 void check(const io::KspaceFrame& frame, const io::ScanDescription& scan) {

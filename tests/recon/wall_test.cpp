@@ -62,9 +62,9 @@ class Chain {
                  Extent matrix = kImage)
       : stream_(stream),
         input_(stream, matrix.area()),
-        diffusion_(stream, matrix, input_.data(), {}),
-        search_(stream, {matrix, diffusion_.image(), cavity_sign}, options),
-        tracker_(stream, {matrix, diffusion_.image(), cavity_sign}, search_.ellipses()),
+        diffusion_(stream, {input_.data(), matrix}, {}),
+        search_(stream, {matrix, diffusion_.image().data, cavity_sign}, options),
+        tracker_(stream, {matrix, diffusion_.image().data, cavity_sign}, search_.ellipses()),
         recording_(stream.record([this] {
           diffusion_.run();
           search_.run();

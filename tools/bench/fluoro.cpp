@@ -44,7 +44,7 @@ double histogram_ms(Stream& stream, int side, float range_octaves, double budget
   const Buffer<FrameState> frame(stream, std::vector{state});
   xray::WindowOptions options;
   options.samples_per_side = side;
-  const xray::Windowing windowing(stream, image.data(), {side, side}, frame.data(), options);
+  const xray::Windowing windowing(stream, {image.data(), {side, side}}, frame.data(), options);
   const auto recording = stream.record([&] { windowing.run(); });
   return time_each(budget_ms, kCycle,
                    [&](int /*index*/) {

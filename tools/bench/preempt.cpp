@@ -86,7 +86,7 @@ sched::TaskGraph tomo_job(const SpinShape& shape) {
   };
   const auto held = std::make_shared<Held>(shape);
   return protocols::backprojection_work(held->plan, held->spin.problem,
-                                        [held] { return held->volume.data(); })
+                                        [held] { return held->plan.volume_in(held->volume); })
       .graph({0, shape.size[2]});
 }
 

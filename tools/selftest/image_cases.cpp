@@ -82,7 +82,7 @@ double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
     stream.synchronize();
   }
   const Buffer<Complex> image(stream, grid.matrix.area());
-  nlinv.combine_coils(nlinv.object(), {PhaseReference{}}, image.data());
+  nlinv.combine_coils(nlinv.object(), {PhaseReference{}}, {image.data(), grid.matrix});
   const Buffer<float> magnitude(stream, grid.matrix.area());
   map(stream, grid.matrix.area(), TakeMagnitude{image.data(), magnitude.data()});
   return error_against_truth(download(stream, magnitude));

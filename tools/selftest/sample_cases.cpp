@@ -169,7 +169,7 @@ double cartesian_fft(Stream& stream) {
   const Frame frame = cartesian_frame(stream);
   mri::CartesianFft fft(stream, frame.device(), kMatrix, {0.5F, 1});
   fft.run();
-  return deviation(download(stream, fft.image(), kMatrix.area()), frame.combined(0.5));
+  return deviation(download(stream, fft.image().data, kMatrix.area()), frame.combined(0.5));
 }
 
 /// A later encoding takes its phase from the first one's coil images, and keeps its own magnitude.
@@ -247,7 +247,7 @@ double partial_fourier(Stream& stream) {
     const mri::KspaceSpan span{{-5, along_x ? -7.0F : -kShortSide}, {along_x ? 0.5F * kShortSide : 5, 7}, 1};
     const Buffer<Complex> completed(stream, spectra);
     mri::PartialFourier completion(stream, span, kGrid, {0.5F, 1}, kCoils);
-    completion.complete_spectra(completed.data());
+    completion.complete_spectra({completed.data(), kGrid, kCoils});
     result.add(download(stream, completed), expected);
   }
   return result.relative();
@@ -261,7 +261,7 @@ double sliding_window(Stream& stream) {
   Deviation result;
   for (int run = 0; run < 4; ++run) {
     window.run();
-    result.add(download(stream, window.image(), kMatrix.area()), expected);
+    result.add(download(stream, window.image().data, kMatrix.area()), expected);
   }
   return result.relative();
 }

@@ -73,14 +73,14 @@ double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& optio
   Random random;
   Field image = Field::of([&](int x, int y) { return (x > y ? 5.0F : 1.0F) * random.real(0.6F, 1.4F); });
   const Mirrored<float> input(stream, {image.values.begin(), image.values.end()});
-  analysis::SpeckleDiffusion diffusion(stream, kWallImage, input.device(), options);
+  analysis::SpeckleDiffusion diffusion(stream, {input.device(), kWallImage}, options);
   diffusion.run();
 
   constexpr double kTimeStep = 0.5;
   const double speckle = options.speckle ? *options.speckle : exact_speckle(image);
   for (int step = 0; step < options.steps; ++step)
     image = exact_step(image, speckle * std::exp(-step * kTimeStep / 24), kTimeStep);
-  return deviation(download(stream, diffusion.image(), kWallImage.area()),
+  return deviation(download(stream, diffusion.image().data, kWallImage.area()),
                    {image.values.begin(), image.values.end()});
 }
 

@@ -31,7 +31,8 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape)
   std::vector<std::uint16_t> counts(transmission.size());
   std::ranges::transform(transmission, counts.begin(),
                          [](float share) { return std::lround(kFlatCounts * share); });
-  for (int view = 0; view < shape.views; ++view) problem.counts.push_back(tomo::share_counts(counts));
+  for (int view = 0; view < shape.views; ++view)
+    problem.counts.push_back(tomo::share_counts(counts, shape.matrix));
 
   // The volume is as high as the detector sees, so that every voxel takes part.
   const double height_mm = kFieldMm * shape.matrix.height / shape.matrix.width;

@@ -62,11 +62,11 @@ class DiffusionStage final : public Stage {
  public:
   explicit DiffusionStage(const StageContext& context)
       : input_(intensities(context)),
-        diffusion_(context.stream, input_.matrix, static_cast<const float*>(input_.pixels),
+        diffusion_(context.stream, {static_cast<const float*>(input_.pixels), input_.matrix},
                    {static_cast<int>(*context.settings.number("diffusion_steps")),
                     context.settings.number("speckle")}) {}
 
-  Port output() const override { return with_data(input_, diffusion_.image()); }
+  Port output() const override { return with_data(input_, diffusion_.image().data); }
   std::vector<StageStep> steps() override {
     return {{"speckle diffusion", [this] { diffusion_.run(); }}};
   }

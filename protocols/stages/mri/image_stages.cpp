@@ -19,13 +19,13 @@ class TemporalMedianStage final : public Stage {
     stream_.fill(history_.data(), kNanByte, history_.bytes());
   }
 
-  Port output() const override { return frames_ == 1 ? input_ : ComplexImage{input_.matrix, median_.data()}; }
+  Port output() const override { return frames_ == 1 ? input_ : ComplexImage{median_.data(), input_.matrix}; }
 
   std::vector<StageStep> steps() override {
     if (frames_ == 1) return {};
     return {{"temporal median", [this, pixels = input_.matrix.area()] {
                map(stream_, pixels,
-                   TemporalMedian{pixels, frames_, input_.pixels, history_.data(), median_.data()});
+                   TemporalMedian{pixels, frames_, input_.data, history_.data(), median_.data()});
              }}};
   }
 
@@ -51,7 +51,7 @@ class ComponentStage final : public Stage {
         component_(stream_, input_.matrix.area()) {}
 
   Port output() const override {
-    if (kind_ == io::ImageKind::kComplex) return OutputImage{input_.matrix, kind_, input_.pixels};
+    if (kind_ == io::ImageKind::kComplex) return OutputImage{input_.matrix, kind_, input_.data};
     return OutputImage{input_.matrix, kind_, component_.data()};
   }
 
@@ -59,10 +59,10 @@ class ComponentStage final : public Stage {
     const int pixels = input_.matrix.area();
     if (kind_ == io::ImageKind::kComplex) return {};
     if (kind_ == io::ImageKind::kPhase) {
-      return {{"phase", [=, this] { map(stream_, pixels, TakePhase{input_.pixels, component_.data()}); }}};
+      return {{"phase", [=, this] { map(stream_, pixels, TakePhase{input_.data, component_.data()}); }}};
     }
     return {{"magnitude", [=, this] {
-               map(stream_, pixels, TakeMagnitude{input_.pixels, component_.data()});
+               map(stream_, pixels, TakeMagnitude{input_.data, component_.data()});
              }}};
   }
 

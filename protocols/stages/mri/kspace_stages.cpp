@@ -26,7 +26,7 @@ class PlaneCoilMixing final : public CalibrationPart {
   const mri::CoilMixing& mixing() const { return mixing_; }
   const Complex* matrix() const { return matrix_.data(); }
 
-  bool is_outdated(std::span<const Complex> centre) override {
+  bool is_outdated(ArrayView<const Complex> centre) override {
     constexpr double kNotableLoss = 0.03;
     if (mixing_.discarded.empty()) return false;
     return mri::discarded_share(mixing_, centre) > 2 * (1 - mixing_.kept_energy) + kNotableLoss;

@@ -134,12 +134,12 @@ class NlinvStage final : public Stage {
         image_(context.stream, grid_.matrix.area()) {
     if (!sampling_.span()) return;
     const auto cell = [&](int pixels) { return static_cast<float>(pixels) / static_cast<float>(grid_.size); };
-    partial_fourier_.emplace(context.stream, *sampling_.span(), Extent{grid_.size, grid_.size},
+    partial_fourier_.emplace(context.stream, *sampling_.span(), grid_.square(),
                              KPoint{cell(grid_.matrix.width), cell(grid_.matrix.height)}, 1);
     completed_ = Buffer<Complex>(context.stream, grid_.size * grid_.size);
   }
 
-  Port output() const override { return ComplexImage{grid_.matrix, image_.data()}; }
+  Port output() const override { return ComplexImage{image_.data(), grid_.matrix}; }
 
   std::vector<StageStep> steps() override {
     const auto solve = [this](void (mri::Nlinv::*run)()) {
@@ -190,10 +190,13 @@ class NlinvStage final : public Stage {
   }
 
   void combine_coils() {
-    const Complex* object = nlinv_.object();
-    // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
-    if (partial_fourier_) partial_fourier_->complete_images(object, completed_.data());
-    nlinv_.combine_coils(partial_fourier_ ? completed_.data() : object, phase_.by_rank, image_.data());
+    ArrayView<const Complex> object = nlinv_.object();
+    if (partial_fourier_) {
+      // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
+      partial_fourier_->complete_images(object, {completed_.data(), grid_.square()});
+      object.data = completed_.data();
+    }
+    nlinv_.combine_coils(object, phase_.by_rank, {image_.data(), grid_.matrix});
   }
 
   int encoding_;

@@ -79,8 +79,9 @@ bool PlaneCalibration::is_source_gone(const io::SeriesKey& series) {
 }
 
 bool PlaneCalibration::is_outdated() const {
-  return std::ranges::any_of(parts_,
-                             [this](const auto& named) { return named.second->is_outdated(centre_); });
+  return std::ranges::any_of(parts_, [this](const auto& named) {
+    return named.second->is_outdated({centre_.data(), centre_shape_});
+  });
 }
 
 double PlaneCalibration::sample_centre(const Kspace& frame) {
@@ -113,6 +114,7 @@ double PlaneCalibration::sample_centre(const Kspace& frame) {
       centre_.resize(centre_.size() - frame.coils);
     }
   }
+  centre_shape_ = {frame.coils, centre_.empty() ? 0 : static_cast<int>(centre_.size()) / frame.coils};
   return centre_.empty() ? 0 : total * frame.coils / static_cast<double>(centre_.size());
 }
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "io/scan.hpp"
+#include "kernels/array_view.hpp"
 
 namespace tactus::protocols {
 
@@ -26,8 +26,8 @@ class CalibrationPart {
  public:
   virtual ~CalibrationPart() = default;
 
-  /// Whether it no longer fits some samples from the centre of k-space, [sample][coil].
-  virtual bool is_outdated(std::span<const Complex> /*centre*/) { return false; }
+  /// Whether the part no longer fits some samples from the centre of k-space. A row has one sample's coils.
+  virtual bool is_outdated(ArrayView<const Complex> /*centre*/) { return false; }
   /// Sees one encoding of every later frame, ahead of that frame's work on the device.
   virtual void follow(const io::KspaceFrame& /*frame*/, Recalibration /*cause*/) {}
 };
@@ -97,6 +97,7 @@ class PlaneCalibration {
   int recalibrations_ = 0;
   std::vector<int> central_samples_;
   std::vector<Complex> centre_;
+  Extent centre_shape_{};
 };
 
 }  // namespace tactus::protocols

@@ -12,13 +12,12 @@ class FftStage final : public Stage {
  public:
   explicit FftStage(const StageContext& context)
       : encoding_(context.encoding),
-        matrix_(context.matrix()),
         spacing_{context.scan.cartesian->x, context.scan.cartesian->y},
         sampling_(context),
-        fft_(context.stream, kspace_input(context).imaging(), matrix_, spacing_, sampling_.span()),
+        fft_(context.stream, kspace_input(context).imaging(), context.matrix(), spacing_, sampling_.span()),
         phase_(context, 1) {}
 
-  Port output() const override { return ComplexImage{matrix_, fft_.image()}; }
+  Port output() const override { return fft_.image(); }
   std::vector<StageStep> steps() override {
     return {{"fft", [this] { fft_.run(phase_.by_rank.front()); }}};
   }
@@ -29,7 +28,6 @@ class FftStage final : public Stage {
 
  private:
   int encoding_;
-  Extent matrix_;
   KPoint spacing_;
   OneSidedSampling sampling_;
   mri::CartesianFft fft_;
@@ -48,18 +46,16 @@ std::unique_ptr<Stage> create_cartesian_stage(const StageContext& context) {
 class SlidingWindowStage final : public Stage {
  public:
   explicit SlidingWindowStage(const StageContext& context)
-      : matrix_(context.matrix()),
-        window_(context.stream, kspace_input(context).imaging(), matrix_,
+      : window_(context.stream, kspace_input(context).imaging(), context.matrix(),
                 *context.settings.number("window_frames")),
         phase_(context, 1) {}
 
-  Port output() const override { return ComplexImage{matrix_, window_.image()}; }
+  Port output() const override { return window_.image(); }
   std::vector<StageStep> steps() override {
     return {{"sliding window", [this] { window_.run(phase_.by_rank.front()); }}};
   }
 
  private:
-  Extent matrix_;
   mri::SlidingWindow window_;
   SharedPhase phase_;
 };

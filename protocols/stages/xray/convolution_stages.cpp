@@ -79,7 +79,7 @@ class ConvolutionStage final : public XrayStage {
                       count, xray::kMostKernelSide));
     }
     add_convolution("convolution", count / width, [&](const xray::ConvolutionImages& images) {
-      return xray::plan_general(stream_, images, {width, count / width}, weights);
+      return xray::plan_general(stream_, images, {weights.data(), {width, count / width}});
     });
   }
 };

@@ -16,27 +16,24 @@ class DetectorInput final : public InputBuffer {
 
   const Buffer<std::byte>& memory() const override { return memory_; }
   std::vector<Port> ports() const override {
-    return {DetectorCounts{matrix_, reinterpret_cast<const Count*>(memory_.data())}};
+    return {CountsView{ArrayView<const Count>{reinterpret_cast<const Count*>(memory_.data()), matrix_}}};
   }
 
   /// A series cannot be set up anew, since its calibration and its mask would be lost.
   bool accepts(const io::Frame& frame) const override {
-    const auto* counts = std::get_if<std::vector<Count>>(&std::get<io::DetectorFrame>(frame).counts);
-    if (counts == nullptr)
+    const auto& image = std::get<io::DetectorFrame>(frame);
+    if (image.has_floats() != std::is_same_v<Count, float>)
       throw Error("the type of the pixels changes mid-run; start a new scan for each type");
-    if (std::ssize(*counts) != matrix_.area()) {
+    if (image.bytes().size() != memory_.bytes()) {
       throw Error(fmt::format(
           "the frame size changes mid-run, from {} x {} to {} pixels; start a new scan for each size",
-          matrix_.width, matrix_.height, counts->size()));
+          matrix_.width, matrix_.height, image.pixels()));
     }
     return true;
   }
 
   void pack(const io::Frame& frame, EarlyUpload& /*early*/, std::byte* upload) const override {
-    const auto& image = std::get<io::DetectorFrame>(frame);
-    const void* counts = image.counts_in_message.get();
-    std::memcpy(upload, counts != nullptr ? counts : std::get<std::vector<Count>>(image.counts).data(),
-                memory_.bytes());
+    std::memcpy(upload, std::get<io::DetectorFrame>(frame).bytes().data(), memory_.bytes());
   }
 
  private:
@@ -48,11 +45,12 @@ class DetectorInput final : public InputBuffer {
 
 std::unique_ptr<InputBuffer> create_detector_input(Stream& stream, Extent matrix,
                                                    const io::DetectorFrame& first_frame) {
-  auto input_buffer = std::visit(
-      [&]<class Count>(const std::vector<Count>& /*counts*/) -> std::unique_ptr<InputBuffer> {
-        return std::make_unique<DetectorInput<Count>>(stream, matrix);
-      },
-      first_frame.counts);
+  std::unique_ptr<InputBuffer> input_buffer;
+  if (first_frame.has_floats()) {
+    input_buffer = std::make_unique<DetectorInput<float>>(stream, matrix);
+  } else {
+    input_buffer = std::make_unique<DetectorInput<std::uint16_t>>(stream, matrix);
+  }
   input_buffer->accepts(first_frame);
   return input_buffer;
 }

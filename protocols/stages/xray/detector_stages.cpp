@@ -52,8 +52,8 @@ class DetectorStage final : public XrayStage {
     image_.fuses = context.settings.text("fuse") == "true";
     image_.holds = context.settings.text("last_image_hold") == "true";
     image_.frame = frame_.data();
-    std::visit([&](const auto* counts) { add_steps(maps_.raw(counts, frame_.data()), context); },
-               std::get<DetectorCounts>(context.input).counts);
+    std::visit([&](const auto& counts) { add_steps(maps_.raw(counts, frame_.data()), context); },
+               std::get<CountsView>(context.input));
   }
 
   bool prepare(const io::Frame& any_frame) override {

@@ -38,8 +38,7 @@ struct InputGreys {
 InputGreys input_greys(const StageContext& context, const XrayImage& image) {
   const io::DetectorDescription& detector = *context.scan.detector;
   if (image.derivation.meaning.is_subtracted && !detector.meaning.is_subtracted) return {};
-  const auto& counts = std::get<io::DetectorFrame>(context.first_frame).counts;
-  const float widest = std::holds_alternative<std::vector<float>>(counts) ? 0 : UINT16_MAX;
+  const float widest = std::get<io::DetectorFrame>(context.first_frame).has_floats() ? 0 : UINT16_MAX;
   const float white = detector.full_scale > 0 ? 1 : widest;
   const float one_count = detector.full_scale > 0 ? 1 / detector.full_scale : 1;
   FileGreys greys{0, white, true, one_count * detector.window[0], one_count * detector.window[1]};
@@ -66,8 +65,7 @@ class WindowStage final : public XrayStage {
   explicit WindowStage(const StageContext& context)
       : XrayStage(context),
         input_(input_greys(context, image_)),
-        windowing_(stream_, stored().pixels, image_.matrix, frame(),
-                   window_options(context.settings, input_)) {
+        windowing_(stream_, stored_image(), frame(), window_options(context.settings, input_)) {
     add_step(
         "window", [this] { windowing_.run(); },
         [this, image = stored()] {
@@ -171,15 +169,15 @@ class ValuesStage final : public XrayStage {
 class IntensityStage final : public Stage {
  public:
   explicit IntensityStage(const StageContext& context) {
-    const auto& input = std::get<DetectorCounts>(context.input);
-    image_ = {input.matrix, io::ImageKind::kTransmission, as_array(input).data,
+    const auto& input = std::get<CountsView>(context.input);
+    image_ = {context.matrix(), io::ImageKind::kTransmission, as_array(input).data,
               context.scan.detector->pixel_spacing_mm};
     image_.derivation.meaning = context.scan.detector->meaning;
-    const auto* counts = std::get_if<const std::uint16_t*>(&input.counts);
+    const auto* counts = std::get_if<ArrayView<const std::uint16_t>>(&input);
     if (counts == nullptr) return;
-    floats_ = Buffer<float>(context.stream, input.matrix.area());
+    floats_ = Buffer<float>(context.stream, counts->size());
     image_.pixels = floats_.data();
-    steps_.push_back({"intensity", [this, &stream = context.stream, counts = *counts] {
+    steps_.push_back({"intensity", [this, &stream = context.stream, counts = counts->data] {
                         map(stream, image_.matrix.area(), WidenCounts{counts, floats_.data()});
                       }});
   }

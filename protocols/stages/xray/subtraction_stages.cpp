@@ -55,13 +55,13 @@ class SubtractionStage : public XrayStage {
   explicit SubtractionStage(const StageContext& context)
       : XrayStage(context),
         live_(stored()),
-        mask_(stream_, live_.pixels, image_.matrix, frame(), mask_options(context.settings)) {
+        mask_(stream_, stored_image(), frame(), mask_options(context.settings)) {
     // The mask may be shifted by any number of rows, so each device does this for the whole image.
     add_step("mask", [this] { mask_.update_mask(); },
              {live_.pixels, image_.matrix, {0, image_.matrix.height}});
     if (mask_.matches()) add_step("mask match", [this] { mask_.match_mask(); });
     add_step("subtraction", [this] { mask_.subtract(); });
-    set_plane(mask_.ratio());
+    set_plane(mask_.ratio().data);
     image_.derivation.meaning.is_subtracted = true;
   }
 

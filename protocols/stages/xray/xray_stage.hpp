@@ -54,6 +54,7 @@ class XrayStage : public Stage {
 
   /// Adds the step that computes what is pending, if anything is.
   Plane stored();
+  ArrayView<const float> stored_image() { return {stored().pixels, image_.matrix}; }
   /// Leaves `pixels`, which includes what is pending, to a later stage's pass.
   void defer(const std::string& name, const LazyImage& pixels);
 

@@ -122,7 +122,7 @@ struct Scale {
   Scale(Levels levels, const Problem& problem)
       : bright(quantile_over(levels, 0.9, std::mem_fn(&ViewLevels::bright))),
         has_dark_sides(share_with(levels, std::mem_fn(&ViewLevels::has_dark_sides)) > 0.5),
-        may_be_integrals(problem.calibration.flats == 0 && problem.has_floats && bright < kMostIntegral),
+        may_be_integrals(problem.calibration.flats == 0 && problem.has_floats() && bright < kMostIntegral),
         has_flats(problem.calibration.flats > 0 ||
                   (may_be_integrals && !has_dark_sides && std::abs(bright - 1) < 0.1F)) {}
 
@@ -149,7 +149,7 @@ float stated_air(Levels levels, const Scale& scale, const Problem& problem, cons
   }
   // Tomosynthesis only shows contrast.
   if (options.method == Method::kTomosynthesis)
-    return problem.has_floats && scale.bright < kMostTransmission ? 1 : scale.bright;
+    return problem.has_floats() && scale.bright < kMostTransmission ? 1 : scale.bright;
   if (scale.has_flats)
     throw Error(
         fmt::format("the views show no air, and are up to {:.3g} times as bright as the flats; set air "

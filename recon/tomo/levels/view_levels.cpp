@@ -193,7 +193,7 @@ bool shows_saturation(const std::vector<float>& counts) {
 
 }  // namespace
 
-LevelMeter::LevelMeter(const Calibration& calibration, const RowViews& views) {
+LevelMeter::LevelMeter(const Calibration& calibration, const RowViews& views) : matrix_(calibration.matrix) {
   constexpr int kMostRows = 15;  // an odd number meets a slit in the middle
   constexpr int kMostCells = 128;
   constexpr int kMostCellPixels = 6;
@@ -224,11 +224,12 @@ LevelMeter::LevelMeter(const Calibration& calibration, const RowViews& views) {
   }
 }
 
-ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
+ViewLevels LevelMeter::measure(const CountsView& counts) const {
   std::vector<Profile> rows;
   std::vector<float> all;
   std::vector<float> sampled(pixels_.size());
-  const auto read = [&](const auto* values) {
+  const auto read = [&](const auto& view) {
+    const auto* values = view.checked("a view", matrix_);
     std::ranges::transform(pixels_, sampled.begin(), [&](int pixel) { return values[pixel]; });
     for (const std::vector<Cell>& cells : rows_) {
       for (const Cell& cell : cells) {
@@ -240,7 +241,7 @@ ViewLevels LevelMeter::measure(const void* counts, bool has_floats) const {
       rows.emplace_back(all.end() - std::ssize(cells), all.end());
     }
   };
-  has_floats ? read(static_cast<const float*>(counts)) : read(static_cast<const std::uint16_t*>(counts));
+  std::visit(read, counts);
   const float bright = all.empty() ? 0 : xray::quantile(all, 0.98);
   if (!(bright > 0)) return {.is_empty = true};
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/array_view.hpp"
 #include "recon/tomo/row_views.hpp"
 
 namespace tactus::tomo {
@@ -29,7 +30,7 @@ class LevelMeter {
   LevelMeter(const Calibration& calibration, const RowViews& views);
 
   /// From any thread.
-  ViewLevels measure(const void* counts, bool has_floats) const;
+  ViewLevels measure(const CountsView& counts) const;
   int sampled_pixels() const { return static_cast<int>(pixels_.size()); }
 
  private:
@@ -40,6 +41,7 @@ class LevelMeter {
     float flat;
   };
 
+  Extent matrix_;
   float axis_share_ = 0.5F;  ///< of a row, up to the axis
   std::vector<int> pixels_;
   std::vector<std::vector<Cell>> rows_;

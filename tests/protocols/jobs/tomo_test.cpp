@@ -62,13 +62,13 @@ ScanGeometry helix(int views, double step_degrees, double pitch_mm, double offse
 class Tomo : public OnEachDevice {
  protected:
   tomo::Problem scan(const ScanGeometry& geometry, Extent matrix = kDetector) {
-    tomo::Problem problem{geometry, xray::uncalibrated(matrix, 1), true, {}};
+    tomo::Problem problem{geometry, xray::uncalibrated(matrix, 1), {}};
     problem.calibration.flats = 1;
     views.clear();
     for (const ViewGeometry& view : geometry.views) {
       views.push_back(std::make_shared<std::vector<float>>(
           transmission_through(phantom, view, geometry.is_parallel, matrix)));
-      problem.counts.emplace_back(views.back(), views.back()->data());
+      problem.counts.push_back({ArrayView<const float>{views.back()->data(), matrix}, views.back()});
     }
     return problem;
   }

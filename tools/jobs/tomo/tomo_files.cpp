@@ -14,15 +14,14 @@ namespace tactus::tools {
 namespace {
 
 /// Takes the views' memory.
-void share_views(std::vector<io::Counts>& views, tomo::Problem& problem) {
-  problem.has_floats = std::ranges::any_of(
+void share_views(std::vector<io::Counts>& views, Extent matrix, tomo::Problem& problem) {
+  const bool has_floats = std::ranges::any_of(
       views, [](const io::Counts& counts) { return std::holds_alternative<std::vector<float>>(counts); });
   for (io::Counts& view : views) {
-    if (const auto* whole = std::get_if<std::vector<std::uint16_t>>(&view);
-        whole != nullptr && problem.has_floats)
+    if (const auto* whole = std::get_if<std::vector<std::uint16_t>>(&view); whole != nullptr && has_floats)
       view = std::vector<float>(whole->begin(), whole->end());
     problem.counts.push_back(
-        std::visit([](auto& counts) { return tomo::share_counts(std::move(counts)); }, view));
+        std::visit([&](auto& counts) { return tomo::share_counts(std::move(counts), matrix); }, view));
   }
 }
 
@@ -116,10 +115,10 @@ TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options
 
   Calibration& calibration = read.problem.calibration;
   calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
-  share_views(views, read.problem);
+  share_views(views, {scan.matrix_x, scan.matrix_y}, read.problem);
   if (!has_measured_flats(calibration)) {
     std::ranges::fill(calibration.flat, 1);
-    calibration.flats = scan.detector->meaning.is_transmission && read.problem.has_floats ? 1 : 0;
+    calibration.flats = scan.detector->meaning.is_transmission && read.problem.has_floats() ? 1 : 0;
   }
   if (const auto places =
           protocols::places_of_views(counters, static_cast<int>(read.problem.geometry.views.size())))

@@ -81,7 +81,7 @@ class TomoPlan final : public JobPlan {
 
   tomo::Problem read_problem(JobContext& context) const {
     const std::size_t area = matrix_.area();
-    tomo::Problem problem{geometry_, xray::uncalibrated(matrix_, 1), has_floats(), {}};
+    tomo::Problem problem{geometry_, xray::uncalibrated(matrix_, 1), {}};
     if (offset_) problem.calibration.offset = offset_->read(0, area, context);
     if (flat_) {
       problem.calibration.flat = flat_->read(0, area, context);
@@ -102,14 +102,14 @@ class TomoPlan final : public JobPlan {
     return problem;
   }
 
-  std::shared_ptr<const void> read_view(std::size_t view, JobContext& context) const {
+  tomo::SharedCounts read_view(std::size_t view, JobContext& context) const {
     const std::size_t area = matrix_.area();
-    if (has_floats()) return tomo::share_counts(counts_->read(view * area, area, context));
+    if (has_floats()) return tomo::share_counts(counts_->read(view * area, area, context), matrix_);
     context.rest({});
     std::vector<std::uint16_t> counts(area);
     const std::span<std::byte> bytes = std::as_writable_bytes(std::span(counts));
     counts_->read_bytes(view * bytes.size(), bytes);
-    return tomo::share_counts(std::move(counts));
+    return tomo::share_counts(std::move(counts), matrix_);
   }
 
   tomo::Options options_;

@@ -20,19 +20,18 @@ using service::Json;
 /// In pieces, so that the scan is never in memory twice, and a lost connection repeats little.
 Json upload_counts(JobClient& client, const tomo::Problem& problem) {
   constexpr std::size_t kPieceBytes = 64 * io::kMebibyte;
-  const std::size_t view_bytes = problem.view_bytes();
   Json ids = Json::array();
   std::vector<std::byte> piece;
-  for (const std::shared_ptr<const void>& view : problem.counts) {
-    const auto* bytes = static_cast<const std::byte*>(view.get());
-    piece.insert(piece.end(), bytes, bytes + view_bytes);
-    if (piece.size() + view_bytes <= kPieceBytes && &view != &problem.counts.back()) continue;
+  for (const tomo::SharedCounts& view : problem.counts) {
+    const std::span<const std::byte> bytes = view.bytes();
+    piece.insert(piece.end(), bytes.begin(), bytes.end());
+    if (piece.size() + bytes.size() <= kPieceBytes && &view != &problem.counts.back()) continue;
     ids.push_back(client.upload(piece));
     piece.clear();
   }
   const Extent matrix = problem.calibration.matrix;
   return {{"array", ids},
-          {"type", problem.has_floats ? "float32" : "uint16"},
+          {"type", problem.has_floats() ? "float32" : "uint16"},
           {"matrix", {matrix.width, matrix.height}}};
 }
 

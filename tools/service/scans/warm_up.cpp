@@ -20,18 +20,18 @@ void warm_up_tomography(const Device& device) {
   constexpr Extent kMatrix{32, 32};
   sched::Scheduler scheduler({device});  // of its own, so that all of the work goes to this device
   const std::vector<float> air(kMatrix.area(), 1);
-  tomo::Problem problem{{}, xray::uncalibrated(kMatrix, 1), false, {}};
+  tomo::Problem problem{{}, xray::uncalibrated(kMatrix, 1), {}};
   problem.calibration.flats = 1;
   problem.calibration.defects.front() = 1;
   for (int view = 0; view < kViews; ++view)
     problem.geometry.views.push_back(tomo::view_on_circle(360.0 * view / kViews, 500, 1));
 
-  problem.counts.assign(kViews, tomo::share_counts(std::vector<std::uint16_t>(kMatrix.area(), 1)));
+  problem.counts.assign(kViews, tomo::share_counts(std::vector<std::uint16_t>(kMatrix.area(), 1), kMatrix));
   protocols::reconstruct_volume(scheduler, problem,
                                 {.method = tomo::Method::kTomosynthesis, .has_features = true});
   protocols::reconstruct_volume(scheduler, problem, {.method = tomo::Method::kSirt, .iterations = 1});
 
-  tomo::Problem helix{{}, problem.calibration, true, {kViews, tomo::share_counts(air)}};
+  tomo::Problem helix{{}, problem.calibration, {kViews, tomo::share_counts(air, kMatrix)}};
   for (int index = 0; index < kViews; ++index) {
     ViewGeometry& view =
         helix.geometry.views.emplace_back(tomo::view_on_circle(720.0 * index / kViews, 500, 1));
