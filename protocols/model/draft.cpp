@@ -2,6 +2,7 @@
 
 #include <cctype>
 
+#include "io/fail.hpp"
 #include "protocols/model/presets.hpp"
 #include "protocols/model/protocol.hpp"
 #include "protocols/model/toml_file.hpp"
@@ -36,7 +37,7 @@ void read_settings(const toml::node& table, const std::string& stage, int genera
     draft.assignments.push_back({stage, std::string(key.str()), value_of(value), generation});
 }
 
-/// Only what it reads and gives can still hold.
+/// A stage that changes its kind inherits only its input.
 void forget_kind(Section& stage, Draft& draft) {
   std::erase_if(draft.assignments,
                 [&](const Assignment& inherited) { return inherited.stage == stage.name.text; });
@@ -46,18 +47,17 @@ void forget_kind(Section& stage, Draft& draft) {
 void read_section(const toml::table& table, const std::string& family, const Entry& name, int generation,
                   Draft& draft) {
   if (name.text.empty() || name.text == "scan")
-    name.refuse(fmt::format("a {} cannot be named '{}'; rename it", family, name.text));
+    name.refuse("a {} cannot be named '{}'; rename it", family, name.text);
   const auto [found, is_new] = draft.sections.try_emplace(name.text, Section{family, name});
   Section& section = found->second;
   if (section.family != family)
-    name.refuse(fmt::format("'{}' is a {} already, at {}; rename one", name.text, section.family,
-                            section.name.place));
+    name.refuse("'{}' is a {} already, at {}; rename one", name.text, section.family, section.name.place);
   if (draft.sections.size() > kMostSections)
-    name.refuse(fmt::format("a protocol can have at most {} tables", kMostSections));
+    name.refuse("a protocol can have at most {} tables", kMostSections);
   section.name = name;
   section.is_inherited = false;
-  // A built-in stage that is to read a new buffer follows its writers. Others keep their turn at their
-  // buffers.
+  // A built-in stage that gets a new input moves here, behind the writers of a buffer that it may now read.
+  // A stage with buffers of its own keeps its place in the order.
   const bool has_buffers = section.keys.contains("to") || section.keys.contains("arguments");
   if (is_new || (table.contains("input") && !has_buffers))
     section.position = {-generation, table.source().begin.line, table.source().begin.column};
@@ -78,23 +78,20 @@ toml::table parse(const std::string& name, const fs::path& path, SourceFiles& fi
     for (const Preset& preset : kPresets) {
       if (preset.name == name) return toml::parse(preset.text, name);
     }
-    std::error_code ignored;
-    if (fs::is_regular_file(path, ignored)) return toml::parse(files.read(path), path.string());
+    if (std::error_code ignored; fs::is_regular_file(path, ignored))
+      return toml::parse(files.read(path), path.string());
   } catch (const toml::parse_error& error) {
-    throw Error(
-        fmt::format("{}: this is no valid TOML in UTF-8: {}", place_of(error.source()), error.description()));
+    io::fail("{}: this is no valid TOML in UTF-8: {}", place_of(error.source()), error.description());
   }
-  if (path.has_extension())
-    throw Error(fmt::format("there is no protocol file {}; check the path", path.string()));
+  if (path.has_extension()) io::fail("there is no protocol file {}; check the path", path.string());
   throw UsageError(unknown_name_message("protocol", name, built_in_protocols()));
 }
 
 void check_version(const toml::table& file, const fs::path& path) {
   if (!file.contains("version"))
-    throw Error(fmt::format("{}: the line `version = {}` is missing", path.string(), kFormatVersion));
+    io::fail("{}: the line `version = {}` is missing", path.string(), kFormatVersion);
   if (const Entry version = entry_of(file.at("version")); version.text != std::to_string(kFormatVersion))
-    version.refuse(fmt::format("this program reads version {}, not {}; use a newer Tactus", kFormatVersion,
-                               version.text));
+    version.refuse("this program reads version {}, not {}; use a newer Tactus", kFormatVersion, version.text);
 }
 
 Draft read_generation(const std::string& name, const fs::path& folder, int generation, SourceFiles& files) {
@@ -131,7 +128,7 @@ Draft read_generation(const std::string& name, const fs::path& folder, int gener
 }  // namespace
 
 const DraftValue& Section::require(const std::string& key) const {
-  if (!keys.contains(key)) name.refuse(fmt::format("the {} '{}' needs the key `{}`", family, name.text, key));
+  if (!keys.contains(key)) name.refuse("the {} '{}' needs the key `{}`", family, name.text, key);
   return keys.at(key);
 }
 

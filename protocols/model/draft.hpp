@@ -1,4 +1,4 @@
-// The sum of a protocol file and those that it extends, before anything in it is understood.
+// A draft is a protocol file merged with those that it extends, before any of its keys is interpreted.
 #pragma once
 
 #include <map>
@@ -11,13 +11,13 @@
 namespace tactus::protocols {
 
 struct DraftValue : Entry {
-  std::filesystem::path folder;              ///< of its file
-  std::vector<DraftValue> items = {};        ///< of a list, whose text has them with commas
-  std::map<std::string, Entry> fields = {};  ///< of a table
+  std::filesystem::path folder;              ///< holds the file that gave the value
+  std::vector<DraftValue> items = {};        ///< a list's items, which `text` has with commas
+  std::map<std::string, Entry> fields = {};  ///< a table's fields
   bool is_list = false;
 
   const Entry& entry() const { return *this; }
-  /// Anything else counts as a list of one.
+  /// A value that is no list counts as a list of one.
   std::vector<DraftValue> as_list() const { return is_list ? items : std::vector{*this}; }
 };
 
@@ -38,10 +38,10 @@ struct Section {
 };
 
 struct Assignment {
-  std::string stage;  ///< empty for every stage that has the setting
+  std::string stage;  ///< is empty if it is for every stage that has the setting
   std::string key;
   DraftValue value;
-  int generation;  ///< of its file; those that are extended have higher ones
+  int generation;  ///< is 0 in the protocol's own file, 1 in the file that it extends, and so on
 };
 
 struct Draft {
@@ -54,9 +54,9 @@ struct Draft {
 
 Draft read_draft(const std::string& name_or_path, SourceFiles& files);
 
-/// The index of the entry among `choices`.
+/// Returns the index of the entry among `choices`, or refuses it.
 int choose(const Entry& entry, std::string_view what, const std::vector<std::string>& choices);
-/// Whether it has only letters, digits, _ and -.
+/// Whether the name has only letters, digits, _ and -.
 bool is_plain_word(std::string_view name);
 /// A spreadsheet would take a leading - for a formula.
 inline bool is_column_name(std::string_view name) { return is_plain_word(name) && !name.starts_with('-'); }

@@ -7,10 +7,7 @@
 namespace tactus::protocols {
 
 LiveSettings::LiveSettings(const Protocol& at_start) : current_(std::make_shared<Protocol>(at_start)) {
-  for (const ProtocolStage& stage : at_start.stages) {
-    changeable_.push_back(stage.kind.changeable != nullptr ? stage.kind.changeable(stage.settings)
-                                                           : std::vector<std::string>{});
-  }
+  for (const ProtocolStage& stage : at_start.stages) changeable_.push_back(stage.settings.changeable());
 }
 
 void LiveSettings::change(const io::mrd::Assignments& changes) {
@@ -20,7 +17,7 @@ void LiveSettings::change(const io::mrd::Assignments& changes) {
   const auto check_held = [this](const Settings& before, const Settings& after,
                                  const std::vector<std::string>& free) {
     for (const std::string& name : before.names()) {
-      if (before.text(name) == after.text(name) || std::count(free.begin(), free.end(), name) > 0) continue;
+      if (before.text(name) == after.text(name) || std::ranges::count(free, name) > 0) continue;
       io::fail<UsageError>("{} cannot change during this scan; start a new one, or change one of: {}", name,
                            fmt::join(changeable(), ", "));
     }

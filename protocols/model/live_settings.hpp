@@ -21,7 +21,7 @@ class LiveSettings {
   std::set<std::string> changeable() const;
 
  private:
-  std::vector<std::vector<std::string>> changeable_;  ///< for each stage
+  std::vector<std::vector<std::string>> changeable_;  ///< has a list for each stage
   std::shared_ptr<const Protocol> current_;
 };
 

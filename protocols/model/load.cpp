@@ -1,21 +1,10 @@
-// From a protocol's files to its stages.
-#include <fmt/format.h>
-
+// Turns a protocol's files into its stages.
 #include "protocols/model/wiring.hpp"
-#include "protocols/stages/analysis/wall_stage_kinds.hpp"
-#include "protocols/stages/mri/stage_kinds.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/user/stage_readers.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
 
 namespace tactus::protocols {
 namespace {
-
-std::vector<StageKind> built_in_kinds() {
-  std::vector<StageKind> kinds;
-  for (const std::vector<StageKind>& family : {mri_stage_kinds(), xray_stage_kinds(), wall_stage_kinds()})
-    kinds.insert(kinds.end(), family.begin(), family.end());
-  return kinds;
-}
 
 ProtocolStage read_built_in(const Section& section, const StageKind& kind) {
   std::vector<std::string> keys{"kind", "input", "set"};
@@ -23,25 +12,23 @@ ProtocolStage read_built_in(const Section& section, const StageKind& kind) {
   section.allow_only(keys);
   ProtocolStage stage{section.name.text, kind, Settings(kind.settings), section.name,
                       section.require("input").entry()};
-  stage.links.push_back({stage.input});
+  stage.references.push_back({stage.input});
   for (const std::string& key : kind.further_inputs)
-    stage.links.push_back({section.require(key).entry(), PortReference::Use::kRead, key});
+    stage.references.push_back({section.require(key).entry(), PortReference::Use::kRead, key});
   return stage;
 }
 
-ProtocolStage read_stage(const Section& section, const Draft& draft, const std::vector<StageKind>& kinds,
-                         SourceFiles& files) {
+ProtocolStage read_stage(const Section& section, const Draft& draft, SourceFiles& files) {
   if (section.family == "buffer") return read_buffer({section, draft});
   if (section.family == "loop") return read_loop({section, draft});
   const DraftValue* kind = section.find("kind");
-  if (kind == nullptr)
-    section.name.refuse(fmt::format("the stage '{}' needs a kind and an input", section.name.text));
+  if (kind == nullptr) section.name.refuse("the stage '{}' needs a kind and an input", section.name.text);
   if (kind->text == "kernel") return read_kernel({section, draft}, files);
   if (kind->text == "host") return read_host({section, draft}, files);
   if (kind->text == "copy") return read_copy({section, draft});
-  std::vector<std::string> names;
-  names.reserve(kinds.size());
-  for (const StageKind& known : kinds) names.push_back(known.name);
+  const std::vector<StageKind>& kinds = built_in_stage_kinds();
+  std::vector<std::string> names(kinds.size());
+  std::ranges::transform(kinds, names.begin(), &StageKind::name);
   names.insert(names.end(), {"kernel", "host", "copy"});
   return read_built_in(section, kinds[choose(*kind, "kind of stage", names)]);
 }
@@ -79,13 +66,12 @@ Protocol load_protocol(const std::string& name_or_path, const std::filesystem::p
     throw Error(name_or_path + ": no `output` names the last stage; add it, or extend a protocol");
   protocol.description = draft.description;
 
-  const std::vector<StageKind> kinds = built_in_kinds();
   std::map<std::string, ProtocolStage> stages;
   for (const auto& [name, section] : draft.sections) {
     if (section.family == "parameter") {
-      read_parameter(section);  // also if nothing uses it
+      read_parameter(section);  // checks it even if nothing uses it
     } else {
-      stages.emplace(name, read_stage(section, draft, kinds, protocol.sources));
+      stages.emplace(name, read_stage(section, draft, protocol.sources));
     }
   }
   wire(draft, std::move(stages), protocol);

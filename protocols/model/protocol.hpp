@@ -4,44 +4,42 @@
 #include <string>
 #include <vector>
 
-#include "io/frame_source.hpp"
+#include "protocols/model/scan_settings.hpp"
 #include "protocols/model/source_files.hpp"
 #include "protocols/pipeline/stage.hpp"
 #include "sched/frames/overrun.hpp"
 
 namespace tactus::protocols {
 
+/// Tells the type of a stage's output: the one that its kind names, that of its input, or none.
 enum class Gives { kItsKind, kLikeItsInput, kNothing };
 
-/// Also a buffer or a loop.
+/// One stage as a protocol declares it. Buffers and loops are stages too.
 struct ProtocolStage {
   std::string name;
   StageKind kind;
   Settings settings;
   Entry header;
-  Entry input;                            ///< without a place if it has none
-  std::vector<PortReference> links = {};  ///< to all that it needs, its input too
+  Entry input;                                 ///< has no place if the stage has no input
+  std::vector<PortReference> references = {};  ///< name all that the stage needs, its input too
   Gives gives = Gives::kItsKind;
   bool is_sink = false;                         ///< whether it is there for effects outside of the protocol
-  std::vector<Entry> body = {};                 ///< of a loop
-  std::string loop = {};                        ///< that it is in
-  std::optional<ElementType> stated_type = {};  ///< of its array
+  std::vector<Entry> body = {};                 ///< names the stages in a loop
+  std::string loop = {};                        ///< names the loop that holds this stage
+  std::optional<ElementType> stated_type = {};  ///< the type that the file gives its array
   bool is_joint = false;  ///< whether it works once a frame, on what all encodings have given
 
-  /// Whether its file defines it, and its settings are parameters.
+  /// Whether the protocol's file defines the stage, so that its settings are parameters.
   bool is_own() const { return kind.input == PortType::kArray && kind.output == PortType::kArray; }
   bool is_buffer() const { return kind.name == "buffer"; }
 };
-
-/// The settings that belong to no stage.
-std::vector<Setting> scan_settings();
 
 struct Protocol {
   std::string name;
   std::string description;
   Settings settings{scan_settings()};
   PortType scan_type = PortType::kKspace;
-  std::vector<ProtocolStage> stages;  ///< in the order of their work, and a loop after those in it
+  std::vector<ProtocolStage> stages;  ///< are in the order of their work; a loop follows its body
   std::vector<Entry> outputs;         ///< the first gives a frame's image
   SourceFiles sources;
 
@@ -49,13 +47,13 @@ struct Protocol {
   /// built-in settings of its name. Throws UsageError.
   void set(const std::string& key, const std::string& value, const std::filesystem::path& folder = {});
 
-  /// Its own files, and those that settings name.
+  /// Returns the protocol's own files, and those that its settings name.
   std::vector<std::string> files() const;
 
-  /// The settings of its stage of the kind `tomo`; null without one.
+  /// Returns the settings of the `tomo` stage that gives the first output, or null.
   const Settings* volume_settings() const;
 
-  /// Its first stage of the kind `kernel`, which needs a GPU; null without one.
+  /// Returns the first `kernel` stage, which needs a GPU, or null.
   const ProtocolStage* first_kernel() const;
   /// Whether all of its stages can work on bands of an X-ray image's rows.
   bool splits_rows() const;
@@ -65,8 +63,10 @@ struct Protocol {
   /// Whether a stage takes the frames that the input names as a mask.
   bool takes_masks() const;
 
-  /// How the scan is to be read, as far as settings say.
+  /// Tells how the scan is to be read, as far as the protocol decides that.
   io::SourceOptions source_options() const;
+  /// Returns what the stages have to tell the user about their findings in one series.
+  std::vector<std::string> notes_on(const Findings& findings) const;
 
   sched::Overrun overrun() const {
     return settings.text("overrun") == "drop" ? sched::Overrun::kDrop : sched::Overrun::kWait;
@@ -75,11 +75,10 @@ struct Protocol {
 
 std::vector<std::string> built_in_protocols();
 
-/// A built-in protocol by its name, or a TOML file by its path. With `code_folder`, its code has to lie in
-/// that.
+/// Loads a built-in protocol by its name, or a TOML file. Its code has to lie in `code_folder`, if given.
 Protocol load_protocol(const std::string& name_or_path, const std::filesystem::path& code_folder = {});
 
-/// The name of the protocol for a scan whose user named none.
+/// Names the protocol for a scan whose user named none.
 std::string default_protocol(const io::ScanDescription& scan);
 
 }  // namespace tactus::protocols

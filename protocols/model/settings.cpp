@@ -8,7 +8,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/error.hpp"
+#include "io/fail.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -38,6 +38,37 @@ std::vector<double> parse_numbers(std::string_view text) {
     if (stop == end) return numbers;
     at = stop;
   }
+}
+
+StartCondition starts_at(const std::string& name, double value) {
+  return {fmt::format("{} starts at {}", name, value),
+          [=](const Settings& settings) { return settings.number(name) == value; }};
+}
+
+Setting Setting::choice(std::string name, std::vector<std::string> words, std::string meaning) {
+  return {std::move(name), words.front(), words, std::nullopt, std::move(meaning)};
+}
+
+Setting Setting::choice(std::string name, std::vector<std::string> words, Numbers numbers,
+                        std::string meaning) {
+  return {std::move(name), words.front(), words, std::move(numbers), std::move(meaning)};
+}
+
+Setting Setting::flag(std::string name, std::string default_value, std::string meaning) {
+  return {std::move(name), std::move(default_value), {"true", "false"}, std::nullopt, std::move(meaning)};
+}
+
+Setting Setting::number(std::string name, std::string default_value, Numbers numbers, std::string meaning) {
+  std::vector<std::string> words;
+  if (parse_numbers(default_value).empty()) words.push_back(default_value);
+  return {std::move(name), std::move(default_value), words, std::move(numbers), std::move(meaning)};
+}
+
+Setting Setting::live(std::optional<StartCondition> unless) const {
+  Setting setting = *this;
+  setting.is_live = true;
+  setting.fixed_if = std::move(unless);
+  return setting;
 }
 
 bool Setting::is_word(std::string_view value) const {
@@ -80,14 +111,20 @@ Settings::Settings(std::vector<Setting> known) : known_(std::move(known)) {
 
 std::vector<std::string> Settings::names() const {
   std::vector<std::string> names(known_.size());
-  std::transform(known_.begin(), known_.end(), names.begin(),
-                 [](const Setting& known) { return known.name; });
+  std::ranges::transform(known_, names.begin(), &Setting::name);
   return names;
 }
 
+std::vector<std::string> Settings::changeable() const {
+  std::vector<std::string> live;
+  for (const Setting& rules : known_) {
+    if (rules.is_live && !(rules.fixed_if && rules.fixed_if->holds(*this))) live.push_back(rules.name);
+  }
+  return live;
+}
+
 const Setting& Settings::setting(const std::string& name) const {
-  const auto found =
-      std::find_if(known_.begin(), known_.end(), [&](const Setting& known) { return known.name == name; });
+  const auto found = std::ranges::find(known_, name, &Setting::name);
   if (found == known_.end()) throw UsageError(unknown_name_message("setting", name, names()));
   return *found;
 }
@@ -95,8 +132,7 @@ const Setting& Settings::setting(const std::string& name) const {
 void Settings::set(const std::string& name, const std::string& value, const std::filesystem::path& folder) {
   const Setting& rules = setting(name);
   if (!rules.allows(value)) {
-    throw UsageError(
-        fmt::format("the setting {} cannot be '{:.1000}'; give {}", name, value, rules.expectation()));
+    io::fail<UsageError>("the setting {} cannot be '{:.1000}'; give {}", name, value, rules.expectation());
   }
   values_[name] = rules.takes_file && !rules.is_word(value) ? (folder / value).string() : value;
   given_.insert(name);
@@ -105,6 +141,11 @@ void Settings::set(const std::string& name, const std::string& value, const std:
 std::optional<std::filesystem::path> Settings::file(const std::string& name) const {
   if (!setting(name).takes_file || setting(name).is_word(text(name))) return std::nullopt;
   return text(name);
+}
+
+int Settings::word_index(const std::string& name) const {
+  const std::vector<std::string>& words = setting(name).words;
+  return static_cast<int>(std::ranges::find(words, text(name)) - words.begin());
 }
 
 std::vector<double> Settings::numbers(const std::string& name) const { return parse_numbers(text(name)); }
@@ -116,12 +157,10 @@ std::optional<double> Settings::number(const std::string& name) const {
 
 std::string unknown_name_message(std::string_view what, std::string_view name,
                                  const std::vector<std::string>& names) {
-  const auto nearest = std::min_element(names.begin(), names.end(), [&](const auto& a, const auto& b) {
-    return edit_distance(name, a) < edit_distance(name, b);
-  });
-  if (nearest != names.end() && edit_distance(name, *nearest) <= 1 + name.size() / 4) {
+  const auto nearest =
+      std::ranges::min_element(names, {}, [&](const auto& known) { return edit_distance(name, known); });
+  if (nearest != names.end() && edit_distance(name, *nearest) <= 1 + name.size() / 4)
     return fmt::format("unknown {} '{}'; did you mean '{}'?", what, name, *nearest);
-  }
   return fmt::format("unknown {} '{}'; choose from: {}", what, name, fmt::join(names, ", "));
 }
 

@@ -10,7 +10,7 @@ namespace tactus::protocols {
 class SourceFiles {
  public:
   SourceFiles() = default;
-  /// Code then has to lie in that folder.
+  /// With a `code_folder`, `read_code` refuses files outside of it.
   explicit SourceFiles(std::filesystem::path code_folder) : code_folder_(std::move(code_folder)) {}
 
   std::string read(const std::filesystem::path& path);
@@ -19,7 +19,7 @@ class SourceFiles {
   /// Only the service has a folder for code.
   bool is_served() const { return !code_folder_.empty(); }
   const std::vector<std::string>& paths() const { return paths_; }
-  /// Tells apart the states in which they were read.
+  /// Identifies the state in which the files were read.
   const std::string& revision() const { return revision_; }
   bool have_changed() const;
 
@@ -29,7 +29,7 @@ class SourceFiles {
   std::string revision_;
 };
 
-/// Changes whenever the file does.
+/// Returns a text that changes whenever the file does.
 std::string revision_of(const std::string& path);
 
 }  // namespace tactus::protocols

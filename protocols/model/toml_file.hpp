@@ -1,4 +1,4 @@
-// Reading TOML so that every complaint names the file and line of its cause.
+// Reads TOML so that every complaint names the file and line of its cause.
 #pragma once
 
 #include <fmt/format.h>
@@ -46,9 +46,8 @@ inline const toml::table& table_of(const toml::node& node) {
 
 inline void allow_only(const toml::table& table, const std::vector<std::string>& keys) {
   for (const auto& [key, value] : table) {
-    if (std::count(keys.begin(), keys.end(), key.str()) == 0) {
+    if (std::ranges::count(keys, key.str()) == 0)
       throw Error(place_of(value.source()) + ": " + unknown_name_message("key", key.str(), keys));
-    }
   }
 }
 

@@ -1,7 +1,5 @@
 #include "protocols/model/wiring.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -11,7 +9,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-/// A unit is a stage outside of any loop, or such a loop with all that is in it.
+/// Orders the stages. A unit is a stage outside of any loop, or such a loop with all that is in it.
 class Wiring {
  public:
   Wiring(const Draft& draft, std::map<std::string, ProtocolStage> stages)
@@ -24,11 +22,11 @@ class Wiring {
   std::vector<ProtocolStage> order(const std::vector<Entry>& outputs) {
     for (const Entry& output : outputs) keep(output);
     for (const auto& [name, stage] : stages_) {
-      const auto is_there = [&](const PortReference& link) {
-        return link.name.text == "scan" || kept_.contains(link.name.text);
+      const auto is_there = [&](const PortReference& reference) {
+        return reference.name.text == "scan" || kept_.contains(reference.name.text);
       };
       if (stage.is_sink &&
-          (!draft_.sections.at(name).is_inherited || std::ranges::all_of(stage.links, is_there)))
+          (!draft_.sections.at(name).is_inherited || std::ranges::all_of(stage.references, is_there)))
         keep(stage.header);
     }
     // Every X-ray stage needs what the detector's finds out, also one that reads only a buffer.
@@ -39,36 +37,32 @@ class Wiring {
     for (const auto& [name, stage] : stages_) {
       if (kept_.contains(name)) place(stage.header);
     }
-    std::vector<ProtocolStage> ordered;
-    ordered.reserve(order_.size());
-    for (const std::string& name : order_) ordered.push_back(stages_.at(name));
-    return ordered;
+    return order_;
   }
 
-  /// Inherited ones are just left out.
+  /// An unused stage is a mistake, unless it is inherited.
   void refuse_unused() const {
     for (const auto& [name, stage] : stages_) {
       const Section& section = draft_.sections.at(name);
       if (!kept_.contains(name) && !section.is_inherited)
-        stage.header.refuse(fmt::format("nothing takes the {} '{}' as its input; connect or remove it",
-                                        section.family, name));
+        stage.header.refuse("nothing takes the {} '{}' as its input; connect or remove it", section.family,
+                            name);
     }
   }
 
  private:
-  const ProtocolStage& stage_at(const Entry& link) const {
-    if (const auto found = stages_.find(link.text); found != stages_.end()) return found->second;
+  const ProtocolStage& stage_at(const Entry& reference) const {
+    if (const auto found = stages_.find(reference.text); found != stages_.end()) return found->second;
     Names names{"scan"};
     for (const auto& [name, stage] : stages_) names.push_back(name);
-    link.refuse(unknown_name_message("stage", link.text, names));
+    reference.refuse(unknown_name_message("stage", reference.text, names));
   }
 
   void enclose(const Entry& member, const std::string& loop) {
-    if (stage_at(member).is_buffer())
-      member.refuse(fmt::format("'{}' is a buffer; a loop lists stages", member.text));
-    if (unit_of(loop) == member.text) member.refuse(fmt::format("the loop '{}' holds itself", member.text));
+    if (stage_at(member).is_buffer()) member.refuse("'{}' is a buffer; a loop lists stages", member.text);
+    if (unit_of(loop) == member.text) member.refuse("the loop '{}' holds itself", member.text);
     std::string& owner = stages_.at(member.text).loop;
-    if (!owner.empty()) member.refuse(fmt::format("'{}' is in the loop '{}' already", member.text, owner));
+    if (!owner.empty()) member.refuse("'{}' is in the loop '{}' already", member.text, owner);
     owner = loop;
   }
 
@@ -77,7 +71,7 @@ class Wiring {
     return name;
   }
 
-  /// In the order of their work, so a loop comes after its stages.
+  /// Returns a unit's stages in the order of their work, so a loop comes after its body.
   Names members_of(const std::string& name) const {
     Names members;
     for (const Entry& member : stages_.at(name).body)
@@ -86,25 +80,25 @@ class Wiring {
     return members;
   }
 
-  bool uses_buffer(const PortReference& link) const {
-    return link.use != PortReference::Use::kShape && stages_.contains(link.name.text) &&
-           stages_.at(link.name.text).is_buffer();
+  bool uses_buffer(const PortReference& reference) const {
+    return reference.use != PortReference::Use::kShape && stages_.contains(reference.name.text) &&
+           stages_.at(reference.name.text).is_buffer();
   }
 
   /// A stage counts if an output depends on it, also through a buffer and a later frame.
-  void keep(const Entry& link) {
-    if (link.text == "scan") return;
-    const ProtocolStage& stage = stage_at(link);
+  void keep(const Entry& reference) {
+    if (reference.text == "scan") return;
+    const ProtocolStage& stage = stage_at(reference);
     if (!kept_.insert(stage.name).second) return;
-    for (const PortReference& input : stage.links) keep(input.name);
+    for (const PortReference& input : stage.references) keep(input.name);
     for (const Entry& member : stage.body) keep(member);
-    if (!stage.loop.empty()) keep({stage.loop, link.place});
+    if (!stage.loop.empty()) keep({stage.loop, reference.place});
     if (!stage.is_buffer()) return;
     for (const auto& [name, other] : stages_) {
       const auto writes = [&](const PortReference& use) {
         return use.name.text == stage.name && use.use == PortReference::Use::kWrite;
       };
-      if (std::ranges::any_of(other.links, writes)) keep(other.header);
+      if (std::ranges::any_of(other.references, writes)) keep(other.header);
     }
   }
 
@@ -116,53 +110,57 @@ class Wiring {
     return first;
   }
 
-  /// Those that share a buffer run in the order in which they are written.
+  /// Stages that share a buffer run in the order in which they are written.
   void place_earlier_users(const PortReference& buffer, const std::string& unit) {
     for (const std::string& name : kept_) {
       const auto shares = [&](const PortReference& use) {
         return use.name.text == buffer.name.text && uses_buffer(use);
       };
-      if (std::ranges::any_of(stages_.at(name).links, shares) &&
+      if (std::ranges::any_of(stages_.at(name).references, shares) &&
           position_of(unit_of(name)) < position_of(unit))
         place({name, buffer.name.place});
     }
   }
 
-  void place(const Entry& link) {
-    if (link.text == "scan" || std::ranges::count(order_, link.text) > 0) return;
-    const std::string unit = unit_of(link.text);
-    if (!begun_.insert(unit).second) refuse_circle(link);
+  bool is_placed(const std::string& name) const {
+    return std::ranges::count(order_, name, &ProtocolStage::name) > 0;
+  }
+
+  void place(const Entry& reference) {
+    if (reference.text == "scan" || is_placed(reference.text)) return;
+    const std::string unit = unit_of(reference.text);
+    if (!begun_.insert(unit).second) refuse_circle(reference);
     const Names members = members_of(unit);
     for (auto member = members.begin(); member != members.end(); ++member) {
-      for (const PortReference& input : stages_.at(*member).links) {
+      for (const PortReference& input : stages_.at(*member).references) {
         if (std::count(members.begin(), member, input.name.text) == 0) place(input.name);
         if (uses_buffer(input)) place_earlier_users(input, unit);
       }
     }
-    order_.insert(order_.end(), members.begin(), members.end());
+    for (const std::string& member : members) order_.push_back(stages_.at(member));
   }
 
-  [[noreturn]] void refuse_circle(const Entry& link) const {
+  [[noreturn]] void refuse_circle(const Entry& reference) const {
     for (const std::string& name : begun_) {
       const ProtocolStage& stage = stages_.at(name);
-      if (stage.is_buffer() && !stage.links.empty() && std::ranges::count(order_, name) == 0)
-        stage.links.front().name.refuse(fmt::format(
-            "the shape of '{}' depends on itself in a circle; take it from an earlier stage", name));
+      if (stage.is_buffer() && !stage.references.empty() && !is_placed(name))
+        stage.references.front().name.refuse(
+            "the shape of '{}' depends on itself in a circle; take it from an earlier stage", name);
     }
-    link.refuse(
-        fmt::format("the stage '{}' feeds itself in a circle; pass what is to come back through a buffer, "
-                    "and write that buffer's stages in the order of their work",
-                    link.text));
+    reference.refuse(
+        "the stage '{}' feeds itself in a circle; pass what is to come back through a buffer, "
+        "and write that buffer's stages in the order of their work",
+        reference.text);
   }
 
   const Draft& draft_;
   std::map<std::string, ProtocolStage> stages_;
   std::set<std::string> kept_;
   std::set<std::string> begun_;
-  Names order_;
+  std::vector<ProtocolStage> order_;
 };
 
-/// What the first built-in stage wants, unless the file says.
+/// The scan is of the type that the first built-in stage wants, unless the file says otherwise.
 PortType type_of_scan(const Draft& draft, const std::vector<ProtocolStage>& stages) {
   using enum PortType;
   if (draft.takes)
@@ -178,21 +176,21 @@ PortType type_of_scan(const Draft& draft, const std::vector<ProtocolStage>& stag
 /// Whether an array is of the right type and shape is known only with the scan.
 void check_types(const Protocol& protocol) {
   std::map<std::string, PortType> types{{"scan", protocol.scan_type}};
-  const auto check = [&](const Entry& link, PortType wanted) {
-    const auto source = std::ranges::find(protocol.stages, link.text, &ProtocolStage::name);
+  const auto check = [&](const Entry& reference, PortType wanted) {
+    const auto source = std::ranges::find(protocol.stages, reference.text, &ProtocolStage::name);
     if (source != protocol.stages.end() && source->stated_type && !may_hold(wanted, *source->stated_type))
-      link.refuse(fmt::format("'{}' is of {}, but {} is needed here", link.text,
-                              name_of(*source->stated_type), name_of(wanted)));
-    if (!types.contains(link.text))
-      link.refuse(fmt::format(
-          "'{}' gives nothing; name a buffer that it writes, or give it the argument \"output\"", link.text));
-    if (const PortType given = types.at(link.text); !may_convert(given, wanted))
-      link.refuse(
-          fmt::format("'{}' gives {}, but {} is needed here", link.text, name_of(given), name_of(wanted)));
+      reference.refuse("'{}' is of {}, but {} is needed here", reference.text, name_of(*source->stated_type),
+                       name_of(wanted));
+    if (!types.contains(reference.text))
+      reference.refuse("'{}' gives nothing; name a buffer that it writes, or give it the argument \"output\"",
+                       reference.text);
+    if (const PortType given = types.at(reference.text); !may_convert(given, wanted))
+      reference.refuse("'{}' gives {}, but {} is needed here", reference.text, name_of(given),
+                       name_of(wanted));
   };
   for (const ProtocolStage& stage : protocol.stages) {
-    for (const PortReference& link : stage.links)
-      check(link.name, link.name.text == stage.input.text ? stage.kind.input : PortType::kArray);
+    for (const PortReference& reference : stage.references)
+      check(reference.name, reference.name.text == stage.input.text ? stage.kind.input : PortType::kArray);
     if (stage.gives == Gives::kItsKind) types[stage.name] = stage.kind.output;
     if (stage.gives == Gives::kLikeItsInput) types[stage.name] = types.at(stage.input.text);
   }
@@ -208,19 +206,19 @@ void mark_joint_stages(std::vector<ProtocolStage>& stages) {
     for (ProtocolStage& stage : stages) {
       stage.is_joint = stage.kind.joins_encodings || joint.contains(stage.name) ||
                        joint.contains(stage.loop) ||
-                       std::ranges::any_of(stage.links, is_joint, &PortReference::name) ||
+                       std::ranges::any_of(stage.references, is_joint, &PortReference::name) ||
                        std::ranges::any_of(stage.body, is_joint);
       if (!stage.is_joint) continue;
       joint.insert(stage.name);
-      for (const PortReference& link : stage.links) {
-        if (link.use == PortReference::Use::kWrite) joint.insert(link.name.text);
+      for (const PortReference& reference : stage.references) {
+        if (reference.use == PortReference::Use::kWrite) joint.insert(reference.name.text);
       }
     }
   }
   for (const ProtocolStage& stage : stages) {
     if (stage.kind.joins_encodings && is_joint(stage.input))
-      stage.input.refuse(fmt::format(
-          "'{}' depends on all encodings already, so there is only one of it to join", stage.input.text));
+      stage.input.refuse("'{}' depends on all encodings already, so there is only one of it to join",
+                         stage.input.text);
   }
 }
 
@@ -230,7 +228,7 @@ std::vector<Entry> outputs_of(const DraftValue& key) {
     if (!outputs.empty() && !is_plain_word(output.text))
       output.refuse("a further output names a file, so it may have only letters, digits, _ and -");
     if (std::ranges::count(outputs, output.text, &Entry::text) > 0)
-      output.refuse(fmt::format("'{}' is an output already", output.text));
+      output.refuse("'{}' is an output already", output.text);
     outputs.push_back(output);
   }
   if (outputs.empty()) key.refuse("`output` has to name a stage or a buffer");

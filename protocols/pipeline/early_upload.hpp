@@ -16,10 +16,10 @@ class EarlyUpload {
   void follow(const Kspace& growing);
   void clear() { values_ = 0; }
 
-  /// How many of the finished frame's first readouts it holds as they are.
+  /// Returns how many of the finished frame's first readouts have been uploaded and are still valid.
   int readouts_of(const io::KspaceFrame& frame) const;
   std::size_t bytes() const { return values_ * sizeof(Complex); }
-  /// Puts a copy of them on `stream`, behind their upload.
+  /// Puts a copy of those readouts on `stream`, behind their upload.
   void copy_to(Stream& stream, void* device_memory) const;
 
  private:

@@ -9,11 +9,10 @@
 
 namespace tactus::protocols {
 
-/// Spare page-locked memory, so that an image can leave its slot and be sent from where the device has put
-/// it.
+/// Keeps spare page-locked memory, so that an image can be sent from where the device has put it.
 class ImagePool : public std::enable_shared_from_this<ImagePool> {
  public:
-  /// Before an image's pixels, for the header of its message.
+  /// This room before an image's pixels takes the header of its message.
   static constexpr std::size_t kHeadroomBytes = 4096;
 
   void reserve(Stream& stream, std::size_t bytes) {
@@ -25,7 +24,7 @@ class ImagePool : public std::enable_shared_from_this<ImagePool> {
     while (spares_.size() < kSpares) spares_.emplace_back(stream, bytes);
   }
 
-  /// Takes the memory of `filled`, and puts a spare in its place. Null if none is left.
+  /// Takes the memory of `filled`, and puts a spare in its place. Returns null if no spare is left.
   std::shared_ptr<std::byte> exchange(HostBuffer<std::byte>& filled) {
     const std::lock_guard lock(mutex_);
     if (spares_.empty() || filled.size() != spare_bytes_) return nullptr;

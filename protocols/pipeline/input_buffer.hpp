@@ -17,17 +17,17 @@ class InputBuffer {
   virtual ~InputBuffer() = default;
 
   virtual const Buffer<std::byte>& memory() const = 0;
-  /// One for each encoding.
+  /// Returns a port for each encoding.
   virtual std::vector<Port> ports() const = 0;
-  /// If not, the series is set up anew.
+  /// Whether the frame fits. If not, the series is set up anew.
   virtual bool accepts(const io::Frame& frame) const = 0;
-  /// Leaves out what `early` holds, which is the start of the memory. Clears it if it is of no use.
+  /// Lays the frame out in `upload`, less the start that `early` holds. Clears `early` if it is of no use.
   virtual void pack(const io::Frame& frame, EarlyUpload& early, std::byte* upload) const = 0;
-  /// A frame for the series' next pipeline to start from. Waits for the device.
+  /// Downloads a frame for the series' next pipeline to start from.
   virtual std::optional<io::Frame> last_frame() const { return std::nullopt; }
 };
 
-/// Has room for both frames, of which `also_fits` may be null.
+/// The buffer has room for both frames, of which `also_fits` may be null.
 std::unique_ptr<InputBuffer> create_kspace_input(Stream& stream, const io::KspaceFrame& first_frame,
                                                  const io::KspaceFrame* also_fits);
 

@@ -17,7 +17,7 @@ std::span<const Value> values_of(const std::byte* bytes, std::size_t size) {
   return {reinterpret_cast<const Value*>(bytes), size / sizeof(Value)};
 }
 
-/// The first byte of a device's rows of an image, and how many they have.
+/// Returns the first byte of a device's rows of an image, and their size in bytes.
 std::pair<std::size_t, std::size_t> band_of(std::size_t bytes, int rows, int rank, int devices) {
   const Range band = share_of(rows, rank, devices);
   return {bytes / rows * band.begin, bytes / rows * band.size()};
@@ -44,8 +44,7 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
   }
   const std::vector<StageStep>& steps = replicas_.front().steps;
   can_cut_ = protocol.overrun() == sched::Overrun::kDrop &&
-             std::any_of(steps.begin(), steps.end(),
-                         [](const StageStep& step) { return step.enqueue_cut != nullptr; });
+             std::ranges::any_of(steps, [](const StageStep& step) { return step.enqueue_cut != nullptr; });
   if (timing_ == Timing::kEachStep) {
     step_names_->emplace_back("upload");
     for (const StageStep& step : steps) step_names_->push_back(step.name);
@@ -57,7 +56,7 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
 
 void Pipeline::record() {
   if (replicas_.size() > 1) plan_exchanges();
-  recording_ = record(sched::Effort::kFull);
+  recording_ = group_.record([&] { enqueue_steps(sched::Effort::kFull); });
   is_newly_recorded_ = true;
   frames_since_recording_ = 0;
   cut_recording_ = nullptr;
@@ -73,10 +72,6 @@ void Pipeline::plan_exchanges() {
     }
     exchanges_.emplace_back(group_, reads);
   }
-}
-
-std::unique_ptr<Recording> Pipeline::record(sched::Effort effort) {
-  return group_.record([&] { enqueue_steps(effort, false); });
 }
 
 void Pipeline::enqueue_steps(sched::Effort effort, bool gives_way) {
@@ -108,10 +103,8 @@ sched::FrameProfile Pipeline::profile() const {
 }
 
 bool Pipeline::accepts(const io::Frame& frame) const {
-  const auto& stages = replicas_.front().stages;
-  return input_buffer().accepts(frame) && std::all_of(stages.begin(), stages.end(), [&](const auto& built) {
-           return built.stage->accepts(frame);
-         });
+  const auto stage_accepts = [&](const auto& built) { return built.stage->accepts(frame); };
+  return input_buffer().accepts(frame) && std::ranges::all_of(replicas_.front().stages, stage_accepts);
 }
 
 void Pipeline::prepare(const io::Frame& frame) {
@@ -127,7 +120,7 @@ void Pipeline::prepare(const io::Frame& frame) {
   if (has_changed) record();
   // A frame that has had to wait for a recording is spared the second one.
   if (!std::exchange(is_newly_recorded_, false) && can_cut_ && !cut_recording_)
-    cut_recording_ = record(sched::Effort::kCut);
+    cut_recording_ = group_.record([&] { enqueue_steps(sched::Effort::kCut); });
 }
 
 void Pipeline::retune(const Protocol& protocol) {

@@ -16,18 +16,18 @@ namespace tactus::protocols {
 /// The memory of one frame in flight. It grows to fit and is then reused.
 struct FrameSlot {
   EarlyUpload early;
-  HostBuffer<std::byte> upload;  ///< the rest of the frame
-  Buffer<std::byte> uploaded;    ///< where it waits on the device for its turn
-  HostBuffer<std::byte> pixels;  ///< behind ImagePool::kHeadroomBytes
+  HostBuffer<std::byte> upload;  ///< has the rest of the frame
+  Buffer<std::byte> uploaded;    ///< is where that waits on the device for its turn
+  HostBuffer<std::byte> pixels;  ///< has the image, behind ImagePool::kHeadroomBytes
   HostBuffer<std::uint64_t> stamps_ns;
   HostBuffer<int> held;
   HostBuffer<std::byte> further_bytes;
   std::unique_ptr<Fence> arrived;
   std::unique_ptr<Fence> done;
 
-  // Set by submission, and to be read once `done` has passed.
+  // Submission sets these. Read them once `done` has passed.
   io::ImageView image;
-  int encodings = 1;  ///< that went into the image
+  int encodings = 1;  ///< how many echoes and sets went into the image
   std::vector<FurtherOutput> further;
   std::shared_ptr<const StageFailure> failure;
   std::shared_ptr<const std::vector<std::string>> step_names;  ///< step i ran from stamp i to i + 1
@@ -55,25 +55,25 @@ class Pipeline {
   void prepare(const io::Frame& frame);
   /// Takes the changeable settings of `protocol` from the next frame on.
   void retune(const Protocol& protocol);
-  /// `frame` is free again on return. `early`, which may be null, is exchanged for an empty one.
+  /// Copies `frame` into the slot. `early`, which may be null, is exchanged for an empty one.
   void pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads, FrameSlot& slot) const;
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
   /// them on `uploads`. If a GPU's stream is in pieces, the work is put on it without the recording.
   void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
-  /// All of that as background work on one device, step by step.
+  /// Runs a packed frame as part of a background job on one device. Call it from a yielding task.
   void run_yielding(FrameSlot& slot);
   /// Whether a cut frame is any different: only if a stage iterates, and the protocol may drop.
   bool can_cut() const { return can_cut_; }
   /// Whether `prepare` will have nothing to make or record for a further image.
   bool is_settled() const { return follows_image_ && (!can_cut_ || cut_recording_); }
-  /// Of the next frame.
+  /// Tells the scheduler what to expect of the next frame.
   sched::FrameProfile profile() const;
 
   // These wait for the device.
 
   std::optional<io::Frame> last_frame() const { return input_buffer().last_frame(); }
   Findings findings() const;
-  /// Of each stage; see Stage::leave.
+  /// Returns each stage's state; see Stage::leave.
   std::vector<std::any> leave();
   void resume(const std::vector<std::any>& left);
 
@@ -87,20 +87,19 @@ class Pipeline {
   const OutputImage& output() const { return replicas_.front().output; }
   void record();
   void plan_exchanges();
-  std::unique_ptr<Recording> record(sched::Effort effort);
-  void enqueue_steps(sched::Effort effort, bool gives_way);
+  void enqueue_steps(sched::Effort effort, bool gives_way = false);
   void upload(Stream& uploads, FrameSlot& slot) const;
   void upload_bands(const FrameSlot& slot) const;
   void download_bands(const FrameSlot& slot) const;
   void stamp(std::size_t index) const;
 
   DeviceGroup& group_;
-  Stream& stream_;  ///< of its first device
+  Stream& stream_;  ///< belongs to the group's first device
   Timing timing_;
   int input_rows_;
   std::shared_ptr<StageFailure> failure_ = std::make_shared<StageFailure>();
   std::vector<Replica> replicas_;
-  std::vector<BandExchange> exchanges_;  ///< before each step, if there are several replicas
+  std::vector<BandExchange> exchanges_;  ///< one runs before each step, if there are several replicas
   std::shared_ptr<std::vector<std::string>> step_names_;
   Buffer<std::uint64_t> stamps_ns_;
   bool can_cut_ = false;

@@ -86,16 +86,16 @@ void PortTable::add(const std::string& name, const Port& port) {
   if (const auto* xray = std::get_if<XrayImage>(&port)) latest_xray_ = *xray;
 }
 
-Port PortTable::as(const Entry& link, PortType wanted) const {
-  const auto* array = std::get_if<NamedArray>(&at(link.text));
-  if (array == nullptr || wanted == PortType::kArray) return at(link.text);
+Port PortTable::as(const Entry& name, PortType wanted) const {
+  const auto* array = std::get_if<NamedArray>(&at(name.text));
+  if (array == nullptr || wanted == PortType::kArray) return at(name.text);
   const Extent matrix{array->shape[0], array->shape[1]};
   const auto require = [&](const char* types) {
     if (may_hold(wanted, array->type) && array->shape[2] == 1 &&
         std::max(matrix.width, matrix.height) <= io::kMaxDetectorMatrix)
       return;
-    link.refuse(fmt::format("'{}' is {}, but {} is needed here: two axes up to {}, of {}", link.text,
-                            describe(*array), name_of(wanted), io::kMaxDetectorMatrix, types));
+    name.refuse("'{}' is {}, but {} is needed here: two axes up to {}, of {}", name.text, describe(*array),
+                name_of(wanted), io::kMaxDetectorMatrix, types);
   };
   if (wanted == PortType::kComplexImage) {
     require("complex");
@@ -103,7 +103,7 @@ Port PortTable::as(const Entry& link, PortType wanted) const {
   }
   if (wanted == PortType::kXrayImage) {
     require("float");
-    if (!latest_xray_) link.refuse("an X-ray stage needs a detector stage somewhere before it; add one");
+    if (!latest_xray_) name.refuse("an X-ray stage needs a detector stage somewhere before it; add one");
     XrayImage xray = *latest_xray_;
     xray.matrix = matrix;
     xray.pixel_spacing_mm = spacing_mm(*array);

@@ -24,21 +24,21 @@ using ComplexImage = ArrayView<const Complex>;
 using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Smooth>,
                                Filtered<Plane, Sharpen>, Filtered<Filtered<Plane, Smooth>, Sharpen>>;
 
-/// Transmission, with what earlier stages have found out about it.
+/// An image of transmission, with what earlier stages have found out about it.
 struct XrayImage {
   Extent matrix{};
   std::array<float, 2> pixel_spacing_mm{};
   io::Derivation derivation;
   LazyImage pixels;
   std::string pending_steps;  ///< the names of what `pixels` has yet to compute
-  /// The filters in `pixels` as their stages have them by now.
+  /// These point to the current parameters of the filters in `pixels`, which their stages own.
   const Smooth* smooth = nullptr;
   const Sharpen* sharpen = nullptr;
   bool fuses = true;
   bool holds = false;  ///< whether void frames leave all images as they are
   FrameState* frame = nullptr;
   float noise_scale = 1;
-  const float* variances = nullptr;  ///< of each pixel, as a share of the model's
+  const float* variances = nullptr;  ///< has each pixel's variance, as a share of the noise model's
   const DisplayWindow* window = nullptr;
   const float* equalizer = nullptr;
 
@@ -52,7 +52,7 @@ struct OutputImage {
   io::ImageKind kind;
   const void* pixels;
   std::array<float, 2> pixel_spacing_mm = {};
-  const int* is_held = nullptr;  ///< whether the pixels are still those of an earlier frame; null if never
+  const int* is_held = nullptr;  ///< flags pixels that are still an earlier frame's; it may be null
   io::Derivation derivation = {};
 
   std::size_t bytes() const {
@@ -63,7 +63,7 @@ struct OutputImage {
 
 /// Any array, such as a protocol's buffer.
 struct NamedArray : DeviceArray {
-  std::vector<std::string> columns = {};  ///< what its elements are called in a table; none, or one for each
+  std::vector<std::string> columns = {};  ///< names each element for a table, or is empty
 };
 
 using Port = std::variant<DeviceKspace, ComplexImage, CountsView, XrayImage, OutputImage, NamedArray>;

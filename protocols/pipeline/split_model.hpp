@@ -17,18 +17,18 @@ struct Workload {
   std::vector<io::Frame> frames;
 };
 
-/// From page-locked memory until the image is in host memory.
+/// Times a frame from page-locked memory until its image is in host memory.
 double measure_latency_ms(const Workload& workload, const std::shared_ptr<DeviceGroup>& group, int runs);
 
 struct Share {
-  double ms;  ///< with its upload and download, but without any exchange
+  double ms;  ///< is the time with its upload and download, but without any exchange
   Traffic traffic;
 };
 
 /// Runs the first of `split` shares on one device, with the next few beside it if `side_by_side` is above 1.
 Share measure_share(const Workload& workload, const Device& device, int split, int side_by_side, int runs);
 
-/// For devices that are all like the first. One that is named several times does its shares side by side.
+/// Takes all devices to be like the first. One that is named several times does its shares side by side.
 Share measure_first_share(const Workload& workload, const std::vector<Device>& devices, int runs);
 
 /// Each further device has to gain a tenth, since it is taken from other scans and from jobs.

@@ -1,5 +1,5 @@
-// A stage is one node of a protocol. It allocates when its series starts, and then offers the same work for
-// every frame, which the pipeline records once.
+// A stage is one node of a protocol. Its constructor runs when a series starts: it allocates, adds the steps
+// that every frame takes, and says what they put out. The pipeline records those steps once.
 //
 // On several devices, an X-ray stage is built once for each, and computes a band of rows there. Any other is
 // built on the first, and may use the group itself.
@@ -16,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/buffer.hpp"
 #include "protocols/model/settings.hpp"
 #include "protocols/pipeline/port_table.hpp"
 #include "protocols/pipeline/stage_step.hpp"
@@ -30,10 +31,10 @@ struct PortReference {
 
   Entry name;
   Use use = Use::kRead;
-  std::string key = {};  ///< of one of StageKind::further_inputs
+  std::string key = {};  ///< is set for one of StageKind::further_inputs
 };
 
-/// How work that is under way, and cannot throw, ends its scan. For any thread.
+/// Lets work that is under way, and cannot throw, end its scan. Any thread may use it.
 class StageFailure {
  public:
   void note(const std::string& cause) {
@@ -53,80 +54,114 @@ class StageFailure {
 /// What stages found out about a series, for the report.
 using Findings = std::map<std::string, std::variant<bool, int, double, std::string, std::vector<double>>>;
 
-class Stage {
- public:
-  virtual ~Stage() = default;
-
-  virtual Port output() const = 0;
-  /// None if the stage passes its input on.
-  virtual std::vector<StageStep> steps() = 0;
-  /// Whether the choices made for the first frame hold for this one. If not, the series is set up anew.
-  virtual bool accepts(const io::Frame& /*frame*/) const { return true; }
-  /// Sees each frame before the recorded work runs, darks and flats too. True if that is to be recorded anew.
-  virtual bool prepare(const io::Frame& /*frame*/) { return false; }
-  /// Takes new values of its kind's changeable settings. Its work is then recorded anew.
-  virtual void retune(const Settings& /*settings*/) {}
-  /// What has to outlast it if its series is set up anew or changes its plane, for its successor's `resume`.
-  /// Both may wait for the device.
-  virtual std::any leave() { return {}; }
-  virtual void resume(const std::any& /*left*/) {}
-  virtual bool uses_group() const { return false; }
-  /// May wait for the device.
-  virtual void report(Findings& /*findings*/) const {}
-};
+template <class Value>
+Value finding_or(const Findings& findings, const std::string& name, Value otherwise) {
+  return findings.contains(name) ? std::get<Value>(findings.at(name)) : otherwise;
+}
 
 /// What a stage is built from. Only the group, its stream and `failure` outlive the stage's constructor.
 struct StageContext {
   DeviceGroup& group;
   int rank;
-  Stream& stream;  ///< of that rank
+  Stream& stream;  ///< belongs to that rank
   const io::ScanDescription& scan;
-  const io::Frame& first_frame;  ///< as measured, for calibration
-  int encoding;                  ///< of the frames, that this stage works on
+  const io::Frame& first_frame;  ///< is as it was measured, for calibration
+  int encoding;                  ///< is the echo or set of the frames that this stage works on
   PlaneCalibration& calibration;
   const Settings& settings;
-  Port input;  ///< an empty array if it has none
+  Port input;  ///< is an empty array if the stage has no input
   const std::string& name;
   const PortTable& ports;
   std::span<const PortTable> ports_of_encodings;
-  const std::vector<PortReference>& links;
-  const std::vector<StageStep>& body;  ///< of a loop
+  const std::vector<PortReference>& references;
+  const std::vector<StageStep>& body;  ///< has the steps that a loop repeats
   StageFailure& failure;
   HostProcesses& hosts;
 
-  /// One of StageKind::further_inputs.
+  /// Returns the name that the protocol gives for one of StageKind::further_inputs.
   const Entry& further_input(const std::string& key) const {
-    return std::ranges::find(links, key, &PortReference::key)->name;
+    return std::ranges::find(references, key, &PortReference::key)->name;
   }
   Extent matrix() const { return {scan.matrix_x, scan.matrix_y}; }
   const io::KspaceFrame& first_encoding() const {
     return std::get<io::KspaceFrame>(first_frame).encoding(encoding);
   }
-  /// Of the encoding that the plane is calibrated on.
+  const Kspace& first_kspace() const { return first_encoding().kspace; }
+  /// Returns the first frame's encoding that the plane is calibrated on.
   const Kspace& calibration_kspace() const {
     return std::get<io::KspaceFrame>(first_frame).encoding(calibration.strongest_encoding()).kspace;
   }
-  const Kspace& first_kspace() const { return first_encoding().kspace; }
 };
 
+/// A stage whose constructor does nothing passes its input on, and costs nothing.
+class Stage {
+ public:
+  explicit Stage(const StageContext& context)
+      : stream_(context.stream), output_(context.input), encoding_(context.encoding) {}
+  virtual ~Stage() = default;
+
+  virtual Port output() const { return output_; }
+  const std::vector<StageStep>& steps() const { return steps_; }
+  /// Whether the choices made for the first frame hold for this one. If not, the series is set up anew.
+  virtual bool accepts(const io::Frame& /*frame*/) const { return true; }
+  /// Sees each frame before its work runs, darks and flats too. Returns whether to record the work anew.
+  virtual bool prepare(const io::Frame& /*frame*/) { return false; }
+  /// Takes new values of the live settings. The work is then recorded anew.
+  virtual void retune(const Settings& /*settings*/) {}
+  /// Returns the state that has to outlast the stage if its series is set up anew or changes its plane. The
+  /// successor gets it in `resume`. Both may wait for the device.
+  virtual std::any leave() { return {}; }
+  virtual void resume(const std::any& /*left*/) {}
+  virtual bool uses_group() const { return false; }
+  /// Adds what the stage has found out so far. It may wait for the device.
+  virtual void report(Findings& /*findings*/) const {}
+
+ protected:
+  StageStep& add_step(std::string name, std::function<void()> enqueue) {
+    return steps_.emplace_back(StageStep{std::move(name), std::move(enqueue)});
+  }
+  /// Returns zeros in device memory that lasts as long as the stage.
+  template <class T>
+  T* allocate(std::size_t size) {
+    return reinterpret_cast<T*>(memory_.emplace_back(stream_, size * sizeof(T)).data());
+  }
+  /// Returns the echo or set of an MRI frame that this stage works on.
+  const io::KspaceFrame& own_encoding(const io::Frame& frame) const {
+    return std::get<io::KspaceFrame>(frame).encoding(encoding_);
+  }
+
+  Stream& stream_;
+  Port output_;
+
+ private:
+  int encoding_;
+  std::vector<StageStep> steps_;
+  std::vector<Buffer<std::byte>> memory_;
+};
+
+/// All that the rest of the program knows about a kind of stage. The built-in ones are listed in
+/// protocols/stages/stage_kinds.cpp.
 struct StageKind {
   std::string name;
+  std::string summary = {};  ///< tells the manual's readers what the stage does, in whole sentences
   PortType input;
   PortType output;
-  std::vector<Setting> settings;
   std::function<std::unique_ptr<Stage>(const StageContext&)> create;
-  /// How many of a series' first images it cannot do without.
-  int (*essential_frames)(const Settings&) = nullptr;
-  /// The settings that need no new buffers in a stage that was built with these.
-  std::function<std::vector<std::string>(const Settings&)> changeable = nullptr;
-  /// Throws UsageError if changeable settings contradict each other.
-  void (*check)(const Settings&) = nullptr;
-  bool splits_coils = false;
-  /// Keys beside `input` that name a stage or a buffer, which it takes as an array.
+  std::vector<Setting> settings = {};
+  /// These keys beside `input` name a stage or a buffer, which the stage takes as an array.
   std::vector<std::string> further_inputs = {};
+  /// Throws UsageError if live settings contradict each other.
+  void (*check)(const Settings&) = nullptr;
+  /// Returns how many of a series' first images must not be dropped.
+  int (*essential_frames)(const Settings&) = nullptr;
+  /// Returns whether the stage wants the frames that the input names as a mask.
+  bool (*takes_named_masks)(const Settings&) = nullptr;
+  /// Returns what the user should be told about the findings that the stage has reported.
+  std::vector<std::string> (*notes_on)(const Findings&) = nullptr;
+  bool splits_coils = false;     ///< whether it spreads its coils over a group's devices
   bool unfolds = false;          ///< whether it takes the sensitivities from a Cartesian frame's reference
   bool joins_encodings = false;  ///< whether it reads its input in every echo and set of a frame
-  std::shared_ptr<const HostCode> host_code = nullptr;  ///< of a host stage
+  std::shared_ptr<const HostCode> host_code = nullptr;  ///< is set for a host stage
 };
 
 template <class SomeStage>

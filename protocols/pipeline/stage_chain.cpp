@@ -7,29 +7,20 @@
 namespace tactus::protocols {
 namespace {
 
+/// Computes an X-ray image that is still an expression.
 struct StoreStage final : XrayStage {
   explicit StoreStage(const StageContext& context) : XrayStage(context) { stored(); }
 };
 
-/// A built-in stage may pass its input on, or leave reading it to a later stage, and a buffer can change
-/// meanwhile.
-class Snapshot final : public Stage {
- public:
-  explicit Snapshot(const StageContext& context)
-      : copy_(context.stream, as_array(context.input).bytes()),
-        port_(with_data(context.input, copy_.data())),
-        step_{context.name + "'s input",
-              [this, &stream = context.stream, source = as_array(context.input).data] {
-                stream.copy(copy_.data(), source, copy_.bytes());
-              }} {}
-
-  Port output() const override { return port_; }
-  std::vector<StageStep> steps() override { return {step_}; }
-
- private:
-  Buffer<std::byte> copy_;
-  Port port_;
-  StageStep step_;
+/// Copies a buffer for a built-in stage. That may pass its input on, or leave reading it to a later stage,
+/// and the buffer can change meanwhile.
+struct Snapshot final : Stage {
+  explicit Snapshot(const StageContext& context) : Stage(context) {
+    const DeviceArray source = as_array(context.input);
+    auto* copy = allocate<std::byte>(source.bytes());
+    output_ = with_data(context.input, copy);
+    add_step(context.name + "'s input", [=, this] { stream_.copy(copy, source.data, source.bytes()); });
+  }
 };
 
 bool needs_snapshot(const ProtocolStage& stage, const Protocol& protocol) {
@@ -38,14 +29,16 @@ bool needs_snapshot(const ProtocolStage& stage, const Protocol& protocol) {
   });
 }
 
-/// Whether anything but one X-ray stage of the same loop takes it, so that it cannot stay an expression.
+/// An X-ray image can stay an expression only if its one reader is an X-ray stage of the same loop.
 bool is_needed_in_memory(const ProtocolStage& source, const Protocol& protocol) {
   int readers = 2 * static_cast<int>(std::ranges::count(protocol.outputs, source.name, &Entry::text));
   for (const ProtocolStage& stage : protocol.stages) {
-    for (const PortReference& link : stage.links) {
-      if (link.name.text == source.name)
+    for (const PortReference& reference : stage.references) {
+      if (reference.name.text == source.name)
         readers +=
-            stage.kind.input == PortType::kXrayImage && link.key.empty() && stage.loop == source.loop ? 1 : 2;
+            stage.kind.input == PortType::kXrayImage && reference.key.empty() && stage.loop == source.loop
+                ? 1
+                : 2;
     }
   }
   return readers > 1;
@@ -66,7 +59,7 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
     PortTable& ports = tables[encoding];
     const auto take = [&](Stage& built) {
       ports.add(stage.name, built.output());
-      std::ranges::move(built.steps(),
+      std::ranges::copy(built.steps(),
                         std::back_inserter(steps_of_loop[{stage.loop, stage.loop.empty() ? 0 : encoding}]));
     };
     StageContext context{
@@ -82,7 +75,7 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
         .name = stage.name,
         .ports = ports,
         .ports_of_encodings = tables,
-        .links = stage.links,
+        .references = stage.references,
         .body = steps_of_loop[{stage.name, encoding}],
         .failure = failure,
         .hosts = *start.hosts};

@@ -10,7 +10,7 @@ struct SeriesStart {
   const io::ScanDescription& scan;
   const io::Frame& first_frame;
   PlaneCalibration& calibration;
-  std::shared_ptr<HostProcesses> hosts = std::make_shared<HostProcesses>();  ///< of their scan
+  std::shared_ptr<HostProcesses> hosts = std::make_shared<HostProcesses>();  ///< belong to the scan
 };
 
 /// A protocol's stages as they are built on one device, and their work in its order. A stage that is not
@@ -18,16 +18,16 @@ struct SeriesStart {
 struct StageChain {
   struct BuiltStage {
     std::unique_ptr<Stage> stage;
-    std::size_t index;  ///< among the protocol's
+    std::size_t index;  ///< is its place among the protocol's stages
     int encoding;
   };
 
-  /// `scan_ports` has one for each encoding.
+  /// `scan_ports` has a port for each encoding.
   StageChain(DeviceGroup& group, int rank, const Protocol& protocol, const SeriesStart& start,
              const std::vector<Port>& scan_ports, StageFailure& failure);
 
   std::vector<BuiltStage> stages;
-  std::vector<std::unique_ptr<Stage>> stores;  ///< of X-ray images that others read as arrays, and of buffers
+  std::vector<std::unique_ptr<Stage>> stores;  ///< put X-ray images and copies of buffers into memory
   std::vector<StageStep> steps;
   OutputImage output{};
   FurtherOutputs further;

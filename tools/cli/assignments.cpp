@@ -4,8 +4,7 @@
 
 #include "io/fail.hpp"
 #include "protocols/model/protocol.hpp"
-#include "protocols/stages/mri/stage_kinds.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 
 namespace tactus::tools {
 
@@ -35,11 +34,9 @@ std::string value_in(const Assignments& settings, const std::string& key) {
 }
 
 bool names_file(const std::string& key, const std::string& value) {
-  for (const auto& family : {protocols::mri_stage_kinds(), protocols::xray_stage_kinds()}) {
-    for (const protocols::StageKind& kind : family) {
-      for (const protocols::Setting& setting : kind.settings) {
-        if (setting.takes_file && setting.name == setting_name(key) && !setting.is_word(value)) return true;
-      }
+  for (const protocols::StageKind& kind : protocols::built_in_stage_kinds()) {
+    for (const protocols::Setting& setting : kind.settings) {
+      if (setting.takes_file && setting.name == setting_name(key) && !setting.is_word(value)) return true;
     }
   }
   return false;

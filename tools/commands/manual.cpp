@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "kernels/error.hpp"
-#include "protocols/model/protocol.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/commands/settings_text.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -15,7 +15,7 @@ std::vector<std::string> flags_of(const Option& option) {
   return {fmt::format("-{}", option.name.substr(comma + 1)), long_flag};
 }
 
-/// As a line of roff that is only text.
+/// Escapes a line so that roff takes it only as text.
 std::string roff(std::string_view text) {
   std::string line = "\\&";
   for (const char letter : text)
@@ -100,17 +100,27 @@ complete -o default -F _tactus tactus
 }
 
 int print_manual(const Arguments& arguments) {
-  const bool is_man = arguments.operands == std::vector<std::string>{"man"};
-  if (!is_man && arguments.operands != std::vector<std::string>{"bash"})
-    throw UsageError("manual takes `man` or `bash`");
-  is_man ? print_man_page(all_commands()) : print_completion(all_commands());
+  const std::string page = arguments.operands.size() == 1 ? arguments.operands.front() : "";
+  if (page == "man") {
+    print_man_page(all_commands());
+  } else if (page == "bash") {
+    print_completion(all_commands());
+  } else if (page == "settings") {
+    fmt::print("{}", settings_page());
+  } else {
+    throw UsageError("manual takes `man`, `bash` or `settings`");
+  }
   return 0;
 }
 
 }  // namespace
 
 Command manual_command() {
-  return {"manual", "man|bash", "Print the man page, or the completion for bash.", {}, print_manual};
+  return {"manual",
+          "man|bash|settings",
+          "Print the man page, the completion for bash, or a reference page.",
+          {},
+          print_manual};
 }
 
 }  // namespace tactus::tools

@@ -5,6 +5,7 @@
 #include "protocols/scan/scan.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/commands/protocol_drawing.hpp"
+#include "tools/commands/settings_text.hpp"
 #include "tools/outputs/output_paths.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/simulate/workloads.hpp"
@@ -35,29 +36,11 @@ void list(const std::vector<std::string>& folders) {
   }
 }
 
-void show_settings(const protocols::Settings& settings) {
-  for (const protocols::Setting& setting : settings.known()) {
-    const std::string& value = settings.text(setting.name);
-    const bool has_unit = setting.numbers && !setting.numbers->unit.empty();
-    fmt::print("  {} = {}{}{}\n      {}{}Takes {}.\n", setting.name, value,
-               has_unit ? fmt::format("  [{}]", setting.numbers->unit) : "",
-               value == setting.default_value ? "" : fmt::format("  (default {})", setting.default_value),
-               setting.meaning, setting.meaning.empty() ? "" : " ", setting.expectation());
-  }
-}
-
 void show(const Protocol& protocol) {
   std::vector<std::string> outputs(protocol.outputs.size());
   std::ranges::transform(protocol.outputs, outputs.begin(), &protocols::Entry::text);
-  fmt::print("{}: {}\nTakes {}, and gives {}.\n\nscan\n", protocol.name, protocol.description,
-             name_of(protocol.scan_type), fmt::join(outputs, ", "));
-  show_settings(protocol.settings);
-  for (const protocols::ProtocolStage& stage : protocol.stages) {
-    fmt::print("\n{} ({}{}{})\n", stage.name, stage.kind.name,
-               stage.input.text.empty() || stage.is_buffer() ? "" : ", of " + stage.input.text,
-               stage.loop.empty() ? "" : ", in " + stage.loop);
-    show_settings(stage.settings);
-  }
+  fmt::print("{}: {}\nTakes {}, and gives {}.\n\n{}", protocol.name, protocol.description,
+             name_of(protocol.scan_type), fmt::join(outputs, ", "), describe_settings(protocol));
 }
 
 protocols::Workload sample_for(const Protocol& protocol, const Arguments& arguments) {
@@ -72,7 +55,7 @@ protocols::Workload sample_for(const Protocol& protocol, const Arguments& argume
   return is_cartesian ? cartesian_workload(protocol, heart) : heart_workload(protocol, heart);
 }
 
-/// Sets it up for a scan, which settles its types, shapes and launches, and runs a frame.
+/// Sets the protocol up for a scan, which settles its types, shapes and launches, and runs a frame.
 void check(const Protocol& protocol, const Arguments& arguments) {
   const protocols::Workload sample = sample_for(protocol, arguments);
   const Device device = select_devices(arguments.text("devices")).front();

@@ -9,7 +9,7 @@
 namespace tactus::tools {
 namespace {
 
-using protocols::Link;
+using protocols::PortReference;
 using protocols::ProtocolStage;
 
 constexpr int kRowPx = 76;
@@ -38,10 +38,10 @@ class Drawing {
     // A buffer stands beside its first user, or as near below as there is room.
     int free_row = 0;
     for (const ProtocolStage& stage : protocol.stages) {
-      for (const Link& link : stage.links) {
-        if (!rows_.contains(link.name.text) && rows_.contains(stage.name) &&
-            !buffer_rows_.contains(link.name.text))
-          free_row = 1 + (buffer_rows_[link.name.text] = std::max(free_row, rows_.at(stage.name)));
+      for (const PortReference& source : stage.references) {
+        if (!rows_.contains(source.name.text) && rows_.contains(stage.name) &&
+            !buffer_rows_.contains(source.name.text))
+          free_row = 1 + (buffer_rows_[source.name.text] = std::max(free_row, rows_.at(stage.name)));
       }
     }
     for (const ProtocolStage& stage : protocol.stages) {
@@ -59,8 +59,8 @@ class Drawing {
       }
       const bool is_own = stage.kind.name == "kernel" || stage.kind.name == "host";
       add_box(stage.name, stage.kind.name, stage.is_buffer() ? "buffer" : is_own ? "own" : "");
-      for (const Link& link : stage.links) {
-        if (link.use != Link::Use::kShape) add_arrow(link, rows_.at(stage.name));
+      for (const PortReference& source : stage.references) {
+        if (source.use != PortReference::Use::kShape) add_arrow(source, rows_.at(stage.name));
       }
     }
     const int width =
@@ -90,9 +90,9 @@ class Drawing {
                     top + 17, io::xml_escaped(name), top + 32, kind, is_output ? ", output" : "");
   }
 
-  void add_arrow(const Link& link, int row) {
-    if (const auto buffer = buffer_rows_.find(link.name.text); buffer != buffer_rows_.end()) {
-      const bool writes = link.use == Link::Use::kWrite;
+  void add_arrow(const PortReference& source, int row) {
+    if (const auto buffer = buffer_rows_.find(source.name.text); buffer != buffer_rows_.end()) {
+      const bool writes = source.use == PortReference::Use::kWrite;
       const int shift = writes ? 7 : -7;
       std::pair from{buffers_left_px(), middle_px(buffer->second) + shift};
       std::pair to{right_px(), middle_px(row) + shift};
@@ -100,7 +100,7 @@ class Drawing {
       body_ += fmt::format(R"(<path class="{0}" d="M{1} {2}C{3} {2} {3} {5} {4} {5}"/>)",
                            writes ? "write" : "read", from.first, from.second, right_px() + kGapPx / 2,
                            to.first, to.second);
-    } else if (const int from = rows_.at(link.name.text); from == row - 1) {
+    } else if (const int from = rows_.at(source.name.text); from == row - 1) {
       body_ += fmt::format(R"(<path d="M{} {}V{}"/>)", kStagesLeftPx + box_px_ / 2,
                            top_px(from) + kBoxHeightPx, top_px(row));
     } else {
@@ -122,13 +122,13 @@ class Drawing {
     frames_[loop.name] = frame;
     const int margin = 4 + 5 * frame.depth;
     const int top = top_px(frame.first_row) - margin;
-    const auto until = std::ranges::find(loop.links, Link::Use::kRead, &Link::use);
+    const auto until = std::ranges::find(loop.references, PortReference::Use::kRead, &PortReference::use);
     body_ += fmt::format(
         R"(<rect class="loop" x="{}" y="{}" width="{}" height="{}" rx="9"/><text class="note start" x="{}" y="{}">loop {}{}</text>)",
         kStagesLeftPx - margin, top, box_px_ + 2 * margin,
         top_px(frame.last_row) + kBoxHeightPx + margin - top, kStagesLeftPx + box_px_ / 2 + 8,
         top - 4 * frame.depth, io::xml_escaped(loop.name),
-        until == loop.links.end() ? "" : ", until " + io::xml_escaped(until->name.text));
+        until == loop.references.end() ? "" : ", until " + io::xml_escaped(until->name.text));
   }
 
   struct Frame {

@@ -4,7 +4,7 @@
 
 namespace tactus::tools {
 
-/// As SVG: the stages from top to bottom in the order of their work, and the buffers beside them.
+/// Returns an SVG with the stages from top to bottom in the order of their work, and the buffers beside them.
 std::string draw_protocol(const protocols::Protocol& protocol);
 
 }  // namespace tactus::tools

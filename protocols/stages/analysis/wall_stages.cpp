@@ -51,24 +51,20 @@ std::vector<std::string> ellipse_columns() {
 }
 
 Setting cavity_setting() {
-  return {"cavity",
-          "bright",
-          {"bright", "dark"},
-          {},
-          "Blood against the wall: bright in most MRI, dark in ultrasound."};
+  return Setting::choice("cavity", {"bright", "dark"},
+                         "The blood is brighter than the wall in most MRI, and darker in ultrasound.");
 }
 
 class DiffusionStage final : public Stage {
  public:
   explicit DiffusionStage(const StageContext& context)
-      : input_(intensities(context)),
+      : Stage(context),
+        input_(intensities(context)),
         diffusion_(context.stream, {static_cast<const float*>(input_.pixels), input_.matrix},
                    {static_cast<int>(*context.settings.number("diffusion_steps")),
-                    context.settings.number("speckle")}) {}
-
-  Port output() const override { return with_data(input_, diffusion_.image().data); }
-  std::vector<StageStep> steps() override {
-    return {{"speckle diffusion", [this] { diffusion_.run(); }}};
+                    context.settings.number("speckle")}) {
+    add_step("speckle diffusion", [this] { diffusion_.run(); });
+    output_ = with_data(input_, diffusion_.image().data);
   }
 
  private:
@@ -79,11 +75,9 @@ class DiffusionStage final : public Stage {
 class WallSearchStage final : public Stage {
  public:
   explicit WallSearchStage(const StageContext& context)
-      : search_(context.stream, wall_image(context), options(context.settings)) {}
-
-  Port output() const override { return as_row(search_.ellipses(), ellipse_columns()); }
-  std::vector<StageStep> steps() override {
-    return {{"wall search", [this] { search_.run(); }}};
+      : Stage(context), search_(context.stream, wall_image(context), options(context.settings)) {
+    add_step("wall search", [this] { search_.run(); });
+    output_ = as_row(search_.ellipses(), ellipse_columns());
   }
 
  private:
@@ -101,11 +95,10 @@ class WallSearchStage final : public Stage {
 class WallTrackingStage final : public Stage {
  public:
   explicit WallTrackingStage(const StageContext& context)
-      : tracker_(context.stream, wall_image(context), ellipses(context), pixel_area_mm2(context)) {}
-
-  Port output() const override { return as_row(tracker_.track(), wall_columns()); }
-  std::vector<StageStep> steps() override {
-    return {{"wall tracking", [this] { tracker_.run(); }}};
+      : Stage(context),
+        tracker_(context.stream, wall_image(context), ellipses(context), pixel_area_mm2(context)) {
+    add_step("wall tracking", [this] { tracker_.run(); });
+    output_ = as_row(tracker_.track(), wall_columns());
   }
 
  private:
@@ -136,58 +129,51 @@ class WallTrackingStage final : public Stage {
 }  // namespace
 
 StageKind diffusion_stage() {
-  return {"diffusion",
-          PortType::kOutputImage,
-          PortType::kOutputImage,
-          {{"diffusion_steps",
-            fmt::format("{}", DiffusionOptions{}.steps),
-            {},
-            Numbers{1, 200, true},
-            "More steps smooth speckle further, and keep edges."},
-           {"speckle",
-            "auto",
-            {"auto"},
-            Numbers{0.001, 2},
-            "The deviation of uniform tissue as a share of its mean; auto measures it in each frame."}},
-          create_stage<DiffusionStage>};
+  return {.name = "diffusion",
+          .summary = "It smooths speckle and noise in magnitudes or intensities, and keeps edges.",
+          .input = PortType::kOutputImage,
+          .output = PortType::kOutputImage,
+          .create = create_stage<DiffusionStage>,
+          .settings = {Setting::number("diffusion_steps", fmt::to_string(DiffusionOptions{}.steps),
+                                       Numbers::integers(1, 200),
+                                       "The diffusion takes this many steps. More steps smooth further."),
+                       Setting::number("speckle", "auto", {0.001, 2},
+                                       "Uniform tissue has this standard deviation, as a share of its mean. "
+                                       "With auto, it is measured in each frame.")}};
 }
 
 StageKind wall_search_stage() {
-  return {"wall-search",
-          PortType::kOutputImage,
-          PortType::kArray,
-          {cavity_setting(),
-           {"cavity_radius_px",
-            "auto",
-            {"auto"},
-            Numbers{3, io::kMaxDetectorMatrix, false, 2}.in("pixels"),
-            "The least and the most for a new cavity; auto is 2% of the image, but at least 5, to 25%."},
-           {"cavity_centre_px",
-            "auto",
-            {"auto"},
-            Numbers{0, io::kMaxDetectorMatrix, false, 2}.in("pixels"),
-            "The column and row of a point that a new cavity has to contain; auto looks everywhere."},
-           {"wall_quality",
-            fmt::format("{}", WallSearchOptions{}.least_quality),
-            {},
-            Numbers{0.02, 1},
-            "The least for a new wall; half of it keeps one. Lower finds fainter walls, and false ones."}},
-          create_stage<WallSearchStage>};
+  return {
+      .name = "wall-search",
+      .summary = "It finds the inner and the outer wall of a ventricle's short axis, as two ellipses.",
+      .input = PortType::kOutputImage,
+      .output = PortType::kArray,
+      .create = create_stage<WallSearchStage>,
+      .settings = {
+          cavity_setting(),
+          Setting::number("cavity_radius_px", "auto", Numbers{3, io::kMaxDetectorMatrix}.list(2).in("pixels"),
+                          "A new cavity's radius lies between these two. With auto, they are 2% of the "
+                          "image's shorter side, but at least 5 pixels, and 25%."),
+          Setting::number("cavity_centre_px", "auto", Numbers{0, io::kMaxDetectorMatrix}.list(2).in("pixels"),
+                          "A new cavity has to contain the point at this column and row. With auto, it may "
+                          "lie anywhere."),
+          Setting::number("wall_quality", fmt::to_string(WallSearchOptions{}.least_quality), {0.02, 1},
+                          "A new wall needs this quality, and a tracked one half of it. A lower value finds "
+                          "fainter walls, but also false ones.")}};
 }
 
 StageKind wall_tracking_stage() {
-  StageKind kind{"wall-tracking",
-                 PortType::kOutputImage,
-                 PortType::kArray,
-                 {cavity_setting(),
-                  {"pixel_size_mm",
-                   "auto",
-                   {"auto"},
-                   Numbers{1e-4, 100, false, 2}.in("mm"),
-                   "A pixel's width and height, for areas in mm²; auto goes by the file."}},
-                 create_stage<WallTrackingStage>};
-  kind.further_inputs = {"ellipses"};
-  return kind;
+  return {
+      .name = "wall-tracking",
+      .summary = "It refines the ellipses of a wall-search stage into contours, and measures their areas.",
+      .input = PortType::kOutputImage,
+      .output = PortType::kArray,
+      .create = create_stage<WallTrackingStage>,
+      .settings = {cavity_setting(),
+                   Setting::number("pixel_size_mm", "auto", Numbers{1e-4, 100}.list(2).in("mm"),
+                                   "A pixel has this width and height, which give the areas in mm². With "
+                                   "auto, the file tells them.")},
+      .further_inputs = {"ellipses"}};
 }
 
 }  // namespace tactus::protocols

@@ -1,102 +1,69 @@
 // Stages on complex images.
-#include "kernels/buffer.hpp"
 #include "kernels/map.hpp"
 #include "kernels/mri/image_kernels.hpp"
-#include "protocols/stages/mri/stage_kinds.hpp"
+#include "protocols/pipeline/stage.hpp"
 
 namespace tactus::protocols {
 namespace {
 
-class TemporalMedianStage final : public Stage {
- public:
-  explicit TemporalMedianStage(const StageContext& context)
-      : stream_(context.stream),
-        input_(std::get<ComplexImage>(context.input)),
-        frames_(*context.settings.number("median_frames")) {
-    if (frames_ == 1) return;
-    history_ = Buffer<Complex>(stream_, frames_ * input_.matrix.area());
-    median_ = Buffer<Complex>(stream_, input_.matrix.area());
-    stream_.fill(history_.data(), kNanByte, history_.bytes());
+struct TemporalMedianStage final : Stage {
+  explicit TemporalMedianStage(const StageContext& context) : Stage(context) {
+    const int frames = *context.settings.number("median_frames");
+    if (frames == 1) return;
+    const auto input = std::get<ComplexImage>(context.input);
+    const int pixels = input.matrix.area();
+    auto* history = allocate<Complex>(frames * pixels);
+    auto* median = allocate<Complex>(pixels);
+    stream_.fill(history, kNanByte, frames * input.bytes());
+    add_step("temporal median", [=, this] {
+      map(stream_, pixels, TemporalMedian{pixels, frames, input.data, history, median});
+    });
+    output_ = ComplexImage{median, input.matrix};
   }
-
-  Port output() const override { return frames_ == 1 ? input_ : ComplexImage{median_.data(), input_.matrix}; }
-
-  std::vector<StageStep> steps() override {
-    if (frames_ == 1) return {};
-    return {{"temporal median", [this, pixels = input_.matrix.area()] {
-               map(stream_, pixels,
-                   TemporalMedian{pixels, frames_, input_.data, history_.data(), median_.data()});
-             }}};
-  }
-
- private:
-  Stream& stream_;
-  ComplexImage input_;
-  int frames_;
-  Buffer<Complex> history_;
-  Buffer<Complex> median_;
 };
 
-io::ImageKind image_kind(const std::string& name) {
-  if (name == "complex") return io::ImageKind::kComplex;
-  return name == "phase" ? io::ImageKind::kPhase : io::ImageKind::kMagnitude;
-}
-
-class ComponentStage final : public Stage {
- public:
-  explicit ComponentStage(const StageContext& context)
-      : stream_(context.stream),
-        input_(std::get<ComplexImage>(context.input)),
-        kind_(image_kind(context.settings.text("output"))),
-        component_(stream_, input_.matrix.area()) {}
-
-  Port output() const override {
-    if (kind_ == io::ImageKind::kComplex) return OutputImage{input_.matrix, kind_, input_.data};
-    return OutputImage{input_.matrix, kind_, component_.data()};
-  }
-
-  std::vector<StageStep> steps() override {
-    const int pixels = input_.matrix.area();
-    if (kind_ == io::ImageKind::kComplex) return {};
-    if (kind_ == io::ImageKind::kPhase) {
-      return {{"phase", [=, this] { map(stream_, pixels, TakePhase{input_.data, component_.data()}); }}};
+struct ComponentStage final : Stage {
+  explicit ComponentStage(const StageContext& context) : Stage(context) {
+    const auto input = std::get<ComplexImage>(context.input);
+    const std::string& component = context.settings.text("output");
+    if (component == "complex") {
+      output_ = OutputImage{input.matrix, io::ImageKind::kComplex, input.data};
+    } else if (component == "phase") {
+      take<TakePhase>(component, input, io::ImageKind::kPhase);
+    } else {
+      take<TakeMagnitude>(component, input, io::ImageKind::kMagnitude);
     }
-    return {{"magnitude", [=, this] {
-               map(stream_, pixels, TakeMagnitude{input_.data, component_.data()});
-             }}};
   }
 
- private:
-  Stream& stream_;
-  ComplexImage input_;
-  io::ImageKind kind_;
-  Buffer<float> component_;
+  template <class Kernel>
+  void take(const std::string& name, const ComplexImage& input, io::ImageKind kind) {
+    auto* values = allocate<float>(input.size());
+    add_step(name, [=, this] { map(stream_, input.matrix.area(), Kernel{input.data, values}); });
+    output_ = OutputImage{input.matrix, kind, values};
+  }
 };
 
 }  // namespace
 
 StageKind temporal_median_stage() {
-  return {"temporal-median",
-          PortType::kComplexImage,
-          PortType::kComplexImage,
-          {{"median_frames",
-            "1",
-            {},
-            Numbers{1, TemporalMedian::kMostFrames, true}.in("frames"),
-            "A median over the last frames calms streaks, and lags by half as many."}},
-          create_stage<TemporalMedianStage>};
+  return {.name = "temporal-median",
+          .summary = "It takes each pixel's median over the last frames, which calms streaks.",
+          .input = PortType::kComplexImage,
+          .output = PortType::kComplexImage,
+          .create = create_stage<TemporalMedianStage>,
+          .settings = {Setting::number(
+              "median_frames", "1", Numbers::integers(1, TemporalMedian::kMostFrames).in("frames"),
+              "The median covers this many frames, and lags by half as many. It is off at 1.")}};
 }
 
 StageKind component_stage() {
-  return {"component",
-          PortType::kComplexImage,
-          PortType::kOutputImage,
-          {{"output",
-            "magnitude",
-            {"magnitude", "phase", "complex"},
-            {},
-            "What a pixel holds; phase is in radians."}},
-          create_stage<ComponentStage>};
+  return {.name = "component",
+          .summary = "It puts out the magnitude or the phase of an image, or its complex values.",
+          .input = PortType::kComplexImage,
+          .output = PortType::kOutputImage,
+          .create = create_stage<ComponentStage>,
+          .settings = {Setting::choice("output", {"magnitude", "phase", "complex"},
+                                       "Each pixel holds this value. The phase is in radians.")}};
 }
 
 }  // namespace tactus::protocols

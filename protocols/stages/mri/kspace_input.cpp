@@ -34,7 +34,7 @@ bool fits(const Kspace& frame, const DeviceKspace& room) {
          frame.samples_per_readout <= room.samples_per_readout;
 }
 
-/// The data of each encoding, and then their trajectories.
+/// The memory holds the data of each encoding, and then their trajectories.
 class KspaceInput final : public InputBuffer {
  public:
   KspaceInput(Stream& stream, const DeviceKspace& shape, int encodings)
@@ -121,7 +121,7 @@ class KspaceInput final : public InputBuffer {
   }
 
   Stream& stream_;
-  DeviceKspace shape_;  ///< without its memory
+  DeviceKspace shape_;  ///< has null pointers
   int encodings_;
   Buffer<std::byte> memory_;
 };

@@ -1,12 +1,8 @@
 // Stages from k-space to k-space. What they apply belongs to the plane's calibration.
-#include <fmt/core.h>
-
 #include <utility>
 
-#include "kernels/buffer.hpp"
-#include "kernels/error.hpp"
 #include "kernels/map.hpp"
-#include "protocols/stages/mri/stage_kinds.hpp"
+#include "protocols/pipeline/stage.hpp"
 #include "recon/mri/coil_compression.hpp"
 #include "recon/mri/delay_tensor.hpp"
 
@@ -17,8 +13,8 @@ class PlaneCoilMixing final : public CalibrationPart {
  public:
   explicit PlaneCoilMixing(const StageContext& context)
       : stream_(context.stream),
-        noise_covariance_(context.settings.text("prewhiten") == "true" ? context.scan.noise_covariance
-                                                                       : std::vector<Complex>()),
+        noise_covariance_(context.settings.flag("prewhiten") ? context.scan.noise_covariance
+                                                             : std::vector<Complex>()),
         mixing_(mri::design_coil_mixing(context.calibration_kspace(), noise_covariance_,
                                         context.settings.number("virtual_coils").value_or(0))),
         matrix_(stream_, mixing_.matrix) {}
@@ -51,46 +47,30 @@ class PlaneCoilMixing final : public CalibrationPart {
 class CoilCompressionStage final : public Stage {
  public:
   explicit CoilCompressionStage(const StageContext& context)
-      : stream_(context.stream),
-        input_(physical_channels(context)),
-        plane_(context.calibration.part<PlaneCoilMixing>(context.name, context)),
-        virtual_coils_(plane_->mixing().virtual_coils),
-        mixed_(stream_, input_.samples() * virtual_coils_) {}
-
-  Port output() const override {
-    DeviceKspace result = input_;
-    result.coils = virtual_coils_;
-    result.data = mixed_.data();
-    return result;
-  }
-
-  std::vector<StageStep> steps() override {
-    return {{"coil compression", [this] {
-               map(stream_, {input_.samples_per_readout, input_.readouts * virtual_coils_},
-                   MixCoils{input_, virtual_coils_, plane_->matrix(), mixed_.data()});
-             }}};
+      : Stage(context), input_(std::get<DeviceKspace>(context.input)) {
+    if (input_.coils != context.first_kspace().coils)
+      throw UsageError("a protocol can compress its coils only once; remove a coil-compression stage");
+    plane_ = context.calibration.part<PlaneCoilMixing>(context.name, context);
+    const int coils = plane_->mixing().virtual_coils;
+    auto* mixed = allocate<Complex>(input_.samples() * coils);
+    add_step("coil compression", [=, this] {
+      map(stream_, {input_.samples_per_readout, input_.readouts * coils},
+          MixCoils{input_, coils, plane_->matrix(), mixed});
+    });
+    std::get<DeviceKspace>(output_).coils = coils;
+    std::get<DeviceKspace>(output_).data = mixed;
   }
 
   void report(Findings& findings) const override {
     findings["channels"] = input_.coils;
-    findings["virtual_coils"] = virtual_coils_;
+    findings["virtual_coils"] = plane_->mixing().virtual_coils;
     findings["kept_energy"] = plane_->mixing().kept_energy;
     findings["prewhitened"] = plane_->mixing().whitened;
   }
 
  private:
-  static DeviceKspace physical_channels(const StageContext& context) {
-    const auto input = std::get<DeviceKspace>(context.input);
-    if (input.coils != context.first_kspace().coils)
-      throw UsageError("a protocol can compress its coils only once; remove a coil-compression stage");
-    return input;
-  }
-
-  Stream& stream_;
   DeviceKspace input_;
   std::shared_ptr<const PlaneCoilMixing> plane_;
-  int virtual_coils_;
-  Buffer<Complex> mixed_;
 };
 
 float largest_difference(const GradientDelay& a, const GradientDelay& b) {
@@ -129,7 +109,7 @@ class PlaneDelay final : public CalibrationPart {
   void follow(const io::KspaceFrame& /*frame*/, Recalibration cause) override {
     pending_ = std::max(cause, pending_.value_or(cause));
   }
-  /// Shows it a frame of its own encoding.
+  /// Sees a frame of its own encoding.
   void prepare(const io::KspaceFrame& frame) {
     if (pending_) update(frame, *std::exchange(pending_, std::nullopt));
     apply(frame);
@@ -180,15 +160,14 @@ class PlaneDelay final : public CalibrationPart {
   bool is_given_ = false;
   bool is_known_ = false;
   int tries_left_ = 0;
-  std::optional<Recalibration> pending_;  ///< if the plane has had a frame since this encoding's last
+  std::optional<Recalibration> pending_;  ///< is set if the plane has had a frame since this encoding's last
   GradientDelay delay_;
   Buffer<GradientDelay> on_device_;
 };
 
 class GradientDelayStage final : public Stage {
  public:
-  explicit GradientDelayStage(const StageContext& context)
-      : stream_(context.stream), encoding_(context.encoding), input_(std::get<DeviceKspace>(context.input)) {
+  explicit GradientDelayStage(const StageContext& context) : Stage(context) {
     if (context.scan.cartesian && !context.settings.numbers("gradient_delay").empty())
       throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
     if (context.scan.cartesian || context.settings.text("gradient_delay") == "off") return;
@@ -197,25 +176,17 @@ class GradientDelayStage final : public Stage {
                                  ? context.name
                                  : fmt::format("{} {} {}", context.name, series.contrast, series.set);
     plane_ = context.calibration.part<PlaneDelay>(name, context, name);
-    delayed_ = Buffer<KPoint>(stream_, input_.samples());
-  }
-
-  Port output() const override {
-    DeviceKspace result = input_;
-    if (plane_) result.trajectory = delayed_.data();
-    return result;
-  }
-
-  std::vector<StageStep> steps() override {
-    if (!plane_) return {};
-    return {{"gradient delay", [this] {
-               map(stream_, {input_.samples_per_readout, input_.readouts},
-                   DelayTrajectory{input_, plane_->on_device(), delayed_.data()});
-             }}};
+    const auto input = std::get<DeviceKspace>(context.input);
+    auto* delayed = allocate<KPoint>(input.samples());
+    add_step("gradient delay", [=, this] {
+      map(stream_, {input.samples_per_readout, input.readouts},
+          DelayTrajectory{input, plane_->on_device(), delayed});
+    });
+    std::get<DeviceKspace>(output_).trajectory = delayed;
   }
 
   bool prepare(const io::Frame& frame) override {
-    if (plane_) plane_->prepare(std::get<io::KspaceFrame>(frame).encoding(encoding_));
+    if (plane_) plane_->prepare(own_encoding(frame));
     return false;
   }
 
@@ -226,43 +197,35 @@ class GradientDelayStage final : public Stage {
   }
 
  private:
-  Stream& stream_;
-  int encoding_;
-  DeviceKspace input_;
-  std::shared_ptr<PlaneDelay> plane_;  ///< null if there is no correction
-  Buffer<KPoint> delayed_;
+  std::shared_ptr<PlaneDelay> plane_;  ///< is null if there is no correction
 };
 
 }  // namespace
 
 StageKind coil_compression_stage() {
-  return {"coil-compression",
-          PortType::kKspace,
-          PortType::kKspace,
-          {{"prewhiten",
-            "true",
-            {"true", "false"},
-            {},
-            "Decorrelate the channels' noise, if there are noise scans."},
-           {"virtual_coils",
-            "auto",
-            {"auto"},
-            Numbers{1, 64, true}.in("coils"),
-            "Principal components to keep. auto keeps up to 12 channels, and 8 to 12 of more."}},
-          create_stage<CoilCompressionStage>};
+  return {
+      .name = "coil-compression",
+      .summary = "It whitens the channels' noise, and mixes them into fewer virtual coils.",
+      .input = PortType::kKspace,
+      .output = PortType::kKspace,
+      .create = create_stage<CoilCompressionStage>,
+      .settings = {Setting::flag("prewhiten", "true",
+                                 "If true and there are noise scans, the channels' noise is decorrelated."),
+                   Setting::number("virtual_coils", "auto", Numbers::integers(1, 64).in("coils"),
+                                   "This many principal components are kept. With auto, up to 12 channels "
+                                   "are all kept, and more are reduced to between 8 and 12.")}};
 }
 
 StageKind gradient_delay_stage() {
-  return {"gradient-delay",
-          PortType::kKspace,
-          PortType::kKspace,
-          {{"gradient_delay",
-            "auto",
-            {"auto", "off"},
-            Numbers{-50, 50, false, 3}.in("samples"),
-            "x,y,xy in samples, in a slice's first plane. auto estimates them from the spokes of a radial "
-            "scan."}},
-          create_stage<GradientDelayStage>};
+  return {
+      .name = "gradient-delay",
+      .summary = "It corrects a non-Cartesian trajectory for the delays of the gradients.",
+      .input = PortType::kKspace,
+      .output = PortType::kKspace,
+      .create = create_stage<GradientDelayStage>,
+      .settings = {Setting::choice("gradient_delay", {"auto", "off"}, Numbers{-50, 50}.list(3).in("samples"),
+                                   "The delays are x,y,xy in a slice's first plane, and turn with it. With "
+                                   "auto, they are estimated from the spokes of a radial scan.")}};
 }
 
 }  // namespace tactus::protocols

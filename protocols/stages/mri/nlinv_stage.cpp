@@ -1,10 +1,7 @@
 // The stage of nonlinear inversion.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "protocols/stages/mri/reconstruction_parts.hpp"
-#include "protocols/stages/mri/stage_kinds.hpp"
 #include "recon/mri/nlinv.hpp"
 #include "recon/mri/overhang.hpp"
 #include "recon/mri/ring_weights.hpp"
@@ -14,42 +11,36 @@ namespace {
 
 std::vector<Setting> nlinv_settings() {
   const mri::NlinvOptions defaults;
-  const auto setting = [](const char* name, auto value, Numbers numbers, const char* meaning) {
-    return Setting{name, fmt::format("{}", value), {}, numbers, meaning};
+  const auto live = [](const char* name, auto value, const Numbers& numbers, const char* meaning) {
+    return Setting::number(name, fmt::format("{}", value), numbers, meaning).live();
   };
-  return {setting("newton_steps", defaults.newton_steps, {1, 20, true},
-                  "Newton steps of a frame; alpha halves with each."),
-          setting("cg_iterations", defaults.cg_iterations, {1, 100, true},
-                  "Conjugate-gradient iterations in each of them."),
-          setting("alpha", defaults.alpha, {1e-6, 1},
-                  "Regularization. More gives less noise, and more blur and lag."),
-          {"damping",
-           "auto",
-           {"auto"},
-           Numbers{0, 1},
-           "The share of the last frame that the next is pulled towards. auto is 0.9, or 1 for interleaved "
-           "lines."},
-          setting("cold_newton_steps", defaults.cold_newton_steps, {2, 20, true},
-                  "Further Newton steps of a cold start."),
-          setting("cold_cg_iterations", defaults.cold_cg_iterations, {1, 100, true},
-                  "Conjugate-gradient iterations in each of them."),
-          setting("restart_misfit", defaults.restart_misfit, {0, 1000},
-                  "Start cold when the last frame misses this share of the data, and twice the usual share."),
-          setting("edge_smoothing", defaults.edge_smoothing, {0, 1000},
-                  "Weight of edge-preserving smoothing, relative to alpha."),
-          setting("edge_height", defaults.edge_height, {0.01, 100},
-                  "Steps above this many times the typical one count as edges."),
-          {"solver_fov",
-           "auto",
-           {"auto"},
-           Numbers{1, 2}.in("fields of view"),
-           "Where there may be signal, in fields of view. auto goes by how far the spokes show the body."},
-          {"partial_fourier",
-           "auto",
-           {"auto", "complete", "zero-fill"},
-           {},
-           "What stands in for the side of Cartesian k-space that was not measured. auto completes it, "
-           "unless the scan has sets."}};
+  return {
+      live("newton_steps", defaults.newton_steps, Numbers::integers(1, 20),
+           "Each frame takes this many Newton steps. The regularization halves with each."),
+      live("cg_iterations", defaults.cg_iterations, Numbers::integers(1, 100),
+           "Each Newton step takes this many conjugate-gradient iterations."),
+      live("alpha", defaults.alpha, {1e-6, 1},
+           "This weighs the regularization. More gives less noise, but more blur and lag."),
+      live("damping", "auto", {0, 1},
+           "Each frame is pulled towards this share of the frame before. With auto, that is 0.9, or 1 for "
+           "lines that are interleaved in time."),
+      live("cold_newton_steps", defaults.cold_newton_steps, Numbers::integers(2, 20),
+           "A cold start, which has no earlier frame to begin from, takes this many further Newton steps."),
+      live("cold_cg_iterations", defaults.cold_cg_iterations, Numbers::integers(1, 100),
+           "Each further step of a cold start takes this many conjugate-gradient iterations."),
+      live("restart_misfit", defaults.restart_misfit, {0, 1000},
+           "The solver starts cold if the last image misses the new data by this share, and by twice the "
+           "usual share. At 1000 it never does."),
+      live("edge_smoothing", defaults.edge_smoothing, {0, 1000},
+           "This weighs edge-preserving smoothing, relative to alpha. It is off at 0."),
+      live("edge_height", defaults.edge_height, {0.01, 100},
+           "The smoothing keeps steps that exceed this many times the image's typical step."),
+      Setting::number("solver_fov", "auto", Numbers{1, 2}.in("fields of view"),
+                      "The solver expects signal in an area this wide. With auto, it goes by how far the "
+                      "spokes show the body."),
+      Setting::choice("partial_fourier", {"auto", "complete", "zero-fill"},
+                      "The side of Cartesian k-space that was not measured is estimated, or left at zero. "
+                      "With auto, it is estimated unless the scan has several sets.")};
 }
 
 mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
@@ -68,13 +59,6 @@ mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
   read("edge_smoothing", options.edge_smoothing);
   read("edge_height", options.edge_height);
   return options;
-}
-
-std::vector<std::string> changeable_in_nlinv(const Settings& settings) {
-  std::vector<std::string> names = settings.names();
-  std::erase(names, "solver_fov");
-  std::erase(names, "partial_fourier");
-  return names;
 }
 
 /// The solver's grid. Its support only grows, so that it does not flicker.
@@ -118,7 +102,7 @@ std::unique_ptr<mri::ToeplitzGridding> reference_gridding(const StageContext& co
 class NlinvStage final : public Stage {
  public:
   explicit NlinvStage(const StageContext& context)
-      : encoding_(context.encoding),
+      : Stage(context),
         settings_(context.settings),
         is_interleaved_(context.first_encoding().is_interleaved),
         plane_(context.calibration.part<PlaneGrid>(context.name, context)),
@@ -131,35 +115,27 @@ class NlinvStage final : public Stage {
                reference_ ? reference_->output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
-        image_(context.stream, grid_.matrix.area()) {
-    if (!sampling_.span()) return;
-    const auto cell = [&](int pixels) { return static_cast<float>(pixels) / static_cast<float>(grid_.size); };
-    partial_fourier_.emplace(context.stream, *sampling_.span(), grid_.square(),
-                             KPoint{cell(grid_.matrix.width), cell(grid_.matrix.height)}, 1);
-    completed_ = Buffer<Complex>(context.stream, grid_.size * grid_.size);
-  }
-
-  Port output() const override { return ComplexImage{image_.data(), grid_.matrix}; }
-
-  std::vector<StageStep> steps() override {
-    const auto solve = [this](void (mri::Nlinv::*run)()) {
-      return [this, run] {
-        (nlinv_.*run)();
-        combine_coils();
+        image_{allocate<Complex>(grid_.matrix.area()), grid_.matrix} {
+    if (sampling_.span()) {
+      const auto cell = [&](int pixels) {
+        return static_cast<float>(pixels) / static_cast<float>(grid_.size);
       };
-    };
-    std::vector<StageStep> steps{
-        {"gridding", [this] { gridding_.run(); }},
-        {"nonlinear inversion", solve(&mri::Nlinv::run), solve(&mri::Nlinv::run_cut)}};
-    if (reference_) steps.insert(steps.begin(), {"reference", [this] { reference_->run(); }});
-    return steps;
+      partial_fourier_.emplace(stream_, *sampling_.span(), grid_.square(),
+                               KPoint{cell(grid_.matrix.width), cell(grid_.matrix.height)}, 1);
+      completed_ = {allocate<Complex>(grid_.square().area()), grid_.square()};
+    }
+    if (reference_) add_step("reference", [this] { reference_->run(); });
+    add_step("gridding", [this] { gridding_.run(); });
+    StageStep& inversion = add_step("nonlinear inversion", [this] { solve(&mri::Nlinv::run); });
+    inversion.enqueue_cut = [this] { solve(&mri::Nlinv::run_cut); };
+    output_ = ComplexImage(image_);
   }
 
   bool accepts(const io::Frame& frame) const override {
     // The reference's window suits about as many lines as it began with.
     const int lines = reference_lines_of(own_encoding(frame));
     return plane_->grid().support == grid_.support && lines <= 2 * reference_lines_ &&
-           2 * lines >= reference_lines_ && sampling_.suits(frame);
+           2 * lines >= reference_lines_ && sampling_.suits(own_encoding(frame).kspace);
   }
 
   bool prepare(const io::Frame& frame) override {
@@ -185,46 +161,40 @@ class NlinvStage final : public Stage {
   }
 
  private:
-  const io::KspaceFrame& own_encoding(const io::Frame& frame) const {
-    return std::get<io::KspaceFrame>(frame).encoding(encoding_);
+  void solve(void (mri::Nlinv::*run)()) {
+    (nlinv_.*run)();
+    // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
+    if (partial_fourier_) partial_fourier_->complete_images(nlinv_.object(), completed_);
+    nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(), phase_.by_rank, image_);
   }
 
-  void combine_coils() {
-    ArrayView<const Complex> object = nlinv_.object();
-    if (partial_fourier_) {
-      // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
-      partial_fourier_->complete_images(object, {completed_.data(), grid_.square()});
-      object.data = completed_.data();
-    }
-    nlinv_.combine_coils(object, phase_.by_rank, {image_.data(), grid_.matrix});
-  }
-
-  int encoding_;
   Settings settings_;
   bool is_interleaved_;
   bool has_begun_ = false;
   std::shared_ptr<const PlaneGrid> plane_;
   mri::ImageGrid grid_;
   int reference_lines_;
-  std::unique_ptr<mri::ToeplitzGridding> reference_;  ///< null if the frames tell their own sensitivities
+  std::unique_ptr<mri::ToeplitzGridding> reference_;  ///< is null if the frames tell their own sensitivities
   mri::ToeplitzGridding gridding_;
   mri::Nlinv nlinv_;
   OneSidedSampling sampling_;
   std::optional<mri::PartialFourier> partial_fourier_;
-  Buffer<Complex> completed_;
+  ArrayView<Complex> completed_;
   SharedPhase phase_;
-  Buffer<Complex> image_;
+  ArrayView<Complex> image_;
 };
 
 }  // namespace
 
 StageKind nlinv_stage() {
   return {.name = "nlinv",
+          .summary =
+              "It estimates the image and the coils' sensitivities together by nonlinear inversion, starting "
+              "from the frame before.",
           .input = PortType::kKspace,
           .output = PortType::kComplexImage,
-          .settings = nlinv_settings(),
           .create = create_stage<NlinvStage>,
-          .changeable = changeable_in_nlinv,
+          .settings = nlinv_settings(),
           .splits_coils = true,
           .unfolds = true};
 }

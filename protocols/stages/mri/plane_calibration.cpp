@@ -7,7 +7,7 @@ namespace {
 
 /// The coils and the body's outline hardly change over a shorter way.
 constexpr io::PlaneDistance kDriftStep{.mm = 12, .degrees = 6};
-/// Twice the amplitude.
+/// A signal counts as stronger at twice the amplitude.
 constexpr double kStrongerEnergy = 4;
 
 /// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.

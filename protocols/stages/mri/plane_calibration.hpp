@@ -38,17 +38,17 @@ class PlaneCalibration {
   /// The plane that its slice had before may know something that still holds.
   explicit PlaneCalibration(const PlaneCalibration* earlier);
 
-  /// Shows it an encoding's frame, before any stage is built from that or works on it.
+  /// Sees an encoding's frame, before any stage is built from that or works on it.
   void follow(const io::KspaceFrame& frame);
   /// Whether it was made from frames of nothing but noise, and this one has a signal.
   bool is_void_for(const io::KspaceFrame& frame) const;
   /// Whether this is the encoding that came first.
   bool is_first(const io::SeriesKey& series) const { return series == first_series_; }
-  /// Among those of frames that have several.
+  /// Tells which encoding had the most signal in a first frame that has several.
   int strongest_encoding() const { return strongest_encoding_; }
   int recalibrations() const { return recalibrations_; }
 
-  /// The part of that name. The first stage that asks makes it, from `arguments`.
+  /// Returns the part of that name. The first stage that asks makes it, from `arguments`.
   template <class Part, class... Arguments>
   std::shared_ptr<Part> part(const std::string& name, Arguments&&... arguments) {
     if (auto found = find<Part>(parts_, name)) return found;
@@ -56,12 +56,12 @@ class PlaneCalibration {
     parts_.emplace_back(name, made);
     return made;
   }
-  /// Null if no stage has made it.
+  /// Returns null if no stage has made the part.
   template <class Part>
   std::shared_ptr<const Part> existing_part(const std::string& name) const {
     return find<Part>(parts_, name);
   }
-  /// The same in the plane before, for making this plane's from its first frame. It may be null.
+  /// Returns the part of the slice's plane before, or null. It is kept only during this plane's first frame.
   template <class Part>
   std::shared_ptr<const Part> earlier_part(const std::string& name) const {
     return find<Part>(earlier_parts_, name);
@@ -79,7 +79,7 @@ class PlaneCalibration {
   /// Whether the encoding that it follows has stayed away for several frames, so that this one takes over.
   bool is_source_gone(const io::SeriesKey& series);
   bool is_outdated() const;
-  /// Returns their mean energy.
+  /// Takes some samples from the centre of k-space, and returns their mean energy.
   double sample_centre(const Kspace& frame);
   Recalibration cause_for(const io::KspaceFrame& frame, double energy);
 
@@ -92,7 +92,7 @@ class PlaneCalibration {
   bool has_echo_ = false;
   io::SliceGeometry calibrated_place_;
   double calibrated_energy_ = 0;
-  double recent_energy_ = 0;  ///< its peak, which fades
+  double recent_energy_ = 0;  ///< is the peak of recent frames, which fades
   std::uint64_t frames_ = 0;
   int recalibrations_ = 0;
   std::vector<int> central_samples_;

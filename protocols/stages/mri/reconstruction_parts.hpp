@@ -1,22 +1,22 @@
 // What the stages from k-space to an image have in common.
 #pragma once
 
-#include <fmt/core.h>
-
-#include "kernels/error.hpp"
+#include "io/fail.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "protocols/pipeline/stage.hpp"
 #include "recon/mri/partial_fourier.hpp"
 
 namespace tactus::protocols {
 
+/// The `cartesian` stage falls back on this kind.
+StageKind nlinv_stage();
+
 inline DeviceKspace kspace_input(const StageContext& context) {
   constexpr int kMostCoils = 64;
   const auto input = std::get<DeviceKspace>(context.input);
   if (input.coils > kMostCoils) {
-    throw Error(fmt::format(
-        "{} coils are more than the {} that can be reconstructed; put a coil-compression stage first",
-        input.coils, kMostCoils));
+    io::fail("{} coils are more than the {} that can be reconstructed; put a coil-compression stage first",
+             input.coils, kMostCoils);
   }
   return input;
 }
@@ -37,7 +37,7 @@ class PlanePhase final : public CalibrationPart {
   std::vector<Buffer<Complex>> images_;
 };
 
-/// A stage's use of that, on each of the devices that it spreads its coils over.
+/// A stage's use of the plane's phase, on each of the devices that it spreads its coils over.
 struct SharedPhase {
   SharedPhase(const StageContext& context, int devices)
       : plane(context.calibration.part<PlanePhase>(fmt::format("{} phase on {}", context.name, devices),
@@ -54,7 +54,7 @@ struct SharedPhase {
 /// A stage's choice of whether to complete partial Fourier data, and which frames that suits.
 class OneSidedSampling {
  public:
-  explicit OneSidedSampling(const StageContext& context) : encoding_(context.encoding) {
+  explicit OneSidedSampling(const StageContext& context) {
     // Sets are there for their phase, which completion would smooth.
     const std::string& way = context.settings.text("partial_fourier");
     if (context.scan.cartesian && (way == "complete" || (way == "auto" && context.scan.sets == 1)))
@@ -65,14 +65,13 @@ class OneSidedSampling {
   const std::optional<mri::KspaceSpan>& span() const { return span_; }
 
   /// What a frame has measured must not be replaced.
-  bool suits(const io::Frame& frame) const {
+  bool suits(const Kspace& frame) const {
     if (!measured_) return true;
-    const auto later = mri::span_of(std::get<io::KspaceFrame>(frame).encoding(encoding_).kspace);
+    const auto later = mri::span_of(frame);
     return !later || measured_->covers(*later);
   }
 
  private:
-  int encoding_;
   std::optional<mri::KspaceSpan> span_;
   std::optional<mri::KspaceSpan> measured_;
 };

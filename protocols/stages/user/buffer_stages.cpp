@@ -1,6 +1,4 @@
-// Buffers, and copies into them.
-#include <fmt/core.h>
-
+// The stages that hold a buffer, and that copy into one.
 #include <climits>
 #include <cstring>
 
@@ -11,7 +9,7 @@ namespace {
 
 struct BufferDeclaration {
   ArrayDeclaration array;
-  std::vector<Formula> initial;  ///< none for zeros, one for all elements, or one for each
+  std::vector<Formula> initial;  ///< has no value for zeros, one for all elements, or one for each
   bool resets;
 };
 
@@ -30,7 +28,7 @@ void store(std::byte* to, ElementType type, const Formula& value, const Scope& s
       return store(to, static_cast<int>(scope.whole_number(value, INT_MIN, INT_MAX)));
     case ElementType::kDouble:
       return store(to, scope.number(value));
-    default:  // also the real part of a complex one
+    default:  // a float, or the real part of a complex element
       return store(to, static_cast<float>(scope.number(value)));
   }
 }
@@ -38,8 +36,8 @@ void store(std::byte* to, ElementType type, const Formula& value, const Scope& s
 std::vector<std::byte> initial_bytes(const std::vector<Formula>& values, const DeviceArray& array,
                                      const Scope& scope) {
   if (values.size() != 1 && values.size() != array.size())
-    values.front().entry().refuse(fmt::format("there are {} initial values for {}; give one, or one for each",
-                                              values.size(), describe(array)));
+    values.front().entry().refuse("there are {} initial values for {}; give one, or one for each",
+                                  values.size(), describe(array));
   const std::size_t step = bytes_of(array.type);
   std::vector<std::byte> bytes(array.bytes());
   for (std::size_t index = 0; index < values.size(); ++index)
@@ -51,30 +49,22 @@ std::vector<std::byte> initial_bytes(const std::vector<Formula>& values, const D
 
 class BufferStage final : public Stage {
  public:
-  BufferStage(const StageContext& context, const BufferDeclaration& declared)
-      : stream_(context.stream),
-        name_(context.name),
-        resets_(declared.resets),
-        array_(resolve(declared.array, context)) {
+  BufferStage(const StageContext& context, const BufferDeclaration& declared) : Stage(context) {
+    NamedArray array = resolve(declared.array, context);
     if (declared.initial.empty()) {
-      memory_ = Buffer<std::byte>(stream_, array_.bytes());
+      memory_ = Buffer<std::byte>(stream_, array.bytes());
+      if (declared.resets)
+        add_step(context.name, [this] { stream_.fill(memory_.data(), 0, memory_.bytes()); });
     } else {
-      const std::vector<std::byte> bytes =
-          initial_bytes(declared.initial, array_, Scope(context, array_.shape));
+      const auto bytes = initial_bytes(declared.initial, array, Scope(context, array.shape));
       memory_ = Buffer<std::byte>(stream_, bytes);
-      if (resets_) initial_ = Buffer<std::byte>(stream_, bytes);
+      if (declared.resets) {
+        initial_ = Buffer<std::byte>(stream_, bytes);
+        add_step(context.name, [this] { stream_.copy(memory_.data(), initial_.data(), memory_.bytes()); });
+      }
     }
-    array_.data = memory_.data();
-  }
-
-  Port output() const override { return array_; }
-
-  std::vector<StageStep> steps() override {
-    if (!resets_) return {};
-    return {{name_, [this] {
-               initial_.size() > 0 ? stream_.copy(memory_.data(), initial_.data(), memory_.bytes())
-                                   : stream_.fill(memory_.data(), 0, memory_.bytes());
-             }}};
+    array.data = memory_.data();
+    output_ = array;
   }
 
   std::any leave() override { return download(stream_, memory_); }
@@ -87,33 +77,20 @@ class BufferStage final : public Stage {
   }
 
  private:
-  Stream& stream_;
-  std::string name_;
-  bool resets_;
-  NamedArray array_;
   Buffer<std::byte> memory_;
   Buffer<std::byte> initial_;
 };
 
-class CopyStage final : public Stage {
- public:
-  CopyStage(const StageContext& context, const Entry& to) {
+struct CopyStage final : Stage {
+  CopyStage(const StageContext& context, const Entry& to) : Stage(context) {
     const NamedArray source = as_array(context.input);
     const NamedArray target = context.ports.array(to.text);
     if (source.type != target.type || source.shape != target.shape)
-      to.refuse(fmt::format("'{}' is {}, but what is copied to it is {}", to.text, describe(target),
-                            describe(source)));
+      to.refuse("'{}' is {}, but what is copied to it is {}", to.text, describe(target), describe(source));
     if (source.data != target.data)
-      steps_.push_back({context.name, [=, &stream = context.stream] {
-                          stream.copy(target.data, source.data, source.bytes());
-                        }});
+      add_step(context.name, [=, this] { stream_.copy(target.data, source.data, source.bytes()); });
+    output_ = NamedArray{};
   }
-
-  Port output() const override { return NamedArray{}; }
-  std::vector<StageStep> steps() override { return steps_; }
-
- private:
-  std::vector<StageStep> steps_;
 };
 
 }  // namespace
@@ -137,9 +114,9 @@ ProtocolStage read_copy(StageReader reader) {
   section.allow_only({"kind", "input", "to"});
   const Entry to = section.require("to").entry();
   if (const std::string family = reader.family_of(to.text); !family.empty() && family != "buffer")
-    to.refuse(fmt::format("'{}' is a {}, and only a buffer can be copied to", to.text, family));
-  reader.link(section.require("input"), PortReference::Use::kRead);
-  reader.link(to, PortReference::Use::kWrite);
+    to.refuse("'{}' is a {}, and only a buffer can be copied to", to.text, family);
+  reader.refer_to(section.require("input"), PortReference::Use::kRead);
+  reader.refer_to(to, PortReference::Use::kWrite);
   return reader.finish("copy", Gives::kNothing, [to](const StageContext& context) {
     return std::make_unique<CopyStage>(context, to);
   });

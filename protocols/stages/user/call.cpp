@@ -1,7 +1,5 @@
 #include "protocols/stages/user/call.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace tactus::protocols {
@@ -88,8 +86,8 @@ ProtocolStage Call::finish(StageReader& reader, const std::string& kind,
                            decltype(StageKind::create) create) const {
   for (const Argument& argument : arguments) {
     if (!argument.array.empty())
-      reader.link({argument.array, argument.written.place},
-                  argument.is_writable ? PortReference::Use::kWrite : PortReference::Use::kRead);
+      reader.refer_to({argument.array, argument.written.place},
+                      argument.is_writable ? PortReference::Use::kWrite : PortReference::Use::kRead);
   }
   const Gives gives = !has_output()   ? Gives::kNothing
                       : is_like_input ? Gives::kLikeItsInput
@@ -100,20 +98,15 @@ ProtocolStage Call::finish(StageReader& reader, const std::string& kind,
 }
 
 CallStage::CallStage(const StageContext& context, const Call& call)
-    : stream_(context.stream),
-      name_(context.name),
-      port_(NamedArray{}),
-      shape_(bind(context, call)),
-      scope_(context, shape_) {}
+    : Stage(context), shape_(bind(context, call)), scope_(context, shape_) {}
 
 Shape CallStage::bind(const StageContext& context, const Call& call) {
   NamedArray own;
   if (call.has_output()) {
     own = resolve(call.output, context);
-    memory_ = Buffer<std::byte>(stream_, own.bytes());
-    own.data = memory_.data();
-    port_ = call.is_like_input ? with_data(context.input, own.data) : own;
+    own.data = allocate<std::byte>(own.bytes());
   }
+  output_ = call.has_output() && call.is_like_input ? with_data(context.input, own.data) : own;
   std::vector<NamedArray> models{own, as_array(context.input)};
   for (const Argument& argument : call.arguments) {
     NamedArray& array = arrays_.emplace_back();
@@ -122,7 +115,7 @@ Shape CallStage::bind(const StageContext& context, const Call& call) {
     if (argument.kind == Kind::kTrajectory) {
       const auto* kspace = std::get_if<DeviceKspace>(&context.ports.at(argument.array));
       if (kspace == nullptr)
-        argument.written.refuse(fmt::format("'{}' is no k-space, and has no trajectory", argument.array));
+        argument.written.refuse("'{}' is no k-space, and has no trajectory", argument.array);
       array = {{ElementType::kComplex,
                 {kspace->samples_per_readout, kspace->readouts, 1},
                 const_cast<KPoint*>(kspace->trajectory)}};

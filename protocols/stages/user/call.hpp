@@ -11,44 +11,37 @@ struct Argument {
 
   Kind kind;
   Entry written;
-  std::string array = {};  ///< the stage or buffer
+  std::string array = {};  ///< names the stage or buffer
   bool is_writable = false;
   std::optional<Formula> number = {};
-  std::optional<KernelParameter> stated_type = {};  ///< of a number
+  std::optional<KernelParameter> stated_type = {};  ///< is the type that the file gives a number
   Sampling sampling = {};
 };
 
 struct Call {
-  /// `keys` are those of its kind alone.
+  /// `keys` are those that only this kind of stage allows.
   Call(StageReader& reader, std::vector<std::string> keys);
 
   bool has_output() const;
-  /// Links its arguments, which may have turned out not to be writable.
+  /// Refers the stage to its arguments, once it is known which are writable.
   ProtocolStage finish(StageReader& reader, const std::string& kind,
                        decltype(StageKind::create) create) const;
 
   DraftValue code;
   Entry function;
-  Entry argument_list;  ///< only its place
+  Entry argument_list;  ///< serves only for its place in the file
   std::vector<Argument> arguments;
   ArrayDeclaration output;
   bool is_like_input;
 };
 
-/// The base of both stages.
+/// The base of kernel and host stages.
 class CallStage : public Stage {
- public:
-  Port output() const override { return port_; }
-
  protected:
   CallStage(const StageContext& context, const Call& call);
 
-  Stream& stream_;
-  std::string name_;
-  Buffer<std::byte> memory_;
-  Port port_;
-  std::vector<NamedArray> arrays_;  ///< for each argument; a number's is empty
-  Shape shape_;                     ///< of its output, or else of its input, or else of its first array
+  std::vector<NamedArray> arrays_;  ///< has an array for each argument; a number's is empty
+  Shape shape_;                     ///< is that of the output, or else the input, or else the first array
   Scope scope_;
 
  private:

@@ -1,6 +1,5 @@
 #include "protocols/stages/user/formula.hpp"
 
-#include <fmt/core.h>
 #include <muParser.h>
 
 #include <cmath>
@@ -22,7 +21,7 @@ auto with_parser(const Entry& formula, const Use& use) {
     parser.SetExpr(formula.text);
     return use(parser);
   } catch (const mu::ParserError& error) {
-    formula.refuse(fmt::format("'{:.200}' is no formula: {}", formula.text, error.GetMsg()));
+    formula.refuse("'{:.200}' is no formula: {}", formula.text, error.GetMsg());
   }
 }
 
@@ -43,7 +42,7 @@ double Formula::evaluate(const std::function<double(const std::string&)>& value_
     }
     const double result = parser.Eval();
     if (parser.GetNumResults() != 1 || !std::isfinite(result))
-      entry_.refuse(fmt::format("'{}' does not give one finite number", entry_.text));
+      entry_.refuse("'{}' does not give one finite number", entry_.text);
     return result;
   });
 }

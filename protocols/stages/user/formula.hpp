@@ -14,7 +14,7 @@ class Formula {
 
   const Entry& entry() const { return entry_; }
   const std::vector<std::string>& variables() const { return variables_; }
-  /// A finite number.
+  /// Returns a finite number, or throws.
   double evaluate(const std::function<double(const std::string& variable)>& value_of) const;
 
  private:

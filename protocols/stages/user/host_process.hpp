@@ -21,12 +21,12 @@ struct HostCode {
   std::string stage;
   io::Descriptor library;
   std::string function;
-  std::optional<std::chrono::duration<double>> timeout;  ///< for each piece of the user's code
+  std::optional<std::chrono::duration<double>> timeout;  ///< applies to each piece of the user's code
   bool is_served;  ///< if not, Ctrl-C and SIGTERM mean that nothing is to be finished
 };
 
-/// One stage's library, for any thread, one request at a time. A fault ends the process, and is thrown by
-/// that request and at once by all later ones.
+/// Runs one stage's library. It takes one request at a time, from any thread. A fault ends the process, and
+/// is thrown by that request and at once by all later ones.
 class HostProcess {
  public:
   /// Starts the process. After `stop`, a request that takes long throws sched::Cancelled.
@@ -66,9 +66,9 @@ class HostProcess {
   std::shared_ptr<const HostCode> code_;
   std::stop_token stop_;
 
-  std::mutex mutex_;  ///< held during a request
+  std::mutex mutex_;  ///< is held during a request
   HostRunner runner_;
-  std::optional<bool> has_function_;  ///< empty until the library is loaded
+  std::optional<bool> has_function_;  ///< is empty until the library is loaded
   std::map<const void*, State> states_;
   bool is_closed_ = false;
   bool is_given_up_ = false;

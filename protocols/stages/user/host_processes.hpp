@@ -10,16 +10,16 @@ namespace tactus::protocols {
 struct HostCode;
 class HostProcess;
 
-/// Those of a scan: one for each host stage, which all its series share. For any thread.
+/// A scan has one process for each host stage, which all its series share. Any thread may use them.
 class HostProcesses {
  public:
-  /// Starts it if need be.
+  /// Returns the code's process, and starts it if need be.
   std::shared_ptr<HostProcess> of(const std::shared_ptr<const HostCode>& code);
 
   bool empty() const;
-  /// Throws the fault of any.
+  /// Throws if any process has had a fault.
   void check() const;
-  /// Ends them in good order, and throws the fault of any.
+  /// Ends the processes in good order, and throws if any has had a fault.
   void close() const;
   /// From now on, a stage that does not return soon is ended.
   void cancel() { stop_.request_stop(); }

@@ -11,14 +11,14 @@
 
 namespace tactus::protocols {
 
-/// The program in runner/. It is embedded, so that it goes wherever this one does and is always of its build.
-/// This one, with all its libraries, would take far longer to start.
+/// Returns the small program in runner/. It is embedded, so that it is always there and of the same build.
+/// Tactus itself, with all its libraries, would take far longer to start.
 std::string_view runner_bytes();
 
-/// That program while it runs. It ends with this object or with this process, however that ends.
+/// Runs that program. The program ends with this object or with this process, however that ends.
 class HostRunner {
  public:
-  /// What has been heard from it.
+  /// What has been heard from the runner.
   struct News {
     std::optional<runner_message> answer;
     std::optional<int> end;  ///< an exit status, or minus the number of a signal
@@ -29,11 +29,11 @@ class HostRunner {
   HostRunner& operator=(const HostRunner&) = delete;
   ~HostRunner();
 
-  /// Perhaps with a descriptor. If nobody takes it, `listen` tells why.
+  /// Passes `file` along unless it is negative. If nobody takes the request, `listen` tells why.
   void send(runner_message request, int file);
-  /// It may return sooner, with nothing.
+  /// Waits for news. It may return sooner than `patience`, with none.
   News listen(std::chrono::milliseconds patience);
-  /// Has it end the stage, and does not wait for that.
+  /// Tells the runner to end the stage, and does not wait for that.
   void dismiss() const;
 
  private:

@@ -1,14 +1,11 @@
 #include "protocols/host_stage.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <future>
 
 #include "protocols/stages/user/call.hpp"
 #include "protocols/stages/user/host_process.hpp"
-#include "protocols/stages/user/host_processes.hpp"
 #include "protocols/stages/user/shared_library.hpp"
 #include "sched/job.hpp"
 
@@ -53,14 +50,14 @@ class HostStage final : public CallStage {
     for (std::size_t index = 0; index < arrays_.size(); ++index) {
       const DeviceArray& array = arrays_[index];
       if (array.data == nullptr) continue;
-      arguments_[index] = {static_cast<int>(array.type),
-                           array.shape[0],
-                           array.shape[1],
-                           array.shape[2],
-                           mapped_ + places.at(array.data).offset,
-                           0};
+      const auto [width, height, depth] = array.shape;
+      std::byte* data = mapped_ + places.at(array.data).offset;
+      arguments_[index] = {static_cast<int>(array.type), width, height, depth, data, 0};
     }
     retune(context.settings);
+    StageStep& step = add_step(context.name, [this] { enqueue(); });
+    if (stream_.device().is_gpu()) step.run_yielding = [this] { run_beside_gpu(); };
+    step.calls_host = true;
   }
 
   ~HostStage() override {
@@ -70,23 +67,6 @@ class HostStage final : public CallStage {
     }
     state_ = nullptr;
     process_->unmap(mapped_, shared_->bytes());
-  }
-
-  std::vector<StageStep> steps() override {
-    const auto enqueue = [this] {
-      for (const ByteCopy& copy : downloads_) stream_.copy(copy.to, copy.from, copy.bytes);
-      stream_.call_host(&work_);
-      for (const ByteCopy& copy : uploads_) stream_.copy(copy.to, copy.from, copy.bytes);
-    };
-    const Stream::Work beside_gpu = [this] {
-      stream_.copy_all_in_gaps(downloads_);
-      work_();
-      stream_.copy_all_in_gaps(uploads_);
-    };
-    return {{.name = name_,
-             .enqueue = enqueue,
-             .run_yielding = stream_.device().is_gpu() ? beside_gpu : nullptr,
-             .calls_host = true}};
   }
 
   void retune(const Settings& settings) override {
@@ -108,7 +88,7 @@ class HostStage final : public CallStage {
  private:
   static constexpr std::size_t kAlignment = 64;
 
-  /// Of an array in the shared memory, which begins with the arguments.
+  /// Where an array lies in the shared memory, which begins with the arguments.
   struct Place {
     std::size_t offset = 0;
     std::size_t bytes = 0;
@@ -127,7 +107,8 @@ class HostStage final : public CallStage {
   }
 
   void plan_copies(void* array, const Place& place) {
-    const bool is_read = array != memory_.data();  // the copy of the output is still as the function left it
+    // The shared copy of the output is still as the function left it.
+    const bool is_read = array != as_array(output_).data;
     void* on_host = array;
     if (stream_.device().is_gpu()) {
       on_host = locked_.emplace_back(stream_, place.bytes).data();
@@ -137,6 +118,18 @@ class HostStage final : public CallStage {
     std::byte* shared = shared_->data() + place.offset;
     if (is_read) copies_in_.push_back({shared, on_host, place.bytes});
     if (place.is_writable) copies_out_.push_back({on_host, shared, place.bytes});
+  }
+
+  void enqueue() {
+    for (const ByteCopy& copy : downloads_) stream_.copy(copy.to, copy.from, copy.bytes);
+    stream_.call_host(&work_);
+    for (const ByteCopy& copy : uploads_) stream_.copy(copy.to, copy.from, copy.bytes);
+  }
+
+  void run_beside_gpu() {
+    stream_.copy_all_in_gaps(downloads_);
+    call_function();
+    stream_.copy_all_in_gaps(uploads_);
   }
 
   void call_function() {
@@ -158,7 +151,7 @@ class HostStage final : public CallStage {
   std::shared_ptr<HostProcess> process_;
   std::shared_ptr<void> claimed_;
   std::optional<SharedMemory> shared_;
-  std::byte* mapped_ = nullptr;  ///< where the process has that
+  std::byte* mapped_ = nullptr;  ///< is the shared memory's address in the other process
   std::vector<HostBuffer<std::byte>> locked_;
   std::vector<ByteCopy> downloads_;
   std::vector<ByteCopy> copies_in_;
@@ -179,7 +172,7 @@ std::optional<std::chrono::duration<double>> read_timeout(const Section& section
   if (value == nullptr) return is_served ? std::optional(kUsual) : std::nullopt;
   const std::vector<double> seconds = parse_numbers(value->text);
   if (seconds.size() != 1 || !(seconds.front() >= kLeastSeconds && seconds.front() <= kMostSeconds))
-    value->refuse(fmt::format("`timeout_seconds` takes a number from {} to {}", kLeastSeconds, kMostSeconds));
+    value->refuse("`timeout_seconds` takes a number from {} to {}", kLeastSeconds, kMostSeconds);
   return std::chrono::duration<double>(seconds.front());
 }
 
@@ -212,8 +205,8 @@ ProtocolStage read_host(StageReader reader, SourceFiles& files) {
       call.function.text, timeout, files.is_served()});
   if (!call.code.blame([&] { return may_have_function(code); }))
     call.function.refuse(
-        fmt::format("{} has no function '{}'; name it with `function`, and in C++ declare it extern \"C\"",
-                    call.code.text, call.function.text));
+        "{} has no function '{}'; name it with `function`, and in C++ declare it extern \"C\"",
+        call.code.text, call.function.text);
   const auto declared = std::make_shared<const HostDeclaration>(HostDeclaration{call, code});
   ProtocolStage stage = call.finish(reader, "host", [declared](const StageContext& context) {
     return std::make_unique<HostStage>(context, declared);

@@ -17,7 +17,7 @@ std::string without_byte_order_mark(const std::string& text) {
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 
-/// The compiler gets them from memory, so that it sees the files whose changes are watched.
+/// The compiler gets the headers from memory, so that it sees the files whose changes are watched.
 void add_headers(const std::string& text, const fs::path& folder, KernelSource& source, SourceFiles& files) {
   for (const std::string_view line : io::split(text, "\n")) {
     if (!line.starts_with('#') || !io::trimmed(line.substr(1)).starts_with("include")) continue;

@@ -25,18 +25,17 @@ struct KernelDeclaration {
 [[noreturn]] void refuse_argument(const Call& call, std::size_t index, const KernelParameter& parameter,
                                   const std::string& given) {
   const Entry& written = call.arguments[index].written;
-  written.refuse(fmt::format("argument {} of {} takes {}, but '{}' is {}", index + 1, call.function.text,
-                             parameter.spelling, written.text, given));
+  written.refuse("argument {} of {} takes {}, but '{}' is {}", index + 1, call.function.text,
+                 parameter.spelling, written.text, given);
 }
 
-/// As far as can be told without a scan.
+/// Checks the arguments against the kernel's parameters, as far as that needs no scan.
 void check_arguments(const Call& call, const std::vector<KernelParameter>& parameters) {
   if (parameters.size() != call.arguments.size()) {
     std::vector<std::string> types(parameters.size());
     std::ranges::transform(parameters, types.begin(), &KernelParameter::spelling);
-    call.argument_list.refuse(fmt::format("{}({}) takes {} arguments, but `arguments` has {}",
-                                          call.function.text, fmt::join(types, ", "), types.size(),
-                                          call.arguments.size()));
+    call.argument_list.refuse("{}({}) takes {} arguments, but `arguments` has {}", call.function.text,
+                              fmt::join(types, ", "), types.size(), call.arguments.size());
   }
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const Argument& argument = call.arguments[index];
@@ -62,7 +61,7 @@ void check_arguments(const Call& call, const std::vector<KernelParameter>& param
   }
 }
 
-/// As the kernel takes it. All GPUs' hosts are little-endian.
+/// Returns a number's bits as the kernel takes them. All GPUs' hosts are little-endian.
 std::uint64_t bits_of(const Formula& number, const KernelParameter& type, const Scope& scope) {
   if (type.kind == Type::kReal) {
     const double value = scope.number(number);
@@ -87,7 +86,7 @@ Shape usual_block(const Shape& threads, int most_threads) {
   return block;
 }
 
-/// On the CPU it can only be checked.
+/// On the CPU, this stage only checks its declaration.
 class KernelStage final : public CallStage {
  public:
   KernelStage(const StageContext& context, std::shared_ptr<const KernelDeclaration> declared)
@@ -100,18 +99,7 @@ class KernelStage final : public CallStage {
     }
     plan_launch(kernel_ ? kernel_->limits() : LaunchLimits{});
     retune(context.settings);
-  }
-
-  std::vector<StageStep> steps() override {
-    if (!kernel_) return {};
-    const auto launch = [this] {
-      std::vector<void*> arguments;
-      arguments.reserve(values_.size());
-      for (std::uint64_t& value : values_) arguments.push_back(&value);
-      for (const auto& texture : textures_) texture->refresh();
-      declared_->call.function.blame([&] { kernel_->launch(launch_, arguments.data()); });
-    };
-    return {{.name = name_, .enqueue = launch, .has_unknown_kernel = true}};
+    if (kernel_) add_step(context.name, [this] { launch(); }).has_unknown_kernel = true;
   }
 
   void retune(const Settings& settings) override {
@@ -126,6 +114,14 @@ class KernelStage final : public CallStage {
   }
 
  private:
+  void launch() {
+    std::vector<void*> arguments;
+    arguments.reserve(values_.size());
+    for (std::uint64_t& value : values_) arguments.push_back(&value);
+    for (const auto& texture : textures_) texture->refresh();
+    declared_->call.function.blame([&] { kernel_->launch(launch_, arguments.data()); });
+  }
+
   std::uint64_t pass_array(std::size_t index) {
     const Argument& argument = declared_->call.arguments[index];
     const DeviceArray& array = arrays_[index];
@@ -137,8 +133,8 @@ class KernelStage final : public CallStage {
     const bool has_floats = array.type == ElementType::kFloat || array.type == ElementType::kComplex;
     if (array.type == ElementType::kDouble || (argument.sampling.is_linear && !has_floats))
       argument.written.refuse(
-          fmt::format("'{}' is {}, but a texture holds no doubles, and filters only float and complex",
-                      argument.array, describe(array)));
+          "'{}' is {}, but a texture holds no doubles, and filters only float and complex", argument.array,
+          describe(array));
     if constexpr (kHasCuda) {
       if (kernel_)
         return textures_

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "protocols/stages/user/stage_readers.hpp"
@@ -19,7 +17,7 @@ struct LoopDeclaration {
 class LoopStage final : public Stage {
  public:
   LoopStage(const StageContext& context, const LoopDeclaration& declared)
-      : stream_(context.stream),
+      : Stage(context),
         name_(context.name),
         declared_(declared),
         scope_(context, model_of(context).shape),
@@ -28,23 +26,18 @@ class LoopStage final : public Stage {
     if (declared.until) {
       const NamedArray flag = context.ports.array(declared.until->text);
       if (flag.type != ElementType::kInt || flag.size() != 1)
-        declared.until->refuse(
-            fmt::format("'{}' is {}, but `until` takes 1 of int", declared.until->text, describe(flag)));
+        declared.until->refuse("'{}' is {}, but `until` takes 1 of int", declared.until->text,
+                               describe(flag));
       until_ = static_cast<const int*>(flag.data);
     }
     holds_loop_ = std::ranges::any_of(body_, &StageStep::is_loop);
     calls_host_ = std::ranges::any_of(body_, &StageStep::calls_host);
     retune(context.settings);
-  }
-
-  Port output() const override { return NamedArray{}; }
-
-  std::vector<StageStep> steps() override {
-    return {{.name = name_,
-             .enqueue = [this] { enqueue(); },
-             .run_yielding = [this] { run_yielding(); },
-             .calls_host = calls_host_,
-             .is_loop = true}};
+    StageStep& step = add_step(name_, [this] { enqueue(); });
+    step.run_yielding = [this] { run_yielding(); };
+    step.calls_host = calls_host_;
+    step.is_loop = true;
+    output_ = NamedArray{};
   }
 
   void retune(const Settings& settings) override {
@@ -52,9 +45,9 @@ class LoopStage final : public Stage {
     count_ = static_cast<int>(scope_.whole_number(declared_.count, 0, kMostPasses));
     if (calls_host_ && !is_unrolled() && stream_.device().is_gpu()) {
       declared_.count.entry().refuse(
-          fmt::format("a GPU cannot call a host stage from a loop that has `until`, another loop, or more "
-                      "than {} steps in all",
-                      kMostUnrolledSteps));
+          "a GPU cannot call a host stage from a loop that has `until`, another loop, or more "
+          "than {} steps in all",
+          kMostUnrolledSteps);
     }
   }
 
@@ -78,14 +71,13 @@ class LoopStage final : public Stage {
 
   void run_yielding() {
     if (count_ == 0) return;
-    // Not the stream's own: the CPU's would run the passes only afterwards.
+    // The CPU stream's override would run the passes only afterwards, so this calls the base's.
     stream_.Stream::repeat({count_, until_, passes_.data()}, [this] {
       stream_.await_turn();
       for (StageStep& step : body_) run_in_gaps(stream_, step);
     });
   }
 
-  Stream& stream_;
   std::string name_;
   LoopDeclaration declared_;
   Scope scope_;
@@ -105,7 +97,7 @@ ProtocolStage read_loop(StageReader reader) {
   LoopDeclaration declared{reader.formula(section.require("count"), StageReader::Need::kEachFrame),
                            std::nullopt};
   if (const DraftValue* until = section.find("until"))
-    reader.link(declared.until.emplace(*until), PortReference::Use::kRead);
+    reader.refer_to(declared.until.emplace(*until), PortReference::Use::kRead);
   ProtocolStage loop = reader.finish("loop", Gives::kNothing, [declared](const StageContext& context) {
     return std::make_unique<LoopStage>(context, declared);
   });

@@ -10,7 +10,7 @@ namespace tactus::protocols {
 
 io::Descriptor memory_file_of(std::string_view content);
 
-/// Starts as zeros.
+/// The memory starts as zeros.
 class SharedMemory {
  public:
   explicit SharedMemory(std::size_t bytes);
@@ -20,7 +20,7 @@ class SharedMemory {
 
   std::byte* data() const { return data_; }
   std::size_t bytes() const { return bytes_; }
-  /// The memory stays without it.
+  /// The memory stays mapped without its file.
   io::Descriptor take_file() { return std::move(file_); }
 
  private:

@@ -1,7 +1,5 @@
 #include "protocols/stages/user/stage_readers.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <climits>
 #include <cmath>
@@ -25,8 +23,7 @@ double number_at(const Section& section, const std::string& key, double otherwis
   const DraftValue* value = section.find(key);
   if (value == nullptr) return otherwise;
   const std::vector<double> numbers = parse_numbers(value->text);
-  if (numbers.size() != 1 || !std::isfinite(numbers.front()))
-    value->refuse(fmt::format("`{}` takes a number", key));
+  if (numbers.size() != 1 || !std::isfinite(numbers.front())) value->refuse("`{}` takes a number", key);
   return numbers.front();
 }
 
@@ -38,9 +35,9 @@ Setting read_parameter(const Section& section) {
   const std::string& name = section.name.text;
   if (!is_plain_word(name) || name.find('-') != std::string::npos || std::isdigit(name.front()) != 0 ||
       std::ranges::count(kMeasures, name) > 0 || name == "input" || name == "output")
-    section.name.refuse(fmt::format(
+    section.name.refuse(
         "a parameter cannot be named '{}'; use letters, digits and _, and no name that has a meaning already",
-        name));
+        name);
   const auto text = [&](const char* key) {
     return section.keys.contains(key) ? section.keys.at(key).text : "";
   };
@@ -63,20 +60,20 @@ Formula StageReader::formula(const Entry& entry, Need need) {
       if (array == "input") {
         section_.require("input");
       } else if (!array.empty()) {
-        link({array, entry.place}, PortReference::Use::kShape);
+        refer_to({array, entry.place}, PortReference::Use::kShape);
       }
     } else if (family_of(variable) == "parameter") {
       Need& known = parameters_.try_emplace(variable, need).first->second;
       known = std::min(known, need);
     } else if (!family_of(variable).empty()) {
-      entry.refuse(fmt::format("'{0}' is a {1}, and a formula takes numbers, such as {0}.width", variable,
-                               family_of(variable)));
+      entry.refuse("'{0}' is a {1}, and a formula takes numbers, such as {0}.width", variable,
+                   family_of(variable));
     } else {
       std::vector<std::string> names(kMeasures.begin(), kMeasures.end());
       names.insert(names.end(), {"input", "output"});
       for (const auto& [name, section] : draft_.sections) {
         if (name.find('-') != std::string::npos && entry.text.find(name + ".") != std::string::npos)
-          entry.refuse(fmt::format("a formula takes the - in '{}' for a minus; name it with _", name));
+          entry.refuse("a formula takes the - in '{}' for a minus; name it with _", name);
         names.push_back(name);
       }
       entry.refuse(unknown_name_message("name", variable, names));
@@ -90,8 +87,7 @@ std::vector<Formula> StageReader::axes(const std::string& key) {
   const DraftValue* list = section_.find(key);
   if (list == nullptr) return formulas;
   for (const Entry& axis : list->as_list()) formulas.push_back(formula(axis, Need::kAtSetUp));
-  if (formulas.empty() || formulas.size() > 3)
-    list->refuse(fmt::format("`{}` takes one to three numbers", key));
+  if (formulas.empty() || formulas.size() > 3) list->refuse("`{}` takes one to three numbers", key);
   return formulas;
 }
 
@@ -116,30 +112,32 @@ ArrayDeclaration StageReader::array() {
 ProtocolStage StageReader::finish(const std::string& kind, Gives gives, decltype(StageKind::create) create,
                                   const std::string& input) {
   std::vector<Setting> settings;
-  std::vector<std::string> changeable;
   for (const auto& [name, need] : parameters_) {
     settings.push_back(read_parameter(draft_.sections.at(name)));
-    if (need == Need::kEachFrame) changeable.push_back(name);
+    settings.back().is_live = need == Need::kEachFrame;
   }
   const DraftValue* model = section_.find(input);
-  if (model != nullptr &&
-      std::ranges::none_of(links_, [&](const PortReference& link) { return link.name.text == model->text; }))
-    links_.insert(links_.begin(), {model->entry(), PortReference::Use::kShape});
+  if (model != nullptr && std::ranges::none_of(references_, [&](const PortReference& reference) {
+        return reference.name.text == model->text;
+      }))
+    references_.insert(references_.begin(), {model->entry(), PortReference::Use::kShape});
   return {.name = section_.name.text,
-          .kind = {kind, PortType::kArray, PortType::kArray, settings, std::move(create), nullptr,
-                   [changeable](const Settings& /*settings*/) { return changeable; }},
-          .settings = Settings(settings),
+          .kind = {.name = kind,
+                   .input = PortType::kArray,
+                   .output = PortType::kArray,
+                   .create = std::move(create)},
+          .settings = Settings(std::move(settings)),
           .header = section_.name,
           .input = model != nullptr ? model->entry() : Entry{},
-          .links = links_,
+          .references = references_,
           .gives = gives,
           .stated_type = stated_type_};
 }
 
 Scope::Scope(const StageContext& context, const Shape& own)
     : settings_(context.settings), shapes_{{"", own}, {"input", as_array(context.input).shape}} {
-  for (const PortReference& link : context.links)
-    shapes_[link.name.text] = context.ports.array(link.name.text).shape;
+  for (const PortReference& reference : context.references)
+    shapes_[reference.name.text] = context.ports.array(reference.name.text).shape;
 }
 
 double Scope::number(const Formula& formula) const {
@@ -155,9 +153,9 @@ std::int64_t Scope::whole_number(const Formula& formula, std::int64_t least, std
   const double value = number(formula);
   if (value == std::floor(value) && value >= static_cast<double>(least) && value <= static_cast<double>(most))
     return static_cast<std::int64_t>(value);
-  formula.entry().refuse(fmt::format("'{}' gives {}, but a whole number from {} to {} is needed here{}",
-                                     formula.entry().text, value, least, most,
-                                     value == std::floor(value) ? "" : "; use ceil() or floor()"));
+  formula.entry().refuse("'{}' gives {}, but a whole number from {} to {} is needed here{}",
+                         formula.entry().text, value, least, most,
+                         value == std::floor(value) ? "" : "; use ceil() or floor()");
 }
 
 Shape Scope::shape(const std::vector<Formula>& axes) const {
@@ -181,9 +179,9 @@ NamedArray resolve(const ArrayDeclaration& declared, const StageContext& context
   array.shape = Scope(context, model.shape).shape(declared.shape);
   const Entry& place = declared.shape.front().entry();
   if (1.0 * array.shape[0] * array.shape[1] * array.shape[2] > io::kMaxVoxels)
-    place.refuse(fmt::format("{} is above the limit of {} elements", describe(array), io::kMaxVoxels));
+    place.refuse("{} is above the limit of {} elements", describe(array), io::kMaxVoxels);
   if (!array.columns.empty() && array.shape != Shape{static_cast<int>(array.columns.size()), 1, 1})
-    place.refuse(fmt::format("{} does not go with {} columns", describe(array), array.columns.size()));
+    place.refuse("{} does not go with {} columns", describe(array), array.columns.size());
   return array;
 }
 

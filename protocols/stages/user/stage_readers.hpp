@@ -19,7 +19,7 @@ struct ArrayDeclaration {
   std::vector<std::string> columns;
 };
 
-/// Collects a stage's links and settings while its keys are read.
+/// Collects a stage's references and settings while its keys are read.
 class StageReader {
  public:
   /// Whether a parameter may change during a scan, as far as this use goes.
@@ -28,23 +28,23 @@ class StageReader {
   StageReader(const Section& section, const Draft& draft) : section_(section), draft_(draft) {}
 
   const Section& section() const { return section_; }
-  /// Of a section, or "stage" for the scan; else empty.
+  /// Returns a section's family, or "stage" for the scan, or an empty text for an unknown name.
   std::string family_of(const std::string& name) const;
 
-  void link(const Entry& name, PortReference::Use use) { links_.push_back({name, use}); }
+  void refer_to(const Entry& name, PortReference::Use use) { references_.push_back({name, use}); }
   Formula formula(const Entry& entry, Need need);
-  /// Up to three, for the axes of an array or a launch. None without that key.
+  /// Reads up to three formulas for the axes of an array or a launch, or none if the key is missing.
   std::vector<Formula> axes(const std::string& key);
   ArrayDeclaration array();
 
-  /// `input` is the key that names its model.
+  /// Returns the stage. `input` is the key that names its model.
   ProtocolStage finish(const std::string& kind, Gives gives, decltype(StageKind::create) create,
                        const std::string& input = "input");
 
  private:
   const Section& section_;
   const Draft& draft_;
-  std::vector<PortReference> links_;
+  std::vector<PortReference> references_;
   std::optional<ElementType> stated_type_;
   std::map<std::string, Need> parameters_;
 };
@@ -63,12 +63,12 @@ class Scope {
 
  private:
   Settings settings_;
-  std::map<std::string, Shape> shapes_;  ///< its own has no name
+  std::map<std::string, Shape> shapes_;  ///< the stage's own shape has the empty name
 };
 
 /// A stage's model is its input, or without one a float image of the scan's matrix.
 NamedArray model_of(const StageContext& context);
-/// Without its memory.
+/// Returns the declared array's type and shape, but allocates no memory.
 NamedArray resolve(const ArrayDeclaration& declared, const StageContext& context);
 
 ProtocolStage read_buffer(StageReader reader);

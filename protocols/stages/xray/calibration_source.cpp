@@ -1,19 +1,17 @@
 #include "protocols/stages/xray/calibration_source.hpp"
 
-#include <fmt/core.h>
-
 #include "io/detector/calibration_file.hpp"
-#include "kernels/error.hpp"
+#include "io/fail.hpp"
 
 namespace tactus::protocols {
 namespace {
 
 void check_size(const std::filesystem::path& file, const char* what, Extent size, Extent frames) {
   if (size == frames) return;
-  throw Error(
-      fmt::format("{}: this {} is for {} x {} pixels, but the frames have {} x {}; use one of the same "
-                  "detector and binning",
-                  file.string(), what, size.width, size.height, frames.width, frames.height));
+  io::fail(
+      "{}: this {} is for {} x {} pixels, but the frames have {} x {}; use one of the same "
+      "detector and binning",
+      file.string(), what, size.width, size.height, frames.width, frames.height);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The way from files and frames to a calibration, for the detector stage and for `tactus calibrate`.
+// Makes a calibration from files and frames, for the detector stage and for `tactus calibrate`.
 #pragma once
 
 #include <filesystem>
@@ -9,12 +9,12 @@
 
 namespace tactus::protocols {
 
-/// What holds before a scan's own darks and flats. Throws if a file is of another size than the scan.
+/// Returns the calibration before a scan's own darks and flats. Throws if a file's size is not the scan's.
 Calibration starting_calibration(const io::ScanDescription& scan,
                                  const std::optional<std::filesystem::path>& calibration_file,
                                  const std::optional<std::filesystem::path>& defect_map_file);
 
-/// False for an image, which it leaves out. It passes over a mask.
+/// Adds a dark or a flat, and skips a mask. Returns false for an image.
 bool add_to_calibration(const io::DetectorFrame& frame, xray::Calibrator& calibrator);
 
 }  // namespace tactus::protocols

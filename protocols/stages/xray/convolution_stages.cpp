@@ -1,11 +1,7 @@
-// Linear filters.
-#include <fmt/core.h>
-
+// Stages that are linear filters.
 #include <cmath>
 
-#include "kernels/error.hpp"
 #include "kernels/map.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/convolution.hpp"
 
@@ -19,7 +15,8 @@ std::vector<float> weights_of(const Settings& settings, const std::string& name)
 
 bool is_kernel_side(int side) { return side % 2 == 1 && side <= xray::kMostKernelSide; }
 
-/// Plans for those rows as an image of their own. Within its reach of their cut edges the result is wrong.
+/// Plans a convolution of the input's rows as an image of their own. Near their cut edges the result is
+/// wrong.
 template <class Plan>
 xray::Convolution plan_rows(const ImageRead& input, float* output, const Plan& plan) {
   if (input.rows.empty()) return [] {};
@@ -33,9 +30,8 @@ class ConvolutionStage final : public XrayStage {
  public:
   explicit ConvolutionStage(const StageContext& context) : XrayStage(context) {
     const Settings& settings = context.settings;
-    if (const double sigma_px = *settings.number("blur_px"); sigma_px > 0) {
+    if (const double sigma_px = *settings.number("blur_px"); sigma_px > 0)
       add_separable("blur", xray::gaussian(sigma_px), xray::gaussian(sigma_px));
-    }
     if (settings.number("row_kernel") || settings.number("column_kernel")) {
       add_separable("separable convolution", line_kernel(settings, "row_kernel"),
                     line_kernel(settings, "column_kernel"));
@@ -49,8 +45,8 @@ class ConvolutionStage final : public XrayStage {
     std::vector<float> weights = weights_of(settings, name);
     if (weights.empty()) return {1};
     if (!is_kernel_side(weights.size())) {
-      throw UsageError(fmt::format("{} has {} weights; give an odd number up to {}", name, weights.size(),
-                                   xray::kMostKernelSide));
+      io::fail<UsageError>("{} has {} weights; give an odd number up to {}", name, weights.size(),
+                           xray::kMostKernelSide);
     }
     return weights;
   }
@@ -73,10 +69,10 @@ class ConvolutionStage final : public XrayStage {
     const int width = given_width.value_or(std::round(std::sqrt(count)));
     if (count % width != 0 || !is_kernel_side(width) || !is_kernel_side(count / width) ||
         (!given_width && width * width != count)) {
-      throw UsageError(
-          fmt::format("kernel has {} weights, which make no rectangle of odd sides up to {}; unless it is a "
-                      "square, set kernel_width",
-                      count, xray::kMostKernelSide));
+      io::fail<UsageError>(
+          "kernel has {} weights, which make no rectangle of odd sides up to {}; unless it is a "
+          "square, set kernel_width",
+          count, xray::kMostKernelSide);
     }
     add_convolution("convolution", count / width, [&](const xray::ConvolutionImages& images) {
       return xray::plan_general(stream_, images, {weights.data(), {width, count / width}});
@@ -99,10 +95,6 @@ class EnhancementStage final : public XrayStage {
     amount_ = *settings.number("enhancement");
     const std::vector<float> blur = xray::gaussian(sigma_px_, Sharpen::kReachX);
     sharpen_ = Sharpen::against({blur[2], blur[1], blur[0]}, amount_);
-  }
-
-  static Names changeable(const Settings& settings) {
-    return settings.number("enhancement") == 0 ? Names{} : Names{"enhancement"};
   }
 
  private:
@@ -136,38 +128,43 @@ class EnhancementStage final : public XrayStage {
 }  // namespace
 
 StageKind convolution_stage() {
-  const Numbers weights{-1e4, 1e4, false, Numbers::kAnyCount};
-  return xray_filter_kind<ConvolutionStage>(
-      "convolution",
-      {{"blur_px",
-        "0",
-        {},
-        Numbers{0, 5}.in("pixels"),
-        "The standard deviation of a Gaussian blur. 0 is off."},
-       {"row_kernel",
-        "off",
-        {"off"},
-        weights,
-        "An odd number of weights, up to 31, to convolve each row with."},
-       {"column_kernel", "off", {"off"}, weights, "Likewise for the columns."},
-       {"kernel", "off", {"off"}, weights, "Up to 31 x 31 weights, row by row, to convolve with."},
-       {"kernel_width",
-        "auto",
-        {"auto"},
-        Numbers{1, xray::kMostKernelSide, true}.in("pixels"),
-        "Of a kernel that is no square."}});
+  const Numbers weights = Numbers{-1e4, 1e4}.list();
+  return {
+      .name = "convolution",
+      .summary =
+          "It applies a Gaussian blur, a separable kernel and a general kernel, as far as they are set.",
+      .input = PortType::kXrayImage,
+      .output = PortType::kXrayImage,
+      .create = create_stage<ConvolutionStage>,
+      .settings = {
+          Setting::number("blur_px", "0", Numbers{0, 5}.in("pixels"),
+                          "The blur has this standard deviation. It is off at 0."),
+          Setting::number("row_kernel", "off", weights,
+                          "Each row is convolved with these weights, an odd number up to 31."),
+          Setting::number("column_kernel", "off", weights,
+                          "Each column is convolved with these weights, an odd number up to 31."),
+          Setting::number("kernel", "off", weights,
+                          "The image is convolved with these weights, given row by row. The sides are odd, "
+                          "and at most 31."),
+          Setting::number("kernel_width", "auto", Numbers::integers(1, xray::kMostKernelSide).in("pixels"),
+                          "A row of the kernel has this many weights. With auto, the kernel is a square.")}};
 }
 
 StageKind enhancement_stage() {
-  return xray_filter_kind<EnhancementStage>(
-      "enhancement",
-      {{"enhancement",
-        "1",
-        {},
-        Numbers{0, 20},
-        "How much of the difference from a blurred image is added. 0 is off."},
-       {"enhancement_px", "1.25", {}, Numbers{0.3, 5}.in("pixels"), "The standard deviation of that blur."}},
-      EnhancementStage::changeable);
+  return {
+      .name = "enhancement",
+      .summary = "It sharpens edges by unsharp masking.",
+      .input = PortType::kXrayImage,
+      .output = PortType::kXrayImage,
+      .create = create_stage<EnhancementStage>,
+      .settings = {
+          Setting::number(
+              "enhancement", "1", {0, 20},
+              "This multiple of the difference from a blurred image is added. The stage is off at 0.")
+              .live(starts_at("enhancement", 0)),
+          Setting::number(
+              "enhancement_px", "1.25", Numbers{0.3, 5}.in("pixels"),
+              "The blur has this standard deviation. Above 1.25, it takes a pass over memory of its own.")}};
 }
 
 }  // namespace tactus::protocols

@@ -1,8 +1,6 @@
-#include <fmt/core.h>
-
 #include <cstring>
 
-#include "kernels/error.hpp"
+#include "io/fail.hpp"
 #include "protocols/pipeline/input_buffer.hpp"
 
 namespace tactus::protocols {
@@ -25,9 +23,8 @@ class DetectorInput final : public InputBuffer {
     if (image.has_floats() != std::is_same_v<Count, float>)
       throw Error("the type of the pixels changes mid-run; start a new scan for each type");
     if (image.bytes().size() != memory_.bytes()) {
-      throw Error(fmt::format(
-          "the frame size changes mid-run, from {} x {} to {} pixels; start a new scan for each size",
-          matrix_.width, matrix_.height, image.pixels()));
+      io::fail("the frame size changes mid-run, from {} x {} to {} pixels; start a new scan for each size",
+               matrix_.width, matrix_.height, image.pixels());
     }
     return true;
   }

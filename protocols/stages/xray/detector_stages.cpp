@@ -1,15 +1,11 @@
 // Stages that undo what the detector did: its offset, gain, defects and lag, and the way that it is mounted.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/error.hpp"
 #include "kernels/image/histogram.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/void_kernels.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/detector_maps.hpp"
 
@@ -42,15 +38,13 @@ class DetectorStage final : public XrayStage {
       : XrayStage(context, XrayImage{}),
         calibrator_(calibration_of(context), context.scan.detector->full_scale),
         maps_(stream_, context.matrix(), band(context.matrix(), RecursiveAverage::kReachY)),
-        frame_(stream_, 1),
-        samples_(stream_, 2 * kSurveySide * kSurveySide),
-        histogram_(stream_, 1) {
+        frame_(stream_, 1) {
     image_.matrix = context.matrix();
     image_.pixel_spacing_mm = context.scan.detector->pixel_spacing_mm;
     image_.derivation.meaning = context.scan.detector->meaning;
     image_.derivation.meaning.is_transmission |= calibrator_.calibration().flats > 0;
-    image_.fuses = context.settings.text("fuse") == "true";
-    image_.holds = context.settings.text("last_image_hold") == "true";
+    image_.fuses = context.settings.flag("fuse");
+    image_.holds = context.settings.flag("last_image_hold");
     image_.frame = frame_.data();
     std::visit([&](const auto& counts) { add_steps(maps_.raw(counts, frame_.data()), context); },
                std::get<CountsView>(context.input));
@@ -85,14 +79,25 @@ class DetectorStage final : public XrayStage {
     findings["held_frames"] = frame.held_frames;
   }
 
+  static std::vector<std::string> notes_on(const Findings& findings) {
+    std::vector<std::string> notes;
+    if (const int frames = finding_or(findings, "void_frames", 0); frames > 0)
+      notes.push_back(fmt::format("blank or saturated frames: {}, of which {} repeat the image before",
+                                  frames, finding_or(findings, "held_frames", 0)));
+    if (const int frames = finding_or(findings, "dropped_darks_and_flats", 0); frames > 0)
+      notes.push_back(
+          fmt::format("darks or flats left out, as far brighter or darker than the others: {}", frames));
+    return notes;
+  }
+
  private:
   template <class Count>
   void add_steps(const RawFrame<Count>& raw, const StageContext& context) {
     const Settings& settings = context.settings;
     if (const int columns = *settings.number("shielded_columns"); columns != 0) {
       if (std::abs(columns) >= raw.matrix.width) {
-        throw UsageError(fmt::format("shielded_columns is {}, but the detector has only {} columns", columns,
-                                     raw.matrix.width));
+        io::fail<UsageError>("shielded_columns is {}, but the detector has only {} columns", columns,
+                             raw.matrix.width);
       }
       const MeasureDrift<Count> drift{raw, columns > 0 ? 0 : raw.matrix.width + columns, std::abs(columns)};
       std::vector<int> shielded(drift.count());
@@ -104,7 +109,9 @@ class DetectorStage final : public XrayStage {
     full_scale_ = context.scan.detector->full_scale > 0 ? context.scan.detector->full_scale : INFINITY;
     rules_.holds = image_.holds;
     retune(settings);
-    const SurveySamples samples{SampleGrid::over(raw.matrix, kSurveySide), samples_.data()};
+    const SurveySamples samples{SampleGrid::over(raw.matrix, kSurveySide),
+                                allocate<SurveySample>(2 * kSurveySide * kSurveySide)};
+    auto* levels = allocate<Histogram>(1);
     const auto survey = [=, this] {
       return SurveyFrame<Count>{
           {}, raw, samples, maps_.good_pixel(), full_scale_, calibrator_.calibration().flats > 0};
@@ -112,14 +119,14 @@ class DetectorStage final : public XrayStage {
     add_step(
         "survey",
         [=, this] {
-          histogram(stream_, samples.grid.count(), survey(), histogram_.data());
+          histogram(stream_, samples.grid.count(), survey(), levels);
           const JudgeFrame judge{samples, with_calibration(rules_), frame_.data()};
           reduce(stream_, judge.count(), judge);
         },
         [=] {
           return Reads{{raw.counts, raw.matrix, {}, pixels_of(survey())}};
         });
-    // Also the rows for the average, which is the only filter that takes the correction into its pass.
+    // This step also asks for the average's rows, since only that filter takes the correction into its pass.
     add_step(
         "defects", [=, this] { map(stream_, maps_.repairs(), maps_.repair(raw)); },
         [=, this] {
@@ -143,8 +150,6 @@ class DetectorStage final : public XrayStage {
   float full_scale_ = INFINITY;
   bool is_loaded_ = false;
   Buffer<FrameState> frame_;
-  Buffer<SurveySample> samples_;
-  Buffer<Histogram> histogram_;
 };
 
 class LagStage final : public XrayStage {
@@ -223,13 +228,12 @@ class GeometryStage final : public XrayStage {
              },
              {source.pixels, input, walk.input_rows(rows, input.width, binning)});
     if (size == input) return;
-    histogram_ = Buffer<Histogram>(stream_, 1);
+    auto* levels = allocate<Histogram>(1);
     const MeasureLevel measure{stored(), SampleGrid::over(matrix, kSurveySide), image_.frame};
     ImageRead samples{measure.image.pixels, matrix};
     measure.grid.list_pixels(samples.samples);
     add_step(
-        "level", [=, this] { histogram(stream_, measure.grid.count(), measure, histogram_.data()); },
-        samples);
+        "level", [=, this] { histogram(stream_, measure.grid.count(), measure, levels); }, samples);
   }
 
  private:
@@ -265,7 +269,7 @@ class GeometryStage final : public XrayStage {
       return map;
     }
 
-    /// Those that the output's `rows` come from.
+    /// Returns the input's rows that the output's `rows` come from.
     Range input_rows(Range rows, int input_width, int binning) const {
       if (rows.empty()) return {};
       const auto [least, most] = std::minmax({at(0, rows.begin), at(x.count - 1, rows.begin),
@@ -274,98 +278,91 @@ class GeometryStage final : public XrayStage {
     }
   };
 
-  /// The first pixel and the size.
+  /// Returns the crop's first pixel and its size.
   std::pair<int, Extent> crop(std::vector<double> box, int binning) const {
     const auto [width, height] = image_.matrix;
     if (box.empty()) box = {0, 0, 1.0 * width, 1.0 * height};
     if (box[0] + box[2] > width || box[1] + box[3] > height || std::min(box[2], box[3]) < binning) {
-      throw UsageError(
-          fmt::format("a crop of {} x {} at {},{} with a binning of {} does not fit frames of {} x {}",
-                      box[2], box[3], box[0], box[1], binning, width, height));
+      io::fail<UsageError>("a crop of {} x {} at {},{} with a binning of {} does not fit frames of {} x {}",
+                           box[2], box[3], box[0], box[1], binning, width, height);
     }
     return {static_cast<int>(box[1] * width + box[0]), {static_cast<int>(box[2]), static_cast<int>(box[3])}};
   }
-
-  Buffer<Histogram> histogram_;
 };
 
 }  // namespace
 
 StageKind detector_stage() {
+  const auto file = [](const char* name, const char* meaning) {
+    return Setting{
+        .name = name, .default_value = "none", .words = {"none"}, .meaning = meaning, .takes_file = true};
+  };
   return {
-      "detector",
-      PortType::kDetectorCounts,
-      PortType::kXrayImage,
-      {{"calibration",
-        "none",
-        {"none"},
-        {},
-        "A file of `tactus calibrate`. Darks and flats in the input go on from it.",
-        true},
-       {"defect_map", "none", {"none"}, {}, "A vendor's picture or list of further defects.", true},
-       {"offset_per_kelvin",
-        "auto",
-        {"auto"},
-        Numbers{-1e4, 1e4}.in("counts/K"),
-        "Counts by which the offset rises as the detector warms, unless the darks show that."},
-       {"shielded_columns",
-        "0",
-        {},
-        Numbers{-256, 256, true}.in("columns"),
-        "Columns without radiation that show the offset's drift: at the left, or if negative at the right."},
-       {"noise",
-        "auto",
-        {"auto"},
-        Numbers{1e-6, 1e4}.in("transmission"),
-        "The standard deviation at a transmission of 1; auto measures it in every frame."},
-       {"blank_below",
-        "0.1",
-        {},
-        Numbers{0, 0.9},
-        "Below this share of the last frames' brightness, a frame is blank unless it shows radiation."},
-       {"blank_floor",
-        "0.003",
-        {},
-        Numbers{0, 0.9}.in("transmission"),
-        "Likewise below this transmission, unless the last frames were as dark."},
-       {"last_image_hold",
-        "false",
-        {"true", "false"},
-        {},
-        "Repeat the last image while frames are blank or saturated."},
-       {"fuse",
-        "true",
-        {"true", "false"},
-        {},
-        "Let stages share passes over memory. Without, a report times each on its own."}},
-      create_stage<DetectorStage>,
-      nullptr,
-      [](const Settings& /*settings*/) {
-        return Names{"noise", "blank_below", "blank_floor"};
-      }};
+      .name = "detector",
+      .summary =
+          "It corrects the detector's offset, gain and defects, measures the noise, and finds blank frames. "
+          "Its result is transmission, which is 1 at the flat field's level.",
+      .input = PortType::kDetectorCounts,
+      .output = PortType::kXrayImage,
+      .create = create_stage<DetectorStage>,
+      .settings =
+          {file("calibration",
+                "The stage starts from this file of `tactus calibrate`. Darks and flats in the input update "
+                "it."),
+           file("defect_map", "This picture or list from the vendor marks further defective pixels."),
+           Setting::number("offset_per_kelvin", "auto", Numbers{-1e4, 1e4}.in("counts/K"),
+                           "The offset rises by this much as the detector warms. Darks at several "
+                           "temperatures take its place."),
+           Setting::number("shielded_columns", "0", Numbers::integers(-256, 256).in("columns"),
+                           "This many columns at the left see no radiation, and so show the offset's drift. "
+                           "A negative number counts from the right."),
+           Setting::number("noise", "auto", Numbers{1e-6, 1e4}.in("transmission"),
+                           "The noise has this standard deviation at a transmission of 1. With auto, it is "
+                           "measured in every frame.")
+               .live(),
+           Setting::number(
+               "blank_below", "0.1", {0, 0.9},
+               "A frame below this share of the last frames' brightness is blank, unless it shows radiation.")
+               .live(),
+           Setting::number("blank_floor", "0.003", Numbers{0, 0.9}.in("transmission"),
+                           "A frame below this transmission is blank, unless it shows radiation or the last "
+                           "frames were as dark.")
+               .live(),
+           Setting::flag("last_image_hold", "false",
+                         "If true, the last image is repeated while frames are blank or saturated."),
+           Setting::flag("fuse", "true",
+                         "If true, stages share passes over memory. If false, they are slower, but a report "
+                         "times each on its own.")},
+      .notes_on = DetectorStage::notes_on};
 }
 
 StageKind lag_stage() {
-  return xray_filter_kind<LagStage>(
-      "lag",
-      {{"lag",
-        "off",
-        {"off"},
-        Numbers{0, 1e5, false, Numbers::kAnyCount},
-        "Pairs of the share of a frame that the detector gives late, and its time constant in frames."}});
+  return {.name = "lag",
+          .summary = "It removes the afterglow that earlier frames leave in the detector.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kXrayImage,
+          .create = create_stage<LagStage>,
+          .settings = {Setting::number(
+              "lag", "off", Numbers{0, 1e5}.list(),
+              "Each of up to four pairs gives a share of the signal that comes late and its time constant in "
+              "frames, such as 0.03,1.5,0.01,20. The shares must add up to less than 0.5.")}};
 }
 
 StageKind geometry_stage() {
-  return xray_filter_kind<GeometryStage>(
-      "geometry",
-      {{"crop",
-        "off",
-        {"off"},
-        Numbers{0, 65535, true, 4}.in("pixels"),
-        "x,y,width,height in the detector's pixels."},
-       {"binning", "1", {}, Numbers{1, 16, true}.in("pixels"), "Pixels a side that are averaged into one."},
-       {"flip", "off", {"off", "horizontal", "vertical", "both"}, {}, "Horizontal swaps left and right."},
-       {"turn", "0", {"0", "90", "180", "270"}, {}, "Degrees clockwise, after the flip."}});
+  return {.name = "geometry",
+          .summary = "It crops, bins, flips and turns the image, in that order.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kXrayImage,
+          .create = create_stage<GeometryStage>,
+          .settings = {
+              Setting::number("crop", "off", Numbers::integers(0, 65535).list(4).in("pixels"),
+                              "Only the box x,y,width,height of the detector is kept."),
+              Setting::number("binning", "1", Numbers::integers(1, 16).in("pixels"),
+                              "Squares with this side are averaged into one pixel. A remainder is dropped."),
+              Setting::choice("flip", {"off", "horizontal", "vertical", "both"},
+                              "A horizontal flip swaps left and right, and a vertical one top and bottom."),
+              Setting::choice("turn", {"0", "90", "180", "270"},
+                              "The image is turned clockwise by this many degrees.")}};
 }
 
 }  // namespace tactus::protocols

@@ -1,5 +1,4 @@
-// Stages against noise.
-#include "protocols/stages/xray/stage_kinds.hpp"
+// Stages that reduce noise.
 #include "protocols/stages/xray/xray_stage.hpp"
 
 namespace tactus::protocols {
@@ -33,10 +32,6 @@ class AverageStage final : public XrayStage {
     average_.sensitivity = motion_sigmas ? 1 / squared(*motion_sigmas) : 0;
   }
 
-  static Names changeable(const Settings& settings) {
-    return settings.number("average_frames") == 1 ? Names{} : settings.names();
-  }
-
  private:
   Buffer<float> variances_;
   RecursiveAverage average_{};
@@ -61,10 +56,6 @@ class SmoothingStage final : public XrayStage {
     smooth_.edge_sigmas = *settings.number("smoothing_sigmas");
   }
 
-  static Names changeable(const Settings& settings) {
-    return settings.number("smoothing_sigmas") == 0 ? Names{} : settings.names();
-  }
-
  private:
   Buffer<float> ones_;
   Smooth smooth_{};
@@ -85,35 +76,47 @@ class MedianStage final : public XrayStage {
 }  // namespace
 
 StageKind average_stage() {
-  return xray_filter_kind<AverageStage>(
-      "recursive-average",
-      {{"average_frames",
-        "8",
-        {},
-        Numbers{1, 1000}.in("frames"),
-        "What stands still gets the noise of a mean of this many frames. 1 is off."},
-       {"motion_sigmas",
-        "2.5",
-        {"off"},
-        Numbers{0.1, 100}.in("standard deviations"),
-        "A change of this many standard deviations of the noise is motion, and shortens the average."}},
-      AverageStage::changeable);
+  const StartCondition is_off = starts_at("average_frames", 1);
+  const Setting motion{.name = "motion_sigmas",
+                       .default_value = "2.5",
+                       .words = {"off"},
+                       .numbers = Numbers{0.1, 100}.in("standard deviations"),
+                       .meaning =
+                           "A change this far above the noise counts as motion, and shortens the average. "
+                           "With off, motion is ignored."};
+  return {.name = "recursive-average",
+          .summary = "It averages each pixel over the last frames, and over fewer where something moves.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kXrayImage,
+          .create = create_stage<AverageStage>,
+          .settings = {
+              Setting::number(
+                  "average_frames", "8", Numbers{1, 1000}.in("frames"),
+                  "What stands still gets the noise of a mean of this many frames. The average is off at 1.")
+                  .live(is_off),
+              motion.live(is_off)}};
 }
 
 StageKind smoothing_stage() {
-  return xray_filter_kind<SmoothingStage>("smoothing",
-                                          {{"smoothing_sigmas",
-                                            "5",
-                                            {},
-                                            Numbers{0, 100}.in("standard deviations"),
-                                            "Neighbours that differ by less than this many standard "
-                                            "deviations of the noise are mixed. 0 is off."}},
-                                          SmoothingStage::changeable);
+  return {.name = "smoothing",
+          .summary = "It smooths noise with a bilateral filter of 13 pixels, which keeps edges.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kXrayImage,
+          .create = create_stage<SmoothingStage>,
+          .settings = {Setting::number("smoothing_sigmas", "5", Numbers{0, 100}.in("standard deviations"),
+                                       "Neighbours are mixed if they differ by less than this multiple of "
+                                       "their noise. The filter is off at 0.")
+                           .live(starts_at("smoothing_sigmas", 0))}};
 }
 
 StageKind median_stage() {
-  return xray_filter_kind<MedianStage>(
-      "median", {{"median_px", "off", {"off", "3", "5"}, {}, "The side of a median filter."}});
+  return {.name = "median",
+          .summary = "It replaces each pixel by the median of its neighbourhood.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kXrayImage,
+          .create = create_stage<MedianStage>,
+          .settings = {Setting::choice("median_px", {"off", "3", "5"},
+                                       "The neighbourhood is a square with this side, in pixels.")}};
 }
 
 }  // namespace tactus::protocols

@@ -1,10 +1,8 @@
 // Stages that bring X-ray images out, as greys or as values.
 #include "io/frame_source.hpp"
-#include "kernels/error.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/widen_counts.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/windowing.hpp"
 
@@ -82,12 +80,6 @@ class WindowStage final : public XrayStage {
     windowing_.set_options(options);
   }
 
-  static Names changeable(const Settings& settings) {
-    Names names = settings.names();
-    if (settings.number("equalization") == 0) std::erase(names, "equalization");
-    return names;
-  }
-
   void report(Findings& findings) const override {
     const DisplayWindow window = download(stream_, windowing_.window(), 1).front();
     findings["window"] = std::vector<double>{window.transmission_at(0), window.transmission_at(1)};
@@ -117,10 +109,10 @@ class DisplayStage final : public XrayStage {
     image_.derivation.meaning.values = io::PixelValues::kDisplay;
     StoreGrey store{image_.window, greys_.data(), pixels_.data(), image_.matrix.width};
     if (image_.equalizer != nullptr) {
-      equalized_ = Buffer<int>(stream_, kGreySteps);
-      store.greys = equalized_.data();
-      add_step("equalization", [this] {
-        map(stream_, kGreySteps, EqualizeGreys{image_.equalizer, greys_.data(), equalized_.data()});
+      int* equalized = allocate<int>(kGreySteps);
+      store.greys = equalized;
+      add_step("equalization", [=, this] {
+        map(stream_, kGreySteps, EqualizeGreys{image_.equalizer, greys_.data(), equalized});
       });
     }
     using Smoothed = Filtered<Plane, Smooth>;
@@ -128,10 +120,7 @@ class DisplayStage final : public XrayStage {
                pixels_as<Smoothed, Filtered<Plane, Sharpen>, Filtered<Smoothed, Sharpen>>());
   }
 
-  Port output() const override {
-    return OutputImage{image_.matrix,           io::ImageKind::kDisplay, pixels_.data(),
-                       image_.pixel_spacing_mm, image_.is_held(),        image_.derivation};
-  }
+  Port output() const override { return output_image(io::ImageKind::kDisplay, pixels_.data()); }
 
   void retune(const Settings& settings) override {
     const std::vector<int> greys = greys_of(settings, shown_inverted_);
@@ -142,7 +131,6 @@ class DisplayStage final : public XrayStage {
  private:
   bool shown_inverted_;
   Buffer<int> greys_;
-  Buffer<int> equalized_;
   Buffer<std::uint16_t> pixels_;
 };
 
@@ -157,111 +145,97 @@ class ValuesStage final : public XrayStage {
   }
 
   Port output() const override {
-    return OutputImage{image_.matrix,
-                       io::ImageKind::kTransmission,
-                       std::get<Plane>(image_.pixels).pixels,
-                       image_.pixel_spacing_mm,
-                       image_.is_held(),
-                       image_.derivation};
+    return output_image(io::ImageKind::kTransmission, std::get<Plane>(image_.pixels).pixels);
   }
 };
 
-class IntensityStage final : public Stage {
- public:
-  explicit IntensityStage(const StageContext& context) {
-    const auto& input = std::get<CountsView>(context.input);
-    image_ = {context.matrix(), io::ImageKind::kTransmission, as_array(input).data,
-              context.scan.detector->pixel_spacing_mm};
-    image_.derivation.meaning = context.scan.detector->meaning;
-    const auto* counts = std::get_if<ArrayView<const std::uint16_t>>(&input);
-    if (counts == nullptr) return;
-    floats_ = Buffer<float>(context.stream, counts->size());
-    image_.pixels = floats_.data();
-    steps_.push_back({"intensity", [this, &stream = context.stream, counts = counts->data] {
-                        map(stream, image_.matrix.area(), WidenCounts{counts, floats_.data()});
-                      }});
+struct IntensityStage final : Stage {
+  explicit IntensityStage(const StageContext& context) : Stage(context) {
+    OutputImage image{context.matrix(), io::ImageKind::kTransmission, as_array(context.input).data,
+                      context.scan.detector->pixel_spacing_mm};
+    image.derivation.meaning = context.scan.detector->meaning;
+    if (const auto* counts =
+            std::get_if<ArrayView<const std::uint16_t>>(&std::get<CountsView>(context.input))) {
+      auto* floats = allocate<float>(counts->size());
+      const WidenCounts widen{counts->data, floats};
+      add_step("intensity", [=, this, pixels = image.matrix.area()] { map(stream_, pixels, widen); });
+      image.pixels = floats;
+    }
+    output_ = image;
   }
-
-  Port output() const override { return image_; }
-  std::vector<StageStep> steps() override { return steps_; }
-
- private:
-  OutputImage image_{};
-  Buffer<float> floats_;
-  std::vector<StageStep> steps_;
 };
 
 }  // namespace
 
 StageKind intensity_stage() {
-  return {"intensity", PortType::kDetectorCounts, PortType::kOutputImage, {}, create_stage<IntensityStage>};
+  return {.name = "intensity",
+          .summary = "It puts out the pixels of any series of images as they are, as floats.",
+          .input = PortType::kDetectorCounts,
+          .output = PortType::kOutputImage,
+          .create = create_stage<IntensityStage>};
 }
 
 StageKind window_stage() {
-  StageKind kind = xray_filter_kind<WindowStage>(
-      "window",
-      {{"window",
-        "auto",
-        {"auto"},
-        Numbers{0, 1e9, false, 2}.in("transmission"),
-        "The transmissions of black and white; auto follows the image."},
-       {"response",
-        "auto",
-        {"auto", "log", "linear"},
-        {},
-        "How greys lie between them; auto is log, unless an automatic window finds the input windowed "
-        "already."},
-       {"clip_percent",
-        "0.2",
-        {},
-        Numbers{0.001, 25}.in("%"),
-        "Of the open field, for either end of an automatic window to cut off."},
-       {"window_frames",
-        "16",
-        {},
-        Numbers{1, 1e4}.in("frames"),
-        "The time constant with which it follows the anatomy."},
-       {"collimated_below",
-        "0.06",
-        {},
-        Numbers{0, 0.9},
-        "Borders below this share of the image's bright parts are ignored."},
-       {"equalization", "0", {}, Numbers{0, 1}, "How far the histogram within the window is levelled."}},
-      WindowStage::changeable);
-  kind.check = [](const Settings& settings) { window_options(settings); };
-  return kind;
+  return {
+      .name = "window",
+      .summary =
+          "It chooses the range of transmissions that a later display stage shows, and passes the image on "
+          "unchanged.",
+      .input = PortType::kXrayImage,
+      .output = PortType::kXrayImage,
+      .create = create_stage<WindowStage>,
+      .settings =
+          {Setting::number(
+               "window", "auto", Numbers{0, 1e9}.list(2).in("transmission"),
+               "These two transmissions are shown as black and as white. With auto, they follow the image.")
+               .live(),
+           Setting::choice("response", {"auto", "log", "linear"},
+                           "The greys follow the transmission or its logarithm. With auto they follow the "
+                           "logarithm, unless an automatic window finds the input windowed already.")
+               .live(),
+           Setting::number("clip_percent", "0.2", Numbers{0.001, 25}.in("%"),
+                           "An automatic window cuts off this share of the uncollimated pixels at each end.")
+               .live(),
+           Setting::number(
+               "window_frames", "16", Numbers{1, 1e4}.in("frames"),
+               "The automatic window and the equalization follow the anatomy with this time constant.")
+               .live(),
+           Setting::number("collimated_below", "0.06", {0, 0.9},
+                           "A border darker than this share of the image's bright parts is the collimator, "
+                           "and is ignored. At 0, the whole image counts.")
+               .live(),
+           Setting::number(
+               "equalization", "0", {0, 1},
+               "The histogram within the window is levelled this far: not at all at 0, and fully at 1.")
+               .live(starts_at("equalization", 0))},
+      .check = [](const Settings& settings) { window_options(settings); }};
 }
 
 StageKind display_stage() {
-  return {"display",
-          PortType::kXrayImage,
-          PortType::kOutputImage,
-          {{"gamma", "1", {}, Numbers{0.1, 10}, "Above 1 brightens the middle greys."},
-           {"lut",
-            "off",
-            {"off"},
-            Numbers{0, 1, false, Numbers::kAnyCount},
-            "A look-up table after the gamma, spread evenly from black to white."},
-           {"invert",
-            "auto",
-            {"auto", "true", "false"},
-            {},
-            "Show much radiation as black; auto goes by the file."}},
-          create_stage<DisplayStage>,
-          nullptr,
-          [](const Settings& settings) { return settings.names(); }};
+  return {.name = "display",
+          .summary = "It turns the image into 16-bit greys. It needs a window stage somewhere before it.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kOutputImage,
+          .create = create_stage<DisplayStage>,
+          .settings = {
+              Setting::number("gamma", "1", {0.1, 10}, "A gamma above 1 brightens the middle greys.").live(),
+              Setting::number("lut", "off", Numbers{0, 1}.list(),
+                              "This look-up table applies after the gamma. Its greys are spread evenly over "
+                              "the window, and interpolated.")
+                  .live(),
+              Setting::choice("invert", {"auto", "true", "false"},
+                              "If true, much radiation is shown as black. With auto, the file decides.")
+                  .live()}};
 }
 
 StageKind values_stage() {
-  return {"values",
-          PortType::kXrayImage,
-          PortType::kOutputImage,
-          {{"output",
-            "transmission",
-            {"transmission", "attenuation"},
-            {},
-            "What a pixel holds; attenuation is -ln(transmission)."}},
-          create_stage<ValuesStage>};
+  return {.name = "values",
+          .summary = "It puts out the image as floats.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kOutputImage,
+          .create = create_stage<ValuesStage>,
+          .settings = {Setting::choice("output", {"transmission", "attenuation"},
+                                       "Each pixel holds this value. Attenuation is -ln(transmission).")}};
 }
 
 StageKind tomo_stage() {
@@ -270,11 +244,14 @@ StageKind tomo_stage() {
                   {.name = "geometry",
                    .default_value = "none",
                    .words = {"none"},
-                   .numbers = {},
-                   .meaning = "What a geometry file holds, for the views as they are put out.",
+                   .meaning = "This is the text of a geometry file, for the views as they are put out.",
                    .takes_json = true});
-  return {"tomo", PortType::kXrayImage, PortType::kOutputImage, std::move(settings),
-          create_stage<ValuesStage>};
+  return {.name = "tomo",
+          .summary = "It puts out views of transmission, which the service backprojects into a volume.",
+          .input = PortType::kXrayImage,
+          .output = PortType::kOutputImage,
+          .create = create_stage<ValuesStage>,
+          .settings = std::move(settings)};
 }
 
 }  // namespace tactus::protocols

@@ -1,38 +1,13 @@
 // Stages that compare frames with a mask.
 #include "kernels/map.hpp"
-#include "protocols/stages/xray/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/mask_subtraction.hpp"
 
 namespace tactus::protocols {
 namespace {
 
-std::vector<Setting> mask_settings() {
-  return {{"mask_frames",
-           "auto",
-           {"auto"},
-           Numbers{1, 1000, true}.in("frames"),
-           "Frames without contrast agent whose mean is the mask; auto takes the input's, or 4."},
-          {"mask_start",
-           "0",
-           {},
-           Numbers{0, 1e6, true}.in("frames"),
-           "Frames before them. Blank and saturated ones never count."},
-          {"mask_shift",
-           "auto",
-           {"auto", "off"},
-           Numbers{-1000, 1000, false, 2}.in("pixels"),
-           "x,y in pixels by which the anatomy has moved; auto finds them in every frame."},
-          {"match_dose",
-           "true",
-           {"true", "false"},
-           {},
-           "Scale the mask to each frame's dose, as the pixels without vessels show it."},
-          {"shutter_below",
-           "0.005",
-           {},
-           Numbers{0, 0.9},
-           "Where the mask is below this share of its bright parts, nothing is shown."}};
+bool takes_named_masks(const Settings& settings) {
+  return !settings.number("mask_frames") && settings.number("mask_start") == 0;
 }
 
 xray::MaskOptions mask_options(const Settings& settings) {
@@ -41,7 +16,7 @@ xray::MaskOptions mask_options(const Settings& settings) {
   options.takes_named_masks = takes_named_masks(settings);
   options.skipped_frames = *settings.number("mask_start");
   options.shutter_below = *settings.number("shutter_below");
-  options.matches_dose = settings.text("match_dose") == "true";
+  options.matches_dose = settings.flag("match_dose");
   if (settings.text("mask_shift") != "auto") {
     std::vector<double> shift_px = settings.numbers("mask_shift");
     shift_px.resize(2);
@@ -67,16 +42,15 @@ class SubtractionStage : public XrayStage {
 
   void retune(const Settings& settings) override { mask_.set_options(mask_options(settings)); }
 
-  static Names changeable(const Settings& settings) {
-    const xray::MaskOptions options = mask_options(settings);
-    const bool has_pyramid = !options.shift_px || options.matches_dose;
-    return has_pyramid ? Names{"mask_shift", "shutter_below"} : Names{"shutter_below"};
-  }
-
   void report(Findings& findings) const override {
     const MaskState state = download(stream_, mask_.state(), 1).front();
     findings["mask_complete"] = state.is_complete != 0;
     findings["mask_shift_px"] = std::vector<double>{state.shift_x, state.shift_y};
+  }
+
+  static std::vector<std::string> notes_on(const Findings& findings) {
+    if (finding_or(findings, "mask_complete", true)) return {};
+    return {"all frames went into the mask; lower mask_frames or mask_start"};
   }
 
  protected:
@@ -114,17 +88,18 @@ class RoadmapStage final : public SubtractionStage {
     overlay_.brightness = *settings.number("vessel_brightness");
   }
 
-  static Names changeable(const Settings& settings) {
-    Names names = SubtractionStage::changeable(settings);
-    names.emplace_back("vessel_brightness");
-    return names;
-  }
-
   void report(Findings& findings) const override {
     SubtractionStage::report(findings);
     const RoadmapState state = download(stream_, state_).front();
     findings["map_frames"] = state.frames;
     findings["map_complete"] = state.is_complete != 0;
+  }
+
+  static std::vector<std::string> notes_on_map(const Findings& findings) {
+    std::vector<std::string> notes = notes_on(findings);
+    if (!finding_or(findings, "map_complete", true))
+      notes.emplace(notes.begin(), "the vessel map took frames to the end; set fill_frames to stop it");
+    return notes;
   }
 
  private:
@@ -133,45 +108,67 @@ class RoadmapStage final : public SubtractionStage {
 };
 
 /// The mask counts frames, so dropping one would move it towards the injection.
-StageKind keeping_mask_frames(StageKind kind) {
-  kind.essential_frames = [](const Settings& settings) {
-    const xray::MaskOptions options = mask_options(settings);
-    return options.skipped_frames + options.mask_frames;
-  };
-  return kind;
+int frames_until_mask(const Settings& settings) {
+  const xray::MaskOptions options = mask_options(settings);
+  return options.skipped_frames + options.mask_frames;
+}
+
+bool lacks_pyramid(const Settings& settings) {
+  const xray::MaskOptions options = mask_options(settings);
+  return options.shift_px && !options.matches_dose;
 }
 
 }  // namespace
 
-bool takes_named_masks(const Settings& settings) {
-  return !settings.number("mask_frames") && settings.number("mask_start") == 0;
-}
-
 StageKind subtraction_stage() {
-  return keeping_mask_frames(
-      xray_filter_kind<SubtractionStage>("subtraction", mask_settings(), SubtractionStage::changeable));
+  const StartCondition is_unmatched{"match_dose is false and mask_shift does not start at auto",
+                                    lacks_pyramid};
+  return {
+      .name = "subtraction",
+      .summary = "It divides each frame by a mask without contrast agent, so that only the vessels remain.",
+      .input = PortType::kXrayImage,
+      .output = PortType::kXrayImage,
+      .create = create_stage<SubtractionStage>,
+      .settings =
+          {Setting::number("mask_frames", "auto", Numbers::integers(1, 1000).in("frames"),
+                           "The mask is the mean of this many frames. With auto, it is the frames that the "
+                           "input names as a mask, or else 4."),
+           Setting::number(
+               "mask_start", "0", Numbers::integers(0, 1e6).in("frames"),
+               "This many frames are skipped before the mask. Blank and saturated frames never count."),
+           Setting::choice("mask_shift", {"auto", "off"}, Numbers{-1000, 1000}.list(2).in("pixels"),
+                           "The anatomy has moved by x,y since the mask was taken. With auto, the shift is "
+                           "found in every frame.")
+               .live(is_unmatched),
+           Setting::flag("match_dose", "true",
+                         "If true, the mask is scaled to each frame's dose. Switch it off to measure an "
+                         "opacity that covers most of the image."),
+           Setting::number("shutter_below", "0.005", {0, 0.9},
+                           "Nothing is shown where the mask is darker than this share of its bright parts.")
+               .live()},
+      .essential_frames = frames_until_mask,
+      .takes_named_masks = takes_named_masks,
+      .notes_on = SubtractionStage::notes_on};
 }
 
 StageKind roadmap_stage() {
-  std::vector<Setting> settings = mask_settings();
-  settings.insert(
-      settings.end(),
-      {{"fill_frames",
-        "auto",
-        {"auto"},
-        Numbers{1, 1e6, true}.in("frames"),
-        "Frames after the mask that make the vessel map; auto goes on until the agent has half washed out."},
-       {"faintest_vessel",
-        "0.06",
-        {},
-        Numbers{0.001, 0.5},
-        "A vessel takes at least this share of the radiation; less is noise."},
-       {"vessel_brightness",
-        "0.7",
-        {},
-        Numbers{0, 10},
-        "At 1, vessels are drawn as much brighter as the agent made them darker."}});
-  return keeping_mask_frames(xray_filter_kind<RoadmapStage>("roadmap", settings, RoadmapStage::changeable));
+  StageKind kind = subtraction_stage();
+  kind.name = "roadmap";
+  kind.summary = "It maps the vessels that an injection fills, and draws them over the live frames.";
+  kind.create = create_stage<RoadmapStage>;
+  kind.notes_on = RoadmapStage::notes_on_map;
+  kind.settings.insert(
+      kind.settings.end(),
+      {Setting::number("fill_frames", "auto", Numbers::integers(1, 1e6).in("frames"),
+                       "This many frames after the mask make the vessel map. With auto, it is complete when "
+                       "the agent has half washed out, or after 150 frames."),
+       Setting::number(
+           "faintest_vessel", "0.06", {0.001, 0.5},
+           "A vessel absorbs at least this share of the radiation. Anything fainter counts as noise."),
+       Setting::number("vessel_brightness", "0.7", {0, 10},
+                       "At 1, vessels are drawn as much brighter as the agent made them darker.")
+           .live()});
+  return kind;
 }
 
 }  // namespace tactus::protocols

@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "kernels/buffer.hpp"
+#include "io/fail.hpp"
 #include "kernels/image/render.hpp"
 #include "protocols/pipeline/stage.hpp"
 
@@ -14,7 +14,6 @@ namespace tactus::protocols {
 class XrayStage : public Stage {
  public:
   Port output() const override { return image_; }
-  std::vector<StageStep> steps() override { return steps_; }
   bool uses_group() const override { return true; }
 
  protected:
@@ -22,30 +21,25 @@ class XrayStage : public Stage {
 
   explicit XrayStage(const StageContext& context) : XrayStage(context, std::get<XrayImage>(context.input)) {}
   XrayStage(const StageContext& context, XrayImage image)
-      : stream_(context.stream),
-        image_(std::move(image)),
-        rank_(context.rank),
-        devices_(context.group.size()) {}
+      : Stage(context), image_(std::move(image)), rank_(context.rank), devices_(context.group.size()) {}
 
-  void add_step(std::string name, std::function<void()> enqueue, std::function<Reads()> reads = {}) {
-    steps_.push_back({.name = std::move(name), .enqueue = std::move(enqueue), .reads = std::move(reads)});
+  using Stage::add_step;
+  void add_step(std::string name, std::function<void()> enqueue, std::function<Reads()> reads) {
+    add_step(std::move(name), std::move(enqueue)).reads = std::move(reads);
   }
   void add_step(std::string name, std::function<void()> enqueue, const ImageRead& read) {
     add_step(std::move(name), std::move(enqueue), [read] { return Reads{read}; });
   }
 
-  /// The rows that this device computes, and `margin` more on either side.
+  /// Returns the rows that this device computes, and `margin` more on either side.
   Range band(Extent matrix, int margin = 0) const {
     return share_of(matrix.height, rank_, devices_).widened(margin, matrix.height);
   }
   Range band_pixels() const { return Split::rows(image_.matrix, 0).segment(rank_, devices_).owned; }
 
-  /// Zeros of the image's size, which live as long as the stage.
-  float* new_plane(int count = 1) {
-    return planes_.emplace_back(stream_, count * image_.matrix.area()).data();
-  }
+  float* new_plane(int count = 1) { return allocate<float>(count * image_.matrix.area()); }
   void set_plane(const float* pixels) { image_.pixels = Plane{pixels, image_.matrix.width}; }
-  /// A new plane, which is the image from here on.
+  /// Makes a new plane the image from here on, and returns the sink that fills it.
   StorePixel replace_plane() {
     float* pixels = new_plane();
     set_plane(pixels);
@@ -58,7 +52,7 @@ class XrayStage : public Stage {
   /// Leaves `pixels`, which includes what is pending, to a later stage's pass.
   void defer(const std::string& name, const LazyImage& pixels);
 
-  /// The image as one of `Expressions`, or else stored.
+  /// Returns the image as one of `Expressions`, or else stores it.
   template <class... Expressions>
   std::variant<Plane, Expressions...> pixels_as() {
     return std::visit(
@@ -71,13 +65,13 @@ class XrayStage : public Stage {
         image_.pixels);
   }
 
-  /// A pass over `pixels`, which includes what is pending. It is left out while the last image is held.
+  /// Adds a pass over `pixels`, which includes what is pending. It is left out while the last image is held.
   template <class Pixels, class Sink>
   void add_pass(const std::string& name, const Pixels& pixels, const Sink& sink) {
     add_tuned_pass(name, [pixels, sink] { return std::pair(pixels, sink); });
   }
 
-  /// The same with the pair of pixels and sink that `make` gives whenever the work is recorded.
+  /// Adds a pass with the pixels and the sink that `make` gives whenever the work is recorded.
   template <class Make>
   void add_tuned_pass(const std::string& name, const Make& make) {
     const auto enqueue = [make, &stream = stream_, image = image_, rows = band(image_.matrix)] {
@@ -89,8 +83,10 @@ class XrayStage : public Stage {
   }
 
   const FrameState* frame() const { return image_.frame; }
+  OutputImage output_image(io::ImageKind kind, const void* pixels) const {
+    return {image_.matrix, kind, pixels, image_.pixel_spacing_mm, image_.is_held(), image_.derivation};
+  }
 
-  Stream& stream_;
   XrayImage image_;
 
  private:
@@ -103,8 +99,8 @@ class XrayStage : public Stage {
     }
   }
 
-  /// For an expression that is evaluated `margin` rows beyond the band. The detector's stage sees to a source
-  /// of counts.
+  /// Returns what an expression reads if it is evaluated `margin` rows beyond the band. Raw counts are left
+  /// out, since the detector's stage has asked for them.
   template <class Pixels>
   Reads reads_of(const Pixels& pixels, int margin) const {
     Reads reads;
@@ -118,24 +114,11 @@ class XrayStage : public Stage {
     return reads;
   }
 
-  /// Their names, followed by `name`.
+  /// Returns the names of the pending steps followed by `name`, and forgets them.
   std::string take_pending_steps(const std::string& name);
 
   int rank_;
   int devices_;
-  std::vector<StageStep> steps_;
-  std::vector<Buffer<float>> planes_;
 };
-
-using Names = std::vector<std::string>;
-
-/// A stage from an X-ray image to another.
-template <class SomeStage>
-StageKind xray_filter_kind(std::string name, std::vector<Setting> settings,
-                           decltype(StageKind::changeable) changeable = nullptr) {
-  return {std::move(name),      PortType::kXrayImage,    PortType::kXrayImage,
-          std::move(settings),  create_stage<SomeStage>, nullptr,
-          std::move(changeable)};
-}
 
 }  // namespace tactus::protocols

@@ -93,6 +93,20 @@ def test_show_has_values_units_and_meanings():
     assert re.search(r"deadline_ms = auto +\[ms\]", shown)
 
 
+def test_only_the_settings_that_apply_are_shown():
+    for words in ("protocol", "show"), ("replay", "--help", "--protocol"):
+        xray, mri = (tactus(*words, name).stdout for name in ("fluoro", "nlinv"))
+        assert "log_decades = " in xray and "spoke_order" not in xray
+        assert "spoke_order = " in mri and "log_decades" not in mri
+        assert "period_ms = " in xray and "period_ms = " in mri
+    tactus("protocol", "show", "fluoro", "--set", "spoke_order=golden")
+
+
+def test_the_page_of_settings_is_up_to_date():
+    page = (ROOT / "docs/settings.md").read_text()
+    assert page == tactus("manual", "settings").stdout, "run: tactus manual settings > docs/settings.md"
+
+
 def test_a_drawing_keeps_names_as_text(here):
     Path("a&b.toml").write_text('version = 1\noutput = "<b>&"\nstage."<b>&" = { kind = "intensity", input = "scan" }')
     tactus("protocol", "graph", "a&b.toml", "-o", "a.svg")

@@ -119,7 +119,7 @@ TEST_F(Program, AnInterruptedRunLeavesNothing) {
 
 TEST_F(Program, HelpListsTheSettingsOfAProtocol) {
   EXPECT_THAT(succeed("--help").output, HasSubstr("replay"));
-  EXPECT_THAT(succeed("replay --help --protocol gridding").output, HasSubstr("window_frames=5"));
+  EXPECT_THAT(succeed("replay --help --protocol gridding").output, HasSubstr("window_frames = 5"));
 }
 
 TEST_F(Program, SelftestRunsTheNamedCases) {

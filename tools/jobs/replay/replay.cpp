@@ -13,6 +13,7 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/cli/progress_bar.hpp"
+#include "tools/commands/settings_text.hpp"
 #include "tools/jobs/job_client.hpp"
 #include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
@@ -65,26 +66,6 @@ void check_replay_usage(const Arguments& arguments) {
                         output_paths(arguments));
 }
 
-/// What the user should know of the stages' findings without asking for a report.
-void add_notes(const protocols::Findings& findings, std::vector<std::string>& notes) {
-  const auto is = [&](const char* name, const protocols::Findings::mapped_type& value) {
-    return findings.contains(name) && findings.at(name) == value;
-  };
-  if (findings.contains("void_frames") && !is("void_frames", 0)) {
-    notes.push_back(fmt::format("blank or saturated frames: {}, of which {} repeat the image before",
-                                std::get<int>(findings.at("void_frames")),
-                                std::get<int>(findings.at("held_frames"))));
-  }
-  if (findings.contains("dropped_darks_and_flats") && !is("dropped_darks_and_flats", 0)) {
-    notes.push_back(fmt::format("darks or flats left out, as far brighter or darker than the others: {}",
-                                std::get<int>(findings.at("dropped_darks_and_flats"))));
-  }
-  if (is("map_complete", false))
-    notes.emplace_back("the vessel map took frames to the end; set fill_frames to stop it");
-  if (is("mask_complete", false))
-    notes.emplace_back("all frames went into the mask; lower mask_frames or mask_start");
-}
-
 class Replay {
  public:
   /// Reads the first frame, which tells what kind of scan this is.
@@ -128,7 +109,8 @@ class Replay {
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
     files_->walls().append_note(report_.notes);
-    for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
+    for (const auto& [series, findings] : report_.series)
+      std::ranges::copy(report_.protocol.notes_on(findings), std::back_inserter(report_.notes));
     if (is_paced && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
     return report_;
@@ -279,16 +261,8 @@ std::string protocol_help(const Arguments& arguments) {
   }
   Protocol protocol = protocols::load_protocol(arguments.text("protocol", "nlinv"));
   for (const auto& [key, value] : given_settings(arguments)) protocol.set(key, value);
-  help += fmt::format("\nSettings of {} (add --protocol to see another's):\n", protocol.name);
-  const auto list = [&](const protocols::Settings& settings) {
-    for (const protocols::Setting& setting : settings.known()) {
-      help += fmt::format("  {}={}  ({})\n      {}\n", setting.name, settings.text(setting.name),
-                          setting.expectation(), setting.meaning);
-    }
-  };
-  list(protocol.settings);
-  for (const protocols::ProtocolStage& stage : protocol.stages) list(stage.settings);
-  return help;
+  return help + fmt::format("\nSettings of {} (add --protocol to see another's):\n\n{}", protocol.name,
+                            describe_settings(protocol));
 }
 
 }  // namespace
