@@ -20,7 +20,7 @@ struct Device {
   bool operator==(const Device&) const = default;
 };
 
-/// Such as "GPU 0 (NVIDIA H100 80GB HBM3)" or "CPU (8 threads, AVX2)".
+/// Returns a text such as "GPU 0 (NVIDIA H100 80GB HBM3)" or "CPU (8 threads, AVX2)".
 std::string describe(const Device& device);
 
 /// A GPU's free memory, or half of the CPU's physical memory.

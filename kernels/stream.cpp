@@ -15,7 +15,7 @@
 namespace tactus {
 namespace {
 
-/// Until the result is gone.
+/// Adds `bytes` to the total until the result is destroyed.
 std::shared_ptr<void> count_in(const std::shared_ptr<std::atomic<std::size_t>>& total, std::size_t bytes) {
   *total += bytes;
   return {nullptr, [total, bytes](void* /*nothing*/) { *total -= bytes; }};

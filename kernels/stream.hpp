@@ -114,7 +114,7 @@ class Fence {
   virtual ~Fence() = default;
   virtual void place() = 0;
   virtual void wait() = 0;
-  /// From any thread.
+  /// Any thread may ask.
   virtual bool has_passed() = 0;
   /// Later work on `other`, a stream of the same back end, waits for this point.
   virtual void hold(Stream& other) = 0;
@@ -149,7 +149,7 @@ class Stream {
 
   /// Collects the work that `body` puts on this stream without running it.
   std::unique_ptr<Recording> record(const Work& body);
-  /// The same for this stream and `others`, which may be on other devices; see DeviceGroup.
+  /// Records this stream together with `others`, which may be on other devices; see DeviceGroup.
   std::unique_ptr<Recorder> record_with(std::vector<Stream*> others);
   Memory allocate(std::size_t bytes, Residence residence);
   /// Sets fresh device memory to zero.
@@ -160,8 +160,8 @@ class Stream {
   virtual std::unique_ptr<Fence> create_fence() = 0;
   /// Whether all work so far is done.
   virtual bool is_idle() = 0;
-  /// For how long its thread has been waiting for the device, or on the CPU been in one operation. From any
-  /// thread.
+  /// Returns how long the stream's thread has been waiting for the device, or on the CPU been in one
+  /// operation. Any thread may ask.
   std::chrono::nanoseconds time_in_wait() const;
 
   /// Counts device memory that does not come from `allocate`, such as a texture's, until the result is gone.
@@ -175,7 +175,7 @@ class Stream {
   // Giving way to urgent work. Without a gate, nothing waits. A recording refuses these too.
 
   void set_gate(Gate* gate) { gate_ = gate; }
-  /// For work items, which look at the permit; see cpu_work_items.hpp and cuda/work_items.cuh.
+  /// Returns the permit that work items look at; see cpu_work_items.hpp and cuda/work_items.cuh.
   Permit await_turn();
   /// Runs work that cannot yield and takes about `length`, when no frame is due, and waits for it.
   void in_gap(std::chrono::nanoseconds length, const Work& body);
@@ -191,10 +191,10 @@ class Stream {
   bool is_in_pieces() const { return is_in_pieces_; }
   /// Whether a call that holds up the whole device for so long would find a gap.
   bool may_stall(std::chrono::nanoseconds length) const;
-  /// In pieces, waits for the gap that suits such a call best.
+  /// If the stream is in pieces, this waits for the gap that suits such a call best.
   void await_stall(std::chrono::nanoseconds length);
-  /// For a call that stalls the device while it fills the driver's cache of compiled kernels. Beside live
-  /// scans, it is made in a SeparateContext first. Otherwise nothing happens.
+  /// Prepares a call that stalls the device while it fills the driver's cache of compiled kernels. Beside
+  /// live scans, it is made in a SeparateContext first. Otherwise nothing happens.
   void precompile(const Work& call);
 
  protected:

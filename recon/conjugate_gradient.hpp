@@ -12,7 +12,7 @@ class ConjugateGradient {
  public:
   using Vector = Segmented<Complex>;
 
-  /// Of a longer `target`, only the first `unknowns` are solved for.
+  /// If a `target` is longer, only its first `unknowns` are solved for.
   ConjugateGradient(DeviceGroup& group, int unknowns)
       : scalars_(group, Split::cloned(1)),
         residual_(group, Split::cloned(unknowns)),
@@ -21,7 +21,7 @@ class ConjugateGradient {
         direction_product_(group, residual_.split()),
         solution_(group, residual_.split()) {}
 
-  /// Where the caller puts b before each solve.
+  /// The caller puts b here before each solve.
   const Vector& right_hand_side() const { return residual_; }
 
   /// target += A⁻¹ b, for a Hermitian positive definite A. `multiply(v)` queues the bulk of A·v. Its result

@@ -77,7 +77,7 @@ struct DiffuseSpeckle {
   static constexpr float kTimeStep = 0.5F;  ///< at 1, a chequerboard would never fade
   SpeckledImage<NearBorder> image;
   const float* speckle_variance;
-  float decay;  ///< of that variance, by this step
+  float decay;  ///< is the factor by which that variance has fallen by this step
   int left;
   int top;
   float* result;

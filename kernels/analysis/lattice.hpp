@@ -9,9 +9,9 @@ struct Box {
   int side[3];
 
   TACTUS_PORTABLE int cells() const { return side[0] * side[1] * side[2]; }
-  /// For kernels of (x, row).
+  /// Returns the extent for a kernel of (x, row).
   TACTUS_PORTABLE Extent rows() const { return {side[0], side[1] * side[2]}; }
-  /// To the next cell along an axis; 0 if there never is one.
+  /// Returns the offset of the next cell along an axis, or 0 if there never is one.
   TACTUS_PORTABLE int stride(int axis) const {
     if (side[axis] == 1) return 0;
     return axis == 0 ? 1 : axis == 1 ? side[0] : side[0] * side[1];
@@ -33,7 +33,7 @@ TACTUS_PORTABLE Cell cell_at(const Box& box, int x, int row) {
 struct Lattice {
   Box box;
   int stride[3];
-  float* weight[3];  ///< of the edge to the next cell along each axis
+  float* weight[3];  ///< has the weight of the edge to the next cell along each axis
   float* ground;
   float* relaxation;  ///< damped Jacobi's factor; 0 for a cell without edges
 

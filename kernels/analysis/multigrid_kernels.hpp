@@ -34,10 +34,10 @@ struct Merging {
   }
 };
 
-/// Over the coarse cells.
+/// Makes the coarse lattice's edges from the fine one's. It runs over the coarse cells.
 struct MergeEdges {
-  /// Of the merged edges' weights. Smooth errors ask for ½, as the edge is twice as long, and errors that
-  /// jump at a contour for 1; this took the fewest iterations.
+  /// A coarse edge gets this share of the merged weights. Smooth errors ask for ½, as the edge is twice as
+  /// long, and errors that jump at a contour for 1; this value took the fewest iterations.
   static constexpr float kLongEdgeShare = 0.75F;
   Merging merging;
   Lattice fine;
@@ -80,7 +80,7 @@ struct Level {
   Lattice lattice;
   float* source;
   float* guess;
-  float* answer;  ///< on the way down, what `guess` leaves of `source`
+  float* answer;  ///< holds on the way down what `guess` leaves of `source`
 
   TACTUS_PORTABLE void pose(int cell, float value) const {
     source[cell] = value;
@@ -98,7 +98,7 @@ struct TakeDefect {
   TACTUS_PORTABLE void operator()(int cell) const { level.answer[cell] = level.defect(cell); }
 };
 
-/// Over the coarse cells. With a constant shift along the rows and no branches, a CPU vectorizes it.
+/// Sums the defects into the coarse cells. A constant shift and no branches let a CPU vectorize it.
 template <int ShiftX>
 struct Restrict {
   Merging merging;
@@ -126,7 +126,7 @@ struct Restrict {
   }
 };
 
-/// Over the fine cells.
+/// Brings the coarse corrections back to the fine lattice. It runs over the fine cells.
 struct Prolong {
   Merging merging;
   const float* corrections;

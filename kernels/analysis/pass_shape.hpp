@@ -20,7 +20,7 @@ struct PassShape {
 
 namespace cuda {
 
-/// One launch, which draws its items from `*drawn`; see cuda/pass_chain.cuh.
+/// Launches one pass, which draws its items from `*drawn`; see cuda/pass_chain.cuh.
 template <class Kernel>
 void launch_pass(Stream& stream, PassShape shape, const Kernel& kernel, int* drawn, Permit permit);
 template <class Kernel>

@@ -26,7 +26,7 @@ struct SeededImage {
   float least_weight;
   Scalars* scalars;
 
-  /// In doubles, so that any finite values will do.
+  /// Computes in doubles, so that any finite values will do.
   TACTUS_PORTABLE double square_step(int voxel, int other) const {
     const double step = static_cast<double>(values[voxel]) - values[other];
     return step * step;
@@ -63,7 +63,7 @@ struct MarkEdges {
   }
 };
 
-/// After MarkEdges.
+/// Measures the image's steps along the edges. It runs after MarkEdges.
 struct MeasureSteps {
   SeededImage image;
   Lattice lattice;
@@ -186,10 +186,10 @@ struct TakeStep : Descent {
 struct Tally {
   float* label;
   float* highest;
-  float* total;  ///< of their probabilities
+  float* total;  ///< is the sum of the labels' probabilities
 };
 
-/// Also completes `probability`, at the seeds.
+/// Adds one label to the tally, and completes `probability` at the seeds.
 struct CountLabel {
   const float* seeds;
   float* probability;

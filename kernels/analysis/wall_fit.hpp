@@ -10,7 +10,7 @@ struct WallFit {
   WallImage image;
   /// The brighter of cavity and wall has to exceed this, or they are a pattern in the background.
   float least_intensity;
-  /// Where the outer wall was a frame ago, or null. It decides between edges that are nearly as good.
+  /// This is the last frame's outer wall, or null. It decides between edges that are nearly as good.
   const WallEllipse* last_outer;
 
   template <class Team>

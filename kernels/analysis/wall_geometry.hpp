@@ -45,7 +45,7 @@ struct WallEllipse {
     return {at, radius_px, 0, radius_px};
   }
 
-  /// Of the circle with the same area.
+  /// Returns the radius of the circle with the same area.
   TACTUS_PORTABLE float radius_px() const { return sqrtf(xx * yy - xy * xy); }
   TACTUS_PORTABLE float axis_ratio() const {
     return squared(((xx + yy) / 2 + length({(xx - yy) / 2, xy})) / radius_px());
@@ -144,7 +144,7 @@ TACTUS_PORTABLE float mean_between(const float (&table)[Size], int first, int la
 
 /// What the ellipse search hands on. All floats, so that it can leave a stage as an array.
 struct WallEllipses {
-  float quality;  ///< from 0 to 1; 0: there is no wall, and the ellipses mean nothing
+  float quality;  ///< is from 0 to 1; at 0 there is no wall, and the ellipses mean nothing
   WallEllipse inner;
   WallEllipse outer;
 };

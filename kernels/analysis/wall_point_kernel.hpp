@@ -15,8 +15,8 @@ struct TrackWallPoints {
   static constexpr int kBins = 2 * kMiddleBin + 1;
 
   struct Scratch {
-    Point radius[kRays];  ///< from the centre to the ellipse
-    Point bin[kRays];     ///< from one bin to the next
+    Point radius[kRays];  ///< points from the centre to the ellipse
+    Point bin[kRays];     ///< points from one bin to the next
     float profile[kRays][kBins];
     float edge[kRays][kBins];
     float shift_bins[kRays];

@@ -10,14 +10,14 @@ namespace tactus::analysis {
 struct WallEvidence {
   float cavity;  ///< mean intensities
   float wall;
-  float quality;  ///< from 0 to 1; may be NaN
+  float quality;  ///< is from 0 to 1, or NaN
 };
 
-/// Needs the rays' profile, both walls' bins, the step for the outer one, and `cavity`.
+/// The caller provides the rays' profile, both walls' bins, the step for the outer one, and `cavity`.
 template <class Team>
 TACTUS_PORTABLE WallEvidence weigh_walls(const Team& team, WallRays& rays, float cavity_sign, int edge_bins) {
   constexpr int kRays = WallRays::kRays;
-  // From 0 at the inner wall to 1 at the outer.
+  // The depth runs from 0 at the inner wall to 1 at the outer.
   const auto bin_at = [&](int ray, float depth) {
     return rays.inner_bin[ray] + depth * (rays.outer_bin[ray] - rays.inner_bin[ray]);
   };

@@ -20,7 +20,7 @@ struct WallRays {
   Harmonics harmonics[kRays];
   float profile[kRays][kBins];
   float step[kRays][kBins];    ///< the contrast between the bins before and after
-  float reward[kRays][kBins];  ///< for a wall that passes here
+  float reward[kRays][kBins];  ///< is what a wall gains by passing here
   float inner_bin[kRays];
   float outer_bin[kRays];
   float cavity[kRays];  ///< mean intensities

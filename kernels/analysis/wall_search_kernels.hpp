@@ -13,7 +13,7 @@ struct WallSearchState {
   static constexpr int kFramesOnTrial = 3;
 
   WallEllipses walls;
-  int frames_seen;  ///< up to kFramesOnTrial
+  int frames_seen;  ///< stops counting at kFramesOnTrial
   int must_search;
   float mean_intensity;
 };
@@ -21,7 +21,7 @@ struct WallSearchState {
 /// What a new wall has to be like.
 struct WallDemands {
   float least_quality;
-  float least_radius_px;  ///< of the cavity
+  float least_radius_px;  ///< bounds the cavity's radius
   float most_radius_px;
   bool has_inner_point;
   Point inner_point;

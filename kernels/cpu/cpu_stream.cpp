@@ -42,7 +42,7 @@ Stream::Work in_order(std::vector<Stream::Work> steps) {
 
 }  // namespace
 
-/// One list for all streams: the order of the calls meets every fence.
+/// Records all streams into one list, since the order of the calls meets every fence.
 class CpuStream::JointRecorder final : public Recorder {
  public:
   explicit JointRecorder(const std::vector<Stream*>& streams) : Recorder(streams) { collect_into(&steps_); }

@@ -15,8 +15,8 @@ void give_team_idle_priority();
 /// millisecond.
 void work_through(Stream& stream, int count, const std::function<void(int)>& work);
 
-/// The same for a GPU's job, whose helpers take only cores that nothing else wants. An OpenMP team would spin
-/// for milliseconds after its work, in the way of the threads of frames.
+/// Runs host work for a GPU's job, with helpers that take only cores that nothing else wants. An OpenMP team
+/// would spin for milliseconds after its work, in the way of the threads of frames.
 void work_beside_gpu(int count, const std::function<void(int)>& work);
 
 }  // namespace tactus::cpu

@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using Plan = std::unique_ptr<fftwf_plan_s, decltype(&fftwf_destroy_plan)>;
 
-/// Empty for a user without a home.
+/// Returns an empty path for a user without a home.
 fs::path wisdom_path() {
   const fs::path folder = cache_folder();
   return folder.empty() ? folder : folder / "fftw-wisdom";

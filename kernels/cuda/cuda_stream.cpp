@@ -100,7 +100,7 @@ class EventFence final : public Fence {
 
 }  // namespace
 
-/// One graph, whose nodes may be on several devices.
+/// Records one graph, whose nodes may be on several devices.
 class CudaStream::JointRecorder final : public Recorder {
  public:
   explicit JointRecorder(const std::vector<Stream*>& streams) : Recorder(streams) {

@@ -21,7 +21,7 @@ struct ItemCounter {
 /// The operations of a recording.
 struct OperationCount {
   int recorded = 0;
-  double usual = 0;  ///< without conditional work, and with one pass of each loop
+  double usual = 0;  ///< counts no conditional work, and one pass of each loop
   double most = 0;
 };
 
@@ -35,7 +35,7 @@ class CudaStream final : public Stream {
   void select_device() const;
   /// The stream that takes work now. Also selects the device.
   cudaStream_t native() const;
-  /// The same, for one more operation, once that may start.
+  /// Returns that stream for one more operation, once the operation may start.
   cudaStream_t next_operation();
   /// Orders this stream behind an event.
   void wait_for(cudaEvent_t event);

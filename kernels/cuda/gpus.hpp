@@ -12,7 +12,7 @@ namespace tactus::cuda {
 /// 0 without a driver.
 int gpu_count();
 std::string name(int index);
-/// As NVML spells it.
+/// Returns the GPU's UUID as NVML spells it.
 std::string uuid(int index);
 std::optional<std::string> why_unusable(int index);
 std::size_t free_bytes(int index);

@@ -44,7 +44,7 @@ class GraphRecording final : public Recording {
   static constexpr int kMostRecorded = 5000;
   static constexpr double kMostExecuted = 200'000;  // about a second of short kernels
 
-  /// Of each of those calls, as measured on an H200.
+  /// Returns how long each of those calls stalls the device, as measured on an H200.
   std::chrono::nanoseconds stall() const { return std::chrono::microseconds(200 + 3 * operations_.recorded); }
 
   void instantiate() {

@@ -50,7 +50,7 @@ void copy_on_host(void* to, const void* from, std::size_t bytes) {
   }
 }
 
-/// Of what one thread has done, for another to wait on.
+/// Counts what one thread has done, for another to wait on.
 class Count {
  public:
   void add() {
@@ -60,7 +60,7 @@ class Count {
     change([&] { is_closed_ = true; });
   }
 
-  /// False if it was closed before that.
+  /// Waits until the count exceeds `number`. Returns false if it was closed before that.
   bool passes(std::size_t number) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return count_ > number || is_closed_; });

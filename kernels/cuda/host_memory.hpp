@@ -7,7 +7,7 @@
 
 namespace tactus::cuda {
 
-/// Null if there is not enough.
+/// Returns null if there is not enough memory.
 Memory allocate_locked(std::size_t bytes);
 
 /// Stream::copy_all_in_gaps through page-locked buffers in turn: the CPU's threads fill or empty one while

@@ -57,7 +57,7 @@ inline Transform rigid_motion(const Vec3<double>& turn_rad, const Millimetres& s
   return from_columns(turned({1, 0, 0}), turned({0, 1, 0}), turned({0, 0, 1}), pivot - turned(pivot) + shift);
 }
 
-/// From voxel indices to millimetres.
+/// Returns the transform from voxel indices to millimetres.
 inline Transform placement(const VoxelGrid& grid) {
   return from_columns(grid.steps[0], grid.steps[1], grid.steps[2], grid.origin);
 }

@@ -37,7 +37,7 @@ struct BasisAsMatrices {
   }
 };
 
-/// Over the whole padded grid.
+/// Places the point spread function's quadrants. It runs over the whole padded grid.
 struct PlacePointSpread {
   int size;
   const Complex* quadrants;
@@ -65,7 +65,7 @@ struct PadDerivative {
 };
 
 struct MultiplyByTransfer {
-  int cells;  ///< of one grid
+  int cells;  ///< counts the cells of one grid
   const Complex* transfer;
   Complex* grids;
 

@@ -23,7 +23,7 @@ struct CombineCoils {
   int coils;
   const Complex* coil_images;
   const Complex* common_factor;  ///< an image that multiplies all coils, or null
-  const float* scale;            ///< or null
+  const float* scale;            ///< may be null
   Extent matrix;
   PhaseReference reference;
   Complex* combined;
@@ -76,7 +76,7 @@ struct CombineCoils {
   }
 };
 
-/// Of a pixel's last few values, the one of median magnitude; of two middle ones, the smaller.
+/// Takes the value of median magnitude among a pixel's last few; of two middle ones, the smaller.
 struct TemporalMedian {
   static constexpr int kMostFrames = 9;
 

@@ -9,7 +9,7 @@ struct alignas(8) KPoint {
   float y;
 };
 
-/// In samples: true k = nominal k + [[x, xy], [xy, y]] · the step from one sample to the next.
+/// The delays are in samples: true k = nominal k + [[x, xy], [xy, y]] · the step between two samples.
 struct GradientDelay {
   float x = 0;
   float y = 0;

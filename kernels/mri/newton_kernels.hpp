@@ -13,16 +13,16 @@ inline constexpr float kDataLevel = 0.1F;
 /// The scalars that a movie's reconstruction keeps on the device.
 struct InversionState {
   int starts_over;        ///< whether this frame is solved from scratch
-  int cold_starts;        ///< so far
-  float data_scale;       ///< from the scanner's units to the solver's
-  float output_scale;     ///< and back
-  float next_data_scale;  ///< for the next frame
-  float usual_energy;     ///< of the scaled data, as a multiple of kDataLevel²
+  int cold_starts;        ///< counts those so far
+  float data_scale;       ///< converts the scanner's units to the solver's
+  float output_scale;     ///< converts them back
+  float next_data_scale;  ///< will be the next frame's data_scale
+  float usual_energy;     ///< is the scaled data's energy, as a multiple of kDataLevel²
   float usual_misfit;     ///< between a frame's data and the frame before
-  float peak_energy;      ///< the same at its peak, which fades
+  float peak_energy;      ///< is that energy's peak, which fades
   float coil_mobility;    ///< see Penalty
   float reference_level;  ///< the mean magnitude of a reference
-  float typical_slope;    ///< of ρ, squared
+  float typical_slope;    ///< is the square of ρ's typical slope
 
   TACTUS_PORTABLE void scale_by(float scale) {
     data_scale = scale;
@@ -63,7 +63,7 @@ struct NewtonResidual {
   Penalty penalty;
   const Complex* estimate;
   Complex* prior;
-  bool sets_prior;  ///< to `damping` times the estimate
+  bool sets_prior;  ///< whether the prior becomes `damping` times the estimate
   float damping;
   Complex* residual;
 
@@ -98,7 +98,7 @@ struct WatchScene {
 
   CoilModel model;
   int support_pixels;
-  PartialSums misfit_gradient;  ///< at `next_data_scale`
+  PartialSums misfit_gradient;  ///< was taken at `next_data_scale`
   const Complex* sensitivities;
   const Complex* data;
   float threshold;
@@ -154,7 +154,7 @@ struct WatchScene {
     next.coil_mobility = fmaxf(share * share * share, kLeastMobility);
   }
 
-  /// In steps so small that the estimate keeps up, and not at all while the level is about right.
+  /// Follows in steps so small that the estimate keeps up, and not while the level is about right.
   TACTUS_PORTABLE static void follow_level(float energy, InversionState& next) {
     constexpr float kStep = 1.03F;
     next.scale_by(next.next_data_scale);

@@ -14,7 +14,7 @@ struct MeasuredBand {
 
   TACTUS_PORTABLE bool contains(int frequency) const { return frequency >= lowest && frequency <= highest; }
 
-  /// Half a cosine over the part that is measured on both sides.
+  /// The window is half a cosine over the part that is measured on both sides.
   TACTUS_PORTABLE float symmetric_window(int frequency) const {
     const int reach = (-lowest < highest ? -lowest : highest) + 1;
     if (frequency <= -reach || frequency >= reach) return 0;

@@ -15,7 +15,7 @@ struct DeviceKspace {
   int samples_per_readout;
   const KPoint* trajectory;
   const Complex* data;
-  int reference_readouts = 0;  ///< so many of the last ones tell the sensitivities, and stay out of the image
+  int reference_readouts = 0;  ///< so many last readouts tell the sensitivities, and stay out of the image
 
   TACTUS_PORTABLE int samples() const { return readouts * samples_per_readout; }
 
@@ -49,7 +49,7 @@ struct DeviceKspace {
   }
 };
 
-/// Over {samples_per_readout, readouts · virtual_coils}.
+/// Mixes the channels into virtual coils. It runs over {samples_per_readout, readouts · virtual_coils}.
 struct MixCoils {
   DeviceKspace input;
   int virtual_coils;
@@ -65,7 +65,7 @@ struct MixCoils {
   }
 };
 
-/// Over one element. Unlike a copy from the host, it never waits for the stream.
+/// Stores new delays as one work item. Unlike a copy from the host, it never waits for the stream.
 struct SetDelay {
   GradientDelay value;
   GradientDelay* delay;
@@ -73,7 +73,7 @@ struct SetDelay {
   TACTUS_PORTABLE void operator()(int /*i*/) const { *delay = value; }
 };
 
-/// Over {samples_per_readout, readouts}.
+/// Shifts the trajectory by the gradients' delays. It runs over {samples_per_readout, readouts}.
 struct DelayTrajectory {
   DeviceKspace input;
   const GradientDelay* delay;
@@ -97,8 +97,8 @@ struct WeighSamples {
   DeviceKspace input;
   Extent matrix;
   int size;
-  const float* ring_weights;  ///< at whole radii, out to beyond the corners of the band
-  Range coils;                ///< those to grid
+  const float* ring_weights;  ///< has a weight for each whole radius, out beyond the band's corners
+  Range coils;                ///< are the coils to grid
   GridPoint* points;
   Complex* values;
 
@@ -133,7 +133,7 @@ struct SlideWindow {
   int size;
   int frames;
   GridPoint* points;          ///< [frame][sample]
-  GridPoint* density_points;  ///< the same on the density grid
+  GridPoint* density_points;  ///< has those points on the density grid
   Complex* values;            ///< [coil][frame][sample]
 
   template <class T>
@@ -143,7 +143,7 @@ struct SlideWindow {
     history[0] = newest;
   }
 
-  /// Over {samples, coils}.
+  /// The kernel runs over {samples, coils}.
   TACTUS_PORTABLE void operator()(int sample, int coil) const {
     if (coil == 0) {
       const GridPoint point = input.grid_point(sample, matrix, size);
@@ -179,7 +179,7 @@ struct RefineDensityWeights {
   }
 };
 
-/// Over {samples, coils}.
+/// Multiplies the samples by their density weights. It runs over {samples, coils}.
 struct ApplyDensityWeights {
   int count;
   const Complex* weights;

@@ -6,8 +6,8 @@
 
 namespace tactus {
 
-/// Its part of a vector of all unknowns: its coils' share of the image, their modes, and zeros for the
-/// others'.
+/// Writes one device's part of a vector of all unknowns: its coils' share of the image, their modes, and
+/// zeros for the other coils' modes.
 struct PlaceOwnUnknowns {
   PartialSums own;
   Range own_modes;  ///< among all modes

@@ -9,7 +9,7 @@ namespace tactus {
 
 enum class Measure {
   kGradientCorrelation,  ///< the mean of the correlations of the horizontal and the vertical derivative
-  kCrossCorrelation,     ///< of the pixels themselves
+  kCrossCorrelation,     ///< the correlation of the pixels themselves
 };
 
 /// What is correlated at a pixel.
@@ -43,7 +43,7 @@ struct MatchRuns {
   Measure measure;
   Extent matrix;
   int views;
-  int first_view;              ///< of the first DRR; the others follow in turn
+  int first_view;              ///< is the first DRR's view; the others follow in turn
   const TargetPixel* targets;  ///< [view][y][x]
   const float* drrs;           ///< [DRR][y][x]
   MatchSums* sums;             ///< [DRR][run]

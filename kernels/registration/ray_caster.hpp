@@ -9,11 +9,11 @@
 
 namespace tactus {
 
-/// In device memory.
+/// A batch of radiographs to cast. Its arrays are in device memory.
 struct DrrBatch {
   int count;
   Extent matrix;
-  const RayCone* cones;  ///< one for each DRR
+  const RayCone* cones;  ///< has a cone for each DRR
   float* pixels;         ///< [DRR][y][x], in millimetres of water
 };
 

@@ -5,7 +5,7 @@
 
 namespace tactus {
 
-/// For what is slow to make, and may be lost. Empty if the user has none.
+/// Returns the folder for what is slow to make and may be lost, or an empty path if the user has none.
 inline std::filesystem::path cache_folder() {
   namespace fs = std::filesystem;
   if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0')

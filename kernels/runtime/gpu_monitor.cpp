@@ -65,7 +65,7 @@ class GpuMonitor::Nvml {
     return letters.data();
   }
 
-  /// One that computes and draws is listed once.
+  /// A process that both computes and draws is listed once.
   void add_processes(Handle gpu, bool computes, std::vector<GpuProcess>& processes) const {
     const char* name =
         computes ? "nvmlDeviceGetComputeRunningProcesses_v3" : "nvmlDeviceGetGraphicsRunningProcesses_v3";

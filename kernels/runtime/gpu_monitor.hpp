@@ -12,9 +12,9 @@
 namespace tactus {
 
 struct GpuProcess {
-  int pid;              ///< as the host counts, which a container does not
+  int pid;              ///< is the host's number for it, and not a container's
   std::uint64_t bytes;  ///< 0 if unknown
-  bool computes;        ///< else it only draws
+  bool computes;        ///< whether it computes, and does not only draw
 };
 
 struct GpuUse {
@@ -25,7 +25,7 @@ struct GpuUse {
   bool is_persistent = false;  ///< whether the driver stays loaded between programs
   std::vector<GpuProcess> processes = {};
 
-  /// Empty if CUDA does not show this GPU to this program. It starts CUDA.
+  /// Returns nothing if CUDA does not show this GPU to this program. It starts CUDA.
   std::optional<Device> device() const;
 };
 
@@ -35,7 +35,7 @@ class GpuMonitor {
   GpuMonitor();
   ~GpuMonitor();
 
-  /// Empty without a driver.
+  /// Returns an empty text if there is no driver.
   std::string driver_version() const;
   /// Throws an Error if a GPU does not answer.
   std::vector<GpuUse> look() const;

@@ -10,7 +10,7 @@ namespace tactus {
 
 inline constexpr std::size_t kHugePageBytes = 2 << 20;
 
-/// For memory that is still untouched. Its pages come three times as fast, if the system agrees.
+/// Call it on memory that is still untouched. Its pages come three times as fast, if the system agrees.
 inline void prefer_huge_pages(void* memory, std::size_t bytes) {
   if (std::align(kHugePageBytes, kHugePageBytes, memory, bytes) != nullptr)
     madvise(memory, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);

@@ -28,7 +28,7 @@ class BandExchange {
 
  private:
   struct Samples {
-    std::vector<ImageRead> images;  ///< by rank
+    std::vector<ImageRead> images;  ///< has an entry for each rank
     Segmented<int> indices;
     Segmented<float> values;
   };

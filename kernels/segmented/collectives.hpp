@@ -20,7 +20,7 @@ inline void require(bool condition, const char* need) {
   if (!condition) throw std::invalid_argument(need);
 }
 
-/// From any split to any other, with the overlaps.
+/// Copies from any split to any other, overlaps included.
 template <class T>
 void copy(const Segmented<T>& to, const Segmented<T>& from) {
   require(&to.group() == &from.group() && to.size() == from.size(), "a copy needs one group and one size");
@@ -63,7 +63,7 @@ void broadcast(const Segmented<T>& clones, Place<const std::type_identity_t<T>> 
   scatter(clones, from);
 }
 
-/// Of clones, it takes the nearest.
+/// Gathers the segments in one place. Among clones, it takes the nearest.
 template <class T>
 void gather(Place<std::type_identity_t<T>> to, const Segmented<T>& from) {
   std::vector<Transfer> transfers;

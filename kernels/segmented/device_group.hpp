@@ -54,7 +54,7 @@ class DeviceGroup {
   void order(int earlier, int later);
   /// The first device waits for all others.
   void join();
-  /// All others wait for the first.
+  /// Makes all other devices wait for the first.
   void fork();
   void barrier();
   /// Whether any of its streams is; see Stream::in_pieces.
@@ -62,21 +62,21 @@ class DeviceGroup {
   /// Waits for all devices.
   void synchronize() const;
 
-  /// As Stream::record, for all devices. A replay begins after, and ends before, the other work of each.
+  /// Works as Stream::record, on all devices. A replay begins after, and ends before, the other work of each.
   std::unique_ptr<Recording> record(const Stream::Work& body);
-  /// As Stream::when, with a flag on the first device. CUDA's conditional nodes cannot span devices, so with
-  /// several, the replaying thread waits for the flag.
+  /// Works as Stream::when, with a flag on the first device. CUDA's conditional nodes cannot span devices, so
+  /// with several, the replaying thread waits for the flag.
   void when(const int* flag, const Stream::Work& body);
 
-  // For exchanges.hpp.
+  // These serve exchanges.hpp.
 
   /// kStagingBytes for each rank and one more, unless all are peers.
   std::byte* staging(int index) const { return staging_[index].data(); }
   void count(Traffic::Kind Traffic::*kind, std::size_t bytes);
 
-  // For predicting a split's time.
+  // These serve to predict a split's time.
 
-  /// Of the latest recording, without what is conditional.
+  /// Returns the latest recording's traffic, without what is conditional.
   const Traffic& traffic() const { return traffic_; }
   /// From now on nothing passes between the devices, and recordings hold the work of only the first few.
   /// Results are then wrong, but take as long as on those devices.
@@ -98,7 +98,7 @@ class DeviceGroup {
   HostBuffer<int> flag_;
   Traffic traffic_;
   std::optional<int> rehearsing_devices_;
-  Score* score_ = nullptr;  ///< that is being recorded
+  Score* score_ = nullptr;  ///< is set while work is being recorded
   std::vector<std::unique_ptr<Recorder>> recorders_;
 };
 

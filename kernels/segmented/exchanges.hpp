@@ -9,7 +9,7 @@
 
 namespace tactus {
 
-/// In place of a rank.
+/// This stands for the host in place of a rank.
 inline constexpr int kHost = -1;
 
 struct Transfer {
@@ -20,8 +20,8 @@ struct Transfer {
   std::size_t bytes;
 };
 
-/// None may write what another reads. Copies within a device, or to and from the host, need no other device,
-/// and do not wait for one.
+/// No transfer may write what another reads. Copies within a device, or to and from the host, need no other
+/// device, and do not wait for one.
 void transfer(DeviceGroup& group, std::span<const Transfer> transfers);
 
 /// Combines one array from each device, into that of `root` or else into all.

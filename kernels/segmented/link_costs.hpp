@@ -23,14 +23,14 @@ struct LinkCosts {
     return transfer.ms_for(traffic.transfers) + reduction.ms_for(traffic.reductions);
   }
 
-  /// The same rounds, over links of another speed between that many devices.
+  /// Returns the costs of the same rounds over links of another speed between that many devices.
   LinkCosts at_speed(double bytes_per_ms, int devices, bool are_peers) const;
 };
 
 /// Times both kinds of exchange between kernels, at two sizes.
 LinkCosts measure_links(DeviceGroup& group);
 
-/// Of a large copy between two ranks, of which one may be kHost.
+/// Measures the speed of a large copy between two ranks, of which one may be kHost.
 double measure_bytes_per_ms(DeviceGroup& group, int from_rank, int to_rank);
 
 /// The median over some runs of work that waits for its end.

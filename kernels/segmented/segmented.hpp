@@ -44,7 +44,7 @@ void map(const Segmented<T>& array, int rank, const KernelFor& kernel_for) {
   map(array.group().stream(rank), array.segment(rank).owned.size(), kernel_for(rank));
 }
 
-/// The same on every device.
+/// Runs a kernel over every device's segment.
 template <class T, class KernelFor>
 void map(const Segmented<T>& array, const KernelFor& kernel_for) {
   for (const int rank : array.group().ranks()) map(array, rank, kernel_for);

@@ -8,17 +8,17 @@ namespace tactus {
 /// A device's part of an array.
 struct Segment {
   Range owned;  ///< what it computes
-  Range held;   ///< that, with copies of its neighbours' elements around it
+  Range held;   ///< adds copies of its neighbours' elements on either side
 };
 
 /// How an array is dealt out. Where there are more devices than items, the last ones get nothing.
 class Split {
  public:
-  /// In runs that differ by at most an element.
+  /// Splits into runs that differ by at most an element.
   static Split natural(int count) { return {count, 1, 0, false}; }
-  /// The same in whole blocks, such as images. The last block may be short.
+  /// Splits into runs of whole blocks, such as images. The last block may be short.
   static Split blocks(int count, int block) { return {count, block, 0, false}; }
-  /// In whole rows, each device with `overlap` more on either side.
+  /// Splits into whole rows, and gives each device `overlap` more on either side.
   static Split rows(Extent image, int overlap) { return {image.area(), image.width, overlap, false}; }
   /// Each device has all.
   static Split cloned(int count) { return {count, 1, 0, true}; }

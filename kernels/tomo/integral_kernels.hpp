@@ -14,7 +14,7 @@ TACTUS_PORTABLE float line_integral(float transmission) {
 template <class Count>
 struct TakeLogarithms {
   RawFrame<Count> first_view;
-  const float* inverse_air;  ///< of each view
+  const float* inverse_air;  ///< has a value for each view
   float* integrals;
 
   TACTUS_PORTABLE void operator()(int pixel, int view) const {

@@ -11,12 +11,12 @@ namespace tactus {
 struct LineFilter {
   static constexpr int kRadix = 8;
   static constexpr int kRadixBits = 3;
-  static constexpr int kLongest = 16384;  ///< that fits shared memory
+  static constexpr int kLongest = 16384;  ///< is the longest line that fits shared memory
 
   int head;
   int levels;
   const Complex* roots = nullptr;   ///< exp(−2πi · index / length)
-  const float* response = nullptr;  ///< at frequency_at(index), and divided by the length
+  const float* response = nullptr;  ///< is taken at frequency_at(index), and divided by the length
 
   static LineFilter at_least(int length) {
     for (int levels = 2;; ++levels) {
@@ -28,7 +28,7 @@ struct LineFilter {
 
   TACTUS_PORTABLE int length() const { return head << (kRadixBits * levels); }
 
-  /// In cycles a line, from 0: the digits of the index, reversed.
+  /// Returns the frequency in cycles a line, from 0: it is the digits of the index, reversed.
   int frequency_at(int index) const {
     int frequency = 0;
     for (int level = 0; level < levels; ++level, index /= kRadix)

@@ -19,7 +19,7 @@ struct RowLayout {
 /// A view's rays in a frame that turns with it: x sideways, y towards the axis, z along that.
 struct ViewFan {
   RayCone rays;
-  float scale;       ///< of all its values
+  float scale;       ///< multiplies all of the view's values
   float turned_rad;  ///< since the beginning of the arc
 };
 
@@ -46,7 +46,7 @@ struct Redundancy {
  private:
   static constexpr float kPi = 3.14159265F;
 
-  /// From 0 to 1. Where an arc is too short, the length is not positive: those rays are measured only once.
+  /// Rises from 0 to 1. Where an arc is too short, the length is not positive: those rays are measured once.
   TACTUS_PORTABLE static float rise(float at, float length) {
     return at >= length ? 1 : at <= 0 ? 0 : squared(sinf(kPi / 2 * at / length));
   }
@@ -65,7 +65,7 @@ struct WeighColumns {
   }
 };
 
-/// One row, at any column.
+/// One weighted row of a view, which can be read at any column.
 struct WeightedRow {
   const float* integrals;
   int step;
@@ -88,15 +88,15 @@ struct WeightedRow {
   }
 };
 
-/// In device memory.
+/// The rows of a batch of views. Its arrays are in device memory.
 struct ViewRows {
   RowLayout layout;
   int view_step;
   const float* integrals;
   const ViewFan* fans;
-  const float* weights;  ///< from WeighColumns
-  const Range* lit;      ///< of each row, the columns that no shutter covers
-  int padding;           ///< of a row that is lit from end to end
+  const float* weights;  ///< are the result of WeighColumns
+  const Range* lit;      ///< has for each row the columns that no shutter covers
+  int padding;           ///< is the padding of a row that is lit from end to end
 
   TACTUS_PORTABLE WeightedRow row(int view, int y) const {
     const RayCone& rays = fans[view].rays;

@@ -29,14 +29,14 @@ struct Projection {
   Affine row;
   Affine depth;
   int layer;
-  float height_mm;  ///< of a helix's view
+  float height_mm;  ///< is the view's height on a helix
 };
 
 /// On a helix, each voxel takes the turn that is centred on its height, and fades it in and out.
 struct TurnWindow {
   bool is_used = false;
   Affine height_mm{};
-  float lowest_mm = 0;  ///< of a whole turn's centre
+  float lowest_mm = 0;  ///< is the lowest centre of a whole turn
   float highest_mm = 0;
   float reach_mm = 0;
   float fading_per_mm = 0;
@@ -47,7 +47,7 @@ struct TurnWindow {
   TACTUS_PORTABLE float weight(float distance_mm) const {
     return clamped((reach_mm - fabsf(distance_mm)) * fading_per_mm, 0.0F, 1.0F);
   }
-  /// False only if the view adds nothing to the box of that size from voxel (i, j, k).
+  /// Returns false only if the view adds nothing to the box of that size from voxel (i, j, k).
   TACTUS_PORTABLE bool reaches(const Projection& view, int i, int j, int k, const Vec3<int>& size) const {
     const Vec3<float>& slope = height_mm.slope;
     const float spread_mm = (fabsf(slope.x) * size.x + fabsf(slope.y) * size.y + fabsf(slope.z) * size.z) / 2;

@@ -71,13 +71,13 @@ struct SpreadResiduals {
   }
 };
 
-/// Also clears its sums for the next subset, and rounds the estimate for the ray caster.
+/// Applies one subset's update, clears the sums for the next, and rounds the estimate for the ray caster.
 struct UpdateEstimate {
   Slab estimate;
   float* sums;
   float* coverage;
   float counts_per_value;
-  std::uint16_t* framed;  ///< with an empty voxel on every side
+  std::uint16_t* framed;  ///< is the estimate with an empty voxel on every side
 
   TACTUS_PORTABLE void operator()(int i, int row) const {
     constexpr float kLeastCoverage = 0.25F;
@@ -109,7 +109,7 @@ struct AxisNeighbours {
   }
 };
 
-/// By the binomial 1 4 6 4 1, whose standard deviation is its spacing.
+/// Smooths by the binomial 1 4 6 4 1, whose standard deviation is its spacing.
 struct SmoothAlongAxis {
   AxisNeighbours neighbours;
   int spacing;

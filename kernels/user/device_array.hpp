@@ -6,7 +6,7 @@
 
 namespace tactus {
 
-/// In the order of protocols/host_stage.h.
+/// The types are in the order of protocols/host_stage.h.
 enum class ElementType { kUint8, kUint16, kInt, kFloat, kDouble, kComplex };
 inline constexpr std::array kElementTypeNames{"uint8", "uint16", "int", "float", "double", "complex"};
 

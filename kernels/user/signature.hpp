@@ -20,16 +20,16 @@ struct KernelParameter {
 
   static KernelParameter spelled(std::string type);
 
-  /// Also true of a pointer to something unknown, such as a struct.
+  /// A pointer to something unknown, such as a struct, may point to any type.
   bool may_point_to(ElementType type) const;
 };
 
-/// Such as "blur<3>(float const*, int)". A C symbol stays as it is.
+/// Returns a text such as "blur<3>(float const*, int)". A C symbol stays as it is.
 std::string demangled(const std::string& symbol);
 
-/// Of a demangled function. None for a C symbol.
+/// Returns the parameters of a demangled function, or nothing for a C symbol.
 std::optional<std::vector<KernelParameter>> parameters_of(const std::string& function);
-/// Without its result and its parameters.
+/// Returns the function's name without its result and its parameters.
 std::string bare_name(const std::string& function);
 
 }  // namespace tactus

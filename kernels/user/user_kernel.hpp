@@ -13,17 +13,17 @@ namespace tactus {
 struct KernelSource {
   std::string file;
   std::string text;
-  std::map<std::string, std::string> headers;  ///< by the names that include them
+  std::map<std::string, std::string> headers;  ///< are keyed by the names that include them
 };
 
 /// PTX or a cubin, and a kernel in it.
 struct KernelImage {
   std::string bytes;
-  std::string function;  ///< its symbol, or its name without parameters
+  std::string function;  ///< is the kernel's symbol, or its name without parameters
   std::optional<std::vector<KernelParameter>> parameters = {};
 };
 
-/// By default, what the GPUs of the last generations all allow.
+/// The default limits are what the GPUs of the last generations all allow.
 struct LaunchLimits {
   int block_threads = 1024;
   Shape block{1024, 1024, 64};
@@ -57,20 +57,20 @@ class ArrayTexture {
 class UserKernel {
  public:
   virtual ~UserKernel() = default;
-  /// At least their sizes.
+  /// At least the parameters' sizes are known.
   virtual const std::vector<KernelParameter>& parameters() const = 0;
-  /// Of this kernel on this GPU.
+  /// Returns the limits of this kernel on this GPU.
   virtual const LaunchLimits& limits() const = 0;
   virtual void launch(const UserLaunch& launch, void** arguments) = 0;
 };
 
 namespace cuda {
 
-/// For the GPU of that index, or without one for a usual kind. It needs no driver then. The result is kept in
-/// the user's cache folder.
+/// Compiles for the GPU of that index. Without an index it compiles for a usual kind, and needs no driver.
+/// The result is kept in the user's cache folder.
 KernelImage compile_kernel(const KernelSource& source, const std::string& function, std::optional<int> gpu);
 std::unique_ptr<UserKernel> load_kernel(Stream& stream, const KernelImage& image);
-/// Of as many dimensions as the array has.
+/// The texture has as many dimensions as the array.
 std::unique_ptr<ArrayTexture> create_texture(Stream& stream, const DeviceArray& array,
                                              const Sampling& sampling);
 

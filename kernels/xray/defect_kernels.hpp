@@ -11,7 +11,7 @@
 namespace tactus {
 
 inline constexpr int kDefectDirections = 12;
-/// Along a defect's shore, to either side.
+/// A strip reaches this far along a defect's edge, to either side.
 inline constexpr int kStripReach = 2;
 
 struct PixelStep {
@@ -131,7 +131,7 @@ struct RepairDefects {
     float mismatch;    ///< between them
     float variation;   ///< about their common mean
     float noise;       ///< what either sum would be from noise alone
-    float remoteness;  ///< of two directions that fit alike, the shorter is the likelier
+    float remoteness;  ///< favours the shorter of two directions that fit alike
   };
 
   TACTUS_PORTABLE Shores survey_shores(const Defect& defect, int direction) const {

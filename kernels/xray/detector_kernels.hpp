@@ -1,4 +1,4 @@
-// From a detector's counts to transmission.
+// Kernels that turn a detector's counts into transmission.
 #pragma once
 
 #include <type_traits>

@@ -1,4 +1,4 @@
-// From transmission to greys.
+// Kernels that turn transmission into greys.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ struct DisplayWindow {
   float black;  ///< in octaves if the window is logarithmic, else as transmission
   float white;
   float inverse_width;
-  float rate;  ///< at which this frame's statistics enter
+  float rate;  ///< is the weight of this frame's statistics
 
   TACTUS_PORTABLE void span(float black_transmission, float white_transmission) {
     black = is_logarithmic ? log2f(black_transmission) : black_transmission;
@@ -24,7 +24,7 @@ struct DisplayWindow {
     inverse_width = 1 / (white - black);
   }
 
-  /// From 0 at black to 1 at white.
+  /// Returns a place in the window, from 0 at black to 1 at white.
   TACTUS_PORTABLE float place_of(float transmission) const {
     const float logarithm = octaves(transmission);
     return (clamped(is_logarithmic ? logarithm : transmission, black, white) - black) * inverse_width;
@@ -38,10 +38,10 @@ struct DisplayWindow {
 
 /// The greys that the input has of its own. They count only while no flat has made its pixels transmissions.
 struct FileGreys {
-  float black;           ///< as transmission
+  float black;           ///< is a transmission
   float white;           ///< 0 if unknown
   bool may_be_windowed;  ///< whether the response is to turn linear if the file has more contrast
-  float window_black;    ///< of the window that the file names, as transmission
+  float window_black;    ///< is black in the file's own window, as a transmission
   float window_white;    ///< 0 if it names none
 };
 
@@ -56,8 +56,8 @@ struct FollowLevels {
   SampleGrid grid;
   Plane image;
   const FrameState* frame;
-  float* last_levels;   ///< of each sample
-  float clipped_share;  ///< at either end
+  float* last_levels;   ///< has each sample's last level
+  float clipped_share;  ///< is cut off at either end
   float least_rate;
   bool is_fixed;  ///< whether only the histogram is wanted
   DisplayWindow* window;

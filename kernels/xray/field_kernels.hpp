@@ -9,7 +9,7 @@
 
 namespace tactus {
 
-/// On a grid of cells.
+/// The part of the image that the collimator leaves open, on a grid of cells.
 struct OpenField {
   static constexpr int kMostCells = 64;
 
@@ -66,7 +66,7 @@ struct FindOpenField {
   struct Scratch {
     float levels[kSide * kStride];
     Surround surrounds[kLegs];
-    int dark_cells[4 * kSide];  ///< from each end
+    int dark_cells[4 * kSide];  ///< are counted from each end
     int outer_cells[4 * kSide];
     Sums<kSums> edges[4 * kSide];
     int penumbra_ends[4 * kSide];
@@ -76,7 +76,7 @@ struct FindOpenField {
   OpenField field;
   const float* levels;
   const FrameState* frame;
-  float collimated_below;  ///< as a share of the frame's level
+  float collimated_below;  ///< is a share of the frame's level
   float file_white;        ///< the transmission at the file's full scale; 0 if unknown
 
   template <class Team>
@@ -135,7 +135,7 @@ struct FindOpenField {
       return cells;
     }
 
-    /// Where the steep rise from `start` on is nearly over. That is `start` itself at a sharp edge.
+    /// Returns where the steep rise from `start` on is nearly over. That is `start` itself at a sharp edge.
     TACTUS_PORTABLE int penumbra_end(int start) const {
       int end = start;
       bool rises = start > 0;
@@ -149,7 +149,7 @@ struct FindOpenField {
     }
   };
 
-  /// Those of the rows, left before right, and then those of the columns.
+  /// Counts the lines' ends: those of the rows, left before right, and then those of the columns.
   TACTUS_PORTABLE int ends() const { return 2 * (field.grid.cells.height + field.grid.cells.width); }
 
   TACTUS_PORTABLE Line line_from(const Scratch& scratch, int end) const {

@@ -12,7 +12,7 @@ namespace tactus {
 struct RecursiveAverage {
   static constexpr int kReachX = 1;
   static constexpr int kReachY = 1;
-  /// As a variance: there is no mean yet.
+  /// This variance says that there is no mean yet.
   static constexpr float kUnknown = 1e9F;
 
   NoiseModel noise;
@@ -21,7 +21,7 @@ struct RecursiveAverage {
   float sensitivity;  ///< 1 / (the change, in standard deviations, from which on it is motion)²; 0 sees none
   float* means;
   float* local_means;
-  float* variances;  ///< of the means, as a share of one frame's
+  float* variances;  ///< has the means' variances, as a share of one frame's
 
   template <class At>
   TACTUS_PORTABLE float operator()(const At& at, int x, int y) const {
@@ -56,7 +56,7 @@ struct Smooth {
   static constexpr int kReachY = 2;
 
   NoiseModel noise;
-  const float* variances;  ///< as a share of the model's
+  const float* variances;  ///< are shares of the noise model's variance
   int width;
   float edge_sigmas;  ///< pixels that differ by this many standard deviations are not mixed
 
@@ -93,7 +93,7 @@ struct Sharpen {
   static constexpr int kReachX = 2;
   static constexpr int kReachY = 2;
 
-  float weights[3][3];  ///< of the whole filter, by the distances along the two axes
+  float weights[3][3];  ///< are the whole filter's, by the distances along the two axes
 
   /// `blur` is by distance along either axis.
   static Sharpen against(const float (&blur)[3], float amount) {

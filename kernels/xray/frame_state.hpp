@@ -11,12 +11,12 @@ namespace tactus {
 struct AnatomyLevels {
   bool has_plateau;  ///< whether the frame's bright parts are as even as the open beam
   float usual;
-  float beside_plateau;  ///< if that is the open beam, and all that is dark is anatomy
+  float beside_plateau;  ///< applies if the plateau is the open beam, and all that is dark is anatomy
 };
 
 /// What the histogram of a frame's samples shows.
 struct FrameSurvey {
-  float peak;       ///< as transmission
+  float peak;       ///< is a transmission
   float middle;     ///< halfway from the darkest parts to the peak
   float noise;      ///< a pixel's standard deviation, likewise
   bool is_uniform;  ///< clipped, or all of one count
@@ -32,7 +32,7 @@ struct FrameState {
   FrameSurvey survey;
   int has_signal;    ///< neither blank nor saturated
   int is_mask;       ///< a frame out of turn, for the mask alone
-  int is_void;       ///< without signal, or out of turn: nothing that follows the run may learn from it
+  int is_void;       ///< has no signal, or is a mask: nothing that follows the run may learn from it
   int is_held;       ///< void, and the last image stays in its place
   int is_tentative;  ///< void, but perhaps exposed, and there is no other image: the window follows it
   int usable_frames;
@@ -42,19 +42,19 @@ struct FrameState {
   int reference;       ///< which of the two frames of SurveySamples is the earlier
   int follows_blank;   ///< whether that one was blank
   int steady_frames;   ///< blank ones since, which have not faded
-  float drift;         ///< of the offset, in counts
+  float drift;         ///< is the offset's drift, in counts
 
-  // Of the last frame with a signal.
+  // These describe the last frame with a signal.
   int has_flat;
   int has_plateau;         ///< whether its bright parts are as even as the open beam
   int has_dark_detail;     ///< whether its dark parts show anatomy
-  float detail;            ///< from 0 for noise to 1
-  float contrast;          ///< of that detail, as a share of its level
+  float detail;            ///< is 0 for noise, and at most 1
+  float contrast;          ///< is that detail's contrast, as a share of its level
   float level;             ///< the transmission of the anatomy's bright parts
-  float usual_peak;        ///< which at most doubles from frame to frame
+  float usual_peak;        ///< at most doubles from frame to frame
   float measured_quantum;  ///< the noise's variance at a transmission of 1
-  float fixed_share;       ///< of that, which is texture or a pattern, and recurs from frame to frame
-  float quantum;           ///< the same, or what the user has given
+  float fixed_share;       ///< is the part of that which is texture or a pattern, and recurs in each frame
+  float quantum;           ///< is the measured variance, or the one that the user has given
   float noise_floor;       ///< the transmission whose quantum noise stands for the electronics' noise
 
   TACTUS_PORTABLE void take_level(const AnatomyLevels& levels) {

@@ -11,7 +11,7 @@
 
 namespace tactus {
 
-/// Of a view's pixel, as ViewGeometry defines it.
+/// Returns the position of a view's pixel, as ViewGeometry defines it.
 inline Millimetres pixel_position(const ViewGeometry& view, Extent matrix, double x, double y) {
   return view.detector + view.u * (x - (matrix.width - 1) / 2.0) + view.v * (y - (matrix.height - 1) / 2.0);
 }
@@ -55,10 +55,10 @@ TACTUS_PORTABLE float along(int axis, const Vec3<float>& vector) {
 struct Ray {
   int axis;
   bool descends;       ///< whether it crosses the planes from the last to the first
-  int first_plane;     ///< that it crosses inside the volume
+  int first_plane;     ///< is the first plane that the ray crosses inside the volume
   int end_plane;       ///< not above `first_plane` if it misses
   Vec3<float> origin;  ///< where its line meets plane 0
-  Vec3<float> step;    ///< to the next plane
+  Vec3<float> step;    ///< leads to the next plane
   float step_mm;
 
   TACTUS_PORTABLE bool hits() const { return first_plane < end_plane; }

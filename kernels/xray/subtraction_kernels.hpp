@@ -10,8 +10,8 @@ namespace tactus {
 
 struct MaskState {
   int keeps_mask;   ///< whether this frame stays out of the mask
-  float mask_gain;  ///< else its share of it
-  float shift_x;    ///< of the anatomy since the mask, in pixels
+  float mask_gain;  ///< is otherwise this frame's share of the mask
+  float shift_x;    ///< is how far the anatomy has moved since the mask, in pixels
   float shift_y;
   float dose_change;  ///< since the mask, in octaves
   float tolerance;    ///< the squared difference, in octaves², from which on a pixel counts as a vessel
@@ -258,7 +258,7 @@ struct DivideByMask {
   Plane unshifted_mask;
   const MaskResampling* resampling;
   const MaskState* state;
-  float shutter_below;  ///< as a share of the mask's level
+  float shutter_below;  ///< is a share of the mask's level
   StorePixel store;
 
   TACTUS_PORTABLE void operator()(int x, int y, float mask) const {
@@ -271,7 +271,7 @@ struct DivideByMask {
 struct RoadmapState {
   int keeps_map;  ///< whether this frame stays out of the map
   int is_complete;
-  int frames;  ///< that are in it
+  int frames;  ///< counts the frames in the map
 
   float peak_opacity;
 };

@@ -12,7 +12,7 @@ struct SampleLevels : Axis<0, 384, -24, 40> {
   /// Below this share of the peak lies the collimator's shadow, or thick anatomy beside the open beam.
   static constexpr float kDark = 0.06F;
 
-  /// Of the brightest few, so that the smallest field counts.
+  /// The peak is the level of the brightest few samples, so that the smallest field counts.
   TACTUS_PORTABLE static float peak(const unsigned* below) { return exp2f(quantile(below, 0.999F)); }
 
   /// Whether most of what is not dark is about as bright as the peak, as the open beam is.
@@ -40,9 +40,9 @@ struct SurveySample {
   };  ///< a defect makes it unknown; even is clipped or painted over
 
   Kind kind;
-  float level;  ///< their mean transmission
-  float noise;  ///< their mixed difference, which varies as much as a pixel's noise
-  /// The same in counts above the offset, in which a blank frame does not show the flat's shape.
+  float level;  ///< is the pixels' mean transmission
+  float noise;  ///< is their mixed difference, which varies as much as a pixel's noise
+  /// These two are in counts above the offset, in which a blank frame does not show the flat's shape.
   float counts;
   float noise_counts;
 };

@@ -8,10 +8,10 @@ namespace tactus {
 
 struct VoidRules {
   bool has_flat;
-  float read_noise;     ///< as transmission; 0 if unknown
-  float one_count;      ///< as transmission
-  float blank_below;    ///< as a share of the usual peak
-  float blank_floor;    ///< as transmission
+  float read_noise;     ///< is a transmission; 0 if unknown
+  float one_count;      ///< is the transmission of one count
+  float blank_below;    ///< is a share of the usual peak
+  float blank_floor;    ///< is a transmission
   float given_quantum;  ///< 0 measures it
   bool holds;
   bool is_mask;
@@ -26,21 +26,21 @@ struct VoidRules {
 struct JudgeFrame {
   enum Sum : int {
     kRectangles,   ///< in which either difference is the greater
-    kDetail,       ///< those in which the first is, less the others
-    kKeptDetail,   ///< the same, where the frame is as bright as the reference
-    kDarkDetail,   ///< the same, where it is dark
+    kDetail,       ///< rectangles in which the first is the greater, less the others
+    kKeptDetail,   ///< kDetail where the frame is as bright as the reference
+    kDarkDetail,   ///< kDetail where the frame is dark
     kContrast,     ///< by how much the first exceeds the second, as a share of the level
     kDarker,       ///< samples that are darker than the reference's, less the brighter ones
-    kBrighter,     ///< those that are brighter by more than noise
-    kExposed,      ///< those whose noise is summed
-    kNoise,        ///< its variance, as a share of what an exposure at that level has
-    kNewNoise,     ///< the same for its change since the reference
-    kFixedNoise,   ///< those whose noise has the reference's sign, less the others
+    kBrighter,     ///< samples that are brighter by more than noise
+    kExposed,      ///< samples whose noise is summed
+    kNoise,        ///< their noise's variance, as a share of what an exposure at that level has
+    kNewNoise,     ///< kNoise for the noise's change since the reference
+    kFixedNoise,   ///< samples whose noise has the reference's sign, less the others
     kCountNoise,   ///< their noise's variance, as a multiple of the darks'
     kLit,          ///< noisy samples above the middle level that are as bright as the reference's
     kLitNoise,     ///< the size of their noise in counts, as far as it is new
     kShaded,       ///< noisy samples below that level
-    kShadedNoise,  ///< likewise
+    kShadedNoise,  ///< the size of their noise, as in kLitNoise
     kSums
   };
 
@@ -85,14 +85,14 @@ struct JudgeFrame {
 
  private:
   struct Evidence {
-    float detail;  ///< from 0 for noise to 1
+    float detail;  ///< is 0 for noise, and at most 1
     float contrast;
     bool has_detail;
     bool keeps_detail;
     bool has_dark_detail;
     bool fades;
     bool brightens;
-    float noise;  ///< as a share of an exposure's variance
+    float noise;  ///< is a share of an exposure's variance
     float new_noise;
     bool has_fixed_noise;
     bool exceeds_darks;

@@ -31,7 +31,7 @@ class Multigrid {
   const Level& finest() const { return levels_.front(); }
   /// Derives all else from the finest lattice's weights and ground.
   void add_setup(PassChain& chain) const;
-  /// All of a V-cycle but its last pass, which is finest().relaxed.
+  /// Adds all of a V-cycle but its last pass, which is finest().relaxed.
   void add_cycle(PassChain& chain) const;
 
  private:

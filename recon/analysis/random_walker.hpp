@@ -18,8 +18,8 @@ struct Options {
   /// An edge weighs exp(−beta · step² / the mean of all steps²) + least_weight, over its length squared.
   double beta = 1;
   double least_weight = 1e-5;
-  double tolerance = 1e-7;     ///< of the residual's norm, over that of the right-hand side
-  int most_iterations = 5000;  ///< of one solve
+  double tolerance = 1e-7;     ///< bounds the residual's norm, over that of the right-hand side
+  int most_iterations = 5000;  ///< limits each solve
   bool keeps_probabilities = false;
 };
 
@@ -31,7 +31,7 @@ class Problem {
 
   const Volume& image() const { return *image_; }
   const Volume& seeds() const { return *seeds_; }
-  /// At least two, in rising order.
+  /// There are at least two labels, in rising order.
   const std::vector<int>& labels() const { return labels_; }
 
  private:
@@ -43,7 +43,7 @@ class Problem {
 struct Result {
   Volume labels;
   std::vector<std::vector<float>> probabilities = {};  ///< in the order of the problem's labels, if asked for
-  int iterations = 0;                                  ///< of all solves together
+  int iterations = 0;                                  ///< counts those of all solves together
   double residual = 0;  ///< the largest of the labels', as the iteration tracks it
 };
 

@@ -19,9 +19,9 @@ class SpeckleDiffusion {
  public:
   SpeckleDiffusion(Stream& stream, ArrayView<const float> image, const DiffusionOptions& options);
 
-  /// Can be recorded.
+  /// Queues the work, which can be recorded.
   void run();
-  /// Finite and not negative, whatever the input holds.
+  /// The image is finite and not negative, whatever the input holds.
   ArrayView<const float> image() const { return {images_[0].data(), matrix_}; }
 
  private:

@@ -25,11 +25,11 @@ class WallSearch {
   WallSearch(Stream& stream, const WallImage& image, const WallSearchOptions& options);
   ~WallSearch();
 
-  /// Can be recorded.
+  /// Queues the work, which can be recorded.
   void run();
-  /// In device memory.
+  /// The result is in device memory.
   const WallEllipses* ellipses() const;
-  /// In device memory: whether the last frame was searched as a whole.
+  /// This flag in device memory tells whether the last frame was searched as a whole.
   const int* has_searched() const;
 
  private:

@@ -14,9 +14,9 @@ class WallTracker {
   WallTracker(Stream& stream, const WallImage& image, const WallEllipses* ellipses,
               std::optional<float> pixel_area_mm2 = {});
 
-  /// Can be recorded.
+  /// Queues the work, which can be recorded.
   void run();
-  /// In device memory.
+  /// The result is in device memory.
   const WallTrack* track() const { return track_.data(); }
 
  private:

@@ -8,7 +8,7 @@
 
 namespace tactus::mri {
 
-/// [mode][pixel] along one axis of `size` pixels; zero outside the central `support` pixels.
+/// Returns a row of `size` pixels for each mode of one axis. It is zero outside the central `support`.
 std::vector<float> coil_basis(int size, int support);
 
 }  // namespace tactus::mri

@@ -22,7 +22,7 @@ class DelayTensor {
   DelayTensor();
 
   void add(const PlaneAxes& axes, const DelayEstimate& estimate);
-  /// With the largest error of the three.
+  /// Returns the delays in a plane, with the largest error of the three.
   DelayEstimate in_plane(const PlaneAxes& axes) const;
 
  private:

@@ -43,7 +43,7 @@ double energy(const CoilValues& values) {
   return sum;
 }
 
-/// Up to `count` items, evenly spread.
+/// Returns up to `count` items, evenly spread.
 template <class Item>
 std::vector<Item> thinned(const std::vector<Item>& items, std::size_t count) {
   count = std::min(count, items.size());
@@ -133,7 +133,7 @@ std::vector<Spoke> select_spokes(const Kspace& frame) {
   return thinned(spokes, kMostSpokes);
 }
 
-/// One coil's energy in the samples at this offset from the spokes' centres.
+/// Returns one coil's energy in the samples at this offset from the spokes' centres.
 double ring_energy(const Kspace& frame, std::span<const Spoke> spokes, int coil, int offset) {
   double sum = 0;
   for (const Spoke& spoke : spokes) {
@@ -164,7 +164,7 @@ class SpokeSignal {
   static constexpr int kKernelRadiusSamples = 20;
   using Kernel = std::array<double, kKernelRadiusSamples * kNodesPerSample>;
 
-  /// Half of a sinc under a Hann window, at the nodes of the fine grid.
+  /// The kernel is half of a sinc under a Hann window, at the nodes of the fine grid.
   static Kernel make_kernel() {
     Kernel kernel{1};
     for (int node = 1; node < std::ssize(kernel); ++node) {
@@ -312,7 +312,7 @@ struct NewtonStep {
   double variance_per_mismatch;
 };
 
-/// Nothing if the crossings leave some combination of the delays open.
+/// Returns nothing if the crossings leave some combination of the delays open.
 std::optional<NewtonStep> gauss_newton_step(std::span<const Crossing> crossings, const Vector3& delay) {
   constexpr double kProbeSamples = 1e-5;
   std::array<Vector3, 3> normal{};

@@ -14,9 +14,9 @@ struct DelayEstimate {
   float error = 0;  ///< about its standard deviation, in samples
 };
 
-/// Nothing if the frame is not made of straight spokes through the centre, has too few, or holds too little
-/// signal to tell. Finds delays of up to about 3 samples. `expected` delays save the search if the spokes
-/// meet near them.
+/// Finds delays of up to about 3 samples. Returns nothing if the frame is not made of straight spokes through
+/// the centre, has too few, or holds too little signal to tell. `expected` delays save the search if the
+/// spokes meet near them.
 std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
                                                      const std::optional<GradientDelay>& expected = {});
 

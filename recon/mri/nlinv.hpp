@@ -17,11 +17,11 @@
 namespace tactus::mri {
 
 struct NlinvOptions {
-  int newton_steps = 1;  ///< of a warm frame; α halves from one to the next
+  int newton_steps = 1;  ///< apply to a warm frame; α halves from one to the next
   int cg_iterations = 4;
   float alpha = 1.0F / 128;
   float damping = 0.9F;
-  int cold_newton_steps = 7;  ///< before those of a warm frame; α halves from 1/16 down to 2⁻¹⁻ⁿ
+  int cold_newton_steps = 7;  ///< precede those of a warm frame; α halves from 1/16 down to 2⁻¹⁻ⁿ
   int cold_cg_iterations = 6;
   float restart_misfit = 0.4F;
   float edge_smoothing = 0;
@@ -40,7 +40,7 @@ class Nlinv {
 
   /// Queues the solution of one frame.
   void run() { run(options_.newton_steps, options_.cg_iterations); }
-  /// The same with half the steps and iterations, rounded up. A cold start is not cut.
+  /// Queues half the steps and iterations, rounded up. A cold start is not cut.
   void run_cut() { run(divide_up(options_.newton_steps, 2), divide_up(options_.cg_iterations, 2)); }
   /// Makes the next frame start cold.
   void forget();
@@ -59,7 +59,7 @@ class Nlinv {
   struct NewtonStep {
     float alpha;
     int cg_iterations;
-    std::optional<float> new_prior;  ///< as a share of the estimate
+    std::optional<float> new_prior;  ///< is a share of the estimate
     bool is_warm;
   };
 
@@ -79,11 +79,11 @@ class Nlinv {
   DeviceGroup& group_;
   ImageGrid grid_;
   NlinvOptions options_;
-  std::vector<GriddedFrame> reference_images_;  ///< by rank; empty without a reference
+  std::vector<GriddedFrame> reference_images_;  ///< has an entry for each rank, or none
   SplitCoilOperator operator_;
   Segmented<InversionState> state_;
   Segmented<Complex> estimate_;
-  Segmented<Complex> prior_;  ///< of the unknowns that are estimated
+  Segmented<Complex> prior_;  ///< covers the unknowns that are estimated
   ConjugateGradient solver_;
   Segmented<float> edge_weights_;
   Segmented<float> reference_magnitudes_;

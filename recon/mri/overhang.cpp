@@ -111,7 +111,7 @@ std::vector<CentralStretch> stretches_near_axes(const Kspace& frame) {
     if (const auto stretch = central_stretch(frame, index * frame.readouts() / readouts))
       all.push_back(*stretch);
   }
-  // Within half a turn from the x axis.
+  // The angle lies within half a turn from the x axis.
   const auto angle_of = [](const CentralStretch& stretch) {
     const float angle = std::atan2(stretch.step.y, stretch.step.x);
     return angle < 0 ? angle + std::numbers::pi_v<float> : angle;

@@ -23,7 +23,7 @@ struct KspaceSpan {
   bool covers(const KspaceSpan& other) const;
 };
 
-/// Nothing without a sample.
+/// Returns nothing for a frame without a sample.
 std::optional<KspaceSpan> span_of(const Kspace& frame);
 
 /// The span if it is clearly one-sided within the band of `matrix`, and has a centre that tells the phase. An
@@ -32,12 +32,12 @@ std::optional<KspaceSpan> one_sided_span(const Kspace& frame, Extent matrix);
 
 class PartialFourier {
  public:
-  /// For `images` periodic grids, whose spectra have cells of `spacing` cycles per field of view.
+  /// Works on `images` periodic grids, whose spectra have cells of `spacing` cycles per field of view.
   PartialFourier(Stream& stream, const KspaceSpan& span, Extent grid, KPoint spacing, int images);
 
   /// Fills the missing side of spectra in place, and multiplies them by `scale`.
   void complete_spectra(ArrayView<Complex> spectra, float scale = 1);
-  /// The same from images to images.
+  /// Fills the missing side of the images' spectra, and gives images again.
   void complete_images(ArrayView<const Complex> images, ArrayView<Complex> completed);
 
  private:

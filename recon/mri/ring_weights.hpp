@@ -17,7 +17,7 @@ namespace tactus::mri {
 /// The area of k-space that a sample stands for, at whole radii out to beyond the corners of `matrix`.
 std::vector<float> ring_weights(const Kspace& frame, Extent matrix);
 
-/// The same under half a cosine, which ends just beyond the reference's lines so that its images do not ring.
+/// Tapers the weights by half a cosine that ends just beyond the reference's lines, to avoid ringing.
 std::vector<float> reference_ring_weights(const Kspace& reference, Extent matrix);
 
 }  // namespace tactus::mri

@@ -27,7 +27,7 @@ class SlidingWindow {
   DeviceKspace input_;
   ImageGrid grid_;
   int frames_;
-  int samples_;  ///< of the whole window
+  int samples_;  ///< counts the whole window's samples
   std::unique_ptr<Spreader> spreader_;
   std::unique_ptr<AdjointNufft> nufft_;
   Buffer<GridPoint> points_;

@@ -19,9 +19,9 @@ class SplitCoilOperator {
 
   SplitCoilOperator(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid);
 
-  /// Of all coils.
+  /// Counts the unknowns of all coils.
   int unknowns() const { return unknowns_; }
-  /// Of a device's own coils.
+  /// Returns the model of a device's own coils.
   const CoilModel& model(int rank) const { return shares_[rank].model; }
   const Complex* data(int rank) const { return shares_[rank].input.images.data; }
   Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
@@ -34,7 +34,7 @@ class SplitCoilOperator {
   /// Queues the normal operator at the estimate, times `step`. One of only pixels leaves the coils as they
   /// are.
   void apply_to_step(const Unknowns& estimate, const Unknowns& step);
-  /// Of the last application, over all coils.
+  /// Returns the last application's result, over all coils.
   PartialSums result(int rank) const { return shares_[rank].result; }
 
   /// Returns `kernel_for` with kernels that see every coil, on `root` or else on all devices.

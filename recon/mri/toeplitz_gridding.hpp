@@ -30,7 +30,7 @@ class ToeplitzGridding {
                    const std::vector<float>& ring_weights);
 
   void run();
-  /// By rank.
+  /// Returns an entry for each rank.
   std::vector<GriddedFrame> output() const;
 
  private:
@@ -48,7 +48,7 @@ class ToeplitzGridding {
 
   DeviceGroup& group_;
   ImageGrid grid_;
-  std::vector<Share> shares_;  ///< of the devices that have coils
+  std::vector<Share> shares_;  ///< has an entry for each device that has coils
   std::vector<Transfer> copies_;
 };
 

@@ -10,8 +10,8 @@ constexpr double kSettledPixels = 0.05;
 constexpr double kShortestStepPixels = 0.125;
 constexpr double kLongestStepPixels = 4;
 
-/// For each i, and each j up to i: forwards and backwards along axis i + axis j, or axis i alone if they are
-/// one.
+/// Returns for each i, and each j up to i, a step forwards and one backwards: along axis i + axis j, or along
+/// axis i alone if they are one.
 std::vector<Vector6> survey_steps() {
   std::vector<Vector6> steps;
   for (int i = 0; i < kFreedoms; ++i) {

@@ -18,7 +18,7 @@ class Climber {
   /// `pixel_mm`, a pixel's size at the volume, sets the lengths of all steps.
   Climber(const PoseSpace& space, double pixel_mm, const Transform& pose, double similarity);
 
-  /// None once it has settled.
+  /// Returns no poses once the search has settled.
   std::vector<Transform> next_poses() const;
   /// Takes the similarities of next_poses() off the front of `similarities`.
   void learn(std::span<const double>& similarities);
@@ -40,7 +40,7 @@ class Climber {
   double similarity_;
 
   bool surveys_ = true;
-  std::vector<Vector6> steps_;  ///< to be rated next, in pixels
+  std::vector<Vector6> steps_;  ///< are rated next, and are in pixels
   Vector6 slope_{};
   Matrix6 curvature_{};  ///< positive on a peak
   Vector6 best_step_{};

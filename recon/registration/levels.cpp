@@ -59,7 +59,7 @@ double pixel_at_volume_mm(const Problem& problem) {
   return sum_mm / problem.views.size();
 }
 
-/// In pixels, across the smallest unmasked field or across the volume, whichever is less.
+/// Returns the pixels across the smallest unmasked field or across the volume, whichever is less.
 double useful_side(const Problem& problem, double pixel_mm) {
   const VoxelGrid& grid = problem.ct->finest().grid;
   double side = std::cbrt(std::abs(determinant(placement(grid))) * grid.voxels()) / pixel_mm;

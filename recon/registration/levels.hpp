@@ -8,9 +8,9 @@ namespace tactus::registration {
 
 /// One scale of the search.
 struct Level {
-  int binning;  ///< of the views
+  int binning;  ///< is the views' binning
   Extent matrix;
-  double pixel_mm;  ///< at the volume
+  double pixel_mm;  ///< is a pixel's size at the volume
   const DensityVolume* volume;
   int climbers;
   double ray_samples;  ///< an estimate
@@ -18,7 +18,7 @@ struct Level {
 
 inline constexpr int kScatteredPosesPerCandidate = 64;
 
-/// From coarse to fine. Throws if the problem's sizes disagree, or an option is out of range.
+/// Returns the levels from coarse to fine. Throws if sizes disagree, or an option is out of range.
 std::vector<Level> plan_levels(const Problem& problem, const Options& options);
 
 }  // namespace tactus::registration

@@ -9,7 +9,7 @@
 namespace tactus::registration {
 namespace {
 
-/// Enough to keep a GPU busy for milliseconds, while the copies of cones and sums stay tiny.
+/// A batch keeps a GPU busy for milliseconds, while the copies of cones and sums stay tiny.
 int batch_size(Extent matrix) {
   constexpr int kMostPixels = 1 << 23;
   constexpr int kMostDrrs = 2048;
@@ -29,7 +29,7 @@ struct BufferBytes {
   std::size_t sums;
 };
 
-/// Of one feature over an image.
+/// The moments of one feature over an image.
 struct Moments {
   double sum = 0;
   double squares = 0;

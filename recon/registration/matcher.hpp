@@ -20,21 +20,21 @@ class Matcher {
 
   static std::size_t device_bytes(const VoxelGrid& grid, Extent matrix, int views);
 
-  /// [pose][view], from −1 to 1, and 0 for a blank DRR or view.
+  /// Returns each pose's similarity in each view: from −1 to 1, and 0 for a blank DRR or view.
   std::vector<double> similarities(std::span<const Transform> poses);
-  /// [view][y][x], in millimetres of water.
+  /// Returns the DRRs of all views, one after another, in millimetres of water.
   std::vector<float> drrs(const Transform& pose);
 
   /// Whether nothing varies in a view's unmasked part.
   bool is_blank(int view) const { return is_blank_[view]; }
-  /// In all views together.
+  /// Counts the unmasked pixels of all views together.
   long counted_pixels() const { return std::accumulate(counted_pixels_.begin(), counted_pixels_.end(), 0L); }
-  /// Its last use. Frees the volume when no frame is due, which a destructor cannot wait for.
+  /// Call this last. It frees the volume when no frame is due, which a destructor cannot wait for.
   void release();
 
  private:
   void upload_target(int index, const View& view);
-  /// [pose][view]
+  /// Returns a cone for each view of each pose.
   std::vector<RayCone> cones_of(std::span<const Transform> poses) const;
   /// Casts as many as fit a batch, and returns how many.
   int cast(std::span<const RayCone> cones);

@@ -11,7 +11,7 @@ namespace {
 /// A point on a ray's way through the volume.
 struct Probe {
   Millimetres position;
-  Vec3<double> direction;  ///< of length 1
+  Vec3<double> direction;  ///< has length 1
   double weight;
 };
 

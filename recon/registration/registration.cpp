@@ -67,7 +67,7 @@ class Search {
     return matcher;
   }
 
-  /// One round. Returns each pose's mean over the views.
+  /// Rates the poses in one round, and returns each pose's mean over the views.
   std::vector<double> rate(Matcher& matcher, std::span<const Transform> poses) {
     const std::vector<double> each = matcher.similarities(poses);
     const std::size_t views = problem_.views.size();
@@ -78,7 +78,7 @@ class Search {
     return means;
   }
 
-  /// From the best of `starts`. The highest climber comes first.
+  /// Searches from the best of `starts`. The search that ends highest comes first.
   std::vector<Climber> climb(Matcher& matcher, const Level& level, const std::vector<Transform>& starts) {
     const std::vector<double> at_starts = rate(matcher, starts);
     if (&level == &levels_.front()) {

@@ -25,14 +25,14 @@ struct Options {
   double search_mm = 20;  ///< how far the first population spreads from the start, along and about each axis
   double search_degrees = 10;
   int candidates = 4;   ///< poses that climb side by side at the coarsest level; a quarter go on to the next
-  int finalists = 1;    ///< but no fewer than these
-  int most_steps = 20;  ///< at each level
+  int finalists = 1;    ///< is the least number that go on
+  int most_steps = 20;  ///< limits the search at each level
   int longest_side = 512;                       ///< in pixels; larger views are binned
-  std::optional<double> least_similarity = {};  ///< of a match in each view; by default it suits the measure
+  std::optional<double> least_similarity = {};  ///< applies to each view; the default suits the measure
   bool keeps_drrs = false;
 };
 
-/// At the finest level, whose pixel (0, 0) covers the views' first `binning` × `binning`.
+/// DRRs at the finest level, whose pixel (0, 0) covers the views' first `binning` × `binning`.
 struct Drrs {
   int binning = 1;
   Extent matrix{};
@@ -63,7 +63,7 @@ Result register_volume(Stream& stream, const Problem& problem, const Options& op
 
 /// The most that a stream of any device holds while it does nothing but this registration.
 std::size_t device_bytes(const Problem& problem, const Options& options = {});
-/// About how many samples all rays will take, which is what the time depends on.
+/// Estimates how many samples all rays will take, which is what the time depends on.
 double estimate_ray_samples(const Problem& problem, const Options& options = {});
 
 }  // namespace tactus::registration

@@ -24,7 +24,7 @@ struct Ellipsoid {
     return {vector.x / half_axes.x, vector.y / half_axes.y, vector.z / half_axes.z};
   }
 
-  /// Of a line whose direction has length 1.
+  /// Returns the length inside of a line whose direction has length 1.
   double chord_mm(const Millimetres& point, const Vec3<double>& direction) const {
     const Vec3<double> p = in_half_axes(point - centre);
     const Vec3<double> d = in_half_axes(direction);

@@ -9,12 +9,12 @@
 namespace tactus::registration {
 
 struct SimulationOptions {
-  int voxels_per_side = 256;  ///< of a cube of 256 mm about the origin
-  /// As wide as the cube's far face, so that every ray of a view along an axis crosses all of the cube.
+  int voxels_per_side = 256;  ///< divide a cube of 256 mm about the origin
+  /// The detector is as wide as the cube's far face, so every ray of a view along an axis crosses all of it.
   Extent matrix{256, 256};
-  std::vector<double> angles_degrees{0, 90};  ///< of the source, about z
+  std::vector<double> angles_degrees{0, 90};  ///< place the source about z
   Transform truth = rigid_motion({0.07, -0.09, 0.06}, {8, -6, 7});
-  double photons = 10'000;  ///< for each pixel in air; 0 gives no noise
+  double photons = 10'000;  ///< reach each pixel in air; 0 gives no noise
 };
 
 struct SimulatedRegistration {
@@ -30,7 +30,7 @@ struct SimulatedRegistration {
   Transform truth;
 };
 
-/// For a job that keeps a GPU busy: of two views, each finalist surveys 84 DRRs a round, at every level.
+/// These keep a GPU busy: with two views, each finalist surveys 84 DRRs a round, at every level.
 inline Options wide_search(int finalists = 8) { return {.candidates = finalists, .finalists = finalists}; }
 
 }  // namespace tactus::registration

@@ -19,7 +19,7 @@ inline double norm(const Vector6& vector) {
 /// L with L · Lᵀ = A.
 class Cholesky {
  public:
-  /// Of A = `symmetric` + `shift` · I. Nothing unless that is positive definite.
+  /// Factors A = `symmetric` + `shift` · I. Returns nothing unless that is positive definite.
   static std::optional<Cholesky> of(const Matrix6& symmetric, double shift = 0) {
     Cholesky result;
     Matrix6& lower = result.lower_;

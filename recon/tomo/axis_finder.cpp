@@ -55,7 +55,7 @@ class PairDrawer {
     }
   }
 
-  /// At random places, since interpolation smooths noise more in some than in others.
+  /// Draws trials at random places, since interpolation smooths noise more in some than in others.
   std::vector<Trial> draw(int count) {
     constexpr int kPartnerAttempts = 8;
     std::vector<Trial> trials;
@@ -169,7 +169,7 @@ class Judge {
   }
 
  private:
-  /// NaN off the detector, at a defect, and behind a shutter.
+  /// Returns NaN off the detector, at a defect, and behind a shutter.
   float integral(int view, float from_middle_x, float from_middle_y) const {
     const auto [width, height] = layout_.size;
     const float x = from_middle_x + (width - 1) / 2.0F;

@@ -6,7 +6,7 @@
 namespace tactus::tomo {
 namespace {
 
-/// Twice a row, so that its ends do not meet.
+/// The filter's line is twice a row, so that the row's ends do not meet.
 LineFilter line_for(const Plan& plan) { return LineFilter::at_least(2 * plan.stack.size.width); }
 
 }  // namespace

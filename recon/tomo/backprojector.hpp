@@ -20,7 +20,7 @@ class Backprojector {
   void add(std::span<const int> views, const Slab& slab);
   /// What `add` would give for views of ones. Not for FDK.
   void add_coverage(std::span<const int> views, const Slab& slab);
-  /// Its last use. Frees the texture when no frame is due, which a destructor cannot wait for.
+  /// Call this last. It frees the texture when no frame is due, which a destructor cannot wait for.
   void release();
 
  private:

@@ -7,7 +7,7 @@
 
 namespace tactus::tomo {
 
-/// Its attenuation adds to that of those which it overlaps.
+/// An ellipsoid's attenuation adds to that of those which it overlaps.
 struct Ellipsoid {
   double per_mm;
   Millimetres centre;
@@ -16,7 +16,7 @@ struct Ellipsoid {
 
 double attenuation_at(std::span<const Ellipsoid> phantom, const Millimetres& point);
 
-/// [y][x]
+/// Returns one view, row by row.
 std::vector<float> transmission_through(std::span<const Ellipsoid> phantom, const ViewGeometry& view,
                                         bool is_parallel, Extent matrix);
 

@@ -17,7 +17,7 @@ class Contrast {
  public:
   Contrast(const Plan& plan, const std::vector<float>& values) : plan_(plan), values_(values) {}
 
-  /// Of the noise, by the median. A trace of the highest peak stands in where there is none.
+  /// Returns the noise's spread, by the median. Without noise, a trace of the highest peak stands in.
   float spread() const {
     std::vector<float> sizes;
     const std::size_t step = values_.size() > 1'000'000 ? 251 : 1;

@@ -14,13 +14,13 @@ struct Fan {
   bool is_offset() const { return std::abs(long_rad) > 1.1 * short_rad; }
 
   double short_rad;  ///< negative if the axis is off the detector
-  double long_rad;   ///< with its sign
+  double long_rad;   ///< has a sign
 };
 
 struct Cylinder {
   /// What FDK can reconstruct.
   static Cylinder seen_from(const RowViews& views, const Orbit& orbit);
-  /// As wide and as high as the middle view is at `point`.
+  /// Returns a cylinder as wide and as high as the middle view is at `point`.
   static Cylinder around(const Millimetres& point, const RowViews& views);
 
   FieldOfView on(const VoxelGrid& grid) const;
@@ -34,7 +34,7 @@ struct Cylinder {
 /// What the options leave open is chosen to hold `field`. Throws UsageError if that is too large.
 VoxelGrid choose_grid(const Cylinder& field, const RowViews& views, const Options& options);
 
-/// One row of a transform of voxel indices.
+/// Returns one row of a transform of voxel indices.
 Affine affine_row(const Transform& transform, int row);
 
 }  // namespace tactus::tomo

@@ -8,7 +8,7 @@ namespace {
 
 using std::numbers::pi;
 
-/// At a share of the cutoff.
+/// Returns the filter's window at a share of the cutoff.
 double window(Filter filter, double share) {
   if (share > 1) return 0;
   switch (filter) {
@@ -25,7 +25,7 @@ double window(Filter filter, double share) {
   }
 }
 
-/// From the ramp's taps (Kak and Slaney, 1988). Sampling |frequency| itself would lower the whole volume.
+/// Transforms the ramp's taps (Kak and Slaney, 1988). Sampling |frequency| would lower the whole volume.
 std::vector<double> ramp(const std::vector<double>& cosines) {
   const int length = static_cast<int>(cosines.size());
   std::vector<double> gains(length / 2 + 1, 0.25);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kTurnRad = 2 * std::numbers::pi;
 
-/// Twice the sine of the detector's turn between two views, along its axis.
+/// Returns twice the sine of the detector's turn between two views, along its axis.
 Vec3<double> turn_between(const ViewGeometry& one, const ViewGeometry& other) {
   const auto turn = [](const Millimetres& from, const Millimetres& to) {
     return cross(unit(from), unit(to));

@@ -13,25 +13,25 @@ class Orbit {
   struct Stop {
     int view;
     double angle_rad;  ///< anticlockwise about the axis, from the beginning of the arc
-    double share_rad;  ///< of the arc that it stands for
+    double share_rad;  ///< is the part of the arc that the view stands for
   };
 
-  /// Empty unless the detector turns.
+  /// Returns nothing unless the detector turns.
   static std::optional<Orbit> fit(const RowViews& views);
 
-  /// From the point of the axis that is level with it.
+  /// Returns a point's offset from the place on the axis that is level with it.
   Millimetres off_axis(const Millimetres& point) const { return (point - centre) - axis * height_mm(point); }
   double height_mm(const Millimetres& point) const { return dot(point - centre, axis); }
   /// Takes a direction to x sideways, y towards the axis and z along it.
   Transform frame_of(const ViewGeometry& view) const;
-  /// Where the ray through a pixel passes the axis most closely.
+  /// Returns where the ray through a pixel passes the axis most closely.
   Millimetres nearest_on_ray(const ViewGeometry& view, const Millimetres& pixel) const;
-  /// Of the ray through a pixel, anticlockwise from the one that meets the axis.
+  /// Returns the angle of the ray through a pixel, anticlockwise from the ray that meets the axis.
   double fan_rad(const ViewGeometry& view, const Millimetres& pixel) const;
-  /// Where the first view sees the axis, level with its middle row.
+  /// Returns where the first view sees the axis, level with its middle row.
   double column_of_axis(const RowViews& views) const;
   bool is_helical() const { return pitch_mm != 0; }
-  /// Of the middle of a helix's view.
+  /// Returns the height of the middle of a helix's view.
   double height_mm(const Stop& stop) const;
   /// The widest gap between views, if it stands out of the others enough to cause streaks.
   std::optional<double> hole_rad() const;
@@ -42,13 +42,13 @@ class Orbit {
 
   Millimetres axis{};       ///< a unit vector
   Millimetres centre{};     ///< a point of the axis
-  std::vector<Stop> stops;  ///< by their angles
+  std::vector<Stop> stops;  ///< are sorted by their angles
   double arc_rad = 0;
   bool is_closed = false;
-  double pitch_mm = 0;  ///< for each turn; 0 for a circle
+  double pitch_mm = 0;  ///< is the climb in each turn; 0 for a circle
   double first_height_mm = 0;
   double unevenness_mm = 0;     ///< how far a helix's views stray from its pitch
-  double ignored_climb_mm = 0;  ///< of a helix that is too short to be taken as one
+  double ignored_climb_mm = 0;  ///< is the climb of a helix that is too short to be taken as one
 
  private:
   bool fit_helix(const RowViews& views, const std::vector<double>& angles_rad);

@@ -19,9 +19,9 @@ namespace {
 using std::numbers::pi;
 double degrees(double radians) { return radians * 180 / pi; }
 
-/// Of a turn, where the views beside a gap and those across from it make up for it.
+/// A full turn may have a gap this wide, since the views beside it and across from it make up for it.
 constexpr double kWidestGapDegrees = 60;
-/// Of a short scan, at its ends or within it. These directions are not measured at all.
+/// A short scan may lack this much, at its ends or within it. These directions are not measured at all.
 constexpr double kWidestWedgeDegrees = 35;
 
 bool is_far_offset(const Fan& fan) { return std::abs(fan.long_rad) > 1.5 * fan.short_rad; }
@@ -96,7 +96,7 @@ void choose_redundancy(Plan& plan, Orbit& orbit) {
   }
 }
 
-/// Until the stack reaches as far beyond the axis on the short side as on the long one.
+/// Widens the stack until it reaches as far beyond the axis on the short side as on the long one.
 void mirror_stack(Plan& plan, const Orbit& orbit) {
   const int excess =
       static_cast<int>(std::lround(2 * orbit.column_of_axis(plan.views))) - (plan.stack.size.width - 1);

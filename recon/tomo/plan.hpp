@@ -15,14 +15,14 @@ struct Plan {
     return {values.data(), plane(), static_cast<int>(values.size() / plane().area())};
   }
   Extent plane() const { return {grid.size[0], grid.size[1]}; }
-  /// Of a pass over a slab.
+  /// Returns how many views one pass over a slab takes.
   int batch_views() const { return stack.layers - 1; }
 
   Options options;
   Extent matrix;
   RowViews views;
   VoxelGrid grid;
-  StackShape stack;  ///< with a last layer for ones
+  StackShape stack;  ///< has a last layer for ones
   int padding = 0;
   std::vector<Range> lit;  ///< all of each row, until a survey says otherwise
   std::vector<float> air;  ///< the level of each view; likewise 1
@@ -31,7 +31,7 @@ struct Plan {
   Redundancy redundancy;
   TurnWindow window;
   FieldOfView field{};
-  /// Of tomosynthesis: the axis of the grid that the rays follow most closely.
+  /// In tomosynthesis, this is the axis of the grid that the rays follow most closely.
   std::optional<int> depth_axis;
   std::vector<std::string> warnings;
 };

@@ -30,14 +30,14 @@ struct Options {
   Millimetres centre = {};
 
   Filter filter = Filter::kRamp;
-  double cutoff = 1;               ///< of the filter, as a share of the detector's highest frequency
+  double cutoff = 1;               ///< is the filter's end, as a share of the detector's highest frequency
   double padding = 0.25;           ///< how far a truncated row is continued, as a share of its length
   int ring_pixels = 0;             ///< the widest stripe to suppress
   std::optional<double> air = {};  ///< what a pixel that sees air has after the calibration; default: found
   bool allows_partial = false;     ///< whether to go on although missing rays make the values wrong
   bool finds_axis = false;
   AxisShift axis = {};
-  bool clears_outside = true;  ///< of the field of view, which FDK cannot reconstruct
+  bool clears_outside = true;  ///< whether to clear what lies outside the field of view after FDK
 
   int iterations = 10;
   std::optional<int> subsets = {};
@@ -87,9 +87,9 @@ struct Spot {
 
 struct Result {
   Volume volume;
-  AxisShift axis;                     ///< as given or found
-  std::vector<std::string> warnings;  ///< of what limits this volume
-  // Only with Options::has_features. The values are on the volume's grid.
+  AxisShift axis;                     ///< is the one given or found
+  std::vector<std::string> warnings;  ///< tell what limits this volume
+  // These are filled only with Options::has_features. The values are on the volume's grid.
   std::vector<float> contrast;
   std::vector<float> gradient;
   std::vector<Spot> spots;  ///< the highest score first

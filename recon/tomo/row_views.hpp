@@ -14,7 +14,7 @@ struct RowViews {
   /// `shift` corrects the geometry. A parallel beam gets a source so far away that no pixel can tell.
   RowViews(const ScanGeometry& geometry, Extent matrix, const Millimetres& centre, const AxisShift& shift);
 
-  /// With the detector's own columns and rows.
+  /// Returns a view's geometry with the detector's own columns and rows.
   ViewGeometry as_stored(int view) const;
   /// Takes a point to (column, row, 1) times its depth, which is 1 on the detector.
   Transform to_pixels(int view) const;

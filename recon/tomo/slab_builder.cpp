@@ -75,7 +75,7 @@ void SlabBuilder::finish(ArrayView<float> volume) {
   backprojector_.release();
 }
 
-/// Or there would be a step wherever a view's edge passes.
+/// Without this division, there would be a step wherever a view's edge passes.
 void SlabBuilder::divide_by_coverage() {
   coverage_.clear();
   std::vector<int> views;

@@ -15,11 +15,11 @@ class SlabBuilder {
 
   static std::size_t device_bytes(const Plan& plan, const Calibration& calibration, int slices);
 
-  /// Any number of views, from the one numbered `first` on.
+  /// Adds any number of views, from the one numbered `first` on.
   void add(int first, std::span<const SharedCounts> counts);
-  /// Its parts of them, unfinished.
+  /// Copies this slab's parts of the middle slices, as far as they have grown.
   void copy_to(MiddleSlices& slices);
-  /// Its last use. Writes its slices of `volume`, in host memory.
+  /// Call this last. It writes the slab's slices of `volume`, in host memory.
   void finish(ArrayView<float> volume);
 
  private:
@@ -31,7 +31,7 @@ class SlabBuilder {
   Backprojector backprojector_;
   JobBuffer<float> integrals_;
   JobBuffer<float> voxels_;
-  JobBuffer<float> coverage_;  ///< only for tomosynthesis
+  JobBuffer<float> coverage_;  ///< is used only for tomosynthesis
   JobBuffer<float> middle_;
   Slab slab_;
 };

@@ -12,20 +12,20 @@ inline float count_at(const Problem& problem, int view, int pixel) {
                            : std::get<ArrayView<const std::uint16_t>>(counts).data[pixel];
 }
 
-/// NaN at a defect.
+/// Returns NaN at a defect.
 inline float transmission_at(const Problem& problem, int view, int pixel) {
   const Calibration& calibration = problem.calibration;
   if (calibration.defects[pixel] != 0 || !(calibration.flat[pixel] > 0)) return NAN;
   return (count_at(problem, view, pixel) - calibration.offset[pixel]) / calibration.flat[pixel];
 }
 
-/// From one view of a sample to the next.
+/// Returns the step from one sampled view to the next.
 inline int sampling_step(const Problem& problem) {
   constexpr int kSampledViews = 8;
   return divide_up(static_cast<int>(problem.counts.size()), kSampledViews);
 }
 
-/// Of a sample of the lit pixels.
+/// Returns the largest line integral in a sample of the lit pixels.
 float largest_integral(const Problem& problem, const Plan& plan);
 
 /// Whether rays that pass beside the volume meet a good part of the object.

@@ -13,9 +13,9 @@ class PixelStatistics {
 
   int frames() const { return frames_; }
   const std::vector<float>& means() const { return means_; }
-  /// Known if every frame had one.
+  /// The temperature is known if every frame had one.
   std::optional<float> mean_temperature_c() const;
-  /// Empty unless the temperatures are spread well enough for a fit.
+  /// Returns no slopes unless the temperatures are spread well enough for a fit.
   std::vector<float> slopes_per_kelvin() const;
   /// What the temperature leaves unexplained. Empty for too few frames.
   std::vector<float> variances() const;
@@ -29,7 +29,7 @@ class PixelStatistics {
   float temperature_squares_ = 0;
   std::vector<float> means_;
   std::vector<float> squares_;
-  std::vector<float> products_;  ///< of count and temperature
+  std::vector<float> products_;  ///< sums the products of count and temperature
 };
 
 /// The darks or the flats that come in a row. A blank or saturated one would spoil their mean, and the first

@@ -11,7 +11,7 @@
 
 namespace tactus::xray {
 
-/// No offset, no defects, and a transmission of 1 at `full_scale` counts.
+/// Returns a calibration with no offset, no defects, and a transmission of 1 at `full_scale` counts.
 Calibration uncalibrated(Extent matrix, float full_scale);
 
 class Calibrator {
@@ -32,11 +32,11 @@ class Calibrator {
   /// the flats are mostly saturated, or no brighter than the darks.
   const Calibration& update();
   const Calibration& calibration() const { return calibration_; }
-  /// For being far brighter or darker than the others.
+  /// Counts the frames that were left out for being far brighter or darker than the others.
   int dropped_frames() const { return dropped_frames_; }
 
  private:
-  /// False if the darks are left out.
+  /// Returns false if the darks are left out.
   bool update_offset(const PixelStatistics& darks);
   void update_flat(const std::vector<float>& counts, std::optional<float> temperature_c);
   std::vector<float> offset_at(std::optional<float> temperature_c) const;

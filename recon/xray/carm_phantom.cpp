@@ -36,7 +36,7 @@ class Dice {
   std::uint64_t state_;
 };
 
-/// From 1 inside to 0 outside, over `softness` to either side.
+/// Falls from 1 inside to 0 outside, over `softness` to either side.
 float inside(float distance, float softness) {
   const float t = std::clamp(0.5F - 0.5F * distance / softness, 0.0F, 1.0F);
   return t * t * (3 - 2 * t);

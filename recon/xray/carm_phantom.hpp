@@ -12,12 +12,12 @@ namespace tactus::xray {
 
 struct CarmOptions {
   Extent matrix{512, 512};
-  float photons = 2000;         ///< for a pixel in the open beam
+  float photons = 2000;         ///< reach a pixel in the open beam
   float defect_share = 0.004F;  ///< about half of them in lines
   float motion_px = 1.5F;       ///< how far breathing moves the anatomy
-  float lag_share = 0;          ///< of each frame, which comes late with a time constant of kLagFrames
-  float warming_k = 0;          ///< from each frame to the next
-  float contrast = 1;           ///< scales the injection
+  float lag_share = 0;  ///< is the part of a frame that comes late, with a time constant of kLagFrames
+  float warming_k = 0;  ///< is added from each frame to the next
+  float contrast = 1;   ///< scales the injection
   std::uint32_t seed = 0;
 };
 
@@ -32,7 +32,7 @@ class CarmPhantom {
 
   /// The transmission without noise.
   std::vector<float> truth(int frame) const;
-  /// Of the anatomy, along x; it moves half as far along y.
+  /// Returns the anatomy's shift along x. It moves half as far along y.
   float shift_px(int frame) const;
   float temperature_c(int frame) const { return kStartTemperatureC + options_.warming_k * frame; }
   const std::vector<std::uint8_t>& defects() const { return defects_; }
@@ -57,7 +57,7 @@ class CarmPhantom {
   std::vector<std::uint8_t> defects_;
   std::vector<float> trapped_;
   std::vector<float> lumen_;                   ///< the arteries' thickness, in widths of the image
-  std::vector<float> path_;                    ///< and the way there from the catheter
+  std::vector<float> path_;                    ///< the length of the way there from the catheter
   std::vector<std::pair<float, float>> wire_;  ///< in pixels, half a pixel apart
 };
 

@@ -29,7 +29,7 @@ Convolution plan_general(Stream& stream, const ConvolutionImages& images, ArrayV
 
 /// 2 · reach + 1 weights that add up to 1.
 std::vector<float> gaussian(float sigma_px, int reach);
-/// As far as it matters, or as a kernel can reach.
+/// The weights reach as far as they matter, or as a kernel can.
 std::vector<float> gaussian(float sigma_px);
 
 }  // namespace tactus::xray

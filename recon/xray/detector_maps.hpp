@@ -39,7 +39,7 @@ class DetectorMaps {
     return {frame, defects_.data(), biases_.data()};
   }
 
-  /// Right at the defects too, once repair() has run on the same frame.
+  /// The result is right at the defects too, once repair() has run on the same frame.
   template <class Count>
   Corrected<Count> corrected(const RawFrame<Count>& frame) const {
     return {frame.counts, gains_.data(), biases_.data(), frame.frame, matrix_.width};

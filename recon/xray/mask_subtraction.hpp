@@ -16,7 +16,7 @@ struct MaskOptions {
   bool takes_named_masks = true;                    ///< whether a mask of the input's replaces those frames
   std::optional<std::pair<float, float>> shift_px;  ///< unset finds it in every frame
   bool matches_dose = true;
-  float shutter_below = 0;  ///< as a share of the mask's bright parts
+  float shutter_below = 0;  ///< is a share of the mask's bright parts
 };
 
 /// Divides an image by the mean of its first frames, or of those that the input names, moved to where the
@@ -51,7 +51,7 @@ class MaskSubtraction {
   Buffer<MaskState> state_;
   Buffer<MaskResampling> resampling_;
   std::vector<Buffer<float>> pyramid_memory_;
-  std::vector<PyramidLevel> pyramid_;  ///< from fine to coarse
+  std::vector<PyramidLevel> pyramid_;  ///< runs from fine to coarse
 };
 
 }  // namespace tactus::xray

@@ -13,9 +13,9 @@ namespace tactus::xray {
 struct WindowOptions {
   bool is_logarithmic = true;
   std::optional<std::pair<float, float>> fixed;  ///< the transmissions of black and white
-  float clipped_share = 0.002F;                  ///< at either end of an automatic window
+  float clipped_share = 0.002F;                  ///< is cut off at either end of an automatic window
   float settling_frames = 16;
-  float collimated_below = 0.06F;  ///< as a share of the frame's bright parts
+  float collimated_below = 0.06F;  ///< is a share of the frame's bright parts
   float equalization = 0;
   int samples_per_side = 128;
   FileGreys file{};

@@ -27,7 +27,7 @@ struct Footprint {
 struct BandedSamples {
   struct Entry {
     int sample;
-    int row;  ///< of its footprint
+    int row;  ///< is a row of that sample's footprint
   };
   const Footprint* footprints;
   const Entry* entries;
@@ -39,7 +39,7 @@ struct SimdKernels {
   void (*adjoint_nufft)(const SimdContext&, const BandedSamples&, const Complex* values,
                         const float* correction, Complex* image);
   void (*expand)(const CoilModel&, const Complex* modes, Complex* sensitivity);
-  /// One quadrant's share of the transfer function, in the order that `apply` reads it.
+  /// Computes one quadrant's share of the transfer function, in the order that `apply` reads it.
   void (*transfer_part)(const SimdContext&, const Complex* quadrants, int quadrant, float* part);
   /// The pointers of `input` are to one coil's arrays.
   void (*apply)(const SimdContext&, const CoilModel&, const OperatorInput& input, const float* transfer,

@@ -10,8 +10,8 @@ namespace tactus::cuda {
 inline constexpr int kLinesPerBlock = 8;
 inline constexpr int kLineThreads = kLinesPerBlock * kResidues;
 
-/// As many blocks as shared memory allows; the compiler may spend the registers that this leaves on early
-/// loads.
+/// Returns as many blocks as shared memory allows. The compiler may spend the registers that this leaves on
+/// early loads.
 constexpr int resident_blocks(int size) { return size <= 320 ? 4 : 3; }
 #define TACTUS_LINE_KERNEL __global__ __launch_bounds__(kLineThreads, resident_blocks(Size))
 
@@ -22,7 +22,7 @@ enum class Axis { kRow, kColumn };
 template <int Size, Axis Along>
 class Line {
  public:
-  static constexpr int kPixels = Size / kResidues;  ///< of one thread
+  static constexpr int kPixels = Size / kResidues;  ///< is one thread's share
   static constexpr int kBands = 2 * kPixels;
   using Pixels = Complex[kPixels];
   using Frequencies = Complex[kResidues];
@@ -64,8 +64,8 @@ class Line {
         load, [](int /*frequency*/, Complex /*value*/) {}, pixels);
   }
 
-  /// The same, with spent(frequency, value) for stores that would hold up the loads if they came between
-  /// them.
+  /// This form calls spent(frequency, value) afterwards, for stores that would hold up the loads if they came
+  /// between them.
   template <class Load, class Spent>
   __device__ void inverse(const Load& load, const Spent& spent, Pixels& pixels) const {
     Frequencies rounds[kRounds];

@@ -48,7 +48,7 @@ struct alignas(64) Bundle {
   }
 };
 
-/// Between the two voxels of a little-endian pair.
+/// Interpolates between the two voxels of a little-endian pair.
 TACTUS_PORTABLE float blend(std::uint32_t pair, float weight) {
   const auto left = static_cast<float>(static_cast<int>(pair & UINT16_MAX));
   const auto right = static_cast<float>(static_cast<int>(pair >> 16));

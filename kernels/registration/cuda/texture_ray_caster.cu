@@ -21,7 +21,7 @@ struct CastTile {
   static constexpr int kBlocksPerMultiprocessor = 4;
   /// A multiprocessor of an H100 filters about 3,000 samples a microsecond, for all its blocks together.
   static constexpr int kMostSamples = 36'000;
-  static constexpr int kWidth = 8;  ///< so that a warp's rays are a compact bundle of 8 × 4
+  static constexpr int kWidth = 8;  ///< makes a warp's rays a compact bundle of 8 × 4
   static constexpr int kFetchesInFlight = 4;
   static_assert(kWidth * DensityVolume::kLongestSide <= kMostSamples);
 
@@ -121,7 +121,7 @@ class TextureRayCaster final : public RayCaster {
     texture_.emplace(array, reading);
   }
 
-  /// In slabs of whole slices, or in bands of one.
+  /// Uploads the volume in slabs of whole slices, or in bands of one slice.
   void upload(const DensityVolume& volume) {
     const auto [width, height, depth] = grid_.size;
     constexpr std::size_t kPieceBytes = 1 << 20;

@@ -76,7 +76,7 @@ struct Places {
   }
 
   TACTUS_PORTABLE int first() const { return smaller(whole[0], whole[kLanes - 1]); }
-  /// With the neighbour of the last.
+  /// The count includes the neighbour of the last row.
   TACTUS_PORTABLE int count() const { return larger(whole[0], whole[kLanes - 1]) - first() + 2; }
 };
 

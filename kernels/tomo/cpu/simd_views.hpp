@@ -15,7 +15,7 @@ struct ColumnStack {
   float* values;
 
   TACTUS_PORTABLE int pitch() const { return divide_up(shape.size.height + 2, kRowGroup) * kRowGroup; }
-  /// With a spare column, which is read with a weight of 0.
+  /// A layer has a spare column, which is read with a weight of 0.
   TACTUS_PORTABLE std::size_t layer_size() const { return std::size_t{1} * pitch() * (shape.size.width + 3); }
   TACTUS_PORTABLE float* layer(int index) const { return values + index * layer_size(); }
   TACTUS_PORTABLE std::size_t size() const {

@@ -47,7 +47,7 @@ std::vector<std::string> options_for(std::optional<int> gpu) {
   return options;
 }
 
-/// Without the warnings, and the lines that repeat the source.
+/// Returns the log's first errors, without the warnings and the lines that repeat the source.
 std::string first_errors(nvrtcProgram program) {
   constexpr std::size_t kMostErrors = 5;
   std::size_t bytes = 0;

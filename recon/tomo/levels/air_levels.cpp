@@ -129,7 +129,7 @@ struct Scale {
   float bright;
   bool has_dark_sides;
   bool may_be_integrals;
-  bool has_flats;  ///< or whether the values reach about 1, and so seem corrected already
+  bool has_flats;  ///< is also set if the values reach about 1, and so seem corrected already
 };
 
 [[noreturn]] void refuse_integrals() {
@@ -138,7 +138,7 @@ struct Scale {
       "intensity to attenuation if they are, or else air to the value of a pixel that sees air");
 }
 
-/// For a scan that shows no air.
+/// Returns the level of air for a scan that shows none.
 float stated_air(Levels levels, const Scale& scale, const Problem& problem, const Options& options) {
   if (scale.may_be_integrals && scale.has_dark_sides) refuse_integrals();
   if (scale.has_flats && scale.bright < kMostTransmission) {

@@ -13,9 +13,9 @@ inline constexpr float kBlockedShare = 0.1F;
 
 struct Exposures {
   std::vector<int> void_views;  ///< blank or blocked, in order
-  std::vector<float> air;       ///< of each of the other views
+  std::vector<float> air;       ///< has the level of air in each of the other views
 
-  /// Only for a scan that has void views.
+  /// Call it only for a scan that has void views.
   std::string warning() const;
 };
 

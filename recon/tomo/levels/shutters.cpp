@@ -23,7 +23,7 @@ float most_count(const Problem& problem, int pixel) {
   return most;
 }
 
-/// Roughly, but a hot pixel does not matter.
+/// The result is rough, but a hot pixel does not disturb it.
 float row_brightness(const Problem& problem, const RowLayout& layout, int row, int samples) {
   std::vector<float> counts(samples);
   for (int index = 0; index < samples; ++index)

@@ -5,10 +5,10 @@
 
 namespace tactus::tomo {
 
-/// Of each row, the columns between what covers its ends in all views.
+/// Returns for each row the columns between what covers its ends in all views.
 std::vector<Range> find_lit_columns(const Problem& problem, const RowViews& views, Method method);
 
-/// The same, well clear of all edges: also of blades above and below, and of the top of a round field.
+/// Returns the columns well clear of all edges: also of blades above and below, and of a round field's top.
 std::vector<Range> find_clear_columns(const Problem& problem, const RowViews& views);
 
 }  // namespace tactus::tomo

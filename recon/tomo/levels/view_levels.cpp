@@ -99,7 +99,7 @@ std::vector<Profile> lit_rows(std::vector<Profile>& rows, float noise, float axi
   return lit;
 }
 
-/// Of two neighbouring cells, so that a single bad one does not count. Nor does a row behind a shutter.
+/// Takes two neighbouring cells together, so that one bad cell does not count. Shuttered rows are skipped.
 float darkest_of(const std::vector<Profile>& rows, float bright) {
   float darkest = bright;
   for (const Profile& row : rows) {
@@ -133,7 +133,7 @@ Profile common_margin(const std::vector<Profile>& rows, float drop) {
   }
 }
 
-/// Empty unless it is level.
+/// Returns an empty margin unless it is level.
 Profile level_margin(const std::vector<Profile>& rows, float drop) {
   Profile margin = common_margin(rows, drop);
   if (margin.size() < kLeastMarginCells) return {};

@@ -21,7 +21,7 @@ struct ViewLevels {
   bool is_empty = false;      ///< whether it shows nothing but noise
   bool is_saturated = false;  ///< whether its brightest part is cut off at one count, while the rest is noisy
   bool has_dark_sides = false;      ///< whether its rows are darker at their ends than at the axis
-  bool has_dark_lit_sides = false;  ///< the same, without what a collimator may cover
+  bool has_dark_lit_sides = false;  ///< whether that also holds without what a collimator may cover
   float mean_integral = 0;          ///< against its air, or else its bright level
 };
 
@@ -29,7 +29,7 @@ class LevelMeter {
  public:
   LevelMeter(const Calibration& calibration, const RowViews& views);
 
-  /// From any thread.
+  /// Any thread may call it.
   ViewLevels measure(const CountsView& counts) const;
   int sampled_pixels() const { return static_cast<int>(pixels_.size()); }
 
@@ -42,7 +42,7 @@ class LevelMeter {
   };
 
   Extent matrix_;
-  float axis_share_ = 0.5F;  ///< of a row, up to the axis
+  float axis_share_ = 0.5F;  ///< is the share of a row up to the axis
   std::vector<int> pixels_;
   std::vector<std::vector<Cell>> rows_;
 };
