@@ -197,7 +197,7 @@ class GrowingVolume::Core {
 
   sched::Scheduler& scheduler_;
   JobWatch watch_;
-  tomo::Plan plan_;
+  tomo::ReconstructionPlan plan_;
   tomo::Problem scan_;  ///< with counts only if they are kept
   bool keeps_views_;
   tomo::LevelMeter meter_;

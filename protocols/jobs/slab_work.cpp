@@ -51,7 +51,7 @@ std::vector<sched::TaskGraph> SlabWork::graphs(const sched::Scheduler& scheduler
   return all;
 }
 
-SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
+SlabWork backprojection_work(const tomo::ReconstructionPlan& plan, const tomo::Problem& problem,
                              std::function<ArrayView<float>()> volume) {
   const auto build = [&plan, &problem, volume = std::move(volume)](sched::TaskContext& context,
                                                                    Range slices) {
@@ -100,7 +100,7 @@ void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, 
   }
 }
 
-void add_features(sched::Scheduler& scheduler, const tomo::Plan& plan, tomo::Result& result,
+void add_features(sched::Scheduler& scheduler, const tomo::ReconstructionPlan& plan, tomo::Result& result,
                   const JobWatch& watch, double from) {
   if (!plan.options.has_features) return;
   result.contrast = zeros_in_huge_pages(plan.grid.voxels());

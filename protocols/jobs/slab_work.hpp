@@ -27,7 +27,7 @@ struct SlabWork {
 };
 
 /// FDK or tomosynthesis. The arguments have to outlive the work. `volume` is asked only when a slab is ready.
-SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
+SlabWork backprojection_work(const tomo::ReconstructionPlan& plan, const tomo::Problem& problem,
                              std::function<ArrayView<float>()> volume);
 
 /// Runs the graphs side by side, and returns when all have ended. The first failure ends the others, and is
@@ -36,7 +36,7 @@ void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, 
              double from = 0, double to = 1);
 
 /// Adds the features and the spots, if the plan asks for them.
-void add_features(sched::Scheduler& scheduler, const tomo::Plan& plan, tomo::Result& result,
+void add_features(sched::Scheduler& scheduler, const tomo::ReconstructionPlan& plan, tomo::Result& result,
                   const JobWatch& watch, double from = 0);
 
 }  // namespace tactus::protocols

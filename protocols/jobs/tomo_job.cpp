@@ -44,7 +44,7 @@ sched::TaskGraph survey(tomo::Problem& problem, const std::vector<float>& air, t
 }
 
 /// Every ray crosses many slabs, so the volume is whole on one device.
-sched::TaskGraph sirt(const tomo::Plan& plan, const tomo::Problem& problem,
+sched::TaskGraph sirt(const tomo::ReconstructionPlan& plan, const tomo::Problem& problem,
                       const std::function<ArrayView<float>()>& volume) {
   const double work = 1.0 * plan.grid.voxels() * plan.views.count() * plan.options.iterations;
   sched::TaskGraph graph = one_task("sirt", work, [&, volume](sched::TaskContext& context) {
@@ -75,7 +75,7 @@ class PendingVolume {
 tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Problem& problem,
                                   const std::vector<float>& air, const tomo::Options& options,
                                   PendingVolume& pending, const JobWatch& watch, double from) {
-  tomo::Plan plan(problem.geometry, problem.calibration.matrix, options);
+  tomo::ReconstructionPlan plan(problem.geometry, problem.calibration.matrix, options);
   plan.lit = find_lit_columns(problem, plan.views, options.method);
   plan.air = air;
   if (std::ranges::all_of(plan.lit, &Range::empty))

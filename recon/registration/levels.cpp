@@ -7,7 +7,7 @@
 
 #include "kernels/error.hpp"
 #include "kernels/math/transform.hpp"
-#include "recon/registration/climber.hpp"
+#include "recon/registration/pose_optimizer.hpp"
 
 namespace tactus::registration {
 namespace {
@@ -97,14 +97,14 @@ std::vector<Level> plan_levels(const Problem& problem, const Options& options) {
   for (const int binning : choose_binnings(problem, options, pixel_mm)) {
     const Extent matrix = binned(problem.views.front().matrix, binning);
     const DensityVolume& volume = problem.ct->at_scale(kLargestVoxelInPixels * binning * pixel_mm);
-    const int climbers =
-        std::max(options.finalists, levels.empty() ? options.candidates : levels.back().climbers / 4);
-    const int poses_each = levels.empty()
-                               ? kScatteredPosesPerCandidate + kUsualFirstSteps * Climber::kSurveyedPoses
-                               : kUsualLaterSteps * Climber::kSurveyedPoses;
-    const double rays = 1.0 * climbers * poses_each * problem.views.size() * matrix.area();
+    const int optimizers =
+        std::max(options.finalists, levels.empty() ? options.candidates : levels.back().optimizers / 4);
+    const int poses_each =
+        levels.empty() ? kScatteredPosesPerCandidate + kUsualFirstSteps * PoseOptimizer::kSurveyedPoses
+                       : kUsualLaterSteps * PoseOptimizer::kSurveyedPoses;
+    const double rays = 1.0 * optimizers * poses_each * problem.views.size() * matrix.area();
     levels.push_back(
-        {binning, matrix, binning * pixel_mm, &volume, climbers, rays * std::cbrt(volume.grid.voxels())});
+        {binning, matrix, binning * pixel_mm, &volume, optimizers, rays * std::cbrt(volume.grid.voxels())});
   }
   return levels;
 }

@@ -12,7 +12,7 @@ struct Level {
   Extent matrix;
   double pixel_mm;  ///< is a pixel's size at the volume
   const DensityVolume* volume;
-  int climbers;
+  int optimizers;
   double ray_samples;  ///< an estimate
 };
 

@@ -6,9 +6,9 @@
 #include <numbers>
 
 #include "kernels/error.hpp"
-#include "recon/registration/climber.hpp"
 #include "recon/registration/levels.hpp"
 #include "recon/registration/matcher.hpp"
+#include "recon/registration/pose_optimizer.hpp"
 
 namespace tactus::registration {
 namespace {
@@ -20,10 +20,11 @@ double ray_samples_of(const std::vector<Level>& levels) {
 }
 
 /// The best come first, and equals keep their order.
-void keep_best(std::vector<Climber>& climbers, std::size_t count) {
-  std::stable_sort(climbers.begin(), climbers.end(),
-                   [](const Climber& a, const Climber& b) { return a.similarity() > b.similarity(); });
-  climbers.erase(climbers.begin() + std::min(count, climbers.size()), climbers.end());
+void keep_best(std::vector<PoseOptimizer>& optimizers, std::size_t count) {
+  std::stable_sort(optimizers.begin(), optimizers.end(), [](const PoseOptimizer& a, const PoseOptimizer& b) {
+    return a.similarity() > b.similarity();
+  });
+  optimizers.erase(optimizers.begin() + std::min(count, optimizers.size()), optimizers.end());
 }
 
 class Search {
@@ -38,15 +39,15 @@ class Search {
 
   Result run() {
     std::vector<Transform> poses =
-        space_.scatter(kScatteredPosesPerCandidate * levels_.front().climbers, options_.search_mm,
+        space_.scatter(kScatteredPosesPerCandidate * levels_.front().optimizers, options_.search_mm,
                        options_.search_degrees * std::numbers::pi / 180);
     for (const Level& level : levels_) {
       Matcher matcher = set_up(level);
-      const std::vector<Climber> climbers = climb(matcher, level, poses);
-      if (&level == &levels_.back()) conclude(matcher, level, climbers.front());
+      const std::vector<PoseOptimizer> optimizers = optimize(matcher, level, poses);
+      if (&level == &levels_.back()) conclude(matcher, level, optimizers.front());
       matcher.release();
       poses.clear();
-      for (const Climber& climber : climbers) poses.push_back(climber.pose());
+      for (const PoseOptimizer& optimizer : optimizers) poses.push_back(optimizer.pose());
       samples_done_ += level.ray_samples;
     }
     report(0);
@@ -78,36 +79,37 @@ class Search {
     return means;
   }
 
-  /// Searches from the best of `starts`. The search that ends highest comes first.
-  std::vector<Climber> climb(Matcher& matcher, const Level& level, const std::vector<Transform>& starts) {
+  /// Optimizes the best of `starts`. The optimizer that ends highest comes first.
+  std::vector<PoseOptimizer> optimize(Matcher& matcher, const Level& level,
+                                      const std::vector<Transform>& starts) {
     const std::vector<double> at_starts = rate(matcher, starts);
     if (&level == &levels_.front()) {
       const auto [worst, best] = std::minmax_element(at_starts.begin(), at_starts.end());
       looks_inverted_ = -*worst > 2 * std::max(*best, 0.0);
     }
-    std::vector<Climber> climbers;
-    climbers.reserve(starts.size());
+    std::vector<PoseOptimizer> optimizers;
+    optimizers.reserve(starts.size());
     for (std::size_t index = 0; index < starts.size(); ++index)
-      climbers.emplace_back(space_, level.pixel_mm, starts[index], at_starts[index]);
-    keep_best(climbers, level.climbers);
+      optimizers.emplace_back(space_, level.pixel_mm, starts[index], at_starts[index]);
+    keep_best(optimizers, level.optimizers);
 
     for (int round = 1; round <= 2 * options_.most_steps; ++round) {
       std::vector<Transform> population;
-      for (const Climber& climber : climbers) {
-        const std::vector<Transform> poses = climber.next_poses();
+      for (const PoseOptimizer& optimizer : optimizers) {
+        const std::vector<Transform> poses = optimizer.next_poses();
         population.insert(population.end(), poses.begin(), poses.end());
       }
       if (population.empty()) break;
       const std::vector<double> similarities = rate(matcher, population);
       std::span<const double> unread = similarities;
-      for (Climber& climber : climbers) climber.learn(unread);
+      for (PoseOptimizer& optimizer : optimizers) optimizer.learn(unread);
       report(level.ray_samples * round / (round + 2));  // how many rounds it will take is not known
     }
-    keep_best(climbers, climbers.size());
-    return climbers;
+    keep_best(optimizers, optimizers.size());
+    return optimizers;
   }
 
-  void conclude(Matcher& matcher, const Level& level, const Climber& best) {
+  void conclude(Matcher& matcher, const Level& level, const PoseOptimizer& best) {
     result_.pose = best.pose();
     result_.similarity = best.similarity();
     result_.view_similarities = matcher.similarities({&result_.pose, 1});
@@ -118,7 +120,7 @@ class Search {
                           matcher.drrs(result_.pose)};
   }
 
-  std::string objection_to(const Climber& best, long pixels) const {
+  std::string objection_to(const PoseOptimizer& best, long pixels) const {
     constexpr long kLeastPixels = 200;  // some pose matches fewer by chance
     if (pixels < kLeastPixels)
       return fmt::format("only {} pixels count, and it takes {}", pixels, kLeastPixels);

@@ -24,10 +24,10 @@ struct Options {
   Measure measure = Measure::kGradientCorrelation;
   double search_mm = 20;  ///< how far the first population spreads from the start, along and about each axis
   double search_degrees = 10;
-  int candidates = 4;   ///< poses that climb side by side at the coarsest level; a quarter go on to the next
-  int finalists = 1;    ///< is the least number that go on
-  int most_steps = 20;  ///< limits the search at each level
-  int longest_side = 512;                       ///< in pixels; larger views are binned
+  int candidates = 4;      ///< poses refined side by side at the coarsest level; a quarter go on to the next
+  int finalists = 1;       ///< is the least number that go on
+  int most_steps = 20;     ///< limits the search at each level
+  int longest_side = 512;  ///< in pixels; larger views are binned
   std::optional<double> least_similarity = {};  ///< applies to each view; the default suits the measure
   bool keeps_drrs = false;
 };

@@ -7,11 +7,13 @@ namespace tactus::tomo {
 namespace {
 
 /// The filter's line is twice a row, so that the row's ends do not meet.
-LineFilter line_for(const Plan& plan) { return LineFilter::at_least(2 * plan.stack.size.width); }
+LineFilter line_for(const ReconstructionPlan& plan) {
+  return LineFilter::at_least(2 * plan.stack.size.width);
+}
 
 }  // namespace
 
-Backprojector::Backprojector(Stream& stream, const Plan& plan)
+Backprojector::Backprojector(Stream& stream, const ReconstructionPlan& plan)
     : stream_(stream),
       plan_(plan),
       line_(line_for(plan)),
@@ -32,7 +34,7 @@ Backprojector::Backprojector(Stream& stream, const Plan& plan)
   choose_filter(plan.options.filter);
 }
 
-std::size_t Backprojector::device_bytes(const Plan& plan) {
+std::size_t Backprojector::device_bytes(const ReconstructionPlan& plan) {
   return ViewStack::device_bytes(plan.stack) + (sizeof(Complex) + sizeof(float)) * line_for(plan).length() +
          sizeof(Range) * plan.lit.size() +
          (sizeof(ViewFan) + sizeof(float) * plan.stack.size.width) * plan.stack.layers;

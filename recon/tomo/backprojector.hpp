@@ -6,13 +6,14 @@
 
 namespace tactus::tomo {
 
-/// Weights, filters and backprojects a plan's views on a device, at most Plan::batch_views() at a time.
+/// Weights, filters and backprojects a plan's views on a device, at most ReconstructionPlan::batch_views() at
+/// a time.
 class Backprojector {
  public:
   /// `plan` has to outlive it.
-  Backprojector(Stream& stream, const Plan& plan);
+  Backprojector(Stream& stream, const ReconstructionPlan& plan);
 
-  static std::size_t device_bytes(const Plan& plan);
+  static std::size_t device_bytes(const ReconstructionPlan& plan);
 
   /// `integrals` is in device memory, with a layer for each of the views.
   void filter(std::span<const int> views, ArrayView<const float> integrals);
@@ -29,7 +30,7 @@ class Backprojector {
   void choose_filter(Filter filter);
 
   Stream& stream_;
-  const Plan& plan_;
+  const ReconstructionPlan& plan_;
   LineFilter line_;
   JobBuffer<Complex> roots_;
   JobBuffer<float> response_;

@@ -15,7 +15,7 @@ constexpr Vec3<int> kAxes[] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
 
 class Contrast {
  public:
-  Contrast(const Plan& plan, const std::vector<float>& values) : plan_(plan), values_(values) {}
+  Contrast(const ReconstructionPlan& plan, const std::vector<float>& values) : plan_(plan), values_(values) {}
 
   /// Returns the noise's spread, by the median. Without noise, a trace of the highest peak stands in.
   float spread() const {
@@ -53,12 +53,12 @@ class Contrast {
     return values_[(k * plan_.grid.size[1] + j) * plan_.grid.size[0] + i];
   }
 
-  const Plan& plan_;
+  const ReconstructionPlan& plan_;
   const std::vector<float>& values_;
 };
 
 /// Where a view's edge passes through a tomosynthesis, it leaves bright marks.
-bool is_clear_of_edges(const Plan& plan, const Vec3<int>& voxel) {
+bool is_clear_of_edges(const ReconstructionPlan& plan, const Vec3<int>& voxel) {
   constexpr int kMargin = 2 * kWidestSpacing;
   const auto sees = [&](const Projection& view, const Vec3<int>& at) {
     const float depth = view.depth.at(at.x, at.y, at.z);
@@ -78,7 +78,7 @@ bool is_clear_of_edges(const Plan& plan, const Vec3<int>& voxel) {
 }
 
 /// In tomosynthesis, each view also leaves a faint copy of a spot in the other slices, within the arc's cone.
-bool is_echo(const Plan& plan, const Spot& faint, const Spot& strong) {
+bool is_echo(const ReconstructionPlan& plan, const Spot& faint, const Spot& strong) {
   Millimetres apart = faint.position - strong.position;
   double reach_mm = kWidestSpacing * std::ranges::min({length(plan.grid.steps[0]), length(plan.grid.steps[1]),
                                                        length(plan.grid.steps[2])});
@@ -93,11 +93,11 @@ bool is_echo(const Plan& plan, const Spot& faint, const Spot& strong) {
 
 }  // namespace
 
-std::size_t feature_device_bytes(const Plan& plan, int slices) {
+std::size_t feature_device_bytes(const ReconstructionPlan& plan, int slices) {
   return kBlocks * sizeof(float) * plan.plane().area() * std::min(slices + 2 * kHalo, plan.grid.size[2]);
 }
 
-void take_features(Stream& stream, const Plan& plan, Range slices, Result& result) {
+void take_features(Stream& stream, const ReconstructionPlan& plan, Range slices, Result& result) {
   const Range block = slices.widened(kHalo, plan.grid.size[2]);
   const Vec3<int> size{plan.grid.size[0], plan.grid.size[1], block.size()};
   const Extent rows{size.x, size.y * size.z};
@@ -131,7 +131,7 @@ void take_features(Stream& stream, const Plan& plan, Range slices, Result& resul
                         sizeof(float) * area * slices.size());
 }
 
-std::vector<Spot> find_spots(const Plan& plan, const std::vector<float>& contrast) {
+std::vector<Spot> find_spots(const ReconstructionPlan& plan, const std::vector<float>& contrast) {
   constexpr float kLeastScore = 5;
   const Contrast field(plan, contrast);
   const float spread = field.spread();

@@ -6,12 +6,12 @@
 
 namespace tactus::tomo {
 
-std::size_t feature_device_bytes(const Plan& plan, int slices);
+std::size_t feature_device_bytes(const ReconstructionPlan& plan, int slices);
 
 /// Fills those slices of the result's features from its volume. Gives way to urgent work.
-void take_features(Stream& stream, const Plan& plan, Range slices, Result& result);
+void take_features(Stream& stream, const ReconstructionPlan& plan, Range slices, Result& result);
 
 /// Peaks of the contrast that fall off to every side, unlike edges and vessels.
-std::vector<Spot> find_spots(const Plan& plan, const std::vector<float>& contrast);
+std::vector<Spot> find_spots(const ReconstructionPlan& plan, const std::vector<float>& contrast);
 
 }  // namespace tactus::tomo

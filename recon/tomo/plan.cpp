@@ -41,7 +41,8 @@ Orbit orbit_for_fdk(const RowViews& views) {
 }
 
 /// Where so many rays are missing that the values would be wrong, only the user can say to go on.
-void report_missing_rays(Plan& plan, bool are_many, const std::string& cause, const char* other_methods) {
+void report_missing_rays(ReconstructionPlan& plan, bool are_many, const std::string& cause,
+                         const char* other_methods) {
   if (are_many && !plan.options.allows_partial) {
     throw Error(
         fmt::format("{}, so {} would give wrong values; use the method {}, or set coverage to partial", cause,
@@ -67,7 +68,7 @@ VoxelGrid grid_for(const RowViews& nominal, const RowViews& shifted, const Optio
 /// Knowing that attenuation is not negative makes up for some of the missing rays.
 bool suits_sirt(const Orbit& orbit) { return degrees(orbit.arc_rad) >= 180 - kWidestGapDegrees; }
 
-void choose_redundancy(Plan& plan, Orbit& orbit) {
+void choose_redundancy(ReconstructionPlan& plan, Orbit& orbit) {
   const Fan fan(plan.views, orbit);
   if (!orbit.is_closed && !orbit.is_helical()) {
     constexpr double kRoundingRad = 1e-3;
@@ -97,14 +98,14 @@ void choose_redundancy(Plan& plan, Orbit& orbit) {
 }
 
 /// Widens the stack until it reaches as far beyond the axis on the short side as on the long one.
-void mirror_stack(Plan& plan, const Orbit& orbit) {
+void mirror_stack(ReconstructionPlan& plan, const Orbit& orbit) {
   const int excess =
       static_cast<int>(std::lround(2 * orbit.column_of_axis(plan.views))) - (plan.stack.size.width - 1);
   plan.stack.first_column = std::min(excess, 0);
   plan.stack.size.width += std::abs(excess);
 }
 
-void choose_turns(Plan& plan, const Orbit& orbit) {
+void choose_turns(ReconstructionPlan& plan, const Orbit& orbit) {
   const double pitch_mm = std::abs(orbit.pitch_mm);
   const double climb_mm = orbit.pitch_mm * orbit.arc_rad / (2 * pi);
   const double fading_mm = std::min(0.15 * pitch_mm, std::abs(climb_mm) - pitch_mm);
@@ -132,7 +133,7 @@ void choose_turns(Plan& plan, const Orbit& orbit) {
                     orbit.unevenness_mm));
 }
 
-void warn_of_limits(Plan& plan, const Orbit& orbit) {
+void warn_of_limits(ReconstructionPlan& plan, const Orbit& orbit) {
   const bool is_short = degrees(orbit.arc_rad) < 180 + kWidestGapDegrees;
   if (const std::optional<double> hole_rad = orbit.hole_rad())
     report_missing_rays(plan, degrees(*hole_rad) > (is_short ? kWidestWedgeDegrees : kWidestGapDegrees),
@@ -154,7 +155,7 @@ void warn_of_limits(Plan& plan, const Orbit& orbit) {
                     field_mm));
 }
 
-void plan_fdk(Plan& plan) {
+void plan_fdk(ReconstructionPlan& plan) {
   Orbit orbit = orbit_for_fdk(plan.views);
   warn_of_limits(plan, orbit);
   choose_redundancy(plan, orbit);
@@ -174,7 +175,7 @@ void plan_fdk(Plan& plan) {
   }
 }
 
-void check_arc_for_sirt(Plan& plan) {
+void check_arc_for_sirt(ReconstructionPlan& plan) {
   const std::optional<Orbit> orbit = Orbit::fit(plan.views);
   if (!orbit || degrees(orbit->arc_rad) >= 180 - kWidestWedgeDegrees) return;
   report_missing_rays(plan, !suits_sirt(*orbit),
@@ -184,7 +185,7 @@ void check_arc_for_sirt(Plan& plan) {
 
 /// Filtered, the views count as if they filled half a turn. Unfiltered, each is spread over the volume's
 /// depth.
-void plan_tomosynthesis(Plan& plan) {
+void plan_tomosynthesis(ReconstructionPlan& plan) {
   const int middle = plan.views.count() / 2;
   const Vec3<double> ray = unit(plan.options.centre - plan.views.views[middle].source);
   const std::array speeds{std::abs(ray.x), std::abs(ray.y), std::abs(ray.z)};
@@ -196,7 +197,7 @@ void plan_tomosynthesis(Plan& plan) {
   for (ViewFan& fan : plan.fans) fan.scale = static_cast<float>(scale);
 }
 
-void project_grid(Plan& plan) {
+void project_grid(ReconstructionPlan& plan) {
   for (int view = 0; view < plan.views.count(); ++view) {
     Transform to_stack = compose(plan.views.to_pixels(view), placement(plan.grid));
     for (int term = 0; term < 4; ++term) to_stack[0][term] -= plan.stack.first_column * to_stack[2][term];
@@ -209,7 +210,7 @@ void project_grid(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(const ScanGeometry& geometry, Extent detector, const Options& settings)
+ReconstructionPlan::ReconstructionPlan(const ScanGeometry& geometry, Extent detector, const Options& settings)
     : options(settings),
       matrix(detector),
       views(geometry, matrix, options.centre, options.axis),
@@ -243,7 +244,7 @@ VoxelGrid check_problem(const ScanGeometry& geometry, Extent matrix, int views, 
     throw Error(fmt::format("the geometry has {} views, but the scan has {}; give one for each image",
                             geometry.views.size(), views));
   if (views == 0) throw Error("the scan has no views");
-  return Plan(geometry, matrix, options).grid;
+  return ReconstructionPlan(geometry, matrix, options).grid;
 }
 
 }  // namespace tactus::tomo

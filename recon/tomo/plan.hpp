@@ -6,9 +6,9 @@
 
 namespace tactus::tomo {
 
-struct Plan {
+struct ReconstructionPlan {
   /// Throws Error. With `settings.finds_axis`, the grid does not depend on the axis.
-  Plan(const ScanGeometry& geometry, Extent detector, const Options& settings);
+  ReconstructionPlan(const ScanGeometry& geometry, Extent detector, const Options& settings);
 
   /// Gives the values of a volume on the plan's grid their shape.
   ArrayView<float> volume_in(std::vector<float>& values) const {

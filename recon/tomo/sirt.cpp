@@ -22,7 +22,7 @@ VoxelGrid with_frame(VoxelGrid grid) {
 
 /// The views, subset by subset. Each subset is spread over the scan, and far from the one before.
 struct Subsets {
-  explicit Subsets(const Plan& plan) {
+  explicit Subsets(const ReconstructionPlan& plan) {
     constexpr int kUsualViews = 5;
     constexpr int kMostUsualSubsets = 20;
     const int total = plan.views.count();
@@ -41,7 +41,7 @@ struct Subsets {
   std::vector<Range> ranges;
 };
 
-RayCone cone_of(const Plan& plan, int index, const VoxelGrid& grid) {
+RayCone cone_of(const ReconstructionPlan& plan, int index, const VoxelGrid& grid) {
   ViewGeometry view = plan.views.as_stored(index);
   const Transform to_voxels = inverse(placement(grid));
   if (!plan.views.is_parallel) return RayCone::of(view, plan.matrix, to_voxels);
@@ -58,7 +58,7 @@ RayCone cone_of(const Plan& plan, int index, const VoxelGrid& grid) {
 
 class Solver {
  public:
-  Solver(Stream& stream, const Plan& plan, const Problem& problem)
+  Solver(Stream& stream, const ReconstructionPlan& plan, const Problem& problem)
       : stream_(stream),
         plan_(plan),
         subsets_(plan),
@@ -100,7 +100,7 @@ class Solver {
 
  private:
   /// Rays are cast through 16 bits, and no voxel holds more than a ray through it measures.
-  static float counts_per_value(const Plan& plan, const Problem& problem) {
+  static float counts_per_value(const ReconstructionPlan& plan, const Problem& problem) {
     const auto& [x, y, z] = plan.grid.steps;
     return UINT16_MAX * std::min({length(x), length(y), length(z)}) /
            std::max(largest_integral(problem, plan), 1e-3F);
@@ -142,7 +142,7 @@ class Solver {
   }
 
   Stream& stream_;
-  const Plan& plan_;
+  const ReconstructionPlan& plan_;
   Subsets subsets_;
   DensityVolume framed_;
   float counts_per_value_;
@@ -159,14 +159,14 @@ class Solver {
 
 }  // namespace
 
-std::size_t sirt_device_bytes(const Plan& plan, const Calibration& calibration) {
+std::size_t sirt_device_bytes(const ReconstructionPlan& plan, const Calibration& calibration) {
   const std::size_t view_bytes = sizeof(float) * plan.matrix.area() + sizeof(RayCone);
   return 3 * sizeof(float) * plan.grid.voxels() + 2 * RayCaster::device_bytes(with_frame(plan.grid)) +
          view_bytes * (plan.views.count() + plan.batch_views()) + ViewLoader::device_bytes(calibration, 1) +
          Backprojector::device_bytes(plan);
 }
 
-void run_sirt(Stream& stream, const Plan& plan, const Problem& problem, ArrayView<float> volume,
+void run_sirt(Stream& stream, const ReconstructionPlan& plan, const Problem& problem, ArrayView<float> volume,
               const std::function<void(double)>& report_progress) {
   if (!plan.options.allows_partial && reaches_beyond_volume(problem, plan)) {
     throw Error(

@@ -7,10 +7,10 @@
 
 namespace tactus::tomo {
 
-std::size_t sirt_device_bytes(const Plan& plan, const Calibration& calibration);
+std::size_t sirt_device_bytes(const ReconstructionPlan& plan, const Calibration& calibration);
 
 /// Fills `volume`, in host memory. Gives way to urgent work. Progress is from 0 to 1.
-void run_sirt(Stream& stream, const Plan& plan, const Problem& problem, ArrayView<float> volume,
+void run_sirt(Stream& stream, const ReconstructionPlan& plan, const Problem& problem, ArrayView<float> volume,
               const std::function<void(double)>& report_progress);
 
 }  // namespace tactus::tomo

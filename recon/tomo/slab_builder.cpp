@@ -11,8 +11,8 @@ int voxels_of(const Slab& slab) { return slab.plane.area() * slab.slices.size();
 
 }  // namespace
 
-SlabBuilder::SlabBuilder(Stream& stream, const Plan& plan, const Calibration& calibration, bool has_floats,
-                         Range slices)
+SlabBuilder::SlabBuilder(Stream& stream, const ReconstructionPlan& plan, const Calibration& calibration,
+                         bool has_floats, Range slices)
     : stream_(stream),
       plan_(plan),
       loader_(stream, calibration, has_floats, plan.batch_views()),
@@ -25,7 +25,8 @@ SlabBuilder::SlabBuilder(Stream& stream, const Plan& plan, const Calibration& ca
   voxels_.clear();
 }
 
-std::size_t SlabBuilder::device_bytes(const Plan& plan, const Calibration& calibration, int slices) {
+std::size_t SlabBuilder::device_bytes(const ReconstructionPlan& plan, const Calibration& calibration,
+                                      int slices) {
   const Extent plane = plan.plane();
   const std::size_t slice_bytes =
       sizeof(float) * (plane.area() * (plan.depth_axis ? 2 : 1) + plane.width + plane.height);
@@ -93,7 +94,7 @@ void SlabBuilder::divide_by_coverage() {
                DivideByCoverage{voxels_.data(), coverage_.data(), of_half_the_views});
 }
 
-void deliver(Stream& stream, const Plan& plan, const Slab& slab, ArrayView<float> volume) {
+void deliver(Stream& stream, const ReconstructionPlan& plan, const Slab& slab, ArrayView<float> volume) {
   const std::optional<double>& water = plan.options.water_per_mm;
   yielding_map(
       stream, {slab.plane.width, slab.plane.height * slab.slices.size()},

@@ -10,10 +10,10 @@ namespace tactus::tomo {
 class SlabBuilder {
  public:
   /// `plan` has to outlive it.
-  SlabBuilder(Stream& stream, const Plan& plan, const Calibration& calibration, bool has_floats,
+  SlabBuilder(Stream& stream, const ReconstructionPlan& plan, const Calibration& calibration, bool has_floats,
               Range slices);
 
-  static std::size_t device_bytes(const Plan& plan, const Calibration& calibration, int slices);
+  static std::size_t device_bytes(const ReconstructionPlan& plan, const Calibration& calibration, int slices);
 
   /// Adds any number of views, from the one numbered `first` on.
   void add(int first, std::span<const SharedCounts> counts);
@@ -26,7 +26,7 @@ class SlabBuilder {
   void divide_by_coverage();
 
   Stream& stream_;
-  const Plan& plan_;
+  const ReconstructionPlan& plan_;
   ViewLoader loader_;
   Backprojector backprojector_;
   JobBuffer<float> integrals_;
@@ -37,6 +37,6 @@ class SlabBuilder {
 };
 
 /// Clears what is outside the field of view, converts the units, and copies a slab to its place in `volume`.
-void deliver(Stream& stream, const Plan& plan, const Slab& slab, ArrayView<float> volume);
+void deliver(Stream& stream, const ReconstructionPlan& plan, const Slab& slab, ArrayView<float> volume);
 
 }  // namespace tactus::tomo

@@ -24,7 +24,7 @@ float median_around(const std::vector<float>& row, int column, int width, std::v
 
 }  // namespace
 
-float largest_integral(const Problem& problem, const Plan& plan) {
+float largest_integral(const Problem& problem, const ReconstructionPlan& plan) {
   const RowLayout& layout = plan.views.layout;
   const int step = 1 + layout.size.width / 256;
   float least = 1;
@@ -37,7 +37,7 @@ float largest_integral(const Problem& problem, const Plan& plan) {
   return line_integral(least);
 }
 
-bool reaches_beyond_volume(const Problem& problem, const Plan& plan) {
+bool reaches_beyond_volume(const Problem& problem, const ReconstructionPlan& plan) {
   const RowLayout& layout = plan.views.layout;
   const auto [width, height, depth] = plan.grid.size;
   const float most_of_object = std::exp(-std::max(0.25F * largest_integral(problem, plan), 0.1F));

@@ -26,10 +26,10 @@ inline int sampling_step(const Problem& problem) {
 }
 
 /// Returns the largest line integral in a sample of the lit pixels.
-float largest_integral(const Problem& problem, const Plan& plan);
+float largest_integral(const Problem& problem, const ReconstructionPlan& plan);
 
 /// Whether rays that pass beside the volume meet a good part of the object.
-bool reaches_beyond_volume(const Problem& problem, const Plan& plan);
+bool reaches_beyond_volume(const Problem& problem, const ReconstructionPlan& plan);
 
 /// A ring comes from a pixel whose gain has changed since the flats, and so stands out of the mean of all
 /// views. Returns the flat with such stripes, of up to `width` pixels, worked in.

@@ -53,12 +53,12 @@ std::vector<float> Calibrator::offset_at(std::optional<float> temperature_c) con
 
 /// A few new darks tell the common drift well, but each pixel's own only roughly.
 bool Calibrator::update_offset(const PixelStatistics& darks) {
-  constexpr int kFullBurst = 8;
+  constexpr int kEnoughDarks = 8;
   std::vector<float> offset = offset_at(darks.mean_temperature_c());
   std::vector<float> drifts(offset.size());
   std::transform(darks.means().begin(), darks.means().end(), offset.begin(), drifts.begin(), std::minus());
   const float common_drift = sampled_quantile(drifts, 0.5);
-  const int old_darks = darks.frames() >= kFullBurst ? 0 : std::min(calibration_.darks, 2 * kFullBurst);
+  const int old_darks = darks.frames() >= kEnoughDarks ? 0 : std::min(calibration_.darks, 2 * kEnoughDarks);
   const float most_drift = std::max(0.5F * std::abs(sampled_quantile(offset, 0.5)),
                                     0.02F * sampled_quantile(calibration_.flat, 0.5));
   if (old_darks > darks.frames() && darks.frames() <= 2 && std::abs(common_drift) > most_drift) return false;

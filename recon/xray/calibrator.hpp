@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/xray/calibration.hpp"
-#include "recon/xray/burst.hpp"
+#include "recon/xray/frame_groups.hpp"
 
 namespace tactus::xray {
 
@@ -43,8 +43,8 @@ class Calibrator {
 
   Calibration calibration_;
   float full_scale_;
-  Burst darks_{0.5F};  // their temperatures may differ
-  Burst flats_{0.2F};
+  FrameGroups darks_{0.5F};  // their temperatures may differ
+  FrameGroups flats_{0.2F};
   int dropped_frames_ = 0;
 };
 

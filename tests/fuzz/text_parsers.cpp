@@ -9,7 +9,7 @@
 #include "io/text/text.hpp"
 #include "kernels/user/signature.hpp"
 #include "protocols/model/protocol.hpp"
-#include "protocols/stages/user/shared_library.hpp"
+#include "protocols/stages/user/elf_file.hpp"
 #include "tools/batch/batch.hpp"
 #include "tools/machine/profile.hpp"
 #include "tools/service/config.hpp"

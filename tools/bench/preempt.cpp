@@ -78,7 +78,7 @@ sched::TaskGraph registration_job(Stream& stream, const Trial& trial) {
 sched::TaskGraph tomo_job(const SpinShape& shape) {
   struct Held {
     SimulatedSpin spin;
-    tomo::Plan plan;
+    tomo::ReconstructionPlan plan;
     std::vector<float> volume;
 
     explicit Held(const SpinShape& scan)

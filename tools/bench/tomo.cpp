@@ -21,7 +21,7 @@ double median_of(double budget_ms, const std::function<void()>& work) {
 /// Of all views, which are filtered already.
 double backprojection_ms(const Device& device, const SimulatedSpin& spin, double budget_ms) {
   const auto stream = Stream::open(device, Urgency::kBackground);
-  const tomo::Plan plan(spin.problem.geometry, spin.problem.calibration.matrix, spin.options);
+  const tomo::ReconstructionPlan plan(spin.problem.geometry, spin.problem.calibration.matrix, spin.options);
   tomo::Backprojector backprojector(*stream, plan);
   const Buffer<float> voxels(*stream, plan.grid.voxels());
   const Buffer<float> pixels(*stream, plan.matrix.area() * plan.batch_views());

@@ -143,7 +143,7 @@ double phantom_error(Stream& stream, tomo::Method method, int views) {
 /// The number of voxels that differ from an undisturbed run's.
 double preempted_differences(Stream& stream) {
   const SimulatedSpin spin({32, {200, 150}, {128, 128, 128}});
-  const tomo::Plan plan(spin.problem.geometry, spin.problem.calibration.matrix, spin.options);
+  const tomo::ReconstructionPlan plan(spin.problem.geometry, spin.problem.calibration.matrix, spin.options);
   std::vector<int> views(plan.batch_views());
   std::iota(views.begin(), views.end(), 0);
   const auto reconstruct = [&](Gate* gate) {

@@ -5,8 +5,8 @@
 #include <future>
 
 #include "protocols/stages/user/call.hpp"
+#include "protocols/stages/user/elf_file.hpp"
 #include "protocols/stages/user/host_process.hpp"
-#include "protocols/stages/user/shared_library.hpp"
 #include "sched/job.hpp"
 
 namespace tactus::protocols {
@@ -162,6 +162,13 @@ class HostStage final : public CallStage {
   bool has_failed_ = false;
   Stream::Work work_ = [this] { call_function(); };
 };
+
+/// The copy in memory lets the user rebuild the file while a scan uses the library.
+io::Descriptor copy_library(const std::string& bytes) {
+  if (!bytes.starts_with(ELFMAG) || is_cut_short(bytes))
+    throw Error("this is no whole shared library; build one with cc -shared -fPIC");
+  return memory_file_of(bytes);
+}
 
 /// Without the service, a slow stage holds up nobody but the user, who can interrupt it.
 std::optional<std::chrono::duration<double>> read_timeout(const Section& section, bool is_served) {

@@ -1,12 +1,8 @@
 #include "protocols/stages/user/kernel_code.hpp"
 
-#include <elf.h>
-
-#include <cstring>
-
 #include "io/fail.hpp"
 #include "io/text/text.hpp"
-#include "protocols/stages/user/shared_library.hpp"
+#include "protocols/stages/user/elf_file.hpp"
 
 namespace tactus::protocols {
 namespace {

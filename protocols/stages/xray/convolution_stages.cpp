@@ -17,8 +17,8 @@ bool is_kernel_side(int side) { return side % 2 == 1 && side <= xray::kMostKerne
 
 /// Plans a convolution of the input's rows as an image of their own. Near their cut edges the result is
 /// wrong.
-template <class Plan>
-xray::Convolution plan_rows(const ImageRead& input, float* output, const Plan& plan) {
+template <class MakeConvolution>
+xray::Convolution plan_rows(const ImageRead& input, float* output, const MakeConvolution& plan) {
   if (input.rows.empty()) return [] {};
   const int first = input.rows.begin * input.matrix.width;
   return plan({{input.matrix.width, input.rows.size()},
@@ -51,8 +51,8 @@ class ConvolutionStage final : public XrayStage {
     return weights;
   }
 
-  template <class Plan>
-  void add_convolution(const std::string& name, int kernel_height, const Plan& plan) {
+  template <class MakeConvolution>
+  void add_convolution(const std::string& name, int kernel_height, const MakeConvolution& plan) {
     const ImageRead input{stored().pixels, image_.matrix, band(image_.matrix, kernel_height / 2)};
     add_step(name, plan_rows(input, replace_plane().pixels, plan), input);
   }

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <utility>
 
 #include "io/fail.hpp"
 #include "protocols/pipeline/input_buffer.hpp"
@@ -6,26 +7,19 @@
 namespace tactus::protocols {
 namespace {
 
-template <class Count>
 class DetectorInput final : public InputBuffer {
  public:
-  DetectorInput(Stream& stream, Extent matrix)
-      : matrix_(matrix), memory_(stream, matrix.area() * sizeof(Count)) {}
+  DetectorInput(Stream& stream, Extent matrix, const io::DetectorFrame& first_frame)
+      : matrix_(matrix), has_floats_(first_frame.has_floats()), memory_(stream, first_frame.bytes().size()) {
+    check(first_frame);
+  }
 
   const Buffer<std::byte>& memory() const override { return memory_; }
-  std::vector<Port> ports() const override {
-    return {CountsView{ArrayView<const Count>{reinterpret_cast<const Count*>(memory_.data()), matrix_}}};
-  }
+  std::vector<Port> ports() const override { return {has_floats_ ? view<float>() : view<std::uint16_t>()}; }
 
   /// A series cannot be set up anew, since its calibration and its mask would be lost.
   bool accepts(const io::Frame& frame) const override {
-    const auto& image = std::get<io::DetectorFrame>(frame);
-    if (image.has_floats() != std::is_same_v<Count, float>)
-      throw Error("the type of the pixels changes mid-run; start a new scan for each type");
-    if (image.bytes().size() != memory_.bytes()) {
-      io::fail("the frame size changes mid-run, from {} x {} to {} pixels; start a new scan for each size",
-               matrix_.width, matrix_.height, image.pixels());
-    }
+    check(std::get<io::DetectorFrame>(frame));
     return true;
   }
 
@@ -34,7 +28,21 @@ class DetectorInput final : public InputBuffer {
   }
 
  private:
+  template <class Count>
+  CountsView view() const {
+    return ArrayView<const Count>{reinterpret_cast<const Count*>(memory_.data()), matrix_};
+  }
+
+  void check(const io::DetectorFrame& frame) const {
+    if (frame.has_floats() != has_floats_)
+      io::fail("the type of the pixels changes mid-run; start a new scan for each type");
+    if (std::cmp_not_equal(frame.pixels(), matrix_.area()))
+      io::fail("the frame size changes mid-run, from {} x {} to {} pixels; start a new scan for each size",
+               matrix_.width, matrix_.height, frame.pixels());
+  }
+
   Extent matrix_;
+  bool has_floats_;
   Buffer<std::byte> memory_;
 };
 
@@ -42,14 +50,7 @@ class DetectorInput final : public InputBuffer {
 
 std::unique_ptr<InputBuffer> create_detector_input(Stream& stream, Extent matrix,
                                                    const io::DetectorFrame& first_frame) {
-  std::unique_ptr<InputBuffer> input_buffer;
-  if (first_frame.has_floats()) {
-    input_buffer = std::make_unique<DetectorInput<float>>(stream, matrix);
-  } else {
-    input_buffer = std::make_unique<DetectorInput<std::uint16_t>>(stream, matrix);
-  }
-  input_buffer->accepts(first_frame);
-  return input_buffer;
+  return std::make_unique<DetectorInput>(stream, matrix, first_frame);
 }
 
 }  // namespace tactus::protocols

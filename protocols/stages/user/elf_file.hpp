@@ -1,16 +1,15 @@
-#include "protocols/stages/user/shared_library.hpp"
+#pragma once
 
 #include <elf.h>
 
 #include <cstdint>
 #include <cstring>
-
-#include "kernels/error.hpp"
-#include "protocols/stages/user/memory_file.hpp"
+#include <string>
 
 namespace tactus::protocols {
 
-bool is_cut_short(const std::string& elf) {
+/// Whether an ELF file lacks its tables, which come last. Loaders take no length, and would crash.
+inline bool is_cut_short(const std::string& elf) {
   Elf64_Ehdr header{};
   if (elf.size() < sizeof(header)) return true;
   std::memcpy(&header, elf.data(), sizeof(header));
@@ -19,12 +18,6 @@ bool is_cut_short(const std::string& elf) {
   };
   return ends_beyond(header.e_shoff, header.e_shnum, header.e_shentsize) ||
          ends_beyond(header.e_phoff, header.e_phnum, header.e_phentsize);
-}
-
-io::Descriptor copy_library(const std::string& bytes) {
-  if (!bytes.starts_with(ELFMAG) || is_cut_short(bytes))
-    throw Error("this is no whole shared library; build one with cc -shared -fPIC");
-  return memory_file_of(bytes);
 }
 
 }  // namespace tactus::protocols

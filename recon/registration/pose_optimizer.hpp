@@ -10,13 +10,13 @@ namespace tactus::registration {
 /// Climbs to the nearest peak of the similarity by Newton's method, in few and wide rounds. One round surveys
 /// 42 poses around the present one, which give slope and curvature. The next tries the best steps of this
 /// quadratic model for a ladder of lengths. It never descends, and the caller rates the poses, so many
-/// climbers can share a launch.
-class Climber {
+/// optimizers can share a launch.
+class PoseOptimizer {
  public:
   static constexpr int kSurveyedPoses = kFreedoms * (kFreedoms + 1);
 
   /// `pixel_mm`, a pixel's size at the volume, sets the lengths of all steps.
-  Climber(const PoseSpace& space, double pixel_mm, const Transform& pose, double similarity);
+  PoseOptimizer(const PoseSpace& space, double pixel_mm, const Transform& pose, double similarity);
 
   /// Returns no poses once the search has settled.
   std::vector<Transform> next_poses() const;

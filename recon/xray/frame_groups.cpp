@@ -1,4 +1,4 @@
-#include "recon/xray/burst.hpp"
+#include "recon/xray/frame_groups.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -51,7 +51,7 @@ std::vector<float> PixelStatistics::variances() const {
   return variances;
 }
 
-void Burst::add(std::span<const float> counts, std::optional<float> temperature_c) {
+void FrameGroups::add(std::span<const float> counts, std::optional<float> temperature_c) {
   constexpr std::size_t kMostGroups = 4;
   ++frames_;
   const float median = sampled_quantile(counts, 0.5);
@@ -69,7 +69,7 @@ void Burst::add(std::span<const float> counts, std::optional<float> temperature_
   group->statistics.add(counts, temperature_c);
 }
 
-PixelStatistics Burst::take_largest_group() {
+PixelStatistics FrameGroups::take_largest_group() {
   frames_ = 0;
   std::vector<Group> groups = std::exchange(groups_, {});
   const auto largest = std::max_element(groups.begin(), groups.end(), [](const Group& a, const Group& b) {

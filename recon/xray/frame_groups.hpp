@@ -6,7 +6,7 @@
 
 namespace tactus::xray {
 
-/// Each pixel's mean over a burst of frames, and how it goes with temperature, by Welford's updates.
+/// Each pixel's mean over some frames, and how it goes with temperature, by Welford's updates.
 class PixelStatistics {
  public:
   void add(std::span<const float> counts, std::optional<float> temperature_c);
@@ -34,14 +34,14 @@ class PixelStatistics {
 
 /// The darks or the flats that come in a row. A blank or saturated one would spoil their mean, and the first
 /// may be such a one, so they are kept in groups of about equal brightness, of which the largest counts.
-class Burst {
+class FrameGroups {
  public:
   /// `tolerance` is the share by which a frame's median may differ from the last of its group.
-  explicit Burst(float tolerance) : tolerance_(tolerance) {}
+  explicit FrameGroups(float tolerance) : tolerance_(tolerance) {}
 
   void add(std::span<const float> counts, std::optional<float> temperature_c);
   int frames() const { return frames_; }
-  /// Leaves the burst empty.
+  /// Leaves no frames behind.
   PixelStatistics take_largest_group();
 
  private:

@@ -1,4 +1,4 @@
-#include "recon/registration/climber.hpp"
+#include "recon/registration/pose_optimizer.hpp"
 
 #include <algorithm>
 
@@ -33,7 +33,8 @@ double size_of(const Matrix6& matrix) {
 
 }  // namespace
 
-Climber::Climber(const PoseSpace& space, double pixel_mm, const Transform& pose, double similarity)
+PoseOptimizer::PoseOptimizer(const PoseSpace& space, double pixel_mm, const Transform& pose,
+                             double similarity)
     : space_(&space),
       pixel_mm_(pixel_mm),
       pose_(pose),
@@ -41,14 +42,14 @@ Climber::Climber(const PoseSpace& space, double pixel_mm, const Transform& pose,
       steps_(survey_steps()),
       best_similarity_(similarity) {}
 
-std::vector<Transform> Climber::next_poses() const {
+std::vector<Transform> PoseOptimizer::next_poses() const {
   std::vector<Transform> poses;
   poses.reserve(steps_.size());
   for (const Vector6& step : steps_) poses.push_back(space_->moved(pose_, step, pixel_mm_));
   return poses;
 }
 
-void Climber::learn(std::span<const double>& similarities) {
+void PoseOptimizer::learn(std::span<const double>& similarities) {
   if (has_settled()) return;
   const std::span<const double> own = similarities.first(steps_.size());
   similarities = similarities.subspan(own.size());
@@ -65,7 +66,7 @@ void Climber::learn(std::span<const double>& similarities) {
   surveys_ = !surveys_;
 }
 
-void Climber::fit_model(std::span<const double> survey) {
+void PoseOptimizer::fit_model(std::span<const double> survey) {
   const auto pair = [&](int i, int j) { return survey.subspan(i * (i + 1) + 2 * j, 2); };
   const auto bend = [&](int i, int j) {
     return (2 * similarity_ - pair(i, j)[0] - pair(i, j)[1]) / (kSurveyPixels * kSurveyPixels);
@@ -80,7 +81,7 @@ void Climber::fit_model(std::span<const double> survey) {
 
 /// As the damping falls, the step grows from a short one up the slope to Newton's (Levenberg and Marquardt).
 /// The longest is kept below each of a ladder of doubling lengths.
-std::vector<Vector6> Climber::model_steps() const {
+std::vector<Vector6> PoseOptimizer::model_steps() const {
   constexpr int kDampings = 48;
   constexpr double kEasing = 0.8;
   std::vector<Vector6> steps(1);
@@ -98,14 +99,14 @@ std::vector<Vector6> Climber::model_steps() const {
   return steps;
 }
 
-void Climber::take_best_step() {
+void PoseOptimizer::take_best_step() {
   pose_ = space_->moved(pose_, best_step_, pixel_mm_);
   similarity_ = best_similarity_;
   steps_ = norm(best_step_) < kSettledPixels ? std::vector<Vector6>{} : survey_steps();
   best_step_ = {};
 }
 
-bool Climber::is_on_peak() const {
+bool PoseOptimizer::is_on_peak() const {
   constexpr double kLeastShareOfCurvature = 1e-3;
   return Cholesky::of(curvature_, -kLeastShareOfCurvature * size_of(curvature_)).has_value();
 }
