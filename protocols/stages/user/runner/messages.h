@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "../../host_stage.h"
+#include "../../../host_stage.h"
 
 /* The descriptors that the runner starts with. */
 enum {
