@@ -45,8 +45,10 @@ class FrameSource {
   virtual mrd::Assignments changed_settings() const { return {}; }
   /// Complete once next() has returned a frame.
   virtual const ScanDescription& description() const = 0;
-  /// From 0 to 1.
-  virtual double progress() const = 0;
+  /// Whether the frame that next() has just given had to wait for later readouts of a live scan.
+  virtual bool was_held() const { return false; }
+  /// Returns the share of the input that has been read, or 0 if its length is unknown.
+  virtual double progress() const { return 0; }
   /// What has been skipped or assumed so far: a few lines, however long the scan.
   virtual std::vector<std::string> notes() const = 0;
 };

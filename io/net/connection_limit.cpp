@@ -19,7 +19,8 @@ ConnectionLimit::Place::~Place() {
 bool ConnectionLimit::Place::take() {
   std::unique_lock lock(limit_.mutex_);
   if (is_held_) return true;
-  for (const Clock::time_point began = Clock::now(); limit_.held_.size() >= limit_.places_;) {
+  const Clock::time_point began = Clock::now();
+  for (Clock::time_point last_chance = began; limit_.held_.size() >= limit_.places_;) {
     Place* other = limit_.next_to_go();
     const Clock::time_point due = other == nullptr ? Clock::time_point::max() : other->protected_until();
     if (other != nullptr && due <= Clock::now()) {
@@ -27,7 +28,8 @@ bool ConnectionLimit::Place::take() {
       continue;
     }
     // The service works for a moment even for a client that makes no progress, so one look is not enough.
-    if (due > began + 2s && Clock::now() > began + 250ms) return false;
+    if (due <= began + 2s) last_chance = Clock::now();
+    if (Clock::now() > last_chance + 250ms) return false;
     lock.unlock();
     std::this_thread::sleep_for(5ms);
     lock.lock();

@@ -24,7 +24,7 @@ class DecodedSource : public FrameSource {
 
   bool next(Frame& frame) override {
     changes_.clear();
-    while (!on_behalf_of(path_, [&] { return decoder_.pop(frame); })) {
+    while (!on_behalf_of(path_, [&] { return decoder_.next(frame); })) {
       if (feed()) continue;
       if (!has_frames_)
         fail_in(path_, "holds no whole frame; pass a scan that got as far as its first image");

@@ -116,7 +116,7 @@ void ScanDecoder::flush() {
   if (readouts_) readouts_->flush();
 }
 
-bool ScanDecoder::pop(Frame& frame) {
+bool ScanDecoder::next(Frame& frame) {
   if (image_) {
     images_->decode(*std::exchange(image_, std::nullopt), std::exchange(image_owner_, {}),
                     holding<DetectorFrame>(frame));

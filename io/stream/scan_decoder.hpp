@@ -11,37 +11,35 @@
 
 namespace tactus::io {
 
-/// The messages of one scan in, frames out. The service and a recording's reader share it, so that they give
-/// the same frames.
-class ScanDecoder {
+/// Turns the messages of one scan into frames. The service and a recording's reader share it, so that they
+/// give the same frames.
+class ScanDecoder final : public FrameSource {
  public:
-  /// Is called once, when the configuration is complete and the data begin.
+  /// It is called once, when the configuration is complete and the data begin.
   using Begin = std::function<SourceOptions(const mrd::Configuration&)>;
-  /// Is called for a configuration text after that. It holds from the next frame that `pop` gives.
+  /// It is called for a configuration text after that. It holds from the next frame that `next` gives.
   using Change = std::function<void(const mrd::Assignments&)>;
 
   ScanDecoder(Begin begin, Change change) : begin_(std::move(begin)), change_(std::move(change)) {}
 
-  /// Throws an Error for a bad one. The message has to last until `pop` has returned false. Given its
+  /// Throws an Error for a bad one. The message has to last until `next` has returned false. Given its
   /// `owner`, a frame may keep it instead of a copy; see DetectorFrame::counts_in_message.
   void push(const mrd::Message& message, std::shared_ptr<const void> owner = {});
   /// The scan is over: frames that are still open end here.
   void flush();
-  /// Call until false after each push() and flush(). Uses the storage of `frame` again.
-  bool pop(Frame& frame);
+  /// Call it after each `push` and `flush`, until it returns false.
+  bool next(Frame& frame) override;
 
   /// Takes the configuration as complete. The first data do that by themselves.
   void begin();
   /// The protocol that the messages so far ask for.
   const std::string& protocol() const { return configuration_.protocol; }
   bool has_begun() const { return options_.has_value(); }
-  /// The readouts so far of the frame that `pop` gives next, or null.
+  /// The readouts so far of the frame that `next` gives next, or null.
   const Kspace* growing_frame() const { return readouts_ ? readouts_->growing_frame() : nullptr; }
-  /// Whether the frame that `pop` gave last had to wait for later readouts.
-  bool was_held() const { return readouts_ && readouts_->was_held(); }
-  /// Once pop() has returned a frame.
-  const ScanDescription& description() const { return description_; }
-  std::vector<std::string> notes() const { return notes_.lines(); }
+  bool was_held() const override { return readouts_ && readouts_->was_held(); }
+  const ScanDescription& description() const override { return description_; }
+  std::vector<std::string> notes() const override { return notes_.lines(); }
 
  private:
   void configure(std::string_view text);

@@ -189,16 +189,6 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
   slot.done->place();
 }
 
-void Pipeline::run_yielding(FrameSlot& slot) {
-  stream_.copy_in_gaps(input_buffer().memory().data(), slot.upload.data(), input_buffer().memory().bytes());
-  for (StageStep& step : replicas_.front().steps) run_in_gaps(stream_, step);
-  stream_.copy_in_gaps(pixels_of(slot), output().pixels, output().bytes());
-  stream_.copy_all_in_gaps(replicas_.front().further.downloads(slot.further));
-  if (output().is_held != nullptr) stream_.copy_in_gaps(slot.held.data(), output().is_held, sizeof(int));
-  failure_->check();
-  slot.image.label.is_held |= *slot.held.data() != 0;
-}
-
 void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {
   const Buffer<std::byte>& memory = input_buffer().memory();
   const std::size_t early_bytes = slot.early.bytes();

@@ -60,8 +60,6 @@ class Pipeline {
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
   /// them on `uploads`. If a GPU's stream is in pieces, the work is put on it without the recording.
   void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
-  /// All of that as background work on one device, step by step.
-  void run_yielding(FrameSlot& slot);
   /// Whether a cut frame is any different: only if a stage iterates, and the protocol may drop.
   bool can_cut() const { return can_cut_; }
   /// Whether `prepare` will have nothing to make or record for a further image.

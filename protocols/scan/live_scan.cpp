@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
+#include "kernels/cpu/temporary_team.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::protocols {
@@ -33,13 +33,14 @@ sched::FrameQueueOptions queue_options(const Protocol& protocol, const io::ScanD
           .period = duration("period_ms"),
           .deadline = duration("deadline_ms"),
           .delay = delay,
-          .queue_frames = live.queue_frames,
-          .slots = working_slots(protocol) + (delay ? kMostHeldImages : 0),
+          .most_waiting = live.queue_frames,
+          .most_started = working_slots(protocol) + (delay ? kMostHeldImages : 0),
           .starts_at_once =
               devices.at(device_sets.front().front()).is_gpu() && protocol.overrun() == sched::Overrun::kDrop,
+          .is_job = live.is_job,
           // If the slices come in turn, the first device set has the last of one round and the first of the
           // next this far apart.
-          .site_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
+          .device_set_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
 }
 
 int essential_frames(const Protocol& protocol) {
@@ -52,11 +53,11 @@ int essential_frames(const Protocol& protocol) {
 }
 
 std::shared_ptr<ScanMemory> memory_for(const LiveOptions& live, const std::vector<Device>& devices,
-                                       const sched::FrameQueueOptions& feed) {
-  auto memory = live.memory ? live.memory : std::make_shared<ScanMemory>(devices, live.placement);
-  memory->buffers.resize(feed.buffers());
-  for (ScanMemory::DeviceSet& device_set : memory->device_sets) device_set.slots.resize(feed.slots);
-  for (FrameBuffer& buffer : memory->buffers) buffer.early.clear();
+                                       const sched::FrameQueueOptions& queue) {
+  const Urgency urgency = live.is_job ? Urgency::kBackground : Urgency::kUrgent;
+  auto memory = live.memory ? live.memory : std::make_shared<ScanMemory>(devices, live.placement, urgency);
+  memory->buffers.resize(queue.most_waiting + 2);  // One more is being filled, and one loaded.
+  for (ScanMemory::DeviceSet& device_set : memory->device_sets) device_set.slots.resize(queue.most_started);
   return memory;
 }
 
@@ -89,6 +90,55 @@ std::map<int, MemoryAccount> accounts_for(sched::Scheduler& scheduler, const Sca
 
 }  // namespace
 
+Protocol unpaced(Protocol protocol) {
+  protocol.set("overrun", "wait");
+  protocol.set("delay_ms", "off");
+  return protocol;
+}
+
+/// It holds its buffer until it is loaded, and its slot from then on.
+class LiveScan::Frame final : public sched::QueuedFrame {
+ public:
+  Frame(LiveScan& live, int device_set)
+      : live_(live),
+        device_set_(device_set),
+        scan_(live.scans_[device_set]),
+        tuned_(live.tuned_),
+        buffer_(std::move(live.next_buffer_)) {}
+
+  void load() override {
+    FrameSlot none;
+    if (io::gives_image(buffer_->frame)) slot_ = live_.free_slots_[device_set_].take();
+    scan_.retune(tuned_);
+    scan_.load(buffer_->frame, slot_ ? *slot_ : none, &buffer_->early,
+               [this](const std::function<void()>& work) { live_.set_up(device_set_, work); });
+    buffer_ = nullptr;
+  }
+
+  sched::FrameProfile profile() const override {
+    sched::FrameProfile profile = scan_.profile(*slot_);
+    profile.needs_pieces &= live_.is_served_;  // Elsewhere, no other scan will come.
+    return profile;
+  }
+
+  void start(sched::Effort effort) override { scan_.start(*slot_, effort); }
+  void await() override { slot_->await(); }
+
+  void deliver(const sched::FrameEnd& end) override {
+    slot_->loan = live_.memory_->images->exchange(slot_->pixels);
+    const ScopeExit let_go([this] { slot_->loan = nullptr; });
+    live_.receiver_.take_image(*slot_, end);
+  }
+
+ private:
+  LiveScan& live_;
+  int device_set_;
+  Scan& scan_;
+  std::shared_ptr<const Protocol> tuned_;
+  FreeList<FrameBuffer>::Taken buffer_;
+  FreeList<FrameSlot>::Taken slot_;
+};
+
 LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
                    FrameReceiver receiver, const LiveOptions& options)
     : protocol_(std::move(protocol)),
@@ -100,13 +150,14 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       queue_options_(queue_options(protocol_, description_, options, scheduler.devices())),
       essential_frames_left_(essential_frames(protocol_)),
       is_served_(options.is_served),
-      costs_(options.costs),
-      device_set_of_slot_(queue_options_.slots),
       memory_(memory_for(options, scheduler.devices(), queue_options_)),
+      free_buffers_(memory_->buffers),
       accounts_(accounts_for(scheduler, *memory_)),
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
       tear_down_([this, &scheduler] { tear_down(scheduler); }),
-      queue_(scheduler, device_streams_of(*memory_), queue_options_, *this) {
+      queue_(scheduler, device_streams_of(*memory_), queue_options_, receiver_.note_dropped),
+      on_stop_(options.stop, [this] { abort(std::make_exception_ptr(sched::Cancelled())); }) {
+  for (ScanMemory::DeviceSet& device_set : memory_->device_sets) free_slots_.emplace_back(device_set.slots);
   for (Scan& scan : scans_) scan.start_host_stages();
 }
 
@@ -134,6 +185,14 @@ void LiveScan::abort(const std::exception_ptr& failure) {
   for (Scan& scan : scans_) scan.cancel();
 }
 
+FrameBuffer& LiveScan::next_buffer() {
+  if (!next_buffer_) {
+    next_buffer_ = free_buffers_.take();
+    next_buffer_->early.clear();  // It may have held a frame that was dropped.
+  }
+  return *next_buffer_;
+}
+
 int LiveScan::device_set_of(const io::Frame& frame) {
   const int next = static_cast<int>(device_set_of_slice_.size() % scans_.size());
   return device_set_of_slice_.try_emplace(io::label_of(frame).series.slice, next).first->second;
@@ -145,6 +204,7 @@ void LiveScan::follow_period() {
 }
 
 void LiveScan::warm_up() {
+  if (is_warm_) return;
   queue_.flush();
   follow_period();
   const std::optional<Duration> period = queue_.pace().period();
@@ -153,32 +213,31 @@ void LiveScan::warm_up() {
     throw UsageError(fmt::format("delay_ms would hold {} images, and {} is the limit; keep it below {:.6g}",
                                  held_images, kMostHeldImages, kMostHeldImages * sched::to_ms(*period)));
   }
-  // On a thread that ends: while a second OpenMP team exists, the frames' team sleeps between kernels.
-  std::async(std::launch::async, [&] {
-    if (queue_options_.overrun == sched::Overrun::kDrop) seek_admission();
-    const int slots = working_slots(protocol_) + static_cast<int>(held_images);
-    const int first_device_set = device_set_of(next_frame());
-    set_up(first_device_set, [&] { fill_slots(first_device_set, slots); });
-    for (int device_set = 0; device_set < std::ssize(scans_); ++device_set) {
-      if (device_set != first_device_set) set_up(device_set, [&] { prepare_device_set(device_set, slots); });
-    }
-  }).get();
+  const cpu::TemporaryTeam team;
+  if (queue_options_.overrun == sched::Overrun::kDrop) seek_admission();
+  const int slots = working_slots(protocol_) + static_cast<int>(held_images);
+  const int first_device_set = device_set_of(next_frame());
+  set_up(first_device_set, [&] { fill_slots(first_device_set, slots); });
+  for (int device_set = 0; device_set < std::ssize(scans_); ++device_set) {
+    if (device_set != first_device_set) set_up(device_set, [&] { prepare_device_set(device_set, slots); });
+  }
   is_warm_ = true;
 }
 
 void LiveScan::seek_admission() {
-  if (tuned_) costs_.reset();  // They hold for the protocol's own settings.
+  // The kept costs hold for the protocol's own settings.
   try {
-    if (costs_) return queue_.expect_costs(*costs_);
+    if (memory_->costs && !tuned_) return queue_.expect_costs(*memory_->costs);
   } catch (const sched::Refusal&) {
-    costs_.reset();  // they may have been measured at a bad moment
+    memory_->costs.reset();  // They may have been measured at a bad moment.
   }
-  for (int device_set = 0; device_set < std::ssize(scans_); ++device_set) {
-    const sched::FrameCosts costs = rehearse(device_set, next_frame());
-    if (!costs_ || costs.full > costs_->full) costs_ = costs;
-  }
-  queue_.expect_costs(*costs_);
-  if (tuned_) costs_.reset();
+  std::vector<sched::FrameCosts> costs;
+  costs.reserve(scans_.size());
+  for (int device_set = 0; device_set < std::ssize(scans_); ++device_set)
+    costs.push_back(rehearse(device_set, next_frame()));
+  const sched::FrameCosts highest = std::ranges::max(costs, {}, &sched::FrameCosts::full);
+  if (!tuned_) memory_->costs = highest;
+  queue_.expect_costs(highest);
 }
 
 void LiveScan::set_up(int device_set, const std::function<void()>& work) {
@@ -236,15 +295,15 @@ void LiveScan::change_settings(const io::mrd::Assignments& changes) {
 }
 
 void LiveScan::push(sched::Time arrival, bool was_held) {
-  next_buffer().tuned = tuned_;
-  const int device_set = next_buffer().device_set = device_set_of(next_frame());
-  if (!io::gives_image(next_frame())) return queue_.push(arrival, sched::FrameRole::kCalibration, device_set);
-  is_warm_ ? follow_period() : warm_up();
-  const bool is_essential = essential_frames_left_ > 0;
-  if (is_essential) --essential_frames_left_;
-  const sched::FrameRole role = is_essential ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary;
-  queue_.push(arrival, was_held ? sched::FrameRole::kHeld : role, device_set);
-  next_buffer().early.clear();  // it may have held a frame that was dropped
+  sched::FrameRole role = sched::FrameRole::kCalibration;
+  if (io::gives_image(next_frame())) {
+    is_warm_ ? follow_period() : warm_up();
+    role = essential_frames_left_ > 0 ? sched::FrameRole::kEssential : sched::FrameRole::kOrdinary;
+    essential_frames_left_ = std::max(essential_frames_left_ - 1, 0);
+    if (was_held) role = sched::FrameRole::kHeld;
+  }
+  const int device_set = device_set_of(next_frame());
+  queue_.push(std::make_unique<Frame>(*this, device_set), arrival, role, device_set);
 }
 
 std::map<io::SeriesKey, Findings> LiveScan::finish() {
@@ -261,29 +320,6 @@ std::map<io::SeriesKey, Findings> LiveScan::finish() {
           static_cast<int>(device_set), [&] { scans_[device_set].close(); }, true);
   }
   return all;
-}
-
-void LiveScan::load(int buffer, std::optional<int> slot) {
-  FrameSlot none;
-  FrameBuffer& source = memory_->buffers[buffer];
-  if (slot) device_set_of_slot_[*slot] = source.device_set;
-  scans_[source.device_set].retune(source.tuned);
-  scans_[source.device_set].load(source.frame, slot ? slot_at(*slot) : none, &source.early,
-                                 [&](const std::function<void()>& work) { set_up(source.device_set, work); });
-}
-
-sched::FrameProfile LiveScan::profile(int slot) const {
-  const int device_set = device_set_of_slot_[slot];
-  sched::FrameProfile profile = scans_[device_set].profile(memory_->device_sets[device_set].slots[slot]);
-  profile.needs_pieces &= is_served_;  // Elsewhere, no other scan will come.
-  return profile;
-}
-
-void LiveScan::deliver(int slot, const sched::FrameEnd& end) {
-  FrameSlot& done = slot_at(slot);
-  done.loan = memory_->images->exchange(done.pixels);
-  const ScopeExit let_go([&] { done.loan = nullptr; });
-  receiver_.take_image(done, end);
 }
 
 }  // namespace tactus::protocols

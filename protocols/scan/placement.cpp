@@ -78,6 +78,11 @@ Offer Offer::all_of(const std::vector<Device>& devices) {
   return offer;
 }
 
+int first_gpu_or_cpu(const std::vector<Device>& devices) {
+  const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
+  return gpu != devices.end() ? static_cast<int>(gpu - devices.begin()) : 0;
+}
+
 Links links_of(const Protocol& protocol) {
   return protocol.settings.text("links") == "staged" ? Links::kStaged : Links::kBest;
 }

@@ -25,6 +25,8 @@ struct Offer {
   static Offer all_of(const std::vector<Device>& devices);
 };
 
+int first_gpu_or_cpu(const std::vector<Device>& devices);
+
 Links links_of(const Protocol& protocol);
 
 /// Slices get devices of their own first, since they need no traffic. Times some frames if `split` is `auto`

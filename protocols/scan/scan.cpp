@@ -153,13 +153,6 @@ Scan Scan::stand_in() const {
   return other;
 }
 
-void Scan::run_yielding(FrameSlot& slot) {
-  Series& series = series_.at(slot.image.label.series);
-  series.pipeline->run_yielding(slot);
-  series.is_waiting = false;
-  ++series.frames;
-}
-
 int Scan::series_count() const {
   return static_cast<int>(
       std::ranges::count_if(series_, [](const auto& series) { return series.second.pipeline != nullptr; }));

@@ -43,8 +43,6 @@ class Scan {
             const SetUpRunner& run_set_up = {});
   /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
-  /// Runs the frame as part of a background job. Call it from a yielding task.
-  void run_yielding(FrameSlot& slot);
 
   /// For a rehearsal. It has states of its own, and shares the host stages' processes, which it warms.
   Scan stand_in() const;

@@ -1,16 +1,18 @@
 #include "protocols/scan/scan_memory.hpp"
 
+#include "kernels/cpu/temporary_team.hpp"
+
 namespace tactus::protocols {
 
-ScanMemory::ScanMemory(const std::vector<Device>& devices, const Placement& placement) {
+ScanMemory::ScanMemory(const std::vector<Device>& devices, const Placement& placement, Urgency urgency) {
   for (const std::vector<int>& device_set : placement.device_sets) {
     std::vector<Device> members(device_set.size());
     std::transform(device_set.begin(), device_set.end(), members.begin(),
                    [&](int index) { return devices.at(index); });
-    const auto group = std::make_shared<DeviceGroup>(members, placement.links, Urgency::kUrgent);
+    const auto group = std::make_shared<DeviceGroup>(members, placement.links, urgency);
     sched::DeviceSet device_streams;
     for (const int rank : group->ranks()) device_streams.push_back({device_set[rank], &group->stream(rank)});
-    device_sets.push_back({group, Stream::open(members.front(), Urgency::kUrgent), device_streams});
+    device_sets.push_back({group, Stream::open(members.front(), urgency), device_streams});
   }
 }
 
@@ -32,6 +34,7 @@ void ScanMemory::shrink() {
 void ScanMemory::stand_by(sched::Scheduler& scheduler, const Protocol& protocol,
                           const io::ScanDescription& scan, const io::DetectorFrame& any_image,
                           Timing timing) {
+  const cpu::TemporaryTeam team;
   DeviceSet& device_set = device_sets.front();
   auto ready = std::make_unique<Scan>(device_set.group, protocol, scan, timing, device_set.uploads);
   sched::run_set_up(scheduler, device_set.device_streams,

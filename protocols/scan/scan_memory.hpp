@@ -5,7 +5,7 @@
 
 #include "protocols/scan/placement.hpp"
 #include "protocols/scan/scan.hpp"
-#include "sched/frames/device_set.hpp"
+#include "sched/frames/frame_queue.hpp"
 
 namespace tactus::protocols {
 
@@ -16,11 +16,10 @@ inline constexpr int kMostWorkingSlots = 6;
 struct FrameBuffer {
   io::Frame frame;
   EarlyUpload early;
-  std::shared_ptr<const Protocol> tuned;
-  int device_set = 0;
 };
 
-/// A scan's streams and buffers. They take time to make, so they can go from one scan to the next.
+/// A scan's streams, buffers and measured costs. They take time to make, so they can go from one scan to the
+/// next.
 struct ScanMemory {
   struct DeviceSet {
     std::shared_ptr<DeviceGroup> group;
@@ -29,7 +28,8 @@ struct ScanMemory {
     std::vector<FrameSlot> slots = {};
   };
 
-  ScanMemory(const std::vector<Device>& devices, const Placement& placement);
+  ScanMemory(const std::vector<Device>& devices, const Placement& placement,
+             Urgency urgency = Urgency::kUrgent);
 
   Stream& first_stream() const { return device_sets.front().group->stream(0); }
   std::size_t held_bytes() const;
@@ -43,7 +43,10 @@ struct ScanMemory {
   std::unique_ptr<Stream> early_uploads;
   std::vector<FrameBuffer> buffers;
   std::shared_ptr<ImagePool> images = std::make_shared<ImagePool>();
-  std::unique_ptr<Scan> standby;  ///< for the first device set
+
+  // These two hold only for a scan of the same kind.
+  std::unique_ptr<Scan> standby;           ///< for the first device set
+  std::optional<sched::FrameCosts> costs;  ///< which save the rehearsal
 };
 
 }  // namespace tactus::protocols

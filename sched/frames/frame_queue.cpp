@@ -1,7 +1,6 @@
 #include "sched/frames/frame_queue.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "kernels/runtime/scope_exit.hpp"
@@ -36,25 +35,15 @@ void set_profile(const FrameProfile& profile, std::vector<TaskGraph>& graphs) {
   }
 }
 
-int take_last(std::vector<int>& free) {
-  const int last = free.back();
-  free.pop_back();
-  return last;
-}
-
 }  // namespace
 
 FrameQueue::FrameQueue(Scheduler& scheduler, std::vector<DeviceSet> device_sets, FrameQueueOptions options,
-                       FrameWork& work)
+                       NoteDropped note_dropped)
     : scheduler_(scheduler),
       device_sets_(std::move(device_sets)),
       options_(std::move(options)),
-      work_(work),
-      pace_(options_.period, options_.deadline),
-      free_buffers_(options_.buffers() - 1),
-      free_slots_(options_.slots) {
-  std::iota(free_buffers_.begin(), free_buffers_.end(), filling_ + 1);
-  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);  // so that only as many are used as are needed
+      note_dropped_(std::move(note_dropped)),
+      pace_(options_.period, options_.deadline) {
   starter_ = std::thread([this] { start_frames(); });
   deliverer_ = std::thread([this] { deliver_images(); });
 }
@@ -69,10 +58,14 @@ FrameQueue::~FrameQueue() {
 }
 
 TaskGraph FrameQueue::graph_on(const DeviceStream& device_stream, Effort effort) const {
-  TaskGraph graph{.name = options_.name,
-                  .device = device_stream.device,
-                  .is_frame = true,
-                  .outwaits_scans = options_.overrun == Overrun::kWait || !options_.period};
+  TaskGraph graph{.name = options_.name, .device = device_stream.device};
+  if (options_.is_job) {
+    graph.add(
+        {.name = "frame", .kind = TaskKind::kYielding, .stream = device_stream.stream, .is_divisible = true});
+    return graph;
+  }
+  graph.is_frame = true;
+  graph.outwaits_scans = options_.overrun == Overrun::kWait || !options_.period;
   if (!reservations_.empty()) graph.scan = reservations_.at(device_stream.device);
   // Cut frames are measured as a share of full ones, whose cost thus stays current while none runs.
   graph.add({.name = "frame",
@@ -164,7 +157,7 @@ void FrameQueue::seek_admission() {
   }
   sought_period_ = pace_.period();
   const ScanDemand demand{.name = options_.name,
-                          .period = options_.site_spacing * *pace_.period(),
+                          .period = options_.device_set_spacing * *pace_.period(),
                           .deadline = *pace_.deadline(),
                           .cost = scaled(costs_->full + costs_->load_time, kMargin),
                           .cost_in_pieces = scaled(costs_->in_pieces + costs_->load_time, kMargin)};
@@ -190,7 +183,7 @@ Pace FrameQueue::pace() const {
   return pace_;
 }
 
-void FrameQueue::push(Time arrival, FrameRole role, int device_set) {
+void FrameQueue::push(std::unique_ptr<QueuedFrame> frame, Time arrival, FrameRole role, int device_set) {
   std::unique_lock lock(mutex_);
   std::optional<FrameEnd> image;
   if (role != FrameRole::kCalibration) {
@@ -210,8 +203,7 @@ void FrameQueue::push(Time arrival, FrameRole role, int device_set) {
     if (image) drop(*image, DropCause::kScanEnded);
     std::rethrow_exception(failure_);
   }
-  waiting_.push_back({filling_, role, device_set, image});
-  filling_ = take_last(free_buffers_);
+  waiting_.push_back({std::move(frame), role, device_set, image});
   const bool is_alone = waiting_.size() == 1 && !is_starting_ && started_.empty();
   if (options_.starts_at_once && image && is_alone && Clock::now() - arrival < kFresh)
     return start_oldest(lock);
@@ -221,26 +213,27 @@ void FrameQueue::push(Time arrival, FrameRole role, int device_set) {
 
 bool FrameQueue::can_catch_up(Time arrival) const {
   constexpr double kLeastSpacing = 0.8;  // in periods, on average
-  if (!costs_) return false;
+  const bool finds_all_done =
+      last_delivered_ && last_delivered_->number + 1 == images_ && arrival > last_delivered_->completion;
+  if (!costs_ || finds_all_done) return false;
   const std::optional<Duration> period = pace_.period();
   if (!period) return true;
   const bool has_time_to_spare = !reservations_.empty();
-  const double paced_frames = std::max(0.0, static_cast<double>(images_) - options_.queue_frames);
+  const double paced_frames = std::max(0.0, static_cast<double>(images_) - options_.most_waiting);
   const bool keeps_pace = arrival - first_arrival_ >= scaled(*period, kLeastSpacing * paced_frames);
   const bool falls_behind =
-      first_latency_ && Clock::now() - arrival > *first_latency_ + options_.queue_frames * *period;
+      first_latency_ && Clock::now() - arrival > *first_latency_ + options_.most_waiting * *period;
   return has_time_to_spare && keeps_pace && !falls_behind;
 }
 
 bool FrameQueue::make_room(FrameRole for_role) {
-  if (std::ssize(waiting_) < options_.queue_frames) return true;
+  if (std::ssize(waiting_) < options_.most_waiting) return true;
   // Only a newer image may take an image's place.
   if (options_.overrun == Overrun::kWait || for_role == FrameRole::kCalibration) return false;
   const auto oldest = std::find_if(waiting_.begin(), waiting_.end(),
                                    [](const Waiting& frame) { return frame.role == FrameRole::kOrdinary; });
   if (oldest == waiting_.end()) return false;
   drop(*oldest->image, DropCause::kQueueFull);
-  free_buffers_.push_back(oldest->buffer);
   waiting_.erase(oldest);
   return true;
 }
@@ -260,7 +253,7 @@ void FrameQueue::drop(FrameEnd image, DropCause cause) {
   image.outcome = Outcome::kDropped;
   image.cause = cause;
   image.completion = Clock::now();
-  work_.note_dropped(image);
+  note_dropped_(image);
 }
 
 void FrameQueue::end_scan(const std::exception_ptr& failure) {
@@ -298,7 +291,8 @@ void FrameQueue::start_frames() {
   std::unique_lock lock(mutex_);
   for (;;) {
     may_start_.wait(lock, [&] {
-      return ending_.stop_requested() || (!waiting_.empty() && !free_slots_.empty() && !is_starting_);
+      const bool has_room = std::ssize(started_) < options_.most_started;
+      return ending_.stop_requested() || (!waiting_.empty() && has_room && !is_starting_);
     });
     if (ending_.stop_requested()) return;
     start_oldest(lock);
@@ -306,11 +300,11 @@ void FrameQueue::start_frames() {
 }
 
 void FrameQueue::start_oldest(std::unique_lock<std::mutex>& lock) {
-  const Waiting frame = waiting_.front();
+  Waiting frame = std::move(waiting_.front());
   waiting_.pop_front();
   may_push_.notify_one();
   is_starting_ = true;
-  start(frame, lock);
+  start(std::move(frame), lock);
   is_starting_ = false;
   may_push_.notify_one();
   may_deliver_.notify_one();
@@ -318,33 +312,28 @@ void FrameQueue::start_oldest(std::unique_lock<std::mutex>& lock) {
 
 void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
   const std::optional<Effort> effort = choose_effort(frame);
-  if (!effort) {
-    free_buffers_.push_back(frame.buffer);
-    return drop(*frame.image, DropCause::kOverdue);
-  }
-  const std::optional<int> slot = frame.image ? std::optional(take_last(free_slots_)) : std::nullopt;
+  if (!effort) return drop(*frame.image, DropCause::kOverdue);
   std::vector<Job> jobs;
   std::vector<TaskGraph> graphs = graphs_of(
-      frame.device_set, [&] { work_.start(*slot, *effort); }, *effort);
+      frame.device_set, [&] { frame.work->start(*effort); }, *effort);
   const std::exception_ptr failure = without_lock(lock, [&] {
     const Time began = Clock::now();
-    work_.load(frame.buffer, slot);
-    if (!slot) return;
+    frame.work->load();
+    if (!frame.image) return;
     frame.image->load_time = Clock::now() - began;
-    set_profile(work_.profile(*slot), graphs);
+    set_profile(frame.work->profile(), graphs);
     for (TaskGraph& graph : graphs) graph.release = frame.image->arrival;
     // The next frame must not follow one that has failed.
     issue_or_throw(scheduler_, nest(scheduler_, std::move(graphs), ending_.get_token(), jobs),
                    ending_.get_token(), jobs);
   });
   if (failure) without_lock(lock, [&] { await(jobs); });
-  free_buffers_.push_back(frame.buffer);
   if (failure) {
     if (frame.image) drop(*frame.image, DropCause::kScanEnded);
     end_scan(failure);
-  } else if (slot) {
+  } else if (frame.image) {
     frame.image->effort = *effort;
-    started_.push_back({*slot, *frame.image, std::move(jobs)});
+    started_.push_back({std::move(frame.work), *frame.image, std::move(jobs)});
   }
 }
 
@@ -354,18 +343,17 @@ void FrameQueue::deliver_images() {
     may_deliver_.wait(lock, [&] { return !started_.empty() || (ending_.stop_requested() && !is_starting_); });
     if (started_.empty()) return;
     deliver(started_.front(), lock);
-    free_slots_.push_back(started_.front().slot);
     started_.pop_front();
     may_start_.notify_one();
     may_push_.notify_one();
   }
 }
 
-void FrameQueue::deliver(Started frame, std::unique_lock<std::mutex>& lock) {
+void FrameQueue::deliver(Started& frame, std::unique_lock<std::mutex>& lock) {
   FrameEnd& image = frame.image;
   std::exception_ptr failure = without_lock(lock, [&] {
     // The work itself knows sooner than the scheduler, unless the image before has kept this thread busy.
-    work_.await(frame.slot);
+    frame.work->await();
     const Time now = Clock::now();
     image.completion = std::min(now, frame.jobs.back().status().ended.value_or(now));
   });
@@ -377,7 +365,8 @@ void FrameQueue::deliver(Started frame, std::unique_lock<std::mutex>& lock) {
     image.outcome = image.deadline && image.completion > *image.deadline ? Outcome::kLate : Outcome::kOnTime;
     if (!first_latency_) first_latency_ = image.completion - image.arrival;
     if (image.deadline && image.outcome == Outcome::kOnTime) is_catching_up_ = false;
-    failure = without_lock(lock, [&] { work_.deliver(frame.slot, image); });
+    last_delivered_ = image;
+    failure = without_lock(lock, [&] { frame.work->deliver(image); });
   }
   without_lock(lock, [&] { await(frame.jobs); });
   if (!failure) return;

@@ -1,7 +1,7 @@
-// Takes a scan's frames through the scheduler, and accounts for each. It knows them only by number:
+// Takes a scan's frames through the scheduler, and accounts for each:
 //
-//   push ──queue of buffers──▶ load, start ──ring of slots──▶ deliver
-//   the caller's thread        a thread of its own            another
+//   push ──waiting frames──▶ load, start ──started frames──▶ deliver
+//   the caller's thread      a thread of its own             another
 #pragma once
 
 #include <condition_variable>
@@ -16,23 +16,24 @@
 
 namespace tactus::sched {
 
-/// A buffer holds a frame as it came, and a slot one that is ready for the device, and then its image.
-class FrameWork {
+/// One frame on its way through a FrameQueue. The queue destroys it when it has ended.
+class QueuedFrame {
  public:
-  virtual ~FrameWork() = default;
-  /// The buffer is free again on return. Without a slot, the frame gives no image. Whatever goes beyond the
-  /// routine of each frame belongs into FrameQueue::run_as_set_up.
-  virtual void load(int buffer, std::optional<int> slot) = 0;
-  virtual FrameProfile profile(int /*slot*/) const { return {}; }
-  /// Puts the slot's work on the streams of its frame's device set.
-  virtual void start(int slot, Effort effort) = 0;
+  virtual ~QueuedFrame() = default;
+  /// Does the host's part of the work. Whatever goes beyond the routine of each frame belongs into
+  /// FrameQueue::run_as_set_up. A frame that gives no image ends here.
+  virtual void load() = 0;
+  virtual FrameProfile profile() const { return {}; }
+  /// Puts the work on the streams of the frame's device set.
+  virtual void start(Effort effort) = 0;
   /// Returns when that work is done.
-  virtual void await(int slot) = 0;
-  /// In the order of arrival.
-  virtual void deliver(int slot, const FrameEnd& end) = 0;
-  /// On any of the three threads, one at a time, with the queue locked: be quick, and do not throw.
-  virtual void note_dropped(const FrameEnd& end) = 0;
+  virtual void await() = 0;
+  /// Frames are delivered in the order of their arrival.
+  virtual void deliver(const FrameEnd& end) = 0;
 };
+
+/// It is called on any of the three threads with the queue locked, so it must be quick and must not throw.
+using NoteDropped = std::function<void(const FrameEnd&)>;
 
 enum class FrameRole {
   kOrdinary,
@@ -47,15 +48,13 @@ struct FrameQueueOptions {
   std::optional<Duration> period = {};  ///< only a scan that states it can be refused
   std::optional<Duration> deadline = {};
   std::optional<Duration> delay = {};  ///< an image that is ready sooner after its frame's arrival is held
-  int queue_frames = 4;
-  int slots = 4;
-  /// Whether `push` itself starts a fresh frame that nothing is ahead of, which saves waking a thread. For
-  /// devices that work on their own.
+  int most_waiting = 4;
+  int most_started = 4;
+  /// Whether `push` itself starts a fresh frame that nothing is ahead of, which saves waking a thread. This
+  /// suits devices that work on their own.
   bool starts_at_once = false;
-  int site_spacing = 1;  ///< a device set gets at most every so many of the frames
-
-  /// One more is being filled, and one loaded.
-  int buffers() const { return queue_frames + 2; }
+  bool is_job = false;         ///< whether the frames are background work, which all other frames preempt
+  int device_set_spacing = 1;  ///< a device set gets at most every so many of the frames
 };
 
 /// A stand-in for a scan's frame, which can run many times and leaves the scan as it is.
@@ -78,7 +77,7 @@ struct FrameCosts {
 class FrameQueue {
  public:
   FrameQueue(Scheduler& scheduler, std::vector<DeviceSet> device_sets, FrameQueueOptions options,
-             FrameWork& work);
+             NoteDropped note_dropped);
   /// Drops the frames that have not started.
   ~FrameQueue();
 
@@ -87,24 +86,23 @@ class FrameQueue {
   /// Asks for admission, as soon as the period is known.
   void expect_costs(const FrameCosts& costs);
 
-  /// Runs work on a device set's streams within the schedule; see SetUp. Call it from FrameWork::load, or
+  /// Runs work on a device set's streams within the schedule; see SetUp. Call it from QueuedFrame::load, or
   /// while no frame is under way.
   void run_as_set_up(int device_set, const std::function<void()>& work, bool needs_pieces = false);
 
-  /// For a scan that states no period, in place of the first arrivals. A later call corrects it.
+  /// Gives a scan that states no period one, in place of that of its first arrivals. A later call corrects
+  /// it.
   void expect_period(Duration period);
 
-  // For the one thread that brings frames. These throw what made the scan fail.
+  // The one thread that brings frames calls these. They throw what made the scan fail.
 
-  /// The buffer to fill next.
-  int buffer() const { return filling_; }
-  /// Queues that buffer.
-  void push(Time arrival, FrameRole role = FrameRole::kOrdinary, int device_set = 0);
+  void push(std::unique_ptr<QueuedFrame> frame, Time arrival, FrameRole role = FrameRole::kOrdinary,
+            int device_set = 0);
   /// Returns when every frame so far has ended.
   void flush();
   void check() const;
 
-  /// Makes the scan fail, and cancels what is under way. From any thread.
+  /// Makes the scan fail, and cancels what is under way. Any thread may call it.
   void abort(const std::exception_ptr& failure);
 
   /// Whether its deadlines are promised.
@@ -113,13 +111,13 @@ class FrameQueue {
 
  private:
   struct Waiting {
-    int buffer;
+    std::unique_ptr<QueuedFrame> work;
     FrameRole role;
     int device_set;
     std::optional<FrameEnd> image;
   };
   struct Started {
-    int slot;
+    std::unique_ptr<QueuedFrame> work;
     FrameEnd image;
     std::vector<Job> jobs;  ///< one on each device of its device set; the first device's comes last
   };
@@ -139,13 +137,12 @@ class FrameQueue {
   std::optional<Effort> choose_effort(const Waiting& frame) const;
   void start(Waiting frame, std::unique_lock<std::mutex>& lock);
   void deliver_images();
-  void deliver(Started frame, std::unique_lock<std::mutex>& lock);
+  void deliver(Started& frame, std::unique_lock<std::mutex>& lock);
 
   Scheduler& scheduler_;
   const std::vector<DeviceSet> device_sets_;
   const FrameQueueOptions options_;
-  FrameWork& work_;
-  int filling_ = 0;
+  const NoteDropped note_dropped_;
 
   mutable std::mutex mutex_;
   Pace pace_;
@@ -156,9 +153,8 @@ class FrameQueue {
   std::uint64_t images_ = 0;
   Time first_arrival_;
   std::optional<Duration> first_latency_;
+  std::optional<FrameEnd> last_delivered_;
   bool is_catching_up_ = true;  ///< with the frames that came while it was set up and started cold
-  std::vector<int> free_buffers_;
-  std::vector<int> free_slots_;
   std::deque<Waiting> waiting_;
   std::deque<Started> started_;
   bool is_starting_ = false;

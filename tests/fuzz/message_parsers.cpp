@@ -58,7 +58,7 @@ void decode(std::string_view stream, const Use& use) {
   for (bool is_over = false; !is_over;) {
     is_over = stream.empty();
     is_over ? decoder.flush() : decoder.push(mrd::Message::take_first(stream, kSmall));
-    while (decoder.pop(frame)) {
+    while (decoder.next(frame)) {
       if (!use(protocol, decoder.description(), frame)) return;
     }
   }

@@ -19,17 +19,17 @@ using testing::HasSubstr;
 constexpr int kDark = -1;
 
 /// A frame is a number, and its image is the same number.
-class CountingScan final : public FrameWork {
+class CountingScan {
  public:
-  explicit CountingScan(const FrameQueueOptions& options)
-      : buffers_(options.buffers()), inputs_(options.slots), images_(options.slots), done_(options.slots) {
-    queue.emplace(scheduler, std::vector<DeviceSet>{{{0, &stream_}}}, options, *this);
+  explicit CountingScan(const FrameQueueOptions& options) {
+    queue.emplace(scheduler, std::vector<DeviceSet>{{{0, &stream_}}}, options,
+                  [this](const FrameEnd& end) { note(end, "?VQE"[static_cast<int>(end.cause)]); });
   }
-  ~CountingScan() override { queue.reset(); }
+  ~CountingScan() { queue.reset(); }
 
   void push(int frame, Time arrival = Clock::now(), FrameRole role = FrameRole::kOrdinary) {
-    buffers_[queue->buffer()] = frame;
-    queue->push(arrival, frame == kDark ? FrameRole::kCalibration : role);
+    queue->push(std::make_unique<Frame>(*this, frame), arrival,
+                frame == kDark ? FrameRole::kCalibration : role);
   }
 
   /// A frame takes 20 ms, and a cut one no time.
@@ -54,25 +54,34 @@ class CountingScan final : public FrameWork {
   std::atomic<int> darks = 0;
 
  private:
-  void load(int buffer, std::optional<int> slot) override {
-    on_load(buffers_[buffer]);
-    if (slot) inputs_[*slot] = buffers_[buffer];
-    darks += !slot;
-  }
-  void start(int slot, Effort /*effort*/) override {
-    on_start(inputs_[slot]);
-    stream_.copy(&images_[slot], &inputs_[slot], sizeof(int));
-    done_[slot] = stream_.create_fence();
-    done_[slot]->place();
-  }
-  void await(int slot) override { done_[slot]->wait(); }
-  void deliver(int slot, const FrameEnd& end) override {
-    EXPECT_EQ(images_[slot], end.number);
-    EXPECT_GT(images_[slot], std::exchange(last_image_, images_[slot]));
-    note(end, (end.effort == Effort::kCut ? "ol" : "OL")[static_cast<int>(end.outcome)]);
-    on_image(end);
-  }
-  void note_dropped(const FrameEnd& end) override { note(end, "?VQE"[static_cast<int>(end.cause)]); }
+  class Frame final : public QueuedFrame {
+   public:
+    Frame(CountingScan& scan, int number) : scan_(scan), input_(number) {}
+
+    void load() override {
+      scan_.on_load(input_);
+      scan_.darks += input_ == kDark;
+    }
+    void start(Effort /*effort*/) override {
+      scan_.on_start(input_);
+      scan_.stream_.copy(&image_, &input_, sizeof(int));
+      done_ = scan_.stream_.create_fence();
+      done_->place();
+    }
+    void await() override { done_->wait(); }
+    void deliver(const FrameEnd& end) override {
+      EXPECT_EQ(image_, end.number);
+      EXPECT_GT(image_, std::exchange(scan_.last_image_, image_));
+      scan_.note(end, (end.effort == Effort::kCut ? "ol" : "OL")[static_cast<int>(end.outcome)]);
+      scan_.on_image(end);
+    }
+
+   private:
+    CountingScan& scan_;
+    int input_;
+    int image_ = -1;
+    std::unique_ptr<Fence> done_;
+  };
 
   void note(const FrameEnd& end, char letter) {
     const std::lock_guard lock(mutex_);
@@ -81,10 +90,6 @@ class CountingScan final : public FrameWork {
   }
 
   LaggingStream stream_;
-  std::vector<int> buffers_;
-  std::vector<int> inputs_;
-  std::vector<int> images_;
-  std::vector<std::unique_ptr<Fence>> done_;
   int last_image_ = -1;
   std::mutex mutex_;
   std::string ends_;
@@ -119,7 +124,7 @@ TEST(FrameQueueTest, WaitingLosesNothingAndStillTellsLateFrames) {
 }
 
 TEST(FrameQueueTest, AFullQueueDropsTheOldestImageButNeverADark) {
-  CountingScan scan({.overrun = Overrun::kDrop, .deadline = 100s, .queue_frames = 4});
+  CountingScan scan({.overrun = Overrun::kDrop, .deadline = 100s, .most_waiting = 4});
   {
     const Stall stall(scan);
     for (const int frame : {kDark, 1, 2, kDark, 3, 4, 5}) scan.push(frame);
@@ -127,6 +132,27 @@ TEST(FrameQueueTest, AFullQueueDropsTheOldestImageButNeverADark) {
   scan.queue->flush();
   EXPECT_EQ(scan.ends(), "OQQQOO");
   EXPECT_EQ(scan.darks, 2);
+}
+
+TEST(FrameQueueTest, AScanThatHasOnceBeenIdleHasNothingToCatchUp) {
+  CountingScan scan({.overrun = Overrun::kDrop, .deadline = 100s, .most_waiting = 1});
+  scan.warm_up();
+  scan.push(0, Clock::now() - 200s);
+  scan.queue->flush();
+  std::binary_semaphore is_loading(0);
+  std::binary_semaphore may_go_on(0);
+  scan.on_load = [&](int frame) {
+    if (frame != 1) return;
+    is_loading.release();
+    std::ignore = may_go_on.try_acquire_for(10s);
+  };
+  scan.push(1);
+  is_loading.acquire();
+  scan.push(2);
+  scan.push(3);
+  may_go_on.release();
+  scan.queue->flush();
+  EXPECT_EQ(scan.ends(), "LOQO");
 }
 
 TEST(FrameQueueTest, ABurstOfDarksPushesNoImageOut) {
@@ -141,7 +167,7 @@ TEST(FrameQueueTest, ABurstOfDarksPushesNoImageOut) {
 }
 
 TEST(FrameQueueTest, EssentialFramesAreNeitherPushedOutNorDroppedAsOverdue) {
-  CountingScan scan({.overrun = Overrun::kDrop, .deadline = 100s, .queue_frames = 4});
+  CountingScan scan({.overrun = Overrun::kDrop, .deadline = 100s, .most_waiting = 4});
   {
     const Stall stall(scan);
     for (const int frame : {1, 2}) scan.push(frame, Clock::now() - 200s, FrameRole::kEssential);
@@ -212,14 +238,14 @@ TEST(FrameQueueTest, OnlyAStatedPeriodIsRefused) {
   EXPECT_TRUE(hasty.queue->is_admitted());
   EXPECT_EQ(hasty.queue->pace().deadline(), 100s);
 
-  CountingScan leisurely({.overrun = Overrun::kDrop, .queue_frames = 8});
+  CountingScan leisurely({.overrun = Overrun::kDrop, .most_waiting = 8});
   leisurely.warm_up();
   for (int frame = 0; frame < 8; ++frame) leisurely.push(frame, Clock::now() + frame * 100s);
   EXPECT_TRUE(leisurely.queue->is_admitted());
 }
 
 TEST(FrameQueueTest, ImagesAreHeldUntilTheirDelayIsOver) {
-  CountingScan scan({.deadline = 100s, .delay = 40ms, .slots = 16});
+  CountingScan scan({.deadline = 100s, .delay = 40ms, .most_started = 16});
   scan.on_image = [](const FrameEnd& end) { EXPECT_GE(Clock::now() - end.arrival, 40ms); };
   for (int frame = 0; frame < 10; ++frame) scan.push(frame);
   scan.queue->flush();

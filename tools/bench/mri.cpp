@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 
+#include "kernels/cpu/temporary_team.hpp"
+#include "protocols/scan/live_scan.hpp"
 #include "tools/bench/benchmark.hpp"
-#include "tools/simulate/play.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
@@ -43,14 +43,13 @@ class MriBench {
   }
 
   BenchResult run() {
-    // On a thread that ends: while a second OpenMP team exists, the scheduled frames' team sleeps between
-    // kernels.
-    std::async(std::launch::async, [this] {
+    {
+      const cpu::TemporaryTeam team;
       protocols::Scan scan(stream_, protocol_, description_);
       measure_error(scan);
       measure_latency(scan);
       measure_steps();
-    }).get();
+    }
     measure_throughput();
     return result_;
   }
@@ -91,18 +90,14 @@ class MriBench {
       if (++delivered == kSettlingFrames) first_ms = last_ms;
     };
     sched::Scheduler scheduler({stream_.device()});
-    protocols::LiveScan scan(scheduler, unpaced(protocol_), description_,
-                             {count, [](const sched::FrameEnd& /*end*/) {}});
+    protocols::LiveScan scan(scheduler, unpaced(protocol_), description_, {count});
     scan.next_frame() = frames_.front();
     scan.warm_up();
     watch = {};
-    std::size_t frames_read = 0;
-    play_unpaced(
-        [&](io::Frame& frame) {
-          frame = frames_[frames_read % kCycleFrames];
-          return continues(watch, frames_read++);
-        },
-        scan);
+    for (std::size_t frame = 0; continues(watch, frame); ++frame) {
+      scan.next_frame() = frames_[frame % kCycleFrames];
+      scan.push(sched::Clock::now());
+    }
     scan.finish();
     result_.figures["ms_per_frame"] = (last_ms - first_ms) / (delivered - kSettlingFrames);
   }

@@ -14,7 +14,7 @@
 #include "tools/bench/scan_load.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/outputs/output_set.hpp"
-#include "tools/simulate/play.hpp"
+#include "tools/simulate/pacer.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 #include "tools/simulate/simulated_spin.hpp"
 
@@ -140,18 +140,17 @@ class PreemptionBench {
     if (row.has_other_scans)
       others.emplace(scheduler, trial_.other_mri_matrix, trial_.other_detector_matrix,
                      trial_.other_period_ms);
-    sched::Time began;
-    int frames_read = 0;
-    play_paced(
-        [&](io::Frame& frame) {
-          frame = frames_[frames_read % kBeatFrames];
-          return frames_read++ < frames;
-        },
-        scan, {.on_start = [&] {
-          began = sched::Clock::now();
-          if (row.has_jobs) load.emplace(scheduler, job_);
-          if (others) others->start();
-        }});
+    scan.next_frame() = frames_.front();
+    scan.warm_up();
+    const sched::Time began = sched::Clock::now();
+    if (row.has_jobs) load.emplace(scheduler, job_);
+    if (others) others->start();
+    Pacer pacer([](sched::Time due) { std::this_thread::sleep_until(due); });
+    for (int frame = 0; frame < frames; ++frame) {
+      scan.next_frame() = frames_[frame % kBeatFrames];
+      pacer.await_frame(scan);
+      scan.push(sched::Clock::now());
+    }
     scan.finish();
 
     Figures figures = tally.statistics().figures();

@@ -76,11 +76,8 @@ int ScanLoad::stop() {
 }
 
 void ScanLoad::run_scan(protocols::Protocol protocol, const io::ScanDescription& scan, const Script& script) {
-  const protocols::FrameReceiver nobody{
-      [](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {},
-      [](const sched::FrameEnd& /*end*/) {}};
   protocols::LiveScan running(
-      scheduler_, std::move(protocol), scan, nobody,
+      scheduler_, std::move(protocol), scan, {},
       {.name = fmt::format("scan {}", ++scans_), .timing = protocols::Timing::kEachStep, .is_served = true});
   script(running);
   running.finish();

@@ -20,14 +20,6 @@ Assignments given_settings(const Arguments& arguments) {
   return settings;
 }
 
-std::string setting_name(const std::string& key) { return key.substr(key.rfind('.') + 1); }
-
-bool overrides(const Assignments& given, const std::string& key) {
-  return std::any_of(given.begin(), given.end(), [&](const auto& setting) {
-    return setting.first == key || setting.first == setting_name(key);
-  });
-}
-
 std::string value_in(const Assignments& settings, const std::string& key) {
   const auto last = std::find_if(settings.rbegin(), settings.rend(),
                                  [&](const auto& setting) { return setting.first == key; });

@@ -4,19 +4,18 @@
 #include <string>
 
 #include "io/frame_source.hpp"
+#include "protocols/scan/scan_settings.hpp"
 #include "tools/cli/command.hpp"
 
 namespace tactus::tools {
 
 using io::mrd::Assignments;
+using protocols::overrides;
+using protocols::setting_name;
 
 /// Those of --set.
 Assignments given_settings(const Arguments& arguments);
 
-/// The NAME of STAGE.NAME or of NAME.
-std::string setting_name(const std::string& key);
-/// Whether one of `given` reaches all that `key` does.
-bool overrides(const Assignments& given, const std::string& key);
 /// The last that `key` is given; empty if none.
 std::string value_in(const Assignments& settings, const std::string& key);
 bool names_file(const std::string& key, const std::string& value);

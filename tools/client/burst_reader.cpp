@@ -81,7 +81,7 @@ void BurstReader::add(const Message& message, Burst& burst) {
 
 int BurstReader::pop_frames() {
   int frames = 0;
-  while (decoder_.pop(frame_)) frames += io::gives_image(frame_) ? 1 : 0;
+  while (decoder_.next(frame_)) frames += io::gives_image(frame_) ? 1 : 0;
   return frames;
 }
 

@@ -49,7 +49,7 @@ class WholeFrames : public io::MessageSource {
     const bool has_ended_frame = io::on_behalf_of(path_, [&] {
       decoder_.push(*message);
       int frames = 0;
-      while (decoder_.pop(frame_)) ++frames;
+      while (decoder_.next(frame_)) ++frames;
       return frames > 0;
     });
     const Kspace* growing = decoder_.growing_frame();

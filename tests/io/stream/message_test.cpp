@@ -108,7 +108,7 @@ class Messages : public PeerScan {
     for (Frame frame; !stream.empty();) {
       const Message message = Message::take_first(stream);
       message.id() == MessageId::kClose ? decoder.flush() : decoder.push(message);
-      while (decoder.pop(frame)) continue;
+      while (decoder.next(frame)) continue;
     }
     return asked;
   }

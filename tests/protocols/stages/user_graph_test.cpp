@@ -1,6 +1,6 @@
 // Buffers, loops, outputs and host stages, which every device can run.
 #include "protocols/model/live_settings.hpp"
-#include "protocols/scan/background_scan.hpp"
+#include "protocols/scan/live_scan.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 #include "user_stage_fixture.hpp"
 
@@ -187,15 +187,15 @@ TEST_P(UserGraph, ParametersChangeDuringAScanUnlessTheySizeSomething) {
               HasSubstr("rows cannot change"));
 }
 
-TEST_P(UserGraph, ABackgroundScanGivesTheSameImagesAndCanBeCancelled) {
+TEST_P(UserGraph, AScanAsAJobGivesTheSameImagesAndCanBeCancelled) {
   const Protocol protocol =
       load_protocol(folder_ / (stream().device().is_gpu() ? "box.toml" : "box-host.toml"));
   sched::Scheduler scheduler({stream().device()});
   std::stop_source stop;
-  BackgroundScan job(scheduler, protocol, description(), stop.get_token());
+  ScanAsJob job(scheduler, protocol, description(), stop.get_token());
   for (int frame = 0; frame < 3; ++frame) {
     const Pixels input = noise();
-    EXPECT_THAT(job.process(frame_of(input))->image.pixels, testing::ElementsAreArray(run(protocol, input)));
+    EXPECT_THAT(job.process(frame_of(input)), testing::ElementsAreArray(run(protocol, input)));
   }
   EXPECT_GT(scheduler.memory_use(0).scan_bytes, 2 * sizeof(float) * matrix_.area());
   stop.request_stop();
@@ -213,9 +213,7 @@ TEST_P(UserGraph, ALoopEndsAtItsFlag) {
   EXPECT_THAT(run(scan, noise()), testing::Each(1.0F / 128));
   EXPECT_EQ(std::get<int>(scan.findings().begin()->second.at("fade_passes")), 7);
   sched::Scheduler scheduler({stream().device()});
-  EXPECT_EQ(
-      BackgroundScan(scheduler, protocol, description(), {}).process(frame_of(noise()))->image.pixels[0],
-      1.0F / 128);
+  EXPECT_EQ(ScanAsJob(scheduler, protocol, description()).process(frame_of(noise()))[0], 1.0F / 128);
 }
 
 TEST_P(UserGraph, MistakesAreNamedWithTheirLine) {

@@ -1,7 +1,7 @@
 // Users' CUDA kernels. Without a GPU they are compiled and checked.
 #include <fmt/core.h>
 
-#include "protocols/scan/background_scan.hpp"
+#include "protocols/scan/live_scan.hpp"
 #include "user_stage_fixture.hpp"
 
 namespace tactus::protocols {
@@ -192,9 +192,8 @@ TEST_P(KernelsOnGpu, TheTutorialsCgSolvesItsEquationAndStopsByItself) {
               testing::AllOf(testing::Gt(20), testing::Lt(500)));
 
   sched::Scheduler scheduler({stream().device()});
-  BackgroundScan job(scheduler, protocol, description(), {});
-  const std::span<const float> of_job = job.process(frame_of(input))->image.pixels;
-  EXPECT_THAT(Pixels(of_job.begin(), of_job.end()), Pointwise(FloatNear(1e-4), solution));
+  EXPECT_THAT(ScanAsJob(scheduler, protocol, description()).process(frame_of(input)),
+              Pointwise(FloatNear(1e-4), solution));
 }
 
 }  // namespace

@@ -5,12 +5,39 @@
 #include <fstream>
 #include <random>
 
+#include <semaphore>
+#include "protocols/scan/live_scan.hpp"
 #include "protocols/scan/scan.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace tactus::protocols {
+
+/// Runs frames one by one as background work.
+class ScanAsJob {
+ public:
+  ScanAsJob(sched::Scheduler& scheduler, const Protocol& protocol, const io::ScanDescription& description,
+            const std::stop_token& stop = {})
+      : scan_(scheduler, unpaced(protocol), description,
+              {[this](const FrameSlot& slot, const sched::FrameEnd& /*end*/) {
+                images_.emplace_back(slot.image.pixels.begin(), slot.image.pixels.end());
+                has_image_.release();
+              }},
+              {.is_job = true, .stop = stop}) {}
+
+  std::vector<float> process(const io::Frame& frame) {
+    scan_.next_frame() = frame;
+    scan_.push(sched::Clock::now());
+    while (!has_image_.try_acquire_for(std::chrono::milliseconds(100))) scan_.check();
+    return images_.back();
+  }
+
+ private:
+  std::vector<std::vector<float>> images_;
+  std::counting_semaphore<> has_image_{0};
+  LiveScan scan_;
+};
 
 using Pixels = std::vector<float>;
 

@@ -77,9 +77,11 @@ def test_stalled_connections_make_room_and_a_scan_keeps_its_place(serve, said):
                                                 b" ")], ids=["bytes", "texts", "a body"])
 def test_a_trickle_keeps_no_place(serve, port, start, drop):
     service = serve(config="limits.connections = 1")
-    with connect_to(getattr(service, port), start) as slow, connect_to(getattr(service, port)):
+    with connect_to(getattr(service, port), start) as slow, contextlib.ExitStack() as others:
         with pytest.raises(ConnectionError):
-            for _ in range(1000):
+            for step in range(1000):
+                if step % 200 == 0:  # The first newcomer may be ahead of the trickle, and lose its place to that.
+                    others.enter_context(connect_to(getattr(service, port)))
                 slow.sendall(drop)
                 time.sleep(0.01)
 

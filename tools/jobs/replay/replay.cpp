@@ -10,6 +10,8 @@
 #include "io/stream/message_source.hpp"
 #include "io/system/pending_file.hpp"
 #include "kernels/error.hpp"
+#include "protocols/scan/scan_runner.hpp"
+#include "tools/cli/assignments.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/cli/progress_bar.hpp"
@@ -22,7 +24,7 @@
 #include "tools/latency/verdict.hpp"
 #include "tools/outputs/image_files.hpp"
 #include "tools/outputs/output_paths.hpp"
-#include "tools/simulate/play.hpp"
+#include "tools/simulate/pacer.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -85,36 +87,28 @@ void add_notes(const protocols::Findings& findings, std::vector<std::string>& no
     notes.emplace_back("all frames went into the mask; lower mask_frames or mask_start");
 }
 
+io::SourceOptions with_side_inputs(io::SourceOptions options, const Arguments& arguments) {
+  options.trajectory = arguments.text("trajectory");
+  options.noise = arguments.text("noise");
+  return options;
+}
+
+/// Runs a scan from a file to the files of its images.
 class Replay {
  public:
-  /// Reads the first frame, which tells what kind of scan this is.
   Replay(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs)
-      : interrupts_(interrupts),
+      : arguments_(arguments),
+        interrupts_(interrupts),
+        outputs_(outputs),
         settings_(arguments),
-        source_(io::open_frame_source(arguments.operands.front(), settings_.source_options())) {
-    source_->next(first_frame_.emplace());
+        source_(
+            io::open_frame_source(arguments.operands.front(),
+                                  with_side_inputs(settings_.before_data().source_options(), arguments))) {
     report_.input = arguments.operands.front();
-    report_.scan = source_->description();
-    report_.protocol = settings_.protocol_for(report_.scan, source_->changed_settings());
-    report_.scan.protocol = report_.protocol.name;
-    refuse_clashing_paths(report_.protocol.files(), output_paths(arguments));
-    check_outputs_for(report_.protocol.source_options(), report_.scan, arguments.all("output"));
-    devices_ = select_devices(arguments.text("devices"));
-    if (value_in(given_settings(arguments), "split").empty()) fit_recorded_split();
-    placement_ =
-        place_scan(protocols::Offer::all_of(devices_), report_.protocol, report_.scan, *first_frame_);
-    report_.device = describe(devices_.front());
-    if (const std::size_t more = placement_.devices().size() - 1; more > 0)
-      report_.device += fmt::format(" and {} more", more);
-    std::vector<std::string> inputs = report_.protocol.files();
-    inputs.insert(inputs.end(), {report_.input, arguments.text("trajectory"), arguments.text("noise")});
-    files_.emplace(outputs, arguments.all("output"), report_.scan, inputs,
-                   std::vector{arguments.text("report"), arguments.text("trace"), plot_path(arguments)});
-    files_->set_period_ms(report_.protocol.settings.number("period_ms"));
   }
 
-  ReplayReport run(protocols::Timing timing, bool is_paced) {
-    play(timing, is_paced);
+  ReplayReport run() {
+    play();
     if (report_.frames == 0) {
       throw Error(report_.input +
                   ": holds only darks and flats; pass it to `tactus calibrate`, and the result as --set "
@@ -129,91 +123,104 @@ class Replay {
     settings_.notes().append_to(report_.notes);
     files_->walls().append_note(report_.notes);
     for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
-    if (is_paced && report_.pace.at("dropped") > 0)
+    if (is_paced_ && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
     return report_;
   }
 
-  const std::vector<sched::Span>& trace() const { return trace_; }
+  std::string trace() const { return sched::to_chrome_trace(scheduler_->trace(), scheduler_->devices()); }
   const std::vector<std::string>& written() const { return files_->paths(); }
-  const std::vector<Device>& devices() const { return devices_; }
 
  private:
+  void play() {
+    protocols::ScanRunner runner(*source_, settings_, std::bind_front(&Replay::place, this));
+    Pacer pacer([this](sched::Time due) { interrupts_.sleep_until(due); });
+    for (Stopwatch watch; runner.read(); watch = {}) {
+      if (runner.scan() != nullptr) reading_.add(watch.elapsed_ms());
+      share_read_ = source_->progress();
+      if (is_paced_) pacer.await_frame(runner.prepare());
+      runner.push(sched::Clock::now());
+      interrupts_.check();  // Darks and flats give no image, at which it could be noticed.
+    }
+    report_.series = runner.finish();
+    progress_.reset();
+    if (!is_paced_) return;
+    const sched::Pace pace = runner.scan()->pace();
+    report_.paced_frames = tally_.statistics();
+    report_.pace = report_.paced_frames.figures();
+    report_.pace["period_ms"] = sched::to_ms(pace.period().value_or(sched::Duration{}));
+    report_.pace["deadline_ms"] = sched::to_ms(pace.deadline().value_or(sched::Duration{}));
+  }
+
+  protocols::ScanDestination place(Protocol& protocol, const io::ScanDescription& scan,
+                                   const io::Frame& first_frame) {
+    report_.scan = scan;
+    report_.scan.protocol = protocol.name;
+    refuse_clashing_paths(protocol.files(), output_paths(arguments_));
+    check_outputs_for(protocol.source_options(), scan, arguments_.all("output"));
+    const std::vector<Device> devices = select_devices(arguments_.text("devices"));
+    if (value_in(given_settings(arguments_), "split").empty()) fit_recorded_split(protocol, devices);
+    const protocols::Placement placement =
+        place_scan(protocols::Offer::all_of(devices), protocol, scan, first_frame);
+    report_.protocol = protocol;
+    report_.device = describe(devices.front());
+    if (const std::size_t more = placement.devices().size() - 1; more > 0)
+      report_.device += fmt::format(" and {} more", more);
+    open_files(protocol);
+    progress_.emplace(report_.device);
+    if (!is_paced_) protocol = unpaced(protocol);
+    const bool is_timed = is_paced_ || arguments_.has("report");
+    return {.scheduler = scheduler_.emplace(devices),
+            .options = {.placement = placement,
+                        .timing = is_timed ? protocols::Timing::kEachStep : protocols::Timing::kOff},
+            .receiver = {std::bind_front(&Replay::write, this),
+                         [this](const sched::FrameEnd& end) { tally_.add({end}); }}};
+  }
+
+  void open_files(const Protocol& protocol) {
+    std::vector<std::string> inputs = protocol.files();
+    inputs.insert(inputs.end(), {report_.input, arguments_.text("trajectory"), arguments_.text("noise")});
+    files_.emplace(outputs_, arguments_.all("output"), report_.scan, inputs,
+                   std::vector{arguments_.text("report"), arguments_.text("trace"), plot_path(arguments_)});
+    files_->set_period_ms(protocol.settings.number("period_ms"));
+  }
+
   /// A recording has to open on any machine.
-  void fit_recorded_split() {
-    const auto is_alike = [&](const Device& device) { return device.is_gpu() == devices_.front().is_gpu(); };
-    if (report_.protocol.settings.number("split") <= std::ranges::count_if(devices_, is_alike) ||
+  void fit_recorded_split(Protocol& protocol, const std::vector<Device>& devices) {
+    const auto is_alike = [&](const Device& device) { return device.is_gpu() == devices.front().is_gpu(); };
+    if (protocol.settings.number("split") <= std::ranges::count_if(devices, is_alike) ||
         !io::is_recording(report_.input))
       return;
-    report_.protocol.set("split", "auto");
+    protocol.set("split", "auto");
     report_.notes.emplace_back(
         "it was recorded with more devices for a frame, so MRI images may differ by rounding");
   }
 
-  void play(protocols::Timing timing, bool is_paced) {
-    ProgressBar bar(report_.device);
-    sched::Scheduler scheduler(devices_);
-    FrameTally tally;
-    const protocols::FrameReceiver receiver{
-        [&](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-          write(slot, end.number);
-          tally.add(time_frame(slot, end));
-          bar.update(share_read_, report_.frames);
-        },
-        [&](const sched::FrameEnd& end) { tally.add({end}); }};
-    protocols::LiveScan scan(scheduler, is_paced ? report_.protocol : unpaced(report_.protocol), report_.scan,
-                             receiver, {.placement = placement_, .timing = timing});
-    const ReadFrame next = [&](io::Frame& frame) { return read(frame, scan); };
-    if (is_paced) {
-      play_paced(next, scan, {.sleep_until = [this](sched::Time due) { interrupts_.sleep_until(due); }});
-    } else {
-      play_unpaced(next, scan);
-    }
-    report_.series = scan.finish();
-    trace_ = scheduler.trace();
-    if (!is_paced) return;
-    report_.paced_frames = tally.statistics();
-    report_.pace = report_.paced_frames.figures();
-    report_.pace["period_ms"] = sched::to_ms(scan.pace().period().value_or(sched::Duration{}));
-    report_.pace["deadline_ms"] = sched::to_ms(scan.pace().deadline().value_or(sched::Duration{}));
-  }
-
-  bool read(io::Frame& frame, protocols::LiveScan& scan) {
-    if (first_frame_) {
-      frame = *std::exchange(first_frame_, std::nullopt);
-      return true;
-    }
-    interrupts_.check();  // darks and flats give no image
-    const Stopwatch watch;
-    if (!source_->next(frame)) return false;
-    reading_.add(watch.elapsed_ms());
-    share_read_ = source_->progress();
-    settings_.follow(source_->changed_settings(),
-                     [&](const Assignments& changes) { scan.change_settings(changes); });
-    return true;
-  }
-
-  void write(const protocols::FrameSlot& slot, std::int64_t frame) {
+  void write(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
     interrupts_.check();
     if (report_.frames++ == 0) report_.setup_ms = watch_.elapsed_ms();
     report_.matrix = {slot.image.width, slot.image.height};
     const Stopwatch watch;
-    files_->write(frame, slot.image);
+    files_->write(end.number, slot.image);
     for (const protocols::FurtherOutput& output : slot.further)
-      files_->write_further(output.name, output.array.columns, frame,
+      files_->write_further(output.name, output.array.columns, end.number,
                             output.view(slot.image.label, scratch_));
     writing_.add(watch.elapsed_ms());
     add_step_times(slot, report_.steps);
+    tally_.add(time_frame(slot, end));
+    progress_->update(share_read_, report_.frames);
   }
 
+  const Arguments& arguments_;
   const InterruptGuard& interrupts_;
+  OutputSet& outputs_;
+  const bool is_paced_ = arguments_.has("pace");
   Stopwatch watch_;
   ReplaySettings settings_;
   std::unique_ptr<io::FrameSource> source_;
-  std::optional<io::Frame> first_frame_;
-  std::vector<Device> devices_;
-  protocols::Placement placement_;
-  std::vector<sched::Span> trace_;
+  std::optional<sched::Scheduler> scheduler_;
+  std::optional<ProgressBar> progress_;
+  FrameTally tally_;
   std::optional<ImageFiles> files_;
   std::vector<float> scratch_;
   std::atomic<double> share_read_ = 0;
@@ -252,20 +259,16 @@ void print_summary(const ReplayReport& report, const std::vector<std::string>& o
 int replay(const Arguments& arguments) {
   check_replay_usage(arguments);
   if (arguments.has("server")) return replay_remotely(arguments);
-  const bool reports = arguments.has("report");
-  const bool is_paced = arguments.has("pace");
   const InterruptGuard interrupts;
   OutputSet outputs(interrupts, data_files(arguments));
   Replay replay(arguments, interrupts, outputs);
-  const ReplayReport report =
-      replay.run(reports || is_paced ? protocols::Timing::kEachStep : protocols::Timing::kOff, is_paced);
-  if (reports) outputs.write(arguments.text("report"), to_json(report));
+  const ReplayReport report = replay.run();
+  if (arguments.has("report")) outputs.write(arguments.text("report"), to_json(report));
   const std::string plot = plot_path(arguments);
   if (!plot.empty()) {
     outputs.write(plot, plot_latency(report.paced_frames, report.pace.at("deadline_ms"), title_of(report)));
   }
-  if (arguments.has("trace"))
-    outputs.write(arguments.text("trace"), sched::to_chrome_trace(replay.trace(), replay.devices()));
+  if (arguments.has("trace")) outputs.write(arguments.text("trace"), replay.trace());
   outputs.publish();
   print_summary(report, replay.written());
   if (!plot.empty()) fmt::print(stderr, "Drew the latency as {}\n", plot);

@@ -4,33 +4,25 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/mrd/frame_attributes.hpp"
 #include "io/stream/scan_decoder.hpp"
-#include "protocols/model/live_settings.hpp"
-#include "protocols/scan/background_scan.hpp"
+#include "protocols/scan/image_encoder.hpp"
+#include "protocols/scan/scan_runner.hpp"
 #include "tools/jobs/typed_array.hpp"
 #include "tools/service/http/scan_picture.hpp"
-#include "tools/service/scans/further_images.hpp"
 #include "tools/service/scans/scan_request.hpp"
 
 namespace tactus::service {
 namespace {
 
-/// One run, from messages to messages.
+/// Runs a scan from its messages to the messages of its images.
 class Replay {
  public:
   Replay(const Config& config, ProtocolCache& protocol_cache, JobContext& context)
       : config_(config),
+        protocol_cache_(protocol_cache),
         context_(context),
-        decoder_(
-            [this, &protocol_cache](const io::mrd::Configuration& configuration) {
-              return request_.emplace(configuration, config_, protocol_cache, sched::Overrun::kWait)
-                  .before_data()
-                  .source_options();
-            },
-            [this](const io::mrd::Assignments& changes) {
-              changes_.insert(changes_.end(), changes.begin(), changes.end());
-            }) {}
+        decoder_(std::bind_front(&Replay::begin, this),
+                 [this](const io::mrd::Assignments& changes) { runner_->change_settings(changes); }) {}
 
   void take(const io::mrd::Message& message) {
     if (message.id() == io::mrd::MessageId::kClose) return;
@@ -38,19 +30,19 @@ class Replay {
     take_frames();
   }
 
-  std::optional<int> device() const { return scan_ ? std::optional(scan_->device()) : std::nullopt; }
+  std::optional<int> device() const { return device_; }
 
   Outcome finish() {
     decoder_.flush();
     take_frames();
+    if (runner_) runner_->finish();
     if (frames_ == 0) throw Error("the messages hold no frame that gives an image");
-    scan_->scan().close();
     if (!request_->warning().empty())
       io::mrd::append_text(replies_, io::mrd::MessageId::kText, "WARNING " + request_->warning());
     io::mrd::append_close(replies_);
     context_.reserve_storage(replies_.size());
     const Json json{{"version", 1},
-                    {"protocol", live_settings_->current()->name},
+                    {"protocol", runner_->scan()->protocol().name},
                     {"frames", frames_},
                     {"notes", decoder_.notes()}};
     const auto replies = std::make_shared<const std::string>(std::move(replies_));
@@ -58,41 +50,38 @@ class Replay {
       replies->copy(reinterpret_cast<char*>(bytes.data()), bytes.size(), offset_bytes);
     };
     return {format_json(json) + "\n",
-            [last = std::move(last_image_)] { return scan_picture(last); },
+            [last = last_image_] { return scan_picture(*last); },
             std::nullopt,
             {{"images.mrd", {replies->size(), read}}}};
   }
 
  private:
+  io::SourceOptions begin(const io::mrd::Configuration& configuration) {
+    request_.emplace(configuration, config_, protocol_cache_, context_.scheduler(), sched::Overrun::kWait);
+    runner_.emplace(decoder_, *request_, std::bind_front(&Replay::place, this));
+    return request_->before_data().source_options();
+  }
+
   void take_frames() {
-    while (decoder_.pop(frame_)) {
-      if (!scan_) set_up();
-      if (!changes_.empty()) {
-        live_settings_->change(std::exchange(changes_, {}));
-        scan_->scan().retune(live_settings_->current());
-      }
-      if (const protocols::FrameSlot* slot = scan_->process(frame_)) keep(*slot);
-    }
+    while (runner_ && runner_->read()) runner_->push(sched::Clock::now());
   }
 
-  void set_up() {
-    const io::ScanDescription& description = decoder_.description();
-    const protocols::Protocol protocol = request_->for_scan(description, frame_, context_.scheduler());
-    live_settings_.emplace(protocol);
-    describer_.emplace(description);
-    further_.emplace(description);
-    scan_.emplace(context_.scheduler(), protocol, description, context_.stop());
+  protocols::ScanDestination place(protocols::Protocol& protocol, const io::ScanDescription& scan,
+                                   const io::Frame& /*first_frame*/) {
+    protocol = unpaced(protocol);
+    encoder_.emplace(scan);
+    device_ = protocols::first_gpu_or_cpu(context_.scheduler().devices());
+    return {
+        .scheduler = context_.scheduler(),
+        .options = {.name = "replay", .placement = {{{*device_}}}, .is_job = true, .stop = context_.stop()},
+        .receiver = {std::bind_front(&Replay::keep, this)}};
   }
 
-  void keep(const protocols::FrameSlot& slot) {
-    std::string attributes;
-    const io::mrd::ImageHeader header = describer_->describe(slot.image, attributes);
-    io::mrd::add_attribute(attributes, "FrameNumber", std::to_string(frames_));
-    last_image_.clear();
-    io::mrd::append_image(last_image_, header, attributes, io::bytes_of(slot.image));
-    replies_ += last_image_;
+  void keep(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
+    last_image_ = encoder_->encode_image(slot, end);
+    replies_ += *last_image_;
     for (std::size_t output = 0; output < slot.further.size(); ++output)
-      replies_ += further_->encode(slot, output, frames_, {});
+      replies_ += *encoder_->encode_further(slot, output, end);
     ++frames_;
     if (replies_.size() > config_.limits.views_mib * io::kMebibyte)
       io::fail("the images exceed the limit `views_mib` of {} MiB; stream the scan with `tactus send`",
@@ -100,18 +89,16 @@ class Replay {
   }
 
   const Config& config_;
+  ProtocolCache& protocol_cache_;
   JobContext& context_;
   io::ScanDecoder decoder_;
-  io::Frame frame_;
-  io::mrd::Assignments changes_;
   std::optional<ScanRequest> request_;
-  std::optional<protocols::LiveSettings> live_settings_;
-  std::optional<io::mrd::ImageDescriber> describer_;
-  std::optional<FurtherImages> further_;
-  std::optional<protocols::BackgroundScan> scan_;
+  std::optional<protocols::ImageEncoder> encoder_;
+  std::optional<int> device_;
   std::uint64_t frames_ = 0;
-  std::string last_image_;
+  io::SharedBytes last_image_;
   std::string replies_;
+  std::optional<protocols::ScanRunner> runner_;  ///< its threads use all members above
 };
 
 class ReplayPlan final : public JobPlan {

@@ -1,14 +1,13 @@
 #include "tools/service/devices/device_pool.hpp"
 
 #include <algorithm>
-#include <future>
 
 #include "io/fail.hpp"
 
 namespace tactus::service {
 namespace {
 
-/// Everything that a frame's cost and memory, and the set-up of an X-ray scan, depend on.
+/// Names everything that a frame's cost and memory, and the set-up of an X-ray scan, depend on.
 std::string kind_of(const protocols::Protocol& protocol, const io::ScanDescription& scan,
                     const io::Frame& frame) {
   std::string kind = fmt::format("{} {} {}", scan.matrix_x, scan.matrix_y, scan.slices);
@@ -58,8 +57,8 @@ sched::SchedulerOptions for_many_scans(sched::SchedulerOptions options) {
 }  // namespace
 
 DevicePool::DevicePool(const std::vector<Device>& devices, const sched::SchedulerOptions& options,
-                       std::size_t kept_benches, std::optional<sched::Duration> stall_limit)
-    : scheduler_(devices, for_many_scans(options)), kept_benches_(kept_benches) {
+                       std::size_t kept_leases, std::optional<sched::Duration> stall_limit)
+    : scheduler_(devices, for_many_scans(options)), kept_leases_(kept_leases) {
   for (const Device& device : devices) {
     probes_.push_back(std::make_unique<DeviceProbe>(scheduler_, static_cast<int>(probes_.size()),
                                                     options.open_stream(device, Urgency::kNormal),
@@ -73,33 +72,36 @@ std::vector<DevicePool::DeviceState> DevicePool::devices() const {
   return states_;
 }
 
-std::shared_ptr<DevicePool::Bench> DevicePool::lend(const protocols::Protocol& protocol,
+std::shared_ptr<DevicePool::Lease> DevicePool::lend(const protocols::Protocol& protocol,
                                                     const io::ScanDescription& scan,
                                                     const io::Frame& first_frame) {
   const std::string kind = kind_of(protocol, scan, first_frame);
-  std::list<Bench> given_up;  // freed without the lock
+  std::list<Lease> given_up;  // freed without the lock
   const std::lock_guard one_at_a_time(placing_);
   std::unique_lock lock(mutex_);
   const std::optional<double> split = protocol.settings.number("split");
   const protocols::Offer devices = offer(static_cast<int>(split.value_or(1)));
-  std::optional<Bench> bench = take_bench_like(kind, devices, split.has_value());
-  const bool is_alike = bench.has_value();
+  std::optional<Lease> lease = take_lease_like(kind, devices, split.has_value());
+  const bool is_alike = lease.has_value();
   if (!is_alike) {
     lock.unlock();  // the cost model may take a while
-    bench = {kind, place_scan(devices, protocol, scan, first_frame)};
+    lease = {kind, place_scan(devices, protocol, scan, first_frame)};
     lock.lock();
-    make_room_for(*bench, given_up);
+    make_room_for(*lease, given_up);
   }
-  count_scans(bench->placement, 1);
+  count_scans(lease->placement, 1);
   lock.unlock();
 
-  std::shared_ptr<Bench> lent(
-      new Bench(std::move(*bench)),
-      [this, stand_by = standby_for(scheduler_, protocol, scan, first_frame)](Bench* returned) {
-        take_back(std::move(*std::unique_ptr<Bench>(returned)), stand_by);
+  std::shared_ptr<Lease> lent(
+      new Lease(std::move(*lease)),
+      [this, stand_by = standby_for(scheduler_, protocol, scan, first_frame)](Lease* returned) {
+        take_back(std::move(*std::unique_ptr<Lease>(returned)), stand_by);
       });
   if (!lent->memory) lent->memory = std::make_shared<protocols::ScanMemory>(devices.devices, lent->placement);
-  if (!is_alike) lent->memory->standby = nullptr;
+  if (!is_alike) {
+    lent->memory->standby = nullptr;
+    lent->memory->costs.reset();
+  }
   return lent;
 }
 
@@ -121,34 +123,34 @@ protocols::Offer DevicePool::offer(int least_devices) const {
   return offer;
 }
 
-/// Only one whose devices are no busier than those that a new one would get.
-std::optional<DevicePool::Bench> DevicePool::take_bench_like(const std::string& kind,
+/// It takes only one whose devices are no busier than those that a new one would get.
+std::optional<DevicePool::Lease> DevicePool::take_lease_like(const std::string& kind,
                                                              const protocols::Offer& offer,
                                                              bool is_split_forced) {
-  const auto like = std::find_if(idle_.begin(), idle_.end(), [&](const Bench& bench) {
-    const std::vector<int> devices = bench.placement.devices();
-    if (bench.kind != kind || devices.size() > offer.ranked.size()) return false;
-    const bool needs_idle_devices = !is_split_forced && bench.placement.device_sets.front().size() > 1;
+  const auto like = std::find_if(idle_.begin(), idle_.end(), [&](const Lease& lease) {
+    const std::vector<int> devices = lease.placement.devices();
+    if (lease.kind != kind || devices.size() > offer.ranked.size()) return false;
+    const bool needs_idle_devices = !is_split_forced && lease.placement.device_sets.front().size() > 1;
     const int most_scans = needs_idle_devices ? 0 : states_[offer.ranked[devices.size() - 1]].scans;
     return std::all_of(devices.begin(), devices.end(), [&](int device) {
       return std::ranges::count(offer.ranked, device) > 0 && states_[device].scans <= most_scans;
     });
   });
   if (like == idle_.end()) return std::nullopt;
-  Bench bench = std::move(*like);
+  Lease lease = std::move(*like);
   idle_.erase(like);
-  return bench;
+  return lease;
 }
 
-void DevicePool::make_room_for(Bench& bench, std::list<Bench>& given_up) {
-  for (const int device : bench.placement.devices()) {
-    const auto is_here = [&](const Bench& other) {
+void DevicePool::make_room_for(Lease& lease, std::list<Lease>& given_up) {
+  for (const int device : lease.placement.devices()) {
+    const auto is_here = [&](const Lease& other) {
       return std::ranges::count(other.placement.devices(), device) > 0;
     };
     const auto oldest = std::find_if(idle_.begin(), idle_.end(), is_here);
-    const std::size_t benches = std::count_if(idle_.begin(), idle_.end(), is_here) + states_[device].scans;
-    if (benches < kept_benches_ || oldest == idle_.end()) continue;
-    if (oldest->placement == bench.placement) std::swap(bench.memory, oldest->memory);
+    const std::size_t leases = std::count_if(idle_.begin(), idle_.end(), is_here) + states_[device].scans;
+    if (leases < kept_leases_ || oldest == idle_.end()) continue;
+    if (oldest->placement == lease.placement) std::swap(lease.memory, oldest->memory);
     given_up.splice(given_up.end(), idle_, oldest);
   }
 }
@@ -157,34 +159,33 @@ void DevicePool::count_scans(const protocols::Placement& placement, int change) 
   for (const int device : placement.devices()) states_[device].scans += change;
 }
 
-void DevicePool::take_back(Bench bench, const std::function<void(protocols::ScanMemory&)>& stand_by) {
-  if (bench.memory) bench.memory->shrink();
+void DevicePool::take_back(Lease lease, const std::function<void(protocols::ScanMemory&)>& stand_by) {
+  if (lease.memory) lease.memory->shrink();
   try {
-    // On a thread that ends, with its OpenMP team.
-    if (stand_by && bench.costs) std::async(std::launch::async, [&] { stand_by(*bench.memory); }).get();
+    if (stand_by && lease.memory && lease.memory->costs) stand_by(*lease.memory);
   } catch (const std::exception&) {
     // The next scan sets itself up, and tells its client what is wrong.
   }
-  const int device = bench.placement.device_sets.front().front();
+  const int device = lease.placement.device_sets.front().front();
   const sched::MemoryUse use = scheduler_.memory_use(device);
-  std::list<Bench> given_up;  // freed without the lock
+  std::list<Lease> given_up;  // freed without the lock
   const std::lock_guard lock(mutex_);
-  count_scans(bench.placement, -1);
-  if (bench.memory) idle_.push_back(std::move(bench));
+  count_scans(lease.placement, -1);
+  if (lease.memory) idle_.push_back(std::move(lease));
   keep_idle_within(device, use.capacity_bytes - use.most_job_bytes, given_up);
 }
 
-void DevicePool::keep_idle_within(int device, std::size_t most_bytes, std::list<Bench>& given_up) {
+void DevicePool::keep_idle_within(int device, std::size_t most_bytes, std::list<Lease>& given_up) {
   std::size_t bytes = 0;
   for (auto newer = idle_.end(); newer != idle_.begin();) {
-    const auto bench = std::prev(newer);
+    const auto lease = std::prev(newer);
     const std::size_t own =
-        bench->placement.device_sets.front().front() == device ? bench->memory->held_bytes() : 0;
+        lease->placement.device_sets.front().front() == device ? lease->memory->held_bytes() : 0;
     if (bytes + own > most_bytes) {
-      given_up.splice(given_up.end(), idle_, bench);
+      given_up.splice(given_up.end(), idle_, lease);
     } else {
       bytes += own;
-      newer = bench;
+      newer = lease;
     }
   }
 }

@@ -12,7 +12,7 @@
 namespace tactus::service {
 
 /// The service's devices: which is healthy, which takes the next scan, and what earlier scans have left on
-/// them. For any thread.
+/// them. Any thread may use it.
 class DevicePool {
  public:
   static constexpr protocols::Timing kTiming = protocols::Timing::kEachStep;
@@ -24,32 +24,32 @@ class DevicePool {
     bool is_shared = false;  ///< with another program
   };
 
-  /// What a scan works with. The next scan of its kind starts with the same, and so needs no rehearsal.
-  struct Bench {
+  /// The devices and memory of one scan. The next scan of its kind starts with the same, and so needs no
+  /// rehearsal.
+  struct Lease {
     std::string kind;
     protocols::Placement placement = {};
     std::shared_ptr<protocols::ScanMemory> memory = {};
-    std::optional<sched::FrameCosts> costs = {};
 
-    protocols::LiveOptions options(std::string name) const {
+    protocols::LiveOptions options(std::string name, std::stop_token stop = {}) const {
       return {.name = std::move(name),
               .placement = placement,
               .timing = kTiming,
               .is_served = true,
               .memory = memory,
-              .costs = costs};
+              .stop = std::move(stop)};
     }
   };
 
   DevicePool(const std::vector<Device>& devices, const sched::SchedulerOptions& options,
-             std::size_t kept_benches, std::optional<sched::Duration> stall_limit = {});
+             std::size_t kept_leases, std::optional<sched::Duration> stall_limit = {});
 
   sched::Scheduler& scheduler() { return scheduler_; }
   std::vector<DeviceState> devices() const;
 
-  /// On the healthy devices with the fewest scans, and without other programs if it can be. It comes back
-  /// when the result is gone.
-  std::shared_ptr<Bench> lend(const protocols::Protocol& protocol, const io::ScanDescription& scan,
+  /// Chooses the healthy devices with the fewest scans, and without other programs if it can. The lease comes
+  /// back when the result is destroyed.
+  std::shared_ptr<Lease> lend(const protocols::Protocol& protocol, const io::ScanDescription& scan,
                               const io::Frame& first_frame);
 
   /// Asks each device whether it still works. Returns the failures that are new. It waits only briefly.
@@ -63,16 +63,16 @@ class DevicePool {
 
  private:
   protocols::Offer offer(int least_devices) const;
-  std::optional<Bench> take_bench_like(const std::string& kind, const protocols::Offer& offer,
+  std::optional<Lease> take_lease_like(const std::string& kind, const protocols::Offer& offer,
                                        bool is_split_forced);
-  void make_room_for(Bench& bench, std::list<Bench>& given_up);
+  void make_room_for(Lease& lease, std::list<Lease>& given_up);
   /// No scan has reserved their memory, so it must stay small. The latest are kept.
-  void keep_idle_within(int device, std::size_t most_bytes, std::list<Bench>& given_up);
+  void keep_idle_within(int device, std::size_t most_bytes, std::list<Lease>& given_up);
   void count_scans(const protocols::Placement& placement, int change);
-  void take_back(Bench bench, const std::function<void(protocols::ScanMemory&)>& stand_by);
+  void take_back(Lease lease, const std::function<void(protocols::ScanMemory&)>& stand_by);
 
   sched::Scheduler scheduler_;
-  std::size_t kept_benches_;
+  std::size_t kept_leases_;
   std::mutex placing_;
   std::vector<std::unique_ptr<DeviceProbe>> probes_;
 
@@ -80,7 +80,7 @@ class DevicePool {
   std::vector<DeviceState> states_;
   sched::Time last_work_;
   std::vector<bool> has_conflict_ = std::vector<bool>(scheduler_.devices().size());
-  std::list<Bench> idle_;  ///< the least recently used comes first
+  std::list<Lease> idle_;  ///< the least recently used comes first
 };
 
 }  // namespace tactus::service

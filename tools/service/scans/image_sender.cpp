@@ -1,7 +1,6 @@
 #include "tools/service/scans/image_sender.hpp"
 
 #include "io/fail.hpp"
-#include "io/mrd/frame_attributes.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::service {
@@ -16,14 +15,13 @@ ImageSender::ImageSender(const ServiceContext& service, io::Link& sender, ScanRe
       overrun_(overrun),
       spool_(spool),
       igtl_name_(record.with_facts([](const ScanFacts& facts) { return facts.name; })),
-      describer_(scan),
-      further_(scan) {
+      encoder_(scan, record.id()) {
   if (igtl_name_.empty()) igtl_name_ = fmt::format("Tactus {}", record.id());
 }
 
 void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
   const io::ImageView& image = slot.image;
-  const io::SharedBytes message = encode(slot, end);
+  const io::SharedBytes message = encoder_.encode_image(slot, end);
   record_.with_facts([&](ScanFacts& facts) { facts.matrix = {image.width, image.height}; });
   record_.keep_image(image.label.series, {.message = message,
                                           .frame = end.number,
@@ -38,7 +36,7 @@ void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   const ScopeExit count_in_any_case([&] { count(tools::time_frame(slot, end)); });
   if (!is_sent && waits) is_sent = send_patiently(message);
   for (std::size_t output = 0; output < slot.further.size(); ++output) {
-    const io::SharedBytes further = io::share(further_.encode(slot, output, end.number, record_.id()));
+    const io::SharedBytes further = encoder_.encode_further(slot, output, end);
     service_.publisher.publish(further);
     is_sent = is_sent && (sender_.offer(further) || (waits && send_patiently(further)));
   }
@@ -54,32 +52,6 @@ void ImageSender::count(const tools::TimedFrame& frame) {
   record_.tally().add(frame);
   record_.activity().note_frame_end();
   service_.registry.totals().count(frame);
-}
-
-io::SharedBytes ImageSender::encode(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-  const io::ImageView& image = slot.image;
-  const io::mrd::ImageHeader header = describer_.describe(image, attributes_);
-  const auto add = [this](std::string_view name, const auto& value) {
-    io::mrd::add_attribute(attributes_, name, fmt::to_string(value));
-  };
-  const auto to_unix_time =
-      std::chrono::system_clock::now().time_since_epoch() - sched::Clock::now().time_since_epoch();
-  add("ScanId", record_.id());
-  add("FrameNumber", end.number);
-  add("Outcome", name_of(end.outcome));
-  add("Cut", end.effort == sched::Effort::kCut ? 1 : 0);
-  if (slot.encodings > 1) add("Encodings", slot.encodings);
-  add("ArrivalTime", (end.arrival.time_since_epoch() + to_unix_time) / 1ns);
-  add("CompletionTime", (end.completion.time_since_epoch() + to_unix_time) / 1ns);
-
-  constexpr std::size_t kHeadroomBytes = protocols::ImagePool::kHeadroomBytes;
-  const std::span<const std::byte> pixels = io::bytes_of(image);
-  std::string message;
-  io::mrd::append_image(message, header, attributes_, {});
-  if (!slot.loan || message.size() > kHeadroomBytes)
-    return io::share(std::move(message.append(reinterpret_cast<const char*>(pixels.data()), pixels.size())));
-  char* start = reinterpret_cast<char*>(slot.loan.get()) + kHeadroomBytes - message.size();
-  return io::share(slot.loan, {start, message.copy(start, message.size()) + pixels.size()});
 }
 
 bool ImageSender::send_patiently(const io::SharedBytes& message) {

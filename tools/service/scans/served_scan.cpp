@@ -24,8 +24,8 @@ ServedScan::ServedScan(const ServiceContext& service, io::Link& link, const Tran
                [this](const io::mrd::Assignments& changes) { change(changes); }),
       follows_failure_(follows_failure) {}
 
-template <class StageStep>
-void ServedScan::attend(const StageStep& step) {
+template <class Step>
+void ServedScan::attend(const Step& step) {
   if (record_ && record_->end_token().stop_requested()) throw Error(record_->asked_ending()->error);
   const ScopeExit rest([this] {
     if (record_) record_->activity().end_work();
@@ -90,11 +90,11 @@ void ServedScan::decode(const io::Packet& message) {
 
 void ServedScan::use_pause() {
   attend([this] {
-    if (!live_) return;
-    service_.device_pool.check(bench_->placement);
-    live_->check();
+    if (live() == nullptr) return;
+    service_.device_pool.check(lease_->placement);
+    live()->check();
     if (volume_) volume_->views().check();
-    if (const Kspace* growing = decoder_.growing_frame()) live_->upload_early(*growing);
+    if (const Kspace* growing = decoder_.growing_frame()) live()->upload_early(*growing);
   });
 }
 
@@ -104,15 +104,8 @@ void ServedScan::complete(const io::Packet& close) {
     record(close);
     decoder_.flush();
     take_frames(close.arrival);
-    if (live_) live_->finish();
+    if (runner_) runner_->finish();
   });
-}
-
-/// On the thread that asks for the end.
-void ServedScan::abort() {
-  const std::string error = record_->asked_ending()->error;
-  live_->abort(std::make_exception_ptr(Error(error)));
-  if (volume_) volume_->views().abandon(error);
 }
 
 void ServedScan::gather_texts(bool is_final) {
@@ -152,12 +145,16 @@ io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
   if (names_noise_configuration(configuration.protocol)) configuration.protocol.clear();
   record_ = service_.registry.open({configuration.name, transport_.name});
   watched_.set_scan(record_);
-  request_.emplace(configuration, service_.config, service_.protocol_cache, transport_.usual_overrun);
-  link_.set_live(is_live());
+  request_.emplace(configuration, service_.config, service_.protocol_cache, service_.device_pool.scheduler(),
+                   transport_.usual_overrun);
+  const protocols::Protocol before_data = request_->before_data();
+  is_live_ = before_data.overrun() == sched::Overrun::kDrop;
+  link_.set_live(is_live_);
   if (!service_.config.record.empty())
     recorder_ = start_recording(service_, record_, configuration, *request_);
   for (const io::Packet& message : std::exchange(early_messages_, {})) record(message);
-  return request_->before_data().source_options();
+  runner_.emplace(decoder_, *request_, std::bind_front(&ServedScan::place, this));
+  return before_data.source_options();
 }
 
 void ServedScan::record(const io::Packet& message) {
@@ -170,85 +167,69 @@ void ServedScan::record(const io::Packet& message) {
 }
 
 void ServedScan::change(const io::mrd::Assignments& changes) {
-  if (live_) {
+  if (live() != nullptr) {
     service_.registry.change_settings(record_->id(), changes);
     return take_asked_changes();
   }
-  constexpr std::size_t kMostEarlyChanges = 1000;
-  early_changes_.insert(early_changes_.end(), changes.begin(), changes.end());
-  if (early_changes_.size() > kMostEarlyChanges) io::fail("too many settings change before the first frame");
+  runner_->change_settings(changes);
   record(configuration_message({.settings = changes}));
 }
 
 void ServedScan::take_asked_changes() {
-  if (!live_) return;
+  if (live() == nullptr) return;
   const auto changes =
       record_->with_facts([](ScanFacts& facts) { return std::exchange(facts.asked_changes, {}); });
   if (changes.empty()) return;
-  live_->change_settings(changes);
+  runner_->change_settings(changes);
   record(configuration_message({.settings = changes}));
 }
 
 void ServedScan::take_frames(sched::Time arrival) {
-  if (!live_) {
-    io::Frame first;
-    if (!pop(first)) return;
-    set_up(std::move(first));
-    on_asked_end_.emplace(record_->end_token(), [this] { abort(); });
-    tell_texts();
+  while (runner_ && runner_->read()) {
+    record_->activity().note_frame(io::gives_image(runner_->frame()));
+    if (unrecorded_image_) record(*std::exchange(unrecorded_image_, std::nullopt));
     push(arrival);
   }
-  while (pop(live_->next_frame())) push(arrival);
 }
 
-bool ServedScan::pop(io::Frame& frame) {
-  if (!decoder_.pop(frame)) return false;
-  record_->activity().note_frame(io::gives_image(frame));
-  if (unrecorded_image_) record(*std::exchange(unrecorded_image_, std::nullopt));
-  return true;
-}
-
-void ServedScan::set_up(io::Frame first_frame) {
-  const io::ScanDescription& scan = decoder_.description();
-  protocols::Protocol protocol = request_->for_scan(scan, first_frame, service_.device_pool.scheduler());
-  if (const protocols::Settings* settings = protocol.volume_settings();
-      settings != nullptr && scan.detector) {
-    volume_.emplace(*service_.jobs, service_.config.limits, record_->id(), *settings, *scan.detector,
-                    scan.study);
-    const auto has_calibration = [](const protocols::ProtocolStage& stage) {
-      return stage.kind.name == "detector" && stage.settings.file("calibration");
-    };
-    if (scan.detector->meaning.is_transmission || std::ranges::any_of(protocol.stages, has_calibration))
-      volume_->views().note_flats();
-    // The protocol is kept, and shown to every page, long after the job has used its megabytes.
-    protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings->text("geometry").size()));
-  }
-  protocols::LiveSettings tuning(protocol);
-  tuning.change(early_changes_);
-  bench_ = service_.device_pool.lend(protocol, scan, first_frame);
-  begin_export(protocol);
-  ImageSender& image_sender =
-      image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
-  const protocols::FrameReceiver receiver{
-      [this, &image_sender](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-        image_sender.deliver(slot, end);
-        if (volume_) volume_->views().push(slot.image, end.arrival);
-      },
-      [&image_sender](const sched::FrameEnd& end) { image_sender.count({end}); }};
-  live_.emplace(service_.device_pool.scheduler(), protocol, scan, receiver,
-                bench_->options(fmt::format("scan {}", record_->id())));
-  if (!early_changes_.empty()) live_->change_settings(early_changes_);
-  live_->next_frame() = std::move(first_frame);
+protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, const io::ScanDescription& scan,
+                                             const io::Frame& first_frame) {
+  if (protocol.volume_settings() != nullptr && scan.detector) begin_volume(protocol, scan);
+  lease_ = service_.device_pool.lend(protocol, scan, first_frame);
+  begin_export(protocol, scan);
+  image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
   record_->with_facts([&](ScanFacts& facts) {
-    facts.tuning = std::move(tuning);
-    facts.devices = bench_->placement.devices();
-    facts.split = static_cast<int>(bench_->placement.device_sets.front().size());
+    facts.tuning.emplace(protocol);
+    facts.devices = lease_->placement.devices();
+    facts.split = static_cast<int>(lease_->placement.device_sets.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
   });
+  tell_texts();
+  const auto take_image = [this](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
+    image_sender_->deliver(slot, end);
+    if (volume_) volume_->views().push(slot.image, end.arrival);
+  };
+  return {.scheduler = service_.device_pool.scheduler(),
+          .options = lease_->options(fmt::format("scan {}", record_->id()), record_->end_token()),
+          .receiver = {take_image, [this](const sched::FrameEnd& end) { image_sender_->count({end}); }}};
 }
 
-void ServedScan::begin_export(const protocols::Protocol& protocol) {
-  io::ScanDescription scan = decoder_.description();
+void ServedScan::begin_volume(protocols::Protocol& protocol, const io::ScanDescription& scan) {
+  const protocols::Settings& settings = *protocol.volume_settings();
+  volume_.emplace(*service_.jobs, service_.config.limits, record_->id(), settings, *scan.detector,
+                  scan.study);
+  abandon_volume_.emplace(record_->end_token(),
+                          [this] { volume_->views().abandon(record_->asked_ending()->error); });
+  const auto has_calibration = [](const protocols::ProtocolStage& stage) {
+    return stage.settings.knows("calibration") && stage.settings.file("calibration");
+  };
+  if (scan.detector->meaning.is_transmission || std::ranges::any_of(protocol.stages, has_calibration))
+    volume_->views().note_flats();
+  // The protocol is kept, and shown to every page, long after the job has used its megabytes.
+  protocol.set("geometry", fmt::format(R"({{"bytes": {}}})", settings.text("geometry").size()));
+}
+
+void ServedScan::begin_export(const protocols::Protocol& protocol, io::ScanDescription scan) {
   // A volume's views are no result, and DICOM would call pictures other than MR X-ray frames.
   const bool are_pictures = scan.detector && !scan.detector->is_mr &&
                             protocol.source_options().intensity == io::IntensityScale::kPicture;
@@ -259,21 +240,19 @@ void ServedScan::begin_export(const protocols::Protocol& protocol) {
 }
 
 void ServedScan::push(sched::Time arrival) {
-  service_.device_pool.check(bench_->placement);
-  if (volume_ && std::get<io::DetectorFrame>(live_->next_frame()).exposure == io::Exposure::kFlat)
+  const protocols::LiveScan& scan = runner_->prepare();
+  service_.device_pool.check(lease_->placement);
+  if (volume_ && std::get<io::DetectorFrame>(runner_->frame()).exposure == io::Exposure::kFlat)
     volume_->views().note_flats();
-  if (!io::gives_image(live_->next_frame())) return live_->push(arrival);
+  if (!io::gives_image(runner_->frame())) return runner_->push(arrival);
   // A frame counts from here on: the scan that it is pushed into accounts for it, however that ends.
-  if (!std::exchange(is_warm_, true)) live_->warm_up();
   service_.registry.totals().count_received();
   record_->with_facts([](ScanFacts& facts) { ++facts.received_frames; });
-  // Frames that arrived behind the held ones have waited for the same reason.
-  live_->push(arrival, decoder_.was_held() || arrival < held_until_);
-  if (decoder_.was_held()) held_until_ = sched::Clock::now();
+  runner_->push(arrival);
 
-  const sched::Pace pace = live_->pace();
+  const sched::Pace pace = scan.pace();
   record_->tally().set_period(pace.period());
-  record_->with_facts([&, is_admitted = live_->is_admitted()](ScanFacts& facts) {
+  record_->with_facts([&, is_admitted = scan.is_admitted()](ScanFacts& facts) {
     facts.is_admitted = is_admitted;
     facts.period = pace.period();
     facts.deadline = pace.deadline();
@@ -282,17 +261,15 @@ void ServedScan::push(sched::Time arrival) {
 
 void ServedScan::end_frames(std::string& error) {
   try {
-    if (live_ && !error.empty()) live_->finish();  // the frames before a bad message still get their images
+    if (runner_ && !error.empty()) runner_->finish();  // The frames before a bad message still get images.
   } catch (const std::exception&) {
     // The first cause stands.
   }
-  on_asked_end_.reset();
-  if (live_) bench_->costs = live_->costs();
-  live_.reset();
-  if (bench_ && !error.empty()) {
+  runner_.reset();
+  if (lease_ && !error.empty()) {
     service_.registry.probe_devices();
     try {
-      service_.device_pool.check(bench_->placement);
+      service_.device_pool.check(lease_->placement);
     } catch (const Error& failure) {
       error = failure.what();
     }
@@ -301,8 +278,6 @@ void ServedScan::end_frames(std::string& error) {
 
 void ServedScan::end_volume(std::string& error) {
   ViewQueue& views = volume_->views();
-  const std::stop_callback on_asked_end(record_->end_token(),
-                                        [&] { views.abandon(record_->asked_ending()->error); });
   views.close(error);
   const ViewQueue::Verdict verdict = views.await_verdict();
   if (verdict.error.empty()) {
@@ -315,10 +290,10 @@ void ServedScan::end_volume(std::string& error) {
 
 void ServedScan::abandon(const std::string& error) {
   // A volume and a PACS still want every frame.
-  if (live_ && !volume_ && !spool_) {
-    const std::future<void> frames = std::async(std::launch::async, [this] { live_->finish(); });
+  if (live() != nullptr && !volume_ && !spool_) {
+    const std::future<void> frames = std::async(std::launch::async, [this] { live()->finish(); });
     if (frames.wait_for(1s) == std::future_status::timeout)
-      live_->abort(std::make_exception_ptr(Error(error)));
+      live()->abort(std::make_exception_ptr(Error(error)));
   }
   end(error);
 }

@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "io/stream/scan_decoder.hpp"
+#include "protocols/scan/scan_runner.hpp"
 #include "tools/jobs/tomo/growing_job.hpp"
 #include "tools/service/devices/health_watch.hpp"
 #include "tools/service/scans/image_sender.hpp"
@@ -22,8 +23,8 @@ class ServedScan {
 
   /// `message` holds one message, and no close.
   void take(const io::Packet& message);
-  bool is_live() const { return request_ && request_->before_data().overrun() == sched::Overrun::kDrop; }
-  /// For whenever no message is waiting.
+  bool is_live() const { return is_live_; }
+  /// Call it whenever no message is waiting.
   void use_pause();
   /// The client has closed the scan. Returns when its frames have ended.
   void complete(const io::Packet& close);
@@ -35,10 +36,9 @@ class ServedScan {
 
  private:
   /// Does a step of the client's thread, unless the scan was asked to end, and tells what has come of it.
-  template <class StageStep>
-  void attend(const StageStep& step);
+  template <class Step>
+  void attend(const Step& step);
   void take_message(const io::Packet& message);
-  void abort();
   void gather_texts(bool is_final);
   void tell_texts();
   void decode(const io::Packet& message);
@@ -47,13 +47,15 @@ class ServedScan {
   void change(const io::mrd::Assignments& changes);
   void take_asked_changes();
   void take_frames(sched::Time arrival);
-  bool pop(io::Frame& frame);
   /// Waits for the volume. Its failure becomes the scan's.
   void end_volume(std::string& error);
   void end_frames(std::string& error);
-  void set_up(io::Frame first_frame);
-  void begin_export(const protocols::Protocol& protocol);
+  protocols::ScanDestination place(protocols::Protocol& protocol, const io::ScanDescription& scan,
+                                   const io::Frame& first_frame);
+  void begin_volume(protocols::Protocol& protocol, const io::ScanDescription& scan);
+  void begin_export(const protocols::Protocol& protocol, io::ScanDescription scan);
   void push(sched::Time arrival);
+  protocols::LiveScan* live() { return runner_ ? runner_->scan() : nullptr; }
 
   const ServiceContext& service_;
   io::Link& link_;
@@ -70,21 +72,20 @@ class ServedScan {
   std::vector<io::Packet> early_messages_;  ///< for the recording, which begins with the whole configuration
   std::size_t early_bytes_ = 0;
 
-  // From the beginning of the data.
+  // These begin with the data.
   std::shared_ptr<ScanRecord> record_;
   std::optional<ScanRequest> request_;
   std::shared_ptr<io::ScanRecorder> recorder_;
-  io::mrd::Assignments early_changes_;
+  bool is_live_ = false;
 
-  // From the first frame.
-  std::shared_ptr<DevicePool::Bench> bench_;
-  std::optional<GrowingJob> volume_;   ///< of a protocol that makes one
+  // These begin with the first frame.
+  std::shared_ptr<DevicePool::Lease> lease_;
+  std::optional<GrowingJob> volume_;  ///< of a protocol that makes one
+  std::optional<std::stop_callback<std::function<void()>>> abandon_volume_;
   std::unique_ptr<ImageSpool> spool_;  ///< if the images are kept for export
   std::optional<ImageSender> image_sender_;
-  std::optional<protocols::LiveScan> live_;
-  std::optional<std::stop_callback<std::function<void()>>> on_asked_end_;  ///< only while there is `live_`
-  bool is_warm_ = false;
-  sched::Time held_until_;  ///< when the last frame that the ingest had held was handed in
+
+  std::optional<protocols::ScanRunner> runner_;  ///< its threads use all members above
 };
 
 }  // namespace tactus::service

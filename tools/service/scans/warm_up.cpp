@@ -4,6 +4,7 @@
 #include "io/frame_source.hpp"
 #include "io/limits.hpp"
 #include "protocols/jobs/tomo_job.hpp"
+#include "protocols/scan/scan_runner.hpp"
 #include "recon/analysis/random_walker.hpp"
 #include "recon/analysis/seeded_phantom.hpp"
 #include "recon/registration/simulated_registration.hpp"
@@ -50,29 +51,25 @@ void warm_up_tomography(const Device& device) {
 
 void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolCache& protocol_cache,
                   DevicePool& device_pool) {
-  ScanRequest request(warm_up.configuration, config, protocol_cache, sched::Overrun::kDrop);
-  const auto source = io::open_frame_source(warm_up.sample, request.before_data().source_options());
-  io::Frame frame;
-  do {
-    if (!source->next(frame))
-      io::fail_in(warm_up.sample, "holds only darks and flats; give a sample with an image");
-  } while (!io::gives_image(frame));
-
-  const io::ScanDescription& scan = source->description();
-  const protocols::Protocol protocol = request.for_scan(scan, frame, device_pool.scheduler());
-  const protocols::FrameReceiver nobody{
-      [](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {},
-      [](const sched::FrameEnd& /*end*/) {}};
-  // While the benches are held, the next goes to other devices.
-  std::vector<std::shared_ptr<DevicePool::Bench>> benches;
+  ScanRequest request(warm_up.configuration, config, protocol_cache, device_pool.scheduler(),
+                      sched::Overrun::kDrop);
+  // While the leases are held, the next one is of other devices.
+  std::vector<std::shared_ptr<DevicePool::Lease>> leases;
+  const auto place = [&](const protocols::Protocol& protocol, const io::ScanDescription& scan,
+                         const io::Frame& frame) {
+    leases.push_back(device_pool.lend(protocol, scan, frame));
+    return protocols::ScanDestination{device_pool.scheduler(), leases.back()->options("the warm-up")};
+  };
   for (std::size_t covered = 0; covered < device_pool.scheduler().devices().size();) {
-    const auto bench = benches.emplace_back(device_pool.lend(protocol, scan, frame));
-    covered += bench->placement.devices().size();
-    protocols::LiveScan live(device_pool.scheduler(), protocol, scan, nobody, bench->options("the warm-up"));
-    live.next_frame() = frame;
-    live.push(sched::Clock::now());
-    live.finish();
-    bench->costs = live.costs();
+    const auto source = io::open_frame_source(warm_up.sample, request.before_data().source_options());
+    protocols::ScanRunner runner(*source, request, place);
+    do {
+      if (!runner.read())
+        io::fail_in(warm_up.sample, "holds only darks and flats; give a sample with an image");
+    } while (!io::gives_image(runner.frame()));
+    runner.push(sched::Clock::now());
+    runner.finish();
+    covered += leases.back()->placement.devices().size();
   }
 }
 

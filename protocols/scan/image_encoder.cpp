@@ -1,0 +1,71 @@
+#include "protocols/scan/image_encoder.hpp"
+
+#include <fmt/format.h>
+
+#include "io/mrd/frame_attributes.hpp"
+#include "io/mrd/message.hpp"
+#include "protocols/pipeline/image_pool.hpp"
+
+namespace tactus::protocols {
+namespace {
+
+std::int64_t unix_time_ns(sched::Time time) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::nanoseconds(now - (sched::Clock::now() - time)).count();
+}
+
+}  // namespace
+
+template <class Value>
+void ImageEncoder::add(std::string_view name, const Value& value) {
+  io::mrd::add_attribute(attributes_, name, fmt::to_string(value));
+}
+
+io::mrd::ImageHeader ImageEncoder::describe(const io::ImageView& image, std::size_t series) {
+  io::mrd::ImageHeader header =
+      describers_.try_emplace(series, unused_describer_).first->second.describe(image, attributes_);
+  header.image_series_index = series;
+  return header;
+}
+
+void ImageEncoder::add_frame(const sched::FrameEnd& end) {
+  if (scan_id_) add("ScanId", *scan_id_);
+  add("FrameNumber", end.number);
+}
+
+io::SharedBytes ImageEncoder::encode_image(const FrameSlot& slot, const sched::FrameEnd& end) {
+  const io::mrd::ImageHeader header = describe(slot.image, 0);
+  add_frame(end);
+  if (slot.encodings > 1) add("Encodings", slot.encodings);
+  if (scan_id_) {
+    const std::int64_t arrival_ns = unix_time_ns(end.arrival);
+    add("Outcome", name_of(end.outcome));
+    add("Cut", end.effort == sched::Effort::kCut ? 1 : 0);
+    add("ArrivalTime", arrival_ns);
+    add("CompletionTime", arrival_ns + std::chrono::nanoseconds(end.completion - end.arrival).count());
+  }
+
+  const std::span<const std::byte> pixels = io::bytes_of(slot.image);
+  std::string message;
+  io::mrd::append_image(message, header, attributes_, {});
+  if (!slot.loan || message.size() > ImagePool::kHeadroomBytes)
+    return io::share(std::move(message.append(reinterpret_cast<const char*>(pixels.data()), pixels.size())));
+  char* start = reinterpret_cast<char*>(slot.loan.get()) + ImagePool::kHeadroomBytes - message.size();
+  return io::share(slot.loan, {start, message.copy(start, message.size()) + pixels.size()});
+}
+
+io::SharedBytes ImageEncoder::encode_further(const FrameSlot& slot, std::size_t output,
+                                             const sched::FrameEnd& end) {
+  const FurtherOutput& further = slot.further[output];
+  const io::ImageView image = further.view(slot.image.label, scratch_);
+  const io::mrd::ImageHeader header = describe(image, output + 1);
+  add("Output", further.name);
+  if (!further.array.columns.empty())
+    add("Columns", fmt::format("{}", fmt::join(further.array.columns, ",")));
+  add_frame(end);
+  std::string message;
+  io::mrd::append_image(message, header, attributes_, io::bytes_of(image));
+  return io::share(std::move(message));
+}
+
+}  // namespace tactus::protocols

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/mrd/image.hpp"
+#include "io/stream/packet.hpp"
+#include "protocols/pipeline/pipeline.hpp"
+#include "sched/frames/frame_end.hpp"
+
+namespace tactus::protocols {
+
+/// Makes MRD messages of a scan's images. docs/wire-protocol.md lists their attributes.
+class ImageEncoder {
+ public:
+  /// Only a live scan has an id. Its images also tell how they fared against their deadlines.
+  explicit ImageEncoder(const io::ScanDescription& scan, std::optional<std::int64_t> scan_id = {})
+      : unused_describer_(scan), scan_id_(scan_id) {}
+
+  /// The pixels are not copied if the slot lends them.
+  io::SharedBytes encode_image(const FrameSlot& slot, const sched::FrameEnd& end);
+  /// Each of the further outputs has an image series of its own.
+  io::SharedBytes encode_further(const FrameSlot& slot, std::size_t output, const sched::FrameEnd& end);
+
+ private:
+  io::mrd::ImageHeader describe(const io::ImageView& image, std::size_t series);
+  void add_frame(const sched::FrameEnd& end);
+  template <class Value>
+  void add(std::string_view name, const Value& value);
+
+  io::mrd::ImageDescriber unused_describer_;
+  std::map<std::size_t, io::mrd::ImageDescriber> describers_;  ///< by image series
+  std::optional<std::int64_t> scan_id_;
+  std::string attributes_;
+  std::vector<float> scratch_;
+};
+
+}  // namespace tactus::protocols
