@@ -21,7 +21,7 @@ from raw_files import read_images
 from service import DEVICES, PATIENCE_S, PROGRAM, Service, tactus
 
 ROOT = Path(__file__).resolve().parents[3]
-MATRIX, FRAMES = 48, 12
+MATRIX, FRAMES = 48, 16
 STAND_INS = f"""
 sudo() {{ if [[ $1 == -u ]]; then shift 2; fi; "$@"; }}
 python3() {{ {shlex.quote(sys.executable)} "$@"; }}
@@ -100,7 +100,7 @@ def test_a_first_movie(reader):
         assert np.corrcoef(movie.ravel(), truth)[0, 1] > 0.9
     assert Image.open("movie.gif").n_frames == Image.open("fluoro.gif").n_frames == FRAMES
     before, after = pydicom.dcmread("vessels.dcm").pixel_array[[6, -1]]
-    assert after.mean() < before.mean()  # the contrast agent is dark
+    assert after.mean() < 0.97 * before.mean()  # the contrast agent is dark
     assert "gradient_delay" in json.loads(Path("report.json").read_text())["series"][0]
 
 
