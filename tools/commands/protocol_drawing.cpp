@@ -9,7 +9,7 @@
 namespace tactus::tools {
 namespace {
 
-using protocols::Link;
+using protocols::PortReference;
 using protocols::ProtocolStage;
 
 constexpr int kRowPx = 76;
@@ -38,7 +38,7 @@ class Drawing {
     // A buffer stands beside its first user, or as near below as there is room.
     int free_row = 0;
     for (const ProtocolStage& stage : protocol.stages) {
-      for (const Link& link : stage.links) {
+      for (const PortReference& link : stage.links) {
         if (!rows_.contains(link.name.text) && rows_.contains(stage.name) &&
             !buffer_rows_.contains(link.name.text))
           free_row = 1 + (buffer_rows_[link.name.text] = std::max(free_row, rows_.at(stage.name)));
@@ -59,8 +59,8 @@ class Drawing {
       }
       const bool is_own = stage.kind.name == "kernel" || stage.kind.name == "host";
       add_box(stage.name, stage.kind.name, stage.is_buffer() ? "buffer" : is_own ? "own" : "");
-      for (const Link& link : stage.links) {
-        if (link.use != Link::Use::kShape) add_arrow(link, rows_.at(stage.name));
+      for (const PortReference& link : stage.links) {
+        if (link.use != PortReference::Use::kShape) add_arrow(link, rows_.at(stage.name));
       }
     }
     const int width =
@@ -90,9 +90,9 @@ class Drawing {
                     top + 17, io::xml_escaped(name), top + 32, kind, is_output ? ", output" : "");
   }
 
-  void add_arrow(const Link& link, int row) {
+  void add_arrow(const PortReference& link, int row) {
     if (const auto buffer = buffer_rows_.find(link.name.text); buffer != buffer_rows_.end()) {
-      const bool writes = link.use == Link::Use::kWrite;
+      const bool writes = link.use == PortReference::Use::kWrite;
       const int shift = writes ? 7 : -7;
       std::pair from{buffers_left_px(), middle_px(buffer->second) + shift};
       std::pair to{right_px(), middle_px(row) + shift};
@@ -122,7 +122,7 @@ class Drawing {
     frames_[loop.name] = frame;
     const int margin = 4 + 5 * frame.depth;
     const int top = top_px(frame.first_row) - margin;
-    const auto until = std::ranges::find(loop.links, Link::Use::kRead, &Link::use);
+    const auto until = std::ranges::find(loop.links, PortReference::Use::kRead, &PortReference::use);
     body_ += fmt::format(
         R"(<rect class="loop" x="{}" y="{}" width="{}" height="{}" rx="9"/><text class="note start" x="{}" y="{}">loop {}{}</text>)",
         kStagesLeftPx - margin, top, box_px_ + 2 * margin,

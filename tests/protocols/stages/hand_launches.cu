@@ -1,5 +1,5 @@
-#include "../../docs/tutorial/box.cu"
-#include "../../docs/tutorial/cg.cu"
+#include "../../../docs/tutorial/box.cu"
+#include "../../../docs/tutorial/cg.cu"
 #include "hand_launches.hpp"
 #include "kernels/cuda/check.hpp"
 
