@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "protocols/model/scan_settings.hpp"
+#include "protocols/model/general_settings.hpp"
 #include "protocols/model/source_files.hpp"
 #include "protocols/pipeline/stage.hpp"
 #include "sched/frames/overrun.hpp"

@@ -137,8 +137,8 @@ double toeplitz_gridding(Stream& stream) {
   DeviceGroup group(stream);
   mri::ToeplitzGridding gridding(group, frame.device(), grid, ring_weights);
   gridding.run();
-  const auto data = download(stream, gridding.output()[0].data, kCoils * size * size);
-  const auto quadrants = download(stream, gridding.output()[0].point_spread, 2 * size * size);
+  const auto data = download(stream, gridding.output()[0].images.data, kCoils * size * size);
+  const auto quadrants = download(stream, gridding.output()[0].point_spread.data, 2 * size * size);
 
   Random random;
   Deviation of_data;

@@ -151,7 +151,7 @@ double preempted_differences(Stream& stream) {
     tomo::Backprojector backprojector(*background, plan);
     const Buffer<float> integrals(*background, Random().reals(plan.matrix.area() * plan.batch_views()));
     const Buffer<float> voxels(*background, plan.grid.voxels());
-    backprojector.filter(views, integrals.data());
+    backprojector.filter(views, {integrals.data(), plan.matrix, plan.batch_views()});
     background->set_gate(gate);
     backprojector.add(views, {voxels.data(), plan.plane(), {0, plan.grid.size[2]}});
     return download(*background, voxels);

@@ -1,4 +1,4 @@
-#include "protocols/model/scan_settings.hpp"
+#include "protocols/model/general_settings.hpp"
 
 #include <numbers>
 
