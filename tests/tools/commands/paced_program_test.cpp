@@ -2,11 +2,46 @@
 #include <nlohmann/json.hpp>
 
 #include "program.hpp"
+#include "tools/latency/stopwatch.hpp"
 
 namespace tactus::tools {
 namespace {
 
 using Json = nlohmann::json;
+
+/// Returns the numbers that stand in `text` where `pattern` has a #, or none if it does not fit.
+std::vector<double> numbers_in(const std::string& text, std::string_view pattern) {
+  std::vector<double> numbers;
+  std::size_t at = text.find(pattern.substr(0, pattern.find('#')));
+  for (const char letter : pattern) {
+    if (at >= text.size() || (letter != '#' && text[at] != letter)) return {};
+    std::size_t length = 1;
+    if (letter == '#') numbers.push_back(std::stod(text.substr(at), &length));
+    at += length;
+  }
+  return numbers;
+}
+
+/// A slow machine may refuse the benchmark's scan, but only for a cost that it can have measured within
+/// `run_ms`, and that really does not fit the period or the deadline. Costs are printed with three digits.
+void expect_just_refusal(const Outcome& outcome, double run_ms) {
+  SCOPED_TRACE(outcome.output + outcome.messages);
+  const std::vector<double> pace = numbers_in(outcome.output, "A cardiac frame every #, due in #;");
+  ASSERT_EQ(pace.size(), 2);
+  const double period_ms = pace[0];
+  const double deadline_ms = pace[1];
+  if (const auto load = numbers_in(outcome.messages, "the scan is refused: # ms every"); !load.empty()) {
+    EXPECT_GT(1.01 * load[0], 0.95 * period_ms);
+    EXPECT_LT(load[0], 2 * run_ms);
+    return;
+  }
+  const auto demand = numbers_in(outcome.messages, "the scan is refused: # x # ms for the scan + # ms");
+  ASSERT_EQ(demand.size(), 3);
+  const double needed_ms = demand[0] * demand[1] + demand[2];
+  // Admission covers frames that come 4% early.
+  EXPECT_GT(1.01 * needed_ms, deadline_ms + (demand[0] - 1) * 0.96 * period_ms);
+  EXPECT_LT(demand[1] + demand[2], 2 * run_ms);
+}
 
 class PacedProgram : public Program {
  protected:
@@ -42,17 +77,23 @@ TEST_F(PacedProgram, AnImpossiblePaceIsRefusedUnlessTheScanMayWait) {
   fail("replay scan.h5 -o out.h5 --pace --trace scan.h5", 2, "would replace an input");
 }
 
+TEST_F(PacedProgram, APaceThatAnyMachineKeepsIsAdmitted) {
+  simulate("--frames 1 -o scan.h5");
+  succeed("replay scan.h5 -o out.h5 --pace --set overrun=drop --set period_ms=100000 --report r.json");
+  EXPECT_EQ(read("r.json")["pace"]["on_time"], 1);
+}
+
 TEST_F(PacedProgram, ThePreemptionBenchmarkAccountsForEveryFrame) {
+  fail("bench mri --trace t.json", 2, "belong to tactus bench preempt");
+  const Stopwatch watch;
   const Outcome outcome = run("bench preempt --frames 3 --seconds 0 --json b.json --trace t.json");
-  if (outcome.messages.find("is refused") != std::string::npos)
-    GTEST_SKIP() << "too slow a machine: " << outcome.messages;
+  if (outcome.status == 1) return expect_just_refusal(outcome, watch.elapsed_ms());
   ASSERT_EQ(outcome.status, 0) << outcome.messages;
   const Json rows = read("b.json")["results"];
   ASSERT_GE(rows.size(), 4);
   for (const Json& row : rows)
     EXPECT_EQ(row["on_time"].get<int>() + row["late"].get<int>() + row["dropped"].get<int>(), 3) << row;
   EXPECT_GT(frame_spans_in("t.json"), 3);
-  fail("bench mri --trace t2.json", 2, "belong to tactus bench preempt");
 }
 
 }  // namespace

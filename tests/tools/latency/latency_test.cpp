@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using sched::from_ms;
-using State = Verdict::State;
+using State = TimingVerdict::State;
 using testing::HasSubstr;
 
 constexpr sched::Duration kPeriod = 20ms;
@@ -56,7 +56,7 @@ class InventedScan {
     }
     for (const TimedFrame& frame : kept) frames.add(frame);
   }
-  Verdict verdict(sched::Duration later = {}, bool has_pending_frames = false) const {
+  TimingVerdict verdict(sched::Duration later = {}, bool has_pending_frames = false) const {
     return judge_lately(frames, kPeriod, now_ + later, has_pending_frames);
   }
 
