@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
-#include "protocols/model/protocol.hpp"
 #include "protocols/stages/mri/stage_kinds.hpp"
 #include "protocols/stages/xray/stage_kinds.hpp"
 
@@ -20,12 +19,17 @@ Assignments given_settings(const Arguments& arguments) {
   return settings;
 }
 
+protocols::Protocol configured_protocol(const std::string& name, const Assignments& settings) {
+  protocols::Protocol protocol = protocols::load_protocol(name);
+  for (const auto& [key, value] : settings) protocol.set(key, value);
+  return protocol;
+}
+
 std::string setting_name(const std::string& key) { return key.substr(key.rfind('.') + 1); }
 
 bool overrides(const Assignments& given, const std::string& key) {
-  return std::any_of(given.begin(), given.end(), [&](const auto& setting) {
-    return setting.first == key || setting.first == setting_name(key);
-  });
+  return std::ranges::any_of(
+      given, [&](const auto& setting) { return setting.first == key || setting.first == setting_name(key); });
 }
 
 std::string value_in(const Assignments& settings, const std::string& key) {
@@ -55,8 +59,8 @@ io::SourceOptions source_options(const Assignments& settings, const Arguments& a
     if (protocol.settings.knows(key)) protocol.set(key, value);
   }
   io::SourceOptions options = protocol.source_options();
-  options.gives_masks |=
-      !name.empty() && protocol.stages.empty();  // the service passes over those it needs not
+  // The service passes over the masks that its protocol does not need.
+  options.gives_masks |= !name.empty() && protocol.stages.empty();
   options.trajectory = arguments.text("trajectory");
   options.noise = arguments.text("noise");
   return options;

@@ -1,27 +1,27 @@
 // Settings as the command line and recordings give them, before there is a protocol to judge them.
 #pragma once
 
-#include <string>
-
 #include "io/frame_source.hpp"
+#include "protocols/model/protocol.hpp"
 #include "tools/cli/command.hpp"
 
 namespace tactus::tools {
 
 using io::mrd::Assignments;
 
-/// Those of --set.
+/// Returns the settings of --set.
 Assignments given_settings(const Arguments& arguments);
+protocols::Protocol configured_protocol(const std::string& name, const Assignments& settings);
 
-/// The NAME of STAGE.NAME or of NAME.
+/// Returns the NAME of STAGE.NAME or of NAME.
 std::string setting_name(const std::string& key);
-/// Whether one of `given` reaches all that `key` does.
+/// Tells whether one of `given` reaches all the stages that `key` does.
 bool overrides(const Assignments& given, const std::string& key);
-/// The last that `key` is given; empty if none.
+/// Returns the last value that `key` is given, or an empty one.
 std::string value_in(const Assignments& settings, const std::string& key);
 bool names_file(const std::string& key, const std::string& value);
 
-/// By those of `settings` that belong to no stage, and by --trajectory.
+/// Says how to read the input, by --trajectory, --noise and those of `settings` that belong to no stage.
 io::SourceOptions source_options(const Assignments& settings, const Arguments& arguments);
 
 }  // namespace tactus::tools

@@ -4,47 +4,56 @@
 
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
+#include "kernels/cpu/instruction_set.hpp"
 #include "kernels/stream.hpp"
 
 namespace tactus::tools {
 
 struct SelftestCase {
+  /// The case passes if measure(stream, arguments...) is at most `most_error`, so NaN fails.
+  template <class... Parameters>
+  SelftestCase(std::string title, double most_error, double (*measure)(Stream&, Parameters...),
+               const std::decay_t<Parameters>&... arguments)
+      : name(std::move(title)),
+        tolerance(most_error),
+        measure_error([=](Stream& stream) { return measure(stream, arguments...); }) {}
+
   std::string name;
   double tolerance;
-  std::function<double(Stream&)> measure_error;  ///< relative; NaN fails
+  std::function<double(Stream&)> measure_error;
 };
 using SelftestCases = std::vector<SelftestCase>;
 
-void add_stream_cases(SelftestCases& cases);
-void add_operator_cases(SelftestCases& cases, const Device& device);
-void add_sample_cases(SelftestCases& cases);
-void add_solver_cases(SelftestCases& cases);
-void add_image_cases(SelftestCases& cases);
-void add_detector_cases(SelftestCases& cases);
-void add_filter_cases(SelftestCases& cases);
-void add_display_cases(SelftestCases& cases);
-void add_registration_cases(SelftestCases& cases);
-void add_tomo_cases(SelftestCases& cases, const Device& device);
-void add_wall_cases(SelftestCases& cases);
-void add_segment_cases(SelftestCases& cases);
+SelftestCases stream_cases();
+SelftestCases operator_cases(const Device& device);
+SelftestCases sample_cases();
+SelftestCases solver_cases();
+SelftestCases image_cases();
+SelftestCases detector_cases();
+SelftestCases filter_cases();
+SelftestCases display_cases();
+SelftestCases registration_cases();
+SelftestCases tomo_cases(const Device& device);
+SelftestCases wall_cases();
+SelftestCases segment_cases();
 
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases;
-  add_stream_cases(cases);
-  add_operator_cases(cases, device);
-  add_sample_cases(cases);
-  add_solver_cases(cases);
-  add_image_cases(cases);
-  add_detector_cases(cases);
-  add_filter_cases(cases);
-  add_display_cases(cases);
-  add_registration_cases(cases);
-  add_tomo_cases(cases, device);
-  add_wall_cases(cases);
-  add_segment_cases(cases);
+  for (const SelftestCases& group : {stream_cases(), operator_cases(device), sample_cases(), solver_cases(),
+                                     image_cases(), detector_cases(), filter_cases(), display_cases(),
+                                     registration_cases(), tomo_cases(device), wall_cases(), segment_cases()})
+    cases.insert(cases.end(), group.begin(), group.end());
   return cases;
+}
+
+/// Tuned CPU code is tested with each instruction set that the machine has. A GPU has none.
+inline std::vector<InstructionSet> instruction_sets(const Device& device) {
+  std::vector sets{InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512};
+  std::erase_if(sets, [&](InstructionSet set) { return device.is_gpu() || set > best_instruction_set(); });
+  return sets;
 }
 
 }  // namespace tactus::tools

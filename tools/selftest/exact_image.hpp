@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
-#include "kernels/extent.hpp"
 #include "tools/selftest/reference.hpp"
 
 namespace tactus::tools {
@@ -13,13 +11,9 @@ class ExactImage {
  public:
   ExactImage(Extent matrix, const std::vector<float>& pixels)
       : matrix_(matrix), pixels_(pixels.begin(), pixels.end()) {}
-
-  template <class Formula>
-  static ExactImage of(Extent matrix, const Formula& formula) {
-    ExactImage image(matrix, {});
-    for (int i = 0; i < matrix.area(); ++i)
-      image.pixels_.push_back(formula(i % matrix.width, i / matrix.width));
-    return image;
+  ExactImage(Extent matrix, const std::function<double(int x, int y)>& formula)
+      : matrix_(matrix),
+        pixels_(tabulate(matrix.area(), [&](int i) { return formula(i % matrix.width, i / matrix.width); })) {
   }
 
   Extent matrix() const { return matrix_; }
@@ -28,14 +22,17 @@ class ExactImage {
                    std::clamp(x, 0, matrix_.width - 1)];
   }
   std::vector<float> floats() const { return {pixels_.begin(), pixels_.end()}; }
-  double deviation_of(const std::vector<float>& actual) const {
-    return deviation(actual, Exacts(pixels_.begin(), pixels_.end()));
-  }
 
-  double quantile(double share) const {
-    std::vector<double> sorted = pixels_;
-    std::sort(sorted.begin(), sorted.end());
-    return sorted[static_cast<std::size_t>(share * (sorted.size() - 1))];
+  double deviation_of(const std::vector<float>& actual) const { return deviation(actual, pixels_); }
+
+  /// Leaves out so many pixels along each border.
+  double greatest_error_of(const std::vector<float>& actual, int border) const {
+    double error = 0;
+    for (int y = border; y < matrix_.height - border; ++y) {
+      for (int x = border; x < matrix_.width - border; ++x)
+        error = worse(error, std::abs(actual.at(y * matrix_.width + x) - (*this)(x, y)));
+    }
+    return error;
   }
 
  private:

@@ -20,7 +20,7 @@ class FickleGate final : public Gate {
       revoking_ = std::async(std::launch::async, [this] { revoker_.revoke(); });
       if (turns == 1) {
         revoking_.wait();
-        std::this_thread::sleep_for(std::chrono::milliseconds(50));  // for the news to reach a GPU
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));  // A GPU takes a while to see it.
       }
     }
     return permit;

@@ -1,55 +1,44 @@
-// The X-ray filters, as their stages run them.
+// Cases for the X-ray filters, as their stages run them.
 #include <fmt/format.h>
 
-#include <array>
-
 #include "tools/selftest/cases.hpp"
-#include "tools/selftest/exact_image.hpp"
 #include "tools/selftest/xray_run.hpp"
 
 namespace tactus::tools {
 namespace {
 
-/// Smaller than any filter, within one tile, and across the tiles of both back ends.
+using Sizes = std::span<const Extent>;
+
+/// These are smaller than any filter, within one tile, and across the tiles of both back ends.
 constexpr Extent kSizes[] = {{1, 1}, {3, 2}, {37, 29}, {531, 67}};
+constexpr Extent kAcrossFftTiles[] = {{233, 467}};
 
-using Reference = std::function<ExactImage(const ExactImage&)>;
-
-Assignments with_only(Assignments settings) {
+/// Runs one filter on random images. reference(image, x, y) is what it has to give.
+double filter_error(Stream& stream, Assignments settings, const auto& reference, Sizes sizes = kSizes) {
   settings.insert(settings.begin(), {{"average_frames", "1"}, {"smoothing_sigmas", "0"}});
-  return settings;
-}
-
-double filter_error(Stream& stream, const Assignments& settings, const Reference& reference,
-                    std::span<const Extent> sizes = kSizes) {
   double error = 0;
   for (const Extent matrix : sizes) {
-    const std::vector<float> pixels = Random().reals(matrix.area());
-    XrayRun run(stream, matrix, "xray-denoise", with_only(settings));
-    error = worse(error, reference({matrix, pixels}).deviation_of(run.add(pixels)));
+    const ExactImage image(matrix, Random().reals(matrix.area()));
+    const ExactImage expected(matrix, [&](int x, int y) { return reference(image, x, y); });
+    error = worse(error, expected.deviation_of(XrayRun(stream, matrix, "xray-denoise", settings).add(image)));
   }
   return error;
 }
 
-template <class Weight>
-ExactImage convolved(const ExactImage& image, Extent size, const Weight& weight) {
-  return ExactImage::of(image.matrix(), [&](int x, int y) {
-    double sum = 0;
-    for (int row = 0; row < size.height; ++row) {
-      for (int column = 0; column < size.width; ++column) {
-        sum += weight(column, row) * image(x + size.width / 2 - column, y + size.height / 2 - row);
-      }
-    }
-    return sum;
-  });
+/// Makes the reference for a convolution with that kernel.
+auto convolution_with(const ExactImage& kernel) {
+  return [kernel, size = kernel.matrix()](const ExactImage& image, int x, int y) {
+    return sum_over(size, [&](int column, int row) {
+      return kernel(column, row) * image(x + size.width / 2 - column, y + size.height / 2 - row);
+    });
+  };
 }
 
-ExactImage blurred(const ExactImage& image, double sigma_px, int reach) {
+auto blur_by(double sigma_px, int reach) {
   const auto bell = [&](int tap) { return std::exp(-std::pow((tap - reach) / sigma_px, 2) / 2); };
-  double sum = 0;
-  for (int tap = 0; tap <= 2 * reach; ++tap) sum += bell(tap);
-  return convolved(image, {2 * reach + 1, 2 * reach + 1},
-                   [&](int x, int y) { return bell(x) * bell(y) / sum / sum; });
+  const int side = 2 * reach + 1;
+  const double sum = sum_over(side, bell);
+  return convolution_with({{side, side}, [&](int x, int y) { return bell(x) * bell(y) / sum / sum; }});
 }
 
 std::string listed(const std::vector<float>& numbers) { return fmt::format("{}", fmt::join(numbers, ",")); }
@@ -59,200 +48,173 @@ double separable_convolution(Stream& stream, Extent size) {
   const std::vector<float> row = random.reals(size.width);
   const std::vector<float> column = random.reals(size.height);
   return filter_error(stream, {{"row_kernel", listed(row)}, {"column_kernel", listed(column)}},
-                      [&](const ExactImage& image) {
-                        return convolved(image, size, [&](int x, int y) { return 1.0 * row[x] * column[y]; });
-                      });
+                      convolution_with({size, [&](int x, int y) { return 1.0 * row[x] * column[y]; }}));
 }
 
-double general_convolution(Stream& stream, Extent size, std::span<const Extent> sizes = kSizes) {
+double general_convolution(Stream& stream, Extent size, Sizes sizes) {
   const std::vector<float> weights = Random().reals(size.area());
-  return filter_error(
-      stream, {{"kernel", listed(weights)}, {"kernel_width", std::to_string(size.width)}},
-      [&](const ExactImage& image) {
-        return convolved(image, size, [&](int x, int y) { return weights[y * size.width + x]; });
-      },
-      sizes);
+  return filter_error(stream, {{"kernel", listed(weights)}, {"kernel_width", std::to_string(size.width)}},
+                      convolution_with({size, weights}), sizes);
 }
+
+double gaussian_blur(Stream& stream) { return filter_error(stream, {{"blur_px", "1.5"}}, blur_by(1.5, 5)); }
 
 double median(Stream& stream, int side) {
-  return filter_error(stream, {{"median_px", std::to_string(side)}}, [&](const ExactImage& image) {
-    return ExactImage::of(image.matrix(), [&](int x, int y) {
-      return ExactImage::of({side, side},
-                            [&](int dx, int dy) { return image(x + dx - side / 2, y + dy - side / 2); })
-          .quantile(0.5);
-    });
+  return filter_error(stream, {{"median_px", std::to_string(side)}}, [&](const auto& image, int x, int y) {
+    const auto neighbour = [&](int i) { return image(x + i % side - side / 2, y + i / side - side / 2); };
+    std::vector<double> square = tabulate(side * side, neighbour);
+    std::ranges::sort(square);
+    return square[square.size() / 2];
   });
 }
 
-/// The model's floor is measured, and is only known here to within a few percent.
-class NoisyScene {
- public:
-  static constexpr double kNoise = 0.02;
+constexpr double kSceneNoise = 0.02;
 
-  explicit NoisyScene(Extent matrix) : matrix_(matrix) {}
-
-  /// Stripes that move.
-  ExactImage frame(int index) {
-    return {matrix_, ExactImage::of(matrix_, [&](int x, int y) {
-                       return ((x + 2 * y + 3 * index) % 17 < 3 ? 0.44 : 0.5) + 0.02 * random_.real();
-                     }).floats()};
-  }
-
-  static double variance(double transmission) { return kNoise * kNoise * (transmission + 0.02 * 0.52); }
-
- private:
-  Extent matrix_;
-  Random random_;
-};
-
-ExactImage smoothed(const ExactImage& image, const ExactImage& variances, double edge_sigmas) {
-  return ExactImage::of(image.matrix(), [&](int x, int y) {
-    const double edge = edge_sigmas * std::sqrt(NoisyScene::variance(image(x, y)) * variances(x, y));
-    double sum = 0;
-    double weights = 0;
-    for (int dy = -2; dy <= 2; ++dy) {
-      for (int dx = -2; dx <= 2; ++dx) {
-        const double difference = (image(x + dx, y + dy) - image(x, y)) / edge;
-        if (std::hypot(dx, dy) > 2 || std::abs(difference) > 1) continue;
-        const double weight = std::exp(-(dx * dx + dy * dy) / 4.5) * std::pow(1 - difference * difference, 2);
-        sum += weight * image(x + dx, y + dy);
-        weights += weight;
-      }
-    }
-    return sum / weights;
-  });
+/// The filters measure the floor of this model, so it is only known here to within a few percent.
+double noise_variance(double transmission) {
+  return kSceneNoise * kSceneNoise * (transmission + 0.02 * 0.52);
 }
 
+/// The recursive average, which gives way where the scene moves.
 class ExactAverage {
  public:
   ExactAverage(const ExactImage& first, double frames, double motion_sigmas)
-      : means(first),
-        variances(ExactImage::of(first.matrix(), [](int, int) { return 1; })),
+      : means_(first),
+        variances_(first.matrix(), [](int, int) { return 1; }),
         local_means_(local_means_of(first)),
         least_gain_(2 / (frames + 1)),
         motion_sigmas_(motion_sigmas) {}
 
   void add(const ExactImage& frame) {
     const ExactImage locals = local_means_of(frame);
-    const auto each = [&](const auto& formula) { return ExactImage::of(frame.matrix(), formula); };
+    const auto each = [&](const auto& formula) { return ExactImage(frame.matrix(), formula); };
     const ExactImage gains = each([&](int x, int y) {
       const double sigma =
-          std::sqrt(NoisyScene::variance(std::max(locals(x, y), local_means_(x, y))) * (1 + variances(x, y)));
+          std::sqrt(noise_variance(std::max(locals(x, y), local_means_(x, y))) * (1 + variances_(x, y)));
       const double change = std::max(3 * std::abs(locals(x, y) - local_means_(x, y)),
-                                     std::abs(frame(x, y) - means(x, y)) / std::sqrt(2));
+                                     std::abs(frame(x, y) - means_(x, y)) / std::sqrt(2));
       const double motion = std::clamp((std::pow(change / sigma / motion_sigmas_, 2) - 1) / 1.5, 0.0, 1.0);
-      return std::lerp(std::max(least_gain_, variances(x, y) / (1 + variances(x, y))), 1, motion);
+      return std::lerp(std::max(least_gain_, variances_(x, y) / (1 + variances_(x, y))), 1, motion);
     });
-    means = each([&](int x, int y) { return std::lerp(means(x, y), frame(x, y), gains(x, y)); });
+    means_ = each([&](int x, int y) { return std::lerp(means_(x, y), frame(x, y), gains(x, y)); });
     local_means_ =
         each([&](int x, int y) { return std::lerp(local_means_(x, y), locals(x, y), gains(x, y)); });
-    variances = each([&](int x, int y) {
-      return std::pow(1 - gains(x, y), 2) * variances(x, y) + std::pow(gains(x, y), 2);
+    variances_ = each([&](int x, int y) {
+      return std::pow(1 - gains(x, y), 2) * variances_(x, y) + std::pow(gains(x, y), 2);
     });
   }
 
-  ExactImage means;
-  ExactImage variances;
+  /// Returns a pixel of the average, after edge-preserving smoothing unless `edge_sigmas` is 0.
+  double smoothed(int x, int y, double edge_sigmas) const {
+    if (edge_sigmas == 0) return means_(x, y);
+    const double edge = edge_sigmas * std::sqrt(noise_variance(means_(x, y)) * variances_(x, y));
+    double sum = 0;
+    double weights = 0;
+    for (int dy = -2; dy <= 2; ++dy) {
+      for (int dx = -2; dx <= 2; ++dx) {
+        const double difference = (means_(x + dx, y + dy) - means_(x, y)) / edge;
+        if (std::hypot(dx, dy) > 2 || std::abs(difference) > 1) continue;
+        const double weight = std::exp(-(dx * dx + dy * dy) / 4.5) * std::pow(1 - difference * difference, 2);
+        sum += weight * means_(x + dx, y + dy);
+        weights += weight;
+      }
+    }
+    return sum / weights;
+  }
 
  private:
   static ExactImage local_means_of(const ExactImage& image) {
-    return convolved(image, {3, 3}, [](int, int) { return 1 / 9.0; });
+    const auto box = convolution_with({{3, 3}, [](int, int) { return 1 / 9.0; }});
+    return {image.matrix(), std::bind_front(box, std::cref(image))};
   }
 
+  ExactImage means_;
+  ExactImage variances_;
   ExactImage local_means_;
   double least_gain_;
   double motion_sigmas_;
 };
 
-/// Averages six frames of NoisyScene, and compares the last image with `finish` of the exact average.
+/// Runs six frames of noisy stripes that move. The last image has to be finish(image, x, y) of their
+/// smoothed average.
 double chain_error(Stream& stream, const std::string& protocol, Assignments settings, double motion_sigmas,
-                   const std::function<ExactImage(const ExactAverage&)>& finish) {
+                   double edge_sigmas, const auto& finish) {
   settings.insert(settings.end(),
-                  {{"noise", std::to_string(NoisyScene::kNoise)},
+                  {{"noise", std::to_string(kSceneNoise)},
                    {"average_frames", "4"},
-                   {"motion_sigmas", std::isinf(motion_sigmas) ? "off" : std::to_string(motion_sigmas)}});
+                   {"motion_sigmas", std::isinf(motion_sigmas) ? "off" : std::to_string(motion_sigmas)},
+                   {"smoothing_sigmas", std::to_string(edge_sigmas)}});
   double error = 0;
   for (const Extent matrix : std::span(kSizes).subspan(1)) {
-    NoisyScene scene(matrix);
     XrayRun run(stream, matrix, protocol, settings);
-    const ExactImage first = scene.frame(0);
-    ExactAverage average(first, 4, motion_sigmas);
-    std::vector<float> image = run.add(first.floats());
-    for (int index = 1; index < 6; ++index) {
-      const ExactImage frame = scene.frame(index);
-      average.add(frame);
-      image = run.add(frame.floats());
+    Random random;
+    std::optional<ExactAverage> average;
+    std::vector<float> actual;
+    for (int index = 0; index < 6; ++index) {
+      const ExactImage frame(matrix, [&](int x, int y) -> float {
+        return ((x + 2 * y + 3 * index) % 17 < 3 ? 0.44 : 0.5) + 0.02 * random.real();
+      });
+      if (average) average->add(frame);
+      if (!average) average.emplace(frame, 4, motion_sigmas);
+      actual = run.add(frame);
     }
-    error = worse(error, finish(average).deviation_of(image));
+    const ExactImage smooth(matrix, [&](int x, int y) { return average->smoothed(x, y, edge_sigmas); });
+    const ExactImage expected(matrix, [&](int x, int y) { return finish(smooth, x, y); });
+    error = worse(error, expected.deviation_of(actual));
   }
   return error;
 }
 
-double recursive_average(Stream& stream, double motion_sigmas) {
-  return chain_error(stream, "xray-denoise", {{"smoothing_sigmas", "0"}}, motion_sigmas,
-                     [](const ExactAverage& average) { return average.means; });
+double denoising(Stream& stream, double motion_sigmas, double edge_sigmas) {
+  const auto unchanged = [](const ExactImage& image, int x, int y) { return image(x, y); };
+  return chain_error(stream, "xray-denoise", {}, motion_sigmas, edge_sigmas, unchanged);
 }
 
-double smoothing(Stream& stream) {
-  return chain_error(stream, "xray-denoise", {}, 2.5, [](const ExactAverage& average) {
-    return smoothed(average.means, average.variances, 5);
-  });
-}
+/// The filters that can share the pass of the greys. A strength of 0 leaves one out.
+struct DisplayFilters {
+  double edge_sigmas = 0;
+  double enhancement = 0;
+  double sigma_px = 1;
+  bool fuses = true;
+};
 
-/// Up to the greys, with or without each of the filters that can share their pass.
-double display_chain(Stream& stream, double edge_sigmas, double amount, double sigma_px,
-                     Assignments settings = {}) {
-  settings.insert(settings.end(), {{"smoothing_sigmas", std::to_string(edge_sigmas)},
-                                   {"enhancement", std::to_string(amount)},
-                                   {"enhancement_px", std::to_string(sigma_px)},
-                                   {"window", "0.3,0.7"}});
-  return chain_error(stream, "fluoro", settings, 2.5, [&](const ExactAverage& average) {
-    const ExactImage image =
-        edge_sigmas > 0 ? smoothed(average.means, average.variances, edge_sigmas) : average.means;
-    const ExactImage blur = blurred(image, sigma_px, sigma_px <= 1.25 ? 2 : std::ceil(3 * sigma_px));
-    return ExactImage::of(image.matrix(), [&](int x, int y) {
-      const double enhanced = image(x, y) + amount * (image(x, y) - blur(x, y));
+double display_chains(Stream& stream, const std::vector<DisplayFilters>& variants) {
+  double error = 0;
+  for (const DisplayFilters& filters : variants) {
+    const Assignments settings{{"enhancement", std::to_string(filters.enhancement)},
+                               {"enhancement_px", std::to_string(filters.sigma_px)},
+                               {"window", "0.3,0.7"},
+                               {"fuse", filters.fuses ? "true" : "false"}};
+    const auto blur =
+        blur_by(filters.sigma_px, filters.sigma_px <= 1.25 ? 2 : std::ceil(3 * filters.sigma_px));
+    const auto grey = [&](const ExactImage& image, int x, int y) {
+      const double enhanced = image(x, y) + filters.enhancement * (image(x, y) - blur(image, x, y));
       return std::log(std::clamp(enhanced, 0.3, 0.7) / 0.3) / std::log(0.7 / 0.3);
-    });
-  });
+    };
+    error = worse(error, chain_error(stream, "fluoro", settings, 2.5, filters.edge_sigmas, grey));
+  }
+  return error;
 }
 
 }  // namespace
 
-void add_filter_cases(SelftestCases& cases) {
-  for (const Extent size : {Extent{7, 3}, Extent{1, 15}, Extent{31, 31}}) {
-    cases.push_back({fmt::format("separable convolution {} x {}", size.width, size.height), 2e-6,
-                     [=](Stream& stream) { return separable_convolution(stream, size); }});
-  }
-  for (const Extent size : {Extent{5, 3}, Extent{9, 9}, Extent{31, 31}}) {
-    cases.push_back({fmt::format("general convolution {} x {}", size.width, size.height), 5e-6,
-                     [=](Stream& stream) { return general_convolution(stream, size); }});
-  }
-  cases.push_back({"general convolution across FFT tiles", 2e-6, [](Stream& stream) {
-                     return general_convolution(stream, {3, 31}, std::array{Extent{233, 467}});
-                   }});
-  cases.push_back({"Gaussian blur", 2e-6, [](Stream& stream) {
-                     return filter_error(stream, {{"blur_px", "1.5"}},
-                                         [](const ExactImage& image) { return blurred(image, 1.5, 5); });
-                   }});
-  for (const int side : {3, 5}) {
-    cases.push_back(
-        {fmt::format("median {0} x {0}", side), 0, [=](Stream& stream) { return median(stream, side); }});
-  }
-  cases.push_back(
-      {"recursive average", 1e-6, [](Stream& stream) { return recursive_average(stream, INFINITY); }});
-  cases.push_back(
-      {"recursive average with motion", 1e-4, [](Stream& stream) { return recursive_average(stream, 2.5); }});
-  cases.push_back({"edge-preserving smoothing", 1e-4, smoothing});
-  cases.push_back({"narrow and wide enhancement", 3e-4, [](Stream& stream) {
-                     return worse(display_chain(stream, 0, 2, 1), display_chain(stream, 0, 2, 2));
-                   }});
-  cases.push_back({"fused chain", 3e-4, [](Stream& stream) {
-                     return worse(display_chain(stream, 5, 1, 1.25), display_chain(stream, 5, 0, 1));
-                   }});
-  cases.push_back({"unfused chain", 3e-4, [](Stream& stream) {
-                     return display_chain(stream, 5, 1, 1.25, {{"fuse", "false"}});
-                   }});
+SelftestCases filter_cases() {
+  return {{"separable convolution 7 x 3", 2e-6, separable_convolution, {7, 3}},
+          {"separable convolution 1 x 15", 2e-6, separable_convolution, {1, 15}},
+          {"separable convolution 31 x 31", 2e-6, separable_convolution, {31, 31}},
+          {"general convolution 5 x 3", 5e-6, general_convolution, {5, 3}, kSizes},
+          {"general convolution 9 x 9", 5e-6, general_convolution, {9, 9}, kSizes},
+          {"general convolution 31 x 31", 5e-6, general_convolution, {31, 31}, kSizes},
+          {"general convolution across FFT tiles", 2e-6, general_convolution, {3, 31}, kAcrossFftTiles},
+          {"Gaussian blur", 2e-6, gaussian_blur},
+          {"median 3 x 3", 0, median, 3},
+          {"median 5 x 5", 0, median, 5},
+          {"recursive average", 1e-6, denoising, INFINITY, 0},
+          {"recursive average with motion", 1e-4, denoising, 2.5, 0},
+          {"edge-preserving smoothing", 1e-4, denoising, 2.5, 5},
+          {"narrow and wide enhancement", 3e-4, display_chains, {{0, 2, 1}, {0, 2, 2}}},
+          {"fused chain", 3e-4, display_chains, {{5, 1, 1.25}, {5, 0, 1}}},
+          {"unfused chain", 3e-4, display_chains, {{5, 1, 1.25, false}}}};
 }
 
 }  // namespace tactus::tools

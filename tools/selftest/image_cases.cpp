@@ -1,4 +1,4 @@
-// Kernels on images, and whole reconstructions against the phantom's truth.
+// Cases for kernels on MR images, and for whole reconstructions of the heart phantom.
 #include <algorithm>
 
 #include "kernels/map.hpp"
@@ -25,14 +25,12 @@ double temporal_median(Stream& stream) {
   for (int frame = 0; frame < 2 * kLength; ++frame) {
     const Mirrored image(stream, random.complexes(kPixels));
     map(stream, kPixels, TemporalMedian{kPixels, kLength, image.device(), history.data(), median.data()});
-    Exacts expected;
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
+    result.add(download(stream, median), [&](int pixel) {
       series[pixel].push_back(image[pixel]);
       Exacts recent(series[pixel].end() - std::min(frame + 1, kLength), series[pixel].end());
-      std::sort(recent.begin(), recent.end(), [](Exact a, Exact b) { return std::abs(a) < std::abs(b); });
-      expected.push_back(recent[(recent.size() - 1) / 2]);
-    }
-    result.add(download(stream, median), expected);
+      std::ranges::sort(recent, {}, [](Exact value) { return std::abs(value); });
+      return recent[(recent.size() - 1) / 2];
+    });
   }
   return result.relative();
 }
@@ -42,26 +40,22 @@ double magnitude_and_phase(Stream& stream) {
   const Buffer<float> parts = poisoned<float>(stream, 2 * kPixels);
   map(stream, kPixels, TakeMagnitude{image.device(), parts.data()});
   map(stream, kPixels, TakePhase{image.device(), parts.data() + kPixels});
-  Exacts expected(2 * kPixels);
-  for (int pixel = 0; pixel < kPixels; ++pixel) {
-    expected[pixel] = std::abs(image[pixel]);
-    expected[kPixels + pixel] = std::arg(image[pixel]);
-  }
-  return deviation(download(stream, parts), expected);
+  return deviation(download(stream, parts),
+                   [&](int i) { return i < kPixels ? std::abs(image[i]) : std::arg(image[i - kPixels]); });
 }
 
 constexpr int kFrames = 6;
 constexpr mri::PhantomOptions kPhantom{.matrix = 64, .coils = 4, .spokes = 21, .frames_per_beat = 100};
 
-/// The error of the last frame, in shape or in brightness.
+/// Returns the last frame's error in shape or in brightness, whichever is worse.
 double error_against_truth(std::span<const float> image) {
   ImageError error;
   error.add(image, mri::HeartPhantom(kPhantom).true_image(kFrames - 1));
   return worse(error.error(), std::abs(error.gain() - 1));
 }
 
-/// Launched kernel by kernel: compute-sanitizer's racecheck (2025.3) crashes on the graph with its cold
-/// start.
+/// This is launched kernel by kernel, since compute-sanitizer's racecheck (2025.3) crashes on the graph with
+/// its cold start.
 double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
   const mri::HeartPhantom phantom(kPhantom);
   const mri::ImageGrid grid = mri::ImageGrid::around({kPhantom.matrix, kPhantom.matrix});
@@ -103,16 +97,14 @@ double recorded_pipeline(Stream& stream) {
 
 }  // namespace
 
-void add_image_cases(SelftestCases& cases) {
-  cases.push_back({"temporal median", 0, temporal_median});
-  cases.push_back({"magnitude and phase", 1e-6, magnitude_and_phase});
-  cases.push_back({"recorded pipeline", 5e-2, recorded_pipeline});
-  cases.push_back(
-      {"nonlinear inversion", 5e-2, [](Stream& stream) { return nonlinear_inversion(stream, {}); }});
-  // Smoothing removes Gibbs ringing, of which a truth of 64 pixels has much.
-  cases.push_back({"nonlinear inversion with edge smoothing", 9e-2, [](Stream& stream) {
-                     return nonlinear_inversion(stream, {.newton_steps = 2, .edge_smoothing = 4});
-                   }});
+SelftestCases image_cases() {
+  constexpr mri::NlinvOptions kSmoothing{.newton_steps = 2, .edge_smoothing = 4};
+  return {{"temporal median", 0, temporal_median},
+          {"magnitude and phase", 1e-6, magnitude_and_phase},
+          {"recorded pipeline", 5e-2, recorded_pipeline},
+          {"nonlinear inversion", 5e-2, nonlinear_inversion, mri::NlinvOptions{}},
+          // Smoothing removes Gibbs ringing, of which a truth of 64 pixels has much.
+          {"nonlinear inversion with edge smoothing", 9e-2, nonlinear_inversion, kSmoothing}};
 }
 
 }  // namespace tactus::tools

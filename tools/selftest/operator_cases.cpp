@@ -1,4 +1,4 @@
-// AdjointNufft and CoilOperator: the general code, and the tuned code at every size and instruction set.
+// Cases for AdjointNufft and CoilOperator. The tuned code runs at every size and with every instruction set.
 #include <fmt/core.h>
 
 #include "kernels/mri/implementations.hpp"
@@ -19,9 +19,7 @@ std::vector<Implementation> tuned_implementations(const Device& device) {
     if (device.is_gpu()) return {{"fused", cuda::fused_adjoint_nufft, cuda::fused_coil_operator}};
   }
   std::vector<Implementation> implementations;
-  for (const InstructionSet set :
-       {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512}) {
-    if (set > best_instruction_set()) break;
+  for (const InstructionSet set : instruction_sets(device)) {
     implementations.push_back(
         {name(set),
          [set](Stream& stream, const auto& shape) { return cpu::simd_adjoint_nufft(stream, shape, set); },
@@ -42,191 +40,160 @@ double nufft_error(Stream& stream, const Implementation& implementation, int siz
   const Mirrored values(stream, random.complexes(kChannels * kSamples));
   const Buffer<Complex> images = poisoned<Complex>(stream, kChannels * size * size);
   const auto nufft = implementation.nufft(stream, {size, kChannels, kSamples});
-  // Twice, since nothing of one frame may remain in the next.
+  // It runs twice, since nothing of one frame may remain in the next.
   for (int run = 0; run < 2; ++run) nufft->apply({points.data(), values.device(), kSamples}, images.data());
 
   Exacts expected(images.size());
-  Exacts along_x(size);
-  const auto wave_at = [&](float position, int pixel) {
-    return wave(position * (pixel - 0.5 * size) / (2 * size));
+  const auto wave_along = [&](float position) {
+    return tabulate(size, [&](int pixel) { return wave(position * (pixel - 0.5 * size) / (2 * size)); });
   };
   for (int sample = 0; sample < kSamples; ++sample) {
     if (!positions[sample].exists()) continue;
-    for (int x = 0; x < size; ++x) along_x[x] = wave_at(positions[sample].x, x);
+    const Exacts along_x = wave_along(positions[sample].x);
+    const Exacts along_y = wave_along(positions[sample].y);
     for (int row = 0; row < kChannels * size; ++row) {
-      const Exact factor = values[row / size * kSamples + sample] * wave_at(positions[sample].y, row % size);
+      const Exact factor = values[row / size * kSamples + sample] * along_y[row % size];
       for (int x = 0; x < size; ++x) expected[row * size + x] += factor * along_x[x];
     }
   }
   return deviation(download(stream, images), expected);
 }
 
-/// Random arguments for a CoilOperator, with a point spread function of a few taps, so that the direct
-/// convolution is quick at every size.
-class CoilProblem {
+constexpr int kOperatorCoils = 3;
+
+/// A point spread function of a few taps keeps the direct convolution quick at every size.
+class SparseSpread {
  public:
-  static constexpr int kCoils = 3;
-  static constexpr float kDataScale = 0.7F;
+  explicit SparseSpread(int size)
+      : size_(size),
+        taps_{{0, 0, {1, 0}},
+              {3, 0, {0.5F, 0.25F}},
+              {-3, 0, {0.5F, -0.25F}},
+              {-1, 2, {-0.3F, 0.6F}},
+              {size / 2, 1, {0.2F, -0.7F}},
+              {1 - size, size - 1, {9, 4}},
+              {5, size / 3, {0.4F, 0.1F}}} {}
 
-  CoilProblem(Stream& stream, int size)
-      : stream_(stream),
-        size_(size),
-        pixels_(size * size),
-        basis_x_(stream, random_.reals(kModes * size, -0.3F, 0.3F)),
-        basis_y_(stream, random_.reals(kModes * size, -0.3F, 0.3F)),
-        image_(stream, random_.complexes(pixels_)),
-        image_step_(stream, random_.complexes(pixels_)),
-        modes_(stream, random_.complexes(kCoils * kModesPerCoil)),
-        sensitivities_(stream, random_.complexes(kCoils * pixels_)),
-        data_(stream, random_.complexes(kCoils * pixels_)),
-        data_scale_(stream, {kDataScale}),
-        quadrants_(stream, quadrants()) {}
+  std::vector<Complex> quadrants() const {
+    std::vector<Complex> values(kQuadrants * size_ * size_);
+    for (const Tap& tap : taps_) values[((tap.dx < 0 ? 1 : size_) + tap.dy) * size_ + tap.dx] = tap.value;
+    return values;
+  }
 
-  double error(const Implementation& implementation) {
-    const auto coil_operator =
-        implementation.coil_operator(stream_, {size_, kCoils, basis_x_.device(), basis_y_.device()});
-    const Buffer<Complex> expanded = poisoned<Complex>(stream_, kCoils * pixels_);
-    coil_operator->expand(modes_.device(), expanded.data());
-    const Exacts sensitivity_step = expand();
-    double error = deviation(download(stream_, expanded), sensitivity_step);
-
-    coil_operator->set_point_spread(quadrants_.data());
-    for (const bool is_misfit : {false, true}) {
-      const PartialSums result =
-          coil_operator->apply({image_.device(), sensitivities_.device(), image_step_.device(),
-                                is_misfit ? nullptr : modes_.device(), is_misfit ? data_.device() : nullptr,
-                                data_scale_.device()});
-      Exacts coil_images(kCoils * pixels_);
-      for (int i = 0; i < kCoils * pixels_; ++i) {
-        coil_images[i] = sensitivities_[i] * image_step_[i % pixels_];
-        if (!is_misfit) coil_images[i] += image_[i % pixels_] * sensitivity_step[i];
-      }
-      coil_images = convolve(coil_images);
-      Exacts image(pixels_);
-      for (int i = 0; i < kCoils * pixels_; ++i) {
-        if (is_misfit) coil_images[i] -= data_[i] * double{kDataScale};
-        image[i % pixels_] += std::conj(sensitivities_[i]) * coil_images[i];
-        coil_images[i] *= std::conj(image_[i % pixels_]);
-      }
-      error = worse(error, worse(deviation(total(result.image), image),
-                                 deviation(total(result.modes), project(coil_images))));
+  /// Returns element i of the images after the convolution.
+  Exact convolved(const Exacts& images, int i) const {
+    const auto shifted = [&](int dx, int dy) {
+      const int x = i % size_ - dx;
+      const int y = i / size_ % size_ - dy;
+      return x >= 0 && x < size_ && y >= 0 && y < size_ ? images[i - dy * size_ - dx] : 0;
+    };
+    Exact sum;
+    for (const Tap& tap : taps_) {
+      sum += exact(tap.value) * shifted(tap.dx, tap.dy);
+      if (tap.dy > 0) sum += std::conj(exact(tap.value)) * shifted(-tap.dx, -tap.dy);
     }
-    return error;
+    return sum;
   }
 
  private:
   struct Tap {
     int dx;
-    int dy;
+    int dy;  ///< Taps with dy < 0 are the mirror images of the others.
     Complex value;
   };
 
-  /// Those with dy ≥ 0; the others are their mirror images.
-  std::vector<Tap> taps() const {
-    return {{0, 0, {1, 0}},
-            {3, 0, {0.5F, 0.25F}},
-            {-3, 0, {0.5F, -0.25F}},
-            {-1, 2, {-0.3F, 0.6F}},
-            {size_ / 2, 1, {0.2F, -0.7F}},
-            {1 - size_, size_ - 1, {9, 4}},
-            {5, size_ / 3, {0.4F, 0.1F}}};
-  }
-
-  std::vector<Complex> quadrants() const {
-    std::vector<Complex> values(kQuadrants * pixels_);
-    for (const Tap& tap : taps())
-      values[(tap.dx < 0 ? size_ : pixels_) + tap.dy * size_ + tap.dx] = tap.value;
-    return values;
-  }
-
-  Exacts convolve(const Exacts& images) const {
-    Exacts result(images.size());
-    const auto add_shifted = [&](int dx, int dy, Exact weight) {
-      for (int i = 0; i < kCoils * pixels_; ++i) {
-        const int x = i % size_ - dx;
-        const int y = i % pixels_ / size_ - dy;
-        if (x >= 0 && x < size_ && y >= 0 && y < size_) result[i] += weight * images[i - dy * size_ - dx];
-      }
-    };
-    for (const Tap& tap : taps()) {
-      add_shifted(tap.dx, tap.dy, exact(tap.value));
-      if (tap.dy > 0) add_shifted(-tap.dx, -tap.dy, std::conj(exact(tap.value)));
-    }
-    return result;
-  }
-
-  /// Takes each [rows][columns] matrix to [new_columns][rows], with factor(old column, new column).
-  template <class Factor>
-  static Exacts transform_and_turn(const Exacts& values, int rows, int columns, int new_columns,
-                                   const Factor& factor) {
-    Exacts result(kCoils * rows * new_columns);
-    for (int line = 0; line < kCoils * rows; ++line) {
-      for (int to = 0; to < new_columns; ++to) {
-        Exact& sum = result[(line / rows * new_columns + to) * rows + line % rows];
-        for (int from = 0; from < columns; ++from)
-          sum += values[line * columns + from] * double{factor(from, to)};
-      }
-    }
-    return result;
-  }
-
-  Exacts expand() const {
-    const auto by = [this](const Mirrored<float>& basis) {
-      return [this, &basis](int mode, int pixel) { return basis.host[mode * size_ + pixel]; };
-    };
-    Exacts modes(modes_.host.size());
-    for (int i = 0; i < std::ssize(modes); ++i) modes[i] = modes_[i];
-    return transform_and_turn(transform_and_turn(modes, kModes, kModes, size_, by(basis_x_)), size_, kModes,
-                              size_, by(basis_y_));
-  }
-
-  Exacts project(const Exacts& images) const {
-    const auto by = [this](const Mirrored<float>& basis) {
-      return [this, &basis](int pixel, int mode) { return basis.host[mode * size_ + pixel]; };
-    };
-    return transform_and_turn(transform_and_turn(images, size_, size_, kModes, by(basis_x_)), kModes, size_,
-                              kModes, by(basis_y_));
-  }
-
-  std::vector<Complex> total(const PartialSums::Section& section) const {
-    std::vector<Complex> parts = download(stream_, section.parts, section.part_count * section.elements);
-    for (int i = section.elements; i < std::ssize(parts); ++i) parts[i % section.elements] += parts[i];
-    return parts;
-  }
-
-  Stream& stream_;
   int size_;
-  int pixels_;
-  Random random_;
-  Mirrored<float> basis_x_;
-  Mirrored<float> basis_y_;
-  Mirrored<Complex> image_;
-  Mirrored<Complex> image_step_;
-  Mirrored<Complex> modes_;
-  Mirrored<Complex> sensitivities_;
-  Mirrored<Complex> data_;
-  Mirrored<float> data_scale_;
-  Buffer<Complex> quadrants_;
+  std::vector<Tap> taps_;
 };
 
-void add_cases(SelftestCases& cases, const Implementation& implementation, int size) {
-  const std::string variant = fmt::format("{}, size {}", implementation.name, size);
-  cases.push_back({"adjoint NUFFT, " + variant, 2e-3,
-                   [=](Stream& stream) { return nufft_error(stream, implementation, size); }});
-  cases.push_back({"coil operator, " + variant, 5e-6,
-                   [=](Stream& stream) { return CoilProblem(stream, size).error(implementation); }});
+/// Takes each coil's square of side `from` to one of side `to`, by factor(basis, old index, new index) along
+/// x and then along y. Each pass transposes.
+Exacts change_basis(Exacts values, int from, int to, const std::array<Mirrored<float>, 2>& bases,
+                    const auto& factor) {
+  for (int axis = 0; axis < 2; ++axis) {
+    const int rows = axis == 0 ? from : to;
+    values = tabulate(kOperatorCoils * to * rows, [&](int i) {
+      const Exact* line = &values[(i / (to * rows) * rows + i % rows) * from];
+      const int column = i / rows % to;
+      return sum_over(from,
+                      [&](int old) { return line[old] * double{factor(bases[axis].host, old, column)}; });
+    });
+  }
+  return values;
+}
+
+std::vector<Complex> total(Stream& stream, const PartialSums::Section& section) {
+  const std::vector<Complex> parts = download(stream, section.parts, section.part_count * section.elements);
+  return tabulate(section.elements, [&](int i) {
+    return sum_over(section.part_count, [&](int part) { return parts[part * section.elements + i]; });
+  });
+}
+
+double coil_operator_error(Stream& stream, const Implementation& implementation, int size) {
+  const int pixels = size * size;
+  const int count = kOperatorCoils * pixels;
+  Random random;
+  const std::array bases{Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F)),
+                         Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F))};
+  const Mirrored image(stream, random.complexes(pixels));
+  const Mirrored image_step(stream, random.complexes(pixels));
+  const Mirrored modes(stream, random.complexes(kOperatorCoils * kModesPerCoil));
+  const Mirrored sensitivities(stream, random.complexes(count));
+  const Mirrored data(stream, random.complexes(count));
+  const Mirrored<float> data_scale(stream, {0.7F});
+  const SparseSpread spread(size);
+  const Buffer<Complex> quadrants(stream, spread.quadrants());
+  const auto expanding = [=](const auto& basis, int mode, int pixel) { return basis[mode * size + pixel]; };
+  const auto projecting = [=](const auto& basis, int pixel, int mode) { return basis[mode * size + pixel]; };
+
+  const auto coil_operator =
+      implementation.coil_operator(stream, {size, kOperatorCoils, bases[0].device(), bases[1].device()});
+  const Buffer<Complex> expanded = poisoned<Complex>(stream, count);
+  coil_operator->expand(modes.device(), expanded.data());
+  const Exacts sensitivity_step = change_basis(modes.exacts(), kModes, size, bases, expanding);
+  double error = deviation(download(stream, expanded), sensitivity_step);
+
+  coil_operator->set_point_spread(quadrants.data());
+  for (const bool is_misfit : {false, true}) {
+    const PartialSums result = coil_operator->apply({.image = image.device(),
+                                                     .sensitivities = sensitivities.device(),
+                                                     .image_step = image_step.device(),
+                                                     .mode_step = is_misfit ? nullptr : modes.device(),
+                                                     .data = is_misfit ? data.device() : nullptr,
+                                                     .data_scale = data_scale.device()});
+    const Exacts forward = tabulate(count, [&](int i) {
+      return sensitivities[i] * image_step[i % pixels] +
+             (is_misfit ? 0 : image[i % pixels] * sensitivity_step[i]);
+    });
+    Exacts image_part(pixels);
+    Exacts coil_part(count);
+    for (int i = 0; i < count; ++i) {
+      const Exact residual = spread.convolved(forward, i) - (is_misfit ? data[i] * data_scale[0] : 0);
+      image_part[i % pixels] += std::conj(sensitivities[i]) * residual;
+      coil_part[i] = std::conj(image[i % pixels]) * residual;
+    }
+    const Exacts mode_part = change_basis(coil_part, size, kModes, bases, projecting);
+    error = worse(error, deviation(total(stream, result.image), image_part));
+    error = worse(error, deviation(total(stream, result.modes), mode_part));
+  }
+  return error;
 }
 
 }  // namespace
 
-void add_operator_cases(SelftestCases& cases, const Device& device) {
-  for (const int size : {30, 64})
-    add_cases(cases, {"general", general_adjoint_nufft, general_coil_operator}, size);
+SelftestCases operator_cases(const Device& device) {
+  SelftestCases cases;
+  const auto add = [&](const Implementation& implementation, int size) {
+    const std::string variant = fmt::format("{}, size {}", implementation.name, size);
+    cases.emplace_back("adjoint NUFFT, " + variant, 2e-3, nufft_error, implementation, size);
+    cases.emplace_back("coil operator, " + variant, 5e-6, coil_operator_error, implementation, size);
+  };
+  for (const int size : {30, 64}) add({"general", general_adjoint_nufft, general_coil_operator}, size);
   for (const Implementation& implementation : tuned_implementations(device)) {
-    for (int size = TunedSizes::at_least(1); size != 0; size = TunedSizes::at_least(size + 1)) {
-      add_cases(cases, implementation, size);
-    }
+    for (int size = TunedSizes::at_least(1); size != 0; size = TunedSizes::at_least(size + 1))
+      add(implementation, size);
   }
+  return cases;
 }
 
 }  // namespace tactus::tools

@@ -1,4 +1,4 @@
-// The random walker, against Gaussian elimination in doubles and against resistors in series.
+// Cases for the random walker. Its references are Gaussian elimination in doubles, and resistors in series.
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -20,7 +20,7 @@ struct Edge {
   double weight;
 };
 
-/// As docs/segmentation.md defines them.
+/// The weights are those of docs/segmentation.md.
 std::vector<Edge> list_edges(const Volume& image, const walker::Options& options) {
   const auto square_step = [&](int from, int to) {
     return std::pow(1.0 * image.values[from] - image.values[to], 2);
@@ -40,7 +40,7 @@ std::vector<Edge> list_edges(const Volume& image, const walker::Options& options
   return edges;
 }
 
-/// [voxel][label]. A seed's row just states its probabilities.
+/// Returns the probabilities as [voxel][label]. A seed's equation just states its own.
 Matrix solve_directly(const walker::Problem& problem, const walker::Options& options) {
   const std::vector<float>& seeds = problem.seeds().values;
   const int count = static_cast<int>(seeds.size());
@@ -68,7 +68,7 @@ Matrix solve_directly(const walker::Problem& problem, const walker::Options& opt
   return rows;
 }
 
-/// The largest error of a probability, or by how much the chosen label falls short of the likeliest.
+/// Returns the largest error of a probability, or by how much a chosen label falls short of the likeliest.
 double direct_error(Stream& stream, std::array<int, 3> size, const Millimetres& sides_mm) {
   Volume image = walker::SeededPhantom(size).image;
   image.grid.steps = {{{sides_mm.x, 0, 0}, {0, sides_mm.y, 0}, {0, 0, sides_mm.z}}};
@@ -93,7 +93,7 @@ double direct_error(Stream& stream, std::array<int, 3> size, const Millimetres& 
 }
 
 /// Between seeds at its two ends, the probability falls in proportion to the resistance.
-double pass_chain_error(Stream& stream) {
+double resistor_chain(Stream& stream) {
   constexpr int kLength = 3001;
   Volume image{{{1, kLength, 1}, {}, {{{1, 0, 0}, {0, 2, 0}, {0, 0, 1}}}}, {}};
   for (int voxel = 0; voxel < kLength; ++voxel) image.values.push_back(std::sin(1e-4 * voxel * voxel));
@@ -111,8 +111,8 @@ double pass_chain_error(Stream& stream) {
   return error;
 }
 
-/// The share of wrong labels, or 1 if preemption changes a bit. On a GPU, its passes have items of both
-/// lengths.
+/// Returns the share of wrong labels, or 1 if preemption changes a bit. On a GPU, the volume is large enough
+/// for passes with long items and with short ones.
 double preemption_error(Stream& stream) {
   const walker::SeededPhantom phantom(stream.device().is_gpu() ? std::array{101, 90, 70}
                                                                : std::array{45, 40, 30});
@@ -132,15 +132,11 @@ double preemption_error(Stream& stream) {
 
 }  // namespace
 
-void add_segment_cases(SelftestCases& cases) {
-  cases.push_back({"random walk in a volume", 1e-4, [](Stream& stream) {
-                     return direct_error(stream, {11, 9, 6}, {0.7, 1, 2.5});
-                   }});
-  cases.push_back({"random walk in an image", 1e-4, [](Stream& stream) {
-                     return direct_error(stream, {21, 26, 1}, {3, 1, 0.1});
-                   }});
-  cases.push_back({"random walk on a chain", 1e-4, pass_chain_error});
-  cases.push_back({"preempted random walk", 1e-3, preemption_error});
+SelftestCases segment_cases() {
+  return {{"random walk in a volume", 1e-4, direct_error, {11, 9, 6}, {0.7, 1, 2.5}},
+          {"random walk in an image", 1e-4, direct_error, {21, 26, 1}, {3, 1, 0.1}},
+          {"random walk on a chain", 1e-4, resistor_chain},
+          {"preempted random walk", 1e-3, preemption_error}};
 }
 
 }  // namespace tactus::tools

@@ -1,4 +1,4 @@
-// Conjugate gradients and the kernels of the Gauss-Newton method.
+// Cases for conjugate gradients and the kernels of the Gauss-Newton method.
 #include "kernels/mri/newton_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 #include "kernels/segmented/collectives.hpp"
@@ -12,11 +12,11 @@ namespace {
 constexpr int kSize = 12;
 constexpr int kModelPixels = kSize * kSize;
 constexpr int kModelCoils = 2;
-constexpr CoilModel kModel{kSize, kModelCoils, nullptr, nullptr};
+constexpr CoilModel kModel{.size = kSize, .coils = kModelCoils, .basis_x = nullptr, .basis_y = nullptr};
 constexpr int kUnknowns = kModelPixels + kModelCoils * kModesPerCoil;
 constexpr float kAlpha = 0.5F;
 
-/// Half the gradient of Σ edge · |differences to the right and down|², edge by edge.
+/// Returns half the gradient of Σ edge · |differences to the right and down|², edge by edge.
 Exacts edge_smoothing(const Exacts& v, const Mirrored<float>& edges) {
   Exacts result(v.size());
   for (int i = 0; i < kModelPixels; ++i) {
@@ -28,47 +28,34 @@ Exacts edge_smoothing(const Exacts& v, const Mirrored<float>& edges) {
   return result;
 }
 
-Exacts exacts(const std::vector<Complex>& values) {
-  Exacts result(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) result[i] = exact(values[i]);
-  return result;
-}
-
 /// Solves α·(x + edge_smoothing(x)) = b for a known x. With far more iterations than needed it must stay
 /// there.
 double conjugate_gradients(Stream& stream, int iterations, float level) {
   Random random;
   const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
-  Exacts solution = exacts(random.complexes(kUnknowns));
+  Exacts solution = Mirrored(stream, random.complexes(kUnknowns)).exacts();
   for (Exact& value : solution) value *= level;
   const Exacts smoothed = edge_smoothing(solution, edges);
-  std::vector<Complex> right_hand_side(kUnknowns);
-  for (int i = 0; i < kUnknowns; ++i) {
-    const Exact value = double{kAlpha} * (solution[i] + smoothed[i]);
-    right_hand_side[i] = {static_cast<float>(value.real()), static_cast<float>(value.imag())};
-  }
+  const std::vector<Complex> right_hand_side =
+      tabulate(kUnknowns, [&](int i) { return single(double{kAlpha} * (solution[i] + smoothed[i])); });
   const Mirrored target(stream, random.complexes(kUnknowns));
   const Buffer<Complex> unused(stream, kUnknowns);
   const PartialSums no_data_term{{unused.data(), 0, kModelPixels}, {unused.data(), 0, kModel.modes()}};
-
   const Buffer<float> mobility(stream, std::vector{0.25F});
 
   DeviceGroup group(stream);
   ConjugateGradient solver(group, kUnknowns);
   scatter(solver.right_hand_side(), {kHost, right_hand_side.data()});
   const Segmented<Complex> result(group, download(stream, target.buffer));
-  solver.solve(
-      [&](const Segmented<Complex>& vector) {
-        return [&](int rank) {
-          return NewtonProduct{no_data_term, {kSize, kAlpha, edges.device(), mobility.data()}, vector[rank]};
-        };
-      },
-      iterations, result);
-  for (int i = 0; i < kUnknowns; ++i) solution[i] += target[i];
-  return deviation(download(result), solution);
+  const Penalty penalty{kSize, kAlpha, edges.device(), mobility.data()};
+  const auto product = [&](const Segmented<Complex>& vector) {
+    return [&](int rank) { return NewtonProduct{no_data_term, penalty, vector[rank]}; };
+  };
+  solver.solve(product, iterations, result);
+  return deviation(download(result), [&](int i) { return target[i] + solution[i]; });
 }
 
-/// A vector of unknowns in two parts for the image and three for the modes.
+/// Holds a vector of unknowns in two parts for the image and three for the modes.
 struct RandomParts {
   RandomParts(Stream& stream, Random& random)
       : image(stream, random.complexes(2 * kModelPixels)),
@@ -79,8 +66,7 @@ struct RandomParts {
   }
   Exact operator[](int i) const {
     if (i < kModelPixels) return image[i] + image[kModelPixels + i];
-    return modes[i - kModelPixels] + modes[i - kModelPixels + kModel.modes()] +
-           modes[i - kModelPixels + 2 * kModel.modes()];
+    return sum_over(3, [&](int part) { return modes[part * kModel.modes() + i - kModelPixels]; });
   }
 
   Mirrored<Complex> image;
@@ -99,20 +85,19 @@ double newton_residual(Stream& stream) {
   for (const bool sets_reference : {true, false}) {
     const Mirrored estimate(stream, random.complexes(kUnknowns));
     map(stream, kUnknowns,
-        NewtonResidual{gradient.sums(),
-                       {kSize, kAlpha, edges.device(), mobility.data()},
-                       estimate.device(),
-                       reference.data(),
-                       sets_reference,
-                       0.75F,
-                       residual.data()});
-    if (sets_reference) pull = exacts(estimate.host);
-    Exacts expected = edge_smoothing(exacts(estimate.host), edges);
-    for (int i = 0; i < kUnknowns; ++i) {
+        NewtonResidual{.misfit_gradient = gradient.sums(),
+                       .penalty = {kSize, kAlpha, edges.device(), mobility.data()},
+                       .estimate = estimate.device(),
+                       .prior = reference.data(),
+                       .sets_prior = sets_reference,
+                       .damping = 0.75F,
+                       .residual = residual.data()});
+    if (sets_reference) pull = estimate.exacts();
+    const Exacts smoothed = edge_smoothing(estimate.exacts(), edges);
+    result.add(download(stream, residual), [&](int i) {
       const auto [share, damping] = i < kModelPixels ? std::pair(1.0, 0.75) : std::pair(0.25, 0.9375);
-      expected[i] = double{kAlpha} * (damping * pull[i] - estimate[i] - expected[i]) - share * gradient[i];
-    }
-    result.add(download(stream, residual), expected);
+      return double{kAlpha} * (damping * pull[i] - estimate[i] - smoothed[i]) - share * gradient[i];
+    });
   }
   return result.relative();
 }
@@ -127,16 +112,10 @@ double edge_weights(Stream& stream) {
     return std::norm(image[(i + 1) % kModelPixels] - image[i]) +
            std::norm(image[(i + kSize) % kModelPixels] - image[i]);
   };
-  double energy = 0;
-  double logarithms = 0;
-  for (int i = 0; i < kModelPixels; ++i) {
-    energy += std::norm(image[i]);
-    logarithms += std::norm(image[i]) * std::log(slope(i));
-  }
-  Exacts expected(kModelPixels);
-  for (int i = 0; i < kModelPixels; ++i)
-    expected[i] = 3 / std::sqrt(1 + slope(i) / (0.25 * std::exp(logarithms / energy)));
-  return deviation(download(stream, weights), expected);
+  const double energy = sum_over(kModelPixels, [&](int i) { return std::norm(image[i]); });
+  const double logs = sum_over(kModelPixels, [&](int i) { return std::norm(image[i]) * std::log(slope(i)); });
+  return deviation(download(stream, weights),
+                   [&](int i) { return 3 / std::sqrt(1 + slope(i) / (0.25 * std::exp(logs / energy))); });
 }
 
 double scale_and_scene_watch(Stream& stream) {
@@ -150,22 +129,19 @@ double scale_and_scene_watch(Stream& stream) {
                          data.device(), 1000,         state.data()};
   reduce(stream, watch.count(), watch);
 
-  double energy = 0;
-  double energy_of_rows = 0;
-  double unexplained = 0;
-  double combined = 0;
-  for (int i = 0; i < kModelPixels; ++i) {
-    energy += std::norm(data[i]) + std::norm(data[kModelPixels + i]);
-    if (i / kSize % WatchScene::kRowStep != 0) continue;
-    energy_of_rows += std::norm(data[i]) + std::norm(data[kModelPixels + i]);
-    unexplained += std::norm(gradient[i]);
-    combined += std::norm(std::conj(sensitivities[i]) * data[i] +
-                          std::conj(sensitivities[kModelPixels + i]) * data[kModelPixels + i]);
-  }
+  const auto sum_of_rows = [](const auto& term) {
+    return sum_over(kModelPixels, [&](int i) { return i / kSize % WatchScene::kRowStep == 0 ? term(i) : 0; });
+  };
+  const auto energy_at = [&](int i) { return std::norm(data[i]) + std::norm(data[kModelPixels + i]); };
+  const auto matched = [&](int i) { return std::conj(sensitivities[i]) * data[i]; };
+  const double energy = sum_over(kModelPixels, energy_at);
+  const double unexplained = sum_of_rows([&](int i) { return std::norm(gradient[i]); });
+  const double combined =
+      sum_of_rows([&](int i) { return std::norm(matched(i) + matched(kModelPixels + i)); });
   const double scale = kDataLevel / std::sqrt(energy / kModelPixels);
   const InversionState actual = download(stream, state).front();
   // The usual misfit has gone half the way from 0 to this frame's, and the energy a fifth from 1.
-  const double usual_energy = 0.8 + 0.2 * WatchScene::kRowStep * energy_of_rows / energy;
+  const double usual_energy = 0.8 + 0.2 * WatchScene::kRowStep * sum_of_rows(energy_at) / energy;
   const double misfit = std::sqrt(unexplained / combined) / scale;
   return worse(
       worse(std::abs(actual.data_scale / scale - 1), std::abs(actual.usual_energy / usual_energy - 1)),
@@ -190,34 +166,27 @@ double reference_sensitivities(Stream& stream) {
   const auto magnitude = [&](int i) {
     return std::hypot(std::abs(images[i]), std::abs(images[kModelPixels + i]));
   };
-  double mean = 0;
-  for (int i = 0; i < kModelPixels; ++i) mean += magnitude(i) / kModelPixels;
-  Exacts divisors(kModelPixels);
-  for (int i = 0; i < kModelPixels; ++i) divisors[i] = (magnitude(i) + 0.1 * mean) / std::sqrt(kDataLevel);
-  Exacts expected(kModelCoils * kModelPixels);
-  for (int i = 0; i < std::ssize(expected); ++i) {
+  const double mean = sum_over(kModelPixels, magnitude) / kModelPixels;
+  const auto divisor = [&](int i) { return (magnitude(i) + 0.1 * mean) / std::sqrt(kDataLevel); };
+  const auto sensitivity = [&](int i) {
     const int row = i % kModelPixels / kSize;
-    if (row >= 2 && row < kSize - 2) expected[i] = images[i] / divisors[i % kModelPixels];
-  }
+    return row >= 2 && row < kSize - 2 ? images[i] / divisor(i % kModelPixels) : 0;
+  };
   const double scale = download(stream, state).front().data_scale;
-  for (Exact& divisor : divisors) divisor *= scale;
-  return worse(deviation(download(stream, sensitivities), expected),
-               deviation(download(stream, object), divisors));
+  return worse(deviation(download(stream, sensitivities), sensitivity),
+               deviation(download(stream, object), [&](int i) { return scale * divisor(i); }));
 }
 
 }  // namespace
 
-void add_solver_cases(SelftestCases& cases) {
-  cases.push_back(
-      {"conjugate gradients", 1e-5, [](Stream& stream) { return conjugate_gradients(stream, 18, 1); }});
-  cases.push_back({"conjugate gradients past convergence", 1e-5,
-                   [](Stream& stream) { return conjugate_gradients(stream, 150, 1); }});
-  cases.push_back(
-      {"conjugate gradients on zeros", 0, [](Stream& stream) { return conjugate_gradients(stream, 3, 0); }});
-  cases.push_back({"Newton residual", 1e-6, newton_residual});
-  cases.push_back({"sensitivities of a reference", 1e-5, reference_sensitivities});
-  cases.push_back({"edge weights", 1e-6, edge_weights});
-  cases.push_back({"data scale and scene watch", 1e-5, scale_and_scene_watch});
+SelftestCases solver_cases() {
+  return {{"conjugate gradients", 1e-5, conjugate_gradients, 18, 1},
+          {"conjugate gradients past convergence", 1e-5, conjugate_gradients, 150, 1},
+          {"conjugate gradients on zeros", 0, conjugate_gradients, 3, 0},
+          {"Newton residual", 1e-6, newton_residual},
+          {"sensitivities of a reference", 1e-5, reference_sensitivities},
+          {"edge weights", 1e-6, edge_weights},
+          {"data scale and scene watch", 1e-5, scale_and_scene_watch}};
 }
 
 }  // namespace tactus::tools

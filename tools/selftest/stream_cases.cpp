@@ -1,4 +1,4 @@
-// What every Stream offers.
+// Cases for what every Stream offers.
 #include <algorithm>
 
 #include "kernels/fill.hpp"
@@ -26,7 +26,7 @@ double recorded_branch(Stream& stream) {
   for (const bool taken : {false, true, false}) {
     stream.fill(flag.data(), taken ? 1 : 0, flag.bytes());
     recording->replay();
-    result.add(download(stream, copies), Exacts(kCount, taken ? Exact(3, 4) : Exact(1, 2)));
+    result.add(download(stream, copies), [=](int) { return taken ? Exact(3, 4) : Exact(1, 2); });
   }
   return result.relative();
 }
@@ -60,36 +60,22 @@ double reduction(Stream& stream) {
     const int count = size * size;
     const Mirrored values(stream, random.complexes(count));
     const Buffer<InversionState> state(stream, 1);
-    reduce(stream, count,
-           ChooseDataScale{{size, 1, nullptr, nullptr}, {size, size}, values.device(), state.data()});
-    double sum = 0;
-    for (int index = 0; index < count; ++index) sum += std::norm(values[index]);
+    const CoilModel model{.size = size, .coils = 1, .basis_x = nullptr, .basis_y = nullptr};
+    reduce(stream, count, ChooseDataScale{model, {size, size}, values.device(), state.data()});
+    const double sum = sum_over(count, [&](int i) { return std::norm(values[i]); });
     result.add(download(stream, state).front().output_scale, std::sqrt(sum / count) / kDataLevel);
   }
   return result.relative();
 }
 
 double fft(Stream& stream, FftSign sign) {
-  constexpr int kWidth = 15;
-  constexpr int kHeight = 7;
-  constexpr int kGatedPixels = kWidth * kHeight;
+  constexpr Extent kImage{15, 7};
   constexpr int kBatch = 3;
-  const Mirrored images(stream, Random().complexes(kBatch * kGatedPixels));
-  const auto plan = stream.plan_fft(kWidth, kHeight, kBatch);
+  const Mirrored images(stream, Random().complexes(kBatch * kImage.area()));
+  const auto plan = stream.plan_fft(kImage.width, kImage.height, kBatch);
   plan->transform(images.device(), sign);
-  Exacts expected(kBatch * kGatedPixels);
-  for (int index = 0; index < kBatch * kGatedPixels; ++index) {
-    const int kx = index % kWidth;
-    const int ky = index % kGatedPixels / kWidth;
-    for (int y = 0; y < kHeight; ++y) {
-      for (int x = 0; x < kWidth; ++x) {
-        const double turns = 1.0 * kx * x / kWidth + 1.0 * ky * y / kHeight;
-        expected[index] += images[index / kGatedPixels * kGatedPixels + y * kWidth + x] *
-                           wave(static_cast<int>(sign) * turns);
-      }
-    }
-  }
-  return deviation(download(stream, images.buffer), expected);
+  return deviation(download(stream, images.buffer),
+                   [&](int i) { return dft(images.host, kImage, i, static_cast<int>(sign)); });
 }
 
 double gemm(Stream& stream) {
@@ -104,24 +90,24 @@ double gemm(Stream& stream) {
   const auto plan = stream.plan_gemm();
   plan->multiply(
       {kRows, kInner, kColumns, kBatch, left.device(), kRows * kInner, right.device(), 0, result.data()});
-  Exacts expected(result.size());
-  for (int index = 0; index < std::ssize(expected); ++index) {
-    for (int k = 0; k < kInner; ++k)
-      expected[index] += left[index / kColumns * kInner + k] * right[k * kColumns + index % kColumns];
-  }
-  return deviation(download(stream, result), expected);
+  return deviation(download(stream, result), [&](int i) {
+    const auto term = [&](int k) {
+      return left[i / kColumns * kInner + k] * right[k * kColumns + i % kColumns];
+    };
+    return sum_over(kInner, term);
+  });
 }
 
 }  // namespace
 
-void add_stream_cases(SelftestCases& cases) {
-  cases.push_back({"recorded map, branch and copy", 0, recorded_branch});
-  cases.push_back({"preempted map", 0, preempted_map});
-  cases.push_back({"clock", 0, clock_advances});
-  cases.push_back({"reduction", 1e-6, reduction});
-  cases.push_back({"forward FFT", 1e-6, [](Stream& stream) { return fft(stream, FftSign::kForward); }});
-  cases.push_back({"inverse FFT", 1e-6, [](Stream& stream) { return fft(stream, FftSign::kInverse); }});
-  cases.push_back({"GEMM", 1e-6, gemm});
+SelftestCases stream_cases() {
+  return {{"recorded map, branch and copy", 0, recorded_branch},
+          {"preempted map", 0, preempted_map},
+          {"clock", 0, clock_advances},
+          {"reduction", 1e-6, reduction},
+          {"forward FFT", 1e-6, fft, FftSign::kForward},
+          {"inverse FFT", 1e-6, fft, FftSign::kInverse},
+          {"GEMM", 1e-6, gemm}};
 }
 
 }  // namespace tactus::tools

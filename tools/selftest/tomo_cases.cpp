@@ -1,6 +1,5 @@
-// Filtering and backprojection against direct sums, and whole reconstructions against an analytic phantom.
+// Cases for filtering and backprojection, and for whole reconstructions of an analytic phantom.
 #include <algorithm>
-#include <numeric>
 
 #include "protocols/jobs/tomo_job.hpp"
 #include "recon/tomo/backprojector.hpp"
@@ -16,7 +15,7 @@ namespace {
 using CreateStack = std::function<std::unique_ptr<ViewStack>(Stream&, const StackShape&)>;
 constexpr int kViews = 3;
 
-/// Random views, unweighted, through a filter into a stack.
+/// Passes random views, unweighted, through a filter into a stack.
 struct FilledStack {
   FilledStack(Stream& stream, const CreateStack& create, const StackShape& stack_shape, Extent detector,
               tomo::Filter filter)
@@ -33,14 +32,9 @@ struct FilledStack {
     const Buffer<Range> lit(stream, std::vector(matrix.height, Range{0, matrix.width}));
     line.roots = roots.data();
     line.response = response.data();
-    stack->filter({{matrix, 1, matrix.width},
-                   matrix.area(),
-                   pixels.device(),
-                   fans.data(),
-                   weights.data(),
-                   lit.data(),
-                   0},
-                  line, {0, kViews});
+    const RowLayout layout{matrix, 1, matrix.width};
+    const ViewRows rows{layout, matrix.area(), pixels.device(), fans.data(), weights.data(), lit.data(), 0};
+    stack->filter(rows, line, {0, kViews});
   }
 
   double pixel(int view, int x, int y) const {
@@ -64,7 +58,7 @@ struct FilledStack {
   std::unique_ptr<ViewStack> stack;
 };
 
-/// Widths that give each first pass of the FFT. The stack reaches beyond the views on the left.
+/// The widths give each first pass of the FFT. The stack reaches beyond the views on the left.
 double ramp_error(Stream& stream, const CreateStack& create) {
   constexpr int kOverhang = 7;
   Deviation deviation;
@@ -75,21 +69,20 @@ double ramp_error(Stream& stream, const CreateStack& create) {
     const Buffer<float> voxels(stream, size.area());
     filled.stack->backproject(
         {{voxels.data(), size, {0, 1}}, {}, 1, {{{{1, 0, 0}, 0}, {{0, 1, 0}, 0}, {{}, 1}, 2, 0}}});
-    const std::vector<float> actual = download(stream, voxels);
-    for (int index = 0; index < size.area(); ++index) {
+    deviation.add(download(stream, voxels), [&](int index) {
       const auto at = [&](int tap) {
         return filled.pixel(2, index % width - kOverhang + tap, index / width);
       };
       double sum = at(0) / 4;
       for (int tap = 1; tap < width; tap += 2)
         sum -= (at(tap) + at(-tap)) / std::pow(std::numbers::pi * tap, 2);
-      deviation.add(actual[index], sum);
-    }
+      return sum;
+    });
   }
   return deviation.relative();
 }
 
-/// Views that are upright, slightly slanted, and on their side. The slab overhangs them, and reaches the
+/// The views are upright, slightly slanted, and on their side. The slab overhangs them and reaches the
 /// source.
 double backprojection_error(Stream& stream, const CreateStack& create, bool is_helical) {
   constexpr Extent kViewMatrix{45, 150};
@@ -107,10 +100,8 @@ double backprojection_error(Stream& stream, const CreateStack& create, bool is_h
        {{{0, 0.2F, 0.5F}, -9}, {{7, 0.1F, 0}, 2}, {{0, -0.25F, 0}, 1.9F}, 2, 100},
        {{{1, 1, 0}, 4}, {{0, 0, 11}, -700}, {{}, 1}, 0, 70}}};
   filled.stack->backproject(pass);
-  const std::vector<float> actual = download(stream, voxels.buffer);
 
-  Deviation deviation;
-  for (int index = 0; index < std::ssize(actual); ++index) {
+  return deviation(download(stream, voxels.buffer), [&](int index) {
     const auto value = [&](const Affine& function) {
       const int j = index / kPlane.width % kPlane.height;
       const int k = kSlices.begin + index / kPlane.area();
@@ -127,9 +118,8 @@ double backprojection_error(Stream& stream, const CreateStack& create, bool is_h
         sum += weight / (depth * depth) *
                filled.interpolated(view.layer, value(view.column) / depth, value(view.row) / depth);
     }
-    deviation.add(actual[index], sum);
-  }
-  return deviation.relative();
+    return sum;
+  });
 }
 
 double phantom_error(Stream& stream, tomo::Method method, int views) {
@@ -140,12 +130,11 @@ double phantom_error(Stream& stream, tomo::Method method, int views) {
   return spin.error(result.volume.grid, result.volume.values.data());
 }
 
-/// The number of voxels that differ from an undisturbed run's.
+/// Counts the voxels that differ from an undisturbed run's.
 double preempted_differences(Stream& stream) {
   const SimulatedSpin spin({32, {200, 150}, {128, 128, 128}});
   const tomo::Plan plan(spin.problem.geometry, spin.problem.calibration.matrix, spin.options);
-  std::vector<int> views(plan.batch_views());
-  std::iota(views.begin(), views.end(), 0);
+  const std::vector<int> views = tabulate(plan.batch_views(), [](int view) { return view; });
   const auto reconstruct = [&](Gate* gate) {
     const auto background = Stream::open(stream.device(), Urgency::kBackground);
     tomo::Backprojector backprojector(*background, plan);
@@ -159,39 +148,27 @@ double preempted_differences(Stream& stream) {
   FickleGate gate(stream.device());
   const std::vector<float> disturbed = reconstruct(&gate);
   const std::vector<float> calm = reconstruct(nullptr);
-  return gate.turns < 2 ? NAN
-                        : std::inner_product(calm.begin(), calm.end(), disturbed.begin(), 0, std::plus(),
-                                             std::not_equal_to());
+  if (gate.turns < 2) return NAN;
+  return sum_over(calm.size(), [&](int voxel) { return disturbed[voxel] != calm[voxel] ? 1 : 0; });
 }
 
 }  // namespace
 
-void add_tomo_cases(SelftestCases& cases, const Device& device) {
-  std::vector<std::pair<std::string, CreateStack>> stacks;
-  if (device.is_gpu()) stacks.emplace_back("texture", ViewStack::create);
-  for (const InstructionSet set :
-       {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512}) {
-    if (device.is_gpu() || set > best_instruction_set()) break;
-    stacks.emplace_back(name(set), [set](Stream& stream, const StackShape& shape) {
-      return cpu::view_stack(stream, shape, set);
-    });
-  }
-  const double interpolation = device.is_gpu() ? 3e-3 : 3e-5;  // a texture unit's weights have 8 bits
-  for (const auto& [kind, creator] : stacks) {
-    cases.push_back({"ramp filter, " + kind, 1e-5,
-                     [create = creator](Stream& stream) { return ramp_error(stream, create); }});
-    for (const bool is_helical : {false, true}) {
-      cases.push_back({(is_helical ? "helical backprojection, " : "backprojection, ") + kind, interpolation,
-                       [create = creator, is_helical](Stream& stream) {
-                         return backprojection_error(stream, create, is_helical);
-                       }});
-    }
-  }
-  cases.push_back({"preempted backprojection", 0, preempted_differences});
-  cases.push_back({"FDK of a phantom", 0.02,
-                   [](Stream& stream) { return phantom_error(stream, tomo::Method::kFdk, 100); }});
-  cases.push_back({"SIRT of a phantom", 0.05,
-                   [](Stream& stream) { return phantom_error(stream, tomo::Method::kSirt, 30); }});
+SelftestCases tomo_cases(const Device& device) {
+  SelftestCases cases;
+  const auto add = [&](const std::string& kind, double interpolation, const CreateStack& create) {
+    cases.emplace_back("ramp filter, " + kind, 1e-5, ramp_error, create);
+    cases.emplace_back("backprojection, " + kind, interpolation, backprojection_error, create, false);
+    cases.emplace_back("helical backprojection, " + kind, interpolation, backprojection_error, create, true);
+  };
+  if (device.is_gpu()) add("texture", 3e-3, ViewStack::create);  // A texture unit's weights have 8 bits.
+  for (const InstructionSet set : instruction_sets(device))
+    add(name(set), 3e-5,
+        [=](Stream& stream, const auto& shape) { return cpu::view_stack(stream, shape, set); });
+  cases.emplace_back("preempted backprojection", 0, preempted_differences);
+  cases.emplace_back("FDK of a phantom", 0.02, phantom_error, tomo::Method::kFdk, 100);
+  cases.emplace_back("SIRT of a phantom", 0.05, phantom_error, tomo::Method::kSirt, 30);
+  return cases;
 }
 
 }  // namespace tactus::tools

@@ -1,78 +1,59 @@
-// Speckle diffusion against the paper's formulas, and the heart's wall against the phantom's geometry.
-#include <algorithm>
-
+// Speckle diffusion is checked against the paper's formulas, and the heart's wall against the phantom.
 #include "recon/analysis/speckle_diffusion.hpp"
 #include "recon/analysis/wall_search.hpp"
 #include "recon/analysis/wall_tracker.hpp"
 #include "recon/mri/heart_phantom.hpp"
 #include "tools/selftest/cases.hpp"
-#include "tools/selftest/reference.hpp"
+#include "tools/selftest/exact_image.hpp"
 
 namespace tactus::tools {
 namespace {
 
 constexpr Extent kWallImage{45, 31};
-
-struct Field {
-  std::vector<double> values = std::vector<double>(kWallImage.area());
-
-  double at(int x, int y) const {
-    return values[std::clamp(y, 0, kWallImage.height - 1) * kWallImage.width +
-                  std::clamp(x, 0, kWallImage.width - 1)];
-  }
-  template <class Formula>
-  static Field of(const Formula& formula) {
-    Field field;
-    for (int i = 0; i < kWallImage.area(); ++i)
-      field.values[i] = formula(i % kWallImage.width, i / kWallImage.width);
-    return field;
-  }
-};
-
 constexpr int kNeighbours[][2] = {{-1, 0}, {1, 0}, {0, -1}, {0, 1}};
 
-double exact_variation(const Field& image, int x, int y) {
+double exact_variation(const ExactImage& image, int x, int y) {
   double gradient2 = 0;
   double laplacian = 0;
   for (const auto& [dx, dy] : kNeighbours) {
-    const double slope = image.at(x + dx, y + dy) / image.at(x, y) - 1;
+    const double slope = image(x + dx, y + dy) / image(x, y) - 1;
     gradient2 += slope * slope;
     laplacian += slope;
   }
   return (gradient2 / 2 - laplacian * laplacian / 16) / std::pow(1 + laplacian / 4, 2);
 }
 
-double exact_speckle(const Field& image) {
+double exact_speckle(const ExactImage& image) {
   double weights = 0;
   double logarithms = 0;
   for (int y = 0; y < kWallImage.height; y += 3) {
     for (int x = 0; x < kWallImage.width; x += 3) {
-      weights += image.at(x, y);
-      logarithms += image.at(x, y) * std::log(std::min(exact_variation(image, x, y), 4.0));
+      weights += image(x, y);
+      logarithms += image(x, y) * std::log(std::min(exact_variation(image, x, y), 4.0));
     }
   }
   return std::sqrt(std::exp(logarithms / weights) / 2);
 }
 
-Field exact_step(const Field& image, double speckle, double time_step) {
+ExactImage exact_step(const ExactImage& image, double speckle, double time_step) {
   const double q02 = speckle * speckle;
-  const Field conductance = Field::of([&](int x, int y) {
+  const ExactImage conductance(kWallImage, [&](int x, int y) {
     return std::min(1.0, 1 / (1 + (exact_variation(image, x, y) - q02) / (q02 * (1 + q02))));
   });
-  return Field::of([&](int x, int y) {
+  return ExactImage(kWallImage, [&](int x, int y) {
     double divergence = 0;
     for (const auto& [dx, dy] : kNeighbours) {
-      divergence += (conductance.at(x, y) + conductance.at(x + dx, y + dy)) / 2 *
-                    (image.at(x + dx, y + dy) - image.at(x, y));
+      divergence +=
+          (conductance(x, y) + conductance(x + dx, y + dy)) / 2 * (image(x + dx, y + dy) - image(x, y));
     }
-    return image.at(x, y) + time_step / 4 * divergence;
+    return image(x, y) + time_step / 4 * divergence;
   });
 }
 
 double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& options) {
   Random random;
-  Field image = Field::of([&](int x, int y) { return (x > y ? 5.0F : 1.0F) * random.real(0.6F, 1.4F); });
-  const Mirrored<float> input(stream, {image.values.begin(), image.values.end()});
+  ExactImage image(kWallImage, [&](int x, int y) { return (x > y ? 5.0F : 1.0F) * random.real(0.6F, 1.4F); });
+  const Mirrored<float> input(stream, image.floats());
   analysis::SpeckleDiffusion diffusion(stream, kWallImage, input.device(), options);
   diffusion.run();
 
@@ -80,11 +61,10 @@ double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& optio
   const double speckle = options.speckle ? *options.speckle : exact_speckle(image);
   for (int step = 0; step < options.steps; ++step)
     image = exact_step(image, speckle * std::exp(-step * kTimeStep / 24), kTimeStep);
-  return deviation(download(stream, diffusion.image(), kWallImage.area()),
-                   {image.values.begin(), image.values.end()});
+  return image.deviation_of(download(stream, diffusion.image(), kWallImage.area()));
 }
 
-/// The worst error of the cavity's area, from the widest to the narrowest and back.
+/// Returns the worst error of the cavity's area, as that goes from the widest to the narrowest and back.
 double heart_wall(Stream& stream) {
   constexpr mri::PhantomOptions kHeart{.matrix = 128, .coils = 4, .frames_per_beat = 12};
   constexpr Extent kImage{kHeart.matrix, kHeart.matrix};
@@ -109,12 +89,10 @@ double heart_wall(Stream& stream) {
 
 }  // namespace
 
-void add_wall_cases(SelftestCases& cases) {
-  cases.push_back({"speckle diffusion", 2e-6,
-                   [](Stream& stream) { return speckle_diffusion(stream, {.steps = 5, .speckle = 0.25F}); }});
-  cases.push_back({"speckle diffusion, with measured speckle", 1e-5,
-                   [](Stream& stream) { return speckle_diffusion(stream, {.steps = 2}); }});
-  cases.push_back({"heart wall", 5e-2, heart_wall});
+SelftestCases wall_cases() {
+  return {{"speckle diffusion", 2e-6, speckle_diffusion, {.steps = 5, .speckle = 0.25F}},
+          {"speckle diffusion, with measured speckle", 1e-5, speckle_diffusion, {.steps = 2}},
+          {"heart wall", 5e-2, heart_wall}};
 }
 
 }  // namespace tactus::tools

@@ -1,21 +1,11 @@
 // Runs X-ray frames through a protocol, one at a time.
 #pragma once
 
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "protocols/scan/scan.hpp"
+#include "tools/cli/assignments.hpp"
+#include "tools/selftest/exact_image.hpp"
 
 namespace tactus::tools {
-
-using Assignments = std::vector<std::pair<std::string, std::string>>;
-
-inline protocols::Protocol configured_protocol(const std::string& name, const Assignments& settings) {
-  protocols::Protocol protocol = protocols::load_protocol(name);
-  for (const auto& [key, value] : settings) protocol.set(key, value);
-  return protocol;
-}
 
 /// Without darks and flats, a frame of floats is its own transmission.
 class XrayRun {
@@ -28,7 +18,7 @@ class XrayRun {
   XrayRun(Stream& stream, Extent matrix, const std::string& protocol, const Assignments& settings = {})
       : XrayRun(stream, describe(matrix), protocol, settings) {}
 
-  /// Greys go from 0 to 1. Empty for a dark or a flat.
+  /// Returns the image, with greys from 0 to 1. A dark, a flat or a mask gives an empty one.
   Image add(const io::DetectorFrame& frame) {
     if (!scan_.submit(frame, slot_)) return {};
     slot_.done->wait();
@@ -42,6 +32,7 @@ class XrayRun {
             std::optional<float> temperature_c = {}) {
     return add({{}, exposure, temperature_c, counts});
   }
+  Image add(const ExactImage& transmission) { return add(transmission.floats()); }
 
   const io::ImageView& last_image() const { return slot_.image; }
 
