@@ -59,7 +59,7 @@ void occupy_standard_streams() {
   }
 }
 
-/// For the time outside of an InterruptGuard, when there is nothing to clean up.
+/// These handlers serve while there is no InterruptGuard, and so nothing to clean up.
 void say_when_interrupted() {
   const auto give_up = [](int /*signal*/) {
     constexpr std::string_view kMessage = "tactus: interrupted\n";
@@ -71,7 +71,7 @@ void say_when_interrupted() {
   }
 }
 
-/// Else a script would take half a result for the whole.
+/// Without this check, a script would take half a result for the whole.
 void check_standard_output() {
   errno = 0;
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
@@ -79,7 +79,7 @@ void check_standard_output() {
                          : fmt::format("standard output cannot be written ({})", std::strerror(errno)));
 }
 
-/// One line, whatever a file or its name may have put into the message.
+/// Prints one line, whatever a file or its name may have put into the message.
 int fail(std::string message, int status) {
   std::replace_if(
       message.begin(), message.end(), [](unsigned char letter) { return letter < ' '; }, ' ');
@@ -94,7 +94,7 @@ int main(int argc, char** argv) {
   using namespace tactus::tools;
   occupy_standard_streams();
   say_when_interrupted();
-  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size then fails the write, which cleans up
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then fails the write, which cleans up.
   // Streams that share one of CUDA's 8 usual queues would wait for each other's kernels.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
   try {

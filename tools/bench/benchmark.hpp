@@ -3,8 +3,6 @@
 
 #include <functional>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "tools/latency/reports.hpp"
 #include "tools/latency/stopwatch.hpp"

@@ -13,7 +13,7 @@ namespace {
 
 using protocols::Workload;
 
-/// With one device, it is named this often.
+/// A single device is named this often.
 constexpr int kRepeats = 4;
 
 Workload workload_of(const std::string& name) {
@@ -24,7 +24,7 @@ Workload workload_of(const std::string& name) {
                                         : mri::PhantomOptions{});
 }
 
-/// The median ratio of two recordings' times, taken in turns.
+/// Returns the median ratio of two recordings' times, taken in turns.
 double ratio_of(Stream& stream, Recording& one, Recording& other, double budget_ms) {
   const auto time_ms = [&](Recording& recording) {
     return median_ms(3, [&] {
@@ -41,8 +41,8 @@ double ratio_of(Stream& stream, Recording& one, Recording& other, double budget_
   return ratios[ratios.size() / 2];
 }
 
-/// MGPU's benchmark: 12 complex matrices through an FFT and back, a·x + y, and a dot product. Both ways work
-/// on the same memory.
+/// This is MGPU's benchmark: 12 complex matrices go through an FFT and back, a·x + y, and a dot product. Both
+/// ways work on the same memory.
 BenchResult group_of_one(Stream& stream, double budget_ms) {
   constexpr Extent kImage{256, 256};
   constexpr int kBatch = 12;
@@ -66,12 +66,11 @@ BenchResult group_of_one(Stream& stream, double budget_ms) {
   });
   const double overhead = ratio_of(stream, *segmented, *plain, budget_ms) - 1;
   fmt::print("A group of one takes {:+.1f}% beside a plain stream\n", 100 * overhead);
-  return {describe(stream.device()), "one", "", {{"overhead", overhead}}, {}};
+  return {describe(stream.device()), "one", "", {{"overhead", overhead}}};
 }
 
-/// Returns the model's errors.
-std::vector<double> time_splits(const std::string& name, const std::vector<Device>& devices, double budget_ms,
-                                std::vector<BenchResult>& results) {
+void time_splits(const std::string& name, const std::vector<Device>& devices, double budget_ms,
+                 std::vector<BenchResult>& results) {
   const Workload workload = workload_of(name);
   const auto measure_ms = [&](const std::vector<Device>& members, Links links, int runs) {
     return measure_latency_ms(workload, std::make_shared<DeviceGroup>(members, links, Urgency::kUrgent),
@@ -81,10 +80,11 @@ std::vector<double> time_splits(const std::string& name, const std::vector<Devic
       static_cast<int>(std::clamp(0.1 * budget_ms / measure_ms({devices[0]}, Links::kBest, 1), 3.0, 1e3));
   const double alone_ms = measure_ms({devices[0]}, Links::kBest, runs);
   fmt::print("{:9}{:8}{:9}{:10.3f}\n", name, 1, "", alone_ms);
-  results.push_back(
-      {describe(devices[0]), name, workload.protocol.name, {{"split", 1}, {"measured_ms", alone_ms}}, {}});
+  const auto add_result = [&](std::map<std::string, double> figures) {
+    results.push_back({describe(devices[0]), name, workload.protocol.name, std::move(figures)});
+  };
+  add_result({{"split", 1}, {"measured_ms", alone_ms}});
 
-  std::vector<double> errors;
   for (int split = 2; split <= std::ssize(devices); ++split) {
     const std::vector<Device> members(devices.begin(), devices.begin() + split);
     const protocols::Share share = measure_first_share(workload, members, runs);
@@ -92,23 +92,17 @@ std::vector<double> time_splits(const std::string& name, const std::vector<Devic
       DeviceGroup group(members, links, Urgency::kUrgent);
       const double predicted_ms = share.ms + measure_links(group).ms_for(share.traffic);
       const double measured_ms = measure_ms(members, links, runs);
-      errors.push_back(std::abs(predicted_ms / measured_ms - 1));
       fmt::print("{:9}{:8}{:>9}{:10.3f}{:10.2f}{:10.3f}{:11.3f}{:+7.0f}%\n", name, split,
                  group.are_all_peers() ? "peer" : "staged", measured_ms, alone_ms / measured_ms, share.ms,
                  predicted_ms, 100 * (predicted_ms / measured_ms - 1));
       std::fflush(stdout);
-      results.push_back({describe(devices[0]),
-                         name,
-                         workload.protocol.name,
-                         {{"split", split},
-                          {"is_staged", group.are_all_peers() ? 0 : 1},
-                          {"measured_ms", measured_ms},
-                          {"share_ms", share.ms},
-                          {"predicted_ms", predicted_ms}},
-                         {}});
+      add_result({{"split", split},
+                  {"is_staged", group.are_all_peers() ? 0 : 1},
+                  {"measured_ms", measured_ms},
+                  {"share_ms", share.ms},
+                  {"predicted_ms", predicted_ms}});
     }
   }
-  return errors;
 }
 
 void bench_devices(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
@@ -120,17 +114,18 @@ void bench_devices(Stream& stream, const BenchOptions& options, std::vector<Benc
     fmt::print("A device is named several times, so these show a split's cost and not its gain\n");
   fmt::print("{:9}{:>8}{:>9}{:>10}{:>10}{:>10}{:>11}{:>8}\n", "case", "devices", "links", "measured",
              "speed-up", "shares", "predicted", "error");
-  double error_sum = 0;
-  std::size_t splits = 0;
   for (const char* name : {"cardiac", "large", "1024", "3072"}) {
-    if (!options.wants(name)) continue;
-    for (const double error : time_splits(name, devices, options.budget_ms, results)) {
-      error_sum += error;
-      ++splits;
-    }
+    if (options.wants(name)) time_splits(name, devices, options.budget_ms, results);
+  }
+  double error_sum = 0;
+  int splits = 0;
+  for (const BenchResult& result : results) {
+    if (!result.figures.contains("predicted_ms")) continue;
+    error_sum += std::abs(result.figures.at("predicted_ms") / result.figures.at("measured_ms") - 1);
+    ++splits;
   }
   fmt::print("The model is off by {:.1f}% on average\n", 100 * error_sum / splits);
-  results.push_back({describe(devices[0]), "model", "", {{"mean_error", error_sum / splits}}, {}});
+  results.push_back({describe(devices[0]), "model", "", {{"mean_error", error_sum / splits}}});
 }
 
 }  // namespace

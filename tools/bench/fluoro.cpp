@@ -6,6 +6,7 @@
 #include "recon/xray/windowing.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/bench/fluoro_run.hpp"
+#include "tools/cli/assignments.hpp"
 #include "tools/simulate/simulated_carm.hpp"
 
 namespace tactus::tools {
@@ -13,26 +14,22 @@ namespace {
 
 constexpr int kCycle = FluoroLoop::kFrames;
 
-protocols::Protocol fluoro_protocol(bool fuses) {
-  protocols::Protocol protocol = protocols::load_protocol("fluoro");
-  protocol.set("fuse", fuses ? "true" : "false");
-  return protocol;
+double median_frame_ms(double budget_ms, const std::function<void(int)>& work) {
+  return time_each(budget_ms, kCycle, work).median_ms;
 }
 
 double copies_ms(Stream& stream, int pixels, double budget_ms) {
   const HostBuffer<std::uint16_t> counts(stream, pixels);
   const Buffer<std::uint16_t> on_device(stream, pixels);
   const HostBuffer<std::uint16_t> greys(stream, pixels);
-  return time_each(budget_ms, kCycle,
-                   [&](int /*index*/) {
-                     stream.copy(on_device.data(), counts.data(), counts.bytes());
-                     stream.copy(greys.data(), on_device.data(), greys.bytes());
-                     stream.synchronize();
-                   })
-      .median_ms;
+  return median_frame_ms(budget_ms, [&](int /*index*/) {
+    stream.copy(on_device.data(), counts.data(), counts.bytes());
+    stream.copy(greys.data(), on_device.data(), greys.bytes());
+    stream.synchronize();
+  });
 }
 
-/// Of every pixel, which lie at random within so many octaves.
+/// Times a histogram of every pixel. The pixels lie at random within so many octaves.
 double histogram_ms(Stream& stream, int side, float range_octaves, double budget_ms) {
   std::mt19937 random(1);
   std::uniform_real_distribution<float> share;
@@ -46,17 +43,15 @@ double histogram_ms(Stream& stream, int side, float range_octaves, double budget
   options.samples_per_side = side;
   const xray::Windowing windowing(stream, image.data(), {side, side}, frame.data(), options);
   const auto recording = stream.record([&] { windowing.run(); });
-  return time_each(budget_ms, kCycle,
-                   [&](int /*index*/) {
-                     recording->replay();
-                     stream.synchronize();
-                   })
-      .median_ms;
+  return median_frame_ms(budget_ms, [&](int /*index*/) {
+    recording->replay();
+    stream.synchronize();
+  });
 }
 
-/// On a scan of its own, since reading the clock between steps costs a little time.
-std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop, bool fuses) {
-  FluoroRun run(stream, loop, fuses, protocols::Timing::kEachStep);
+/// This takes a scan of its own, since reading the clock between steps costs a little time.
+std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop) {
+  FluoroRun run(stream, loop, true, protocols::Timing::kEachStep);
   std::vector<StepTime> steps;
   for (int index = 0; index < 4 * kCycle; ++index) add_step_times(run.from_slot(index), steps);
   return steps;
@@ -64,18 +59,16 @@ std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop, bool fu
 
 BenchResult measure_frames(Stream& stream, int side, double budget_ms) {
   const FluoroLoop loop(side);
-  BenchResult result{
-      describe(stream.device()), std::to_string(side), "fluoro", {}, time_steps(stream, loop, true)};
+  BenchResult result{describe(stream.device()), std::to_string(side), "fluoro", {}, time_steps(stream, loop)};
   FluoroRun fused(stream, loop, true);
   FluoroRun unfused(stream, loop, false);
   const Latency latency = time_each(budget_ms, kCycle, [&](int index) { fused.from_slot(index); });
   result.figures = {
       {"latency_median_ms", latency.median_ms},
       {"latency_p99_ms", latency.p99_ms},
-      {"unfused_ms", time_each(budget_ms, kCycle, [&](int index) { unfused.from_slot(index); }).median_ms},
+      {"unfused_ms", median_frame_ms(budget_ms, [&](int index) { unfused.from_slot(index); })},
       {"copies_ms", copies_ms(stream, side * side, budget_ms)},
-      {"pageable_ms",
-       time_each(budget_ms, kCycle, [&](int index) { fused.from_ordinary_memory(index); }).median_ms},
+      {"pageable_ms", median_frame_ms(budget_ms, [&](int index) { fused.from_ordinary_memory(index); })},
       {"histogram_of_flat_ms", histogram_ms(stream, side, 0, budget_ms / 4)},
       {"histogram_of_noise_ms", histogram_ms(stream, side, 16, budget_ms / 4)}};
   return result;
@@ -107,7 +100,9 @@ FluoroLoop::FluoroLoop(int side) {
 }
 
 FluoroRun::FluoroRun(Stream& stream, const FluoroLoop& loop, bool fuses, protocols::Timing timing)
-    : loop_(loop), scan_(stream, fluoro_protocol(fuses), loop.description, timing) {
+    : loop_(loop),
+      scan_(stream, configured_protocol("fluoro", {{"fuse", fuses ? "true" : "false"}}), loop.description,
+            timing) {
   for (const io::Frame& frame : loop.darks_and_flats) scan_.submit(frame, slots_[0]);
   for (int index = 0; index < kCycle; ++index) from_ordinary_memory(index);
 }

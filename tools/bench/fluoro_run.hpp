@@ -7,7 +7,7 @@
 
 namespace tactus::tools {
 
-/// A few frames of the C-arm phantom, to be played in a loop.
+/// Holds a few frames of the C-arm phantom, to be played in a loop.
 struct FluoroLoop {
   static constexpr int kFrames = 4;
 
@@ -18,13 +18,13 @@ struct FluoroLoop {
   std::vector<io::Frame> images;
 };
 
-/// The protocol fluoro, calibrated and warm, with each frame of the loop in a page-locked slot.
+/// Runs the protocol fluoro, calibrated and warm, with each frame of the loop in a page-locked slot.
 class FluoroRun {
  public:
   FluoroRun(Stream& stream, const FluoroLoop& loop, bool fuses,
             protocols::Timing timing = protocols::Timing::kOff);
 
-  /// Returns when the image is in host memory.
+  /// These return when the image is in host memory.
   const protocols::FrameSlot& from_slot(int index);
   const protocols::FrameSlot& from_ordinary_memory(int index);
 

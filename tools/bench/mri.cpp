@@ -1,7 +1,6 @@
 // tactus bench mri: speed and error on simulated scans of a heart.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <future>
 
 #include "tools/bench/benchmark.hpp"
@@ -11,7 +10,7 @@
 namespace tactus::tools {
 namespace {
 
-constexpr int kCycleFrames = 25;  // one beat, which loops without a jump
+constexpr int kCycleFrames = 25;  // One beat loops without a jump.
 constexpr int kSettlingFrames = 10;
 
 struct BenchCase {
@@ -28,108 +27,89 @@ constexpr BenchCase kCases[] = {
     {"cardiac", "gridding", {.matrix = 192, .coils = 10, .spokes = 13}},
 };
 
-class MriBench {
- public:
-  MriBench(Stream& stream, const BenchCase& bench_case, double budget_ms)
-      : stream_(stream),
-        phantom_(bench_case.phantom),
-        description_(describe_phantom(bench_case.phantom)),
-        protocol_(protocols::load_protocol(bench_case.protocol)),
-        budget_ms_(budget_ms) {
-    result_.device = describe(stream.device());
-    result_.name = bench_case.name;
-    result_.protocol = bench_case.protocol;
-    for (int index = 0; index < kCycleFrames; ++index) frames_.emplace_back(phantom_frame(phantom_, index));
+/// Holds one beat of the phantom, which is played in a loop.
+struct Beat {
+  explicit Beat(const BenchCase& bench_case)
+      : phantom(bench_case.phantom),
+        description(describe_phantom(bench_case.phantom)),
+        protocol(protocols::load_protocol(bench_case.protocol)) {
+    for (int index = 0; index < kCycleFrames; ++index) frames.emplace_back(phantom_frame(phantom, index));
   }
 
-  BenchResult run() {
-    // On a thread that ends: while a second OpenMP team exists, the scheduled frames' team sleeps between
-    // kernels.
-    std::async(std::launch::async, [this] {
-      protocols::Scan scan(stream_, protocol_, description_);
-      measure_error(scan);
-      measure_latency(scan);
-      measure_steps();
-    }).get();
-    measure_throughput();
-    return result_;
+  void run_frame(int index, protocols::Scan& scan, protocols::FrameSlot& slot) const {
+    scan.submit(frames[index % kCycleFrames], slot);
+    slot.done->wait();
   }
 
- private:
-  void run_one(protocols::Scan& scan, int index) {
-    scan.submit(frames_[index % kCycleFrames], slot_);
-    slot_.done->wait();
-  }
-
-  bool continues(const Stopwatch& watch, std::size_t frames) const {
-    return watch.elapsed_ms() < budget_ms_ || frames % kCycleFrames != 0 || frames == 0;
-  }
-
-  void measure_error(protocols::Scan& scan) {
-    ImageError error;
-    for (int index = 0; index < kCycleFrames; ++index) {
-      run_one(scan, index);
-      if (index >= kSettlingFrames) error.add(slot_.image.pixels, phantom_.true_image(index));
-    }
-    result_.figures["error"] = error.error();
-  }
-
-  void measure_latency(protocols::Scan& scan) {
-    const Latency latency = time_each(budget_ms_, kCycleFrames, [&](int index) { run_one(scan, index); });
-    result_.figures["latency_median_ms"] = latency.median_ms;
-    result_.figures["latency_p99_ms"] = latency.p99_ms;
-  }
-
-  /// Through the scheduler, as in replay.
-  void measure_throughput() {
-    Stopwatch watch;
-    int delivered = 0;
-    double first_ms = 0;
-    double last_ms = 0;
-    const auto count = [&](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {
-      last_ms = watch.elapsed_ms();
-      if (++delivered == kSettlingFrames) first_ms = last_ms;
-    };
-    sched::Scheduler scheduler({stream_.device()});
-    protocols::LiveScan scan(scheduler, unpaced(protocol_), description_,
-                             {count, [](const sched::FrameEnd& /*end*/) {}});
-    scan.next_frame() = frames_.front();
-    scan.warm_up();
-    watch = {};
-    std::size_t frames_read = 0;
-    play_unpaced(
-        [&](io::Frame& frame) {
-          frame = frames_[frames_read % kCycleFrames];
-          return continues(watch, frames_read++);
-        },
-        scan);
-    scan.finish();
-    result_.figures["ms_per_frame"] = (last_ms - first_ms) / (delivered - kSettlingFrames);
-  }
-
-  /// On a scan of its own, since reading the clock between steps costs a little time.
-  void measure_steps() {
-    protocols::Scan scan(stream_, protocol_, description_, protocols::Timing::kEachStep);
-    slot_ = {};
-    run_one(scan, 0);
-    const std::uint64_t* stamps_ns = slot_.stamps_ns.data();
-    result_.figures["cold_frame_ms"] =
-        1e-6 * static_cast<double>(stamps_ns[slot_.step_names->size()] - stamps_ns[0]);
-    for (int index = 1; index <= kCycleFrames; ++index) {
-      run_one(scan, index);
-      add_step_times(slot_, result_.steps);
-    }
-  }
-
-  Stream& stream_;
-  mri::HeartPhantom phantom_;
-  io::ScanDescription description_;
-  protocols::Protocol protocol_;
-  double budget_ms_;
-  std::vector<io::Frame> frames_;
-  protocols::FrameSlot slot_;
-  BenchResult result_;
+  mri::HeartPhantom phantom;
+  io::ScanDescription description;
+  protocols::Protocol protocol;
+  std::vector<io::Frame> frames;
 };
+
+void measure_error_and_latency(Stream& stream, const Beat& beat, double budget_ms, BenchResult& result) {
+  protocols::Scan scan(stream, beat.protocol, beat.description);
+  protocols::FrameSlot slot;
+  ImageError error;
+  for (int index = 0; index < kCycleFrames; ++index) {
+    beat.run_frame(index, scan, slot);
+    if (index >= kSettlingFrames) error.add(slot.image.pixels, beat.phantom.true_image(index));
+  }
+  const Latency latency = time_each(budget_ms, kCycleFrames, [&](int i) { beat.run_frame(i, scan, slot); });
+  result.figures = {
+      {"error", error.error()}, {"latency_median_ms", latency.median_ms}, {"latency_p99_ms", latency.p99_ms}};
+}
+
+/// This takes a scan of its own, since reading the clock between steps costs a little time.
+void measure_steps(Stream& stream, const Beat& beat, BenchResult& result) {
+  protocols::Scan scan(stream, beat.protocol, beat.description, protocols::Timing::kEachStep);
+  protocols::FrameSlot slot;
+  std::vector<StepTime> cold_steps;
+  for (int index = 0; index <= kCycleFrames; ++index) {
+    beat.run_frame(index, scan, slot);
+    add_step_times(slot, index == 0 ? cold_steps : result.steps);
+  }
+  for (const StepTime& step : cold_steps) result.figures["cold_frame_ms"] += step.total_ms;
+}
+
+/// The frames go through the scheduler, as they do in replay.
+double ms_per_frame(const Device& device, const Beat& beat, double budget_ms) {
+  Stopwatch watch;
+  int delivered = 0;
+  double first_ms = 0;
+  double last_ms = 0;
+  const auto count = [&](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {
+    last_ms = watch.elapsed_ms();
+    if (++delivered == kSettlingFrames) first_ms = last_ms;
+  };
+  sched::Scheduler scheduler({device});
+  protocols::LiveScan scan(scheduler, unpaced(beat.protocol), beat.description,
+                           {count, [](const sched::FrameEnd& /*end*/) {}});
+  scan.next_frame() = beat.frames.front();
+  scan.warm_up();
+  watch = {};
+  do {
+    for (const io::Frame& frame : beat.frames) {
+      scan.next_frame() = frame;
+      scan.push(sched::Clock::now());
+    }
+  } while (watch.elapsed_ms() < budget_ms);
+  scan.finish();
+  return (last_ms - first_ms) / (delivered - kSettlingFrames);
+}
+
+BenchResult measure_case(Stream& stream, const BenchCase& bench_case, double budget_ms) {
+  const Beat beat(bench_case);
+  BenchResult result{describe(stream.device()), bench_case.name, bench_case.protocol};
+  // On a thread that ends: while a second OpenMP team exists, the scheduled frames' team sleeps between
+  // kernels.
+  std::async(std::launch::async, [&] {
+    measure_error_and_latency(stream, beat, budget_ms, result);
+    measure_steps(stream, beat, result);
+  }).get();
+  result.figures["ms_per_frame"] = ms_per_frame(stream.device(), beat, budget_ms);
+  return result;
+}
 
 void print_case(const BenchResult& result) {
   const auto& figures = result.figures;
@@ -144,7 +124,7 @@ void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchRes
              "cold", "error");
   for (const BenchCase& bench_case : kCases) {
     if (options.wants(bench_case.name))
-      print_case(results.emplace_back(MriBench(stream, bench_case, options.budget_ms).run()));
+      print_case(results.emplace_back(measure_case(stream, bench_case, options.budget_ms)));
   }
 }
 

@@ -22,7 +22,7 @@ class ScannerGone : public Error {
   ScannerGone() : Error("the scanner is gone") {}
 };
 
-/// It states no period, so it is admitted if it fits, and else runs without a promise.
+/// Such a scan states no period, so it is admitted if it fits, and else runs without a promise.
 protocols::Protocol live(protocols::Protocol protocol) {
   protocol.set("overrun", "drop");
   return protocol;
@@ -75,14 +75,15 @@ int ScanLoad::stop() {
   return scans_;
 }
 
-void ScanLoad::run_scan(protocols::Protocol protocol, const io::ScanDescription& scan, const Script& script) {
+void ScanLoad::run_scan(protocols::Protocol protocol, const io::ScanDescription& scan,
+                        const Scanner& scanner) {
   const protocols::FrameReceiver nobody{
       [](const protocols::FrameSlot& /*image*/, const sched::FrameEnd& /*end*/) {},
       [](const sched::FrameEnd& /*end*/) {}};
   protocols::LiveScan running(
       scheduler_, std::move(protocol), scan, nobody,
       {.name = fmt::format("scan {}", ++scans_), .timing = protocols::Timing::kEachStep, .is_served = true});
-  script(running);
+  scanner(running);
   running.finish();
 }
 

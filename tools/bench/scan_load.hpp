@@ -9,25 +9,25 @@
 
 namespace tactus::tools {
 
-/// Short scans of the kinds that could disturb an admitted one. They start, jump to new planes, change their
-/// settings, recalibrate, start cold for long, fail, and ask for too much memory.
+/// Runs short scans of the kinds that could disturb an admitted one. They start, jump to new planes, change
+/// their settings, recalibrate, start cold for long, fail, and ask for too much memory.
 class ScanLoad {
  public:
-  /// Simulates their frames.
+  /// Simulates the scans' frames.
   ScanLoad(sched::Scheduler& scheduler, int mri_matrix, int detector_matrix, double period_ms);
   ScanLoad(const ScanLoad&) = delete;
   ScanLoad& operator=(const ScanLoad&) = delete;
   ~ScanLoad() { is_stopping_ = true; }
 
-  /// Runs them again and again, two at a time.
+  /// Runs the scans again and again, two at a time.
   void start();
   /// Returns how many have ended, once each kind has run. Throws if one has not ended as it should.
   int stop();
 
  private:
-  using Script = std::function<void(protocols::LiveScan&)>;
+  using Scanner = std::function<void(protocols::LiveScan&)>;
 
-  void run_scan(protocols::Protocol protocol, const io::ScanDescription& scan, const Script& script);
+  void run_scan(protocols::Protocol protocol, const io::ScanDescription& scan, const Scanner& scanner);
   void push_paced(protocols::LiveScan& scan, const io::Frame& frame) const;
 
   void jump_and_retune();

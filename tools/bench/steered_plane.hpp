@@ -4,7 +4,7 @@
 
 namespace tactus::tools {
 
-/// Where a frame lies, and how large the body is there.
+/// Says where a frame lies, and how large the body is there.
 struct Steering {
   float height_mm = 0;
   float degrees = 0;

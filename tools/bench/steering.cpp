@@ -20,19 +20,14 @@ struct SteeringCase {
   Steering (*at)(int frame);
 };
 
+Steering stay_still(int /*frame*/) { return {}; }
+/// At 50 frames a second, the plane moves by 25 mm and 10 degrees a second.
+Steering drift(int frame) { return {0.5F * frame, 0.2F * frame}; }
+Steering alternate(int frame) { return frame % 2 == 0 ? Steering{} : Steering{60, 90}; }
+Steering jump(int frame) { return jump_to_plane(frame / kFramesInPlane); }
+
 constexpr SteeringCase kSteeringCases[] = {
-    {"still", [](int /*frame*/) { return Steering{}; }},
-    // At 50 frames a second, 25 mm and 10 degrees a second.
-    {"drift",
-     [](int frame) {
-       return Steering{0.5F * frame, 0.2F * frame};
-     }},
-    {"alternate",
-     [](int frame) {
-       return frame % 2 == 0 ? Steering{} : Steering{60, 90};
-     }},
-    {"jump", [](int frame) { return jump_to_plane(frame / kFramesInPlane); }},
-};
+    {"still", stay_still}, {"drift", drift}, {"alternate", alternate}, {"jump", jump}};
 
 BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coils, double budget_ms) {
   const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13};
@@ -41,7 +36,7 @@ BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coil
   beat.reserve(kSteeredBeatFrames);
   for (int index = 0; index < kSteeredBeatFrames; ++index) beat.push_back(phantom_frame(phantom, index));
 
-  // On the kind of stream that a live scan has.
+  // A live scan has this kind of stream.
   const auto urgent = Stream::open(stream.device(), Urgency::kUrgent);
   protocols::Scan scan(*urgent, protocols::load_protocol("nlinv"), describe_phantom(options));
   protocols::FrameSlot slot;
@@ -56,7 +51,7 @@ BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coil
     slot.done->wait();
     return watch.elapsed_ms();
   };
-  time_frame(0);  // a live scan is set up before its first frame
+  time_frame(0);  // A live scan is set up before its first frame.
   int frames = 0;
   double total_ms = 0;
   double worst_ms = 0;
@@ -65,10 +60,7 @@ BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coil
     total_ms += ms;
     worst_ms = std::max(worst_ms, ms);
   }
-  BenchResult result;
-  result.device = describe(stream.device());
-  result.name = steering.name;
-  result.protocol = "nlinv";
+  BenchResult result{describe(stream.device()), steering.name, "nlinv"};
   result.figures = {{"channels", coils},
                     {"frames", frames},
                     {"latency_mean_ms", total_ms / frames},

@@ -1,12 +1,10 @@
 #include "tools/cli/command.hpp"
 
-#include <fmt/core.h>
-
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <iostream>
 
-#include "kernels/error.hpp"
+#include "io/fail.hpp"
 #include "protocols/model/settings.hpp"
 
 namespace tactus::tools {
@@ -29,33 +27,11 @@ po::options_description describe_options(const Command& command) {
   return description;
 }
 
-Arguments parse(const Command& command, const po::options_description& description,
-                const std::vector<std::string>& words) {
-  // Abbreviations would stop working as soon as a later release adds a similar option.
-  constexpr int kStyle = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-  Arguments arguments;
-  for (const po::option& given :
-       po::command_line_parser(words).options(description).style(kStyle).run().options) {
-    std::vector<std::string>& values =
-        given.string_key.empty() ? arguments.operands : arguments.options[given.string_key];
-    values.insert(values.end(), given.value.begin(), given.value.end());
-  }
-  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end())
-    arguments.operands_after_dashes = std::min(words.end() - dashes - 1, std::ssize(arguments.operands));
-  for (const Option& option : command.options) {
-    const std::string name = option.name.substr(0, option.name.find(','));
-    if (!option.repeats && arguments.all(name).size() > 1)
-      throw po::error("--" + name + " is given more than once");
-  }
-  return arguments;
-}
-
 double checked_number(const Arguments& arguments, const std::string& name, const protocols::Numbers& range) {
   const protocols::Setting setting{name, {}, {}, range, {}};
   const std::string value = arguments.text(name);
-  if (!setting.allows(value)) {
-    throw UsageError(fmt::format("--{} cannot be '{}'; give {}", name, value, setting.expectation()));
-  }
+  if (!setting.allows(value))
+    io::fail<UsageError>("--{} cannot be '{}'; give {}", name, value, setting.expectation());
   return protocols::parse_numbers(value).front();
 }
 
@@ -78,12 +54,27 @@ int Arguments::whole_number(const std::string& name, int otherwise, int least, i
                    : otherwise;
 }
 
-Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
-  try {
-    return parse(command, describe_options(command), words);
-  } catch (const po::error& error) {
-    throw UsageError(fmt::format("{}; see `tactus {} --help`", error.what(), command.name));
+Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) try {
+  // Abbreviations would stop working as soon as a later release adds a similar option.
+  constexpr int kStyle = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+  const po::options_description description = describe_options(command);
+  Arguments arguments;
+  for (const po::option& given :
+       po::command_line_parser(words).options(description).style(kStyle).run().options) {
+    std::vector<std::string>& values =
+        given.string_key.empty() ? arguments.operands : arguments.options[given.string_key];
+    values.insert(values.end(), given.value.begin(), given.value.end());
   }
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end())
+    arguments.operands_after_dashes = std::min(words.end() - dashes - 1, std::ssize(arguments.operands));
+  for (const Option& option : command.options) {
+    const std::string name = option.name.substr(0, option.name.find(','));
+    if (!option.repeats && arguments.all(name).size() > 1)
+      throw po::error("--" + name + " is given more than once");
+  }
+  return arguments;
+} catch (const po::error& error) {
+  io::fail<UsageError>("{}; see `tactus {} --help`", error.what(), command.name);
 }
 
 int execute(const Command& command, const std::vector<std::string>& words) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +14,7 @@ struct Option {
   bool repeats = false;
 };
 
-/// What the user gave. The accessors throw UsageError.
+/// Holds what the user gave. The accessors throw UsageError.
 class Arguments {
  public:
   std::vector<std::string> operands;
@@ -25,7 +24,7 @@ class Arguments {
   bool has(const std::string& name) const { return options.contains(name); }
   std::vector<std::string> all(const std::string& name) const;
   std::string text(const std::string& name, const std::string& otherwise = {}) const;
-  /// Checked like a setting, and `otherwise` if not given.
+  /// A number is checked as a setting would be.
   double number(const std::string& name, double otherwise, double least, double most) const;
   int whole_number(const std::string& name, int otherwise, int least, int most) const;
 };
@@ -39,14 +38,14 @@ struct Command {
   std::string (*more_help)(const Arguments&) = nullptr;
 };
 
-/// Throws UsageError.
+/// Throws UsageError for words that the command does not take.
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words);
 
 /// Parses `words`, then prints help or runs the command.
 int execute(const Command& command, const std::vector<std::string>& words);
 
 std::vector<Command> all_commands();
-/// Such as "0.1.0 (CPU only)".
+/// Returns a text such as "0.1.0 (CPU only)".
 std::string version_text();
 
 Command serve_command();

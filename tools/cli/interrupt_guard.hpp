@@ -9,7 +9,7 @@
 
 namespace tactus::tools {
 
-/// Whether the program was started with it ignored, as by nohup.
+/// Tells whether the program was started with the signal ignored, as nohup does.
 inline bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
@@ -32,16 +32,16 @@ class InterruptGuard {
   InterruptGuard(const InterruptGuard&) = delete;
   InterruptGuard& operator=(const InterruptGuard&) = delete;
   ~InterruptGuard() {
-    // One that came after the last check would cut off the message that says how the run has ended.
+    // A signal that came after the last check would cut off the message that says how the run has ended.
     for (const timespec at_once{}; sigtimedwait(&blocked_, nullptr, &at_once) > 0;) {
     }
     pthread_sigmask(SIG_SETMASK, &before_, nullptr);
   }
 
-  /// From any thread.
-  void check() const { check_for({}); }
+  /// Any thread may call this.
+  void check() const { sleep_until({}); }
 
-  /// Waits for one, but not longer.
+  /// Waits for a signal, but no longer than `time`.
   bool comes_within(std::chrono::nanoseconds time) const {
     const timespec patience{time.count() / std::nano::den, time.count() % std::nano::den};
     return sigtimedwait(&held_, nullptr, &patience) > 0;
@@ -49,15 +49,13 @@ class InterruptGuard {
 
   void sleep_until(std::chrono::steady_clock::time_point end) const {
     using Clock = std::chrono::steady_clock;
-    do check_for(std::max(end - Clock::now(), Clock::duration{}));
-    while (Clock::now() < end);
+    do {
+      if (comes_within(std::max(end - Clock::now(), Clock::duration{})))
+        throw Error("interrupted; no output was written");
+    } while (Clock::now() < end);
   }
 
  private:
-  void check_for(std::chrono::nanoseconds time) const {
-    if (comes_within(time)) throw Error("interrupted; no output was written");
-  }
-
   sigset_t held_{};
   sigset_t blocked_{};
   sigset_t before_{};

@@ -9,7 +9,7 @@
 
 namespace tactus::tools {
 
-/// Throws UsageError for what DCMTK would cut short or misread.
+/// Throws UsageError for a host or a title that DCMTK would cut short or misread.
 inline void check_peer(const io::dicom::Peer& peer) {
   constexpr std::size_t kMostHostBytes = 120;
   constexpr std::size_t kMostTitleBytes = 16;

@@ -14,7 +14,7 @@ class Channel {
  public:
   explicit Channel(std::size_t capacity) : capacity_(capacity) {}
 
-  /// Waits for room. False if it has ended.
+  /// Waits for room. Returns false if the channel has ended.
   bool push(Item item) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_ended_ || items_.size() < capacity_; });
@@ -25,7 +25,7 @@ class Channel {
     return true;
   }
 
-  /// Waits for an item. Empty once it has ended and none is left.
+  /// Waits for an item. Returns nothing once the channel has ended and none is left.
   std::optional<Item> pop() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_ended_ || !items_.empty(); });
@@ -37,7 +37,7 @@ class Channel {
     return item;
   }
 
-  /// Whether `pop` would not wait.
+  /// Tells whether `pop` would return at once.
   bool can_pop() const {
     const std::lock_guard lock(mutex_);
     return has_ended_ || !items_.empty();

@@ -1,10 +1,9 @@
-#include "tools/client/looped_source.hpp"
-
 #include <algorithm>
 #include <span>
 #include <utility>
 
 #include "io/mrd/frame_attributes.hpp"
+#include "tools/client/message_filters.hpp"
 
 namespace tactus::client {
 namespace {

@@ -5,10 +5,8 @@
 #include "io/stream/decoded_source.hpp"
 #include "io/system/input_file.hpp"
 #include "io/text/text.hpp"
-#include "protocols/model/protocol.hpp"
 #include "tools/cli/assignments.hpp"
-#include "tools/client/looped_source.hpp"
-#include "tools/client/whole_frames.hpp"
+#include "tools/client/message_filters.hpp"
 #include "tools/outputs/image_files.hpp"
 
 namespace tactus::client {
@@ -96,7 +94,7 @@ Preview::Preview(const Script& script, const Arguments& arguments) {
       if (io::label_of(frame).series == series) ++of_series;
       period_ms = io::frame_period_ms(scan, frame);
     }
-  } catch (const Error&) {  // sending meets the same damage, after the frames before it
+  } catch (const Error&) {  // Sending meets the same damage, after the frames before it.
   }
 }
 

@@ -1,17 +1,17 @@
-// From a command line to what is sent to a service.
+// Turns a command line into what is sent to a service.
 #pragma once
 
 #include "tools/cli/command.hpp"
-#include "tools/client/burst_reader.hpp"
+#include "tools/client/message_grouper.hpp"
 
 namespace tactus::client {
 
-/// The input's own configuration, under the command line's.
+/// Takes the input's own configuration, and lets the command line override it.
 Script write_script(const tools::Arguments& arguments);
 
 std::unique_ptr<io::MessageSource> open_input(const Script& script);
 
-/// What the input's first images tell.
+/// Holds what the input's first images tell.
 struct Preview {
   /// Throws UsageError if an output cannot hold such images.
   Preview(const Script& script, const tools::Arguments& arguments);

@@ -1,11 +1,9 @@
-#include "tools/client/whole_frames.hpp"
-
 #include <deque>
 
 #include "io/fail.hpp"
-#include "io/notes.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/scan_decoder.hpp"
+#include "tools/client/message_filters.hpp"
 
 namespace tactus::client {
 namespace {
@@ -35,7 +33,7 @@ class WholeFrames : public io::MessageSource {
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> lines = source_->notes();
-    notes_.append_to(lines);
+    if (is_cut_off_) lines.emplace_back("the recording was cut off; only its whole frames are sent");
     return lines;
   }
 
@@ -43,8 +41,8 @@ class WholeFrames : public io::MessageSource {
   void read() {
     const std::optional<Message> message = source_->next();
     is_over_ = !message || message->id() == MessageId::kClose;
-    if (!message) return notes_.say("the recording was cut off; only its whole frames are sent");
-    if (io::is_foreign_configuration(*message)) return;
+    is_cut_off_ = !message;
+    if (!message || io::is_foreign_configuration(*message)) return;
     held_.emplace_back(message->bytes());
     const bool has_ended_frame = io::on_behalf_of(path_, [&] {
       decoder_.push(*message);
@@ -67,8 +65,8 @@ class WholeFrames : public io::MessageSource {
   std::deque<std::string> held_;
   std::size_t free_ = 0;  // how many of them may go
   std::string current_;
-  io::Notes notes_;
   bool is_over_ = false;
+  bool is_cut_off_ = false;
 };
 
 }  // namespace

@@ -32,12 +32,11 @@ class LentNode {
     }
   }
 
-  /// Tells of no trouble with Slurm, since the caller has an error of its own to tell.
+  /// Hides any trouble with Slurm, since the caller has an error of its own to report.
   void give_up() const {
     try {
       take_back(find(), "the agent has failed");
-    } catch (const Error&) {
-      return;
+    } catch (const Error&) {  // Slurm's view then stays as it was.
     }
   }
 
@@ -60,7 +59,7 @@ class LentNode {
       try {
         slurm::requeue(job.id);
         log_.info("requeued", {{"job", job.id}});
-      } catch (const Error& error) {  // it is interactive, or has just ended
+      } catch (const Error& error) {  // The job is interactive, or has just ended.
         log_.warning("not_requeued", {{"job", job.id}, {"cause", error.what()}});
       }
     }
@@ -96,7 +95,7 @@ int install(const std::filesystem::path& path) {
   std::error_code told_below;
   std::filesystem::create_directories(path.parent_path(), told_below);
   io::check_writable(path);
-  const auto baselines = measure_baselines();  // before this program takes a GPU
+  const auto baselines = measure_baselines();  // This program has not taken a GPU yet.
   const MachineProfile profile{measure_capability(), baselines};
   write_profile(path, profile);
   for (const auto& [uuid, baseline] : profile.baselines) {
@@ -128,7 +127,7 @@ int lend(Sensor& sensor, const LentNode& node, const Capability& capability, con
          const InterruptGuard& interrupts) {
   // Slurm forgets features when it is reconfigured, and others may resume the node.
   constexpr auto kReviewInterval = 5s;
-  sensor.assume("the agent has just started");  // keyboards have no history
+  sensor.assume("the agent has just started");  // Keyboards have no history.
   Cause told = sensor.look();
   if (const auto& devices = sensor.users().unreadable(); !devices.empty())
     io::fail_in(devices.front(), "cannot be read, so its user would go unnoticed; run the agent as root");
@@ -178,7 +177,7 @@ int run_agent(const Arguments& arguments) {
     return arguments.has("once") ? look_once(sensor, interrupts)
                                  : lend(sensor, node, profile.capability, log, interrupts);
   } catch (const Error&) {
-    if (!arguments.has("once")) node.give_up();  // nobody would notice the owner's return
+    if (!arguments.has("once")) node.give_up();  // Nobody would notice the owner's return.
     throw;
   }
 }

@@ -1,6 +1,4 @@
 // tactus convert: between recordings and ISMRMRD HDF5.
-#include <fmt/format.h>
-
 #include <map>
 #include <set>
 
@@ -22,39 +20,13 @@ namespace {
 using io::mrd::Message;
 using io::mrd::MessageId;
 
-io::SourceOptions reading(const Arguments& arguments) {
-  io::SourceOptions options = source_options({}, arguments);
-  options.gives_masks = true;  // for whichever protocol reads the copy
-  return options;
-}
-
-class Conversion {
+/// Copies messages, and the files that their settings name.
+class MessageCopier {
  public:
-  explicit Conversion(const Arguments& arguments)
-      : outputs_(interrupts_, data_files(arguments)),
-        input_(arguments.operands.front()),
-        output_(arguments.text("output")),
-        strips_(arguments.has("strip-patient-data")),
-        sink_(io::create_message_sink(outputs_.stage(output_))),
-        source_(io::open_message_source(input_, reading(arguments), io::StudyOfFrames::kLeftOut)),
-        files_(input_) {}
+  MessageCopier(const std::filesystem::path& input, std::filesystem::path output, bool strips,
+                io::MessageSink& sink)
+      : input_(input), output_(std::move(output)), strips_(strips), sink_(sink), files_(input) {}
 
-  /// Returns how many messages there were of each kind.
-  std::map<MessageId, std::size_t> run() {
-    std::map<MessageId, std::size_t> counts;
-    while (const std::optional<Message> message = source_->next()) {
-      interrupts_.check();
-      ++counts[message->id()];
-      copy(*message);
-    }
-    sink_->finish();
-    outputs_.publish();
-    return counts;
-  }
-
-  std::vector<std::string> notes() const { return source_->notes(); }
-
- private:
   void copy(Message message) {
     // A readout of an HDF5 file may be one that no stream can hold.
     io::on_behalf_of(input_, [&] { io::mrd::message_size(message.bytes(), {}); });
@@ -67,13 +39,14 @@ class Conversion {
       }
       io::mrd::append_text(renamed, message.id(), io::mrd::format_configuration(configuration));
     }
-    if (!strips_) return sink_->write(message);
+    if (!strips_) return sink_.write(message);
     if (!renamed.empty()) message = Message(renamed);
     const std::string stripped = io::on_behalf_of(input_, [&] { return io::without_patient_data(message); });
-    if (!stripped.empty()) sink_->write(Message(stripped));
+    if (!stripped.empty()) sink_.write(Message(stripped));
   }
 
-  /// Returns its name in the output. The old one may tell the scan's name or date.
+ private:
+  /// Returns the file's name in the output. The old one may tell the scan's name or date.
   std::string copy_side_file(const std::string& key, const std::string& name) {
     if (new_names_.contains(name)) return new_names_.at(name);
     const std::string bytes = files_.read(name);
@@ -81,7 +54,7 @@ class Conversion {
     const std::string new_name =
         strips_ ? fmt::format("{}-{:016x}", setting_name(key), std::hash<std::string>{}(bytes)) : name;
     if (copied_.insert(new_name).second && !is_beside_output(new_name, bytes))
-      sink_->add_side_file(new_name, bytes);
+      sink_.add_side_file(new_name, bytes);
     return new_names_[name] = new_name;
   }
 
@@ -98,13 +71,10 @@ class Conversion {
     return true;
   }
 
-  InterruptGuard interrupts_;
-  OutputSet outputs_;
   std::filesystem::path input_;
   std::filesystem::path output_;
   bool strips_;
-  std::unique_ptr<io::MessageSink> sink_;
-  std::unique_ptr<io::MessageSource> source_;
+  io::MessageSink& sink_;
   io::SideFiles files_;
   std::map<std::string, std::string> new_names_;
   std::set<std::string> copied_;
@@ -113,15 +83,31 @@ class Conversion {
 int convert(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("output"))
     throw UsageError("convert takes one input file, and -o FILE.h5 or .mrd; see `tactus convert --help`");
-  refuse_clashing_paths({arguments.operands.front(), arguments.text("trajectory"), arguments.text("noise")},
-                        {arguments.text("output")});
-  Conversion conversion(arguments);
-  std::map<MessageId, std::size_t> counts = conversion.run();
-  for (const std::string& note : conversion.notes()) fmt::print(stderr, "note: {}\n", note);
+  const std::string input = arguments.operands.front();
+  const std::string output = arguments.text("output");
+  refuse_clashing_paths({input, arguments.text("trajectory"), arguments.text("noise")}, {output});
+  io::SourceOptions options = source_options({}, arguments);
+  options.gives_masks = true;  // Whichever protocol reads the copy may need them.
+
+  const InterruptGuard interrupts;
+  OutputSet outputs(interrupts, data_files(arguments));
+  const auto sink = io::create_message_sink(outputs.stage(output));
+  const auto source = io::open_message_source(input, options, io::StudyOfFrames::kLeftOut);
+  MessageCopier copier(input, output, arguments.has("strip-patient-data"), *sink);
+  std::map<MessageId, std::size_t> counts;
+  while (const std::optional<Message> message = source->next()) {
+    interrupts.check();
+    ++counts[message->id()];
+    copier.copy(*message);
+  }
+  sink->finish();
+  outputs.publish();
+
+  for (const std::string& note : source->notes()) fmt::print(stderr, "note: {}\n", note);
   if (counts[MessageId::kClose] == 0)
     fmt::print(stderr, "note: the recording was cut off, and so is the copy\n");
   fmt::print(stderr, "Wrote {} readouts, {} images and {} waveforms to {}\n", counts[MessageId::kAcquisition],
-             counts[MessageId::kImage], counts[MessageId::kWaveform], arguments.text("output"));
+             counts[MessageId::kImage], counts[MessageId::kWaveform], output);
   return 0;
 }
 

@@ -27,15 +27,13 @@ class Report {
   void fact(std::string_view topic, const std::string& text) const {
     fmt::print("{:20}{}\n", topic, io::printable(text));
   }
-  /// Of the last fact.
+  /// Says how the last fact limits the latency.
   void limit(const std::string& text) {
     fact("  limit", text);
-    ++limits_;
+    ++limits;
   }
-  int limits() const { return limits_; }
 
- private:
-  int limits_ = 0;
+  int limits = 0;
 };
 
 double gibibytes(double bytes) { return bytes / (1 << 30); }
@@ -54,7 +52,7 @@ void examine_programs(const GpuUse& gpu, Report& report) {
     report.limit("programs take turns on a GPU, and a frame waits for theirs; keep it for Tactus alone");
 }
 
-/// Returns a usable one that is free.
+/// Returns a usable GPU that is free, if there is one.
 std::optional<Device> examine_gpus(Report& report) {
   const GpuMonitor monitor;
   const std::string driver = monitor.driver_version();
@@ -70,8 +68,7 @@ std::optional<Device> examine_gpus(Report& report) {
       report.limit(kHasCuda
                        ? "CUDA does not show it; see CUDA_VISIBLE_DEVICES, and that the driver is for CUDA 13"
                        : "this program was built without CUDA");
-    } else if (std::ranges::none_of(gpu.processes,
-                                    &GpuProcess::computes)) {  // a trial could delay a live scan
+    } else if (std::ranges::none_of(gpu.processes, &GpuProcess::computes)) {  // A trial could delay a scan.
       try {
         usable = select_devices(std::to_string(*device->cuda_index)).front();
       } catch (const Error& error) {
@@ -110,7 +107,7 @@ void examine_memory(Report& report, const std::optional<Device>& gpu) {
   report.fact("locked memory",
               locked.rlim_cur == RLIM_INFINITY ? "unlimited" : fmt::format("{} KiB", locked.rlim_cur >> 10));
   if (!gpu) return;
-  try {  // whether that limit binds the driver depends on the driver
+  try {  // That limit binds only some drivers.
     const auto stream = Stream::open(*gpu);
     const HostBuffer<std::byte> trial(*stream, kTrialMebibytes << 20);
     report.fact("", fmt::format("the driver has locked {} MiB for copies, as frames need", kTrialMebibytes));
@@ -119,7 +116,7 @@ void examine_memory(Report& report, const std::optional<Device>& gpu) {
   }
 }
 
-/// The longest that a thread oversleeps in half a second. Empty if it cannot have that priority.
+/// Returns the longest that a thread oversleeps in half a second, or nothing if that priority is not allowed.
 std::optional<double> oversleep_ms(bool is_real_time) {
   const auto measure = [=]() -> std::optional<double> {
     const sched_param lowest{1};
@@ -160,7 +157,7 @@ int examine(const Arguments& arguments) {
   examine_memory(report, gpu);
   examine_priority(report);
   fmt::print("\nLimits on latency: {}. `tactus selftest` checks the results, and `tactus bench` the speed.\n",
-             report.limits());
+             report.limits);
   return 0;
 }
 

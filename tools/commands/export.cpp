@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// From [AE@]HOST:PORT.
+/// Reads [AE@]HOST:PORT.
 io::dicom::Peer peer_in(const Arguments& arguments) {
   constexpr int kMostPort = 65535;
   io::dicom::Peer peer;
@@ -63,7 +63,7 @@ bool have_same_bytes(const fs::path& a, const fs::path& b) {
   return std::equal(Bytes(first), Bytes(), Bytes(second), Bytes());
 }
 
-/// All are checked before any is sent, so that bad input leaves no half of a series in the PACS.
+/// All files are checked before any is sent, so that bad input leaves no half of a series in the PACS.
 std::vector<fs::path> files_to_export(const Arguments& arguments) {
   std::vector<fs::path> found;
   for (const std::string& operand : arguments.operands) {

@@ -1,17 +1,15 @@
 // tactus phantom: raw data of a simulated beating heart, C-arm run or head.
-#include <fmt/core.h>
-
 #include <climits>
 
 #include "io/detector_writer.hpp"
+#include "io/fail.hpp"
 #include "io/image_sink.hpp"
 #include "io/raw_writer.hpp"
-#include "kernels/error.hpp"
 #include "protocols/model/settings.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress_bar.hpp"
 #include "tools/outputs/output_paths.hpp"
-#include "tools/outputs/output_set.hpp"
+#include "tools/outputs/volume_names.hpp"
 #include "tools/simulate/simulated_carm.hpp"
 #include "tools/simulate/simulated_head.hpp"
 #include "tools/simulate/simulated_scan.hpp"
@@ -50,74 +48,59 @@ xray::CarmOptions carm_options(const Arguments& arguments) {
   return options;
 }
 
-/// Takes the true images too, if they are asked for.
-class Shoot {
- public:
-  Shoot(const Arguments& arguments, const io::ScanDescription& scan, const InterruptGuard& interrupts,
-        OutputSet& outputs)
-      : interrupts_(interrupts),
-        frames_(arguments.whole_number("frames", kDefaultFrames, 1, 1'000'000)),
-        truth_(arguments.has("truth") ? io::create_image_sink(outputs.stage(arguments.text("truth")), scan)
-                                      : nullptr) {}
-
-  /// Calls take(index, truth) for each frame, where `truth` may be null.
-  template <class Writer, class Take>
-  int run(Writer& writer, const Take& take) {
-    ProgressBar bar("simulating");
-    for (int index = 0; index < frames_; ++index) {
-      interrupts_.check();
-      take(index, truth_.get());
-      bar.update((index + 1.0) / frames_, index + 1);
-    }
-    writer.finish();
-    if (truth_) truth_->finish();
-    return frames_;
+/// Calls write(index, truth) for each frame, and returns their number. `truth` is null without --truth.
+int write_frames(const Arguments& arguments, const io::ScanDescription& scan,
+                 const InterruptGuard& interrupts, OutputSet& outputs,
+                 const std::function<void(int, io::ImageSink*)>& write) {
+  const int frames = arguments.whole_number("frames", kDefaultFrames, 1, 1'000'000);
+  const auto truth =
+      arguments.has("truth") ? io::create_image_sink(outputs.stage(arguments.text("truth")), scan) : nullptr;
+  ProgressBar bar("simulating");
+  for (int index = 0; index < frames; ++index) {
+    interrupts.check();
+    write(index, truth.get());
+    bar.update((index + 1.0) / frames, index + 1);
   }
-
- private:
-  const InterruptGuard& interrupts_;
-  int frames_;
-  std::unique_ptr<io::ImageSink> truth_;
-};
+  if (truth) truth->finish();
+  return frames;
+}
 
 std::string simulate_heart(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs) {
   const mri::PhantomOptions options = phantom_options(arguments);
   const mri::HeartPhantom phantom(options);
   const io::ScanDescription scan = describe_phantom(options);
-  Shoot shoot(arguments, scan, interrupts, outputs);
   const auto writer = io::create_raw_writer(outputs.stage(arguments.text("output")), scan, options.coils);
   if (options.noise > 0) writer->write_noise(phantom.noise_scan(kNoiseReadouts));
-  const int frames = shoot.run(*writer, [&](int index, io::ImageSink* truth) {
+  const int frames = write_frames(arguments, scan, interrupts, outputs, [&](int index, io::ImageSink* truth) {
     const io::KspaceFrame frame = phantom_frame(phantom, index);
     writer->write(frame);
     if (truth)
       truth->write({frame.label, options.matrix, options.matrix, io::ImageKind::kMagnitude,
                     phantom.true_image(index)});
   });
+  writer->finish();
   return fmt::format("{} frames of {} spokes and {} coils", frames, options.spokes, options.coils);
 }
 
 std::string simulate_carm(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs) {
   SimulatedCarm carm(carm_options(arguments));
   const io::ScanDescription scan = carm.description();
-  Shoot shoot(arguments, scan, interrupts, outputs);
   const auto writer = io::create_detector_writer(outputs.stage(arguments.text("output")), scan);
   for (int index = 0; index < carm.calibration_frames(); ++index) writer->write(carm.next());
-  const int frames = shoot.run(*writer, [&](int index, io::ImageSink* truth) {
+  const int frames = write_frames(arguments, scan, interrupts, outputs, [&](int index, io::ImageSink* truth) {
     const io::DetectorFrame frame = carm.next();
     writer->write(frame);
     if (truth)
       truth->write({frame.label, scan.matrix_x, scan.matrix_y, io::ImageKind::kTransmission,
                     carm.phantom().truth(index)});
   });
+  writer->finish();
   return fmt::format("darks, flats and {} frames of {} x {}", frames, scan.matrix_x, scan.matrix_y);
 }
 
-void refuse_options(const Arguments& arguments, std::initializer_list<const char*> names,
-                    const char* their_phantom) {
+void refuse_options(const Arguments& arguments, std::initializer_list<const char*> names, const char* owner) {
   for (const char* name : names) {
-    if (arguments.has(name))
-      throw UsageError(fmt::format("--{} belongs to `tactus phantom {}`", name, their_phantom));
+    if (arguments.has(name)) io::fail<UsageError>("--{} belongs to `tactus phantom {}`", name, owner);
   }
 }
 
@@ -133,8 +116,7 @@ int simulate(const Arguments& arguments) {
   if (kind != "heart") refuse_options(arguments, {"coils", "spokes", "turns", "noise", "delay"}, "heart");
   if (kind == "head") refuse_options(arguments, {"truth", "frames", "seed"}, "heart|c-arm");
   const std::filesystem::path raw = arguments.text("output");
-  const std::string trajectory =
-      raw.extension() == ".cfl" ? raw.parent_path() / (raw.stem() += "_traj.cfl") : "";
+  const std::string trajectory = raw.extension() == ".cfl" ? beside(raw, "_traj.cfl") : "";
   refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth")});
   const InterruptGuard interrupts;
   OutputSet outputs(interrupts, {});

@@ -1,6 +1,4 @@
 // tactus plan: the latency that a protocol would have on 1 to 8 devices.
-#include <fmt/core.h>
-
 #include "io/fail.hpp"
 #include "io/system/pending_file.hpp"
 #include "kernels/segmented/link_costs.hpp"
@@ -22,20 +20,17 @@ constexpr double kNvLinkGigabytes = 350;
 constexpr double kPcieGigabytes = 50;
 
 Workload choose_workload(const Arguments& arguments) {
-  protocols::Protocol protocol = protocols::load_protocol(arguments.operands.front());
-  for (const auto& [key, value] : given_settings(arguments)) protocol.set(key, value);
+  protocols::Protocol protocol = configured_protocol(arguments.operands.front(), given_settings(arguments));
   const bool is_mri = protocol.scan_type == protocols::PortType::kKspace;
   for (const std::string option : {"matrix", "coils", "spokes"}) {
     if (arguments.has(option) && (arguments.has("input") || (!is_mri && option != "matrix")))
-      throw UsageError(
-          fmt::format("--{} does not go with {}", option, arguments.has("input") ? "--input" : "X-rays"));
+      io::fail<UsageError>("--{} does not go with {}", option, arguments.has("input") ? "--input" : "X-rays");
   }
   if (arguments.has("input"))
     return read_workload(std::move(protocol), arguments.text("input"), arguments.text("trajectory"));
   if (!is_mri)
     return carm_workload(std::move(protocol), arguments.whole_number("matrix", kDetectorSide, 32, 8192));
-  if (protocol.stages.end() !=
-      std::ranges::find(protocol.stages, "cartesian", [](const auto& stage) { return stage.kind.name; }))
+  if (std::ranges::any_of(protocol.stages, [](const auto& stage) { return stage.kind.name == "cartesian"; }))
     throw UsageError("the simulated scan is radial; give a Cartesian one with --input");
   mri::PhantomOptions heart;
   heart.matrix = arguments.whole_number("matrix", heart.matrix, 16, 1024);
@@ -44,7 +39,7 @@ Workload choose_workload(const Arguments& arguments) {
   return heart_workload(std::move(protocol), heart);
 }
 
-/// A column of the table.
+/// Each kind of machine is a column of the table.
 struct Machine {
   std::string name;
   Links links;
@@ -78,11 +73,9 @@ LinkCosts link_costs(const Machine& machine, const std::vector<Device>& devices,
 }
 
 void print_heading(const Workload& workload, const Device& device, const std::vector<Machine>& machines) {
-  fmt::print(
-      "{}, {} x {}, on devices like {}\nLatency in ms: measured for one, and predicted for "
-      "more\n{:>7}{:>9}{:>11}",
-      workload.protocol.name, workload.scan.matrix_x, workload.scan.matrix_y, describe(device), "devices",
-      "share", "exchanges");
+  fmt::print("{}, {} x {}, on devices like {}\n", workload.protocol.name, workload.scan.matrix_x,
+             workload.scan.matrix_y, describe(device));
+  fmt::print("Latency in ms: measured for one, and predicted for more\ndevices    share  exchanges");
   for (const Machine& machine : machines) fmt::print("{:>9}", machine.name);
   fmt::print("\n");
 }
@@ -119,11 +112,9 @@ int plan(const Arguments& arguments) {
     const protocols::Share share = measure_share(workload, device, split, 1, device.is_gpu() ? 101 : 5);
     if (split == 1) print_heading(workload, device, machines);
     const int exchanges = share.traffic.transfers.rounds + share.traffic.reductions.rounds;
-    BenchResult& result = results.emplace_back(BenchResult{describe(device),
-                                                           std::to_string(split),
-                                                           workload.protocol.name,
-                                                           {{"share_ms", share.ms}, {"exchanges", exchanges}},
-                                                           {}});
+    BenchResult& result =
+        results.emplace_back(BenchResult{describe(device), std::to_string(split), workload.protocol.name});
+    result.figures = {{"share_ms", share.ms}, {"exchanges", exchanges}};
     fmt::print("{:7}{:9.3f}{:11}", split, share.ms, exchanges);
     for (Machine& machine : machines) {
       machine.latencies_ms.push_back(
@@ -146,11 +137,11 @@ Command plan_command() {
           "Predict a protocol's latency on 1 to 8 devices, from measurements on one.",
           {{"input", "FILE", "Time this scan's first frame. Default: a simulated one."},
            {"trajectory", "FILE.cfl", "The trajectory of k-space that holds none."},
-           {"matrix", "N", "Of the simulated scan. Default: 192 for MRI, 1024 for X-rays."},
-           {"coils", "N", "Likewise. Default: 10."},
-           {"spokes", "N", "Likewise. Default: 13."},
+           {"matrix", "N", "Pixels a side in the simulated scan. Default: 192 for MRI, 1024 for X-rays."},
+           {"coils", "N", "Coils in the simulated scan. Default: 10."},
+           {"spokes", "N", "Spokes a frame in the simulated scan. Default: 13."},
            {"set", "KEY=VALUE", "Change a setting of the protocol. May be repeated.", true},
-           {"link-speed", "GB/S", "Of a device's link, one way. Default: a column for each usual kind."},
+           {"link-speed", "GB/S", "A link's speed, one way. Default: a column for each usual kind."},
            {"json", "FILE", "Also write the figures as JSON."},
            {"devices", "LIST",
             "The first is timed, and the links to the others. Default: the usable GPUs, else the CPU."}},

@@ -35,7 +35,7 @@ int selftest(const Arguments& arguments) {
       const auto is_in_name = [&](const std::string& word) {
         return test.name.find(word) != std::string::npos;
       };
-      if (!words.empty() && std::none_of(words.begin(), words.end(), is_in_name)) continue;
+      if (!words.empty() && std::ranges::none_of(words, is_in_name)) continue;
       ++(passes(test, device) ? passed : failed);
       std::fflush(stdout);
     }

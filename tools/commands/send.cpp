@@ -5,7 +5,6 @@
 #include "io/text/text.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/interrupt_guard.hpp"
 #include "tools/cli/keep_freed_memory.hpp"
 #include "tools/client/replies.hpp"
 #include "tools/client/script.hpp"
@@ -14,8 +13,6 @@
 
 namespace tactus::tools {
 namespace {
-
-using io::mrd::Message;
 
 constexpr const char* kDefaultEndpoint = "tcp://127.0.0.1:5555";
 
@@ -89,18 +86,17 @@ int send(const Arguments& arguments) {
       {arguments.text("report"), arguments.text("latencies")});
   files.set_period_ms(client::stated_period_ms(script));
   client::Replies replies(files, preview.scan);
-  client::BurstReader bursts(open_input(script), script);
+  client::MessageGrouper groups(open_input(script), script);
 
   client::Connection connection(arguments.text("to", kDefaultEndpoint),
                                 arguments.has("keys")
                                     ? std::optional(service::read_client_keys(arguments.text("keys")))
                                     : std::nullopt);
-  const client::SendResult result =
-      client::Sender(connection, bursts, pacing,
-                     {[&](const Message& reply) { replies.take(reply); }, [&] { interrupts.check(); }})
-          .run();
+  const client::SendHooks hooks{.take_reply = [&](const io::mrd::Message& reply) { replies.take(reply); },
+                                .check = [&] { interrupts.check(); }};
+  const client::SendResult result = send_scan(connection, groups, pacing, hooks);
 
-  for (const std::string& note : bursts.notes()) fmt::print(stderr, "note: {}\n", note);
+  for (const std::string& note : groups.notes()) fmt::print(stderr, "note: {}\n", note);
   print_latency(result, pacing);
   if (arguments.has("report")) outputs.write(arguments.text("report"), to_json(result));
   if (arguments.has("latencies")) outputs.write(arguments.text("latencies"), to_csv(result));

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One for each HTTP port, so that two services never share one.
+/// Each HTTP port has its own folder, so that two services never share one.
 fs::path usual_folder(int http_port) {
   const auto variable = [](const char* name) {
     return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
@@ -80,7 +80,7 @@ Command serve_command() {
        {"folder", "DIR",
         "For jobs, noise, calibrations and protocols. Default: ~/.local/state/tactus/HTTP-PORT."},
        {"mrd-address", "IP", "Default: 127.0.0.1. Others need --allow."},
-       {"igtl-address", "IP", "Likewise."},
+       {"igtl-address", "IP", "Default: 127.0.0.1. Others need --allow."},
        {"http-address", "IP", "Default: 127.0.0.1. Others need --keys, as other endpoints do."},
        {"keys", "DIR", "A folder of `tactus keys`. HTTP then needs its token, and ZeroMQ a client's key."},
        {"allow", "IP[/BITS]", "Who may use the MRD and OpenIGTLink ports. May be repeated.", true},

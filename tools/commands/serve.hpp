@@ -5,7 +5,7 @@
 
 namespace tactus::tools {
 
-/// From the options of `tactus serve`, and the file that they name.
+/// Reads the options of `tactus serve`, and the file that they name.
 service::Config configure_service(const Arguments& arguments);
 
 }  // namespace tactus::tools

@@ -14,7 +14,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// Quoted, with control characters spelled out, so that a name cannot steer the terminal.
+/// Control characters are spelled out, so that a name cannot steer the terminal.
 std::string in_quotes(const Json& text) { return fmt::format("{:?}", text.get<std::string>()); }
 
 std::string plain(const Json& text) { return io::printable(text.get<std::string>()); }

@@ -7,18 +7,16 @@ namespace tactus::tools {
 namespace {
 
 void add_parts(const std::vector<Part>& parts, std::vector<PartStatistics>& all) {
-  constexpr std::uint64_t kRecentFrames = 8;
+  constexpr long kRecentFrames = 8;
   auto next = all.begin();
   for (const Part& part : parts) {
     auto known = std::find_if(next, all.end(), [&](const PartStatistics& other) {
       return other.kind == part.kind && other.name == part.name;
     });
-    if (known == all.end()) known = all.insert(next, {part.name, part.kind});
-    ++known->frames;
-    known->sum_ms += part.ms;
-    known->most_ms = std::max(known->most_ms, part.ms);
+    if (known == all.end()) known = all.insert(next, {{part.name}, part.kind});
+    known->add(part.ms);
     // The first frame is cold, and must not linger.
-    const std::uint64_t frames = std::clamp<std::uint64_t>(known->frames - 1, 1, kRecentFrames);
+    const long frames = std::clamp(known->frames - 1, 1L, kRecentFrames);
     known->recent_ms += (part.ms - known->recent_ms) / static_cast<double>(frames);
     next = known + 1;
   }
@@ -41,7 +39,7 @@ std::optional<double> arrival_interval_ms(const std::deque<sched::FrameEnd>& ima
 /// A frame can be dropped before an earlier one has its image, so a burst grows at both ends.
 void add_to_bursts(const sched::FrameEnd& end, sched::Duration period, FrameStatistics& all) {
   constexpr int kLeastFrames = 3;
-  Burst& burst = all.growing_burst;
+  ArrivalBurst& burst = all.growing_burst;
   if (burst.frames == 0 || end.arrival > burst.last_arrival + period / 2)
     burst = {end.arrival, end.arrival, end.completion, period};
   if (end.arrival < burst.first_arrival - period / 2) return;
@@ -52,7 +50,7 @@ void add_to_bursts(const sched::FrameEnd& end, sched::Duration period, FrameStat
   burst.late += end.outcome == sched::Outcome::kLate ? 1 : 0;
   burst.dropped += end.outcome == sched::Outcome::kDropped ? 1 : 0;
 
-  const auto missed = [](const Burst& one) { return one.late + one.dropped; };
+  const auto missed = [](const ArrivalBurst& one) { return one.late + one.dropped; };
   if (burst.frames < kLeastFrames || missed(burst) == 0) return;
   all.latest_burst = burst;
   if (!all.worst_burst || missed(burst) >= missed(*all.worst_burst)) all.worst_burst = burst;
@@ -81,13 +79,13 @@ void FrameStatistics::add(const TimedFrame& frame) {
   remember(end, latest_images);
   if (!worst || frame.latency_ms() > worst->latency_ms()) worst = frame;
   if (!drop && end.outcome != sched::Outcome::kLate) return;
-  latest_culprit = {frame, arrival_interval_ms(latest_images), std::exchange(drop, std::nullopt)};
-  const auto outdoes = [&](const std::optional<Culprit>& other) {
+  latest_miss = {frame, arrival_interval_ms(latest_images), std::exchange(drop, std::nullopt)};
+  const auto outdoes = [&](const std::optional<MissedFrame>& other) {
     return !other || frame.latency_ms() > other->frame.latency_ms();
   };
-  if (outdoes(slowest_culprit)) slowest_culprit = latest_culprit;
-  if (outdoes(recent_culprit) || end.completion - recent_culprit->frame.end.completion > kLately)
-    recent_culprit = latest_culprit;
+  if (outdoes(slowest_miss)) slowest_miss = latest_miss;
+  if (outdoes(recent_miss) || end.completion - recent_miss->frame.end.completion > kLately)
+    recent_miss = latest_miss;
 }
 
 std::map<std::string, double> FrameStatistics::figures() const {

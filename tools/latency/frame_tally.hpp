@@ -11,27 +11,23 @@
 
 namespace tactus::tools {
 
-/// How long a missed frame counts as news.
+/// A missed frame counts as news for this long.
 inline constexpr sched::Duration kLately = std::chrono::seconds(5);
 
-struct PartStatistics {
-  std::string name;
+struct PartStatistics : StepTime {
   PartKind kind;
-  std::uint64_t frames = 0;
-  double sum_ms = 0;
-  double most_ms = 0;
   double recent_ms = 0;  ///< a moving mean over about eight frames
 };
 
-/// An image that was late, or followed a drop.
-struct Culprit {
+/// Describes an image that was late, or that followed a drop.
+struct MissedFrame {
   TimedFrame frame;
   std::optional<double> interval_ms;    ///< between the arrivals before it
   std::optional<sched::FrameEnd> drop;  ///< the latest before it
 };
 
-/// Frames of which each arrived within half a period of another.
-struct Burst {
+/// Counts frames of which each arrived within half a period of another.
+struct ArrivalBurst {
   sched::Time first_arrival;
   sched::Time last_arrival;
   sched::Time completion;  ///< of the last to end
@@ -41,13 +37,13 @@ struct Burst {
   int dropped = 0;
 };
 
-/// How a scan's frames have fared, in bounded memory.
+/// Records how a scan's frames have fared, in bounded memory.
 struct FrameStatistics {
   void add(const TimedFrame& frame);
 
-  /// The counts `on_time`, `late`, `cut`, `dropped` and `dropped_CAUSE`, and the images' `latency_..._ms`.
+  /// Returns the counts `on_time`, `late`, `cut`, `dropped` and `dropped_CAUSE`, and `latency_..._ms`.
   std::map<std::string, double> figures() const;
-  /// Since the first frame's arrival.
+  /// Counts from the first frame's arrival.
   double seconds_at(sched::Time time) const { return origin ? sched::to_ms(time - *origin) / 1000 : 0; }
 
   std::map<std::string, double> counts{{"on_time", 0}, {"late", 0}, {"cut", 0}, {"dropped", 0}};
@@ -60,22 +56,22 @@ struct FrameStatistics {
   sched::Time first_completion;
   std::deque<sched::FrameEnd> latest_images;
   std::optional<TimedFrame> worst;
-  std::optional<Culprit> slowest_culprit;
-  std::optional<Culprit> recent_culprit;  ///< the slowest, until a later one finds it no longer news
-  std::optional<Culprit> latest_culprit;
+  std::optional<MissedFrame> slowest_miss;
+  std::optional<MissedFrame> recent_miss;  ///< the slowest of the last few seconds
+  std::optional<MissedFrame> latest_miss;
   std::optional<sched::FrameEnd> drop;  ///< the latest, until an image follows it
   bool has_deadlines = false;
 
-  std::optional<sched::Duration> period;  ///< without which no burst is seen
-  Burst growing_burst;
-  std::optional<Burst> latest_burst;  ///< with missed frames
-  std::optional<Burst> worst_burst;
+  std::optional<sched::Duration> period;  ///< needed to see bursts of arrivals
+  ArrivalBurst growing_burst;
+  std::optional<ArrivalBurst> latest_burst;  ///< with missed frames
+  std::optional<ArrivalBurst> worst_burst;
 
   std::uint64_t unsent_images = 0;
   std::optional<sched::Time> latest_unsent;
 };
 
-/// FrameStatistics for any thread. Readers get copies, so that no frame waits for their arithmetic.
+/// Any thread may use a tally. Readers get copies, so that no frame waits for their arithmetic.
 class FrameTally {
  public:
   void add(const TimedFrame& frame) {

@@ -7,7 +7,7 @@
 
 namespace tactus::tools {
 
-/// Has a high dynamic range: from a microsecond to a quarter of an hour, each bin is 0.5% wide.
+/// Counts latencies from a microsecond to a quarter of an hour, in bins that are each 0.5% wide.
 class LatencyHistogram {
  public:
   void add(double latency_ms) {
@@ -20,7 +20,7 @@ class LatencyHistogram {
   std::uint64_t count() const { return count_; }
   double most_ms() const { return most_ms_; }
 
-  /// The upper end of the bin, so it never flatters.
+  /// Returns the upper end of the bin, so that the figure is never too good.
   double quantile_ms(double share) const {
     std::uint64_t below = 0;
     for (std::size_t bin = 0; bin + 1 < bins_.size(); ++bin) {

@@ -7,10 +7,10 @@
 
 namespace tactus::tools {
 
-/// Latency over time, in bounded memory. No late frame and no peak is averaged away.
+/// Keeps the latency over time, in bounded memory. No late frame and no peak is averaged away.
 class LatencyHistory {
  public:
-  /// The frames that ended within one step of time.
+  /// Counts the frames that ended within one step of time.
   struct Bucket {
     std::int64_t index;
     int on_time = 0;
@@ -24,12 +24,12 @@ class LatencyHistory {
   };
 
   static LatencyHistory last_minute() { return {0.25, true}; }
-  /// Its steps double as it grows.
+  /// The steps of a whole scan's history double as it grows.
   static LatencyHistory whole_scan() { return {1.0 / 1024, false}; }
 
   void add(double time_s, const TimedFrame& frame);
 
-  /// Only those with frames, in order.
+  /// Lists the buckets that have frames, oldest first.
   const std::vector<Bucket>& buckets() const { return buckets_; }
   double middle_s(const Bucket& bucket) const { return (static_cast<double>(bucket.index) + 0.5) * step_s_; }
   Bucket sum_since(double time_s) const;

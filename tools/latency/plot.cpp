@@ -1,11 +1,10 @@
-#include "tools/latency/plot.hpp"
-
 #include <fmt/format.h>
 
 #include <pugixml.hpp>
 #include <sstream>
 
 #include "io/text/text.hpp"
+#include "tools/latency/reports.hpp"
 #include "tools/latency/verdict.hpp"
 
 namespace tactus::tools {
@@ -64,7 +63,7 @@ class Drawing {
   pugi::xml_node svg_;
 };
 
-/// 1, 2 or 5 times a power of ten, for at most eight ticks.
+/// Returns 1, 2 or 5 times a power of ten, for at most eight ticks.
 double tick_step(double range) {
   const double power = std::pow(10, std::floor(std::log10(range / 8)));
   for (const double factor : {1, 2, 5}) {
@@ -112,11 +111,8 @@ void draw_history(Drawing& drawing, const FrameStatistics& frames, double deadli
 void draw_parts(Drawing& drawing, const std::vector<PartStatistics>& parts) {
   constexpr double kBarsLeft = 300;
   constexpr double kBarsWidth = 440;
-  const auto mean_ms = [](const PartStatistics& part) {
-    return part.sum_ms / static_cast<double>(part.frames);
-  };
   double total_ms = 0;
-  for (const PartStatistics& part : parts) total_ms += mean_ms(part);
+  for (const PartStatistics& part : parts) total_ms += part.mean_ms();
 
   drawing.text(kMargin, kPartsTop - kLineHeight, "Where the time goes, in ms");
   drawing.text(kRight - 90, kPartsTop - kLineHeight, "mean", "end");
@@ -124,11 +120,11 @@ void draw_parts(Drawing& drawing, const std::vector<PartStatistics>& parts) {
   double x = kBarsLeft;
   double y = kPartsTop;
   for (const PartStatistics& part : parts) {
-    const double width = kBarsWidth * mean_ms(part) / total_ms;
+    const double width = kBarsWidth * part.mean_ms() / total_ms;
     drawing.text(kBarsLeft - 10, y, part.name, "end");
     drawing.add("rect", "x", x, "y", y - 12, "width", std::max(width, 1.0), "height", 15, "fill",
                 part.kind == PartKind::kStage ? kBlue : kPaleBlue);
-    drawing.text(kRight - 90, y, ms_text(mean_ms(part)), "end");
+    drawing.text(kRight - 90, y, ms_text(part.mean_ms()), "end");
     drawing.text(kRight, y, ms_text(part.most_ms), "end");
     x += width;
     y += kLineHeight;
@@ -138,7 +134,7 @@ void draw_parts(Drawing& drawing, const std::vector<PartStatistics>& parts) {
 }  // namespace
 
 std::string plot_latency(const FrameStatistics& frames, double deadline_ms, const std::string& title) {
-  const Verdict verdict = judge_whole_scan(frames);
+  const TimingVerdict verdict = judge_whole_scan(frames);
   const LatencyHistogram& latencies = frames.latencies;
   Drawing drawing(kPartsTop + kLineHeight * static_cast<double>(frames.parts.size()));
   drawing.text(kMargin, 28, io::printable(title));
@@ -147,7 +143,7 @@ std::string plot_latency(const FrameStatistics& frames, double deadline_ms, cons
                            verdict.frames_per_second, ms_text(latencies.quantile_ms(0.5)),
                            ms_text(latencies.quantile_ms(0.99)), ms_text(latencies.quantile_ms(0.999)),
                            ms_text(latencies.most_ms())));
-  const char* colour = verdict.state == Verdict::State::kMissing ? kRed : kInk;
+  const char* colour = verdict.state == TimingVerdict::State::kMissing ? kRed : kInk;
   drawing.text(kMargin, 28 + 2 * kLineHeight, verdict.summary + ".", "start", colour);
   drawing.text(kMargin, 28 + 3 * kLineHeight, verdict.reason, "start", colour);
   if (frames.origin) draw_history(drawing, frames, deadline_ms);

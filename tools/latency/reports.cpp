@@ -48,9 +48,8 @@ Json settings_json(const protocols::Protocol& protocol) {
 
 Json series_json(const io::SeriesKey& key, const protocols::Findings& findings) {
   Json series{{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}};
-  for (const auto& [name, finding] : findings) {
+  for (const auto& [name, finding] : findings)
     series[name] = std::visit([](const auto& value) { return Json(value); }, finding);
-  }
   return series;
 }
 

@@ -1,13 +1,12 @@
-// The JSON documents of `replay --report` and `bench --json`. See docs/commands.md.
+// What `replay --report`, `replay --plot` and `bench --json` write. See docs/commands.md.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
-#include "protocols/model/protocol.hpp"
+#include "protocols/pipeline/pipeline.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/latency/step_times.hpp"
 
 namespace tactus::tools {
 
@@ -30,12 +29,15 @@ struct ReplayReport {
 struct BenchResult {
   std::string device;
   std::string name;
-  std::string protocol;
-  std::map<std::string, double> figures;
-  std::vector<StepTime> steps;
+  std::string protocol = {};
+  std::map<std::string, double> figures = {};
+  std::vector<StepTime> steps = {};
 };
 
 std::string to_json(const ReplayReport& report);
 std::string to_json(const std::vector<BenchResult>& results);
+
+/// Draws an SVG picture of a scan that has ended: its latency against the deadline, and where the time went.
+std::string plot_latency(const FrameStatistics& frames, double deadline_ms, const std::string& title);
 
 }  // namespace tactus::tools

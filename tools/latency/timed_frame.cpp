@@ -5,6 +5,13 @@
 #include "protocols/pipeline/pipeline.hpp"
 
 namespace tactus::tools {
+namespace {
+
+double step_ms(const protocols::FrameSlot& slot, std::size_t step) {
+  return 1e-6 * static_cast<double>(slot.stamps_ns.data()[step + 1] - slot.stamps_ns.data()[step]);
+}
+
+}  // namespace
 
 double TimedFrame::sum_ms(PartKind first, PartKind last) const {
   double sum = 0;
@@ -20,20 +27,32 @@ TimedFrame time_frame(const protocols::FrameSlot& slot, const sched::FrameEnd& e
 
   frame.parts.reserve(steps.size() + 3);
   const auto add = [&](PartKind kind, double ms) { frame.parts.push_back({name_of(kind), kind, ms}); };
-  const auto step_ms = [stamps_ns = slot.stamps_ns.data()](std::size_t step) {
-    return 1e-6 * static_cast<double>(stamps_ns[step + 1] - stamps_ns[step]);
-  };
   add(PartKind::kAssembly, sched::to_ms(end.queued - end.arrival));
   add(PartKind::kQueue, 0);
-  add(PartKind::kUpload, sched::to_ms(end.load_time) + step_ms(0));
+  add(PartKind::kUpload, sched::to_ms(end.load_time) + step_ms(slot, 0));
   for (std::size_t step = 1; step + 1 < steps.size(); ++step)
-    frame.parts.push_back({steps[step], PartKind::kStage, step_ms(step)});
-  add(PartKind::kDownload, step_ms(steps.size() - 1));
+    frame.parts.push_back({steps[step], PartKind::kStage, step_ms(slot, step)});
+  add(PartKind::kDownload, step_ms(slot, steps.size() - 1));
   // A GPU's clock is not the host's, so the wait for it is what the other parts leave.
   frame.parts[1].ms =
       std::max(0.0, frame.latency_ms() - frame.sum_ms(PartKind::kAssembly, PartKind::kDownload));
   add(PartKind::kSend, send_ms);
   return frame;
+}
+
+void StepTime::add(double ms) {
+  ++frames;
+  total_ms += ms;
+  least_ms = std::min(least_ms, ms);
+  most_ms = std::max(most_ms, ms);
+}
+
+void add_step_times(const protocols::FrameSlot& slot, std::vector<StepTime>& times) {
+  for (std::size_t step = 0; const std::string& name : *slot.step_names) {
+    auto time = std::ranges::find(times, name, &StepTime::name);
+    if (time == times.end()) time = times.insert(time, {name});
+    time->add(step_ms(slot, step++));
+  }
 }
 
 }  // namespace tactus::tools

@@ -8,13 +8,13 @@ using Json = nlohmann::ordered_json;
 
 double rounded(double value) { return std::round(1000 * value) / 1000; }
 
-Json timing_json(const FrameStatistics& frames, const Verdict& verdict) {
+Json timing_json(const FrameStatistics& frames, const TimingVerdict& verdict) {
   Json parts = Json::array();
   for (const PartStatistics& part : frames.parts) {
     parts.push_back({{"name", part.name},
                      {"kind", name_of(part.kind)},
                      {"recent_ms", rounded(part.recent_ms)},
-                     {"mean_ms", rounded(part.sum_ms / static_cast<double>(part.frames))},
+                     {"mean_ms", rounded(part.mean_ms())},
                      {"max_ms", rounded(part.most_ms)}});
   }
   return {{"verdict", name_of(verdict.state)},

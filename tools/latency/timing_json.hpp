@@ -7,11 +7,11 @@
 
 namespace tactus::tools {
 
-nlohmann::ordered_json timing_json(const FrameStatistics& frames, const Verdict& verdict);
-/// A list of [seconds, mean ms, most ms, late, dropped].
+nlohmann::ordered_json timing_json(const FrameStatistics& frames, const TimingVerdict& verdict);
+/// Returns a list of [seconds, mean ms, most ms, late, dropped].
 nlohmann::ordered_json history_json(const LatencyHistory& history);
 
-/// To a thousandth, which keeps JSON short.
+/// Rounds to a thousandth, which keeps JSON short.
 double rounded(double value);
 
 }  // namespace tactus::tools

@@ -11,7 +11,7 @@ namespace tactus::tools {
 namespace {
 
 using namespace std::chrono_literals;
-using State = Verdict::State;
+using State = TimingVerdict::State;
 
 std::string slow_work(const TimedFrame& frame, double work_ms) {
   const Part* longest = nullptr;
@@ -34,7 +34,7 @@ void add_sentence(std::string& text, const std::string& sentence) {
   text += (text.empty() || sentence.empty() ? "" : " ") + sentence;
 }
 
-std::string explain(const Burst& burst) {
+std::string explain(const ArrivalBurst& burst) {
   return fmt::format("A burst of {} frames arrived within {} ms, though the period is {} ms: {}.",
                      burst.frames, ms_text(sched::to_ms(burst.last_arrival - burst.first_arrival)),
                      ms_text(sched::to_ms(burst.period)), late_and_dropped(burst.late, burst.dropped));
@@ -47,8 +47,8 @@ std::string explain_drop(const sched::FrameEnd& drop) {
                      was_assembled_late ? "the scan's set-up or earlier messages" : "other frames or a job");
 }
 
-std::string explain(const Culprit& culprit) {
-  const TimedFrame& frame = culprit.frame;
+std::string explain(const MissedFrame& miss) {
+  const TimedFrame& frame = miss.frame;
   if (frame.parts.empty()) return {};
   const auto ms_of = [&](PartKind kind) { return frame.sum_ms(kind, kind); };
   const double work_ms = frame.sum_ms(PartKind::kUpload, PartKind::kDownload);
@@ -57,13 +57,13 @@ std::string explain(const Culprit& culprit) {
   const double send_ms = ms_of(PartKind::kSend);
 
   // Frames that come faster than they go pile up, so the wait is then an effect and not the cause.
-  if (const auto interval_ms = culprit.interval_ms) {
+  if (const auto interval_ms = miss.interval_ms) {
     const std::string pace = fmt::format("but frames arrive every {} ms.", ms_text(*interval_ms));
     if (work_ms > *interval_ms) return fmt::format("{}, {}", slow_work(frame, work_ms), pace);
     if (send_ms > std::max(*interval_ms, frame.latency_ms() / 4))
       return fmt::format("Image {} took {} ms to send, {}", frame.end.number, ms_text(send_ms), pace);
   }
-  if (culprit.drop && frame.end.outcome == sched::Outcome::kOnTime) return explain_drop(*culprit.drop);
+  if (miss.drop && frame.end.outcome == sched::Outcome::kOnTime) return explain_drop(*miss.drop);
   const std::string due = frame.end.deadline
                               ? fmt::format("; it was due in {} ms.",
                                             ms_text(sched::to_ms(*frame.end.deadline - frame.end.arrival)))
@@ -77,19 +77,19 @@ std::string explain(const Culprit& culprit) {
                      frame.end.number, ms_text(assembly_ms), due);
 }
 
-std::string explain(const std::optional<Culprit>& culprit, const std::optional<Burst>& burst) {
-  if (!burst) return culprit ? explain(*culprit) : "";
+std::string explain(const std::optional<MissedFrame>& miss, const std::optional<ArrivalBurst>& burst) {
+  if (!burst) return miss ? explain(*miss) : "";
   std::string reason = explain(*burst);
   // Beside a burst, the mean interval says nothing, and neither does a frame that was on time.
-  if (culprit && culprit->frame.end.outcome == sched::Outcome::kLate)
-    add_sentence(reason, explain(Culprit{culprit->frame, std::nullopt, std::nullopt}));
+  if (miss && miss->frame.end.outcome == sched::Outcome::kLate)
+    add_sentence(reason, explain(MissedFrame{miss->frame, std::nullopt, std::nullopt}));
   return reason;
 }
 
-Verdict judge(const FrameStatistics& frames, const LatencyHistory::Bucket& counts, const char* when,
-              std::string reason_of_misses, bool has_unsent_images) {
+TimingVerdict judge(const FrameStatistics& frames, const LatencyHistory::Bucket& counts, const char* when,
+                    std::string reason_of_misses, bool has_unsent_images) {
   const int all = counts.images() + counts.dropped;
-  Verdict verdict{State::kOnTime, "On time"};
+  TimingVerdict verdict{State::kOnTime, "On time"};
   if (counts.on_time < all) {
     verdict = {State::kMissing,
                fmt::format("{} of {} frame{}{}", late_and_dropped(counts.late, counts.dropped), all,
@@ -121,26 +121,26 @@ sched::Duration usual_pause(const std::deque<sched::FrameEnd>& images) {
 
 }  // namespace
 
-const char* name_of(Verdict::State state) {
+const char* name_of(TimingVerdict::State state) {
   constexpr const char* kNames[] = {"waiting", "on_time", "missing", "silent", "unsent", "no_deadline"};
   return kNames[static_cast<int>(state)];
 }
 
-Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duration> period, sched::Time now,
-                     bool has_pending_frames) {
+TimingVerdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duration> period,
+                           sched::Time now, bool has_pending_frames) {
   const auto& images = frames.latest_images;
   if (images.empty()) return {State::kWaiting, "Waiting for the first image"};
   const sched::Duration silence = now - images.back().completion;
   const sched::Duration longest_pause = std::max(3 * period.value_or(0s), usual_pause(images));
   const sched::Time since = now - std::max(kLately, longest_pause);
-  const bool is_news = frames.recent_culprit && frames.recent_culprit->frame.end.completion >= since;
+  const bool is_news = frames.recent_miss && frames.recent_miss->frame.end.completion >= since;
   // The history's steps are coarse, so a miss is counted a little longer than since then.
   const sched::Time counted_since = since - 250ms;
   const bool has_burst = frames.latest_burst && frames.latest_burst->completion >= counted_since;
-  Verdict verdict = judge(frames, frames.last_minute.sum_since(frames.seconds_at(since)), " lately",
-                          explain(is_news ? frames.recent_culprit : frames.latest_culprit,
-                                  has_burst ? frames.latest_burst : std::nullopt),
-                          frames.latest_unsent >= since);
+  TimingVerdict verdict = judge(frames, frames.last_minute.sum_since(frames.seconds_at(since)), " lately",
+                                explain(is_news ? frames.recent_miss : frames.latest_miss,
+                                        has_burst ? frames.latest_burst : std::nullopt),
+                                frames.latest_unsent >= since);
   if (silence > longest_pause) {
     const bool is_silent = !frames.drop && !has_pending_frames;
     std::string reason = is_silent ? "The sender has paused, or its connection is lost."
@@ -153,10 +153,10 @@ Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duratio
   return verdict;
 }
 
-Verdict judge_whole_scan(const FrameStatistics& frames) {
+TimingVerdict judge_whole_scan(const FrameStatistics& frames) {
   if (!frames.origin) return {State::kWaiting, "No frames"};
-  Verdict verdict = judge(frames, frames.whole_scan.sum_since(0), "",
-                          explain(frames.slowest_culprit, frames.worst_burst), frames.unsent_images > 0);
+  TimingVerdict verdict = judge(frames, frames.whole_scan.sum_since(0), "",
+                                explain(frames.slowest_miss, frames.worst_burst), frames.unsent_images > 0);
   if (!frames.latest_images.empty()) {
     verdict.frames_per_second =
         rate(frames.latencies.count(), frames.latest_images.back().completion - frames.first_completion);

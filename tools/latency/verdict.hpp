@@ -7,8 +7,8 @@
 
 namespace tactus::tools {
 
-/// Whether a scan's frames are on time and, if not, why.
-struct Verdict {
+/// Says whether a scan's frames are on time and, if not, why.
+struct TimingVerdict {
   enum class State { kWaiting, kOnTime, kMissing, kSilent, kUnsent, kNoDeadline };
 
   State state = State::kWaiting;
@@ -17,14 +17,14 @@ struct Verdict {
   double frames_per_second = 0;
 };
 
-const char* name_of(Verdict::State state);
+const char* name_of(TimingVerdict::State state);
 
-/// Of the last few seconds of a running scan.
-Verdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duration> period, sched::Time now,
-                     bool has_pending_frames = false);
-Verdict judge_whole_scan(const FrameStatistics& frames);
+/// Judges the last few seconds of a running scan.
+TimingVerdict judge_lately(const FrameStatistics& frames, std::optional<sched::Duration> period,
+                           sched::Time now, bool has_pending_frames = false);
+TimingVerdict judge_whole_scan(const FrameStatistics& frames);
 
-/// Three digits, and no exponent.
+/// Writes three digits, and no exponent.
 std::string ms_text(double ms);
 
 }  // namespace tactus::tools

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of the words from `first` to `last`, which count from 1 as in proc(5).
+/// Adds the words from `first` to `last`, which count from 1 as in proc(5).
 double sum_of_fields(std::string_view line, std::size_t first, std::size_t last) {
   const std::vector<std::string_view> words = io::split(line, " ");
   double sum = 0;
@@ -82,7 +82,7 @@ Processes::Ticks Processes::count_ticks() {
   }
   std::erase_if(is_guest_, [&](const auto& known) { return !living.contains(known.first); });
   for (const int pid : living) {
-    // Its own time, and that of its children that have ended.
+    // These fields hold a process's own time, and that of its children that have ended.
     if (is_guest(pid)) ticks.guests += sum_of_process_fields(read(pid, "stat"), 14, 17);
   }
   return ticks;

@@ -7,7 +7,7 @@
 
 namespace tactus::tools {
 
-/// Of a file in /proc or /sys. Empty if it is not there.
+/// Reads a file in /proc or /sys. One that is not there counts as empty.
 std::string read_system_file(const std::filesystem::path& path);
 
 /// Tells the owner's processes from guests: Slurm's daemons, all that they have started, and this program.
@@ -15,12 +15,12 @@ class Processes {
  public:
   explicit Processes(std::filesystem::path proc = "/proc");
 
-  /// The share of all cores that the owner's processes have had since the last call.
+  /// Returns the share of all cores that the owner's processes have had since the last call.
   double owners_cpu_share();
 
   bool is_guest(int pid);
   bool is_service(int pid) const;
-  /// Empty if there is no such process.
+  /// The name is empty if there is no such process.
   std::string name(int pid) const;
 
  private:

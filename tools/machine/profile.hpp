@@ -11,13 +11,13 @@
 
 namespace tactus::tools {
 
-/// What a machine offers, or the least that a job needs.
+/// Says what a machine offers, or the least that a job needs.
 struct Capability {
   std::string gpu_model = {};  ///< a `model_word`, and "cpu" without a GPU
   int gpu_gib = 0;
   int score = 0;  ///< frames a second
 
-  /// Its model has to hold the other's words, so that "a100" is met by "nvidia-a100-pcie" and "a10" is not.
+  /// The model has to hold the need's words, so that "a100" is met by "nvidia-a100-pcie" and "a10" is not.
   bool meets(const Capability& need) const;
 
   /// Slurm compares no numbers, so one feature names it all: tactus_MODEL_80gib_4700.
@@ -25,13 +25,13 @@ struct Capability {
   static std::optional<Capability> of_feature(std::string_view feature);
 };
 
-/// In lower case, with hyphens for all but letters and digits.
+/// Returns the name in lower case, with hyphens for all but letters and digits.
 std::string model_word(std::string_view name);
 
-/// Of the default device. It takes a few seconds.
+/// Measures the default device, which takes a few seconds.
 Capability measure_capability();
 
-/// What an idle GPU holds, such as the desktop.
+/// Says what an idle GPU holds, such as the desktop.
 struct GpuBaseline {
   std::uint64_t used_bytes = 0;
   std::set<std::string> programs = {};

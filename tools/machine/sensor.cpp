@@ -21,7 +21,7 @@ GpuBaseline owners_part(const GpuUse& gpu, Processes& processes, bool knows_serv
   for (const GpuProcess& process : gpu.processes) {
     if (processes.is_guest(process.pid) || (spares_service && is_service(process))) {
       part.used_bytes -= std::min(part.used_bytes, process.bytes);
-    } else if (std::string name = processes.name(process.pid); !name.empty()) {  // else its memory tells
+    } else if (std::string name = processes.name(process.pid); !name.empty()) {  // Else its memory tells.
       part.programs.insert(std::move(name));
     }
   }
@@ -63,10 +63,11 @@ void Sensor::assume(std::string cause) {
 
 std::optional<std::string> Sensor::find_gpu_use(bool knows_service) {
   const std::vector<GpuUse> gpus = gpus_.look();
-  if (gpus.size() != baselines_.size()) return "the GPUs have changed since `tactus agent --install`";
+  const auto is_known = [&](const GpuUse& gpu) { return baselines_.contains(gpu.uuid); };
+  if (gpus.size() != baselines_.size() || !std::ranges::all_of(gpus, is_known))
+    return "the GPUs have changed since `tactus agent --install`";
   bool has_more_memory = false;
   for (const GpuUse& gpu : gpus) {
-    if (!baselines_.contains(gpu.uuid)) return "the GPUs have changed since `tactus agent --install`";
     const GpuBaseline& usual = baselines_.at(gpu.uuid);
     const GpuBaseline now = owners_part(gpu, processes_, knows_service);
     if (!std::ranges::includes(usual.programs, now.programs)) return "another program is using a GPU";

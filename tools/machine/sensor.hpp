@@ -16,11 +16,11 @@ struct SensorOptions {
   std::chrono::seconds idle_time{300};
   double most_cpu_share = 0.1;
   std::vector<std::string> user_devices{"/dev/input/event*", "/dev/pts/[0-9]*", "/dev/tty[0-9]*"};
-  /// Empty if no service answers.
+  /// Returns nothing if no service answers.
   std::function<std::optional<bool>()> is_service_at_work = [] { return std::nullopt; };
 };
 
-/// What the GPUs hold now, but for guests and the service.
+/// Finds what the GPUs hold now, apart from Slurm's jobs and the service.
 std::map<std::string, GpuBaseline> measure_baselines();
 
 class Sensor {
@@ -34,7 +34,7 @@ class Sensor {
 
   /// Call it once an interval. Returns why the machine is not idle, or has not been for long enough.
   std::optional<std::string> look();
-  /// As if a look had just found this.
+  /// Acts as if a look had just found this cause.
   void assume(std::string cause);
   const UserWatch& users() const { return users_; }
 

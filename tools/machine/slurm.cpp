@@ -29,7 +29,7 @@ std::string ask(io::Words words, const io::Words& more = {}) {
   }
 }
 
-/// The lines of `count` fields with a bar between them. The last may hold bars itself.
+/// Splits the lines that have `count` fields with bars between them. The last field may hold bars itself.
 std::vector<io::Words> table_of(const std::string& text, std::size_t count) {
   std::vector<io::Words> rows;
   for (std::string_view line : io::split(text, "\n")) {
@@ -51,7 +51,7 @@ std::vector<Node> nodes(const std::string& name) {
   std::vector<Node> found;
   for (const io::Words& row :
        table_of(ask({"sinfo", "--noheader", "--Node", "--format=%N|%w|%f|%E"}, selection), 4)) {
-    if (std::ranges::count(found, row[0], &Node::name) > 0) continue;  // it is listed for each partition
+    if (std::ranges::count(found, row[0], &Node::name) > 0) continue;  // Each partition lists it.
     const std::vector<std::string_view> features = io::split(row[2], ",");
     found.push_back({row[0], std::lround(io::parse_number(row[1]).value_or(0)),
                      row[2] == "(null)" ? io::Words() : io::Words(features.begin(), features.end()),

@@ -9,7 +9,7 @@
 
 namespace tactus::tools::slurm {
 
-/// Its commands are installed, but know of no cluster.
+/// Slurm's commands are installed, but know of no cluster.
 class Unconfigured : public Error {
  public:
   using Error::Error;
@@ -28,12 +28,12 @@ struct Job {
   std::string reason;  ///< why it waits
 };
 
-/// All of them, or the one that is named.
+/// Lists all nodes, or the one that is named.
 std::vector<Node> nodes(const std::string& name = {});
 /// The `changes` are those of scontrol, such as State=DRAIN.
 void update_node(const std::string& name, const io::Words& changes);
 
-/// The unfinished ones that an option of squeue selects, with each part of an array as one.
+/// Lists the unfinished jobs that an option of squeue selects, with each part of an array as one.
 std::vector<Job> jobs(const std::string& selection);
 /// Returns the job's id. `words` are those of sbatch.
 std::string submit(const io::Words& words);

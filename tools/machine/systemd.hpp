@@ -1,4 +1,4 @@
-// For a program that systemd has started. Any other tells nobody.
+// Messages to systemd. They go nowhere unless systemd has started the program.
 #pragma once
 
 #include <systemd/sd-daemon.h>

@@ -60,7 +60,7 @@ bool UserWatch::has_events(const std::string& path) {
   ssize_t bytes = 0;
   while ((bytes = read(input.get(), events.data(), sizeof(events))) > 0)
     has_some |= std::ranges::any_of(std::span(events).first(bytes / sizeof(input_event)), is_by_hand);
-  if (bytes < 0 && errno != EAGAIN) input = io::Descriptor();  // unplugged; another may have its name now
+  if (bytes < 0 && errno != EAGAIN) input = io::Descriptor();  // It was unplugged, and its name is free.
   return has_some;
 }
 

@@ -9,16 +9,16 @@
 
 namespace tactus::tools {
 
-/// When somebody last used a terminal, a keyboard or a mouse. What they typed is neither looked at nor kept.
+/// Finds when somebody last used a terminal, a keyboard or a mouse. What they typed is never looked at.
 class UserWatch {
  public:
   using Clock = std::chrono::system_clock;
 
-  /// Of the devices' paths. An event device is read, and any other counts by its time of access.
+  /// The patterns match devices' paths. An event device is read, and any other counts by its time of access.
   explicit UserWatch(std::vector<std::string> patterns) : patterns_(std::move(patterns)) {}
 
   Clock::time_point last_use();
-  /// As of the last look.
+  /// Lists the devices that the last call of `last_use` could not open.
   const std::vector<std::string>& unreadable() const { return unreadable_; }
   std::vector<std::string> unmatched_patterns() const;
 

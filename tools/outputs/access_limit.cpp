@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Those whose permissions the group's bits of a mode bound.
+/// POSIX's group class is everybody whose permissions are bounded by the group's bits of the mode.
 struct GroupClass {
   std::string members;
   mode_t common_permissions = S_IRWXO;

@@ -12,27 +12,27 @@
 
 namespace tactus::tools {
 
-/// The permissions that an output may have, so that it lets nobody in whom one of its inputs keeps out. It
+/// Limits the permissions of an output, so that it lets nobody in whom one of its inputs keeps out. It
 /// never takes away the owner's, and an input that all can read takes away none.
 class AccessLimit {
  public:
   AccessLimit() = default;
-  /// Names of nothing are passed over.
+  /// Inputs that do not exist are passed over.
   explicit AccessLimit(const std::vector<std::filesystem::path>& inputs);
 
-  /// For outputs in `folder`, with what the folders above the inputs add.
+  /// Returns the limit for outputs in `folder`, which the folders above the inputs may tighten.
   AccessLimit within(const std::filesystem::path& folder) const;
-  /// By its own permissions alone.
+  /// Heeds one more file's own permissions, but not those of the folders above it.
   void add(const std::filesystem::path& file);
 
-  /// The bits that no output may have, whatever its group.
+  /// Returns the bits that no output may have, whatever its group.
   mode_t umask() const;
   bool allows_owner(uid_t owner) const;
   /// Gives `output` as much of `mode`, or of its own, as is allowed.
   void apply(const std::filesystem::path& output, std::optional<mode_t> mode = {}) const;
 
  private:
-  /// Of a file or folder that keeps somebody out.
+  /// Describes a file or folder that keeps somebody out.
   struct Restriction {
     uid_t owner;
     std::string group;  ///< its number, and whomever an ACL names
@@ -41,7 +41,7 @@ class AccessLimit {
     auto operator<=>(const Restriction&) const = default;
   };
 
-  /// Empty if all have the permission `other_bit`.
+  /// Returns nothing if everybody has the permission `other_bit`.
   static std::optional<Restriction> restriction_of(const std::filesystem::path& path, mode_t other_bit);
 
   std::set<Restriction> restrictions_;

@@ -6,10 +6,10 @@
 
 namespace tactus::tools {
 
-/// `path`, and all that it holds if it is a folder. Links are left out.
+/// Lists `path`, and all that it holds if it is a folder. Links are left out.
 std::vector<std::filesystem::path> tree_of(const std::filesystem::path& path);
 
-/// The contents of files, and the names in folders.
+/// Returns once the contents of the files, and the names in the folders, are on the disk.
 void sync_to_disk(const std::vector<std::filesystem::path>& paths);
 
 }  // namespace tactus::tools

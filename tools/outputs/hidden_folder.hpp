@@ -10,7 +10,7 @@
 
 namespace tactus::tools {
 
-/// A new folder for unfinished work, which goes with all that it holds. Unless `mode` says
+/// Makes a folder for unfinished work, and at its end removes it with all that it holds. Unless `mode` says
 /// otherwise, only its owner can enter it. Errors name `output`.
 class HiddenFolder {
  public:

@@ -1,17 +1,15 @@
-#include "tools/outputs/older_frames.hpp"
-
 #include <fstream>
 #include <set>
-#include <string>
 
 #include "io/system/numbered_name.hpp"
+#include "tools/outputs/output_paths.hpp"
 
 namespace tactus::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The signature and the chunk IHDR.
+/// Reads the signature and the chunk IHDR.
 std::string png_header_of(const fs::path& file) {
   constexpr std::size_t kHeaderBytes = 33;
   std::string header(kHeaderBytes, '\0');

@@ -1,15 +1,10 @@
 #include "tools/outputs/output_set.hpp"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <set>
 #include <utility>
-#include <vector>
 
 #include "io/fail.hpp"
 #include "io/system/numbered_name.hpp"
@@ -17,7 +12,7 @@
 #include "io/volume/volume_file.hpp"
 #include "tools/outputs/disk_sync.hpp"
 #include "tools/outputs/hidden_folder.hpp"
-#include "tools/outputs/older_frames.hpp"
+#include "tools/outputs/output_paths.hpp"
 
 namespace tactus::tools {
 
@@ -36,7 +31,6 @@ bool is_taken(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-/// Empty for a name of nothing.
 std::optional<std::pair<dev_t, ino_t>> identity_of(const fs::path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
@@ -52,10 +46,10 @@ void say_older(std::string_view verb, const std::vector<fs::path>& files) {
              listed < files.size() ? fmt::format(" and {} more", files.size() - listed) : "");
 }
 
-/// Older files and folders that have made way. They go with this object, unless they are brought back.
+/// Holds older files and folders that have made way. They go with this object, unless they are brought back.
 class SetAside {
  public:
-  /// If it is about to be replaced, it keeps its name meanwhile where the file system allows that.
+  /// A file that is about to be replaced keeps its name meanwhile where the file system allows that.
   void take(const fs::path& file, bool is_replaced, const fs::path& name_in_errors) {
     if (folders_.empty() || folders_.back().path().parent_path() != file.parent_path())
       folders_.emplace_back(file.parent_path(), name_in_errors);
@@ -84,7 +78,8 @@ class SetAside {
 
 }  // namespace
 
-/// What was written for one name: a file, a cfl pair, a sequence of pictures or a folder of slices.
+/// Stands for what was written for one name: a file, a cfl pair, a sequence of pictures or a folder of
+/// slices.
 class OutputSet::Output {
  public:
   Output(const fs::path& path, const AccessLimit& limit)
@@ -92,8 +87,9 @@ class OutputSet::Output {
 
   fs::path staged_path() const { return staged_.path() / path_.filename(); }
 
-  /// Changes no older file. Adds those that will be replaced, and the frames that would be left over.
-  void check(std::vector<fs::path>& replaced, std::vector<fs::path>& outdated) {
+  /// Finds the staged files and checks their targets, but changes no older file. Adds to the three lists.
+  void check(std::vector<fs::path>& targets, std::vector<fs::path>& replaced,
+             std::vector<fs::path>& outdated) {
     for (const fs::directory_entry& entry : fs::directory_iterator(staged_.path())) {
       const fs::path name = path_.parent_path() / entry.path().filename();
       entry.is_directory() ? io::check_volume_output(name) : io::check_writable(name);
@@ -101,14 +97,11 @@ class OutputSet::Output {
     }
     std::ranges::sort(files_, {}, &File::name);
     for (const File& file : files_) {
+      targets.push_back(file.target);
       if (file.replaces) replaced.push_back(file.name);
     }
     if (files_.empty() || !is_frame(files_.front().name)) return;
     for (const fs::path& frame : older_frames(path_, files_.size())) outdated.push_back(frame);
-  }
-
-  void list_targets(std::vector<fs::path>& targets) const {
-    for (const File& file : files_) targets.push_back(file.target);
   }
 
   /// Gives the staged files their permissions, and adds them to `written`.
@@ -165,7 +158,7 @@ class OutputSet::Output {
     return name.filename() == path_.filename() ? target_ : behind_link(name);
   }
 
-  /// As far as the limit allows, it gets the owner, group and mode of the file that it replaces.
+  /// As far as the limit allows, a file gets the owner, group and mode of the one that it replaces.
   void set_permissions(const File& file, const fs::path& written) const {
     const AccessLimit& limit = limits_.at(file.target.parent_path());
     struct stat older {};
@@ -215,17 +208,16 @@ void OutputSet::remove(const fs::path& older) { outdated_.push_back(older); }
 
 void OutputSet::check_outdated(const std::vector<fs::path>& targets) {
   if (outdated_.empty()) return;
+  const auto resolved = [](const fs::path& file) {
+    return fs::weakly_canonical(fs::absolute(file).parent_path()) / file.filename();
+  };
   std::set<fs::path> written;
-  for (const fs::path& target : targets)
-    written.insert(fs::weakly_canonical(fs::absolute(target).parent_path()) / target.filename());
-  std::set<std::pair<dev_t, ino_t>> read;
-  for (const fs::path& input : inputs_) {
-    if (const auto identity = identity_of(input)) read.insert(*identity);
-  }
+  for (const fs::path& target : targets) written.insert(resolved(target));
+  std::set<std::optional<std::pair<dev_t, ino_t>>> read;
+  for (const fs::path& input : inputs_) read.insert(identity_of(input));
+  read.erase(std::nullopt);
   std::erase_if(outdated_, [&](const fs::path& file) {
-    const auto identity = identity_of(file);
-    return (identity && read.contains(*identity)) ||
-           written.contains(fs::weakly_canonical(fs::absolute(file).parent_path()) / file.filename());
+    return read.contains(identity_of(file)) || written.contains(resolved(file));
   });
   for (const fs::path& file : outdated_) {
     if (fs::is_symlink(file)) continue;
@@ -236,10 +228,7 @@ void OutputSet::check_outdated(const std::vector<fs::path>& targets) {
 void OutputSet::publish() {
   std::vector<fs::path> replaced;
   std::vector<fs::path> targets;
-  for (Output& output : outputs_) {
-    output.check(replaced, outdated_);
-    output.list_targets(targets);
-  }
+  for (Output& output : outputs_) output.check(targets, replaced, outdated_);
   check_outdated(targets);
   std::set<fs::path> folders;
   for (const std::vector<fs::path>* files : {&targets, &outdated_}) {

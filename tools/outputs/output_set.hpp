@@ -13,14 +13,14 @@
 namespace tactus::tools {
 
 /// Outputs wait in hidden folders, and get their names all together or not at all. Until publish(), older
-/// files stay as they are, and destruction leaves nothing. One thread at a time.
+/// files stay as they are, and destruction leaves nothing. Only one thread at a time may use it.
 class OutputSet {
  public:
   /// No output is more readable than one of `inputs`, and none of those is ever removed.
   OutputSet(const InterruptGuard& interrupts, std::vector<std::filesystem::path> inputs);
   ~OutputSet();
 
-  /// Where to write what is to become `path`. Files written beside it, such as a cfl's header, go along.
+  /// Says where to write what is to become `path`. Files beside it, such as a cfl's header, go along.
   std::filesystem::path stage(const std::filesystem::path& path);
   void write(const std::filesystem::path& path, std::string_view bytes);
   /// Has publish() remove an older output that the new ones outdate. It does so by itself for the frames of a
@@ -43,10 +43,10 @@ class OutputSet {
   std::vector<std::filesystem::path> outdated_;
 };
 
-/// For a run with a single output, which holds no patient data.
+/// Writes a run's only output, which must hold no patient data.
 void write_output(const std::filesystem::path& path, std::string_view bytes);
 
-/// `message`, with staged outputs called by the names that the user knows.
+/// Rewrites a message, so that it calls staged outputs by the names that the user knows.
 std::string with_final_names(std::string message);
 
 }  // namespace tactus::tools

@@ -60,7 +60,7 @@ class Image:
 
     @property
     def frame_number(self) -> int:
-        """From 0, and counting dropped frames too."""
+        """Frames count from 0, and dropped ones count too."""
         return int(self.attributes["FrameNumber"])
 
     @property
@@ -77,7 +77,7 @@ class Waveform:
 
 def mri_header(matrix: int | tuple[int, int], field_of_view_mm: float | tuple[float, float] = 300.0, *,
                trajectory: str = "radial", repetition_time_ms: float | None = None) -> str:
-    """The least XML header that an MRI scan needs. Pairs are (x, y)."""
+    """Returns the least XML header that an MRI scan needs. Pairs are (x, y)."""
     (x, y), (x_mm, y_mm) = np.broadcast_to(matrix, 2), np.broadcast_to(field_of_view_mm, 2)
     space = (f"<matrixSize><x>{x}</x><y>{y}</y><z>1</z></matrixSize>"
              f"<fieldOfView_mm><x>{x_mm}</x><y>{y_mm}</y><z>1</z></fieldOfView_mm>")
@@ -212,7 +212,7 @@ class _Connection:
 
 
 class Client(_Connection):
-    """One scan at a time, from one thread. `keys` is a client's file of `tactus keys`."""
+    """Sends one scan at a time, from one thread. `keys` is a client's file of `tactus keys`."""
 
     def __init__(self, endpoint: str = "tcp://127.0.0.1:5555", *, keys: str | PathLike[str] | None = None,
                  timeout_s: float = 60.0) -> None:
@@ -239,7 +239,7 @@ class Client(_Connection):
             self._send(_text(_HEADER, header))
 
     def change_settings(self, settings: Mapping[str, Setting]) -> None:
-        """They hold from the next frame on."""
+        """The settings hold from the next frame on."""
         self._configure({"set": dict(settings)})
 
     def send_kspace(self, data: ArrayLike, trajectory: ArrayLike | None = None, *,
@@ -274,7 +274,7 @@ class Client(_Connection):
     def send_frame(self, pixels: ArrayLike, key: Literal["dark", "flat"] | None = None, *,
                    pixel_spacing_mm: float = 0.0, time_stamp: int = 0, number: int = 0,
                    attributes: Mapping[str, object] | None = None) -> None:
-        """Sends one X-ray frame, as pixels[y, x]. Unless they are unsigned and 16 bits at most, as floats.
+        """Sends one X-ray frame, as pixels[y, x]. All but unsigned pixels of up to 16 bits go as floats.
 
         `number` is the image's place in its run, from 0, by which tomography tells where views are lost.
         """
@@ -300,7 +300,7 @@ class Client(_Connection):
         self._send(struct.pack("<H", _WAVEFORM) + header + values.tobytes())
 
     def receive(self, timeout_s: float | None = None) -> Image:
-        """The next image. Raises TimeoutError if none comes, and the scan goes on."""
+        """Returns the next image. Raises TimeoutError if none comes, and the scan goes on."""
         end = time.monotonic() + (self._timeout_s if timeout_s is None else timeout_s)
         while not self._images:
             self._check_open()
@@ -369,7 +369,7 @@ class Client(_Connection):
 
 
 class Subscriber(_Connection):
-    """The images and waveforms of all scans, from now on. One that is slow misses some."""
+    """Receives the images and waveforms of all scans, from now on. A slow subscriber misses some."""
 
     def __init__(self, endpoint: str = "tcp://127.0.0.1:5556", *, keys: str | PathLike[str] | None = None,
                  timeout_s: float = 60.0) -> None:

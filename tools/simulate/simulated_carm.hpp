@@ -13,7 +13,7 @@ class SimulatedCarm {
 
   const xray::CarmPhantom& phantom() const { return phantom_; }
   io::ScanDescription description() const;
-  /// Of darks and flats together, which come first.
+  /// Counts the darks and the flats, which come first.
   int calibration_frames() const { return 2 * darks_and_flats_; }
   io::DetectorFrame next();
 

@@ -8,6 +8,7 @@
 #include "io/detector_writer.hpp"
 #include "io/volume/volume_file.hpp"
 #include "recon/registration/simulated_registration.hpp"
+#include "tools/outputs/volume_names.hpp"
 
 namespace tactus::tools {
 
@@ -15,7 +16,6 @@ using Json = nlohmann::ordered_json;
 
 std::string write_simulated_head(const std::filesystem::path& views, int side, OutputSet& outputs) {
   constexpr float kCountsInAir = 30'000;
-  const auto beside = [&](const char* ending) { return views.parent_path() / (views.stem() += ending); };
   const auto json_of = [](const Millimetres& vector) { return Json{vector.x, vector.y, vector.z}; };
   io::ScanDescription scan;
   scan.matrix_x = scan.matrix_y = side;
@@ -26,10 +26,8 @@ std::string write_simulated_head(const std::filesystem::path& views, int side, O
   Json geometry;
   for (const registration::View& view : head.views) {
     std::vector<std::uint16_t> counts(view.line_integrals.size());
-    std::transform(view.line_integrals.begin(), view.line_integrals.end(), counts.begin(),
-                   [](float integral) {
-                     return static_cast<std::uint16_t>(std::lround(kCountsInAir * std::exp(-integral)));
-                   });
+    std::ranges::transform(view.line_integrals, counts.begin(),
+                           [](float integral) { return std::lround(kCountsInAir * std::exp(-integral)); });
     io::DetectorFrame frame;
     frame.counts = std::move(counts);
     writer->write(frame);
@@ -39,12 +37,12 @@ std::string write_simulated_head(const std::filesystem::path& views, int side, O
   }
   const Json pose{{"matrix", {head.truth[0], head.truth[1], head.truth[2], {0, 0, 0, 1}}}};
 
-  io::write_metaimage(outputs.stage(beside("_ct.mha")), head.ct);
-  outputs.write(beside("_geometry.json"), geometry.dump(2) + "\n");
-  outputs.write(beside("_truth.json"), pose.dump(2) + "\n");
+  io::write_metaimage(outputs.stage(beside(views, "_ct.mha")), head.ct);
+  outputs.write(beside(views, "_geometry.json"), geometry.dump(2) + "\n");
+  outputs.write(beside(views, "_truth.json"), pose.dump(2) + "\n");
   writer->finish();
-  return fmt::format("{}, {}, {} and two views", beside("_ct.mha").string(),
-                     beside("_geometry.json").string(), beside("_truth.json").string());
+  return fmt::format("{}, {}, {} and two views", beside(views, "_ct.mha").string(),
+                     beside(views, "_geometry.json").string(), beside(views, "_truth.json").string());
 }
 
 }  // namespace tactus::tools

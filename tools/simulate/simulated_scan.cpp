@@ -3,17 +3,12 @@
 #include <cmath>
 
 namespace tactus::tools {
-namespace {
-
-constexpr double kRepetitionTimeMs = 2.5;  // also the tick of Siemens time stamps
-
-}  // namespace
 
 io::ScanDescription describe_phantom(const mri::PhantomOptions& options) {
   io::ScanDescription scan;
   scan.matrix_x = scan.matrix_y = options.matrix;
   scan.field_of_view_mm = {320, 320, 8};
-  scan.repetition_time_ms = kRepetitionTimeMs;
+  scan.repetition_time_ms = 2.5;  // This is also the tick of Siemens time stamps.
   return scan;
 }
 

@@ -12,12 +12,12 @@ io::ScanDescription describe_phantom(const mri::PhantomOptions& options);
 
 io::KspaceFrame phantom_frame(const mri::HeartPhantom& phantom, int index);
 
-/// The relative L2 error of magnitude images, after fitting one scale factor to all of them.
+/// Measures the relative L2 error of magnitude images, after fitting one scale factor to all of them.
 class ImageError {
  public:
   void add(std::span<const float> image, std::span<const float> truth);
   double error() const;
-  /// How much brighter than the truth the images are.
+  /// Says how much brighter than the truth the images are.
   double gain() const { return cross_ / truth_energy_; }
 
  private:

@@ -12,12 +12,12 @@ struct SpinShape {
   bool is_parallel = false;
 };
 
-/// A C-arm's short scan, or half a turn of parallel beams. The phantom is round about the axis, so one view
-/// is computed, and each gets its own copy.
+/// Simulates a C-arm's short scan, or half a turn of parallel beams. The phantom is round about the axis, so
+/// one view is computed, and each gets its own copy.
 struct SimulatedSpin {
   explicit SimulatedSpin(const SpinShape& shape);
 
-  /// Inside the phantom and away from its edges, as a share of water's attenuation.
+  /// Returns the RMS error inside the phantom and away from its edges, as a share of water's attenuation.
   double error(const VoxelGrid& grid, const float* voxels) const;
 
   std::vector<tomo::Ellipsoid> phantom;

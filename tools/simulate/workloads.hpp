@@ -8,9 +8,9 @@ namespace tactus::tools {
 
 protocols::Workload heart_workload(protocols::Protocol protocol, const mri::PhantomOptions& options);
 protocols::Workload carm_workload(protocols::Protocol protocol, int side);
-/// Fully sampled.
+/// The frame is fully sampled.
 protocols::Workload cartesian_workload(protocols::Protocol protocol, const mri::PhantomOptions& options);
-/// Up to its first image. `trajectory` may be empty.
+/// Reads a file up to its first image. `trajectory` may be empty.
 protocols::Workload read_workload(protocols::Protocol protocol, const std::string& path,
                                   const std::string& trajectory);
 

@@ -17,7 +17,6 @@
 #include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/latency/plot.hpp"
 #include "tools/latency/reports.hpp"
 #include "tools/latency/verdict.hpp"
 #include "tools/outputs/image_files.hpp"

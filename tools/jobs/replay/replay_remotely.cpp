@@ -14,16 +14,16 @@ namespace {
 
 using service::Json;
 
-Json upload_messages(service::JobClient& job, tactus::client::BurstReader& bursts) {
+Json upload_messages(service::JobClient& job, tactus::client::MessageGrouper& groups) {
   constexpr std::size_t kPieceBytes = 64 * io::kMebibyte;
   Json ids = Json::array();
   std::string piece;
   const auto upload = [&] {
     ids.push_back(job.upload(std::as_bytes(std::span<const char>(std::exchange(piece, {})))));
   };
-  while (const std::optional<tactus::client::Burst> burst = bursts.next()) {
+  while (const std::optional<tactus::client::MessageGroup> group = groups.next()) {
     if (piece.size() >= kPieceBytes) upload();
-    for (const tactus::client::Outgoing& message : burst->messages) piece += message.packet.bytes();
+    for (const tactus::client::Outgoing& message : group->messages) piece += message.bytes.to_string_view();
   }
   upload();
   return {{"array", ids}, {"type", "uint8"}};
@@ -45,15 +45,15 @@ int replay_remotely(const Arguments& arguments) {
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
   files.set_period_ms(tactus::client::stated_period_ms(script));
   service::JobClient job(arguments, interrupts);
-  tactus::client::BurstReader bursts(open_input(script), script);
-  job.run({{"kind", "replay"}, {"messages", upload_messages(job, bursts)}});
+  tactus::client::MessageGrouper groups(open_input(script), script);
+  job.run({{"kind", "replay"}, {"messages", upload_messages(job, groups)}});
 
   tactus::client::Replies replies(files, scan);
   const std::string images = job.images();
   for (std::string_view rest = images; !rest.empty();) replies.take(io::mrd::Message::take_first(rest));
   files.finish();
   outputs.publish();
-  std::vector<std::string> notes = bursts.notes();
+  std::vector<std::string> notes = groups.notes();
   files.walls().append_note(notes);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   fmt::print(stderr, "Wrote {} images from {} to {}\n",

@@ -166,7 +166,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
   }
   const auto& tuning = facts.tuning;
   const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
-  const tools::Verdict verdict =
+  const tools::TimingVerdict verdict =
       has_ended ? judge_whole_scan(frames)
                 : judge_lately(frames, facts.period, sched::Clock::now(), has_pending_frames);
   Json scan{{"id", id_},

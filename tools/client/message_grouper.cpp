@@ -1,4 +1,4 @@
-#include "tools/client/burst_reader.hpp"
+#include "tools/client/message_grouper.hpp"
 
 #include <utility>
 
@@ -16,9 +16,9 @@ std::string configuration_message(const io::mrd::Configuration& configuration) {
   return bytes;
 }
 
-/// Whether it ended a frame only by being the first readout of the next.
+/// Tells whether the message ended a frame only by being the first readout of the next.
 bool begins_next_frame(const Outgoing& outgoing) {
-  const Message message(outgoing.packet.bytes());
+  const Message message = outgoing.message();
   return outgoing.ended_frames > 0 && message.id() == MessageId::kAcquisition &&
          !message.header<io::mrd::AcquisitionHeader>().has_any(io::mrd::kLastInSlice |
                                                                io::mrd::kLastInRepetition);
@@ -26,7 +26,7 @@ bool begins_next_frame(const Outgoing& outgoing) {
 
 }  // namespace
 
-BurstReader::BurstReader(std::unique_ptr<io::MessageSource> source, Script script)
+MessageGrouper::MessageGrouper(std::unique_ptr<io::MessageSource> source, Script script)
     : source_(std::move(source)),
       script_(std::move(script)),
       decoder_([this](const auto& /*configuration*/) { return script_.options; },
@@ -34,68 +34,68 @@ BurstReader::BurstReader(std::unique_ptr<io::MessageSource> source, Script scrip
   script_.configuration.begins_scan = true;
 }
 
-std::optional<Burst> BurstReader::next() {
-  constexpr std::size_t kMostBytes = 256 * io::kMebibyte;  // of darks and flats, say
+std::optional<MessageGroup> MessageGrouper::next() {
+  constexpr std::size_t kMostBytes = 256 * io::kMebibyte;  // This bounds a long run of darks and flats.
   if (is_closed_) return std::nullopt;
-  Burst burst;
-  if (!has_data_) add(Message(configuration_message(script_.configuration)), burst);
-  for (std::size_t bytes = 0; !is_closed_ && !is_whole(burst) && (bytes < kMostBytes || !has_data_);) {
+  MessageGroup group;
+  if (!has_data_) add(Message(configuration_message(script_.configuration)), group);
+  for (std::size_t bytes = 0; !is_closed_ && !is_whole(group) && (bytes < kMostBytes || !has_data_);) {
     const std::optional<Message> message = source_->next();
     io::on_behalf_of(script_.name, [&] {
-      if (message && message->id() != MessageId::kClose) return take(*message, burst);
-      close(burst, false);
+      if (message && message->id() != MessageId::kClose) return take(*message, group);
+      close(group, false);
     });
     if (message) bytes += message->bytes().size();
   }
-  if (!is_closed_ && script_.most_frames && frames_ >= *script_.most_frames) close(burst, true);
+  if (!is_closed_ && script_.most_frames && frames_ >= *script_.most_frames) close(group, true);
   if (is_closed_ && frames_ == 0)
     io::fail_in(script_.name, "holds no frame that gives an image; pass the main scan");
-  return burst;
+  return group;
 }
 
-std::vector<std::string> BurstReader::notes() const {
+std::vector<std::string> MessageGrouper::notes() const {
   std::vector<std::string> lines = source_->notes();
   for (std::string& line : decoder_.notes()) lines.push_back(std::move(line));
   return lines;
 }
 
-void BurstReader::take(const Message& message, Burst& burst) {
+void MessageGrouper::take(const Message& message, MessageGroup& group) {
   has_data_ = has_data_ || message.is_data();
   const MessageId id = message.id();
   if (id == MessageId::kConfigurationName || id == MessageId::kQuery || id == MessageId::kResponse) return;
-  if (id != MessageId::kConfigurationText) return add(message, burst);
+  if (id != MessageId::kConfigurationText) return add(message, group);
   if (!has_data_) return;
   const io::mrd::Assignments changes = script_.filter(io::mrd::parse_configuration(message.text()).settings);
-  if (!changes.empty()) add(Message(configuration_message({.settings = changes})), burst);
+  if (!changes.empty()) add(Message(configuration_message({.settings = changes})), group);
 }
 
-void BurstReader::add(const Message& message, Burst& burst) {
+void MessageGrouper::add(const Message& message, MessageGroup& group) {
   decoder_.push(message);
   const int ended_frames = pop_frames();
   const bool takes_time = message.id() == MessageId::kAcquisition || ended_frames > 0;
-  burst.messages.push_back({Packet(message.bytes()), takes_time, ended_frames});
-  burst.frames += ended_frames;
-  burst.timed_messages += takes_time ? 1 : 0;
+  group.messages.push_back({zmq::message_t(message.bytes()), takes_time, ended_frames});
+  group.frames += ended_frames;
+  group.timed_messages += takes_time ? 1 : 0;
   frames_ += ended_frames;
 }
 
-int BurstReader::pop_frames() {
+int MessageGrouper::pop_frames() {
   int frames = 0;
   while (decoder_.pop(frame_)) frames += io::gives_image(frame_) ? 1 : 0;
   return frames;
 }
 
-bool BurstReader::is_whole(const Burst& burst) const {
-  constexpr int kMostFrames = 16;  // of slices that always overlap
+bool MessageGrouper::is_whole(const MessageGroup& group) const {
+  constexpr int kMostFrames = 16;  // Interleaved slices may always overlap.
   const Kspace* growing = decoder_.growing_frame();
-  return burst.frames >= kMostFrames ||
-         (burst.frames > 0 && (growing == nullptr || growing->readouts() <= 1));
+  return group.frames >= kMostFrames ||
+         (group.frames > 0 && (growing == nullptr || growing->readouts() <= 1));
 }
 
 /// A close ends all open frames. So in a scan that `is_cut` here, the readouts that have begun some are
 /// taken back.
-void BurstReader::close(Burst& burst, bool is_cut) {
-  std::vector<Outgoing>& messages = burst.messages;
+void MessageGrouper::close(MessageGroup& group, bool is_cut) {
+  std::vector<Outgoing>& messages = group.messages;
   int ended_frames = 0;
   int taken_back = 0;
   for (; is_cut && !messages.empty() && begins_next_frame(messages.back()); messages.pop_back()) {
@@ -106,8 +106,8 @@ void BurstReader::close(Burst& burst, bool is_cut) {
   const int flushed = std::max(0, pop_frames() - taken_back);
   std::string bytes;
   io::mrd::append_close(bytes);
-  messages.push_back({Packet(bytes), taken_back > 0, ended_frames + flushed});
-  burst.frames += flushed;
+  messages.push_back({zmq::message_t(bytes), taken_back > 0, ended_frames + flushed});
+  group.frames += flushed;
   frames_ += flushed;
   is_closed_ = true;
 }

@@ -2,27 +2,29 @@
 
 #include <cstdint>
 #include <vector>
+#include <zmq.hpp>
 
 #include "io/stream/message_source.hpp"
 #include "io/stream/scan_decoder.hpp"
-#include "tools/client/connection.hpp"
 
 namespace tactus::client {
 
 struct Outgoing {
-  Packet packet;
-  bool takes_time = false;  ///< at the scanner, as a readout or an X-ray image does
-  int ended_frames = 0;     ///< that give an image
+  zmq::message_t bytes;
+  bool takes_time = false;  ///< whether a scanner needs time for it, as for a readout or an X-ray image
+  int ended_frames = 0;     ///< counts only those that give an image
+
+  io::mrd::Message message() const { return io::mrd::Message(bytes.to_string_view()); }
 };
 
-/// The messages of one frame, or of the frames of interleaved slices, ready to be sent.
-struct Burst {
+/// Holds the messages of one frame, or of the frames of interleaved slices, ready to be sent.
+struct MessageGroup {
   std::vector<Outgoing> messages;
   int frames = 0;
   int timed_messages = 0;
 };
 
-/// What is to be made of an input's messages.
+/// Says what is to be made of an input's messages.
 struct Script {
   std::string name = "the input";             ///< for errors
   io::mrd::Configuration configuration = {};  ///< stands in for all that the input has before its data
@@ -33,20 +35,20 @@ struct Script {
 };
 
 /// Decodes the messages as the service will, to know which of them ends which frame.
-class BurstReader {
+class MessageGrouper {
  public:
-  BurstReader(std::unique_ptr<io::MessageSource> source, Script script);
+  MessageGrouper(std::unique_ptr<io::MessageSource> source, Script script);
 
-  /// The last one ends with a close. Empty after that.
-  std::optional<Burst> next();
+  /// The last group ends with a close, and after it there is none.
+  std::optional<MessageGroup> next();
   std::vector<std::string> notes() const;
 
  private:
-  void take(const io::mrd::Message& message, Burst& burst);
-  void add(const io::mrd::Message& message, Burst& burst);
+  void take(const io::mrd::Message& message, MessageGroup& group);
+  void add(const io::mrd::Message& message, MessageGroup& group);
   int pop_frames();
-  bool is_whole(const Burst& burst) const;
-  void close(Burst& burst, bool is_cut);
+  bool is_whole(const MessageGroup& group) const;
+  void close(MessageGroup& group, bool is_cut);
 
   std::unique_ptr<io::MessageSource> source_;
   Script script_;
