@@ -84,8 +84,7 @@ class Sender {
 
   void wait_for_room() {
     if (pacing_.may_drop && pacing_.period_ms) return;  // A scanner does not wait.
-    // Only a later image tells that frames were dropped, and only the first one how many frames an image
-    // takes.
+    // Only a later image tells that frames were dropped, and only the first one how many go into an image.
     const bool may_lack_image = pacing_.may_drop || result_.images.empty();
     const Clock::time_point end = may_lack_image ? Clock::now() + 1s : Clock::time_point::max();
     while (in_flight_.size() >= kMostFramesInFlight * result_.frames_per_image && Clock::now() < end)

@@ -1,84 +1,13 @@
 // tactus agent: lends this machine to Slurm while its owner is away.
 #include <ctime>
-#include <future>
 
 #include "io/fail.hpp"
 #include "io/system/pending_file.hpp"
 #include "tools/client/api_client.hpp"
-#include "tools/machine/sensor.hpp"
-#include "tools/machine/slurm.hpp"
-#include "tools/machine/systemd.hpp"
-#include "tools/service/log.hpp"
+#include "tools/machine/lent_node.hpp"
 
 namespace tactus::tools {
 namespace {
-
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-using Cause = std::optional<std::string>;  ///< why the machine cannot be lent
-
-/// Keeps Slurm's view of this machine true. An administrator's drain and features are left as they are.
-class LentNode {
- public:
-  LentNode(std::string name, const service::Log& log) : name_(std::move(name)), log_(log) {}
-
-  void update(const Cause& cause, const Capability& capability) const {
-    const slurm::Node node = find();
-    if (cause) take_back(node, *cause);
-    describe(node, capability);
-    if (!cause && node.reason.starts_with(kOurs)) {
-      slurm::update_node(name_, {"State=RESUME"});
-      log_.info("resumed", {{"node", name_}});
-    }
-  }
-
-  /// Hides any trouble with Slurm, since the caller has an error of its own to report.
-  void give_up() const {
-    try {
-      take_back(find(), "the agent has failed");
-    } catch (const Error&) {  // Slurm's view then stays as it was.
-    }
-  }
-
- private:
-  static constexpr const char* kOurs = "tactus: ";
-
-  slurm::Node find() const {
-    const std::vector<slurm::Node> found = slurm::nodes(name_);
-    if (found.size() != 1) io::fail("Slurm's partitions have no node {:?}; name this one with --node", name_);
-    return found.front();
-  }
-
-  void take_back(const slurm::Node& node, const std::string& cause) const {
-    if ((node.reason.empty() || node.reason.starts_with(kOurs)) && node.reason != kOurs + cause) {
-      slurm::update_node(name_, {"State=DRAIN", "Reason=" + (kOurs + cause)});
-      log_.info("drained", {{"node", name_}, {"cause", cause}});
-    }
-    for (const slurm::Job& job : slurm::jobs("--nodelist=" + name_)) {
-      if (!job.is_running) continue;
-      try {
-        slurm::requeue(job.id);
-        log_.info("requeued", {{"job", job.id}});
-      } catch (const Error& error) {  // The job is interactive, or has just ended.
-        log_.warning("not_requeued", {{"job", job.id}, {"cause", error.what()}});
-      }
-    }
-  }
-
-  void describe(const slurm::Node& node, const Capability& capability) const {
-    const long weight = std::max(1, 10'000'000 / capability.score);
-    if (node.weight == weight && std::ranges::count(node.features, capability.feature()) > 0) return;
-    io::Words features = node.features;
-    std::erase_if(features, Capability::of_feature);
-    features.push_back(capability.feature());
-    const std::string list = fmt::to_string(fmt::join(features, ","));
-    slurm::update_node(
-        name_, {"AvailableFeatures=" + list, "ActiveFeatures=" + list, fmt::format("Weight={}", weight)});
-  }
-
-  std::string name_;
-  const service::Log& log_;
-};
 
 SensorOptions sensor_options(const Arguments& arguments) {
   SensorOptions options;
@@ -107,10 +36,10 @@ int install(const std::filesystem::path& path) {
 }
 
 int look_once(Sensor& sensor, const InterruptGuard& interrupts) {
-  Cause cause;
+  Sensor::Cause cause;
   std::clock_t longest = 0;
   for (int look = 0; look < Sensor::kLooksForLoad; ++look) {
-    interrupts.sleep_until(Clock::now() + Sensor::kInterval);
+    interrupts.sleep_until(std::chrono::steady_clock::now() + Sensor::kInterval);
     const std::clock_t began = std::clock();
     cause = sensor.look();
     longest = std::max(longest, std::clock() - began);
@@ -123,39 +52,6 @@ int look_once(Sensor& sensor, const InterruptGuard& interrupts) {
   return 0;
 }
 
-int lend(Sensor& sensor, const LentNode& node, const Capability& capability, const service::Log& log,
-         const InterruptGuard& interrupts) {
-  // Slurm forgets features when it is reconfigured, and others may resume the node.
-  constexpr auto kReviewInterval = 5s;
-  sensor.assume("the agent has just started");  // Keyboards have no history.
-  Cause told = sensor.look();
-  if (const auto& devices = sensor.users().unreadable(); !devices.empty())
-    io::fail_in(devices.front(), "cannot be read, so its user would go unnoticed; run the agent as root");
-  node.update(told, capability);
-  systemd::tell_ready();
-
-  // A controller that does not answer takes many seconds, during which the sensor goes on.
-  std::future<void> telling;
-  for (auto review = Clock::now() + kReviewInterval; !interrupts.comes_within(Sensor::kInterval);) {
-    const Cause cause = sensor.look();
-    systemd::tell_alive();
-    if (telling.valid() && telling.wait_for(0s) != std::future_status::ready) continue;
-    if (cause == told && Clock::now() < review) continue;
-    told = cause;
-    review = Clock::now() + kReviewInterval;
-    telling = std::async(std::launch::async, [&node, &capability, &log, cause] {
-      try {
-        node.update(cause, capability);
-      } catch (const Error& error) {
-        log.error("slurm_failed", {{"cause", error.what()}});
-      }
-    });
-  }
-  telling = {};
-  node.update("the agent has stopped", capability);
-  return 0;
-}
-
 int run_agent(const Arguments& arguments) {
   if (!arguments.operands.empty()) throw UsageError("agent takes only options; see `tactus agent --help`");
   const std::string path = arguments.text("profile", "/var/lib/tactus-agent/profile.json");
@@ -163,8 +59,7 @@ int run_agent(const Arguments& arguments) {
 
   const InterruptGuard interrupts;
   const SensorOptions options = sensor_options(arguments);
-  const service::Log log;
-  const LentNode node(arguments.text("node", io::host_name()), log);
+  const LentNode node(arguments.text("node", io::host_name()));
   try {
     const MachineProfile profile = read_profile(path);
     Sensor sensor(options, profile.baselines);
@@ -174,8 +69,9 @@ int run_agent(const Arguments& arguments) {
     }
     if (!profile.baselines.empty() && GpuMonitor().driver_version().empty())
       throw Error("the profile has GPUs, but their driver does not answer; see what nvidia-smi says");
-    return arguments.has("once") ? look_once(sensor, interrupts)
-                                 : lend(sensor, node, profile.capability, log, interrupts);
+    if (arguments.has("once")) return look_once(sensor, interrupts);
+    node.lend(sensor, profile.capability, interrupts);
+    return 0;
   } catch (const Error&) {
     if (!arguments.has("once")) node.give_up();  // Nobody would notice the owner's return.
     throw;

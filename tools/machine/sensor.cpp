@@ -40,7 +40,7 @@ std::map<std::string, GpuBaseline> measure_baselines() {
 Sensor::Sensor(SensorOptions options, std::map<std::string, GpuBaseline> baselines)
     : options_(std::move(options)), baselines_(std::move(baselines)), users_(options_.user_devices) {}
 
-std::optional<std::string> Sensor::look() {
+Sensor::Cause Sensor::look() {
   if (std::chrono::steady_clock::now() - last_seen_ >= options_.idle_time) last_cause_.reset();
   const std::optional<bool> is_service_at_work = options_.is_service_at_work();
   // The last of these that applies is named, as the more telling.
@@ -61,7 +61,7 @@ void Sensor::assume(std::string cause) {
   last_seen_ = std::chrono::steady_clock::now();
 }
 
-std::optional<std::string> Sensor::find_gpu_use(bool knows_service) {
+Sensor::Cause Sensor::find_gpu_use(bool knows_service) {
   const std::vector<GpuUse> gpus = gpus_.look();
   const auto is_known = [&](const GpuUse& gpu) { return baselines_.contains(gpu.uuid); };
   if (gpus.size() != baselines_.size() || !std::ranges::all_of(gpus, is_known))
@@ -78,7 +78,7 @@ std::optional<std::string> Sensor::find_gpu_use(bool knows_service) {
   return "a GPU holds more memory than when it is idle";
 }
 
-std::optional<std::string> Sensor::find_cpu_use() {
+Sensor::Cause Sensor::find_cpu_use() {
   const bool is_loaded = processes_.owners_cpu_share() > options_.most_cpu_share;
   looks_with_cpu_load_ = is_loaded ? std::min(looks_with_cpu_load_ + 1, kLooksForLoad) : 0;
   if (looks_with_cpu_load_ < kLooksForLoad) return std::nullopt;

@@ -25,22 +25,23 @@ std::map<std::string, GpuBaseline> measure_baselines();
 
 class Sensor {
  public:
+  using Cause = std::optional<std::string>;  ///< why the machine cannot be lent
+
   static constexpr std::chrono::milliseconds kInterval{400};
-  /// A guest that starts or ends is miscounted for a moment, so a load counts once it has lasted this many
-  /// looks.
+  /// A load has to last this many looks, since a guest that starts or ends is miscounted for a moment.
   static constexpr int kLooksForLoad = 3;
 
   Sensor(SensorOptions options, std::map<std::string, GpuBaseline> baselines);
 
   /// Call it once an interval. Returns why the machine is not idle, or has not been for long enough.
-  std::optional<std::string> look();
+  Cause look();
   /// Acts as if a look had just found this cause.
   void assume(std::string cause);
   const UserWatch& users() const { return users_; }
 
  private:
-  std::optional<std::string> find_gpu_use(bool knows_service);
-  std::optional<std::string> find_cpu_use();
+  Cause find_gpu_use(bool knows_service);
+  Cause find_cpu_use();
 
   SensorOptions options_;
   std::map<std::string, GpuBaseline> baselines_;
@@ -49,7 +50,7 @@ class Sensor {
   UserWatch users_;
   int looks_with_cpu_load_ = 0;
   int looks_with_gpu_memory_ = 0;
-  std::optional<std::string> last_cause_;
+  Cause last_cause_;
   std::chrono::steady_clock::time_point last_seen_;
 };
 

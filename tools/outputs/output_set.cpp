@@ -78,8 +78,7 @@ class SetAside {
 
 }  // namespace
 
-/// Stands for what was written for one name: a file, a cfl pair, a sequence of pictures or a folder of
-/// slices.
+/// One output may be a file, a cfl pair, a sequence of pictures or a folder of slices.
 class OutputSet::Output {
  public:
   Output(const fs::path& path, const AccessLimit& limit)

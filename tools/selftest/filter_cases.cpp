@@ -154,8 +154,11 @@ double chain_error(Stream& stream, const std::string& protocol, Assignments sett
       const ExactImage frame(matrix, [&](int x, int y) -> float {
         return ((x + 2 * y + 3 * index) % 17 < 3 ? 0.44 : 0.5) + 0.02 * random.real();
       });
-      if (average) average->add(frame);
-      if (!average) average.emplace(frame, 4, motion_sigmas);
+      if (average) {
+        average->add(frame);
+      } else {
+        average.emplace(frame, 4, motion_sigmas);
+      }
       actual = run.add(frame);
     }
     const ExactImage smooth(matrix, [&](int x, int y) { return average->smoothed(x, y, edge_sigmas); });
@@ -199,6 +202,10 @@ double display_chains(Stream& stream, const std::vector<DisplayFilters>& variant
 }  // namespace
 
 SelftestCases filter_cases() {
+  const DisplayFilters narrow{.enhancement = 2};
+  const DisplayFilters wide{.enhancement = 2, .sigma_px = 2};
+  const DisplayFilters fused{.edge_sigmas = 5, .enhancement = 1, .sigma_px = 1.25};
+  const DisplayFilters unfused{.edge_sigmas = 5, .enhancement = 1, .sigma_px = 1.25, .fuses = false};
   return {{"separable convolution 7 x 3", 2e-6, separable_convolution, {7, 3}},
           {"separable convolution 1 x 15", 2e-6, separable_convolution, {1, 15}},
           {"separable convolution 31 x 31", 2e-6, separable_convolution, {31, 31}},
@@ -212,9 +219,9 @@ SelftestCases filter_cases() {
           {"recursive average", 1e-6, denoising, INFINITY, 0},
           {"recursive average with motion", 1e-4, denoising, 2.5, 0},
           {"edge-preserving smoothing", 1e-4, denoising, 2.5, 5},
-          {"narrow and wide enhancement", 3e-4, display_chains, {{0, 2, 1}, {0, 2, 2}}},
-          {"fused chain", 3e-4, display_chains, {{5, 1, 1.25}, {5, 0, 1}}},
-          {"unfused chain", 3e-4, display_chains, {{5, 1, 1.25, false}}}};
+          {"narrow and wide enhancement", 3e-4, display_chains, {narrow, wide}},
+          {"fused chain", 3e-4, display_chains, {fused, {.edge_sigmas = 5}}},
+          {"unfused chain", 3e-4, display_chains, {unfused}}};
 }
 
 }  // namespace tactus::tools
