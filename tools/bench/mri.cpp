@@ -1,10 +1,9 @@
 // tactus bench mri: speed and error on simulated scans of a heart.
 #include <fmt/core.h>
 
-#include <future>
-
+#include "kernels/cpu/temporary_team.hpp"
+#include "protocols/scan/live_scan.hpp"
 #include "tools/bench/benchmark.hpp"
-#include "tools/simulate/play.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
@@ -83,8 +82,7 @@ double ms_per_frame(const Device& device, const Beat& beat, double budget_ms) {
     if (++delivered == kSettlingFrames) first_ms = last_ms;
   };
   sched::Scheduler scheduler({device});
-  protocols::LiveScan scan(scheduler, unpaced(beat.protocol), beat.description,
-                           {count, [](const sched::FrameEnd& /*end*/) {}});
+  protocols::LiveScan scan(scheduler, unpaced(beat.protocol), beat.description, {count});
   scan.next_frame() = beat.frames.front();
   scan.warm_up();
   watch = {};
@@ -101,12 +99,11 @@ double ms_per_frame(const Device& device, const Beat& beat, double budget_ms) {
 BenchResult measure_case(Stream& stream, const BenchCase& bench_case, double budget_ms) {
   const Beat beat(bench_case);
   BenchResult result{describe(stream.device()), bench_case.name, bench_case.protocol};
-  // On a thread that ends: while a second OpenMP team exists, the scheduled frames' team sleeps between
-  // kernels.
-  std::async(std::launch::async, [&] {
+  {
+    const cpu::TemporaryTeam team;
     measure_error_and_latency(stream, beat, budget_ms, result);
     measure_steps(stream, beat, result);
-  }).get();
+  }
   result.figures["ms_per_frame"] = ms_per_frame(stream.device(), beat, budget_ms);
   return result;
 }

@@ -25,13 +25,6 @@ protocols::Protocol configured_protocol(const std::string& name, const Assignmen
   return protocol;
 }
 
-std::string setting_name(const std::string& key) { return key.substr(key.rfind('.') + 1); }
-
-bool overrides(const Assignments& given, const std::string& key) {
-  return std::ranges::any_of(
-      given, [&](const auto& setting) { return setting.first == key || setting.first == setting_name(key); });
-}
-
 std::string value_in(const Assignments& settings, const std::string& key) {
   const auto last = std::find_if(settings.rbegin(), settings.rend(),
                                  [&](const auto& setting) { return setting.first == key; });

@@ -2,21 +2,19 @@
 #pragma once
 
 #include "io/frame_source.hpp"
-#include "protocols/model/protocol.hpp"
+#include "protocols/scan/scan_settings.hpp"
 #include "tools/cli/command.hpp"
 
 namespace tactus::tools {
 
 using io::mrd::Assignments;
+using protocols::overrides;
+using protocols::setting_name;
 
 /// Returns the settings of --set.
 Assignments given_settings(const Arguments& arguments);
 protocols::Protocol configured_protocol(const std::string& name, const Assignments& settings);
 
-/// Returns the NAME of STAGE.NAME or of NAME.
-std::string setting_name(const std::string& key);
-/// Tells whether one of `given` reaches all the stages that `key` does.
-bool overrides(const Assignments& given, const std::string& key);
 /// Returns the last value that `key` is given, or an empty one.
 std::string value_in(const Assignments& settings, const std::string& key);
 bool names_file(const std::string& key, const std::string& value);

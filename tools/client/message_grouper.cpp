@@ -81,7 +81,7 @@ void MessageGrouper::add(const Message& message, MessageGroup& group) {
 
 int MessageGrouper::pop_frames() {
   int frames = 0;
-  while (decoder_.pop(frame_)) frames += io::gives_image(frame_) ? 1 : 0;
+  while (decoder_.next(frame_)) frames += io::gives_image(frame_) ? 1 : 0;
   return frames;
 }
 

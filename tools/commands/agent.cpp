@@ -2,6 +2,7 @@
 #include <ctime>
 
 #include "io/fail.hpp"
+#include "io/system/child_process.hpp"
 #include "io/system/pending_file.hpp"
 #include "tools/client/api_client.hpp"
 #include "tools/machine/lent_node.hpp"
