@@ -160,3 +160,8 @@ class MockPacs:
         if status:
             body += element(0x902, f"Trouble with {PATIENT_ID} ".encode())
         return element(0, struct.pack("<I", len(body))) + body
+
+
+def subject(patient_id=PATIENT_ID):
+    return (f"<ismrmrdHeader><subjectInformation><patientName>{NAME}</patientName><patientID>{patient_id}</patientID>"
+            "</subjectInformation></ismrmrdHeader>")

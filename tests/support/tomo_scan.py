@@ -3,6 +3,7 @@ import h5py
 import numpy as np
 
 import wire
+from api import upload
 
 VIEWS = 60
 BALLS = [(0.02, (0, 0, 0), 42), (0.02, (18, 10, -12), 11), (-0.015, (-14, -18, 6), 12), (0.03, (-8, 20, 16), 8)]
@@ -11,6 +12,7 @@ GEOMETRY = {"views": [{"source": [600 * x, 600 * y, 0], "detector": [-300 * x, -
                        "u": [-5 * y, 5 * x, 0], "v": [0, 0, -5]}
                       for angle in np.arange(VIEWS) * 2 * np.pi / VIEWS for x, y in [(np.cos(angle), np.sin(angle))]]}
 OPTIONS = {"size": [32, 32, 24], "voxel": 4}
+FLAGS = ["--size", "32,32,24", "--voxel", 4]
 
 
 def transmission(view):
@@ -47,3 +49,10 @@ def start(**settings):
 
 def views(begin, end):
     return [wire.xray(counts) for counts in COUNTS[begin:end]]
+
+
+def request(api, **more):
+    """Of plain transmission, in pieces that end within a view."""
+    pieces = np.split(((COUNTS - DARK) / (FLAT - DARK)).astype("<f4").ravel(), [1000])
+    stack = {"array": [upload(api, piece)["array"] for piece in pieces], "type": "float32", "matrix": [48, 40]}
+    return {"kind": "tomo", "views": stack, "geometry": ORBIT, "options": OPTIONS, **more}

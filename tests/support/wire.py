@@ -204,3 +204,7 @@ class Tcp(Client):
 
     def receive(self):
         return read_message(self.reader.read)
+
+
+def closing_texts(client):
+    return "\n".join(reply for reply in iter(client.receive, None) if isinstance(reply, str))

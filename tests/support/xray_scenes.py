@@ -1,7 +1,10 @@
 """Textured, noisy X-ray frames, and the files that hold them."""
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pydicom
+from PIL import Image
 
 from raw_files import read_images, replay
 
@@ -49,3 +52,10 @@ def shown(path, *options):
     images = replay(path, *options).reshape(-1, SIDE, SIDE) / 65535
     attributes = np.atleast_1d(read_images(path.parent / "images.h5", "attributes"))
     return images, [b"Held" in text for text in attributes]
+
+
+def save(path, pixels, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    first, *rest = map(Image.fromarray, pixels if pixels.ndim == 3 else [pixels])
+    first.save(path, **options, **({"save_all": True, "append_images": rest} if rest else {}))
+    return path

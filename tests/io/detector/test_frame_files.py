@@ -9,6 +9,7 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from raw_files import read_images, tactus
 from service import DEVICES
+from xray_scenes import save
 
 FRAMES = np.random.default_rng(0).integers(0, 4000, (4, 12, 20)).astype("u2")
 GREYS = (FRAMES // 16).astype("u1")
@@ -32,13 +33,6 @@ def attributes_of(source):
 
 def refusal(source):
     return tactus("convert", source, "-o", "frames.h5", status=1)
-
-
-def save(path, pixels, **options):
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    first, *rest = map(Image.fromarray, pixels if pixels.ndim == 3 else [pixels])
-    first.save(path, **options, **({"save_all": True, "append_images": rest} if rest else {}))
-    return path
 
 
 @pytest.mark.parametrize("mode, options", [("L", {}), ("L", {"progressive": True}), ("RGB", {"quality": 95})])

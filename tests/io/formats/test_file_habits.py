@@ -13,8 +13,8 @@ from PIL import Image
 import raw_files
 import tomo_scan
 from raw_files import read_images, replay, tactus
+from segment_scene import parse_mha, scene, write_mha
 from service import DEVICES
-from test_segment import parse_mha, scene, write_mha
 
 STACKS = dict(zip(("data_dark", "data_white", "data"), raw_files.xray()))
 CORRECT = ("--protocol", "xray-correct")

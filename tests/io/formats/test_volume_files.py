@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import test_api
 from raw_files import tactus
+from registration_scene import SHIFT_MM, VIEWS, counts, ct_hu
+from segment_scene import parse_mha, scene, write_mha
 from service import DEVICES
-from test_file_habits import IMAGE, LABELS, SEEDS
-from test_frame_files import save
-from test_segment import parse_mha, write_mha
+from xray_scenes import save
 
-CT = test_api.ct_hu()
+IMAGE, SEEDS, LABELS = scene((1, 2, 3))
+CT = ct_hu()
 
 
 @pytest.fixture(autouse=True)
@@ -25,8 +25,8 @@ def in_folder(tmp_path, monkeypatch):
 
 def register(volume, *flags, status=0):
     with h5py.File("views.h5", "w") as file:
-        file["exchange/data"] = [test_api.counts(view, test_api.SHIFT_MM) for view in test_api.VIEWS]
-    Path("g.json").write_text(json.dumps({"views": test_api.VIEWS}))
+        file["exchange/data"] = [counts(view, SHIFT_MM) for view in VIEWS]
+    Path("g.json").write_text(json.dumps({"views": VIEWS}))
     return tactus("register", "views.h5", "--geometry", "g.json", "--volume", volume, "-o", "pose.json",
                   "--devices", DEVICES, "--candidates", 1, "--resolution", 32, *flags, status=status)
 
@@ -48,7 +48,7 @@ def test_a_mirrored_tiff_stack_with_an_offset_is_registered_once_it_is_described
         flags += needed
     register("ct.tif", *flags)
     pose = np.array(json.loads(Path("pose.json").read_text())["matrix"])
-    assert pose[:3, 3] == pytest.approx(test_api.SHIFT_MM, abs=1.5)
+    assert pose[:3, 3] == pytest.approx(SHIFT_MM, abs=1.5)
     assert pose[:3, :3] == pytest.approx(np.eye(3), abs=0.05)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import raw_files as raw
 from service import PATIENCE_S, PROGRAM, wait_for
-from test_frame_times import NO_STAMPS, SIEMENS, attribute, delays_ms, dicom_times_ms, outputs, page_entries, scan
+from timed_scan import NO_STAMPS, SIEMENS, attribute, delays_ms, dicom_times_ms, outputs, page_entries, scan
 
 PERIOD_MS, FRAMES = 80, 16
 

@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 import pytest
 
+from api import Described
 from service import DEVICES, tactus
-from test_api import Described
 
 ROOT = Path(__file__).resolve().parents[3]
 MEASURE = """

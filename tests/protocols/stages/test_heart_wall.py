@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import wire
+from api import closed
 from page import Page
 from service import DEVICES, tactus
-from test_api import closed
 from wire import CLOSE, Dealer
 
 CENTRE = np.array([70, 44])

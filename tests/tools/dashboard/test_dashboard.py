@@ -12,13 +12,12 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 import raw_files as raw
-import test_segment
+import segment_scene
 import tomo_scan
 import wire
-from pacs import MockPacs, destination
+from pacs import MockPacs, destination, subject
 from page import Page
 from service import DEVICES, PATIENCE_S, PROGRAM, tactus, wait_for
-from test_service_export import subject
 from wire import CLOSE, Dealer
 
 HOSTILE = '<img src=x onerror="window.wasRun = true">'
@@ -197,7 +196,7 @@ def test_a_volume_is_seen_to_grow_and_can_be_downloaded(serve, page):
 
 def test_labels_are_shown_and_can_be_downloaded(serve, page, tmp_path):
     service = serve()
-    words = test_segment.command(tmp_path, *test_segment.scene((1, 2, 3))[:2])
+    words = segment_scene.command(tmp_path, *segment_scene.scene((1, 2, 3))[:2])
     tactus(*words, "-o", tmp_path / "labels.mha", "--server", service.url, "--keep")
     page.open(service).wait_text("#jobs li .details", "24 × 20 × 12 voxels of 1 × 1.5 × 3 mm · 3 labels")
     page.element("#jobs .thumbnail img").click()

@@ -9,33 +9,9 @@ import numpy as np
 import pytest
 
 import wire
+from api import Described, ended, is_tidy
+from segment_scene import command, parse_mha, scene, write_mha
 from service import DEVICES, PATIENCE_S, PROGRAM, tactus, wait_for
-from test_api import Described, is_tidy
-
-TYPES = {"MET_FLOAT": "<f4", "MET_UCHAR": "u1", "MET_USHORT": "<u2", "MET_UINT": "<u4"}
-
-
-def scene(labels, shape=(12, 20, 24)):
-    """The image, the seeds and the truth of two drums, or in two dimensions rectangles."""
-    at = np.indices(shape).T / shape
-    regions = (abs(at[..., -1] - 0.3) < 0.17) + 2 * (abs(at[..., -1] - 0.75) < 0.17)
-    regions = (regions * (np.linalg.norm(at[..., :-1] - 0.5, axis=-1) < 0.33)).T
-    random = np.random.default_rng(0)
-    truth = np.array(labels)[regions]
-    return 50 + 70 * regions + random.normal(0, 3, shape), truth * (random.random(shape) < 0.1), truth
-
-
-def write_mha(path, values, spacing=(1, 1.5, 3)):
-    path.write_bytes(f"NDims = {values.ndim}\nDimSize = {' '.join(map(str, values.shape[::-1]))}\n"
-                     f"ElementSpacing = {' '.join(map(str, spacing[:values.ndim]))}\n"
-                     "ElementType = MET_FLOAT\nElementDataFile = LOCAL\n".encode() + values.astype("<f4").tobytes())
-    return path
-
-
-def parse_mha(content):
-    text, data = content.split(b"ElementDataFile = LOCAL\n", 1)
-    fields = dict(line.split(" = ") for line in text.decode().splitlines())
-    return np.frombuffer(data, TYPES[fields["ElementType"]]).reshape([*map(int, fields["DimSize"].split())][::-1])
 
 
 def write_png(path, values):
@@ -46,10 +22,6 @@ def write_png(path, values):
     path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + struct.pack(">II5B", *values.shape[::-1], 16, 0, 0, 0, 0))
                      + chunk(b"IDAT" + zlib.compress(rows)) + chunk(b"IEND"))
     return path
-
-
-def command(folder, image, seeds):
-    return ["segment", write_mha(folder / "image.mha", image), "--seeds", write_mha(folder / "seeds.mha", seeds)]
 
 
 def relabelled(image, labels, folder):
@@ -144,10 +116,6 @@ def request(api, image, seeds, **more):
     grid = {"size": list(image.shape[::-1]), "origin": [0, 0, 0], "steps": np.eye(3).tolist()}
     return {"kind": "segment", "image": {**upload(image.astype("<i2")), **grid},
             "seeds": upload(seeds.astype("u1")), **more}
-
-
-def ended(api, job):
-    return wait_for(lambda: (now := api(job))["ended"] and now)
 
 
 def test_a_job_is_as_described_and_within_the_limits(serve):

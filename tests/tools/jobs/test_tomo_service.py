@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 import wire
+from api import Described, ended, is_tidy, upload
 from service import DEVICES, PATIENCE_S, PROGRAM, tactus, wait_for
-from test_api import Described, is_tidy
-from tomo_scan import BALLS, COUNTS, DARK, FLAT, GEOMETRY, OPTIONS, ORBIT, VIEWS, start, views, voxels, write_views
-from wire import CLOSE, Dealer
-
-FLAGS = ["--size", "32,32,24", "--voxel", 4]
+from tomo_scan import (BALLS, COUNTS, DARK, FLAGS, FLAT, GEOMETRY, OPTIONS, VIEWS, request, start, views, voxels,
+                       write_views)
+from wire import CLOSE, Dealer, closing_texts
 
 
 @pytest.fixture(scope="module")
@@ -36,27 +35,8 @@ def assert_near(volume, offline):
     assert np.abs(volume - offline).max() < 0.01 * offline.max()
 
 
-def upload(api, array):
-    return {"array": api("arrays", "POST", array.tobytes())["id"], "type": array.dtype.name}
-
-
-def request(api, **more):
-    """Of plain transmission, in pieces that end within a view."""
-    pieces = np.split(((COUNTS - DARK) / (FLAT - DARK)).astype("<f4").ravel(), [1000])
-    stack = {"array": [upload(api, piece)["array"] for piece in pieces], "type": "float32", "matrix": [48, 40]}
-    return {"kind": "tomo", "views": stack, "geometry": ORBIT, "options": OPTIONS, **more}
-
-
-def ended(api, job):
-    return wait_for(lambda: (now := api(job))["ended"] and now)
-
-
 def newest_job(service, count=1):
     return "jobs/" + wait_for(lambda: service.api("jobs")[count - 1:])[0]["id"]
-
-
-def closing_texts(client):
-    return "\n".join(reply for reply in iter(client.receive, None) if isinstance(reply, str))
 
 
 @pytest.mark.parametrize("flags, is_parallel", [

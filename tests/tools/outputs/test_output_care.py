@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import raw_files as raw
+from segment_scene import write_mha
 from service import PATIENCE_S, PROGRAM, wait_for
-from test_output_faults import write_metaimage
 
 REPLAY = "replay in/xray.h5 --protocol xray-correct --devices cpu"
 SEGMENT = "segment in/image.mha --seeds in/seeds.mha --devices cpu"
@@ -27,7 +27,7 @@ def beside_inputs(tmp_path, monkeypatch):
     os.mkdir("out")
     raw.write_exchange(Path("in/xray.h5"))
     write_seeds(1, 2)
-    write_metaimage(Path("in/image.mha"), np.indices((4, 8, 8))[0] // 2)
+    write_mha(Path("in/image.mha"), np.indices((4, 8, 8))[0] // 2)
     yield
     os.umask(before)
 
@@ -35,7 +35,7 @@ def beside_inputs(tmp_path, monkeypatch):
 def write_seeds(*labels):
     seeds = np.zeros((4, 8, 8))
     seeds[:len(labels), 0, 0] = labels
-    write_metaimage(Path("in/seeds.mha"), seeds)
+    write_mha(Path("in/seeds.mha"), seeds)
 
 
 def run(line, *before, status=0, **options):

@@ -15,6 +15,7 @@ import pytest
 
 import raw_files as raw
 import tomo_scan
+from segment_scene import write_mha
 from service import PATIENCE_S, PROGRAM, Service, wait_for
 
 CPU = "--devices cpu"
@@ -46,12 +47,6 @@ COMMANDS = {
 }
 
 
-def write_metaimage(path, values):
-    sides = " ".join(map(str, values.shape[::-1]))
-    header = f"NDims = 3\nDimSize = {sides}\nElementSpacing = 1 1 1\nElementType = MET_FLOAT\nElementDataFile = LOCAL\n"
-    path.write_bytes(header.encode() + values.astype("<f4").tobytes())
-
-
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
@@ -65,8 +60,8 @@ def inputs(tmp_path_factory):
     (folder / "orbit.json").write_text(json.dumps(tomo_scan.ORBIT))
     seeds = np.zeros((8, 8, 8))
     seeds[0], seeds[-1] = 1, 2
-    write_metaimage(folder / "seeds.mha", seeds)
-    write_metaimage(folder / "image.mha", np.indices(seeds.shape)[0] // 4)
+    write_mha(folder / "seeds.mha", seeds, spacing=(1, 1, 1))
+    write_mha(folder / "image.mha", np.indices(seeds.shape)[0] // 4, spacing=(1, 1, 1))
     return folder
 
 
@@ -244,7 +239,7 @@ def test_an_input_is_no_output_under_any_name():
     Path("frames").mkdir()
     Path("frames/1.tif").symlink_to("../run.tif")
     succeed(f"{TOMO} -o v.dcm")
-    write_metaimage(Path("v_seeds.mha"), np.indices((12, 16, 16))[0] % 3)
+    write_mha(Path("v_seeds.mha"), np.indices((12, 16, 16))[0] % 3, spacing=(1, 1, 1))
     for line in [
         f"{REPLAY} -o hard.h5",
         f"{REPLAY} -o a.h5 --report elsewhere/../in/./xray.h5",

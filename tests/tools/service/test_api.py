@@ -1,6 +1,5 @@
 """The HTTP API and `register --server`, against the real service. Answers are held to the OpenAPI file."""
 import json
-import re
 import signal
 import subprocess
 
@@ -10,34 +9,9 @@ import numpy as np
 import pytest
 
 import wire
+from api import Described, is_tidy
+from registration_scene import SHIFT_MM, SIDE, VIEWS, VOXEL_MM, counts, ct_hu
 from service import DEVICES, PATIENCE_S, PROGRAM, free_ports, tactus, wait_for
-
-SIDE, VOXEL_MM = 64, 4
-SHIFT_MM = np.array([6.0, -5, 4])
-BALLS = [(1.0, (0, 0, 0), 85), (1.0, (35, 20, -30), 20), (-0.9, (-25, -40, 10), 22), (1.5, (10, 35, 40), 13),
-         (0.8, (-40, 25, -20), 16), (1.2, (30, -35, -35), 11)]  # density, centre and radius
-VIEWS = [{"source": [750, 0, 0], "detector": [-450, 0, 0], "u": [0, 5.5, 0], "v": [0, 0, -5.5]},
-         {"source": [0, 750, 0], "detector": [0, -450, 0], "u": [-5.5, 0, 0], "v": [0, 0, -5.5]}]
-
-
-def ct_hu():
-    points = (np.moveaxis(np.mgrid[:SIDE, :SIDE, :SIDE][::-1], 0, -1) - (SIDE - 1) / 2) * VOXEL_MM
-    water = 0
-    for density, centre, radius in BALLS:
-        water += density * np.clip(0.5 + (radius - np.linalg.norm(points - centre, axis=-1)) / VOXEL_MM, 0, 1)
-    return (1000 * water - 1000).astype("<i2")
-
-
-def counts(view, shift_mm):
-    """From the balls' exact chords."""
-    row, column = np.mgrid[:SIDE, :SIDE][..., None] - (SIDE - 1) / 2
-    rays = np.subtract(view["detector"], view["source"]) + column * view["u"] + row * view["v"]
-    rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
-    water_mm = 0
-    for density, centre, radius in BALLS:
-        miss = np.linalg.norm(np.cross(rays, shift_mm + centre - view["source"]), axis=-1)
-        water_mm += 2 * density * np.sqrt(np.maximum(radius**2 - miss**2, 0))
-    return np.random.default_rng(0).poisson(30000 * np.exp(-0.012 * water_mm)).astype("<u2")
 
 
 @pytest.fixture(scope="module")
@@ -51,47 +25,6 @@ def inputs(tmp_path_factory):
         file["exchange/data"] = [counts(view, SHIFT_MM) for view in VIEWS]
     (folder / "g.json").write_text(json.dumps({"views": VIEWS}))
     return ["register", folder / "views.h5", "--geometry", folder / "g.json", "--volume", folder / "ct.mha"]
-
-
-def closed(schema):
-    """So that a member which is not described fails too."""
-    if isinstance(schema, dict):
-        return {**({"additionalProperties": False} if "properties" in schema else {}),
-                **{key: closed(value) for key, value in schema.items()}}
-    return schema
-
-
-class Described:
-    def __init__(self, service):
-        self.service, self.used = service, set()
-        self.document = closed(service.api("openapi.json"))
-
-    def __call__(self, route, method="GET", body=None, status=None):
-        route = route if route.startswith("/") else "/api/v1/" + route
-        path, = (path for path in self.document["paths"] if re.fullmatch(path.replace("{id}", "[^/]+"), route))
-        operation = self.document["paths"][path][method.lower()]
-        if isinstance(body, dict):
-            self.validate(body, operation["requestBody"])
-        given, answer = self.service.request(method, route, body)
-        assert given == status if status else given < 300, answer
-        response = operation["responses"].get(str(given), operation["responses"]["default"])
-        if "$ref" in response:
-            assert given >= 400
-            response = self.document["components"]["responses"]["Error"]
-        if isinstance(answer, bytes):
-            assert answer.startswith(b"\x89PNG") == ("image/png" in response.get("content", {}))
-        else:
-            self.validate(answer, response)
-        self.used.add(operation["operationId"])
-        return answer
-
-    def validate(self, value, message):
-        schema = message["content"]["application/json"]["schema"]
-        jsonschema.Draft202012Validator({**schema, "components": self.document["components"]}).validate(value)
-
-    def unused(self):
-        return {operation["operationId"] for item in self.document["paths"].values()
-                for method, operation in item.items() if method != "parameters"} - self.used
 
 
 def scan_job(api, scan, **more):
@@ -118,12 +51,6 @@ def start_register(service, *words):
     client = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     wait_for(lambda: "job_accepted" in service.log_file.read_text() or client.poll() is not None)
     return client
-
-
-def is_tidy(service):
-    jobs = service.folder / "jobs"
-    return wait_for(lambda: set(jobs.iterdir()) == {jobs / "arrays", jobs / "lock"}
-                    and not any((jobs / "arrays").iterdir()))
 
 
 def test_register_writes_the_same_with_a_server(serve, inputs, tmp_path):

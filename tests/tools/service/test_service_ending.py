@@ -9,9 +9,9 @@ import pytest
 
 import tomo_scan
 import wire
+from api import Described
 from pacs import destination
 from service import free_ports, wait_for
-from test_api import Described
 from wire import CLOSE, Dealer, Tcp
 
 FRAMES = wire.xray_frames(2, side=32)

@@ -8,18 +8,13 @@ import pytest
 
 import tomo_scan
 import wire
-from pacs import NAME, PATIENT_ID, STUDY_UID, MockPacs, destination, received, storescp, write_run
+from api import Described, ended
+from pacs import NAME, PATIENT_ID, STUDY_UID, MockPacs, destination, received, storescp, subject, write_run
 from service import DEVICES, free_ports, tactus, wait_for
-from test_api import Described
-from test_tomo_service import FLAGS, closing_texts, ended, request
-from wire import CLOSE, Dealer
+from tomo_scan import FLAGS, request
+from wire import CLOSE, Dealer, closing_texts
 
 FRAMES = wire.xray_frames(3)
-
-
-def subject(patient_id=PATIENT_ID):
-    return (f"<ismrmrdHeader><subjectInformation><patientName>{NAME}</patientName><patientID>{patient_id}</patientID>"
-            "</subjectInformation></ismrmrdHeader>")
 
 
 def opening(patient_id=PATIENT_ID):

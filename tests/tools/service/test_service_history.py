@@ -8,8 +8,8 @@ import stat
 import pytest
 
 import wire
+from api import Described
 from service import wait_for
-from test_api import Described
 from wire import CLOSE, Dealer
 
 FRAMES = wire.xray_frames(3, side=32)

@@ -10,8 +10,8 @@ import numpy as np
 
 import flipped_bits
 import wire
+from host_stages import CRASH, install, scan as staged_scan
 from service import wait_for
-from test_host_stages import CRASH, install, scan as staged_scan
 from wire import CLOSE, Dealer, Tcp
 
 IS_SANITIZED = "TACTUS_SANITIZED" in os.environ  # Such a build has another allocator and thread pool.
