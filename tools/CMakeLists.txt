@@ -1,12 +1,12 @@
 find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET GLOBAL cpp-httplib)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 tactus_sources(sources)
@@ -15,9 +15,11 @@ tactus_layer(tools ${sources})
 tactus_unite(tactus_tools)
 tactus_precompile(tactus_tools <nlohmann/json.hpp>)
 target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION}")
+# Nothing uses the timers that Asio builds on Boost.DateTime, whose headers a new Clang refuses.
+target_compile_definitions(tactus_tools PRIVATE BOOST_ASIO_DISABLE_BOOST_DATE_TIME)
 target_link_libraries(tactus_tools
   PUBLIC tactus_protocols fmt::fmt
-  PRIVATE Boost::program_options nlohmann_json::nlohmann_json PkgConfig::HTTPLIB PkgConfig::ZEROMQ spdlog::spdlog
+  PRIVATE Boost::program_options nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::ZEROMQ spdlog::spdlog
           PkgConfig::SYSTEMD pugixml::pugixml Threads::Threads tomlplusplus::tomlplusplus)
 if(TACTUS_SANITIZE)
   target_compile_options(tactus_tools PRIVATE -O0) # compiles in half the time, and computes little

@@ -103,7 +103,8 @@ void TcpListener::admit(Descriptor socket, const std::string& peer, bool is_tcp)
     shutdown(number, SHUT_RDWR);
     options_.note_refusal(peer, kPushedOut);
   });
-  if (!held->place.take()) {
+  while (!held->place.take()) {
+    if (options_.waits_for_place) continue;
     send_farewell(number);
     throw Error(limit_of_connections_text(options_.connections));
   }

@@ -26,6 +26,7 @@ struct TcpOptions {
   std::size_t memory_bytes = 1024 * kMebibyte;  ///< see ConnectionLimit
   std::string farewell = {};  ///< the bytes for a client that is one too many, or is pushed out
   NoteRefusal note_refusal = [](const std::string& /*peer*/, const std::string& /*cause*/) {};
+  bool waits_for_place = false;  ///< If all clients are at work, a new one waits instead of being refused.
 };
 
 struct AcceptedClient {

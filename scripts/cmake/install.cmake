@@ -12,7 +12,9 @@ install(FILES tools/python/tactus_client.py DESTINATION ${CMAKE_INSTALL_DATADIR}
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 # The notices of what is compiled into the program.
-foreach(package cppzmq-dev libeigen3-dev libfmt-dev libjs-dygraphs libtomlplusplus-dev nlohmann-json3-dev)
+find_package(Boost REQUIRED)
+foreach(package cppzmq-dev libboost${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libeigen3-dev libfmt-dev libjs-dygraphs
+                libtomlplusplus-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package}
           COMPONENT licences OPTIONAL)
 endforeach()

@@ -55,7 +55,10 @@ bool take_http(std::string_view input, const std::filesystem::path& folder) {
   std::array<int, 2> ends{};
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "there is a socket");
   const io::Descriptor client(ends[0]);
-  http::Connection connection(io::Descriptor(ends[1]), std::chrono::milliseconds(50));
+  const io::Descriptor accepted(ends[1]);
+  io::ConnectionLimit limit(1, 0);
+  io::ConnectionLimit::Place place(limit);
+  http::Connection connection({accepted.get(), "this process", place}, std::chrono::milliseconds(50));
   send(client.get(), input.data(), input.size(), MSG_NOSIGNAL);
   shutdown(client.get(), SHUT_WR);
 

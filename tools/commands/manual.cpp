@@ -4,6 +4,7 @@
 #include "kernels/error.hpp"
 #include "protocols/model/protocol.hpp"
 #include "tools/cli/command.hpp"
+#include "tools/service/config.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -100,17 +101,27 @@ complete -o default -F _tactus tactus
 }
 
 int print_manual(const Arguments& arguments) {
-  const bool is_man = arguments.operands == std::vector<std::string>{"man"};
-  if (!is_man && arguments.operands != std::vector<std::string>{"bash"})
-    throw UsageError("manual takes `man` or `bash`");
-  is_man ? print_man_page(all_commands()) : print_completion(all_commands());
+  const std::string page = arguments.operands.size() == 1 ? arguments.operands.front() : "";
+  if (page == "man") {
+    print_man_page(all_commands());
+  } else if (page == "bash") {
+    print_completion(all_commands());
+  } else if (page == "configuration") {
+    fmt::print("{}", service::configuration_page());
+  } else {
+    throw UsageError("manual takes `man`, `bash` or `configuration`");
+  }
   return 0;
 }
 
 }  // namespace
 
 Command manual_command() {
-  return {"manual", "man|bash", "Print the man page, or the completion for bash.", {}, print_manual};
+  return {"manual",
+          "man|bash|configuration",
+          "Print the man page, the completion for bash, or a reference page.",
+          {},
+          print_manual};
 }
 
 }  // namespace tactus::tools

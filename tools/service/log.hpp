@@ -10,8 +10,8 @@
 
 namespace tactus::service {
 
-/// One JSON object a line, on standard error. It never makes its caller wait: if the reader falls behind, the
-/// oldest lines are lost. Keep patient data, and the names that clients give to scans, out of it.
+/// Writes one JSON object a line to standard error. No caller waits: if the reader falls behind, the oldest
+/// lines are lost. Keep patient data, and the names that clients give to scans, out of it.
 class Log {
  public:
   using Value = std::variant<std::string, std::int64_t, double>;

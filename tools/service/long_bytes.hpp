@@ -15,10 +15,10 @@ namespace tactus::service {
 /// Bytes in memory or on disk that are too many to copy whole. They stay for as long as this does.
 struct LongBytes {
   std::uint64_t size_bytes = 0;
-  /// Fills all of `bytes`, on any thread.
+  /// Fills all of `bytes`. Any thread may call it.
   std::function<void(std::uint64_t offset_bytes, std::span<std::byte> bytes)> read = {};
 
-  /// Stops, and is false, as soon as `take` is.
+  /// Stops and returns false as soon as `take` returns false.
   bool each_piece(const std::function<bool(std::string_view)>& take) const {
     std::string piece;
     for (std::uint64_t done = 0; done < size_bytes; done += piece.size()) {

@@ -9,7 +9,7 @@
 
 namespace tactus::service {
 
-/// Prometheus' text format. Names and labels are the program's own, never a client's.
+/// Writes Prometheus' text format. Names and labels are the program's own, never a client's.
 class MetricsText {
  public:
   /// Begins a family of samples.
@@ -22,7 +22,7 @@ class MetricsText {
   std::string text_;
 };
 
-/// The frames of all scans since the start, from any thread.
+/// Counts the frames of all scans since the start. Any thread may call it.
 class FrameTotals {
  public:
   void count_received();

@@ -18,7 +18,7 @@
 
 namespace tactus::service {
 
-/// The end of the service: scans still take what had arrived by then, for a while.
+/// When the service ends, scans still take what had arrived by then, for a while.
 class Drain {
  public:
   void begin() { began_ = sched::Clock::now(); }
@@ -35,7 +35,7 @@ class Drain {
 /// Waits for the disk in place of a client's thread, whose next scan may be arriving.
 class EndingRecorders {
  public:
-  /// Makes it known to `finish_all`.
+  /// Makes a recorder known to `finish_all`.
   void note(const std::shared_ptr<io::ScanRecorder>& recorder) {
     const std::lock_guard lock(mutex_);
     std::erase_if(open_, [](const std::weak_ptr<io::ScanRecorder>& other) { return other.expired(); });

@@ -23,7 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 namespace systemd = tools::systemd;
 
-/// Without destructors, which would wait for the threads that are stuck.
+/// Exits without running destructors, which would wait for the threads that are stuck.
 [[noreturn]] void exit_with_failure(const std::string& cause) {
   std::fprintf(stderr, "tactus: %s\n", cause.c_str());
   std::_Exit(EXIT_FAILURE);
@@ -116,7 +116,7 @@ class Supervisor {
     return threads_.emplace_back(std::async(std::launch::async, std::move(work)));
   }
 
-  /// False if the time is up, or if a signal has come.
+  /// Returns false if the time is up, or if a signal has come.
   bool await(const std::future<void>& work, sched::Duration patience) {
     for (const sched::Time end = sched::Clock::now() + patience;
          work.wait_for(20ms) != std::future_status::ready;) {

@@ -50,6 +50,8 @@ def test_another_project_uses_the_scheduler_and_an_operator(root, tmp_path):
 
 def test_the_notices_of_embedded_code_come_along(root):
     assert "Permission is hereby granted" in (root / "usr/share/doc/tactus/licences/nlohmann-json3-dev").read_text()
+    boost, = root.glob("usr/share/doc/tactus/licences/libboost*-dev")
+    assert b"Boost Software License" in boost.read_bytes()
 
 
 def test_the_units_are_valid_and_hardened(root, tmp_path):

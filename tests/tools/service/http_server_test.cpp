@@ -2,6 +2,7 @@
 
 #include "api_fixture.hpp"
 #include "support/error_message.hpp"
+#include "tools/service/http/embedded_files.hpp"
 #include "tools/service/http/routes.hpp"
 
 namespace tactus::service {
@@ -56,6 +57,8 @@ TEST_F(Http, DescribesExactlyItsRoutes) {
     served.insert(route.method + " " + route.path);
   }
   EXPECT_EQ(described, served);
+  const Json source = Json::parse(*http::embedded_file("openapi.json"));
+  EXPECT_EQ(source["operations"].size(), served.size()) << "an operation has no route";
 }
 
 TEST_F(Http, ShowsTheLatestImage) {
@@ -169,6 +172,23 @@ TEST_F(Http, InvitesABodyAndKeepsTheConnection) {
   EXPECT_EQ(answer.json()["bytes"], 4);
   EXPECT_THAT(answer.head, Not(HasSubstr("close")));
   EXPECT_EQ(client.read().body, "ok\n");
+}
+
+TEST_F(Http, DecodesTheAddress) {
+  live.show<float>(1, 7, {1, 1}, {1});
+  EXPECT_EQ(get("sc%61ns/%31/preview?&unused&other=%&%73hown=%37&shown=6").status, 204);
+  EXPECT_THAT(get("scans/1/preview?shown=%3"), IsRefused(400, "whole number"));
+  EXPECT_THAT(get("scans/%2531"), IsRefused(404, "no such scan"));
+}
+
+TEST_F(Http, AnswersHeadWithoutABodyAndClosesWhenAsked) {
+  for (const std::string ending : {"HTTP/1.0\r\n\r\n", "HTTP/1.1\r\nConnection: close\r\n\r\n"}) {
+    const Socket client(server->port());
+    client.write("HEAD /healthz " + ending);
+    const Answer answer = client.read();
+    EXPECT_THAT(answer.head, testing::AllOf(HasSubstr("200 OK"), HasSubstr("Connection: close")));
+    EXPECT_EQ(answer.body, std::string(3, '\0')) << "it has the length of the body, and none of its bytes";
+  }
 }
 
 TEST_F(Http, AnswersBesideStalledClientsAndStopsAtOnce) {

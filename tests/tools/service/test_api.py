@@ -1,8 +1,11 @@
 """The HTTP API and `register --server`, against the real service. Answers are held to the OpenAPI file."""
+import http.server
 import json
 import re
 import signal
+import ssl
 import subprocess
+import threading
 
 import h5py
 import jsonschema
@@ -161,6 +164,31 @@ def test_register_takes_a_token_and_names_what_is_wrong(serve, inputs, tmp_path,
     monkeypatch.setenv("TACTUS_TOKEN", json.loads(keys.read_text())["token"])
     assert "storage_mib" in tactus(*words, service.url, status=1).stderr
     assert is_tidy(service)
+
+
+def test_a_command_reaches_a_service_behind_a_tls_proxy_that_it_trusts(serve, tmp_path, monkeypatch):
+    service = serve()
+
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = json.dumps(service.request("GET", self.path)[1]).encode()
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+                             b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body))
+
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=localhost",
+                    "-keyout", key, "-out", certificate], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with http.server.HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        url = f"https://localhost:{proxy.server_port}"
+        assert "certificate" in tactus("status", "--server", url, status=1).stderr
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        tactus("status", "--server", url)
+        assert "certificate" in tactus("status", "--server", url.replace("localhost", "127.0.0.1"), status=1).stderr
+        proxy.shutdown()
 
 
 def test_register_rides_out_a_kill_and_a_restart(serve, inputs, tmp_path):

@@ -4,6 +4,7 @@ import json
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,3 +159,8 @@ def test_a_port_in_use_is_named(taken, tmp_path):
 def test_a_bad_configuration_file_names_its_line(content, cause, tmp_path):
     (tmp_path / "s.toml").write_text(content)
     assert cause in tactus("serve", "--config", tmp_path / "s.toml", status=1).stderr
+
+
+def test_the_manual_has_the_keys_of_the_configuration():
+    page = Path(__file__).parents[3] / "docs/configuration-keys.md"
+    assert page.read_text() == tactus("manual", "configuration").stdout, f"run: tactus manual configuration > {page}"

@@ -45,7 +45,7 @@ void DestinationWorker::run(const std::stop_token& stop) {
   }
 }
 
-/// They take turns, so that one at which the PACS always breaks off blocks no other.
+/// Exports take turns, so that one at which the PACS always breaks off blocks no other.
 std::optional<ExportRecord> DestinationWorker::next_waiting() {
   const auto waits_here = [this](const Delivery& delivery) {
     return delivery.destination == destination_.name && delivery.state == DeliveryState::kWaiting;

@@ -19,7 +19,7 @@ class DestinationWorker {
                     const Log& log, RaiseExportAlarm raise_alarm);
 
   const Destination& destination() const { return destination_; }
-  /// Why the last attempt has failed, while something waits.
+  /// Tells why the last attempt has failed, as long as an export waits.
   std::string obstacle() const;
   std::uint64_t confirmed_files() const { return confirmed_files_; }
   /// Ends the pause after a failure.
@@ -35,7 +35,7 @@ class DestinationWorker {
   std::string send(const ExportRecord& record, int first_file, const std::stop_token& stop);
   std::vector<std::filesystem::path> files_of(const std::string& id, const std::stop_token& stop);
   void give_up(const ExportRecord& record, DeliveryState state, const io::dicom::Receipt& receipt);
-  /// False if the export has been deleted.
+  /// Returns false if the export has been deleted.
   bool update(const std::string& id, const std::function<void(Delivery&)>& change);
 
   const Destination& destination_;
@@ -44,7 +44,7 @@ class DestinationWorker {
   const Log& log_;
   const RaiseExportAlarm raise_alarm_;
   std::atomic<std::uint64_t> confirmed_files_ = 0;
-  std::map<std::string, std::uint64_t> last_attempts_;  ///< of the waiting exports, by their ids
+  std::map<std::string, std::uint64_t> last_attempts_;  ///< by the waiting exports' ids
   std::uint64_t attempts_ = 0;
 
   mutable std::mutex mutex_;

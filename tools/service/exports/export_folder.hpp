@@ -9,14 +9,14 @@
 
 namespace tactus::service {
 
-/// The disk's side of the queue. An export has ID.json, and until its DICOM files are made in ID.dcm/, the
-/// source ID.mrd and for a volume ID.mha. All that returns is on the disk.
+/// Holds the queue's files. An export has ID.json. Until its DICOM files are made in ID.dcm/, it also has the
+/// source ID.mrd, and a volume has ID.mha. A change is on the disk when its call returns.
 class ExportFolder {
  public:
-  /// Makes and locks it.
+  /// Makes the folder, and locks it.
   explicit ExportFolder(std::filesystem::path path);
 
-  /// Oldest first. One that cannot be read has no kind.
+  /// Returns the records, oldest first. One that cannot be read has no kind.
   std::vector<ExportRecord> load() const;
   void save(const ExportRecord& record) const;
   void remove(const std::string& id) const;
@@ -27,9 +27,9 @@ class ExportFolder {
   void add_volume(const std::string& id, const std::filesystem::path& voxels,
                   std::string_view messages) const;
 
-  /// In their order; none until they are made.
+  /// Returns the files in their order, and none until they are made.
   std::vector<std::filesystem::path> dicom_files(const std::string& id) const;
-  /// Makes them whole or not at all, so that no UID is sent that could change. False if a scan is cut short.
+  /// Makes all files or none, so that no UID is sent that could change. Returns false if a scan is cut short.
   bool make_dicom_files(const std::string& id, const std::stop_token& stop) const;
 
  private:

@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
-#include "io/mrd/message.hpp"
 #include "io/mrd/study_header.hpp"
 #include "io/text/text.hpp"
 #include "tools/service/exports/export_source.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/stored_job.hpp"
+#include "tools/service/sleep.hpp"
 
 namespace tactus::service {
 namespace {
@@ -33,7 +33,7 @@ std::vector<std::string> warnings_of(const ExportRecord& record, bool has_images
   return texts;
 }
 
-/// By destination, and then by state.
+/// The counts are by destination, and then by state.
 using DeliveryCounts = std::map<std::string, std::array<int, kDeliveryStateNames.size()>>;
 
 DeliveryCounts count_deliveries(const Config& config, const ExportStore& store) {
@@ -57,10 +57,10 @@ ExportQueue::ExportQueue(const Config& config, const Log& log, RaiseExportAlarm 
     expirer_ = std::jthread([this](const std::stop_token& stop) { expire_regularly(stop); });
 }
 
-// All at once, since one may be waiting for another's conversion.
+// The workers are stopped all at once, since one may be waiting for another's conversion.
 ExportQueue::~ExportQueue() { std::ranges::for_each(workers_, &DestinationWorker::stop); }
 
-/// They still wait for a person, however old their alarms are.
+/// Exports that are stuck still wait for a person, however old their alarms are.
 void ExportQueue::report_stored_troubles() {
   const auto is_stuck = [this](const Delivery& delivery) {
     if (delivery.state != DeliveryState::kWaiting) return delivery.state != DeliveryState::kSent;
@@ -80,11 +80,7 @@ void ExportQueue::report_stored_troubles() {
 }
 
 void ExportQueue::expire_regularly(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleep;
-  for (std::chrono::seconds pause(1);
-       !sleep.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });) {
+  for (std::chrono::seconds pause(1); sleep_unless_stopped(stop, pause);) {
     try {
       store_.expire();
       pause = std::chrono::seconds(1);
@@ -123,7 +119,8 @@ std::unique_ptr<ImageSpool> ExportQueue::begin_scan(ScanId id, const std::string
                 [&](KeptExport& kept) { kept.record.note = "its later images are missing: " + cause; });
     raise_alarm_(fmt::format("the images of scan {} are no longer kept for export: {}", id, cause));
   };
-  std::string opening = begin_scan_source(record, scan, period_ms);
+  std::string opening =
+      opening_messages(record, scan_facts(scan, period_ms), io::mrd::format_study_header(scan.study));
   store_.add({.record = record, .is_open = true});
   return std::make_unique<ImageSpool>(
       record.id,
@@ -138,16 +135,14 @@ std::vector<std::string> ExportQueue::warnings(const ImageSpool& spool) const {
 }
 
 std::vector<std::string> ExportQueue::end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed) {
-  std::string close;
-  io::mrd::append_close(close);
-  spool->close(io::Packet::of(std::move(close)));
+  spool->close();
   const ExportRecord record = find(spool->id()).record;
-  std::vector<std::string> texts = warnings_of(record, spool->has_images());
+  const bool has_images = spool->has_images();
+  std::vector<std::string> texts = warnings_of(record, has_images);
   if (has_failed && record.note.empty())
     store_.edit(record.id, [](KeptExport& kept) { kept.record.note = "the scan has ended with an error"; });
-  const bool has_images = spool->has_images();
-  for (const Delivery& delivery : has_images ? record.deliveries : std::vector<Delivery>{}) {
-    if (delivery.state != DeliveryState::kHeld)
+  for (const Delivery& delivery : record.deliveries) {
+    if (has_images && delivery.state != DeliveryState::kHeld)
       texts.push_back("INFO the scan is queued for " + delivery.destination);
   }
   const std::lock_guard lock(ending_mutex_);
@@ -180,7 +175,7 @@ void ExportQueue::add_volume(const StoredJob& job) {
   const std::string header = job.study_header();
   ExportRecord record = new_record(job.id(), "volume", io::mrd::parse_study(header).value_or(io::Study{}));
   record.scan = job.record().scan;
-  store_.folder().add_volume(record.id, voxels, volume_source(record, job.result(), header));
+  store_.folder().add_volume(record.id, voxels, opening_messages(record, job.result(), header));
   store_.add({.record = record, .is_open = true});
   release(record.id);
 }
@@ -217,7 +212,8 @@ KeptExport ExportQueue::find(const std::string& id) const {
   refuse(Status::kNotFound, "no such result is kept for export; /api/v1/exports lists them");
 }
 
-/// Empty if there is none. An id that is not listed may be of a release that gave ids out again.
+/// Returns the export's id, or nothing. A stored id of a scan that is not listed may have been given out
+/// twice.
 std::string ExportQueue::export_of_scan(ScanId scan, const LiveState& live) const {
   const bool is_listed = !live.scan(scan).is_null();
   std::string id;

@@ -10,8 +10,8 @@ namespace tactus::service {
 
 class StoredJob;
 
-/// Keeps results for the configuration's destinations, and sends them. For any thread. The JSON is that of
-/// the OpenAPI file; refusals are ApiErrors and UsageErrors. See docs/pacs.md.
+/// Keeps results for the configuration's destinations, and sends them. Any thread may call it. The JSON is
+/// that of the OpenAPI file; refusals are ApiErrors and UsageErrors. See docs/pacs.md.
 class ExportQueue {
  public:
   /// Takes up what is stored. Throws an Error if its folder cannot be used.
@@ -19,21 +19,21 @@ class ExportQueue {
   /// Breaks off the transfers, which begin again after a restart.
   ~ExportQueue();
 
-  /// Null without destinations. It does not wait for the disk.
+  /// Returns null without destinations. It does not wait for the disk.
   std::unique_ptr<ImageSpool> begin_scan(ScanId id, const std::string& name, const io::ScanDescription& scan,
                                          std::optional<double> period_ms);
-  /// Texts for the client of a running scan.
+  /// Returns texts for the client of a running scan.
   std::vector<std::string> warnings(const ImageSpool& spool) const;
   /// Returns texts for the scan's client, with those warnings.
   std::vector<std::string> end_scan(std::unique_ptr<ImageSpool> spool, bool has_failed);
-  /// For a job whose result is stored, and which has yet to end. A failure raises an alarm.
+  /// Call it when a job's result is stored, before the job ends. A failure raises an alarm.
   void add_result(const StoredJob& job);
 
   Json destinations() const;
   Json echo(const std::string& destination);
-  /// Oldest first.
+  /// Lists all exports, oldest first.
   Json list() const;
-  /// The latest of those that are owed and of the others, newest first.
+  /// Lists the latest of those that are owed and of the others, newest first.
   Json list_recent() const;
   Json describe(const std::string& id) const;
   /// Returns the export, once the request is safe on disk.
@@ -44,7 +44,7 @@ class ExportQueue {
  private:
   ExportRecord new_record(std::string id, const std::string& kind, const io::Study& study) const;
   void add_volume(const StoredJob& job);
-  /// Its source is whole on the disk.
+  /// Hands an export to the workers, once its source is whole on the disk.
   void release(const std::string& id);
   void report_stored_troubles();
   void expire_regularly(const std::stop_token& stop);

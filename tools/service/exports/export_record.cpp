@@ -10,7 +10,7 @@
 namespace tactus::service {
 namespace {
 
-/// It covers all files of an export.
+/// This version covers all files of an export.
 constexpr int kExportVersion = 1;
 
 Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }

@@ -16,7 +16,7 @@ enum class DeliveryState { kWaiting, kSent, kHeld, kRefused, kFailed };
 inline constexpr std::array kDeliveryStateNames{"waiting", "sent", "held", "refused", "failed"};
 inline const char* name_of(DeliveryState state) { return kDeliveryStateNames[static_cast<int>(state)]; }
 
-/// Of a result to one destination.
+/// Tells how far a result has come on its way to one destination.
 struct Delivery {
   std::string destination;
   DeliveryState state = DeliveryState::kWaiting;
@@ -37,11 +37,11 @@ struct ExportRecord {
   std::string note = {};
   std::vector<Delivery> deliveries = {};
 
-  /// Null if there is none.
+  /// Returns null if there is none.
   Delivery* delivery_to(const std::string& destination);
   /// Whether nothing is owed to any destination, so that it may expire.
   bool is_settled() const;
-  /// For logs and alarms, so it says nothing of the patient.
+  /// Names the export in logs and alarms, and so says nothing of the patient.
   std::string title() const;
 };
 

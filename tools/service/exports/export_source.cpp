@@ -26,7 +26,7 @@ class SourceReader {
     study = io::mrd::parse_study(next_text()).value_or(io::Study{});
   }
 
-  /// Empty where the file ends, even if that is within a message.
+  /// Returns nothing where the file ends, even if that is within a message.
   std::optional<io::mrd::Message> next() {
     position_ += message_.size();
     message_.clear();
@@ -55,6 +55,58 @@ class SourceReader {
   std::string message_;
 };
 
+/// Visits all that a writer of images reads of a scan, each with its place in the JSON.
+void for_each_fact(auto& scan, const auto& visit) {
+  visit("/matrix/0", scan.matrix_x);
+  visit("/matrix/1", scan.matrix_y);
+  visit("/slices", scan.slices);
+  visit("/sets", scan.sets);
+  visit("/field_of_view_mm", scan.field_of_view_mm);
+  visit("/repetition_time_ms", scan.repetition_time_ms);
+  visit("/protocol", scan.protocol);
+  visit("/is_segmented_cine", scan.is_segmented_cine);
+  if (!scan.detector) return;
+  auto& detector = *scan.detector;
+  visit("/detector/full_scale", detector.full_scale);
+  visit("/detector/shown_inverted", detector.shown_inverted);
+  visit("/detector/pixel_spacing_mm", detector.pixel_spacing_mm);
+  visit("/detector/frame_time_ms", detector.frame_time_ms);
+  visit("/detector/once_lossy", detector.once_lossy);
+  visit("/detector/is_mr", detector.is_mr);
+  visit("/detector/slice_thickness_mm", detector.slice_thickness_mm);
+  visit("/detector/values", detector.meaning.values);
+  visit("/detector/is_subtracted", detector.meaning.is_subtracted);
+  visit("/detector/has_assumed_decades", detector.meaning.has_assumed_decades);
+}
+
+Json json_of_fact(const auto& fact) { return fact; }
+Json json_of_fact(const std::optional<double>& fact) { return fact ? Json(*fact) : Json(); }
+Json json_of_fact(io::PixelValues fact) { return io::name_of(fact); }
+
+void read_fact(const Json& json, auto& fact) { json.get_to(fact); }
+void read_fact(const Json& json, io::PixelValues& fact) {
+  fact = io::pixel_values_named(json.get<std::string>());
+}
+void read_fact(const Json& json, std::optional<double>& fact) {
+  if (!json.is_null()) fact = json.get<double>();
+}
+
+/// Returns what one DICOM file says of all its frames.
+auto file_wide_facts(const io::ImageView& image) {
+  return std::tuple(image.width, image.height, image.kind, image.pixel_spacing_mm, image.derivation);
+}
+
+}  // namespace
+
+std::string scan_facts(const io::ScanDescription& scan, std::optional<double> period_ms) {
+  Json facts;
+  for_each_fact(scan, [&](const char* place, const auto& fact) {
+    facts[Json::json_pointer(place)] = json_of_fact(fact);
+  });
+  facts["period_ms"] = json_of_fact(period_ms);
+  return format_json(facts);
+}
+
 std::string opening_messages(const ExportRecord& record, const std::string& facts,
                              const std::string& header) {
   std::string bytes;
@@ -63,86 +115,18 @@ std::string opening_messages(const ExportRecord& record, const std::string& fact
   return bytes;
 }
 
-Json optional_json(std::optional<double> number) { return number ? Json(*number) : Json(); }
-std::optional<double> optional_number(const Json& json) {
-  return json.is_null() ? std::nullopt : std::optional(json.get<double>());
-}
-
-/// With all that a writer of images reads.
-Json scan_json(const io::ScanDescription& scan) {
-  Json json{{"matrix", {scan.matrix_x, scan.matrix_y}},
-            {"slices", scan.slices},
-            {"sets", scan.sets},
-            {"field_of_view_mm", scan.field_of_view_mm},
-            {"repetition_time_ms", optional_json(scan.repetition_time_ms)},
-            {"protocol", scan.protocol},
-            {"is_segmented_cine", scan.is_segmented_cine}};
-  if (!scan.detector) return json;
-  const io::DetectorDescription& detector = *scan.detector;
-  json["detector"] = {{"full_scale", detector.full_scale},
-                      {"shown_inverted", detector.shown_inverted},
-                      {"pixel_spacing_mm", detector.pixel_spacing_mm},
-                      {"frame_time_ms", optional_json(detector.frame_time_ms)},
-                      {"once_lossy", detector.once_lossy},
-                      {"is_mr", detector.is_mr},
-                      {"slice_thickness_mm", detector.slice_thickness_mm},
-                      {"values", io::name_of(detector.meaning.values)},
-                      {"is_subtracted", detector.meaning.is_subtracted},
-                      {"has_assumed_decades", detector.meaning.has_assumed_decades}};
-  return json;
-}
-
-io::ScanDescription scan_of(const Json& json) {
-  io::ScanDescription scan;
-  scan.matrix_x = json.at("matrix").at(0);
-  scan.matrix_y = json.at("matrix").at(1);
-  scan.slices = json.at("slices");
-  scan.sets = json.at("sets");
-  scan.field_of_view_mm = json.at("field_of_view_mm");
-  scan.repetition_time_ms = optional_number(json.at("repetition_time_ms"));
-  scan.protocol = json.at("protocol");
-  scan.is_segmented_cine = json.at("is_segmented_cine");
-  if (!json.contains("detector")) return scan;
-  const Json& detector = json.at("detector");
-  scan.detector =
-      io::DetectorDescription{.full_scale = detector.at("full_scale"),
-                              .shown_inverted = detector.at("shown_inverted"),
-                              .pixel_spacing_mm = detector.at("pixel_spacing_mm"),
-                              .frame_time_ms = optional_number(detector.at("frame_time_ms")),
-                              .once_lossy = detector.at("once_lossy"),
-                              .is_mr = detector.at("is_mr"),
-                              .slice_thickness_mm = detector.at("slice_thickness_mm"),
-                              .meaning = {io::pixel_values_named(detector.at("values").get<std::string>()),
-                                          detector.at("is_subtracted"), detector.at("has_assumed_decades")}};
-  return scan;
-}
-
-/// What one DICOM file says of all its frames.
-auto file_wide_facts(const io::ImageView& image) {
-  return std::tuple(image.width, image.height, image.kind, image.pixel_spacing_mm, image.derivation);
-}
-
-}  // namespace
-
-std::string begin_scan_source(const ExportRecord& record, const io::ScanDescription& scan,
-                              std::optional<double> period_ms) {
-  Json facts = scan_json(scan);
-  facts["period_ms"] = optional_json(period_ms);
-  return opening_messages(record, format_json(facts), io::mrd::format_study_header(scan.study));
-}
-
-std::string volume_source(const ExportRecord& record, const std::string& report, const std::string& header) {
-  return opening_messages(record, report, header);
-}
-
 ExportRecord first_record(const fs::path& source) { return parse_export(SourceReader(source).record); }
 
 bool convert_scan(const fs::path& source, const fs::path& folder, const std::stop_token& stop) {
   constexpr std::size_t kMostFilePixels = 512 * io::kMebibyte;  // of 2 bytes each
   SourceReader reader(source);
   const Json facts = Json::parse(reader.facts);
-  const std::optional<double> period_ms = optional_number(facts.at("period_ms"));
-  io::ScanDescription scan = scan_of(facts);
+  std::optional<double> period_ms;
+  read_fact(facts.at("period_ms"), period_ms);
+  io::ScanDescription scan;
+  if (facts.contains("detector")) scan.detector = io::DetectorDescription{};
+  for_each_fact(scan,
+                [&](const char* place, auto& fact) { read_fact(facts.at(Json::json_pointer(place)), fact); });
   scan.study = reader.study;
 
   io::ReceivedImage received;

@@ -97,7 +97,7 @@ void ExportStore::expire() {
   }
 }
 
-/// An open one has its spool's claim.
+/// An open export is left out, since its spool has a claim of its own.
 void ExportStore::count_owed_bytes() {
   std::uint64_t bytes = 0;
   for (const KeptExport& kept : exports_) {

@@ -14,31 +14,31 @@ namespace tactus::service {
 struct KeptExport {
   ExportRecord record;
   bool is_open = false;    ///< while its scan runs
-  bool is_current = true;  ///< whether it is from since the start, so that its scan's id surely holds
+  bool is_current = true;  ///< whether this process made it, so that its scan's id surely holds
   std::uint64_t size_bytes = 0;
 };
 
-/// The exports' records, in memory and on the disk. For any thread; they can be read while the disk is busy.
+/// Holds the exports' records, in memory and on the disk. Any thread can read them while the disk is busy.
 class ExportStore {
  public:
   /// Throws an Error if the folder cannot be used. Without destinations, none is made.
   ExportStore(const Config& config, const Log& log);
 
-  /// Only if there are destinations or exports.
+  /// The folder exists only if there are destinations or exports.
   const ExportFolder& folder() const { return *folder_; }
-  /// What is not settled counts against it.
+  /// Exports that are not settled count against the quota.
   Quota& quota() { return quota_; }
   std::uint64_t unsent_bytes() const { return quota_.used_bytes(); }
 
-  /// Oldest first. `use` must be quick, and must not call the store.
+  /// Visits the oldest first. `use` must be quick, and must not call the store.
   void for_each(const std::function<void(const KeptExport&)>& use) const;
   std::optional<KeptExport> find(const std::string& id) const;
 
-  /// In memory alone, until its first update.
+  /// The export is in memory alone until its first update.
   void add(KeptExport kept);
-  /// Changes it in memory alone. Does nothing if there is none.
+  /// Changes an export in memory alone, if it exists.
   void edit(const std::string& id, const std::function<void(KeptExport&)>& change);
-  /// Also stores it, and is false if there is none. If the disk fails, the change stands and this throws.
+  /// Also stores it. Returns false if there is none. If the disk fails, the change stands and this throws.
   bool update(const std::string& id, const std::function<void(KeptExport&)>& change);
   void remove(const std::string& id);
   /// Removes the settled ones that are too old, or for which there is no room.

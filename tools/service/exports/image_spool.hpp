@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/mrd/message.hpp"
 #include "io/stream/scan_recorder.hpp"
 #include "tools/service/jobs/quota.hpp"
 
@@ -17,7 +18,7 @@ class ImageSpool {
   const std::string& id() const { return id_; }
   bool has_images() const { return has_images_; }
 
-  /// One thread at a time. It does not copy the image.
+  /// Call it from one thread at a time. It does not copy the image.
   void append(const io::SharedBytes& image) {
     if (is_full_) return;
     try {
@@ -31,8 +32,10 @@ class ImageSpool {
   }
 
   /// Waits a moment for the file, so that a scan that its client sees ended outlasts a crash.
-  void close(io::Packet last_message) {
-    if (!is_full_) recorder_.append(std::move(last_message));
+  void close() {
+    std::string last_message;
+    io::mrd::append_close(last_message);
+    if (!is_full_) recorder_.append(io::Packet::of(std::move(last_message)));
     recorder_.flush(std::chrono::milliseconds(250));
   }
 

@@ -6,7 +6,6 @@
 #include <array>
 #include <cerrno>
 
-#include "io/net/connection_limit.hpp"
 #include "tools/service/http/api_error.hpp"
 
 namespace tactus::service::http {
@@ -15,7 +14,7 @@ std::string Connection::read_head() {
   constexpr std::size_t kMostBytes = 16'384;
   constexpr std::string_view kEnd = "\r\n\r\n";
   const Clock::time_point since = Clock::now();
-  waited_ = {};
+  place_.note_progress();
   std::array<char, 4096> piece{};
   std::size_t end = 0;
   while ((end = unread_.find(kEnd)) > kMostBytes) {
@@ -38,9 +37,9 @@ std::size_t Connection::read_some(std::span<char> bytes) {
 }
 
 bool Connection::write(std::string_view bytes) {
-  waited_ = {};
+  place_.note_progress();
   while (!bytes.empty()) {
-    const ssize_t count = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t count = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count > 0) {
       bytes.remove_prefix(count);
       count_passed(count);
@@ -52,37 +51,35 @@ bool Connection::write(std::string_view bytes) {
 }
 
 void Connection::finish() {
-  shutdown(socket_.get(), SHUT_WR);
+  shutdown(socket_, SHUT_WR);
   std::string discarded(1 << 16, '\0');
   const Clock::time_point since = Clock::now();
   while (receive(discarded, since) > 0) {
   }
 }
 
-void Connection::cut() const { shutdown(socket_.get(), SHUT_RDWR); }
-
 bool Connection::await(short events, Clock::time_point since) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(since + patience_ - Clock::now());
   if (left.count() <= 0) return false;
-  pollfd wanted{socket_.get(), events, 0};
-  const Clock::time_point waiting_since = Clock::now() - waited_;
-  waiting_since_ = waiting_since;
+  pollfd wanted{socket_, events, 0};
+  place_.await_client(io::Phase::kIdle);
   const int ready = poll(&wanted, 1, static_cast<int>(left.count()));
-  waiting_since_ = Clock::time_point::max();
-  waited_ = Clock::now() - waiting_since;
-  return ready > 0 || (ready < 0 && errno == EINTR);
+  const bool is_worth_trying = ready > 0 || (ready < 0 && errno == EINTR);
+  place_.begin_work();
+  return is_worth_trying;
 }
 
+/// Only whole requests and large pieces count as progress, so that a trickle keeps no place.
 void Connection::count_passed(std::size_t bytes) {
   passed_bytes_ += bytes;
   if (passed_bytes_ < io::ConnectionLimit::kProgressBytes) return;
   passed_bytes_ = 0;
-  waited_ = {};
+  place_.note_progress();
 }
 
 std::size_t Connection::receive(std::span<char> bytes, Clock::time_point since) {
   while (await(POLLIN, since)) {
-    const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
+    const ssize_t count = recv(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT);
     if (count > 0) count_passed(count);
     if (count >= 0) return count;
     if (errno != EAGAIN) break;

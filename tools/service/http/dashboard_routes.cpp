@@ -100,22 +100,24 @@ std::vector<Route> dashboard_routes(const Config& config, const LiveState& live,
   const auto previews = std::make_shared<Previews>(live);
   return {
       // The page holds no data, and asks for the token itself.
-      {"GET", "/", [](const Request&, Id) { return page_file("index.html"); }, false},
-      {"GET", "/dashboard/{id}", [](const Request&, Id name) { return page_file(name); }, false},
-      {"GET", "/api/v1/overview", [=](const Request&, Id) { return json_text_reply(overview->get()); }},
-      {"GET", "/api/v1/scans.csv",
+      {"GET", "/", "getHome", [](const Request&, Id) { return page_file("index.html"); }, Access::kOpen},
+      {"GET", "/dashboard/{id}", "getDashboardFile", [](const Request&, Id name) { return page_file(name); },
+       Access::kOpen},
+      {"GET", "/api/v1/overview", "getOverview",
+       [=](const Request&, Id) { return json_text_reply(overview->get()); }},
+      {"GET", "/api/v1/scans.csv", "listScansAsCsv",
        [&](const Request&, Id) {
          return download("text/csv; charset=utf-8", scans_csv(live.scans()), "scans.csv");
        }},
-      {"GET", "/api/v1/scans/{id}/preview",
+      {"GET", "/api/v1/scans/{id}/preview", "getScanPreview",
        [=](const Request& request, Id id) { return previews->answer(scan_id(id), request); }},
-      {"GET", "/api/v1/scans/{id}/history",
+      {"GET", "/api/v1/scans/{id}/history", "getScanHistory",
        [&](const Request&, Id id) { return history(live, scan_id(id)); }},
-      {"GET", "/api/v1/scans/{id}/walls",
+      {"GET", "/api/v1/scans/{id}/walls", "getScanWalls",
        [&](const Request& request, Id id) { return walls(live, scan_id(id), request); }},
-      {"GET", "/api/v1/scans/{id}/worst",
+      {"GET", "/api/v1/scans/{id}/worst", "getWorstFrame",
        [&](const Request&, Id id) { return json_reply(worst_frame(live, scan_id(id))->to_json()); }},
-      {"GET", "/api/v1/scans/{id}/worst/trace",
+      {"GET", "/api/v1/scans/{id}/worst/trace", "getWorstFrameTrace",
        [&](const Request&, Id id) { return worst_frame_trace(live, scan_id(id)); }},
   };
 }

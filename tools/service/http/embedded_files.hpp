@@ -5,7 +5,7 @@
 
 namespace tactus::service::http {
 
-/// By its name without the folder. The build lists them, and scripts/cmake/embed.cmake defines this.
+/// Finds a file by its name without the folder. scripts/cmake/embed.cmake writes the definition.
 std::optional<std::string_view> embedded_file(std::string_view name);
 
 }  // namespace tactus::service::http

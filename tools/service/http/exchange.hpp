@@ -15,11 +15,12 @@ namespace tactus::service::http {
 
 class Connection;
 
-/// No byte of it is read before a route asks for it.
+/// A request's body. No byte of it is read before a route asks for it, and only then does a client that has
+/// sent `Expect` get its "100 Continue".
 class Body {
  public:
-  Body(Connection& connection, std::uint64_t size_bytes, bool awaits_invitation)
-      : connection_(connection), unread_bytes_(size_bytes), awaits_invitation_(awaits_invitation) {}
+  Body(Connection& connection, std::uint64_t size_bytes, bool expects_continue)
+      : connection_(connection), unread_bytes_(size_bytes), expects_continue_(expects_continue) {}
 
   std::uint64_t unread_bytes() const { return unread_bytes_; }
   /// Fills all of `bytes`, or throws ApiError.
@@ -28,14 +29,15 @@ class Body {
  private:
   Connection& connection_;
   std::uint64_t unread_bytes_;
-  bool awaits_invitation_;
+  bool expects_continue_;
 };
 
 struct Request {
   std::string method;  ///< HEAD comes as GET
   std::string path;
-  std::map<std::string, std::string> query;
-  std::map<std::string, std::string> headers;  ///< by names in lower case; repeated ones are joined by commas
+  std::map<std::string, std::string> query = {};
+  /// Names are in lower case, and the values of a repeated header are joined by commas.
+  std::map<std::string, std::string> headers = {};
   Body& body;
 
   std::string header(const std::string& name) const {
@@ -55,6 +57,7 @@ struct Reply {
 Reply error_reply(Status status, const std::string& message);
 
 /// Answers the requests on a connection until it ends. What `answer` throws becomes an error's reply.
+/// What a long body throws passes through, since only the connection's end can tell the client then.
 void converse(Connection& connection, const std::function<Reply(const Request&)>& answer);
 
 }  // namespace tactus::service::http

@@ -28,7 +28,7 @@ bool is_loopback(const std::string& text) {
   return address && address->is_loopback();
 }
 
-/// Its time does not tell how much of a guess was right.
+/// The time that this takes does not tell how much of a guess was right.
 bool is_same_secret(std::string_view guess, std::string_view secret) {
   volatile std::size_t difference = guess.size() ^ secret.size();
   for (std::size_t index = 0; index < guess.size(); ++index)

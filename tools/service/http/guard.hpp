@@ -8,7 +8,7 @@
 
 namespace tactus::service::http {
 
-/// Who may ask. Its checks throw ApiError.
+/// Decides who may use the API. Its checks throw ApiError.
 class Guard {
  public:
   /// `token` is empty if none is needed.

@@ -18,7 +18,7 @@ Json parse_object(std::string_view text);
 std::string format_json(const Json& json);
 std::string json_string(std::string_view text);
 
-/// The members of an object. Each accessor throws a UsageError that names a missing or wrong one.
+/// Reads the members of an object. Each accessor throws a UsageError that names a missing or wrong one.
 class Fields {
  public:
   explicit Fields(std::string_view text);
@@ -27,16 +27,16 @@ class Fields {
   bool has(const std::string& key);
   Fields object(const std::string& key);
   std::string text(const std::string& key, std::size_t most_bytes = 200);
-  /// Of one text, or a list of at least one.
+  /// Takes one text, or a list of at least one.
   std::vector<std::string> texts(const std::string& key);
   std::string choice(const std::string& key, const std::vector<std::string>& choices);
   bool flag(const std::string& key);
   double number(const std::string& key, double least, double most);
   std::int64_t whole_number(const std::string& key, std::int64_t least, std::int64_t most);
   std::vector<int> whole_numbers(const std::string& key, std::size_t count, int least, int most);
-  /// Of nested lists, with as many elements at each depth as `shape` says, in their order.
+  /// Flattens nested lists, which have as many elements at each depth as `shape` says.
   std::vector<double> numbers(const std::string& key, const std::vector<std::size_t>& shape, double largest);
-  /// A member as JSON text, for another reader.
+  /// Returns a member as JSON text, for another reader.
   std::string json(const std::string& key);
 
   /// Throws if there is a member that nothing has asked for, such as a misspelt one.

@@ -5,7 +5,7 @@
 namespace tactus::service::http {
 namespace {
 
-/// What stands in `path` for the pattern's {id}, if it has one.
+/// Returns what stands in `path` for the pattern's {id}, or nothing if the path does not match.
 std::optional<std::string> match(std::string_view pattern, std::string_view path) {
   constexpr std::string_view kId = "{id}";
   const std::size_t begin = pattern.find(kId);
@@ -39,7 +39,7 @@ Reply Router::answer(const Request& request) const {
 }
 
 Reply Router::follow(const Route& route, const Request& request, const std::string& id) const {
-  if (route.needs_token) guard_.check_token(request);
+  if (route.access == Access::kToken) guard_.check_token(request);
   try {
     return route.answer(request, id);
   } catch (const ApiError&) {

@@ -6,7 +6,7 @@
 
 namespace tactus::service::http {
 
-/// Takes a request past the guard to its route. For any thread.
+/// Takes a request past the guard to its route. Any thread may call it.
 class Router {
  public:
   Router(const Config& config, std::string token, LiveState& live, JobRegistry& jobs, ExportQueue& exports,

@@ -4,7 +4,7 @@
 
 #include "io/limits.hpp"
 #include "io/text/text.hpp"
-#include "tools/service/http/embedded_files.hpp"
+#include "tools/service/http/openapi.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
 
@@ -116,69 +116,73 @@ Reply report_health(const LiveState& live, const JobRegistry& jobs) {
 
 std::vector<Route> api_routes(LiveState& live, JobRegistry& jobs) {
   return {
-      {"GET", "/healthz", [&](const Request&, Id) { return report_health(live, jobs); }, false},
-      {"GET", "/metrics",
+      {"GET", "/healthz", "getHealth", [&](const Request&, Id) { return report_health(live, jobs); },
+       Access::kOpen},
+      {"GET", "/metrics", "getMetrics",
        [&](const Request&, Id) {
          return Reply{Status::kOk, "text/plain; version=0.0.4; charset=utf-8", live.metrics()};
        }},
-      {"GET", "/api/v1/openapi.json",
-       [](const Request&, Id) {
-         return Reply{Status::kOk, kJson, std::string(*embedded_file("openapi.json"))};
-       }},
-      {"GET", "/api/v1/devices", [&](const Request&, Id) { return json_reply(live.devices()); }},
-      {"GET", "/api/v1/alarms", [&](const Request&, Id) { return json_reply(live.alarms()); }},
-      {"GET", "/api/v1/scans", [&](const Request&, Id) { return json_reply(live.scans()); }},
-      {"GET", "/api/v1/scans/{id}", [&](const Request&, Id id) { return describe_scan(live, scan_id(id)); }},
-      {"DELETE", "/api/v1/scans/{id}", [&](const Request&, Id id) { return end_scan(live, scan_id(id)); }},
-      {"GET", "/api/v1/scans/{id}/image",
+      {"GET", "/api/v1/devices", "listDevices",
+       [&](const Request&, Id) { return json_reply(live.devices()); }},
+      {"GET", "/api/v1/alarms", "listAlarms", [&](const Request&, Id) { return json_reply(live.alarms()); }},
+      {"GET", "/api/v1/scans", "listScans", [&](const Request&, Id) { return json_reply(live.scans()); }},
+      {"GET", "/api/v1/scans/{id}", "getScan",
+       [&](const Request&, Id id) { return describe_scan(live, scan_id(id)); }},
+      {"DELETE", "/api/v1/scans/{id}", "endScan",
+       [&](const Request&, Id id) { return end_scan(live, scan_id(id)); }},
+      {"GET", "/api/v1/scans/{id}/image", "getScanImage",
        [&](const Request& request, Id id) { return show_scan(requested_image(live, scan_id(id), request)); }},
-      {"PATCH", "/api/v1/scans/{id}/settings",
+      {"PATCH", "/api/v1/scans/{id}/settings", "changeSettings",
        [&](const Request& request, Id id) { return change_settings(live, scan_id(id), request); }},
-      {"POST", "/api/v1/arrays", [&](const Request& request, Id) { return add_array(jobs, request); }},
-      {"DELETE", "/api/v1/arrays/{id}",
+      {"POST", "/api/v1/arrays", "addArray",
+       [&](const Request& request, Id) { return add_array(jobs, request); }},
+      {"DELETE", "/api/v1/arrays/{id}", "deleteArray",
        [&](const Request&, Id id) {
          jobs.remove_array(id);
          return Reply{Status::kNoContent};
        }},
-      {"GET", "/api/v1/jobs", [&](const Request&, Id) { return json_text_reply(jobs.list()); }},
-      {"POST", "/api/v1/jobs",
+      {"GET", "/api/v1/jobs", "listJobs", [&](const Request&, Id) { return json_text_reply(jobs.list()); }},
+      {"POST", "/api/v1/jobs", "submitJob",
        [&](const Request& request, Id) {
          return json_text_reply(jobs.submit(read_json(request, io::kMaxGeometryBytes)), Status::kCreated);
        }},
-      {"GET", "/api/v1/jobs/{id}", [&](const Request&, Id id) { return json_text_reply(jobs.describe(id)); }},
-      {"DELETE", "/api/v1/jobs/{id}",
+      {"GET", "/api/v1/jobs/{id}", "getJob",
+       [&](const Request&, Id id) { return json_text_reply(jobs.describe(id)); }},
+      {"DELETE", "/api/v1/jobs/{id}", "deleteJob",
        [&](const Request&, Id id) {
          jobs.remove(id);
          return Reply{Status::kNoContent};
        }},
-      {"POST", "/api/v1/jobs/{id}/cancel",
+      {"POST", "/api/v1/jobs/{id}/cancel", "cancelJob",
        [&](const Request&, Id id) { return json_text_reply(jobs.cancel(id)); }},
-      {"GET", "/api/v1/jobs/{id}/result",
+      {"GET", "/api/v1/jobs/{id}/result", "getJobResult",
        [&](const Request&, Id id) {
          return Reply{Status::kOk, kJson, jobs.result(id)};
        }},
-      {"GET", "/api/v1/jobs/{id}/picture",
+      {"GET", "/api/v1/jobs/{id}/picture", "getJobPicture",
        [&](const Request&, Id id) {
          return Reply{Status::kOk, "image/png", jobs.picture(id)};
        }},
-      {"GET", "/api/v1/jobs/{id}/images",
+      {"GET", "/api/v1/jobs/{id}/images", "getJobImages",
        [&](const Request& /*request*/, Id id) { return send_images(jobs, id); }},
-      {"GET", "/api/v1/jobs/{id}/volume",
+      {"GET", "/api/v1/jobs/{id}/volume", "getJobVolume",
        [&](const Request& request, Id id) { return send_volume(jobs, id, request); }},
   };
 }
 
 std::vector<Route> export_routes(const LiveState& live, ExportQueue& exports) {
   return {
-      {"GET", "/api/v1/destinations", [&](const Request&, Id) { return json_reply(exports.destinations()); }},
-      {"POST", "/api/v1/destinations/{id}/echo",
+      {"GET", "/api/v1/destinations", "listDestinations",
+       [&](const Request&, Id) { return json_reply(exports.destinations()); }},
+      {"POST", "/api/v1/destinations/{id}/echo", "echoDestination",
        [&](const Request&, Id name) { return json_reply(exports.echo(name)); }},
-      {"GET", "/api/v1/exports", [&](const Request&, Id) { return json_reply(exports.list()); }},
-      {"POST", "/api/v1/exports",
+      {"GET", "/api/v1/exports", "listExports",
+       [&](const Request&, Id) { return json_reply(exports.list()); }},
+      {"POST", "/api/v1/exports", "sendExport",
        [&](const Request& request, Id) { return json_reply(exports.send(read_json(request), live)); }},
-      {"GET", "/api/v1/exports/{id}",
+      {"GET", "/api/v1/exports/{id}", "getExport",
        [&](const Request&, Id id) { return json_reply(exports.describe(id)); }},
-      {"DELETE", "/api/v1/exports/{id}",
+      {"DELETE", "/api/v1/exports/{id}", "deleteExport",
        [&](const Request&, Id id) {
          exports.remove(id);
          return Reply{Status::kNoContent};
@@ -193,6 +197,8 @@ std::vector<Route> make_routes(const Config& config, LiveState& live, JobRegistr
   std::vector<Route> routes = api_routes(live, jobs);
   for (Route& route : export_routes(live, exports)) routes.push_back(std::move(route));
   for (Route& route : dashboard_routes(config, live, jobs, exports)) routes.push_back(std::move(route));
+  routes.push_back({"GET", "/api/v1/openapi.json", "getOpenApi", {}});
+  routes.back().answer = [routes](const Request&, Id) { return json_reply(describe_api(routes)); };
   return routes;
 }
 

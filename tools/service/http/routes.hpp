@@ -12,17 +12,21 @@
 
 namespace tactus::service::http {
 
+/// Whether a request needs the token, if the service has one.
+enum class Access { kToken, kOpen };
+
 struct Route {
   std::string method;
-  std::string path;  ///< as in openapi.json: one segment may be {id}
+  std::string path;  ///< one segment may be {id}
+  std::string name;  ///< the key of its description in openapi.json
   std::function<Reply(const Request&, const std::string& id)> answer;
-  bool needs_token = true;
+  Access access = Access::kToken;
 };
 
 std::vector<Route> make_routes(const Config& config, LiveState& live, JobRegistry& jobs,
                                ExportQueue& exports);
 
-/// Those of them that serve the page and feed it.
+/// Returns the routes that serve the page and its data. `make_routes` includes them.
 std::vector<Route> dashboard_routes(const Config& config, const LiveState& live, JobRegistry& jobs,
                                     ExportQueue& exports);
 

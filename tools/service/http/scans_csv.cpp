@@ -11,7 +11,7 @@
 namespace tactus::service::http {
 namespace {
 
-/// Each column's title, and its place in a scan.
+/// Each column has a title, and a place in a scan's JSON.
 constexpr std::pair<const char*, const char*> kColumns[] = {
     {"id", "/id"},
     {"name", "/name"},

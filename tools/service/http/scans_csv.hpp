@@ -6,7 +6,7 @@
 
 namespace tactus::service::http {
 
-/// The API's list of scans as a table after RFC 4180, in which a spreadsheet finds no formula.
+/// Formats the API's list of scans as RFC 4180 says, and such that a spreadsheet finds no formula.
 std::string scans_csv(const Json& scans);
 
 }  // namespace tactus::service::http

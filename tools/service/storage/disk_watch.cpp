@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <utility>
 
+#include "tools/service/sleep.hpp"
 #include "tools/service/storage/recording_folder.hpp"
 
 namespace tactus::service {
@@ -22,12 +22,9 @@ DiskWatch::DiskWatch(const Config& config, const Log& log,
 
 void DiskWatch::watch(const std::stop_token& stop) {
   constexpr int kRoundsPerRetention = 10;
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any sleep;
   for (std::uint64_t round = 0;; ++round) {
     if (round % kRoundsPerRetention == 0) apply_retention(config_, log_);
-    if (sleep.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) return;
+    if (!sleep_unless_stopped(stop, std::chrono::seconds(1))) return;
     for (Disk& disk : disks_) measure(disk);
   }
 }

@@ -10,19 +10,19 @@
 
 namespace tactus::service {
 
-/// The service's scans/: a file KIND-NUMBER.json for each scan and alarm, and an empty one whose name tells
+/// The folder scans/ has a file KIND-NUMBER.json for each scan and alarm, and an empty one whose name tells
 /// the highest id that may be in use. A name cannot be half written, and needs no room on a full disk.
 /// Every call waits for the disk, and throws an Error if that fails.
 class HistoryFolder {
  public:
-  /// Makes it, and keeps other services out.
+  /// Makes the folder, and keeps other services out.
   explicit HistoryFolder(std::filesystem::path path);
 
   static std::string name_of(const char* kind, std::int64_t number);
-  /// Of the files of that kind, readable or not, in rising order.
+  /// Returns the numbers of the files of that kind, readable or not, in rising order.
   std::vector<std::int64_t> numbers(const std::string& kind) const;
 
-  /// Throws if it is damaged, or of a later version.
+  /// Throws if the file is damaged, or of a later version.
   Json read(const std::string& name) const;
   void write(const std::string& name, const Json& content) const;
   void remove(const std::string& name) const;

@@ -94,19 +94,19 @@ std::int64_t HistoryStore::next_alarm_number() {
 
 void HistoryStore::save(const std::string& file, Describe describe) {
   const std::lock_guard lock(mutex_);
-  schedule_saving(file, std::move(describe), Errand::kOnce);
+  schedule_saving(file, std::move(describe), TaskKind::kOnce);
 }
 
 void HistoryStore::save_regularly(const std::string& file, Describe describe) {
   const std::lock_guard lock(mutex_);
-  schedule_saving(file, std::move(describe), Errand::kRegular);
+  schedule_saving(file, std::move(describe), TaskKind::kRegular);
 }
 
 void HistoryStore::remove(const std::string& file) {
   const std::lock_guard lock(mutex_);
   if (written_.contains(file))
     return schedule(
-        file, [this, file] { folder_->remove(file); }, Errand::kRemoval);
+        file, [this, file] { folder_->remove(file); }, TaskKind::kRemoval);
   tasks_.erase(file);  // so that tasks cannot pile up behind a disk that hangs
   changed_.notify_all();
 }
@@ -118,15 +118,15 @@ void HistoryStore::await(const std::string& file, sched::Duration patience) {
   changed_.wait_for(lock, patience, is_over);
 }
 
-void HistoryStore::schedule_saving(const std::string& file, Describe describe, Errand errand) {
+void HistoryStore::schedule_saving(const std::string& file, Describe describe, TaskKind kind) {
   schedule(
-      file, [this, file, describe = std::move(describe)] { folder_->write(file, describe()); }, errand);
+      file, [this, file, describe = std::move(describe)] { folder_->write(file, describe()); }, kind);
 }
 
-void HistoryStore::schedule(const std::string& file, std::function<void()> work, Errand errand) {
+void HistoryStore::schedule(const std::string& file, std::function<void()> work, TaskKind kind) {
   if (!folder_) return;
   Task& task = tasks_[file];
-  task = {std::move(work), errand, file == kIdTask ? kAtOnce : sched::Clock::now(), ++serials_,
+  task = {std::move(work), kind, file == kIdTask ? kAtOnce : sched::Clock::now(), ++serials_,
           task.has_failed};
   changed_.notify_all();
 }
@@ -166,8 +166,8 @@ void HistoryStore::run_task(const std::string& file, std::unique_lock<std::mutex
   changed_.notify_all();
   if (current.serial != task.serial) return;
   current.due = sched::Clock::now() + 1s;
-  if (end_ || (!has_failed && task.errand != Errand::kRegular)) tasks_.erase(file);
-  if (task.errand == Errand::kRemoval && !has_failed) written_.erase(file);
+  if (end_ || (!has_failed && task.kind != TaskKind::kRegular)) tasks_.erase(file);
+  if (task.kind == TaskKind::kRemoval && !has_failed) written_.erase(file);
 }
 
 }  // namespace tactus::service

@@ -18,10 +18,10 @@
 namespace tactus::service {
 
 /// Keeps scans and alarms in a HistoryFolder, on a thread of its own, and gives out the scans' ids. Once it
-/// has been opened, only `await` and the destructor wait for the disk. For any thread.
+/// has been opened, only `await` and the destructor wait for the disk. Any thread may call it.
 class HistoryStore {
  public:
-  /// Is called on the store's thread, when its file's turn has come.
+  /// This is called on the store's thread, when its file's turn has come.
   using Describe = std::function<Json()>;
   using Restore = std::function<void(std::int64_t number, const Json& content)>;
 
@@ -42,7 +42,7 @@ class HistoryStore {
 
   // A later call for a file replaces an earlier one.
   void save(const std::string& file, Describe describe);
-  /// Now, and again each second.
+  /// Saves the file now, and again each second.
   void save_regularly(const std::string& file, Describe describe);
   void remove(const std::string& file);
 
@@ -50,10 +50,10 @@ class HistoryStore {
   void await(const std::string& file, sched::Duration patience);
 
  private:
-  enum class Errand { kOnce, kRegular, kRemoval };
+  enum class TaskKind { kOnce, kRegular, kRemoval };
   struct Task {
     std::function<void()> work;
-    Errand errand = Errand::kOnce;
+    TaskKind kind = TaskKind::kOnce;
     sched::Time due;
     std::uint64_t serial = 0;
     bool has_failed = false;
@@ -62,15 +62,15 @@ class HistoryStore {
   std::string restore_all(const std::string& kind, const Restore& restore);
   void reserve_ids();
   // These need the lock.
-  void schedule(const std::string& file, std::function<void()> work, Errand errand = Errand::kOnce);
-  void schedule_saving(const std::string& file, Describe describe, Errand errand);
+  void schedule(const std::string& file, std::function<void()> work, TaskKind kind = TaskKind::kOnce);
+  void schedule_saving(const std::string& file, Describe describe, TaskKind kind);
   void run_task(const std::string& file, std::unique_lock<std::mutex>& lock);
   void run_tasks();
 
   const std::function<void(const std::string&)> raise_alarm_;
   std::optional<HistoryFolder> folder_;
-  bool is_failing_ =
-      false;  ///< so that one alarm stands for all failures until they are over; the thread's own
+  /// One alarm stands for all failures until they are over. Only the store's thread uses this.
+  bool is_failing_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -12,7 +12,7 @@
 namespace tactus::service {
 namespace {
 
-/// By its text alone, so that a record also counts if it is damaged elsewhere, or of another version.
+/// Searches the bare text, so that a record also counts if it is damaged elsewhere, or of another version.
 ScanId scan_named_in(const std::filesystem::path& file) {
   constexpr std::size_t kRecordBytes = 16'384;
   static const std::regex member(R"("scan": ?(\d{1,15})\b)");

@@ -5,8 +5,8 @@
 
 namespace tactus::service {
 
-/// The highest id of a scan that a stored job, an export or a recording names, or 0. They may be older than
-/// the history.
+/// Returns the highest id of a scan that a stored job, an export or a recording names, or 0. Those may be
+/// older than the history.
 ScanId highest_named_scan(const Config& config);
 
 }  // namespace tactus::service

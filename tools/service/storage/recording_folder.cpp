@@ -35,7 +35,7 @@ struct RecordedScan {
   std::uint64_t size_bytes = 0;
 };
 
-/// This user's, by their stems, and so oldest first.
+/// Lists this user's recordings by their stems, and so oldest first.
 std::map<std::string, RecordedScan> list_recordings(const fs::path& folder) {
   std::map<std::string, RecordedScan> scans;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -53,7 +53,7 @@ std::map<std::string, RecordedScan> list_recordings(const fs::path& folder) {
   return scans;
 }
 
-/// Empty unless the file begins as the service's recordings do.
+/// Returns nothing unless the file begins as the service's recordings do.
 std::optional<io::mrd::Configuration> recorded_configuration(const fs::path& file) {
   const std::string start = io::InputFile(file).read_text(0, 2 * io::kMaxGeometryBytes);
   try {
@@ -67,7 +67,7 @@ std::optional<io::mrd::Configuration> recorded_configuration(const fs::path& fil
   }
 }
 
-/// False if it is still being written, or is no recording.
+/// Returns false if the file is still being written, or is no recording.
 bool delete_recording(const fs::path& folder, const std::string& stem) {
   const fs::path file = folder / (stem + ".mrd");
   const io::Descriptor lock(open(file.c_str(), O_RDONLY | O_CLOEXEC));

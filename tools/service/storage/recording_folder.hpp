@@ -10,9 +10,9 @@
 
 namespace tactus::service {
 
-/// A recording's name without ".mrd". `started` is in ISO 8601.
+/// Returns a recording's name without ".mrd". `started` is in ISO 8601.
 std::string recording_stem(std::string started, ScanId scan);
-/// Empty unless that is the name of a recording.
+/// Returns nothing unless that is the name of a recording.
 std::optional<ScanId> scan_of_recording(const std::string& name);
 
 /// Deletes the finished recordings that are above `recording_days` or `recording_mib`, oldest first, with the

@@ -27,7 +27,7 @@ class SpaceForecast {
   }
 
   bool is_low() const { return is_low_; }
-  /// In the last minute.
+  /// Tells how much the last minute has taken.
   std::uint64_t used_bytes() const { return used_bytes_; }
 
  private:

@@ -1,0 +1,82 @@
+// openapi.json says each thing once, in these short forms:
+//
+// - "operations" has an entry for each route's name, with a "summary", any "parameters", any "body", and the
+//   responses by their status. A text in place of a response is its description.
+// - A "body" or a response's "content" is a media type, or the schema of JSON.
+// - A schema with "properties" is an object. It requires each member whose name does not end in "?".
+// - A "$ref" that is a plain name refers to one of the schemas.
+#include "tools/service/http/openapi.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "io/text/text.hpp"
+#include "tools/service/http/embedded_files.hpp"
+
+namespace tactus::service::http {
+namespace {
+
+constexpr const char* kErrorResponse = "#/components/responses/Error";
+
+void complete_schemas(Json& node) {
+  if (!node.is_structured()) return;
+  for (Json& child : node) complete_schemas(child);
+  if (node.contains("$ref") && !node["$ref"].get<std::string>().starts_with('#'))
+    node["$ref"] = "#/components/schemas/" + node["$ref"].get<std::string>();
+  if (!node.contains("properties")) return;
+  node.emplace("type", "object");
+  const Json members = std::exchange(node["properties"], Json::object());
+  for (const auto& [name, schema] : members.items()) {
+    node["properties"][name.substr(0, name.find('?'))] = schema;
+    if (!name.ends_with('?')) node["required"].push_back(name);
+  }
+}
+
+Json content_of(const Json& content) {
+  if (content.is_string()) return {{content.get<std::string>(), Json::object()}};
+  return {{"application/json", {{"schema", content}}}};
+}
+
+Json response_of(const std::string& status, Json response) {
+  if (response.is_string()) response = {{"description", response}};
+  if (response.contains("content")) response["content"] = content_of(response["content"]);
+  if (status >= "400") response["$ref"] = kErrorResponse;
+  return response;
+}
+
+Json operation_of(const Route& route, const Json& entry) {
+  Json operation{{"operationId", route.name}};
+  if (route.access == Access::kOpen) operation["security"] = Json::array();
+  for (const auto& [key, value] : entry.items()) {
+    if (io::is_digit(key.front())) {
+      operation["responses"][key] = response_of(key, value);
+    } else if (key == "body") {
+      operation["requestBody"] = {{"required", true}, {"content", content_of(value)}};
+    } else {
+      operation[key] = value;
+    }
+  }
+  operation["responses"]["default"]["$ref"] = kErrorResponse;
+  return operation;
+}
+
+}  // namespace
+
+Json describe_api(const std::vector<Route>& routes) {
+  Json document = Json::parse(*embedded_file("openapi.json"));
+  complete_schemas(document);
+  Json paths;
+  for (const Route& route : routes) {
+    Json& path = paths[route.path];
+    if (route.path.find("{id}") != std::string::npos) {
+      const std::string id = route.path.starts_with("/api/v1/scans/") ? "ScanId" : "Id";
+      path["parameters"][0]["$ref"] = "#/components/parameters/" + id;
+    }
+    path[io::lower_case(route.method)] = operation_of(route, document.at("operations").at(route.name));
+  }
+  document.erase("$comment");
+  document.erase("operations");
+  document["paths"] = std::move(paths);
+  return document;
+}
+
+}  // namespace tactus::service::http
