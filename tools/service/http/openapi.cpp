@@ -4,6 +4,7 @@
 //   responses by their status. A text in place of a response is its description.
 // - A "body" or a response's "content" is a media type, or the schema of JSON.
 // - A schema with "properties" is an object. It requires each member whose name does not end in "?".
+// - A schema with "items" is an array. Its "length" stands for both "minItems" and "maxItems".
 // - A "$ref" that is a plain name refers to one of the schemas.
 #include "tools/service/http/openapi.hpp"
 
@@ -19,13 +20,22 @@ constexpr const char* kErrorResponse = "#/components/responses/Error";
 
 void complete_schemas(Json& node) {
   if (!node.is_structured()) return;
-  for (Json& child : node) complete_schemas(child);
+  for (const auto& [key, child] : node.items()) {
+    if (key != "properties") complete_schemas(child);
+  }
   if (node.contains("$ref") && !node["$ref"].get<std::string>().starts_with('#'))
     node["$ref"] = "#/components/schemas/" + node["$ref"].get<std::string>();
+  if (node.contains("items")) node.emplace("type", "array");
+  if (node.contains("length")) {
+    const int length = node["length"];
+    node.erase("length");
+    node.update({{"minItems", length}, {"maxItems", length}});
+  }
   if (!node.contains("properties")) return;
   node.emplace("type", "object");
-  const Json members = std::exchange(node["properties"], Json::object());
+  Json members = std::exchange(node["properties"], Json::object());
   for (const auto& [name, schema] : members.items()) {
+    complete_schemas(schema);
     node["properties"][name.substr(0, name.find('?'))] = schema;
     if (!name.ends_with('?')) node["required"].push_back(name);
   }
