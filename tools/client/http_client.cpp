@@ -62,8 +62,8 @@ class HttpStream {
   }
 
   // Beast requires that these overloads exist, and does not call them.
-  std::size_t read_some(const asio::mutable_buffer& buffer);
-  std::size_t write_some(const asio::const_buffer& buffer);
+  std::size_t read_some(const auto& buffers);
+  std::size_t write_some(const auto& buffers);
 
  private:
   using Clock = std::chrono::steady_clock;
