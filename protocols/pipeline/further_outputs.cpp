@@ -14,7 +14,28 @@ std::span<const float> as_floats(const DeviceArray& array, std::vector<float>& s
   return scratch;
 }
 
+/// Names a row's floats as a CSV file's heading does.
+std::vector<std::string> float_columns(const NamedArray& row) {
+  if (row.type != ElementType::kComplex) return row.columns;
+  std::vector<std::string> names;
+  for (const std::string& column : row.columns) names.insert(names.end(), {column + "_re", column + "_im"});
+  return names;
+}
+
 }  // namespace
+
+std::vector<Measurements> measurements_of(std::span<const FurtherOutput> outputs) {
+  std::vector<Measurements> rows;
+  std::vector<float> scratch;
+  for (const FurtherOutput& output : outputs) {
+    if (!output.layout) continue;
+    const bool has_greys = output.array.type == ElementType::kUint16;
+    const auto row =
+        has_greys ? as_floats<std::uint16_t>(output.array, scratch) : output.view({}, scratch).pixels;
+    rows.push_back(output.layout->read(output.name, row));
+  }
+  return rows;
+}
 
 io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float>& scratch) const {
   io::ImageView image{
@@ -55,6 +76,7 @@ FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& po
     } else if (const auto* xray = std::get_if<XrayImage>(&ports.at(name.text))) {
       output.derivation = xray->derivation;
     }
+    if (!array.columns.empty()) output.layout = std::make_shared<const RowLayout>(float_columns(array));
     offsets_.push_back(bytes_);
     bytes_ += (array.bytes() + sizeof(double) - 1) / sizeof(double) * sizeof(double);
   }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/buffer.hpp"
+#include "protocols/pipeline/measurements.hpp"
 #include "protocols/pipeline/port_table.hpp"
 
 namespace tactus::protocols {
@@ -15,19 +16,23 @@ struct FurtherOutput {
   io::ImageKind kind;
   std::array<float, 2> pixel_spacing_mm;
   io::Derivation derivation = {};
+  std::shared_ptr<const RowLayout> layout = {};  ///< null unless it is a row with named columns
 
   /// Slices lie below each other. Numbers of other types become floats, in `scratch`.
   io::ImageView view(const io::FrameLabel& label, std::vector<float>& scratch) const;
 };
 
-/// Brings them from the device.
+/// Reads the curves and contours of those outputs that are rows with named columns.
+std::vector<Measurements> measurements_of(std::span<const FurtherOutput> outputs);
+
+/// Brings a frame's further outputs from the device.
 class FurtherOutputs {
  public:
   FurtherOutputs() = default;
   FurtherOutputs(std::span<const Entry> names, const PortTable& ports, const io::ScanDescription& scan);
 
   std::size_t bytes() const { return bytes_; }
-  /// Describes them as they will lie in `memory`.
+  /// Describes the outputs as they will lie in `memory`.
   void lay_out(std::byte* memory, std::vector<FurtherOutput>& outputs) const;
   std::vector<ByteCopy> downloads(const std::vector<FurtherOutput>& outputs) const;
 

@@ -39,7 +39,7 @@ class FakeLiveState final : public LiveState {
     const std::lock_guard lock(mutex_);
     return images_.contains(id) ? Json{{"id", id}, {"name", "caf\xe9"}, {"settings", settings_}} : Json();
   }
-  std::optional<LatestImage> latest_image(ScanId id, std::optional<std::size_t> /*series*/) const override {
+  std::optional<LatestImage> latest_image(ScanId id, const ImageChoice& /*choice*/) const override {
     const std::lock_guard lock(mutex_);
     return images_.contains(id) ? std::optional(images_.at(id)) : std::nullopt;
   }
@@ -51,7 +51,10 @@ class FakeLiveState final : public LiveState {
       settings_[key] = value;
     }
   }
-  Json walls(ScanId /*id*/, std::optional<std::size_t> /*series*/) const override { return {}; }
+  std::shared_ptr<const SeriesCurves> curves(ScanId /*id*/,
+                                             std::optional<std::size_t> /*series*/) const override {
+    return {};
+  }
   Json history(ScanId /*id*/) const override { return Json::array(); }
   std::shared_ptr<const FrameTrace> worst_frame(ScanId /*id*/) const override { return nullptr; }
   Json overview() const override { return Json::object(); }

@@ -50,15 +50,24 @@ void ImageFiles::write_further(const std::string& name, const std::vector<std::s
           name, io::create_image_sink(add_path(name, fs::path(paths_.front()).extension()), scan_));
     return further_sinks_.at(name)->write(image);
   }
-  const auto walls = protocols::as_walls(columns, image.pixels);
-  if (walls) walls_.add(*walls);
   if (!tables_.contains(name)) {
     if (!std::ranges::all_of(columns, protocols::is_column_name))
       io::fail("the output {:?} has a column whose name is no plain word", name);
     tables_.try_emplace(name, add_path(name, ".csv"), columns);
-    if (walls) tables_.at(name).add_times(period_ms_);
+    if (const auto* target = protocols::target_of(columns);
+        target != nullptr && columns.size() == image.pixels.size()) {
+      tables_.at(name).add_times(period_ms_);
+      counts_[name] = {target};
+    }
   }
   tables_.at(name).write(frame, image);
+  if (counts_.contains(name) && !image.pixels.empty()) counts_.at(name).add(image.pixels.front() == 0);
+}
+
+void ImageFiles::append_notes(std::vector<std::string>& notes) const {
+  for (const auto& [name, count] : counts_) {
+    if (count.misses > 0) notes.push_back(count.note());
+  }
 }
 
 void ImageFiles::finish() {

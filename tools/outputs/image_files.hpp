@@ -4,7 +4,7 @@
 
 #include "io/formats/csv/table_file.hpp"
 #include "io/frame_source.hpp"
-#include "protocols/stages/analysis/wall_output.hpp"
+#include "protocols/pipeline/measurements.hpp"
 #include "tools/outputs/output_set.hpp"
 
 namespace tactus::tools {
@@ -21,7 +21,7 @@ class ImageFiles {
   ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::ScanDescription scan,
              std::vector<std::string> inputs, std::vector<std::string> other_outputs);
 
-  /// The setting's. It times a table of walls, and the images of a scan that has no times of its own.
+  /// The setting period_ms times the table of a tracked target, and images that have no times of their own.
   void set_period_ms(std::optional<double> period_ms) { period_ms_ = period_ms; }
   void write(std::int64_t frame, io::ImageView image);
   void write_further(const std::string& name, const std::vector<std::string>& columns, std::int64_t frame,
@@ -30,11 +30,12 @@ class ImageFiles {
   void finish();
 
   const std::vector<std::string>& paths() const { return paths_; }
-  const protocols::WallCount& walls() const { return walls_; }
+  /// Tells of the frames in which a stage has not found its target.
+  void append_notes(std::vector<std::string>& notes) const;
 
  private:
   void complete_time(std::int64_t frame, io::FrameLabel& label) const;
-  /// Returns where to write it.
+  /// Adds a further output's file, and returns where to write it.
   std::filesystem::path add_path(const std::string& name, const std::string& extension);
 
   OutputSet& outputs_;
@@ -46,7 +47,7 @@ class ImageFiles {
   std::map<std::string, std::unique_ptr<io::ImageSink>> further_sinks_;
   std::map<std::string, io::TableFile> tables_;
   std::optional<double> period_ms_;
-  protocols::WallCount walls_;
+  std::map<std::string, protocols::TargetCount> counts_;
 };
 
 }  // namespace tactus::tools

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "io/limits.hpp"
-#include "protocols/stages/analysis/wall_output.hpp"
 #include "protocols/stages/analysis/wall_stage_kinds.hpp"
 #include "recon/analysis/speckle_diffusion.hpp"
 #include "recon/analysis/wall_search.hpp"
@@ -46,6 +45,17 @@ std::vector<std::string> ellipse_columns() {
   for (const char* wall : {"inner", "outer"}) {
     for (const char* part : {"x", "y", "xx", "xy", "yy"})
       names.push_back(fmt::format("{}_{}_px", wall, part));
+  }
+  return names;
+}
+
+std::vector<std::string> track_columns() {
+  std::vector<std::string> names{"found",          "quality",         "cavity_area_px2",
+                                 "outer_area_px2", "cavity_area_mm2", "outer_area_mm2"};
+  for (const char* wall : {"inner", "outer"}) {
+    for (int point = 0; point < WallTrack::kPoints; ++point) {
+      for (const char* axis : {"x", "y"}) names.push_back(fmt::format("{}_{}_{}_px", wall, point, axis));
+    }
   }
   return names;
 }
@@ -103,7 +113,7 @@ class WallTrackingStage final : public Stage {
   explicit WallTrackingStage(const StageContext& context)
       : tracker_(context.stream, wall_image(context), ellipses(context), pixel_area_mm2(context)) {}
 
-  Port output() const override { return as_row(tracker_.track(), wall_columns()); }
+  Port output() const override { return as_row(tracker_.track(), wall_target().columns); }
   std::vector<StageStep> steps() override {
     return {{"wall tracking", [this] { tracker_.run(); }}};
   }
@@ -134,6 +144,15 @@ class WallTrackingStage final : public Stage {
 };
 
 }  // namespace
+
+const Target& wall_target() {
+  static const Target target{.noun = "wall",
+                             .advice =
+                                 "if the images show a ventricle's short axis, check the settings cavity, "
+                                 "cavity_radius_px and cavity_centre_px",
+                             .columns = track_columns()};
+  return target;
+}
 
 StageKind diffusion_stage() {
   return {"diffusion",

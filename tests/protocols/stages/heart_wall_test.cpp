@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "movie.hpp"
-#include "protocols/stages/analysis/wall_output.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
 
@@ -34,8 +33,8 @@ TEST_P(HeartWall, HasTheCavitysAreaInEveryFrameOfTenBeatsAndDoesNotDrift) {
   for (int frame = 0; frame < 10 * kBeat; ++frame) {
     scan.submit(tools::phantom_frame(phantom, frame), slot);
     slot.await();
-    const auto walls = walls_among(slot.further);
-    ASSERT_NE(walls, nullptr);
+    ASSERT_NE(measurements_of(slot.further).at(0).target, nullptr);
+    const auto* walls = static_cast<const WallTrack*>(slot.further[0].array.data);
     const double truth = true_cavity_area(frame, kBeat);
     const double ratio = walls->area_px2[WallTrack::kInner] / (truth * kOptions.matrix * kOptions.matrix);
     ASSERT_NEAR(ratio, 1, 0.05) << "frame " << frame;

@@ -230,7 +230,8 @@ def test_every_route_answers_as_described(serve, tmp_path):
         assert client.error([b"\xff\xff"])
     for route in ["/", "/healthz", "/metrics", "openapi.json", "devices", "alarms", "jobs", f"scans/{scan}",
                   f"scans/{scan}/image", job + "/result", job + "/picture", "scans.csv", f"scans/{scan}/preview",
-                  f"scans/{scan}/history", f"scans/{scan}/worst", f"scans/{scan}/worst/trace", "/dashboard/main.js"]:
+                  f"scans/{scan}/history", f"scans/{scan}/curves", f"scans/{scan}/worst", f"scans/{scan}/worst/trace",
+                  "/dashboard/main.js"]:
         api(route)
     assert api("destinations") == api("exports") == []
     api("destinations/none/echo", "POST", status=404)

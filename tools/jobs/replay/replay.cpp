@@ -127,7 +127,7 @@ class Replay {
     report_.steps.push_back(writing_);
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
-    files_->walls().append_note(report_.notes);
+    files_->append_notes(report_.notes);
     for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
     if (is_paced && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");

@@ -54,7 +54,7 @@ int replay_remotely(const Arguments& arguments) {
   files.finish();
   outputs.publish();
   std::vector<std::string> notes = bursts.notes();
-  files.walls().append_note(notes);
+  files.append_notes(notes);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   fmt::print(stderr, "Wrote {} images from {} to {}\n",
              service::parse_object(job.result()).at("frames").get<long>(), job.url(),

@@ -8,6 +8,7 @@
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/routes.hpp"
 #include "tools/service/http/scans_csv.hpp"
+#include "tools/service/scans/measurements_json.hpp"
 
 namespace tactus::service::http {
 namespace {
@@ -73,10 +74,14 @@ Reply history(const LiveState& live, ScanId id) {
   return json_reply(points);
 }
 
+std::shared_ptr<const SeriesCurves> curves(const LiveState& live, ScanId id, const Request& request) {
+  if (auto found = live.curves(id, query_number(request, "series"))) return found;
+  refuse_unknown_scan();
+}
+
 Reply walls(const LiveState& live, ScanId id, const Request& request) {
-  if (const Json found = live.walls(id, query_number(request, "series")); !found.is_null())
+  if (const Json found = describe_walls(*curves(live, id, request)); !found.is_null())
     return json_reply(found);
-  if (live.scan(id).is_null()) refuse_unknown_scan();
   refuse(Status::kConflict, "scan {} has tracked no walls in that series; the protocol heart-wall does", id);
 }
 
@@ -111,6 +116,10 @@ std::vector<Route> dashboard_routes(const Config& config, const LiveState& live,
        [=](const Request& request, Id id) { return previews->answer(scan_id(id), request); }},
       {"GET", "/api/v1/scans/{id}/history",
        [&](const Request&, Id id) { return history(live, scan_id(id)); }},
+      {"GET", "/api/v1/scans/{id}/curves",
+       [&](const Request& request, Id id) {
+         return json_reply(describe_curves(*curves(live, scan_id(id), request)));
+       }},
       {"GET", "/api/v1/scans/{id}/walls",
        [&](const Request& request, Id id) { return walls(live, scan_id(id), request); }},
       {"GET", "/api/v1/scans/{id}/worst",

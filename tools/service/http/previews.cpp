@@ -9,7 +9,7 @@
 #include "kernels/runtime/scope_exit.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
-#include "tools/service/scans/wall_history.hpp"
+#include "tools/service/scans/measurements_json.hpp"
 
 namespace tactus::service::http {
 namespace {
@@ -35,28 +35,23 @@ io::Window range_of(const ScanImage& image) {
 Reply encode(const LatestImage& latest) {
   const ScanImage image = decode_image(*latest.message, kLongestSide);
   const io::Window range = range_of(image);
-  const float greys_per_unit = range.empty() ? 0 : UINT16_MAX / range.width();
-  const auto grey_of = [&](float value) {
-    const float grey = (value - range.black) * greys_per_unit + 0.5F;
-    return static_cast<std::uint16_t>(grey > 0 ? std::min<float>(grey, UINT16_MAX) : 0);  // NaN is black
-  };
-  std::vector<std::uint16_t> greys(image.values.size());
-  std::transform(image.values.begin(), image.values.end(), greys.begin(), grey_of);
-
+  const auto greys = image.greys<std::uint16_t>(range);
+  // An output of another size than the first does not share its field of view.
+  const Extent matrix = image.full_matrix;
+  const bool is_resized = latest.first_matrix.area() > 0 && matrix != latest.first_matrix;
   const io::Window window = io::choose_window(image.kind, image.values);
-  Reply reply{Status::kOk,
-              "application/octet-stream",
-              {reinterpret_cast<const char*>(greys.data()), greys.size() * sizeof(std::uint16_t)},
-              {{"Tactus-Frame", std::to_string(latest.frame)},
-               {"Tactus-Held", latest.is_held ? "1" : "0"},
-               {"Tactus-Matrix", fmt::format("{} {}", image.matrix.width, image.matrix.height)},
-               {"Tactus-Aspect", fmt::format("{}", image.aspect)},
-               {"Tactus-Range", fmt::format("{} {}", range.black, range.white)},
-               {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
-  // With the pixels, or a page would draw one frame's contours on another's heart.
-  if (latest.walls)
-    reply.headers.emplace("Tactus-Walls",
-                          describe_walls(latest.frame, image.full_matrix, *latest.walls).dump());
+  Reply reply{
+      Status::kOk,
+      "application/octet-stream",
+      {reinterpret_cast<const char*>(greys.data()), greys.size() * sizeof(std::uint16_t)},
+      {{"Tactus-Frame", std::to_string(latest.frame)},
+       {"Tactus-Held", latest.is_held ? "1" : "0"},
+       {"Tactus-Matrix", fmt::format("{} {}", image.matrix.width, image.matrix.height)},
+       {"Tactus-Aspect", fmt::format("{}", is_resized ? 1.0F * matrix.width / matrix.height : image.aspect)},
+       {"Tactus-Range", fmt::format("{} {}", range.black, range.white)},
+       {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
+  if (const Json walls = describe_walls(latest); !walls.is_null())
+    reply.headers.emplace("Tactus-Walls", walls.dump());
   return reply;
 }
 
@@ -77,21 +72,24 @@ Reply Previews::answer(ScanId id, const Request& request) {
   const Preview& preview = find_or_make(id, request);
   if (preview.frame == shown) return {Status::kNoContent};
   cost = std::max(cost, sched::from_ms(static_cast<double>(preview.reply.body.size()) / kBytesPerMs));
-  return preview.reply;
+  // Contours come with their pixels, or a page would draw them on another frame. They can outgrow a header.
+  Reply reply = preview.reply;
+  if (query_number(request, "contours") == 1U) reply.body += preview.contours;
+  return reply;
 }
 
 const Previews::Preview& Previews::find_or_make(ScanId id, const Request& request) {
   const LatestImage latest = requested_image(live_, id, request);
-  const std::optional<std::uint64_t> series = query_number(request, "series");
+  const ImageChoice choice = image_choice(request);
   const sched::Time now = sched::Clock::now();
   const auto kept = std::find_if(kept_.begin(), kept_.end(), [&](const Preview& preview) {
-    return preview.scan == id && preview.series == series;
+    return preview.scan == id && preview.choice == choice;
   });
   if (kept != kept_.end()) {
     if (kept->frame == latest.frame || (now - kept->made < kFresh && !latest.has_scan_ended)) return *kept;
     kept_.erase(kept);
   }
-  kept_.push_front({id, series, latest.frame, now, encode(latest)});
+  kept_.push_front({id, choice, latest.frame, now, encode(latest), format_json(describe_contours(latest))});
   if (kept_.size() > kKept) kept_.pop_back();
   return kept_.front();
 }

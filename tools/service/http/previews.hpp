@@ -20,10 +20,11 @@ class Previews {
  private:
   struct Preview {
     ScanId scan;
-    std::optional<std::uint64_t> series;
+    ImageChoice choice;
     std::uint64_t frame;
     sched::Time made;
     Reply reply;
+    std::string contours;  ///< JSON
   };
 
   const Preview& find_or_make(ScanId id, const Request& request);

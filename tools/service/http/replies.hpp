@@ -43,9 +43,13 @@ inline ScanId scan_id(Id text) {
   refuse_unknown_scan();
 }
 
-/// Of the series that the request names, if it names one. Throws ApiError if there is none.
+inline ImageChoice image_choice(const Request& request) {
+  return {.series = query_number(request, "series"), .output = query_number(request, "output").value_or(0)};
+}
+
+/// Throws ApiError if the scan has no image of the series and the output that the request names.
 inline LatestImage requested_image(const LiveState& live, ScanId id, const Request& request) {
-  const std::optional<LatestImage> image = live.latest_image(id, query_number(request, "series"));
+  const std::optional<LatestImage> image = live.latest_image(id, image_choice(request));
   if (!image) refuse_unknown_scan();
   if (!image->message) refuse(Status::kConflict, "scan {} has no image", id);
   return *image;

@@ -75,13 +75,7 @@ ScanImage decode_image(std::string_view message, int longest_side) {
 
 std::string scan_picture(std::string_view message) {
   const ScanImage image = decode_image(message);
-  const io::Window window = io::choose_window(image.kind, image.values);
-  const float greys_per_unit = window.empty() ? 0 : UINT8_MAX / window.width();
-  std::vector<std::uint8_t> greys(image.values.size());
-  std::transform(image.values.begin(), image.values.end(), greys.begin(), [&](float value) {
-    const float grey = (value - window.black) * greys_per_unit + 0.5F;
-    return static_cast<std::uint8_t>(grey > 0 ? std::min<float>(grey, UINT8_MAX) : 0);  // NaN is black
-  });
+  const auto greys = image.greys<std::uint8_t>(io::choose_window(image.kind, image.values));
   return io::encode_png("the scan's image", image.matrix, std::as_bytes(std::span(greys)));
 }
 

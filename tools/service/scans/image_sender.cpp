@@ -25,11 +25,7 @@ void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   const io::ImageView& image = slot.image;
   const io::SharedBytes message = encode(slot, end);
   record_.with_facts([&](ScanFacts& facts) { facts.matrix = {image.width, image.height}; });
-  record_.keep_image(image.label.series, {.message = message,
-                                          .frame = end.number,
-                                          .is_xray = io::is_xray(image.kind),
-                                          .is_held = image.label.is_held,
-                                          .walls = protocols::walls_among(slot.further)});
+  record_.outputs().keep_image(slot, end.number, message);
   const bool waits = overrun_ == sched::Overrun::kWait;
   bool is_sent = sender_.offer(message);
   service_.publisher.publish(message);
@@ -39,6 +35,7 @@ void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   if (!is_sent && waits) is_sent = send_patiently(message);
   for (std::size_t output = 0; output < slot.further.size(); ++output) {
     const io::SharedBytes further = io::share(further_.encode(slot, output, end.number, record_.id()));
+    record_.outputs().keep_further_image(output, further);
     service_.publisher.publish(further);
     is_sent = is_sent && (sender_.offer(further) || (waits && send_patiently(further)));
   }

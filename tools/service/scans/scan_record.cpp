@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/latency/timing_json.hpp"
+#include "tools/service/scans/measurements_json.hpp"
 
 namespace tactus::service {
 namespace {
@@ -44,14 +45,17 @@ Json recording_of(const RecordingFacts& recording) {
           {"error", text_or_null(recording.error)}};
 }
 
-Json walls_of(const protocols::WallCount& count) {
-  return count.frames == 0 ? Json() : Json{{"frames", count.frames}, {"found_frames", count.found_frames}};
+Json series_of(const ScanOutputs::Summary& outputs) {
+  Json list = Json::array();
+  for (const io::SeriesKey& key : outputs.series)
+    list.push_back({{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}});
+  return list;
 }
 
-Json series_of(const ScanFacts& facts) {
+Json outputs_of(const protocols::Protocol& protocol, const std::vector<bool>& is_row) {
   Json list = Json::array();
-  for (const auto& [key, latest] : facts.series)
-    list.push_back({{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}});
+  for (std::size_t index = 0; index < is_row.size(); ++index)
+    list.push_back({{"name", protocol.outputs.at(index).text}, {"kind", is_row[index] ? "row" : "image"}});
   return list;
 }
 
@@ -89,38 +93,6 @@ std::optional<Ending> ScanRecord::settle_ending() {
 
 std::optional<sched::Duration> ScanRecord::stalled_for(sched::Duration least) {
   return activity_.stalled_for(least, with_facts([](const ScanFacts& facts) { return facts.period; }));
-}
-
-void ScanRecord::keep_image(const io::SeriesKey& series, LatestImage image) {
-  constexpr std::size_t kMostSeries = 32;  // further ones take turns in the last place
-  const std::lock_guard lock(mutex_);
-  std::vector<SeriesImage>& all = facts_.series;
-  const auto known =
-      std::find_if(all.begin(), all.end(), [&](const SeriesImage& other) { return other.key == series; });
-  facts_.latest_series = std::min<std::size_t>(known - all.begin(), kMostSeries - 1);
-  if (facts_.latest_series == all.size()) all.emplace_back();
-  if (image.walls) {
-    facts_.walls.add(*image.walls);
-    wall_histories_.resize(all.size());
-    if (all[facts_.latest_series].key != series) wall_histories_[facts_.latest_series] = {};
-    wall_histories_[facts_.latest_series].add(image.frame, *image.walls);
-  }
-  all[facts_.latest_series] = {series, std::move(image)};
-}
-
-Json ScanRecord::walls_json(std::optional<std::size_t> series) {
-  std::unique_lock lock(mutex_);
-  const std::size_t index = series.value_or(facts_.latest_series);
-  if (index >= wall_histories_.size()) return {};
-  const WallHistory history = wall_histories_[index];
-  const auto track = facts_.series[index].latest.walls;
-  const std::uint64_t frame = facts_.series[index].latest.frame;
-  const Extent matrix = facts_.matrix;
-  const std::optional<sched::Duration> period = facts_.period;
-  lock.unlock();
-  Json walls = describe_walls(frame, matrix, *track);
-  walls["history"] = history.to_json(period);
-  return walls;
 }
 
 Json ScanRecord::to_json(bool with_last_minute) {
@@ -165,6 +137,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
       latency[name] = figures[fmt::format("latency_{}_ms", name)];
   }
   const auto& tuning = facts.tuning;
+  const ScanOutputs::Summary outputs = outputs_.summary();
   const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
   const tools::Verdict verdict =
       has_ended ? judge_whole_scan(frames)
@@ -180,7 +153,8 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
             {"devices", facts.devices},
             {"split", facts.split},
             {"matrix", tuning ? Json{facts.matrix.width, facts.matrix.height} : Json()},
-            {"series", series_of(facts)},
+            {"series", series_of(outputs)},
+            {"outputs", tuning ? outputs_of(*tuning->current(), outputs.is_row) : Json::array()},
             {"started", time_text(facts.started)},
             {"ended", facts.ended ? Json(time_text(*facts.ended)) : Json()},
             {"admitted", facts.is_admitted},
@@ -202,7 +176,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
             {"latency_ms", latency},
             {"timing", timing_json(frames, verdict)},
             {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
-            {"walls", walls_of(facts.walls)},
+            {"walls", describe_walls(outputs.counts)},
             {"notes", facts.notes}};
   return scan;
 }

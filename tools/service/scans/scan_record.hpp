@@ -10,12 +10,11 @@
 
 #include "kernels/extent.hpp"
 #include "protocols/model/live_settings.hpp"
-#include "protocols/stages/analysis/wall_output.hpp"
 #include "sched/frames/pace.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/service/live_state.hpp"
 #include "tools/service/scans/scan_activity.hpp"
-#include "tools/service/scans/wall_history.hpp"
+#include "tools/service/scans/scan_outputs.hpp"
 
 namespace tactus::service {
 
@@ -37,11 +36,6 @@ struct RecordingFacts {
   std::string error = {};
 };
 
-struct SeriesImage {
-  io::SeriesKey key;
-  LatestImage latest;
-};
-
 struct ScanFacts {
   std::string name;  ///< the client's, which may tell who the patient is
   std::string transport;
@@ -60,13 +54,10 @@ struct ScanFacts {
   std::optional<sched::Duration> period = {};
   std::optional<sched::Duration> deadline = {};
   std::uint64_t received_frames = 0;
-  std::uint64_t unsent_images = 0;       ///< that the sender was too slow for
-  std::vector<SeriesImage> series = {};  ///< in the order of their first images
-  std::size_t latest_series = 0;
+  std::uint64_t unsent_images = 0;  ///< that the sender was too slow for
   std::shared_ptr<const FrameTrace> worst_frame = {};
   std::optional<RecordingFacts> recording = {};
   std::vector<std::string> notes = {};
-  protocols::WallCount walls = {};
   bool is_closed = false;  ///< from just before `ended`
 };
 
@@ -80,6 +71,7 @@ class ScanRecord {
   ScanId id() const { return id_; }
   ScanActivity& activity() { return activity_; }
   tools::FrameTally& tally() { return tally_; }
+  ScanOutputs& outputs() { return outputs_; }
 
   template <class Use>
   auto with_facts(const Use& use) {
@@ -97,13 +89,10 @@ class ScanRecord {
   /// For how long its sender has been silent, if it is stalled; see ScanActivity.
   std::optional<sched::Duration> stalled_for(sched::Duration least);
 
-  void keep_image(const io::SeriesKey& series, LatestImage image);
   Json to_json(bool with_last_minute = false);
   Json history_json();
   /// The scan and its history as they are to be shown after a restart, which ends it if it is still running.
   Json to_stored();
-  /// See LiveState::walls.
-  Json walls_json(std::optional<std::size_t> series);
 
  private:
   Json describe(const ScanFacts& facts, const tools::FrameStatistics& frames) const;
@@ -113,11 +102,11 @@ class ScanRecord {
   ScanActivity activity_;
   std::stop_source end_source_;
   tools::FrameTally tally_;
+  ScanOutputs outputs_;
   std::mutex mutex_;
   ScanFacts facts_;
   std::optional<Ending> asked_ending_;
   bool is_ending_settled_ = false;
-  std::vector<WallHistory> wall_histories_;  ///< beside its series, since the facts are copied often
 };
 
 }  // namespace tactus::service

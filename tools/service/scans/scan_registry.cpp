@@ -94,18 +94,16 @@ void ScanRegistry::close(const std::shared_ptr<ScanRecord>& record, const Ending
 
 void ScanRegistry::end(const std::shared_ptr<ScanRecord>& record, const Ending& ending) {
   const std::lock_guard lock(mutex_);
-  const bool has_images = record->with_facts([&](ScanFacts& facts) {
+  record->outputs().return_loans();
+  record->with_facts([&](ScanFacts& facts) {
     facts.ended = std::chrono::system_clock::now();
     facts.ending = ending;
-    for (auto& [key, latest] : facts.series)
-      latest.message = io::share(std::string(*latest.message));  // it was on loan
-    return !facts.series.empty();
   });
   ++(ending.error.empty() ? finished_ : failed_);
   records_[record->id()] = record;
   running_.erase(record->id());
   history_.save(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
-  list_as_ended(record->id(), !ending.error.empty() && !has_images);
+  list_as_ended(record->id(), !ending.error.empty() && !record->outputs().has_images());
 }
 
 void ScanRegistry::store_again(const std::shared_ptr<ScanRecord>& record) {
@@ -117,11 +115,7 @@ void ScanRegistry::store_again(const std::shared_ptr<ScanRecord>& record) {
 void ScanRegistry::list_as_ended(ScanId id, bool has_failed_early) {
   std::deque<ScanId>& list = has_failed_early ? failed_early_ : ended_;
   list.push_front(id);
-  if (list.size() > kKeptImages) {
-    records_.at(list[kKeptImages])->with_facts([](ScanFacts& facts) {
-      for (auto& [key, latest] : facts.series) latest.message = nullptr;
-    });
-  }
+  if (list.size() > kKeptImages) records_.at(list[kKeptImages])->outputs().drop_images();
   if (list.size() > kKeptScans) {
     history_.remove(HistoryStore::scan_file(list.back()));
     records_.erase(list.back());
@@ -199,20 +193,22 @@ Json ScanRegistry::scan(ScanId id) const {
   return record ? record->to_json() : Json();
 }
 
-std::optional<LatestImage> ScanRegistry::latest_image(ScanId id, std::optional<std::size_t> series) const {
+std::optional<LatestImage> ScanRegistry::latest_image(ScanId id, const ImageChoice& choice) const {
   const auto record = find(id);
   if (!record) return std::nullopt;
-  return record->with_facts([&](const ScanFacts& facts) {
-    const std::size_t index = series.value_or(facts.latest_series);
-    LatestImage image = index < facts.series.size() ? facts.series[index].latest : LatestImage{};
-    image.has_scan_ended = facts.ended.has_value();
-    return image;
-  });
+  // Read in this order, the image of a scan that has ended is its last.
+  const bool has_ended = record->with_facts([](const ScanFacts& facts) { return facts.ended.has_value(); });
+  LatestImage image = record->outputs().latest(choice);
+  image.has_scan_ended = has_ended;
+  return image;
 }
 
-Json ScanRegistry::walls(ScanId id, std::optional<std::size_t> series) const {
+std::shared_ptr<const SeriesCurves> ScanRegistry::curves(ScanId id, std::optional<std::size_t> series) const {
   const auto record = find(id);
-  return record ? record->walls_json(series) : Json();
+  if (!record) return nullptr;
+  const auto history = std::make_shared<SeriesCurves>(record->outputs().curves(series));
+  history->period = record->with_facts([](const ScanFacts& facts) { return facts.period; });
+  return history;
 }
 
 Json ScanRegistry::history(ScanId id) const {

@@ -44,8 +44,8 @@ class ScanRegistry final : public LiveState {
 
   Json scans() const override;
   Json scan(ScanId id) const override;
-  std::optional<LatestImage> latest_image(ScanId id, std::optional<std::size_t> series) const override;
-  Json walls(ScanId id, std::optional<std::size_t> series) const override;
+  std::optional<LatestImage> latest_image(ScanId id, const ImageChoice& choice) const override;
+  std::shared_ptr<const SeriesCurves> curves(ScanId id, std::optional<std::size_t> series) const override;
   Json history(ScanId id) const override;
   std::shared_ptr<const FrameTrace> worst_frame(ScanId id) const override;
   void change_settings(ScanId id, const io::mrd::Assignments& changes) override;

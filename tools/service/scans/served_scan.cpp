@@ -116,8 +116,6 @@ void ServedScan::abort() {
 }
 
 void ServedScan::gather_texts(bool is_final) {
-  // The first frames often have no wall, which is no news yet.
-  constexpr std::int64_t kTellingFrames = 10;
   const std::vector<std::string> lines = decoder_.notes();
   for (std::size_t line = 0; line < lines.size(); ++line)
     texts_.update(std::to_string(line), "INFO " + lines[line]);
@@ -131,11 +129,8 @@ void ServedScan::gather_texts(bool is_final) {
     for (const std::string& warning : service_.exports.warnings(*spool_)) texts_.add(warning);
   }
   if (!record_) return;
+  for (const auto& [key, note] : record_->outputs().notes(is_final)) texts_.update(key, "INFO " + note);
   record_->with_facts([&](ScanFacts& facts) {
-    std::vector<std::string> walls;
-    if (is_final || facts.walls.frames - facts.walls.found_frames >= kTellingFrames)
-      facts.walls.append_note(walls);
-    for (const std::string& note : walls) texts_.update("walls", "INFO " + note);
     if (facts.recording && !facts.recording->error.empty())
       texts_.add("WARNING the recording has stopped early: " + facts.recording->error);
     facts.notes = texts_.notes();
@@ -336,7 +331,7 @@ std::vector<std::string> ServedScan::end(std::string error) {
     return texts_.closing_texts(error);
   }
 
-  const bool has_images = record_->with_facts([](const ScanFacts& facts) { return !facts.series.empty(); });
+  const bool has_images = record_->outputs().has_images();
   const Failure failure = was_refused_ && !has_images  ? Failure::kRefused
                           : service_.drain.has_begun() ? Failure::kRestart
                                                        : Failure::kError;
