@@ -18,7 +18,8 @@ struct FurtherOutput {
   io::Derivation derivation = {};
   std::shared_ptr<const RowLayout> layout = {};  ///< null unless it is a row with named columns
 
-  /// Slices lie below each other. Numbers of other types become floats, in `scratch`.
+  /// Views the output as an image with its slices below each other. Numbers of other types become floats, in
+  /// `scratch`.
   io::ImageView view(const io::FrameLabel& label, std::vector<float>& scratch) const;
 };
 

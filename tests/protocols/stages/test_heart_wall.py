@@ -1,5 +1,7 @@
 """Heart-wall tracking as a user meets it: files, the table, the API and the page."""
 import csv
+import json
+import urllib.request
 
 import h5py
 import jsonschema
@@ -101,6 +103,8 @@ def test_the_api_has_the_walls_that_the_client_gets(serve):
         walls = checked("scans/1/walls", "Walls")
         assert walls["inner"]["area_px2"] == pytest.approx(sent["cavity_area_px2"], abs=0.01)
         assert walls["outer"]["area_mm2"] == pytest.approx(1.25 * np.pi * 24**2, rel=0.02)
+        with urllib.request.urlopen(f"{service.url}/api/v1/scans/1/preview") as preview:
+            assert {**json.loads(preview.headers["Tactus-Walls"]), "history": walls["history"]} == walls
         assert service.request("GET", "/api/v1/scans/1/walls?series=1")[0] == 409
         client.send([BLANK, CLOSE])
         texts = [reply for reply in iter(client.receive, None) if isinstance(reply, str)]
@@ -139,19 +143,19 @@ def test_the_page_draws_the_contours_on_the_edges_and_says_when_there_are_none(s
         client.send([wire.configuration("heart-wall-images", overrun="wait", pixel_size_mm="2,2")])
         client.send(ring(radius) for radius in (18, 16, 14, 12))
         page.wait_text(".caption", "Frame 3 ")
-        assert box_px(".contours .inner") == pytest.approx([*CENTRE - 12, *CENTRE + 12], abs=0.3)
-        assert box_px(".contours .outer") == pytest.approx([*CENTRE - 21, *CENTRE + 21], abs=0.3)
-        words = page.wait_text(".walls .area", "last 4 frames").split()
-        assert (float(words[1]), words[2]) == (pytest.approx(4 * np.pi * 12**2, rel=0.02), "mm²")
-        page.wait_text(".area-chart", " mm²")
-        assert max(page.greys(".area-chart canvas")) > 200 and page.text(".no-wall") is None
-        page.element(".walls input").click()
+        assert box_px(".contours .line0") == pytest.approx([*CENTRE - 12, *CENTRE + 12], abs=0.3)
+        assert box_px(".contours .line1") == pytest.approx([*CENTRE - 21, *CENTRE + 21], abs=0.3)
+        words = page.wait_text(".curves .reading", "last 4 frames").split()
+        assert (float(words[0]), words[1]) == (pytest.approx(4 * np.pi * 12**2, rel=0.02), "mm²")
+        page.wait_text(".curve-chart", " mm²")
+        assert max(page.greys(".curve-chart canvas")) > 200 and page.text(".missing") is None
+        page.element(".contour-choice input").click()
         page.wait_gone(".contours")
 
         client.send([BLANK])
-        page.wait_text(".no-wall", "No wall found")
-        page.wait_text(".walls .area", "No wall found")
-        assert page.run("return document.querySelector('.contours .inner').points.length") == 0
+        page.wait_text(".missing", "No wall found")
+        page.wait_text(".curves .reading", "none in 1")
+        assert page.run("return document.querySelector('.contours .line0').getAttribute('d')") == ""
         client.send([CLOSE]).until_close()
     page.wait_text(".scan .notes", "no wall found in 1 of 5 frames")
     assert not page.complaints()

@@ -1,3 +1,5 @@
+import { spoken } from "./format.js";
+
 /**
  * @template {Element} Kind
  * @param {ParentNode} parent @param {string} selector @param {new () => Kind} kind
@@ -37,6 +39,22 @@ export function write(parent, selector, text) {
 /** @param {ParentNode} parent @param {string} selector @param {string | null} text */
 export function writeOrHide(parent, selector, text) {
   write(parent, selector, text ?? "").hidden = !text;
+}
+
+/** A list only grows, so that the choice in it stays. @param {HTMLSelectElement} list @param {string[]} labels */
+export function showChoices(list, labels) {
+  for (const label of labels.slice(list.length)) list.add(new Option(label));
+  list.hidden = labels.length < 2;
+}
+
+/** Curves and contours take the style sheet's four kinds of line in turn. @param {number} place */
+export function lineClass(place) {
+  return `line${place % 4}`;
+}
+
+/** @param {HTMLElement} key @param {string[]} names */
+export function showKey(key, names) {
+  key.replaceChildren(...names.flatMap((name, place) => [create("i", lineClass(place)), `${spoken(name)} `]));
 }
 
 /** @param {string} name */

@@ -1,4 +1,4 @@
-/** Three digits, and no exponent. @param {number} value */
+/** Writes three digits, and no exponent. @param {number} value */
 export function digits(value) {
   const size = Math.abs(value);
   return value.toFixed(size < 0.9995 ? 3 : size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
@@ -29,7 +29,7 @@ export function memory(bytes) {
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-/** With the date unless that is today's. @param {string} iso */
+/** Writes a time, with its date unless that is today's. @param {string} iso */
 export function clock(iso) {
   const time = new Date(iso);
   return (time.toDateString() === new Date().toDateString() ? TIME : DATE_AND_TIME).format(time);
@@ -40,7 +40,12 @@ export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** For a sentence. A long name keeps its end, where like names differ. @param {Scan} scan */
+/** @param {string} name */
+export function spoken(name) {
+  return name.replaceAll("_", " ");
+}
+
+/** Names a scan in a sentence. A long name keeps its end, where like names differ. @param {Scan} scan */
 export function titleOf({ id, name }) {
   const letters = [...name];
   if (letters.length <= 60) return name || `Scan ${id}`;

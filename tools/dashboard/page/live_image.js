@@ -1,16 +1,19 @@
 import { ask, Refusal, rest } from "./api.js";
 import { drawContours } from "./contours.js";
-import { find, findAs, write, writeOrHide } from "./dom.js";
+import { find, findAs, showChoices, write, writeOrHide } from "./dom.js";
 import { percent } from "./format.js";
 
 const WHITE = 65535;
 const SHORTEST_INTERVAL_MS = 60;
+/** Even a single row of pixels gets this share of the screen. */
+const THINNEST = 0.1;
 
 /** @typedef {{level: number, width: number}} GreyWindow in the image's own units */
 
 /** @param {Response} answer */
 async function readPreview(answer) {
   const numbers = (/** @type {string} */ name) => (answer.headers.get(`Tactus-${name}`) ?? "").split(" ").map(Number);
+  const body = await answer.arrayBuffer();
   const [width, height] = numbers("Matrix");
   const [least, most] = numbers("Range");
   const [black, white] = numbers("Window");
@@ -23,10 +26,20 @@ async function readPreview(answer) {
     least,
     most,
     window: { level: (black + white) / 2, width: white - black },
-    /** @type {Walls | null} */
-    walls: JSON.parse(answer.headers.get("Tactus-Walls") ?? "null"),
-    greys: new Uint16Array(await answer.arrayBuffer()),
+    greys: new Uint16Array(body, 0, width * height),
+    /** @type {Contours} */
+    contours: JSON.parse(new TextDecoder().decode(body.slice(2 * width * height))),
   };
+}
+
+/** @param {Scan["series"][number]} series */
+function labelOf({ slice, contrast, set }) {
+  return [`Slice ${slice}`, contrast > 0 && `contrast ${contrast}`, set > 0 && `set ${set}`].filter(Boolean).join(", ");
+}
+
+/** @param {Scan} scan */
+function imagesOf({ outputs = [] }) {
+  return outputs.map((output, index) => ({ ...output, index })).filter(({ kind }) => kind === "image");
 }
 
 /** A scan's latest image, with window and level, and a mark whenever it is not live. */
@@ -38,7 +51,7 @@ export class LiveImage {
   /** @type {GreyWindow | null} */
   #chosen = null;
   #changedAtMs = performance.now();
-  #shownSeries = -1;
+  #shownChoice = "";
   #isGone = false;
   #isDisposed = false;
 
@@ -47,7 +60,8 @@ export class LiveImage {
     this.figure = figure;
     this.scan = scan;
     this.canvas = findAs(figure, "canvas", HTMLCanvasElement);
-    this.seriesChoice = findAs(figure, "select", HTMLSelectElement);
+    this.seriesChoice = findAs(figure, ".series", HTMLSelectElement);
+    this.outputChoice = findAs(figure, ".output", HTMLSelectElement);
     this.marking = setInterval(() => this.#mark(), 250); // also while no answer comes
     this.#listen();
     this.#follow();
@@ -56,15 +70,12 @@ export class LiveImage {
   /** @param {Scan} scan */
   update(scan) {
     this.scan = scan;
-    for (const { slice, contrast, set } of scan.series.slice(this.seriesChoice.length)) {
-      const labels = [`Slice ${slice}`, contrast > 0 && `contrast ${contrast}`, set > 0 && `set ${set}`];
-      this.seriesChoice.add(new Option(labels.filter(Boolean).join(", ")));
-    }
-    this.seriesChoice.hidden = scan.series.length < 2;
+    showChoices(this.seriesChoice, scan.series.map(labelOf));
+    showChoices(this.outputChoice, imagesOf(scan).map(({ name }) => name));
     this.#mark();
   }
 
-  /** Its place in the scan's list. */
+  /** The chosen series' place in the scan's list. */
   get series() {
     return Math.max(this.seriesChoice.selectedIndex, 0);
   }
@@ -84,10 +95,11 @@ export class LiveImage {
   }
 
   async #fetch() {
-    const { series } = this;
-    const shown = this.#preview && series === this.#shownSeries ? `&shown=${this.#preview.frame}` : "";
+    const output = imagesOf(this.scan)[this.outputChoice.selectedIndex]?.index ?? 0;
+    const choice = `series=${this.series}&output=${output}`;
+    const shown = this.#preview && choice === this.#shownChoice ? `&shown=${this.#preview.frame}` : "";
     try {
-      const answer = await ask(`scans/${this.scan.id}/preview?series=${series}${shown}`, { patienceMs: 5000 });
+      const answer = await ask(`scans/${this.scan.id}/preview?${choice}&contours=1${shown}`, { patienceMs: 5000 });
       if (answer.status === 204) return false;
       this.#preview = await readPreview(answer);
     } catch (error) {
@@ -99,7 +111,7 @@ export class LiveImage {
     const { level, width } = this.#automatic;
     const share = shown && wanted.width < 2 * width && width < 2 * wanted.width ? 0.1 : 1;
     this.#automatic = { level: level + share * (wanted.level - level), width: width + share * (wanted.width - width) };
-    this.#shownSeries = series;
+    this.#shownChoice = choice;
     this.#changedAtMs = performance.now();
     this.#draw();
     this.#mark();
@@ -120,10 +132,10 @@ export class LiveImage {
       bytes[4 * pixel + 3] = 255;
     }
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
-    this.canvas.style.width = percent(Math.min(1, aspect));
-    this.canvas.style.height = percent(Math.min(1, 1 / aspect));
+    this.canvas.style.width = percent(Math.min(1, Math.max(aspect, THINNEST)));
+    this.canvas.style.height = percent(Math.min(1, Math.max(1 / aspect, THINNEST)));
     this.canvas.getContext("2d")?.putImageData(picture, 0, 0);
-    drawContours(this.figure, this.canvas, this.#preview.walls);
+    drawContours(this.figure, this.canvas, this.#preview.contours);
 
     const short = (/** @type {number} */ value) => Number(value.toPrecision(3));
     write(this.figure, ".caption", `Frame ${frame} · W ${short(shown.width)} · L ${short(shown.level)}`);
@@ -144,7 +156,7 @@ export class LiveImage {
     return this.#preview.isHeld ? "HELD · last usable image" : null;
   }
 
-  /** In shares of the window: right widens it, and down raises the level. @param {number} right @param {number} down */
+  /** Right widens the window and down raises it, in shares of its width. @param {number} right @param {number} down */
   #adjust(right, down) {
     const { level, width } = this.#chosen ?? this.#automatic;
     // Before the first image, and with a blank one, there is no window to take shares of.
@@ -162,6 +174,8 @@ export class LiveImage {
     };
     find(this.figure, ".reset").addEventListener("click", reset);
     canvas.addEventListener("dblclick", reset);
+    // Another output has other units, so a window that was set by hand does not suit it.
+    this.outputChoice.addEventListener("change", () => (this.#chosen = null));
 
     let last = { x: 0, y: 0 };
     canvas.addEventListener("pointerdown", (event) => {

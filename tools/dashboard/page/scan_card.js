@@ -1,12 +1,12 @@
 import { onClick } from "./actions.js";
 import { get } from "./api.js";
+import { CurveChart } from "./curve_chart.js";
 import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { clock, digits, lacksPromise, percent, verdictOf } from "./format.js";
 import { LatencyChart } from "./latency_chart.js";
 import { LiveImage } from "./live_image.js";
 import { ViewList } from "./view_list.js";
-import { WallChart } from "./wall_chart.js";
 
 /** @type {Record<string, string>} */
 const DROP_CAUSES = { overdue: "overdue", queue_full: "with the queue full", scan_ended: "as the scan ended" };
@@ -42,8 +42,8 @@ export class ScanCard {
     this.scan = scan;
     this.image = new LiveImage(find(this.root, "figure"), scan);
     this.worstButton = findAs(this.root, ".max", HTMLButtonElement);
-    this.chart = new LatencyChart(find(this.root, ".chart"), () => this.worstButton.click());
-    this.walls = new WallChart(find(this.root, ".walls"), () => this.image.series);
+    this.chart = new LatencyChart(find(this.root, ".chart"));
+    this.curves = new CurveChart(find(this.root, ".curves"), () => this.image.series);
     onClick(this.worstButton, () => actions.showWorst(this.scan));
     onClick(find(this.root, ".close"), actions.close);
     onClick(find(this.root, ".end"), actions.end);
@@ -69,7 +69,7 @@ export class ScanCard {
     root.classList.toggle("has-nothing", scan.ended !== null && scan.frames.received === 0);
     this.#range.hidden = scan.ended !== null;
     this.image.update(scan);
-    if (isWhole) this.walls.update(scan);
+    if (isWhole) this.curves.update(scan);
     this.#showParts(scan);
     this.#showHistory(scan);
   }
@@ -78,10 +78,10 @@ export class ScanCard {
     this.#isDisposed = true;
     this.image.dispose();
     this.chart.dispose();
-    this.walls.dispose();
+    this.curves.dispose();
   }
 
-  /** As a waterfall: each bar begins where the one before ends. @param {Scan} scan */
+  /** The parts form a waterfall: each bar begins where the one before ends. @param {Scan} scan */
   #showParts({ timing: { parts }, ended }) {
     const lengthsMs = parts.map((part) => (ended ? part.mean_ms : part.recent_ms));
     const totalMs = lengthsMs.reduce((sum, ms) => sum + ms, 1e-9);
@@ -109,6 +109,6 @@ export class ScanCard {
     const points = isWhole ? await get(`scans/${scan.id}/history`).catch(() => null) : scan.last_minute;
     if (!points || this.#isDisposed || this.#hasFinalHistory) return;
     this.#hasFinalHistory = scan.ended !== null;
-    this.chart.update(points, scan.deadline_ms, scan.latency_ms?.max ?? Infinity);
+    this.chart.update(points, scan, () => this.worstButton.click());
   }
 }

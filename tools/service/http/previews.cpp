@@ -22,7 +22,7 @@ constexpr sched::Duration kShortestTurn = 10ms;
 constexpr sched::Duration kFresh = 50ms;
 constexpr std::size_t kKept = 16;
 
-/// The least and the greatest finite value, but the whole range of display greys.
+/// Spans zero and all finite values. Display greys keep their whole range.
 io::Window range_of(const ScanImage& image) {
   if (image.kind == io::ImageKind::kDisplay) return {0, UINT16_MAX};
   io::Window range{0, 0};
@@ -32,15 +32,18 @@ io::Window range_of(const ScanImage& image) {
   return range;
 }
 
-Reply encode(const LatestImage& latest) {
+}  // namespace
+
+Previews::Preview::Preview(ScanId id, const ImageChoice& chosen, LatestImage latest)
+    : scan(id), choice(chosen), frame(latest.frame) {
   const ScanImage image = decode_image(*latest.message, kLongestSide);
   const io::Window range = range_of(image);
   const auto greys = image.greys<std::uint16_t>(range);
-  // An output of another size than the first does not share its field of view.
+  // An output of another size than the first shares neither its field of view nor its contours.
   const Extent matrix = image.full_matrix;
   const bool is_resized = latest.first_matrix.area() > 0 && matrix != latest.first_matrix;
   const io::Window window = io::choose_window(image.kind, image.values);
-  Reply reply{
+  reply = {
       Status::kOk,
       "application/octet-stream",
       {reinterpret_cast<const char*>(greys.data()), greys.size() * sizeof(std::uint16_t)},
@@ -52,10 +55,9 @@ Reply encode(const LatestImage& latest) {
        {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
   if (const Json walls = describe_walls(latest); !walls.is_null())
     reply.headers.emplace("Tactus-Walls", walls.dump());
-  return reply;
+  if (is_resized) latest.rows.clear();
+  contours = format_json(describe_contours(latest));
 }
-
-}  // namespace
 
 Reply Previews::answer(ScanId id, const Request& request) {
   const std::optional<std::uint64_t> shown = query_number(request, "shown");
@@ -89,7 +91,7 @@ const Previews::Preview& Previews::find_or_make(ScanId id, const Request& reques
     if (kept->frame == latest.frame || (now - kept->made < kFresh && !latest.has_scan_ended)) return *kept;
     kept_.erase(kept);
   }
-  kept_.push_front({id, choice, latest.frame, now, encode(latest), format_json(describe_contours(latest))});
+  kept_.emplace_front(id, choice, latest);
   if (kept_.size() > kKept) kept_.pop_back();
   return kept_.front();
 }

@@ -9,7 +9,7 @@
 
 namespace tactus::service::http {
 
-/// Live images for pages: small, and in 16 bits, so that a page can set its own window. All requests take
+/// Makes small live images for pages, in 16 bits so that a page can set its own window. All requests take
 /// turns within one budget, so more pages get fewer images each, and cost the frames no more.
 class Previews {
  public:
@@ -19,10 +19,12 @@ class Previews {
 
  private:
   struct Preview {
+    Preview(ScanId id, const ImageChoice& chosen, LatestImage latest);
+
     ScanId scan;
     ImageChoice choice;
     std::uint64_t frame;
-    sched::Time made;
+    sched::Time made = sched::Clock::now();
     Reply reply;
     std::string contours;  ///< JSON
   };

@@ -20,7 +20,7 @@ namespace tactus::service {
 
 using WallTime = std::chrono::system_clock::time_point;
 
-/// ISO 8601, in UTC.
+/// Writes a time in ISO 8601, in UTC.
 std::string time_text(WallTime time);
 
 enum class Failure { kError, kRefused, kRestart, kOperator, kStalled };
@@ -43,29 +43,29 @@ struct ScanFacts {
   std::optional<WallTime> ended = {};
   Ending ending = {};
 
-  // From its first frame on.
+  // These are known from the scan's first frame on.
   std::optional<protocols::LiveSettings> tuning = {};
   std::vector<int> devices = {};
   int split = 1;
   Extent matrix{};
-  io::mrd::Assignments asked_changes = {};  ///< that the scan has yet to take
+  io::mrd::Assignments asked_changes = {};  ///< changes that the scan has yet to take
 
   bool is_admitted = false;
   std::optional<sched::Duration> period = {};
   std::optional<sched::Duration> deadline = {};
   std::uint64_t received_frames = 0;
-  std::uint64_t unsent_images = 0;  ///< that the sender was too slow for
+  std::uint64_t unsent_images = 0;  ///< images that the sender was too slow to take
   std::shared_ptr<const FrameTrace> worst_frame = {};
   std::optional<RecordingFacts> recording = {};
   std::vector<std::string> notes = {};
-  bool is_closed = false;  ///< from just before `ended`
+  bool is_closed = false;  ///< becomes true just before `ended` is set
 };
 
-/// What is known of a scan, for any thread, also after its end.
+/// Holds what is known of a scan, also after its end. Any thread may use it.
 class ScanRecord {
  public:
   ScanRecord(ScanId id, ScanFacts facts) : id_(id), facts_(std::move(facts)) {}
-  /// Of an earlier run of the service, from what `to_stored` gave.
+  /// Restores a scan from before a restart, from what `to_stored` gave.
   ScanRecord(ScanId id, const Json& stored);
 
   ScanId id() const { return id_; }
@@ -79,26 +79,26 @@ class ScanRecord {
     return use(facts_);
   }
 
-  /// Makes the scan fail, from any thread. The first request counts. False if it is too late for any.
+  /// Makes the scan fail. The first request counts. Returns false if the scan is already ending by itself.
   bool ask_to_end(Ending ending);
-  /// Is stopped by that request.
+  /// `ask_to_end` stops this token.
   std::stop_token end_token() const { return end_source_.get_token(); }
   std::optional<Ending> asked_ending();
-  /// Returns the request, if there is one. It is too late for others.
+  /// Returns the request to end, if there is one, and refuses all later ones.
   std::optional<Ending> settle_ending();
-  /// For how long its sender has been silent, if it is stalled; see ScanActivity.
+  /// Returns how long the sender has been silent, if the scan has stalled; see ScanActivity.
   std::optional<sched::Duration> stalled_for(sched::Duration least);
 
   Json to_json(bool with_last_minute = false);
   Json history_json();
-  /// The scan and its history as they are to be shown after a restart, which ends it if it is still running.
+  /// Describes the scan and its history for after a restart, which ends it if it is still running.
   Json to_stored();
 
  private:
   Json describe(const ScanFacts& facts, const tools::FrameStatistics& frames) const;
 
   ScanId id_;
-  const std::shared_ptr<const Json> stored_;  ///< null unless it is of an earlier run
+  const std::shared_ptr<const Json> stored_;  ///< null unless the scan is from before a restart
   ScanActivity activity_;
   std::stop_source end_source_;
   tools::FrameTally tally_;

@@ -21,6 +21,46 @@ bool is_early_failure(const Json& scan) {
   return scan.at("state") == "failed" && frames.at("on_time") == 0 && frames.at("late") == 0;
 }
 
+Json describe_devices(DevicePool& pool, bool with_timelines) {
+  Json list = Json::array();
+  for (const auto& [name, failure, scans, is_shared] : pool.devices()) {
+    const int index = static_cast<int>(list.size());
+    const Timeline timeline(pool.scheduler(), index);
+    const sched::MemoryUse memory = pool.scheduler().memory_use(index);
+    list.push_back(
+        {{"index", index},
+         {"name", name},
+         {"healthy", failure.empty()},
+         {"error", failure.empty() ? Json() : Json(failure)},
+         {"scans", scans},
+         {"shared", is_shared},
+         {"load", {{"frames", timeline.frame_load()}, {"jobs", timeline.job_load()}}},
+         {"memory_bytes",
+          {{"scans", memory.scan_bytes}, {"jobs", memory.job_bytes}, {"capacity", memory.capacity_bytes}}}});
+    if (with_timelines) list.back()["timeline"] = timeline.to_json();
+  }
+  return list;
+}
+
+void write_devices(const Json& all, MetricsText& metrics) {
+  metrics.family("device_healthy", "gauge", "Whether a device works.");
+  for (const Json& device : all)
+    metrics.sample(device["healthy"] == true ? 1 : 0,
+                   fmt::format(R"(device="{}")", device["index"].get<int>()));
+  const auto write_members = [&](const char* member, const char* label) {
+    for (const Json& device : all) {
+      for (const auto& item : device[member].items()) {
+        metrics.sample(item.value().get<double>(),
+                       fmt::format(R"(device="{}",{}="{}")", device["index"].get<int>(), label, item.key()));
+      }
+    }
+  };
+  metrics.family("device_load_ratio", "gauge", "The share of the last 3 s that frames and jobs have had.");
+  write_members("load", "work");
+  metrics.family("device_memory_bytes", "gauge", "What scans and jobs have reserved, and the capacity.");
+  write_members("memory_bytes", "kind");
+}
+
 }  // namespace
 
 ScanRegistry::ScanRegistry(DevicePool& device_pool, const Log& log, const Config& config,
@@ -56,17 +96,17 @@ std::shared_ptr<ScanRecord> ScanRegistry::open(ScanFacts facts) {
   log_.info("scan_started", {{"scan", record->id()}, {"transport", transport}});
   history_.save_regularly(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
   const std::lock_guard lock(mutex_);
-  running_.insert(record->id());
+  running_[record->id()] = record;
   return records_[record->id()] = record;
 }
 
 bool ScanRegistry::make_room() {
-  std::vector<std::shared_ptr<ScanRecord>> scans = running();
-  // One that has been asked to end has given up its place already.
-  std::erase_if(scans, [](const auto& scan) { return scan->asked_ending().has_value(); });
+  Records scans = copy_of(running_);
+  // A scan that has been asked to end has given up its place already.
+  std::erase_if(scans, [](const auto& scan) { return scan.second->asked_ending().has_value(); });
   if (std::ssize(scans) < limits_.scans) return true;
   std::multimap<sched::Duration, std::shared_ptr<ScanRecord>, std::greater<>> stalled;
-  for (const auto& scan : scans) {
+  for (const auto& [id, scan] : scans) {
     if (const auto silence = scan->stalled_for(std::chrono::seconds(limits_.stall_seconds)))
       stalled.emplace(*silence, scan);
   }
@@ -139,14 +179,14 @@ void ScanRegistry::raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const
                       {"kind", name},
                       {"scan", scan ? Json(*scan) : Json()},
                       {"text", text}});
-  history_.save(HistoryStore::alarm_file(number), [json = alarms_.back().json] { return *json; });
+  history_.save(HistoryStore::alarm_file(number), [json = alarms_.at(number)] { return *json; });
 }
 
 void ScanRegistry::list_alarm(std::int64_t number, const Json& alarm) {
-  alarms_.push_back({number, std::make_shared<const Json>(alarm)});
+  alarms_[number] = std::make_shared<const Json>(alarm);
   if (alarms_.size() <= kKeptAlarms) return;
-  history_.remove(HistoryStore::alarm_file(alarms_.front().number));
-  alarms_.pop_front();
+  history_.remove(HistoryStore::alarm_file(alarms_.begin()->first));
+  alarms_.erase(alarms_.begin());
 }
 
 void ScanRegistry::probe_devices() {
@@ -163,28 +203,20 @@ std::size_t ScanRegistry::running_scans() const {
   return running_.size();
 }
 
-std::vector<std::shared_ptr<ScanRecord>> ScanRegistry::running() const {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<ScanRecord>> scans;
-  scans.reserve(running_.size());
-  for (const ScanId id : running_) scans.push_back(records_.at(id));
-  return scans;
-}
-
 std::shared_ptr<ScanRecord> ScanRegistry::find(ScanId id) const {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(id);
   return found == records_.end() ? nullptr : found->second;
 }
 
-std::map<ScanId, std::shared_ptr<ScanRecord>> ScanRegistry::records() const {
+ScanRegistry::Records ScanRegistry::copy_of(const Records& records) const {
   const std::lock_guard lock(mutex_);
-  return records_;
+  return records;
 }
 
 Json ScanRegistry::scans() const {
   Json list = Json::array();
-  for (const auto& [id, record] : records()) list.push_back(record->to_json());
+  for (const auto& [id, record] : copy_of(records_)) list.push_back(record->to_json());
   return list;
 }
 
@@ -229,7 +261,7 @@ std::shared_ptr<const FrameTrace> ScanRegistry::worst_frame(ScanId id) const {
 }
 
 void ScanRegistry::trace_worst_frames() const {
-  for (const auto& [id, record] : records()) worst_frame(id);
+  for (const auto& [id, record] : copy_of(records_)) worst_frame(id);
 }
 
 void ScanRegistry::change_settings(ScanId id, const io::mrd::Assignments& changes) {
@@ -247,41 +279,24 @@ void ScanRegistry::change_settings(ScanId id, const io::mrd::Assignments& change
 
 Json ScanRegistry::overview() const {
   Json scans = Json::array();
-  for (const auto& record : running()) scans.push_back(record->to_json(true));
+  for (const auto& [id, record] : copy_of(running_)) scans.push_back(record->to_json(true));
   std::unique_lock lock(mutex_);
   const std::uint64_t ended = finished_ + failed_;
   lock.unlock();
-  return {{"version", TACTUS_VERSION}, {"started", time_text(started_)},    {"scans", std::move(scans)},
-          {"ended_scans", ended},      {"devices", describe_devices(true)}, {"alarms", alarms()}};
+  return {{"version", TACTUS_VERSION},
+          {"started", time_text(started_)},
+          {"scans", std::move(scans)},
+          {"ended_scans", ended},
+          {"devices", describe_devices(device_pool_, true)},
+          {"alarms", alarms()}};
 }
 
-Json ScanRegistry::devices() const { return describe_devices(false); }
-
-Json ScanRegistry::describe_devices(bool with_timelines) const {
-  Json list = Json::array();
-  for (const auto& [name, failure, scans, is_shared] : device_pool_.devices()) {
-    const int index = static_cast<int>(list.size());
-    const Timeline timeline(device_pool_.scheduler(), index);
-    const sched::MemoryUse memory = device_pool_.scheduler().memory_use(index);
-    list.push_back(
-        {{"index", index},
-         {"name", name},
-         {"healthy", failure.empty()},
-         {"error", failure.empty() ? Json() : Json(failure)},
-         {"scans", scans},
-         {"shared", is_shared},
-         {"load", {{"frames", timeline.frame_load()}, {"jobs", timeline.job_load()}}},
-         {"memory_bytes",
-          {{"scans", memory.scan_bytes}, {"jobs", memory.job_bytes}, {"capacity", memory.capacity_bytes}}}});
-    if (with_timelines) list.back()["timeline"] = timeline.to_json();
-  }
-  return list;
-}
+Json ScanRegistry::devices() const { return describe_devices(device_pool_, false); }
 
 Json ScanRegistry::alarms() const {
   const std::lock_guard lock(mutex_);
   Json list = Json::array();
-  for (const Alarm& alarm : alarms_) list.push_back(*alarm.json);
+  for (const auto& [number, alarm] : alarms_) list.push_back(*alarm);
   return list;
 }
 
@@ -298,30 +313,10 @@ void ScanRegistry::set_trouble(const std::string& trouble) {
   trouble_ = trouble;
 }
 
-void ScanRegistry::write_devices(MetricsText& metrics) const {
-  const Json all = devices();
-  metrics.family("device_healthy", "gauge", "Whether a device works.");
-  for (const Json& device : all)
-    metrics.sample(device["healthy"] == true ? 1 : 0,
-                   fmt::format(R"(device="{}")", device["index"].get<int>()));
-  const auto write_members = [&](const char* member, const char* label) {
-    for (const Json& device : all) {
-      for (const auto& item : device[member].items()) {
-        metrics.sample(item.value().get<double>(),
-                       fmt::format(R"(device="{}",{}="{}")", device["index"].get<int>(), label, item.key()));
-      }
-    }
-  };
-  metrics.family("device_load_ratio", "gauge", "The share of the last 3 s that frames and jobs have had.");
-  write_members("load", "work");
-  metrics.family("device_memory_bytes", "gauge", "What scans and jobs have reserved, and the capacity.");
-  write_members("memory_bytes", "kind");
-}
-
 std::string ScanRegistry::metrics() const {
   MetricsText metrics;
   totals_.write(metrics);
-  write_devices(metrics);
+  write_devices(devices(), metrics);
   write_more_(metrics);
 
   const std::lock_guard lock(mutex_);

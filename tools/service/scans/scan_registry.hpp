@@ -3,7 +3,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <set>
 
 #include "tools/service/config.hpp"
 #include "tools/service/devices/device_pool.hpp"
@@ -26,18 +25,18 @@ class ScanRegistry final : public LiveState {
   /// At the limit of scans, a stalled one is asked to end. If there is none, the new one is listed as
   /// refused, and this throws an Error.
   std::shared_ptr<ScanRecord> open(ScanFacts facts);
-  /// Waits that long for its record to reach the disk. Only the first call for a scan counts.
+  /// Waits up to `patience` for the record to reach the disk. Only the first call for a scan counts.
   void close(const std::shared_ptr<ScanRecord>& record, const Ending& ending, sched::Duration patience);
-  /// For facts that have changed after the scan's end.
+  /// Saves facts that have changed after the scan's end.
   void store_again(const std::shared_ptr<ScanRecord>& record);
   FrameTotals& totals() { return totals_; }
 
   void raise_alarm(AlarmKind kind, std::optional<ScanId> scan, const std::string& text);
-  /// Raises an alarm for each that has failed since the last call.
+  /// Raises an alarm for each device that has failed since the last call.
   void probe_devices();
-  /// What ails the service besides its devices; empty if nothing does.
+  /// Says what is wrong with the service besides its devices. An empty text means that all is well.
   void set_trouble(const std::string& trouble);
-  /// Raises an alarm for each on which a scan meets another program.
+  /// Raises an alarm for each device on which a scan meets another program.
   void note_shared_devices(const std::vector<bool>& are_shared);
   /// Saves the spans around each scan's worst frame, before the scheduler forgets them.
   void trace_worst_frames() const;
@@ -58,23 +57,18 @@ class ScanRegistry final : public LiveState {
   std::string metrics() const override;
 
  private:
-  struct Alarm {
-    std::int64_t number;
-    std::shared_ptr<const Json> json;
-  };
+  using Records = std::map<ScanId, std::shared_ptr<ScanRecord>>;
 
-  /// Whether there is room for another scan now.
+  /// Returns whether there is room for another scan now.
   bool make_room();
-  std::vector<std::shared_ptr<ScanRecord>> running() const;
   void end(const std::shared_ptr<ScanRecord>& record, const Ending& ending);
   // These need the lock.
   void list_as_ended(ScanId id, bool has_failed_early);
   void list_alarm(std::int64_t number, const Json& alarm);
 
   std::shared_ptr<ScanRecord> find(ScanId id) const;
-  std::map<ScanId, std::shared_ptr<ScanRecord>> records() const;
-  Json describe_devices(bool with_timelines) const;
-  void write_devices(MetricsText& metrics) const;
+  /// Copies one of the lists, which can then be used without the lock.
+  Records copy_of(const Records& records) const;
 
   DevicePool& device_pool_;
   const Log& log_;
@@ -83,10 +77,10 @@ class ScanRegistry final : public LiveState {
   const WallTime started_ = std::chrono::system_clock::now();
   FrameTotals totals_;
 
-  std::mutex opening_;  ///< taken first
+  std::mutex opening_;  ///< is locked before `mutex_`
   mutable std::mutex mutex_;
-  std::map<ScanId, std::shared_ptr<ScanRecord>> records_;
-  std::set<ScanId> running_;
+  Records records_;
+  Records running_;
   // The latest come first. Scans that fail before their first image cannot push the others out.
   std::deque<ScanId> ended_;
   std::deque<ScanId> failed_early_;
@@ -94,7 +88,7 @@ class ScanRegistry final : public LiveState {
   std::uint64_t finished_ = 0;
   std::uint64_t failed_ = 0;
   std::array<std::uint64_t, 4> alarms_by_kind_{};
-  std::deque<Alarm> alarms_;
+  std::map<std::int64_t, std::shared_ptr<const Json>> alarms_;  ///< by their numbers
   std::string trouble_;
   HistoryStore history_;  ///< the last member: its thread raises alarms
 };

@@ -48,25 +48,33 @@ interface Scan {
   };
   recording: { file: string; state: string; error: string | null } | null;
   notes: string[];
-  walls: { frames: number; found_frames: number } | null;
+  outputs?: { name: string; kind: "image" | "row" }[];
   last_minute?: HistoryPoint[];
 }
 
-interface Wall {
-  area_px2: number;
-  area_mm2: number | null;
-  points: [number, number][];
+interface Contour {
+  name: string;
+  closed: boolean;
+  points: (number | null)[][];
 }
 
-interface Walls {
+interface Contours {
   matrix: [number, number];
-  inner: Wall | null;
-  outer: Wall | null;
+  contours: Contour[];
+  missing: string[];
 }
 
-interface WallHistory {
-  /** The frame, its time in seconds, and the cavity's area in pixels and in mm². */
-  history: [number, number | null, number | null, number | null][];
+interface Curve {
+  output: string;
+  name: string;
+  unit: string;
+  values: (number | null)[];
+}
+
+interface Curves {
+  frames: number[];
+  seconds: (number | null)[];
+  curves: Curve[];
 }
 
 interface TimelineRow {
