@@ -103,7 +103,8 @@ def test_the_api_has_the_walls_that_the_client_gets(serve):
         walls = checked("scans/1/walls", "Walls")
         assert walls["inner"]["area_px2"] == pytest.approx(sent["cavity_area_px2"], abs=0.01)
         assert walls["outer"]["area_mm2"] == pytest.approx(1.25 * np.pi * 24**2, rel=0.02)
-        with urllib.request.urlopen(f"{service.url}/api/v1/scans/1/preview") as preview:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{service.url}/api/v1/scans/1/preview") as preview:
             assert {**json.loads(preview.headers["Tactus-Walls"]), "history": walls["history"]} == walls
         assert service.request("GET", "/api/v1/scans/1/walls?series=1")[0] == 409
         client.send([BLANK, CLOSE])

@@ -35,7 +35,7 @@ export class AlarmList {
     find(this.#new.root, ".acknowledge").addEventListener("click", () => sessionStorage.setItem("seen", this.#latest));
   }
 
-  /** Returns those that are new. @param {Overview} overview */
+  /** Returns the alarms that are new. @param {Overview} overview */
   update({ alarms, started }) {
     // Alarms outlast restarts, and those of an earlier run must not lead every new tab for good.
     const seen = sessionStorage.getItem("seen") ?? [started, new Date(Date.now() - DAY_MS).toISOString()].sort()[0];

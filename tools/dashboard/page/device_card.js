@@ -2,7 +2,7 @@ import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { memory, percent, titleOf } from "./format.js";
 import { drawTimeline } from "./timeline.js";
 
-/** Long enough for a few frames of each scan, and no longer, so that each can be seen. @param {Timeline} timeline */
+/** The timeline holds a few frames of each scan, so that each frame can be seen. @param {Timeline} timeline */
 function suitableLengthMs({ rows }) {
   const frames = rows.filter(({ kind, spans }) => kind === "frame" && spans.length > 1);
   const periodsMs = frames.map(({ spans }) => (spans[spans.length - 1][0] - spans[0][0]) / (spans.length - 1));

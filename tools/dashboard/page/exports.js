@@ -6,7 +6,7 @@ import { clock, counted } from "./format.js";
 import { ViewList } from "./view_list.js";
 import { WholeList } from "./whole_list.js";
 
-/** Of those that have reached their PACS, and of the others. */
+/** The overview lists this many exports that have reached their PACS, and as many others. */
 const EXPORTS_IN_OVERVIEW = 20;
 
 /** @param {Export} kept @param {Delivery} delivery @returns {{text: string, tone: Tone}} */

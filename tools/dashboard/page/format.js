@@ -66,7 +66,7 @@ export function failureOf({ failure }) {
   return FAILURES[failure ?? "error"] ?? FAILURES.error;
 }
 
-/** A scan with `wait` asks for no promise, and one without a period has yet to. @param {Scan} scan */
+/** A scan with `wait` never asks for admission, and one without a period has not asked yet. @param {Scan} scan */
 export function lacksPromise({ state, admitted, settings, period_ms: periodMs }) {
   return state === "running" && settings.overrun === "drop" && periodMs !== null && !admitted;
 }

@@ -12,7 +12,7 @@ function failuresOf([latest, ...earlier]) {
 }
 
 /**
- * All that is wrong, the worst first.
+ * Lists all that is wrong, the worst first.
  * @param {Overview} overview @param {Alarm[]} newAlarms @param {Scan[]} failed
  * @returns {{text: string, tone: Tone}}
  */

@@ -36,12 +36,12 @@ export class ScanList {
     onClick(find(document, "#top .acknowledge"), () => this.#close(...this.failed));
   }
 
-  /** Those that have not been acknowledged; the latest comes first. */
+  /** The failed scans that have not been acknowledged, the latest first. */
   get failed() {
     return this.#failures.news;
   }
 
-  /** Those that have a card. */
+  /** The scans that have a card. */
   get shown() {
     const opened = this.#ended.filter(({ id }) => id === this.#opened?.id);
     return [...new Set([...this.#running, ...this.failed.slice(0, 1), ...opened])];

@@ -1,7 +1,7 @@
 import { create } from "./dom.js";
 import { percent } from "./format.js";
 
-/** Round times for an axis, clear of its ends. @param {number} beginMs @param {number} endMs */
+/** Finds round times for an axis, clear of its ends. @param {number} beginMs @param {number} endMs */
 function ticksMs(beginMs, endMs) {
   const lengthMs = endMs - beginMs;
   const power = 10 ** Math.floor(Math.log10(lengthMs / 7));
@@ -12,7 +12,7 @@ function ticksMs(beginMs, endMs) {
 }
 
 /**
- * A lane for each row, and an axis below them.
+ * Draws a lane for each row, and an axis below them.
  * @param {HTMLElement} root @param {Timeline} timeline @param {number | null} [dueMs] where to draw a deadline
  */
 export function drawTimeline(root, { begin_ms: beginMs, end_ms: endMs, rows }, dueMs = null) {

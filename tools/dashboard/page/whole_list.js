@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { find, write } from "./dom.js";
 
-/** The whole list can be long. */
+/** The whole list can be long, so it is asked for less often than the overview. */
 const INTERVAL_MS = 2000;
 
 /**
@@ -36,7 +36,7 @@ export class WholeList {
 
   /**
    * @param {Item[]} latest @param {boolean} mayBeCut whether the overview has as many as it ever lists
-   * @param {string} [wantedId] of one that stays in any case
+   * @param {string} [wantedId] names an item that stays in any case
    */
   complete(latest, mayBeCut, wantedId) {
     this.button.classList.toggle("concealed", !mayBeCut && !this.isShown);

@@ -7,7 +7,7 @@ import { drawTimeline } from "./timeline.js";
 /** The trace of a scan's slowest frame: its own parts, and below them what its device did meanwhile. */
 export class WorstFrameDialog {
   #dialog = findAs(document, "#worst", HTMLDialogElement);
-  /** It comes with what is shown, since the service keeps only the worst frame so far. */
+  /** The trace is kept with what is shown, since the service keeps only the worst frame so far. */
   #trace = { content: new Blob(), name: "" };
 
   constructor() {

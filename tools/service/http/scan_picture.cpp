@@ -5,7 +5,6 @@
 
 #include "io/fail.hpp"
 #include "io/formats/picture/png_encoder.hpp"
-#include "io/formats/picture/window.hpp"
 #include "io/mrd/message.hpp"
 
 namespace tactus::service {

@@ -1,4 +1,4 @@
-// The images of live scans, from their MRD messages.
+// Decodes the images of live scans from their MRD messages.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace tactus::service {
 struct ScanImage {
   Extent matrix{};
   io::ImageKind kind = io::ImageKind::kMagnitude;  ///< kMagnitude, kPhase or kDisplay
-  std::vector<float> values;                       ///< [y][x]; of a complex image, its magnitude
+  std::vector<float> values;                       ///< [y][x]; a complex image gives its magnitudes
   float aspect = 1;                                ///< the field of view's width over its height
   Extent full_matrix{};                            ///< before binning
 
