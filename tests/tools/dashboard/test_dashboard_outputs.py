@@ -11,9 +11,9 @@ from page import Page
 from test_api import Described
 
 OFFERING = """version = 1
-output = ["pixels", "row", "<b>ramp", "waves"]
-stage.pixels = { kind = "intensity", input = "scan" }
-buffer."<b>ramp" = { shape = [2, 4], initial = [0, 1, 2, 3, 4, 5, 6, 7] }
+output = ["<b>", "row", "ramp", "waves"]
+stage."<b>" = { kind = "intensity", input = "scan" }
+buffer.ramp = { shape = [2, 4], initial = [0, 1, 2, 3, 4, 5, 6, 7] }
 buffer.waves = { type = "complex", columns = ["echo"], initial = 3 }
 [buffer.row]
 type = "double"
@@ -66,7 +66,7 @@ def test_the_page_shows_any_output(service, tmp_path):
         assert page.run("return document.querySelector('.contours path').getTotalLength()") == 16
 
         outputs = Select(page.element(".output"))
-        assert [option.text for option in outputs.options] == ["pixels", "<b>ramp"]
+        assert [option.text for option in outputs.options] == ["<b>", "ramp"]
         outputs.select_by_index(1)
         page.wait_gone(".contour-choice")
         greys, box = page.greys(".screen canvas"), page.box(".screen canvas")
