@@ -30,7 +30,8 @@ def service(serve):
     (started.folder / "protocols").mkdir(exist_ok=True)
     (started.folder / "protocols/offering.toml").write_text(OFFERING)
     with wire.Dealer(started) as client:
-        client.scan([wire.configuration("offering", overrun="wait"), *wire.xray_frames(3, side=16), wire.CLOSE])
+        client.send([wire.configuration("offering", overrun="wait"), *wire.xray_frames(3, side=16), wire.CLOSE])
+        assert not client.until_close()[1]
     return started
 
 

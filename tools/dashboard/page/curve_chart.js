@@ -107,7 +107,7 @@ export class CurveChart extends Chart {
       strokeWidth: 2,
       axes: {
         x: { drawGrid: false, axisLabelFormatter: (x) => timeLabel(Number(x)), pixelsPerLabel: 110 },
-        y: { axisLabelFormatter: (y) => `${figure(Number(y))} ${chosen.unit}`, axisLabelWidth: 72, pixelsPerLabel: 24 },
+        y: { axisLabelFormatter: (y) => `${figure(Number(y))} ${chosen.unit}`, axisLabelWidth: 72, pixelsPerLabel: 16 },
       },
     });
   }
