@@ -15,7 +15,7 @@ tactus_layer(tools ${sources})
 tactus_unite(tactus_tools)
 tactus_precompile(tactus_tools <nlohmann/json.hpp>)
 target_compile_definitions(tactus_tools PUBLIC TACTUS_VERSION="${PROJECT_VERSION}")
-# Nothing uses the timers that Asio builds on Boost.DateTime, whose headers a new Clang refuses.
+# Nothing uses the timers that Asio builds on Boost.DateTime, so its headers need not be compiled.
 target_compile_definitions(tactus_tools PRIVATE BOOST_ASIO_DISABLE_BOOST_DATE_TIME)
 target_link_libraries(tactus_tools
   PUBLIC tactus_protocols fmt::fmt
