@@ -4,6 +4,7 @@
 #include "kernels/error.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/commands/settings_text.hpp"
+#include "tools/service/config.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -107,8 +108,10 @@ int print_manual(const Arguments& arguments) {
     print_completion(all_commands());
   } else if (page == "settings") {
     fmt::print("{}", settings_page());
+  } else if (page == "configuration") {
+    fmt::print("{}", service::configuration_page());
   } else {
-    throw UsageError("manual takes `man`, `bash` or `settings`");
+    throw UsageError("manual takes `man`, `bash`, `settings` or `configuration`");
   }
   return 0;
 }
@@ -117,7 +120,7 @@ int print_manual(const Arguments& arguments) {
 
 Command manual_command() {
   return {"manual",
-          "man|bash|settings",
+          "man|bash|settings|configuration",
           "Print the man page, the completion for bash, or a reference page.",
           {},
           print_manual};

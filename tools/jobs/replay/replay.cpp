@@ -20,7 +20,6 @@
 #include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/latency/plot.hpp"
 #include "tools/latency/reports.hpp"
 #include "tools/latency/verdict.hpp"
 #include "tools/outputs/image_files.hpp"
@@ -102,7 +101,7 @@ class Replay {
     report_.steps.push_back(writing_);
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
-    files_->walls().append_note(report_.notes);
+    files_->append_notes(report_.notes);
     for (const auto& [series, findings] : report_.series)
       std::ranges::copy(report_.protocol.notes_on(findings), std::back_inserter(report_.notes));
     if (is_paced_ && report_.pace.at("dropped") > 0)
