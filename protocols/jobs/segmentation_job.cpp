@@ -11,13 +11,13 @@ std::vector<Setting> segmentation_settings() {
   const auto setting = [](const char* name, double value, Numbers numbers, const char* meaning) {
     return Setting{name, fmt::format("{}", value), {}, numbers, meaning};
   };
-  return {
-      setting("beta", defaults.beta, {0, 1e4},
-              "How much contours hold the walker back; 0 goes by distance alone."),
-      setting("least-weight", defaults.least_weight, {1e-10, 1},
-              "What the strongest contour still lets through. Lower leaks less, and takes longer."),
-      setting("tolerance", defaults.tolerance, {1e-10, 0.1}, "The relative residual at which a solve ends."),
-      setting("iterations", defaults.most_iterations, {1, 1e6, true}, "The most for one label's solve.")};
+  return {setting("beta", defaults.beta, {0, 1e4},
+                  "Contours hold the random walker back this strongly. At 0, only distance counts."),
+          setting("least-weight", defaults.least_weight, {1e-10, 1},
+                  "The strongest contour still lets this much through. Less leaks less, but takes longer."),
+          setting("tolerance", defaults.tolerance, {1e-10, 0.1}, "A solve ends at this relative residual."),
+          setting("iterations", defaults.most_iterations, {1, 1e6, true},
+                  "Each label gets at most this many iterations.")};
 }
 
 walker::Options segmentation_options(const Settings& settings) {
