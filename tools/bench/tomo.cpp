@@ -30,7 +30,8 @@ double backprojection_ms(const Device& device, const SimulatedSpin& spin, double
                  sizeof(float) * plan.matrix.area());
   std::vector<int> views(plan.views.count());
   std::iota(views.begin(), views.end(), 0);
-  backprojector.filter(std::span(views).first(plan.batch_views()), pixels.data());
+  backprojector.filter(std::span(views).first(plan.batch_views()),
+                       {pixels.data(), plan.matrix, plan.batch_views()});
   return median_of(budget_ms, [&] {
     for (int first = 0; first < plan.views.count(); first += plan.batch_views()) {
       backprojector.add(
