@@ -27,7 +27,7 @@ while a scan runs.
 {}
 ## Built-in protocols
 
-Each stage is given by its name, followed by its kind if that differs.
+The stages are in the order of their work. A stage's kind follows its name if the two differ.
 
 | protocol | purpose | stages | changed defaults |
 | --- | --- | --- | --- |
@@ -85,7 +85,7 @@ std::string markdown_row(const protocols::Protocol& protocol) {
     add_changes(stage.settings);
   }
   return fmt::format("| `{}` | {} | {} | {} |\n", protocol.name, protocol.description,
-                     fmt::join(stages, " → "), fmt::join(changes, ", "));
+                     fmt::join(stages, ", "), fmt::join(changes, ", "));
 }
 
 }  // namespace
