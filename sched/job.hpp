@@ -10,7 +10,7 @@
 namespace tactus::sched {
 
 class DeviceExecutor;
-struct Run;
+struct GraphRun;
 
 /// Unwinds a task of a cancelled job, which must let it pass.
 class Cancelled : public Error {
@@ -34,13 +34,13 @@ struct JobStatus {
 /// A handle on a submitted graph, for any thread. The graph runs on without it.
 class Job {
  public:
-  Job(std::shared_ptr<DeviceExecutor> executor, std::shared_ptr<Run> run)
+  Job(std::shared_ptr<DeviceExecutor> executor, std::shared_ptr<GraphRun> run)
       : executor_(std::move(executor)), run_(std::move(run)) {}
 
   JobStatus status() const;
-  /// Until the job has ended, however it ends.
+  /// Waits until the job has ended, however it ends.
   JobStatus wait() const;
-  /// Whether it has ended.
+  /// Waits at most that long, and returns whether the job has ended.
   bool wait_for(Duration patience) const;
   /// Waits, and throws what made the job fail, or Cancelled.
   void get() const;
@@ -49,7 +49,7 @@ class Job {
 
  private:
   std::shared_ptr<DeviceExecutor> executor_;
-  std::shared_ptr<Run> run_;
+  std::shared_ptr<GraphRun> run_;
 };
 
 }  // namespace tactus::sched

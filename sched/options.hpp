@@ -21,7 +21,8 @@ enum class Policy {
 
 struct SchedulerOptions {
   Policy policy = Policy::kLatestDeadlineFirst;
-  /// False is a control too: yielding tasks run on, and only the priority of its stream helps a frame.
+  /// Without it, yielding tasks run on, and only its stream's priority helps a frame. That is for
+  /// comparisons.
   bool preempts = true;
   /// A task is issued when less than this much work of its kind is left on the device. More keeps the device
   /// busier, and makes urgent work wait longer. Default: 0.25 ms on a GPU, none on the CPU.
@@ -42,7 +43,7 @@ struct ScanDemand {
   Duration period{};    ///< between frames, which may also come 4% sooner
   Duration deadline{};  ///< from a frame's release
   Duration cost{};      ///< the most that a frame takes
-  /// If a frame can take longer in pieces, as it may run beside other admitted scans.
+  /// Beside other admitted scans, a frame may run in pieces. State its cost then, if that is higher.
   Duration cost_in_pieces{};
 };
 

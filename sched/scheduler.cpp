@@ -63,7 +63,7 @@ class Scheduler::Core {
     return on->cost({graph.name, task.name}, task.work);
   }
 
-  /// Empty if the graph may run anywhere.
+  /// Returns nothing if the graph may run anywhere.
   std::optional<int> required_device(const TaskGraph& graph) const {
     std::optional<int> device = graph.device;
     if (graph.scan) {
@@ -97,7 +97,7 @@ class Scheduler::Core {
   Job submit(TaskGraph graph) {
     const std::lock_guard lock(submission_);
     drivers_.remove_if([](const Driven& driven) { return driven.job.status().ended.has_value(); });
-    const auto run = std::make_shared<Run>();
+    const auto run = std::make_shared<GraphRun>();
     const std::shared_ptr<DeviceExecutor> on = enter(graph, run, drivers_.size());
     if (!on) return {executors.front(), run};
     Job job(on, run);
@@ -118,7 +118,7 @@ class Scheduler::Core {
   }
 
   Job issue(const TaskGraph& graph, const std::stop_token& stop) {
-    const auto run = std::make_shared<Run>();
+    const auto run = std::make_shared<GraphRun>();
     const std::shared_ptr<DeviceExecutor> on = enter(graph, run, std::nullopt);
     if (!on) return {executors.front(), run};
     {
@@ -144,14 +144,14 @@ class Scheduler::Core {
 
   /// On the CPU, divisible work without a promise gets a lower priority once it meets an admitted scan. Work
   /// of unknown length may last until one comes.
-  bool needs_own_thread(const TaskGraph& graph, const Run& run, const DeviceExecutor& on) const {
+  bool needs_own_thread(const TaskGraph& graph, const GraphRun& run, const DeviceExecutor& on) const {
     if (devices[on.index()].is_gpu() || (graph.scan && !graph.is_set_up)) return false;
     return std::ranges::any_of(graph.tasks, [&](const Task& task) {
       return task.is_divisible && (on.is_beside_promises(run.request) || !cost(graph, task, on.index()));
     });
   }
 
-  static void drive_on_own_thread(DeviceExecutor& on, Run& run, const TaskGraph& graph) {
+  static void drive_on_own_thread(DeviceExecutor& on, GraphRun& run, const TaskGraph& graph) {
     try {
       std::jthread([&] { drive(on, run, graph, ThreadOwner::kGraph); }).join();
     } catch (const std::system_error&) {
@@ -160,7 +160,7 @@ class Scheduler::Core {
   }
 
   /// Returns null, with the run failed, if it cannot.
-  std::shared_ptr<DeviceExecutor> enter(const TaskGraph& graph, const std::shared_ptr<Run>& run,
+  std::shared_ptr<DeviceExecutor> enter(const TaskGraph& graph, const std::shared_ptr<GraphRun>& run,
                                         std::optional<std::size_t> unfinished_jobs) {
     run->name = graph.name;
     try {
@@ -176,7 +176,7 @@ class Scheduler::Core {
       run->outwaits_scans = graph.outwaits_scans;
       const std::optional<int> required = required_device(graph);
       const int device = required ? *required : place(graph, run->request);
-      set_costs(graph, device, run->request.plan);
+      set_costs(graph, device, run->request.order);
       describe_steps(graph, *run);
       executor(device)->enter(run);
       return executor(device);
@@ -189,15 +189,15 @@ class Scheduler::Core {
 
   int place(const TaskGraph& graph, Request request) const {
     return sched::place(static_cast<int>(executors.size()), [&](int device) {
-      set_costs(graph, device, request.plan);
+      set_costs(graph, device, request.order);
       return executors[device]->with_agenda(
           [&](Agenda& agenda) { return agenda.added_response_time(request, Clock::now()); });
     });
   }
 
   /// A task that has not run on a device is taken to be as fast there as on another.
-  void set_costs(const TaskGraph& graph, int device, TaskOrder& plan) const {
-    for (OrderedTask& step : plan) {
+  void set_costs(const TaskGraph& graph, int device, TaskOrder& order) const {
+    for (OrderedTask& step : order) {
       const Task& task = graph.tasks[step.task];
       std::optional<Duration> known = cost(graph, task, device);
       for (int other = 0; !known && other < std::ssize(executors); ++other) known = cost(graph, task, other);
@@ -208,10 +208,10 @@ class Scheduler::Core {
     }
   }
 
-  static void describe_steps(const TaskGraph& graph, Run& run) {
+  static void describe_steps(const TaskGraph& graph, GraphRun& run) {
     bool has_deadline = false;
     bool yields = false;
-    for (const OrderedTask& step : run.request.plan) {
+    for (const OrderedTask& step : run.request.order) {
       const Task& task = graph.tasks[step.task];
       Duration due_after = std::clamp(task.deadline.value_or(kForever), -kForever, kForever);
       if (graph.scan) due_after = std::min(due_after, graph.scan->deadline);

@@ -43,13 +43,13 @@ class Scheduler {
   /// comes first, which does not count. Throws what the graph throws, and Refusal if a task is too long
   /// to run between the frames of the admitted scans.
   void warm_up(const TaskGraph& graph, int runs = 5, const std::stop_token& stop = {});
-  /// What a task is expected to take; empty if that is neither stated nor measured yet.
+  /// Returns what a task is expected to take, or nothing if that is neither stated nor measured yet.
   std::optional<Duration> cost(const TaskGraph& graph, int task, int device) const;
-  /// The work that would go before a new task with that deadline.
+  /// Returns the work that would go before a new task with that deadline.
   Duration backlog(int device, Time deadline) const;
 
   /// Whether the admitted scans of `device` leave room now for a task of a graph on its own device, once it
-  /// has waited so long. For work that needs several devices at once.
+  /// has waited so long. This serves work that needs several devices at once.
   bool has_gap(const TaskGraph& graph, int task, int device, Duration waited) const;
 
   /// Promises a scan its deadlines for as long as the result is kept, or throws Refusal.
@@ -57,13 +57,13 @@ class Scheduler {
   /// Keeps jobs out of that much device memory for as long as the result is kept, or throws Refusal.
   std::shared_ptr<void> reserve_memory(int device, std::size_t bytes);
 
-  /// For how long work on the device has neither ended nor come to a point where it can give way.
+  /// Returns for how long work on the device has neither ended nor come to a point where it can give way.
   Duration stalled_for(int device) const;
   MemoryUse memory_use(int device) const;
 
-  /// The latest spans of each device, in the order of their ends. What is under way ends now.
+  /// Returns the latest spans of each device, in the order of their ends. What is under way ends now.
   std::vector<Span> trace() const;
-  /// Those of one device that end after `since`.
+  /// Returns the spans of one device that end after `since`.
   std::vector<Span> trace(int device, Time since) const;
 
  private:

@@ -21,9 +21,9 @@ class TaskContext {
  public:
   virtual ~TaskContext() = default;
   virtual Stream& stream() = 0;
-  /// An index into the scheduler's devices.
+  /// Returns an index into the scheduler's devices.
   virtual int device() const = 0;
-  /// From 0 to 1, of this task.
+  /// `share` is the part of this task that is done, from 0 to 1.
   virtual void report_progress(double share) = 0;
 };
 
@@ -45,7 +45,7 @@ struct Task {
   /// `work`, and remembered by the names of the graph and the task.
   std::vector<Duration> costs = {};
   double work = 1;
-  /// For work that is bound to a stream, such as a Recording. Otherwise the scheduler assigns one.
+  /// Set it for work that is bound to a stream, such as a Recording. Otherwise the scheduler assigns one.
   Stream* stream = nullptr;
   /// Whether it can run in pieces (Stream::in_pieces). A yielding task then does. A compute task does so,
   /// as a yielding one, on the CPU and wherever it might otherwise make an admitted scan late.

@@ -25,7 +25,8 @@ struct Span {
   std::optional<Time> deadline;
 };
 
-/// In the Trace Event format, which Perfetto and Chrome open. `row_names` are for rows that the caller adds.
+/// Writes the Trace Event format, which Perfetto and Chrome open. `row_names` are for rows that the caller
+/// adds.
 std::string to_chrome_trace(const std::vector<Span>& spans, const std::vector<Device>& devices,
                             const std::map<int, std::string>& row_names = {});
 

@@ -8,7 +8,7 @@ namespace tactus::protocols {
 
 /// Which devices a scan runs on, as indices into the scheduler's.
 struct Placement {
-  /// Each has the devices that share a frame, in rising order. Slices go to the device sets in turn.
+  /// Each set has the devices that share a frame, in rising order. Slices go to the device sets in turn.
   std::vector<std::vector<int>> device_sets = {{0}};
   Links links = Links::kBest;
 

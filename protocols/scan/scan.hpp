@@ -13,13 +13,13 @@ namespace tactus::protocols {
 void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::Frame& frame);
 
-/// What Scan::series_count will come to by the header, if so many scans share the slices.
+/// Returns what Scan::series_count will come to by the header, if so many scans share the slices.
 std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int device_sets);
 
 /// Runs the part of a frame's loading that allocates, plans or records.
 using SetUpRunner = std::function<void(const std::function<void()>& work)>;
 
-/// Has room for `before` too.
+/// The buffer has room for `before` too.
 std::unique_ptr<InputBuffer> create_input_buffer(Stream& stream, const io::ScanDescription& scan,
                                                  const io::Frame& frame,
                                                  const std::optional<io::Frame>& before = {});
@@ -37,38 +37,39 @@ class Scan {
   /// Starts a frame. Its image is in `slot` once `slot.done` has passed. A slot serves one group and
   /// `uploads`. Darks, flats and masks give no image: they return false and leave the slot alone.
   bool submit(const io::Frame& frame, FrameSlot& slot);
-  /// The host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
+  /// Does the host's part of `submit`. `frame` is free again on return. Until it is started, it may be loaded
   /// again, and the calibration then does not follow it again.
   bool load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early = nullptr,
             const SetUpRunner& run_set_up = {});
-  /// The device's part. A finished slot can be started once more, straight from its page-locked memory.
+  /// Does the device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
 
-  /// For a rehearsal. It has states of its own, and shares the host stages' processes, which it warms.
+  /// Returns a scan for a rehearsal. That has states of its own, and shares the host stages' processes, which
+  /// it warms.
   Scan stand_in() const;
   /// A set-up would start their processes too, but they would inherit its low priority.
   void start_host_stages();
-  /// After the last frame. It unloads the host stages, and throws if one fails in that.
+  /// Call it after the last frame. It unloads the host stages, and throws if one fails in that.
   void close() { hosts_->close(); }
   bool has_host_stages() const { return !hosts_->empty(); }
-  /// From any thread. A host stage that does not return soon is ended, whatever its time limit.
+  /// Any thread may call it. A host stage that does not return soon is ended, whatever its time limit.
   void cancel() { hosts_->cancel(); }
 
-  /// From a LiveSettings of the scan's protocol. It holds from the next frame that is loaded.
+  /// `tuned` comes from a LiveSettings of the scan's protocol. It holds from the next frame that is loaded.
   void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
 
-  /// Of a loaded slot.
+  /// The slot has to be loaded.
   sched::FrameProfile profile(const FrameSlot& slot) const {
     return series_.at(slot.image.label.series).pipeline->profile();
   }
   /// How many series have been set up.
   int series_count() const;
   bool can_cut() const;
-  /// Of the latest plane of each series. Waits for the device.
+  /// Waits for the device, and returns the findings of the latest plane of each series.
   std::map<io::SeriesKey, Findings> findings() const;
 
  private:
-  /// Of one series in one plane.
+  /// The pipeline of one series in one plane.
   struct PlanePipeline {
     std::shared_ptr<Pipeline> pipeline;
     std::shared_ptr<const Protocol> tuned;

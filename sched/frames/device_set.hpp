@@ -17,7 +17,7 @@ struct DeviceStream {
 /// a device that the other waits for.
 using DeviceSet = std::vector<DeviceStream>;
 
-/// By device. A scan has them on all of its devices, or on none.
+/// A scan has a reservation on each of its devices, or on none. The key is the device.
 using Reservations = std::map<int, std::shared_ptr<const Reservation>>;
 
 /// How work without a deadline is ranked among frames that have one.
@@ -33,15 +33,16 @@ TaskGraph nest(Scheduler& scheduler, std::vector<TaskGraph> graphs, const std::s
 void issue_or_throw(Scheduler& scheduler, const TaskGraph& graph, const std::stop_token& stop,
                     std::vector<Job>& jobs);
 
-/// The scheduler watches their streams until then.
+/// Waits for the jobs. Their streams must last until then, since the scheduler watches them.
 void await(const std::vector<Job>& jobs);
 
-/// Work that prepares a scan's frames: it may allocate, plan and wait for its streams. Its memory is the
-/// caller's business.
+/// Work that prepares a scan's frames: it may allocate, plan and wait for its streams. The caller
+/// reserves its memory.
 struct SetUp {
   std::string scan_name;
   std::function<void()> work;
-  /// Otherwise it runs in pieces only where it could make an admitted scan late, which is faster on a GPU.
+  /// Without this, it runs in pieces only where it could make an admitted scan late, which is faster on a
+  /// GPU.
   bool is_always_in_pieces = true;
   Reservations reservations = {};
   std::stop_token stop = {};

@@ -21,8 +21,8 @@ struct FrameOutlook {
   Duration cut_cost;
 };
 
-/// What Overrun::kDrop does with the oldest waiting frame. Empty means to drop it, which happens only when a
-/// newer one can take its place: a late image is better than none.
+/// Decides what Overrun::kDrop does with the oldest waiting frame. No effort means to drop it, which happens
+/// only when a newer one can take its place: a late image is better than none.
 inline std::optional<Effort> choose_effort(const FrameOutlook& frame) {
   const Time full_end = frame.start + frame.full_cost;
   const bool spares_next = !frame.next_deadline || full_end + frame.cut_cost <= *frame.next_deadline;

@@ -13,7 +13,7 @@ namespace tactus::sched {
 struct DeviceDelays {
   Duration window{};
   Duration yielding{};  ///< until a preempted task has left
-  /// For how long a frame without a promise keeps its turn from others of its kind.
+  /// A frame without a promise keeps its turn from others of its kind for this long.
   Duration time_slice = std::chrono::milliseconds(5);
 };
 

@@ -12,7 +12,7 @@ Time Agenda::Entry::due(const OrderedTask& step) const {
 
 Duration Agenda::Entry::cost_left() const {
   Duration cost{};
-  for (int index = next; index < std::ssize(request.plan); ++index) cost += request.plan[index].cost;
+  for (int index = next; index < std::ssize(request.order); ++index) cost += request.order[index].cost;
   return cost;
 }
 
@@ -87,7 +87,7 @@ void Agenda::charge_turn(Time now) {
   if (!yielding_) return;
   Entry& entry = entries_.at(yielding_->job);
   const Duration time = now - std::exchange(yielding_->begin, now);
-  Duration& cost = entry.request.plan[yielding_->step].cost;
+  Duration& cost = entry.request.order[yielding_->step].cost;
   cost -= std::min(cost, time);
   entry.time_used += time;
   entry.time_left -= time;
@@ -146,7 +146,7 @@ bool Agenda::is_stuck(const InFlight& step, Time now) const {
 
 Decision Agenda::start(Entry& entry, Time now) {
   if (!std::exchange(entry.has_memory, true)) memory_.take_for_job(entry.request.memory_bytes);
-  entry.request.plan[entry.next].kind = kind_of(entry);
+  entry.request.order[entry.next].kind = kind_of(entry);
   const InFlight started{entry.request.id, entry.next, entry.step().kind, entry.step().cost, now};
   if (started.kind == TaskKind::kYielding) {
     yielding_ = started;
@@ -168,7 +168,7 @@ void Agenda::mark_issued(JobId job) { entries_.at(job).is_issuing = false; }
 
 void Agenda::mark_finished(JobId job, int step, Time now) {
   Entry& entry = entries_.at(job);
-  const TaskKind kind = entry.request.plan[step].kind;
+  const TaskKind kind = entry.request.order[step].kind;
   if (kind == TaskKind::kYielding) {
     charge_turn(now);
     if (yielding_ && yielding_->job == job) yielding_.reset();
@@ -190,7 +190,7 @@ void Agenda::mark_finished(JobId job, int step, Time now) {
 
 void Agenda::abandon(JobId job) {
   Entry& entry = entries_.at(job);
-  entry.next = static_cast<int>(entry.request.plan.size());
+  entry.next = static_cast<int>(entry.request.order.size());
   if (yielding_ && yielding_->job == job) yielding_.reset();
 }
 
@@ -241,8 +241,8 @@ Duration Agenda::work_left(Time now) const {
 Duration Agenda::backlog(Time now, Time deadline) const {
   Duration work = work_left(now);
   for (const auto& [id, entry] : entries_) {
-    for (int index = entry.next; index < std::ssize(entry.request.plan); ++index) {
-      const OrderedTask& step = entry.request.plan[index];
+    for (int index = entry.next; index < std::ssize(entry.request.order); ++index) {
+      const OrderedTask& step = entry.request.order[index];
       const TaskKind kind = index == entry.next ? kind_of(entry) : step.kind;
       const bool is_short = kind != TaskKind::kYielding || entry.rank_class == Class::kAdmittedFrame;
       if (is_short && entry.due(step) <= deadline) work += step.cost;

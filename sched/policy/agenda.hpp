@@ -14,12 +14,12 @@
 
 namespace tactus::sched {
 
-/// Rises with the time of submission.
+/// Ids rise with the time of submission.
 using JobId = std::uint64_t;
 
 struct Request {
   JobId id = 0;
-  TaskOrder plan;
+  TaskOrder order;
   Time release;
   std::size_t memory_bytes = 0;
   std::optional<ScanId> scan = {};
@@ -53,27 +53,27 @@ class Agenda {
 
   /// Merges a graph in. Throws Refusal.
   void add(Request request, Time now);
-  /// To be asked until it is empty, after every event and as time passes.
+  /// Call it until it returns nothing, after every event and as time passes.
   std::optional<Decision> decide(Time now);
   /// A compute or copy step is on its stream, and its graph is free for the next.
   void mark_issued(JobId job);
   void mark_finished(JobId job, int step, Time now);
   /// No further step of the graph starts.
   void abandon(JobId job);
-  /// Once nothing of the graph is left on the device.
+  /// Call it once nothing of the graph is left on the device.
   void remove(JobId job);
 
   /// Whether a decision can come from the passing of time alone.
   bool waits_for_time() const { return waits_for_time_; }
-  /// For a slice of a graph's yielding step, or for work that has yet to come.
+  /// Whether there is room for a slice of a graph's yielding step, or for work that has yet to come.
   bool has_gap(Time now, Duration length, Duration waited, std::optional<JobId> job = {}) const;
   /// See Timetable::longest_gap.
   Duration longest_gap(JobId job) const;
   /// Whether a graph has no promise, and could take time from a scan that has one.
   bool is_beside_promises(const Request& request) const;
-  /// The work on the device, and the waiting steps that are due by `deadline` and are no long jobs.
+  /// Returns the work on the device, and the waiting steps that are due by `deadline` and are no long jobs.
   Duration backlog(Time now, Time deadline) const;
-  /// By how much a graph would raise the sum of all graphs' response times here. Throws Refusal.
+  /// Returns by how much a graph would raise the sum of all graphs' response times here. Throws Refusal.
   Duration added_response_time(const Request& request, Time now) const;
 
  private:
@@ -91,8 +91,8 @@ class Agenda {
     bool is_issuing = false;
     bool has_memory = false;
 
-    bool is_through() const { return next == std::ssize(request.plan); }
-    const OrderedTask& step() const { return request.plan[next]; }
+    bool is_through() const { return next == std::ssize(request.order); }
+    const OrderedTask& step() const { return request.order[next]; }
     Time due(const OrderedTask& step) const;
     Duration cost_left() const;
   };
@@ -104,7 +104,7 @@ class Agenda {
     Time begin;
     Time issued = begin;
   };
-  /// The least goes first.
+  /// The least rank goes first.
   using Rank = std::tuple<Class, Time, long, JobId>;
 
   Entry make_entry(Request request, Time now) const;
@@ -123,7 +123,7 @@ class Agenda {
   Decision start(Entry& entry, Time now);
   Decision preempt();
   bool has_window(TaskKind kind, Time now) const;
-  /// Of the steps in flight, by their costs.
+  /// Estimates from their costs what is left of the steps in flight.
   Duration work_left(TaskKind kind, Time now) const;
   Duration work_left(Time now) const;
 

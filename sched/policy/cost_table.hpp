@@ -18,9 +18,10 @@ class CostTable {
 
   void record(const Key& key, double work, Duration time);
   void forget(const Key& key) { histories_.erase(key); }
-  /// What nine in ten of the latest runs stayed within: a single slow one, such as a cold start, says little.
+  /// Returns the time that nine in ten of the latest runs stayed within, since a single slow one, such as a
+  /// cold start, says little.
   std::optional<Duration> estimate(const Key& key, double work) const;
-  /// The fastest of those runs; 0 after only one, which may have been cold.
+  /// Returns the fastest of those runs, or 0 after only one, which may have been cold.
   Duration least(const Key& key, double work) const;
 
  private:

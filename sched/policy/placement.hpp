@@ -5,8 +5,8 @@
 
 namespace tactus::sched {
 
-/// The device, of at least one, on which a graph raises the mean response time least. A device refuses by
-/// throwing; if all do, the last one's Refusal is passed on.
+/// Returns the device, of at least one, on which a graph raises the mean response time least. A device
+/// refuses by throwing; if all do, the last one's Refusal is passed on.
 template <class AddedResponseTime>
 int place(int devices, const AddedResponseTime& added_response_time) {
   int best = -1;

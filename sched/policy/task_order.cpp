@@ -105,11 +105,11 @@ std::vector<int> order_tasks(const TaskGraph& graph, const Precedence& edges, Po
 }
 
 /// A chain stays on one stream, and each fork and join opens a new one. An edge between streams is an event.
-void assign_streams(const TaskGraph& graph, const Precedence& edges, TaskOrder& plan) {
-  std::vector<int> step_of(plan.size());
+void assign_streams(const TaskGraph& graph, const Precedence& edges, TaskOrder& order) {
+  std::vector<int> step_of(order.size());
   int opened = 0;
-  for (int index = 0; index < std::ssize(plan); ++index) {
-    OrderedTask& step = plan[index];
+  for (int index = 0; index < std::ssize(order); ++index) {
+    OrderedTask& step = order[index];
     step_of[step.task] = index;
     const std::vector<int>& parents = edges.predecessors[step.task];
     const Stream* own = graph.tasks[step.task].stream;
@@ -117,12 +117,12 @@ void assign_streams(const TaskGraph& graph, const Precedence& edges, TaskOrder& 
       step.stream = OrderedTask::kOwnStream;
     } else if (parents.size() == 1 && edges.successors[parents[0]].size() == 1 &&
                graph.tasks[parents[0]].stream == nullptr) {
-      step.stream = plan[step_of[parents[0]]].stream;
+      step.stream = order[step_of[parents[0]]].stream;
     } else {
       step.stream = opened++ % kMostStreams;
     }
     for (const int parent : parents) {
-      if (plan[step_of[parent]].stream != step.stream || graph.tasks[parent].stream != own)
+      if (order[step_of[parent]].stream != step.stream || graph.tasks[parent].stream != own)
         step.waits_for.push_back(step_of[parent]);
     }
   }
@@ -133,24 +133,24 @@ void assign_streams(const TaskGraph& graph, const Precedence& edges, TaskOrder& 
 TaskOrder order_tasks(const TaskGraph& graph, Policy policy) {
   for (const Task& task : graph.tasks) check_task(task);
   const Precedence edges = read_edges(graph);
-  TaskOrder plan;
+  TaskOrder order;
   for (const int index : order_tasks(graph, edges, policy)) {
     const Task& task = graph.tasks[index];
-    plan.push_back({.task = index,
-                    .kind = task.kind,
-                    .priority = task.priority,
-                    .due_after = own_deadline(task),
-                    .is_divisible = task.is_divisible,
-                    .worst_case_ratio = task.worst_case_ratio});
+    order.push_back({.task = index,
+                     .kind = task.kind,
+                     .priority = task.priority,
+                     .due_after = own_deadline(task),
+                     .is_divisible = task.is_divisible,
+                     .worst_case_ratio = task.worst_case_ratio});
   }
   if (policy == Policy::kLatestDeadlineFirst) {
     // With these deadlines, merging two graphs' orders gives the order that the rule would give to both.
-    for (int index = static_cast<int>(plan.size()) - 2; index >= 0; --index) {
-      plan[index].due_after = std::min(plan[index].due_after, plan[index + 1].due_after);
+    for (int index = static_cast<int>(order.size()) - 2; index >= 0; --index) {
+      order[index].due_after = std::min(order[index].due_after, order[index + 1].due_after);
     }
   }
-  assign_streams(graph, edges, plan);
-  return plan;
+  assign_streams(graph, edges, order);
+  return order;
 }
 
 }  // namespace tactus::sched

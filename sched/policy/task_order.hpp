@@ -8,7 +8,7 @@
 
 namespace tactus::sched {
 
-/// No deadline. Unlike Duration::max(), it can be added to a time.
+/// This stands for no deadline. Unlike Duration::max(), it can be added to a time.
 inline constexpr Duration kForever = std::chrono::hours(24 * 365 * 100);
 
 /// After this long without a gap, work is taken not to fit one.
@@ -34,7 +34,7 @@ using TaskOrder = std::vector<OrderedTask>;
 /// Wider graphs share streams; a GPU has no more hardware queues by default.
 inline constexpr int kMostStreams = 8;
 
-/// The tasks in the order in which they are issued. An Error if the graph is cyclic or incomplete.
+/// Orders the tasks as they are issued. Throws an Error if the graph is cyclic or incomplete.
 TaskOrder order_tasks(const TaskGraph& graph, Policy policy);
 
 }  // namespace tactus::sched

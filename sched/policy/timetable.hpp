@@ -32,7 +32,7 @@ class Timetable {
   /// next frame is due. Once it has `waited` for a period, it may take as much of that frame's slack as is
   /// safe.
   bool has_room(Time now, Time end, Duration waited, std::optional<ScanId> own = {}) const;
-  /// What the other scans leave between their frames, unless those are spread out.
+  /// Returns the time that the other scans leave between their frames, unless those are spread out.
   Duration longest_gap(std::optional<ScanId> own) const;
   bool has_other_than(std::optional<ScanId> own) const { return std::ssize(scans_) > (own ? 1 : 0); }
 

@@ -120,12 +120,12 @@ void DeviceExecutor::close() {
 void DeviceExecutor::await_empty() {
   std::unique_lock lock(mutex_);
   while (!runs_.empty()) {
-    const std::shared_ptr<Run> run = runs_.begin()->second;
+    const std::shared_ptr<GraphRun> run = runs_.begin()->second;
     run->changed.wait(lock, [&] { return run->status.ended.has_value(); });
   }
 }
 
-void DeviceExecutor::enter(const std::shared_ptr<Run>& run) {
+void DeviceExecutor::enter(const std::shared_ptr<GraphRun>& run) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) throw Cancelled();
   agenda_.add(run->request, Clock::now());
@@ -134,18 +134,18 @@ void DeviceExecutor::enter(const std::shared_ptr<Run>& run) {
   advance();
 }
 
-Permit DeviceExecutor::await_turn(Run& run) {
+Permit DeviceExecutor::await_turn(GraphRun& run) {
   std::unique_lock lock(mutex_);
   return await_turn(run, lock);
 }
 
-Permit DeviceExecutor::await_turn(Run& run, std::unique_lock<std::mutex>& lock) {
+Permit DeviceExecutor::await_turn(GraphRun& run, std::unique_lock<std::mutex>& lock) {
   run.changed.wait(lock, [&] { return run.is_stopping || run.turn; });
   if (run.is_stopping) throw Cancelled();
   return run.turn->permit;
 }
 
-void DeviceExecutor::await_gap(Run& run, Duration length) {
+void DeviceExecutor::await_gap(GraphRun& run, Duration length) {
   std::unique_lock lock(mutex_);
   for (const Time since = Clock::now();; run.changed.wait_for(lock, kReviewInterval)) {
     await_turn(run, lock);
@@ -164,17 +164,17 @@ void DeviceExecutor::await_gap(Run& run, Duration length) {
   }
 }
 
-Duration DeviceExecutor::longest_gap(const Run& run) const {
+Duration DeviceExecutor::longest_gap(const GraphRun& run) const {
   const std::lock_guard lock(mutex_);
   return agenda_.longest_gap(run.request.id);
 }
 
-void DeviceExecutor::report_progress(Run& run, int step, double share) {
+void DeviceExecutor::report_progress(GraphRun& run, int step, double share) {
   const std::lock_guard lock(mutex_);
   if (!std::isnan(share)) run.records[step].progress = std::clamp(share, 0.0, 1.0);
 }
 
-void DeviceExecutor::begin_issue(Run& run, int step, const Stream& stream) {
+void DeviceExecutor::begin_issue(GraphRun& run, int step, const Stream& stream) {
   const std::lock_guard lock(mutex_);
   const auto before = std::ranges::find(in_flight_, &stream, &InFlight::stream);
   const int row = before != in_flight_.end() ? before->row : free_row();
@@ -183,7 +183,7 @@ void DeviceExecutor::begin_issue(Run& run, int step, const Stream& stream) {
   run.turn.reset();
 }
 
-void DeviceExecutor::end_issue(Run& run, int step, bool passed) {
+void DeviceExecutor::end_issue(GraphRun& run, int step, bool passed) {
   const std::lock_guard lock(mutex_);
   agenda_.mark_issued(run.request.id);
   const auto issued = std::find_if(in_flight_.begin(), in_flight_.end(), [&](const InFlight& other) {
@@ -201,12 +201,12 @@ void DeviceExecutor::end_issue(Run& run, int step, bool passed) {
   advance();
 }
 
-void DeviceExecutor::begin_yielding(Run& run, const Stream& stream) {
+void DeviceExecutor::begin_yielding(GraphRun& run, const Stream& stream) {
   const std::lock_guard lock(mutex_);
   run.yielding_stream = &stream;
 }
 
-void DeviceExecutor::end_yielding(Run& run, int step) {
+void DeviceExecutor::end_yielding(GraphRun& run, int step) {
   const std::lock_guard lock(mutex_);
   run.yielding_stream = nullptr;
   if (run.turn) end_turn(run);
@@ -214,33 +214,33 @@ void DeviceExecutor::end_yielding(Run& run, int step) {
   advance();
 }
 
-void DeviceExecutor::fail(Run& run, const std::exception_ptr& error, const std::string& where) {
+void DeviceExecutor::fail(GraphRun& run, const std::exception_ptr& error, const std::string& where) {
   const std::lock_guard lock(mutex_);
   run.note_failure(error, where);
   stop(run);
   advance();
 }
 
-void DeviceExecutor::await_steps_in_flight(Run& run) {
+void DeviceExecutor::await_steps_in_flight(GraphRun& run) {
   std::unique_lock lock(mutex_);
   run.changed.wait(lock, [&] { return run.steps_in_flight == 0; });
 }
 
-void DeviceExecutor::leave(Run& run) {
+void DeviceExecutor::leave(GraphRun& run) {
   const std::lock_guard lock(mutex_);
   run.driver_has_left = true;
   retire_if_over(run);
   advance();
 }
 
-JobStatus DeviceExecutor::status(const Run& run) const {
+JobStatus DeviceExecutor::status(const GraphRun& run) const {
   const std::lock_guard lock(mutex_);
   JobStatus status = run.status;
   status.progress = run.progress();
   return status;
 }
 
-bool DeviceExecutor::await_end(Run& run, std::optional<Duration> patience) {
+bool DeviceExecutor::await_end(GraphRun& run, std::optional<Duration> patience) {
   std::unique_lock lock(mutex_);
   const auto has_ended = [&] { return run.status.ended.has_value(); };
   if (patience) return run.changed.wait_for(lock, std::min(*patience, kForever), has_ended);
@@ -248,7 +248,7 @@ bool DeviceExecutor::await_end(Run& run, std::optional<Duration> patience) {
   return true;
 }
 
-void DeviceExecutor::cancel(Run& run) {
+void DeviceExecutor::cancel(GraphRun& run) {
   const std::lock_guard lock(mutex_);
   if (run.status.ended) return;
   stop(run);
@@ -258,7 +258,7 @@ void DeviceExecutor::cancel(Run& run) {
 void DeviceExecutor::advance() {
   const bool was_watched = agenda_.waits_for_time();
   while (const std::optional<Decision> decision = agenda_.decide(Clock::now())) {
-    Run& run = *runs_.at(decision->job);
+    GraphRun& run = *runs_.at(decision->job);
     if (decision->action == Decision::Action::kPreempt) {
       ++run.status.preemptions;
       take_turn_away(run);
@@ -266,7 +266,8 @@ void DeviceExecutor::advance() {
     }
     const Time now = Clock::now();
     // A driver that has begun reads the kind without the mutex.
-    if (TaskKind& kind = run.request.plan[decision->step].kind; kind != decision->kind) kind = decision->kind;
+    if (TaskKind& kind = run.request.order[decision->step].kind; kind != decision->kind)
+      kind = decision->kind;
     run.turn = {decision->step, now, revoker_.grant(), run.is_job() ? 0 : free_row()};
     run.status.state = JobState::kRunning;
     if (!run.status.started) run.status.started = now;
@@ -281,14 +282,14 @@ int DeviceExecutor::free_row() const {
   return row;
 }
 
-void DeviceExecutor::end_turn(Run& run) {
+void DeviceExecutor::end_turn(GraphRun& run) {
   const Turn turn = *std::exchange(run.turn, std::nullopt);
   const Time now = Clock::now();
   run.earlier_turns += now - turn.began;
   add_span(span_of(run, turn.step, turn.row, turn.began, now));
 }
 
-void DeviceExecutor::take_turn_away(Run& run) {
+void DeviceExecutor::take_turn_away(GraphRun& run) {
   try {
     revoker_.revoke();
   } catch (const Error&) {
@@ -298,20 +299,20 @@ void DeviceExecutor::take_turn_away(Run& run) {
   end_turn(run);
 }
 
-void DeviceExecutor::stop(Run& run) {
+void DeviceExecutor::stop(GraphRun& run) {
   run.is_stopping = true;
   agenda_.abandon(run.request.id);
-  if (run.turn && run.request.plan[run.turn->step].kind == TaskKind::kYielding) take_turn_away(run);
+  if (run.turn && run.request.order[run.turn->step].kind == TaskKind::kYielding) take_turn_away(run);
   run.changed.notify_all();
 }
 
 void DeviceExecutor::finish(Steps::iterator step) {
   const InFlight done = *step;
   in_flight_.erase(step);
-  Run& run = *done.run;
+  GraphRun& run = *done.run;
   const Time now = Clock::now();
   for (InFlight& other : in_flight_) {
-    const std::vector<int>& awaited = other.run->request.plan[other.step].waits_for;
+    const std::vector<int>& awaited = other.run->request.order[other.step].waits_for;
     const bool has_awaited = other.run == &run && std::count(awaited.begin(), awaited.end(), done.step) > 0;
     if (has_awaited || other.stream == done.stream) other.begin = now;
   }
@@ -321,7 +322,7 @@ void DeviceExecutor::finish(Steps::iterator step) {
   retire_if_over(run);
 }
 
-void DeviceExecutor::note_result(Run& run, int step, Duration time, Time now) {
+void DeviceExecutor::note_result(GraphRun& run, int step, Duration time, Time now) {
   agenda_.mark_finished(run.request.id, step, now);
   if (run.error) return;
   TaskRecord& record = run.records[step];
@@ -331,9 +332,9 @@ void DeviceExecutor::note_result(Run& run, int step, Duration time, Time now) {
     run.status.lateness = std::max(run.status.lateness.value_or(Duration::min()), now - *record.deadline);
 }
 
-Span DeviceExecutor::span_of(const Run& run, int step, int row, Time begin, Time end) const {
+Span DeviceExecutor::span_of(const GraphRun& run, int step, int row, Time begin, Time end) const {
   const TaskRecord& record = run.records[step];
-  TaskKind kind = run.request.plan[step].kind;
+  TaskKind kind = run.request.order[step].kind;
   if (kind == TaskKind::kYielding && !run.is_job()) kind = TaskKind::kCompute;
   return {run.name, record.name,         run.request.id, kind, index_,
           row,      run.request.release, begin,          end,  record.deadline};
@@ -354,13 +355,13 @@ std::vector<Span> DeviceExecutor::spans_under_way() const {
       spans.push_back(span_of(*step.run, step.step, step.row, step.begin, now));
   }
   for (const auto& [id, run] : runs_) {
-    if (run->turn && run->request.plan[run->turn->step].kind == TaskKind::kYielding)
+    if (run->turn && run->request.order[run->turn->step].kind == TaskKind::kYielding)
       spans.push_back(span_of(*run, run->turn->step, run->turn->row, run->turn->began, now));
   }
   return spans;
 }
 
-void DeviceExecutor::retire_if_over(Run& run) {
+void DeviceExecutor::retire_if_over(GraphRun& run) {
   if (!run.driver_has_left || run.steps_in_flight > 0) return;
   const JobId id = run.request.id;
   agenda_.remove(id);

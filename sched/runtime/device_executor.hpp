@@ -50,32 +50,34 @@ class DeviceExecutor {
   void close();
   void await_empty();
 
-  // For a run's driver. Waiting for a turn throws Cancelled if the run has been cancelled or has failed.
+  // A run's driver calls these. Waiting for a turn throws Cancelled if the run has been cancelled or has
+  // failed.
 
   /// Throws Refusal.
-  void enter(const std::shared_ptr<Run>& run);
-  Permit await_turn(Run& run);
-  void await_gap(Run& run, Duration length);
-  Duration longest_gap(const Run& run) const;
-  void report_progress(Run& run, int step, double share);
-  /// Around the host's part of a compute or copy step. If it has not `passed` then, its fence is watched.
-  void begin_issue(Run& run, int step, const Stream& stream);
-  void end_issue(Run& run, int step, bool passed);
-  void begin_yielding(Run& run, const Stream& stream);
-  void end_yielding(Run& run, int step);
-  void fail(Run& run, const std::exception_ptr& error, const std::string& where);
-  void await_steps_in_flight(Run& run);
-  void leave(Run& run);
+  void enter(const std::shared_ptr<GraphRun>& run);
+  Permit await_turn(GraphRun& run);
+  void await_gap(GraphRun& run, Duration length);
+  Duration longest_gap(const GraphRun& run) const;
+  void report_progress(GraphRun& run, int step, double share);
+  /// These two enclose the host's part of a compute or copy step. If it has not `passed` then, its fence is
+  /// watched.
+  void begin_issue(GraphRun& run, int step, const Stream& stream);
+  void end_issue(GraphRun& run, int step, bool passed);
+  void begin_yielding(GraphRun& run, const Stream& stream);
+  void end_yielding(GraphRun& run, int step);
+  void fail(GraphRun& run, const std::exception_ptr& error, const std::string& where);
+  void await_steps_in_flight(GraphRun& run);
+  void leave(GraphRun& run);
 
-  // For a run's Job.
+  // A run's Job calls these.
 
-  JobStatus status(const Run& run) const;
-  bool await_end(Run& run, std::optional<Duration> patience);
-  void cancel(Run& run);
+  JobStatus status(const GraphRun& run) const;
+  bool await_end(GraphRun& run, std::optional<Duration> patience);
+  void cancel(GraphRun& run);
 
  private:
   struct InFlight {
-    Run* run;
+    GraphRun* run;
     int step;
     const Stream* stream;
     int row;
@@ -87,16 +89,16 @@ class DeviceExecutor {
   // These need the mutex.
   void advance();
   int free_row() const;
-  Permit await_turn(Run& run, std::unique_lock<std::mutex>& lock);
-  void end_turn(Run& run);
-  void take_turn_away(Run& run);
-  void stop(Run& run);
+  Permit await_turn(GraphRun& run, std::unique_lock<std::mutex>& lock);
+  void end_turn(GraphRun& run);
+  void take_turn_away(GraphRun& run);
+  void stop(GraphRun& run);
   void finish(Steps::iterator step);
-  void note_result(Run& run, int step, Duration time, Time now);
-  Span span_of(const Run& run, int step, int row, Time begin, Time end) const;
+  void note_result(GraphRun& run, int step, Duration time, Time now);
+  Span span_of(const GraphRun& run, int step, int row, Time begin, Time end) const;
   void add_span(Span span);
   std::vector<Span> spans_under_way() const;
-  void retire_if_over(Run& run);
+  void retire_if_over(GraphRun& run);
 
   void watch();
   void poll(std::unique_lock<std::mutex>& lock, const std::vector<Steps::iterator>& steps);
@@ -110,7 +112,7 @@ class DeviceExecutor {
   Agenda agenda_;
   CostTable costs_;
   Revoker revoker_;
-  std::map<JobId, std::shared_ptr<Run>> runs_;
+  std::map<JobId, std::shared_ptr<GraphRun>> runs_;
   Steps in_flight_;
   std::deque<Span> spans_;
   std::uint64_t spans_added_ = 0;

@@ -12,16 +12,16 @@
 namespace tactus::sched {
 namespace {
 
-/// Is both what the current task sees of the scheduler, and the gate of its stream.
+/// It is both what the current task sees of the scheduler, and the gate of its stream.
 class Driver final : public TaskContext, public Gate {
  public:
-  Driver(DeviceExecutor& executor, Run& run, std::size_t reserved_bytes, ThreadOwner owner)
+  Driver(DeviceExecutor& executor, GraphRun& run, std::size_t reserved_bytes, ThreadOwner owner)
       : executor_(executor),
         run_(run),
         reserved_bytes_(reserved_bytes),
         may_lose_priority_(owner == ThreadOwner::kGraph) {}
 
-  /// False if the run is to end here.
+  /// Returns false if the run is to end here.
   bool take_step(int index, const Task& task) {
     index_ = index;
     const bool can_begin = attempt(task, [&] {
@@ -62,7 +62,7 @@ class Driver final : public TaskContext, public Gate {
   }
 
  private:
-  const OrderedTask& step() const { return run_.request.plan[index_]; }
+  const OrderedTask& step() const { return run_.request.order[index_]; }
   bool yields() const { return step().kind == TaskKind::kYielding; }
 
   /// A turn covers only a frame's own task. The threads that receive it and send its image need cores too.
@@ -127,7 +127,7 @@ class Driver final : public TaskContext, public Gate {
   }
 
   DeviceExecutor& executor_;
-  Run& run_;
+  GraphRun& run_;
   std::size_t reserved_bytes_;
   bool may_lose_priority_;
   int index_ = 0;
@@ -137,11 +137,11 @@ class Driver final : public TaskContext, public Gate {
 
 }  // namespace
 
-void drive(DeviceExecutor& executor, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept {
+void drive(DeviceExecutor& executor, GraphRun& run, const TaskGraph& graph, ThreadOwner owner) noexcept {
   Driver driver(executor, run, graph.reserved_bytes, owner);
-  const TaskOrder& plan = run.request.plan;
-  for (int index = 0; index < std::ssize(plan); ++index) {
-    if (!driver.take_step(index, graph.tasks[plan[index].task])) return;
+  const TaskOrder& order = run.request.order;
+  for (int index = 0; index < std::ssize(order); ++index) {
+    if (!driver.take_step(index, graph.tasks[order[index].task])) return;
   }
 }
 

@@ -9,6 +9,6 @@ enum class ThreadOwner { kCaller, kGraph };
 
 /// Calls the tasks of a run that has entered the executor, each in its turn and on its stream. Whatever they
 /// throw fails the run.
-void drive(DeviceExecutor& executor, Run& run, const TaskGraph& graph, ThreadOwner owner) noexcept;
+void drive(DeviceExecutor& executor, GraphRun& run, const TaskGraph& graph, ThreadOwner owner) noexcept;
 
 }  // namespace tactus::sched

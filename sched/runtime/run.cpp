@@ -4,7 +4,7 @@
 
 namespace tactus::sched {
 
-void Run::note_failure(const std::exception_ptr& failure, const std::string& where) {
+void GraphRun::note_failure(const std::exception_ptr& failure, const std::string& where) {
   if (error) return;
   error = failure;
   const std::string prefix = (name.empty() ? "" : name + ": ") + where;
@@ -19,7 +19,7 @@ void Run::note_failure(const std::exception_ptr& failure, const std::string& whe
   }
 }
 
-void Run::conclude(Time now) {
+void GraphRun::conclude(Time now) {
   status.ended = now;
   if (!error) {
     status.state = JobState::kDone;
@@ -28,12 +28,12 @@ void Run::conclude(Time now) {
   }
 }
 
-double Run::progress() const {
+double GraphRun::progress() const {
   if (status.state == JobState::kDone) return 1;
   double done_ms = 0;
   double total_ms = 0;
   for (std::size_t step = 0; step < records.size(); ++step) {
-    const double weight_ms = to_ms(std::max(request.plan[step].cost, Duration(1)));
+    const double weight_ms = to_ms(std::max(request.order[step].cost, Duration(1)));
     done_ms += weight_ms * records[step].progress;
     total_ms += weight_ms;
   }

@@ -20,7 +20,7 @@ struct TaskRecord {
   double progress = 0;
 };
 
-/// Leave for a step to start, or for a yielding one to go on.
+/// The permission for a step to start, or for a yielding one to go on.
 struct Turn {
   int step;
   Time began;
@@ -28,20 +28,20 @@ struct Turn {
   int row;  ///< of the trace
 };
 
-/// A graph on its way through a executor.
-struct Run {
-  // Fixed once it has entered.
+/// A graph on its way through an executor.
+struct GraphRun {
+  // These are fixed once it has entered.
   std::string name;
   Request request;
 
   Urgency urgency = Urgency::kBackground;
   bool outwaits_scans = false;
 
-  // The driver's, until it has left.
+  // These are the driver's, until it has left.
   std::vector<std::unique_ptr<Stream>> streams;
   std::vector<std::unique_ptr<Fence>> fences;  ///< behind each compute and copy step
 
-  // Guarded by the executor's mutex.
+  // These are guarded by the executor's mutex.
   std::vector<TaskRecord> records;  ///< for each step
   JobStatus status;
   std::exception_ptr error;

@@ -64,12 +64,12 @@ TEST(PolicyTest, ThePapersExampleRunsInItsOrder) {
 }
 
 TEST(PolicyTest, ThePapersExampleGetsItsStreamsAndEvents) {
-  const TaskOrder plan = order_tasks(matrix_example(), Policy::kLatestDeadlineFirst);
+  const TaskOrder order = order_tasks(matrix_example(), Policy::kLatestDeadlineFirst);
   std::map<int, std::set<int>> streams;
   std::set<std::pair<int, int>> events;
-  for (const OrderedTask& step : plan) {
+  for (const OrderedTask& step : order) {
     streams[step.stream].insert(step.task + 1);
-    for (const int earlier : step.waits_for) events.emplace(plan[earlier].task + 1, step.task + 1);
+    for (const int earlier : step.waits_for) events.emplace(order[earlier].task + 1, step.task + 1);
   }
   EXPECT_EQ(streams, (std::map<int, std::set<int>>{{0, {1, 2, 3}}, {1, {5, 6, 7}}, {2, {4}}, {3, {8, 9}}}));
   EXPECT_EQ(events, (std::set<std::pair<int, int>>{{3, 8}, {4, 8}, {7, 8}}));

@@ -42,7 +42,7 @@ class VirtualDevice {
                    scan,
                    graph.is_frame,
                    graph.is_set_up};
-    for (OrderedTask& step : result.plan) step.cost = graph.tasks[step.task].costs.at(index_);
+    for (OrderedTask& step : result.order) step.cost = graph.tasks[step.task].costs.at(index_);
     return result;
   }
 
@@ -50,8 +50,8 @@ class VirtualDevice {
   JobId submit(const TaskGraph& graph, std::optional<ScanId> scan = {}, double pace = 1) {
     const Request added = request(graph, scan);
     agenda.add(added, now());
-    Progress& progress = jobs_[++submitted_] = {added.plan, std::vector<bool>(added.plan.size())};
-    for (OrderedTask& step : progress.plan) step.cost = scaled(step.cost, pace);
+    Progress& progress = jobs_[++submitted_] = {added.order, std::vector<bool>(added.order.size())};
+    for (OrderedTask& step : progress.order) step.cost = scaled(step.cost, pace);
     return submitted_;
   }
 
@@ -74,7 +74,7 @@ class VirtualDevice {
 
  private:
   struct Progress {
-    TaskOrder plan;  ///< whose costs count down
+    TaskOrder order;  ///< whose costs count down
     std::vector<bool> is_done;
   };
   struct Issued {
@@ -84,7 +84,7 @@ class VirtualDevice {
   };
 
   void carry_out(const Decision& decision) {
-    const OrderedTask& step = jobs_.at(decision.job).plan[decision.step];
+    const OrderedTask& step = jobs_.at(decision.job).order[decision.step];
     kinds.try_emplace(decision.job, decision.kind);
     if (decision.action == Decision::Action::kPreempt) {
       yielding_.reset();
@@ -102,9 +102,9 @@ class VirtualDevice {
   /// As on a GPU, only its stream and its events hold a step back.
   bool is_ready(const Issued& issued) const {
     const Progress& job = jobs_.at(issued.job);
-    const OrderedTask& step = job.plan[issued.step];
+    const OrderedTask& step = job.order[issued.step];
     for (int earlier = 0; earlier < issued.step; ++earlier) {
-      const bool is_awaited = job.plan[earlier].stream == step.stream ||
+      const bool is_awaited = job.order[earlier].stream == step.stream ||
                               std::count(step.waits_for.begin(), step.waits_for.end(), earlier) > 0;
       if (is_awaited && !job.is_done[earlier]) return false;
     }
@@ -114,7 +114,7 @@ class VirtualDevice {
   /// For the tick that has just ended. True if that was the step's last.
   bool work_on(Issued& issued) {
     Progress& job = jobs_.at(issued.job);
-    OrderedTask& step = job.plan[issued.step];
+    OrderedTask& step = job.order[issued.step];
     if (!issued.begin) issued.begin = elapsed - kTick;
     step.cost -= kTick;
     if (step.cost > 0ns) return false;

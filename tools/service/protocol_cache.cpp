@@ -31,7 +31,7 @@ ProtocolCache::Versions ProtocolCache::take(const std::string& name) {
   Versions old = held(name);
   if (old.latest && !old.latest->sources.have_changed()) return old;
   try {
-    // Without the lock: compiling must not hold up scans of other protocols.
+    // The lock is not held, since compiling must not hold up scans of other protocols.
     const auto fresh =
         std::make_shared<Protocol>(protocols::load_protocol(folder_ / (name + ".toml"), folder_));
     fresh->name = name;

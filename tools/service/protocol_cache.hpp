@@ -8,7 +8,8 @@
 
 namespace tactus::service {
 
-/// The protocols that a service offers: the built-in ones, and the files of its folder. For any thread.
+/// The protocols that a service offers: the built-in ones, and the files of its folder. Any thread may use
+/// it.
 class ProtocolCache {
  public:
   struct Versions {
@@ -20,9 +21,9 @@ class ProtocolCache {
   /// Loads them all, so that each has a version to fall back on.
   ProtocolCache(std::filesystem::path folder, const Log& log);
 
-  /// As its files are now, or else as they were when they last loaded. Throws if they never did.
+  /// Returns the protocol as its files are now, or else as they last loaded. Throws if they never did.
   Versions take(const std::string& name);
-  /// Some mistakes show only with a scan. That version has fitted one.
+  /// Notes that the version has fitted a scan, since some mistakes show only then.
   void approve(const Versions& tried);
 
  private:

@@ -42,7 +42,7 @@ class Session {
   }
 
  private:
-  /// False when the session is over.
+  /// Returns false when the session is over.
   bool step() {
     is_closing_ = false;
     std::optional<io::Packet> packet = link_.receive(0s);

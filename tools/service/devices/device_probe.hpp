@@ -12,7 +12,7 @@
 namespace tactus::service {
 
 /// Finds out whether a device still works. It asks on a thread of its own, since any call can hang when the
-/// device does. For any thread.
+/// device does. Any thread may use it.
 class DeviceProbe {
  public:
   struct Finding {

@@ -12,9 +12,9 @@ struct HealthLimits {
   /// A scan that is held up for so long while no device works makes the service unhealthy. It is longer than
   /// the longest `delay_ms`.
   sched::Duration scan_stall = std::chrono::seconds(12);
-  /// After so long it is given up.
+  /// Such a scan is given up after this long.
   sched::Duration scan_loss = std::chrono::seconds(45);
-  /// What scans and jobs get to end by themselves when the service stops.
+  /// Scans and jobs get this long to end by themselves when the service stops.
   sched::Duration stopping = std::chrono::seconds(12);
 };
 

@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 /// Times are counted in these, so that a process that was stopped for a while is not taken for stuck.
 constexpr sched::Duration kWatchInterval = 250ms;
 
-/// Empty unless one of its devices has failed. A scan that has none yet needs just one that works.
+/// Returns the failure of one of the scan's devices, if any. A scan that has none yet needs just one that
+/// works.
 std::string device_failure_of(ScanRecord& scan, const std::vector<DevicePool::DeviceState>& devices) {
   for (const int device : scan.with_facts([](const ScanFacts& facts) { return facts.devices; })) {
     if (!devices[device].failure.empty()) return devices[device].failure;

@@ -17,7 +17,7 @@ namespace tactus::service {
 
 /// Finds failed devices, and scans whose frames do not move although nobody else holds them up. It ends such
 /// scans in place of their threads, which may never return. It calls no device and no scan's pipeline, so it
-/// cannot get stuck with them. For any thread.
+/// cannot get stuck with them. Any thread may use it.
 class HealthWatch {
  public:
   /// Has a client's session watched for as long as it lives.
@@ -28,9 +28,9 @@ class HealthWatch {
     Client& operator=(const Client&) = delete;
     ~Client();
 
-    /// Null between scans.
+    /// `scan` is null between scans.
     void set_scan(std::shared_ptr<ScanRecord> scan);
-    /// Around work that must not take long, unless it waits for a device or for the client.
+    /// These two enclose work that must not take long, unless it waits for a device or for the client.
     void begin_step() { ++steps_; }
     void end_step() { ++steps_; }
     /// Whether the watch has ended its scan and its connection.
@@ -44,7 +44,7 @@ class HealthWatch {
     std::atomic<std::uint64_t> steps_ = 0;  ///< odd within one
     std::atomic<bool> is_given_up_ = false;
 
-    // Guarded by the watch's mutex.
+    // These are guarded by the watch's mutex.
     std::shared_ptr<ScanRecord> scan_;
     std::uint64_t seen_steps_ = 0;
     std::uint64_t seen_frames_ = 0;
@@ -59,11 +59,11 @@ class HealthWatch {
   HealthWatch(DevicePool& device_pool, ScanRegistry& registry, const HealthLimits& limits,
               NoteFailure note_failure);
 
-  /// False also if the watch itself hangs.
+  /// It is also false if the watch itself hangs.
   bool are_frames_moving() const;
-  /// What only a new process can mend; empty while there is nothing.
+  /// Returns what only a new process can mend, or an empty text.
   std::string damage() const;
-  /// Those that were given up do not count.
+  /// Scans that were given up do not count.
   bool has_running_scans() const;
   /// Gives up all that are running.
   void give_up_scans(const Ending& ending);
@@ -77,7 +77,7 @@ class HealthWatch {
   void close(const GivenUp& scans);
 
   // These need the mutex.
-  /// For how long the service has held up its scan.
+  /// Returns for how long the service has held up the client's scan.
   static sched::Duration follow(Client& client, bool is_excused);
   static void give_up(Client& client, const Ending& ending, GivenUp& scans);
 
@@ -86,7 +86,7 @@ class HealthWatch {
   const HealthLimits limits_;
   const NoteFailure note_failure_;
 
-  // The thread's own.
+  // Only the watch's thread uses these.
   std::vector<bool> has_failed_;
   sched::Time last_work_;
 

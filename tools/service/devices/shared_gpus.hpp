@@ -8,7 +8,7 @@
 
 namespace tactus::service {
 
-/// As a list for select_devices. Empty, which is the default, if no GPU is free.
+/// Returns a list for select_devices. If no GPU is free it is empty, which selects the default.
 std::string list_free_gpus();
 
 /// Notices other programs on devices that this one has opened.
@@ -16,7 +16,7 @@ class SharedGpus {
  public:
   explicit SharedGpus(const std::vector<Device>& devices);
 
-  /// Whether each device has one.
+  /// Returns for each device whether another program uses it.
   std::vector<bool> look() const;
 
  private:

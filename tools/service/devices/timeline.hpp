@@ -18,7 +18,7 @@ class Timeline {
   /// The shares of that time in which it had a frame, and in which it was a job's turn.
   double frame_load() const { return load(true); }
   double job_load() const { return load(false); }
-  /// Of the latest spans.
+  /// Describes only the latest spans.
   Json to_json() const;
 
  private:
@@ -34,7 +34,7 @@ struct FrameTrace {
   FrameTrace(const sched::Scheduler& scheduler, int of_device, ScanId of_scan, tools::TimedFrame timed_frame);
 
   Json to_json() const;
-  /// For Perfetto.
+  /// Perfetto opens this format.
   std::string to_chrome_trace() const;
 
   std::vector<Device> devices;

@@ -55,7 +55,7 @@ void ImageSender::count(const tools::TimedFrame& frame) {
 }
 
 bool ImageSender::send_patiently(const io::SharedBytes& message) {
-  // Not for the whole idle time: a sender that is held up can slow other waiting ones.
+  // It does not wait for the whole idle time, since a sender that is held up can slow other waiting ones.
   const sched::Time end = sched::Clock::now() + std::min(30s, service_.config.limits.idle_seconds * 1s);
   const std::stop_token asked_to_end = record_.end_token();
   record_.activity().set_unread(true);

@@ -8,7 +8,7 @@
 
 namespace tactus::service {
 
-/// Tells whether a scan is held up by its client. For any thread.
+/// Tells whether a scan is held up by its client. Any thread may use it.
 class ScanActivity {
  public:
   struct Flow {
@@ -29,9 +29,9 @@ class ScanActivity {
   /// Whether an image waits for a sender that does not read.
   void set_unread(bool is_unread, sched::Time now = sched::Clock::now());
 
-  /// For how long its client has been silent, if the scan is stalled: it has sent no data or read no image
-  /// for `least`, or has completed no frame for six times that. Once it has completed a frame, three times
-  /// its `period` or its longest pause are also allowed.
+  /// Returns for how long its client has been silent, if the scan is stalled: it has sent no data or read no
+  /// image for `least`, or has completed no frame for six times that. Once it has completed a frame, three
+  /// times its `period` or its longest pause are also allowed.
   std::optional<sched::Duration> stalled_for(sched::Duration least, std::optional<sched::Duration> period,
                                              sched::Time now = sched::Clock::now()) const;
   Flow flow() const;

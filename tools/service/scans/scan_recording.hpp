@@ -12,8 +12,8 @@ std::shared_ptr<io::ScanRecorder> start_recording(const ServiceContext& service,
                                                   io::mrd::Configuration configuration,
                                                   const ScanRequest& request);
 
-/// Whether it is on the disk within that time, or has stopped. If not, it raises an alarm, and the recorder
-/// goes on.
+/// Returns whether the recording is on the disk within that time, or has stopped. If not, it raises an alarm,
+/// and the recorder goes on.
 bool end_recording(const ServiceContext& service, const std::shared_ptr<ScanRecord>& record,
                    std::shared_ptr<io::ScanRecorder> recorder, sched::Duration patience);
 

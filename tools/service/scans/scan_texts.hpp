@@ -13,18 +13,19 @@ namespace tactus::service {
 /// text begins with INFO or WARNING.
 class ScanTexts {
  public:
-  /// One that is there already stays as it is.
+  /// A text that is there already stays as it is.
   void add(const std::string& text) { update(text, text); }
-  /// For one whose count grows. The sender gets it when it is new, and at the close if it has changed since.
+  /// Adds or replaces a text whose count grows. The sender gets it when it is new, and at the close if it has
+  /// changed since.
   void update(const std::string& key, std::string text);
-  /// For the sender alone, at the close: where its result has gone.
+  /// A receipt tells the sender alone, at the close, where its result has gone.
   void add_receipt(std::string text) { receipts_.push_back(std::move(text)); }
 
-  /// For the API, without their first words.
+  /// Returns the texts without their first words, for the API.
   std::vector<std::string> notes() const;
-  /// Never waits. Those for which the link has no room keep their turn.
+  /// It never waits. Texts for which the link has no room keep their turn.
   void send_news(io::Link& link);
-  /// All that the sender has yet to get. `error` is empty if all went well.
+  /// Returns all that the sender has yet to get. `error` is empty if all went well.
   std::vector<std::string> closing_texts(const std::string& error) const;
 
  private:
