@@ -4,32 +4,24 @@
 
 #include "io/detector/detector_source.hpp"
 #include "io/fail.hpp"
-#include "io/formats/cfl/cfl_file.hpp"
-#include "io/formats/cfl/kspace_reader.hpp"
-#include "io/formats/hdf5/input.hpp"
-#include "io/formats/hdf5/ismrmrd/archive.hpp"
-#include "io/formats/hdf5/ismrmrd/kspace_reader.hpp"
-#include "io/formats/hdf5/ismrmrd/waveforms.hpp"
-#include "io/formats/metaimage/meta_header.hpp"
+#include "io/formats/file_format.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/holding.hpp"
 #include "io/ingest/companion_files.hpp"
 #include "io/ingest/ingest.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/file_messages.hpp"
-#include "io/stream/recording_reader.hpp"
-#include "io/system/input_file.hpp"
 
 namespace tactus::io {
 namespace {
 
 class KspaceSource : public FrameSource {
  public:
-  KspaceSource(std::filesystem::path path, std::unique_ptr<AcquisitionReader> reader,
-               const SourceOptions& options, Notes notes = {})
+  KspaceSource(std::filesystem::path path, KspaceFile file)
       : path_(std::move(path)),
-        reader_(std::move(reader)),
-        notes_(std::move(notes)),
-        ingest_(on_behalf_of(path_, [&] { return Ingest(reader_->header(), options, notes_); })) {}
+        reader_(std::move(file.reader)),
+        notes_(std::move(file.notes)),
+        ingest_(on_behalf_of(path_, [&] { return Ingest(reader_->header(), file.options, notes_); })) {}
 
   bool next(Frame& any_frame) override {
     auto& frame = holding<KspaceFrame>(any_frame);
@@ -65,92 +57,79 @@ class KspaceSource : public FrameSource {
   bool has_frames_ = false;
 };
 
-OpenDetectorReader* choose_detector_reader(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) return open_folder;
-  const InputFile file(path);
-  if (hdf5::has_signature(file)) return open_hdf5_frames;
-  if (OpenDetectorReader* open = picture_reader_for(file)) return open;
-  if (is_metaimage(file)) return open_metaimage;
-  if (file.size_bytes() == 0) fail_in(path, "is empty or truncated; copy or export it again");
-  fail_in(path,
-          "is damaged, or none of HDF5, MRD, BART cfl, DICOM, TIFF, PNG, JPEG and MetaImage; convert it, or "
-          "name a MetaImage header (.mhd) that describes a raw dump");
+bool reads_scans(const FileFormat& format) {
+  return format.open_kspace != nullptr || format.open_frames != nullptr || format.open_recording != nullptr;
 }
 
-bool is_hdf5(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && hdf5::has_signature(InputFile(path));
-}
-
-/// Raw k-space, with what its format implies.
-struct Readouts {
-  std::unique_ptr<AcquisitionReader> reader;  ///< null if the file holds anything else
-  SourceOptions options;
-  mrd::Assignments settings = {};  ///< that say the same to a service
-  Notes notes = {};
-};
-
-Readouts open_readouts(const std::filesystem::path& path, const SourceOptions& options) {
-  Readouts readouts{nullptr, options};
-  if (is_hdf5(path)) {
-    readouts.reader = hdf5::open_kspace(path, readouts.notes);
-    if (readouts.reader && !options.trajectory.empty())
-      readouts.reader = with_trajectory(std::move(readouts.reader), options.trajectory, options.readouts);
-  } else if (cfl::names_pair(path)) {
-    if (options.trajectory_units == TrajectoryUnits::kAuto) {
-      readouts.options.trajectory_units = TrajectoryUnits::kCyclesPerFieldOfView;
-      readouts.settings = {{"trajectory_units", "cycles-per-fov"}};
-    }
-    readouts.reader = cfl::open_kspace(path, readouts.options);
+/// An input with its format, which can do nothing if the input is a folder or was not recognized.
+struct ScanFile {
+  explicit ScanFile(std::filesystem::path name) : path(std::move(name)) {
+    if (const FileFormat* known = format_by_content(path, reads_scans)) format = *known;
   }
-  if (options.noise.empty()) return readouts;
-  if (!readouts.reader) fail_in<UsageError>(path, "holds no k-space; leave out --noise");
-  auto noise = hdf5::has_signature(InputFile(options.noise))
-                   ? hdf5::open_kspace(options.noise, readouts.notes)
-                   : nullptr;
-  if (!noise) fail_in(options.noise, "is no ISMRMRD raw file, which --noise takes");
-  readouts.reader = with_noise(std::move(readouts.reader), std::move(noise), options.noise);
-  return readouts;
-}
+
+  bool is_recording() const {
+    return format.open_recording != nullptr && (format.is_recording == nullptr || format.is_recording(path));
+  }
+
+  bool has_waveforms() const { return format.has_waveforms != nullptr && format.has_waveforms(path); }
+
+  KspaceFile open_kspace(const SourceOptions& options) const {
+    KspaceFile file = format.open_kspace != nullptr ? format.open_kspace(path, options) : KspaceFile{};
+    if (options.noise.empty()) return file;
+    if (!file.reader) fail_in<UsageError>(path, "holds no k-space; leave out --noise");
+    auto noise = hdf5::has_signature(InputFile(options.noise))
+                     ? hdf5::open_readouts(options.noise, file.notes)
+                     : nullptr;
+    if (!noise) fail_in(options.noise, "is no ISMRMRD raw file, which --noise takes");
+    file.reader = with_noise(std::move(file.reader), std::move(noise), options.noise);
+    return file;
+  }
+
+  OpenDetectorReader* detector_reader() const {
+    if (format.open_frames != nullptr) return format.open_frames;
+    if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return open_folder;
+    if (InputFile(path).size_bytes() == 0) fail_in(path, "is empty or truncated; copy or export it again");
+    fail_in(path,
+            "is damaged, or none of {}; convert it, or name a MetaImage header (.mhd) that describes a raw "
+            "dump",
+            list_format_names(reads_scans, "and"));
+  }
+
+  std::filesystem::path path;
+  FileFormat format;
+};
 
 }  // namespace
 
-bool is_recording(const std::filesystem::path& path) {
-  if (is_hdf5(path)) return hdf5::is_archive(path);
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored) || cfl::names_pair(path)) return false;
-  const InputFile file(path);
-  return is_message_stream(file) && picture_reader_for(file) == nullptr;
-}
+bool is_recording(const std::filesystem::path& path) { return ScanFile(path).is_recording(); }
 
 std::unique_ptr<FrameSource> open_frame_source(const std::filesystem::path& path,
                                                const SourceOptions& options) {
+  const ScanFile file(path);
   // Triggers come from the decoder. Other files are spared its copies.
-  if (is_recording(path) || (is_hdf5(path) && hdf5::has_waveforms(path)))
+  if (file.is_recording() || file.has_waveforms())
     return decode_messages(path, open_message_source(path, options), options);
-  Readouts readouts = open_readouts(path, options);
-  if (!readouts.reader) return open_detector_source(path, choose_detector_reader(path), options);
-  return std::make_unique<KspaceSource>(path, std::move(readouts.reader), readouts.options,
-                                        std::move(readouts.notes));
+  KspaceFile kspace = file.open_kspace(options);
+  if (!kspace.reader) return open_detector_source(path, file.detector_reader(), options);
+  return std::make_unique<KspaceSource>(path, std::move(kspace));
 }
 
 std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& path,
                                                    const SourceOptions& options, StudyOfFrames study) {
-  if (is_recording(path)) {
+  const ScanFile file(path);
+  if (file.is_recording()) {
     if (!options.trajectory.empty() || !options.noise.empty())
       fail_in<UsageError>(
           path, "a recording brings its own trajectory and noise; leave out --trajectory and --noise");
-    return is_hdf5(path) ? hdf5::open_archive(path) : open_message_stream(path);
+    return file.format.open_recording(path);
   }
-  Readouts readouts = open_readouts(path, options);
+  KspaceFile kspace = file.open_kspace(options);
   auto data =
-      readouts.reader
-          ? messages_of_readouts(std::move(readouts.reader), readouts.settings, std::move(readouts.notes))
-          : messages_of_frames(
-                open_detector_source(path, choose_detector_reader(path), options, Series::kAlways), options,
-                study);
-  if (is_hdf5(path) && hdf5::has_waveforms(path)) return hdf5::with_waveforms(path, std::move(data));
+      kspace.reader
+          ? messages_of_readouts(std::move(kspace.reader), kspace.settings, std::move(kspace.notes))
+          : messages_of_frames(open_detector_source(path, file.detector_reader(), options, Series::kAlways),
+                               options, study);
+  if (file.has_waveforms()) return file.format.merge_waveforms(path, std::move(data));
   return data;
 }
 

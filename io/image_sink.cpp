@@ -1,35 +1,24 @@
 #include "io/image_sink.hpp"
 
-#include <array>
 #include <set>
 #include <utility>
 
 #include "io/fail.hpp"
-#include "io/formats/output_format.hpp"
-#include "io/formats/writers.hpp"
+#include "io/formats/file_format.hpp"
 #include "io/limits.hpp"
 #include "io/system/numbered_name.hpp"
 
 namespace tactus::io {
 namespace {
 
-constexpr std::array<OutputFormat<CreateImageSink>, 7> kFormats{{
-    {".h5", create_hdf5_sink},
-    {".cfl", create_cfl_sink},
-    {".png", create_png_sink},
-    {".gif", create_gif_sink},
-    {".tif", create_tiff_sink},
-    {".tiff", create_tiff_sink},
-    {".dcm", create_dicom_sink},
-}};
-
 CreateImageSink* choose_sink(const std::filesystem::path& path) {
-  auto* const create = choose_format<CreateImageSink>(kFormats, path);
-  if (!find_counter(path)) return create;
-  if (create != create_png_sink) {
-    fail_in<UsageError>(path, "has a counter, but only .png is written as a sequence; leave the counter out");
+  const FileFormat& format = output_format(path, &FileFormat::create_image_sink);
+  if (!find_counter(path)) return format.create_image_sink;
+  if (format.create_sequence_sink == nullptr) {
+    fail_in<UsageError>(path, "has a counter, but only {} is written as a sequence; leave the counter out",
+                        list_extensions(&FileFormat::create_sequence_sink));
   }
-  return create_png_sequence_sink;
+  return format.create_sequence_sink;
 }
 
 bool is_whole(const ImageView& image) {

@@ -3,8 +3,8 @@
 
 #include "io/detector/calibration_file.hpp"
 #include "io/detector/defect_list.hpp"
-#include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 
 namespace tactus::io {
 namespace {

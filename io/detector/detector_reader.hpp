@@ -1,4 +1,4 @@
-// The X-ray input formats, each in the folder of its name.
+// What a format provides so that its files can be read as X-ray frames.
 #pragma once
 
 #include <cstdint>
@@ -60,10 +60,8 @@ class DetectorReader {
 
 /// `notes` must outlive the reader.
 using OpenDetectorReader = std::unique_ptr<DetectorReader>(const std::filesystem::path&, Notes& notes);
-OpenDetectorReader open_hdf5_frames, open_dicom, open_tiff, open_png, open_jpeg, open_metaimage, open_folder;
-
-/// The reader for DICOM, TIFF, PNG or JPEG, by the file's first bytes; else null.
-OpenDetectorReader* picture_reader_for(const InputFile& file);
+/// Reads the picture files of a folder as one scan.
+OpenDetectorReader open_folder;
 
 /// An Error that names `file` unless a detector can have that size.
 Extent checked_matrix(const std::filesystem::path& file, std::uint64_t width, std::uint64_t height);

@@ -8,7 +8,10 @@
 
 #include "io/detector/run_choice.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/run.hpp"
+#include "io/formats/metaimage/format.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/text/text.hpp"
 
 namespace tactus::io {
@@ -33,8 +36,6 @@ Exposure exposure_by_word(const fs::path& path) {
 }
 
 bool is_image(const FrameFile& file) { return file.exposure == Exposure::kImage; }
-
-bool is_named_as_metaimage(const fs::path& path) { return is_among(path.extension().native(), ".mha .mhd"); }
 
 bool is_named_as_views(const fs::path& folder) {
   return has_word(folder.filename().native(), "tomo proj projs projection projections views radios");
@@ -211,9 +212,11 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   std::erase_if(listing.files, is_image);
   listing.files.insert(listing.files.end(), run.begin(), run.end());
   if (listing.files.empty()) {
-    fail_in(folder,
-            "holds no PNG, TIFF, JPEG, MetaImage or DICOM files; name a file, or the folder that holds the "
-            "frames");
+    const auto may_hold_frames = [](const FileFormat& format) {
+      return format.is_picture || format.open_frames == open_metaimage;
+    };
+    fail_in(folder, "holds no {} files; name a file, or the folder that holds the frames",
+            list_format_names(may_hold_frames));
   }
 
   listing.say_what_is_ignored(notes);

@@ -2,7 +2,9 @@
 
 #include "io/detector/folder_listing.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/run.hpp"
+#include "io/formats/picture/format.hpp"
 
 namespace tactus::io {
 namespace {

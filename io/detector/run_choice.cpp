@@ -1,13 +1,16 @@
 #include "io/detector/run_choice.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <utility>
 
 #include "io/detector/name_numbers.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
+#include "io/formats/metaimage/format.hpp"
+#include "io/formats/picture/format.hpp"
+#include "io/formats/tiff/format.hpp"
 #include "io/text/text.hpp"
 
 namespace tactus::io {
@@ -151,8 +154,11 @@ void sort_series(const fs::path& folder, RunOf kind, std::vector<FrameFile>& fil
 
 /// Of the files of one pattern, keeps each name in the commonest format.
 void drop_copies_of_pattern(std::vector<FrameFile>& files, std::vector<fs::path>& ignored) {
+  std::vector<OpenDetectorReader*> formats;
+  for (const FileFormat& format : file_formats()) {
+    if (format.is_picture) formats.push_back(format.open_frames);
+  }
   // JPEG has lost detail, so it wins only where the others are a few exports.
-  std::array formats{open_dicom, open_tiff, open_png, open_jpeg};
   std::ranges::stable_sort(formats, std::greater(), [&](OpenDetectorReader* open) {
     return std::ranges::count(files, open, &FrameFile::open) * (open == open_jpeg ? 1 : 2);
   });
@@ -188,11 +194,11 @@ void refuse_unread_frames(const std::vector<FrameFile>& run, const std::vector<f
 }  // namespace
 
 bool is_named_as_picture(const fs::path& path) {
-  return is_among(lower_case(path.extension().native()), ".png .tif .tiff .dcm .jpg .jpeg");
+  return format_by_extension(lower_case(path.native()), &FileFormat::is_picture) != nullptr;
 }
 
 std::string picture_stem(const fs::path& path) {
-  const bool is_known = is_named_as_picture(path) || is_among(path.extension().native(), ".mha .mhd");
+  const bool is_known = is_named_as_picture(path) || is_named_as_metaimage(path);
   return is_known ? picture_stem(path.stem()) : path.filename().string();
 }
 

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "io/formats/hdf5/input.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/archive.hpp"
 #include "io/system/pending_file.hpp"
 

@@ -46,7 +46,7 @@ PendingFile::PendingFile(fs::path path) : path_(std::move(path)) {
   check_writable(path_);
   target_ = follow_links(path_);
   temporary_path_ = temporary_name_in(target_.parent_path());
-  descriptor_ = open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  descriptor_ = open(temporary_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_to_write(path_, describe_errno(errno));
 }
 
@@ -61,11 +61,6 @@ void PendingFile::append(std::span<const std::byte> bytes) {
     if (written < 0 && errno != EINTR) fail_to_write(path_, describe_errno(errno));
     if (written > 0) bytes = bytes.subspan(written);
   }
-}
-
-void PendingFile::overwrite_start(std::string_view bytes) {
-  if (lseek(descriptor_, 0, SEEK_SET) != 0) fail_to_write(path_, describe_errno(errno));
-  append(bytes);
 }
 
 void PendingFile::commit() {

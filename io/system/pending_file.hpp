@@ -24,13 +24,12 @@ class PendingFile {
   ~PendingFile();
 
   const std::filesystem::path& path() const { return path_; }
-  /// For libraries that open a file themselves.
+  /// Libraries that write the file themselves take one of these.
   const std::filesystem::path& temporary_path() const { return temporary_path_; }
+  int descriptor() const { return descriptor_; }
 
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
-  /// Replaces the first bytes, for a header that is known only at the end. Nothing is appended after this.
-  void overwrite_start(std::string_view bytes);
   void commit();
 
  private:

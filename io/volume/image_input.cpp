@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/frame_decoder.hpp"
 #include "io/volume/image_file.hpp"
-#include "io/volume/readers.hpp"
 #include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
 
@@ -60,7 +59,7 @@ StoredVolume read_dicom(const fs::path& path, Notes& notes) {
   const Millimetres& position = series.slices.front().position;
   if (std::ranges::any_of(series.slices,
                           [&](const DicomSlice& slice) { return length(slice.position - position) > 0; }))
-    return read_dicom_volume(path, Modalities::kAny, notes);
+    return read_dicom_volume(path, {}, notes);
   Volume volume = read_dicom_pictures(series.slices.front().file, notes);
   if (volume.grid.size[2] > 1) return without_place(std::move(volume));
   volume.grid = {volume.grid.size, position, {series.to_next_column, series.to_next_row, {}}};
@@ -73,7 +72,7 @@ StoredVolume read_any(const fs::path& path, const VolumeOptions& options, Notes&
   std::error_code ignored;
   if (!fs::is_directory(path, ignored) && picture_reader_for(InputFile(path)) == open_dicom)
     return read_dicom(path, notes);
-  return read_by_content(path, Modalities::kAny, options, notes);
+  return read_stored_volume(path, {.options = options}, notes);
 }
 
 }  // namespace

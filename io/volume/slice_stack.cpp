@@ -22,7 +22,7 @@ struct Level {
 
 std::string name_of(const DicomSlice& slice) {
   const std::string name = fmt::format("{:?}", slice.file.filename().string());
-  return slice.frame == 0 ? name : fmt::format("frame {} of {}", slice.frame + 1, name);
+  return slice.frame == 0 ? name : fmt::format("frame {} of {}", slice.frame, name);
 }
 
 /// From the lowest up, without copies.

@@ -3,7 +3,7 @@
 
 #include "io/fail.hpp"
 #include "io/text/text.hpp"
-#include "io/volume/readers.hpp"
+#include "io/volume/stored_volume.hpp"
 #include "io/volume/value_units.hpp"
 
 namespace tactus::io {

@@ -4,10 +4,9 @@
 #include <cmath>
 
 #include "io/fail.hpp"
-#include "io/formats/dicom/signature.hpp"
-#include "io/formats/hdf5/input.hpp"
-#include "io/formats/metaimage/meta_header.hpp"
-#include "io/volume/readers.hpp"
+#include "io/formats/dicom/format.hpp"
+#include "io/formats/nifti/format.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/volume/value_units.hpp"
 #include "kernels/math/transform.hpp"
 
@@ -27,29 +26,26 @@ void replace_non_finite(const std::filesystem::path& path, std::vector<float>& v
 
 }  // namespace
 
-StoredVolume read_by_content(const std::filesystem::path& path, Modalities modalities,
-                             const VolumeOptions& options, Notes& notes) {
-  std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
-  if (const auto header = is_folder ? std::nullopt : find_nifti_header(path))
-    return read_nifti(*header, options, notes);
-  if (options.names_form()) fail_in<UsageError>(path, "is no NIfTI, so it has no {}", options.axes);
-  if (std::optional<StoredVolume> stack = read_picture_stack(path, notes)) return std::move(*stack);
-  if (is_folder) return read_dicom_volume(path, modalities, notes);
-  const InputFile file(path);
-  if (is_metaimage(file)) return read_metaimage(file, notes);
-  if (dicom::has_signature(file)) return read_dicom_volume(path, modalities, notes);
-  if (hdf5::has_signature(file)) return read_hdf5_volume(path);
-  if (file.size_bytes() == 0) fail_as_damaged(path, "it is empty");
-  fail_in(path,
-          "is damaged, or none of MetaImage, NIfTI, DICOM, HDF5, TIFF, PNG and JPEG; name the header of raw "
-          "voxels, or convert it");
+StoredVolume read_stored_volume(const std::filesystem::path& path, const VolumeRequest& request,
+                                Notes& notes) {
+  const FileFormat* const format = format_by_content(path, &FileFormat::read_volume);
+  ReadVolume* const read = format != nullptr ? format->read_volume : nullptr;
+  if (request.options.names_form() && read != read_nifti)
+    fail_in<UsageError>(path, "is no NIfTI, so it has no {}", request.options.axes);
+  if (read != nullptr) return read(path, request, notes);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    std::optional<StoredVolume> pictures = read_picture_folder(path, notes);
+    return pictures ? std::move(*pictures) : read_dicom_volume(path, request, notes);
+  }
+  if (InputFile(path).size_bytes() == 0) fail_as_damaged(path, "it is empty");
+  fail_in(path, "is damaged, or none of {}; name the header of raw voxels, or convert it",
+          list_format_names(&FileFormat::read_volume, "and"));
 }
 
 Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
                    const VolumeOptions& options) {
   Notes said;
-  StoredVolume stored = read_by_content(path, Modalities::kCt, options, said);
+  StoredVolume stored = read_stored_volume(path, {.modalities = Modalities::kCt, .options = options}, said);
   auto& [grid, values] = stored.volume;
   require_depth(path, grid.size);
   apply_stated_grid(path, options, stored);

@@ -34,4 +34,8 @@ void write_volume(const std::filesystem::path& path, const Volume& volume, const
 /// As floats, in one .mha file.
 void write_metaimage(const std::filesystem::path& path, const Volume& volume);
 
+/// Returns the header of an .mha file. The voxels follow it as floats, or as unsigned integers of that many
+/// bits.
+std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label, int integer_bits = 0);
+
 }  // namespace tactus::io

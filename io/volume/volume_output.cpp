@@ -1,26 +1,21 @@
 // Chooses the format of a volume by its name.
 #include <algorithm>
 
-#include "io/formats/output_format.hpp"
+#include "io/fail.hpp"
+#include "io/formats/file_format.hpp"
 #include "io/system/numbered_name.hpp"
-#include "io/volume/writers.hpp"
 
 namespace tactus::io {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kFormats = std::to_array<OutputFormat<WriteVolume>>({
-    {".mha", write_labelled_metaimage},
-    {".nii", write_nifti},
-    {".nii.gz", write_gzipped_nifti},
-    {".dcm", write_dicom_series},
-    {".h5", write_hdf5_volume},
-});
-
-/// A shell completes the name of an earlier series with a slash.
+/// A shell completes the name of an earlier folder of slices with a slash.
 fs::path without_slash(const fs::path& path) {
-  return !path.has_filename() && path.parent_path().extension() == ".dcm" ? path.parent_path() : path;
+  const bool is_completed =
+      !path.has_filename() &&
+      format_by_extension(path.parent_path(), &FileFormat::check_volume_folder) != nullptr;
+  return is_completed ? path.parent_path() : path;
 }
 
 WriteVolume* choose_writer(const fs::path& path) {
@@ -29,15 +24,11 @@ WriteVolume* choose_writer(const fs::path& path) {
         path,
         "has a counter, but a volume has one name; leave it out, as NAME.dcm becomes a folder of slices");
   }
-  if (path.extension() == ".dcm") {
-    check_dicom_series_output(path);
-    return write_dicom_series;
+  if (const FileFormat* format = format_by_extension(path, &FileFormat::check_volume_folder)) {
+    format->check_volume_folder(path);
+    return format->write_volume;
   }
-  if (path.filename().native().ends_with(".nii.gz")) {
-    check_writable(path);
-    return write_gzipped_nifti;
-  }
-  return choose_format<WriteVolume>(kFormats, path);
+  return output_format(path, &FileFormat::write_volume).write_volume;
 }
 
 /// What every header can hold, whatever its character set.

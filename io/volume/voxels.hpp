@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -55,5 +56,10 @@ void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float
 /// Reads `stream` to its end.
 std::vector<float> read_voxels(ByteStream& stream, const VoxelGrid& grid, const VoxelStorage& storage,
                                Notes& notes);
+
+/// The tolerance is the precision of the formats that know no shear.
+inline bool are_perpendicular(const Millimetres& a, const Millimetres& b) {
+  return std::abs(dot(a, b)) <= 1e-5 * length(a) * length(b);
+}
 
 }  // namespace tactus::io

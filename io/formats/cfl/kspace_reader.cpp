@@ -1,9 +1,8 @@
-#include "io/formats/cfl/kspace_reader.hpp"
-
 #include <optional>
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/cfl/format.hpp"
 #include "io/formats/cfl/trajectory_file.hpp"
 #include "io/limits.hpp"
 
@@ -129,9 +128,14 @@ class KspaceReader : public AcquisitionReader {
 
 }  // namespace
 
-std::unique_ptr<AcquisitionReader> open_kspace(const std::filesystem::path& path,
-                                               const SourceOptions& options) {
-  return std::make_unique<KspaceReader>(path, options);
+KspaceFile open_kspace(const std::filesystem::path& path, const SourceOptions& options) {
+  KspaceFile file{.reader = nullptr, .options = options};
+  if (options.trajectory_units == TrajectoryUnits::kAuto) {
+    file.options.trajectory_units = TrajectoryUnits::kCyclesPerFieldOfView;
+    file.settings = {{"trajectory_units", "cycles-per-fov"}};
+  }
+  file.reader = std::make_unique<KspaceReader>(path, file.options);
+  return file;
 }
 
 }  // namespace tactus::io::cfl

@@ -1,10 +1,9 @@
-#include "io/formats/writers.hpp"
-
 #include <utility>
 #include <vector>
 
 #include "io/fail.hpp"
 #include "io/formats/cfl/cfl_file.hpp"
+#include "io/formats/cfl/format.hpp"
 
 namespace tactus::io {
 namespace {

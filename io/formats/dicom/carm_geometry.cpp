@@ -7,6 +7,7 @@
 #include "io/detector/folder_listing.hpp"
 #include "io/fail.hpp"
 #include "io/formats/dicom/derived_attributes.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/image_attributes.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/limits.hpp"
@@ -136,7 +137,7 @@ class Positioner {
   void append_views(std::vector<ViewGeometry>& views, TableWatch& table, Notes& notes) const {
     for (int frame = 0; frame < frames_; ++frame) {
       if (table.has_moved(file_.attributes(frame)))
-        refuse(fmt::format("has a table that moved before frame {}", frame + 1));
+        refuse(fmt::format("has a table that moved before frame {}", frame));
       views.push_back(view(frame, notes));
     }
     const Angles first = angles(0);

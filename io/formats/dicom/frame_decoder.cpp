@@ -98,8 +98,7 @@ void FrameDecoder::decode_frame() {
   try {
     decode_ == decode_rle ? decode_rle(encoded_, raster_) : decode_padded(decode_, encoded_, raster_);
   } catch (const Undecodable& cause) {
-    fail_as_damaged(file_.path(),
-                    fmt::format("at frame {} of {}: {}", frames_read_, layout_.frames, cause.what()));
+    fail_as_damaged(file_.path(), fmt::format("at frame {}: {}", frames_read_ - 1, cause.what()));
   }
 }
 

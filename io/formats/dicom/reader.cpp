@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/frame_decoder.hpp"
 #include "io/formats/dicom/run.hpp"
 #include "io/time/calendar.hpp"
@@ -33,7 +34,7 @@ class Reader : public DetectorReader {
     if (index == decoder_.layout().frames) return false;
     decoder_.next(notes_).to_greys(frame.counts, notes_);
     storage = header_.first;
-    storage.place = fmt::format("frame {}", index + 1);
+    storage.place = fmt::format("frame {}", index);
     frame.label.is_held = held_.contains(index + 1);
     const DataSet attributes = decoder_.file().attributes(index);
     const float temperature_c = attributes.number(DCM_DetectorTemperature).value_or(NAN);

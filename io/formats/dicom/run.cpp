@@ -7,6 +7,7 @@
 
 #include "io/fail.hpp"
 #include "io/formats/dicom/derived_attributes.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/image_attributes.hpp"
 #include "io/formats/dicom/study_attributes.hpp"
 #include "io/text/text.hpp"

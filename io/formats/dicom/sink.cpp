@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/modules.hpp"
-#include "io/formats/writers.hpp"
 #include "io/system/input_file.hpp"
 #include "io/system/pending_file.hpp"
 

@@ -124,8 +124,7 @@ ScanGeometry views_on(const Orbit& orbit) {
     const Millimetres detector = on_axis - outward * detector_mm + offset;
     for (const Millimetres& vector : {source, detector, u, v}) {
       if (!(length(vector) <= kMaxDistanceMm))
-        fail("view {} reaches beyond {:g} mm, or has no finite angle; check the units", i + 1,
-             kMaxDistanceMm);
+        fail("view {} reaches beyond {:g} mm, or has no finite angle; check the units", i, kMaxDistanceMm);
     }
     scan.views.push_back({source, detector, u, v});
   }

@@ -85,7 +85,7 @@ std::vector<ViewGeometry> read_view_list(const Json& list, Extent matrix, bool i
     try {
       views.push_back(read_view(view, matrix, is_parallel));
     } catch (const Error& error) {
-      fail("view {} of {}: {}", views.size() + 1, list.size(), error.what());
+      fail("view {}: {}", views.size(), error.what());
     }
   }
   return views;

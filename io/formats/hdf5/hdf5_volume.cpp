@@ -1,13 +1,12 @@
 // Our own layout: one dataset, whose attributes place it.
 #include "io/formats/hdf5/attributes.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/output_file.hpp"
 #include "io/formats/hdf5/whole_dataset.hpp"
 #include "io/formats/hdf5/xray/stack.hpp"
-#include "io/volume/readers.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxels.hpp"
-#include "io/volume/writers.hpp"
 
 namespace tactus::io {
 namespace {
@@ -72,7 +71,8 @@ void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, 
   });
 }
 
-StoredVolume read_hdf5_volume(const std::filesystem::path& path) {
+StoredVolume read_hdf5_volume(const std::filesystem::path& path, const VolumeRequest& /*request*/,
+                              Notes& /*notes*/) {
   hdf5::Receiver in(path, produce_volume);
   StoredVolume stored{{in.take<VoxelGrid>(), {}}};
   auto& [grid, values] = stored.volume;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/process/reader_limits.hpp"
 #include "io/text/text.hpp"
 

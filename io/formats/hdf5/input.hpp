@@ -8,11 +8,8 @@
 #include "io/fail.hpp"
 #include "io/formats/hdf5/hdf5.hpp"
 #include "io/notes.hpp"
-#include "io/system/input_file.hpp"
 
 namespace tactus::io::hdf5 {
-
-bool has_signature(const InputFile& file);
 
 /// `name` may be a path, of which any part may be missing.
 bool exists(hid_t group, const std::string& name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/process/receiver.hpp"
 

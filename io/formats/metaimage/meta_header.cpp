@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "io/fail.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/limits.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/text/text.hpp"
@@ -44,6 +45,8 @@ std::vector<fs::path> counted_files(const fs::path& header, std::string_view pat
 }
 
 }  // namespace
+
+bool is_named_as_metaimage(const fs::path& path) { return is_among(path.extension().native(), ".mha .mhd"); }
 
 bool is_metaimage(const InputFile& file) {
   const std::string start = lower_case(without_byte_order_mark(file.read_text(0, 4096)));

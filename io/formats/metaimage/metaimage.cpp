@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/formats/metaimage/meta_slices.hpp"
-#include "io/volume/readers.hpp"
 
 namespace tactus::io {
 namespace {
@@ -55,8 +55,9 @@ StoredVolume describe_metaimage(const MetaHeader& header, Notes& notes) {
 
 }  // namespace
 
-StoredVolume read_metaimage(const InputFile& file, Notes& notes) {
-  const MetaHeader header(file);
+StoredVolume read_metaimage(const std::filesystem::path& path, const VolumeRequest& /*request*/,
+                            Notes& notes) {
+  const MetaHeader header{InputFile(path)};
   StoredVolume stored = describe_metaimage(header, notes);
   auto& [grid, values] = stored.volume;
   MetaSlices slices(header, {grid.size[0], grid.size[1]}, grid.size[2], notes);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/formats/metaimage/meta_slices.hpp"
 #include "io/limits.hpp"
 #include "io/volume/value_units.hpp"

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "io/formats/metaimage/format.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/stored_voxels.hpp"
-#include "io/volume/writers.hpp"
 
 namespace tactus::io {
 namespace {

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "io/fail.hpp"
+#include "io/formats/nifti/format.hpp"
 #include "io/text/text.hpp"
-#include "io/volume/readers.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume/value_units.hpp"
 #include "io/volume/voxels.hpp"
@@ -224,8 +224,6 @@ StoredVolume read_as(ByteStream& stream, Flavour flavour, const VolumeOptions& o
   return stored;
 }
 
-}  // namespace
-
 std::optional<fs::path> find_nifti_header(const fs::path& path) {
   if (lower_case(without_gz(path).extension().native()) == ".img") {
     std::optional<fs::path> header = find_partner(path, ".hdr", ".HDR");
@@ -234,12 +232,19 @@ std::optional<fs::path> find_nifti_header(const fs::path& path) {
   return begins_with_header(path) ? std::optional(path) : std::nullopt;
 }
 
-StoredVolume read_nifti(const fs::path& header, const VolumeOptions& options, Notes& notes) {
-  ByteStream stream(header);
+}  // namespace
+
+bool is_nifti(const fs::path& path) {
+  std::error_code ignored;
+  return !fs::is_directory(path, ignored) && find_nifti_header(path);
+}
+
+StoredVolume read_nifti(const fs::path& path, const VolumeRequest& request, Notes& notes) {
+  ByteStream stream(find_nifti_header(path).value());
   inflate_if_gzip(stream);
   const Flavour flavour = peek_flavour(stream).value();
-  return flavour.version == 1 ? read_as<nifti_1_header>(stream, flavour, options, notes)
-                              : read_as<nifti_2_header>(stream, flavour, options, notes);
+  return flavour.version == 1 ? read_as<nifti_1_header>(stream, flavour, request.options, notes)
+                              : read_as<nifti_2_header>(stream, flavour, request.options, notes);
 }
 
 }  // namespace tactus::io

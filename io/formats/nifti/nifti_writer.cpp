@@ -7,9 +7,10 @@
 #include <memory>
 
 #include "io/fail.hpp"
+#include "io/formats/nifti/format.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/stored_voxels.hpp"
-#include "io/volume/writers.hpp"
+#include "io/volume/voxels.hpp"
 
 namespace tactus::io {
 namespace {
@@ -69,27 +70,28 @@ std::string encode_start(const VoxelGrid& grid, const VolumeLabel& label, int in
   return start;
 }
 
+void append_gzipped(const PendingFile& file, std::string_view start, std::span<const std::byte> voxels) {
+  // The fastest level is enough, since the noise in floats yields to none.
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> gzip(gzopen(file.temporary_path().c_str(), "ab1e"), gzclose);
+  const auto append = [&](const auto& bytes) {
+    return gzfwrite(bytes.data(), 1, bytes.size(), gzip.get()) == bytes.size();
+  };
+  if (!gzip || !append(start) || !append(voxels) || gzclose(gzip.release()) != Z_OK)
+    fail_to_write(file.path(), describe_errno(errno));
+}
+
 }  // namespace
 
 void write_nifti(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
   PendingFile file(path);
   const StoredVoxels voxels(volume.values, label.units);
-  file.append(encode_start(volume.grid, label, voxels.integer_bits()));
-  file.append(voxels.bytes());
-  file.commit();
-}
-
-void write_gzipped_nifti(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
-  PendingFile file(path);
-  const StoredVoxels voxels(volume.values, label.units);
-  // The fastest level, since the noise in floats yields to none.
-  std::unique_ptr<gzFile_s, decltype(&gzclose)> gzip(gzopen(file.temporary_path().c_str(), "ab1e"), gzclose);
-  const auto append = [&](const auto& items) {
-    return gzfwrite(items.data(), sizeof items[0], items.size(), gzip.get()) == items.size();
-  };
-  if (!gzip || !append(encode_start(volume.grid, label, voxels.integer_bits())) || !append(voxels.bytes()) ||
-      gzclose(gzip.release()) != Z_OK)
-    fail_to_write(path, describe_errno(errno));
+  const std::string start = encode_start(volume.grid, label, voxels.integer_bits());
+  if (path.extension() == ".gz") {
+    append_gzipped(file, start, voxels.bytes());
+  } else {
+    file.append(start);
+    file.append(voxels.bytes());
+  }
   file.commit();
 }
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/formats/picture/marks.hpp"
 #include "io/formats/picture/montage.hpp"
-#include "io/formats/writers.hpp"
 #include "io/series_description.hpp"
 #include "io/system/input_file.hpp"
 #include "io/system/series_spool.hpp"

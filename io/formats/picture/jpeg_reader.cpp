@@ -8,10 +8,10 @@
 // It needs <jpeglib.h> before it.
 #include <jerror.h>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/detector/orientation.hpp"
 #include "io/detector/raster.hpp"
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 
 namespace tactus::io {
 namespace {
@@ -121,7 +121,7 @@ class JpegReader : public DetectorReader {
       if (data.starts_with("MPF\0"sv)) has_previews_ = true;
     }
     storage_ = {bytes_.path(),
-                pictures_ == 0 ? "the picture" : fmt::format("picture {}", pictures_ + 1),
+                pictures_ == 0 ? "the picture" : fmt::format("picture {}", pictures_),
                 orientation_.upright(raster_.matrix),
                 {.highest = raster_.highest()}};
   }
@@ -140,6 +140,8 @@ class JpegReader : public DetectorReader {
 };
 
 }  // namespace
+
+bool is_jpeg(const InputFile& file) { return file.read_text(0, 3) == "\xFF\xD8\xFF"; }
 
 std::unique_ptr<DetectorReader> open_jpeg(const std::filesystem::path& path, Notes& notes) {
   return std::make_unique<JpegReader>(path, notes);

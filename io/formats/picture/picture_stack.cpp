@@ -5,9 +5,10 @@
 #include "io/detector/orientation.hpp"
 #include "io/fail.hpp"
 #include "io/formats/dicom/signature.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/formats/tiff/description.hpp"
+#include "io/formats/tiff/format.hpp"
 #include "io/limits.hpp"
-#include "io/volume/readers.hpp"
 #include "io/volume/value_units.hpp"
 
 namespace tactus::io {
@@ -94,16 +95,15 @@ bool holds_dicom(const fs::path& folder) {
 
 }  // namespace
 
-std::optional<StoredVolume> read_picture_stack(const fs::path& path, Notes& notes) {
-  std::vector<FrameFile> files;
-  if (std::error_code ignored; fs::is_directory(path, ignored)) {
-    if (!holds_dicom(path)) files = list_slice_files(path, notes);
-  } else if (OpenDetectorReader* open = picture_reader_for(InputFile(path));
-             open != nullptr && open != open_dicom) {
-    files = {{path, Exposure::kImage, open}};
-  }
+StoredVolume read_picture_stack(const fs::path& path, const VolumeRequest& /*request*/, Notes& notes) {
+  return read_slices(path, {{path, Exposure::kImage, picture_reader_for(InputFile(path))}}, notes);
+}
+
+std::optional<StoredVolume> read_picture_folder(const fs::path& folder, Notes& notes) {
+  if (holds_dicom(folder)) return std::nullopt;
+  const std::vector<FrameFile> files = list_slice_files(folder, notes);
   if (files.empty()) return std::nullopt;
-  return read_slices(path, files, notes);
+  return read_slices(folder, files, notes);
 }
 
 }  // namespace tactus::io

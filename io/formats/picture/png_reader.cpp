@@ -5,10 +5,10 @@
 #include <new>
 #include <string>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/detector/orientation.hpp"
 #include "io/detector/raster.hpp"
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/formats/picture/marks.hpp"
 
 namespace tactus::io {
@@ -124,6 +124,8 @@ class PngReader : public DetectorReader {
 };
 
 }  // namespace
+
+bool is_png(const InputFile& file) { return file.read_text(0, 4) == "\x89PNG"; }
 
 std::unique_ptr<DetectorReader> open_png(const std::filesystem::path& path, Notes& notes) {
   return std::make_unique<PngReader>(path, notes);

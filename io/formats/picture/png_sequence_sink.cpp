@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/formats/picture/montage.hpp"
 #include "io/formats/picture/png_encoder.hpp"
-#include "io/formats/writers.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/system/pending_file.hpp"
 

@@ -1,10 +1,11 @@
 #include <map>
 #include <vector>
 
+#include "io/formats/picture/format.hpp"
 #include "io/formats/picture/montage.hpp"
 #include "io/formats/picture/png_encoder.hpp"
-#include "io/formats/writers.hpp"
 #include "io/system/pending_file.hpp"
+#include "io/volume/stored_voxels.hpp"
 
 namespace tactus::io {
 namespace {
@@ -43,6 +44,11 @@ class PngSink : public ImageSink {
 std::unique_ptr<ImageSink> create_png_sink(const std::filesystem::path& path, const ScanDescription& /*scan*/,
                                            const ImageShape& shape) {
   return std::make_unique<PngSink>(path, shape);
+}
+
+void write_png_labels(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {
+  const Extent size{volume.grid.size[0], volume.grid.size[1]};
+  write_whole(path, encode_png(path, size, StoredVoxels(volume.values, label.units).bytes()));
 }
 
 }  // namespace tactus::io

@@ -2,10 +2,10 @@
 #include <optional>
 #include <string_view>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/detector/orientation.hpp"
 #include "io/fail.hpp"
 #include "io/formats/tiff/description.hpp"
+#include "io/formats/tiff/format.hpp"
 #include "io/text/text.hpp"
 #include "io/time/calendar.hpp"
 
@@ -108,6 +108,12 @@ class TiffReader : public DetectorReader {
 };
 
 }  // namespace
+
+bool is_tiff(const InputFile& file) {
+  using namespace std::string_view_literals;
+  const std::string start = file.read_text(0, 4);
+  return start == "II*\0"sv || start == "MM\0*"sv || start == "II+\0"sv || start == "MM\0+"sv;
+}
 
 std::unique_ptr<DetectorReader> open_tiff(const std::filesystem::path& path, Notes& notes) {
   return std::make_unique<TiffReader>(path, notes);

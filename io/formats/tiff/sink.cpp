@@ -1,10 +1,8 @@
-// libtiff must be told at the start whether a file is a BigTIFF. Here the pixels go first and the directories
-// last, so that the choice can wait until the size is known, and nothing is copied.
-#include "io/formats/tiff/sink.hpp"
-
-#include <tiff.h>
-
+// The pixels go into the file as they come, and libtiff adds the header and the directories at the end. By
+// then it is known whether the file has to be a BigTIFF, which ImageJ cannot open. ImageJ also reads only the
+// first directory of a stack, and needs the pages' pixels to follow each other without a gap.
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <map>
 #include <string>
@@ -12,65 +10,33 @@
 
 #include "io/fail.hpp"
 #include "io/formats/picture/marks.hpp"
+#include "io/formats/tiff/format.hpp"
+#include "io/formats/tiff/tiff_file.hpp"
 #include "io/series_description.hpp"
-#include "io/system/little_endian.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/time/movie_times.hpp"
 
 namespace tactus::io {
 namespace {
 
-constexpr std::size_t kHeaderBytes = 16;  // room for either kind
+constexpr std::size_t kHeaderBytes = 16;  // BigTIFF's header is the longer one.
 
-struct Entry {
-  std::uint16_t tag;
-  TIFFDataType type;
-  std::string value;
-  std::size_t count = 1;
-};
-
-/// The two kinds differ in the width of their offsets and counts.
-struct Dialect {
-  bool big;
-
-  std::size_t offset_bytes() const { return big ? 8 : 4; }
-  std::string offset(std::uint64_t value) const { return little_endian(value, offset_bytes()); }
-
-  std::string header(std::uint64_t first_directory) const {
-    const std::string version = big ? little_endian(TIFF_VERSION_BIG, 2) + little_endian(offset_bytes(), 4)
-                                    : little_endian(TIFF_VERSION_CLASSIC, 2);
-    return "II" + version + offset(first_directory);
-  }
-
-  /// Values that do not fit into their entry follow the directory, and the next directory follows them.
-  std::string directory(const std::vector<Entry>& entries, std::uint64_t start, bool is_last) const {
-    std::string table = little_endian(entries.size(), big ? 8 : 2);
-    const std::uint64_t end =
-        start + table.size() + entries.size() * (4 + 2 * offset_bytes()) + offset_bytes();
-    std::string overflow;
-    for (const auto& [tag, type, value, count] : entries) {
-      table += little_endian(tag, 2) + little_endian(type, 2) + offset(count);
-      if (value.size() <= offset_bytes()) {
-        table += value + std::string(offset_bytes() - value.size(), '\0');
-      } else {
-        table += offset(end + overflow.size());
-        overflow += value + std::string(value.size() % 2, '\0');
-      }
-    }
-    return table + offset(is_last ? 0 : end + overflow.size()) + overflow;
-  }
-};
-
-Entry short_entry(std::uint16_t tag, int value) { return {tag, TIFF_SHORT, little_endian(value, 2)}; }
-
-Entry resolution_entry(std::uint16_t tag, float spacing_mm) {
-  constexpr double kNumerator = 1e7;  // pixels per cm, over the spacing in nm
-  const double denominator = spacing_mm > 0 ? std::clamp(spacing_mm * 1e6, 1.0, 4e9) : kNumerator;
-  return {tag, TIFF_RATIONAL, little_endian(kNumerator, 4) + little_endian(std::llround(denominator), 4)};
+/// The spacing is rounded to nanometres.
+double pixels_per_cm(float spacing_mm) {
+  return spacing_mm > 0 ? 1e7 / std::round(std::clamp(spacing_mm * 1e6, 1.0, 4e9)) : 1;
 }
 
-Entry text_entry(std::uint16_t tag, const std::string& text) {
-  return {tag, TIFF_ASCII, text + '\0', text.size() + 1};
+/// TIFFWriteRawStrip() would copy the pixels to the end of the file. This names the place where they are,
+/// through the arrays of the current directory that libtiff hands out.
+bool place_only_strip(TIFF* tiff, std::uint64_t start, std::uint64_t size_bytes) {
+  std::uint64_t* starts = nullptr;
+  std::uint64_t* sizes_bytes = nullptr;
+  if (TIFFSetupStrips(tiff) == 0 || TIFFGetField(tiff, TIFFTAG_STRIPOFFSETS, &starts) == 0 ||
+      TIFFGetField(tiff, TIFFTAG_STRIPBYTECOUNTS, &sizes_bytes) == 0)
+    return false;
+  *starts = start;
+  *sizes_bytes = size_bytes;
+  return true;
 }
 
 struct PageLabel {
@@ -104,14 +70,8 @@ class TiffSink : public ImageSink {
 
   void finish() override {
     constexpr std::size_t kMostDirectoryBytes = 512;
-    const Dialect dialect{start_of_page(pages_) + (pages_ + 1) * kMostDirectoryBytes > most_classic_bytes_};
-    std::uint64_t position = start_of_page(pages_);
-    for (std::size_t page = 0; page < pages_; ++page) {
-      const std::string directory = dialect.directory(entries(page, dialect), position, page + 1 == pages_);
-      file_.append(directory);
-      position += directory.size();
-    }
-    file_.overwrite_start(dialect.header(start_of_page(pages_)));
+    const bool is_big = start_of_page(pages_) + (pages_ + 1) * kMostDirectoryBytes > most_classic_bytes_;
+    write_directories(is_big);
     file_.commit();
   }
 
@@ -120,31 +80,39 @@ class TiffSink : public ImageSink {
   std::size_t page_bytes() const { return shape_.pixels() * (has_floats() ? 4 : 2); }
   std::uint64_t start_of_page(std::size_t page) const { return kHeaderBytes + page * page_bytes(); }
 
-  /// In the order of their tags.
-  std::vector<Entry> entries(std::size_t page, const Dialect& dialect) const {
-    std::vector<Entry> result{
-        short_entry(TIFFTAG_IMAGEWIDTH, shape_.width),
-        short_entry(TIFFTAG_IMAGELENGTH, shape_.height),
-        short_entry(TIFFTAG_BITSPERSAMPLE, has_floats() ? 32 : 16),
-        short_entry(TIFFTAG_COMPRESSION, COMPRESSION_NONE),
-        short_entry(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
-        {TIFFTAG_STRIPOFFSETS, dialect.big ? TIFF_LONG8 : TIFF_LONG, dialect.offset(start_of_page(page))},
-        short_entry(TIFFTAG_SAMPLESPERPIXEL, 1),
-        short_entry(TIFFTAG_ROWSPERSTRIP, shape_.height),
-        {TIFFTAG_STRIPBYTECOUNTS, TIFF_LONG, little_endian(page_bytes(), 4)},
-        resolution_entry(TIFFTAG_XRESOLUTION, shape_.pixel_spacing_mm[0]),
-        resolution_entry(TIFFTAG_YRESOLUTION, shape_.pixel_spacing_mm[1]),
-        short_entry(TIFFTAG_RESOLUTIONUNIT, shape_.has_spacing() ? RESUNIT_CENTIMETER : RESUNIT_NONE),
-        short_entry(TIFFTAG_SAMPLEFORMAT, has_floats() ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT)};
+  void write_directories(bool is_big) const {
+    // Unlike TIFFOpen() and TIFFClose(), these two neither empty the file nor close it.
+    const std::unique_ptr<TIFF, decltype(&TIFFCleanup)> tiff(
+        TIFFFdOpenExt(file_.descriptor(), file_.path().c_str(), is_big ? "w8" : "w",
+                      quiet_tiff_options(nullptr).get()),
+        TIFFCleanup);
+    if (!tiff) fail_to_write(file_.path(), describe_errno(errno));
+    for (std::size_t page = 0; page < pages_; ++page) {
+      set_fields(tiff.get(), page);
+      if (!place_only_strip(tiff.get(), start_of_page(page), page_bytes()) ||
+          TIFFWriteDirectory(tiff.get()) == 0)
+        fail_to_write(file_.path(), describe_errno(errno));
+    }
+  }
+
+  void set_fields(TIFF* tiff, std::size_t page) const {
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, shape_.width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, shape_.height);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, shape_.height);
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, has_floats() ? 32 : 16);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, has_floats() ? SAMPLEFORMAT_IEEEFP : SAMPLEFORMAT_UINT);
+    TIFFSetField(tiff, TIFFTAG_XRESOLUTION, pixels_per_cm(shape_.pixel_spacing_mm[0]));
+    TIFFSetField(tiff, TIFFTAG_YRESOLUTION, pixels_per_cm(shape_.pixel_spacing_mm[1]));
+    TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, shape_.has_spacing() ? RESUNIT_CENTIMETER : RESUNIT_NONE);
     if (runs_.size() > 1) {
       const auto [slice, contrast, set] = std::prev(runs_.upper_bound(page))->second;
-      result.push_back(
-          text_entry(TIFFTAG_PAGENAME, fmt::format("slice {}, contrast {}, set {}", slice, contrast, set)));
+      TIFFSetField(tiff, TIFFTAG_PAGENAME,
+                   fmt::format("slice {}, contrast {}, set {}", slice, contrast, set).c_str());
     }
     if (const std::string text = (page == 0 ? imagej_description() : "") + describe_page(page); !text.empty())
-      result.push_back(text_entry(TIFFTAG_IMAGEDESCRIPTION, text));
-    std::sort(result.begin(), result.end(), [](const Entry& a, const Entry& b) { return a.tag < b.tag; });
-    return result;
+      TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, text.c_str());
   }
 
   /// How many series take turns page by page, from the first page to the last. Else 1.

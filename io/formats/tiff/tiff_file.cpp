@@ -48,11 +48,15 @@ void check_size(const std::filesystem::path& path, std::size_t size_bytes) {
 
 }  // namespace
 
-TiffFile::TiffFile(std::filesystem::path path) : path_(std::move(path)) {
-  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(TIFFOpenOptionsAlloc(),
-                                                                                 TIFFOpenOptionsFree);
-  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &cause_);
+TiffOptions quiet_tiff_options(std::string* cause) {
+  TiffOptions options(TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, cause);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
+  return options;
+}
+
+TiffFile::TiffFile(std::filesystem::path path) : path_(std::move(path)) {
+  const TiffOptions options = quiet_tiff_options(&cause_);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 1024 * kMebibyte);
   tiff_.reset(TIFFOpenExt(path_.c_str(), "rm", options.get()));  // not mapped, so that memory stays flat
   if (!tiff_) fail();

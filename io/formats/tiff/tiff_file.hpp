@@ -11,6 +11,11 @@
 
 namespace tactus::io {
 
+using TiffOptions = std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)>;
+
+/// With these options, libtiff prints nothing. It keeps its latest error in `cause`, unless that is null.
+TiffOptions quiet_tiff_options(std::string* cause);
+
 /// A TIFF file, open at one of its pages. libtiff prints nothing; its failures are Errors that name the file.
 class TiffFile {
  public:
@@ -19,7 +24,7 @@ class TiffFile {
   TiffFile& operator=(const TiffFile&) = delete;
 
   TIFF* get() const { return tiff_.get(); }
-  /// From 1.
+  /// Pages count from 0.
   unsigned page() const { return page_; }
   /// False at the last page.
   bool turn_page();
@@ -43,7 +48,7 @@ class TiffFile {
   std::filesystem::path path_;
   std::string cause_ = "unknown TIFF error";
   std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
-  unsigned page_ = 1;
+  unsigned page_ = 0;
   std::vector<std::byte> tile_;
 };
 

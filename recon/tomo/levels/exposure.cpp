@@ -130,7 +130,7 @@ void mark_partly_blocked_views(Levels levels, const ScanGeometry& geometry, std:
 
 std::string Exposures::warning() const {
   return fmt::format("blank, blocked or lost views are left out: {} of {}, the first of them view {}",
-                     void_views.size(), void_views.size() + air.size(), void_views.front() + 1);
+                     void_views.size(), void_views.size() + air.size(), void_views.front());
 }
 
 Exposures find_exposures(std::span<const ViewLevels> levels, const Problem& problem, const Options& options) {

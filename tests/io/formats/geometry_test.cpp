@@ -82,7 +82,7 @@ TEST_F(GeometryJson, AMatrixOfAnyScaleAndSignGivesItsCamera) {
 TEST_F(GeometryJson, ABadViewIsRefusedWithTheCause) {
   const std::string ends = R"("source": [0,0,0], "detector": [0,9,0], )";
   for (const auto& bad : std::vector<std::pair<std::string, std::string>>{
-           {ends + R"("u": [1,0,0])", R"(view 1 of 1: "v" is missing)"},
+           {ends + R"("u": [1,0,0])", R"(view 0: "v" is missing)"},
            {ends + R"("u": [1,0,0], "v": [0,0,NaN])", R"("v" has to be 3 finite numbers)"},
            {ends + R"("u": [1,0,0], "v": [2,0,0])", "parallel"},
            {ends + R"("u": [1,0,0], "v": [0,1,0])", "plane of the detector"},
@@ -306,7 +306,7 @@ TEST_F(Carm, WhatCannotBePlacedIsRefusedWithTheCause) {
            {{dynamic(), increments("0\\1")}, "Increment"},
            {{dynamic(), increments(R"(0\2\2)")}, "repeat one value"},
            {{dynamic(0x0018'1134)}, "table that moves"},
-           {{enhanced("110")}, "moved before frame 3"}}) {
+           {{enhanced("110")}, "moved before frame 2"}}) {
     EXPECT_THAT(refusal(path, [&] { read(bad.first); }), HasSubstr(bad.second));
   }
 }

@@ -121,7 +121,7 @@ TEST_F(ViewAngles, TheirUnitsAreStatedOrToldByTheRange) {
   EXPECT_THAT(notes, ElementsAre(HasSubstr("taken as degrees")));
   EXPECT_THAT(refusal(path, [&] { theta({-3, 3}); }), HasSubstr("degrees or radians"));
   EXPECT_THAT(refusal(path, [&] { theta({0, 1}, "mrad"); }), HasSubstr("unknown units"));
-  EXPECT_THAT(refusal(path, [&] { theta({0, NAN}); }), HasSubstr("image 2"));
+  EXPECT_THAT(refusal(path, [&] { theta({0, NAN}); }), HasSubstr("image 1"));
 }
 
 TEST_F(ViewAngles, NxtomoGivesThoseOfImagesOnly) {

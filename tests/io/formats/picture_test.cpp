@@ -6,7 +6,7 @@
 #include "io/detector/calibration_file.hpp"
 #include "io/detector_writer.hpp"
 #include "io/formats/picture/png_encoder.hpp"
-#include "io/formats/tiff/sink.hpp"
+#include "io/formats/tiff/format.hpp"
 #include "xray_test.hpp"
 
 namespace tactus::io {
@@ -182,7 +182,7 @@ TEST_F(Pictures, AFolderMayHoldItsImagesOneLevelDownAndFloatFlats) {
 
 TEST_F(Pictures, AFolderNamesTheFileAtFault) {
   fs::create_directory(path);
-  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no PNG, TIFF, JPEG"));
+  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no DICOM, TIFF, PNG, JPEG or MetaImage"));
   write_dot("1.png", 1);
   write_png(path / "2.png", PNG_FORMAT_LINEAR_Y, Words{1, 2});
   EXPECT_THAT(refusal_of_file(), HasSubstr("2.png: the picture is 2 x 1, but the scan is 1 x 1"));
@@ -201,6 +201,15 @@ TEST_F(Pictures, OurTiffReadsBack) {
   EXPECT_THAT(result.detector.pixel_spacing_mm, ElementsAre(0.25, 0.5));
   EXPECT_EQ(result.detector.frame_time_ms, 33);
   EXPECT_FALSE(TIFFIsBigTIFF(open_tiff_peer(path, "r").get()));
+}
+
+TEST_F(Pictures, OurTiffHasNoGapsBetweenItsPagesAsImageJAssumes) {
+  path = folder / "out.tif";
+  const Words greys = random_words(45, 16);
+  write_images(5, 3, greys);
+  const std::string pixels(reinterpret_cast<const char*>(greys.data()), 2 * greys.size());
+  const std::uint64_t start = TIFFGetStrileOffset(open_tiff_peer(path, "r").get(), 0);
+  EXPECT_EQ(contents(path).substr(start, pixels.size()), pixels);
 }
 
 TEST_F(Pictures, ALongTiffBecomesABigTiff) {

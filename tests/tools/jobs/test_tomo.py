@@ -81,7 +81,7 @@ def test_features_lie_beside_the_volume(tomo, tmp_path):
 def test_blank_views_are_left_out(tomo, tmp_path):
     counts = COUNTS.copy()
     counts[20], counts[55:] = DARK, 0  # a misfire, and a scan that was stopped
-    assert "6 of 60, the first of them view 21" in tomo("-o", "blank.mha", counts=counts)
+    assert "6 of 60, the first of them view 20" in tomo("-o", "blank.mha", counts=counts)
     assert "blank" not in tomo("-o", "whole.mha")
     blank, whole = (voxels((tmp_path / name).read_bytes()) for name in ("blank.mha", "whole.mha"))
     assert blank[10:14, 12:20, 12:20] == pytest.approx(whole[10:14, 12:20, 12:20], abs=0.003)

@@ -189,7 +189,7 @@ def test_views_that_a_post_blocks_wholly_or_partly_are_left_out(tomo, flat):
         transmission[first - 1, :, :40] *= 0.02
         transmission[first + 4, :, 70:] *= 0.02
     assert tomo(counted(transmission), flat=flat) == pytest.approx(1, abs=0.015)
-    assert "left out: 12 of 72, the first of them view 10" in tomo.said
+    assert "left out: 12 of 72, the first of them view 9" in tomo.said
 
 
 @pytest.mark.parametrize("where, level", [(np.s_[:, :55], 0.01), (np.s_[:20], 0.01), (np.s_[:], 0.6), (np.s_[:], 1)])
@@ -198,7 +198,7 @@ def test_partly_blocked_and_empty_views_are_left_out(tomo, where, level):
     for view in transmission[10:14]:
         view[where] = level
     assert tomo(counted(transmission), flat=PHOTONS) == pytest.approx(1, abs=0.015)
-    assert "left out: 4 of 72, the first of them view 11" in tomo.said
+    assert "left out: 4 of 72, the first of them view 10" in tomo.said
 
 
 def test_a_blank_view_takes_no_heavy_neighbours_along(tomo):

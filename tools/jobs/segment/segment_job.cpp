@@ -3,7 +3,7 @@
 
 #include "io/fail.hpp"
 #include "io/volume/stored_voxels.hpp"
-#include "io/volume/writers.hpp"
+#include "io/volume/volume_file.hpp"
 #include "protocols/jobs/segmentation_job.hpp"
 #include "tools/jobs/joined_bytes.hpp"
 #include "tools/jobs/quietly.hpp"

@@ -2,8 +2,8 @@
 
 #include "io/fail.hpp"
 #include "io/volume/value_units.hpp"
+#include "io/volume/volume_file.hpp"
 #include "io/volume/voxels.hpp"
-#include "io/volume/writers.hpp"
 #include "tools/jobs/joined_bytes.hpp"
 #include "tools/jobs/tomo/tomo_report.hpp"
 #include "tools/service/jobs/stored_job.hpp"

@@ -64,7 +64,7 @@ DicomSeries read_slice(const fs::path& file, const DataSet& attributes, Extent m
   const auto numbers = [&](dicom::Tag tag, std::string_view name, std::size_t count) {
     std::vector<double> values = attributes.numbers(tag);
     if (values.size() == count) return values;
-    fail_in(file, "has no valid {} for frame {}; export the CT again", name, frame + 1);
+    fail_in(file, "has no valid {} for frame {}; export the CT again", name, frame);
   };
   const std::vector<double> position = numbers(DCM_ImagePositionPatient, "Image Position (Patient)", 3);
   const std::vector<double> cosines = numbers(DCM_ImageOrientationPatient, "Image Orientation (Patient)", 6);

@@ -1,8 +1,8 @@
 #include <optional>
 
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/frame_decoder.hpp"
-#include "io/volume/readers.hpp"
 #include "io/volume/slice_stack.hpp"
 #include "io/volume/voxels.hpp"
 
@@ -35,8 +35,9 @@ Rescale read_rescale(const DicomSlice& slice, const dicom::FrameDecoder& decoder
 
 }  // namespace
 
-StoredVolume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes) {
-  const DicomSeries series = find_dicom_series(path, modalities, notes);
+StoredVolume read_dicom_volume(const std::filesystem::path& path, const VolumeRequest& request,
+                               Notes& notes) {
+  const DicomSeries series = find_dicom_series(path, request.modalities, notes);
   const SliceStack stack(path, series, notes);
   Volume volume{stack.grid(), {}};
   std::optional<dicom::FrameDecoder> decoder;

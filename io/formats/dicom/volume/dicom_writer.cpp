@@ -4,12 +4,12 @@
 
 #include "io/fail.hpp"
 #include "io/formats/dicom/file.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/modules.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/system/pending_folder.hpp"
 #include "io/volume/stored_voxels.hpp"
 #include "io/volume/voxels.hpp"
-#include "io/volume/writers.hpp"
 
 namespace tactus::io {
 namespace {

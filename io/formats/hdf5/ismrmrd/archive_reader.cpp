@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/archive.hpp"
 #include "io/formats/hdf5/ismrmrd/stored_readouts.hpp"
 #include "io/formats/hdf5/ismrmrd/waveforms.hpp"

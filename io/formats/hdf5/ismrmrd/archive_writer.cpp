@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/archive.hpp"
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/output_file.hpp"

@@ -1,9 +1,9 @@
 #include <array>
 #include <string>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/output_file.hpp"
-#include "io/formats/writers.hpp"
 #include "io/mrd/image.hpp"
 
 namespace tactus::io {

@@ -1,5 +1,3 @@
-#include "io/formats/hdf5/ismrmrd/kspace_reader.hpp"
-
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,9 +6,11 @@
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/ismrmrd/stored_readouts.hpp"
 #include "io/formats/hdf5/process/receiver.hpp"
+#include "io/ingest/companion_files.hpp"
 
 namespace tactus::io::hdf5 {
 namespace {
@@ -107,11 +107,19 @@ class KspaceReader : public AcquisitionReader {
 
 }  // namespace
 
-std::unique_ptr<AcquisitionReader> open_kspace(const std::filesystem::path& path, Notes& notes) {
+std::unique_ptr<AcquisitionReader> open_readouts(const std::filesystem::path& path, Notes& notes) {
   Receiver in(path, produce_kspace);
   if (!in.take<bool>()) return nullptr;
   for (const std::string& line : in.take_lines()) notes.say(line);
   return std::make_unique<KspaceReader>(std::move(in));
+}
+
+KspaceFile open_kspace(const std::filesystem::path& path, const SourceOptions& options) {
+  KspaceFile file{.reader = nullptr, .options = options};
+  file.reader = open_readouts(path, file.notes);
+  if (file.reader && !options.trajectory.empty())
+    file.reader = with_trajectory(std::move(file.reader), options.trajectory, options.readouts);
+  return file;
 }
 
 }  // namespace tactus::io::hdf5

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/output_file.hpp"
-#include "io/formats/writers.hpp"
 #include "io/limits.hpp"
 #include "io/mrd/scan_header.hpp"
 

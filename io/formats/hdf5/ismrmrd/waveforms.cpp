@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/ismrmrd/stored_readouts.hpp"
 #include "io/formats/hdf5/process/receiver.hpp"
 
@@ -105,8 +106,8 @@ bool has_waveforms(const std::filesystem::path& path) {
   return Receiver(path, produce).take<bool>();
 }
 
-std::unique_ptr<MessageSource> with_waveforms(const std::filesystem::path& path,
-                                              std::unique_ptr<MessageSource> data) {
+std::unique_ptr<MessageSource> merge_waveforms(const std::filesystem::path& path,
+                                               std::unique_ptr<MessageSource> data) {
   return std::make_unique<MergedSource>(path, std::move(data));
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/rows.hpp"
-#include "io/stream/message_source.hpp"
 
 namespace tactus::io::hdf5 {
 
@@ -23,12 +22,5 @@ class WaveformRows {
   Rows<Record> rows_;
   GlobalHeap heap_;
 };
-
-/// Of the scan that is read from this HDF5 file.
-bool has_waveforms(const std::filesystem::path& path);
-
-/// Puts each of the file's waveforms before the first of the `data` that is not older.
-std::unique_ptr<MessageSource> with_waveforms(const std::filesystem::path& path,
-                                              std::unique_ptr<MessageSource> data);
 
 }  // namespace tactus::io::hdf5

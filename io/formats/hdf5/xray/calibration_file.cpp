@@ -8,6 +8,7 @@
 
 #include "io/detector/detector_reader.hpp"
 #include "io/formats/hdf5/attributes.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/output_file.hpp"
 #include "io/formats/hdf5/unwritten.hpp"

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/process/receiver.hpp"
 #include "io/formats/hdf5/xray/detector_layouts.hpp"

@@ -1,14 +1,12 @@
-#include "io/detector_writer.hpp"
-
 #include <array>
 #include <cmath>
 #include <map>
 #include <optional>
 
 #include "io/detector/detector_reader.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/output_file.hpp"
 #include "io/formats/hdf5/xray/data_exchange.hpp"
-#include "io/formats/output_format.hpp"
 
 namespace tactus::io {
 namespace {
@@ -105,18 +103,11 @@ class ExchangeWriter : public DetectorWriter {
   bool floats_ = false;
 };
 
+}  // namespace
+
 std::unique_ptr<DetectorWriter> create_exchange_writer(const std::filesystem::path& path,
                                                        const ScanDescription& scan) {
   return hdf5::writing_to(path, [&] { return std::make_unique<ExchangeWriter>(path, scan); });
-}
-
-}  // namespace
-
-std::unique_ptr<DetectorWriter> create_detector_writer(const std::filesystem::path& path,
-                                                       const ScanDescription& scan) {
-  using Create = decltype(create_detector_writer);
-  static constexpr std::array<OutputFormat<Create>, 1> kFormats{{{".h5", create_exchange_writer}}};
-  return choose_format<Create>(kFormats, path)(path, scan);
 }
 
 }  // namespace tactus::io

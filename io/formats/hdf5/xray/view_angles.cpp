@@ -6,6 +6,7 @@
 
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/formats/geometry/max_views.hpp"
+#include "io/formats/hdf5/format.hpp"
 #include "io/formats/hdf5/input.hpp"
 #include "io/formats/hdf5/process/receiver.hpp"
 #include "io/formats/hdf5/xray/data_exchange.hpp"
@@ -93,7 +94,8 @@ std::vector<double> read_degrees(const fs::path& path, hid_t file, const AngleLi
   for (const hsize_t frame : list.images) {
     angles.push_back(column.at(has_all_frames ? frame : angles.size()));
     if (!std::isfinite(angles.back()))
-      fail_in(path, "the angle of image {} in {:?} is NaN or infinite; correct it", angles.size(), list.name);
+      fail_in(path, "the angle of image {} in {:?} is NaN or infinite; correct it", angles.size() - 1,
+              list.name);
   }
   if (are_radians(path, list.name, column.units(), angles, notes)) {
     for (double& angle : angles) angle *= 180 / std::numbers::pi;

@@ -1,13 +1,11 @@
-// The volume formats. Their readers check the grid, but may leave values that are not finite.
+// A volume as a format has read it, before the user's options are applied.
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include "io/formats/dicom/volume/dicom_series.hpp"
 #include "io/notes.hpp"
-#include "io/system/input_file.hpp"
 #include "io/volume/volume_options.hpp"
 #include "kernels/math/volume.hpp"
 
@@ -27,23 +25,14 @@ struct StoredVolume {
   bool once_lossy = false;
 };
 
-StoredVolume read_metaimage(const InputFile& file, Notes& notes);
+struct VolumeRequest {
+  Modalities modalities = Modalities::kAny;
+  VolumeOptions options = {};
+};
 
-/// `path` if it begins with a NIfTI or Analyze header, else the NAME.hdr that belongs to NAME.img, if any.
-std::optional<std::filesystem::path> find_nifti_header(const std::filesystem::path& path);
-StoredVolume read_nifti(const std::filesystem::path& header, const VolumeOptions& options, Notes& notes);
-
-/// `path` is a folder, a DICOMDIR, one slice of a series, or a file of many frames.
-StoredVolume read_dicom_volume(const std::filesystem::path& path, Modalities modalities, Notes& notes);
-
-StoredVolume read_hdf5_volume(const std::filesystem::path& path);
-
-/// Nothing unless `path` is a TIFF, PNG or JPEG, or a folder with such and without DICOM.
-std::optional<StoredVolume> read_picture_stack(const std::filesystem::path& path, Notes& notes);
-
-/// By whichever of these the content tells.
-StoredVolume read_by_content(const std::filesystem::path& path, Modalities modalities,
-                             const VolumeOptions& options, Notes& notes);
+/// Reads a file in the format that its content tells, or a folder of slices.
+StoredVolume read_stored_volume(const std::filesystem::path& path, const VolumeRequest& request,
+                                Notes& notes);
 
 /// Puts the user's spacing and axes in place of the file's, which ends the doubts about them.
 void apply_stated_grid(const std::filesystem::path& path, const VolumeOptions& options, StoredVolume& stored);

@@ -1,8 +1,7 @@
-#include "io/stream/recording_reader.hpp"
-
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/mrd/format.hpp"
 #include "io/notes.hpp"
 
 namespace tactus::io {

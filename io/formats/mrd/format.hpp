@@ -1,0 +1,14 @@
+// A file of MRD messages, as they came from the scanner. See docs/recordings.md.
+#pragma once
+
+#include "io/formats/file_format.hpp"
+
+namespace tactus::io {
+
+/// A stream begins with a configuration or a header message.
+HasSignature is_message_stream;
+/// Reads as far as the file reaches now, so the service may still be writing it.
+OpenRecording open_message_stream;
+CreateMessageSink create_message_stream;
+
+}  // namespace tactus::io
