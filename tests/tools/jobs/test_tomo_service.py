@@ -163,7 +163,7 @@ def test_counters_tell_where_views_are_lost(serve, inputs, tmp_path, counter, fi
     service = serve("--record", tmp_path / "records")
     frames = [wire.xray(COUNTS[view], **{counter: (first + view) % 65536}) for view in range(VIEWS) if view not in lost]
     said, volume = streamed(service, [*start(), *frames])
-    assert f"left out: {len(lost)} of 60, the first of them view {lost[0] + 1}" in said
+    assert f"left out: {len(lost)} of 60, the first of them view {lost[0]}" in said
     counts = COUNTS.copy()
     counts[lost] = DARK
     expected = offline_of(inputs, tmp_path, counts)
