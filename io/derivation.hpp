@@ -13,12 +13,12 @@ enum class PixelValues : std::uint8_t {
   kDisplay,      ///< processed to be looked at, so no longer a measurement
 };
 
-/// As files and messages spell it.
+/// Returns the spelling in files and messages.
 constexpr std::string_view name_of(PixelValues values) {
   return std::array{"linear", "attenuation", "display"}[static_cast<int>(values)];
 }
 
-/// Any other name counts as linear.
+/// An unknown name counts as linear.
 constexpr PixelValues pixel_values_named(std::string_view name) {
   for (const PixelValues values : {PixelValues::kAttenuation, PixelValues::kDisplay}) {
     if (name == name_of(values)) return values;
@@ -44,7 +44,7 @@ struct PixelMap {
   Vector column_step{1, 0};
   Vector row_step{0, 1};
 
-  /// For an array that a user's stage has made in another size.
+  /// The map is unknown for an array that a user's stage has made in another size.
   static PixelMap unknown() { return {{}, {}, {}}; }
   bool is_known() const { return column_step != Vector{}; }
 
@@ -52,7 +52,7 @@ struct PixelMap {
     return {step[0] * column_step[0] + step[1] * row_step[0],
             step[0] * column_step[1] + step[1] * row_step[1]};
   }
-  /// The map of an image that `next` places in this one.
+  /// Returns the map of an image that `next` places in this one.
   PixelMap followed_by(const PixelMap& next) const {
     const Vector shift = along(next.corner);
     return {{corner[0] + shift[0], corner[1] + shift[1]}, along(next.column_step), along(next.row_step)};

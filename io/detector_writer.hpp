@@ -1,4 +1,4 @@
-// Raw X-ray frames to a Data Exchange HDF5 file. See docs/xray-formats.md.
+// Raw X-ray frames to a Data Exchange HDF5 file. See docs/formats/xray.md.
 #pragma once
 
 #include <filesystem>

@@ -61,7 +61,7 @@ bool reads_scans(const FileFormat& format) {
   return format.open_kspace != nullptr || format.open_frames != nullptr || format.open_recording != nullptr;
 }
 
-/// An input with its format, which can do nothing if the input is a folder or was not recognized.
+/// An input with its format. The format is an empty row if the input is a folder, or was not recognized.
 struct ScanFile {
   explicit ScanFile(std::filesystem::path name) : path(std::move(name)) {
     if (const FileFormat* known = format_by_content(path, reads_scans)) format = *known;
@@ -124,11 +124,11 @@ std::unique_ptr<MessageSource> open_message_source(const std::filesystem::path& 
     return file.format.open_recording(path);
   }
   KspaceFile kspace = file.open_kspace(options);
-  auto data =
-      kspace.reader
-          ? messages_of_readouts(std::move(kspace.reader), kspace.settings, std::move(kspace.notes))
-          : messages_of_frames(open_detector_source(path, file.detector_reader(), options, Series::kAlways),
-                               options, study);
+  auto data = kspace.reader
+                  ? messages_of_readouts(std::move(kspace.reader), kspace.settings, std::move(kspace.notes))
+                  : messages_of_frames(
+                        open_detector_source(path, file.detector_reader(), options, KeepSeries::kAlways),
+                        options, study);
   if (file.has_waveforms()) return file.format.merge_waveforms(path, std::move(data));
   return data;
 }

@@ -1,4 +1,4 @@
-// Frames of k-space or of an X-ray detector from a file. See docs/formats.md and docs/xray-formats.md.
+// Frames of k-space or of an X-ray detector from a file. See docs/formats/files.md and docs/formats/xray.md.
 #pragma once
 
 #include <filesystem>
@@ -12,8 +12,8 @@
 
 namespace tactus::io {
 
-/// How stored X-ray pixels relate to the dose. kAttenuation: they are line integrals. kPicture: not at all;
-/// they are finished images of any modality.
+/// Says how stored X-ray pixels relate to the dose. kAttenuation means line integrals. kPicture means
+/// finished images of any modality, which do not relate to it at all.
 enum class IntensityScale { kAuto, kLinear, kLogarithmic, kAttenuation, kPicture };
 
 struct SourceOptions {
@@ -21,33 +21,35 @@ struct SourceOptions {
   int matrix = 0;  ///< pixels along the longer side of the same field of view; 0 takes the file's
   TrajectoryUnits trajectory_units = TrajectoryUnits::kAuto;
   IntensityScale intensity = IntensityScale::kAuto;
-  float log_decades = 2;  ///< of dose, from 0 to the full scale of logarithmic pixels that bring no table
+  /// Logarithmic pixels that bring no table span so many decades of dose, from 0 to their full scale.
+  float log_decades = 2;
   std::filesystem::path noise = {};  ///< an ISMRMRD file of noise scans
   ReadoutOptions readouts = {};
   bool unfolds = true;                 ///< whether undersampled Cartesian frames need a reference
   bool joins_encodings = false;        ///< whether a frame has all echoes and sets of its slice
   bool gives_masks = false;            ///< whether the frames that a file names as a mask also come as such
   bool needs_masks = false;            ///< whether it is an Error if the file lacks those frames
-  std::optional<double> tick_ms = {};  ///< the unit of time stamps; found from the scan if empty
+  std::optional<double> tick_ms = {};  ///< The unit of time stamps is found from the scan if this is empty.
   bool has_separate_views = false;     ///< whether each frame has its own geometry, so that planes may mix
   bool has_stated_decades = false;     ///< whether `log_decades` is the user's, and no default
 };
 
-/// Memory does not grow with the length of the series. One thread at a time, which may be any thread.
+/// Hands out a file's frames. Memory does not grow with the length of the series. Any thread may use it, but
+/// only one at a time.
 class FrameSource {
  public:
   virtual ~FrameSource() = default;
 
-  /// Fills `frame` with the next one in order of acquisition and reuses its storage. False at the end.
-  /// A file without any frame is an Error.
+  /// Fills `frame` with the next one in order of acquisition, and reuses its storage. Returns false at the
+  /// end. A file without any frame is an Error.
   virtual bool next(Frame& frame) = 0;
-  /// Of a recording: the settings that changed with the frame that next() has just given.
+  /// Returns the settings that a recording changed with the frame that next() has just given.
   virtual mrd::Assignments changed_settings() const { return {}; }
-  /// Complete once next() has returned a frame.
+  /// The description is complete once next() has returned a frame.
   virtual const ScanDescription& description() const = 0;
-  /// From 0 to 1.
+  /// Returns the share that has been read, from 0 to 1.
   virtual double progress() const = 0;
-  /// What has been skipped or assumed so far: a few lines, however long the scan.
+  /// Says what has been skipped or assumed so far, in a few lines however long the scan is.
   virtual std::vector<std::string> notes() const = 0;
 };
 

@@ -31,13 +31,14 @@ ImageShape shape_of(const ImageView& image, const ScanDescription& scan);
 
 std::optional<double> frame_time_ms(const ScanDescription& scan);
 
-/// The image's `greys` or `pixels`, whichever its kind has.
+/// Returns the image's `greys` or `pixels`, whichever its kind has.
 std::span<const std::byte> bytes_of(const ImageView& image);
 
-/// One float a pixel: a complex image gives its magnitude. They lie in the image or in `scratch`.
+/// Returns one float for each pixel, and a complex image gives its magnitude. The floats lie in the image or
+/// in `scratch`.
 std::span<const float> shown_values(const ImageView& image, std::vector<float>& scratch);
 
-/// For formats without complex numbers: the greys of kDisplay, else the shown values.
+/// Returns the greys of kDisplay, or else the shown values, for formats without complex numbers.
 std::span<const std::byte> real_bytes_of(const ImageView& image, std::vector<float>& scratch);
 
 }  // namespace tactus::io

@@ -1,4 +1,4 @@
-// Images to a file: ISMRMRD HDF5, BART cfl, PNG, GIF, TIFF or DICOM. See docs/formats.md.
+// Images to a file of any format. See docs/formats/files.md.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@ enum class ImageKind {
   kMagnitude,
   kPhase,
   kComplex,
-  kTransmission,  ///< of X-rays; 1 at the flat field's level
+  kTransmission,  ///< X-ray counts, with 1 at the flat field's level
   kDisplay,       ///< greys from 0 (black) to 65535 (white), to be shown as they are
 };
 
@@ -23,12 +23,13 @@ struct ImageView {
   int height = 0;
   ImageKind kind = ImageKind::kMagnitude;
   std::span<const float> pixels;  ///< [y][x]; phase in radians; complex as re, im; empty for kDisplay
-  std::span<const std::uint16_t> greys = {};   ///< [y][x], for kDisplay
-  std::array<float, 2> pixel_spacing_mm = {};  ///< of an X-ray image, after binning and turning; 0 if unknown
-  Derivation derivation = {};                  ///< of an X-ray image
+  std::span<const std::uint16_t> greys = {};  ///< [y][x], for kDisplay
+  /// An X-ray image states its spacing after binning and turning, or 0 if it is unknown.
+  std::array<float, 2> pixel_spacing_mm = {};
+  Derivation derivation = {};  ///< how an X-ray image was made
 };
 
-/// All images of one sink have the same size and kind. One thread at a time, which may be any thread.
+/// All images of one sink have the same size and kind. Any thread may use it, but only one at a time.
 class ImageSink {
  public:
   /// Without finish(), nothing is left on disk.
@@ -36,15 +37,15 @@ class ImageSink {
 
   /// The pixels are free again on return.
   virtual void write(const ImageView& image) = 0;
-  /// Completes the file and gives it its name. An Error if no image was written.
+  /// Completes the file and gives it its name. Throws an Error if no image was written.
   virtual void finish() = 0;
 };
 
 /// Fails now, before any work is done, if the extension is unknown (UsageError) or the folder is unwritable.
 void check_image_output(const std::filesystem::path& path);
 
-/// Chooses the format by the extension: .h5, .cfl, .png, .gif, .tif, .tiff or .dcm. A .png name with a
-/// counter, such as frame_%04d.png, gives one file an image.
+/// Chooses the format by the extension. A name with a counter, such as frame_%04d.png, gives one file for
+/// each image.
 std::unique_ptr<ImageSink> create_image_sink(const std::filesystem::path& path, const ScanDescription& scan);
 
 }  // namespace tactus::io

@@ -9,7 +9,7 @@
 namespace tactus::io {
 namespace {
 
-/// 0 for a position that is no number, which thus never moves a plane.
+/// Returns 0 for a position that is no number, which thus never moves a plane.
 float length_between(const std::array<float, 3>& a, const std::array<float, 3>& b) {
   const float length = std::hypot(a[0] - b[0], a[1] - b[1], a[2] - b[2]);
   return std::isfinite(length) ? length : 0;

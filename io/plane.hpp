@@ -8,19 +8,19 @@ struct SliceGeometry;
 
 /// One of the planes that a slice is steered to. A plane keeps its id while it drifts.
 struct PlaneId {
-  /// Of a slice at one time.
+  /// A slice has at most so many planes at one time.
   static constexpr int kMostPlanes = 8;
 
-  int index = 0;             ///< below kMostPlanes; a new plane takes over that of one that is forgotten
-  std::uint64_t serial = 0;  ///< differs from that of the earlier planes of its index
+  int index = 0;  ///< The index is below kMostPlanes. A new plane takes over that of one that is forgotten.
+  std::uint64_t serial = 0;  ///< It differs from that of the earlier planes with this index.
 };
 
 /// How far two planes are apart.
 struct PlaneDistance {
-  float mm = 0;       ///< of their centres or of the table, whichever is more
-  float degrees = 0;  ///< of their rows or of their columns, whichever is more
+  float mm = 0;       ///< the distance of their centres or of the table, whichever is larger
+  float degrees = 0;  ///< the angle between their rows or their columns, whichever is larger
 
-  /// In multiples of `unit`, by the measure that has more of them.
+  /// Returns the distance in multiples of `unit`, by the measure that has more of them.
   float over(const PlaneDistance& unit) const;
 };
 

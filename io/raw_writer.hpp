@@ -1,4 +1,4 @@
-// Frames of k-space to a raw file that Tactus and other programs read. See docs/formats.md.
+// Frames of k-space to a raw file that Tactus and other programs read. See docs/formats/files.md.
 #pragma once
 
 #include <filesystem>
@@ -13,8 +13,8 @@ class RawWriter {
   /// Without finish(), nothing is left on disk.
   virtual ~RawWriter() = default;
 
-  /// Noise scans at the dwell time of the frames, before the first frame; their trajectory may be empty.
-  /// cfl has no place for them and leaves them out.
+  /// Writes noise scans at the dwell time of the frames, before the first frame. Their trajectory may be
+  /// empty. cfl has no place for them and leaves them out.
   virtual void write_noise(const Kspace& noise) = 0;
   virtual void write(const KspaceFrame& frame) = 0;
   /// Completes the file and gives it its name.

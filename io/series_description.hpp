@@ -6,11 +6,11 @@
 
 namespace tactus::io {
 
-/// Such as "cine_sax (Tactus nlinv)": the input's name for its series, and what made the images. It is one
-/// line of at most DICOM's 64 bytes, in the study's character set.
+/// Returns the input's name for its series and what made the images, as in "cine_sax (Tactus nlinv)". It is
+/// one line of at most DICOM's 64 bytes, in the study's character set.
 std::string series_description(const ScanDescription& scan);
 
-/// The same in UTF-8.
+/// Returns the same text in UTF-8.
 std::string series_description_utf8(const ScanDescription& scan);
 
 }  // namespace tactus::io

@@ -1,4 +1,4 @@
-// A detector's calibration as an HDF5 file. See docs/xray-formats.md.
+// A detector's calibration as an HDF5 file. See docs/formats/xray.md.
 #pragma once
 
 #include <filesystem>
@@ -17,8 +17,8 @@ struct DefectMap {
   std::vector<std::uint8_t> defects;  ///< [y][x], 1 at a defect
 };
 
-/// A vendor's map: a PNG or TIFF picture in which the defects differ from the commonest value, or a text
-/// that lists them for a detector of `matrix`. A picture keeps its own size.
+/// Reads a vendor's map. That is a PNG or TIFF picture in which the defects differ from the commonest value,
+/// or a text that lists them for a detector of `matrix`. A picture keeps its own size.
 DefectMap read_defect_map(const std::filesystem::path& path, Extent matrix);
 
 }  // namespace tactus::io

@@ -7,7 +7,7 @@
 namespace tactus::io {
 namespace {
 
-/// Zero if either is unknown. Times of day may lie on both sides of midnight.
+/// Returns 0 if either time is unknown. Times of day may lie on both sides of midnight.
 double between_ms(std::optional<double> from_ms, std::optional<double> to_ms) {
   return from_ms && to_ms ? std::remainder(*to_ms - *from_ms, kDayMs) : 0;
 }

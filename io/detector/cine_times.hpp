@@ -11,7 +11,7 @@ namespace tactus::io {
 /// cine were acquired together, over many beats, so their trigger times space them.
 class CineTimes {
  public:
-  /// The time since the first image, if the file tells it. `acquired_ms` is a time of day.
+  /// Returns the time since the first image, if the file tells it. `acquired_ms` is a time of day.
   std::optional<double> time_ms(const FrameLabel& label, std::optional<double> acquired_ms);
 
  private:

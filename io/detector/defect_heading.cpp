@@ -17,7 +17,7 @@ struct AxisNames {
   std::string_view letter;
   std::string_view synonyms;
   std::string_view
-      last_resorts;  ///< which mean the axis only if they are the whole name, and nothing else does
+      last_resorts;  ///< These mean the axis only if they are the whole name, and no other column does.
 };
 
 constexpr AxisNames kXNames{"x", "col cols column columns spalte colonne colonna columna coluna kolom",
@@ -51,7 +51,7 @@ std::vector<std::string> words_of_name(std::string_view name) {
 constexpr int kLastResortRank = 1;
 constexpr int kPlainRank = 4;
 
-/// How surely a column's name means the axis; 0 for not at all. In "row,x,y", row is a count.
+/// Rates how surely a column's name means the axis, with 0 for not at all. In "row,x,y", row is a count.
 int rank_as_axis(std::string_view name, const AxisNames& axis) {
   std::vector<std::string> words = words_of_name(name);
   std::erase_if(words,
@@ -67,10 +67,10 @@ int rank_as_axis(std::string_view name, const AxisNames& axis) {
   return rank > 0 && is_plain ? rank + 2 : rank;
 }
 
-/// The columns that make a defect more than a pixel.
+/// Finds the columns that make a defect larger than a pixel.
 void find_extents(const std::vector<std::string_view>& names, DefectHeading& heading) {
   const auto is_letter = [](std::string_view name) { return has_word(name, "w h"); };
-  const bool has_both_letters = std::ranges::count_if(names, is_letter) > 1;  // alone, h may be hours
+  const bool has_both_letters = std::ranges::count_if(names, is_letter) > 1;  // A lone h may mean hours.
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (i == heading.x || i == heading.y) continue;
     if (has_word(names[i], "width height length len radius") || (has_both_letters && is_letter(names[i])))
@@ -93,7 +93,7 @@ std::optional<DefectHeading> parse_names(std::string_view row, char separator) {
   if (std::ranges::any_of(names, [](std::string_view name) { return parse_number(name).has_value(); }))
     return std::nullopt;
   if (heading.separator == ' ') {
-    // As in "Pixel X Pixel Y".
+    // Some headings repeat the word, as in "Pixel X Pixel Y".
     std::erase_if(names, [](std::string_view name) {
       const std::vector<std::string> words = words_of(name);
       return !words.empty() && std::ranges::all_of(words, says_nothing);

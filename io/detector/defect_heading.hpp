@@ -21,10 +21,10 @@ struct DefectHeading {
   bool counts_from_one = false;
 };
 
-/// Empty unless the row names a column for x and another for y.
+/// Returns nothing unless the row names a column for x and another for y.
 std::optional<DefectHeading> parse_defect_heading(std::string_view row);
 
-/// The same for a comment that is, or ends in, just the names, as "Bad pixels (row, column)" does.
+/// Parses a comment that is, or ends in, just the names, as "Bad pixels (row, column)" does.
 std::optional<DefectHeading> parse_heading_in_comment(std::string_view comment);
 
 /// Whether a sentence speaks of the row, and then of the column.

@@ -56,14 +56,14 @@ std::string_view without_comment(std::string_view row) {
   return is_error ? row : row.substr(0, start);
 }
 
-/// Comments, Excel's line for the separator, and the fences of a pasted text.
+/// Remarks are comments, Excel's line for the separator, and the fences of a pasted text.
 bool is_remark(std::string_view row) {
   const std::string_view start = row.substr(row.starts_with('"') ? 1 : 0);
   return all_words(without_comment(row)).empty() || lower_case(start).starts_with("sep=") ||
          row.starts_with("```");
 }
 
-/// "column 100" or "row 20", or in a table "100,,column".
+/// Parses "column 100" or "row 20", or in a table "100,,column".
 std::optional<Defect> parse_whole_line(std::string_view row) {
   Cells words = all_words(without_comment(row));
   if (words.size() != 2) return std::nullopt;
@@ -89,7 +89,8 @@ bool has_type(const Cells& cells, std::string_view kinds) {
   });
 }
 
-/// A spreadsheet's sums. "Mean" and the like may be types of defects, unless they follow numbered rows.
+/// Recognizes a spreadsheet's sums. "Mean" and the like may be types of defects, unless they follow numbered
+/// rows.
 bool is_summary(std::string_view row, std::string_view row_before) {
   const Cells words = all_words(row);
   const Cells words_before = all_words(row_before);
@@ -293,7 +294,7 @@ class DefectList {
       refuse(row, "list each pixel of an area, or write 'column X' or 'row Y' for a whole line");
   }
 
-  /// As in "Column,5,0". Any other start may be that of a part of the line.
+  /// Parses a row such as "Column,5,0". Any other start than 0 may mean only a part of the line.
   Defect parse_typed_line(const Cells& cells, const TextRow& row) const {
     const std::string_view x = cells[heading_->x];
     const std::string_view y = cells[heading_->y];
@@ -341,7 +342,7 @@ class DefectList {
   const std::filesystem::path& path_;
   DefectMap map_;
   std::optional<DefectHeading> heading_;
-  std::optional<std::ptrdiff_t> bare_column_;  // of x, in the rows without a heading
+  std::optional<std::ptrdiff_t> bare_column_;  // the column of x, in the rows without a heading
   std::vector<std::pair<Defect, TextRow>> defects_;
   int first_index_ = 0;
   bool has_integers_ = false;

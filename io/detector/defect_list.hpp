@@ -5,7 +5,7 @@
 
 namespace tactus::io {
 
-/// From a table of pixels, columns and rows. A line that may be a defect is never passed over.
+/// Reads a table of pixels, columns and rows. A line that may be a defect is never passed over.
 DefectMap read_defect_list(const InputFile& file, Extent matrix);
 
 }  // namespace tactus::io

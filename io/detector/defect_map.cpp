@@ -10,7 +10,7 @@ namespace tactus::io {
 namespace {
 
 float commonest(std::vector<float> values) {
-  // It is usually that of most pixels, which one pass confirms.
+  // The commonest value usually fills most pixels, which one pass confirms.
   for (const float guess : {values.front(), values[values.size() / 3]}) {
     if (2 * static_cast<std::size_t>(std::count(values.begin(), values.end(), guess)) > values.size())
       return guess;

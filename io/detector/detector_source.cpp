@@ -17,19 +17,20 @@ namespace {
 
 class DetectorSource : public FrameSource {
  public:
-  DetectorSource(std::filesystem::path path, OpenDetectorReader* open, SourceOptions options, Series series)
+  DetectorSource(std::filesystem::path path, OpenDetectorReader* open, SourceOptions options,
+                 KeepSeries series)
       : path_(std::move(path)),
         open_(open),
         options_(std::move(options)),
-        keeps_series_(series == Series::kAlways || takes_pictures()),
+        keeps_series_(series == KeepSeries::kAlways || takes_pictures()),
         reader_(options_.gives_masks ? open_with_masks(path_, open, options_.needs_masks, notes_)
                                      : open(path_, notes_)),
         header_(reader_->header()),
         decoder_(choose_decoder(header_.first.coding)) {
     // Frames that become messages are timed by whoever decodes those.
-    if (series != Series::kAlways) clock_.emplace(options_, header_.detector.frame_time_ms);
+    if (series != KeepSeries::kAlways) clock_.emplace(options_, header_.detector.frame_time_ms);
     // As messages, MR images are ISMRMRD images like any others.
-    const bool is_converted = header_.detector.is_mr && series == Series::kAlways;
+    const bool is_converted = header_.detector.is_mr && series == KeepSeries::kAlways;
     if (!header_.finished_modality.empty() && !takes_pictures() && !is_converted) {
       fail_in(
           path_,
@@ -100,7 +101,8 @@ class DetectorSource : public FrameSource {
  private:
   bool takes_pictures() const { return options_.intensity == IntensityScale::kPicture; }
 
-  /// Line integrals are corrected already, but often come with even darks and flats that the layout asks for.
+  /// Line integrals are corrected already, but often come with uniform darks and flats, because the layout
+  /// asks for some.
   bool is_placeholder(const DetectorFrame& frame) const {
     const auto is_even = [](const auto& counts) {
       return std::ranges::min(counts) == std::ranges::max(counts);
@@ -200,19 +202,20 @@ class DetectorSource : public FrameSource {
   OpenDetectorReader* open_;
   SourceOptions options_;
   bool keeps_series_;
-  std::map<std::array<std::array<float, 3>, 3>, int> slices_;  // by position and directions
+  // The slices' numbers, by position and directions.
+  std::map<std::array<std::array<float, 3>, 3>, int> slices_;
   std::map<std::string, int> contrasts_;
   Notes notes_;
   std::unique_ptr<DetectorReader> reader_;
   const DetectorHeader& header_;
   CountDecoder decoder_;
-  PixelCoding coding_;  // as the file states it, for which `decoder_` was chosen
+  PixelCoding coding_;  // the file's own coding, for which `decoder_` was chosen
   ScanDescription description_;
   CineTimes cine_times_;
   std::optional<ImageClock> clock_;
   DetectorFrame stored_;
   FrameStorage storage_;
-  std::uint16_t images_ = 0;  // wraps, as the label's field must
+  std::uint16_t images_ = 0;  // The count wraps, as the label's field does.
   bool has_frames_ = false;
 };
 
@@ -228,7 +231,7 @@ std::optional<double> find_period_ms(DetectorSource& source) {
 }  // namespace
 
 std::unique_ptr<FrameSource> open_detector_source(const std::filesystem::path& path, OpenDetectorReader* open,
-                                                  const SourceOptions& options, Series series) {
+                                                  const SourceOptions& options, KeepSeries series) {
   constexpr float kMostDecades = 10;
   if (!(options.log_decades > 0 && options.log_decades <= kMostDecades)) {
     fail_in<UsageError>(path, "cannot span {} decades; set log_decades above 0 and to at most {}",
@@ -238,7 +241,7 @@ std::unique_ptr<FrameSource> open_detector_source(const std::filesystem::path& p
   if (!options.trajectory.empty()) {
     fail_in<UsageError>(path, "X-ray frames have no trajectory; leave out --trajectory");
   }
-  if (source->description().detector->is_mr && series != Series::kAlways) {
+  if (source->description().detector->is_mr && series != KeepSeries::kAlways) {
     DetectorSource ahead(path, open, options, series);
     source->expect_period(find_period_ms(ahead));
   }

@@ -8,13 +8,13 @@
 
 namespace tactus::io {
 
-/// When frames keep their slice, contrast and set. X-ray frames are one series, whatever those say.
-enum class Series { kOfPictures, kAlways };
+/// Says when frames keep their slice, contrast and set. X-ray frames are one series, whatever those say.
+enum class KeepSeries { kOfPictures, kAlways };
 
 /// Makes the frames of any X-ray format keep the promises of DetectorFrame: one size, one type, linear
 /// counts.
 std::unique_ptr<FrameSource> open_detector_source(const std::filesystem::path& path, OpenDetectorReader* open,
                                                   const SourceOptions& options,
-                                                  Series series = Series::kOfPictures);
+                                                  KeepSeries series = KeepSeries::kOfPictures);
 
 }  // namespace tactus::io

@@ -25,7 +25,7 @@ Exposure exposure_by_name(const fs::path& path) {
   return name.starts_with("flat") || name.starts_with("white") ? Exposure::kFlat : Exposure::kImage;
 }
 
-/// As in "head_dark_01.tif".
+/// Looks for a word within the name, as in "head_dark_01.tif".
 Exposure exposure_by_word(const fs::path& path) {
   const std::string name = lower_case(path.stem().native());
   for (const std::string_view word : split(name, " _-.0123456789")) {
@@ -47,7 +47,7 @@ bool is_named_as_opposite_view(const fs::path& folder) {
   return is_among("180", numbers);
 }
 
-/// Of the folder itself.
+/// Subfolders are not counted.
 std::size_t count_pictures(const fs::path& folder) {
   std::size_t count = 0;
   std::error_code error;
@@ -63,7 +63,7 @@ std::size_t count_pictures(const fs::path& folder) {
   return count;
 }
 
-/// One folder, without what lies below it.
+/// The entries of one folder, without what lies below it.
 struct Listing {
   Listing(const fs::path& folder, Exposure exposure) {
     std::error_code error;

@@ -18,11 +18,12 @@ inline bool is_named_before(const FrameFile& a, const FrameFile& b) {
   return naturally_before(a.path.native(), b.path.native());
 }
 
-/// The files of a folder that make up its scan: darks, flats, then images, each by their names, but
-/// DICOM images by series and instance number. An Error if there are none, or several runs.
+/// Lists the files that make up a folder's scan: darks, flats, then images. Each kind is ordered by name, but
+/// DICOM images by series and instance number. Throws an Error if there are none, or several runs.
 std::vector<FrameFile> list_frame_files(const std::filesystem::path& folder, Notes& notes);
 
-/// The pictures in a folder that make up one volume, in order; perhaps none. An Error if some are missing.
+/// Lists in order the pictures in a folder that make up one volume, if any. Throws an Error if some are
+/// missing.
 std::vector<FrameFile> list_slice_files(const std::filesystem::path& folder, Notes& notes);
 
 }  // namespace tactus::io

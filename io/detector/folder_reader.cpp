@@ -9,7 +9,7 @@
 namespace tactus::io {
 namespace {
 
-/// The frames of many files, of which one is open at a time.
+/// Reads the frames of many files, of which one is open at a time.
 class FolderReader : public DetectorReader {
  public:
   FolderReader(const std::filesystem::path& folder, Notes& notes)
@@ -89,11 +89,11 @@ class FolderReader : public DetectorReader {
   Notes& notes_;
   std::vector<FrameFile> files_;
   DetectorHeader header_;
-  dicom::Run run_;
+  dicom::RunSummary run_;
   std::size_t images_ = 0;
   std::size_t finished_ = 0;
   std::unique_ptr<DetectorReader> reader_;
-  int instance_number_ = 0;  // of the latest image file
+  int instance_number_ = 0;  // that of the latest image file
 };
 
 }  // namespace

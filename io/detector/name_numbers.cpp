@@ -98,7 +98,8 @@ class Notation {
   bool is_natural_ = true;
 };
 
-/// The seconds since midnight, if the digits before the last are a date and a time, as in 20240101_120000_3.
+/// Returns the seconds since midnight, if the digits before the last are a date and a time, as in
+/// 20240101_120000_3.
 std::optional<double> time_before_counter_s(const DigitRuns& name) {
   constexpr std::size_t kStampDigits = 14;
   std::string stamp;

@@ -67,10 +67,10 @@ class NamedMaskReader : public DetectorReader {
   std::filesystem::path path_;
   OpenDetectorReader* open_;
   int images_ = 0;
-  std::deque<NamedMask> masks_;  // that have yet to begin
+  std::deque<NamedMask> masks_;  // the masks that have yet to begin
   std::vector<int> due_;         // a mask's frames, the next one last
   bool is_waiting_ = false;
-  DetectorFrame waiting_;  // the image that follows them
+  DetectorFrame waiting_;  // the image that follows the mask's frames
   FrameStorage waiting_storage_;
   Notes unheard_;
   std::unique_ptr<DetectorReader> ahead_;

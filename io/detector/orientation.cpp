@@ -24,7 +24,8 @@ PictureOrientation PictureOrientation::of_exif(std::string_view block) {
 
 void PictureOrientation::make_upright(Extent stored, Counts& greys) const {
   if (code < 2 || code > 8) return;
-  const bool reverses_x = code == 2 || code == 3 || code == 7 || code == 8;  // of the stored picture
+  // X and y are those of the stored picture.
+  const bool reverses_x = code == 2 || code == 3 || code == 7 || code == 8;
   const bool reverses_y = code == 3 || code == 4 || code == 6 || code == 7;
   const int first = (reverses_x ? stored.width - 1 : 0) + (reverses_y ? stored.area() - stored.width : 0);
   int per_column = reverses_x ? -1 : 1;

@@ -10,9 +10,9 @@
 namespace tactus::io {
 
 struct PictureOrientation {
-  int code = 1;  ///< from 1 to 8; any other leaves the picture as it is
+  int code = 1;  ///< A code outside 1 to 8 leaves the picture as it is.
 
-  /// From an Exif block that begins with its TIFF header.
+  /// The Exif block begins with its TIFF header.
   static PictureOrientation of_exif(std::string_view block);
 
   bool swaps_axes() const { return code >= 5 && code <= 8; }

@@ -24,7 +24,7 @@ constexpr std::string_view kPreviewWords =
 constexpr std::string_view kDerivedWords =
     "reco recon recons reconstruction reconstructions reconstructed sino sinos sinogram sinograms";
 
-/// The first view again, or the one opposite, from which beamlines find the axis.
+/// Beamlines take the first view again, or the one opposite, to find the axis.
 bool is_axis_view(const fs::path& path) {
   const std::string name = lower_case(path.filename().native());
   for (const std::string_view unit : {"deg", "\u00b0"}) {
@@ -62,7 +62,7 @@ Stems stems_of(const std::vector<FrameFile>& files) {
 /// The files of one pattern, or all of DICOM, whose names mean nothing.
 struct NameGroup {
   std::vector<FrameFile> files;
-  DetectorHeader header = {};  ///< of the first, but not for DICOM
+  DetectorHeader header = {};  ///< the first file's header, except for DICOM
 
   const fs::path& first() const { return files.front().path; }
   bool is_dicom() const { return files.front().open == open_dicom; }
@@ -95,7 +95,7 @@ struct NameGroup {
   }
 };
 
-/// By their patterns, and whether they have a number.
+/// Groups the files by their patterns, and by whether they have a number.
 std::map<std::string, NameGroup> group_by_pattern(const std::vector<FrameFile>& images) {
   // The letters of a hexadecimal counter are no words.
   std::map<std::string, std::vector<FrameFile>> by_start;
@@ -138,7 +138,7 @@ std::vector<NameGroup> group_by_name(const std::vector<FrameFile>& images) {
           one.lexically_relative(folder).string(), other.lexically_relative(folder).string());
 }
 
-/// An Error if the numbers show a second run, or that slices are missing.
+/// Throws an Error if the numbers show a second run, or that slices are missing.
 void sort_series(const fs::path& folder, RunOf kind, std::vector<FrameFile>& files) {
   std::vector<FrameFile> sorted;
   for (const std::size_t index : order_by_numbers(stems_of(files))) sorted.push_back(files[index]);
@@ -152,7 +152,7 @@ void sort_series(const fs::path& folder, RunOf kind, std::vector<FrameFile>& fil
   }
 }
 
-/// Of the files of one pattern, keeps each name in the commonest format.
+/// Keeps each name among the files of one pattern in the commonest format only.
 void drop_copies_of_pattern(std::vector<FrameFile>& files, std::vector<fs::path>& ignored) {
   std::vector<OpenDetectorReader*> formats;
   for (const FileFormat& format : file_formats()) {

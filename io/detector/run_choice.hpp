@@ -12,12 +12,12 @@ namespace tactus::io {
 /// Whether the extension is that of a picture which Tactus reads.
 bool is_named_as_picture(const std::filesystem::path& path);
 
-/// The name without a picture's extension. That of "run.0001" is part of it.
+/// Removes a picture's extension from the name. The number in "run.0001" is no extension.
 std::string picture_stem(const std::filesystem::path& path);
 
 /// Whether its name says that a file or folder holds previews, reconstructions or the like.
 bool is_named_as_product(const std::filesystem::path& path);
-/// The same, or that it is a view for finding the axis.
+/// Whether it is named as a product, or as a view for finding the axis.
 bool is_named_as_extra(const std::filesystem::path& path);
 
 /// Whether so many views are too few to be a scan of their own beside a run.
@@ -31,9 +31,9 @@ bool may_be_run(const std::vector<FrameFile>& images);
 
 enum class RunOf { kViews, kSlices };
 
-/// Moves to `ignored` those of `images` that are no part of the run, and orders the rest by their names. An
-/// Error if they hold several runs, if a picture may or may not belong, if slices are missing, or if one of
-/// the `ignored` is a frame in a format that is not read.
+/// Moves to `ignored` those of `images` that are no part of the run, and orders the rest by their names.
+/// Throws an Error if they hold several runs, if a picture may or may not belong, if slices are missing, or
+/// if one of the `ignored` is a frame in a format that is not read.
 void keep_one_run(const std::filesystem::path& folder, RunOf kind, std::vector<FrameFile>& images,
                   std::vector<std::filesystem::path>& ignored);
 

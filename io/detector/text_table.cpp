@@ -19,7 +19,8 @@ std::string from_utf16(std::string_view bytes) {
   return boost::locale::conv::utf_to_utf<char>(text);
 }
 
-/// The first of `letters` outside quotes, else the size. A quote that does not enclose a cell is a letter.
+/// Finds the first of `letters` outside quotes, or returns the size. A quote that does not enclose a cell is
+/// a letter.
 std::size_t find_unquoted(std::string_view text, std::string_view letters) {
   const auto ends_cell = [&](std::size_t at) {
     return at >= text.size() || kCellEnds.find(text[at]) != std::string_view::npos;

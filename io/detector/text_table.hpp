@@ -9,21 +9,21 @@
 
 namespace tactus::io {
 
-/// The file as UTF-8 or another superset of ASCII, without a byte-order mark.
+/// Returns the text as UTF-8 or another superset of ASCII, without a byte-order mark.
 std::string read_table_text(const InputFile& file);
 
 struct TextRow {
-  std::string_view text;  ///< of several lines where a cell in quotes holds line ends
-  int line = 0;           ///< the first of them, from 1
+  std::string_view text;  ///< A row has several lines if a cell in quotes holds line ends.
+  int line = 0;           ///< the row's first line, counted from 1
 };
 
-/// Those that hold more than separators.
+/// Rows that hold only separators are left out.
 std::vector<TextRow> rows_of(std::string_view text);
 
-/// The likeliest of the separators that the row has outside quotes, else a space.
+/// Returns the likeliest of the separators that the row has outside quotes, or else a space.
 char separator_of(std::string_view row);
 
-/// Trimmed, and without their quotes. Empty cells count, except between spaces.
+/// The cells are trimmed, and lose their quotes. Empty cells count, except between spaces.
 std::vector<std::string_view> cells_of(std::string_view row, char separator);
 
 }  // namespace tactus::io

@@ -9,7 +9,8 @@
 
 namespace tactus::io {
 
-/// Of BART's shape [3, samples, readouts, ...]. It starts over when the scan has more readouts.
+/// The trajectory has BART's shape [3, samples, readouts, ...]. It starts over when the scan has more
+/// readouts.
 std::unique_ptr<AcquisitionReader> with_trajectory(std::unique_ptr<AcquisitionReader> scan,
                                                    const std::filesystem::path& trajectory,
                                                    const ReadoutOptions& options);

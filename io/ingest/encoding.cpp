@@ -53,7 +53,8 @@ void make_round(Encoding& encoding) {
   encoding.width[1] = encoding.width[0] * aspect;
 }
 
-/// So does their recon space, at times, and always where the encoded space stands in for it.
+/// The recon space of spokes and spirals may hold that number too, and always does where the encoded space
+/// stands in for it.
 void square_pixels(Encoding& encoding, Notes& notes) {
   const auto [x_mm, y_mm, thickness_mm] = encoding.field_of_view_mm;
   auto& [columns, rows] = encoding.matrix;
@@ -67,7 +68,7 @@ void square_pixels(Encoding& encoding, Notes& notes) {
 
 float longer(const std::array<float, 2>& sides) { return std::max(sides[0], sides[1]); }
 
-/// The reach of a trajectory that counts encoded samples.
+/// Returns the reach of a trajectory that counts encoded samples.
 float edge_in_samples(const Encoding& encoding) {
   return longer({encoding.width[0] / encoding.step[0], encoding.width[1] / encoding.step[1]}) / 2;
 }
@@ -92,8 +93,8 @@ void note_units(float reach, std::string_view units, Notes& notes) {
                         reach, units));
 }
 
-/// Sequence tools give k per unit of length, as Pulseq does per metre. Empty unless that explains the reach
-/// best.
+/// Sequence tools give k per unit of length, as Pulseq does per metre. Returns nothing unless that explains
+/// the reach best.
 std::optional<KPoint> scale_per_length(const Encoding& encoding, float reach, Notes& notes) {
   constexpr float kLooseFit = 0.1F;
   constexpr float kCloseFit = 0.02F;
@@ -122,7 +123,7 @@ std::optional<KPoint> scale_per_length(const Encoding& encoding, float reach, No
   return std::nullopt;
 }
 
-/// For a trajectory whose edge is at `edge`, whatever the matrix.
+/// Scales a trajectory whose edge is at `edge`, whatever the matrix.
 KPoint scale_normalized(const Encoding& encoding, float edge, Notes& notes) {
   const auto [width_x, width_y] = encoding.width;
   const auto [matrix_x, matrix_y] = encoding.matrix;

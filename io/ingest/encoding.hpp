@@ -14,18 +14,18 @@ namespace tactus::io {
 struct Encoding {
   std::array<int, 2> matrix{};
   std::array<float, 3> field_of_view_mm{};
-  std::array<float, 2> step{};   ///< between encoded samples, in cycles per field of view
-  std::array<float, 2> width{};  ///< of encoded k-space, in cycles per field of view
+  std::array<float, 2> step{};   ///< the distance of encoded samples, in cycles per field of view
+  std::array<float, 2> width{};  ///< the width of encoded k-space, in cycles per field of view
   int center_line = 0;
 };
 
 Encoding resolve_encoding(const mrd::EncodingHeader& header, Notes& notes);
 
-/// How far a trajectory reaches from the centre: the radius of a disc, or half the side of a square.
+/// Returns how far a trajectory reaches from the centre: the radius of a disc, or half the side of a square.
 float trajectory_reach(std::span<const KPoint> trajectory);
 
-/// The factors that turn a trajectory of that reach into cycles per field of view.
-/// Throws an Error if `units` is kAuto and the reach fits none.
+/// Returns the factors that turn a trajectory of that reach into cycles per field of view. Throws an Error if
+/// `units` is kAuto and the reach fits none.
 KPoint trajectory_scale(const Encoding& encoding, TrajectoryUnits units, float reach, Notes& notes);
 
 }  // namespace tactus::io

@@ -17,13 +17,14 @@ class EncodingJoiner {
 
   /// Throws an Error if the encodings do not take turns.
   void push(KspaceFrame encoding);
-  /// The scan is over. Throws an Error if most of its frames were not whole.
+  /// Ends the scan. Throws an Error if most of its frames were not whole.
   void flush();
   bool pop(KspaceFrame& frame);
 
  private:
   struct Slice {
-    std::vector<SeriesKey> order;  ///< in which the encodings of its first frame came, once that has ended
+    /// The encodings of the slice's first frame came in this order. It is known once that frame has ended.
+    std::vector<SeriesKey> order;
     bool shares_counters = false;  ///< whether those had the same repetition and phase
     std::vector<KspaceFrame> gathered;
   };

@@ -29,8 +29,8 @@ void FrameAssembler::push(const Readout& readout) {
   end_frame(series, FrameHistory::End::kFlag);
 }
 
-void FrameAssembler::append(Slot& slot, const Readout& readout) {
-  Kspace& kspace = slot.frame.kspace;
+void FrameAssembler::append(QueuedFrame& queued, const Readout& readout) {
+  Kspace& kspace = queued.frame.kspace;
   queued_bytes_ += size_bytes_with(kspace, readout.values.samples) - size_bytes(kspace);
   if (queued_bytes_ > kMaxKspaceBytes) {
     fail(
@@ -38,24 +38,24 @@ void FrameAssembler::append(Slot& slot, const Readout& readout) {
         "flag",
         kMaxKspaceBytes / kMebibyte);
   }
-  FrameHistory& history = slot.history;
+  FrameHistory& history = queued.history;
   const bool knows_both_planes =
-      std::exchange(slot.has_orientation, readout.has_orientation) && readout.has_orientation;
+      std::exchange(queued.has_orientation, readout.has_orientation) && readout.has_orientation;
   if (knows_both_planes && is_another_plane(history.last_plane, readout.label.geometry, thickness_mm_)) {
     ++history.plane_changes;
     if (!overlaps(history.last_plane, readout.label.geometry, thickness_mm_)) history.leaves_slice = true;
     history.readouts_before_change = kspace.readouts();
   }
   // A reference scan may come long before the image, and must not lend it its time.
-  if (!readout.kind.may_be_reference && !std::exchange(slot.has_image_data, true))
-    slot.frame.label = readout.label;
+  if (!readout.kind.may_be_reference && !std::exchange(queued.has_image_data, true))
+    queued.frame.label = readout.label;
   history.last_plane = readout.label.geometry;
   history.has_averages = history.has_averages || readout.average != history.last_average;
   history.last_average = readout.average;
   history.last_segment = readout.segment;
   history.last_readout = readout.number;
   history.kinds.push_back(readout.kind);
-  slot.last_readout = readouts_;
+  queued.last_readout = readouts_;
   append_readout(kspace, readout.positions, readout.values);
 }
 
@@ -91,7 +91,7 @@ FrameAssembler::Series& FrameAssembler::series_of(const SeriesKey& key) {
   return series_[key];
 }
 
-FrameAssembler::Slot& FrameAssembler::begin_frame(Series& series, const Readout& readout) {
+FrameAssembler::QueuedFrame& FrameAssembler::begin_frame(Series& series, const Readout& readout) {
   // A series that stayed silent for two whole frames of this one is over. Left open, it would hold up all
   // others.
   for (auto& [key, other] : series_) {
@@ -101,22 +101,22 @@ FrameAssembler::Slot& FrameAssembler::begin_frame(Series& series, const Readout&
 
   if (spare_.empty()) spare_.emplace_back();
   queue_.splice(queue_.end(), spare_, spare_.begin());
-  Slot& slot = queue_.back();
-  slot.ended = false;
-  slot.has_image_data = false;
-  slot.frame.label = readout.label;
-  slot.history.kinds.clear();
-  slot.history = {.kinds = std::move(slot.history.kinds),
-                  .first_segment = readout.segment,
-                  .last_average = readout.average,
-                  .last_plane = readout.label.geometry};
-  Kspace& kspace = slot.frame.kspace;
+  QueuedFrame& queued = queue_.back();
+  queued.ended = false;
+  queued.has_image_data = false;
+  queued.frame.label = readout.label;
+  queued.history.kinds.clear();
+  queued.history = {.kinds = std::move(queued.history.kinds),
+                    .first_segment = readout.segment,
+                    .last_average = readout.average,
+                    .last_plane = readout.label.geometry};
+  Kspace& kspace = queued.frame.kspace;
   kspace.coils = readout.values.coils;
   kspace.samples_per_readout = 0;
   kspace.trajectory.clear();
   kspace.data.clear();
-  series.open = &slot;
-  return slot;
+  series.open = &queued;
+  return queued;
 }
 
 void FrameAssembler::end_frame(Series& series, FrameHistory::End end) {

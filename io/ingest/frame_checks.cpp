@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kFewestOfEachDirection = 4;
 
-/// How often the frame has each of its lines.
+/// Counts how often the frame has each of its lines.
 std::map<float, int> line_counts(const Kspace& frame) {
   std::map<float, int> counts;
   for (int readout = 0; readout < frame.readouts(); ++readout) ++counts[line_of(frame, readout)];

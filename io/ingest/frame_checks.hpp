@@ -8,8 +8,9 @@ namespace tactus::io {
 /// Whether a Cartesian frame's plane only follows the body. Slices without a counter would repeat its lines.
 bool is_tracked_slice(const Kspace& frame, const FrameHistory& history);
 
-/// For a frame within which the plane jumps. Spokes or spirals that were steered once keep the plane that has
-/// more of them. Anything else throws an Error, as does a series' first frame: its planes may be slices.
+/// Handles a frame within which the plane jumps. Spokes or spirals that were steered once keep the plane that
+/// has more of them. Anything else throws an Error. So does a series' first frame, whose planes may be
+/// slices.
 void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_readouts);
 
 void refuse_spokes_as_lines(const Kspace& frame);
@@ -22,13 +23,14 @@ void refuse_unmarked_line_frames(const Kspace& frame, int averages);
 /// a single sweep.
 void refuse_unmarked_spoke_frames(const Kspace& frame, int matrix);
 
-/// For spokes whose header states no oversampling. So does that of an image that the scanner interpolates.
+/// Checks spokes whose header states no oversampling. The header of an image that the scanner interpolates
+/// looks the same.
 void refuse_unclear_oversampling(const Kspace& frame, float step);
 
 /// Throws an Error if forward and reversed lines alternate, no navigators correct them, and they may differ.
 void refuse_uncorrected_epi(const Kspace& frame, const FrameHistory& history, CartesianSpacing spacing);
 
-/// For EPI that flags no line as reversed. Throws an Error if its alternate readouts may differ.
+/// Checks EPI that flags no line as reversed. Throws an Error if its alternate readouts may differ.
 void refuse_unflagged_epi(const Kspace& frame, CartesianSpacing spacing);
 
 }  // namespace tactus::io

@@ -8,7 +8,7 @@
 
 namespace tactus::io {
 
-/// In a trajectory's identifier, each tells that the readouts are no plain lines.
+/// Each of these words in a trajectory's identifier tells that the readouts are no plain lines.
 inline constexpr auto kWordsOfOtherTrajectories = std::to_array<std::string_view>(
     {"wave", "spiral", "vds", "radial", "propell", "blade", "rosette", "zigzag"});
 
@@ -18,7 +18,7 @@ void refuse_unsupported_methods(const mrd::ScanHeader& header);
 /// Whether the header calls its readouts parallel lines, which their counters can place.
 bool describes_lines(const mrd::EncodingHeader& encoding);
 
-/// For readouts without a trajectory. Throws an Error unless the header describes plain lines.
+/// Throws an Error unless the header describes plain lines, which readouts without a trajectory have to be.
 void require_lines(const mrd::EncodingHeader& encoding);
 
 }  // namespace tactus::io

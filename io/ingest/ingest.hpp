@@ -13,8 +13,8 @@
 
 namespace tactus::io {
 
-/// Acquisitions in, frames out. It never looks ahead and knows no files, so a file and a stream of the same
-/// acquisitions give the same frames.
+/// Turns acquisitions into frames. It never looks ahead and knows no files, so a file and a stream of the
+/// same acquisitions give the same frames.
 class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes);
@@ -22,25 +22,26 @@ class Ingest {
   void push(const mrd::Acquisition& acquisition);
   /// The scan is over: frames that are still open end here.
   void flush();
-  /// Call until false after each push() and flush(). Takes the storage of `frame` in exchange.
+  /// Call this after each push() and flush(), until it returns false. It takes the storage of `frame` in
+  /// exchange.
   bool pop(KspaceFrame& frame);
 
   /// Whether the frame that pop() gave last had to wait for later readouts, as a cine's phases do.
   bool was_held() const { return was_held_; }
-  /// The readouts so far of the frame that pop() gives next, or null.
+  /// Returns the readouts so far of the frame that pop() gives next, or null.
   const Kspace* growing_frame() const { return joiner_ ? nullptr : assembler_.growing_frame(); }
 
-  /// Complete once pop() has returned a frame.
+  /// The description is complete once pop() has returned a frame.
   const ScanDescription& description() const { return normalizer_.description(); }
-  /// The unit of the time stamps, once pop() has returned a frame.
+  /// Returns the unit of the time stamps, once pop() has returned a frame.
   double tick_ms() const { return clock_.tick_ms(); }
 
  private:
-  /// The readouts of the next image, as they were acquired.
+  /// Gives the readouts of the next image, as they were acquired.
   bool assemble(KspaceFrame& frame);
-  /// The same, with its times and its plane.
+  /// Gives the next image's readouts with their times and their plane.
   bool complete(KspaceFrame& frame);
-  /// The same, ready for reconstruction.
+  /// Gives the next image's readouts ready for reconstruction.
   bool pop_encoding(KspaceFrame& frame);
   void foresee_phases(const KspaceFrame& first, ReferenceLines& references, CartesianSpacing spacing);
 

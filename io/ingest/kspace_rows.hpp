@@ -10,7 +10,7 @@
 namespace tactus::io {
 
 std::size_t size_bytes(const Kspace& kspace);
-/// Of `kspace` with one more readout of that many samples.
+/// Returns the size of `kspace` with one more readout of that many samples.
 std::size_t size_bytes_with(const Kspace& kspace, int samples);
 
 /// Pads the shorter readouts with samples that have no position.

@@ -30,7 +30,7 @@ bool leaves_plane(const float* trajectory, int samples, int axes, float plane_z)
   for (int i = 0; i < samples; ++i) {
     largest_in_plane = std::max(largest_in_plane, std::hypot(trajectory[i * axes], trajectory[i * axes + 1]));
   }
-  const float rounding = 1e-3F * largest_in_plane;  // of a rotation
+  const float rounding = 1e-3F * largest_in_plane;  // A rotation leaves such errors.
   return lowest_z < plane_z - rounding || (plane_z < -rounding && highest_z > plane_z + rounding);
 }
 
@@ -284,7 +284,8 @@ CoilSamples Normalizer::place_stored(const mrd::Acquisition& acquisition) {
   return directed ? epi_.correct_stored(*directed, values) : values;
 }
 
-/// Puts the positions and `values` into the order of rising k. Empty if the readout is no line of EPI.
+/// Puts the positions and `values` into the order of rising k. Returns nothing if the readout is no line of
+/// EPI.
 std::optional<mrd::AcquisitionHeader> Normalizer::turn_stored_line(const mrd::Acquisition& acquisition,
                                                                    CoilSamples& values) {
   const std::optional<StoredLine> line = stored_line(acquisition);
@@ -389,7 +390,7 @@ void Normalizer::place_line(const mrd::AcquisitionHeader& header, const LatticeL
   for (int column = line.first_column; KPoint & k : positions_) k = {grid.step.x * column++, y};
 }
 
-/// Of the images' lines, by the header's centre.
+/// Returns the grid of the images' lines, by the header's centre.
 LineGrid Normalizer::grid() const {
   if (!description_.cartesian) return {};
   return {{description_.cartesian->x, description_.cartesian->y}, encoding_.center_line};
@@ -404,7 +405,7 @@ CoilSamples Normalizer::reversed(const CoilSamples& values) {
   return {reversed_values_.data(), values.coils, values.samples, static_cast<std::size_t>(values.samples)};
 }
 
-/// Takes the position from samples that are zero in every coil. False if none is left.
+/// Takes the position from samples that are zero in every coil. Returns false if no sample is left.
 bool Normalizer::drop_zeros(const CoilSamples& values) {
   int left = values.samples;
   for (int sample = 0; sample < values.samples; ++sample) {

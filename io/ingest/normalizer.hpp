@@ -23,20 +23,22 @@ class Normalizer {
  public:
   Normalizer(mrd::ScanHeader header, const SourceOptions& options, Notes& notes);
 
-  /// Nothing for what is no imaging data. The readout lasts until the next call and while `acquisition` does.
+  /// Returns nothing for what is no imaging data. The readout lasts until the next call, and while
+  /// `acquisition` does.
   std::optional<Readout> normalize(const mrd::Acquisition& acquisition);
 
-  /// Takes out a reference scan that only its frame could tell from embedded lines. False if nothing is left.
+  /// Takes out a reference scan that only its frame could tell from embedded lines. Returns false if nothing
+  /// is left.
   bool take_reference(KspaceFrame& frame, FrameHistory& history);
 
-  /// What only a whole frame allows: a stored trajectory gets its units, repeated Cartesian lines are
-  /// averaged, and the frame gets its reference. True if the data have changed.
+  /// Does what only a whole frame allows: a stored trajectory gets its units, repeated Cartesian lines are
+  /// averaged, and the frame gets its reference. Returns true if the data have changed.
   bool complete(KspaceFrame& frame, FrameHistory& history);
 
-  /// With the encoding that is reconstructed as its base.
+  /// The header's base is the encoding that is reconstructed.
   const mrd::ScanHeader& header() const { return header_; }
 
-  /// Complete after the first imaging readout.
+  /// The description is complete after the first imaging readout.
   const ScanDescription& description() const { return description_; }
 
  private:
@@ -74,18 +76,18 @@ class Normalizer {
   int partition_ = 0;
   std::optional<float> plane_z_;
   bool has_siemens_sign_ = false;
-  ReadoutAxis axis_;  // unless the trajectory is stored
+  ReadoutAxis axis_;  // A stored trajectory does without it.
   std::optional<KPoint> trajectory_scale_;
-  std::set<SeriesKey> begun_series_;  // which have had a frame
-  bool has_lost_frame_ = false;       // to the reference, since the last one that passed
+  std::set<SeriesKey> begun_series_;  // the series that have had a frame
+  bool has_lost_frame_ = false;       // whether a frame went to the reference since the last one that passed
   std::uint64_t acquisitions_ = 0;
   std::vector<int> noisy_coils_;
-  float centre_error_ = 0;  // of Cartesian lines, in cycles per field of view
+  float centre_error_ = 0;  // The centre of Cartesian lines is off by so many cycles per field of view.
   bool has_navigators_ = false;
   bool has_reversed_lines_ = false;
-  bool has_stored_lines_ = false;  // rather than a spoke that lies along an axis
+  bool has_stored_lines_ = false;  // A spoke that lies along an axis is no line.
   bool has_unflagged_falling_lines_ = false;
-  std::optional<mrd::AcquisitionHeader> open_line_;  // the latest one, unless it has ended its frame
+  std::optional<mrd::AcquisitionHeader> open_line_;  // the latest line, unless it has ended its frame
   SpokeCounter spokes_{header_, options_};
   EpiCorrection epi_{header_.encoding(), encoding_, options_, header_.is_siemens(), notes_};
   ReferenceScans references_{options_.finds_centre_line, epi_, notes_};

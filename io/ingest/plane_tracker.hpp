@@ -23,12 +23,12 @@ class PlaneTracker {
   };
   struct Slice {
     SeriesKey first_series;
-    std::uint64_t frames = 0;               ///< of that series
-    std::deque<SliceGeometry> places = {};  ///< of the last few of them, newest first
+    std::uint64_t frames = 0;               ///< the frames of that series
+    std::deque<SliceGeometry> places = {};  ///< the places of the last few frames, newest first
     std::vector<Plane> planes = {};
   };
 
-  /// Null if the frame begins a new one.
+  /// Returns null if the frame begins a new plane.
   static Plane* continued_plane(Slice& slice, const SliceGeometry& place);
   static Plane& begin_plane(Slice& slice);
 

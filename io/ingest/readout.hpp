@@ -36,11 +36,11 @@ struct Readout {
   bool ends_frame = false;
   std::span<const KPoint> positions;
   CoilSamples values;
-  std::uint64_t number = 0;  ///< among the scan's acquisitions
+  std::uint64_t number = 0;  ///< its place among the scan's acquisitions
   std::uint16_t segment = 0;
   std::uint16_t average = 0;
   ReadoutKind kind = {};
-  bool has_orientation = true;  ///< else the label's is assumed
+  bool has_orientation = true;  ///< Otherwise the label's orientation is assumed.
 };
 
 /// How a frame came about, which its k-space does not show.
@@ -52,11 +52,11 @@ struct FrameHistory {
   int first_segment = 0;
   int last_segment = 0;
   int last_average = 0;
-  bool has_averages = false;  ///< whether that counter changes
+  bool has_averages = false;  ///< whether the counter of averages changes
   End end = End::kSilence;
   bool next_phase_repeats_path =
       false;              ///< whether the next phase began with this frame's first line or spoke
-  int plane_changes = 0;  ///< from one readout to the next
+  int plane_changes = 0;  ///< how often the plane changes from one readout to the next
   int readouts_before_change = 0;
   bool leaves_slice = false;  ///< whether one of those changes tilts it, or moves it by its thickness
   SliceGeometry last_plane = {};

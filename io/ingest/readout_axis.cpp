@@ -17,7 +17,7 @@ bool states_centre(const mrd::AcquisitionHeader& header) {
   return header.center_sample > 0 && header.center_sample < header.number_of_samples;
 }
 
-/// The sample at which an echo stands out, counted as center_sample is.
+/// Finds the sample at which an echo stands out, counted as center_sample is.
 std::optional<int> find_echo(const mrd::AcquisitionHeader& header, const CoilSamples& values) {
   constexpr double kClearPeak = 30;  // times the median power
   std::vector<double> powers(values.samples);

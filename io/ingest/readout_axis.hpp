@@ -16,9 +16,10 @@ class ReadoutAxis {
 
   /// Whether only the header says that spokes are not oversampled.
   bool may_be_oversampled() const { return may_be_oversampled_; }
-  /// Between samples, in cycles per field of view.
+  /// Returns the distance between samples, in cycles per field of view.
   float step() const { return step_; }
-  /// Of the kept samples, from the centre of k-space, once a reversed readout is turned round.
+  /// Returns the column of the first kept sample, from the centre of k-space, once a reversed readout is
+  /// turned round.
   int first_column(const mrd::AcquisitionHeader& header);
 
  private:
@@ -29,8 +30,8 @@ class ReadoutAxis {
 
   int centre_of(const mrd::AcquisitionHeader& header);
 
-  Centre found_;    // in the data, for readouts that state none
-  Centre forward_;  // of the latest readout that is not reversed
+  Centre found_;    // the centre in the data, for readouts that state none
+  Centre forward_;  // the centre of the latest readout that is not reversed
   float step_ = 1;
   bool may_be_oversampled_ = false;
 };

@@ -12,8 +12,8 @@ struct SpokeOrder {
   Kind kind = Kind::kStored;
   double first_degrees = 0;
   double step_degrees = 0;  ///< for kConstantStep
-  double arc_degrees =
-      0;  ///< that the angles stay within; 0 takes 180 for a turn of an even number, else 360
+  /// The angles stay within this arc. With 0, it is 180 for a turn of an even number, and otherwise 360.
+  double arc_degrees = 0;
   int turns = 1;
   bool is_clockwise = false;
 };
@@ -30,19 +30,21 @@ enum class CineMode { kAuto, kSegmented, kRealTime };
 
 struct ReadoutOptions {
   SpokeOrder spokes = {};
-  int per_frame = 0;  ///< 0: as flags and counters mark the frames
+  int per_frame = 0;  ///< With 0, flags and counters mark the frames.
   bool finds_centre_line = true;
   bool finds_noisy_coils = true;
-  bool numbers_spokes_by_line = true;  ///< else by their order
-  float oversampling = 0;     ///< of readouts without a trajectory; 0: by the header and their length
+  bool numbers_spokes_by_line = true;  ///< Otherwise spokes are numbered by their order.
+  /// This is for readouts without a trajectory. With 0, the header and their length decide.
+  float oversampling = 0;
   float trajectory_edge = 1;  ///< the stored value at the edge of k-space, for fractions of the edge
   KspaceSign sign = KspaceSign::kAuto;
   CineMode cine = CineMode::kAuto;
   bool corrects_epi = true;
-  bool finds_spokes = true;              ///< among readouts that are labelled Cartesian
-  bool averages_repeated_lines = false;  ///< even if they may be frames
+  bool finds_spokes = true;  ///< whether spokes are sought among readouts that are labelled Cartesian
+  bool averages_repeated_lines = false;  ///< This holds even if the repeats may be frames.
   bool keeps_mixed_planes = false;
-  std::optional<int> encoding_space = {};  ///< empty: the first, and images in any other are refused
+  /// If this is empty, the first space is taken, and images in any other are refused.
+  std::optional<int> encoding_space = {};
 };
 
 }  // namespace tactus::io

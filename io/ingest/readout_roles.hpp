@@ -24,7 +24,7 @@ enum class ReadoutRole {
 ReadoutRole role_of(const mrd::Acquisition& acquisition, const mrd::ScanHeader& scan,
                     const ReadoutOptions& options, Notes& notes);
 
-/// Without those that the header discards.
+/// Leaves out the samples that the header discards.
 CoilSamples kept_samples(const mrd::Acquisition& acquisition);
 
 /// Some converters reserve room for a trajectory and leave it zero.
@@ -33,9 +33,9 @@ bool has_trajectory(const mrd::Acquisition& acquisition);
 /// A readout whose stored trajectory runs along one axis, as EPI's lines do.
 struct StoredLine {
   bool falls = false;
-  bool crosses_centre = false;  ///< of k-space
-  double centre_sample =
-      0;  ///< where it passes the other axis, among the kept samples in the order of rising k
+  bool crosses_centre = false;  ///< whether it passes the centre of k-space
+  /// The line passes the other axis here, among the kept samples in the order of rising k.
+  double centre_sample = 0;
 };
 std::optional<StoredLine> stored_line(const mrd::Acquisition& acquisition);
 

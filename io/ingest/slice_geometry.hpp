@@ -9,13 +9,13 @@ namespace tactus::io {
 
 bool states_orientation(const mrd::AcquisitionHeader& header);
 
-/// As the readout states it, with what is missing filled in.
+/// Returns the geometry that the readout states, with what is missing filled in.
 SliceGeometry stated_geometry(const mrd::AcquisitionHeader& header, Notes& notes);
 
-/// For data whose signal has exp(+2πi k·x) along the stated directions, as Siemens's has. That is the usual
-/// sign along the opposite directions. So no sample changes: the phase stays that of the scanner's own images
-/// (conjugating would negate it), pixel N/2 stays at the slice's position, and the axes keep their
-/// handedness.
+/// Turns the geometry of data whose signal has exp(+2πi k·x) along the stated directions, as Siemens's has.
+/// That is the usual sign along the opposite directions. So no sample changes: the phase stays that of the
+/// scanner's own images (conjugating would negate it), pixel N/2 stays at the slice's position, and the axes
+/// keep their handedness.
 SliceGeometry turned_by_180_degrees(SliceGeometry geometry);
 
 /// Whether `later` lies further from `earlier` than a slice moves to follow breathing.

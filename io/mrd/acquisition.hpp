@@ -79,7 +79,7 @@ static_assert(sizeof(AcquisitionHeader) == 340);
 
 /// A view of a reader's buffers, which hold as much as the header says.
 struct Acquisition {
-  alignas(8) AcquisitionHeader header{};  ///< which aligns its channel mask
+  alignas(8) AcquisitionHeader header{};  ///< This aligns the header's channel mask.
   const float* trajectory = nullptr;      ///< [sample][axis]
   const Complex* data = nullptr;          ///< [coil][sample]
   std::size_t coil_stride = 0;            ///< from a coil's first sample to the next coil's

@@ -21,7 +21,7 @@ constexpr JsonLimits kShape{.depth = 9, .keys = 1024};
   fail("the configuration text is above the limit of {} bytes, which only a geometry may pass", kMostBytes);
 }
 
-/// A long text has to owe that to a geometry.
+/// Only a geometry may make the text long.
 void check_size(const Assignments& settings) {
   std::size_t other_bytes = 0;
   for (const auto& [key, value] : settings) {

@@ -15,11 +15,12 @@ inline constexpr int kRecordingVersion = 1;
 
 /// What a configuration text asks for. See docs/service.md.
 struct Configuration {
-  std::string protocol = {};  ///< empty: by the data
+  std::string protocol = {};  ///< If it is empty, the data choose the protocol.
   Assignments settings = {};
   std::string name = {};                      ///< the sender's label for the scan
-  std::optional<int> recording_version = {};  ///< in the first message of a recording
-  bool begins_scan = false;  ///< it then has a protocol, if only null, which a change of settings never has
+  std::optional<int> recording_version = {};  ///< Only the first message of a recording has a version.
+  /// The text of a new scan has a protocol, if only null. A change of settings never has.
+  bool begins_scan = false;
 };
 
 /// Whether a setting is a tomography scan's geometry, which alone may be an object, and long.
@@ -32,9 +33,10 @@ std::string format_configuration(const Configuration& configuration);
 /// Whether a packet starts with a scan's configuration, and not with a change of settings.
 bool begins_scan(std::string_view packet);
 
-/// The protocol that a configuration name asks for: none, if it is a stock client's default.
+/// Returns the protocol that a configuration name asks for. A stock client's default asks for none.
 std::string protocol_named(std::string_view name);
-/// The `parameters.config` of a JSON text, which is how python-ismrmrd-server's client overrides the name.
+/// Returns the `parameters.config` of a JSON text, which is how python-ismrmrd-server's client overrides the
+/// name.
 std::optional<std::string> overriding_name(std::string_view text);
 
 }  // namespace tactus::io::mrd

@@ -50,7 +50,7 @@ struct ImageHeader {
 #pragma pack(pop)
 static_assert(sizeof(ImageHeader) == 198);
 
-/// The default, as far as the header has no directions or a damaged position.
+/// Returns the default geometry where the header has no directions or a damaged position.
 SliceGeometry geometry_of(const ImageHeader& header);
 
 /// Describes the images of one scan, in order.
@@ -68,14 +68,14 @@ class ImageDescriber {
   struct Series {
     SteadyWindow window;
     SliceGeometry geometry;
-    std::string attributes;  // for that window and geometry
+    std::string attributes;  // the attributes for that window and geometry
   };
 
   std::array<float, 3> field_of_view_mm_;
   std::optional<double> frame_time_ms_;
   bool is_mr_;
   std::map<SeriesKey, Series> series_;
-  std::uint16_t images_ = 0;  // wraps, as the header's field must
+  std::uint16_t images_ = 0;  // The count wraps, as the header's field does.
 };
 
 }  // namespace tactus::io::mrd

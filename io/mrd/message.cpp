@@ -20,7 +20,7 @@ constexpr std::size_t kTrajectoryStart = kIdBytes + sizeof(AcquisitionHeader);
 constexpr std::size_t kAttributesStart = kIdBytes + sizeof(ImageHeader) + sizeof(std::uint64_t);
 constexpr std::size_t kSamplesStart = kIdBytes + sizeof(WaveformHeader);
 
-/// Where a text that begins at `text_start`, right behind its length, ends.
+/// Returns the end of a text that begins at `text_start`, right behind its length.
 template <class Length>
 std::size_t text_end(std::string_view bytes, std::size_t text_start) {
   if (bytes.size() < text_start) return text_start;

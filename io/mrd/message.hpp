@@ -35,8 +35,9 @@ struct MessageLimits {
   int coils = kMaxCoils;
 };
 
-/// The length of the message that `start` begins. If that is more than start.size(), it may only be how much
-/// is needed to tell more: ask again with that much. Throws an Error for an unknown id or a broken limit.
+/// Returns the length of the message that `start` begins. If that is more than start.size(), it may only be
+/// how much is needed to tell more: ask again with that much. Throws an Error for an unknown id or a broken
+/// limit.
 std::size_t message_size(std::string_view start, const MessageLimits& limits);
 
 /// A view of one whole message.
@@ -51,9 +52,9 @@ class Message {
   MessageId id() const { return read<MessageId>(0); }
   bool is_data() const { return id() == MessageId::kAcquisition || id() == MessageId::kImage; }
 
-  /// Of a configuration, header, text or query, up to any NUL.
+  /// Returns the text of a configuration, header, text or query message, up to any NUL.
   std::string_view text() const;
-  /// An AcquisitionHeader, ImageHeader or WaveformHeader.
+  /// `Header` is an AcquisitionHeader, ImageHeader or WaveformHeader.
   template <class Header>
   Header header() const {
     return read<Header>(sizeof(MessageId));
@@ -61,7 +62,7 @@ class Message {
   /// The samples are not aligned in a message, so they are copied to `storage`.
   Acquisition acquisition(std::vector<float>& storage) const;
   std::string_view image_attributes() const;
-  /// An image's pixels or a waveform's samples, not aligned.
+  /// Returns an image's pixels or a waveform's samples. They are not aligned.
   std::string_view values() const;
 
  private:
@@ -75,7 +76,7 @@ class Message {
   std::string_view bytes_;
 };
 
-/// Of an ImageHeader's `data_type`; 0 if there is no such type.
+/// Returns the size of a pixel of an ImageHeader's `data_type`, or 0 if there is no such type.
 std::size_t pixel_bytes(std::uint16_t data_type);
 
 // These append one message to `out`.

@@ -23,7 +23,7 @@ struct EncodingHeader {
   EncodingSpace recon;
   std::string trajectory = "other";  ///< cartesian, epi, radial, goldenangle, spiral or other
   std::optional<int> center_line;
-  // Read, but not written.
+  // The following members are read, but not written.
   int first_line = 0;
   int last_line = 0;
   int last_average = 0;
@@ -36,7 +36,7 @@ struct EncodingHeader {
   int acceleration = 1;  ///< across the lines
   int simultaneous_slices = 1;
   std::string calibration_mode;       ///< in lower case
-  std::string trajectory_identifier;  ///< of the trajectoryDescription, in lower case
+  std::string trajectory_identifier;  ///< the trajectoryDescription's identifier, in lower case
   std::map<std::string, double> trajectory_parameters;
 
   bool has_separate_reference() const {
@@ -45,19 +45,20 @@ struct EncodingHeader {
   bool is_conventional_epi() const { return trajectory_identifier == "conventionalepi"; }
 };
 
-/// As the source states it; the normalizer judges it. Its base is the encoding that is reconstructed.
+/// A header as the source states it, which the normalizer then judges. Its base is the encoding that is
+/// reconstructed.
 struct ScanHeader : EncodingHeader {
   int coils = 0;
   float relative_noise_bandwidth = 1;
   std::optional<double> repetition_time_ms;
   Study study;  ///< read, but not written
-  /// For formats that store all of Cartesian k-space, sampled or not. A user parameter in the XML.
+  /// Some formats store all of Cartesian k-space, sampled or not. The XML has this as a user parameter.
   bool zeros_are_unsampled = false;
-  // Read, but not written.
+  // The following members are read, but not written.
   std::vector<std::string> coil_names = {};
   std::optional<double> echo_spacing_ms = {};
   int echo_train_length = 0;
-  std::vector<EncodingHeader> encodings = {};  ///< all, by `encoding_space_ref`
+  std::vector<EncodingHeader> encodings = {};  ///< all encodings, by `encoding_space_ref`
   std::string vendor;                          ///< in lower case
   std::string diffusion_dimension;
   int retro_gated_images = 0;  ///< the heart phases that retrospective gating is to give, if stated
@@ -71,7 +72,8 @@ struct ScanHeader : EncodingHeader {
 /// Takes the first encoding as its base. Throws an Error if the text is no such header.
 ScanHeader parse_scan_header(std::string_view xml);
 
-/// For spokes that a converter has described as Cartesian lines: a square image, and all else as it is.
+/// Rewrites the header of spokes that a converter has described as Cartesian lines. The image becomes square,
+/// and all else stays as it is.
 std::string relabel_as_radial(std::string_view xml);
 
 std::string format_scan_header(const ScanHeader& header);

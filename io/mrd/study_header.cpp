@@ -27,11 +27,11 @@ struct StudyElement {
   const char* name;
   SchemaType type = SchemaType::kText;
 
-  /// Of the user parameter that holds what the element cannot.
+  /// Returns the name of the user parameter that holds what the element cannot.
   std::string parameter() const { return std::string("dicom.") + name; }
 };
 
-/// In the order of the schema.
+/// The elements are in the order of the schema.
 constexpr auto kStudyElements = std::to_array<StudyElement>({
     {&Study::patient_name, "subjectInformation", "patientName"},
     {&Study::patient_id, "subjectInformation", "patientID"},
@@ -68,7 +68,7 @@ std::string from_base64(const char* text) {
   return {bytes.get(), bytes.get() + size};
 }
 
-/// Empty if the element cannot hold the value, or would change it.
+/// Returns nothing if the element cannot hold the value, or would change it.
 std::optional<std::string> as_schema_has_it(const StudyElement& element, const Study& study) {
   const std::string& text = study.*element.text;
   const std::string_view parent = element.parent;

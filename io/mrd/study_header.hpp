@@ -14,12 +14,13 @@ namespace tactus::io::mrd {
 /// `root` is an ismrmrdHeader element.
 Study study_in(const pugi::xml_node& root);
 
-/// Empty if the text is no such header. It needs no encoding.
+/// Returns nothing if the text is no such header. The header needs no encoding.
 std::optional<Study> parse_study(std::string_view xml);
 
-/// A header for a scan of images, from which `parse_study` gets its study back. Empty if it has none.
+/// Returns a header for a scan of images, from which `parse_study` gets its study back. Returns an empty text
+/// if the scan has no study.
 std::string format_study_header(const ScanDescription& scan, Notes& notes);
-/// For what is no scan.
+/// Returns a header for a study without a scan.
 std::string format_study_header(const Study& study);
 
 }  // namespace tactus::io::mrd

@@ -10,9 +10,9 @@
 
 namespace tactus::io {
 
-/// IPv6, which holds IPv4 as ::ffff:a.b.c.d.
+/// An IPv6 address, which holds IPv4 as ::ffff:a.b.c.d.
 struct IpAddress {
-  /// Empty unless the text is an address, or localhost. No name is looked up.
+  /// Returns nothing unless the text is an address, or localhost. No name is looked up.
   static std::optional<IpAddress> parse(std::string text);
   static IpAddress of(const sockaddr_storage& socket_address);
 
@@ -27,7 +27,7 @@ struct IpAddress {
 /// Whether only this machine can reach a ZeroMQ endpoint.
 bool is_local_endpoint(const std::string& endpoint);
 
-/// Loopback, and the addresses and networks given.
+/// Allows loopback, and the addresses and networks that are given.
 class AllowList {
  public:
   /// Entries look like 10.0.0.7 or 192.168.2.0/24. Throws UsageError.

@@ -75,7 +75,8 @@ void ConnectionLimit::Place::push_out() {
   if (on_loss_) on_loss_();
 }
 
-// A crowd of one kind makes room among itself, and so spares the scanner that is a step ahead or behind.
+// A client goes from the phase that has the most clients. That spares a scanner that is a step ahead of a
+// crowd, or behind it.
 ConnectionLimit::Place* ConnectionLimit::next_to_go() const {
   const auto waits_in = [](const Place* place, Phase phase) {
     return !place->is_working_ && place->phase_ == phase;

@@ -12,31 +12,31 @@ namespace tactus::io {
 enum class Phase { kIdle, kConfigured, kScanning };
 
 /// Shares a port's places among its clients, and bounds the memory of those that have no scan. At either
-/// limit, a client that makes no progress is pushed out. For any thread.
+/// limit, a client that makes no progress is pushed out. Any thread may use it.
 class ConnectionLimit {
  public:
   /// So many bytes count as progress, even within a message. A trickle thus keeps no place.
   static constexpr std::size_t kProgressBytes = 1 << 16;
 
-  /// One client's.
+  /// The place of one client.
   class Place {
    public:
-    /// It is not held yet. `on_loss` is called on another thread, and must be quick.
+    /// A new place is not held yet. `on_loss` is called on another thread, and must be quick.
     explicit Place(ConnectionLimit& limit, std::function<void()> on_loss = {});
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
     ~Place();
 
-    /// False if all other clients are at work. It may take two seconds to find that out.
+    /// Returns false if all other clients are at work. It may take two seconds to find that out.
     bool take();
     bool is_held() const;
 
-    /// It cannot be lost while the service works for it, which is until `await_client`.
+    /// The place cannot be lost while the service works for its client, which is until `await_client`.
     void begin_work();
     void await_client(Phase phase);
     void note_progress();
-    /// States the memory of its unfinished message, which is yet to be allocated. False if it has lost its
-    /// place.
+    /// States the memory of the client's unfinished message, which is yet to be allocated. Returns false if
+    /// the client has lost its place.
     bool reserve(std::size_t bytes);
 
    private:
@@ -49,7 +49,7 @@ class ConnectionLimit {
     ConnectionLimit& limit_;
     const std::function<void()> on_loss_;
 
-    // Guarded by the limit's mutex.
+    // The limit's mutex guards the following members.
     bool is_held_ = false;
     bool is_working_ = false;
     Phase phase_ = Phase::kIdle;
@@ -62,7 +62,7 @@ class ConnectionLimit {
       : places_(places), memory_bytes_(memory_bytes) {}
 
  private:
-  /// Null if the service works for all.
+  /// Returns null if the service works for all clients.
   Place* next_to_go() const;
   void make_room_in_memory();
 

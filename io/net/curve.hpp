@@ -14,7 +14,7 @@ namespace tactus::io {
 class CurveServer {
  public:
   struct Initiation {
-    std::string client_key;  ///< in Z85; the client has proved that it owns it
+    std::string client_key;  ///< The key is in Z85. The client has proved that it owns it.
     std::string metadata;
   };
 
@@ -24,7 +24,7 @@ class CurveServer {
   CurveServer& operator=(const CurveServer&) = delete;
   ~CurveServer();
 
-  // The handshake, in this order.
+  // The handshake calls these functions in this order.
   std::string welcome(std::string_view hello);
   Initiation read_initiate(std::string_view initiate);
   std::string ready(std::string_view metadata);
@@ -33,13 +33,13 @@ class CurveServer {
   std::string_view open(std::span<char> message);
   std::string seal(char flags, std::string_view content);
 
-  /// What `seal` adds.
+  /// `seal` adds so many bytes.
   static constexpr std::size_t kOverheadBytes = 33;
 
  private:
   using Key = std::array<unsigned char, 32>;
 
-  /// Checks that it is above the last.
+  /// Checks that the nonce is above the last.
   std::string_view take_nonce(std::string_view nonce);
   std::string seal_as(std::string_view name, std::string_view nonce_prefix, std::string_view start,
                       std::string_view rest);

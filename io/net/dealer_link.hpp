@@ -64,8 +64,9 @@ class DealerLink final : public Link {
   std::size_t queued_bytes_ = 0;
   Phase phase_ = Phase::kIdle;
   std::atomic<bool> is_live_ = false;
-  bool has_gone_ = false;                     ///< and its last packet is in the inbox
-  std::atomic<std::uint64_t> announced_ = 0;  ///< packets, counted once the mutex is free for their receiver
+  bool has_gone_ = false;  ///< whether the client has gone, and its last packet is in the inbox
+  /// Packets are counted here once the mutex is free for their receiver.
+  std::atomic<std::uint64_t> announced_ = 0;
   std::uint64_t taken_ = 0;
 
   SocketWriter writer_;

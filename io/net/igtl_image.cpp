@@ -28,7 +28,7 @@ void append_padded(std::string& out, std::string_view text, std::size_t bytes) {
   out.append(text).append(bytes - text.size(), '\0');
 }
 
-/// The steps along the three axes, and the middle of the image.
+/// Appends the steps along the three axes, and the middle of the image.
 void append_placement(std::string& out, const mrd::ImageHeader& header) {
   const std::array<Vector, 3> directions{header.read_dir, header.phase_dir, header.slice_dir};
   const Vector field_of_view_mm = header.field_of_view;

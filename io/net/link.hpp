@@ -28,12 +28,13 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  /// Empty if nothing whole has come in that time. Throws LinkLost behind the last packet, and an Error if
-  /// the client breaks a limit. After a packet, the client cannot be pushed out until `await_client`.
+  /// Returns nothing if no whole packet has come in that time. Throws LinkLost behind the last packet,
+  /// and an Error if the client breaks a limit. After a packet, the client cannot be pushed out until
+  /// `await_client`.
   virtual std::optional<Packet> receive(std::chrono::nanoseconds patience) = 0;
-  /// Cheap enough to ask again and again.
+  /// This is cheap enough to ask again and again.
   virtual bool has_more() const = 0;
-  /// Waits that long for room. False if there was none, or if the client has gone.
+  /// Waits that long for room. Returns false if there was none, or if the client has gone.
   virtual bool send(const SharedBytes& message, std::chrono::nanoseconds patience) = 0;
   /// Sends only if the client keeps up.
   virtual bool offer(const SharedBytes& message) = 0;
@@ -43,19 +44,19 @@ class Link {
   /// Waits while the client keeps taking what was sent, or until `gives_up` says so.
   virtual void flush(const std::function<bool()>& gives_up) = 0;
 
-  /// Says whether the link carries a scan that must not wait for others.
+  /// Says whether the connection carries a scan that must not wait for others.
   virtual void set_live(bool /*is_live*/) {}
   /// See ConnectionLimit. Any thread may note progress.
   virtual void await_client(Phase phase) = 0;
   virtual void note_progress() = 0;
-  /// After a scan has failed. A link that cannot find the next one in its data takes what still comes, with
-  /// at most that time between packets, and then ends.
+  /// Is called after a scan has failed. A connection that cannot find the next scan in its data takes what
+  /// still comes, with at most that time between packets, and then ends.
   virtual void end_after_failure(std::chrono::nanoseconds /*patience*/,
                                  const std::function<bool()>& /*gives_up*/) {}
   virtual bool ends_when_idle() const = 0;
 };
 
-/// Is called on a new thread for each client.
+/// The function is called on a new thread for each client.
 using ServeClient = std::function<void(Link&)>;
 
 struct LinkLimits {
@@ -64,7 +65,8 @@ struct LinkLimits {
   std::size_t backlog_bytes = 1024 * kMebibyte;
   /// After a packet of a live scan, its threads poll this long for the next. Waking one can take 0.1 ms.
   std::chrono::nanoseconds polling{};
-  /// For all clients of a port: once for their unfinished messages, and once for those that wait.
+  /// All clients of a port share this much twice: once for their unfinished messages, and once for those that
+  /// wait.
   std::size_t memory_bytes = 1024 * kMebibyte;
 };
 

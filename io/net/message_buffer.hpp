@@ -18,10 +18,10 @@ class MessageBuffer {
   std::string_view received() const { return {bytes_.get(), received_bytes_}; }
   std::span<char> changeable() { return {bytes_.get(), received_bytes_}; }
 
-  /// Where the next bytes go, of a message that is longer than what is received. Throws LinkLost if the
-  /// client has been pushed out.
+  /// Returns the room for the next bytes of a message that is longer than what has come. Throws
+  /// LinkLost if the client has been pushed out.
   std::span<char> room(std::size_t claimed_bytes);
-  /// So many have been put there.
+  /// Says that so many bytes have been put into the room.
   void add(std::size_t count);
   Packet take();
 
@@ -30,7 +30,7 @@ class MessageBuffer {
   std::shared_ptr<char[]> bytes_;
   std::size_t room_bytes_ = 0;
   std::size_t received_bytes_ = 0;
-  std::size_t largest_bytes_ = 0;  ///< of a whole message so far
+  std::size_t largest_bytes_ = 0;  ///< the largest whole message so far
 };
 
 }  // namespace tactus::io

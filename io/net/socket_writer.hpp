@@ -19,13 +19,13 @@ struct WireBytes {
   SharedBytes body;
 };
 
-/// Waits until all is written. False if the connection has ended.
+/// Waits until all is written. Returns false if the connection has ended.
 bool write_to_socket(int socket, const WireBytes& bytes);
 
 /// Writes messages to a socket on a thread of its own, so that a slow reader holds up nobody.
 class SocketWriter {
  public:
-  /// Is called when the message's turn has come.
+  /// The writer calls this when the message's turn has come.
   using Encode = std::function<WireBytes()>;
 
   /// `few_messages` is for `offer`.
@@ -34,11 +34,11 @@ class SocketWriter {
   /// Ends the socket's sending side, whatever is left.
   ~SocketWriter();
 
-  // These are false if the message is not taken.
+  // These return false if the message is not taken.
 
   /// Waits that long while 64 MiB are queued.
   bool send(Encode encode, std::size_t bytes, std::chrono::nanoseconds patience);
-  /// Only if few messages are queued.
+  /// Takes the message only if few are queued.
   bool offer(Encode encode);
 
   /// Returns at once. No message is taken after these, and behind them the sending side ends.
@@ -71,7 +71,7 @@ class SocketWriter {
   std::jthread thread_;
 };
 
-/// What has been written to a socket, and not yet confirmed by the other side.
+/// Returns how much has been written to a socket, and not yet confirmed by the other side.
 int unconfirmed_bytes(int socket);
 
 }  // namespace tactus::io

@@ -23,7 +23,7 @@ class TcpLink final : public Link {
 
   void await_client(Phase phase) override { place_.await_client(phase); }
   void note_progress() override { place_.note_progress(); }
-  /// No later message can be found in the stream, so this ends the link.
+  /// No later message can be found in the stream, so this ends the connection.
   void end_after_failure(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) override;
   bool ends_when_idle() const override { return true; }
 

@@ -20,7 +20,7 @@ using NoteRefusal = std::function<void(const std::string& peer, const std::strin
 struct TcpOptions {
   std::string address = "127.0.0.1";
   int port = 0;
-  std::string flag = {};  ///< that sets the port, for messages
+  std::string flag = {};  ///< the flag that sets the port, for messages
   AllowList allowed{};
   std::size_t connections = 64;
   std::size_t memory_bytes = 1024 * kMebibyte;  ///< see ConnectionLimit
@@ -34,9 +34,9 @@ struct AcceptedClient {
   ConnectionLimit::Place& place;  ///< Its loss shuts the socket down.
 };
 
-/// A non-blocking socket, which is not open if that has failed. Then `errno` tells why.
+/// Returns a non-blocking socket. On failure it is not open, and `errno` tells why.
 Descriptor try_to_listen(const sockaddr_storage& address, socklen_t address_bytes);
-/// A non-blocking socket. Throws an Error if the port cannot be had.
+/// Returns a non-blocking socket. Throws an Error if the port cannot be had.
 Descriptor listen_on(const TcpOptions& options);
 
 /// Whether a read would not wait.
@@ -49,7 +49,7 @@ class TcpListener {
   /// Calls `serve` on a new thread for each client. Throws an Error if the port cannot be had.
   TcpListener(const TcpOptions& options, Serve serve)
       : TcpListener(listen_on(options), options, std::move(serve)) {}
-  /// On a socket that listens already, and may be a Unix socket.
+  /// Takes a socket that listens already, and may be a Unix socket.
   TcpListener(Descriptor socket, TcpOptions options, Serve serve);
   /// Waits until each `serve` has returned.
   ~TcpListener();

@@ -18,7 +18,7 @@ class ThreadGroup {
     }));
   }
 
-  /// Joins those that have ended.
+  /// Also joins the threads that have ended.
   std::size_t count_running() {
     threads_.remove_if([](const std::future<void>& thread) {
       return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;

@@ -11,7 +11,7 @@
 
 namespace tactus::io {
 
-/// In Z85.
+/// The keys are in Z85.
 struct CurveKeys {
   std::string secret;
   std::vector<std::string> clients;  ///< the public keys that may connect
@@ -21,12 +21,12 @@ inline constexpr const char* kUnknownKey = "its key is not one of the clients'";
 
 struct ZmqOptions {
   std::string endpoint;
-  std::string flag = {};  ///< that sets it, for messages
+  std::string flag = {};  ///< the flag that sets the endpoint, for messages
   std::optional<CurveKeys> keys = {};
   NoteRefusal note_refusal = [](const std::string& /*peer*/, const std::string& /*cause*/) {};
 };
 
-/// To its clients it is a ROUTER. Each DEALER becomes a Link.
+/// To its clients this is a ROUTER. Each DEALER becomes a Link.
 class ZmqIngest {
  public:
   /// Throws an Error if the endpoint cannot be had.
@@ -45,7 +45,7 @@ class ZmqPublisher {
   explicit ZmqPublisher(const ZmqOptions& options);
   ~ZmqPublisher();
 
-  /// From any thread. Returns at once.
+  /// Any thread may call this. It returns at once.
   void publish(const SharedBytes& message);
 
  private:

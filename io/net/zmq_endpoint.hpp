@@ -9,7 +9,7 @@ namespace tactus::io {
 /// Error if the endpoint cannot be had.
 Descriptor listen_at_endpoint(const ZmqOptions& options);
 
-/// For the number of an error in binding.
+/// `error` is the errno of the failed bind.
 [[noreturn]] void fail_to_bind(const ZmqOptions& options, int error);
 
 }  // namespace tactus::io

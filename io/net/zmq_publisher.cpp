@@ -71,12 +71,12 @@ class KeyCheck {  // NOLINT(misc-use-internal-linkage): it is a member of ZmqPub
 
 namespace {
 
-/// Shares the bytes.
+/// The message shares the bytes, and does not copy them.
 zmq::message_t as_zmq_message(const SharedBytes& bytes) {
   auto owner = std::make_unique<SharedBytes>(bytes);
   const auto release = [](void* /*data*/, void* held) { delete static_cast<SharedBytes*>(held); };
   zmq::message_t message(const_cast<char*>(bytes->data()), bytes->size(), release,
-                         owner.get());  // it only reads
+                         owner.get());  // ZeroMQ only reads the bytes.
   std::ignore = owner.release();
   return message;
 }
@@ -84,7 +84,8 @@ zmq::message_t as_zmq_message(const SharedBytes& bytes) {
 }  // namespace
 
 struct ZmqPublisher::Socket {
-  static constexpr int kIoThreads = 4;  ///< so that a subscriber does not wait for another's image
+  /// With several threads, a subscriber does not wait for another's image.
+  static constexpr int kIoThreads = 4;
 
   std::mutex mutex;
   zmq::context_t context{kIoThreads};

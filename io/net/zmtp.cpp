@@ -31,7 +31,7 @@ std::uint64_t big_endian_number(std::string_view bytes) {
   return number;
 }
 
-/// One that follows its length.
+/// Takes a field that follows its own length.
 std::string_view take_counted(std::string_view& rest, std::size_t length_bytes) {
   require_of_zmtp(rest.size() >= length_bytes);
   const std::uint64_t length = big_endian_number(rest.substr(0, length_bytes));

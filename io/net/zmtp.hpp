@@ -26,11 +26,11 @@ class ZmtpConnection {
   /// Returns when the handshake is over.
   ZmtpConnection(const AcceptedClient& client, const ZmqOptions& options, std::size_t most_bytes);
 
-  /// Empty unless the client has chosen one.
+  /// The id is empty unless the client has chosen one.
   const std::string& routing_id() const { return routing_id_; }
   bool knows_heartbeats() const { return knows_heartbeats_; }
 
-  /// Waits for it.
+  /// Waits for the next frame.
   Frame read();
   /// Whether `read` would find something.
   bool is_readable() const;
@@ -42,7 +42,7 @@ class ZmtpConnection {
   void shake_hands(const std::string& peer, const ZmqOptions& options);
   void take_metadata(std::string_view metadata);
 
-  /// Leaves it in `message_`, and returns its flags.
+  /// Leaves the frame in `message_`, and returns its flags.
   unsigned read_frame(std::size_t most_bytes);
   Packet read_command();
   std::string read_exactly(std::size_t count);
@@ -55,11 +55,11 @@ class ZmtpConnection {
   std::string routing_id_;
   bool knows_heartbeats_ = false;
   MessageBuffer message_;
-  std::array<char, 8192> ahead_{};  ///< so that a small message takes one system call
-  std::string_view unread_;         ///< of `ahead_`
+  std::array<char, 8192> ahead_{};  ///< Reading ahead lets a small message take one system call.
+  std::string_view unread_;         ///< the unread part of `ahead_`
 };
 
-/// The answer to a command that is a PING.
+/// Returns the answer if the command is a PING.
 std::optional<std::string> answer_to_heartbeat(std::string_view command);
 /// An answer to no PING in particular.
 inline constexpr std::string_view kPong = "\4PONG";

@@ -46,7 +46,7 @@ class DecodedSource : public FrameSource {
   }
 
  private:
-  /// False at the end.
+  /// Returns false at the end.
   bool feed() {
     if (is_closed_) return false;
     const std::optional<mrd::Message> message = messages_->next();

@@ -33,7 +33,7 @@ class FileMessages : public MessageSource {
   }
 
  private:
-  /// False at the end of the data.
+  /// Returns false at the end of the data.
   virtual bool append_next(std::string& out) = 0;
 
   std::vector<std::string> opening_;
@@ -147,8 +147,8 @@ class FrameMessages : public FileMessages {
   bool owes_header_;
   Notes notes_;
   Frame frame_;
-  bool is_frame_waiting_ = false;  // behind the header
-  std::uint16_t images_ = 0;       // wraps, as the header's field must
+  bool is_frame_waiting_ = false;  // whether a frame waits behind the header
+  std::uint16_t images_ = 0;       // The count wraps, as the header's field does.
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 
 namespace tactus::io {
 
-/// MRD images in, X-ray frames out.
+/// Turns MRD images into X-ray frames.
 class ImageIngest {
  public:
   /// The first image describes the detector.
@@ -29,7 +29,7 @@ class ImageIngest {
   std::optional<CountDecoder> decoder_;
   std::optional<ImageClock> clock_;
   Counts stored_;
-  std::uint16_t images_ = 0;  // wraps, as the label's field must
+  std::uint16_t images_ = 0;  // The count wraps, as the label's field does.
   std::uint16_t other_frames_ = 0;
   int counted_others_ = 0;  // the leading darks and flats, if the sender's repetition has counted them
 };

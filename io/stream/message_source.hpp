@@ -1,4 +1,4 @@
-// Any input as the MRD messages of one scan. See docs/recordings.md.
+// Any input as the MRD messages of one scan. See docs/formats/recordings.md.
 #pragma once
 
 #include <optional>
@@ -14,9 +14,9 @@ class MessageSource {
  public:
   virtual ~MessageSource() = default;
 
-  /// Empty at the end. The message lasts until the next call.
+  /// Returns nothing at the end. The message lasts until the next call.
   virtual std::optional<mrd::Message> next() = 0;
-  /// From 0 to 1.
+  /// Returns the share that has been read, from 0 to 1.
   virtual double progress() const = 0;
   virtual std::vector<std::string> notes() const = 0;
 };

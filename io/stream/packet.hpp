@@ -28,7 +28,7 @@ struct Packet {
     return {owner, *owner, std::chrono::steady_clock::now()};
   }
 
-  /// What it takes from a queue's memory: even an empty one is not free.
+  /// Returns what the packet takes from a queue's memory. Even an empty one is not free.
   std::size_t footprint_bytes() const { return bytes.size() + 256; }
 
   std::shared_ptr<const void> owner;

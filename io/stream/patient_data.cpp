@@ -80,7 +80,7 @@ constexpr std::array<Allowed, 2> kParameters{{
      "krmax_per_cm"},
 }};
 
-/// Those that change how a scan is read come first.
+/// The vendors that change how a scan is read come first.
 constexpr auto kVendors = std::to_array<std::string_view>(
     {"siemens", "osi2", "komamri", "philips", "bruker", "canon", "toshiba", "hitachi", "fujifilm",
      "united imaging", "ge medical systems", "ge healthcare"});
@@ -103,7 +103,7 @@ bool is_allowed(const pugi::xml_node& parent, const pugi::xml_node& child) {
   return is_in(kAllowed, parent.name(), child.name());
 }
 
-/// The part of `text` that is the first of `words` to occur in it, whatever its case.
+/// Returns the part of `text` that is the first of `words` to occur in it, whatever its case.
 std::string first_word_in(std::string_view text, std::span<const std::string_view> words) {
   const std::string lower = lower_case(text);
   for (const std::string_view word : words) {
@@ -113,7 +113,8 @@ std::string first_word_in(std::string_view text, std::span<const std::string_vie
   return {};
 }
 
-/// A number or a known word, which Tactus reads as it does the element's own text. Empty if there is none.
+/// Returns a number or a known word, which Tactus reads as it does the element's own text. Returns an empty
+/// text if there is none.
 std::string plain_value(const pugi::xml_node& element) {
   const std::string_view name = element.name();
   const pugi::xml_node parent = element.parent();
@@ -163,7 +164,7 @@ void copy_allowed(const pugi::xml_node& from, pugi::xml_node to) {
   }
 }
 
-/// Empty if it is no ISMRMRD header, which X-ray scans do not need.
+/// Returns an empty text if `xml` is no ISMRMRD header, which X-ray scans do not need.
 std::string stripped_header(std::string_view xml) {
   pugi::xml_document given;
   if (!given.load_buffer(xml.data(), xml.size())) return {};

@@ -6,8 +6,8 @@
 
 namespace tactus::io {
 
-/// The message with only what is known to say nothing of the patient; empty if that is nothing. The lists are
-/// in docs/recordings.md. Throws an Error for one that cannot be understood.
+/// Returns the message with only what is known to say nothing of the patient, which may be nothing. The lists
+/// are in docs/formats/recordings.md. Throws an Error for a message that cannot be understood.
 std::string without_patient_data(const mrd::Message& message);
 
 }  // namespace tactus::io

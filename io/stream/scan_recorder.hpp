@@ -18,10 +18,10 @@ namespace tactus::io {
 
 struct RecorderOptions {
   std::filesystem::path file;
-  /// Files to copy beside it first, and their new names.
+  /// These files are first copied beside the recording, under their new names.
   std::vector<std::pair<std::filesystem::path, std::string>> side_files = {};
   std::size_t backlog_bytes = 0;
-  /// Is called once, on any thread, if the recording ends before its scan does.
+  /// This is called once, on any thread, if the recording ends before its scan does.
   std::function<void(const std::string& cause)> on_stop = {};
   std::function<ssize_t(int, const void*, std::size_t)> write = ::write;
   std::function<int(int)> sync = ::fsync;
@@ -39,9 +39,10 @@ class ScanRecorder {
 
   /// Returns at once.
   void append(Packet message);
-  /// Whether everything so far is in the file within that time.
+  /// Returns whether everything so far is in the file within that time.
   bool flush(std::chrono::nanoseconds patience);
-  /// No more will come. Whether the file and its name are on the disk within that time, or have failed.
+  /// Ends the recording. Returns whether the file and its name are on the disk within that time, or have
+  /// failed.
   bool finish(std::chrono::nanoseconds patience);
 
  private:

@@ -15,7 +15,7 @@ class SideFiles {
   ~SideFiles();
 
   std::string read(const std::string& name) const;
-  /// Lasts as long as this object.
+  /// The file lasts as long as this object.
   std::filesystem::path path_of(const std::string& name);
 
  private:

@@ -12,13 +12,13 @@ namespace tactus::io {
 class TriggerClock {
  public:
   void watch(const mrd::Message& waveform);
-  /// Empty if no trigger is known from before that time.
+  /// Returns nothing if no trigger is known from before that time.
   std::optional<std::uint32_t> ticks_since_trigger(std::uint32_t time_stamp, double tick_ms) const;
 
  private:
   /// The tick is not known before the first frame, and the ECG may come sooner.
   struct Trigger {
-    std::uint32_t time_stamp;  ///< of its waveform
+    std::uint32_t time_stamp;  ///< the stamp of its waveform
     double offset_ms;
   };
 

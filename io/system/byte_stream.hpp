@@ -22,13 +22,13 @@ class ByteStream {
   ~ByteStream();
 
   const std::filesystem::path& path() const { return file_.path(); }
-  /// The next few bytes, which stay in the stream. Shorter where it ends first.
+  /// Returns the next few bytes, which stay in the stream. There are fewer where it ends first.
   std::string_view peek(std::size_t count);
   void read(std::span<std::byte> bytes);
   void skip(std::uint64_t count);
   /// The rest of the file is one deflate stream, and is read as what that holds.
   void start_inflating(Wrapper wrapper);
-  /// Exact, unless the stream inflates.
+  /// The bound is exact, unless the stream inflates.
   std::uint64_t most_bytes_left() const;
   /// Returns how many bytes were left. A wrapper's checksum is only verified by this.
   std::uint64_t skip_to_end();

@@ -16,10 +16,10 @@
 namespace tactus::io {
 namespace {
 
-/// Unlike a pipe, it never makes its writer wait.
-class Capture {
+/// Collects a program's output. Unlike a pipe, it never makes its writer wait.
+class CapturedOutput {
  public:
-  Capture() : file_(memfd_create("output", MFD_CLOEXEC)) {
+  CapturedOutput() : file_(memfd_create("output", MFD_CLOEXEC)) {
     if (!file_.is_open()) fail("a program cannot be started ({})", describe_errno(errno));
   }
 
@@ -43,14 +43,14 @@ std::vector<char*> pointers_to(const Words& words) {
   return pointers;
 }
 
-struct SpawnPlan {
-  SpawnPlan() {
+struct SpawnOptions {
+  SpawnOptions() {
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
   }
-  SpawnPlan(const SpawnPlan&) = delete;
-  SpawnPlan& operator=(const SpawnPlan&) = delete;
-  ~SpawnPlan() {
+  SpawnOptions(const SpawnOptions&) = delete;
+  SpawnOptions& operator=(const SpawnOptions&) = delete;
+  ~SpawnOptions() {
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
   }
@@ -69,12 +69,12 @@ Words own_environment() {
 
 ChildProcess::ChildProcess(const Words& words, int output, int messages, const std::filesystem::path& folder,
                            const Words& environment) {
-  auto [actions, attributes] = SpawnPlan();
+  auto [actions, attributes] = SpawnOptions();
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  sigset_t none;  // or it would inherit what an InterruptGuard holds back
+  sigset_t none;  // The child would otherwise inherit the signals that an InterruptGuard holds back.
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
@@ -88,8 +88,9 @@ ChildProcess::ChildProcess(const std::filesystem::path& program, const Words& wo
                            const std::vector<int>& descriptors) {
   constexpr int kFirst = STDERR_FILENO + 1;
   const int end = kFirst + static_cast<int>(descriptors.size());
-  auto [actions, attributes] = SpawnPlan();
-  std::vector<Descriptor> copies;  // beyond the new numbers, so that none is replaced before its turn
+  auto [actions, attributes] = SpawnOptions();
+  // The copies lie beyond the new numbers, so that none is replaced before its turn.
+  std::vector<Descriptor> copies;
   for (int number = kFirst; number < end; ++number) {
     const Descriptor& copy = copies.emplace_back(fcntl(descriptors[number - kFirst], F_DUPFD_CLOEXEC, end));
     if (!copy.is_open()) fail("{} cannot be started ({})", words[0], describe_errno(errno));
@@ -137,8 +138,8 @@ std::optional<int> ChildProcess::reap(int options) {
 }
 
 std::string output_of(const Words& words, const Words& environment) {
-  const Capture output;
-  const Capture messages;
+  const CapturedOutput output;
+  const CapturedOutput messages;
   const int status = ChildProcess(words, output.descriptor(), messages.descriptor(), "/", environment).wait();
   if (status == 0) return output.text();
   const std::string said = messages.text() + output.text();

@@ -21,7 +21,7 @@ class InputFile {
 
   /// Fills all of `bytes`.
   void read(std::uint64_t offset_bytes, std::span<std::byte> bytes) const;
-  /// Shorter where the file ends first.
+  /// The text is shorter where the file ends first.
   std::string read_text(std::uint64_t offset_bytes, std::size_t most_bytes) const;
 
  private:

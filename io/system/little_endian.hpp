@@ -6,7 +6,7 @@
 
 namespace tactus::io {
 
-/// The lowest `bytes` of `value`, lowest first.
+/// Returns the lowest `bytes` of `value`, lowest first.
 inline std::string little_endian(std::uint64_t value, std::size_t bytes) {
   std::string encoded(bytes, '\0');
   for (char& byte : encoded) {

@@ -19,10 +19,10 @@ struct NumberedName {
   bool gives(const std::string& name) const;
 };
 
-/// Empty if the file name of `path` has no counter; a UsageError if it has several.
+/// Returns nothing if the file name of `path` has no counter. Throws a UsageError if it has several.
 std::optional<NumberedName> find_counter(const std::filesystem::path& path);
 
-/// What lies in `folder` under a name that `name` gives, in order. An empty `folder` is the working one.
+/// Lists in order what lies in `folder` under a name that `name` gives. An empty `folder` is the working one.
 std::vector<std::filesystem::path> numbered_entries(const std::filesystem::path& folder,
                                                     const NumberedName& name);
 

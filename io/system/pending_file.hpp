@@ -11,7 +11,7 @@ namespace tactus::io {
 /// Throws an Error unless a file could be made at `path`. Touches nothing.
 void check_writable(const std::filesystem::path& path);
 
-/// A hidden name in `folder` that nothing else has.
+/// Returns a hidden name in `folder` that nothing else has.
 std::filesystem::path temporary_name_in(const std::filesystem::path& folder);
 
 /// A new file under a temporary name beside `path`. Until commit(), an older file at `path` stays as it is,

@@ -67,7 +67,7 @@ void PendingFolder::commit() {
     fail_to_write(path_, error.message());
   }
   temporary_path_.clear();
-  // By name, so that nothing is lost that has come since the check.
+  // Files are removed by name, so that nothing is lost that has come since the check.
   for (const fs::path& name : old_names) fs::remove(aside / name, ignored);
   fs::remove(aside, ignored);
 }

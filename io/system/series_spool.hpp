@@ -12,8 +12,8 @@
 
 namespace tactus::io {
 
-/// Frames of equal size, kept on disk in one temporary file a series. For formats whose layout depends on how
-/// many series and frames there will have been.
+/// Keeps frames of equal size on disk, in one temporary file for each series. It serves formats whose layout
+/// depends on how many series and frames there will have been.
 class SeriesSpool {
  public:
   struct Series {

@@ -8,9 +8,9 @@
 namespace tactus::io {
 namespace {
 
-class Surveyor final : public nlohmann::json_sax<nlohmann::json> {
+class FlawFinder final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  explicit Surveyor(JsonLimits limits) : limits_(limits) {}
+  explicit FlawFinder(JsonLimits limits) : limits_(limits) {}
 
   const std::string& flaw() const { return flaw_; }
 
@@ -52,16 +52,16 @@ class Surveyor final : public nlohmann::json_sax<nlohmann::json> {
   }
 
   JsonLimits limits_;
-  std::vector<int> keys_;  // of each open object or list
+  std::vector<int> keys_;  // the number of keys in each open object or list
   std::string flaw_;
 };
 
 }  // namespace
 
 std::string json_flaw(std::string_view text, JsonLimits limits) {
-  Surveyor surveyor(limits);
-  nlohmann::json::sax_parse(text, &surveyor);
-  return surveyor.flaw();
+  FlawFinder finder(limits);
+  nlohmann::json::sax_parse(text, &finder);
+  return finder.flaw();
 }
 
 }  // namespace tactus::io

@@ -8,11 +8,11 @@ namespace tactus::io {
 
 struct JsonLimits {
   std::size_t depth;
-  int keys;  ///< of one object
+  int keys;  ///< the most keys of one object
 };
 
-/// Why nothing should be built from a text; empty if it is sound. Copying and printing recurse, and an
-/// ordered object takes a time of the square of its members.
+/// Returns why nothing should be built from a text, or an empty text if it is sound. Copying and printing
+/// recurse, and an ordered object takes a time of the square of its members.
 std::string json_flaw(std::string_view text, JsonLimits limits);
 
 }  // namespace tactus::io

@@ -12,34 +12,34 @@ inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 std::string lower_case(std::string_view text);
 
-/// Without the white space and NULs around it.
+/// Removes the white space and NULs around the text.
 std::string_view trimmed(std::string_view text);
 
-/// Windows editors put one before UTF-8 text.
+/// Windows editors put such a mark before UTF-8 text.
 std::string_view without_byte_order_mark(std::string_view text);
 
-/// The pieces between any of the `separators`, trimmed, but for empty ones.
+/// Returns the trimmed pieces between any of the `separators`, and leaves out empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
-/// The runs of letters in a name, in lower case: "pixel" and "x" for "PixelX_2".
+/// Returns the runs of letters in a name, in lower case: "pixel" and "x" for "PixelX_2".
 std::vector<std::string> words_of(std::string_view name);
 /// `list` has spaces between its words.
 bool is_among(std::string_view word, std::string_view list);
 /// Whether any of `words_of(name)` is in the list.
 bool has_word(std::string_view name, std::string_view list);
 
-/// Empty unless the whole text is one finite number.
+/// Returns nothing unless the whole text is one finite number.
 std::optional<double> parse_number(std::string_view text);
 
-/// With spaces for control characters and backslashes, and cut between UTF-8 characters.
+/// Replaces control characters and backslashes by spaces, and cuts the text between UTF-8 characters.
 std::string as_one_line(std::string text, std::size_t most_bytes);
 
-/// As the text of an XML element.
+/// Escapes the text for the content of an XML element.
 std::string xml_escaped(std::string_view text);
 
-/// In quotes, and such that no spreadsheet takes it for a formula.
+/// Quotes the text, such that no spreadsheet takes it for a formula.
 std::string csv_cell(const std::string& text);
-/// With control characters spelled out, so that it cannot steer a terminal.
+/// Spells out control characters, so that the text cannot steer a terminal.
 std::string printable(std::string_view text);
 
 /// Orders names as people do: regardless of case, and frame2 before frame10.

@@ -29,9 +29,9 @@ class FirstFrameTiming {
   /// Teaches `clock` by the frame's stamps. Returns the time from its start to that of the next frame that is
   /// not interleaved with it, by the stamps if they run, else by the header.
   std::optional<double> measure_ms(StampClock& clock) const;
-  /// From its start to that of its series' next frame.
+  /// Returns the time from the frame's start to that of its series' next frame.
   ExpectedTime expected_interval() const;
-  /// How many series are acquired at the same time, this frame's included.
+  /// Returns how many series are acquired at the same time, this frame's included.
   int interleaved_series() const { return interleaved_series_; }
   /// Whether the header's time for a frame grows with its readouts.
   bool is_stated_by_readout() const;
@@ -41,10 +41,10 @@ class FirstFrameTiming {
   double lines() const { return static_cast<double>(stamps_.size()); }
   bool is_epi() const;
   int stated_shots() const;
-  /// The frame's duration by the header alone.
+  /// Returns the frame's duration by the header alone.
   std::optional<double> stated_ms() const;
   ExpectedTime expected_duration() const;
-  /// TR, or one slice's part of it if all slices fit into it.
+  /// Returns TR, or one slice's part of it if all slices fit into it.
   double share_of_tr_ms(double duration_ms) const;
 
   std::optional<double> tr_ms_;
@@ -55,18 +55,18 @@ class FirstFrameTiming {
   bool is_labelled_cartesian_;
   std::size_t readouts_per_frame_;
 
-  mrd::AcquisitionHeader latest_{};    // of the frame
-  std::vector<std::uint32_t> stamps_;  // of the frame's readouts
+  mrd::AcquisitionHeader latest_{};    // the frame's latest readout
+  std::vector<std::uint32_t> stamps_;  // the time stamps of the frame's readouts
   bool has_ended_ = false;
-  int reversals_ = 0;  // of the readout's direction
+  int reversals_ = 0;  // how often the readout's direction reverses
   int line_rises_ = 0;
   int line_falls_ = 0;
   std::set<SeriesKey> series_;
   std::set<int> sets_;
   int interleaved_series_ = 1;
   int interleaved_sets_ = 1;
-  std::int64_t readouts_ = 0;         // of any series, since the frame began
-  std::int64_t readouts_within_ = 0;  // the same up to the frame's latest
+  std::int64_t readouts_ = 0;         // the readouts of any series since the frame began
+  std::int64_t readouts_within_ = 0;  // the same count, up to the frame's latest readout
   std::uint32_t previous_stamp_ = 0;
   bool stamps_rise_by_one_ = true;
 };

@@ -23,12 +23,13 @@ class FrameClock {
   /// Call it for each frame, in order, while it has the readouts that were acquired.
   void set_times(KspaceFrame& frame);
   double tick_ms() const { return stamps_.tick_ms(); }
-  /// The clock as the first readouts alone set it, for use before any frame. Nothing if they tell no tick.
+  /// Returns the clock as the first readouts alone set it, for use before any frame. Returns nothing if they
+  /// tell no tick.
   std::optional<StampClock> early_clock() const;
 
  private:
   void begin(const KspaceFrame& frame);
-  /// For a scan whose stamps tell no time.
+  /// Times a frame by the header, for a scan whose stamps tell no time.
   std::optional<double> stated_time_ms(const KspaceFrame& frame);
 
   Notes& notes_;
@@ -42,7 +43,7 @@ class FrameClock {
   ExpectedTime interval_;
   std::optional<double> first_duration_ms_;
   int first_readouts_ = 0;
-  double began_ms_ = 0;  // the latest frame, by the header
+  double began_ms_ = 0;  // when the latest frame began, by the header
   double ends_ms_ = 0;
 };
 

@@ -14,13 +14,13 @@ struct UsualInterval {
   UsualInterval(std::vector<double> intervals_ms, double resolution_ms);
 
   double ms = 0;
-  int count = 0;  ///< of the intervals that went into it
+  int count = 0;  ///< the number of intervals that went into the mean
 };
 
 /// Measures a scan's period by the times of its first frames, and then keeps it.
 class PeriodMeter {
  public:
-  /// What is known before the first frame. It holds while the times do not contradict it.
+  /// Sets what is known before the first frame. It holds while the times do not contradict it.
   void expect(std::optional<double> period_ms) { period_ms_ = period_ms; }
   /// Call it for each frame, in order.
   void add(const SeriesKey& series, std::optional<double> time_ms, double resolution_ms);

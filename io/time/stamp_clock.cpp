@@ -11,7 +11,7 @@ namespace tactus::io {
 namespace {
 
 constexpr std::array kKnownTicksMs{kUsualTickMs, 1.0, 0.1, 0.01, 0.001};
-/// Without 10 µs, which is rare, and which only a header can tell from 1 µs.
+/// A tick of 10 µs is left out. It is rare, and only a header can tell it from 1 µs.
 constexpr std::array kGuessedTicksMs{kUsualTickMs, 1.0, 0.1, 0.001};
 
 std::optional<double> matching_tick_ms(double ticks, double error_ticks, const ExpectedTime& expected) {

@@ -1,4 +1,4 @@
-// MRD's time stamps as milliseconds. See docs/formats.md.
+// MRD's time stamps as milliseconds. See docs/formats/files.md.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ inline constexpr double kUsualTickMs = 2.5;
 
 /// What a header lets one expect of a stretch of time.
 struct ExpectedTime {
-  std::vector<double> stated_ms = {};  ///< it may be any of these, the likeliest first
+  std::vector<double> stated_ms = {};  ///< The time may be any of these. The likeliest comes first.
   double least_ms = 0;                 ///< bounds for a guess, if it is none of them
   double most_ms = 0;
 };
@@ -30,17 +30,17 @@ class StampClock {
   explicit StampClock(std::optional<double> tick_ms)
       : tick_ms_(tick_ms), is_tick_certain_(tick_ms.has_value()) {}
 
-  /// Also across midnight and the end of the stamps' range.
+  /// Counts also across midnight and the end of the stamps' range.
   std::int64_t ticks_between(std::uint32_t from, std::uint32_t to) const;
   /// Learns from a stretch that took `ticks`, give or take `error_ticks`.
   void calibrate(double ticks, double error_ticks, const ExpectedTime& expected);
-  /// The stamps are known to be no clock.
+  /// Says that the stamps are known to be no clock.
   void distrust() {
     runs_ = false;
     is_settled_ = true;
   }
 
-  /// The time since the first frame began, if the stamps tell it. Call it for each frame, in order.
+  /// Returns the time since the first frame began, if the stamps tell it. Call it for each frame, in order.
   /// `interval` is expected between the first two frames of a series.
   std::optional<double> time_ms(const FrameLabel& label, const ExpectedTime& interval);
 
@@ -50,8 +50,8 @@ class StampClock {
 
  private:
   struct Series {
-    std::int64_t elapsed_ticks = 0;  // at its latest frame
-    std::int64_t step_ticks = 0;     // from the frame before that
+    std::int64_t elapsed_ticks = 0;  // the time at its latest frame
+    std::int64_t step_ticks = 0;     // the step from the frame before
   };
 
   std::optional<double> tick_ms_;

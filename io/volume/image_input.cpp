@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of pictures that have no place. Several become slices. A spacing of 0 is unknown.
+/// Makes the grid of pictures that have no place. Several become slices. A spacing of 0 is unknown.
 VoxelGrid grid_of_pictures(const fs::path& path, Extent matrix, int count, double x_mm, double y_mm,
                            Notes& notes) {
   if (!(x_mm > 0 && y_mm > 0)) x_mm = y_mm = 1;
@@ -25,7 +25,7 @@ VoxelGrid grid_of_pictures(const fs::path& path, Extent matrix, int count, doubl
   return grid;
 }
 
-/// With the values as they are stored. The reader of X-ray frames would refuse other modalities.
+/// Reads the values as they are stored. The reader of X-ray frames would refuse other modalities.
 Volume read_dicom_pictures(const fs::path& path, Notes& notes) {
   dicom::FrameDecoder decoder(path);
   const dicom::DataSet attributes = decoder.file().attributes();

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 /// Some scanners round positions to a tenth of a millimetre.
 constexpr double kRoundingMm = 0.1;
 
-struct Level {
+struct PlacedSlice {
   std::size_t slice;
   double height_mm;  ///< along the normal
 };
@@ -25,10 +25,10 @@ std::string name_of(const DicomSlice& slice) {
   return slice.frame == 0 ? name : fmt::format("frame {} of {}", slice.frame, name);
 }
 
-/// From the lowest up, without copies.
-std::vector<Level> sort_slices(const fs::path& path, const DicomSeries& series, Notes& notes) {
+/// Sorts the slices from the lowest up, and drops copies.
+std::vector<PlacedSlice> sort_slices(const fs::path& path, const DicomSeries& series, Notes& notes) {
   const Millimetres normal = cross(series.to_next_column, series.to_next_row);
-  std::vector<Level> levels;
+  std::vector<PlacedSlice> levels;
   for (const DicomSlice& slice : series.slices) {
     const double height_mm = dot(slice.position, normal) / length(normal);
     if (!(std::abs(height_mm) <= kMaxDistanceMm))
@@ -36,10 +36,10 @@ std::vector<Level> sort_slices(const fs::path& path, const DicomSeries& series, 
     levels.push_back({levels.size(), height_mm});
   }
   std::stable_sort(levels.begin(), levels.end(),
-                   [](const Level& a, const Level& b) { return a.height_mm < b.height_mm; });
+                   [](const PlacedSlice& a, const PlacedSlice& b) { return a.height_mm < b.height_mm; });
 
   const double same_mm = 0.01 * length(series.to_next_column);
-  const auto is_copy = [&](const Level& below, const Level& above) {
+  const auto is_copy = [&](const PlacedSlice& below, const PlacedSlice& above) {
     if (above.height_mm - below.height_mm > same_mm) return false;
     const DicomSlice& a = series.slices[below.slice];
     const DicomSlice& b = series.slices[above.slice];
@@ -57,11 +57,11 @@ std::vector<Level> sort_slices(const fs::path& path, const DicomSeries& series, 
 }
 
 /// A tilted gantry shears the stack, but its slices still follow one line.
-void check_alignment(const fs::path& path, const DicomSeries& series, std::span<const Level> levels,
+void check_alignment(const fs::path& path, const DicomSeries& series, std::span<const PlacedSlice> levels,
                      const Millimetres& per_height_mm) {
   const double tolerance_mm = std::max(kRoundingMm, 0.5 * length(series.to_next_column));
   const Millimetres& first = series.slices[levels.front().slice].position;
-  for (const Level& level : levels) {
+  for (const PlacedSlice& level : levels) {
     const DicomSlice& slice = series.slices[level.slice];
     const double aside_mm =
         length(slice.position - first - per_height_mm * (level.height_mm - levels.front().height_mm));
@@ -72,7 +72,7 @@ void check_alignment(const fs::path& path, const DicomSeries& series, std::span<
   }
 }
 
-bool is_even(std::span<const Level> levels) {
+bool is_even(std::span<const PlacedSlice> levels) {
   const double step_mm = (levels.back().height_mm - levels.front().height_mm) / (levels.size() - 1);
   for (std::size_t k = 0; k < levels.size(); ++k) {
     const double error_mm = levels[k].height_mm - levels.front().height_mm - k * step_mm;
@@ -82,8 +82,8 @@ bool is_even(std::span<const Level> levels) {
 }
 
 /// The lower quartile of the gaps keeps a block of thin slices sharp, and overlooks a lone close pair.
-double count_resampled_layers(const fs::path& path, const DicomSeries& series, std::span<const Level> levels,
-                              Notes& notes) {
+double count_resampled_layers(const fs::path& path, const DicomSeries& series,
+                              std::span<const PlacedSlice> levels, Notes& notes) {
   constexpr double kWidestGapMm = 15;
   std::vector<double> gaps_mm;
   for (std::size_t k = 1; k < levels.size(); ++k) {
@@ -107,7 +107,7 @@ double count_resampled_layers(const fs::path& path, const DicomSeries& series, s
 
 SliceStack::SliceStack(const fs::path& path, const DicomSeries& series, Notes& notes)
     : shares_(series.slices.size()) {
-  const std::vector<Level> levels = sort_slices(path, series, notes);
+  const std::vector<PlacedSlice> levels = sort_slices(path, series, notes);
   const double span_mm = levels.back().height_mm - levels.front().height_mm;
   grid_.origin = series.slices[levels.front().slice].position;
   const Millimetres to_last = series.slices[levels.back().slice].position - grid_.origin;

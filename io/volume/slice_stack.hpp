@@ -12,7 +12,7 @@ namespace tactus::io {
 /// Puts the slices of a series on a regular grid, in order along their normal.
 class SliceStack {
  public:
-  /// An Error that names `path` unless the slices make one volume.
+  /// Throws an Error that names `path` unless the slices make one volume.
   SliceStack(const std::filesystem::path& path, const DicomSeries& series, Notes& notes);
 
   const VoxelGrid& grid() const { return grid_; }
@@ -20,13 +20,13 @@ class SliceStack {
   void add(std::size_t slice, std::span<const float> pixels, std::span<float> values) const;
 
  private:
-  struct Share {
+  struct LayerShare {
     int layer;
     float weight;
   };
 
   VoxelGrid grid_;
-  std::vector<std::vector<Share>> shares_;  // for each slice
+  std::vector<std::vector<LayerShare>> shares_;  // for each slice
 };
 
 }  // namespace tactus::io

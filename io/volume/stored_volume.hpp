@@ -15,11 +15,12 @@ namespace tactus::io {
 struct StoredVolume {
   Volume volume;
   std::string units = {};  ///< empty if the file states none
-  // Why the grid's steps are not to be trusted, in words that follow the file's name; else empty.
+  // A doubt says why the grid's steps are not to be trusted, in words that follow the file's name. It is
+  // empty if there is none.
   std::string spacing_doubt = {};
   std::string axes_doubt = {};
   bool has_pixel_spacing = true;  ///< whether the steps within a slice are known
-  bool has_length_unit = true;    ///< else the origin is in the steps' unknown unit
+  bool has_length_unit = true;    ///< Otherwise the origin is in the steps' unknown unit.
   bool is_placed = true;          ///< whether the file says where it lies
   bool is_picture = false;
   bool once_lossy = false;
@@ -36,7 +37,7 @@ StoredVolume read_stored_volume(const std::filesystem::path& path, const VolumeR
 
 /// Puts the user's spacing and axes in place of the file's, which ends the doubts about them.
 void apply_stated_grid(const std::filesystem::path& path, const VolumeOptions& options, StoredVolume& stored);
-/// An Error that names the doubt, if there is one, and the setting that ends it.
+/// If there is a doubt, these throw an Error that names it and the setting that ends it.
 void require_spacing(const std::filesystem::path& path, const StoredVolume& stored);
 void require_axes(const std::filesystem::path& path, const StoredVolume& stored);
 

@@ -12,17 +12,17 @@ namespace tactus::io {
 inline constexpr const char* kLabelUnits = "label";
 inline constexpr const char* kProbabilityUnits = "probability";
 
-/// Of the narrowest unsigned integer that holds it.
+/// Returns the bits of the narrowest unsigned integer that holds the label.
 inline int label_bits(double highest_label) {
   return highest_label < 256 ? 8 : highest_label < 65536 ? 16 : 32;
 }
 
-/// Labels as integers, and all else as the floats themselves, which have to outlive it.
+/// Gives labels as integers, and all other values as the floats themselves, which have to outlive it.
 class StoredVoxels {
  public:
   StoredVoxels(std::span<const float> values, std::string_view units);
 
-  /// 0 for floats.
+  /// Returns 0 for floats.
   int integer_bits() const { return integer_bits_; }
   std::span<const std::byte> bytes() const { return integer_bits_ > 0 ? integers_ : std::as_bytes(values_); }
 

@@ -19,7 +19,8 @@ Rescale to_hounsfield(std::string_view units);
 /// Padding, which the readers have made air, stays air.
 void convert_to_hounsfield(std::string_view units, std::vector<float>& values, Notes& notes);
 
-/// An Error that names `path` and the setting, unless `units` are known, or are empty and the values are HU.
+/// Throws an Error that names `path` and the setting, unless `units` are known, or are empty and the values
+/// are HU.
 void require_known_unit(const std::filesystem::path& path, std::string_view units,
                         const std::vector<float>& values);
 

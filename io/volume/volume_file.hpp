@@ -1,4 +1,4 @@
-// CT volumes from files. See docs/volumes.md.
+// CT volumes from files. See docs/formats/volumes.md.
 #pragma once
 
 #include <filesystem>
@@ -11,9 +11,9 @@
 
 namespace tactus::io {
 
-/// Reads MetaImage, NIfTI, DICOM, HDF5 or a stack of pictures, told by the content, and converts it to HU. A
-/// DICOM series is named by its folder or by any of its slices. What was skipped is added to `notes`. An
-/// Error if neither the file nor `options` tell the spacing, left from right, or the unit.
+/// Reads a volume in the format that its content tells, and converts it to HU. A DICOM series is named by its
+/// folder or by any of its slices. What was skipped is added to `notes`. Throws an Error if neither the file
+/// nor `options` tell the spacing, left from right, or the unit.
 Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
                    const VolumeOptions& options = {});
 
@@ -28,10 +28,11 @@ struct VolumeLabel {
 
 /// Throws UsageError unless the name of `path` tells a format of volumes, and Error if it cannot be written.
 void check_volume_output(const std::filesystem::path& path);
-/// By its name: .mha, .nii, .nii.gz, .dcm (a folder of slices) or .h5. Whole or not at all.
+/// Chooses the format by the extension. NAME.dcm is a folder of slices. The output appears whole or not at
+/// all.
 void write_volume(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label);
 
-/// As floats, in one .mha file.
+/// Writes the values as floats, in one .mha file.
 void write_metaimage(const std::filesystem::path& path, const Volume& volume);
 
 /// Returns the header of an .mha file. The voxels follow it as floats, or as unsigned integers of that many

@@ -1,4 +1,4 @@
-// What a user says of a volume, in place of its file. See docs/volumes.md.
+// What a user says of a volume, in place of its file. See docs/formats/volumes.md.
 #pragma once
 
 #include <array>
@@ -7,11 +7,11 @@
 
 namespace tactus::io {
 
-/// Each is left to the file while it is empty.
+/// An option that is empty is left to the file.
 struct VolumeOptions {
   std::string units = {};  ///< such as "hu+1024" or "1/cm"
   std::optional<std::array<double, 3>> spacing_mm = {};
-  /// Where columns, rows and slices count towards, such as "LPS"; or which of NIfTI's forms holds.
+  /// This says where columns, rows and slices count towards, such as "LPS", or which of NIfTI's forms holds.
   std::string axes = {};
 
   /// Throws UsageError for a value that is not allowed.

@@ -31,7 +31,7 @@ WriteVolume* choose_writer(const fs::path& path) {
   return output_format(path, &FileFormat::write_volume).write_volume;
 }
 
-/// What every header can hold, whatever its character set.
+/// Reduces a text to what every header can hold, whatever its character set.
 std::string plain(std::string text) {
   constexpr std::size_t kLongest = 64;
   std::replace_if(

@@ -10,7 +10,7 @@ namespace {
 
 using Strides = std::array<std::ptrdiff_t, 3>;
 
-/// Through the values of one grid, along the axes of another.
+/// A walk through the values of one grid, along the axes of another.
 struct Walk {
   std::ptrdiff_t first = 0;
   Strides strides{};

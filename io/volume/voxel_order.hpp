@@ -4,8 +4,8 @@
 
 namespace tactus::io {
 
-/// If `volume` has the voxels of `grid` with axes swapped or reversed, as a NIfTI copy of a DICOM series has,
-/// puts them into the order of `grid`. True if it has changed.
+/// Puts the voxels into the order of `grid`, if `volume` has that grid's voxels with axes swapped or
+/// reversed, as a NIfTI copy of a DICOM series has. Returns true if the volume has changed.
 bool reorder_voxels_like(const VoxelGrid& grid, Volume& volume);
 
 }  // namespace tactus::io

@@ -39,16 +39,16 @@ struct VoxelStorage {
   std::uint64_t size_bytes(const VoxelGrid& grid) const { return grid.voxels() * (type.bits / 8); }
 };
 
-/// An Error that names `file` unless these are the sides of one volume or image within the limits.
+/// Throws an Error that names `file` unless these are the sides of one volume or image within the limits.
 std::array<int, 3> checked_size(const std::filesystem::path& file, std::span<const double> sides);
 
-/// An Error that names `file` if a side is 1.
+/// Throws an Error that names `file` if a side is 1.
 void require_depth(const std::filesystem::path& file, const std::array<int, 3>& size);
 
 /// Makes a single slice that states no thickness 1 mm thick.
 void complete_flat_grid(VoxelGrid& grid);
 
-/// An Error that names `file` unless the grid has a place and fills space.
+/// Throws an Error that names `file` unless the grid has a place and fills space.
 void check_placement(const std::filesystem::path& file, const VoxelGrid& grid);
 
 void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float>& values);

@@ -86,7 +86,7 @@ void edit_all(const Handle& file, std::string_view script) {
   for (const std::string_view line : io::split(script, "\n")) {
     try {
       if (const auto words = io::split(line, " "); !words.empty()) edit(file, words);
-    } catch (const Failure&) {
+    } catch (const Hdf5Error&) {
       continue;  // HDF5 holds no such thing
     }
   }
@@ -107,7 +107,7 @@ void check_heap(const fs::path& path, std::string_view bytes) {
       const auto array = heap.read(reference, sizeof(float));
       require(std::vector(array.begin(), array.end()).size() == reference.elements * sizeof(float),
               "an array is as long as its reference says");
-    } catch (const Failure&) {
+    } catch (const Hdf5Error&) {
       continue;
     }
   }

@@ -62,7 +62,7 @@ bool names_pair(const fs::path& path) {
 
 Reader::Reader(const fs::path& path)
     : data_(part_of_pair(path, ".cfl")), dimensions_(read_dimensions(part_of_pair(path, ".hdr"))) {
-  double claimed_bytes = sizeof(Complex);  // cannot overflow, and is exact for any real file
+  double claimed_bytes = sizeof(Complex);  // A double cannot overflow, and is exact for any real file.
   for (const std::int64_t size : dimensions_) claimed_bytes *= static_cast<double>(size);
   if (claimed_bytes != static_cast<double>(data_.size_bytes())) {
     fail_in(data_.path(),

@@ -1,4 +1,4 @@
-// BART's pairs of NAME.cfl and NAME.hdr. See docs/mri-formats.md.
+// BART's pairs of NAME.cfl and NAME.hdr. See docs/formats/mri.md.
 #pragma once
 
 #include "io/formats/cfl/cfl_file.hpp"

@@ -112,15 +112,16 @@ class KspaceReader : public AcquisitionReader {
     if (trajectory_) points_ = trajectory_->frame(index);
     file_.read_block(file_.block_at(index), block_);
     common_.idx.contrast = index.echo;
-    common_.idx.repetition = static_cast<std::uint16_t>(index.frame);  // wraps, as a scanner's does
+    // The counter wraps, as a scanner's does.
+    common_.idx.repetition = static_cast<std::uint16_t>(index.frame);
     common_.idx.slice = index.slice;
   }
 
   Reader file_;
   std::optional<TrajectoryFile> trajectory_;
   mrd::ScanHeader header_;
-  mrd::AcquisitionHeader common_{};  // to the readouts of the current block
-  std::int64_t readouts_ = 0;        // in a block
+  mrd::AcquisitionHeader common_{};  // what the readouts of the current block share
+  std::int64_t readouts_ = 0;        // the readouts of one block
   std::int64_t position_ = 0;        // readouts handed out
   std::vector<Complex> block_;       // [coil][readout][sample]
   std::span<const KPoint> points_;

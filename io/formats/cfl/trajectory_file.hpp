@@ -16,10 +16,10 @@ class TrajectoryFile {
   TrajectoryFile(const std::filesystem::path& path, const Dimensions& kspace);
 
   const std::filesystem::path& path() const { return file_.path(); }
-  /// The smallest even matrix that holds every frame, for a trajectory in cycles per field of view.
+  /// Returns the smallest even matrix that holds every frame, for a trajectory in cycles per field of view.
   /// From then on, frame() refuses a frame that needs more.
   int fix_matrix();
-  /// [readout][sample]; lasts until the next call.
+  /// Returns the points as [readout][sample]. They last until the next call.
   std::span<const KPoint> frame(const BlockIndex& index) { return load(file_.block_at(index)).points; }
 
  private:

@@ -83,7 +83,7 @@ class CflRawWriter : public RawWriter {
 
   std::filesystem::path path_;
   int coils_;
-  std::unique_ptr<Files> files_;  // made with the first frame, which tells the shape
+  std::unique_ptr<Files> files_;  // The first frame tells the shape, so they are made with it.
   std::vector<Complex> block_;
 };
 

@@ -51,7 +51,7 @@ struct Mounting {
   bool is_mirrored() const { return along_row[0] * along_column[1] < along_row[1] * along_column[0]; }
 };
 
-/// Of one value of Patient Orientation, whose later letters refine the first.
+/// Reads one value of Patient Orientation, whose later letters refine the first.
 Direction direction_of(std::string_view letters) {
   constexpr std::string_view kLetters = "LPHRAF";
   std::array<double, 3> sum{};
@@ -65,7 +65,7 @@ Direction direction_of(std::string_view letters) {
   return {sum[0], sum[1], sum[2]};
 }
 
-/// Empty unless the letters point clearly along two different axes of the detector.
+/// Returns nothing unless the letters point clearly along two different axes of the detector.
 std::optional<Mounting> mounting_from(std::string_view orientation, const Axes& axes) {
   constexpr double kLeastCosine = 0.3;
   const std::vector<std::string_view> values = split(orientation, "\\,");
@@ -85,7 +85,7 @@ std::optional<Mounting> mounting_from(std::string_view orientation, const Axes& 
 /// The isocentre is one point of the patient only while the table stands still.
 class TableWatch {
  public:
-  /// Since the first frame that gave its place.
+  /// Compares with the first frame that stated the table's position.
   bool has_moved(const DataSet& attributes) {
     constexpr double kJitterMm = 0.5;
     constexpr double kJitterDeg = 0.1;
@@ -107,7 +107,7 @@ class TableWatch {
   std::map<DcmTagKey, double> first_;
 };
 
-/// The C-arm during the frames of one file.
+/// The positions of the C-arm during the frames of one file.
 class Positioner {
  public:
   Positioner(const fs::path& path, std::string_view orientation)
@@ -242,7 +242,7 @@ class Positioner {
 std::vector<ViewGeometry> read_carm_geometry(const std::filesystem::path& views,
                                              std::vector<std::string>& notes, std::string_view orientation) {
   std::error_code ignored;
-  Notes of_frames;  // which their source gives
+  Notes of_frames;  // The frames' own source reports these.
   const std::vector<FrameFile> files =
       std::filesystem::is_directory(views, ignored)
           ? list_frame_files(views, of_frames)

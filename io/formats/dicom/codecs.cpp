@@ -21,7 +21,7 @@
 namespace tactus::io::dicom {
 namespace {
 
-/// PackBits, to every `stride`th byte of `target`.
+/// Expands PackBits into every `stride`th byte of `target`.
 void expand_runs(std::span<const std::byte> runs, std::span<std::byte> target, std::size_t stride) {
   std::size_t written = 0;
   while (written < target.size()) {
@@ -50,7 +50,7 @@ void prepare(Raster& raster, std::size_t width, std::size_t height, int channels
   raster.bytes.resize(raster.size_bytes());
 }
 
-/// From the frame header, which may follow any number of other segments. Returns the precision in bits.
+/// Reads the frame header, which may follow any number of other segments. Returns the precision in bits.
 int prepare_for_jpeg(std::span<const std::uint8_t> bytes, Raster& raster) {
   const auto word = [&](std::size_t offset) { return bytes[offset] << 8 | bytes[offset + 1]; };
   raster.planar = false;
@@ -121,7 +121,7 @@ void check_jpeg_2000_claims(std::string_view bytes) {
         fmt::format("it claims {} tiles of {} samples in {} bytes", tiles, channels, bytes.size()));
 }
 
-/// Bytes in memory, as OpenJPEG reads them.
+/// Lets OpenJPEG read bytes in memory.
 auto jpeg_2000_stream(std::stringbuf& bytes) {
   std::unique_ptr<opj_stream_t, decltype(&opj_stream_destroy)> stream(opj_stream_default_create(OPJ_TRUE),
                                                                       opj_stream_destroy);
@@ -208,9 +208,9 @@ void decode_jpeg_2000(std::string& encoded, Raster& raster) {
       prepare(raster, channel.w, channel.h, image->numcomps, channel.prec);
     }
   };
-  prepare_for_image();  // before a damaged size is allocated
+  prepare_for_image();  // This check comes before a damaged size is allocated.
   if (!opj_decode(codec.get(), stream.get(), image)) throw Undecodable(cause);
-  prepare_for_image();  // a JP2 palette changes it
+  prepare_for_image();  // A JP2 palette changes the layout.
   std::byte* target = raster.bytes.data();
   for (const opj_image_comp_t& channel : std::span(image->comps, image->numcomps)) {
     if (channel.data == nullptr) throw Undecodable("a channel is missing");

@@ -16,7 +16,8 @@ using Tag = const DcmTagKey&;
 /// Longer values are left in their file, and count as missing.
 inline constexpr std::uint32_t kLongestValueBytes = 1 << 20;
 
-/// The elements of an item, or the items of a sequence. DCMTK's own access by index takes linear time.
+/// Returns the elements of an item, or the items of a sequence. DCMTK's own access by index takes linear
+/// time.
 template <class Child = DcmElement>
 std::vector<Child*> children_of(DcmObject& parent) {
   std::vector<Child*> children;
@@ -28,9 +29,9 @@ std::vector<Child*> children_of(DcmObject& parent) {
 /// A view of attributes. One that is missing counts as empty.
 struct DataSet {
   DcmElement* find(Tag tag) const;
-  /// Without its padding. Several values are separated by backslashes.
+  /// The text has no padding. Several values are separated by backslashes.
   std::string text(Tag tag) const;
-  /// None if one is unreadable.
+  /// Returns no numbers if one of them is unreadable.
   std::vector<double> numbers(Tag tag) const;
   std::optional<double> number(Tag tag) const;
   std::vector<std::uint16_t> words(Tag tag) const;
@@ -55,15 +56,15 @@ struct Attribute {
   Attributes item = {};
 };
 
-/// An item that is appended to the sequence `tag`.
+/// Makes an item that is appended to the sequence `tag`.
 Attribute nested(Tag tag, Attributes item);
 Attribute coded(Tag tag, std::string_view value, std::string_view scheme, std::string_view meaning);
 
 void put(DcmItem& target, const Attributes& attributes);
-/// Leaves those that have a value as they are.
+/// Leaves the attributes that have a value as they are.
 void put_missing(DcmItem& target, const Attributes& attributes);
 
-/// In explicit VR little endian.
+/// The encoding is explicit VR little endian.
 std::string encode(DcmItem& item);
 
 }  // namespace tactus::io::dicom

@@ -9,7 +9,7 @@
 namespace tactus::io::dicom {
 namespace {
 
-/// Each has its first and last tag, as PS3.6 numbers them.
+/// Each range has its first and last tag, as PS3.6 numbers them.
 using Ranges = std::initializer_list<std::array<std::uint32_t, 2>>;
 
 void remove(DcmItem& image, Ranges ranges, bool inside = true) {
@@ -86,7 +86,7 @@ void complete(DcmItem& image) {
   }
 }
 
-/// The direction in the patient of a step through the frame.
+/// Returns the letters for the direction in the patient of a step through the frame.
 std::string letters_along(PixelMap::Vector step, const std::vector<std::string_view>& orientation) {
   constexpr std::string_view kOpposites = "LRLAPAHFH";
   std::string letters(orientation[step[0] != 0 ? 0 : 1]);

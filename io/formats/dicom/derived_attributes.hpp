@@ -8,10 +8,10 @@ namespace tactus::io::dicom {
 /// The words by which a Derivation Description tells that the central ray misses the image's centre.
 inline constexpr std::string_view kOffCentre = "cropped off centre";
 
-/// For an image of another kind: the patient, the study, the anatomy and the input's series.
+/// Keeps what holds for an image of another kind: the patient, the study, the anatomy and the input's series.
 void keep_study(DcmItem& image);
 
-/// For the X-ray movie that was made of the run.
+/// Keeps what holds for the X-ray movie that was made of the run.
 void keep_run(DcmItem& image, const Movie& movie);
 
 /// Removes what refers to frames by their number or place.

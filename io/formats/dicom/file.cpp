@@ -13,7 +13,8 @@
 namespace tactus::io::dicom {
 namespace {
 
-/// Runs dry once the attributes take too much memory or are nested too deeply. DCMTK limits neither.
+/// A stream that ends once the attributes take too much memory or are nested too deeply. DCMTK limits
+/// neither.
 template <class Stream>
 class Limited : public Stream {
  public:
@@ -42,7 +43,7 @@ class Limited : public Stream {
   std::size_t held_bytes_ = 0;
 };
 
-/// A group, and before it the one item of each public macro that describes this image.
+/// Returns the group, and before it the one item of each public macro that describes this image.
 DataSet with_macros(const DataSet& group) {
   DataSet view;
   for (DcmElement* macro : children_of(*group.layers[0])) {

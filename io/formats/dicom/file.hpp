@@ -20,21 +20,22 @@ class File {
   explicit File(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return path_; }
-  /// Those before the pixel data. In an enhanced image, the frame's functional groups come first.
+  /// Returns the attributes before the pixel data. In an enhanced image, the frame's functional groups come
+  /// first.
   DataSet attributes(std::size_t frame = 0) const;
-  /// The functional groups that are the frame's alone.
+  /// Returns the functional groups that are the frame's alone.
   DataSet own_attributes(std::size_t frame) const;
   int frames_with_groups() const { return static_cast<int>(groups_.size()); }
-  /// Of a DICOMDIR, only the meta information is read.
+  /// Only the meta information of a DICOMDIR is read.
   bool is_directory() const { return common_.text(DCM_MediaStorageSOPClassUID) == "1.2.840.10008.1.3.10"; }
   bool has_pixels() const { return tag_ == DCM_PixelData; }
   bool is_encapsulated() const { return length_ == DCM_UndefinedLength; }
 
-  /// Of pixel data that is not encapsulated.
+  /// This applies to pixel data that is not encapsulated.
   std::uint32_t unread_pixel_bytes() const { return length_; }
-  /// The next stretch of those, in this machine's byte order.
+  /// Reads the next stretch of such pixel data, in this machine's byte order.
   void read_pixels(std::span<std::byte> bytes, std::size_t sample_bytes);
-  /// The first bytes of the next fragment; empty after the last.
+  /// Returns the first bytes of the next fragment, or nothing after the last.
   std::string peek_fragment();
   /// Appends the next fragment, unless `bytes` would grow beyond `most_bytes`.
   void read_fragment(std::string& bytes, std::size_t most_bytes);
@@ -55,8 +56,8 @@ class File {
   Elements elements_;
   DataSet common_{{&elements_, &meta_}};
   std::vector<DataSet> groups_;
-  DcmTag tag_;                // of the last element
-  std::uint32_t length_ = 0;  // what is left of it
+  DcmTag tag_;                // the tag of the last element
+  std::uint32_t length_ = 0;  // the bytes that are left of the current element
 };
 
 /// Reads what `encode` gave. It may have come from a client.

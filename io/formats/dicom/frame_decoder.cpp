@@ -39,7 +39,7 @@ void decode_padded(Decode* decode, std::string& stream, Raster& raster) {
   }
 }
 
-/// The start of a JPEG or JPEG-LS stream, a JPEG 2000 stream, or a JP2 file.
+/// Recognizes the start of a JPEG or JPEG-LS stream, a JPEG 2000 stream, or a JP2 file.
 bool begins_frame(std::string_view fragment) {
   return fragment.starts_with("\xFF\xD8\xFF") || fragment.starts_with("\xFF\x4F\xFF\x51") ||
          fragment.starts_with("\0\0\0\x0CjP  "sv);

@@ -5,7 +5,7 @@
 
 namespace tactus::io::dicom {
 
-/// The frames of a DICOM image, one after the other, with the values as they are stored.
+/// Decodes the frames of a DICOM image one after the other, with the values as they are stored.
 class FrameDecoder {
  public:
   explicit FrameDecoder(const std::filesystem::path& path);
@@ -15,7 +15,7 @@ class FrameDecoder {
   bool is_lossy() const { return decode_ != nullptr && syntax_.isLossy(); }
   int frames_read() const { return frames_read_; }
 
-  /// Valid until the next call.
+  /// The raster is valid until the next call.
   const Raster& next(Notes& notes);
 
  private:

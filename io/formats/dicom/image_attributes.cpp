@@ -81,7 +81,7 @@ PixelMeaning read_meaning(const DataSet& attributes) {
   return meaning;
 }
 
-/// Of stored values.
+/// Low refers to the stored values.
 bool shows_low_as_white(const DataSet& attributes) {
   const bool slope_falls = attributes.number(DCM_RescaleSlope).value_or(1) < 0;
   return (attributes.text(DCM_PhotometricInterpretation) == "MONOCHROME1") != slope_falls;
@@ -120,7 +120,8 @@ PixelCoding read_coding(const DataSet& attributes, const PixelLayout& layout) {
   return coding;
 }
 
-/// As stored values. A curve has no ends, and after a table the window is in the table's values.
+/// Returns the window as stored values. A curve has no ends, and after a table the window is in the table's
+/// values.
 std::array<float, 2> read_window(const DataSet& attributes) {
   const std::string function = attributes.text(DCM_VOILUTFunction);
   if (function == "SIGMOID" || !attributes.items(DCM_ModalityLUTSequence).empty()) return {};

@@ -70,13 +70,13 @@ Attributes window(const Window& chosen) {
   return {{DCM_WindowCenter, {shown.center() + 0.5}}, {DCM_WindowWidth, {shown.width() + 1}}};
 }
 
-/// Between rows first.
+/// DICOM gives the spacing between rows first.
 Attribute spacing(Tag tag, std::array<float, 2> spacing_mm) {
   return {tag, fmt::format("{}\\{}", spacing_mm[1], spacing_mm[0])};
 }
 
-/// With fewer digits if that keeps it within the 64 KiB of an ordinary value. The times are rounded, not
-/// their differences, so that errors do not add up. DCMTK writes a longer value as UN, as PS3.5 6.2.2
+/// Uses fewer digits if that keeps the list within the 64 KiB of an ordinary value. The times are rounded,
+/// not their differences, so that errors do not add up. DCMTK writes a longer value as UN, as PS3.5 6.2.2
 /// provides.
 std::string frame_time_vector(const std::vector<double>& intervals_ms, double usual_ms) {
   constexpr std::size_t kMostValueBytes = UINT16_MAX - 1;
@@ -96,9 +96,9 @@ std::string frame_time_vector(const std::vector<double>& intervals_ms, double us
   return exact;
 }
 
-/// One frame time, or each frame's own if they differ, as after dropped frames.
+/// States one frame time, or each frame's own if they differ, as after dropped frames.
 Attributes frame_increments(const Movie& movie) {
-  constexpr double kUsualFrameTimeMs = 40;  // one is required
+  constexpr double kUsualFrameTimeMs = 40;  // DICOM requires a frame time.
   const double usual_ms = movie.times.usual_interval_ms().value_or(kUsualFrameTimeMs);
   if (movie.series.size() == 1) {
     std::vector<double> intervals_ms = movie.times.intervals_ms(*movie.series.begin(), usual_ms);
@@ -114,7 +114,8 @@ Attributes frame_increments(const Movie& movie) {
 
 /// Held frames join the input's frames of interest.
 Attributes held_frames(const DataSet& source, const Movie& movie) {
-  constexpr std::size_t kMostFramesOfInterest = 10'000;  // of which the words fit into a value
+  // The descriptions of so many still fit into a value.
+  constexpr std::size_t kMostFramesOfInterest = 10'000;
   std::vector<double> numbers = source.numbers(DCM_FrameNumbersOfInterest);
   std::string words = source.text(DCM_FrameOfInterestDescription);
   std::string types = source.text(DCM_FrameOfInterestType);
@@ -170,8 +171,8 @@ std::array<float, 2> mr_spacing_mm(const Movie& movie) {
   return movie.shape.has_spacing() ? movie.shape.pixel_spacing_mm : std::array{1.0F, 1.0F};
 }
 
-/// Stated for the whole image and again for its frames. DERIVED, since an ORIGINAL image has to describe a
-/// pulse sequence that raw files do not.
+/// These attributes are stated for the whole image and again for its frames. The image is DERIVED, since an
+/// ORIGINAL one has to describe a pulse sequence that raw files do not.
 Attributes mr_description(const Movie& movie, Tag type) {
   return {{type, R"(DERIVED\PRIMARY\REALTIME\NONE)"},
           {DCM_PixelPresentation, "MONOCHROME"},
@@ -221,7 +222,7 @@ void put_mr(DcmItem& image, const Movie& movie) {
                             nested(DCM_SharedFunctionalGroupsSequence, shared)});
 }
 
-/// Where `key` stands, from 1, among the distinct values of one part of the keys.
+/// Returns where `key` stands, from 1, among the distinct values of one part of the keys.
 template <class Part>
 double ordinal(const std::set<SeriesKey>& keys, const SeriesKey& key, Part part) {
   std::set<decltype(part(key))> parts;
@@ -229,7 +230,7 @@ double ordinal(const std::set<SeriesKey>& keys, const SeriesKey& key, Part part)
   return 1 + std::distance(parts.begin(), parts.find(part(key)));
 }
 
-/// Of a new instance.
+/// Encodes the image as a new instance.
 std::string encode_file(std::string_view class_uid, DcmItem& image) {
   const std::string instance_uid = new_uid();
   put(image, {{DCM_SOPClassUID, class_uid}, {DCM_SOPInstanceUID, instance_uid}});

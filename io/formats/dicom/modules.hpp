@@ -18,29 +18,31 @@ inline constexpr std::string_view kTactusUid = "2.25.183699510377870622178419503
 struct Movie {
   ScanDescription scan;
   ImageShape shape;
-  std::vector<std::uint16_t> source_frames = {};  ///< the one that each image was made of, from 0
-  std::vector<double> held_frames = {};           ///< from 1
+  std::vector<std::uint16_t> source_frames = {};  ///< the input's frame that each image was made of, from 0
+  std::vector<double> held_frames = {};           ///< DICOM's frame numbers, which count from 1
   std::set<SeriesKey> series = {};
   Window window = {};
   double slope = 1;  ///< value = slope · stored + intercept
   double intercept = 0;
   MovieTimes times{scan};
-  double start_ms = 0;  ///< of the scan's first frame, since 1970 in its local time
+  double start_ms = 0;  ///< when the scan's first frame began, since 1970 in its local time
   bool has_triggers = false;
 
   bool is_mr() const { return !is_xray(shape.kind) || (scan.detector && scan.detector->is_mr); }
 };
 
-/// When the scan's first frame began, by an image's label, or else by the series, the study or today's date.
+/// Returns when the scan's first frame began, by an image's label, or else by the series, the study or
+/// today's date.
 double start_ms(const Study& study, const FrameLabel& label);
 
-/// The file's preamble, and the attributes up to the groups of each frame or, without those, the pixel data.
+/// Encodes the file's preamble, and the attributes up to the groups of each frame or, without those, the
+/// pixel data.
 std::string encode_start(const Movie& movie);
 
-/// The functional groups of one Enhanced MR frame, which is the `time_index`th of its series, from 1.
+/// Encodes the functional groups of one Enhanced MR frame, which is the `time_index`th of its series, from 1.
 std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index);
 
-/// What precedes 16-bit pixels, which are written piece by piece.
+/// Encodes what precedes 16-bit pixels, which are written piece by piece.
 std::string encode_pixel_header(std::uint32_t bytes);
 
 /// A volume as CT slices of signed 16-bit pixels.
@@ -54,10 +56,10 @@ struct CtSeries {
   double intercept;
 };
 
-/// What its slices share. Each call makes a new series.
+/// Puts the attributes that the slices share. Each call makes a new series.
 void put_series(DcmDataset& image, const CtSeries& series);
 
-/// The file of slice `k`, up to the pixel data.
+/// Encodes the file of slice `k`, up to the pixel data.
 std::string encode_slice_start(DcmItem& image, const VoxelGrid& grid, int k);
 
 }  // namespace tactus::io::dicom

@@ -62,8 +62,8 @@ class Reader : public DetectorReader {
   Notes& notes_;
   FrameDecoder decoder_;
   DetectorHeader header_;
-  Run run_;
-  std::vector<double> steps_ms_;  // to each frame from the one before
+  RunSummary run_;
+  std::vector<double> steps_ms_;  // the time to each frame from the one before
   std::set<double> held_;
   double time_ms_ = 0;
 };

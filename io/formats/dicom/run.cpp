@@ -15,7 +15,7 @@
 namespace tactus::io::dicom {
 namespace {
 
-/// PS3.3, C.7.6.10. An offset in time gives each frame a mask of its own.
+/// Masks are defined in PS3.3, C.7.6.10. An offset in time gives each frame a mask of its own.
 void append_masks(const DataSet& attributes, int frames, int earlier, std::vector<NamedMask>& masks) {
   std::map<int, std::vector<int>> by_first_image;  // Both count from 1.
   for (const DataSet& item : attributes.items(DCM_MaskSubtractionSequence)) {
@@ -42,7 +42,7 @@ void append_masks(const DataSet& attributes, int frames, int earlier, std::vecto
   if (masks.size() == before && !by_first_image.empty()) masks.push_back({earlier, {}});
 }
 
-/// Up to the rounding and jitter of what a system reports for each frame.
+/// Allows for the rounding and jitter of what a system reports for each frame.
 bool are_alike(const std::vector<double>& first, const std::vector<double>& second) {
   return std::ranges::equal(first, second,
                             [](double a, double b) { return std::abs(a - b) <= 0.005 * std::abs(a); });
@@ -54,7 +54,7 @@ std::vector<double> spacings_mm(const DataSet& attributes) {
   return both;
 }
 
-/// What the files of one view have in common, by the words that name it to a user.
+/// Returns what the files of one view have in common, by the words that name it to a user.
 std::map<std::string, std::string> view_of(const DataSet& attributes) {
   return {{"plane", plane_of(attributes)},
           {"plane or View Position", attributes.text(DCM_ViewPosition)},
@@ -93,7 +93,7 @@ class RunBuilder {
     frames_ += frames;
   }
 
-  /// Its name alone has made it a dark or a flat, and patients are called White too.
+  /// Only the file's name has made it a dark or a flat, and patients are called White too.
   void check_calibration(const File& file) const {
     const DataSet attributes = file.attributes();
     const bool is_named = !(attributes.text(DCM_PatientName) + attributes.text(DCM_PatientID)).empty();
@@ -109,7 +109,7 @@ class RunBuilder {
               first_file_);
   }
 
-  Run finish() {
+  RunSummary finish() {
     for (Tag tag : {DCM_SourceImageSequence, DCM_RelatedSeriesSequence}) common_.findAndDeleteElement(tag);
     // A run that was split into single frames still numbers them as a whole.
     if (files_ == frames_ && files_ > 1) append_masks({{&common_}}, frames_, 0, run_.masks);
@@ -133,7 +133,7 @@ class RunBuilder {
   }
 
  private:
-  /// Of an enhanced image, the functional groups become plain attributes.
+  /// The functional groups of an enhanced image become plain attributes.
   void begin(const File& file) {
     const DataSet attributes = file.attributes();
     for (DcmItem* layer : attributes.layers) {
@@ -240,19 +240,19 @@ class RunBuilder {
     put(common_, moves ? angles : Attributes{{DCM_PositionerMotion, angles.size() > 1 ? "STATIC" : ""}});
   }
 
-  Run run_;
+  RunSummary run_;
   DcmDataset common_;
-  Attributes whole_;  // which any one file gives to the whole run
+  Attributes whole_;  // attributes that any one file gives to the whole run
   std::map<DcmTagKey, double> sums_{{DCM_ImageAndFluoroscopyAreaDoseProduct, 0},
                                     {DCM_KVP, 0},
                                     {DCM_XRayTubeCurrent, 0},
                                     {DCM_XRayTubeCurrentInmA, 0}};
   std::array<std::vector<double>, 2> angles_deg_;
   std::string first_file_, patient_, study_uid_;
-  std::string series_uid_, orientation_;  // of the last file
+  std::string series_uid_, orientation_;  // those of the last file
   std::set<std::string> instance_uids_;
   std::vector<double> spacings_mm_;
-  std::pair<double, double> last_dose_{NAN, NAN};  // its time, and its dose-area product
+  std::pair<double, double> last_dose_{NAN, NAN};  // the last file's time and dose-area product
   int last_frames_ = 0;
   std::map<std::string, std::string> view_;
   int files_ = 0;
@@ -288,18 +288,18 @@ void sort_by_instance(std::span<FrameFile> images, Notes& notes) {
   }
 }
 
-const std::string& Run::describe(bool has_separate_views) const {
+const std::string& RunSummary::describe(bool has_separate_views) const {
   if (!has_separate_views && !refusal.empty()) throw Error(refusal);
   return attributes;
 }
 
-Run read_run(const File& file) {
+RunSummary read_run(const File& file) {
   RunBuilder run;
   run.add(file);
   return run.finish();
 }
 
-Run read_run(std::span<const FrameFile> files) {
+RunSummary read_run(std::span<const FrameFile> files) {
   RunBuilder run;
   for (const FrameFile& file : files) {
     if (file.exposure == Exposure::kImage) run.add(File(file.path));

@@ -4,7 +4,7 @@
 
 namespace tactus::io::dicom {
 
-/// Also true of the old files that begin with their first attribute.
+/// Also recognizes the old files that begin with their first attribute.
 bool has_signature(const InputFile& file);
 
 }  // namespace tactus::io::dicom

@@ -55,7 +55,7 @@ struct StoreClient::Association final : DcmTransportLayer {
   Association(const Peer& to, std::stop_token until, Kind of)
       : peer(to), stop(std::move(until)), kind(std::move(of)) {
     prepare_toolkit();
-    dcmConnectionTimeout.set(3);  // short, since connecting cannot be interrupted
+    dcmConnectionTimeout.set(3);  // The timeout is short, since connecting cannot be interrupted.
     T_ASC_Parameters* asked = nullptr;
     if (ASC_initializeNetwork(NET_REQUESTOR, 0, peer.timeout_seconds, &network).bad() ||
         ASC_createAssociationParameters(&asked, ASC_DEFAULTMAXPDU).bad())
@@ -82,7 +82,7 @@ struct StoreClient::Association final : DcmTransportLayer {
     for (const int way : {SO_RCVTIMEO, SO_SNDTIMEO}) setsockopt(own, SOL_SOCKET, way, &limit, sizeof(limit));
     const int on = 1;
     setsockopt(own, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-    socket = Descriptor(fcntl(own, F_DUPFD_CLOEXEC, 0));  // since DCMTK may close its own at any time
+    socket = Descriptor(fcntl(own, F_DUPFD_CLOEXEC, 0));  // DCMTK may close its own descriptor at any time.
     on_stop.emplace(stop, [this] { shutdown(socket.get(), SHUT_RDWR); });
     return connection;
   }

@@ -14,10 +14,10 @@ struct Peer {
   int port = 104;
   std::string called_ae = "ANY-SCP";
   std::string calling_ae = "TACTUS";
-  int timeout_seconds = 60;  ///< for each answer, and each pause in a transfer
+  int timeout_seconds = 60;  ///< This limits each answer, and each pause in a transfer.
 };
 
-/// One file is refused for good, or deferred. A PACS that is unavailable would now take none.
+/// A PACS refuses one file for good, or defers it. One that is unavailable would now take no file.
 enum class Verdict { kConfirmed, kRefused, kDeferred, kUnavailable };
 
 struct Receipt {

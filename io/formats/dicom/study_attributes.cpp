@@ -34,7 +34,7 @@ bool is_uid(const std::string& text) {
   return text.find('.') != std::string::npos && DcmUniqueIdentifier::checkStringValue(text, "1").good();
 }
 
-/// A UUID as one number (PS3.5, B.2). DCMTK's own UIDs would tell the machine's address.
+/// Spells a UUID as one number (PS3.5, B.2). DCMTK's own UIDs would tell the machine's address.
 std::string as_uid(const boost::uuids::uuid& uuid) {
   __uint128_t number = 0;
   for (const std::uint8_t byte : uuid) number = number << 8 | byte;
@@ -47,7 +47,7 @@ std::string valid_uid(const std::string& text) {
   return is_uid(text) ? text : as_uid(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(text));
 }
 
-/// From 2024-03-01 and 10:15:00Z as XML has them, or 2024.03.01 as old DICOM does.
+/// Converts 2024-03-01 and 10:15:00Z as XML has them, or 2024.03.01 as old DICOM does.
 std::string as_date_or_time(DcmEVR type, std::string text) {
   std::erase_if(text,
                 [&](char letter) { return type == EVR_DA ? letter == '-' || letter == '.' : letter == ':'; });

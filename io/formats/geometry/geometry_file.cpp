@@ -36,7 +36,7 @@ std::vector<ViewGeometry> read_geometry(const std::filesystem::path& json, Exten
 
 std::vector<ViewGeometry> parse_geometry(const std::filesystem::path& name, std::string json, Extent matrix) {
   const Json document = geometry::parse_document(name, std::move(json));
-  // First, as mending any other flaw would be in vain.
+  // This check comes first, as mending any other flaw would be in vain.
   if (says_parallel(document) ||
       (document.contains("orbit") && !has_list(document) && says_parallel(document["orbit"]))) {
     fail_in(name,

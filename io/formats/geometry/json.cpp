@@ -37,7 +37,7 @@ Json parse_document(const std::filesystem::path& path, std::string text) {
                            /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     std::string_view cause = error.what();
-    cause.remove_prefix(cause.find(' ') + 1);  // the library's own number for it
+    cause.remove_prefix(cause.find(' ') + 1);  // The text begins with the library's own number for the error.
     fail_in(path, "is not valid JSON in UTF-8 ({})",
             cause.substr(0, std::min<std::size_t>(cause.find("; last read"), 200)));
   }

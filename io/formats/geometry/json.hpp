@@ -15,11 +15,11 @@ namespace tactus::io::geometry {
 using Json = nlohmann::json;
 
 std::string read_text(const std::filesystem::path& path);
-/// Also checks the version.
+/// Parses the text, and checks its version.
 Json parse_document(const std::filesystem::path& path, std::string text);
 
 const Json& member(const Json& object, const char* key);
-/// False if it is missing.
+/// A flag that is missing is false.
 bool read_flag(const Json& object, const char* key);
 
 template <std::size_t Count>

@@ -4,7 +4,7 @@
 
 namespace tactus::io {
 
-/// Of a tomographic scan.
+/// A tomographic scan has at most so many views.
 inline constexpr std::size_t kMaxScanViews = 100'000;
 
 }  // namespace tactus::io

@@ -84,7 +84,7 @@ std::array<double, 2> read_pixel_mm(const Json& orbit) {
   return *sizes;
 }
 
-/// How far the scan has turned at each view, whichever way it goes.
+/// Returns how far the scan has turned at each view, whichever way it goes.
 std::vector<double> count_turns(const std::vector<double>& angles_degrees) {
   // Encoders begin again after each turn.
   const auto [lowest, highest] = std::minmax_element(angles_degrees.begin(), angles_degrees.end());
@@ -162,7 +162,7 @@ ScanGeometry read_orbit(const Json& orbit, const std::vector<double>& own_angles
 }  // namespace geometry
 
 ScanGeometry parallel_geometry(const std::vector<double>& angles_degrees, std::array<double, 2> pixel_mm) {
-  return geometry::views_on({angles_degrees, pixel_mm, true});
+  return geometry::views_on({.angles_degrees = angles_degrees, .pixel_mm = pixel_mm, .is_parallel = true});
 }
 
 }  // namespace tactus::io

@@ -8,7 +8,7 @@ namespace tactus::io {
 namespace {
 
 Transform rigid_transform(const std::array<geometry::AffineRow, 4>& rows) {
-  constexpr double kRounding = 2e-3;  // of three decimals
+  constexpr double kRounding = 2e-3;  // This allows for numbers with three decimals.
   if (length(rows[3].linear) > kRounding || std::abs(rows[3].offset - 1) > kRounding) {
     fail("the last row of \"matrix\" has to be 0, 0, 0, 1; the translation is the last column");
   }

@@ -21,13 +21,13 @@ ViewGeometry view_from_projection(const Json& view, Extent matrix) {
   std::array<AffineRow, 3> rows = read_matrix<3>(view);
   const double scale = std::hypot(rows[2].linear.x, rows[2].linear.y, rows[2].linear.z);
   for (AffineRow& row : rows) row = {row.linear * (1 / scale), row.offset / scale};
-  const auto& [across, down, depth] = rows;  // the last now gives millimetres, of either sign
+  const auto& [across, down, depth] = rows;  // The last row now gives millimetres, of either sign.
 
   const double determinant = dot(cross(across.linear, down.linear), depth.linear);
   if (!(std::abs(determinant) > kNoAngle * length(across.linear) * length(down.linear))) {
     fail("\"matrix\" is singular, so it has no source; give parallel beams as vectors, for tomography only");
   }
-  // The columns of the inverse.
+  // These are the columns of the inverse.
   const Millimetres per_column = cross(down.linear, depth.linear) * (1 / determinant);
   const Millimetres per_row = cross(depth.linear, across.linear) * (1 / determinant);
   const Millimetres to_first_pixel = cross(across.linear, down.linear) * (1 / determinant);

@@ -30,9 +30,10 @@ bool read_attribute(hid_t object, const char* name, std::span<double> numbers) {
 }
 
 void check_version(const std::filesystem::path& path, hid_t file, std::string_view other_remedy) {
-  if (call(H5Aexists, file, kVersionAttribute) == 0) return;  // made by other means
+  if (call(H5Aexists, file, kVersionAttribute) == 0) return;  // Another program has made the file.
   double version = 0;
-  if (!read_attribute(file, kVersionAttribute, {&version, 1})) throw Failure("its version is not one number");
+  if (!read_attribute(file, kVersionAttribute, {&version, 1}))
+    throw Hdf5Error("its version is not one number");
   if (version > kFormatVersion) {
     fail_in(path, "has format version {}, but this Tactus reads up to {}; update Tactus or {}", version,
             kFormatVersion, other_remedy);

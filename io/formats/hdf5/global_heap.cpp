@@ -28,7 +28,7 @@ struct ObjectHeader {
 };
 
 constexpr std::size_t kObjectAlignment = 8;
-/// Room for the longest readout, and as much again.
+/// This has room for the longest readout, and as much again.
 constexpr std::size_t kMaxCollectionBytes = 2 * sizeof(float[2]) * kMaxSamplesPerReadout * kMaxCoils;
 
 template <class Header>
@@ -38,8 +38,7 @@ Header header_at(std::span<const std::byte> bytes) {
   return header;
 }
 
-/// The conversion from an array to its reference: what HDF5 hands over from the file is the reference
-/// already.
+/// Converts an array to its reference. What HDF5 hands over from the file is the reference already.
 herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t* state, std::size_t /*count*/, std::size_t /*stride*/,
                       std::size_t /*background_stride*/, void* /*values*/, void* /*background*/,
                       hid_t /*transfer*/) {
@@ -48,7 +47,7 @@ herr_t keep_reference(hid_t from, hid_t to, H5T_cdata_t* state, std::size_t /*co
   return H5Tget_size(from) == sizeof(HeapReference) && H5Tget_size(to) == sizeof(HeapReference) ? 0 : -1;
 }
 
-/// Not always the file that was opened: a dataset may be an external link.
+/// This is not always the file that was opened, as a dataset may be an external link.
 std::string file_name_of(hid_t dataset) {
   std::string name(call(H5Fget_name, dataset, nullptr, 0), '\0');
   call(H5Fget_name, dataset, name.data(), name.size() + 1);
@@ -65,12 +64,12 @@ Handle heap_reference_type() {
   return type;
 }
 
-GlobalHeap::Place GlobalHeap::place_of(hid_t dataset) {
+GlobalHeap::Location GlobalHeap::location_of(hid_t dataset) {
   const Handle properties = make(H5Fget_create_plist, make(H5Iget_file_id, dataset));
   std::size_t address_bytes = 0;
   std::size_t length_bytes = 0;
   call(H5Pget_sizes, properties, &address_bytes, &length_bytes);
-  if (address_bytes != 8 || length_bytes != 8) throw Failure("its addresses are not of 64 bits");
+  if (address_bytes != 8 || length_bytes != 8) throw Hdf5Error("its addresses are not of 64 bits");
   hsize_t user_block_bytes = 0;
   call(H5Pget_userblock, properties, &user_block_bytes);
   return {file_name_of(dataset), user_block_bytes};
@@ -92,7 +91,7 @@ std::span<const std::byte> GlobalHeap::read(HeapReference reference, std::size_t
         (object.size_bytes + kObjectAlignment - 1) / kObjectAlignment * kObjectAlignment;
     rest = rest.subspan(std::min(padded_bytes, rest.size()));
   }
-  throw Failure("an array is missing from its heap");
+  throw Hdf5Error("an array is missing from its heap");
 }
 
 const GlobalHeap::Collection& GlobalHeap::fetch(std::uint64_t address) {
@@ -106,7 +105,7 @@ const GlobalHeap::Collection& GlobalHeap::fetch(std::uint64_t address) {
 void GlobalHeap::load(std::uint64_t address, Collection& collection) {
   const std::uint64_t start = base_address_ + address;
   const std::uint64_t available_bytes = file_.size_bytes() - std::min(start, file_.size_bytes());
-  if (available_bytes < sizeof(CollectionHeader)) throw Failure("an array lies beyond the end");
+  if (available_bytes < sizeof(CollectionHeader)) throw Hdf5Error("an array lies beyond the end");
   const auto read_part = [&](std::size_t from, std::size_t to) {
     if (to > collection.buffer.size()) collection.buffer.resize(to);
     if (to > from) file_.read(start + from, std::span(collection.buffer).subspan(from, to - from));
@@ -121,7 +120,7 @@ void GlobalHeap::load(std::uint64_t address, Collection& collection) {
   if (std::string_view(header.signature.data(), header.signature.size()) != "GCOL" || header.version != 1 ||
       header.size_bytes < sizeof header ||
       header.size_bytes > std::min<std::uint64_t>(available_bytes, kMaxCollectionBytes)) {
-    throw Failure("a heap of arrays has no valid header");
+    throw Hdf5Error("a heap of arrays has no valid header");
   }
   read_part(guess_bytes, header.size_bytes);
   collection.address = address;

@@ -1,8 +1,9 @@
 // Variable-length arrays, read without HDF5's help.
 //
-// HDF5 copies each such array four times, under its global lock, and allocates whatever length a file claims.
-// Nearly all of a raw file is such arrays. So H5Dread is asked only where they lie, and they are used in
-// place from one read. The layout is that of the HDF5 File Format Specification, "Global Heap".
+// Nearly all of a raw file is such arrays. HDF5 1.10 takes three times as long to read them, which is longer
+// than a GPU takes to reconstruct them. Where a heap is damaged, it may also return wrong samples without an
+// error. So H5Dread is asked only where the arrays lie, and they are checked and used in place from one read.
+// The layout is that of the HDF5 File Format Specification, "Global Heap".
 #pragma once
 
 #include <array>
@@ -32,18 +33,20 @@ Handle heap_reference_type();
 
 class GlobalHeap {
  public:
-  struct Place {
+  struct Location {
     std::filesystem::path file;
     std::uint64_t base_address;
   };
-  /// Of the heap of the file that holds `dataset`.
-  static Place place_of(hid_t dataset);
+  /// Finds the heap of the file that holds `dataset`.
+  static Location location_of(hid_t dataset);
 
-  /// It needs no HDF5 from here on, and trusts nothing in the file, so any process may use it.
-  explicit GlobalHeap(const Place& place) : file_(place.file), base_address_(place.base_address) {}
-  explicit GlobalHeap(hid_t dataset) : GlobalHeap(place_of(dataset)) {}
+  /// The heap needs no HDF5 from here on, and trusts nothing in the file, so any process may use it.
+  explicit GlobalHeap(const Location& location)
+      : file_(location.file), base_address_(location.base_address) {}
+  explicit GlobalHeap(hid_t dataset) : GlobalHeap(location_of(dataset)) {}
 
-  /// Aligned to 8 bytes. The two latest results stay valid. Throws a Failure if the heap does not hold it.
+  /// Returns an array that is aligned to 8 bytes. The two latest results stay valid. Throws an Hdf5Error if
+  /// the heap does not hold it.
   std::span<const std::byte> read(HeapReference reference, std::size_t element_bytes);
 
  private:

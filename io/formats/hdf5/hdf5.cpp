@@ -45,7 +45,7 @@ void silence() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-void throw_failure() {
+void throw_last_error() {
   std::string cause = "unknown HDF5 error";
   const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* kept) -> herr_t {
     if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(kept) = shorten(error->desc);
@@ -53,7 +53,7 @@ void throw_failure() {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
   H5Eclear2(H5E_DEFAULT);
-  throw Failure(cause);
+  throw Hdf5Error(cause);
 }
 
 Handle::~Handle() {
@@ -70,7 +70,7 @@ Handle open_file_read_only(const std::filesystem::path& path) {
 }
 
 Handle create_file(const std::filesystem::path& path) {
-  // Not by truncation: ext4 takes that for a rewrite, and makes closing wait for the disk.
+  // The file is not truncated, since ext4 takes that for a rewrite, and makes closing wait for the disk.
   std::error_code ignored;
   std::filesystem::remove(path, ignored);
   const Handle access = file_access();

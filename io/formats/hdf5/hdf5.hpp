@@ -10,20 +10,21 @@
 namespace tactus::io::hdf5 {
 
 /// HDF5's own words for why a call failed. Readers and writers turn it into an Error that names their file.
-class Failure : public std::runtime_error {
+class Hdf5Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// Comes before a call: stops HDF5 from printing its error stack in this thread, and counts as progress.
+/// Stops HDF5 from printing its error stack in this thread, and counts as progress. It comes before each
+/// call.
 void silence();
-[[noreturn]] void throw_failure();
+[[noreturn]] void throw_last_error();
 
 template <class Result, class... Parameters, class... Args>
 Result call(Result (*function)(Parameters...), Args&&... args) {
   silence();
   const Result result = function(std::forward<Args>(args)...);
-  if (result < 0) throw_failure();
+  if (result < 0) throw_last_error();
   return result;
 }
 
@@ -52,12 +53,12 @@ Handle make(Function* function, Args&&... args) {
   return Handle(call(function, std::forward<Args>(args)...));
 }
 
-/// Only for a reader's process; see receiver.hpp.
+/// Only a reader's process may call this. See receiver.hpp.
 Handle open_file_read_only(const std::filesystem::path& path);
 /// Replaces the file at `path`.
 Handle create_file(const std::filesystem::path& path);
 
-/// The type of C strings of any length.
+/// Returns the type of C strings of any length.
 Handle text_type();
 
 /// Rows of a dataset, which count along its first dimension, as the two dataspaces of a read or write.

@@ -35,7 +35,7 @@ VoxelGrid read_stored_grid(const std::filesystem::path& path, hid_t dataset) {
   return grid;
 }
 
-void produce_volume(const hdf5::Input& input, hdf5::Sender& out) {
+void produce_volume(const hdf5::Input& input, hdf5::ItemSender& out) {
   const auto& [path, file, argument] = input;
   hdf5::check_version(path, file, "write it in another format");
   if (!hdf5::exists(file, kDataset))
@@ -44,7 +44,7 @@ void produce_volume(const hdf5::Input& input, hdf5::Sender& out) {
   hdf5::refuse_if_dangling(path, file, kDataset);
   const Handle dataset = hdf5::open_dataset(file, kDataset);
   const VoxelGrid grid = read_stored_grid(path, dataset);
-  const hdf5::Stack checked(path, file, kDataset);  // refuses odd types, and missing filters and parts
+  const hdf5::Stack checked(path, file, kDataset);  // This refuses odd types, and missing filters and parts.
   out.put(grid);
   out.put_text(hdf5::text_attribute(dataset, kUnits));
   hdf5::put_dataset(out, dataset, H5T_NATIVE_FLOAT);
@@ -73,7 +73,7 @@ void write_hdf5_volume(const std::filesystem::path& path, const Volume& volume, 
 
 StoredVolume read_hdf5_volume(const std::filesystem::path& path, const VolumeRequest& /*request*/,
                               Notes& /*notes*/) {
-  hdf5::Receiver in(path, produce_volume);
+  hdf5::ItemReceiver in(path, produce_volume);
   StoredVolume stored{{in.take<VoxelGrid>(), {}}};
   auto& [grid, values] = stored.volume;
   checked_size(path, std::vector<double>(grid.size.begin(), grid.size.end()));

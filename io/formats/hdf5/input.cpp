@@ -22,7 +22,7 @@ bool is_group(hid_t parent, const std::string& name) {
 
 bool has_signature(const InputFile& file) {
   constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
-  // It may follow a user block, whose size is a power of two.
+  // The signature may follow a user block, whose size is a power of two.
   for (std::uint64_t offset = 0; offset < file.size_bytes();
        offset = std::max<std::uint64_t>(512, 2 * offset)) {
     if (file.read_text(offset, kSignature.size()) == kSignature) return true;
@@ -88,7 +88,7 @@ Handle open_one_scan(hid_t file, const std::vector<std::string>& groups, Notes& 
 
 Handle open_dataset(hid_t group, const std::string& name) {
   Handle dataset = make(H5Dopen2, group, name.c_str(), H5P_DEFAULT);
-  hsize_t file_bytes = 0;  // it may lie in another file
+  hsize_t file_bytes = 0;  // The dataset may lie in another file.
   call(H5Fget_filesize, make(H5Iget_file_id, dataset), &file_bytes);
   allow_for_file(file_bytes);
   std::vector<hsize_t> row = dimensions(dataset);
@@ -131,7 +131,7 @@ void check_members_fit(hid_t type) {
     const Handle member = make(H5Tget_member_type, type, index);
     const std::size_t offset = H5Tget_member_offset(type, index);
     if (offset > size || H5Tget_size(member) > size - offset)
-      throw Failure("a field lies outside its record");
+      throw Hdf5Error("a field lies outside its record");
     check_members_fit(member);
   }
 }
@@ -148,7 +148,7 @@ std::string Column::units() const { return lower_case(text_attribute(dataset_, "
 
 double Column::at(hsize_t index) {
   constexpr hsize_t kBlock = 1024;
-  if (index >= size_) throw Failure("a list of numbers is too short");
+  if (index >= size_) throw Hdf5Error("a list of numbers is too short");
   if (index < block_start_ || index >= block_start_ + block_.size()) {
     block_start_ = index;
     block_.resize(std::min(kBlock, size_ - index));

@@ -15,19 +15,19 @@ namespace tactus::io::hdf5 {
 bool exists(hid_t group, const std::string& name);
 /// Whether it exists, and is no link that dangles.
 bool resolves(hid_t group, const std::string& name);
-/// An Error that names `path` and the link's target if `name` is a link that dangles.
+/// Throws an Error that names `path` and the link's target if `name` is a link that dangles.
 void refuse_if_dangling(const std::filesystem::path& path, hid_t group, const std::string& name);
-/// The names in the group `name`, in natural order. None if it is no group.
+/// Returns the names in the group `name` in natural order, or none if it is no group.
 std::vector<std::string> children(hid_t group, const std::string& name = ".");
-/// The group `dataset` if it is among `groups`, else the first.
+/// Returns the group `dataset` if it is among `groups`, and otherwise the first.
 const std::string& chosen_scan(const std::vector<std::string>& groups);
-/// That group, with a note if there is a choice.
+/// Opens the chosen scan's group, with a note if there was a choice.
 Handle open_one_scan(hid_t file, const std::vector<std::string>& groups, Notes& notes);
 
-/// With the time and memory that it takes to read one of its rows.
+/// Also grants the reader's process the time and memory that it takes to read one of the rows.
 Handle open_dataset(hid_t group, const std::string& name);
 std::vector<hsize_t> dimensions(hid_t dataset);
-/// Empty unless the attribute is one string.
+/// Returns an empty text unless the attribute is one string.
 std::string text_attribute(hid_t object, const char* name);
 
 /// HDF5 trusts the offsets of a stored compound type, and would take what lies beyond a record for data.
@@ -38,9 +38,9 @@ class Column {
  public:
   Column(hid_t group, const std::string& name);
 
-  /// 0 if the dataset is anything else.
+  /// The size is 0 if the dataset is anything else.
   hsize_t size() const { return size_; }
-  /// In lower case; empty if the file does not say.
+  /// Returns the units in lower case, or nothing if the file does not say.
   std::string units() const;
   double at(hsize_t index);
 

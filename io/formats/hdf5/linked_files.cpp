@@ -14,13 +14,13 @@ namespace fs = std::filesystem;
 using Names = std::vector<fs::path>;
 using Text = std::array<char, 8192>;
 
-void put_name(Sender& out, const char* name) {
+void put_name(ItemSender& out, const char* name) {
   out.put(true);
   out.put_text(name);
   out.flush();  // the next link may crash the library
 }
 
-void put_link_target(hid_t file, const char* link, Sender& out) {
+void put_link_target(hid_t file, const char* link, ItemSender& out) {
   Text value{};
   const char* target = nullptr;
   call(H5Lget_val, file, link, value.data(), value.size() - 1, H5P_DEFAULT);
@@ -28,7 +28,7 @@ void put_link_target(hid_t file, const char* link, Sender& out) {
   put_name(out, target);
 }
 
-void put_data_files(hid_t file, const char* link, Sender& out) {
+void put_data_files(hid_t file, const char* link, ItemSender& out) {
   const Handle object = make(H5Oopen, file, link, H5P_DEFAULT);
   if (H5Iget_type(object) != H5I_DATASET) return;
   const Handle properties = make(H5Dget_create_plist, object);
@@ -47,7 +47,7 @@ void put_data_files(hid_t file, const char* link, Sender& out) {
 }
 
 herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender) noexcept {
-  Sender& out = *static_cast<Sender*>(sender);
+  ItemSender& out = *static_cast<ItemSender*>(sender);
   try {
     if (info->type == H5L_TYPE_EXTERNAL) put_link_target(file, link, out);
     if (info->type == H5L_TYPE_HARD) put_data_files(file, link, out);
@@ -57,7 +57,7 @@ herr_t visit(hid_t file, const char* link, const H5L_info_t* info, void* sender)
   return 0;
 }
 
-void produce_names(const Input& input, Sender& out) {
+void produce_names(const Input& input, ItemSender& out) {
   put_name(out, "");  // The file has opened.
   call(H5Lvisit, input.file, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &out);
   out.put(false);
@@ -67,7 +67,7 @@ Names names_in(const fs::path& path) {
   Names names;
   try {
     if (!has_signature(InputFile(path))) return {};
-    for (Receiver in(path, produce_names); in.take<bool>();) names.emplace_back(in.take_text());
+    for (ItemReceiver in(path, produce_names); in.take<bool>();) names.emplace_back(in.take_text());
   } catch (const std::exception&) {
     // Damage may hide a link that a reader would still follow, to a file that then has no protection.
     if (!names.empty()) throw;

@@ -13,12 +13,12 @@
 
 namespace tactus::io::hdf5 {
 
-/// Runs HDF5 calls that write to `path`, and turns their Failure into an Error.
+/// Runs HDF5 calls that write to `path`, and turns their Hdf5Error into an Error.
 template <class Work>
 decltype(auto) writing_to(const std::filesystem::path& path, Work&& work) {
   try {
     return work();
-  } catch (const Failure& failure) {
+  } catch (const Hdf5Error& failure) {
     fail_to_write(path, failure.what());
   }
 }
@@ -26,7 +26,7 @@ decltype(auto) writing_to(const std::filesystem::path& path, Work&& work) {
 inline constexpr const char* kVersionAttribute = "tactus_format_version";
 inline constexpr int kFormatVersion = 1;
 
-/// Carries the version as an attribute of its root.
+/// A new HDF5 file, which carries the version as an attribute of its root.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -34,7 +34,7 @@ class OutputFile {
   const std::filesystem::path& path() const { return pending_.path(); }
   /// `name` is a path within the file; its groups are made as needed.
   Handle create_dataset(const char* name, hid_t type, hid_t space, hid_t properties = H5P_DEFAULT) const;
-  /// A dataset of one number.
+  /// Writes a dataset of one number.
   void write_number(const std::string& name, double value, const std::string& units = {}) const;
   /// Close all datasets first.
   void commit();
@@ -52,7 +52,7 @@ class List {
 
   hsize_t size() const { return sizes_[0]; }
   void append(const void* rows, hsize_t count);
-  /// For chunks of one row: goes from `row` to the file, past HDF5's conversions and caches.
+  /// Writes a chunk of one row straight to the file, past HDF5's conversions and caches.
   void append_chunk(std::span<const std::byte> row);
   void close() { dataset_.close(); }
 

@@ -12,7 +12,7 @@
 
 namespace tactus::io::hdf5 {
 
-/// Hands out a list's rows in turn, and reads them in blocks. Throws a Failure.
+/// Hands out a list's rows in turn, and reads them in blocks. Throws an Hdf5Error.
 template <class Row>
 class Rows {
  public:
@@ -20,7 +20,7 @@ class Rows {
   Rows(hid_t group, std::string name, Handle type)
       : name_(std::move(name)), dataset_(open_dataset(group, name_)), type_(std::move(type)) {
     const std::vector<hsize_t> sizes = dimensions(dataset_);
-    if (sizes.size() != 1) throw Failure(fmt::format("{:?} is not a list", name_));
+    if (sizes.size() != 1) throw Hdf5Error(fmt::format("{:?} is not a list", name_));
     size_ = sizes.front();
     check_members_fit(make(H5Dget_type, dataset_));
   }
@@ -32,7 +32,7 @@ class Rows {
 
   Row next() {
     constexpr hsize_t kBlock = 512;
-    if (is_at_end()) throw Failure(fmt::format("{:?} is too short", name_));
+    if (is_at_end()) throw Hdf5Error(fmt::format("{:?} is too short", name_));
     if (position_ % kBlock == 0) {
       block_.assign(std::min(kBlock, size_ - position_), {});
       const RowSelection rows(dataset_, position_, block_.size());
@@ -55,10 +55,10 @@ class TextRows {
   TextRows(hid_t group, const std::string& name)
       : rows_(group, name, heap_reference_type()), heap_(rows_.dataset()) {}
 
-  /// Lasts until the next call.
+  /// The text lasts until the next call.
   std::string_view next() {
     const HeapReference reference = rows_.next();
-    if (reference.elements > kMaxHeaderBytes) throw Failure("a text is implausibly long");
+    if (reference.elements > kMaxHeaderBytes) throw Hdf5Error("a text is implausibly long");
     const std::span<const std::byte> bytes = heap_.read(reference, 1);
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }

@@ -34,7 +34,7 @@ double values_in_sources(hid_t properties) {
   return values;
 }
 
-/// At most.
+/// Returns an upper bound.
 double written_values(hid_t dataset) {
   const Handle properties = make(H5Dget_create_plist, dataset);
   if (H5Pget_layout(properties) == H5D_CHUNKED) return values_in_chunks(dataset, properties);
@@ -52,7 +52,7 @@ void refuse_if_unwritten(hid_t dataset) {
   const double claimed = product(sizes, sizes.size());
   if (claimed <= kHarmlessValues) return;
   if (const double written = written_values(dataset); written < kLeastWrittenShare * claimed) {
-    throw Failure(
+    throw Hdf5Error(
         fmt::format("it claims {} values, of which {} were ever written", fmt::join(sizes, " x "), written));
   }
 }

@@ -5,7 +5,7 @@
 namespace tactus::io::hdf5 {
 
 /// What was never written reads as zeros, so a file of a few bytes can claim any amount of them. Throws a
-/// Failure for a large dataset that is nearly all of that kind.
+/// Hdf5Error for a large dataset that is nearly all of that kind.
 void refuse_if_unwritten(hid_t dataset);
 
 }  // namespace tactus::io::hdf5

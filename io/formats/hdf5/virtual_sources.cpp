@@ -13,7 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 using SourceName = std::array<char, 4096>;
 
-/// With the access that HDF5 gives to linked files. It refuses any other to a file that a link has opened.
+/// Opens the file with the access that HDF5 gives to linked files. HDF5 refuses any other access to a file
+/// that a link has opened.
 bool has_dataset(hid_t holder, const fs::path& file, const char* name) {
   try {
     const Handle access = make(H5Fget_access_plist, holder);
@@ -21,7 +22,7 @@ bool has_dataset(hid_t holder, const fs::path& file, const char* name) {
         file == "." ? make(H5Iget_file_id, holder) : make(H5Fopen, file.c_str(), H5F_ACC_RDONLY, access);
     make(H5Dopen2, source, name, H5P_DEFAULT);
     return true;
-  } catch (const Failure&) {
+  } catch (const Hdf5Error&) {
     return false;
   }
 }

@@ -27,12 +27,12 @@ hsize_t rows_in_slab(hid_t dataset, std::size_t row_bytes) {
 
 }  // namespace
 
-void put_dataset(Sender& out, hid_t dataset, hid_t type) {
+void put_dataset(ItemSender& out, hid_t dataset, hid_t type) {
   const std::size_t bytes =
       H5Tget_size(type) * call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset));
   if (bytes == 0) return;
   std::vector<hsize_t> slab = dimensions(dataset);
-  if (slab.empty()) throw Failure("an array has no dimensions");
+  if (slab.empty()) throw Hdf5Error("an array has no dimensions");
   const hsize_t rows = slab[0];
   const std::size_t row_bytes = bytes / rows;
   slab[0] = std::min(rows, rows_in_slab(dataset, row_bytes));

@@ -8,11 +8,11 @@
 
 namespace tactus::io::hdf5 {
 
-void put_dataset(Sender& out, hid_t dataset, hid_t type);
+void put_dataset(ItemSender& out, hid_t dataset, hid_t type);
 
 /// Appends to `values`, a vector or a string, until it has `count` of them.
 template <class Values>
-void take_dataset(Receiver& in, std::size_t count, Values& values) {
+void take_dataset(ItemReceiver& in, std::size_t count, Values& values) {
   values.reserve(count);
   while (values.size() < count) {
     const auto slab = in.take_array<typename Values::value_type>();

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// From "frame%03d.raw FIRST LAST STEP", of which the numbers may be missing from the end.
+/// Expands "frame%03d.raw FIRST LAST STEP", of which the numbers may be missing from the end.
 std::vector<fs::path> counted_files(const fs::path& header, std::string_view pattern, double slices) {
   constexpr double kMostFiles = 1e6;
   constexpr double kHighestNumber = 1e15;

@@ -21,20 +21,20 @@ class MetaHeader {
   const std::filesystem::path& path() const { return path_; }
   std::size_t size_bytes() const { return size_bytes_; }
   bool has(std::string_view key) const;
-  /// The first of these synonyms that is present, else the last.
+  /// Returns the first of these synonyms that is present, or else the last.
   std::string_view any_of(std::initializer_list<std::string_view> keys) const;
   std::string_view text(std::string_view key) const;
   bool is_set(std::string_view key) const;
   std::vector<double> numbers(std::string_view key, std::size_t count) const;
   double number(std::string_view key, double otherwise) const;
 
-  /// One number for each axis.
+  /// Returns one number for each axis.
   std::vector<double> sides() const;
-  /// Empty if there is none.
+  /// Returns nothing if the header states no spacing.
   std::vector<double> spacing() const;
-  /// What DistanceUnits stands for.
+  /// Returns the length that DistanceUnits stands for.
   double unit_mm() const;
-  /// The files that hold the values, in their order. It may be the header's own.
+  /// Returns the files that hold the values, in their order. The header's own file may be the one.
   std::vector<std::filesystem::path> data_files() const;
 
  private:

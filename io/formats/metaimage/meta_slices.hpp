@@ -10,14 +10,14 @@
 
 namespace tactus::io {
 
-/// The slices or frames of a MetaImage, one at a time, from however many files.
+/// Reads the slices or frames of a MetaImage one at a time, from however many files.
 class MetaSlices {
  public:
   /// `header` and `notes` must outlive it.
   MetaSlices(const MetaHeader& header, Extent matrix, std::uint64_t count, Notes& notes);
 
   const Rescale& rescale() const { return storage_.rescale; }
-  /// Without values before the first `next()`.
+  /// The raster has no values before the first `next()`.
   const Raster& raster() const { return raster_; }
   std::uint64_t slices_read() const { return read_; }
   const Raster& next();

@@ -8,12 +8,12 @@
 namespace tactus::io {
 namespace {
 
-/// From the first of `count` numbers; an image has two.
+/// Takes the first three of `count` numbers. An image has only two.
 Millimetres vector_from(const double* numbers, std::size_t count) {
   return {numbers[0], count > 1 ? numbers[1] : 0, count > 2 ? numbers[2] : 0};
 }
 
-/// All but the values.
+/// Fills in all but the values.
 StoredVolume describe_metaimage(const MetaHeader& header, Notes& notes) {
   const std::vector<double> sides = header.sides();
   const std::size_t axes = sides.size();

@@ -13,7 +13,7 @@
 namespace tactus::io {
 namespace {
 
-/// Width, height and the number of frames.
+/// Returns the width, the height and the number of frames.
 std::array<std::uint64_t, 3> read_frame_sides(const MetaHeader& header) {
   constexpr double kLongestSide = 1e9;
   std::vector<double> sides = header.sides();

@@ -43,7 +43,7 @@ std::string metaimage_header(const VoxelGrid& grid, const VolumeLabel& label, in
         fmt::format("ElementSpacing = {}\n", words(length(steps[0]), length(steps[1]), length(steps[2])));
   header += fmt::format("DimSize = {}\nElementType = MET_{}\n", words(size[0], size[1], size[2]), type);
   if (!label.description.empty()) header += fmt::format("Comment = {}\n", label.description);
-  // The format has no key for them, and its readers pass over those that they do not know.
+  // The format has no key for units, and its readers pass over keys that they do not know.
   if (!label.units.empty()) header += fmt::format("ValueUnits = {}\n", label.units);
   return header + "ElementDataFile = LOCAL\n";
 }

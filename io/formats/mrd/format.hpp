@@ -1,4 +1,4 @@
-// A file of MRD messages, as they came from the scanner. See docs/recordings.md.
+// A file of MRD messages, as they came from the scanner. See docs/formats/recordings.md.
 #pragma once
 
 #include "io/formats/file_format.hpp"

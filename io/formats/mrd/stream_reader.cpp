@@ -63,7 +63,7 @@ class StreamReader : public MessageSource {
   }
 
   InputFile file_;
-  std::uint64_t position_ = 0;  // of `unread_`
+  std::uint64_t position_ = 0;  // where `unread_` begins in the file
   std::vector<char> buffer_;
   std::string_view unread_;
   Notes notes_;

@@ -1,4 +1,4 @@
-// NIfTI and Analyze volumes. See docs/volumes.md.
+// NIfTI and Analyze volumes. See docs/formats/volumes.md.
 #pragma once
 
 #include "io/formats/file_format.hpp"

@@ -37,31 +37,31 @@ void inflate_if_gzip(ByteStream& stream) {
   if (stream.peek(3) == "\x1F\x8B\x08") stream.start_inflating(ByteStream::Wrapper::kZlibOrGzip);
 }
 
-struct Flavour {
+struct HeaderKind {
   int version;
   bool big_endian;
 };
 
 /// A header begins with its own size, 348 or 540.
-std::optional<Flavour> peek_flavour(ByteStream& stream) {
+std::optional<HeaderKind> peek_header_kind(ByteStream& stream) {
   using namespace std::string_view_literals;
   const std::string_view start = stream.peek(4);
-  if (start == "\x5C\x01\0\0"sv || start == "\0\0\x01\x5C"sv) return Flavour{1, start[0] == 0};
-  if (start == "\x1C\x02\0\0"sv || start == "\0\0\x02\x1C"sv) return Flavour{2, start[0] == 0};
+  if (start == "\x5C\x01\0\0"sv || start == "\0\0\x01\x5C"sv) return HeaderKind{1, start[0] == 0};
+  if (start == "\x1C\x02\0\0"sv || start == "\0\0\x02\x1C"sv) return HeaderKind{2, start[0] == 0};
   return std::nullopt;
 }
 
 bool begins_with_header(const fs::path& path) {
   ByteStream stream(path);
   inflate_if_gzip(stream);
-  return peek_flavour(stream).has_value();
+  return peek_header_kind(stream).has_value();
 }
 
 fs::path without_gz(const fs::path& path) {
   return path.extension() == ".gz" ? fs::path(path).replace_extension() : path;
 }
 
-/// The other file of a pair, which may be compressed on its own.
+/// Finds the other file of a pair, which may be compressed on its own.
 std::optional<fs::path> find_partner(const fs::path& path, std::string_view extension,
                                      std::string_view in_capitals) {
   for (const std::string_view ending : {extension, in_capitals}) {
@@ -73,7 +73,7 @@ std::optional<fs::path> find_partner(const fs::path& path, std::string_view exte
   return std::nullopt;
 }
 
-/// From the rows of a matrix that takes indices to RAS.
+/// The arguments are the rows of a matrix that takes indices to RAS.
 template <class Number>
 VoxelGrid grid_from_ras(const Number* x, const Number* y, const Number* z, double unit_mm) {
   const auto column = [&](int i) { return Millimetres{-x[i], -y[i], z[i]} * unit_mm; };
@@ -156,7 +156,7 @@ Rescale rescale_from(double slope, double intercept) {
   return std::isnormal(slope) ? Rescale{slope, std::isfinite(intercept) ? intercept : 0} : Rescale{};
 }
 
-/// All but the values. Clears what does not count in `header`.
+/// Fills in all but the values. Clears what does not count in `header`.
 template <class Header>
 StoredVolume describe_nifti(const fs::path& path, Header& header, bool is_analyze,
                             const VolumeOptions& options, Notes& notes) {
@@ -190,18 +190,18 @@ StoredVolume describe_nifti(const fs::path& path, Header& header, bool is_analyz
 }
 
 template <class Header>
-StoredVolume read_as(ByteStream& stream, Flavour flavour, const VolumeOptions& options, Notes& notes) {
+StoredVolume read_as(ByteStream& stream, HeaderKind kind, const VolumeOptions& options, Notes& notes) {
   constexpr double kFarthestOffset = 1e15;
   const fs::path& path = stream.path();
   Header header{};
   stream.read(std::as_writable_bytes(std::span(&header, 1)));
-  if (flavour.big_endian) swap_nifti_header(&header, flavour.version);
-  const bool is_analyze = NIFTI_VERSION(header) != flavour.version;
-  if (is_analyze && (flavour.version != 1 || !find_partner(path, ".img", ".IMG")))
+  if (kind.big_endian) swap_nifti_header(&header, kind.version);
+  const bool is_analyze = NIFTI_VERSION(header) != kind.version;
+  if (is_analyze && (kind.version != 1 || !find_partner(path, ".img", ".IMG")))
     fail_as_damaged(path, "it is no NIfTI, or an Analyze header without its .img file");
   StoredVolume stored = describe_nifti(path, header, is_analyze, options, notes);
   auto& [grid, values] = stored.volume;
-  const VoxelStorage storage{sample_type(path, header.datatype), flavour.big_endian,
+  const VoxelStorage storage{sample_type(path, header.datatype), kind.big_endian,
                              rescale_from(header.scl_slope, header.scl_inter)};
   const double offset_bytes = header.vox_offset;
   if (!(offset_bytes >= 0 && offset_bytes < kFarthestOffset))
@@ -242,9 +242,9 @@ bool is_nifti(const fs::path& path) {
 StoredVolume read_nifti(const fs::path& path, const VolumeRequest& request, Notes& notes) {
   ByteStream stream(find_nifti_header(path).value());
   inflate_if_gzip(stream);
-  const Flavour flavour = peek_flavour(stream).value();
-  return flavour.version == 1 ? read_as<nifti_1_header>(stream, flavour, request.options, notes)
-                              : read_as<nifti_2_header>(stream, flavour, request.options, notes);
+  const HeaderKind kind = peek_header_kind(stream).value();
+  return kind.version == 1 ? read_as<nifti_1_header>(stream, kind, request.options, notes)
+                           : read_as<nifti_2_header>(stream, kind, request.options, notes);
 }
 
 }  // namespace tactus::io

@@ -23,7 +23,7 @@
 namespace tactus::io {
 namespace {
 
-/// An endless loop of grey pictures.
+/// Encodes an endless loop of grey pictures.
 class GifEncoder {
  public:
   GifEncoder(const std::filesystem::path& path, int width, int height, const std::string& comment)
@@ -48,7 +48,10 @@ class GifEncoder {
   void add_comment(const std::string& text) { check(EGifPutComment(gif_.get(), text.c_str())); }
 
   void add(Montage& picture, int delay_centiseconds) {
-    const GraphicsControlBlock control{DISPOSE_DO_NOT, false, delay_centiseconds, NO_TRANSPARENT_COLOR};
+    const GraphicsControlBlock control{.DisposalMode = DISPOSE_DO_NOT,
+                                       .UserInputFlag = false,
+                                       .DelayTime = delay_centiseconds,
+                                       .TransparentColor = NO_TRANSPARENT_COLOR};
     std::array<GifByteType, 4> extension{};
     EGifGCBToExtension(&control, extension.data());
     check(EGifPutExtension(gif_.get(), GRAPHICS_EXT_FUNC_CODE, extension.size(), extension.data()));
@@ -86,9 +89,9 @@ class GifEncoder {
 };
 
 /// A spooled series, read back under one window that suits its brighter stretches.
-class Movie {
+class SpooledSeries {
  public:
-  Movie(const SeriesSpool::Series& series, const ImageShape& shape, std::vector<double> intervals_ms)
+  SpooledSeries(const SeriesSpool::Series& series, const ImageShape& shape, std::vector<double> intervals_ms)
       : file_(series.file.temporary_path()),
         frames_(series.frames),
         pixels_(shape.pixels()),
@@ -101,7 +104,7 @@ class Movie {
       const Window window = choose_window(shape.kind, frame(i * frames_ / surveyed));
       if (!window.empty()) windows.push_back(window);
     }
-    // Not the very widest, which one spike would decide.
+    // The very widest window is not taken, since one spike would decide it.
     std::sort(windows.begin(), windows.end(),
               [](const Window& a, const Window& b) { return a.width() < b.width(); });
     if (!windows.empty()) window_ = windows[windows.size() * 3 / 4];
@@ -110,7 +113,7 @@ class Movie {
   const Window& window() const { return window_; }
   std::span<const float> current_frame() { return frame(current_); }
   bool has_ended() const { return current_ == frames_; }
-  /// When the current frame ends, counted from the series' own first frame.
+  /// Returns when the current frame ends, counted from the series' own first frame.
   double ends_ms() const { return ends_ms_; }
   void advance() {
     if (++current_ < frames_) ends_ms_ += intervals_ms_[current_];
@@ -149,7 +152,7 @@ class Delays {
   double shown_ = 0;
 };
 
-/// The side of the square of pixels that becomes one.
+/// Returns the side of the square of pixels that becomes one.
 int shrink_factor(const ImageShape& shape) {
   constexpr int kLongestSide = 1024;
   return (std::max(shape.width, shape.height) + kLongestSide - 1) / kLongestSide;
@@ -182,16 +185,16 @@ class GifSink : public ImageSink {
 
   void finish() override {
     const double usual_ms = times_.usual_interval_ms().value_or(kUsualFrameTimeMs);
-    std::deque<Movie> movies;
+    std::deque<SpooledSeries> movies;
     for (const auto& [key, series] : spool_.series())
       movies.emplace_back(series, shape_, intervals_ms(key, usual_ms));
     Montage montage(shape_, static_cast<int>(movies.size()));
     GifEncoder encoder(path_, montage.width(), montage.height(), description_);
     Delays delays;
-    for (std::size_t picture = 0; !std::ranges::all_of(movies, &Movie::has_ended); ++picture) {
+    for (std::size_t picture = 0; !std::ranges::all_of(movies, &SpooledSeries::has_ended); ++picture) {
       int tile = 0;
       double ends_ms = INFINITY;
-      for (Movie& movie : movies) {
+      for (SpooledSeries& movie : movies) {
         montage.draw(tile++, movie.current_frame(), movie.window());
         if (!movie.has_ended()) ends_ms = std::min(ends_ms, movie.ends_ms());
       }
@@ -200,7 +203,7 @@ class GifSink : public ImageSink {
         encoder.add_comment(as_lines(marks_of_windowed(shape_, true)));
       encoder.add(montage, delays.centiseconds_until(ends_ms));
       // Tiles that change at nearly the same time change together.
-      for (Movie& movie : movies) {
+      for (SpooledSeries& movie : movies) {
         if (!movie.has_ended() && movie.ends_ms() <= ends_ms + usual_ms / 2) movie.advance();
       }
     }
@@ -240,11 +243,11 @@ class GifSink : public ImageSink {
 
   std::filesystem::path path_;
   int factor_;
-  ImageShape shape_;  // after shrinking
+  ImageShape shape_;  // the shape after shrinking
   std::string description_;
   bool is_cine_;
   MovieTimes times_;
-  std::map<SeriesKey, std::vector<int>> phases_;  // of a cine
+  std::map<SeriesKey, std::vector<int>> phases_;  // the heart phases of a cine's frames
   std::vector<bool> are_held_;
   SeriesSpool spool_;
   std::vector<float> scratch_;

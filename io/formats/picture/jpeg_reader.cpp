@@ -40,7 +40,7 @@ struct JpegState {
   std::jmp_buf failure{};
 };
 
-/// One picture, or those of a Motion JPEG stream, which follow each other.
+/// Reads one picture, or those of a Motion JPEG stream, which follow each other.
 class JpegReader : public DetectorReader {
  public:
   JpegReader(const std::filesystem::path& path, Notes& notes)
@@ -134,7 +134,7 @@ class JpegReader : public DetectorReader {
   PictureOrientation orientation_;
   FrameStorage storage_;
   DetectorHeader header_;
-  bool has_previews_ = false;  // which cameras append
+  bool has_previews_ = false;  // Cameras append previews to a picture.
   std::uint64_t pictures_ = 0;
   std::uint64_t read_bytes_ = 0;
 };

@@ -21,7 +21,7 @@ inline Marks marks_of(const ImageShape& shape, bool is_held) {
   return marks;
 }
 
-/// For a format that holds the image as seen through a window.
+/// Returns the marks for a format that holds the image as seen through a window.
 inline Marks marks_of_windowed(ImageShape shape, bool is_held) {
   shape.derivation.meaning.values = PixelValues::kDisplay;
   return marks_of(shape, is_held);

@@ -11,8 +11,8 @@
 namespace tactus::io {
 namespace {
 
-/// libpng's errors jump back to the start of this, so it must own nothing. Its simpler interface would label
-/// 16 bits as linear light, which viewers then brighten.
+/// libpng's errors jump back to the start of this function, so it must own nothing. libpng's simpler
+/// interface would label 16 bits as linear light, which viewers then brighten.
 bool write_picture(png_structp png, png_infop info, Extent size, int channels,
                    std::span<const std::byte> samples, const Marks& marks) {
   if (setjmp(png_jmpbuf(png)) != 0) return false;

@@ -11,11 +11,11 @@
 
 namespace tactus::io {
 
-/// A grey PNG of 8 or 16 bits, whichever fills `size`. `path` is for messages.
+/// Encodes a grey PNG of 8 or 16 bits, whichever fills `size`. `path` is for messages.
 std::string encode_png(const std::filesystem::path& path, Extent size, std::span<const std::byte> greys,
                        const Marks& marks = {});
 
-/// A colour PNG from three bytes a pixel.
+/// Encodes a colour PNG from three bytes a pixel.
 std::string encode_rgb_png(const std::filesystem::path& path, Extent size, std::span<const std::uint8_t> rgb);
 
 }  // namespace tactus::io

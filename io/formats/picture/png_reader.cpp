@@ -104,7 +104,7 @@ class PngReader : public DetectorReader {
     header_.detector.meaning = marked_meaning([&](std::string_view key) { return text(key); });
   }
 
-  /// Of a chunk before the pixels; empty if there is none.
+  /// Returns the text of a chunk before the pixels, or nothing if there is none.
   std::string_view text(std::string_view keyword) const {
     png_textp texts = nullptr;
     const int count = png_get_text(state_.png, state_.info, &texts, nullptr);

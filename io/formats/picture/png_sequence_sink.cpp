@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One file an image. They wait in a hidden folder until the last one is written.
+/// Writes one file for each image. The files wait in a hidden folder until the last one is written.
 class PngSequenceSink : public ImageSink {
  public:
   PngSequenceSink(fs::path path, const ImageShape& shape)

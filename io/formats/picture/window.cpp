@@ -10,7 +10,7 @@
 namespace tactus::io {
 namespace {
 
-/// The sum of some magnitudes, cheap enough for every image.
+/// Sums some of the magnitudes, which is cheap enough for every image.
 float rough_level(std::span<const float> pixels) {
   const std::size_t step = pixels.size() / 512 | 1;
   float sum = 0;

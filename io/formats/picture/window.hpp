@@ -16,20 +16,20 @@ struct Window {
   float width() const { return white - black; }
 };
 
-/// From an image's shown_values(): the whole range for phase and for display greys; else from zero to just
-/// above all but the brightest specks. Empty for a blank image.
+/// Chooses a window for an image's shown_values(). Phase and display greys get their whole range. Other
+/// images get from zero to just above all but the brightest specks. A blank image gets an empty window.
 Window choose_window(ImageKind kind, std::span<const float> shown);
 
 /// A series' window, which it keeps until its brightness changes tenfold.
 class SteadyWindow {
  public:
-  /// True if the window was chosen anew.
+  /// Returns true if the window was chosen anew.
   bool follow(const ImageView& image);
   const Window& get() const { return window_; }
 
  private:
   Window window_;
-  float level_ = 0;  // of the image that it was chosen for
+  float level_ = 0;  // the level of the image that the window was chosen for
 };
 
 }  // namespace tactus::io

@@ -12,7 +12,7 @@
 namespace tactus::io {
 namespace {
 
-/// 0 for any other unit, such as pixels.
+/// Returns 0 for a unit that is no length, such as pixels.
 double millimetres_in(std::string_view unit) {
   constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
       {{"nm nanometer nanometre", 1e-6},
@@ -27,7 +27,7 @@ double millimetres_in(std::string_view unit) {
   return 0;
 }
 
-/// From the sizes of a hyperstack's axes, the fastest first. Programs call a lone axis anything.
+/// Takes the sizes of a hyperstack's axes, the fastest first. Programs call a lone axis anything.
 int count_interleaved(std::vector<double> sizes) {
   std::erase_if(sizes, [](double size) { return !(size > 1); });
   double count = 1;

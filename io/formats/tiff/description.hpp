@@ -11,24 +11,25 @@
 
 namespace tactus::io {
 
-/// The value in the page's line KEY=VALUE. Empty if it is not there.
+/// Returns the value in the page's line KEY=VALUE, or nothing if there is no such line.
 std::string_view description_entry(const TiffFile& file, std::string_view key);
 
 PixelMeaning read_meaning(const TiffFile& file);
 
 struct TiffStack {
-  std::array<double, 3> spacing_mm{};  ///< of the stored columns, rows and pages; 0 where it is unknown
+  /// The spacings are those of the stored columns, rows and pages, and 0 where unknown.
+  std::array<double, 3> spacing_mm{};
   bool has_length_unit = false;  ///< whether the description gives one; else the spacing may be for printing
   std::optional<double> frame_time_ms;
   int interleaved_series = 1;  ///< the channels or slices that take turns in a hyperstack
   // ImageJ's calibration of the values.
   double slope = 1;
   double intercept = 0;
-  bool has_curve = false;  ///< whether it is no straight line
+  bool has_curve = false;  ///< whether the calibration is no straight line
   std::string units;
 };
 
-/// From the first page.
+/// The file has to be at its first page.
 TiffStack describe_stack(const TiffFile& file);
 
 }  // namespace tactus::io

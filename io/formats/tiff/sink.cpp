@@ -115,7 +115,7 @@ class TiffSink : public ImageSink {
       TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, text.c_str());
   }
 
-  /// How many series take turns page by page, from the first page to the last. Else 1.
+  /// Returns how many series take turns page by page from the first page to the last, or else 1.
   std::size_t interleaved_series() const {
     if (runs_.size() != pages_) return 1;
     std::size_t turn = 1;
@@ -151,7 +151,7 @@ class TiffSink : public ImageSink {
   std::uint64_t most_classic_bytes_;
   std::vector<float> scratch_;
   std::size_t pages_ = 0;
-  std::map<std::size_t, SeriesKey> runs_;  // of pages of one series, by their first
+  std::map<std::size_t, SeriesKey> runs_;  // This holds the first page of each run of pages of one series.
 };
 
 }  // namespace

@@ -58,7 +58,8 @@ TiffOptions quiet_tiff_options(std::string* cause) {
 TiffFile::TiffFile(std::filesystem::path path) : path_(std::move(path)) {
   const TiffOptions options = quiet_tiff_options(&cause_);
   TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), 1024 * kMebibyte);
-  tiff_.reset(TIFFOpenExt(path_.c_str(), "rm", options.get()));  // not mapped, so that memory stays flat
+  // The file is not mapped, so that memory stays flat.
+  tiff_.reset(TIFFOpenExt(path_.c_str(), "rm", options.get()));
   if (!tiff_) fail();
 }
 

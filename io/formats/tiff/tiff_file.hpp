@@ -26,7 +26,7 @@ class TiffFile {
   TIFF* get() const { return tiff_.get(); }
   /// Pages count from 0.
   unsigned page() const { return page_; }
-  /// False at the last page.
+  /// Returns false at the last page.
   bool turn_page();
 
   template <class Value>

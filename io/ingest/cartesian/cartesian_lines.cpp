@@ -24,7 +24,7 @@ int column_of(const KPoint& k, CartesianSpacing spacing) {
   return static_cast<int>(std::lround(k.x / spacing.x));
 }
 
-/// The first column and the number of columns.
+/// Returns the first column and the number of columns.
 std::pair<int, int> column_range(const Kspace& frame, CartesianSpacing spacing) {
   int first = INT_MAX;
   int last = INT_MIN;
@@ -36,7 +36,7 @@ std::pair<int, int> column_range(const Kspace& frame, CartesianSpacing spacing) 
   return {first, last - first + 1};
 }
 
-/// Of each sample, over all coils.
+/// Returns the power of each sample, summed over all coils.
 std::vector<double> powers_along(const Kspace& frame, int readout) {
   std::vector<double> powers(frame.samples_per_readout);
   for (int coil = 0; coil < frame.coils; ++coil) {
@@ -66,7 +66,7 @@ bool has_phase_ramp(const Kspace& frame, int sample) {
     }
   }
   const double step_rad = std::abs(std::arg(sum));
-  // Over a whole turn, it is no drift of the field.
+  // A ramp of more than a whole turn is no drift of the field.
   return std::abs(sum) > kCoherent * magnitudes && step_rad > kLeastStepRad &&
          step_rad < std::numbers::pi - kLeastStepRad && step_rad * frame.readouts() > 2 * std::numbers::pi;
 }
@@ -89,7 +89,8 @@ float strongest_line(const Kspace& frame) {
 bool look_like_spokes(const Kspace& frame) {
   constexpr int kFewestLines = 5;
   constexpr double kClearEcho = 10;  // times the mean along the line
-  // Of the strongest. A scan begins above its steady state, but a few lines may all lie near the centre.
+  // This is a share of the strongest echo. A scan begins above its steady state, but a few lines may all lie
+  // near the centre.
   const double strong_echo = frame.readouts() < 8 ? 0.5 : 0.1;
   std::vector<double> echoes;
   std::vector<double> total(frame.samples_per_readout);

@@ -11,7 +11,7 @@
 namespace tactus::io {
 namespace {
 
-/// Before the first sample of a line that has been turned round if it is reversed.
+/// Counts the discarded samples at the start of a line, which has been turned round if it is reversed.
 int discarded_before(const mrd::AcquisitionHeader& header) {
   return header.has_any(mrd::kReverse) ? header.discard_post : header.discard_pre;
 }
@@ -93,7 +93,7 @@ LatticeLine EpiCorrection::resample(const mrd::AcquisitionHeader& header, const 
                                     const std::optional<LineError>& error, bool has_ramps) {
   if (!has_ramps && !error) return line;
   const bool is_reversed = header.has_any(mrd::kReverse);
-  Circumstances now{error.value_or(LineError{}), has_ramps, line.values.samples, discarded_before(header)};
+  LineParameters now{error.value_or(LineError{}), has_ramps, line.values.samples, discarded_before(header)};
   if (has_ramps && is_siemens_) now.off_centre_fov = off_centre_fov(header, encoding_.field_of_view_mm[0]);
   Interpolation& interpolation = interpolations_[is_reversed ? 1 : 0];
   if (interpolation.made_for != now) {
@@ -104,13 +104,13 @@ LatticeLine EpiCorrection::resample(const mrd::AcquisitionHeader& header, const 
           error.has_value()};
 }
 
-/// Among the kept samples, once a reversed line is turned round.
+/// The result counts among the kept samples, once a reversed line is turned round.
 double EpiCorrection::sample_at(double k, bool is_reversed, int discarded) const {
   return (is_reversed ? ramps_->samples() - 1 - ramps_->sample_at(-k) : ramps_->sample_at(k)) - discarded;
 }
 
 void EpiCorrection::prepare(Interpolation& interpolation, bool is_reversed) const {
-  const Circumstances& line = interpolation.made_for;
+  const LineParameters& line = interpolation.made_for;
   const int columns = line.has_ramps ? ramps_->columns() : line.samples;
   const int centre = columns / 2;
   interpolation.sincs.clear();

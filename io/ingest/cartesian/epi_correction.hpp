@@ -16,7 +16,7 @@ namespace tactus::io {
 /// A line in the order of rising k.
 struct LatticeLine {
   CoilSamples values;
-  int first_column = 0;  ///< from the centre of k-space
+  int first_column = 0;  ///< The column counts from the centre of k-space.
   bool has_ghost_correction = false;
 };
 
@@ -25,8 +25,8 @@ struct ReferenceEcho {
   mrd::AcquisitionHeader header;
   int samples = 0;
   std::optional<LineError> error = {};
-  bool keeps_positions = false;  ///< else they are its columns, and ramps change them
-  bool is_within_train = false;  ///< of the image's own EPI lines
+  bool keeps_positions = false;  ///< Otherwise the positions are its columns, and ramps change them.
+  bool is_within_train = false;  ///< whether it lies among the image's own EPI lines
 };
 
 /// Delay and ramps only change when a line passes each column. So one interpolation in time corrects both,
@@ -41,7 +41,7 @@ class EpiCorrection {
 
   void add_navigator(const mrd::AcquisitionHeader& header, const LatticeLine& line);
 
-  /// For a stored trajectory, which tells the `centre_sample` and needs no regridding.
+  /// Adds a navigator whose stored trajectory tells the `centre_sample`, and needs no regridding.
   void add_stored_navigator(const mrd::AcquisitionHeader& header, const CoilSamples& values,
                             double centre_sample) {
     navigators_.add(header, values, centre_sample);
@@ -59,16 +59,16 @@ class EpiCorrection {
 
  private:
   /// All that a line's interpolation depends on.
-  struct Circumstances {
+  struct LineParameters {
     LineError error;
     bool has_ramps = false;
     int samples = 0;
-    int discarded = 0;          // before the first one
-    double off_centre_fov = 0;  // of the slice, along the line
-    bool operator==(const Circumstances&) const = default;
+    int discarded = 0;          // the samples that are discarded at the start
+    double off_centre_fov = 0;  // the slice's offset along the line
+    bool operator==(const LineParameters&) const = default;
   };
   struct Interpolation {
-    Circumstances made_for;
+    LineParameters made_for;
     std::vector<WindowedSinc> sincs;  // for each column
     std::vector<Complex> factors;
   };

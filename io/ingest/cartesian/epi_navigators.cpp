@@ -16,13 +16,13 @@ namespace {
 
 using Navigator = EpiNavigators::Navigator;
 
-constexpr int kLongestDelay = 8;  // samples, between the two directions
+constexpr int kLongestDelay = 8;  // The two directions lie at most so many samples apart.
 constexpr int kLongestLag = kLongestDelay + 1 + WindowedSinc::kTaps / 2;
-constexpr int kEchoSamples = 128;  // about the centre, which hold nearly all of the signal
+constexpr int kEchoSamples = 128;  // So many samples about the centre hold nearly all of the signal.
 constexpr int kNavigatorSamples = kEchoSamples + 2 * kLongestLag;
 
-/// Of one navigator with another, over all coils. Its peak is the least-squares fit of a delay and a phase,
-/// the same as a linear phase fitted to their projections, and needs no unwrapping.
+/// The correlation of one navigator with another, over all coils. Its peak is the least-squares fit of a
+/// delay and a phase. That equals a linear phase fitted to their projections, and needs no unwrapping.
 class Correlation {
  public:
   void add(const Navigator& first, const Navigator& second, double weight) {
@@ -38,7 +38,8 @@ class Correlation {
     }
   }
 
-  /// Of the first against the second. Empty if they have too little in common, as noise has.
+  /// Returns the error of the first navigator against the second, or nothing if they have too little in
+  /// common, as noise has.
   std::optional<LineError> fit() const {
     constexpr double kLeastCoherence = 0.3;
     constexpr int kSteps = 4;

@@ -13,7 +13,7 @@
 
 namespace tactus::io {
 
-/// A line holds, `delay_samples` later and times exp(i `phase_rad`), what it should.
+/// A line holds what it should, but `delay_samples` later and multiplied by exp(i `phase_rad`).
 struct LineError {
   double delay_samples = 0;
   double phase_rad = 0;
@@ -29,15 +29,16 @@ class EpiNavigators {
   /// `centre_sample` is where the readout passes k = 0 if nothing is delayed.
   void add(const mrd::AcquisitionHeader& header, const CoilSamples& values, double centre_sample);
 
-  /// Of an imaging or reference line. Empty if its slice has had no navigators of both directions.
+  /// Returns the error of an imaging or reference line, or nothing if its slice has had no navigators of both
+  /// directions.
   std::optional<LineError> error_of(const mrd::AcquisitionHeader& header);
 
-  /// Of a line that came before its slice's navigators, by the latest ones.
+  /// Returns the error of a line that came before its slice's navigators, by the latest ones.
   std::optional<LineError> error_in_hindsight(const mrd::AcquisitionHeader& header) const;
 
   struct Navigator {
     std::vector<Complex> values;  ///< [coil][sample], the samples about the centre
-    double centre_fraction = 0;   ///< by which the centre lies behind the middle one
+    double centre_fraction = 0;   ///< how far the centre lies behind the middle sample
     int segment = 0;
     bool is_reversed = false;
   };
@@ -45,7 +46,7 @@ class EpiNavigators {
  private:
   struct Shot {
     Navigator forward;     // the sum of its forward navigators
-    LineError difference;  // of forward against reversed lines
+    LineError difference;  // the error of forward against reversed lines
     std::uint64_t serial = 0;
   };
   /// The shot that the later ones of its frame are aligned with.
@@ -58,12 +59,12 @@ class EpiNavigators {
     bool is_calibration = false;
   };
   struct Slice {
-    std::vector<Navigator> fresh;  // since the slice's last line
+    std::vector<Navigator> fresh;  // the navigators since the slice's last line
     std::map<int, Shot> shots;     // by segment
     int latest_segment = 0;
     std::optional<FirstShot> first_shot;
     std::uint64_t current_serial = 0;
-    LineError forward_error;  // of the current shot
+    LineError forward_error;  // the error of the current shot
     double difference_rad = 0;
   };
 
@@ -74,7 +75,7 @@ class EpiNavigators {
   Notes& notes_;
   std::map<int, Slice> slices_;
   std::uint64_t shots_ = 0;
-  std::size_t largest_bytes_ = 0;  // of a navigator
+  std::size_t largest_bytes_ = 0;  // the size of the largest navigator
 };
 
 }  // namespace tactus::io

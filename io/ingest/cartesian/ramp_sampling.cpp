@@ -55,7 +55,7 @@ std::optional<RampSampling> RampSampling::of(const mrd::EncodingHeader& header, 
   return ramps;
 }
 
-/// In microseconds of the flat top's gradient.
+/// The area is in microseconds of the flat top's gradient.
 double RampSampling::area_until(double time_us) const {
   if (time_us <= 0) return 0;
   if (time_us < up_us_) return time_us * time_us / (2 * up_us_);

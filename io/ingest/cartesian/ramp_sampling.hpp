@@ -12,20 +12,20 @@ namespace tactus::io {
 /// width of k-space, whose centre lies at half the trapezoid's area.
 class RampSampling {
  public:
-  /// Of the lattice that the lines are regridded onto, in cycles per field of view. It is twofold
+  /// Lines are regridded onto a lattice with this step, in cycles per field of view. It is twofold
   /// oversampled, so that neither anatomy nor noise from beyond the field of view folds in.
   static constexpr float kStep = 0.5F;
 
-  /// Empty if all samples lie on the flat top, or the header tells of no ramps. An `oversampling` of 0 goes
-  /// by the header. Throws an Error if the timing does not fit the readout.
+  /// Returns nothing if all samples lie on the flat top, or if the header tells of no ramps. An
+  /// `oversampling` of 0 goes by the header. Throws an Error if the timing does not fit the readout.
   static std::optional<RampSampling> of(const mrd::EncodingHeader& header, const Encoding& encoding,
                                         const mrd::AcquisitionHeader& readout, float oversampling);
 
   int samples() const { return samples_; }
   int columns() const { return columns_; }
-  /// The sample, counted in time, at which a forward readout passes `k` in cycles per field of view.
+  /// Returns the sample, counted in time, at which a forward readout passes `k` in cycles per field of view.
   double sample_at(double k) const;
-  /// How much further than `k` a gradient without ramps would have come by then, from the centre.
+  /// Returns how much further than `k` a gradient without ramps would have come by then, from the centre.
   double lag_behind_flat_top(double k) const;
 
  private:
@@ -37,7 +37,7 @@ class RampSampling {
   double down_us_ = 0;
   double delay_us_ = 0;
   double dwell_us_ = 0;
-  double k_per_us_ = 0;  // on the flat top
+  double k_per_us_ = 0;  // the speed on the flat top
   int samples_ = 0;
   int columns_ = 0;
 };

@@ -21,7 +21,7 @@ constexpr int kMeanFrames = 4;
 
 using CentralLines = std::bitset<KspaceFrame::kReferenceLines>;
 
-/// From 0 at the first of the central lines; nothing for any other.
+/// Counts from 0 at the first of the central lines, and returns nothing for any other line.
 std::optional<int> central_line(const Kspace& frame, int readout, CartesianSpacing spacing) {
   const std::span<const KPoint> positions = positions_of(frame, readout);
   const auto found = std::ranges::find_if(positions, [](KPoint k) { return !std::isnan(k.y); });
@@ -46,7 +46,7 @@ CentralLines keys_of(const Lines& lines) {
   return present;
 }
 
-/// Those around the centre that leave no gap.
+/// Returns the lines around the centre that leave no gap.
 Range adjacent_lines(const CentralLines& lines) {
   Range run{kHalfOfLines, kHalfOfLines};
   while (run.begin > 0 && lines[run.begin - 1]) --run.begin;
@@ -59,7 +59,7 @@ bool has_adjacent_lines(const CentralLines& lines) {
   return adjacent >= kFewestAdjacentLines || (adjacent > 1 && adjacent == static_cast<int>(lines.count()));
 }
 
-/// The greatest common divisor of the lines' distances.
+/// Returns the greatest common divisor of the lines' distances.
 int common_step(const CentralLines& lines) {
   int step = 0;
   std::optional<int> first;

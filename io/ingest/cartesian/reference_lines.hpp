@@ -24,7 +24,7 @@ class ReferenceLines {
   void attach(KspaceFrame& frame, CartesianSpacing spacing);
   /// Adds a frame that is yet to be attached to the mean, so that the frames before it unfold too.
   void foresee(const KspaceFrame& frame, CartesianSpacing spacing);
-  /// The scan is over. Throws that Error if a series had no frame that could be unfolded.
+  /// Ends the scan. Throws the Error of attach() if a series had no frame that could be unfolded.
   void finish() const;
 
  private:
@@ -40,25 +40,25 @@ class ReferenceLines {
     Lines own = {};
     Lines separate = {};
     SliceGeometry separate_place = {};
-    bool needs_reference = false;  ///< since one of its frames did
+    bool needs_reference = false;  ///< whether any of its frames has needed one
     bool is_interleaved = false;
     int frames_without_news = 0;
   };
 
   struct Folding {
-    int step = 0;  ///< between the lines of frames that are folded so far
+    int step = 0;  ///< the step between the lines of the frames that are folded so far
     bool has_unfolded = false;
-    std::shared_ptr<const Kspace> separate;  ///< the latest that its frames have brought
+    std::shared_ptr<const Kspace> separate;  ///< the latest separate reference that its frames have brought
   };
 
   History& history_of(const KspaceFrame& frame);
-  /// True if the frame has brought new lines.
+  /// Returns true if the frame has brought new lines.
   static bool add_to_mean(const Kspace& frame, CartesianSpacing spacing, int memory, History& history);
   /// Adds a frame's central lines to a mean over about `memory` frames.
   static void add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines);
-  /// Null if none has adjacent lines.
+  /// Returns null if no candidate has adjacent lines.
   const Lines* best_lines(const KspaceFrame& frame, const History& history) const;
-  /// Of the adjacent lines around the centre.
+  /// Takes only the adjacent lines around the centre.
   static std::shared_ptr<const Kspace> as_kspace(const Lines& lines, int coils);
   void watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
                      bool has_new_lines);

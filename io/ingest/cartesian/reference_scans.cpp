@@ -146,7 +146,8 @@ void ReferenceScans::take_from(KspaceFrame& frame, FrameHistory& history, const 
     const int number = from_centre(readout) + *grid.centre_line;
     const std::span<const KPoint> given = positions_of(kspace, readout);
     std::vector<KPoint> positions(given.begin(), given.end());
-    while (std::isnan(positions.back().x)) positions.pop_back();  // the padding to the frame's longer lines
+    // The line was padded to the frame's longer lines.
+    while (std::isnan(positions.back().x)) positions.pop_back();
     CoilSamples values = values_of(kspace, readout);
     values.samples = static_cast<int>(positions.size());
     for (KPoint& k : positions) {

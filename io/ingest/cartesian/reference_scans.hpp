@@ -19,7 +19,8 @@ namespace tactus::io {
 /// Turns the columns and line numbers of an encoding space into cycles per field of view of the image.
 struct LineGrid {
   KPoint step{1, 1};
-  std::optional<int> centre_line = {};  ///< empty for a stored trajectory, which `step` only scales
+  /// A stored trajectory has no centre line, and `step` only scales it.
+  std::optional<int> centre_line = {};
 };
 
 /// Gathers each slice's reference lines, and hands its frames the latest complete set.
@@ -32,7 +33,7 @@ class ReferenceScans {
     int partition = 0;
     bool is_stored = false;
     std::optional<LineGrid> grid = {};       ///< empty in the encoding space of the images
-    std::optional<ReferenceEcho> echo = {};  ///< if it may still need EPI's corrections
+    std::optional<ReferenceEcho> echo = {};  ///< The line has this if it may still need EPI's corrections.
   };
 
   ReferenceScans(bool finds_centre_line, EpiCorrection& epi, Notes& notes)
@@ -40,11 +41,11 @@ class ReferenceScans {
 
   void add(const Line& line);
 
-  /// For a header that does not tell: takes the calibration lines out of `frame` if they are a scan of their
-  /// own. Embedded lines only fill the gaps between the others. The frame may be left empty.
+  /// Takes the calibration lines out of `frame` if they are a scan of their own, where the header does not
+  /// tell. Embedded lines only fill the gaps between the others. The frame may be left empty.
   void take_from(KspaceFrame& frame, FrameHistory& history, const LineGrid& grid);
 
-  /// Null if the frame's slice has none. `grid` is that of the images.
+  /// Returns null if the frame's slice has no reference. `grid` is that of the images.
   std::shared_ptr<const Kspace> reference_of(const KspaceFrame& frame, const FrameHistory& history,
                                              const LineGrid& grid, const std::vector<int>& silenced_coils);
 
@@ -64,7 +65,7 @@ class ReferenceScans {
   };
   struct Slice {
     Pass open;
-    Pass ended;  // the latest complete one, until a frame takes it
+    Pass ended;  // the latest complete pass, until a frame takes it
     std::optional<int> complete_first_line;
     std::size_t complete_lines = 0;
     std::shared_ptr<const Kspace> placed;
@@ -82,7 +83,8 @@ class ReferenceScans {
   std::map<int, Slice> slices_;
 };
 
-/// Of the encoding space `other`, whose readouts have `samples`, for the images that `scan` describes.
+/// Returns the grid of the encoding space `other`, whose readouts have `samples`, for the images that `scan`
+/// describes.
 LineGrid grid_of(const mrd::EncodingHeader& other, const mrd::ScanHeader& scan, int samples);
 
 }  // namespace tactus::io

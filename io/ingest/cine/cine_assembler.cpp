@@ -101,7 +101,8 @@ void CineAssembler::add_segment(PhaseRun run) {
   progress.is_flagged = progress.is_flagged || is_flagged;
   progress.phase = label.phase;
   progress.segment =
-      std::min(run.history.first_segment, run.history.last_segment);  // some count within a beat
+      // Some scanners count segments within a beat.
+      std::min(run.history.first_segment, run.history.last_segment);
   progress.average = run.history.last_average;
   progress.repetition = label.repetition;
   const int runs = ++progress.runs;

@@ -17,10 +17,10 @@ class CineAssembler {
  public:
   CineAssembler(const mrd::ScanHeader& header, const ReadoutOptions& options, Notes& notes);
 
-  /// True if the run is a frame that may go on at once. Otherwise it is moved from. Call pop() until false
-  /// first.
+  /// Returns true if the run is a frame that may go on at once. Otherwise the run is moved from. Call pop()
+  /// until it returns false first.
   bool passes(KspaceFrame& run, FrameHistory& history, const ScanDescription& scan, const FrameClock& clock);
-  /// The scan is over. Throws an Error if it is a cine without a whole slice.
+  /// Ends the scan. Throws an Error if it is a cine without a whole slice.
   void flush();
   bool pop(KspaceFrame& frame, FrameHistory& history);
   /// Whether pop() has more frames of the slice that it gave last.
@@ -34,8 +34,8 @@ class CineAssembler {
     int segment = 0;
     int average = 0;
     int repetition = 0;
-    bool is_flagged = false;  // in the latest beat
-    bool was_flagged = true;  // in the beat before
+    bool is_flagged = false;  // whether it was flagged in the latest beat
+    bool was_flagged = true;  // whether it was flagged in the beat before
   };
   struct OpenSlice {
     int number = 0;
@@ -57,12 +57,12 @@ class CineAssembler {
   std::optional<CartesianSpacing> spacing_;
   bool has_whole_slice_ = false;
   bool has_incomplete_slice_ = false;
-  std::optional<CineEvidence> evidence_;  // unless a setting tells
+  std::optional<CineEvidence> evidence_;  // There is none if a setting decides.
   CineVerdict verdict_ = CineVerdict::kFrames;
-  std::deque<PhaseRun> undecided_;  // they leave from here if they are frames
+  std::deque<PhaseRun> undecided_;  // Runs leave from here if they are frames.
   std::vector<OpenSlice> open_;
   std::deque<SegmentedCine> ended_;
-  std::size_t held_bytes_ = 0;  // in `undecided_` and `open_`
+  std::size_t held_bytes_ = 0;  // the size of `undecided_` and `open_`
 };
 
 }  // namespace tactus::io

@@ -27,7 +27,7 @@ class CineEvidence {
   /// Takes every run in turn. Throws an Error if runs that have passed as frames turn out to be segments.
   CineVerdict judge(const KspaceFrame& run, const FrameHistory& history, const ScanDescription& scan,
                     const FrameClock& clock);
-  /// For a scan that ends while the verdict is open.
+  /// Decides for a scan that ends while the verdict is open.
   CineVerdict last_verdict() const;
 
  private:

@@ -43,7 +43,7 @@ bool has_missing_segments(const Beats& beats, const mrd::EncodingHeader& header)
   return segments.size() > 1 && std::ssize(segments) <= header.last_segment;
 }
 
-/// The lines of a Cartesian cine's first phase, against those that its header states.
+/// Compares the lines of a Cartesian cine's first phase with those that its header states.
 class LineSurvey {
  public:
   LineSurvey(const Beats& beats, const mrd::EncodingHeader& header, CartesianSpacing spacing)

@@ -22,12 +22,13 @@ class SegmentedCine {
   /// `runs` are in order of acquisition. `stated_phases` is 0 unless the header asks for a number of images.
   SegmentedCine(std::vector<PhaseRun> runs, int stated_phases, float thickness_mm);
 
-  /// False if the scan was stopped or has lost a beat. `spacing` is that of a Cartesian scan.
+  /// Returns false if the scan was stopped or has lost a beat. `spacing` is that of a Cartesian scan.
   bool is_whole(const mrd::EncodingHeader& header, std::optional<CartesianSpacing> spacing) const;
   /// Call it before next(). Throws an Error if a beat is so irregular that it cannot be stretched.
   void drop_irregular_beats();
 
-  /// Gives the frames in order of phase, the echoes and sets of a phase together. False after the last.
+  /// Gives the frames in order of phase, with the echoes and sets of a phase together. Returns false after
+  /// the last.
   bool next(KspaceFrame& frame, FrameHistory& history);
   bool has_next() const { return frames_given_ < series_.size() * phases_; }
 
@@ -53,8 +54,8 @@ class SegmentedCine {
 
   std::vector<Series> series_;
   float thickness_mm_;
-  int first_phase_ = 0;   // its counter
-  int usual_phases_ = 0;  // of a beat
+  int first_phase_ = 0;   // the counter of the first phase
+  int usual_phases_ = 0;  // the usual number of phases in a beat
   int phases_ = 0;
   std::size_t frames_given_ = 0;
 };

@@ -20,7 +20,7 @@ bool has_number(const Kspace& frame, int coil) {
   return false;
 }
 
-/// Of each coil, in a ring of k-space. Zeros if it has too few samples to tell.
+/// Returns each coil's mean power in a ring of k-space, or zeros if the ring has too few samples to tell.
 std::vector<double> mean_powers(const Kspace& frame, float inner, float outer) {
   constexpr int kLeastSamples = 16;
   std::vector<double> powers(frame.coils);

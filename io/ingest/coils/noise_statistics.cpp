@@ -16,7 +16,7 @@ std::vector<int> channels_in(const ChannelMask& mask) {
   return channels;
 }
 
-/// The lower triangle L with L Lᴴ = `matrix`. A dead or repeated coil leaves its column zero.
+/// Returns the lower triangle L with L Lᴴ = `matrix`. A dead or repeated coil leaves its column zero.
 std::vector<ComplexOf<double>> semidefinite_cholesky(const std::vector<ComplexOf<double>>& matrix, int size) {
   constexpr double kRounding = 1e-12;
   std::vector<ComplexOf<double>> factor(matrix.size());

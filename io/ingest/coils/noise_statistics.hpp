@@ -24,18 +24,18 @@ class NoiseStatistics {
 
   bool empty() const { return coils_ == 0; }
 
-  /// E[n nᴴ] as [coil][coil] for readouts of that dwell time. Empty if the scans cannot tell: other coils,
-  /// fewer samples than coils, or only zeros.
+  /// Returns E[n nᴴ] as [coil][coil] for readouts of that dwell time. Returns nothing if the scans have other
+  /// coils, fewer samples than coils, or only zeros.
   std::vector<Complex> covariance(int coils, ChannelMask mask, float dwell_time_us,
                                   float relative_bandwidth) const;
 
-  /// One noise scan, of as many samples as coils, that gives the same covariance as all the added ones. Its
-  /// samples lie in `storage`. Empty if the scans are too short or all zero.
+  /// Returns one noise scan, of as many samples as coils, that gives the same covariance as all the added
+  /// ones. Its samples lie in `storage`. Returns nothing if the scans are too short or all zero.
   std::optional<mrd::Acquisition> equivalent_readout(std::vector<Complex>& storage) const;
 
  private:
   bool is_silent() const;
-  /// The place of each of those among the noise scans' coils; empty if one is not there.
+  /// Returns the place of each of these coils among those of the noise scans, or nothing if one is not there.
   std::vector<int> places_of(int coils, const ChannelMask& mask) const;
 
   int coils_ = 0;

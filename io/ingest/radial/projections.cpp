@@ -61,7 +61,7 @@ struct GhostPixel {
   std::complex<double> cross;  // F conj(R)
 };
 
-/// As [x][y]. `readouts` is by line from the centre.
+/// Returns the pixels as [x][y]. `readouts` is indexed by the line from the centre.
 std::vector<GhostPixel> ghost_pixels(const Kspace& frame, const std::map<int, int>& readouts,
                                      const std::vector<ReadoutKind>& kinds, float step, bool turns_reversed) {
   const CoarseTransform along_x(kProfilePixels);
@@ -135,7 +135,8 @@ Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, Car
 
 bool fills_only_half(const Kspace& spokes, float step) {
   constexpr int kMostSpokes = 16;
-  constexpr int kOuterPixels = 14;  // on each side, which leaves room for a body that overhangs a little
+  // So many pixels on each side leave room for a body that overhangs a little.
+  constexpr int kOuterPixels = 14;
   constexpr int kNoisePixels = 3;
   const CoarseTransform transform(kProfilePixels);
   std::array<double, kProfilePixels / 2> powers{};  // by distance from the nearer end

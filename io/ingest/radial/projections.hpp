@@ -9,9 +9,9 @@ namespace tactus::io {
 
 enum class Ghost { kNone, kPresent, kUnknown };
 
-/// Whether some delay and phase between a Cartesian frame's forward and reversed lines would clearly empty
-/// its background. Unknown if lines about the centre are missing, since they leave no background. If the
-/// reversed lines `may_be_unturned`, turning them round is tried too.
+/// Finds out whether some delay and phase between a Cartesian frame's forward and reversed lines would
+/// clearly empty its background. The answer is unknown if lines about the centre are missing, since they
+/// leave no background. If the reversed lines `may_be_unturned`, turning them round is tried too.
 Ghost find_ghost(const Kspace& frame, const std::vector<ReadoutKind>& kinds, CartesianSpacing spacing,
                  bool may_be_unturned);
 

@@ -22,9 +22,13 @@ SpokeCounter::SpokeCounter(const mrd::ScanHeader& header, const ReadoutOptions& 
 
 std::int64_t SpokeCounter::number_of(const mrd::EncodingCounters& counters) {
   const int line = follows_lines_ ? std::max(0, counters.kspace_encode_step_1 - first_line_) : 0;
-  const auto [found, is_new] =
-      series_.try_emplace({counters.slice, counters.contrast, counters.set},
-                          Series{0, line, counters.repetition, 0, line, false, counters.phase});
+  const auto [found, is_new] = series_.try_emplace({counters.slice, counters.contrast, counters.set},
+                                                   Series{.first_of_round = 0,
+                                                          .line = line,
+                                                          .repetition = counters.repetition,
+                                                          .lines_in_round = 0,
+                                                          .first_line_of_round = line,
+                                                          .phase = counters.phase});
   if (series_.size() > kMaxSeries)
     fail("the scan has more than {} slices, contrasts and sets; split it", kMaxSeries);
   Series& series = found->second;
@@ -48,7 +52,7 @@ std::int64_t SpokeCounter::number_of(const mrd::EncodingCounters& counters) {
 
 void SpokeCounter::begin_round(Series& series, int line, int frames_on) const {
   constexpr int kMostLostAtEnd = 2;
-  // Once, its first spokes may have been lost.
+  // A frame's first spokes may have been lost, but only once.
   if (line > 0 && (frames_on == 0 || line == series.first_line_of_round)) {
     fail(
         "kspace_encode_step_1 goes from {} to {}, so it does not count the spokes in their order; set "

@@ -19,7 +19,7 @@ class SpokeCounter {
 
   /// Throws an Error if the line counter does none of that.
   std::int64_t number_of(const mrd::EncodingCounters& counters);
-  /// Of a frame, by the options or else by the header.
+  /// Returns the lines of a frame, by the options or else by the header.
   int stated_lines() const { return stated_lines_; }
 
  private:

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 using dicom::DataSet;
 using dicom::File;
 
-/// Regular files that are not hidden, in natural order.
+/// Lists the regular files that are not hidden, in natural order.
 std::vector<fs::path> list_files(const fs::path& folder, int levels_below) {
   std::vector<fs::path> files;
   std::error_code error;
@@ -34,7 +34,7 @@ std::vector<fs::path> list_files(const fs::path& folder, int levels_below) {
   return files;
 }
 
-/// Empty if the file holds slices. One that should, but was cut short, is an Error.
+/// Returns nothing if the file holds slices. Throws an Error for one that should, but was cut short.
 std::string why_no_slice(const File& file, Modalities modalities) {
   const DataSet attributes = file.attributes();
   if (!file.has_pixels()) {
@@ -59,7 +59,7 @@ std::string why_no_slice(const File& file, Modalities modalities) {
   return "";
 }
 
-/// A series of just that frame.
+/// Returns a series of just that frame.
 DicomSeries read_slice(const fs::path& file, const DataSet& attributes, Extent matrix, int frame) {
   const auto numbers = [&](dicom::Tag tag, std::string_view name, std::size_t count) {
     std::vector<double> values = attributes.numbers(tag);
@@ -93,9 +93,9 @@ bool belong_together(const DicomSeries& a, const DicomSeries& b) {
 }
 
 /// Sorts the slices of files into series.
-class Catalogue {
+class SeriesSorter {
  public:
-  explicit Catalogue(Modalities modalities) : modalities_(modalities) {}
+  explicit SeriesSorter(Modalities modalities) : modalities_(modalities) {}
 
   void add_slices(const File& input) {
     const fs::path& file = input.path();
@@ -133,7 +133,7 @@ class Catalogue {
     for (const fs::path& file : list_files(folder, kLevelsBelow)) add_file(file, std::nullopt);
   }
 
-  /// To which the first slice belongs.
+  /// Returns the series to which the first slice belongs.
   DicomSeries first_series(Notes& notes) {
     say_what_is_left_out(series_.front(), notes);
     return series_.front();
@@ -160,7 +160,7 @@ class Catalogue {
       const File input(file);
       const std::string uid = input.attributes().text(DCM_SeriesInstanceUID);
       const bool is_foreign = series_uid && uid != *series_uid;
-      if (is_foreign && !uid.empty()) return;  // one without may be a slice that was cut short
+      if (is_foreign && !uid.empty()) return;  // A file without a UID may be a slice that was cut short.
       reason = why_no_slice(input, modalities_);
       if (is_foreign) return;
       if (reason.empty()) return add_slices(input);
@@ -193,7 +193,7 @@ class Catalogue {
   Modalities modalities_;
   std::vector<DicomSeries> series_;
   int ignored_ = 0;
-  std::string first_ignored_;  // and why
+  std::string first_ignored_;  // the first file that was ignored, and why
 };
 
 }  // namespace
@@ -204,26 +204,26 @@ bool leads_to_dicom_series(const fs::path& file) {
 }
 
 DicomSeries find_dicom_series(const fs::path& path, Modalities modalities, Notes& notes) {
-  Catalogue catalogue(modalities);
+  SeriesSorter sorter(modalities);
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
-    catalogue.add_folder(path);
-    return catalogue.only_series(path, notes);
+    sorter.add_folder(path);
+    return sorter.only_series(path, notes);
   }
   const File input(path);
   const DataSet attributes = input.attributes();
   if (input.is_directory()) {
-    catalogue.add_folder(path.parent_path());
-    return catalogue.only_series(path, notes);
+    sorter.add_folder(path.parent_path());
+    return sorter.only_series(path, notes);
   }
   if (const std::string reason = why_no_slice(input, modalities); !reason.empty()) {
     fail_in(path, "{}; name a slice of a CT, or its folder", reason);
   }
-  catalogue.add_slices(input);
+  sorter.add_slices(input);
   const bool has_many_frames = attributes.number(DCM_NumberOfFrames).value_or(1) > 1;
   if (!has_many_frames || !attributes.text(DCM_ConcatenationUID).empty()) {
-    catalogue.add_neighbours(path, attributes.text(DCM_SeriesInstanceUID));
+    sorter.add_neighbours(path, attributes.text(DCM_SeriesInstanceUID));
   }
-  return has_many_frames ? catalogue.only_series(path, notes) : catalogue.first_series(notes);
+  return has_many_frames ? sorter.only_series(path, notes) : sorter.first_series(notes);
 }
 
 }  // namespace tactus::io

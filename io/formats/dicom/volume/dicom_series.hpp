@@ -15,17 +15,17 @@ struct DicomSlice {
   std::filesystem::path file;
   int frame = 0;
   std::string instance_uid;
-  Millimetres position{};  ///< of the centre of the first pixel
+  Millimetres position{};  ///< the centre of the first pixel
 };
 
 /// Parallel slices of one series, size and pixel spacing.
 struct DicomSeries {
-  std::string uid;    ///< followed by the patient, as anonymizers may give two series one UID
-  std::string title;  ///< for messages
+  std::string uid;    ///< The patient follows the UID, as anonymizers may give two series one UID.
+  std::string title;  ///< what messages call the series
   Extent matrix{};
   Millimetres to_next_column{};
   Millimetres to_next_row{};
-  std::vector<DicomSlice> slices;  ///< file by file, and frame by frame
+  std::vector<DicomSlice> slices;  ///< They are ordered by file, and then by frame.
 };
 
 enum class Modalities { kCt, kAny };
@@ -33,7 +33,7 @@ enum class Modalities { kCt, kAny };
 /// Whether a DICOM file is a DICOMDIR, or holds slices of any modality that have a place in the patient.
 bool leads_to_dicom_series(const std::filesystem::path& file);
 
-/// The one series in and below a folder, or the one to which a file belongs. Else an Error.
+/// Finds the one series in and below a folder, or the one to which a file belongs. Throws an Error otherwise.
 DicomSeries find_dicom_series(const std::filesystem::path& path, Modalities modalities, Notes& notes);
 
 }  // namespace tactus::io

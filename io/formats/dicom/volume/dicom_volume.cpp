@@ -51,14 +51,15 @@ StoredVolume read_dicom_volume(const std::filesystem::path& path, const VolumeRe
     while (decoder->frames_read() < slice.frame) decoder->next(notes);
     pixels.clear();
     append_slice(decoder->next(notes), read_rescale(slice, *decoder, units, notes), pixels);
-    volume.values.resize(volume.grid.voxels());  // only once a slice has borne out the stated size
+    // The memory is taken only once a slice has borne out the stated size.
+    volume.values.resize(volume.grid.voxels());
     stack.add(i, pixels, volume.values);
   }
   // A CT has to state its type only if that is not HU. One that does not rescale at all may hold anything.
   const dicom::DataSet last = decoder->file().attributes(series.slices.back().frame);
   if (units.empty() && last.text(DCM_Modality) == "CT" && last.number(DCM_RescaleIntercept).value_or(0) != 0)
     units = "HU";
-  return {std::move(volume), units == "US" ? "" : units};  // which stands for unspecified
+  return {std::move(volume), units == "US" ? "" : units};  // US stands for unspecified.
 }
 
 }  // namespace tactus::io

@@ -36,7 +36,7 @@ Rescale choose_rescale(std::span<const float> values, bool are_whole) {
   return {range > 0 ? range / (2 * INT16_MAX) : 1, lowest + range / 2};
 }
 
-/// From air to just above all but the brightest specks.
+/// The window runs from air to just above all but the brightest specks.
 Window window_for(std::span<const float> values, float air) {
   constexpr std::size_t kSamples = 1 << 18;
   std::vector<float> above_air;

@@ -1,5 +1,5 @@
 // A recording as ISMRMRD HDF5. What the standard has no place for is in a group of its own; see
-// docs/recordings.md.
+// docs/formats/recordings.md.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,7 @@ inline constexpr const char* kArchiveOrder = "recording/order";
 inline constexpr const char* kArchiveTexts = "recording/texts";
 inline constexpr const char* kArchiveFiles = "recording/files/";
 
-/// The bytes of a file that a setting names.
+/// Returns the bytes of a file that a setting names.
 std::string read_archived_file(const std::filesystem::path& path, const std::string& name);
 
 }  // namespace tactus::io::hdf5

@@ -14,7 +14,7 @@ namespace {
 using mrd::MessageId;
 
 std::string padded(std::string_view text, const ArchiveEntry& entry) {
-  if (text.size() + entry.nuls > kMaxHeaderBytes) throw Failure("a text is implausibly long");
+  if (text.size() + entry.nuls > kMaxHeaderBytes) throw Hdf5Error("a text is implausibly long");
   return std::string(text).append(entry.nuls, '\0');
 }
 
@@ -36,13 +36,13 @@ class SeriesReader {
     const mrd::ImageHeader header = headers_.next();
     const auto [width, height, depth] = header.matrix_size;
     if (sizes_ != std::vector<hsize_t>{headers_.size(), header.channels, depth, height, width})
-      throw Failure("an image is not as large as its header says");
+      throw Hdf5Error("an image is not as large as its header says");
     mrd::append_image(out, header, padded(attributes_.next(), entry), {});
     const std::size_t pixels_start = out.size();
     try {
       out.resize(mrd::message_size(out, {}));
     } catch (const Error& error) {
-      throw Failure(error.what());
+      throw Hdf5Error(error.what());
     }
     const RowSelection row(data_, index, 1);
     call(H5Dread, data_, pixel_type(header.data_type), row.in_memory, row.in_file, H5P_DEFAULT,
@@ -71,7 +71,7 @@ class StoredMessages {
       fail_in(path_, "has version {}, and this program knows {}; use a newer one", version, kFormatVersion);
   }
 
-  void put_all(Sender& out) {
+  void put_all(ItemSender& out) {
     out.put(order_.size());
     out.flush();
     while (!order_.is_at_end()) {
@@ -108,7 +108,7 @@ class StoredMessages {
         if (!waveforms_) waveforms_.emplace(scan());
         return waveforms_->append_message(bytes_, waveforms_->next());
       default:
-        throw Failure(fmt::format("{:?} has the unknown id {}", kArchiveOrder, entry.id));
+        throw Hdf5Error(fmt::format("{:?} has the unknown id {}", kArchiveOrder, entry.id));
     }
   }
 
@@ -143,7 +143,7 @@ class StoredMessages {
 class ArchiveReader : public MessageSource {
  public:
   explicit ArchiveReader(const std::filesystem::path& path)
-      : in_(path, [](const Input& input, Sender& out) { StoredMessages(input).put_all(out); }),
+      : in_(path, [](const Input& input, ItemSender& out) { StoredMessages(input).put_all(out); }),
         messages_(in_.take<hsize_t>()) {}
 
   std::optional<mrd::Message> next() override {
@@ -156,18 +156,18 @@ class ArchiveReader : public MessageSource {
   std::vector<std::string> notes() const override { return {}; }
 
  private:
-  Receiver in_;
+  ItemReceiver in_;
   hsize_t messages_;
   hsize_t position_ = 0;
 };
 
-void produce_archived_file(const Input& input, Sender& out) {
+void produce_archived_file(const Input& input, ItemSender& out) {
   const auto& [path, file, name] = input;
   const std::string place = kArchiveFiles + name;
   if (!exists(file, place)) fail_in(path, "does not hold the file {:?}; convert the recording again", name);
   const Handle dataset = open_dataset(file, place);
   const std::uint64_t size = call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset));
-  if (size > kMaxSideFileBytes) throw Failure("a file in it is implausibly long");
+  if (size > kMaxSideFileBytes) throw Hdf5Error("a file in it is implausibly long");
   refuse_if_unwritten(dataset);
   out.put(size);
   put_dataset(out, dataset, H5T_NATIVE_UINT8);
@@ -176,8 +176,10 @@ void produce_archived_file(const Input& input, Sender& out) {
 }  // namespace
 
 bool is_archive(const std::filesystem::path& path) {
-  const auto produce = [](const Input& input, Sender& out) { out.put(exists(input.file, kArchiveOrder)); };
-  return Receiver(path, produce).take<bool>();
+  const auto produce = [](const Input& input, ItemSender& out) {
+    out.put(exists(input.file, kArchiveOrder));
+  };
+  return ItemReceiver(path, produce).take<bool>();
 }
 
 std::unique_ptr<MessageSource> open_archive(const std::filesystem::path& path) {
@@ -185,7 +187,7 @@ std::unique_ptr<MessageSource> open_archive(const std::filesystem::path& path) {
 }
 
 std::string read_archived_file(const std::filesystem::path& path, const std::string& name) {
-  Receiver in(path, produce_archived_file, name);
+  ItemReceiver in(path, produce_archived_file, name);
   const auto size = in.take<std::uint64_t>();
   in.require(size <= kMaxSideFileBytes);
   std::string bytes;

@@ -35,7 +35,7 @@ class SeriesWriter {
            header.matrix_size == first_.matrix_size;
   }
 
-  /// Returns the NULs behind its attributes.
+  /// Returns the number of NULs behind the image's attributes.
   std::uint32_t append(const mrd::Message& image) {
     const std::uint32_t nuls = append_string(attributes_, image.image_attributes());
     auto header = image.header<mrd::ImageHeader>();
@@ -97,7 +97,7 @@ class ArchiveWriter : public MessageSink {
  private:
   static constexpr hsize_t kEntriesInChunk = 4096;
 
-  /// Returns the NULs behind its text.
+  /// Returns the number of NULs behind the message's text.
   std::uint32_t store(const mrd::Message& message) {
     constexpr std::size_t kTextStart = sizeof(MessageId) + sizeof(std::uint32_t);
     switch (message.id()) {

@@ -28,7 +28,7 @@ class SeriesRecords {
 
   mrd::FrameAttributes attributes(hsize_t index) {
     const auto reference = read_row<HeapReference>(attributes_, reference_type_, index);
-    if (reference.elements > kMaxHeaderBytes) throw Failure("its attributes are implausibly long");
+    if (reference.elements > kMaxHeaderBytes) throw Hdf5Error("its attributes are implausibly long");
     const std::span<const std::byte> bytes = heap_.read(reference, 1);
     return on_behalf_of(path_, [&] {
       return mrd::parse_frame_attributes({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
@@ -38,7 +38,7 @@ class SeriesRecords {
  private:
   static Handle open_list(hid_t scan, const std::string& name) {
     Handle list = open_dataset(scan, name);
-    if (dimensions(list).size() != 1) throw Failure(fmt::format("{:?} is not a list", name));
+    if (dimensions(list).size() != 1) throw Hdf5Error(fmt::format("{:?} is not a list", name));
     return list;
   }
 
@@ -70,7 +70,7 @@ std::vector<std::string> series_in(hid_t file, const std::string& group) {
 }
 
 DetectorDescription describe_series_detector(SeriesRecords& records, const Stack& stack) {
-  const hsize_t last = stack.frames() - 1;  // the likeliest to be an image
+  const hsize_t last = stack.frames() - 1;  // The last frame is the likeliest to be an image.
   const std::array<float, 3> field_of_view_mm = records.header(last).field_of_view;
   const auto [x_mm, y_mm, thickness_mm] = field_of_view_mm;
   DetectorDescription detector;
@@ -107,20 +107,20 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
       layout.detector = describe_series_detector(*records, *stack);
       layout.is_linearized = records->attributes(stack->frames() - 1).is_linearized;
     }
-    layout.runs.push_back({stack, 0, stack->frames(), [records](hsize_t index, DetectorFrame& frame) {
-                             const mrd::ImageHeader header = records->header(index);
-                             const mrd::FrameAttributes attributes = records->attributes(index);
-                             frame.label.series = {header.slice, header.contrast, header.set};
-                             frame.label.measurement_uid = header.measurement_uid;
-                             frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
-                             frame.label.physiology_time_stamp = header.physiology_time_stamp;
-                             frame.label.geometry = mrd::geometry_of(header);
-                             mrd::copy_times(attributes, frame.label);
-                             frame.label.is_held = attributes.is_held;
-                             frame.exposure = attributes.exposure;
-                             frame.temperature_c = attributes.temperature_c;
-                             return true;
-                           }});
+    layout.ranges.push_back({stack, 0, stack->frames(), [records](hsize_t index, DetectorFrame& frame) {
+                               const mrd::ImageHeader header = records->header(index);
+                               const mrd::FrameAttributes attributes = records->attributes(index);
+                               frame.label.series = {header.slice, header.contrast, header.set};
+                               frame.label.measurement_uid = header.measurement_uid;
+                               frame.label.acquisition_time_stamp = header.acquisition_time_stamp;
+                               frame.label.physiology_time_stamp = header.physiology_time_stamp;
+                               frame.label.geometry = mrd::geometry_of(header);
+                               mrd::copy_times(attributes, frame.label);
+                               frame.label.is_held = attributes.is_held;
+                               frame.exposure = attributes.exposure;
+                               frame.temperature_c = attributes.temperature_c;
+                               return true;
+                             }});
   }
   return layout;
 }

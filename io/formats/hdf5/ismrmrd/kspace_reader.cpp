@@ -16,12 +16,12 @@ namespace tactus::io::hdf5 {
 namespace {
 
 [[noreturn]] void fail_at_readout(const std::filesystem::path& path, hsize_t index, hsize_t count,
-                                  const Failure& failure) {
+                                  const Hdf5Error& failure) {
   fail_as_damaged(path, fmt::format("at readout {} of {}: {}", index, count, failure.what()));
 }
 
 /// Sends the arrays only if they have to be converted. The program reads others from the heap, with no copy.
-void produce_kspace(const Input& input, Sender& out) {
+void produce_kspace(const Input& input, ItemSender& out) {
   const std::vector<std::string> groups = kspace_groups(input.file);
   out.put(!groups.empty());
   if (groups.empty()) return;
@@ -33,7 +33,7 @@ void produce_kspace(const Input& input, Sender& out) {
   out.put(readouts.size());
   out.put(readouts.is_native());
   if (readouts.is_native()) {
-    const GlobalHeap::Place heap = GlobalHeap::place_of(readouts.dataset());
+    const GlobalHeap::Location heap = GlobalHeap::location_of(readouts.dataset());
     out.put(heap.base_address);
     out.put_text(heap.file.native());
   }
@@ -47,7 +47,7 @@ void produce_kspace(const Input& input, Sender& out) {
       const mrd::Acquisition converted = readouts.resolve(record);
       out.put_bytes(std::as_bytes(std::span(converted.trajectory, record.traj.elements)));
       out.put_bytes(std::as_bytes(std::span(converted.data, record.data.elements / 2)));
-    } catch (const Failure& failure) {
+    } catch (const Hdf5Error& failure) {
       fail_at_readout(input.path, index, readouts.size(), failure);
     }
   }
@@ -55,14 +55,14 @@ void produce_kspace(const Input& input, Sender& out) {
 
 class KspaceReader : public AcquisitionReader {
  public:
-  explicit KspaceReader(Receiver in)
+  explicit KspaceReader(ItemReceiver in)
       : in_(std::move(in)),
         xml_(in_.take_text()),
         header_(on_behalf_of(in_.path(), [&] { return mrd::parse_scan_header(xml_); })),
         records_(in_.take<hsize_t>()) {
     if (!in_.take<bool>()) return;
     const auto base_address = in_.take<std::uint64_t>();
-    heap_.emplace(GlobalHeap::Place{in_.take_text(), base_address});
+    heap_.emplace(GlobalHeap::Location{in_.take_text(), base_address});
   }
 
   const mrd::ScanHeader& header() const override { return header_; }
@@ -76,7 +76,7 @@ class KspaceReader : public AcquisitionReader {
       acquisition.header = checked_head(record);
       acquisition.coil_stride = record.head.number_of_samples;
       heap_ ? read_arrays(record, acquisition) : take_arrays(record, acquisition);
-    } catch (const Failure& failure) {
+    } catch (const Hdf5Error& failure) {
       fail_at_readout(in_.path(), position_, records_, failure);
     }
     ++position_;
@@ -96,7 +96,7 @@ class KspaceReader : public AcquisitionReader {
     acquisition.data = in_.take_array<Complex>(record.data.elements / 2).data();
   }
 
-  Receiver in_;
+  ItemReceiver in_;
   std::string xml_;
   mrd::ScanHeader header_;
   hsize_t records_;
@@ -108,7 +108,7 @@ class KspaceReader : public AcquisitionReader {
 }  // namespace
 
 std::unique_ptr<AcquisitionReader> open_readouts(const std::filesystem::path& path, Notes& notes) {
-  Receiver in(path, produce_kspace);
+  ItemReceiver in(path, produce_kspace);
   if (!in.take<bool>()) return nullptr;
   for (const std::string& line : in.take_lines()) notes.say(line);
   return std::make_unique<KspaceReader>(std::move(in));

@@ -28,7 +28,8 @@ struct WaveformRecord {
 /// One message of a recording that has been converted.
 struct ArchiveEntry {
   std::uint32_t id;
-  std::uint32_t nuls;  ///< behind its text or attributes, which an HDF5 string cannot hold
+  /// HDF5's strings cannot hold the NULs behind a text or the attributes, so they are counted.
+  std::uint32_t nuls;
 };
 
 Handle record_to_write_type();
@@ -38,7 +39,7 @@ Handle complex_type();
 Handle waveform_to_write_type();
 Handle waveform_as_stored_type();
 Handle archive_entry_type();
-/// For an image header's `data_type`, which is a known one.
+/// `data_type` comes from an image header, and has to be a known one.
 Handle pixel_type(std::uint16_t data_type);
 
 }  // namespace tactus::io::hdf5

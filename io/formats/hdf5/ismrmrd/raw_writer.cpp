@@ -127,7 +127,8 @@ class Hdf5RawWriter : public RawWriter {
     records_.assign(kspace.data.size() / values, {acquisition_header_for(label, kspace), {}, {}});
     for (std::size_t i = 0; i < records_.size(); ++i) {
       records_[i].head.scan_counter = scan_counter_++;
-      records_[i].data = {2 * values, const_cast<Complex*>(&kspace.data[i * values])};  // HDF5 only reads it
+      // HDF5 only reads the data.
+      records_[i].data = {2 * values, const_cast<Complex*>(&kspace.data[i * values])};
     }
   }
 

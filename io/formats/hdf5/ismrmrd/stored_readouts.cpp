@@ -15,7 +15,7 @@ hsize_t count_records(hid_t dataset) {
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   call(H5Sget_simple_extent_dims, space, sizes.data(), nullptr);
   if (static_cast<hsize_t>(call(H5Sget_simple_extent_npoints, space)) != sizes[0]) {
-    throw Failure("'data' is not a list");
+    throw Hdf5Error("'data' is not a list");
   }
   return sizes[0];
 }
@@ -37,17 +37,17 @@ std::string read_xml(hid_t group) {
   const Handle type = make(H5Dget_type, dataset);
   if (H5Tget_class(type) != H5T_STRING ||
       call(H5Sget_simple_extent_npoints, make(H5Dget_space, dataset)) != 1) {
-    throw Failure("the XML header is not one string");
+    throw Hdf5Error("the XML header is not one string");
   }
   if (call(H5Tis_variable_str, type) > 0) {
     HeapReference reference{};
     call(H5Dread, dataset, heap_reference_type(), H5S_ALL, H5S_ALL, H5P_DEFAULT, &reference);
-    if (reference.elements > kMaxHeaderBytes) throw Failure(kTooLong);
+    if (reference.elements > kMaxHeaderBytes) throw Hdf5Error(kTooLong);
     GlobalHeap heap(dataset);
     const std::span<const std::byte> bytes = heap.read(reference, 1);
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
   }
-  if (H5Tget_size(type) > kMaxHeaderBytes) throw Failure(kTooLong);
+  if (H5Tget_size(type) > kMaxHeaderBytes) throw Hdf5Error(kTooLong);
   std::string text(H5Tget_size(type), '\0');
   call(H5Dread, dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text.data());
   return text.substr(0, text.find('\0'));
@@ -57,11 +57,11 @@ FloatArrays::FloatArrays(hid_t dataset, const char* member) {
   const Handle record = make(H5Dget_type, dataset);
   const int index = H5Tget_member_index(record, member);
   if (index < 0 || H5Tget_member_class(record, index) != H5T_VLEN)
-    throw Failure("'data' does not hold acquisitions");
+    throw Hdf5Error("'data' does not hold acquisitions");
   element_type_ = make(H5Tget_super, make(H5Tget_member_type, record, index));
   element_bytes_ = H5Tget_size(element_type_);
   is_native_ = call(H5Tequal, element_type_, H5T_NATIVE_FLOAT) > 0;
-  if (H5Tget_class(element_type_) != H5T_FLOAT) throw Failure("its samples are not floating-point numbers");
+  if (H5Tget_class(element_type_) != H5T_FLOAT) throw Hdf5Error("its samples are not floating-point numbers");
 }
 
 const void* FloatArrays::read(GlobalHeap& heap, HeapReference reference) {
@@ -96,13 +96,14 @@ mrd::Acquisition StoredReadouts::resolve(const RecordAsStored& record) {
 
 mrd::AcquisitionHeader checked_head(const RecordAsStored& record) {
   mrd::AcquisitionHeader head = record.head;
-  if (record.traj.elements == 0) head.trajectory_dimensions = 0;  // some writers state them regardless
+  // Some writers state dimensions without a trajectory.
+  if (record.traj.elements == 0) head.trajectory_dimensions = 0;
   const std::size_t samples = head.number_of_samples;
   // What a file claims but never wrote reads as zeros, without end.
-  if (head.version == 0 && head.flags == 0 && samples == 0) throw Failure("it was never written");
+  if (head.version == 0 && head.flags == 0 && samples == 0) throw Hdf5Error("it was never written");
   if (record.traj.elements != samples * head.trajectory_dimensions ||
       record.data.elements != 2 * samples * head.active_channels)
-    throw Failure("a readout is not as long as its header says");
+    throw Hdf5Error("a readout is not as long as its header says");
   return head;
 }
 

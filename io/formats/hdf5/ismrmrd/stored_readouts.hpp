@@ -1,4 +1,4 @@
-// ISMRMRD raw data, within a reader's process. All of it throws a Failure.
+// ISMRMRD raw data, within a reader's process. All functions here may throw an Hdf5Error.
 #pragma once
 
 #include <cstddef>
@@ -11,11 +11,11 @@
 
 namespace tactus::io::hdf5 {
 
-/// The groups that hold a header and readouts.
+/// Returns the groups that hold a header and readouts.
 std::vector<std::string> kspace_groups(hid_t file);
 std::string read_xml(hid_t group);
 
-/// The arrays of one member of the records, as floats whatever their stored type.
+/// Reads the arrays of one member of the records as floats, whatever their stored type.
 class FloatArrays {
  public:
   FloatArrays(hid_t dataset, const char* member);
@@ -41,7 +41,7 @@ class StoredReadouts {
   bool is_native() const { return trajectories_.is_native() && samples_.is_native(); }
 
   RecordAsStored next();
-  /// Lasts until the next call.
+  /// The arrays last until the next call.
   mrd::Acquisition resolve(const RecordAsStored& record);
 
  private:
@@ -55,7 +55,7 @@ class StoredReadouts {
   std::vector<RecordAsStored> batch_;
 };
 
-/// The record's header, if its arrays are as long as that says. This needs no HDF5.
+/// Returns the record's header, and throws unless its arrays are as long as that says. This needs no HDF5.
 mrd::AcquisitionHeader checked_head(const RecordAsStored& record);
 
 }  // namespace tactus::io::hdf5

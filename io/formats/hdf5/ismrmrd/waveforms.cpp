@@ -12,7 +12,7 @@ namespace {
 
 using mrd::MessageId;
 
-/// Invalid unless the scan has waveforms.
+/// The handle is invalid unless the scan has waveforms.
 Handle open_scan_with_waveforms(hid_t file) {
   std::vector<std::string> groups = kspace_groups(file);
   if (groups.empty()) groups = children(file);
@@ -21,7 +21,7 @@ Handle open_scan_with_waveforms(hid_t file) {
   return exists(file, scan + "/waveforms") ? make(H5Gopen2, file, scan.c_str(), H5P_DEFAULT) : Handle();
 }
 
-/// Empty for a message that has no time. A close is after everything.
+/// Returns nothing for a message that has no time. A close is after everything.
 std::optional<std::uint32_t> time_stamp_of(const mrd::Message& message) {
   if (message.id() == MessageId::kClose) return UINT32_MAX;
   if (message.id() == MessageId::kImage) return {+message.header<mrd::ImageHeader>().acquisition_time_stamp};
@@ -29,7 +29,7 @@ std::optional<std::uint32_t> time_stamp_of(const mrd::Message& message) {
   return {+message.header<mrd::AcquisitionHeader>().acquisition_time_stamp};
 }
 
-void produce_waveforms(const Input& input, Sender& out) {
+void produce_waveforms(const Input& input, ItemSender& out) {
   WaveformRows rows(open_scan_with_waveforms(input.file));
   std::vector<WaveformRows::Record> records;
   // A file may hold all of one signal before the next.
@@ -65,7 +65,7 @@ class MergedSource : public MessageSource {
  private:
   std::unique_ptr<MessageSource> data_;
   std::optional<mrd::Message> waiting_;
-  Receiver in_;
+  ItemReceiver in_;
   std::optional<mrd::Message> waveform_;
   bool is_waveform_given_ = false;
 };
@@ -79,7 +79,7 @@ WaveformRows::WaveformRows(hid_t scan)
   const Handle sample = make(H5Tget_super, array);
   if (H5Tget_class(array) != H5T_VLEN ||
       (call(H5Tequal, sample, H5T_STD_U32LE) == 0 && call(H5Tequal, sample, H5T_STD_I32LE) == 0))
-    throw Failure("its waveforms are not lists of 32-bit integers");
+    throw Hdf5Error("its waveforms are not lists of 32-bit integers");
 }
 
 WaveformRows::Record WaveformRows::next() {
@@ -87,9 +87,9 @@ WaveformRows::Record WaveformRows::next() {
   const mrd::WaveformHeader& head = record.head;
   // What a file claims but never wrote reads as zeros, without end.
   if (head.version == 0 && head.channels == 0 && head.time_stamp == 0)
-    throw Failure("a waveform was never written");
+    throw Hdf5Error("a waveform was never written");
   if (record.data.elements != std::size_t{head.channels} * head.number_of_samples)
-    throw Failure("a waveform is not as long as its header says");
+    throw Hdf5Error("a waveform is not as long as its header says");
   return record;
 }
 
@@ -100,10 +100,10 @@ void WaveformRows::append_message(std::string& out, const Record& record) {
 }
 
 bool has_waveforms(const std::filesystem::path& path) {
-  const auto produce = [](const Input& input, Sender& out) {
+  const auto produce = [](const Input& input, ItemSender& out) {
     out.put(open_scan_with_waveforms(input.file) != H5I_INVALID_HID);
   };
-  return Receiver(path, produce).take<bool>();
+  return ItemReceiver(path, produce).take<bool>();
 }
 
 std::unique_ptr<MessageSource> merge_waveforms(const std::filesystem::path& path,

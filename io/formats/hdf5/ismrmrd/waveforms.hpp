@@ -7,7 +7,7 @@
 
 namespace tactus::io::hdf5 {
 
-/// The `waveforms` of an ISMRMRD scan, within a reader's process. Throws a Failure.
+/// Reads the `waveforms` of an ISMRMRD scan, within a reader's process. Throws an Hdf5Error.
 class WaveformRows {
  public:
   using Record = WaveformRecord<HeapReference>;

@@ -11,7 +11,7 @@ namespace tactus::io::hdf5 {
 
 ReaderUse::ReaderUse(const std::filesystem::path& path) : niceness(getpriority(PRIO_PROCESS, gettid())) {
   struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return;  // the reader says why
+  if (stat(path.c_str(), &status) != 0) return;  // The reader will say what is wrong.
   device = status.st_dev;
   inode = status.st_ino;
   changed_ns = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;

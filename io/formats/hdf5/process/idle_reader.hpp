@@ -12,7 +12,7 @@ namespace tactus::io::hdf5 {
 
 /// What a reader's process is good for: one version of one file, at one priority.
 struct ReaderUse {
-  /// For the calling thread.
+  /// The priority is that of the calling thread.
   explicit ReaderUse(const std::filesystem::path& path);
   ReaderUse() = default;
   bool operator==(const ReaderUse&) const = default;
@@ -29,7 +29,7 @@ class IdleReader {
   static IdleReader& of_program();
 
   void keep(const ReaderUse& use, Descriptor socket);
-  /// Closed if there is no reader for that.
+  /// The descriptor is closed if no idle reader fits that use.
   Descriptor take(const ReaderUse& use);
 
  private:

@@ -42,7 +42,7 @@ struct LaunchOrder {
   msghdr header{};
 };
 
-/// Both are closed on failure, and errno says why.
+/// On failure, both sockets are closed, and errno says why.
 std::pair<Descriptor, Descriptor> packet_sockets() {
   std::array ends{-1, -1};
   socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
@@ -62,7 +62,7 @@ int detach_from(pid_t parent, int socket) {
   return kFirstFreeDescriptor;
 }
 
-/// What runs in the launcher.
+/// The launcher's process runs this.
 class ReaderParent {
  public:
   explicit ReaderParent(int orders) : orders_(orders) {
@@ -127,10 +127,10 @@ class ReaderParent {
       _exit(0);
     }
     const cmsghdr* rights = CMSG_FIRSTHDR(&order.header);
-    if (rights == nullptr) return;  // out of descriptors, which has closed the socket
+    if (rights == nullptr) return;  // Without a free descriptor, the kernel has closed the socket.
     int socket = -1;
     std::memcpy(&socket, CMSG_DATA(rights), sizeof socket);
-    H5open();  // so that no reader has to
+    H5open();  // The readers inherit the library ready for use.
     const pid_t launcher = getpid();
     const pid_t pid = fork();
     if (pid == 0) {
@@ -147,7 +147,7 @@ class ReaderParent {
   std::vector<Reader> readers_;
 };
 
-/// The program's hold on the launcher.
+/// The program's connection to the launcher.
 class Launcher {
  public:
   Launcher() noexcept {

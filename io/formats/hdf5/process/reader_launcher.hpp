@@ -20,7 +20,7 @@ struct ReaderEnd {
 /// Throws a std::system_error.
 Descriptor launch_reader(void (*work)(int socket));
 
-/// False once the launcher has been killed. Only a new start of the program brings it back.
+/// Returns false once the launcher has been killed. Only a new start of the program brings it back.
 bool can_launch_readers();
 
 }  // namespace tactus::io::hdf5

@@ -20,10 +20,10 @@ constexpr int kTicksPerSecond = 4;
 constexpr double kLeastCallSeconds = 3;
 constexpr double kMostCallSeconds = 600;
 constexpr double kLeastReaderBytes = 1024 * kMebibyte;
-/// Far slower than any filter or conversion.
+/// This is far slower than any filter or conversion.
 constexpr double kUnpackedBytesPerSecond = 5e6;
 
-/// In ticks of CPU time. A signal handler can be given nothing, so there is one for the process.
+/// Counts ticks of CPU time. A signal handler can be given nothing, so there is one clock for the process.
 struct CallClock {
   std::atomic<int> spent = 0;
   std::atomic<int> allowed = 0;
@@ -43,7 +43,7 @@ void allow_seconds(double more) {
   if (ticks > call_clock().allowed) call_clock().allowed = ticks;
 }
 
-/// Of the kind that RLIMIT_DATA counts. A sanitizer begins with terabytes.
+/// Returns the memory of the kind that RLIMIT_DATA counts. A sanitizer begins with terabytes.
 double data_bytes_in_use() {
   std::array<double, 6> pages{};
   std::ifstream status("/proc/self/statm");

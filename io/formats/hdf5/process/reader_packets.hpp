@@ -1,4 +1,4 @@
-// What passes between a Receiver and its Sender.
+// What passes between an ItemReceiver and its ItemSender.
 //
 // The receiver sends a ReadOrder, and then offers two blocks of shared memory in turn, each by its name. The
 // sender fills one with items while the receiver uses the other, and answers each offer with a FilledBlock.
@@ -18,7 +18,7 @@ struct ReadOrder {
 
   Producer* produce;
   int niceness;
-  Text folder;  ///< the working one
+  Text folder;  ///< the working folder
   Text path;
   Text canonical_path;
   Text argument;
@@ -26,14 +26,14 @@ struct ReadOrder {
 
 struct FilledBlock {
   std::uint64_t used_bytes;
-  std::uint64_t next_item_bytes;  ///< of the one that did not fit
-  std::uint64_t is_last;          ///< then the reader waits for another order
+  std::uint64_t next_item_bytes;  ///< the size of the item that did not fit
+  std::uint64_t is_last;          ///< After the last block, the reader waits for another order.
 };
 
-/// It is followed by the item's bytes, and by padding up to its own alignment.
+/// The item's bytes follow this header, and then padding up to the header's alignment.
 struct alignas(16) ItemHeader {
   std::uint64_t size_bytes;
-  std::uint64_t is_error;  ///< then the bytes are an Error's message
+  std::uint64_t is_error;  ///< If it is, the bytes are an Error's message.
 
   static std::size_t room_for(std::size_t bytes) {
     return (bytes + 2 * sizeof(ItemHeader) - 1) / sizeof(ItemHeader) * sizeof(ItemHeader);

@@ -35,9 +35,9 @@ namespace {
   fail_as_damaged(path, fmt::format("{} {}", kLibraryFault, is_stuck ? "gets stuck in it" : "crashes on it"));
 }
 
-/// Why a reader takes no packets is told by its last one.
-template <class Packet>
-void send_packet(const Descriptor& socket, const Packet& packet) {
+/// A failure is ignored, since the reader's last packet tells why it takes no more.
+template <class Content>
+void send_packet(const Descriptor& socket, const Content& packet) {
   TEMP_FAILURE_RETRY(send(socket.get(), &packet, sizeof packet, MSG_NOSIGNAL));
 }
 
@@ -49,7 +49,7 @@ ReadOrder::Text as_order_text(std::string_view text) {
 
 }  // namespace
 
-Receiver::Receiver(std::filesystem::path path, Producer* produce, std::string_view argument)
+ItemReceiver::ItemReceiver(std::filesystem::path path, Producer* produce, std::string_view argument)
     : path_(std::move(path)), use_(path_), socket_(IdleReader::of_program().take(use_)) {
   try {
     if (!socket_.is_open()) socket_ = launch_reader(serve_receivers);
@@ -65,28 +65,28 @@ Receiver::Receiver(std::filesystem::path path, Producer* produce, std::string_vi
   offer(blocks_[0]);
 }
 
-std::string_view Receiver::take_text() {
+std::string_view ItemReceiver::take_text() {
   const std::span<const char> letters = take_array<char>();
   return {letters.data(), letters.size()};
 }
 
-std::optional<mrd::Message> Receiver::take_message() {
+std::optional<mrd::Message> ItemReceiver::take_message() {
   std::string_view bytes = take_text();
   if (bytes.empty()) return std::nullopt;
   return on_behalf_of(path_, [&] { return mrd::Message::take_first(bytes); });
 }
 
-std::vector<std::string> Receiver::take_lines() {
+std::vector<std::string> ItemReceiver::take_lines() {
   std::vector<std::string> lines;
   for (auto count = take<std::size_t>(); count > 0; --count) lines.emplace_back(take_text());
   return lines;
 }
 
-void Receiver::require(bool holds) const {
+void ItemReceiver::require(bool holds) const {
   if (!holds) fail_as_damaged(path_, fmt::format("{} makes nonsense of it", kLibraryFault));
 }
 
-std::span<const std::byte> Receiver::take_bytes() {
+std::span<const std::byte> ItemReceiver::take_bytes() {
   if (!error_.empty()) throw Error(error_);
   try {
     while (rest_.empty()) await_block();
@@ -105,7 +105,7 @@ std::span<const std::byte> Receiver::take_bytes() {
   }
 }
 
-void Receiver::offer(SharedBlock& block) {
+void ItemReceiver::offer(SharedBlock& block) {
   try {
     if (block.bytes().size() < block_bytes_) block = SharedBlock(block_bytes_);
   } catch (const std::system_error& error) {
@@ -115,7 +115,7 @@ void Receiver::offer(SharedBlock& block) {
   send_packet(socket_, block.name());
 }
 
-void Receiver::await_block() {
+void ItemReceiver::await_block() {
   require(socket_.is_open());
   // Many callers only look at a file's beginning, so reading ahead starts with the second block.
   if (blocks_taken_ == 1) offer(blocks_[1]);

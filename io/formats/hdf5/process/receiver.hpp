@@ -20,15 +20,15 @@
 
 namespace tactus::io::hdf5 {
 
-/// How the cause begins in the Error for a reader that has crashed or got stuck.
+/// The cause in an Error begins with these words if a reader has crashed or got stuck.
 inline constexpr std::string_view kLibraryFault = "the HDF5 library";
 
 /// Takes the items that a producer puts out, in their order. Whatever goes wrong in the reader's process is
-/// an Error that names the file. Destruction ends unfinished work. One thread at a time, which may be any
-/// thread.
-class Receiver {
+/// an Error that names the file. Destruction ends unfinished work. Any thread may use it, but only one at a
+/// time.
+class ItemReceiver {
  public:
-  Receiver(std::filesystem::path path, Producer* produce, std::string_view argument = {});
+  ItemReceiver(std::filesystem::path path, Producer* produce, std::string_view argument = {});
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -37,7 +37,7 @@ class Receiver {
     static_assert(std::is_trivially_copyable_v<Value>);
     return take_array<Value>(1).front();
   }
-  /// It lasts until the next item is taken, as do the three below.
+  /// The result lasts until the next item is taken, as do those of the three functions below.
   template <class Value>
   std::span<const Value> take_array() {
     const std::span<const std::byte> bytes = take_bytes();
@@ -50,11 +50,11 @@ class Receiver {
     return values;
   }
   std::string_view take_text();
-  /// Empty for an empty item.
+  /// Returns nothing for an empty item.
   std::optional<mrd::Message> take_message();
   std::vector<std::string> take_lines();
 
-  /// For what a sound producer makes sure of. Damage can make the library overwrite the producer's memory.
+  /// Checks what a sound producer makes sure of. Damage can make the library overwrite the producer's memory.
   void require(bool holds) const;
 
  private:
@@ -65,12 +65,12 @@ class Receiver {
   std::filesystem::path path_;
   ReaderUse use_;
   std::array<SharedBlock, 2> blocks_;
-  /// At first, enough to make the packets rare, and little enough for the CPU's cache.
+  /// Blocks start large enough to make the packets rare, and small enough for the CPU's cache.
   std::size_t block_bytes_ = std::size_t{512} << 10;
   std::size_t blocks_taken_ = 0;
   std::span<const std::byte> rest_;
-  std::string error_;  // once there is one, nothing more will come
-  Descriptor socket_;  // closed once the reader has finished
+  std::string error_;  // Nothing more comes after an error.
+  Descriptor socket_;  // It is closed once the reader has finished.
 };
 
 }  // namespace tactus::io::hdf5

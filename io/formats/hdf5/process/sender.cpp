@@ -21,16 +21,16 @@ namespace tactus::io::hdf5 {
 namespace {
 
 /// Skips the offers that were left over from the last order. Ends the process if the receiver is gone.
-template <class Packet>
-Packet await_packet(int socket) {
-  for (Packet packet{};;) {
+template <class Content>
+Content await_packet(int socket) {
+  for (Content packet{};;) {
     const ssize_t size = TEMP_FAILURE_RETRY(recv(socket, &packet, sizeof packet, 0));
     if (size <= 0) _exit(0);
     if (size == sizeof packet) return packet;
   }
 }
 
-void produce_for(const ReadOrder& order, Sender& out) {
+void produce_for(const ReadOrder& order, ItemSender& out) {
   const std::filesystem::path path = order.path.data();
   const std::filesystem::path canonical_path = order.canonical_path.data();
   std::error_code ignored;
@@ -52,21 +52,21 @@ void produce_for(const ReadOrder& order, Sender& out) {
 
 }  // namespace
 
-void Sender::put_bytes(std::span<const std::byte> bytes) {
+void ItemSender::put_bytes(std::span<const std::byte> bytes) {
   put_filled(bytes.size(), [&](void* to) { std::ranges::copy(bytes, static_cast<std::byte*>(to)); });
 }
 
-void Sender::put_lines(const std::vector<std::string>& lines) {
+void ItemSender::put_lines(const std::vector<std::string>& lines) {
   put(lines.size());
   for (const std::string& line : lines) put_text(line);
 }
 
-void Sender::put_error(std::string_view message) {
+void ItemSender::put_error(std::string_view message) {
   std::ranges::copy(message, static_cast<char*>(reserve(message.size())));
   commit(message.size(), true);
 }
 
-void* Sender::reserve(std::size_t size_bytes) {
+void* ItemSender::reserve(std::size_t size_bytes) {
   for (;;) {
     if (!has_offer_) await_offer();
     const std::span<std::byte> rest = blocks_[0].bytes().subspan(used_bytes_);
@@ -75,25 +75,25 @@ void* Sender::reserve(std::size_t size_bytes) {
   }
 }
 
-void Sender::commit(std::size_t size_bytes, bool is_error) {
+void ItemSender::commit(std::size_t size_bytes, bool is_error) {
   const ItemHeader header{size_bytes, is_error};
   std::memcpy(blocks_[0].bytes().data() + used_bytes_, &header, sizeof header);
   used_bytes_ += ItemHeader::room_for(size_bytes);
   note_progress();
 }
 
-void Sender::finish() {
+void ItemSender::finish() {
   if (!has_offer_) await_offer();
   hand_over(0, true);
 }
 
-void Sender::hand_over(std::size_t next_item_bytes, bool is_last) {
+void ItemSender::hand_over(std::size_t next_item_bytes, bool is_last) {
   if (!std::exchange(has_offer_, false)) return;
   const FilledBlock filled{std::exchange(used_bytes_, 0), next_item_bytes, is_last};
   if (TEMP_FAILURE_RETRY(send(socket_, &filled, sizeof filled, MSG_NOSIGNAL)) < 0) _exit(0);
 }
 
-void Sender::await_offer() {
+void ItemSender::await_offer() {
   const auto name = await_packet<SharedBlock::Name>(socket_);
   std::swap(blocks_[0], blocks_[1]);
   if (blocks_[0].name().id != name.id) blocks_[0] = SharedBlock(name);
@@ -105,7 +105,7 @@ void serve_receivers(int socket) {
     const auto order = await_packet<ReadOrder>(socket);
     setpriority(PRIO_PROCESS, 0, order.niceness);  // a job's reader gives way to live scans, as the job does
     limit_reader();
-    Sender out(socket);
+    ItemSender out(socket);
     try {
       produce_for(order, out);
     } catch (const Error& error) {
@@ -113,7 +113,7 @@ void serve_receivers(int socket) {
       return out.flush();
     }
     out.finish();
-    // It may stay idle for long.
+    // The reader may stay idle for long.
     H5garbage_collect();
     malloc_trim(0);
   }

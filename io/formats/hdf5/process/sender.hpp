@@ -15,10 +15,10 @@
 
 namespace tactus::io::hdf5 {
 
-/// Puts out items, which the Receiver takes in the same order. It waits while the receiver is behind.
-class Sender {
+/// Puts out items, which the ItemReceiver takes in the same order. It waits while the receiver is behind.
+class ItemSender {
  public:
-  explicit Sender(int socket) : socket_(socket) {}
+  explicit ItemSender(int socket) : socket_(socket) {}
 
   template <class Value>
   void put(const Value& value) {
@@ -28,18 +28,18 @@ class Sender {
   void put_bytes(std::span<const std::byte> bytes);
   void put_text(std::string_view text) { put_bytes(std::as_bytes(std::span(text))); }
   void put_lines(const std::vector<std::string>& lines);
-  /// An item that `fill` writes in place. There is none if that throws.
+  /// Puts an item that `fill` writes in place. There is no item if `fill` throws.
   template <class Fill>
   void put_filled(std::size_t size_bytes, Fill fill) {
     fill(reserve(size_bytes));
     commit(size_bytes, false);
   }
-  /// The receiver throws it as an Error.
+  /// The receiver throws the message as an Error.
   void put_error(std::string_view message);
 
   /// Hands over what has been put, which otherwise waits until a block is full.
   void flush() { hand_over(0); }
-  /// Also says that the work is done.
+  /// Flushes, and says that the work is done.
   void finish();
 
  private:
@@ -56,16 +56,16 @@ class Sender {
 
 /// A user's file, open in a reader's process.
 struct Input {
-  std::filesystem::path path;  ///< for messages
+  std::filesystem::path path;  ///< the name that messages give
   Handle file;
   std::string argument;
 };
 
-/// Runs in a reader's process, where only constants are initialized. A Failure means that the file is
+/// Runs in a reader's process, where only constants are initialized. An Hdf5Error means that the file is
 /// damaged.
-using Producer = void(const Input& input, Sender& out);
+using Producer = void(const Input& input, ItemSender& out);
 
-/// The whole life of a reader's process.
+/// This is the main function of a reader's process.
 void serve_receivers(int socket);
 
 }  // namespace tactus::io::hdf5

@@ -6,8 +6,8 @@
 
 namespace tactus::io::hdf5 {
 
-/// Memory of two processes, which goes with the last of them. It is System V's, since a limit on the size of
-/// files would also hold for a file in memory. Failures are a std::system_error.
+/// Memory that two processes share, and that goes with the last of them. It is System V's, since a limit on
+/// the size of files would also hold for a file in memory. Failures throw a std::system_error.
 class SharedBlock {
  public:
   /// What another process needs to know.

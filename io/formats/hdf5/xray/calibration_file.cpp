@@ -39,7 +39,7 @@ std::vector<hsize_t> sizes_of(Extent matrix) {
   return {static_cast<hsize_t>(matrix.height), static_cast<hsize_t>(matrix.width)};
 }
 
-/// What keeps it from being used; null if nothing does.
+/// Returns what keeps the calibration from being used, or null.
 const char* find_flaw(const Calibration& calibration) {
   const auto& [matrix, offset, flat, defects, per_kelvin, temperature_c, darks, flats, read_noise] =
       calibration;
@@ -61,7 +61,7 @@ const char* find_flaw(const Calibration& calibration) {
   return nullptr;
 }
 
-/// With a checksum: a damaged gain would otherwise show in every image, and nothing would say why.
+/// The map gets a checksum. A damaged gain would otherwise show in every image, and nothing would say why.
 template <class Value>
 void write_map(const hdf5::OutputFile& file, const char* name, Extent matrix, const std::vector<Value>& map) {
   const std::vector<hsize_t> sizes = sizes_of(matrix);
@@ -75,9 +75,9 @@ void write_map(const hdf5::OutputFile& file, const char* name, Extent matrix, co
 }
 
 template <class Value>
-void put_map(hdf5::Sender& out, hid_t file, const char* name, Extent matrix) {
+void put_map(hdf5::ItemSender& out, hid_t file, const char* name, Extent matrix) {
   const Handle dataset = hdf5::open_dataset(file, name);
-  if (hdf5::dimensions(dataset) != sizes_of(matrix)) throw hdf5::Failure("its maps differ in size");
+  if (hdf5::dimensions(dataset) != sizes_of(matrix)) throw hdf5::Hdf5Error("its maps differ in size");
   hdf5::refuse_if_unwritten(dataset);
   hdf5::put_dataset(out, dataset, native_type<Value>());
 }
@@ -85,7 +85,7 @@ void put_map(hdf5::Sender& out, hid_t file, const char* name, Extent matrix) {
 int read_count(hid_t file, const char* name) {
   constexpr double kMost = 1e9;
   const double count = hdf5::Column(file, name).at(0);
-  if (!(count >= 0 && count <= kMost)) throw hdf5::Failure("its number of frames is impossible");
+  if (!(count >= 0 && count <= kMost)) throw hdf5::Hdf5Error("its number of frames is impossible");
   return static_cast<int>(count);
 }
 
@@ -93,12 +93,12 @@ int read_count(hid_t file, const char* name) {
   fail_in(path, "is not a calibration file; make one from darks and flats with 'tactus calibrate'");
 }
 
-void produce_calibration(const hdf5::Input& input, hdf5::Sender& out) {
+void produce_calibration(const hdf5::Input& input, hdf5::ItemSender& out) {
   const auto& [path, file, argument] = input;
   hdf5::check_version(path, file, "calibrate again");
   if (!hdf5::exists(file, kOffset)) fail_as_other_file(path);
   const std::vector<hsize_t> sizes = hdf5::dimensions(hdf5::open_dataset(file, kOffset));
-  if (sizes.size() != 2) throw hdf5::Failure("its offset is no image");
+  if (sizes.size() != 2) throw hdf5::Hdf5Error("its offset is no image");
 
   const Extent matrix = checked_matrix(path, sizes[1], sizes[0]);
   out.put(matrix);
@@ -138,7 +138,7 @@ void write_calibration(const std::filesystem::path& path, const Calibration& cal
 
 Calibration read_calibration(const std::filesystem::path& path) {
   if (!hdf5::has_signature(InputFile(path))) fail_as_other_file(path);
-  hdf5::Receiver in(path, produce_calibration);
+  hdf5::ItemReceiver in(path, produce_calibration);
   Calibration calibration;
   const auto [width, height] = in.take<Extent>();
   calibration.matrix = checked_matrix(path, width, height);

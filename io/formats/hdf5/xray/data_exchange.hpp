@@ -10,10 +10,10 @@ namespace tactus::io::hdf5 {
 struct ExchangeStack {
   Exposure exposure;
   const char* frames;
-  const char* temperatures;  ///< our addition
+  const char* temperatures;  ///< Tactus adds these to the convention.
 };
 
-/// In the order of reading.
+/// The stacks are read in this order.
 inline constexpr std::array<ExchangeStack, 3> kExchangeStacks{{
     {Exposure::kDark, "exchange/data_dark", "exchange/temperature_dark"},
     {Exposure::kFlat, "exchange/data_white", "exchange/temperature_white"},

@@ -40,7 +40,7 @@ constexpr auto kMilliseconds = std::to_array<Unit>(
     {{"", 1e3}, {"s", 1e3}, {"second", 1e3}, {"ms", 1}, {"millisecond", 1}, {"us", 1e-3}});
 constexpr auto kCounts = std::to_array<Unit>({{"", 1}, {"count", 1}});
 
-/// The first number of a dataset, if it is there and positive.
+/// Returns the first number of a dataset, if it is there and positive.
 std::optional<double> read_quantity(hid_t parent, const std::string& name, std::span<const Unit> units,
                                     double most, Notes& notes) {
   if (!resolves(parent, name)) return std::nullopt;
@@ -58,7 +58,8 @@ std::optional<double> read_quantity(hid_t parent, const std::string& name, std::
   return std::nullopt;
 }
 
-Run exchange_run(const std::filesystem::path& path, hid_t file, const ExchangeStack& names, Notes& notes) {
+FrameRange exchange_range(const std::filesystem::path& path, hid_t file, const ExchangeStack& names,
+                          Notes& notes) {
   const auto stack = std::make_shared<Stack>(path, file, names.frames);
   std::shared_ptr<Column> temperatures;
   if (resolves(file, names.temperatures)) temperatures = std::make_shared<Column>(file, names.temperatures);
@@ -87,9 +88,9 @@ void add_keyed_groups(hid_t file, const std::string& group, int levels, std::vec
     add_keyed_groups(file, fmt::format("{}/{}", group, child), levels - 1, found);
 }
 
-/// A group with `data` and `image_key`. Beamlines nest and name their entries freely, and link the same pair
-/// into several groups of an entry; the detector's group is the one with the pixel size. Counters such as an
-/// ammeter have the pair too, often in files that were not copied along.
+/// Finds a group with `data` and `image_key`. Beamlines nest and name their entries freely, and link the same
+/// pair into several groups of an entry; the detector's group is the one with the pixel size. Counters such
+/// as an ammeter have the pair too, often in files that were not copied along.
 std::optional<std::string> find_keyed_group(hid_t file, const std::string& entry, int levels) {
   std::vector<std::string> groups;
   add_keyed_groups(file, entry, levels, groups);
@@ -104,16 +105,16 @@ std::optional<std::string> find_keyed_group(hid_t file, const std::string& entry
   return *std::ranges::max_element(groups, {}, rank);
 }
 
-/// File order, but darks or flats that only follow the first image are brought before it.
-std::vector<Run> keyed_runs(const std::shared_ptr<Stack>& stack, const std::shared_ptr<Column>& keys,
-                            Notes& notes) {
+/// Keeps the file's order, but darks or flats that only follow the first image are brought before it.
+std::vector<FrameRange> keyed_ranges(const std::shared_ptr<Stack>& stack, const std::shared_ptr<Column>& keys,
+                                     Notes& notes) {
   using Wanted = std::vector<Exposure>;
-  const auto run = [&](hsize_t first, hsize_t end, const Wanted& wanted) {
-    return Run{stack, first, end, [=](hsize_t index, DetectorFrame& frame) {
-                 const std::optional<Exposure> exposure = exposure_by_key(keys->at(index));
-                 frame.exposure = exposure.value_or(Exposure::kImage);
-                 return exposure && std::count(wanted.begin(), wanted.end(), *exposure) > 0;
-               }};
+  const auto range = [&](hsize_t first, hsize_t end, const Wanted& wanted) {
+    return FrameRange{stack, first, end, [=](hsize_t index, DetectorFrame& frame) {
+                        const std::optional<Exposure> exposure = exposure_by_key(keys->at(index));
+                        frame.exposure = exposure.value_or(Exposure::kImage);
+                        return exposure && std::count(wanted.begin(), wanted.end(), *exposure) > 0;
+                      }};
   };
   const hsize_t end = stack->frames();
   hsize_t first_image = end;
@@ -124,14 +125,15 @@ std::vector<Run> keyed_runs(const std::shared_ptr<Stack>& stack, const std::shar
     if (exposure == Exposure::kImage) first_image = std::min(first_image, index);
     if (exposure && index < first_image) std::erase(late, *exposure);
   }
-  std::vector<Run> runs{run(0, first_image, {Exposure::kDark, Exposure::kFlat})};
+  std::vector<FrameRange> ranges{range(0, first_image, {Exposure::kDark, Exposure::kFlat})};
   Wanted in_place{Exposure::kImage, Exposure::kDark, Exposure::kFlat};
   for (const Exposure exposure : late) {
-    runs.insert(exposure == Exposure::kDark ? runs.begin() : runs.end(), run(first_image, end, {exposure}));
+    ranges.insert(exposure == Exposure::kDark ? ranges.begin() : ranges.end(),
+                  range(first_image, end, {exposure}));
     std::erase(in_place, exposure);
   }
-  runs.push_back(run(first_image, end, in_place));
-  return runs;
+  ranges.push_back(range(first_image, end, in_place));
+  return ranges;
 }
 
 /// NeXus has no default units, so there a length or a time without them is unknown.
@@ -160,7 +162,8 @@ DetectorDescription describe_detector(hid_t file, const std::string& group, bool
   const float y_mm = spacing_mm("y");
   return {.full_scale = counts("saturation_value"),
           .shown_inverted = is_set("shown_inverted"),
-          .pixel_spacing_mm = {x_mm > 0 ? x_mm : y_mm, y_mm > 0 ? y_mm : x_mm},  // square, if one is stated
+          // Pixels are square if one side is stated.
+          .pixel_spacing_mm = {x_mm > 0 ? x_mm : y_mm, y_mm > 0 ? y_mm : x_mm},
           .frame_time_ms = quantity("frame_time", std::span(kMilliseconds).subspan(first_unit), kUnlimited),
           .once_lossy = is_set("once_lossy"),
           .meaning = {is_set("processed_for_display") ? PixelValues::kDisplay
@@ -190,9 +193,9 @@ std::vector<std::string> find_keyed_groups(hid_t file) {
 Layout find_data_exchange(const std::filesystem::path& path, hid_t file, Notes& notes) {
   Layout layout;
   for (const ExchangeStack& names : kExchangeStacks) {
-    if (exists(file, names.frames)) layout.runs.push_back(exchange_run(path, file, names, notes));
+    if (exists(file, names.frames)) layout.ranges.push_back(exchange_range(path, file, names, notes));
   }
-  if (!layout.runs.empty()) layout.detector = describe_detector(file, kExchangeDetector, true, notes);
+  if (!layout.ranges.empty()) layout.detector = describe_detector(file, kExchangeDetector, true, notes);
   return layout;
 }
 
@@ -208,7 +211,7 @@ Layout find_nxtomo(const std::filesystem::path& path, hid_t file, Notes& notes) 
   if (keys->size() != stack->frames()) {
     fail_in(path, "has {} frames but {} values of image_key; export it again", stack->frames(), keys->size());
   }
-  return {keyed_runs(stack, keys, notes), describe_detector(file, group, false, notes)};
+  return {keyed_ranges(stack, keys, notes), describe_detector(file, group, false, notes)};
 }
 
 }  // namespace tactus::io::hdf5

@@ -13,7 +13,7 @@
 namespace tactus::io::hdf5 {
 
 /// The frames of a stack from `first` to before `end`.
-struct Run {
+struct FrameRange {
   std::shared_ptr<Stack> stack;
   hsize_t first;
   hsize_t end;
@@ -21,20 +21,20 @@ struct Run {
   std::function<bool(hsize_t index, DetectorFrame& frame)> describe;
 };
 
-/// The last run that is not empty is the one of the images.
+/// The last range that is not empty is the one of the images.
 struct Layout {
-  std::vector<Run> runs;
+  std::vector<FrameRange> ranges;
   DetectorDescription detector;
   bool is_linearized = false;
 };
 
-/// No runs if the file does not follow the convention.
+/// Returns no ranges if the file does not follow the convention.
 using FindLayout = Layout(const std::filesystem::path& path, hid_t file, Notes& notes);
 FindLayout find_data_exchange, find_nxtomo, find_image_series;
 
-/// The group with `data` and `image_key` of each NXtomo entry. Only the first is read.
+/// Returns each NXtomo entry's group with `data` and `image_key`. Only the first is read.
 std::vector<std::string> find_keyed_groups(hid_t file);
-/// Empty for a frame that NXtomo marks as invalid.
+/// Returns nothing for a frame that NXtomo marks as invalid.
 std::optional<Exposure> exposure_by_key(double image_key);
 
 }  // namespace tactus::io::hdf5

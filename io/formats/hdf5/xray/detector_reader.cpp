@@ -24,7 +24,7 @@ struct SentHeader {
   bool is_linearized;
 };
 
-/// Its storage and its counts follow.
+/// The frame's storage and its counts follow this item.
 struct SentFrame {
   FrameLabel label;
   Exposure exposure;
@@ -37,11 +37,12 @@ hdf5::Layout find_layout(const hdf5::Input& input, Notes& notes) {
   const auto& [path, file, argument] = input;
   for (hdf5::FindLayout* find : {hdf5::find_data_exchange, hdf5::find_nxtomo, hdf5::find_image_series}) {
     hdf5::Layout layout = find(path, file, notes);
-    if (layout.runs.empty()) continue;
-    std::erase_if(layout.runs, [](const hdf5::Run& run) { return run.first == run.end; });
-    if (layout.runs.empty()) fail_in(path, "holds no frames; export it again");
+    if (layout.ranges.empty()) continue;
+    std::erase_if(layout.ranges, [](const hdf5::FrameRange& range) { return range.first == range.end; });
+    if (layout.ranges.empty()) fail_in(path, "holds no frames; export it again");
     constexpr float kHighestByte = 255;
-    if (layout.detector.full_scale == 0 && layout.runs.back().stack->storage().coding.highest == kHighestByte)
+    if (layout.detector.full_scale == 0 &&
+        layout.ranges.back().stack->storage().coding.highest == kHighestByte)
       layout.detector.full_scale = kHighestByte;
     return layout;
   }
@@ -51,7 +52,7 @@ hdf5::Layout find_layout(const hdf5::Input& input, Notes& notes) {
           "('image_key'); pass a raw file, or copy it again if it is damaged");
 }
 
-void put_storage(hdf5::Sender& out, const hdf5::Layout& layout, const hdf5::Stack& stack,
+void put_storage(hdf5::ItemSender& out, const hdf5::Layout& layout, const hdf5::Stack& stack,
                  const std::string& place) {
   // A stated full scale is closer to the truth than the range of the type.
   const float stated = layout.detector.full_scale;
@@ -59,41 +60,41 @@ void put_storage(hdf5::Sender& out, const hdf5::Layout& layout, const hdf5::Stac
   out.put_text(place);
 }
 
-void put_frame(hdf5::Sender& out, const hdf5::Layout& layout, const hdf5::Run& run, hsize_t index,
-               double progress) {
-  const hdf5::Stack& stack = *run.stack;
+void put_frame(hdf5::ItemSender& out, const hdf5::Layout& layout, const hdf5::FrameRange& range,
+               hsize_t index, double progress) {
+  const hdf5::Stack& stack = *range.stack;
   const std::string place = fmt::format("frame {} of {}", index, stack.storage().place);
   try {
     DetectorFrame frame;
-    if (!run.describe(index, frame)) return;
+    if (!range.describe(index, frame)) return;
     out.put(std::optional(
         SentFrame{frame.label, frame.exposure, frame.temperature_c, stack.needs_floats(), progress}));
     put_storage(out, layout, stack, place);
     out.put_filled(stack.frame_bytes(), [&](void* counts) { stack.read(index, counts); });
-  } catch (const hdf5::Failure& failure) {
+  } catch (const hdf5::Hdf5Error& failure) {
     fail_as_damaged(stack.storage().file, fmt::format("at {}: {}", place, failure.what()));
   }
 }
 
-void produce_frames(const hdf5::Input& input, hdf5::Sender& out) {
+void produce_frames(const hdf5::Input& input, hdf5::ItemSender& out) {
   Notes notes;
   const hdf5::Layout layout = find_layout(input, notes);
   bool floats = false;
   double total = 0;
-  for (const hdf5::Run& run : layout.runs) {
-    floats = floats || run.stack->needs_floats();
-    total += run.end - run.first;
+  for (const hdf5::FrameRange& range : layout.ranges) {
+    floats = floats || range.stack->needs_floats();
+    total += range.end - range.first;
   }
   out.put_lines(notes.lines());
   out.put(SentHeader{layout.detector, floats, layout.is_linearized});
-  const hdf5::Stack& images = *layout.runs.back().stack;
+  const hdf5::Stack& images = *layout.ranges.back().stack;
   put_storage(out, layout, images, images.storage().place);
   out.flush();
 
   double passed = 0;
-  for (const hdf5::Run& run : layout.runs) {
-    for (hsize_t index = run.first; index < run.end; ++index)
-      put_frame(out, layout, run, index, ++passed / total);
+  for (const hdf5::FrameRange& range : layout.ranges) {
+    for (hsize_t index = range.first; index < range.end; ++index)
+      put_frame(out, layout, range, index, ++passed / total);
   }
   out.put(std::optional<SentFrame>());
 }
@@ -144,7 +145,7 @@ class Hdf5FrameReader : public DetectorReader {
     holding<std::vector<Count>>(counts).assign(sent.data(), sent.data() + sent.size());
   }
 
-  hdf5::Receiver in_;
+  hdf5::ItemReceiver in_;
   DetectorHeader header_;
   double progress_ = 0;
   bool is_at_end_ = false;

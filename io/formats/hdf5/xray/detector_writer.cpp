@@ -42,7 +42,8 @@ class StackWriter {
   const hdf5::OutputFile& file_;
   hdf5::ExchangeStack names_;
   hdf5::List frames_;
-  std::optional<hdf5::List> temperatures_;  // from the first one on; NaN where a frame has none
+  // The list begins with the first temperature, and has NaN where a frame has none.
+  std::optional<hdf5::List> temperatures_;
 };
 
 class ExchangeWriter : public DetectorWriter {

@@ -37,7 +37,8 @@ bool has_no_fill_value(hid_t properties) {
   return time == H5D_FILL_TIME_NEVER || value == H5D_FILL_VALUE_UNDEFINED;
 }
 
-/// A cache for all chunks that one frame touches, so that none is decompressed again for the next frame.
+/// Makes a cache for all chunks that one frame touches, so that none is decompressed again for the next
+/// frame.
 Handle access_for(hid_t properties, const std::vector<hsize_t>& frame_sizes, std::size_t value_bytes) {
   constexpr double kMostCacheBytes = 512 * kMebibyte;
   constexpr std::size_t kSlots = 65521;  // a prime, as HDF5 asks
@@ -115,7 +116,7 @@ void Stack::find_type() {
   // HDF5 trusts these, and would make pixels of what lies beyond one.
   if (bits > 128 || H5Tget_precision(type) == 0 ||
       H5Tget_precision(type) + call(H5Tget_offset, type) > bits) {
-    throw Failure("the type of its pixels is impossible");
+    throw Hdf5Error("the type of its pixels is impossible");
   }
   const bool is_unsigned = is_integer && H5Tget_sign(type) == H5T_SGN_NONE;
   needs_floats_ = !is_unsigned || bits > 16;

@@ -25,7 +25,7 @@ class Stack {
   std::size_t frame_bytes() const {
     return storage_.matrix.area() * (needs_floats_ ? sizeof(float) : sizeof(std::uint16_t));
   }
-  /// As floats if it needs them, else as 16 unsigned bits.
+  /// Reads floats if the frames need them, and otherwise 16 unsigned bits.
   void read(hsize_t frame, void* counts) const;
 
  private:
@@ -34,7 +34,7 @@ class Stack {
 
   FrameStorage storage_;
   Handle dataset_;
-  std::vector<hsize_t> frame_sizes_;  // the dataset's, with 1 for the frames
+  std::vector<hsize_t> frame_sizes_;  // the dataset's sizes, with 1 for the frames
   std::size_t frame_axis_ = 0;
   hsize_t frames_ = 0;
   bool needs_floats_ = false;

@@ -103,7 +103,7 @@ std::vector<double> read_degrees(const fs::path& path, hid_t file, const AngleLi
   return angles;
 }
 
-void produce_angles(const hdf5::Input& input, hdf5::Sender& out) {
+void produce_angles(const hdf5::Input& input, hdf5::ItemSender& out) {
   const auto& [path, file, argument] = input;
   const char* const images = hdf5::kExchangeStacks.back().frames;
   const std::optional<AngleList> list =
@@ -120,7 +120,7 @@ void produce_angles(const hdf5::Input& input, hdf5::Sender& out) {
 std::vector<double> read_view_angles_degrees(const fs::path& views, std::vector<std::string>& notes) {
   std::error_code ignored;
   if (!fs::is_regular_file(views, ignored) || !hdf5::has_signature(InputFile(views))) return {};
-  hdf5::Receiver in(views, produce_angles);
+  hdf5::ItemReceiver in(views, produce_angles);
   for (const std::string& line : in.take_lines()) notes.push_back(line);
   const std::span<const double> degrees = in.take_array<double>();
   return {degrees.begin(), degrees.end()};
