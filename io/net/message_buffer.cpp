@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 
 namespace tactus::io {
 namespace {
@@ -19,7 +19,7 @@ std::span<char> MessageBuffer::room(std::size_t claimed_bytes) {
     // Only a client's first large frame is thus copied.
     const std::size_t credible_bytes = std::max({kUnreservedBytes, 2 * largest_bytes_, 4 * received_bytes_});
     const std::size_t bytes = std::clamp(claimed_bytes, kAnyHeaderBytes, credible_bytes);
-    if (bytes > kUnreservedBytes && !place_.reserve(bytes)) throw LinkLost(kPushedOut);
+    if (bytes > kUnreservedBytes && !place_.reserve(bytes)) throw ConnectionLost(kPushedOut);
     std::shared_ptr<char[]> larger = std::make_unique_for_overwrite<char[]>(bytes);
     std::copy_n(bytes_.get(), received_bytes_, larger.get());
     bytes_ = std::move(larger);

@@ -19,7 +19,7 @@ class MessageBuffer {
   std::span<char> changeable() { return {bytes_.get(), received_bytes_}; }
 
   /// Returns the room for the next bytes of a message that is longer than what has come. Throws
-  /// LinkLost if the client has been pushed out.
+  /// ConnectionLost if the client has been pushed out.
   std::span<char> room(std::size_t claimed_bytes);
   /// Says that so many bytes have been put into the room.
   void add(std::size_t count);

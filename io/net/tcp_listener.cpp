@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "io/fail.hpp"
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/socket_writer.hpp"
 
 namespace tactus::io {

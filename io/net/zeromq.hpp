@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/tcp_listener.hpp"
 
 namespace tactus::io {
@@ -26,11 +26,11 @@ struct ZmqOptions {
   NoteRefusal note_refusal = [](const std::string& /*peer*/, const std::string& /*cause*/) {};
 };
 
-/// To its clients this is a ROUTER. Each DEALER becomes a Link.
+/// To its clients this is a ROUTER. Each DEALER becomes a ClientConnection.
 class ZmqIngest {
  public:
   /// Throws an Error if the endpoint cannot be had.
-  ZmqIngest(const ZmqOptions& options, const LinkLimits& limits, ServeClient serve);
+  ZmqIngest(const ZmqOptions& options, const ClientLimits& limits, ServeClient serve);
   /// Waits until each `serve` has returned.
   ~ZmqIngest();
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "io/net/dealer_link.hpp"
+#include "io/net/dealer_connection.hpp"
 #include "io/net/zmq_endpoint.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 
@@ -12,7 +12,7 @@ namespace tactus::io {
 
 class ZmqIngest::Router {
  public:
-  Router(const ZmqOptions& options, const LinkLimits& limits, ServeClient serve)
+  Router(const ZmqOptions& options, const ClientLimits& limits, ServeClient serve)
       : options_(options),
         serve_(std::move(serve)),
         port_{limits, options.note_refusal},
@@ -40,8 +40,8 @@ class ZmqIngest::Router {
       std::erase_if(sockets_, [&](const auto& entry) { return entry.second == client.socket; });
     });
     if (!connection->routing_id().empty()) take_over(connection->routing_id(), client.socket);
-    DealerLink link(client, *connection, port_);
-    serve_(link);
+    DealerConnection dealer(client, *connection, port_);
+    serve_(dealer);
   }
 
   /// A scanner that comes back may have left its last connection open, and a scan in it.
@@ -60,7 +60,7 @@ class ZmqIngest::Router {
   TcpListener listener_;                ///< the last member, so that its threads end first
 };
 
-ZmqIngest::ZmqIngest(const ZmqOptions& options, const LinkLimits& limits, ServeClient serve)
+ZmqIngest::ZmqIngest(const ZmqOptions& options, const ClientLimits& limits, ServeClient serve)
     : router_(std::make_unique<Router>(options, limits, std::move(serve))) {}
 
 ZmqIngest::~ZmqIngest() = default;

@@ -67,7 +67,7 @@ void ZmtpConnection::exchange_greetings() {
   std::string rest(kRestBytes, '\0');
   rest.front() = curve_ ? 1 : 0;  // as the server
   if (!write_to_socket(socket_, {std::string("\xff\0\0\0\0\0\0\0\1\x7f\3\1"sv), share(mechanism + rest)}))
-    throw LinkLost();
+    throw ConnectionLost();
 
   const std::string signature = read_exactly(kSignatureBytes);
   require_of_zmtp(signature.front() == '\xff' && (signature.back() & 1) != 0);
@@ -152,7 +152,7 @@ std::size_t ZmtpConnection::read_some(std::span<char> bytes) {
     const std::span<char> target = is_direct ? bytes : std::span<char>(ahead_);
     const ssize_t count = recv(socket_, target.data(), target.size(), 0);
     if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) throw LinkLost();
+    if (count <= 0) throw ConnectionLost();
     if (is_direct) return count;
     unread_ = std::string_view(ahead_.data(), count);
   }
@@ -162,7 +162,7 @@ std::size_t ZmtpConnection::read_some(std::span<char> bytes) {
 }
 
 void ZmtpConnection::write_command(std::string command) const {
-  if (!write_to_socket(socket_, zmtp_frame(share(std::move(command)), kCommandFrame))) throw LinkLost();
+  if (!write_to_socket(socket_, zmtp_frame(share(std::move(command)), kCommandFrame))) throw ConnectionLost();
 }
 
 std::optional<std::string> answer_to_heartbeat(std::string_view command) {

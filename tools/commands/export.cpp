@@ -99,13 +99,13 @@ std::string words_of(const io::dicom::Receipt& receipt) {
 }
 
 int export_files(const Arguments& arguments) {
-  using io::dicom::Verdict;
+  using io::dicom::StoreResult;
   if (arguments.operands.empty() != arguments.has("echo"))
     throw UsageError("export takes either DICOM files and folders, or --echo; see `tactus export --help`");
   io::dicom::StoreClient client(peer_in(arguments), {});
   const std::string to = arguments.text("to");
   if (arguments.has("echo")) {
-    if (const auto receipt = client.echo(); receipt.verdict != Verdict::kConfirmed)
+    if (const auto receipt = client.echo(); receipt.result != StoreResult::kConfirmed)
       io::fail("{}: {}", to, words_of(receipt));
     fmt::print(stderr, "{} answers\n", to);
     return 0;
@@ -117,8 +117,8 @@ int export_files(const Arguments& arguments) {
   };
   for (const fs::path& file : files) {
     const io::dicom::Receipt receipt = client.store(file);
-    if (receipt.verdict == Verdict::kUnavailable) io::fail("{}; then {}", count(), words_of(receipt));
-    const bool is_stored = receipt.verdict == Verdict::kConfirmed;
+    if (receipt.result == StoreResult::kUnavailable) io::fail("{}; then {}", count(), words_of(receipt));
+    const bool is_stored = receipt.result == StoreResult::kConfirmed;
     confirmed += is_stored ? 1 : 0;
     if (receipt.text.empty()) continue;
     fmt::print(stderr, "{}: {}: {}\n", is_stored ? "warning" : "refused", io::printable(file.native()),

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "io/fail.hpp"
-#include "io/net/tcp_link.hpp"
+#include "io/net/tcp_connection.hpp"
 #include "io/system/pending_file.hpp"
 #include "tools/service/devices/health_watch.hpp"
 #include "tools/service/devices/shared_gpus.hpp"
@@ -93,15 +93,15 @@ class Service::Parts {
       has_jobs_ = true;
     }
 
-    const io::LinkLimits limits = link_limits(config_);
+    const io::ClientLimits limits = client_limits(config_);
     ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
-                    [this](io::Link& link) { serve_client(service_, health_, link, kZeroMq); });
+                    [this](io::ClientConnection& link) { serve_client(service_, health_, link, kZeroMq); });
     io::TcpOptions mrd = tcp_options(config_.mrd_address, config_.mrd_port, "--mrd-port");
     io::mrd::append_text(mrd.farewell, io::mrd::MessageId::kText,
                          "ERROR " + io::limit_of_connections_text(limits.connections));
     io::mrd::append_close(mrd.farewell);
     mrd_.emplace(mrd, [this, limits](const io::AcceptedClient& client) {
-      io::TcpLink link(client, limits.messages);
+      io::TcpConnection link(client, limits.messages);
       serve_client(service_, health_, link, kMrdOverTcp);
     });
     http_.emplace(config_, keys_.token, registry_, *jobs_, exports_, log_);
@@ -157,7 +157,7 @@ class Service::Parts {
   }
 
   io::TcpOptions tcp_options(const std::string& address, int port, const char* flag) const {
-    const io::LinkLimits limits = link_limits(config_);
+    const io::ClientLimits limits = client_limits(config_);
     return {
         address, port,          flag, io::AllowList(config_.allow), limits.connections, limits.memory_bytes,
         {},      note_refusal()};

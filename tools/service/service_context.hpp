@@ -92,7 +92,7 @@ inline constexpr Transport kZeroMq{"zeromq", sched::Overrun::kDrop};
 /// The stock clients do not pace themselves.
 inline constexpr Transport kMrdOverTcp{"mrd", sched::Overrun::kWait};
 
-inline io::LinkLimits link_limits(const Config& config) {
+inline io::ClientLimits client_limits(const Config& config) {
   const Limits& limits = config.limits;
   return {{limits.message_mib * io::kMebibyte, limits.detector_matrix, limits.coils},
           static_cast<std::size_t>(limits.connections),

@@ -18,19 +18,20 @@ constexpr auto kReplyPatience = 5s;
 
 class Session {
  public:
-  Session(const ServiceContext& service, HealthWatch& watch, io::Link& link, const Transport& transport)
+  Session(const ServiceContext& service, HealthWatch& watch, io::ClientConnection& link,
+          const Transport& transport)
       : service_(service),
         link_(link),
         watched_(watch, link),
         transport_(transport),
-        limits_(link_limits(service.config)) {}
+        limits_(client_limits(service.config)) {}
 
   void run() {
     for (bool goes_on = true; goes_on;) {
       try {
-        if (watched_.is_given_up()) throw io::LinkLost();
+        if (watched_.is_given_up()) throw io::ConnectionLost();
         goes_on = step();
-      } catch (const io::LinkLost& loss) {
+      } catch (const io::ConnectionLost& loss) {
         if (scan_) scan_->abandon(loss.what());
         return;
       } catch (const std::bad_alloc&) {
@@ -141,7 +142,7 @@ class Session {
   }
 
   void reply(const io::SharedBytes& message) {
-    if (!link_.send(message, kReplyPatience)) throw io::LinkLost();
+    if (!link_.send(message, kReplyPatience)) throw io::ConnectionLost();
   }
 
   void end_scan(const std::string& error) {
@@ -169,10 +170,10 @@ class Session {
   }
 
   const ServiceContext& service_;
-  io::Link& link_;
+  io::ClientConnection& link_;
   HealthWatch::Client watched_;
   Transport transport_;
-  io::LinkLimits limits_;
+  io::ClientLimits limits_;
   sched::Time last_heard_ = sched::Clock::now();
   io::Phase phase_ = io::Phase::kIdle;
   bool has_progressed_ = false;  ///< since the link was last told
@@ -185,7 +186,7 @@ class Session {
 
 }  // namespace
 
-void serve_client(const ServiceContext& service, HealthWatch& watch, io::Link& link,
+void serve_client(const ServiceContext& service, HealthWatch& watch, io::ClientConnection& link,
                   const Transport& transport) {
   Session(service, watch, link, transport).run();
   link.note_progress();

@@ -35,16 +35,18 @@ DcmDataset* load_storable(DcmFileFormat& file, const std::filesystem::path& path
 /// The statuses are those of PS3.4 B.2.3 and PS3.7 C.
 Receipt receipt_for(unsigned status, const std::unique_ptr<DcmDataset>& detail) {
   const std::string comment = detail ? DataSet{{detail.get()}}.text(DCM_ErrorComment) : "";
-  const auto say = [&](Verdict verdict, const char* text) {
-    return Receipt{verdict, fmt::format("the PACS {} (status {:04X})", text, status), comment};
+  const auto say = [&](StoreResult result, const char* text) {
+    return Receipt{result, fmt::format("the PACS {} (status {:04X})", text, status), comment};
   };
   if (status == 0) return {};
-  if (DICOM_WARNING_STATUS(status)) return say(Verdict::kConfirmed, "has stored it, with changes or doubts");
+  if (DICOM_WARNING_STATUS(status))
+    return say(StoreResult::kConfirmed, "has stored it, with changes or doubts");
   if (status >> 8 == 0xA7 || status == 0x0213)  // Orthanc also answers so to a flawed file
-    return say(Verdict::kDeferred, "is out of resources, or cannot store it");
-  if (status >> 8 == 0xA9) return say(Verdict::kRefused, "finds that it does not match its SOP class");
-  if (status == 0x0111) return say(Verdict::kRefused, "holds an image with its UID already");
-  return say(Verdict::kRefused, status >> 12 == 0xC ? "cannot understand it" : "has failed to process it");
+    return say(StoreResult::kDeferred, "is out of resources, or cannot store it");
+  if (status >> 8 == 0xA9) return say(StoreResult::kRefused, "finds that it does not match its SOP class");
+  if (status == 0x0111) return say(StoreResult::kRefused, "holds an image with its UID already");
+  return say(StoreResult::kRefused,
+             status >> 12 == 0xC ? "cannot understand it" : "has failed to process it");
 }
 
 }  // namespace
@@ -90,9 +92,10 @@ struct StoreClient::Association final : DcmTransportLayer {
   std::optional<Receipt> obstacle() const {
     if (state.good() && ASC_countAcceptedPresentationContexts(link->params) > 0) return std::nullopt;
     if (state.good()) {
-      return Receipt{Verdict::kRefused, fmt::format("the PACS does not accept {} in {}",
-                                                    dcmFindNameOfUID(kind.first.c_str(), "this SOP class"),
-                                                    DcmXfer(kind.second.c_str()).getXferName())};
+      return Receipt{StoreResult::kRefused,
+                     fmt::format("the PACS does not accept {} in {}",
+                                 dcmFindNameOfUID(kind.first.c_str(), "this SOP class"),
+                                 DcmXfer(kind.second.c_str()).getXferName())};
     }
     std::string what = socket.is_open() ? "has broken off or stalled" : "cannot be reached";
     OFString cause = state.text();
@@ -104,7 +107,7 @@ struct StoreClient::Association final : DcmTransportLayer {
       what = fmt::format("has rejected the association of {:?} with {:?}", peer.calling_ae, peer.called_ae);
     }
     const std::vector<std::string_view> lines = split(cause, "\n");
-    return Receipt{Verdict::kUnavailable, fmt::format("the PACS {} ({})", what, fmt::join(lines, "; "))};
+    return Receipt{StoreResult::kUnavailable, fmt::format("the PACS {} ({})", what, fmt::join(lines, "; "))};
   }
 
   const Peer& peer;

@@ -18,10 +18,10 @@ struct Peer {
 };
 
 /// A PACS refuses one file for good, or defers it. One that is unavailable would now take no file.
-enum class Verdict { kConfirmed, kRefused, kDeferred, kUnavailable };
+enum class StoreResult { kConfirmed, kRefused, kDeferred, kUnavailable };
 
 struct Receipt {
-  Verdict verdict = Verdict::kConfirmed;
+  StoreResult result = StoreResult::kConfirmed;
   std::string text = {};     ///< the cause, or a warning that came with the confirmation
   std::string comment = {};  ///< the PACS's own words, which may name the patient
 };

@@ -5,8 +5,8 @@
 
 #include <numeric>
 
+#include "io/net/client_connection.hpp"
 #include "io/net/igtl_server.hpp"
-#include "io/net/link.hpp"
 #include "support/error_message.hpp"
 #include "support/free_port.hpp"
 

@@ -4,7 +4,7 @@
 #include <zmq.hpp>
 
 #include "api_fixture.hpp"
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "support/free_port.hpp"
 #include "tools/latency/histogram.hpp"
 #include "tools/service/devices/device_pool.hpp"

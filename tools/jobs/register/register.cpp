@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/formats/file_format.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/formats/picture/png_encoder.hpp"
 #include "io/system/pending_file.hpp"
@@ -182,7 +183,7 @@ Command register_command() {
       "VIEWS --geometry G.json --volume CT -o pose.json [OPTION]...",
       "Find the pose of a CT in X-ray views.",
       {{"output,o", "pose.json", "The pose, its similarity, and whether it converged."},
-       {"volume", "CT", "MetaImage, NIfTI, HDF5, a DICOM series or a TIFF stack."},
+       {"volume", "CT", io::list_format_names(&io::FileFormat::read_volume) + "."},
        {"volume-units", "NAME",
         "hu|hu+1000|hu+1024|1/mm|1/cm. Default: the file's, else HU if the values show it."},
        {"geometry", "G.json", "Source and detector of each view. Default: from DICOM's C-arm angles."},

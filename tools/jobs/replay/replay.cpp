@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "io/formats/file_format.hpp"
 #include "io/frame_source.hpp"
 #include "io/image_sink.hpp"
 #include "io/stream/message_source.hpp"
@@ -52,7 +53,8 @@ void check_replay_usage(const Arguments& arguments) {
   if (arguments.operands.size() != 1)
     throw UsageError("replay takes one input file; see `tactus replay --help`");
   if (!arguments.has("output"))
-    throw UsageError("replay needs an output; add -o FILE.h5, .dcm, .tif, .cfl, .png or .gif");
+    throw UsageError("replay needs an output; add -o FILE, as " +
+                     io::list_extensions(&io::FileFormat::create_image_sink));
   for (const std::string& path : arguments.all("output")) io::check_image_output(path);
   for (const char* option : {"report", "trace"}) {
     if (arguments.has(option)) io::check_writable(arguments.text(option));
@@ -302,7 +304,9 @@ Command replay_command() {
       "INPUT -o OUT [OPTION]...",
       "Turn raw MRI data, X-ray frames or a recording into images.",
       {{"output,o", "OUT",
-        "Images as .h5 (ISMRMRD), .dcm, .tif, .cfl, .gif, .png or NAME_%04d.png. May be repeated.", true},
+        "Images as " + io::list_extensions(&io::FileFormat::create_image_sink) +
+            ", or as NAME_%04d.png. May be repeated.",
+        true},
        {"protocol", "NAME|FILE.toml",
         "Default: a recording's own, else fluoro for X-ray frames, cartesian for Cartesian k-space, else "
         "nlinv."},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "io/formats/file_format.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/image_file.hpp"
@@ -183,7 +184,9 @@ Command segment_command() {
       {{"seeds", "SEEDS", "An image of the same size: 0, and in each region some voxels with its label."},
        {"match-seeds", "place|index",
         "How seeds find their voxels if both files say where they lie. Default: place."},
-       {"output,o", "LABELS", "A .mha, .nii, .nii.gz, .dcm or .h5, or for one slice a .png."},
+       {"output,o", "LABELS",
+        "A " + io::list_extensions(&io::FileFormat::write_volume) + ", or for one slice a " +
+            io::list_extensions(&io::FileFormat::write_label_slice) + "."},
        {"probabilities", "NAME.mha",
         "Also write each label's probability, as NAME_LABEL.mha or in another format of volumes."},
        {"picture", "FILE.png", "Where to draw the labels over the image. Default: LABELS_overlay.png."},

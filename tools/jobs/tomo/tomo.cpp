@@ -1,6 +1,7 @@
 // tactus tomo: from X-ray views to a volume.
 #include <fmt/format.h>
 
+#include "io/formats/file_format.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/volume_file.hpp"
 #include "protocols/jobs/tomo_job.hpp"
@@ -146,7 +147,8 @@ Command tomo_command() {
       "tomo",
       "VIEWS --geometry G.json -o VOLUME [OPTION]...",
       "Reconstruct a volume: cone-beam, helical or parallel CT, or tomosynthesis.",
-      {{"output,o", "VOLUME", "A .mha, .nii, .nii.gz, .dcm or .h5. May be given several times.", true}},
+      {{"output,o", "VOLUME",
+        "A " + io::list_extensions(&io::FileFormat::write_volume) + ". May be given several times.", true}},
       reconstruct};
   for (const Option& option : tomo_input_options()) command.options.push_back(option);
   for (const protocols::Setting& setting : protocols::tomo_settings())

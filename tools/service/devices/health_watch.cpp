@@ -31,7 +31,7 @@ std::string standstill_text(sched::Duration time) {
 
 }  // namespace
 
-HealthWatch::Client::Client(HealthWatch& watch, io::Link& link) : watch_(watch), link_(link) {
+HealthWatch::Client::Client(HealthWatch& watch, io::ClientConnection& link) : watch_(watch), link_(link) {
   const std::lock_guard lock(watch_.mutex_);
   watch_.clients_.push_back(this);
 }

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "tools/service/devices/health_limits.hpp"
 #include "tools/service/scans/scan_registry.hpp"
 
@@ -23,7 +23,7 @@ class HealthWatch {
   /// Has a client's session watched for as long as it lives.
   class Client {
    public:
-    Client(HealthWatch& watch, io::Link& link);
+    Client(HealthWatch& watch, io::ClientConnection& link);
     Client(const Client&) = delete;
     Client& operator=(const Client&) = delete;
     ~Client();
@@ -40,7 +40,7 @@ class HealthWatch {
     friend class HealthWatch;
 
     HealthWatch& watch_;
-    io::Link& link_;
+    io::ClientConnection& link_;
     std::atomic<std::uint64_t> steps_ = 0;  ///< odd within one
     std::atomic<bool> is_given_up_ = false;
 

@@ -74,14 +74,14 @@ std::string DestinationWorker::attempt(ExportRecord record, const std::stop_toke
 }
 
 std::string DestinationWorker::send(const ExportRecord& record, int first_file, const std::stop_token& stop) {
-  using io::dicom::Verdict;
+  using io::dicom::StoreResult;
   const std::vector<std::filesystem::path> files = files_of(record.id, stop);
   io::dicom::StoreClient client(destination_.peer, stop);
   for (int index = first_file; index < std::ssize(files); ++index) {
     const io::dicom::Receipt receipt = client.store(files[index]);
-    if (receipt.verdict == Verdict::kDeferred || receipt.verdict == Verdict::kUnavailable)
+    if (receipt.result == StoreResult::kDeferred || receipt.result == StoreResult::kUnavailable)
       return receipt.text;
-    if (receipt.verdict == Verdict::kRefused) {
+    if (receipt.result == StoreResult::kRefused) {
       give_up(record, DeliveryState::kRefused, receipt);
       return {};
     }

@@ -251,7 +251,7 @@ Json ExportQueue::echo(const std::string& destination) {
   io::dicom::Peer peer = worker.destination().peer;
   peer.timeout_seconds = std::min(peer.timeout_seconds, kMostSeconds);
   const io::dicom::Receipt receipt = io::dicom::StoreClient(peer, {}).echo();
-  const bool answers = receipt.verdict == io::dicom::Verdict::kConfirmed;
+  const bool answers = receipt.result == io::dicom::StoreResult::kConfirmed;
   if (answers) worker.wake();
   return {{"answers", answers}, {"error", answers ? Json() : Json(receipt.text)}};
 }

@@ -7,7 +7,7 @@ namespace tactus::service {
 
 using namespace std::chrono_literals;
 
-ImageSender::ImageSender(const ServiceContext& service, io::Link& sender, ScanRecord& record,
+ImageSender::ImageSender(const ServiceContext& service, io::ClientConnection& sender, ScanRecord& record,
                          const io::ScanDescription& scan, sched::Overrun overrun, ImageSpool* spool)
     : service_(service),
       sender_(sender),

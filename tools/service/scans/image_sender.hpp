@@ -9,7 +9,7 @@ namespace tactus::service {
 class ImageSender {
  public:
   /// `spool` is null unless the images are kept for export.
-  ImageSender(const ServiceContext& service, io::Link& sender, ScanRecord& record,
+  ImageSender(const ServiceContext& service, io::ClientConnection& sender, ScanRecord& record,
               const io::ScanDescription& scan, sched::Overrun overrun, ImageSpool* spool);
 
   /// Throws an Error if the scan waits for its sender, and that does not read.
@@ -21,7 +21,7 @@ class ImageSender {
   bool send_patiently(const io::SharedBytes& message);
 
   const ServiceContext& service_;
-  io::Link& sender_;
+  io::ClientConnection& sender_;
   ScanRecord& record_;
   sched::Overrun overrun_;
   ImageSpool* spool_;

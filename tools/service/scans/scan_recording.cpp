@@ -16,7 +16,7 @@ std::shared_ptr<io::ScanRecorder> start_recording(const ServiceContext& service,
     return stem;
   });
   io::RecorderOptions options{.file = service.config.record / (name + ".mrd"),
-                              .backlog_bytes = link_limits(service.config).backlog_bytes};
+                              .backlog_bytes = client_limits(service.config).backlog_bytes};
   options.on_stop = [&registry = service.registry, record](const std::string& cause) {
     record->with_facts([&](ScanFacts& facts) { facts.recording->error = cause; });
     registry.raise_alarm(AlarmKind::kRecording, record->id(),

@@ -17,7 +17,7 @@ std::vector<std::string> ScanTexts::notes() const {
   return notes;
 }
 
-void ScanTexts::send_news(io::Link& link) {
+void ScanTexts::send_news(io::ClientConnection& link) {
   while (sent_.size() < texts_.size() && link.send(io::text_message(texts_[sent_.size()]), {}))
     sent_.push_back(texts_[sent_.size()]);
 }

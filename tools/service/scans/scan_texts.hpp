@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 
 namespace tactus::service {
 
@@ -23,7 +23,7 @@ class ScanTexts {
   /// For the API, without their first words.
   std::vector<std::string> notes() const;
   /// Never waits. Those for which the link has no room keep their turn.
-  void send_news(io::Link& link);
+  void send_news(io::ClientConnection& link);
   /// All that the sender has yet to get. `error` is empty if all went well.
   std::vector<std::string> closing_texts(const std::string& error) const;
 

@@ -14,7 +14,7 @@ namespace tactus::service {
 using namespace std::chrono_literals;
 using io::mrd::MessageId;
 
-ServedScan::ServedScan(const ServiceContext& service, io::Link& link, const Transport& transport,
+ServedScan::ServedScan(const ServiceContext& service, io::ClientConnection& link, const Transport& transport,
                        bool follows_failure, HealthWatch::Client& watched)
     : service_(service),
       link_(link),

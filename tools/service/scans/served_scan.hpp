@@ -18,8 +18,8 @@ namespace tactus::service {
 /// fail.
 class ServedScan {
  public:
-  ServedScan(const ServiceContext& service, io::Link& link, const Transport& transport, bool follows_failure,
-             HealthWatch::Client& watched);
+  ServedScan(const ServiceContext& service, io::ClientConnection& link, const Transport& transport,
+             bool follows_failure, HealthWatch::Client& watched);
 
   /// `message` holds one message, and no close.
   void take(const io::Packet& message);
@@ -58,7 +58,7 @@ class ServedScan {
   protocols::LiveScan* live() { return runner_ ? runner_->scan() : nullptr; }
 
   const ServiceContext& service_;
-  io::Link& link_;
+  io::ClientConnection& link_;
   HealthWatch::Client& watched_;
   Transport transport_;
   io::ScanDecoder decoder_;

@@ -12,9 +12,10 @@
 
 namespace tactus::io {
 
-class LinkLost : public Error {
+class ConnectionLost : public Error {
  public:
-  explicit LinkLost(const char* cause = "the client has gone without closing its scan") : Error(cause) {}
+  explicit ConnectionLost(const char* cause = "the client has gone without closing its scan")
+      : Error(cause) {}
 };
 
 inline constexpr const char* kPushedOut = "the client has stalled, and another needed its place";
@@ -24,11 +25,11 @@ inline std::string limit_of_connections_text(std::size_t connections) {
 }
 
 /// The connection to one client. One thread receives, and any may send.
-class Link {
+class ClientConnection {
  public:
-  virtual ~Link() = default;
+  virtual ~ClientConnection() = default;
 
-  /// Returns nothing if no whole packet has come in that time. Throws LinkLost behind the last packet,
+  /// Returns nothing if no whole packet has come in that time. Throws ConnectionLost behind the last packet,
   /// and an Error if the client breaks a limit. After a packet, the client cannot be pushed out until
   /// `await_client`.
   virtual std::optional<Packet> receive(std::chrono::nanoseconds patience) = 0;
@@ -57,9 +58,9 @@ class Link {
 };
 
 /// The function is called on a new thread for each client.
-using ServeClient = std::function<void(Link&)>;
+using ServeClient = std::function<void(ClientConnection&)>;
 
-struct LinkLimits {
+struct ClientLimits {
   mrd::MessageLimits messages;
   std::size_t connections = 64;
   std::size_t backlog_bytes = 1024 * kMebibyte;

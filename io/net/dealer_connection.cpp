@@ -1,4 +1,4 @@
-#include "io/net/dealer_link.hpp"
+#include "io/net/dealer_connection.hpp"
 
 #include <sys/socket.h>
 
@@ -9,7 +9,7 @@ namespace tactus::io {
 
 using namespace std::chrono_literals;
 
-DealerLink::DealerLink(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port)
+DealerConnection::DealerConnection(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port)
     : client_(client),
       connection_(connection),
       port_(port),
@@ -18,17 +18,17 @@ DealerLink::DealerLink(const AcceptedClient& client, ZmtpConnection& connection,
   client_.place.await_client(Phase::kConfigured);
 }
 
-DealerLink::~DealerLink() {
+DealerConnection::~DealerConnection() {
   reader_.request_stop();
   shutdown(client_.socket, SHUT_RDWR);
   reader_.join();
   port_.queued_bytes -= queued_bytes_;
 }
 
-std::optional<Packet> DealerLink::receive(std::chrono::nanoseconds patience) {
+std::optional<Packet> DealerConnection::receive(std::chrono::nanoseconds patience) {
   std::unique_lock lock(mutex_);
   if (!await_packet(lock, patience)) {
-    if (has_gone_) throw client_.place.is_held() ? LinkLost() : LinkLost(kPushedOut);
+    if (has_gone_) throw client_.place.is_held() ? ConnectionLost() : ConnectionLost(kPushedOut);
     if (patience > 0s && phase_ != Phase::kIdle && !place_.is_held()) throw Error(kPushedOut);
     return std::nullopt;
   }
@@ -43,21 +43,21 @@ std::optional<Packet> DealerLink::receive(std::chrono::nanoseconds patience) {
   throw Error(refusal);
 }
 
-bool DealerLink::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
+bool DealerConnection::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
   return writer_.send(encoder(message), message->size(), patience);
 }
 
-void DealerLink::end_with(const std::string& text) {
+void DealerConnection::end_with(const std::string& text) {
   writer_.end_with({encoder(text_message(text)), encoder(close_message())});
 }
 
-void DealerLink::set_live(bool is_live) {
+void DealerConnection::set_live(bool is_live) {
   const std::lock_guard lock(mutex_);
   is_live_ = is_live;
   has_room_.notify_one();
 }
 
-void DealerLink::await_client(Phase phase) {
+void DealerConnection::await_client(Phase phase) {
   place_.await_client(phase);
   // Among the open connections, a ZeroMQ client is thus told from one that has not even said hello.
   client_.place.await_client(std::max(phase, Phase::kConfigured));
@@ -65,16 +65,16 @@ void DealerLink::await_client(Phase phase) {
   phase_ = phase;
 }
 
-void DealerLink::note_progress() {
+void DealerConnection::note_progress() {
   place_.note_progress();
   client_.place.note_progress();
 }
 
-SocketWriter::Encode DealerLink::encoder(const SharedBytes& message, bool is_command) {
+SocketWriter::Encode DealerConnection::encoder(const SharedBytes& message, bool is_command) {
   return [&connection = connection_, message, is_command] { return connection.encode(message, is_command); };
 }
 
-void DealerLink::read_all(const std::stop_token& stop) {
+void DealerConnection::read_all(const std::stop_token& stop) {
   try {
     for (; !stop.stop_requested(); await_room(stop)) {
       poll_while_live();
@@ -100,13 +100,13 @@ void DealerLink::read_all(const std::stop_token& stop) {
   has_packet_.notify_one();
 }
 
-void DealerLink::poll_while_live() const {
+void DealerConnection::poll_while_live() const {
   const auto end = std::chrono::steady_clock::now() + port_.limits.polling;
   while (is_live_ && std::chrono::steady_clock::now() < end && !connection_.is_readable())
     std::this_thread::yield();
 }
 
-void DealerLink::await_room(const std::stop_token& stop) {
+void DealerConnection::await_room(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!has_room_.wait_for(lock, stop, 250ms, [this] { return has_room(); }) && !stop.stop_requested()) {
     // The client's heartbeats are stuck behind its data. It takes anything as a sign of life.
@@ -114,8 +114,8 @@ void DealerLink::await_room(const std::stop_token& stop) {
   }
 }
 
-bool DealerLink::has_room() const {
-  const LinkLimits& limits = port_.limits;
+bool DealerConnection::has_room() const {
+  const ClientLimits& limits = port_.limits;
   if (queued_bytes_ < kMebibyte / 4) return true;
   if (port_.queued_bytes >= limits.memory_bytes) return false;
   // A live scan's frames would age before their arrival is noted.
@@ -123,12 +123,12 @@ bool DealerLink::has_room() const {
          (is_live_ ? limits.backlog_bytes : std::min(32 * kMebibyte, limits.backlog_bytes / 4));
 }
 
-bool DealerLink::await_packet(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds patience) {
+bool DealerConnection::await_packet(std::unique_lock<std::mutex>& lock, std::chrono::nanoseconds patience) {
   if (patience > 0s) has_packet_.wait_for(lock, patience, [this] { return !inbox_.empty() || has_gone_; });
   return !inbox_.empty();
 }
 
-Packet DealerLink::take() {
+Packet DealerConnection::take() {
   Packet packet = std::move(inbox_.front());
   inbox_.pop_front();
   ++taken_;

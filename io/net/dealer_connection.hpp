@@ -6,14 +6,14 @@
 #include <mutex>
 #include <thread>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/zmtp.hpp"
 
 namespace tactus::io {
 
 /// What the DEALERs of a port share.
 struct DealerPort {
-  const LinkLimits limits;
+  const ClientLimits limits;
   const NoteRefusal note_refusal;
   /// A DEALER that loses its place here stays connected, and takes another with its next message.
   ConnectionLimit clients{limits.connections, 0};
@@ -22,10 +22,10 @@ struct DealerPort {
 
 /// A ZeroMQ client. A thread reads ahead, so that a frame's arrival is noted while the one before is at work.
 /// When it is far enough ahead it stops, which slows this sender alone.
-class DealerLink final : public Link {
+class DealerConnection final : public ClientConnection {
  public:
-  DealerLink(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port);
-  ~DealerLink() override;
+  DealerConnection(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port);
+  ~DealerConnection() override;
 
   std::optional<Packet> receive(std::chrono::nanoseconds patience) override;
   bool has_more() const override { return announced_ > taken_; }

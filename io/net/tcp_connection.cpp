@@ -1,4 +1,4 @@
-#include "io/net/tcp_link.hpp"
+#include "io/net/tcp_connection.hpp"
 
 #include <sys/socket.h>
 
@@ -17,7 +17,7 @@ SocketWriter::Encode as_it_is(const SharedBytes& message) {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-std::optional<Packet> TcpLink::receive(std::chrono::nanoseconds patience) {
+std::optional<Packet> TcpConnection::receive(std::chrono::nanoseconds patience) {
   const Clock::time_point end = Clock::now() + patience;
   while (!has_ended_) {
     const std::size_t size = mrd::message_size(message_.received(), limits_);
@@ -36,22 +36,23 @@ std::optional<Packet> TcpLink::receive(std::chrono::nanoseconds patience) {
       return std::nullopt;
     }
   }
-  throw place_.is_held() ? LinkLost() : LinkLost(kPushedOut);
+  throw place_.is_held() ? ConnectionLost() : ConnectionLost(kPushedOut);
 }
 
-bool TcpLink::has_more() const { return await_readable(socket_, 0s); }
+bool TcpConnection::has_more() const { return await_readable(socket_, 0s); }
 
-bool TcpLink::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
+bool TcpConnection::send(const SharedBytes& message, std::chrono::nanoseconds patience) {
   return writer_.send(as_it_is(message), message->size(), patience);
 }
 
-bool TcpLink::offer(const SharedBytes& message) { return writer_.offer(as_it_is(message)); }
+bool TcpConnection::offer(const SharedBytes& message) { return writer_.offer(as_it_is(message)); }
 
-void TcpLink::end_with(const std::string& text) {
+void TcpConnection::end_with(const std::string& text) {
   writer_.end_with({as_it_is(text_message(text)), as_it_is(close_message())});
 }
 
-void TcpLink::end_after_failure(std::chrono::nanoseconds patience, const std::function<bool()>& gives_up) {
+void TcpConnection::end_after_failure(std::chrono::nanoseconds patience,
+                                      const std::function<bool()>& gives_up) {
   // Closing with unread data would reset the connection, and the client might never see the cause.
   constexpr auto kMostTime = 5s;
   std::array<char, 1 << 16> unread{};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/message_buffer.hpp"
 #include "io/net/socket_writer.hpp"
 #include "io/net/tcp_listener.hpp"
@@ -8,9 +8,9 @@
 namespace tactus::io {
 
 /// MRD over TCP, as the stock clients speak it. It reads only when asked, which is what slows a sender.
-class TcpLink final : public Link {
+class TcpConnection final : public ClientConnection {
  public:
-  TcpLink(const AcceptedClient& client, const mrd::MessageLimits& limits)
+  TcpConnection(const AcceptedClient& client, const mrd::MessageLimits& limits)
       : socket_(client.socket), place_(client.place), limits_(limits), message_(place_), writer_(socket_) {}
 
   std::optional<Packet> receive(std::chrono::nanoseconds patience) override;
