@@ -20,7 +20,6 @@
 #include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/latency/plot.hpp"
 #include "tools/latency/reports.hpp"
 #include "tools/latency/verdict.hpp"
 #include "tools/outputs/image_files.hpp"
@@ -123,7 +122,7 @@ class Replay {
     report_.steps.push_back(writing_);
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
-    files_->walls().append_note(report_.notes);
+    files_->append_notes(report_.notes);
     for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
     if (is_paced_ && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
