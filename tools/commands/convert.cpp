@@ -3,6 +3,7 @@
 #include <set>
 
 #include "io/fail.hpp"
+#include "io/formats/file_format.hpp"
 #include "io/stream/decoded_source.hpp"
 #include "io/stream/message_sink.hpp"
 #include "io/stream/patient_data.hpp"
@@ -82,7 +83,9 @@ class MessageCopier {
 
 int convert(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("output"))
-    throw UsageError("convert takes one input file, and -o FILE.h5 or .mrd; see `tactus convert --help`");
+    throw UsageError("convert takes one input file, and -o FILE" +
+                     io::list_extensions(&io::FileFormat::create_message_sink) +
+                     "; see `tactus convert --help`");
   const std::string input = arguments.operands.front();
   const std::string output = arguments.text("output");
   refuse_clashing_paths({input, arguments.text("trajectory"), arguments.text("noise")}, {output});

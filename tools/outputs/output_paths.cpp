@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/file_format.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/text/text.hpp"
 #include "tools/cli/companion_inputs.hpp"
@@ -37,7 +38,7 @@ bool may_replace(const fs::path& output, const fs::path& file) {
 
 /// A picture there would replace a frame, or become one.
 bool is_picture_within(const fs::path& output, const fs::path& folder) {
-  return io::is_among(io::lower_case(output.extension().native()), ".png .tif .tiff .dcm") &&
+  return io::format_by_extension(io::lower_case(output.native()), &io::FileFormat::is_picture) != nullptr &&
          (output.parent_path() == folder || output.parent_path().parent_path() == folder);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
-#include "io/net/tcp_link.hpp"
+#include "io/net/tcp_connection.hpp"
 #include "io/system/pending_file.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/scans/warm_up.hpp"
@@ -90,15 +90,15 @@ void Service::start() {
     has_jobs_ = true;
   }
 
-  const io::LinkLimits limits = link_limits(config_);
+  const io::ClientLimits limits = client_limits(config_);
   ingest_.emplace(zmq_options(config_.ingest, "--ingest"), limits,
-                  [this](io::Link& link) { serve_client(service_, health_, link, kZeroMq); });
+                  [this](io::ClientConnection& link) { serve_client(service_, health_, link, kZeroMq); });
   io::TcpOptions mrd = tcp_options(config_.mrd_address, config_.mrd_port, "--mrd-port");
   io::mrd::append_text(mrd.farewell, io::mrd::MessageId::kText,
                        "ERROR " + io::limit_of_connections_text(limits.connections));
   io::mrd::append_close(mrd.farewell);
   mrd_.emplace(mrd, [this, limits](const io::AcceptedClient& client) {
-    io::TcpLink link(client, limits.messages);
+    io::TcpConnection link(client, limits.messages);
     serve_client(service_, health_, link, kMrdOverTcp);
   });
   http_.emplace(config_, keys_.token, registry_, *jobs_, exports_, log_);
@@ -145,7 +145,7 @@ io::ZmqOptions Service::zmq_options(const std::string& endpoint, const char* fla
 }
 
 io::TcpOptions Service::tcp_options(const std::string& address, int port, const char* flag) const {
-  const io::LinkLimits limits = link_limits(config_);
+  const io::ClientLimits limits = client_limits(config_);
   return {.address = address,
           .port = port,
           .flag = flag,
