@@ -13,7 +13,7 @@ using Assignments = std::vector<std::pair<std::string, std::string>>;
 
 inline constexpr int kRecordingVersion = 1;
 
-/// What a configuration text asks for. See docs/service.md.
+/// What a configuration text asks for. See docs/wire-protocol.md.
 struct Configuration {
   std::string protocol = {};  ///< empty: by the data
   Assignments settings = {};

@@ -1,4 +1,5 @@
-// Where views were lost, or have changed places, on their way from the detector. See docs/service.md.
+// Where views were lost, or have changed places, on their way from the detector.
+// See docs/wire-protocol.md.
 #pragma once
 
 #include <optional>

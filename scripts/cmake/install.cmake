@@ -1,4 +1,4 @@
-# What `cmake --install` and CPack put where. See docs/operations.md.
+# What `cmake --install` and CPack put where. See docs/guides/running-the-appliance.md.
 include(CMakePackageConfigHelpers)
 
 set(debian ${PROJECT_SOURCE_DIR}/scripts/debian)

@@ -1,4 +1,4 @@
-// The folder that `tactus keys` makes. See docs/service.md.
+// The folder that `tactus keys` makes. See docs/configuration.md.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// The `tomo` job that a scan starts, and feeds with its views. See docs/service.md.
+// The `tomo` job that a scan starts, and feeds with its views. See docs/wire-protocol.md.
 #pragma once
 
 #include <memory>
