@@ -3,6 +3,7 @@
 
 #include <numbers>
 
+#include "kernels/analysis/wall_track.hpp"
 #include "movie.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
