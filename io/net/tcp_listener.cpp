@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "io/fail.hpp"
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/socket_writer.hpp"
 
 namespace tactus::io {
@@ -103,7 +103,8 @@ void TcpListener::admit(Descriptor socket, const std::string& peer, bool is_tcp)
     shutdown(number, SHUT_RDWR);
     options_.note_refusal(peer, kPushedOut);
   });
-  if (!held->place.take()) {
+  while (!held->place.take()) {
+    if (options_.waits_for_place) continue;
     send_farewell(number);
     throw Error(limit_of_connections_text(options_.connections));
   }

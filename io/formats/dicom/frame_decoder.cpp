@@ -39,7 +39,7 @@ void decode_padded(Decode* decode, std::string& stream, Raster& raster) {
   }
 }
 
-/// The start of a JPEG or JPEG-LS stream, a JPEG 2000 stream, or a JP2 file.
+/// Recognizes the start of a JPEG or JPEG-LS stream, a JPEG 2000 stream, or a JP2 file.
 bool begins_frame(std::string_view fragment) {
   return fragment.starts_with("\xFF\xD8\xFF") || fragment.starts_with("\xFF\x4F\xFF\x51") ||
          fragment.starts_with("\0\0\0\x0CjP  "sv);
@@ -98,8 +98,7 @@ void FrameDecoder::decode_frame() {
   try {
     decode_ == decode_rle ? decode_rle(encoded_, raster_) : decode_padded(decode_, encoded_, raster_);
   } catch (const Undecodable& cause) {
-    fail_as_damaged(file_.path(),
-                    fmt::format("at frame {} of {}: {}", frames_read_, layout_.frames, cause.what()));
+    fail_as_damaged(file_.path(), fmt::format("at frame {}: {}", frames_read_ - 1, cause.what()));
   }
 }
 

@@ -8,10 +8,10 @@
 // It needs <jpeglib.h> before it.
 #include <jerror.h>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/detector/orientation.hpp"
 #include "io/detector/raster.hpp"
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 
 namespace tactus::io {
 namespace {
@@ -40,7 +40,7 @@ struct JpegState {
   std::jmp_buf failure{};
 };
 
-/// One picture, or those of a Motion JPEG stream, which follow each other.
+/// Reads one picture, or those of a Motion JPEG stream, which follow each other.
 class JpegReader : public DetectorReader {
  public:
   JpegReader(const std::filesystem::path& path, Notes& notes)
@@ -121,7 +121,7 @@ class JpegReader : public DetectorReader {
       if (data.starts_with("MPF\0"sv)) has_previews_ = true;
     }
     storage_ = {bytes_.path(),
-                pictures_ == 0 ? "the picture" : fmt::format("picture {}", pictures_ + 1),
+                pictures_ == 0 ? "the picture" : fmt::format("picture {}", pictures_),
                 orientation_.upright(raster_.matrix),
                 {.highest = raster_.highest()}};
   }
@@ -134,12 +134,14 @@ class JpegReader : public DetectorReader {
   PictureOrientation orientation_;
   FrameStorage storage_;
   DetectorHeader header_;
-  bool has_previews_ = false;  // which cameras append
+  bool has_previews_ = false;  // Cameras append previews to a picture.
   std::uint64_t pictures_ = 0;
   std::uint64_t read_bytes_ = 0;
 };
 
 }  // namespace
+
+bool is_jpeg(const InputFile& file) { return file.read_text(0, 3) == "\xFF\xD8\xFF"; }
 
 std::unique_ptr<DetectorReader> open_jpeg(const std::filesystem::path& path, Notes& notes) {
   return std::make_unique<JpegReader>(path, notes);

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "io/fail.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/formats/picture/montage.hpp"
 #include "io/formats/picture/png_encoder.hpp"
-#include "io/formats/writers.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/system/pending_file.hpp"
 
@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One file an image. They wait in a hidden folder until the last one is written.
+/// Writes one file for each image. The files wait in a hidden folder until the last one is written.
 class PngSequenceSink : public ImageSink {
  public:
   PngSequenceSink(fs::path path, const ImageShape& shape)

@@ -156,13 +156,13 @@ TEST_P(LiveScanTest, AChangeKeepsTheScansStateAndABadOneChangesNothing) {
 }
 
 TEST(LiveSettings, RefusesWhatWouldNeedNewBuffersOrContradictsItself) {
-  LiveSettings tuning(tools::configured_protocol("fluoro", {{"smoothing_sigmas", "0"}}));
+  LiveSettings live_settings(tools::configured_protocol("fluoro", {{"smoothing_sigmas", "0"}}));
   EXPECT_THAT(error_message<UsageError>([&] {
-                tuning.change({{"smoothing_sigmas", "2"}});
+                live_settings.change({{"smoothing_sigmas", "2"}});
               }),
               HasSubstr("cannot change"));
   EXPECT_THAT(error_message<UsageError>([&] {
-                tuning.change({{"window", "0.5,0.1"}});
+                live_settings.change({{"window", "0.5,0.1"}});
               }),
               HasSubstr("rising order"));
 }

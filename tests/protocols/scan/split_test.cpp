@@ -39,9 +39,9 @@ Played play(const std::shared_ptr<DeviceGroup>& group, const Workload& workload,
     if (!scan.submit(frame, slot)) continue;
     slot.done->wait();
     if (played.images.empty() && !later_changes.empty()) {
-      LiveSettings tuning(workload.protocol);
-      tuning.change(later_changes);
-      scan.retune(tuning.current());
+      LiveSettings live_settings(workload.protocol);
+      live_settings.change(later_changes);
+      scan.retune(live_settings.current());
     }
     append_image(slot, played.images);
   }

@@ -177,12 +177,12 @@ TEST_P(UserGraph, ParametersChangeDuringAScanUnlessTheySizeSomething) {
   Scan scan = scan_of(protocol);
   const Pixels input = noise();
   EXPECT_EQ(run(scan, input), mixed(2, input, 0, input));
-  LiveSettings tuning(protocol);
-  tuning.change({{"gain", "-4"}});
-  scan.retune(tuning.current());
+  LiveSettings live_settings(protocol);
+  live_settings.change({{"gain", "-4"}});
+  scan.retune(live_settings.current());
   EXPECT_EQ(run(scan, input), mixed(-4, input, 0, input));
   EXPECT_THAT(error_message<UsageError>([&] {
-                tuning.change({{"rows", "2"}});
+                live_settings.change({{"rows", "2"}});
               }),
               HasSubstr("rows cannot change"));
 }

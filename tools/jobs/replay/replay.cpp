@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "io/formats/file_format.hpp"
 #include "io/frame_source.hpp"
 #include "io/image_sink.hpp"
 #include "io/stream/message_source.hpp"
@@ -19,7 +20,6 @@
 #include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
 #include "tools/latency/frame_tally.hpp"
-#include "tools/latency/plot.hpp"
 #include "tools/latency/reports.hpp"
 #include "tools/latency/verdict.hpp"
 #include "tools/outputs/image_files.hpp"
@@ -52,7 +52,8 @@ void check_replay_usage(const Arguments& arguments) {
   if (arguments.operands.size() != 1)
     throw UsageError("replay takes one input file; see `tactus replay --help`");
   if (!arguments.has("output"))
-    throw UsageError("replay needs an output; add -o FILE.h5, .dcm, .tif, .cfl, .png or .gif");
+    throw UsageError("replay needs an output; add -o FILE, as " +
+                     io::list_extensions(&io::FileFormat::create_image_sink));
   for (const std::string& path : arguments.all("output")) io::check_image_output(path);
   for (const char* option : {"report", "trace"}) {
     if (arguments.has(option)) io::check_writable(arguments.text(option));
@@ -121,7 +122,7 @@ class Replay {
     report_.steps.push_back(writing_);
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
-    files_->walls().append_note(report_.notes);
+    files_->append_notes(report_.notes);
     for (const auto& [series, findings] : report_.series) add_notes(findings, report_.notes);
     if (is_paced_ && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
@@ -302,7 +303,9 @@ Command replay_command() {
       "INPUT -o OUT [OPTION]...",
       "Turn raw MRI data, X-ray frames or a recording into images.",
       {{"output,o", "OUT",
-        "Images as .h5 (ISMRMRD), .dcm, .tif, .cfl, .gif, .png or NAME_%04d.png. May be repeated.", true},
+        "Images as " + io::list_extensions(&io::FileFormat::create_image_sink) +
+            ", or as NAME_%04d.png. May be repeated.",
+        true},
        {"protocol", "NAME|FILE.toml",
         "Default: a recording's own, else fluoro for X-ray frames, cartesian for Cartesian k-space, else "
         "nlinv."},

@@ -45,7 +45,7 @@ void DestinationWorker::run(const std::stop_token& stop) {
   }
 }
 
-/// They take turns, so that one at which the PACS always breaks off blocks no other.
+/// Exports take turns, so that one at which the PACS always breaks off blocks no other.
 std::optional<ExportRecord> DestinationWorker::next_waiting() {
   const auto waits_here = [this](const Delivery& delivery) {
     return delivery.destination == destination_.name && delivery.state == DeliveryState::kWaiting;
@@ -74,14 +74,14 @@ std::string DestinationWorker::attempt(ExportRecord record, const std::stop_toke
 }
 
 std::string DestinationWorker::send(const ExportRecord& record, int first_file, const std::stop_token& stop) {
-  using io::dicom::Verdict;
+  using io::dicom::StoreResult;
   const std::vector<std::filesystem::path> files = files_of(record.id, stop);
   io::dicom::StoreClient client(destination_.peer, stop);
   for (int index = first_file; index < std::ssize(files); ++index) {
     const io::dicom::Receipt receipt = client.store(files[index]);
-    if (receipt.verdict == Verdict::kDeferred || receipt.verdict == Verdict::kUnavailable)
+    if (receipt.result == StoreResult::kDeferred || receipt.result == StoreResult::kUnavailable)
       return receipt.text;
-    if (receipt.verdict == Verdict::kRefused) {
+    if (receipt.result == StoreResult::kRefused) {
       give_up(record, DeliveryState::kRefused, receipt);
       return {};
     }

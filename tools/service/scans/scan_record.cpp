@@ -5,7 +5,9 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "io/fail.hpp"
 #include "tools/latency/timing_json.hpp"
+#include "tools/service/scans/measurements_json.hpp"
 
 namespace tactus::service {
 namespace {
@@ -15,7 +17,7 @@ Json ms_or_null(std::optional<sched::Duration> time) { return time ? Json(sched:
 
 const char* state_of(const ScanFacts& facts) {
   if (facts.ended) return facts.ending.error.empty() ? "finished" : "failed";
-  return facts.tuning ? "running" : "starting";
+  return facts.live_settings ? "running" : "starting";
 }
 
 Json failure_of(const ScanFacts& facts) {
@@ -44,14 +46,17 @@ Json recording_of(const RecordingFacts& recording) {
           {"error", text_or_null(recording.error)}};
 }
 
-Json walls_of(const protocols::WallCount& count) {
-  return count.frames == 0 ? Json() : Json{{"frames", count.frames}, {"found_frames", count.found_frames}};
+Json series_of(const ScanOutputs::Summary& outputs) {
+  Json list = Json::array();
+  for (const io::SeriesKey& key : outputs.series)
+    list.push_back({{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}});
+  return list;
 }
 
-Json series_of(const ScanFacts& facts) {
+Json outputs_of(const protocols::Protocol& protocol, const std::vector<bool>& is_row) {
   Json list = Json::array();
-  for (const auto& [key, latest] : facts.series)
-    list.push_back({{"slice", key.slice}, {"contrast", key.contrast}, {"set", key.set}});
+  for (std::size_t index = 0; index < is_row.size(); ++index)
+    list.push_back({{"name", protocol.outputs.at(index).text}, {"kind", is_row[index] ? "row" : "image"}});
   return list;
 }
 
@@ -65,6 +70,16 @@ std::string time_text(WallTime time) {
 ScanRecord::ScanRecord(ScanId id, const Json& stored)
     : id_(id), stored_(std::make_shared<const Json>(stored)), is_ending_settled_(true) {
   facts_.ended = facts_.started;
+}
+
+void ScanRecord::ask_for_changes(const io::mrd::Assignments& changes) {
+  const std::lock_guard lock(mutex_);
+  if (facts_.ended || !facts_.live_settings) io::fail("scan {} is not running", id_);
+  facts_.live_settings->change(changes);
+  for (const auto& change : changes) {
+    std::erase_if(facts_.asked_changes, [&](const auto& earlier) { return earlier.first == change.first; });
+    facts_.asked_changes.push_back(change);
+  }
 }
 
 bool ScanRecord::ask_to_end(Ending ending) {
@@ -89,38 +104,6 @@ std::optional<Ending> ScanRecord::settle_ending() {
 
 std::optional<sched::Duration> ScanRecord::stalled_for(sched::Duration least) {
   return activity_.stalled_for(least, with_facts([](const ScanFacts& facts) { return facts.period; }));
-}
-
-void ScanRecord::keep_image(const io::SeriesKey& series, LatestImage image) {
-  constexpr std::size_t kMostSeries = 32;  // further ones take turns in the last place
-  const std::lock_guard lock(mutex_);
-  std::vector<SeriesImage>& all = facts_.series;
-  const auto known =
-      std::find_if(all.begin(), all.end(), [&](const SeriesImage& other) { return other.key == series; });
-  facts_.latest_series = std::min<std::size_t>(known - all.begin(), kMostSeries - 1);
-  if (facts_.latest_series == all.size()) all.emplace_back();
-  if (image.walls) {
-    facts_.walls.add(*image.walls);
-    wall_histories_.resize(all.size());
-    if (all[facts_.latest_series].key != series) wall_histories_[facts_.latest_series] = {};
-    wall_histories_[facts_.latest_series].add(image.frame, *image.walls);
-  }
-  all[facts_.latest_series] = {series, std::move(image)};
-}
-
-Json ScanRecord::walls_json(std::optional<std::size_t> series) {
-  std::unique_lock lock(mutex_);
-  const std::size_t index = series.value_or(facts_.latest_series);
-  if (index >= wall_histories_.size()) return {};
-  const WallHistory history = wall_histories_[index];
-  const auto track = facts_.series[index].latest.walls;
-  const std::uint64_t frame = facts_.series[index].latest.frame;
-  const Extent matrix = facts_.matrix;
-  const std::optional<sched::Duration> period = facts_.period;
-  lock.unlock();
-  Json walls = describe_walls(frame, matrix, *track);
-  walls["history"] = history.to_json(period);
-  return walls;
 }
 
 Json ScanRecord::to_json(bool with_last_minute) {
@@ -148,7 +131,7 @@ Json ScanRecord::to_stored() {
   ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
   if (!facts.ended) {
     facts.ended = std::chrono::system_clock::now();
-    facts.ending = {"the service stopped while the scan was running", Failure::kRestart};
+    facts.ending = {"the service stopped while the scan was running", FailureKind::kRestart};
   }
   if (facts.recording && !facts.recording->is_complete && facts.recording->error.empty())
     facts.recording->error = "the service stopped before it was whole on the disk";
@@ -164,47 +147,48 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
     for (const char* name : {"median", "p99", "p999", "max"})
       latency[name] = figures[fmt::format("latency_{}_ms", name)];
   }
-  const auto& tuning = facts.tuning;
+  const auto& live_settings = facts.live_settings;
+  const ScanOutputs::Summary outputs = outputs_.summary();
   const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
-  const tools::Verdict verdict =
+  const tools::TimingVerdict verdict =
       has_ended ? judge_whole_scan(frames)
                 : judge_lately(frames, facts.period, sched::Clock::now(), has_pending_frames);
-  Json scan{{"id", id_},
-            {"name", facts.name},
-            {"state", state_of(facts)},
-            {"error", text_or_null(facts.ending.error)},
-            {"failure", failure_of(facts)},
-            {"transport", facts.transport},
-            {"protocol", tuning ? tuning->current()->name : ""},
-            {"device", facts.devices.empty() ? Json() : Json(facts.devices.front())},
-            {"devices", facts.devices},
-            {"split", facts.split},
-            {"matrix", tuning ? Json{facts.matrix.width, facts.matrix.height} : Json()},
-            {"series", series_of(facts)},
-            {"started", time_text(facts.started)},
-            {"ended", facts.ended ? Json(time_text(*facts.ended)) : Json()},
-            {"admitted", facts.is_admitted},
-            {"period_ms", ms_or_null(facts.period)},
-            {"deadline_ms", ms_or_null(facts.deadline)},
-            {"settings", tuning ? settings_of(*tuning->current()) : Json::object()},
-            {"changeable", tuning ? Json(tuning->changeable()) : Json::array()},
-            {"frames",
-             {{"received", facts.received_frames},
-              {"on_time", count("on_time")},
-              {"late", count("late")},
-              {"dropped", count("dropped")},
-              {"cut", count("cut")},
-              {"unsent", facts.unsent_images}}},
-            {"dropped_by_cause",
-             {{"overdue", count("dropped_overdue")},
-              {"queue_full", count("dropped_queue_full")},
-              {"scan_ended", count("dropped_scan_ended")}}},
-            {"latency_ms", latency},
-            {"timing", timing_json(frames, verdict)},
-            {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
-            {"walls", walls_of(facts.walls)},
-            {"notes", facts.notes}};
-  return scan;
+  return {{"id", id_},
+          {"name", facts.name},
+          {"state", state_of(facts)},
+          {"error", text_or_null(facts.ending.error)},
+          {"failure", failure_of(facts)},
+          {"transport", facts.transport},
+          {"protocol", live_settings ? live_settings->current()->name : ""},
+          {"device", facts.devices.empty() ? Json() : Json(facts.devices.front())},
+          {"devices", facts.devices},
+          {"split", facts.split},
+          {"matrix", live_settings ? Json{facts.matrix.width, facts.matrix.height} : Json()},
+          {"series", series_of(outputs)},
+          {"outputs", live_settings ? outputs_of(*live_settings->current(), outputs.is_row) : Json::array()},
+          {"started", time_text(facts.started)},
+          {"ended", facts.ended ? Json(time_text(*facts.ended)) : Json()},
+          {"admitted", facts.is_admitted},
+          {"period_ms", ms_or_null(facts.period)},
+          {"deadline_ms", ms_or_null(facts.deadline)},
+          {"settings", live_settings ? settings_of(*live_settings->current()) : Json::object()},
+          {"changeable", live_settings ? Json(live_settings->changeable()) : Json::array()},
+          {"frames",
+           {{"received", facts.received_frames},
+            {"on_time", count("on_time")},
+            {"late", count("late")},
+            {"dropped", count("dropped")},
+            {"cut", count("cut")},
+            {"unsent", facts.unsent_images}}},
+          {"dropped_by_cause",
+           {{"overdue", count("dropped_overdue")},
+            {"queue_full", count("dropped_queue_full")},
+            {"scan_ended", count("dropped_scan_ended")}}},
+          {"latency_ms", latency},
+          {"timing", timing_json(frames, verdict)},
+          {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
+          {"walls", describe_walls(outputs.counts)},
+          {"notes", facts.notes}};
 }
 
 }  // namespace tactus::service

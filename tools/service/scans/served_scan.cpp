@@ -14,7 +14,7 @@ namespace tactus::service {
 using namespace std::chrono_literals;
 using io::mrd::MessageId;
 
-ServedScan::ServedScan(const ServiceContext& service, io::Link& link, const Transport& transport,
+ServedScan::ServedScan(const ServiceContext& service, io::ClientConnection& link, const Transport& transport,
                        bool follows_failure, HealthWatch::Client& watched)
     : service_(service),
       link_(link),
@@ -109,8 +109,6 @@ void ServedScan::complete(const io::Packet& close) {
 }
 
 void ServedScan::gather_texts(bool is_final) {
-  // The first frames often have no wall, which is no news yet.
-  constexpr std::int64_t kTellingFrames = 10;
   const std::vector<std::string> lines = decoder_.notes();
   for (std::size_t line = 0; line < lines.size(); ++line)
     texts_.update(std::to_string(line), "INFO " + lines[line]);
@@ -124,11 +122,8 @@ void ServedScan::gather_texts(bool is_final) {
     for (const std::string& warning : service_.exports.warnings(*spool_)) texts_.add(warning);
   }
   if (!record_) return;
+  for (const auto& [key, note] : record_->outputs().notes(is_final)) texts_.update(key, "INFO " + note);
   record_->with_facts([&](ScanFacts& facts) {
-    std::vector<std::string> walls;
-    if (is_final || facts.walls.frames - facts.walls.found_frames >= kTellingFrames)
-      facts.walls.append_note(walls);
-    for (const std::string& note : walls) texts_.update("walls", "INFO " + note);
     if (facts.recording && !facts.recording->error.empty())
       texts_.add("WARNING the recording has stopped early: " + facts.recording->error);
     facts.notes = texts_.notes();
@@ -168,7 +163,7 @@ void ServedScan::record(const io::Packet& message) {
 
 void ServedScan::change(const io::mrd::Assignments& changes) {
   if (live() != nullptr) {
-    service_.registry.change_settings(record_->id(), changes);
+    record_->ask_for_changes(changes);
     return take_asked_changes();
   }
   runner_->change_settings(changes);
@@ -199,7 +194,7 @@ protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, cons
   begin_export(protocol, scan);
   image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
   record_->with_facts([&](ScanFacts& facts) {
-    facts.tuning.emplace(protocol);
+    facts.live_settings.emplace(protocol);
     facts.devices = lease_->placement.devices();
     facts.split = static_cast<int>(lease_->placement.device_sets.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
@@ -311,10 +306,10 @@ std::vector<std::string> ServedScan::end(std::string error) {
     return texts_.closing_texts(error);
   }
 
-  const bool has_images = record_->with_facts([](const ScanFacts& facts) { return !facts.series.empty(); });
-  const Failure failure = was_refused_ && !has_images  ? Failure::kRefused
-                          : service_.drain.has_begun() ? Failure::kRestart
-                                                       : Failure::kError;
+  const bool has_images = record_->outputs().has_images();
+  const FailureKind failure = was_refused_ && !has_images  ? FailureKind::kRefused
+                              : service_.drain.has_begun() ? FailureKind::kRestart
+                                                           : FailureKind::kError;
   const std::optional<Ending> asked = record_->settle_ending();
   const Ending ending = asked.value_or(Ending{error, failure});
   if (spool_) {
