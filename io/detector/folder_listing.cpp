@@ -8,7 +8,10 @@
 
 #include "io/detector/run_choice.hpp"
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/run.hpp"
+#include "io/formats/metaimage/format.hpp"
+#include "io/formats/picture/format.hpp"
 #include "io/text/text.hpp"
 
 namespace tactus::io {
@@ -22,7 +25,7 @@ Exposure exposure_by_name(const fs::path& path) {
   return name.starts_with("flat") || name.starts_with("white") ? Exposure::kFlat : Exposure::kImage;
 }
 
-/// As in "head_dark_01.tif".
+/// Looks for a word within the name, as in "head_dark_01.tif".
 Exposure exposure_by_word(const fs::path& path) {
   const std::string name = lower_case(path.stem().native());
   for (const std::string_view word : split(name, " _-.0123456789")) {
@@ -34,8 +37,6 @@ Exposure exposure_by_word(const fs::path& path) {
 
 bool is_image(const FrameFile& file) { return file.exposure == Exposure::kImage; }
 
-bool is_named_as_metaimage(const fs::path& path) { return is_among(path.extension().native(), ".mha .mhd"); }
-
 bool is_named_as_views(const fs::path& folder) {
   return has_word(folder.filename().native(), "tomo proj projs projection projections views radios");
 }
@@ -46,7 +47,7 @@ bool is_named_as_opposite_view(const fs::path& folder) {
   return is_among("180", numbers);
 }
 
-/// Of the folder itself.
+/// Subfolders are not counted.
 std::size_t count_pictures(const fs::path& folder) {
   std::size_t count = 0;
   std::error_code error;
@@ -62,7 +63,7 @@ std::size_t count_pictures(const fs::path& folder) {
   return count;
 }
 
-/// One folder, without what lies below it.
+/// The entries of one folder, without what lies below it.
 struct Listing {
   Listing(const fs::path& folder, Exposure exposure) {
     std::error_code error;
@@ -211,9 +212,11 @@ std::vector<FrameFile> list_frame_files(const fs::path& folder, Notes& notes) {
   std::erase_if(listing.files, is_image);
   listing.files.insert(listing.files.end(), run.begin(), run.end());
   if (listing.files.empty()) {
-    fail_in(folder,
-            "holds no PNG, TIFF, JPEG, MetaImage or DICOM files; name a file, or the folder that holds the "
-            "frames");
+    const auto may_hold_frames = [](const FileFormat& format) {
+      return format.is_picture || format.open_frames == open_metaimage;
+    };
+    fail_in(folder, "holds no {} files; name a file, or the folder that holds the frames",
+            list_format_names(may_hold_frames));
   }
 
   listing.say_what_is_ignored(notes);

@@ -2,18 +2,18 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/formats/metaimage/meta_slices.hpp"
-#include "io/volume/readers.hpp"
 
 namespace tactus::io {
 namespace {
 
-/// From the first of `count` numbers; an image has two.
+/// Takes the first three of `count` numbers. An image has only two.
 Millimetres vector_from(const double* numbers, std::size_t count) {
   return {numbers[0], count > 1 ? numbers[1] : 0, count > 2 ? numbers[2] : 0};
 }
 
-/// All but the values.
+/// Fills in all but the values.
 StoredVolume describe_metaimage(const MetaHeader& header, Notes& notes) {
   const std::vector<double> sides = header.sides();
   const std::size_t axes = sides.size();
@@ -55,8 +55,9 @@ StoredVolume describe_metaimage(const MetaHeader& header, Notes& notes) {
 
 }  // namespace
 
-StoredVolume read_metaimage(const InputFile& file, Notes& notes) {
-  const MetaHeader header(file);
+StoredVolume read_metaimage(const std::filesystem::path& path, const VolumeRequest& /*request*/,
+                            Notes& notes) {
+  const MetaHeader header{InputFile(path)};
   StoredVolume stored = describe_metaimage(header, notes);
   auto& [grid, values] = stored.volume;
   MetaSlices slices(header, {grid.size[0], grid.size[1]}, grid.size[2], notes);

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/detector/detector_reader.hpp"
 #include "io/fail.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/formats/metaimage/meta_slices.hpp"
 #include "io/limits.hpp"
 #include "io/volume/value_units.hpp"
@@ -13,7 +13,7 @@
 namespace tactus::io {
 namespace {
 
-/// Width, height and the number of frames.
+/// Returns the width, the height and the number of frames.
 std::array<std::uint64_t, 3> read_frame_sides(const MetaHeader& header) {
   constexpr double kLongestSide = 1e9;
   std::vector<double> sides = header.sides();

@@ -155,7 +155,7 @@ TEST_F(Output, BadNamesAreRefusedUpFront) {
     return refusal(path, [&] { check_image_output(path); });
   };
   EXPECT_THROW(check_image_output(folder / "out.jpg"), UsageError);
-  EXPECT_THAT(check(folder / "out"), HasSubstr(".h5, .cfl, .png, .gif"));
+  EXPECT_THAT(check(folder / "out"), HasSubstr(".h5, .cfl, .dcm, .tif"));
   EXPECT_THAT(check(folder / "missing/out.h5"), HasSubstr("folder does not exist"));
   std::filesystem::create_directory(folder / "taken.h5");
   EXPECT_THAT(check(folder / "taken.h5"), HasSubstr("is a folder"));

@@ -7,7 +7,7 @@ namespace tactus::service {
 
 using namespace std::chrono_literals;
 
-ImageSender::ImageSender(const ServiceContext& service, io::Link& sender, ScanRecord& record,
+ImageSender::ImageSender(const ServiceContext& service, io::ClientConnection& sender, ScanRecord& record,
                          const io::ScanDescription& scan, sched::Overrun overrun, ImageSpool* spool)
     : service_(service),
       sender_(sender),
@@ -52,7 +52,7 @@ void ImageSender::count(const tools::TimedFrame& frame) {
 }
 
 bool ImageSender::send_patiently(const io::SharedBytes& message) {
-  // Not for the whole idle time: a sender that is held up can slow other waiting ones.
+  // It does not wait for the whole idle time, since a sender that is held up can slow other waiting ones.
   const sched::Time end = sched::Clock::now() + std::min(30s, service_.config.limits.idle_seconds * 1s);
   const std::stop_token asked_to_end = record_.end_token();
   record_.activity().set_unread(true);

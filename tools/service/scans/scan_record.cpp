@@ -5,6 +5,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "io/fail.hpp"
 #include "tools/latency/timing_json.hpp"
 #include "tools/service/scans/measurements_json.hpp"
 
@@ -16,7 +17,7 @@ Json ms_or_null(std::optional<sched::Duration> time) { return time ? Json(sched:
 
 const char* state_of(const ScanFacts& facts) {
   if (facts.ended) return facts.ending.error.empty() ? "finished" : "failed";
-  return facts.tuning ? "running" : "starting";
+  return facts.live_settings ? "running" : "starting";
 }
 
 Json failure_of(const ScanFacts& facts) {
@@ -71,6 +72,16 @@ ScanRecord::ScanRecord(ScanId id, const Json& stored)
   facts_.ended = facts_.started;
 }
 
+void ScanRecord::ask_for_changes(const io::mrd::Assignments& changes) {
+  const std::lock_guard lock(mutex_);
+  if (facts_.ended || !facts_.live_settings) io::fail("scan {} is not running", id_);
+  facts_.live_settings->change(changes);
+  for (const auto& change : changes) {
+    std::erase_if(facts_.asked_changes, [&](const auto& earlier) { return earlier.first == change.first; });
+    facts_.asked_changes.push_back(change);
+  }
+}
+
 bool ScanRecord::ask_to_end(Ending ending) {
   std::unique_lock lock(mutex_);
   if (is_ending_settled_) return false;
@@ -120,7 +131,7 @@ Json ScanRecord::to_stored() {
   ScanFacts facts = with_facts([](const ScanFacts& now) { return now; });
   if (!facts.ended) {
     facts.ended = std::chrono::system_clock::now();
-    facts.ending = {"the service stopped while the scan was running", Failure::kRestart};
+    facts.ending = {"the service stopped while the scan was running", FailureKind::kRestart};
   }
   if (facts.recording && !facts.recording->is_complete && facts.recording->error.empty())
     facts.recording->error = "the service stopped before it was whole on the disk";
@@ -136,7 +147,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
     for (const char* name : {"median", "p99", "p999", "max"})
       latency[name] = figures[fmt::format("latency_{}_ms", name)];
   }
-  const auto& tuning = facts.tuning;
+  const auto& live_settings = facts.live_settings;
   const ScanOutputs::Summary outputs = outputs_.summary();
   const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
   const tools::TimingVerdict verdict =
@@ -148,20 +159,20 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
           {"error", text_or_null(facts.ending.error)},
           {"failure", failure_of(facts)},
           {"transport", facts.transport},
-          {"protocol", tuning ? tuning->current()->name : ""},
+          {"protocol", live_settings ? live_settings->current()->name : ""},
           {"device", facts.devices.empty() ? Json() : Json(facts.devices.front())},
           {"devices", facts.devices},
           {"split", facts.split},
-          {"matrix", tuning ? Json{facts.matrix.width, facts.matrix.height} : Json()},
+          {"matrix", live_settings ? Json{facts.matrix.width, facts.matrix.height} : Json()},
           {"series", series_of(outputs)},
-          {"outputs", tuning ? outputs_of(*tuning->current(), outputs.is_row) : Json::array()},
+          {"outputs", live_settings ? outputs_of(*live_settings->current(), outputs.is_row) : Json::array()},
           {"started", time_text(facts.started)},
           {"ended", facts.ended ? Json(time_text(*facts.ended)) : Json()},
           {"admitted", facts.is_admitted},
           {"period_ms", ms_or_null(facts.period)},
           {"deadline_ms", ms_or_null(facts.deadline)},
-          {"settings", tuning ? settings_of(*tuning->current()) : Json::object()},
-          {"changeable", tuning ? Json(tuning->changeable()) : Json::array()},
+          {"settings", live_settings ? settings_of(*live_settings->current()) : Json::object()},
+          {"changeable", live_settings ? Json(live_settings->changeable()) : Json::array()},
           {"frames",
            {{"received", facts.received_frames},
             {"on_time", count("on_time")},

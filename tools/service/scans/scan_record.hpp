@@ -23,11 +23,11 @@ using WallTime = std::chrono::system_clock::time_point;
 /// Writes a time in ISO 8601, in UTC.
 std::string time_text(WallTime time);
 
-enum class Failure { kError, kRefused, kRestart, kOperator, kStalled };
+enum class FailureKind { kError, kRefused, kRestart, kOperator, kStalled };
 
 struct Ending {
   std::string error = {};  ///< empty if all went well
-  Failure failure = Failure::kError;
+  FailureKind failure = FailureKind::kError;
 };
 
 struct RecordingFacts {
@@ -44,7 +44,7 @@ struct ScanFacts {
   Ending ending = {};
 
   // These are known from the scan's first frame on.
-  std::optional<protocols::LiveSettings> tuning = {};
+  std::optional<protocols::LiveSettings> live_settings = {};
   std::vector<int> devices = {};
   int split = 1;
   Extent matrix{};
@@ -79,6 +79,8 @@ class ScanRecord {
     return use(facts_);
   }
 
+  /// Leaves changes of settings for the scan's thread. Throws unless the scan runs and can take them.
+  void ask_for_changes(const io::mrd::Assignments& changes);
   /// Makes the scan fail. The first request counts. Returns false if the scan is already ending by itself.
   bool ask_to_end(Ending ending);
   /// `ask_to_end` stops this token.

@@ -1,8 +1,7 @@
-#include "io/stream/recording_reader.hpp"
-
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/mrd/format.hpp"
 #include "io/notes.hpp"
 
 namespace tactus::io {
@@ -64,7 +63,7 @@ class StreamReader : public MessageSource {
   }
 
   InputFile file_;
-  std::uint64_t position_ = 0;  // of `unread_`
+  std::uint64_t position_ = 0;  // where `unread_` begins in the file
   std::vector<char> buffer_;
   std::string_view unread_;
   Notes notes_;
