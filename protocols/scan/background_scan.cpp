@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "protocols/jobs/slab_work.hpp"
+#include "protocols/jobs/background_work.hpp"
 #include "sched/frames/device_set.hpp"
 
 namespace tactus::protocols {

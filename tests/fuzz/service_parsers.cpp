@@ -85,16 +85,17 @@ bool take_job(std::string_view input, const std::filesystem::path& folder) {
   SmallService service(folder);
   Quota quota(service.config.limits.storage_mib * io::kMebibyte);
   ArrayStore arrays(folder, quota);
-  const JobSources sources{service.config.limits,
-                           arrays,
-                           &service.live,
-                           [](const std::string& /*name*/, const auto& make) { return make(); },
-                           [](const std::string& /*id*/) { return nullptr; },
-                           service.config,
-                           service.protocol_cache};
+  const tools::JobSources sources{
+      .limits = tools::JobLimits::of(service.config.limits),
+      .uploads = &arrays,
+      .config = &service.config,
+      .protocol_cache = &service.protocol_cache,
+      .live = &service.live,
+      .keep = [](const std::string& /*name*/, const auto& make) { return make(); },
+      .job = [](const std::string& /*id*/) { return nullptr; }};
   return accepts([&] {
     Fields request(with_arrays(std::string(input), arrays));
-    plan_job(request, sources)->file_bytes();
+    plan_job(request, sources);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "protocols/model/settings.hpp"
 #include "tools/batch/option_words.hpp"
 #include "tools/cli/assignments.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 
 namespace tactus::tools::batch {
@@ -34,7 +35,7 @@ fs::path without_extension(fs::path path) {
   return path.replace_extension();
 }
 
-/// At first the file's stem, then with its extension, and then with ever more of its folders.
+/// With rising `detail`, the name is the file's stem, then has its extension, and then ever more folders.
 std::string name_of(const fs::path& input, int detail) {
   if (detail == 0) return without_extension(input).filename();
   std::string name = input.filename();
@@ -71,7 +72,8 @@ void check_outputs_differ(io::Words command) {
 }
 
 void check_command(const io::Words& command) {
-  const io::Words kinds{"replay", "register", "tomo", "segment", "convert", "calibrate"};
+  io::Words kinds = job_kind_names();
+  kinds.insert(kinds.end(), {"convert", "calibrate"});
   const auto has = [&](const char* placeholder) {
     return std::ranges::any_of(command,
                                [&](const auto& word) { return word.find(placeholder) != std::string::npos; });

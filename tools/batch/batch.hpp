@@ -19,7 +19,7 @@ struct Task {
   std::filesystem::path input;  ///< absolute
 };
 
-/// Its paths are absolute.
+/// A command and its inputs. The paths are absolute.
 struct Batch {
   std::string id;  ///< tells this run's results from those that it is to replace
   io::Words command;
@@ -27,16 +27,16 @@ struct Batch {
   std::filesystem::path output;
   std::vector<Task> tasks;
 
-  /// The command with its placeholders filled in. What they stand for is not searched for further ones.
+  /// Fills in the placeholders. What they stand for is not searched for further ones.
   io::Words command_for(const Task& task, const std::filesystem::path& results) const;
-  /// That command's. Of one that cannot be parsed, only the input is known.
+  /// Parses that command. If that fails, the arguments hold only the input.
   Arguments arguments_for(const Task& task) const;
 };
 
 /// Throws UsageError for a command that cannot serve, and an Error for a missing input.
 Batch make_batch(const io::Words& command, const io::Words& inputs, const std::filesystem::path& output);
 
-/// For the processes that run the tasks. Names may be any bytes.
+/// Stores the batch for the processes that run its tasks. Names may be any bytes.
 void write_batch(const std::filesystem::path& file, const Batch& batch);
 Batch read_batch(const std::filesystem::path& file);
 

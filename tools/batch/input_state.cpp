@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <ratio>
@@ -18,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-/// Zeros for a name of nothing.
+/// Returns zeros if there is no such file.
 struct stat status_of(const fs::path& file) {
   struct stat status {};
   stat(file.c_str(), &status);
@@ -27,13 +28,13 @@ struct stat status_of(const fs::path& file) {
 
 std::int64_t to_ns(const timespec& time) { return time.tv_sec * std::nano::den + time.tv_nsec; }
 
-/// While this stays, so do the contents.
+/// While the stamp stays the same, so do the contents.
 std::string stamp_of(const fs::path& file) {
   const struct stat status = status_of(file);
   return fmt::format("{} {} {}", status.st_ino, to_ns(status.st_mtim), to_ns(status.st_ctim));
 }
 
-/// Empty if it cannot be read. A CRC would not do, since the CRCs within a PNG cancel it.
+/// Returns "" if the file cannot be read. A CRC would not do, since the CRCs within a PNG cancel it.
 std::string hash_of(const fs::path& path) {
   try {
     const io::InputFile file(path);
@@ -91,7 +92,7 @@ bool are_unchanged(const Json& described, const std::function<InputFiles()>& lis
     if (state.at("stamp") != stamp_of(file) && state.at("hash") != hash_of(file)) return false;
     files.insert(file);
   }
-  return files == list();
+  return std::ranges::includes(files, list());
 }
 
 }  // namespace tactus::tools::batch

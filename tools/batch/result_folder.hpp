@@ -10,7 +10,7 @@
 
 namespace tactus::tools::batch {
 
-/// With those above it. One that exists is left as it is. The path is absolute.
+/// Also makes those above it. One that exists is left as it is. The path is absolute.
 void make_folders(const std::filesystem::path& folder, const AccessLimit& limit);
 
 void publish_file(const std::filesystem::path& path, std::string_view bytes, AccessLimit limit);

@@ -49,7 +49,7 @@ std::string last_line(const fs::path& log) {
   return lines.empty() ? "" : std::string(lines.back());
 }
 
-/// Empty if it was interrupted.
+/// Returns the exit status, or nothing if it was interrupted.
 std::optional<int> run_command(const Batch& batch, const Task& task, const fs::path& results,
                                const AccessLimit& limit, const InterruptGuard& interrupts) {
   const io::Descriptor log(
@@ -75,7 +75,7 @@ void rename_in_log(const fs::path& results, const fs::path& name) {
   io::write_whole(results / kLogName, log);
 }
 
-/// Null if the folder has none.
+/// Returns null if the folder has none.
 Json read_record(const fs::path& folder) {
   try {
     return Json::parse(service::read_whole(folder / kRecordName));
@@ -93,7 +93,8 @@ TaskEnd end_in(const Json& record) {
               "holds something else than this input's results; move it, or choose another output folder");
 }
 
-/// Null if there is no such folder. Another input's results are never replaced, though it has the same name.
+/// Returns null if there is no such folder. Another input's results are never replaced, though it has the
+/// same name.
 Json own_record(const Batch& batch, const Task& task) {
   const fs::path folder = batch.output / task.name;
   if (std::error_code ignored; !fs::exists(folder, ignored)) return {};
@@ -104,8 +105,8 @@ Json own_record(const Batch& batch, const Task& task) {
   return record;
 }
 
-/// The entries of an older folder of results that go into the new one. An older output is given up only if
-/// the same kind of command has made it, and the new one does not read it.
+/// Returns the entries of an older folder of results that go into the new one. An older output is given up
+/// only if the same kind of command has made it, and the new one does not read it.
 std::vector<fs::path> kept_entries(const fs::path& folder, const Json& older, const Json& newer,
                                    const std::set<fs::path>& read) {
   std::vector<fs::path> kept;
@@ -131,10 +132,17 @@ std::vector<fs::path> kept_entries(const fs::path& folder, const Json& older, co
   return kept;
 }
 
-/// Absolute, and each once. The results may lie in a folder that is an input.
-std::set<fs::path> files_read(const Batch& batch, const Arguments& arguments,
-                              const std::vector<fs::path>& data) {
-  std::set<fs::path> files;
+/// Returns the `data` and the protocol's files by their absolute paths.
+InputFiles files_read(const Batch& batch, const Arguments& arguments, const std::vector<fs::path>& data) {
+  InputFiles files;
+  for (const std::vector<fs::path>& some : {data, protocol_files(arguments)}) {
+    for (const fs::path& file : some) files.insert(batch.working_folder / file);
+  }
+  return files;
+}
+
+/// Keeps the regular files that are no results, since those may lie in a folder that is an input.
+InputFiles without_results(const Batch& batch, const Arguments& arguments, InputFiles files) {
   const auto is_result = [&](const fs::path& file) {
     std::error_code ignored;
     const fs::path within = fs::weakly_canonical(file, ignored).lexically_relative(batch.output);
@@ -142,15 +150,11 @@ std::set<fs::path> files_read(const Batch& batch, const Arguments& arguments,
     return within == kSummaryName || *within.begin() == kFailedName ||
            fs::exists(batch.output / *within.begin() / kRecordName, ignored);
   };
-  // Unless the inputs lie there too.
   const bool has_inputs_among_results = std::ranges::any_of(data_names(arguments), is_result);
-  for (const std::vector<fs::path>& some : {data, protocol_files(arguments)}) {
-    for (const fs::path& file : some) {
-      std::error_code ignored;
-      if (fs::is_regular_file(file, ignored) && (has_inputs_among_results || !is_result(file)))
-        files.insert(batch.working_folder / file);
-    }
-  }
+  std::erase_if(files, [&](const fs::path& file) {
+    std::error_code ignored;
+    return !fs::is_regular_file(file, ignored) || (!has_inputs_among_results && is_result(file));
+  });
   return files;
 }
 
@@ -189,15 +193,12 @@ bool run_task(const Batch& batch, const Task& task, const fs::path& scratch,
   std::vector<fs::path> kept;
   // Only inputs that the command could read are opened here, so that a damaged one ends no worker.
   if (status == 0) {
-    const std::vector<fs::path> data = data_files(arguments);
+    const std::vector<fs::path> data = data_files(arguments, SideFileSearch::kToTheEnd);
     limit = limit_by(data);
-    record["inputs"] = describe_inputs(files_read(batch, arguments, data), began_ns);
+    const InputFiles read = files_read(batch, arguments, data);
+    record["inputs"] = describe_inputs(without_results(batch, arguments, read), began_ns);
     for (const fs::directory_entry& entry : fs::directory_iterator(results))
       record["outputs"].push_back(entry.path().filename().string());
-    std::set<fs::path> read;
-    for (const std::vector<fs::path>& some : {data, protocol_files(arguments)}) {
-      for (const fs::path& file : some) read.insert(batch.working_folder / file);
-    }
     kept = kept_entries(name, own_record(batch, task), Json::parse(printed(record)), read);
   }
   io::write_whole(results / kRecordName, printed(record));
@@ -210,16 +211,21 @@ std::optional<TaskEnd> find_current_result(const Batch& batch, const Task& task)
   if (record.is_null()) return std::nullopt;
   const Json request = request_of(batch, task);
   const Arguments arguments = batch.arguments_for(task);
-  const auto files = [&] { return files_read(batch, arguments, data_files(arguments)); };
+  const auto files = [&](SideFileSearch search) {
+    return without_results(batch, arguments, files_read(batch, arguments, data_files(arguments, search)));
+  };
   try {
     if (record.at("request").at("command") != request.at("command")) return std::nullopt;
-    if (record.contains("inputs"))
-      return are_unchanged(record.at("inputs"), files) ? std::optional(end_in(record)) : std::nullopt;
+    if (record.contains("inputs")) {
+      // The record lists what an unchanged recording names in mid-scan, so that need not be read again.
+      const auto listed = [&] { return files(SideFileSearch::kBeforeData); };
+      return are_unchanged(record.at("inputs"), listed) ? std::optional(end_in(record)) : std::nullopt;
+    }
     // Without the inputs' states, only the times tell.
     const std::int64_t recorded_ns = modified_ns(batch.output / task.name / kRecordName);
     const auto is_older = [&](const fs::path& file) { return changed_ns(file) <= recorded_ns; };
-    const bool is_current =
-        record.at("request") == request && is_older(task.input) && std::ranges::all_of(files(), is_older);
+    const bool is_current = record.at("request") == request && is_older(task.input) &&
+                            std::ranges::all_of(files(SideFileSearch::kToTheEnd), is_older);
     return is_current ? std::optional(end_in(record)) : std::nullopt;
   } catch (const Json::exception&) {
     fail_as_occupied(batch.output / task.name);

@@ -16,16 +16,16 @@ struct TaskEnd {
   std::string message;  ///< the last one, if it has failed
 };
 
-/// Leaves its results in output/NAME, in place of older ones, or else in output/failed/NAME. False if it was
-/// interrupted, which leaves nothing. The process has to be in the batch's working folder.
+/// Leaves its results in output/NAME, in place of older ones, or else in output/failed/NAME. Returns false if
+/// it was interrupted, which leaves nothing. The process has to be in the batch's working folder.
 bool run_task(const Batch& batch, const Task& task, const std::filesystem::path& scratch,
               const InterruptGuard& interrupts);
 
-/// Empty unless the task has results that this command would make of the files as they are now. Throws an
-/// Error if its folder holds something else than results of its input.
+/// Returns nothing unless the task has results that this command would make of the files as they are now.
+/// Throws an Error if its folder holds something else than results of its input.
 std::optional<TaskEnd> find_current_result(const Batch& batch, const Task& task);
 
-/// Empty while it has not ended in this run.
+/// Returns nothing while the task has not ended in this run.
 std::optional<TaskEnd> find_end(const Batch& batch, const Task& task);
 void forget_failure(const Batch& batch, const Task& task);
 

@@ -114,7 +114,7 @@ class SlurmWorkers final : public Workers {
   Stopwatch since_asked_;
 };
 
-/// Any of the features that meet the need.
+/// Asks for any of the features that meet the need.
 std::string constraint_for(const Capability& need) {
   std::set<std::string> offered;
   std::set<std::string> fitting;

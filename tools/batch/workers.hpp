@@ -15,7 +15,7 @@ class Workers {
 
   /// Keeps them going. Returns what they are doing, or nothing once all have ended.
   virtual std::optional<std::string> tend() = 0;
-  /// Why a task may have left no result.
+  /// Tells why a task may have left no result.
   virtual std::string excuse() const = 0;
 };
 

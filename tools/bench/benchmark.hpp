@@ -34,9 +34,6 @@ Benchmark mri_benchmark();
 Benchmark steering_benchmark();
 Benchmark fluoro_benchmark();
 Benchmark preempt_benchmark();
-Benchmark register_benchmark();
-Benchmark tomo_benchmark();
-Benchmark segment_benchmark();
 Benchmark devices_benchmark();
 
 struct Latency {

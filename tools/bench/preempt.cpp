@@ -4,19 +4,13 @@
 
 #include <algorithm>
 
-#include "protocols/jobs/registration_job.hpp"
-#include "protocols/jobs/segmentation_job.hpp"
-#include "protocols/jobs/slab_work.hpp"
-#include "recon/analysis/seeded_phantom.hpp"
-#include "recon/registration/simulated_registration.hpp"
-#include "tools/bench/benchmark.hpp"
 #include "tools/bench/job_load.hpp"
 #include "tools/bench/scan_load.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/simulate/play.hpp"
 #include "tools/simulate/simulated_scan.hpp"
-#include "tools/simulate/simulated_spin.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -32,15 +26,12 @@ struct Trial {
   double period_ms;
   double deadline_ms;
   int frames;
-  int job_side;  ///< of the CT and of the views
-  int job_finalists;
-  SpinShape spin;
   int other_mri_matrix;  ///< of the scans beside it
   int other_detector_matrix;
   double other_period_ms;
 };
-constexpr Trial kOnGpu{5, 3, 10'000, 256, 8, {496, {1248, 960}, {512, 512, 512}}, 192, 1024, 33};
-constexpr Trial kOnCpu{250, 150, 100, 128, 2, {124, {312, 240}, {128, 128, 128}}, 64, 256, 40};
+constexpr Trial kOnGpu{5, 3, 10'000, 192, 1024, 33};
+constexpr Trial kOnCpu{250, 150, 100, 64, 256, 40};
 
 struct Row {
   const char* name;
@@ -68,43 +59,13 @@ double mean_frame_ms(const std::vector<sched::Span>& spans, sched::Time since) {
   return sched::to_ms(total) / std::max(frames, 1L);
 }
 
-sched::TaskGraph registration_job(Stream& stream, const Trial& trial) {
-  const int side = trial.job_side;
-  const registration::SimulatedRegistration scene({.voxels_per_side = side, .matrix = {side, side}});
-  return protocols::registration_job(scene.problem(stream), registration::wide_search(trial.job_finalists),
-                                     [](const registration::Result& /*pose*/) {});
-}
-
-sched::TaskGraph tomo_job(const SpinShape& shape) {
-  struct Held {
-    SimulatedSpin spin;
-    tomo::Plan plan;
-    std::vector<float> volume;
-
-    explicit Held(const SpinShape& scan)
-        : spin(scan), plan(spin.problem.geometry, scan.matrix, spin.options), volume(plan.grid.voxels()) {}
-  };
-  const auto held = std::make_shared<Held>(shape);
-  return protocols::backprojection_work(held->plan, held->spin.problem,
-                                        [held] { return held->volume.data(); })
-      .graph({0, shape.size[2]});
-}
-
-sched::TaskGraph segmentation_job(int side) {
-  const auto phantom = std::make_shared<const walker::SeededPhantom>(std::array{side, side, side});
-  return protocols::segmentation_job({phantom->image, phantom->seeds}, {},
-                                     [phantom](const walker::Result& /*labels*/) {});
-}
-
 class PreemptionBench {
  public:
   PreemptionBench(Stream& stream, const BenchOptions& options)
       : device_(stream.device()), options_(options), trial_(device_.is_gpu() ? kOnGpu : kOnCpu) {
     const mri::HeartPhantom phantom(kCardiac);
     for (int index = 0; index < kBeatFrames; ++index) frames_.emplace_back(phantom_frame(phantom, index));
-    job_ = options.job == "tomo"      ? tomo_job(trial_.spin)
-           : options.job == "segment" ? segmentation_job(trial_.job_side / 2)
-                                      : registration_job(stream, trial_);
+    job_ = job_kind(options.job).background_load(stream);
   }
 
   const Trial& trial() const { return trial_; }

@@ -34,6 +34,7 @@ Arguments parse(const Command& command, const po::options_description& descripti
   // Abbreviations would stop working as soon as a later release adds a similar option.
   constexpr int kStyle = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
   Arguments arguments;
+  arguments.command = command.name;
   for (const po::option& given :
        po::command_line_parser(words).options(description).style(kStyle).run().options) {
     std::vector<std::string>& values =

@@ -21,6 +21,7 @@ class Arguments {
   std::vector<std::string> operands;
   int operands_after_dashes = 0;  ///< the last ones, which follow a "--"
   std::map<std::string, std::vector<std::string>> options;
+  std::string command = {};  ///< its name
 
   bool has(const std::string& name) const { return options.contains(name); }
   std::vector<std::string> all(const std::string& name) const;
@@ -52,14 +53,10 @@ std::string version_text();
 Command serve_command();
 Command status_command();
 Command keys_command();
-Command replay_command();
 Command send_command();
 Command convert_command();
 Command export_command();
 Command calibrate_command();
-Command register_command();
-Command tomo_command();
-Command segment_command();
 Command phantom_command();
 Command selftest_command();
 Command bench_command();

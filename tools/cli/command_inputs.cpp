@@ -10,13 +10,14 @@
 #include "protocols/model/protocol.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/cli/companion_inputs.hpp"
+#include "tools/jobs/job_kind.hpp"
 
 namespace tactus::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// As deep as any reader looks, and like them without what is hidden.
+/// Goes as deep as any reader looks, and like them skips what is hidden.
 void add_folder_contents(const fs::path& folder, std::vector<fs::path>& files) {
   constexpr int kLevelsBelow = 4;
   constexpr auto kOptions =
@@ -30,7 +31,7 @@ void add_folder_contents(const fs::path& folder, std::vector<fs::path>& files) {
   }
 }
 
-/// BART's NAME.cfl or NIfTI's NAME.img, with NAME.hdr.
+/// Adds the other half of BART's NAME.cfl or NIfTI's NAME.img, which pair with NAME.hdr.
 void add_pair(const fs::path& name, std::vector<fs::path>& files) {
   std::error_code ignored;
   fs::path stem = name.extension() == ".gz" ? fs::path(name).replace_extension() : name;
@@ -63,8 +64,11 @@ void add_series(const fs::path& volume, std::vector<fs::path>& files) {
 
 std::vector<fs::path> data_names(const Arguments& arguments) {
   std::vector<fs::path> names(arguments.operands.begin(), arguments.operands.end());
-  for (const char* option : {"trajectory", "noise", "geometry", "calibration", "defect-map", "dark", "flat",
-                             "volume", "start", "mask", "seeds"}) {
+  const JobKind& kind = job_kind(arguments.command);
+  std::vector<std::string> options{"trajectory", "noise", "dark", "flat", "defect-map"};
+  options.insert(options.end(), kind.data_options.begin(), kind.data_options.end());
+  options.insert(options.end(), kind.volume_options.begin(), kind.volume_options.end());
+  for (const std::string& option : options) {
     for (const std::string& value : arguments.all(option)) names.emplace_back(value);
   }
   for (const auto& [key, value] : given_settings(arguments)) {
@@ -82,7 +86,7 @@ std::vector<fs::path> with_parts(const std::vector<fs::path>& names) {
   return files;
 }
 
-std::vector<fs::path> data_files(const Arguments& arguments) {
+std::vector<fs::path> data_files(const Arguments& arguments, SideFileSearch search) {
   const std::vector<fs::path> names = data_names(arguments);
   std::vector<fs::path> files = with_parts(names);
   for (const fs::path& name : names) {
@@ -90,12 +94,13 @@ std::vector<fs::path> data_files(const Arguments& arguments) {
     std::error_code missing;
     const fs::path file = fs::canonical(name, missing);
     if (!fs::is_regular_file(file, missing)) continue;
-    for (const fs::path& companion : companions_of(file)) files.push_back(companion);
+    for (const fs::path& companion : companions_of(file, search)) files.push_back(companion);
   }
-  for (const char* option : {"volume", "seeds"}) {
+  const JobKind& kind = job_kind(arguments.command);
+  for (const std::string& option : kind.volume_options) {
     if (arguments.has(option)) add_series(arguments.text(option), files);
   }
-  if (arguments.has("seeds") && !arguments.operands.empty()) add_series(arguments.operands.front(), files);
+  if (kind.is_operand_a_volume && !arguments.operands.empty()) add_series(arguments.operands.front(), files);
   return files;
 }
 

@@ -24,7 +24,7 @@ std::vector<fs::path> links_within(const fs::path& folder) {
 
 }  // namespace
 
-std::vector<fs::path> companions_of(const fs::path& input) {
+std::vector<fs::path> companions_of(const fs::path& input, SideFileSearch search) {
   std::error_code ignored;
   if (fs::is_directory(input, ignored)) return links_within(input);
   std::vector<fs::path> files = io::hdf5::linked_files(input);
@@ -32,9 +32,14 @@ std::vector<fs::path> companions_of(const fs::path& input) {
     if (fs::is_regular_file(input, ignored) && io::is_metaimage(io::InputFile(input)))
       return io::MetaHeader(io::InputFile(input)).data_files();
     if (!io::is_recording(input)) return files;
-    for (const auto& [key, value] :
-         io::starting_configuration(input, *io::open_message_source(input)).settings) {
-      if (names_file(key, value)) files.push_back(input.parent_path() / value);
+    const auto messages = io::open_message_source(input);
+    while (const std::optional<io::mrd::Message> message = messages->next()) {
+      if (message->is_data() && search == SideFileSearch::kBeforeData) break;
+      if (message->id() != io::mrd::MessageId::kConfigurationText || io::is_foreign_configuration(*message))
+        continue;
+      for (const auto& [key, value] : io::mrd::parse_configuration(message->text()).settings) {
+        if (names_file(key, value)) files.push_back(input.parent_path() / value);
+      }
     }
   } catch (const Error&) {
     // Whoever reads the file says what is wrong with it.

@@ -87,7 +87,7 @@ std::string run_all(const Batch& batch, const Arguments& arguments, const Interr
   return workers->excuse();
 }
 
-/// For what all tasks share, which tells their inputs' names.
+/// Limits the access to what all tasks share, since that tells their inputs' names.
 AccessLimit common_limit(const Batch& batch) {
   std::set<fs::path> names;
   for (const Task& task : batch.tasks) {

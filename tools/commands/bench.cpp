@@ -5,22 +5,39 @@
 
 #include "io/system/pending_file.hpp"
 #include "kernels/error.hpp"
-#include "tools/bench/benchmark.hpp"
-#include "tools/cli/command.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/outputs/output_paths.hpp"
 #include "tools/outputs/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
 
-Benchmark choose_benchmark(const std::vector<std::string>& operands) {
-  std::vector<std::string> names;
-  for (const Benchmark& benchmark :
-       {mri_benchmark(), steering_benchmark(), fluoro_benchmark(), preempt_benchmark(), register_benchmark(),
-        tomo_benchmark(), segment_benchmark(), devices_benchmark()}) {
-    if (operands == std::vector{benchmark.name}) return benchmark;
-    names.push_back(benchmark.name);
+std::vector<Benchmark> all_benchmarks() {
+  std::vector benchmarks{mri_benchmark(), steering_benchmark(), fluoro_benchmark(), preempt_benchmark()};
+  for (const JobKind& kind : job_kinds()) {
+    if (kind.benchmark) benchmarks.push_back(*kind.benchmark);
   }
+  benchmarks.push_back(devices_benchmark());
+  return benchmarks;
+}
+
+std::vector<std::string> benchmark_names() {
+  std::vector<std::string> names;
+  for (const Benchmark& benchmark : all_benchmarks()) names.push_back(benchmark.name);
+  return names;
+}
+
+std::vector<std::string> background_job_names() {
+  std::vector<std::string> names = job_kind_names();
+  std::erase_if(names, [](const std::string& name) { return job_kind(name).background_load == nullptr; });
+  return names;
+}
+
+Benchmark choose_benchmark(const std::vector<std::string>& operands) {
+  for (const Benchmark& benchmark : all_benchmarks()) {
+    if (operands == std::vector{benchmark.name}) return benchmark;
+  }
+  const std::vector<std::string> names = benchmark_names();
   if (operands.size() != 1)
     throw UsageError(fmt::format("name one benchmark: tactus bench {}", fmt::join(names, "|")));
   throw UsageError(protocols::unknown_name_message("benchmark", operands[0], names));
@@ -36,7 +53,7 @@ BenchOptions bench_options(const Arguments& arguments, const Benchmark& benchmar
   if (benchmark.name != "preempt" &&
       (arguments.has("frames") || arguments.has("trace") || arguments.has("job")))
     throw UsageError("--frames and --trace belong to tactus bench preempt, as does --job");
-  const std::vector<std::string> jobs{"register", "tomo", "segment"};
+  const std::vector<std::string> jobs = background_job_names();
   options.job = arguments.text("job", jobs.front());
   if (std::ranges::count(jobs, options.job) == 0)
     throw UsageError(protocols::unknown_name_message("job", options.job, jobs));
@@ -71,14 +88,16 @@ int bench(const Arguments& arguments) {
 }  // namespace
 
 Command bench_command() {
+  const std::vector<std::string> jobs = background_job_names();
   return {
       "bench",
-      "mri|steering|fluoro|preempt|register|tomo|segment|devices [OPTION]...",
+      fmt::format("{} [OPTION]...", fmt::join(benchmark_names(), "|")),
       "Measure speed on simulated scans.",
       {{"case", "NAME", "Only that line of the table, such as cardiac."},
        {"seconds", "N", "Time for each measurement. Default: 1."},
        {"frames", "N", "For each case of preempt. Default: 10,000 on a GPU and 100 on the CPU."},
-       {"job", "register|tomo|segment", "What preempt runs in the background. Default: register."},
+       {"job", fmt::to_string(fmt::join(jobs, "|")),
+        fmt::format("What preempt runs in the background. Default: {}.", jobs.front())},
        {"trace", "FILE.json", "Write how preempt's frames and jobs took turns, for Perfetto."},
        {"json", "FILE", "Also write the figures as JSON."},
        {"devices", "LIST", "A comma list of cpu and CUDA indices. Default: the usable GPUs, else the CPU."}},

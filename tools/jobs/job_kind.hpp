@@ -1,98 +1,64 @@
-// What a kind of job is made of. A new one adds a reader to the table in job_kind.cpp.
+// A kind of job is a folder beside this file, and a row of the table in job_kinds.cpp. The command line, the
+// API, `batch`, `bench` and the page know the kinds only by that table.
 #pragma once
 
-#include <chrono>
-#include <functional>
-#include <map>
-#include <memory>
 #include <optional>
-#include <stop_token>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "sched/scheduler.hpp"
-#include "tools/service/config.hpp"
-#include "tools/service/http/json_input.hpp"
-#include "tools/service/jobs/array_store.hpp"
-#include "tools/service/live_state.hpp"
-#include "tools/service/long_bytes.hpp"
+#include "tools/bench/benchmark.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/jobs/job_plan.hpp"
 
-namespace tactus::service {
+namespace tactus::tools {
 
-struct Outcome {
-  std::string json;                    ///< empty while there is only a picture of the work so far
-  std::function<std::string()> draw;   ///< makes a PNG, on any thread; called only when one is wanted
-  std::optional<std::uint64_t> frame;  ///< of the live scan that it comes from
-  std::map<std::string, LongBytes> files = {};  ///< by their names in the job's folder
+/// A result in words, for the page. Any of them may be empty.
+struct JobSummary {
+  std::string brief = {};    ///< shown in the list of jobs
+  std::string details = {};  ///< shown in its place beside the enlarged picture
+  std::string verdict = {};  ///< shown there in place of the job's state
+  std::string flaw = {};     ///< why the result has to be taken with care
 };
 
-/// What a job can do while it runs. Once it is to stop, `run` and `rest` throw sched::Cancelled.
-class JobContext {
- public:
-  virtual ~JobContext() = default;
-
-  /// Waits for the graph, and throws what it throws. Its progress is the job's between `from` and `to`.
-  virtual void run(sched::TaskGraph graph, double from, double to) = 0;
-  virtual void rest(std::chrono::nanoseconds time) = 0;
-
-  // For work that submits its graphs by itself.
-  virtual sched::Scheduler& scheduler() = 0;
-  virtual std::stop_token stop() const = 0;
-  virtual void note_progress(double share, std::optional<int> device) = 0;
-
-  /// For files beyond JobPlan::file_bytes. Throws if the quota has no room for them.
-  virtual void reserve_storage(std::uint64_t bytes) = 0;
-  /// What JobSources::keep has kept.
-  virtual std::string read_kept(const std::string& name) const = 0;
-  /// Clients see it at once. The last one is stored, however the job ends.
-  virtual void publish(Outcome outcome) = 0;
-  /// Also from before a restart.
-  virtual bool has_result() const = 0;
+/// A part of the key that explains a picture.
+struct PictureKey {
+  std::string text;
+  std::string colour = {};  ///< of a swatch before the text, as #RRGGBB
 };
 
-/// A checked request. It is small, since its inputs stay on disk until it runs.
-class JobPlan {
- public:
-  virtual ~JobPlan() = default;
+struct JobKind {
+  /// Has the kind's name. It reads the files, and hands a request to a JobRunner.
+  Command command;
+  /// Checks a request, for the command and the API alike.
+  JobPlan (*plan)(Fields& request, const JobSources& sources);
 
-  /// The live scan that it takes its input from.
-  virtual std::optional<ScanId> scan() const = 0;
-  /// Whether it runs for as long as that scan.
-  virtual bool follows() const = 0;
-  /// Whether that scan waits for it, so that it cannot wait for its turn.
-  virtual bool holds_up_scan() const { return false; }
-  /// Of its outcome's files. They count against the quota from its submission on.
-  virtual std::uint64_t file_bytes() const { return 0; }
-  /// Publishes at least one outcome, or throws.
-  virtual void run(JobContext& context) const = 0;
+  // The files that the command reads beside its operand. `batch` watches them, and outputs get their access.
+  std::vector<std::string> data_options = {};
+  std::vector<std::string> volume_options = {};  ///< those in which a DICOM slice stands for its series
+  bool is_operand_a_volume = false;
+
+  bool runs_user_code = false;  ///< so that it may be the cause of a failed device
+  /// Its "volume" is one of attenuation, which may grow with a scan, be registered, and go to a PACS.
+  bool reconstructs_volume = false;
+  /// Runs each of its kernels once, so that loading them stalls no frame later.
+  void (*warm_up)(Stream& stream) = nullptr;
+
+  JobSummary (*summarize)(const Json& result) = nullptr;
+  std::vector<std::string> downloads = {};  ///< routes below the job's, beside its result
+  std::vector<PictureKey> picture_key = {};
+
+  std::optional<Benchmark> benchmark = {};
+  /// Makes the job that `bench preempt` runs again and again.
+  sched::TaskGraph (*background_load)(Stream& stream) = nullptr;
 };
 
-class ProtocolCache;
-class StoredJob;
+std::span<const JobKind> job_kinds();
+std::vector<std::string> job_kind_names();
+/// Returns an empty kind for an unknown name, such as that of a later release's stored job.
+const JobKind& job_kind(const std::string& name);
 
-/// What a request can refer to. It is read when it is submitted, and again after each restart.
-struct JobSources {
-  const Limits& limits;
-  ArrayStore& arrays;
-  const LiveState* live;  ///< null after a restart, which no scan outlasts
-  /// For input that passes: stores what `make` returns with the job, and gives the same after a restart.
-  std::function<std::string(const std::string& name, const std::function<std::string()>& make)> keep;
-  /// Null if there is no such job.
-  std::function<std::shared_ptr<const StoredJob>(const std::string& id)> job;
-  const Config& config;
-  ProtocolCache& protocol_cache;
-};
+/// Loads the kernels of all kinds on each GPU, and grows its pool of memory: either would stall frames later.
+void warm_up_jobs(sched::Scheduler& scheduler);
 
-/// What the readers of files call bad input is, in a request, the client's mistake.
-template <class Read>
-auto as_usage(const Read& read) {
-  try {
-    return read();
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
-
-/// Throws UsageError or ApiError.
-std::unique_ptr<JobPlan> plan_job(Fields& request, const JobSources& sources);
-
-}  // namespace tactus::service
+}  // namespace tactus::tools

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "protocols/jobs/tomo_job.hpp"
 #include "recon/tomo/backprojector.hpp"
 #include "recon/tomo/filter_response.hpp"
+#include "tools/jobs/tomo/reconstruction.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/fickle_gate.hpp"
 #include "tools/selftest/reference.hpp"
@@ -136,7 +136,7 @@ double phantom_error(Stream& stream, tomo::Method method, int views) {
   SimulatedSpin spin({views, {96, 72}, {64, 64, 48}});
   spin.options.method = method;
   sched::Scheduler scheduler({stream.device()});
-  const tomo::Result result = protocols::reconstruct_volume(scheduler, spin.problem, spin.options);
+  const tomo::Result result = reconstruct_volume(scheduler, spin.problem, spin.options);
   return spin.error(result.volume.grid, result.volume.values.data());
 }
 

@@ -79,7 +79,7 @@ class Service::Parts {
 
   /// Apart from the constructor, so that a failure here still drains the clients that have come.
   void start() {
-    warm_up_jobs(device_pool_.scheduler());
+    tools::warm_up_jobs(device_pool_.scheduler());
     for (const WarmUp& warm_up : config_.warm_ups)
       warm_up_scan(warm_up, config_, protocol_cache_, device_pool_);
     registry_.note_shared_devices(shared_gpus_.look());

@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "movie.hpp"
-#include "protocols/jobs/registration_job.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
+#include "tools/jobs/register/register.hpp"
 #include "tools/simulate/simulated_carm.hpp"
 
 namespace tactus::protocols {
@@ -246,8 +246,8 @@ TEST_P(LiveScanTest, FramesAndARegistrationLeaveEachOthersResultsAlone) {
   Transform pose{};
   sched::Scheduler scheduler({stream().device()});
   const auto submit = [&](const registration::Problem& some) {
-    return scheduler.submit(
-        registration_job(some, options, [&](const registration::Result& result) { pose = result.pose; }));
+    return scheduler.submit(tools::registration_job(
+        some, options, [&](const registration::Result& result) { pose = result.pose; }));
   };
   const Protocol protocol = load_protocol("fluoro");
   const Input input = carm_input(12);

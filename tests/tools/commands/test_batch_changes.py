@@ -78,6 +78,18 @@ def test_protocols_calibrations_and_side_files_count():
         assert is_redone("run.mrd", command), name
 
 
+def test_a_side_file_that_is_named_only_in_mid_scan_counts():
+    raw.tactus("calibrate", raw.write_exchange(Path("xray.h5")), "-o", "late.h5")
+    *frames, last, close = raw.xray_messages()[4:]
+    change = raw.configuration(set={"calibration": "late.h5"})
+    raw.write_stream(Path("run.mrd"), [raw.configuration(), *frames, change, last, close])
+    command = "convert {} -o {out}/a.h5"  # which takes the file in
+    assert is_redone("run.mrd", command) and not is_redone("run.mrd", command)
+    with open("late.h5", "a") as file:
+        file.write("\n")
+    assert is_redone("run.mrd", command) and not is_redone("run.mrd", command)
+
+
 def test_all_files_of_a_folder_or_a_pair_count_but_not_the_results():
     os.mkdir("frames")
     raw.tactus("replay", "run.mrd", "-o", "frames/%d.png", "--devices", "cpu")

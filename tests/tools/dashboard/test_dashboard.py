@@ -162,7 +162,7 @@ def test_a_registrations_picture_has_a_key_the_pose_and_whether_it_converged(ser
     job, = service.api("jobs")
     assert json.loads(page.download("#picture .result", job["id"] + ".json")) == json.loads(head[-1].read_text())
     assert page.text("#picture .verdict") == "Converged"
-    assert all(colour in page.text("#picture .of-register") for colour in ("orange", "green", "blue"))
+    assert all(colour in page.text("#picture .key") for colour in ("orange", "green", "blue"))
     shown = np.array(re.findall(r"\b[xyz] (-?[\d.]+)", page.text("#picture .details")), float)
     rotation = np.eye(3)
     for axis, angle in enumerate(np.radians(shown[:3])):

@@ -3,7 +3,7 @@ import { ask, Refusal } from "./api.js";
 import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showVerdict } from "./figures.js";
 import { clock } from "./format.js";
-import { detailsOf, verdictOf } from "./job_text.js";
+import { verdictOf } from "./job_text.js";
 
 /** A picture takes the service a while to draw, so a job that follows a scan is not asked for each. */
 const PICTURE_INTERVAL_MS = 3000;
@@ -12,9 +12,9 @@ const SLICES_INTERVAL_MS = 400;
 
 export class JobRow {
   root = fromTemplate("job");
-  /** @type {JobResult | null} */
-  result = null;
-  /** As the service has sent it. */
+  /** It belongs to the picture that is shown. @type {JobSummary | null} */
+  summary = null;
+  /** The result is kept as the service has sent it. */
   resultText = "";
   picture = "";
   #thumbnail = findAs(this.root, ".thumbnail", HTMLButtonElement);
@@ -29,7 +29,7 @@ export class JobRow {
     onClick(this.#thumbnail, enlarge);
   }
 
-  /** @param {HTMLElement} parent of an image */
+  /** @param {HTMLElement} parent holds an image */
   showPictureIn(parent) {
     const image = findAs(parent, "img", HTMLImageElement);
     image.hidden = !this.picture;
@@ -40,14 +40,14 @@ export class JobRow {
   update(job, isFirst) {
     const { id, scan, submitted } = job;
     const facts = [id.slice(0, 8), scan !== null && `on scan ${scan}`, submitted && clock(submitted)];
-    if (!job.has_result) this.result = null;
+    if (!job.has_result) this.summary = null;
     write(this.root, ".kind", job.kind ?? "unreadable");
     write(this.root, ".facts", facts.filter(Boolean).join(" · "));
-    showVerdict(this.root, verdictOf(job, this.result));
-    writeOrHide(this.root, ".details", detailsOf(this.result));
+    showVerdict(this.root, verdictOf(job, this.summary));
+    writeOrHide(this.root, ".details", this.summary?.brief ?? "");
     this.showPictureIn(this.#thumbnail);
-    this.#thumbnail.disabled = !this.picture && !this.result;
-    const isVolume = job.kind === "tomo";
+    this.#thumbnail.disabled = !this.picture && !this.summary;
+    const isVolume = job.display.volume;
     this.root.classList.toggle("wide", isVolume && this.picture !== "" && (isFirst || job.state === "running"));
     const progress = findAs(this.root, "progress", HTMLProgressElement);
     progress.value = job.progress;
@@ -60,10 +60,10 @@ export class JobRow {
   }
 
   /** The result and the picture change together, at the next update. @param {Job} job */
-  async fetchResult({ id, kind, state, frame, has_result: hasResult }) {
+  async fetchResult({ id, display, state, frame, has_result: hasResult }) {
     const version = `${state} ${frame} ${hasResult}`;
     if ((!hasResult && frame === null) || version === this.#shownVersion || this.#isAsking) return;
-    if (performance.now() < this.#askedAtMs + (kind === "tomo" ? SLICES_INTERVAL_MS : PICTURE_INTERVAL_MS)) return;
+    if (performance.now() < this.#askedAtMs + (display.volume ? SLICES_INTERVAL_MS : PICTURE_INTERVAL_MS)) return;
     this.#askedAtMs = performance.now();
     this.#isAsking = true;
     let isAnswered = true;
@@ -77,7 +77,7 @@ export class JobRow {
     ]);
     this.#isAsking = false;
     if (!isAnswered || !this.root.isConnected) return;
-    if (text) [this.resultText, this.result] = [text, JSON.parse(text)];
+    if (text) [this.resultText, this.summary] = [text, display.summary];
     if (text || !hasResult) this.#shownVersion = version;
     this.dispose();
     this.picture = picture ? URL.createObjectURL(picture) : "";

@@ -1,7 +1,7 @@
 import { find, write } from "./dom.js";
 import { JobDialog } from "./job_dialog.js";
 import { JobRow } from "./job_row.js";
-import { detailsOf, flawOf, verdictOf } from "./job_text.js";
+import { verdictOf } from "./job_text.js";
 import { ViewList } from "./view_list.js";
 import { WholeList } from "./whole_list.js";
 
@@ -48,7 +48,7 @@ export class JobList {
     for (const [job, row] of this.#shown) {
       // A stored job may be older than the scan that has its scan's id.
       const hasCard = scans.some(({ id, started }) => id === job.scan && started <= `${job.submitted}`);
-      if (job.kind === "tomo" && hasCard) this.#showWithScan(job, row);
+      if (job.display.volume && hasCard) this.#showWithScan(job, row);
     }
     if (this.#dialog.jobId) this.#enlarge(this.#dialog.jobId);
   }
@@ -58,8 +58,8 @@ export class JobList {
     const slices = find(document, `.scan[data-scan="${job.scan}"] .slices`);
     slices.hidden = !row.picture || job.state === "failed" || job.state === "cancelled";
     slices.onclick = () => this.#enlarge(job.id);
-    const { text, tone } = verdictOf(job, row.result);
-    write(slices, ".standing", flawOf(row.result) || detailsOf(row.result) || text).dataset.tone = tone;
+    const { text, tone } = verdictOf(job, row.summary);
+    write(slices, ".standing", row.summary?.flaw || row.summary?.brief || text).dataset.tone = tone;
     row.showPictureIn(slices);
   }
 

@@ -114,23 +114,10 @@ interface Job {
   frame: number | null;
   submitted: string | null;
   has_result: boolean;
+  display: { volume: boolean; downloads: string[]; key: { text: string; colour: string }[]; summary: JobSummary };
 }
 
-/** Of a pose, and then of a volume. */
-interface JobResult {
-  converged?: boolean;
-  reason?: string;
-  matrix?: number[][];
-  similarity?: number;
-  frame?: number;
-  size?: number[];
-  steps?: number[][];
-  units?: string;
-  warnings?: string[];
-  labels?: unknown[];
-  spots?: unknown[];
-  ready_ms?: number;
-}
+type JobSummary = Record<"brief" | "details" | "verdict" | "flaw", string>;
 
 type DeliveryState = "waiting" | "sent" | "held" | "refused" | "failed";
 

@@ -1,10 +1,11 @@
-#include "tools/jobs/register/overlay.hpp"
-
+// X-ray views under the edges of their DRRs.
 #include <algorithm>
 #include <cmath>
 
+#include "io/formats/picture/png_encoder.hpp"
 #include "kernels/cpu/cpu_stream.hpp"
 #include "recon/xray/quantile.hpp"
+#include "tools/jobs/register/register.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -15,6 +16,11 @@ using Colour = Vec3<float>;
 constexpr Colour kBefore{255, 130, 20};
 constexpr Colour kAfter{40, 255, 70};
 constexpr Colour kMasked{20, 30, 80};
+
+struct ColourPicture {
+  Extent size;
+  std::vector<std::uint8_t> rgb;  ///< [y][x][colour]
+};
 
 /// An image that is read between its pixels, at the positions of a panel's.
 struct Stretched {
@@ -54,7 +60,7 @@ class Edges {
     strong_ = xray::quantile(std::move(slopes), 0.85);
   }
 
-  /// From 0 to 1.
+  /// Returns a share from 0 to 1.
   float opacity(float x, float y) const {
     const float here = steepness_.at(x, y);
     if (here < strong_ / 2) return 0;
@@ -111,7 +117,7 @@ void paint(const std::vector<Colour>& view, Extent panel, const Edges& edges, co
 
 }  // namespace
 
-ColourPicture draw_overlay(std::span<const View> views, const registration::Drrs& drrs) {
+std::string overlay_png(std::span<const View> views, const registration::Drrs& drrs) {
   constexpr int kMostViews = 12;
   constexpr int kPanelSide = 512;
   const Extent matrix = views.front().matrix;
@@ -135,7 +141,7 @@ ColourPicture draw_overlay(std::span<const View> views, const registration::Drrs
     paint(view, panel, edges_of(drrs.before), kBefore, left, top, picture);
     paint(view, panel, edges_of(drrs.after), kAfter, left + panel.width, top, picture);
   }
-  return picture;
+  return io::encode_rgb_png("the overlay", picture.size, picture.rgb);
 }
 
 }  // namespace tactus::tools

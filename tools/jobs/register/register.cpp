@@ -1,94 +1,35 @@
-// tactus register: from X-ray views and a CT to the CT's pose.
-#include <fmt/core.h>
+// tactus register: reads the views and the CT, runs the job, and writes its pose.
+#include "tools/jobs/register/register.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include <nlohmann/json.hpp>
 
+#include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
-#include "io/formats/picture/png_encoder.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/volume_file.hpp"
-#include "kernels/error.hpp"
 #include "kernels/math/transform.hpp"
-#include "protocols/jobs/registration_job.hpp"
-#include "sched/scheduler.hpp"
-#include "tools/cli/command.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/cli/orientation_flag.hpp"
-#include "tools/cli/progress_bar.hpp"
 #include "tools/cli/volume_flags.hpp"
-#include "tools/jobs/register/overlay.hpp"
-#include "tools/jobs/register/pose_report.hpp"
-#include "tools/jobs/register/register_remotely.hpp"
-#include "tools/jobs/view_files.hpp"
-#include "tools/outputs/output_paths.hpp"
+#include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 
 namespace tactus::tools {
 namespace {
 
-namespace fs = std::filesystem;
-using registration::Options;
-using registration::Problem;
-using registration::Result;
-
-struct PoseOutputs {
-  fs::path pose;
-  fs::path picture;
-};
-
-PoseOutputs registration_outputs(const Arguments& arguments) {
-  if (arguments.operands.size() != 1 || !arguments.has("volume") || !arguments.has("output")) {
-    throw UsageError(
-        "register needs views, a volume and an output; write tactus register VIEWS --geometry G.json "
-        "--volume CT -o pose.json");
-  }
-  const fs::path pose = arguments.text("output");
-  const fs::path picture = arguments.text("picture", pose.parent_path() / (pose.stem() += "_overlay.png"));
-  if (picture.extension() != ".png") throw UsageError("--picture takes a name that ends in .png");
-  std::vector<std::string> inputs = arguments.operands;
-  for (const char* name : {"volume", "geometry", "start", "mask", "calibration", "keys"})
-    inputs.push_back(arguments.text(name));
-  refuse_clashing_paths(inputs, {pose, picture});
-  io::check_writable(pose);
-  io::check_writable(picture);
-  return {pose, picture};
-}
-
-Options search_options(const Arguments& arguments) {
-  Options options;
-  if (const std::string measure = arguments.text("measure", "gc");
-      measure == name_of(Measure::kCrossCorrelation)) {
-    options.measure = Measure::kCrossCorrelation;
-  } else if (measure != name_of(Measure::kGradientCorrelation)) {
-    throw UsageError(fmt::format("--measure cannot be '{}'; give gc or ncc", measure));
-  }
-  options.search_mm = arguments.number("search-mm", options.search_mm, 0, 1000);
-  options.search_degrees = arguments.number("search-degrees", options.search_degrees, 0, 180);
-  options.candidates = arguments.whole_number("candidates", options.candidates, 1, 256);
-  options.longest_side = arguments.whole_number("resolution", options.longest_side, 16, 4096);
+Json search_options(const Arguments& arguments) {
+  const registration::Options usual;
+  const std::string measure = arguments.text("measure", "gc");
+  if (measure != "gc" && measure != "ncc")
+    io::fail<UsageError>("--measure cannot be '{}'; give gc or ncc", measure);
+  Json options{{"measure", measure},
+               {"search_mm", arguments.number("search-mm", usual.search_mm, 0, 1000)},
+               {"search_degrees", arguments.number("search-degrees", usual.search_degrees, 0, 180)},
+               {"candidates", arguments.whole_number("candidates", usual.candidates, 1, 256)},
+               {"resolution", arguments.whole_number("resolution", usual.longest_side, 16, 4096)}};
   if (arguments.has("least-similarity"))
-    options.least_similarity = arguments.number("least-similarity", 0, -1, 1);
-  options.keeps_drrs = true;
+    options["least_similarity"] = arguments.number("least-similarity", 0, -1, 1);
   return options;
-}
-
-ViewFiles view_files(const Arguments& arguments) {
-  ViewFiles files{arguments.operands.front(), arguments.text("geometry"), arguments.text("mask"), {}};
-  files.orientation = view_orientation(arguments);
-  for (const char* name : {"calibration", "intensity"}) {
-    if (arguments.has(name)) files.correction.set(name, arguments.text(name));
-  }
-  if (!arguments.has("views")) return files;
-  const std::vector<double> numbers = protocols::parse_numbers(arguments.text("views"));
-  const auto is_index = [](double number) {
-    return number >= 0 && number < 1e9 && number == std::floor(number);
-  };
-  if (numbers.empty() || !std::all_of(numbers.begin(), numbers.end(), is_index))
-    throw UsageError(
-        fmt::format("--views cannot be '{}'; give numbers from 0, such as 0,5,10", arguments.text("views")));
-  files.selection.assign(numbers.begin(), numbers.end());
-  return files;
 }
 
 Transform start_pose(const Arguments& arguments, const VoxelGrid& grid) {
@@ -98,79 +39,60 @@ Transform start_pose(const Arguments& arguments, const VoxelGrid& grid) {
                                                 : io::read_pose(start);
 }
 
-struct Inputs {
-  std::vector<registration::View> views;
-  Volume ct_hu;
-  Transform start;
-};
-
-Inputs read_inputs(const Arguments& arguments, const InterruptGuard& interrupts) {
+Json register_request(const Arguments& arguments, const InterruptGuard& interrupts, JobRunner& job) {
   std::vector<std::string> notes;
   const io::VolumeOptions stated = volume_options(arguments);
-  Inputs inputs{};
-  inputs.views = read_views(
-      view_files(arguments), [&] { interrupts.check(); }, notes);
-  inputs.ct_hu = io::read_volume(arguments.text("volume"), notes, stated);
+  std::vector<registration::View> views = read_views(arguments, interrupts, notes);
+  Volume ct_hu = io::read_volume(arguments.text("volume"), notes, stated);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
-  inputs.start = start_pose(arguments, inputs.ct_hu.grid);
-  return inputs;
-}
+  const Transform start = start_pose(arguments, ct_hu.grid);
 
-Problem prepare(Inputs inputs) {
-  return {std::make_shared<registration::PreparedCt>(*Stream::open(Device{}), inputs.ct_hu),
-          std::move(inputs.views), inputs.start};
-}
-
-Result run_on(const Device& device, const Problem& problem, const Options& options,
-              const InterruptGuard& interrupts) {
-  Result result;
-  sched::Scheduler scheduler({device}, {.job_memory_share = 1});
-  const sched::Job job = scheduler.submit(
-      protocols::registration_job(problem, options, [&](Result found) { result = std::move(found); }));
-  ProgressBar bar(describe(device));
-  while (!job.wait_for(std::chrono::milliseconds(50))) {
-    interrupts.check();
-    bar.update(job.status().progress);
+  Json request{
+      {"kind", "register"}, {"volume", volume_json(std::move(ct_hu), job)}, {"values", "line_integrals"}};
+  request["start"]["matrix"] = {start[0], start[1], start[2], {0, 0, 0, 1}};
+  for (registration::View& view : views) job.append(std::move(view.mask));
+  request["mask"] = job.end_array();
+  for (registration::View& view : views) job.append(std::move(view.line_integrals));
+  request["views"] = job.end_array();
+  request["views"]["matrix"] = {views.front().matrix.width, views.front().matrix.height};
+  for (const registration::View& view : views) {
+    request["views"]["numbers"].push_back(*view.number);
+    request["geometry"]["views"].push_back(view_json(view.geometry));
   }
-  job.get();
-  return result;
-}
-
-Registered register_here(const Arguments& arguments, const Options& options,
-                         const InterruptGuard& interrupts) {
-  const Device device = select_devices(arguments.text("devices")).front();
-  const Problem problem = prepare(read_inputs(arguments, interrupts));
-  const Stopwatch watch;
-  const Result result = run_on(device, problem, options, interrupts);
-  const double elapsed_ms = watch.elapsed_ms();
-  const ColourPicture overlay = draw_overlay(problem.views, result.pictures);
-  return {pose_json(problem, options, result), io::encode_rgb_png("the overlay", overlay.size, overlay.rgb),
-          result, elapsed_ms, describe(device)};
+  return request;
 }
 
 int register_ct(const Arguments& arguments) {
-  const Options options = search_options(arguments);
-  const PoseOutputs outputs = registration_outputs(arguments);
-  const InterruptGuard interrupts;
-  std::optional<service::JobClient> client;  // the job is deleted only once its result is written
-  Registered registered;
-  if (arguments.has("server")) {
-    client.emplace(arguments, interrupts);
-    const Inputs inputs = read_inputs(arguments, interrupts);
-    registered = register_remotely(*client, inputs.ct_hu, inputs.views, inputs.start, options);
-  } else {
-    registered = register_here(arguments, options, interrupts);
+  const Json options = search_options(arguments);
+  if (arguments.operands.size() != 1 || !arguments.has("volume") || !arguments.has("output")) {
+    throw UsageError(
+        "register needs views, a volume and an output; write tactus register VIEWS --geometry G.json "
+        "--volume CT -o pose.json");
   }
+  const std::filesystem::path pose = arguments.text("output");
+  const std::string picture = picture_path(arguments, pose.parent_path() / (pose.stem() += "_overlay.png"));
+  refuse_clashing_outputs(arguments, {pose, picture});
+  io::check_writable(pose);
+  io::check_writable(picture);
+
+  const InterruptGuard interrupts;
+  const auto job =
+      open_job_runner(arguments, interrupts, {.devices = LocalShare::Devices::kFirst, .memory = 1});
+  Json request = register_request(arguments, interrupts, *job);
+  request["options"] = options;
+  const std::string time_and_place = job->run(std::move(request));
+  const std::string report = job->result();
   OutputSet files(interrupts, data_files(arguments));
-  files.write(outputs.pose, registered.pose_json);
-  files.write(outputs.picture, registered.overlay_png);
+  files.write(pose, report);
+  files.write(picture, job->picture());
   files.publish();
 
-  const Result& result = registered.result;
-  fmt::print(stderr, "Similarity {:.3f} ({}), after {} DRRs in {:.0f} ms on {}\nWrote {} and {}\n",
-             result.similarity, name_of(options.measure), result.drrs, registered.elapsed_ms,
-             registered.place, outputs.pose.string(), outputs.picture.string());
-  if (!result.converged) throw Error("the registration did not converge: " + result.reason);
+  const Json result = Json::parse(report);
+  fmt::print(stderr, "Similarity {:.3f} ({}), after {} DRRs in {}\nWrote {} and {}\n",
+             result.value("similarity", 0.0), result.value("measure", ""), result.value("drrs", 0L),
+             time_and_place, pose.string(), picture);
+  if (!result.value("converged", false))
+    throw Error("the registration did not converge: " + result.value("reason", ""));
   return 0;
 }
 
@@ -207,7 +129,6 @@ Command register_command() {
         "Of cpu and CUDA indices; the first is used. Default: a usable GPU, else the CPU."}},
       register_ct};
   for (const Option& option : volume_grid_options()) command.options.push_back(option);
-  for (const Option& option : service::server_options()) command.options.push_back(option);
   return command;
 }
 

@@ -1,19 +1,16 @@
-#include "tools/jobs/register/register_job.hpp"
-
+// The run of a `register` job, once or following a live scan.
 #include <algorithm>
 #include <cmath>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
 
-#include "io/fail.hpp"
-#include "io/formats/picture/png_encoder.hpp"
-#include "protocols/jobs/registration_job.hpp"
-#include "sched/job.hpp"
-#include "tools/jobs/quietly.hpp"
-#include "tools/jobs/register/overlay.hpp"
-#include "tools/jobs/register/pose_report.hpp"
+#include "tools/jobs/register/register.hpp"
 #include "tools/jobs/register/register_request.hpp"
 #include "tools/service/http/scan_picture.hpp"
+#include "tools/service/jobs/stored_job.hpp"
 
-namespace tactus::service {
+namespace tactus::tools {
 namespace {
 
 using registration::Options;
@@ -30,25 +27,27 @@ class Registration {
 
   void solve() {
     prepare_ct();
-    quietly(
-        [&] { request_.scan ? take_image(context_.read_kept(RegisterRequest::kImageName)) : take_views(); });
+    context_.run_on_host([&] {
+      request_.scan ? take_image(context_.stored_job()->read_input(RegisterRequest::kImageName))
+                    : take_views();
+    });
     if (request_.scan) frame_ = request_.first_frame;
     search(request_.options, kPreparedShare);
     publish();
   }
 
-  void follow(const LiveState& live) {
+  void follow(const service::LiveState& live) {
     using namespace std::chrono_literals;
     for (;;) {
-      const std::optional<LatestImage> latest = live.latest_image(*request_.scan, {});
+      const std::optional<service::LatestImage> latest = live.latest_image(*request_.scan, {});
       if (latest && latest->message && latest->frame != frame_) {
         const sched::Time begin = sched::Clock::now();
         track(*latest);
-        context_.rest((sched::Clock::now() - begin) / 4);  // the share of the jobs that it goes before
+        rest((sched::Clock::now() - begin) / 4);  // the share of the jobs that it goes before
       } else if (!latest || latest->has_scan_ended) {
         return;
       } else {
-        context_.rest(2ms);
+        rest(2ms);
       }
     }
   }
@@ -56,12 +55,16 @@ class Registration {
  private:
   static constexpr double kPreparedShare = 0.05;
 
+  void rest(sched::Duration time) const {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, context_.stop(), time, [] { return false; });
+    context_.check_stop();
+  }
+
   void prepare_ct() {
-    const Volume ct{request_.grid, quietly([&] {
-                      return request_.reconstructed
-                                 ? request_.reconstructed->read_hu()
-                                 : request_.ct_hu->read(0, request_.grid.voxels(), context_);
-                    })};
+    Volume ct{request_.grid, {}};
+    context_.run_on_host([&] { ct.values = request_.take_ct_hu(context_); });
     const auto prepare = [&](sched::TaskContext& task) {
       problem_.ct = std::make_shared<registration::PreparedCt>(task.stream(), ct);
     };
@@ -77,13 +80,13 @@ class Registration {
   void take_views() {
     const std::size_t area = request_.matrix.area();
     for (std::size_t index = 0; index < request_.geometries.size(); ++index)
-      problem_.views.push_back(make_view(index, request_.pixels->read(index * area, area, context_)));
+      problem_.views.push_back(make_view(index, request_.pixels->take(index, area, context_)));
   }
 
   void take_image(std::string_view message) {
     // Greys are linear in the logarithm of transmission. The range is unknown, and no measure depends on it.
     constexpr float kAttenuationPerGrey = 4.0F / UINT16_MAX;
-    ScanImage image = decode_image(message);
+    service::ScanImage image = service::decode_image(message);
     if (image.matrix != request_.matrix) throw Error("the size of the scan's images has changed");
     if (!std::all_of(image.values.begin(), image.values.end(),
                      [](float value) { return std::isfinite(value); }))
@@ -102,14 +105,14 @@ class Registration {
                     : registration::view_from_transmission(geometry, request_.matrix, values);
     if (!request_.numbers.empty()) view.number = request_.numbers[index];
     if (const std::optional<TypedArray>& masks = request_.mask) {
-      const std::vector<float> mask = masks->read(masks->has_size(area) ? 0 : index * area, area, context_);
+      const std::vector<float> mask = masks->take(masks->has_size(area) ? 0 : index, area, context_);
       for (std::size_t pixel = 0; pixel < area; ++pixel) view.mask[pixel] &= mask[pixel] != 0 ? 1 : 0;
     }
     return view;
   }
 
   /// A pose that is lost is looked for as widely as at first, around where it was last found.
-  void track(const LatestImage& image) {
+  void track(const service::LatestImage& image) {
     Options options = request_.options;
     if (result_.converged) {
       problem_.start = result_.pose;
@@ -119,7 +122,7 @@ class Registration {
     }
     frame_ = image.frame;
     try {
-      quietly([&] { take_image(*image.message); });
+      context_.run_on_host([&] { take_image(*image.message); });
       search(options, 1);
     } catch (const sched::Cancelled&) {
       throw;
@@ -134,20 +137,16 @@ class Registration {
 
   void search(const Options& options, double progress_before) {
     sched::TaskGraph graph =
-        protocols::registration_job(problem_, options, [&](Result found) { result_ = std::move(found); });
+        registration_job(problem_, options, [&](Result found) { result_ = std::move(found); });
     for (sched::Task& task : graph.tasks) task.priority = priority();
     context_.run(std::move(graph), progress_before, 1);
   }
 
   void publish() {
-    Outcome outcome{tools::pose_json(problem_, request_.options, result_, frame_), {}, frame_};
-    if (!result_.pictures.after.empty()) {
-      outcome.draw = [views = problem_.views, drrs = std::exchange(result_.pictures, {})] {
-        const tools::ColourPicture overlay = tools::draw_overlay(views, drrs);
-        return io::encode_rgb_png("the overlay", overlay.size, overlay.rgb);
-      };
-    }
-    context_.publish(std::move(outcome));
+    JobOutput output{.json = pose_json(problem_, request_.options, result_, frame_), .frame = frame_};
+    if (!result_.pictures.after.empty())
+      output.draw = std::bind_front(overlay_png, problem_.views, std::exchange(result_.pictures, {}));
+    context_.publish(std::move(output));
   }
 
   /// A pose that follows a scan is of no use late.
@@ -160,30 +159,47 @@ class Registration {
   std::optional<std::uint64_t> frame_;
 };
 
-class RegisterPlan final : public JobPlan {
- public:
-  RegisterPlan(Fields& request, const JobSources& sources)
-      : request_(request, sources), live_(sources.live) {}
-
-  std::optional<ScanId> scan() const override { return request_.scan; }
-  bool follows() const override { return request_.follows && live_ != nullptr; }
-
-  void run(JobContext& context) const override {
-    if (request_.follows && context.has_result()) return;  // its scan ended with the last service
-    Registration registration(request_, context);
+JobPlan plan_register(Fields& fields, const JobSources& sources) {
+  const RegisterRequest request = read_register_request(fields, sources);
+  const service::LiveState* followed = request.follows ? sources.live : nullptr;
+  auto run = [=](JobContext& context) {
+    if (request.follows && context.stored_job()->has_result())
+      return;  // its scan ended with the last service
+    Registration registration(request, context);
     registration.solve();
-    if (follows()) registration.follow(*live_);
-  }
-
- private:
-  RegisterRequest request_;
-  const LiveState* live_;
-};
+    if (followed != nullptr) registration.follow(*followed);
+  };
+  return {.run = std::move(run), .scan = request.scan, .follows = followed != nullptr};
+}
 
 }  // namespace
 
-std::unique_ptr<JobPlan> plan_registration(Fields& request, const JobSources& sources) {
-  return std::make_unique<RegisterPlan>(request, sources);
+sched::TaskGraph registration_job(registration::Problem problem, const registration::Options& options,
+                                  std::function<void(registration::Result)> take_result) {
+  sched::TaskGraph graph{.name = "registration", .memory_bytes = device_bytes(problem, options)};
+  const double work = estimate_ray_samples(problem, options);
+  auto search = [problem = std::move(problem), options,
+                 take = std::move(take_result)](sched::TaskContext& context) {
+    take(register_volume(context.stream(), problem, options,
+                         [&](double share) { context.report_progress(share); }));
+  };
+  graph.add({.name = "search", .run = std::move(search), .kind = sched::TaskKind::kYielding, .work = work});
+  return graph;
 }
 
-}  // namespace tactus::service
+JobKind register_kind() {
+  return {.command = register_command(),
+          .plan = plan_register,
+          .data_options = {"geometry", "calibration", "start", "mask"},
+          .volume_options = {"volume"},
+          .warm_up = warm_up_register,
+          .summarize = summarize_pose,
+          .picture_key = {{"Each view twice, under the CT's edges:"},
+                          {"orange at the start (left)", "#ff8214"},
+                          {"green at the pose found (right)", "#28ff46"},
+                          {"blue is masked", "#141e50"}},
+          .benchmark = register_benchmark(),
+          .background_load = register_load};
+}
+
+}  // namespace tactus::tools

@@ -5,24 +5,19 @@
 #include <vector>
 
 #include "recon/registration/registration.hpp"
-#include "tools/jobs/tomo/tomo_outcome.hpp"
 #include "tools/jobs/typed_array.hpp"
 
-namespace tactus::service {
+namespace tactus::tools {
 
 struct RegisterRequest {
-  /// What the image of a scan is kept as.
+  /// A scan's image is kept among the job's inputs by this name.
   static constexpr const char* kImageName = "image.mrd";
 
-  /// Throws UsageError or ApiError.
-  RegisterRequest(Fields& request, const JobSources& sources);
-
-  std::optional<TypedArray> ct_hu;  ///< either this or a tomo job's volume
-  std::optional<ReconstructedCt> reconstructed;
   VoxelGrid grid;
+  std::function<std::vector<float>(JobContext&)> take_ct_hu;
 
   std::optional<TypedArray> pixels;  ///< either these or a scan
-  std::optional<ScanId> scan;
+  std::optional<service::ScanId> scan;
   std::uint64_t first_frame = 0;
   bool follows = false;
 
@@ -34,16 +29,9 @@ struct RegisterRequest {
 
   Transform start = kIdentity;
   registration::Options options;
-
- private:
-  void read_volume(Fields fields, const JobSources& sources);
-  void read_job_volume(Fields& fields, const JobSources& sources);
-  void read_geometry(Fields& request);
-  void read_views(Fields& request, const JobSources& sources);
-  void read_scan(Fields& request, const JobSources& sources);
-  void read_mask(Fields fields, const JobSources& sources);
-  void read_start(Fields& request);
-  void read_options(Fields fields);
 };
 
-}  // namespace tactus::service
+/// Throws UsageError or ApiError.
+RegisterRequest read_register_request(Fields& fields, const JobSources& sources);
+
+}  // namespace tactus::tools

@@ -1,4 +1,6 @@
 // tactus replay: from a raw file to images.
+#include "tools/jobs/replay/replay.hpp"
+
 #include <fmt/format.h>
 
 #include <atomic>
@@ -13,8 +15,6 @@
 #include "tools/cli/command.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/cli/progress_bar.hpp"
-#include "tools/jobs/job_client.hpp"
-#include "tools/jobs/replay/replay_remotely.hpp"
 #include "tools/jobs/replay/replay_settings.hpp"
 #include "tools/latency/frame_tally.hpp"
 #include "tools/latency/plot.hpp"
@@ -294,7 +294,7 @@ std::string protocol_help(const Arguments& arguments) {
 }  // namespace
 
 Command replay_command() {
-  Command command{
+  return {
       "replay",
       "INPUT -o OUT [OPTION]...",
       "Turn raw MRI data, X-ray frames or a recording into images.",
@@ -316,8 +316,6 @@ Command replay_command() {
         "the CPU."}},
       replay,
       protocol_help};
-  for (const Option& option : service::server_options()) command.options.push_back(option);
-  return command;
 }
 
 }  // namespace tactus::tools

@@ -1,6 +1,4 @@
 // A `replay` job: an uploaded scan through any protocol. See docs/api.md.
-#include "tools/jobs/replay/replay_job.hpp"
-
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
@@ -8,6 +6,7 @@
 #include "io/stream/scan_decoder.hpp"
 #include "protocols/model/live_settings.hpp"
 #include "protocols/scan/background_scan.hpp"
+#include "tools/jobs/replay/replay.hpp"
 #include "tools/jobs/typed_array.hpp"
 #include "tools/service/http/scan_picture.hpp"
 #include "tools/service/scans/further_images.hpp"
@@ -15,6 +14,9 @@
 
 namespace tactus::service {
 namespace {
+
+using tools::JobContext;
+using tools::JobOutput;
 
 /// One run, from messages to messages.
 class Replay {
@@ -40,7 +42,7 @@ class Replay {
 
   std::optional<int> device() const { return scan_ ? std::optional(scan_->device()) : std::nullopt; }
 
-  Outcome finish() {
+  JobOutput finish() {
     decoder_.flush();
     take_frames();
     if (frames_ == 0) throw Error("the messages hold no frame that gives an image");
@@ -114,56 +116,44 @@ class Replay {
   std::string replies_;
 };
 
-class ReplayPlan final : public JobPlan {
- public:
-  ReplayPlan(Fields messages, const JobSources& sources)
-      : config_(sources.config),
-        protocol_cache_(sources.protocol_cache),
-        bytes_("messages", messages, sources.arrays) {
-    messages.refuse_others();
-    if (!bytes_.has_type("uint8")) throw UsageError(R"(the type of "messages" must be uint8)");
+void read_message(const tools::TypedArray& bytes, std::uint64_t position, const Limits& limits,
+                  std::string& message) {
+  message.clear();
+  for (;;) {
+    const std::size_t known = message.size();
+    const std::size_t size = io::mrd::message_size(
+        message, {limits.message_mib * io::kMebibyte, limits.detector_matrix, limits.coils});
+    if (size <= known) return;
+    if (size > bytes.size() - position)
+      io::fail("the messages end within one, which begins at byte {}", position);
+    message.resize(size);
+    bytes.read_bytes(position + known, std::as_writable_bytes(std::span(message).subspan(known)));
   }
-
-  std::optional<ScanId> scan() const override { return std::nullopt; }
-  bool follows() const override { return false; }
-
-  void run(JobContext& context) const override {
-    Replay replay(config_, protocol_cache_, context);
-    std::string message;
-    for (std::uint64_t position = 0; position < bytes_.size(); position += message.size()) {
-      context.rest({});
-      read_message(position, message);
-      replay.take(io::mrd::Message(message));
-      context.note_progress(static_cast<double>(position) / bytes_.size(), replay.device());
-    }
-    context.publish(replay.finish());
-  }
-
- private:
-  void read_message(std::uint64_t position, std::string& message) const {
-    const Limits& limits = config_.limits;
-    message.clear();
-    for (;;) {
-      const std::size_t known = message.size();
-      const std::size_t size = io::mrd::message_size(
-          message, {limits.message_mib * io::kMebibyte, limits.detector_matrix, limits.coils});
-      if (size <= known) return;
-      if (size > bytes_.size() - position)
-        io::fail("the messages end within one, which begins at byte {}", position);
-      message.resize(size);
-      bytes_.read_bytes(position + known, std::as_writable_bytes(std::span(message).subspan(known)));
-    }
-  }
-
-  const Config& config_;
-  ProtocolCache& protocol_cache_;
-  TypedArray bytes_;
-};
-
-}  // namespace
-
-std::unique_ptr<JobPlan> plan_replay(Fields& request, const JobSources& sources) {
-  return std::make_unique<ReplayPlan>(request.object("messages"), sources);
 }
 
+tools::JobPlan plan_replay(Fields& request, const tools::JobSources& sources) {
+  const tools::TypedArray bytes("messages", request.object("messages"), sources);
+  if (!bytes.has_type("uint8")) throw UsageError(R"(the type of "messages" must be uint8)");
+  return {[bytes, config = sources.config, protocol_cache = sources.protocol_cache](JobContext& context) {
+    Replay replay(*config, *protocol_cache, context);
+    std::string message;
+    for (std::uint64_t position = 0; position < bytes.size(); position += message.size()) {
+      context.check_stop();
+      read_message(bytes, position, config->limits, message);
+      replay.take(io::mrd::Message(message));
+      context.note_progress(static_cast<double>(position) / bytes.size(), replay.device());
+    }
+    context.publish(replay.finish());
+  }};
+}
+
+}  // namespace
 }  // namespace tactus::service
+
+tactus::tools::JobKind tactus::tools::replay_kind() {
+  return {.command = replay_command(),
+          .plan = service::plan_replay,
+          .runs_user_code = true,
+          .downloads = {"images"},
+          .picture_key = {{"The last image."}}};
+}

@@ -1,5 +1,4 @@
-#include "tools/jobs/replay/replay_remotely.hpp"
-
+// tactus replay --server: sends any input as MRD messages, and writes the images that come back.
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
@@ -7,49 +6,32 @@
 #include "tools/client/replies.hpp"
 #include "tools/client/script.hpp"
 #include "tools/jobs/job_client.hpp"
-#include "tools/service/http/json_input.hpp"
+#include "tools/jobs/replay/replay.hpp"
 
 namespace tactus::tools {
-namespace {
-
-using service::Json;
-
-Json upload_messages(service::JobClient& job, tactus::client::BurstReader& bursts) {
-  constexpr std::size_t kPieceBytes = 64 * io::kMebibyte;
-  Json ids = Json::array();
-  std::string piece;
-  const auto upload = [&] {
-    ids.push_back(job.upload(std::as_bytes(std::span<const char>(std::exchange(piece, {})))));
-  };
-  while (const std::optional<tactus::client::Burst> burst = bursts.next()) {
-    if (piece.size() >= kPieceBytes) upload();
-    for (const tactus::client::Outgoing& message : burst->messages) piece += message.packet.bytes();
-  }
-  upload();
-  return {{"array", ids}, {"type", "uint8"}};
-}
-
-}  // namespace
 
 int replay_remotely(const Arguments& arguments) {
   for (const char* option : {"report", "pace", "trace"}) {
     if (arguments.has(option)) io::fail<UsageError>("--{} does not go with --server", option);
   }
   const InterruptGuard interrupts;
-  const tactus::client::Script script = tactus::client::write_script(arguments);
-  const tactus::client::Preview preview(script, arguments);
+  const client::Script script = client::write_script(arguments);
+  const client::Preview preview(script, arguments);
   const io::ScanDescription& scan = preview.scan;
   OutputSet outputs(interrupts, data_files(arguments));
   ImageFiles files(
       outputs, arguments.all("output"), scan,
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
-  files.set_period_ms(tactus::client::stated_period_ms(script));
-  service::JobClient job(arguments, interrupts);
-  tactus::client::BurstReader bursts(open_input(script), script);
-  job.run({{"kind", "replay"}, {"messages", upload_messages(job, bursts)}});
+  files.set_period_ms(client::stated_period_ms(script));
+  JobClient job(arguments, interrupts);
+  client::BurstReader bursts(open_input(script), script);
+  while (const auto burst = bursts.next()) {
+    for (const auto& message : burst->messages) job.append_bytes(message.packet.bytes());
+  }
+  job.run({{"kind", "replay"}, {"messages", job.end_array()}});
 
-  tactus::client::Replies replies(files, scan);
-  const std::string images = job.images();
+  client::Replies replies(files, scan);
+  const std::string images = job.download("images");
   for (std::string_view rest = images; !rest.empty();) replies.take(io::mrd::Message::take_first(rest));
   files.finish();
   outputs.publish();

@@ -1,21 +1,19 @@
-// tactus segment: from an image and a few seeds to a label for every voxel.
+// tactus segment: reads the image and its seeds, runs the job, and writes its labels.
+#include "tools/jobs/segment/segment.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "io/system/numbered_name.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/image_file.hpp"
 #include "io/volume/voxel_order.hpp"
-#include "protocols/jobs/segmentation_job.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/progress_bar.hpp"
 #include "tools/cli/setting_flags.hpp"
 #include "tools/cli/volume_flags.hpp"
-#include "tools/jobs/segment/segment_remotely.hpp"
-#include "tools/jobs/segment/segment_report.hpp"
-#include "tools/latency/stopwatch.hpp"
-#include "tools/outputs/output_paths.hpp"
+#include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/outputs/volume_names.hpp"
 
@@ -29,9 +27,8 @@ struct LabelOutputs {
   /// Throws unless all can be written. `known` are the labels.
   LabelOutputs(const Arguments& arguments, const io::ImageFile& image, const std::vector<int>& known)
       : labels(without_slash(arguments.text("output"))),
-        picture(arguments.text("picture", beside(labels, "_overlay.png"))),
+        picture(picture_path(arguments, beside(labels, "_overlay.png"))),
         report(arguments.text("report")) {
-    if (!picture.ends_with(".png")) throw UsageError("--picture takes a name that ends in .png");
     if (arguments.has("probabilities")) {
       const std::string name = without_slash(arguments.text("probabilities"));
       for (const int label : known)
@@ -39,8 +36,7 @@ struct LabelOutputs {
       const std::filesystem::path start = beside(name, "_");
       older_probabilities = io::numbered_entries(start.parent_path(), {start.filename(), 1, format_of(name)});
     }
-    refuse_clashing_paths({arguments.operands.front(), arguments.text("seeds"), arguments.text("keys")},
-                          all());
+    refuse_clashing_outputs(arguments, all());
     io::check_label_output(labels, image, known.back());
     for (const std::string& volume : probabilities) io::check_output_on_grid(volume, image);
     io::check_writable(picture);
@@ -54,24 +50,29 @@ struct LabelOutputs {
     return names;
   }
 
-  void write(const walker::Problem& problem, walker::Result result, const io::ImageFile& image,
+  void write(JobRunner& job, const io::ImageFile& image, const std::vector<int>& known,
              OutputSet& files) const {
-    io::write_labels(files.stage(labels), result.labels, image);
+    io::write_labels(files.stage(labels), *job.volume("volume"), image);
     for (std::size_t index = 0; index < probabilities.size(); ++index) {
       io::write_probabilities(files.stage(probabilities[index]),
-                              {result.labels.grid, std::move(result.probabilities[index])}, image);
+                              *job.volume(fmt::format("probability_{}", known[index])), image);
     }
     for (const std::filesystem::path& older : older_probabilities) {
       if (std::ranges::count(probabilities, older.string()) == 0 && io::holds_probabilities(older))
         files.remove(older);
     }
-    files.write(picture, labels_png(problem, result.labels));
-    if (!report.empty()) files.write(report, segment_json(problem, result, image.has_spacing));
+    files.write(picture, job.picture());
+    if (report.empty()) return;
+    Json json = Json::parse(job.result());
+    for (Json& label : json.at("labels")) {
+      if (!image.has_spacing) label["volume_mm3"] = nullptr;
+    }
+    files.write(report, json.dump(2) + "\n");
   }
 
   std::string labels;
   std::string picture;
-  // Empty where not wanted.
+  // The others are empty where they are not wanted.
   std::string report;
   std::vector<std::string> probabilities;
   std::vector<std::filesystem::path> older_probabilities;  ///< by their names
@@ -79,13 +80,6 @@ struct LabelOutputs {
 
 void print_notes(const std::string& path, const std::vector<std::string>& notes) {
   for (const std::string& note : notes) fmt::print(stderr, "note: {}: {}\n", path, note);
-}
-
-io::ImageFile read_segmented_image(const Arguments& arguments) {
-  std::vector<std::string> notes;
-  io::ImageFile image = io::read_image(arguments.operands.front(), notes, volume_options(arguments));
-  print_notes(arguments.operands.front(), notes);
-  return image;
 }
 
 /// Seeds that another program has saved with an axis reversed would mark the wrong places.
@@ -96,7 +90,7 @@ bool have_same_axes(const VoxelGrid& a, const VoxelGrid& b) {
       [](const Millimetres& p, const Millimetres& q) { return dot(p, q) > 0.99 * length(p) * length(q); });
 }
 
-/// In the order of the image's voxels.
+/// Returns the seeds in the order of the image's voxels.
 Volume read_matched_seeds(const Arguments& arguments, const VoxelGrid& grid, bool is_placed) {
   const std::string path = arguments.text("seeds");
   const std::string matching = arguments.text("match-seeds", "place");
@@ -117,59 +111,37 @@ Volume read_matched_seeds(const Arguments& arguments, const VoxelGrid& grid, boo
   return std::move(seeds.volume);
 }
 
-struct Segmented {
-  walker::Result result;
-  std::string place;
-};
-
-Segmented segment_here(const Arguments& arguments, const walker::Problem& problem,
-                       const walker::Options& options, const InterruptGuard& interrupts) {
-  // One device does it all, and a GPU is the faster.
-  const std::vector<Device> devices = select_devices(arguments.text("devices"));
-  const auto gpu = std::ranges::find_if(devices, &Device::is_gpu);
-  const Device device = gpu != devices.end() ? *gpu : devices.front();
-  sched::Scheduler scheduler({device}, {.job_memory_share = 0.95});
-  ProgressBar bar(describe(device));
-  const auto report = [&](double share, int /*device*/) {
-    interrupts.check();
-    bar.update(share);
-  };
-  return {protocols::segment_image(scheduler, problem, options, {.report = report}), describe(device)};
-}
-
 int segment(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("seeds") || !arguments.has("output"))
     throw UsageError(
         "segment needs an image, seeds and an output; write tactus segment IMAGE --seeds SEEDS -o "
         "labels.mha");
-  const protocols::Settings settings = settings_from(arguments, protocols::segmentation_settings());
-  walker::Options options = protocols::segmentation_options(settings);
-  options.keeps_probabilities = arguments.has("probabilities");
+  const protocols::Settings settings = settings_from(arguments, segmentation_settings());
   const InterruptGuard interrupts;
-  std::optional<service::JobClient> client;  // the job is deleted only once its result is written
-  if (arguments.has("server")) client.emplace(arguments, interrupts);
-  const io::ImageFile file = read_segmented_image(arguments);
-  const Volume& image = file.volume;
-  const Volume seeds = read_matched_seeds(arguments, image.grid, file.is_placed);
-  const walker::Problem problem(image, seeds);
-  if (std::ranges::count(seeds.values, 0.0F) == 0)
+  const auto job = open_job_runner(arguments, interrupts, {.devices = LocalShare::Devices::kFirstGpu});
+  std::vector<std::string> notes;
+  io::ImageFile image = io::read_image(arguments.operands.front(), notes, volume_options(arguments));
+  print_notes(arguments.operands.front(), notes);
+  const VoxelGrid& grid = image.volume.grid;
+  Volume seeds = read_matched_seeds(arguments, grid, image.is_placed);
+  const std::vector<int> labels = walker::Problem(image.volume, seeds).labels();
+  if (std::ranges::find(seeds.values, 0.0F) == seeds.values.end())
     fmt::print(stderr,
                "warning: every voxel is a seed; the seeds' background has to be 0, and not transparent\n");
-  const LabelOutputs outputs(arguments, file, problem.labels());
+  const LabelOutputs outputs(arguments, image, labels);
 
-  const Stopwatch watch;
-  auto [result, place] =
-      client ? Segmented{segment_remotely(*client, problem, settings, options.keeps_probabilities),
-                         client->url()}
-             : segment_here(arguments, problem, options, interrupts);
-  const std::string summary =
-      fmt::format("{} labels for {} voxels, in {} iterations and {:.0f} ms on {}", problem.labels().size(),
-                  fmt::join(image.grid.size, " x "), result.iterations, watch.elapsed_ms(), place);
-  interrupts.check();
+  const std::string time_and_place =
+      job->run({{"kind", "segment"},
+                {"image", volume_json({grid, std::move(image.volume.values)}, *job)},
+                {"seeds", job->add_array(std::move(seeds.values))},
+                {"probabilities", arguments.has("probabilities")},
+                {"options", given_settings(settings)}});
+  const int iterations = Json::parse(job->result()).at("iterations");
   OutputSet files(interrupts, data_files(arguments));
-  outputs.write(problem, std::move(result), file, files);
+  outputs.write(*job, image, labels, files);
   files.publish();
-  fmt::print(stderr, "{}\nWrote {}\n", summary, fmt::join(outputs.all(), ", "));
+  fmt::print(stderr, "{} labels for {} voxels, in {} iterations and {}\nWrote {}\n", labels.size(),
+             fmt::join(grid.size, " x "), iterations, time_and_place, fmt::join(outputs.all(), ", "));
   return 0;
 }
 
@@ -192,10 +164,9 @@ Command segment_command() {
         "A comma list of cpu and CUDA indices, of which the first GPU is taken. Default: a usable GPU, else "
         "the CPU."}},
       segment};
-  for (const protocols::Setting& setting : protocols::segmentation_settings())
+  for (const protocols::Setting& setting : segmentation_settings())
     command.options.push_back(option_for(setting));
   for (const Option& option : volume_grid_options()) command.options.push_back(option);
-  for (const Option& option : service::server_options()) command.options.push_back(option);
   return command;
 }
 

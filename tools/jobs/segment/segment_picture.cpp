@@ -5,7 +5,7 @@
 #include "io/formats/picture/png_encoder.hpp"
 #include "kernels/math/pixel_math.hpp"
 #include "recon/xray/quantile.hpp"
-#include "tools/jobs/segment/segment_report.hpp"
+#include "tools/jobs/segment/segment.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Tint = std::array<float, 3>;
 using Voxel = std::array<int, 3>;
 
-/// Okabe and Ito's, which the colour-blind tell apart.
+/// The colour-blind can tell these colours of Okabe and Ito apart.
 constexpr std::array<Tint, 7> kColours{{{0, 114, 178},
                                         {230, 159, 0},
                                         {0, 158, 115},
@@ -22,16 +22,14 @@ constexpr std::array<Tint, 7> kColours{{{0, 114, 178},
                                         {213, 94, 0},
                                         {86, 180, 233}}};
 
-/// The middle slices may miss a small region altogether.
-Voxel choose_centre(const walker::Problem& problem, const Volume& labels) {
-  const std::vector<std::size_t> counts = count_labels(problem, labels);
-  const float smallest = problem.labels()[std::ranges::min_element(counts) - counts.begin()];
+/// Finds the seed of `label` that comes halfway through its seeds.
+Voxel middle_seed(const walker::Problem& problem, float label) {
   const std::vector<float>& seeds = problem.seeds().values;
-  auto seed = std::ranges::find(seeds, smallest);
-  for (auto skipped = std::ranges::count(seeds, smallest) / 2; skipped > 0; --skipped)
-    seed = std::find(seed + 1, seeds.end(), smallest);
+  auto seed = std::ranges::find(seeds, label);
+  for (auto skipped = std::ranges::count(seeds, label) / 2; skipped > 0; --skipped)
+    seed = std::find(seed + 1, seeds.end(), label);
   const int index = static_cast<int>(seed - seeds.begin());
-  const auto& [width, height, depth] = labels.grid.size;
+  const auto& [width, height, depth] = problem.image().grid.size;
   return {index % width, index / width % height, index / width / height};
 }
 
@@ -88,8 +86,8 @@ bool is_on_outline(const Layout& layout, const Volume& labels, int pixel) {
 
 }  // namespace
 
-std::string labels_png(const walker::Problem& problem, const Volume& labels) {
-  const Layout layout = lay_out(labels.grid, choose_centre(problem, labels));
+std::string labels_png(const walker::Problem& problem, const Volume& labels, int shown) {
+  const Layout layout = lay_out(labels.grid, middle_seed(problem, shown));
   const std::vector<float>& values = problem.image().values;
   const float black = xray::sampled_quantile(values, 0.01);
   const float range = xray::sampled_quantile(values, 0.998) - black;

@@ -1,18 +1,15 @@
 #include "tools/jobs/tomo/growing_job.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
-#include "io/limits.hpp"
 #include "io/mrd/study_header.hpp"
-#include "protocols/jobs/tomo_job.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
-#include "protocols/jobs/view_places.hpp"
-#include "tools/jobs/tomo/tomo_outcome.hpp"
-#include "tools/jobs/tomo/tomo_report.hpp"
+#include "tools/jobs/tomo/reconstruction.hpp"
+#include "tools/jobs/tomo/tomo.hpp"
+#include "tools/jobs/tomo/view_places.hpp"
 
 namespace tactus::service {
 namespace {
@@ -21,18 +18,18 @@ using namespace std::chrono_literals;
 
 constexpr auto kPictureInterval = 300ms;
 
-struct Order {
+struct GrowthSettings {
   std::string geometry_json;
   tomo::Options options;
-  Limits limits;
+  tools::JobLimits limits;
   float full_scale;
 };
 
 /// One run, from the first view to the scan's end.
-class Growth {
+class GrowingRun {
  public:
-  Growth(const Order& order, ViewQueue& queue, JobContext& context)
-      : order_(order), queue_(queue), context_(context) {}
+  GrowingRun(const GrowthSettings& settings, ViewQueue& queue, JobContext& context)
+      : settings_(settings), queue_(queue), context_(context) {}
 
   ViewQueue::Verdict run() {
     while (!batch_.scan_error) {
@@ -65,18 +62,18 @@ class Growth {
   }
 
   std::optional<std::vector<int>> counted_places() const {
-    return protocols::places_of_views(counters_, static_cast<int>(expected_));
+    return tools::places_of_views(counters_, static_cast<int>(expected_));
   }
 
   /// Only a corrected view tells the matrix, which the stages may have changed.
   void begin() {
-    const ScanGeometry geometry = io::parse_scan_geometry("geometry", order_.geometry_json, batch_.matrix);
-    const VoxelGrid grid = checked_grid(geometry, batch_.matrix, order_.options, order_.limits);
-    context_.reserve_storage(volume_file_bytes(grid, order_.options));
+    const ScanGeometry geometry = io::parse_scan_geometry("geometry", settings_.geometry_json, batch_.matrix);
+    const VoxelGrid grid = tools::checked_grid(geometry, batch_.matrix, settings_.options, settings_.limits);
+    context_.reserve_storage(tools::volume_file_bytes(grid, settings_.options));
     expected_ = geometry.views.size();
-    const protocols::ViewSupply supply{queue_.has_flats(), order_.full_scale,
-                                       order_.limits.views_mib * io::kMebibyte};
-    volume_.emplace(context_.scheduler(), geometry, batch_.matrix, order_.options, supply, context_.stop());
+    const tools::ViewSupply supply{queue_.has_flats(), settings_.full_scale, settings_.limits.view_bytes};
+    volume_.emplace(context_.scheduler(), geometry, batch_.matrix, settings_.options, supply,
+                    context_.stop());
   }
 
   void take_batch() {
@@ -100,24 +97,21 @@ class Growth {
 
   void show() {
     const auto draw = [slices = volume_->middle_slices()] { return tools::slices_png(slices); };
-    context_.publish({{}, draw, received_ - 1});
+    context_.publish({.draw = draw, .frame = received_ - 1});
     shown_ = received_;
     next_picture_ = sched::Clock::now() + kPictureInterval;
   }
 
   void publish(tomo::Result result) {
     queue_.set_warnings(result.warnings);
-    Outcome outcome = tomo_outcome(order_.options, std::move(result));
-    outcome.frame = received_ - 1;
-    Json json = Json::parse(outcome.json);
     verdict_.ready_ms = sched::to_ms(sched::Clock::now() - batch_.last_arrival);
-    json["ready_ms"] = std::round(100 * verdict_.ready_ms) / 100;
-    outcome.json = json.dump(2) + "\n";
-    context_.publish(std::move(outcome));
+    JobOutput output = tools::tomo_output(settings_.options, std::move(result), verdict_.ready_ms);
+    output.frame = received_ - 1;
+    context_.publish(std::move(output));
     volume_.reset();
   }
 
-  const Order& order_;
+  const GrowthSettings& settings_;
   ViewQueue& queue_;
   JobContext& context_;
   ViewQueue::Batch batch_;
@@ -126,71 +120,50 @@ class Growth {
   std::size_t received_ = 0;
   std::size_t shown_ = 0;
   sched::Time next_picture_{};
-  std::optional<protocols::GrowingVolume> volume_;  ///< while it grows
+  std::optional<tools::GrowingVolume> volume_;  ///< while it grows
   ViewQueue::Verdict verdict_;
 };
 
-class GrowingPlan final : public JobPlan {
- public:
-  GrowingPlan(ScanId scan, Order order, std::shared_ptr<ViewQueue> queue)
-      : scan_(scan), order_(std::move(order)), queue_(std::move(queue)) {}
-  /// Also if it has never run, the scan must not wait for it.
-  ~GrowingPlan() override {
-    queue_->settle({"the volume's job has ended before its first view; see that job"});
+void grow_volume(const GrowthSettings& settings, const std::shared_ptr<ViewQueue>& queue,
+                 JobContext& context) {
+  GrowingRun growing(settings, *queue, context);
+  try {
+    queue->settle(growing.run());
+  } catch (const sched::Cancelled&) {
+    queue->settle({growing.cancellation()});
+    throw;
+  } catch (const std::exception& error) {
+    queue->settle({error.what()});
+    throw;
   }
-
-  std::optional<ScanId> scan() const override { return scan_; }
-  bool follows() const override { return true; }
-  bool holds_up_scan() const override { return true; }
-
-  void run(JobContext& context) const override {
-    Growth growth(order_, *queue_, context);
-    try {
-      queue_->settle(growth.run());
-    } catch (const sched::Cancelled&) {
-      queue_->settle({growth.cancellation()});
-      throw;
-    } catch (const std::exception& error) {
-      queue_->settle({error.what()});
-      throw;
-    }
-  }
-
- private:
-  ScanId scan_;
-  Order order_;
-  std::shared_ptr<ViewQueue> queue_;
-};
-
-class PlanWithoutScan final : public JobPlan {
- public:
-  std::optional<ScanId> scan() const override { return std::nullopt; }
-  bool follows() const override { return false; }
-
-  void run(JobContext& context) const override {
-    if (!context.has_result())
-      throw Error("the service stopped before the volume was stored; send the scan or its recording again");
-  }
-};
+}
 
 }  // namespace
 
 GrowingJob::GrowingJob(JobRegistry& jobs, const Limits& limits, ScanId scan,
                        const protocols::Settings& settings, const io::DetectorDescription& detector,
                        const io::Study& study) {
-  Order order{settings.text("geometry"), protocols::tomo_options(settings), limits,
-              detector.full_scale > 0 ? detector.full_scale : 1};
-  if (order.geometry_json == "none")
+  GrowthSettings growth{.geometry_json = settings.text("geometry"),
+                        .options = protocols::tomo_options(settings),
+                        .limits = tools::JobLimits::of(limits),
+                        .full_scale = detector.full_scale > 0 ? detector.full_scale : 1};
+  if (growth.geometry_json == "none")
     throw UsageError("a volume needs the setting geometry; with `tactus send`, add --set geometry=FILE");
-  protocols::check_counts(detector, order.options);
+  protocols::check_counts(detector, growth.options);
   Json request{{"kind", "tomo"}, {"scan", scan}};
   if (const std::string header = io::mrd::format_study_header(study); !header.empty())
     request["header"] = header;
-  id_ = jobs.submit(format_json(request), std::make_unique<GrowingPlan>(scan, std::move(order), views_));
+  // The scan must not wait for a plan that is dropped without having run.
+  std::shared_ptr<ViewQueue> queue(views_.get(), [owner = views_](ViewQueue* /*dropped*/) {
+    owner->settle({"the volume's job has ended before its first view; see that job"});
+  });
+  id_ = jobs.submit(format_json(request),
+                    {.run = std::bind_front(grow_volume, std::move(growth), std::move(queue)),
+                     .scan = scan,
+                     .follows = true,
+                     .holds_up_scan = true});
 }
 
 GrowingJob::~GrowingJob() { views_->close("it was broken off"); }
-
-std::unique_ptr<JobPlan> plan_without_scan() { return std::make_unique<PlanWithoutScan>(); }
 
 }  // namespace tactus::service

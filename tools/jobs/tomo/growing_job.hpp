@@ -30,7 +30,4 @@ class GrowingJob {
   std::string id_;
 };
 
-/// What is left of such a job after a restart.
-std::unique_ptr<JobPlan> plan_without_scan();
-
 }  // namespace tactus::service

@@ -1,17 +1,19 @@
-// tactus tomo: from X-ray views to a volume.
+// tactus tomo: reads the views, runs the job, and writes its volumes.
+#include "tools/jobs/tomo/tomo.hpp"
+
 #include <fmt/format.h>
 
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "io/mrd/study_header.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/volume_file.hpp"
-#include "protocols/jobs/tomo_job.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/progress_bar.hpp"
+#include "tools/cli/orientation_flag.hpp"
 #include "tools/cli/setting_flags.hpp"
-#include "tools/jobs/tomo/tomo_files.hpp"
-#include "tools/jobs/tomo/tomo_remotely.hpp"
-#include "tools/jobs/tomo/tomo_report.hpp"
-#include "tools/outputs/output_paths.hpp"
+#include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/outputs/volume_names.hpp"
 
@@ -28,18 +30,14 @@ struct VolumeOutputs {
     // A shell completes the name of a DICOM folder with a slash.
     for (std::string& volume : volumes) volume.erase(volume.find_last_not_of('/') + 1);
     const fs::path first = volumes.front();
-    picture = arguments.text("picture", beside(first, "_slices.png"));
-    if (fs::path(picture).extension() != ".png") throw UsageError("--picture takes a name that ends in .png");
+    picture = picture_path(arguments, beside(first, "_slices.png"));
     report = arguments.text("report");
     if (options.has_features) {
       contrast = beside(first, "_contrast" + format_of(first));
       gradient = beside(first, "_gradient" + format_of(first));
       spots = beside(first, "_spots.csv");
     }
-    std::vector<std::string> inputs = arguments.operands;
-    for (const char* name : {"geometry", "calibration", "defect-map", "keys"})
-      inputs.push_back(arguments.text(name));
-    refuse_clashing_paths(inputs, all());
+    refuse_clashing_outputs(arguments, all());
     for (const std::string& volume : with(volumes, {contrast, gradient})) io::check_volume_output(volume);
     for (const std::string& file : with({}, {picture, report, spots})) io::check_writable(file);
   }
@@ -48,7 +46,7 @@ struct VolumeOutputs {
 
   std::vector<std::string> volumes;
   std::string picture;
-  // Empty where not wanted.
+  // The others are empty where they are not wanted.
   std::string report;
   std::string contrast;
   std::string gradient;
@@ -63,48 +61,31 @@ struct VolumeOutputs {
   }
 };
 
-struct Reconstructed {
-  tomo::Result result;
-  std::string place;
-};
-
-Reconstructed reconstruct_here(const Arguments& arguments, const tomo::Problem& problem,
-                               const tomo::Options& options, const InterruptGuard& interrupts) {
-  sched::Scheduler scheduler(select_devices(arguments.text("devices")), {.job_memory_share = 0.95});
-  const std::vector<Device>& devices = scheduler.devices();
-  const std::string place =
-      devices.size() == 1 ? describe(devices.front()) : fmt::format("{} devices", devices.size());
-  ProgressBar bar(place);
-  const auto report = [&](double share, int /*device*/) {
-    interrupts.check();
-    bar.update(share);
-  };
-  return {protocols::reconstruct_volume(scheduler, problem, options, {.report = report}), place};
+Json tomo_request(TomoScan scan, const protocols::Settings& settings, JobRunner& job) {
+  Calibration& calibration = scan.calibration;
+  for (io::Counts& view : scan.views) std::visit([&](auto& counts) { job.append(std::move(counts)); }, view);
+  Json request{{"kind", "tomo"}, {"views", job.end_array()}, {"options", given_settings(settings)}};
+  request["views"]["matrix"] = {calibration.matrix.width, calibration.matrix.height};
+  request["calibration"]["offset"] = job.add_array(std::move(calibration.offset));
+  request["calibration"]["defects"] = job.add_array(std::move(calibration.defects));
+  if (calibration.flats > 0) request["calibration"]["flat"] = job.add_array(std::move(calibration.flat));
+  request["geometry"]["parallel"] = scan.geometry.is_parallel;
+  for (const ViewGeometry& view : scan.geometry.views)
+    request["geometry"]["views"].push_back(view_json(view));
+  return request;
 }
 
-std::string spots_csv(const std::vector<tomo::Spot>& spots) {
+std::string spots_csv(const Json& spots) {
   std::string csv = "rank,x_mm,y_mm,z_mm,i,j,k,contrast,score\n";
-  for (int rank = 0; const tomo::Spot& spot : spots) {
-    csv += fmt::format("{},{:.6g},{:.6g},{:.6g},{},{:.4g},{:.1f}\n", ++rank, spot.position.x, spot.position.y,
-                       spot.position.z, fmt::join(spot.voxel, ","), spot.contrast, spot.score);
+  for (int rank = 0; const Json& spot : spots) {
+    const std::vector<double> position = spot.at("position");
+    const std::vector<int> voxel = spot.at("voxel");
+    const Json& score = spot.at("score");  // null in a volume without noise, since JSON has no infinity
+    csv +=
+        fmt::format("{},{:.6g},{},{:.4g},{:.1f}\n", ++rank, fmt::join(position, ","), fmt::join(voxel, ","),
+                    spot.value("contrast", 0.0), score.is_null() ? HUGE_VAL : score.get<double>());
   }
   return csv;
-}
-
-void write_volumes(const VolumeOutputs& outputs, const protocols::Settings& settings, tomo::Result result,
-                   const io::Study& study, OutputSet& files) {
-  const tomo::Options options = protocols::tomo_options(settings);
-  const std::string units = options.water_per_mm ? "HU" : "1/mm";
-  for (const std::string& path : outputs.volumes)
-    io::write_volume(files.stage(path), result.volume, {units, settings.text("method"), study});
-  files.write(outputs.picture, slices_png(tomo::middle_slices(result.volume)));
-  if (!outputs.report.empty()) files.write(outputs.report, tomo_json(options, result));
-  if (!options.has_features) return;
-  io::write_volume(files.stage(outputs.contrast), {result.volume.grid, std::move(result.contrast)},
-                   {units, "contrast", study});
-  io::write_volume(files.stage(outputs.gradient), {result.volume.grid, std::move(result.gradient)},
-                   {units, "gradient per mm", study});
-  files.write(outputs.spots, spots_csv(result.spots));
 }
 
 int reconstruct(const Arguments& arguments) {
@@ -112,30 +93,43 @@ int reconstruct(const Arguments& arguments) {
   const tomo::Options options = protocols::tomo_options(settings);
   const VolumeOutputs outputs(arguments, options);
   const InterruptGuard interrupts;
-  std::optional<service::JobClient> client;  // the job is deleted only once its result is written
-  if (arguments.has("server")) client.emplace(arguments, interrupts);
-  std::vector<std::string> notes;
-  const TomoScan scan = read_tomo_scan(
-      arguments, options, [&] { interrupts.check(); }, notes);
-  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
+  const auto job = open_job_runner(arguments, interrupts);
+  TomoScan scan = read_tomo_scan(arguments, options, interrupts);
+  const io::Study study = scan.study;
+  const int views = static_cast<int>(scan.views.size());
+  // An upload may take long, so the scan is checked before it.
+  const VoxelGrid grid = tomo::check_problem(scan.geometry, scan.calibration.matrix, views, options);
 
-  const Stopwatch watch;
-  auto [result, place] =
-      client ? Reconstructed{reconstruct_remotely(*client, scan.problem, settings, scan.study), client->url()}
-             : reconstruct_here(arguments, scan.problem, options, interrupts);
-  const double elapsed_ms = watch.elapsed_ms();
-  interrupts.check();
-  for (const std::string& warning : result.warnings) fmt::print(stderr, "warning: {}\n", warning);
-  if (options.finds_axis)
-    fmt::print(stderr, "Found the axis: --axis={:.2f},{:.2f}\n", result.axis.pixels,
-               result.axis.tilt_degrees);
-  const VoxelGrid grid = result.volume.grid;
+  Json request = tomo_request(std::move(scan), settings, *job);
+  if (const std::string header = io::mrd::format_study_header(study);
+      !header.empty() && arguments.has("server"))
+    request["header"] = header;  // for the service's PACS
+  const std::string time_and_place = job->run(std::move(request));
+  const std::string report = job->result();
+  const Json result = Json::parse(report);
+  for (const Json& warning : result.at("warnings"))
+    fmt::print(stderr, "warning: {}\n", warning.get<std::string>());
+  if (const Json& axis = result.at("axis"); options.finds_axis) {
+    fmt::print(stderr, "Found the axis: --axis={:.2f},{:.2f}\n", axis.value("pixels", 0.0),
+               axis.value("tilt_degrees", 0.0));
+  }
+
   OutputSet files(interrupts, data_files(arguments));
-  write_volumes(outputs, settings, std::move(result), scan.study, files);
+  const std::string units = result.at("units");
+  const std::shared_ptr<const Volume> volume = job->volume("volume");
+  for (const std::string& path : outputs.volumes)
+    io::write_volume(files.stage(path), *volume, {units, settings.text("method"), study});
+  files.write(outputs.picture, job->picture());
+  if (!outputs.report.empty()) files.write(outputs.report, report);
+  if (options.has_features) {
+    io::write_volume(files.stage(outputs.contrast), *job->volume("contrast"), {units, "contrast", study});
+    io::write_volume(files.stage(outputs.gradient), *job->volume("gradient"),
+                     {units, "gradient per mm", study});
+    files.write(outputs.spots, spots_csv(result.at("spots")));
+  }
   files.publish();
-  fmt::print(stderr, "{} voxels of {:.3g} mm from {} views, in {:.0f} ms on {}\nWrote {}\n",
-             fmt::join(grid.size, " x "), length(grid.steps[0]), scan.problem.counts.size(), elapsed_ms,
-             place, fmt::join(outputs.all(), ", "));
+  fmt::print(stderr, "{} voxels of {:.3g} mm from {} views, in {}\nWrote {}\n", fmt::join(grid.size, " x "),
+             length(grid.steps[0]), views, time_and_place, fmt::join(outputs.all(), ", "));
   return 0;
 }
 
@@ -146,9 +140,19 @@ Command tomo_command() {
       "tomo",
       "VIEWS --geometry G.json -o VOLUME [OPTION]...",
       "Reconstruct a volume: cone-beam, helical or parallel CT, or tomosynthesis.",
-      {{"output,o", "VOLUME", "A .mha, .nii, .nii.gz, .dcm or .h5. May be given several times.", true}},
+      {{"output,o", "VOLUME", "A .mha, .nii, .nii.gz, .dcm or .h5. May be given several times.", true},
+       {"geometry", "G.json",
+        "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
+        "at the file's angles."},
+       orientation_option(),
+       {"pixel-mm", "N", "Of parallel beams without --geometry. Default: the file's."},
+       {"calibration", "FILE.h5", "The detector's, for views that bring no darks and flats."},
+       {"defect-map", "FILE", "A picture or list of further defects."},
+       {"intensity", "NAME",
+        "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
+        "integrals. Default: auto."},
+       {"log-decades", "N", "Of dose, that logarithmic pixels without a table span."}},
       reconstruct};
-  for (const Option& option : tomo_input_options()) command.options.push_back(option);
   for (const protocols::Setting& setting : protocols::tomo_settings())
     command.options.push_back(option_for(setting));
   command.options.insert(
@@ -156,7 +160,6 @@ Command tomo_command() {
       {{"picture", "FILE.png", "Where to draw three slices. Default: VOLUME_slices.png."},
        {"report", "FILE.json", "Also write the grid, the axis, the warnings and the spots."},
        {"devices", "LIST", "A comma list of cpu and CUDA indices. Default: the usable GPUs, else the CPU."}});
-  for (const Option& option : service::server_options()) command.options.push_back(option);
   return command;
 }
 

@@ -1,29 +1,27 @@
-#include "tools/jobs/tomo/tomo_files.hpp"
-
+// From files of X-ray frames and geometry to a tomographic scan in memory.
 #include <algorithm>
 
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
-#include "protocols/jobs/view_places.hpp"
 #include "protocols/model/protocol.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
 #include "tools/cli/orientation_flag.hpp"
+#include "tools/jobs/tomo/tomo.hpp"
+#include "tools/jobs/tomo/view_places.hpp"
 
 namespace tactus::tools {
 namespace {
 
-/// Takes the views' memory.
-void share_views(std::vector<io::Counts>& views, tomo::Problem& problem) {
-  problem.has_floats = std::ranges::any_of(
+/// Makes floats of all views if one has them, and returns whether that is so.
+bool unify_types(std::vector<io::Counts>& views) {
+  const bool has_floats = std::ranges::any_of(
       views, [](const io::Counts& counts) { return std::holds_alternative<std::vector<float>>(counts); });
   for (io::Counts& view : views) {
-    if (const auto* whole = std::get_if<std::vector<std::uint16_t>>(&view);
-        whole != nullptr && problem.has_floats)
+    if (const auto* whole = std::get_if<std::vector<std::uint16_t>>(&view); whole != nullptr && has_floats)
       view = std::vector<float>(whole->begin(), whole->end());
-    problem.counts.push_back(
-        std::visit([](auto& counts) { return tomo::share_counts(std::move(counts)); }, view));
   }
+  return has_floats;
 }
 
 /// Flats that are 1 throughout only fill a place in the file, and tell nothing of the views' scale.
@@ -64,22 +62,8 @@ ScanGeometry read_geometry(const Arguments& arguments, const io::ScanDescription
 
 }  // namespace
 
-std::vector<Option> tomo_input_options() {
-  return {{"geometry", "G.json",
-           "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
-           "at the file's angles."},
-          orientation_option(),
-          {"pixel-mm", "N", "Of parallel beams without --geometry. Default: the file's."},
-          {"calibration", "FILE.h5", "The detector's, for views that bring no darks and flats."},
-          {"defect-map", "FILE", "A picture or list of further defects."},
-          {"intensity", "NAME",
-           "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
-           "integrals. Default: auto."},
-          {"log-decades", "N", "Of dose, that logarithmic pixels without a table span."}};
-}
-
 TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options,
-                        const std::function<void()>& checkpoint, std::vector<std::string>& notes) {
+                        const InterruptGuard& interrupts) {
   const std::string& path = arguments.operands.front();
   if (arguments.has("geometry") && arguments.has("pixel-mm"))
     throw UsageError("a geometry has its own pixel size; leave out --pixel-mm");
@@ -95,35 +79,37 @@ TomoScan read_tomo_scan(const Arguments& arguments, const tomo::Options& options
   if (!scan.detector) io::fail_in(path, "holds k-space; tomo takes X-ray images");
   io::on_behalf_of(path, [&] { protocols::check_counts(*scan.detector, options); });
 
-  TomoScan read{{.geometry = read_geometry(arguments, scan, notes), .calibration = {}, .counts = {}},
-                scan.study};
+  std::vector<std::string> notes;
+  TomoScan read{
+      .geometry = read_geometry(arguments, scan, notes), .calibration = {}, .views = {}, .study = scan.study};
   const auto file = [&](const char* name) {
     return arguments.has(name) ? std::optional<std::filesystem::path>(arguments.text(name)) : std::nullopt;
   };
   xray::Calibrator calibrator(protocols::starting_calibration(scan, file("calibration"), file("defect-map")),
                               scan.detector->full_scale);
-  std::vector<io::Counts> views;
   std::vector<io::SenderCounters> counters;
   do {
-    checkpoint();
+    interrupts.check();
     auto& exposed = std::get<io::DetectorFrame>(frame);
     if (protocols::add_to_calibration(exposed, calibrator)) continue;
     if (exposed.label.is_held) std::visit([](auto& counts) { std::ranges::fill(counts, 0); }, exposed.counts);
-    views.push_back(std::exchange(exposed.counts, {}));
+    read.views.push_back(std::exchange(exposed.counts, {}));
     counters.push_back(exposed.label.counters);
   } while (source->next(frame));
   for (const std::string& note : source->notes()) notes.push_back(note);
 
-  Calibration& calibration = read.problem.calibration;
-  calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
-  share_views(views, read.problem);
-  if (!has_measured_flats(calibration)) {
-    std::ranges::fill(calibration.flat, 1);
-    calibration.flats = scan.detector->meaning.is_transmission && read.problem.has_floats ? 1 : 0;
+  read.calibration = io::on_behalf_of(path, [&] { return calibrator.update(); });
+  const bool has_floats = unify_types(read.views);
+  if (!has_measured_flats(read.calibration)) {
+    std::ranges::fill(read.calibration.flat, 1);
+    read.calibration.flats = scan.detector->meaning.is_transmission && has_floats ? 1 : 0;
   }
-  if (const auto places =
-          protocols::places_of_views(counters, static_cast<int>(read.problem.geometry.views.size())))
-    protocols::place_views(*places, read.problem);
+  if (const auto places = places_of_views(counters, static_cast<int>(read.geometry.views.size()))) {
+    io::Counts blank = read.views.front();
+    std::visit([](auto& counts) { std::ranges::fill(counts, 0); }, blank);
+    place_views(*places, read.geometry.views.size(), blank, read.views);
+  }
+  for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   return read;
 }
 

@@ -1,132 +1,149 @@
-// A `tomo` job of uploaded views. See docs/api.md.
-#include "tools/jobs/tomo/tomo_job.hpp"
-
+// The request of a `tomo` job that has all its views, and its run. See docs/api.md.
 #include <algorithm>
+#include <utility>
 
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
-#include "protocols/jobs/tomo_job.hpp"
+#include "io/mrd/study_header.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
 #include "recon/xray/calibrator.hpp"
-#include "tools/jobs/quietly.hpp"
 #include "tools/jobs/request_parts.hpp"
-#include "tools/jobs/tomo/growing_job.hpp"
-#include "tools/jobs/tomo/tomo_outcome.hpp"
+#include "tools/jobs/tomo/reconstruction.hpp"
+#include "tools/jobs/tomo/tomo.hpp"
 #include "tools/jobs/typed_array.hpp"
+#include "tools/service/jobs/stored_job.hpp"
 
-namespace tactus::service {
+namespace tactus::tools {
 namespace {
 
-class TomoPlan final : public JobPlan {
- public:
-  TomoPlan(Fields& request, const JobSources& sources)
-      : options_(protocols::tomo_options(read_settings(request, protocols::tomo_settings()))) {
-    Fields views = request.object("views");
-    const std::vector<int> sides = views.whole_numbers("matrix", 2, 1, sources.limits.detector_matrix);
-    matrix_ = {sides[0], sides[1]};
-    counts_.emplace("views", views, sources.arrays);
-    views.refuse_others();
-    const std::string json = request.json("geometry");
-    geometry_ = as_usage([&] { return io::parse_scan_geometry("geometry", json, matrix_); });
-    check_views(sources.limits);
-    if (request.has("calibration")) read_calibration(request.object("calibration"), sources);
-    grid_ = as_usage([&] { return checked_grid(geometry_, matrix_, options_, sources.limits); });
+constexpr double kReadShare = 0.05;
+
+struct TomoRequest {
+  tomo::Options options;
+  Extent matrix;
+  TypedArray counts;
+  ScanGeometry geometry;
+  std::map<std::string, TypedArray> maps = {};  ///< the calibration's
+
+  bool has_floats() const { return !counts.has_type("uint16"); }
+};
+
+void check_views(const TomoRequest& request, const JobLimits& limits) {
+  const std::uint64_t area = request.matrix.area();
+  const int views = static_cast<int>(request.geometry.views.size());
+  if (const std::uint64_t given = request.counts.size() / area;
+      std::cmp_not_equal(given, views) && request.counts.has_size(given * area))
+    io::fail<UsageError>("the geometry has {} views, but the array of \"views\" has {}; they must agree",
+                         views, given);
+  request.counts.require_shape({views, request.matrix.height, request.matrix.width});
+  const std::uint64_t bytes = views * area * (request.has_floats() ? sizeof(float) : sizeof(std::uint16_t));
+  if (bytes > limits.view_bytes) {
+    refuse(service::Status::kTooLarge,
+           "the views take {} bytes, and the limit `views_mib` is {} MiB; bin them, or stream them", bytes,
+           limits.view_bytes / io::kMebibyte);
   }
+}
 
-  std::optional<ScanId> scan() const override { return std::nullopt; }
-  bool follows() const override { return false; }
-  std::uint64_t file_bytes() const override { return volume_file_bytes(grid_, options_); }
-
-  void run(JobContext& context) const override {
-    const tomo::Problem problem = quietly([&] { return read_problem(context); });
-    const auto report = [&](double share, int device) {
-      context.note_progress(kReadShare + (1 - kReadShare) * share, device);
-    };
-    context.publish(tomo_outcome(
-        options_,
-        protocols::reconstruct_volume(context.scheduler(), problem, options_, {context.stop(), report})));
+TomoRequest read_tomo_request(Fields& fields, const JobSources& sources) {
+  const tomo::Options options = protocols::tomo_options(read_settings(fields, protocols::tomo_settings()));
+  Fields views = fields.object("views");
+  const std::vector<int> sides = views.whole_numbers("matrix", 2, 1, sources.limits.detector_matrix);
+  const Extent matrix{sides[0], sides[1]};
+  TomoRequest request{options, matrix, TypedArray("views", views, sources), as_usage([&] {
+                        return io::parse_scan_geometry("geometry", fields.json("geometry"), matrix);
+                      })};
+  check_views(request, sources.limits);
+  if (fields.has("header") && !io::mrd::parse_study(fields.text("header", io::kMaxHeaderBytes)))
+    throw UsageError(R"("header" must be the XML of an MRD header)");
+  if (!fields.has("calibration")) return request;
+  Fields calibration = fields.object("calibration");
+  for (const char* name : {"offset", "flat", "defects"}) {
+    if (!calibration.has(name)) continue;
+    const TypedArray map(name, calibration.object(name), sources);
+    map.require_shape({matrix.height, matrix.width});
+    request.maps.emplace(name, map);
   }
+  calibration.refuse_others();
+  return request;
+}
 
- private:
-  static constexpr double kReadShare = 0.05;
-
-  bool has_floats() const { return !counts_->has_type("uint16"); }
-
-  void check_views(const Limits& limits) const {
-    const std::uint64_t area = matrix_.area();
-    const int views = static_cast<int>(geometry_.views.size());
-    if (const std::uint64_t given = counts_->size() / area;
-        std::cmp_not_equal(given, views) && counts_->has_size(given * area))
-      io::fail<UsageError>("the geometry has {} views, but the array of \"views\" has {}; they must agree",
-                           views, given);
-    counts_->require_shape({views, matrix_.height, matrix_.width});
-    const std::uint64_t bytes = views * area * (has_floats() ? sizeof(float) : sizeof(std::uint16_t));
-    if (bytes > limits.views_mib * io::kMebibyte) {
-      refuse(Status::kTooLarge,
-             "the views take {} bytes, and the limit `views_mib` is {} MiB; bin them, or stream them", bytes,
-             limits.views_mib);
-    }
+Calibration take_calibration(const TomoRequest& request, JobContext& context) {
+  const std::size_t area = request.matrix.area();
+  Calibration calibration = xray::uncalibrated(request.matrix, 1);
+  std::vector<float> marks(area);
+  for (const auto& [name, map] :
+       {std::pair("offset", &calibration.offset), {"flat", &calibration.flat}, {"defects", &marks}}) {
+    if (request.maps.contains(name)) *map = request.maps.at(name).take(0, area, context);
   }
+  calibration.flats = request.maps.contains("flat") ? 1 : 0;
+  for (std::size_t pixel = 0; pixel < area; ++pixel)
+    calibration.defects[pixel] = marks[pixel] != 0 || !(calibration.flat[pixel] > 0) ? 1 : 0;
+  return calibration;
+}
 
-  void read_calibration(Fields fields, const JobSources& sources) {
-    for (const auto& [name, map] :
-         {std::pair("offset", &offset_), {"flat", &flat_}, {"defects", &defects_}}) {
-      if (!fields.has(name)) continue;
-      Fields array = fields.object(name);
-      map->emplace(name, array, sources.arrays).require_shape({matrix_.height, matrix_.width});
-      array.refuse_others();
-    }
-    fields.refuse_others();
-  }
-
-  tomo::Problem read_problem(JobContext& context) const {
-    const std::size_t area = matrix_.area();
-    tomo::Problem problem{geometry_, xray::uncalibrated(matrix_, 1), has_floats(), {}};
-    if (offset_) problem.calibration.offset = offset_->read(0, area, context);
-    if (flat_) {
-      problem.calibration.flat = flat_->read(0, area, context);
-      problem.calibration.flats = 1;
-    }
-    if (defects_) {
-      std::ranges::transform(defects_->read(0, area, context), problem.calibration.defects.begin(),
-                             [](float mark) { return mark != 0; });
-    }
-    for (std::size_t pixel = 0; pixel < area; ++pixel) {
-      if (!(problem.calibration.flat[pixel] > 0)) problem.calibration.defects[pixel] = 1;
-    }
-    const std::size_t views = geometry_.views.size();
+void run_tomo(const TomoRequest& request, JobContext& context) {
+  tomo::Problem problem{request.geometry, {}, request.has_floats(), {}};
+  context.run_on_host([&] {
+    problem.calibration = take_calibration(request, context);
+    const std::size_t area = request.matrix.area();
+    const std::size_t views = request.geometry.views.size();
     for (std::size_t view = 0; view < views; ++view) {
-      problem.counts.push_back(read_view(view, context));
+      problem.counts.push_back(problem.has_floats
+                                   ? tomo::share_counts(request.counts.take(view, area, context))
+                                   : tomo::share_counts(request.counts.take_counts(view, area, context)));
       context.note_progress(kReadShare * view / views, std::nullopt);
     }
-    return problem;
-  }
+  });
+  tomo::Result result =
+      reconstruct_volume(context.scheduler(), problem, request.options, context.watch(kReadShare));
+  context.publish(tomo_output(request.options, std::move(result)));
+}
 
-  std::shared_ptr<const void> read_view(std::size_t view, JobContext& context) const {
-    const std::size_t area = matrix_.area();
-    if (has_floats()) return tomo::share_counts(counts_->read(view * area, area, context));
-    context.rest({});
-    std::vector<std::uint16_t> counts(area);
-    const std::span<std::byte> bytes = std::as_writable_bytes(std::span(counts));
-    counts_->read_bytes(view * bytes.size(), bytes);
-    return tomo::share_counts(std::move(counts));
-  }
+/// Ends a job that was growing with a scan when the last service stopped.
+void end_without_scan(JobContext& context) {
+  if (!context.stored_job()->has_result())
+    throw Error("the service stopped before the volume was stored; send the scan or its recording again");
+}
 
-  tomo::Options options_;
-  Extent matrix_{};
-  ScanGeometry geometry_;
-  VoxelGrid grid_;
-  std::optional<TypedArray> counts_;
-  std::optional<TypedArray> offset_;
-  std::optional<TypedArray> flat_;
-  std::optional<TypedArray> defects_;
-};
+JobPlan plan_tomo(Fields& fields, const JobSources& sources) {
+  if (sources.uploads != nullptr && sources.live == nullptr && fields.has("scan")) {
+    fields.has("header");  // which is then no unknown member
+    return {.run = end_without_scan};
+  }
+  const TomoRequest request = read_tomo_request(fields, sources);
+  const VoxelGrid grid = as_usage(
+      [&] { return checked_grid(request.geometry, request.matrix, request.options, sources.limits); });
+  return {.run = std::bind_front(run_tomo, request), .file_bytes = volume_file_bytes(grid, request.options)};
+}
 
 }  // namespace
 
-std::unique_ptr<JobPlan> plan_tomography(Fields& request, const JobSources& sources) {
-  if (sources.live == nullptr && request.has("scan")) return plan_without_scan();
-  return std::make_unique<TomoPlan>(request, sources);
+VoxelGrid checked_grid(const ScanGeometry& geometry, Extent matrix, const tomo::Options& options,
+                       const JobLimits& limits) {
+  const VoxelGrid grid =
+      tomo::check_problem(geometry, matrix, static_cast<int>(geometry.views.size()), options);
+  if (grid.voxels() > limits.voxels) {
+    io::fail("a volume of {} has {} voxels, and the limit `voxels` is {}; give a smaller size",
+             fmt::join(grid.size, " x "), grid.voxels(), limits.voxels);
+  }
+  return grid;
 }
 
-}  // namespace tactus::service
+std::uint64_t volume_file_bytes(const VoxelGrid& grid, const tomo::Options& options) {
+  return (options.has_features ? 3 : 1) * grid.voxels() * sizeof(float);
+}
+
+JobKind tomo_kind() {
+  return {.command = tomo_command(),
+          .plan = plan_tomo,
+          .data_options = {"geometry", "calibration", "defect-map"},
+          .reconstructs_volume = true,
+          .warm_up = warm_up_tomo,
+          .summarize = summarize_tomo,
+          .downloads = {"volume"},
+          .picture_key = {{"Axial, coronal and sagittal slices, from left to right."}},
+          .benchmark = tomo_benchmark(),
+          .background_load = tomo_load};
+}
+
+}  // namespace tactus::tools

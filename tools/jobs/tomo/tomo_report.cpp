@@ -1,19 +1,18 @@
-#include "tools/jobs/tomo/tomo_report.hpp"
+// What is told and shown of a reconstructed volume.
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "io/formats/picture/png_encoder.hpp"
 #include "kernels/math/pixel_math.hpp"
 #include "recon/xray/quantile.hpp"
+#include "tools/jobs/request_parts.hpp"
+#include "tools/jobs/tomo/tomo.hpp"
 
 namespace tactus::tools {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-Json json_of(const Millimetres& vector) { return {vector.x, vector.y, vector.z}; }
-Millimetres vector_of(const Json& list) { return {list.at(0), list.at(1), list.at(2)}; }
 
 struct Panel {
   const std::vector<float>& values;
@@ -22,7 +21,7 @@ struct Panel {
   double height_mm;
   bool rises;  ///< whether its last row is shown at the top
 
-  /// Between the voxels' centres; x and y are from 0 to 1.
+  /// Interpolates between the voxels' centres; x and y are from 0 to 1.
   float at(double x, double y) const {
     const double column = clamped(x * size.width - 0.5, 0.0, size.width - 1.0);
     const double row = clamped((rises ? 1 - y : y) * size.height - 0.5, 0.0, size.height - 1.0);
@@ -38,38 +37,42 @@ struct Panel {
 
 }  // namespace
 
-std::string tomo_json(const tomo::Options& options, const tomo::Result& result) {
-  const VoxelGrid& grid = result.volume.grid;
-  Json json{{"version", 1},
-            {"size", grid.size},
-            {"origin", json_of(grid.origin)},
-            {"steps", {json_of(grid.steps[0]), json_of(grid.steps[1]), json_of(grid.steps[2])}},
-            {"units", options.water_per_mm ? "HU" : "1/mm"},
-            {"axis", {{"pixels", result.axis.pixels}, {"tilt_degrees", result.axis.tilt_degrees}}},
-            {"warnings", result.warnings}};
+JobOutput tomo_output(const tomo::Options& options, tomo::Result result, std::optional<double> ready_ms) {
+  const VoxelGrid grid = result.volume.grid;
+  const std::string units = options.water_per_mm ? "HU" : "1/mm";
+  Json json{{"version", 1}};
+  json.update(grid_json(grid));
+  json["units"] = units;
+  json["axis"] = {{"pixels", result.axis.pixels}, {"tilt_degrees", result.axis.tilt_degrees}};
+  json["warnings"] = result.warnings;
   if (options.has_features) json["spots"] = Json::array();
   for (const tomo::Spot& spot : result.spots) {
     json["spots"].push_back({{"voxel", spot.voxel},
-                             {"position", json_of(spot.position)},
+                             {"position", vector_json(spot.position)},
                              {"contrast", spot.contrast},
                              {"score", spot.score}});
   }
-  return json.dump(2) + "\n";
+  if (ready_ms) json["ready_ms"] = std::round(100 * *ready_ms) / 100;
+
+  const auto volume = std::make_shared<const Volume>(std::move(result.volume));
+  JobOutput output{.json = json.dump(2) + "\n",
+                   .draw = [volume] { return slices_png(tomo::middle_slices(*volume)); },
+                   .volumes = {{"volume", {volume, units}}}};
+  if (!options.has_features) return output;
+  output.volumes["contrast"] = {std::make_shared<const Volume>(Volume{grid, std::move(result.contrast)})};
+  output.volumes["gradient"] = {std::make_shared<const Volume>(Volume{grid, std::move(result.gradient)})};
+  return output;
 }
 
-tomo::Result parse_tomo_json(const std::string& json) {
-  const Json document = Json::parse(json);
-  const Json& steps = document.at("steps");
-  tomo::Result result;
-  result.volume.grid = {document.at("size"),
-                        vector_of(document.at("origin")),
-                        {vector_of(steps.at(0)), vector_of(steps.at(1)), vector_of(steps.at(2))}};
-  result.axis = {document.at("axis").at("pixels"), document.at("axis").at("tilt_degrees")};
-  result.warnings = document.at("warnings");
-  for (const Json& spot : document.value("spots", Json::array()))
-    result.spots.push_back(
-        {spot.at("voxel"), vector_of(spot.at("position")), spot.at("contrast"), spot.at("score")});
-  return result;
+JobSummary summarize_tomo(const Json& result) {
+  std::string brief = fmt::format("{}, in {}", describe_grid(result), result.value("units", ""));
+  if (const std::size_t spots = result.value("spots", Json::array()).size(); spots > 0)
+    brief += fmt::format(" · {} spot{}", spots, spots == 1 ? "" : "s");
+  if (result.contains("ready_ms"))
+    brief += fmt::format(" · ready {:.1f} ms after the last view", result.value("ready_ms", 0.0));
+  const std::vector<std::string> warnings = result.at("warnings");
+  return {.brief = brief,
+          .flaw = warnings.empty() ? "" : fmt::format("Warning: {}", fmt::join(warnings, " Warning: "))};
 }
 
 std::string slices_png(const tomo::MiddleSlices& slices) {

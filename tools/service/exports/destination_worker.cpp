@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sched/job.hpp"
-#include "tools/jobs/quietly.hpp"
+#include "tools/service/jobs/quietly.hpp"
 
 namespace tactus::service {
 

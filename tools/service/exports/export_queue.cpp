@@ -160,7 +160,7 @@ std::vector<std::string> ExportQueue::end_scan(std::unique_ptr<ImageSpool> spool
 }
 
 void ExportQueue::add_result(const StoredJob& job) {
-  if (workers_.empty() || job.record().kind != "tomo" || !job.has_result()) return;
+  if (workers_.empty() || !job.kind().reconstructs_volume || !job.has_result()) return;
   try {
     add_volume(job);
   } catch (const std::exception& error) {

@@ -9,7 +9,7 @@
 #include "io/system/input_file.hpp"
 #include "io/volume/volume_file.hpp"
 #include "sched/job.hpp"
-#include "tools/jobs/tomo/tomo_report.hpp"
+#include "tools/jobs/request_parts.hpp"
 #include "tools/service/http/json_input.hpp"
 
 namespace tactus::service {
@@ -173,7 +173,7 @@ bool convert_scan(const fs::path& source, const fs::path& folder, const std::sto
 
 void convert_volume(const fs::path& source, const fs::path& voxels, const fs::path& folder) {
   const SourceReader reader(source);
-  Volume volume = tools::parse_tomo_json(reader.facts).volume;
+  Volume volume{tools::grid_of_result(reader.facts), {}};
   const io::InputFile file(voxels);
   const std::uint64_t size_bytes = volume.grid.voxels() * sizeof(float);
   if (file.size_bytes() < size_bytes) io::fail_in(voxels, "is cut short; reconstruct the volume again");

@@ -23,14 +23,15 @@ struct StoredArray {
   Quota::Claim claim;
 };
 
-/// Clients' uploads: bytes without any format, which only a job's request gives a meaning. For any thread.
+/// Clients' uploads: bytes without any format, which only a job's request gives a meaning. Any thread may use
+/// it.
 class ArrayStore {
  public:
   using Clock = std::chrono::steady_clock;
   /// Fills all of its argument, or throws.
   using Source = std::function<void(std::span<char>)>;
 
-  /// From the last use.
+  /// An array expires this long after its last use.
   static constexpr std::chrono::hours kLifetime{1};
 
   /// Takes up the arrays that are in `folder`.
@@ -38,9 +39,9 @@ class ArrayStore {
 
   /// Returns the id, once the array is safe on disk.
   std::string add(std::uint64_t size_bytes, const Source& source);
-  /// Null if there is none.
+  /// Returns null if there is none.
   std::shared_ptr<const StoredArray> find(const std::string& id);
-  /// False if there is none.
+  /// Returns false if there is none.
   bool discard(const std::string& id);
   /// Removes the discarded and the expired ones that nobody holds.
   void sweep(Clock::time_point now = Clock::now());

@@ -13,7 +13,7 @@ namespace tactus::service {
 /// Waits until a file's contents, or a folder's names, are on the disk.
 void flush_to_disk(const std::filesystem::path& path);
 
-/// For its owner alone. One that exists is left as it is.
+/// Makes a folder for its owner alone. One that exists is left as it is.
 void make_private_folder(const std::filesystem::path& folder);
 
 void commit_durably(io::PendingFile& file);

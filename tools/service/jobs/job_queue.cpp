@@ -1,7 +1,5 @@
 #include "tools/service/jobs/job_queue.hpp"
 
-#include "tools/service/jobs/job_run.hpp"
-
 namespace tactus::service {
 
 JobQueue::JobQueue(sched::Scheduler& scheduler, std::function<void()> tidy, TakeResult take_result,
@@ -24,7 +22,10 @@ void JobQueue::add(std::shared_ptr<StoredJob> job) {
   const bool has_crashed = job->record().crashes > 0;
   {
     const std::lock_guard lock(mutex_);
-    entries_.push_back({std::move(job), plan->follows(), plan->holds_up_scan(), has_crashed});
+    entries_.push_back({.job = std::move(job),
+                        .follows = plan->follows,
+                        .holds_up_scan = plan->holds_up_scan,
+                        .has_crashed = has_crashed});
   }
   wake();
 }
@@ -72,7 +73,7 @@ bool JobQueue::has_room_for(const Entry& entry) const {
 void JobQueue::start(Entry& entry) {
   try {
     entry.thread = std::jthread([this, &entry] {
-      run_job(*entry.job, scheduler_, take_result_, has_failed_device_);
+      run(*entry.job);
       const std::lock_guard lock(mutex_);
       entry.is_over = true;
       has_changed_ = true;

@@ -38,6 +38,9 @@ class JobQueue {
   void keep(const std::stop_token& stop);
   bool has_room_for(const Entry& entry) const;
   void start(Entry& entry);
+  /// Takes a waiting job to its end, or back to waiting if it is stopped without being cancelled. One that
+  /// fails along with a device, but cannot be the cause, is left as by a crash.
+  void run(StoredJob& job);
 
   sched::Scheduler& scheduler_;
   std::function<void()> tidy_;

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <climits>
+#include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
 #include "io/limits.hpp"
-#include "tools/service/http/json_input.hpp"
+#include "tools/jobs/job_kind.hpp"
 
 namespace tactus::service {
 namespace {
 
-/// It covers all files in the job's folder.
+/// The version covers all files in the job's folder.
 constexpr int kVersion = 1;
 
 std::string or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
@@ -73,8 +74,27 @@ JobRecord parse_record(std::string_view text) {
           .ended = text_or_none("ended")};
 }
 
-std::string describe_job(const std::string& id, const JobRecord& record, bool has_result) {
-  return fmt::format(R"({{"id":"{}",{},"has_result":{}}})", id, public_members(record), has_result);
+std::string describe_display(const tools::JobKind& kind, const std::string& result) {
+  Json display{{"volume", kind.reconstructs_volume}, {"downloads", kind.downloads}, {"key", Json::array()}};
+  for (const auto& [text, colour] : kind.picture_key)
+    display["key"].push_back({{"text", text}, {"colour", colour}});
+  tools::JobSummary summary;
+  try {
+    if (kind.summarize != nullptr && !result.empty()) summary = kind.summarize(Json::parse(result));
+  } catch (const std::exception&) {
+    // A result that has been damaged on the disk can still be downloaded.
+  }
+  display["summary"] = {{"brief", summary.brief},
+                        {"details", summary.details},
+                        {"verdict", summary.verdict},
+                        {"flaw", summary.flaw}};
+  return format_json(display);
+}
+
+std::string describe_job(const std::string& id, const JobRecord& record, bool has_result,
+                         const std::string& display) {
+  return fmt::format(R"({{"id":"{}",{},"has_result":{},"display":{}}})", id, public_members(record),
+                     has_result, display);
 }
 
 }  // namespace tactus::service

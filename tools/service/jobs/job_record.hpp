@@ -9,6 +9,10 @@
 #include "sched/job.hpp"
 #include "tools/service/live_state.hpp"
 
+namespace tactus::tools {
+struct JobKind;
+}
+
 namespace tactus::service {
 
 using sched::JobState;
@@ -31,8 +35,6 @@ struct JobRecord {
   std::string started = {};
   std::string ended = {};
 
-  /// Whether it may run a user's kernel, and so be the cause of a failed device.
-  bool runs_user_code() const { return kind == "replay"; }
   bool has_ended() const { return state != JobState::kWaiting && state != JobState::kRunning; }
 };
 
@@ -42,7 +44,10 @@ std::string format_record(const JobRecord& record);
 /// Throws an Error if it is damaged, or of a later version.
 JobRecord parse_record(std::string_view text);
 
-/// The JSON of the API.
-std::string describe_job(const std::string& id, const JobRecord& record, bool has_result);
+/// Returns the JSON of what the page says about a job of that kind. `result` is empty while it has none.
+std::string describe_display(const tools::JobKind& kind, const std::string& result);
+/// Returns the JSON of the API.
+std::string describe_job(const std::string& id, const JobRecord& record, bool has_result,
+                         const std::string& display);
 
 }  // namespace tactus::service

@@ -19,7 +19,7 @@ class Quota {
     Claim& operator=(const Claim&) = delete;
     ~Claim() { set(0); }
 
-    /// For what is about to be stored. Throws ApiError if it does not fit.
+    /// Adds what is about to be stored. Throws ApiError if it does not fit.
     void take(std::uint64_t bytes) {
       std::uint64_t used = quota_.used_bytes_;
       do {
@@ -33,7 +33,7 @@ class Quota {
       bytes_ += bytes;
     }
 
-    /// For what is stored already, whether it fits or not.
+    /// Claims what is stored already, whether it fits or not.
     void set(std::uint64_t bytes) { quota_.used_bytes_ += bytes - std::exchange(bytes_, bytes); }
 
    private:

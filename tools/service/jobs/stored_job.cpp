@@ -1,11 +1,14 @@
 #include "tools/service/jobs/stored_job.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/system/input_file.hpp"
+#include "io/volume/stored_voxels.hpp"
+#include "io/volume/writers.hpp"
 #include "kernels/runtime/scope_exit.hpp"
-#include "tools/jobs/quietly.hpp"
 #include "tools/service/jobs/durable_file.hpp"
+#include "tools/service/jobs/quietly.hpp"
 
 namespace tactus::service {
 namespace {
@@ -27,6 +30,24 @@ void remove_quietly(const fs::path& path) {
   fs::remove_all(path, ignored);
 }
 
+/// Copies no voxel, except that labels become integers.
+LongBytes as_metaimage(const tools::OutputVolume& output) {
+  const auto voxels = std::make_shared<const io::StoredVoxels>(output.volume->values, output.units);
+  const std::string header =
+      io::metaimage_header(output.volume->grid, {output.units}, voxels->integer_bits());
+  const auto read = [owner = output.volume, header, voxels](std::uint64_t offset_bytes,
+                                                            std::span<std::byte> bytes) {
+    for (const std::span<const std::byte> part : {std::as_bytes(std::span(header)), voxels->bytes()}) {
+      const std::size_t skipped = std::min<std::uint64_t>(offset_bytes, part.size());
+      const std::size_t count = std::min(bytes.size(), part.size() - skipped);
+      std::copy_n(part.data() + skipped, count, bytes.data());
+      offset_bytes -= skipped;
+      bytes = bytes.subspan(count);
+    }
+  };
+  return {header.size() + voxels->bytes().size(), read};
+}
+
 void write_long(const fs::path& path, const LongBytes& bytes) {
   io::PendingFile file(path);
   bytes.each_piece([&](std::string_view piece) {
@@ -38,16 +59,17 @@ void write_long(const fs::path& path, const LongBytes& bytes) {
 
 }  // namespace
 
-StoredJob::StoredJob(fs::path folder, JobRecord record, std::unique_ptr<JobPlan> plan, const Files& inputs,
-                     Quota& quota, const Log& log)
+StoredJob::StoredJob(fs::path folder, JobRecord record, JobPlan plan, const Files& inputs, Quota& quota,
+                     const Log& log)
     : folder_(std::move(folder)),
       id_(folder_.filename()),
       log_(log),
       claim_(quota),
       record_(std::move(record)),
-      plan_(std::move(plan)) {
+      plan_(std::make_shared<const JobPlan>(std::move(plan))),
+      display_(describe_display(kind(), "")) {
   for (const auto& [name, bytes] : inputs) claim_.take(bytes.size());
-  claim_.take(plan_->file_bytes());
+  claim_.take(plan_->file_bytes);
   const fs::path draft = io::temporary_name_in(folder_.parent_path());
   const ScopeExit tidy([&] { remove_quietly(draft); });
   make_private_folder(draft / kInputs);
@@ -57,17 +79,19 @@ StoredJob::StoredJob(fs::path folder, JobRecord record, std::unique_ptr<JobPlan>
   flush_to_disk(folder_.parent_path());
 }
 
-StoredJob::StoredJob(fs::path folder, const std::function<std::unique_ptr<JobPlan>(const StoredJob&)>& replan,
-                     Quota& quota, const Log& log)
+StoredJob::StoredJob(fs::path folder, const std::function<JobPlan(const StoredJob&)>& replan, Quota& quota,
+                     const Log& log)
     : folder_(std::move(folder)),
       id_(folder_.filename()),
       log_(log),
       claim_(quota),
-      has_stored_result_(is_there(folder_ / kResult)) {
+      has_stored_result_(is_there(folder_ / kResult)),
+      display_(describe_display(kind(), "")) {
   constexpr int kMostCrashes = 3;
   measure();
   try {
     record_ = parse_record(read_whole(folder_ / kRecord));
+    display_ = describe_display(kind(), has_stored_result_ ? result() : "");
     remove_leftovers(folder_);
     if (record_.has_ended()) return;
     if (record_.state == JobState::kRunning && ++record_.crashes >= kMostCrashes) {
@@ -79,8 +103,8 @@ StoredJob::StoredJob(fs::path folder, const std::function<std::unique_ptr<JobPla
     record_.state = JobState::kWaiting;
     record_.progress = 0;
     record_.started.clear();
-    plan_ = replan(*this);
-    measure(plan_->file_bytes());
+    plan_ = std::make_shared<const JobPlan>(replan(*this));
+    measure(plan_->file_bytes);
   } catch (const std::exception& error) {
     record_.state = JobState::kFailed;
     record_.error =
@@ -96,7 +120,7 @@ JobRecord StoredJob::record() const {
 
 std::string StoredJob::describe() const {
   const std::lock_guard lock(mutex_);
-  return describe_job(id_, record_, holds_result());
+  return describe_job(id_, record_, holds_result(), display_);
 }
 
 std::shared_ptr<const JobPlan> StoredJob::plan() const {
@@ -118,25 +142,29 @@ bool StoredJob::has_result() const {
   return holds_result();
 }
 
-bool StoredJob::holds_result() const { return outcome_ ? !outcome_->json.empty() : has_stored_result_; }
+bool StoredJob::holds_result() const { return output_ ? !output_->json.empty() : has_stored_result_; }
+
+void StoredJob::require_result() const {
+  if (!holds_result())
+    refuse(Status::kConflict, "the job has no result; its state is {}", name_of(record_.state));
+}
 
 std::string StoredJob::result() const {
   {
     const std::lock_guard lock(mutex_);
-    if (!holds_result())
-      refuse(Status::kConflict, "the job has no result; its state is {}", name_of(record_.state));
-    if (outcome_) return outcome_->json;
+    require_result();
+    if (output_) return output_->json;
   }
   return read_whole(folder_ / kResult);
 }
 
 std::string StoredJob::picture() const {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Outcome> outcome = outcome_;
+  const std::shared_ptr<const JobOutput> output = output_;
   const JobState state = record_.state;
   lock.unlock();
-  if (outcome && outcome->draw) return quietly(outcome->draw);
-  if (outcome || !is_there(folder_ / kPicture))
+  if (output && output->draw) return quietly(output->draw);
+  if (output || !is_there(folder_ / kPicture))
     refuse(Status::kConflict, "the job has no picture; its state is {}", name_of(state));
   return read_whole(folder_ / kPicture);
 }
@@ -144,9 +172,8 @@ std::string StoredJob::picture() const {
 LongBytes StoredJob::file(const std::string& name) const {
   {
     const std::lock_guard lock(mutex_);
-    if (!holds_result())
-      refuse(Status::kConflict, "the job has no result; its state is {}", name_of(record_.state));
-    if (outcome_ && outcome_->files.contains(name)) return outcome_->files.at(name);
+    require_result();
+    if (output_ && output_->files.contains(name)) return output_->files.at(name);
   }
   if (!is_there(folder_ / name))
     refuse(Status::kConflict, "the job has no {}; its kind and its options decide what it gives", name);
@@ -180,35 +207,39 @@ void StoredJob::reserve_storage(std::uint64_t bytes) {
   if (!record().has_ended()) claim_.take(bytes);
 }
 
-void StoredJob::publish(Outcome outcome) {
-  auto latest = std::make_shared<const Outcome>(std::move(outcome));
+void StoredJob::publish(JobOutput output) {
+  for (const auto& [name, volume] : std::exchange(output.volumes, {}))
+    output.files[name + ".mha"] = as_metaimage(volume);
+  std::string display = describe_display(kind(), output.json);
+  auto latest = std::make_shared<const JobOutput>(std::move(output));
   const std::lock_guard lock(mutex_);
   if (record_.has_ended()) return;  // what a client reads after its cancel is final
   record_.frame = latest->frame;
-  outcome_.swap(latest);
+  output_.swap(latest);
+  display_.swap(display);
 }
 
-void StoredJob::store_outcome(bool is_final) {
+void StoredJob::store_output(bool is_final) {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Outcome> outcome = outcome_;
+  const std::shared_ptr<const JobOutput> output = output_;
   lock.unlock();
-  if (!outcome) return;
-  const std::string picture = is_final && outcome->draw ? quietly(outcome->draw) : "";
+  if (!output) return;
+  const std::string picture = is_final && output->draw ? quietly(output->draw) : "";
 
   const std::lock_guard disk(disk_mutex_);
   if (is_removed_) return;
   const ScopeExit let_go([&] {
     const std::lock_guard also_on_failure(mutex_);
-    if (is_final) outcome_.reset();
+    if (is_final) output_.reset();
   });
   if (!picture.empty()) write_durably(folder_ / kPicture, picture);
-  for (const auto& [name, bytes] : outcome->files) write_long(folder_ / name, bytes);
-  if (!outcome->json.empty())
-    write_durably(folder_ / kResult, outcome->json);  // last: it vouches for the others
-  if (outcome->frame) save_record();
+  for (const auto& [name, bytes] : output->files) write_long(folder_ / name, bytes);
+  if (!output->json.empty())
+    write_durably(folder_ / kResult, output->json);  // last: it vouches for the others
+  if (output->frame) save_record();
   measure();
   const std::lock_guard stored(mutex_);
-  has_stored_result_ = !outcome->json.empty();
+  has_stored_result_ = !output->json.empty();
 }
 
 void StoredJob::end(JobState state, const std::string& error) {

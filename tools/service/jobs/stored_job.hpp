@@ -14,53 +14,59 @@
 
 namespace tactus::service {
 
+using tools::JobContext;
+using tools::JobOutput;
+using tools::JobPlan;
+
 /// A job and its folder, which holds job.json, inputs/ until it ends, and result.json, picture.png and its
-/// outcome's files. For any thread; its record can be read while the disk is busy.
+/// output's files. Any thread may use it, and its record can be read while the disk is busy.
 class StoredJob {
  public:
   using Files = std::map<std::string, std::string>;
   static constexpr const char* kRequest = "request.json";  ///< one of its inputs
 
   /// Makes the folder, whole or not at all.
-  StoredJob(std::filesystem::path folder, JobRecord record, std::unique_ptr<JobPlan> plan,
-            const Files& inputs, Quota& quota, const Log& log);
-  /// Takes up a folder. If that is damaged, the job has failed and the folder stays as it is.
-  StoredJob(std::filesystem::path folder,
-            const std::function<std::unique_ptr<JobPlan>(const StoredJob&)>& replan, Quota& quota,
+  StoredJob(std::filesystem::path folder, JobRecord record, JobPlan plan, const Files& inputs, Quota& quota,
             const Log& log);
+  /// Takes up a folder. If that is damaged, the job has failed and the folder stays as it is.
+  StoredJob(std::filesystem::path folder, const std::function<JobPlan(const StoredJob&)>& replan,
+            Quota& quota, const Log& log);
 
   const std::string& id() const { return id_; }
   const std::filesystem::path& folder() const { return folder_; }
   JobRecord record() const;
+  const tools::JobKind& kind() const { return tools::job_kind(record().kind); }
   std::string describe() const;
-  /// Null once it has ended.
+  /// Returns null once the job has ended.
   std::shared_ptr<const JobPlan> plan() const;
   std::stop_source stop() const { return stop_; }
   std::string read_input(const std::string& name) const;
-  /// The MRD header that its request has given, if any. Only until it ends.
+  /// Returns the MRD header that its request has given, if any. It is there only until the job ends.
   std::string study_header() const;
 
   bool has_result() const;
   // These throw ApiError if there is none.
   std::string result() const;
   std::string picture() const;
-  /// It outlasts the job's removal.
+  /// The bytes outlast the job's removal.
   LongBytes file(const std::string& name) const;
 
-  /// False if it has been cancelled.
+  /// Returns false if the job has been cancelled.
   bool begin();
   void note_progress(double share, std::optional<int> device);
   void reserve_storage(std::uint64_t bytes);
-  void publish(Outcome outcome);
-  /// Puts the latest outcome on disk. Only a final one gets its picture there.
-  void store_outcome(bool is_final);
+  void publish(JobOutput output);
+  /// Puts the latest output on disk. Only a final one gets its picture there.
+  void store_output(bool is_final);
   /// Does nothing if it has ended already. kWaiting leaves it to the next service.
   void end(JobState state, const std::string& error = {});
   void remove();
 
  private:
   void save_record();
-  bool holds_result() const;  // under the mutex
+  // These two need the mutex held.
+  bool holds_result() const;
+  void require_result() const;
   void measure(std::uint64_t reserved_bytes = 0);
 
   const std::filesystem::path folder_;
@@ -75,8 +81,9 @@ class StoredJob {
   mutable std::mutex mutex_;
   JobRecord record_;
   std::shared_ptr<const JobPlan> plan_;
-  std::shared_ptr<const Outcome> outcome_;  // while it is newer than the files
+  std::shared_ptr<const JobOutput> output_;  // while it is newer than the files
   bool has_stored_result_ = false;
+  std::string display_;  // the JSON of what the page says about it
 };
 
 /// Is called when a job's result is on the disk, before the job is done. It must not throw.

@@ -11,7 +11,4 @@ namespace tactus::service {
 void warm_up_scan(const WarmUp& warm_up, const Config& config, ProtocolCache& protocol_cache,
                   DevicePool& device_pool);
 
-/// Loads the kernels of jobs on each GPU, and grows its pool of memory: either would stall frames later.
-void warm_up_jobs(sched::Scheduler& scheduler);
-
 }  // namespace tactus::service

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "tools/jobs/job_kind.hpp"
-
-namespace tactus::service {
-
-std::unique_ptr<JobPlan> plan_segmentation(Fields& request, const JobSources& sources);
-
-}  // namespace tactus::service

@@ -1,0 +1,29 @@
+// Spreading the slices of a volume over a scheduler's devices.
+#pragma once
+
+#include "recon/tomo/plan.hpp"
+#include "tools/jobs/tomo/reconstruction.hpp"
+
+namespace tactus::tools {
+
+struct SlabWork {
+  std::string name;
+  double work_per_slice;
+  std::function<std::size_t(int slices)> device_bytes;
+  std::function<void(sched::TaskContext&, Range slices)> run;
+
+  /// In as few turns as fit `most_bytes`.
+  sched::TaskGraph graph(Range slices, std::size_t most_bytes = SIZE_MAX) const;
+  /// One for each device.
+  std::vector<sched::TaskGraph> graphs(const sched::Scheduler& scheduler, int slices) const;
+};
+
+/// FDK or tomosynthesis. The arguments have to outlive the work. `volume` is asked only when a slab is ready.
+SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
+                             std::function<float*()> volume);
+
+/// Adds the features and the spots, if the plan asks for them.
+void add_features(sched::Scheduler& scheduler, const tomo::Plan& plan, tomo::Result& result,
+                  const JobWatch& watch, double from = 0);
+
+}  // namespace tactus::tools
