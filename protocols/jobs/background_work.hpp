@@ -5,14 +5,14 @@
 #include <stop_token>
 #include <vector>
 
-#include "kernels/extent.hpp"
+#include "kernels/range.hpp"
 #include "sched/scheduler.hpp"
 
 namespace tactus::protocols {
 
 struct JobWatch {
   std::stop_token stop = {};  ///< makes the work throw sched::Cancelled
-  /// Called on the waiting thread, at least every 50 ms, with a share from 0 to 1 and the first of the
+  /// Is called on the waiting thread, at least every 50 ms, with a share from 0 to 1 and the first of the
   /// devices at work. It may throw, which ends the work.
   std::function<void(double share, int device)> report = {};
 };

@@ -9,7 +9,6 @@
 #include "io/system/pending_file.hpp"
 #include "io/text/text.hpp"
 #include "protocols/model/settings.hpp"
-#include "tools/batch/option_words.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/jobs/job_kind.hpp"
 #include "tools/service/jobs/durable_file.hpp"
@@ -97,6 +96,26 @@ void check_command(const io::Words& command) {
 }
 
 }  // namespace
+
+io::Words take_option(io::Words& words, const std::string& name, char letter) {
+  const std::string long_form = "--" + name;
+  const std::string short_form{'-', letter};
+  io::Words values;
+  io::Words others;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if ((*word == long_form || *word == short_form) && word + 1 != words.end()) {
+      values.push_back(*++word);
+    } else if (word->starts_with(long_form + "=")) {
+      values.push_back(word->substr(long_form.size() + 1));
+    } else if (word->starts_with(short_form)) {
+      values.push_back(word->substr(short_form.size()));
+    } else {
+      others.push_back(*word);
+    }
+  }
+  words = std::move(others);
+  return values;
+}
 
 io::Words Batch::command_for(const Task& task, const fs::path& results) const {
   const std::array<std::pair<std::string_view, std::string>, 4> placeholders{

@@ -33,6 +33,9 @@ struct Batch {
   Arguments arguments_for(const Task& task) const;
 };
 
+/// Removes --NAME=VALUE, --NAME VALUE, -LVALUE and -L VALUE, and returns the values. `letter` may be 0.
+io::Words take_option(io::Words& words, const std::string& name, char letter);
+
 /// Throws UsageError for a command that cannot serve, and an Error for a missing input.
 Batch make_batch(const io::Words& command, const io::Words& inputs, const std::filesystem::path& output);
 

@@ -11,7 +11,7 @@
 #include "io/system/input_file.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/text/text.hpp"
-#include "tools/batch/option_words.hpp"
+#include "tools/batch/batch.hpp"
 #include "tools/latency/stopwatch.hpp"
 #include "tools/machine/slurm.hpp"
 #include "tools/service/jobs/durable_file.hpp"

@@ -6,12 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "tools/cli/command_inputs.hpp"
 #include "tools/cli/progress_bar.hpp"
 #include "tools/jobs/job_client.hpp"
 #include "tools/jobs/typed_array.hpp"
 #include "tools/latency/stopwatch.hpp"
-#include "tools/outputs/output_paths.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -107,19 +105,6 @@ std::unique_ptr<JobRunner> open_job_runner(const Arguments& arguments, const Int
                                            const LocalShare& share) {
   if (arguments.has("server")) return std::make_unique<JobClient>(arguments, interrupts);
   return std::make_unique<LocalRunner>(arguments, interrupts, share);
-}
-
-std::string picture_path(const Arguments& arguments, const std::string& otherwise) {
-  std::string path = arguments.text("picture", otherwise);
-  if (std::filesystem::path(path).extension() != ".png")
-    throw UsageError("--picture takes a name that ends in .png");
-  return path;
-}
-
-void refuse_clashing_outputs(const Arguments& arguments, const std::vector<std::string>& outputs) {
-  std::vector<std::string> inputs = arguments.all("keys");
-  for (const std::filesystem::path& name : data_names(arguments)) inputs.push_back(name);
-  refuse_clashing_paths(inputs, outputs);
 }
 
 }  // namespace tactus::tools

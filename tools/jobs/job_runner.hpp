@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "tools/cli/command.hpp"
 #include "tools/cli/interrupt_guard.hpp"
@@ -43,11 +42,5 @@ struct LocalShare {
 /// Throws unless the devices are there, or the service answers and takes the token.
 std::unique_ptr<JobRunner> open_job_runner(const Arguments& arguments, const InterruptGuard& interrupts,
                                            const LocalShare& share = {});
-
-/// Returns --picture, or else `otherwise`. Throws UsageError unless it names a PNG.
-std::string picture_path(const Arguments& arguments, const std::string& otherwise);
-
-/// Throws UsageError if an output would replace another, or a file that the command reads.
-void refuse_clashing_outputs(const Arguments& arguments, const std::vector<std::string>& outputs);
 
 }  // namespace tactus::tools

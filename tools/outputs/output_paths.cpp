@@ -7,7 +7,7 @@
 
 #include "io/system/numbered_name.hpp"
 #include "kernels/error.hpp"
-#include "tools/cli/companion_inputs.hpp"
+#include "tools/cli/command_inputs.hpp"
 
 namespace tactus::tools {
 namespace {

@@ -86,8 +86,17 @@ def in_empty_folder_beside_inputs(tmp_path, inputs, monkeypatch):
 
 def run(line, *preparations, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE):
     """`preparations` run in the child."""
-    return subprocess.run([PROGRAM, *line.split()], stdout=stdout, stderr=stderr, text=True, timeout=PATIENCE_S,
-                          preexec_fn=lambda: [prepare() for prepare in preparations])
+    with subprocess.Popen([PROGRAM, *line.split()], stdout=stdout, stderr=stderr, text=True,
+                          preexec_fn=lambda: [prepare() for prepare in preparations]) as child:
+        try:
+            output, messages = child.communicate(timeout=PATIENCE_S)
+        finally:
+            child.kill()
+    # With room for less than 1 KiB, LLVM's OpenMP leaves its registration empty. The next process that gets this id,
+    # in whichever test, would map that file, and die of SIGBUS in reading it.
+    for folder in "/dev/shm", "/tmp":
+        Path(folder, f"__KMP_REGISTERED_LIB_{child.pid}_{os.getuid()}").unlink(missing_ok=True)
+    return subprocess.CompletedProcess(child.args, child.returncode, output, messages)
 
 
 def succeed(line, *preparations):

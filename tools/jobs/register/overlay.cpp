@@ -77,7 +77,7 @@ class Edges {
   float strong_;
 };
 
-/// Much radiation is white.
+/// Draws much radiation as white.
 std::vector<Colour> draw_view(const View& whole, Extent panel) {
   CpuStream cpu;
   const int binning =

@@ -9,8 +9,7 @@
 #include "io/volume/volume_file.hpp"
 #include "kernels/math/transform.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/orientation_flag.hpp"
-#include "tools/cli/volume_flags.hpp"
+#include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 
@@ -128,7 +127,7 @@ Command register_command() {
        {"devices", "LIST",
         "Of cpu and CUDA indices; the first is used. Default: a usable GPU, else the CPU."}},
       register_ct};
-  for (const Option& option : volume_grid_options()) command.options.push_back(option);
+  add_volume_flags(command);
   return command;
 }
 

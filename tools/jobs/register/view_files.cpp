@@ -5,7 +5,7 @@
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "protocols/scan/scan.hpp"
-#include "tools/cli/orientation_flag.hpp"
+#include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/register/register.hpp"
 
 namespace tactus::tools {

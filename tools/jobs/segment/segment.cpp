@@ -11,8 +11,7 @@
 #include "io/volume/image_file.hpp"
 #include "io/volume/voxel_order.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/setting_flags.hpp"
-#include "tools/cli/volume_flags.hpp"
+#include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/outputs/volume_names.hpp"
@@ -164,9 +163,8 @@ Command segment_command() {
         "A comma list of cpu and CUDA indices, of which the first GPU is taken. Default: a usable GPU, else "
         "the CPU."}},
       segment};
-  for (const protocols::Setting& setting : segmentation_settings())
-    command.options.push_back(option_for(setting));
-  for (const Option& option : volume_grid_options()) command.options.push_back(option);
+  add_setting_flags(segmentation_settings(), command);
+  add_volume_flags(command);
   return command;
 }
 

@@ -25,7 +25,7 @@ struct GrowthSettings {
   float full_scale;
 };
 
-/// One run, from the first view to the scan's end.
+/// The job runs from the first view to the scan's end.
 class GrowingRun {
  public:
   GrowingRun(const GrowthSettings& settings, ViewQueue& queue, JobContext& context)

@@ -24,7 +24,7 @@ struct ViewSupply {
 };
 
 /// A reconstruction that takes its views as they come. It keeps them if they fit, and starts again at the end
-/// if the whole scan tells otherwise than each view did. For one thread at a time.
+/// if the whole scan tells otherwise than each view did. Use it from one thread at a time.
 class GrowingVolume {
  public:
   /// Reserves the volume's memory on the devices, or throws sched::Refusal. Throws UsageError for options
@@ -36,11 +36,11 @@ class GrowingVolume {
   /// Backprojects the next views, each of corrected transmission or null if void, and waits for that. Several
   /// at once cost far less than one by one. Throws Error, with both numbers, for more than the geometry has.
   void add(std::span<const float* const> views);
-  /// Of the views so far.
+  /// Shows the views so far.
   tomo::MiddleSlices middle_slices();
   /// Call it once. Throws Error, with both numbers, if views are missing.
   tomo::Result finish();
-  /// In its place, if some are lost or out of order: `places` has each view's number in the geometry.
+  /// Call this instead if views are lost or out of order: `places` has their numbers in the geometry.
   tomo::Result finish(std::span<const int> places);
 
  private:

@@ -12,13 +12,14 @@ struct SlabWork {
   std::function<std::size_t(int slices)> device_bytes;
   std::function<void(sched::TaskContext&, Range slices)> run;
 
-  /// In as few turns as fit `most_bytes`.
+  /// Works in as few turns as fit `most_bytes`.
   sched::TaskGraph graph(Range slices, std::size_t most_bytes = SIZE_MAX) const;
-  /// One for each device.
+  /// Makes a graph for each device.
   std::vector<sched::TaskGraph> graphs(const sched::Scheduler& scheduler, int slices) const;
 };
 
-/// FDK or tomosynthesis. The arguments have to outlive the work. `volume` is asked only when a slab is ready.
+/// Does FDK or tomosynthesis. The arguments have to outlive the work. `volume` is asked only when a slab is
+/// ready.
 SlabWork backprojection_work(const tomo::Plan& plan, const tomo::Problem& problem,
                              std::function<float*()> volume);
 

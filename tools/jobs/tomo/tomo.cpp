@@ -11,8 +11,7 @@
 #include "io/volume/volume_file.hpp"
 #include "protocols/jobs/tomo_settings.hpp"
 #include "tools/cli/command_inputs.hpp"
-#include "tools/cli/orientation_flag.hpp"
-#include "tools/cli/setting_flags.hpp"
+#include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/request_parts.hpp"
 #include "tools/outputs/output_set.hpp"
 #include "tools/outputs/volume_names.hpp"
@@ -153,8 +152,7 @@ Command tomo_command() {
         "integrals. Default: auto."},
        {"log-decades", "N", "Of dose, that logarithmic pixels without a table span."}},
       reconstruct};
-  for (const protocols::Setting& setting : protocols::tomo_settings())
-    command.options.push_back(option_for(setting));
+  add_setting_flags(protocols::tomo_settings(), command);
   command.options.insert(
       command.options.end(),
       {{"picture", "FILE.png", "Where to draw three slices. Default: VOLUME_slices.png."},

@@ -6,7 +6,7 @@
 #include "protocols/jobs/tomo_settings.hpp"
 #include "protocols/model/protocol.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
-#include "tools/cli/orientation_flag.hpp"
+#include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/tomo/tomo.hpp"
 #include "tools/jobs/tomo/view_places.hpp"
 

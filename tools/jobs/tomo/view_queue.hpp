@@ -33,17 +33,17 @@ class ViewQueue {
 
   // The scan's side.
 
-  /// The views are relative to flats, and not to the full scale. Before the first view.
+  /// Says, before the first view, that the views are relative to flats and not to the full scale.
   void note_flats() { has_flats_ = true; }
   /// Copies a view, and waits while the job is far behind. Throws the job's error.
   void push(const io::ImageView& view, sched::Time arrival);
   /// Throws the job's error.
   void check() const;
-  /// No more will come. Only the first call counts.
+  /// Says that no more views will come. Only the first call counts.
   void close(const std::string& error);
   /// Closes it from any thread, and the scan waits no longer. The job still gets the views so far.
   void abandon(const std::string& error);
-  /// What limits the volume, as soon as there is one.
+  /// Tells what limits the volume, as soon as there is one.
   std::vector<std::string> warnings() const;
   Verdict await_verdict() const;
 
