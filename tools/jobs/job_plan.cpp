@@ -10,14 +10,14 @@ void JobContext::check_stop() const {
   if (stop_.stop_requested()) throw sched::Cancelled();
 }
 
-protocols::JobWatch JobContext::watch(double from, double to) {
+JobWatch JobContext::watch(double from, double to) {
   return {stop_, [=, this](double share, int device) { note_progress(from + (to - from) * share, device); }};
 }
 
 void JobContext::run(sched::TaskGraph graph, double from, double to) {
   std::vector<sched::TaskGraph> graphs;
   graphs.push_back(std::move(graph));  // a list in braces would copy the tasks' data
-  protocols::run_all(scheduler_, std::move(graphs), watch(from, to));
+  run_all(scheduler_, std::move(graphs), watch(from, to));
 }
 
 JobLimits JobLimits::of(const service::Limits& limits) {

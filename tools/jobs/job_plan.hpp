@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "kernels/math/volume.hpp"
-#include "protocols/jobs/background_work.hpp"
+#include "tools/jobs/job_watch.hpp"
 #include "tools/service/config.hpp"
 #include "tools/service/http/json_input.hpp"
 #include "tools/service/long_bytes.hpp"
@@ -55,7 +55,7 @@ class JobContext {
   void check_stop() const;
 
   /// Lets work that submits its own graphs stop with the job, and make its progress from `from` to `to`.
-  protocols::JobWatch watch(double from = 0, double to = 1);
+  JobWatch watch(double from = 0, double to = 1);
   /// Waits for the graph, and throws what it throws.
   void run(sched::TaskGraph graph, double from = 0, double to = 1);
   /// Does work that cannot give way at the scheduler's gate, such as reading. The service does it quietly.

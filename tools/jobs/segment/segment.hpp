@@ -22,7 +22,7 @@ sched::TaskGraph segmentation_job(const walker::Problem& problem, const walker::
                                   std::function<void(walker::Result)> take_result);
 /// Runs that on one of the scheduler's devices, and waits for it.
 walker::Result segment_image(sched::Scheduler& scheduler, const walker::Problem& problem,
-                             const walker::Options& options, const protocols::JobWatch& watch = {});
+                             const walker::Options& options, const JobWatch& watch = {});
 
 /// Draws the labels in colour over the image: its one slice, or three through a seed of the label `shown`.
 std::string labels_png(const walker::Problem& problem, const Volume& labels, int shown);

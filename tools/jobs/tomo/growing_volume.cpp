@@ -28,7 +28,7 @@ class GrowingVolume::Core {
         zeros_(tomo::share_counts(std::vector<float>(matrix.area()))),
         result_{{plan_.grid, {}}, options.axis, plan_.warnings, {}, {}, {}} {
     scan_.calibration.flats = supply.has_flats ? 1 : 0;
-    for (const protocols::DeviceShare& share : protocols::share_out(scheduler, plan_.grid.size[2])) {
+    for (const DeviceShare& share : share_out(scheduler, plan_.grid.size[2])) {
       const std::size_t bytes =
           tomo::SlabBuilder::device_bytes(plan_, scan_.calibration, share.slices.size());
       slabs_.push_back({share, bytes, scheduler.reserve_memory(share.device, bytes),
@@ -93,7 +93,7 @@ class GrowingVolume::Core {
 
  private:
   struct Part {
-    protocols::DeviceShare share;
+    DeviceShare share;
     std::size_t reserved_bytes;
     std::shared_ptr<void> reserved_memory;
     std::unique_ptr<Stream> stream;
@@ -188,7 +188,7 @@ class GrowingVolume::Core {
                  .work = work_per_voxel * plan_.plane().area() * slab.share.slices.size(),
                  .stream = slab.stream.get()});
     }
-    protocols::run_all(scheduler_, std::move(graphs), watch_);
+    run_all(scheduler_, std::move(graphs), watch_);
   }
 
   sched::Scheduler& scheduler_;

@@ -84,7 +84,7 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
   const auto volume = [&] { return pending.get().data(); };
   const double to = options.has_features ? 0.7 : 1;
-  protocols::run_all(scheduler,
+  run_all(scheduler,
                      options.method == tomo::Method::kSirt
                          ? std::vector{sirt(plan, problem, volume)}
                          : backprojection_work(plan, problem, volume).graphs(scheduler, plan.grid.size[2]),
@@ -102,7 +102,7 @@ tomo::Result reconstruct_exposed(sched::Scheduler& scheduler, const tomo::Proble
   constexpr double kSurveyShare = 0.1;
   tomo::Problem surveyed = problem;
   tomo::Options settled = options;
-  protocols::run_all(scheduler, {survey(surveyed, air, settled)}, watch, 0, kSurveyShare);
+  run_all(scheduler, {survey(surveyed, air, settled)}, watch, 0, kSurveyShare);
   return reconstruct_surveyed(scheduler, surveyed, air, settled, pending, watch, kSurveyShare);
 }
 
@@ -124,7 +124,7 @@ tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem
   const tomo::RowViews nominal(problem.geometry, problem.calibration.matrix, options.centre, {});
   const tomo::LevelMeter meter(problem.calibration, nominal);
   std::vector<tomo::ViewLevels> levels(problem.counts.size());
-  protocols::run_all(scheduler, {measure_levels(problem, meter, levels)}, watch, 0, 0);
+  run_all(scheduler, {measure_levels(problem, meter, levels)}, watch, 0, 0);
   const tomo::Exposures exposures = find_exposures(levels, problem, options);
   if (exposures.void_views.empty())
     return reconstruct_exposed(scheduler, problem, exposures.air, options, pending, watch);

@@ -6,12 +6,10 @@
 #include <span>
 #include <stop_token>
 
-#include "protocols/jobs/background_work.hpp"
+#include "tools/jobs/job_watch.hpp"
 #include "recon/tomo/problem.hpp"
 
 namespace tactus::tools {
-
-using protocols::JobWatch;
 
 /// Spreads slabs over the scheduler's devices, in turns if they do not fit, and waits for them.
 tomo::Result reconstruct_volume(sched::Scheduler& scheduler, const tomo::Problem& problem,

@@ -8,6 +8,20 @@
 
 namespace tactus::tools {
 
+std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices) {
+  constexpr int kLeastSlices = 16;  // fewer are not worth reading all views
+  const std::vector<Device>& devices = scheduler.devices();
+  const bool has_gpu = std::ranges::any_of(devices, &Device::is_gpu);
+  std::vector<DeviceShare> shares;
+  for (int device = 0; device < std::ssize(devices) && std::ssize(shares) < divide_up(slices, kLeastSlices);
+       ++device) {
+    if (devices[device].is_gpu() == has_gpu) shares.push_back({device, {}});
+  }
+  const int count = static_cast<int>(shares.size());
+  for (int index = 0; index < count; ++index) shares[index].slices = share_of(slices, index, count);
+  return shares;
+}
+
 sched::TaskGraph SlabWork::graph(Range slices, std::size_t most_bytes) const {
   int turns = 1;
   while (turns < slices.size() && device_bytes(divide_up(slices.size(), turns)) > most_bytes) ++turns;
@@ -28,7 +42,7 @@ sched::TaskGraph SlabWork::graph(Range slices, std::size_t most_bytes) const {
 
 std::vector<sched::TaskGraph> SlabWork::graphs(const sched::Scheduler& scheduler, int slices) const {
   std::vector<sched::TaskGraph> all;
-  for (const protocols::DeviceShare& share : protocols::share_out(scheduler, slices)) {
+  for (const DeviceShare& share : share_out(scheduler, slices)) {
     const sched::MemoryUse use = scheduler.memory_use(share.device);
     all.push_back(graph(share.slices, std::min(use.most_job_bytes, use.capacity_bytes - use.scan_bytes)));
     all.back().device = share.device;
@@ -68,7 +82,7 @@ void add_features(sched::Scheduler& scheduler, const tomo::Plan& plan, tomo::Res
                       [&](sched::TaskContext& context, Range slices) {
                         take_features(context.stream(), plan, slices, result);
                       }};
-  protocols::run_all(scheduler, work.graphs(scheduler, plan.grid.size[2]), watch, from);
+  run_all(scheduler, work.graphs(scheduler, plan.grid.size[2]), watch, from);
   result.spots = find_spots(plan, result.contrast);
 }
 

@@ -6,6 +6,14 @@
 
 namespace tactus::tools {
 
+struct DeviceShare {
+  int device;
+  Range slices;
+};
+
+/// Gives the GPUs equal shares of the slices, or without a GPU all devices.
+std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices);
+
 struct SlabWork {
   std::string name;
   double work_per_slice;

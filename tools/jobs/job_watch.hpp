@@ -1,14 +1,13 @@
-// Spreading background work over a scheduler's devices, and waiting for it.
+// Waiting for a job's task graphs.
 #pragma once
 
 #include <functional>
 #include <stop_token>
 #include <vector>
 
-#include "kernels/range.hpp"
 #include "sched/scheduler.hpp"
 
-namespace tactus::protocols {
+namespace tactus::tools {
 
 struct JobWatch {
   std::stop_token stop = {};  ///< makes the work throw sched::Cancelled
@@ -17,17 +16,9 @@ struct JobWatch {
   std::function<void(double share, int device)> report = {};
 };
 
-struct DeviceShare {
-  int device;
-  Range slices;
-};
-
-/// Gives the GPUs equal shares of the slices, or without a GPU all devices.
-std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices);
-
 /// Runs the graphs side by side, and returns when all have ended. The first failure ends the others, and is
 /// thrown. Their progress is the job's between `from` and `to`.
 void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, const JobWatch& watch,
              double from = 0, double to = 1);
 
-}  // namespace tactus::protocols
+}  // namespace tactus::tools

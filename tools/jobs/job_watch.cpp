@@ -1,24 +1,8 @@
-#include "protocols/jobs/background_work.hpp"
-
-#include <algorithm>
+#include "tools/jobs/job_watch.hpp"
 
 #include "kernels/runtime/scope_exit.hpp"
 
-namespace tactus::protocols {
-
-std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices) {
-  constexpr int kLeastSlices = 16;  // fewer are not worth reading all views
-  const std::vector<Device>& devices = scheduler.devices();
-  const bool has_gpu = std::ranges::any_of(devices, &Device::is_gpu);
-  std::vector<DeviceShare> shares;
-  for (int device = 0; device < std::ssize(devices) && std::ssize(shares) < divide_up(slices, kLeastSlices);
-       ++device) {
-    if (devices[device].is_gpu() == has_gpu) shares.push_back({device, {}});
-  }
-  const int count = static_cast<int>(shares.size());
-  for (int index = 0; index < count; ++index) shares[index].slices = share_of(slices, index, count);
-  return shares;
-}
+namespace tactus::tools {
 
 void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, const JobWatch& watch,
              double from, double to) {
@@ -49,4 +33,4 @@ void run_all(sched::Scheduler& scheduler, std::vector<sched::TaskGraph> graphs, 
   }
 }
 
-}  // namespace tactus::protocols
+}  // namespace tactus::tools
