@@ -150,9 +150,9 @@ sched::TaskGraph segmentation_job(const walker::Problem& problem, const walker::
 walker::Result segment_image(sched::Scheduler& scheduler, const walker::Problem& problem,
                              const walker::Options& options, const JobWatch& watch) {
   walker::Result result;
-  run_all(
-      scheduler, {segmentation_job(problem, options, [&](walker::Result done) { result = std::move(done); })},
-      watch);
+  run_all(scheduler,
+          {segmentation_job(problem, options, [&](walker::Result done) { result = std::move(done); })},
+          watch);
   return result;
 }
 

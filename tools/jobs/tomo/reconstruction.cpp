@@ -85,10 +85,10 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   const auto volume = [&] { return pending.get().data(); };
   const double to = options.has_features ? 0.7 : 1;
   run_all(scheduler,
-                     options.method == tomo::Method::kSirt
-                         ? std::vector{sirt(plan, problem, volume)}
-                         : backprojection_work(plan, problem, volume).graphs(scheduler, plan.grid.size[2]),
-                     watch, from, to);
+          options.method == tomo::Method::kSirt
+              ? std::vector{sirt(plan, problem, volume)}
+              : backprojection_work(plan, problem, volume).graphs(scheduler, plan.grid.size[2]),
+          watch, from, to);
   result.volume.values = std::move(pending.get());
   add_features(scheduler, plan, result, watch, to);
   return result;

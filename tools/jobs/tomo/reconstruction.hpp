@@ -6,8 +6,8 @@
 #include <span>
 #include <stop_token>
 
-#include "tools/jobs/job_watch.hpp"
 #include "recon/tomo/problem.hpp"
+#include "tools/jobs/job_watch.hpp"
 
 namespace tactus::tools {
 
