@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
-#include "protocols/model/protocol.hpp"
 #include "protocols/stages/mri/stage_kinds.hpp"
 #include "protocols/stages/xray/stage_kinds.hpp"
 
@@ -18,6 +17,12 @@ Assignments given_settings(const Arguments& arguments) {
     settings.emplace_back(assignment.substr(0, equals), assignment.substr(equals + 1));
   }
   return settings;
+}
+
+protocols::Protocol configured_protocol(const std::string& name, const Assignments& settings) {
+  protocols::Protocol protocol = protocols::load_protocol(name);
+  for (const auto& [key, value] : settings) protocol.set(key, value);
+  return protocol;
 }
 
 std::string value_in(const Assignments& settings, const std::string& key) {
@@ -47,8 +52,8 @@ io::SourceOptions source_options(const Assignments& settings, const Arguments& a
     if (protocol.settings.knows(key)) protocol.set(key, value);
   }
   io::SourceOptions options = protocol.source_options();
-  options.gives_masks |=
-      !name.empty() && protocol.stages.empty();  // the service passes over those it needs not
+  // The service passes over the masks that its protocol does not need.
+  options.gives_masks |= !name.empty() && protocol.stages.empty();
   options.trajectory = arguments.text("trajectory");
   options.noise = arguments.text("noise");
   return options;

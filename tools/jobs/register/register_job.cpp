@@ -1,14 +1,13 @@
 // The run of a `register` job, once or following a live scan.
 #include <algorithm>
 #include <cmath>
-#include <condition_variable>
-#include <mutex>
 #include <utility>
 
 #include "tools/jobs/register/register.hpp"
 #include "tools/jobs/register/register_request.hpp"
 #include "tools/service/http/scan_picture.hpp"
 #include "tools/service/jobs/stored_job.hpp"
+#include "tools/service/sleep.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -56,10 +55,7 @@ class Registration {
   static constexpr double kPreparedShare = 0.05;
 
   void rest(sched::Duration time) const {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, context_.stop(), time, [] { return false; });
-    context_.check_stop();
+    if (!service::sleep_unless_stopped(context_.stop(), time)) throw sched::Cancelled();
   }
 
   void prepare_ct() {

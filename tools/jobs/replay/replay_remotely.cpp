@@ -24,9 +24,9 @@ int replay_remotely(const Arguments& arguments) {
       {script.name, arguments.text("trajectory"), arguments.text("noise"), arguments.text("keys")}, {});
   files.set_period_ms(client::stated_period_ms(script));
   JobClient job(arguments, interrupts);
-  client::BurstReader bursts(open_input(script), script);
-  while (const auto burst = bursts.next()) {
-    for (const auto& message : burst->messages) job.append_bytes(message.packet.bytes());
+  client::MessageGrouper groups(open_input(script), script);
+  while (const std::optional<client::MessageGroup> group = groups.next()) {
+    for (const client::Outgoing& message : group->messages) job.append_bytes(message.bytes.to_string_view());
   }
   job.run({{"kind", "replay"}, {"messages", job.end_array()}});
 
@@ -35,8 +35,8 @@ int replay_remotely(const Arguments& arguments) {
   for (std::string_view rest = images; !rest.empty();) replies.take(io::mrd::Message::take_first(rest));
   files.finish();
   outputs.publish();
-  std::vector<std::string> notes = bursts.notes();
-  files.walls().append_note(notes);
+  std::vector<std::string> notes = groups.notes();
+  files.append_notes(notes);
   for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", note);
   fmt::print(stderr, "Wrote {} images from {} to {}\n",
              service::parse_object(job.result()).at("frames").get<long>(), job.url(),
