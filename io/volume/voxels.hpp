@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -38,16 +39,16 @@ struct VoxelStorage {
   std::uint64_t size_bytes(const VoxelGrid& grid) const { return grid.voxels() * (type.bits / 8); }
 };
 
-/// An Error that names `file` unless these are the sides of one volume or image within the limits.
+/// Throws an Error that names `file` unless these are the sides of one volume or image within the limits.
 std::array<int, 3> checked_size(const std::filesystem::path& file, std::span<const double> sides);
 
-/// An Error that names `file` if a side is 1.
+/// Throws an Error that names `file` if a side is 1.
 void require_depth(const std::filesystem::path& file, const std::array<int, 3>& size);
 
 /// Makes a single slice that states no thickness 1 mm thick.
 void complete_flat_grid(VoxelGrid& grid);
 
-/// An Error that names `file` unless the grid has a place and fills space.
+/// Throws an Error that names `file` unless the grid has a place and fills space.
 void check_placement(const std::filesystem::path& file, const VoxelGrid& grid);
 
 void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float>& values);
@@ -55,5 +56,10 @@ void append_slice(const Raster& slice, const Rescale& rescale, std::vector<float
 /// Reads `stream` to its end.
 std::vector<float> read_voxels(ByteStream& stream, const VoxelGrid& grid, const VoxelStorage& storage,
                                Notes& notes);
+
+/// The tolerance is the precision of the formats that know no shear.
+inline bool are_perpendicular(const Millimetres& a, const Millimetres& b) {
+  return std::abs(dot(a, b)) <= 1e-5 * length(a) * length(b);
+}
 
 }  // namespace tactus::io

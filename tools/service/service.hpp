@@ -38,7 +38,7 @@ class Service {
   /// Closes the ports, and waits for the scans and the jobs.
   void drain();
   /// Ends the scans that are stuck, in place of their threads.
-  void give_up_scans() { health_.give_up_scans({"the service is shutting down", Failure::kRestart}); }
+  void give_up_scans() { health_.give_up_scans({"the service is shutting down", FailureKind::kRestart}); }
   void write_out_recordings() { ending_recorders_.finish_all(); }
 
  private:

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "io/formats/file_format.hpp"
 #include "io/mrd/study_header.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/volume_file.hpp"
@@ -139,7 +140,7 @@ Command tomo_command() {
       "tomo",
       "VIEWS --geometry G.json -o VOLUME [OPTION]...",
       "Reconstruct a volume: cone-beam, helical or parallel CT, or tomosynthesis.",
-      {{"output,o", "VOLUME", "A .mha, .nii, .nii.gz, .dcm or .h5. May be given several times.", true},
+      {{"output,o", "VOLUME", "A " + io::list_extensions(&io::FileFormat::write_volume) + ". May be given several times.", true},
        {"geometry", "G.json",
         "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
         "at the file's angles."},

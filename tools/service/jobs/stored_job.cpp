@@ -5,7 +5,7 @@
 
 #include "io/system/input_file.hpp"
 #include "io/volume/stored_voxels.hpp"
-#include "io/volume/writers.hpp"
+#include "io/volume/volume_file.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 #include "tools/service/jobs/durable_file.hpp"
 #include "tools/service/jobs/quietly.hpp"

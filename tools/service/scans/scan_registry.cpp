@@ -90,7 +90,7 @@ std::shared_ptr<ScanRecord> ScanRegistry::open(ScanFacts facts) {
     const std::string cause =
         fmt::format("the limit of {} scans at once is reached; try again when one has ended", limits_.scans);
     record->settle_ending();
-    end(record, {cause, Failure::kRefused});
+    end(record, {cause, FailureKind::kRefused});
     throw Error(cause);
   }
   log_.info("scan_started", {{"scan", record->id()}, {"transport", transport}});
@@ -114,7 +114,7 @@ bool ScanRegistry::make_room() {
   stalled.begin()->second->ask_to_end(
       {fmt::format("the scan has stalled, and has given way to a new one at the limit of {} scans at once",
                    limits_.scans),
-       Failure::kStalled});
+       FailureKind::kStalled});
   return true;
 }
 
@@ -165,7 +165,7 @@ void ScanRegistry::list_as_ended(ScanId id, bool has_failed_early) {
 
 void ScanRegistry::end_scan(ScanId id) {
   const auto record = find(id);
-  if (!record || !record->ask_to_end({"an operator has ended the scan", Failure::kOperator}))
+  if (!record || !record->ask_to_end({"an operator has ended the scan", FailureKind::kOperator}))
     io::fail("scan {} is not running", id);
 }
 
@@ -267,14 +267,7 @@ void ScanRegistry::trace_worst_frames() const {
 void ScanRegistry::change_settings(ScanId id, const io::mrd::Assignments& changes) {
   const auto record = find(id);
   if (!record) io::fail("there is no scan {}", id);
-  record->with_facts([&](ScanFacts& facts) {
-    if (facts.ended || !facts.tuning) io::fail("scan {} is not running", id);
-    facts.tuning->change(changes);
-    for (const auto& change : changes) {
-      std::erase_if(facts.asked_changes, [&](const auto& earlier) { return earlier.first == change.first; });
-      facts.asked_changes.push_back(change);
-    }
-  });
+  record->ask_for_changes(changes);
 }
 
 Json ScanRegistry::overview() const {

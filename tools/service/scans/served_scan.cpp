@@ -14,7 +14,7 @@ namespace tactus::service {
 using namespace std::chrono_literals;
 using io::mrd::MessageId;
 
-ServedScan::ServedScan(const ServiceContext& service, io::Link& link, const Transport& transport,
+ServedScan::ServedScan(const ServiceContext& service, io::ClientConnection& link, const Transport& transport,
                        bool follows_failure, HealthWatch::Client& watched)
     : service_(service),
       link_(link),
@@ -163,7 +163,7 @@ void ServedScan::record(const io::Packet& message) {
 
 void ServedScan::change(const io::mrd::Assignments& changes) {
   if (live() != nullptr) {
-    service_.registry.change_settings(record_->id(), changes);
+    record_->ask_for_changes(changes);
     return take_asked_changes();
   }
   runner_->change_settings(changes);
@@ -194,7 +194,7 @@ protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, cons
   begin_export(protocol, scan);
   image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
   record_->with_facts([&](ScanFacts& facts) {
-    facts.tuning.emplace(protocol);
+    facts.live_settings.emplace(protocol);
     facts.devices = lease_->placement.devices();
     facts.split = static_cast<int>(lease_->placement.device_sets.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
@@ -307,9 +307,9 @@ std::vector<std::string> ServedScan::end(std::string error) {
   }
 
   const bool has_images = record_->outputs().has_images();
-  const Failure failure = was_refused_ && !has_images  ? Failure::kRefused
-                          : service_.drain.has_begun() ? Failure::kRestart
-                                                       : Failure::kError;
+  const FailureKind failure = was_refused_ && !has_images  ? FailureKind::kRefused
+                              : service_.drain.has_begun() ? FailureKind::kRestart
+                                                           : FailureKind::kError;
   const std::optional<Ending> asked = record_->settle_ending();
   const Ending ending = asked.value_or(Ending{error, failure});
   if (spool_) {

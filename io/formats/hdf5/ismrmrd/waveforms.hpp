@@ -1,14 +1,13 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/rows.hpp"
-#include "io/stream/message_source.hpp"
 
 namespace tactus::io::hdf5 {
 
-/// The `waveforms` of an ISMRMRD scan, within a reader's process. Throws a Failure.
+/// Reads the `waveforms` of an ISMRMRD scan, within a reader's process. Throws an Hdf5Error.
 class WaveformRows {
  public:
   using Record = WaveformRecord<HeapReference>;
@@ -23,12 +22,5 @@ class WaveformRows {
   Rows<Record> rows_;
   GlobalHeap heap_;
 };
-
-/// Of the scan that is read from this HDF5 file.
-bool has_waveforms(const std::filesystem::path& path);
-
-/// Puts each of the file's waveforms before the first of the `data` that is not older.
-std::unique_ptr<MessageSource> with_waveforms(const std::filesystem::path& path,
-                                              std::unique_ptr<MessageSource> data);
 
 }  // namespace tactus::io::hdf5

@@ -6,14 +6,14 @@
 #include <mutex>
 #include <thread>
 
-#include "io/net/link.hpp"
+#include "io/net/client_connection.hpp"
 #include "io/net/zmtp.hpp"
 
 namespace tactus::io {
 
 /// What the DEALERs of a port share.
 struct DealerPort {
-  const LinkLimits limits;
+  const ClientLimits limits;
   const NoteRefusal note_refusal;
   /// A DEALER that loses its place here stays connected, and takes another with its next message.
   ConnectionLimit clients{limits.connections, 0};
@@ -22,10 +22,10 @@ struct DealerPort {
 
 /// A ZeroMQ client. A thread reads ahead, so that a frame's arrival is noted while the one before is at work.
 /// When it is far enough ahead it stops, which slows this sender alone.
-class DealerLink final : public Link {
+class DealerConnection final : public ClientConnection {
  public:
-  DealerLink(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port);
-  ~DealerLink() override;
+  DealerConnection(const AcceptedClient& client, ZmtpConnection& connection, DealerPort& port);
+  ~DealerConnection() override;
 
   std::optional<Packet> receive(std::chrono::nanoseconds patience) override;
   bool has_more() const override { return announced_ > taken_; }
@@ -64,8 +64,9 @@ class DealerLink final : public Link {
   std::size_t queued_bytes_ = 0;
   Phase phase_ = Phase::kIdle;
   std::atomic<bool> is_live_ = false;
-  bool has_gone_ = false;                     ///< and its last packet is in the inbox
-  std::atomic<std::uint64_t> announced_ = 0;  ///< packets, counted once the mutex is free for their receiver
+  bool has_gone_ = false;  ///< whether the client has gone, and its last packet is in the inbox
+  /// Packets are counted here once the mutex is free for their receiver.
+  std::atomic<std::uint64_t> announced_ = 0;
   std::uint64_t taken_ = 0;
 
   SocketWriter writer_;
