@@ -140,7 +140,8 @@ Command tomo_command() {
       "tomo",
       "VIEWS --geometry G.json -o VOLUME [OPTION]...",
       "Reconstruct a volume: cone-beam, helical or parallel CT, or tomosynthesis.",
-      {{"output,o", "VOLUME", "A " + io::list_extensions(&io::FileFormat::write_volume) + ". May be given several times.", true},
+      {{"output,o", "VOLUME",
+        "A " + io::list_extensions(&io::FileFormat::write_volume) + ". May be given several times.", true},
        {"geometry", "G.json",
         "An orbit, or source and detector of each view. Default: DICOM's C-arm angles, or parallel beams "
         "at the file's angles."},
