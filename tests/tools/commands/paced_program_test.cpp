@@ -7,7 +7,7 @@
 namespace tactus::tools {
 namespace {
 
-using Json = nlohmann::json;
+using nlohmann::json;
 
 /// Returns the numbers that stand in `text` where `pattern` has a #, or none if it does not fit.
 std::vector<double> numbers_in(const std::string& text, std::string_view pattern) {
@@ -45,11 +45,11 @@ void expect_just_refusal(const Outcome& outcome, double run_ms) {
 
 class PacedProgram : public Program {
  protected:
-  Json read(const std::string& name) const { return Json::parse(contents(folder / name)); }
+  json read(const std::string& name) const { return json::parse(contents(folder / name)); }
 
   int frame_spans_in(const std::string& trace) const {
-    const Json events = read(trace)["traceEvents"];
-    return std::count_if(events.begin(), events.end(), [](const Json& event) {
+    const json events = read(trace)["traceEvents"];
+    return std::count_if(events.begin(), events.end(), [](const json& event) {
       return event["ph"] == "X" && event["name"].get<std::string>().ends_with(": frame");
     });
   }
@@ -89,9 +89,9 @@ TEST_F(PacedProgram, ThePreemptionBenchmarkAccountsForEveryFrame) {
   const Outcome outcome = run("bench preempt --frames 3 --seconds 0 --json b.json --trace t.json");
   if (outcome.status == 1) return expect_just_refusal(outcome, watch.elapsed_ms());
   ASSERT_EQ(outcome.status, 0) << outcome.messages;
-  const Json rows = read("b.json")["results"];
+  const json rows = read("b.json")["results"];
   ASSERT_GE(rows.size(), 4);
-  for (const Json& row : rows)
+  for (const json& row : rows)
     EXPECT_EQ(row["on_time"].get<int>() + row["late"].get<int>() + row["dropped"].get<int>(), 3) << row;
   EXPECT_GT(frame_spans_in("t.json"), 3);
 }

@@ -11,7 +11,7 @@
 namespace tactus::tools {
 namespace {
 
-using Json = nlohmann::json;
+using nlohmann::json;
 using registration::View;
 using testing::HasSubstr;
 
@@ -22,16 +22,16 @@ class RegisterProgram : public Program {
   RegisterProgram() {
     write_volume("ct.mha", scene.ct.grid.origin);
     write_views();
-    Json views;
-    const auto triple = [](const Millimetres& vector) { return Json{vector.x, vector.y, vector.z}; };
+    json views;
+    const auto triple = [](const Millimetres& vector) { return json{vector.x, vector.y, vector.z}; };
     for (const View& view : scene.views) {
       views.push_back({{"source", triple(view.geometry.source)},
                        {"detector", triple(view.geometry.detector)},
                        {"u", triple(view.geometry.u)},
                        {"v", triple(view.geometry.v)}});
     }
-    std::ofstream(folder / "g.json") << Json{{"views", views}};
-    std::ofstream(folder / "one.json") << Json{{"views", Json::array({views[0]})}};
+    std::ofstream(folder / "g.json") << json{{"views", views}};
+    std::ofstream(folder / "one.json") << json{{"views", json::array({views[0]})}};
   }
 
   void write_volume(const std::string& name, const Millimetres& origin) const {
@@ -74,7 +74,7 @@ class RegisterProgram : public Program {
     return fmt::format("register views.h5 --geometry g.json --volume {} -o pose.json {}", volume, more);
   }
 
-  Json report() const { return Json::parse(contents(folder / "pose.json")); }
+  json report() const { return json::parse(contents(folder / "pose.json")); }
   Transform pose() const { return report()["matrix"].get<Transform>(); }
 
   registration::SimulatedRegistration scene{
@@ -85,7 +85,7 @@ TEST_F(RegisterProgram, WritesThePoseAndAnOverlayAndStartsFromAPose) {
   EXPECT_THAT(succeed(command("")).messages, HasSubstr("Wrote pose.json and pose_overlay.png"));
   EXPECT_LT(scene.error_mm(pose()), 0.6);
   EXPECT_EQ(report()["version"], 1);
-  EXPECT_EQ(report()["matrix"][3], Json({0, 0, 0, 1}));
+  EXPECT_EQ(report()["matrix"][3], json({0, 0, 0, 1}));
   EXPECT_EQ(report()["converged"], true);
   EXPECT_GT(report()["similarity"], 0.9);
   EXPECT_THAT(contents(folder / "pose_overlay.png"), testing::StartsWith("\x89PNG"));
@@ -103,7 +103,7 @@ TEST_F(RegisterProgram, WritesThePoseAndAnOverlayAndStartsFromAPose) {
 TEST_F(RegisterProgram, FindsTheTruePoseOfTheHeadPhantom) {
   succeed("phantom head --matrix 64 -o head.h5");
   succeed("register head.h5 --geometry head_geometry.json --volume head_ct.mha -o pose.json");
-  const auto truth = Json::parse(contents(folder / "head_truth.json"))["matrix"].get<Transform>();
+  const auto truth = json::parse(contents(folder / "head_truth.json"))["matrix"].get<Transform>();
   for (int row = 0; row < 3; ++row) {
     for (int column = 0; column < 4; ++column)
       EXPECT_NEAR(pose()[row][column], truth[row][column], column == 3 ? 0.6 : 0.01);
