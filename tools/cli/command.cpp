@@ -59,6 +59,7 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
   constexpr int kStyle = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
   const po::options_description description = describe_options(command);
   Arguments arguments;
+  arguments.command = command.name;
   for (const po::option& given :
        po::command_line_parser(words).options(description).style(kStyle).run().options) {
     std::vector<std::string>& values =

@@ -4,19 +4,22 @@
 
 #include "io/formats/dicom/signature.hpp"
 #include "io/formats/dicom/volume/dicom_series.hpp"
+#include "io/formats/hdf5/linked_files.hpp"
+#include "io/formats/metaimage/meta_header.hpp"
+#include "io/stream/decoded_source.hpp"
 #include "io/system/input_file.hpp"
 #include "io/text/text.hpp"
 #include "kernels/error.hpp"
 #include "protocols/model/protocol.hpp"
 #include "tools/cli/assignments.hpp"
-#include "tools/cli/companion_inputs.hpp"
+#include "tools/jobs/job_kind.hpp"
 
 namespace tactus::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// As deep as any reader looks, and like them without what is hidden.
+/// Goes as deep as any reader looks, and like them skips what is hidden.
 void add_folder_contents(const fs::path& folder, std::vector<fs::path>& files) {
   constexpr int kLevelsBelow = 4;
   constexpr auto kOptions =
@@ -30,7 +33,7 @@ void add_folder_contents(const fs::path& folder, std::vector<fs::path>& files) {
   }
 }
 
-/// BART's NAME.cfl or NIfTI's NAME.img, with NAME.hdr.
+/// Adds the other half of BART's NAME.cfl or NIfTI's NAME.img, which pair with NAME.hdr.
 void add_pair(const fs::path& name, std::vector<fs::path>& files) {
   std::error_code ignored;
   fs::path stem = name.extension() == ".gz" ? fs::path(name).replace_extension() : name;
@@ -59,12 +62,49 @@ void add_series(const fs::path& volume, std::vector<fs::path>& files) {
   }
 }
 
+std::vector<fs::path> links_within(const fs::path& folder) {
+  std::vector<fs::path> links;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry.depth() > 0) entry.disable_recursion_pending();
+    if (std::error_code ignored; entry->is_symlink(ignored)) links.push_back(entry->path());
+  }
+  return links;
+}
+
 }  // namespace
+
+std::vector<fs::path> companions_of(const fs::path& input, SideFileSearch search) {
+  std::error_code ignored;
+  if (fs::is_directory(input, ignored)) return links_within(input);
+  std::vector<fs::path> files = io::hdf5::linked_files(input);
+  try {
+    if (fs::is_regular_file(input, ignored) && io::is_metaimage(io::InputFile(input)))
+      return io::MetaHeader(io::InputFile(input)).data_files();
+    if (!io::is_recording(input)) return files;
+    const auto messages = io::open_message_source(input);
+    while (const std::optional<io::mrd::Message> message = messages->next()) {
+      if (message->is_data() && search == SideFileSearch::kBeforeData) break;
+      if (message->id() != io::mrd::MessageId::kConfigurationText || io::is_foreign_configuration(*message))
+        continue;
+      for (const auto& [key, value] : io::mrd::parse_configuration(message->text()).settings) {
+        if (names_file(key, value)) files.push_back(input.parent_path() / value);
+      }
+    }
+  } catch (const Error&) {
+    // Whoever reads the file says what is wrong with it.
+  }
+  return files;
+}
 
 std::vector<fs::path> data_names(const Arguments& arguments) {
   std::vector<fs::path> names(arguments.operands.begin(), arguments.operands.end());
-  for (const char* option : {"trajectory", "noise", "geometry", "calibration", "defect-map", "dark", "flat",
-                             "volume", "start", "mask", "seeds"}) {
+  const JobKind& kind = job_kind(arguments.command);
+  std::vector<std::string> options{"trajectory", "noise", "dark", "flat", "defect-map"};
+  options.insert(options.end(), kind.data_options.begin(), kind.data_options.end());
+  options.insert(options.end(), kind.volume_options.begin(), kind.volume_options.end());
+  for (const std::string& option : options) {
     for (const std::string& value : arguments.all(option)) names.emplace_back(value);
   }
   for (const auto& [key, value] : given_settings(arguments)) {
@@ -82,7 +122,7 @@ std::vector<fs::path> with_parts(const std::vector<fs::path>& names) {
   return files;
 }
 
-std::vector<fs::path> data_files(const Arguments& arguments) {
+std::vector<fs::path> data_files(const Arguments& arguments, SideFileSearch search) {
   const std::vector<fs::path> names = data_names(arguments);
   std::vector<fs::path> files = with_parts(names);
   for (const fs::path& name : names) {
@@ -90,12 +130,13 @@ std::vector<fs::path> data_files(const Arguments& arguments) {
     std::error_code missing;
     const fs::path file = fs::canonical(name, missing);
     if (!fs::is_regular_file(file, missing)) continue;
-    for (const fs::path& companion : companions_of(file)) files.push_back(companion);
+    for (const fs::path& companion : companions_of(file, search)) files.push_back(companion);
   }
-  for (const char* option : {"volume", "seeds"}) {
+  const JobKind& kind = job_kind(arguments.command);
+  for (const std::string& option : kind.volume_options) {
     if (arguments.has(option)) add_series(arguments.text(option), files);
   }
-  if (arguments.has("seeds") && !arguments.operands.empty()) add_series(arguments.operands.front(), files);
+  if (kind.is_operand_a_volume && !arguments.operands.empty()) add_series(arguments.operands.front(), files);
   return files;
 }
 

@@ -76,7 +76,7 @@ Service::Service(Config config, const sched::SchedulerOptions& scheduling, const
 }
 
 void Service::start() {
-  warm_up_jobs(device_pool_.scheduler());
+  tools::warm_up_jobs(device_pool_.scheduler());
   for (const WarmUp& warm_up : config_.warm_ups)
     warm_up_scan(warm_up, config_, protocol_cache_, device_pool_);
   registry_.note_shared_devices(shared_gpus_.look());
