@@ -1,4 +1,3 @@
-import contextlib
 import os
 import re
 from pathlib import Path
@@ -15,16 +14,6 @@ def pytest_collection_modifyitems(items):
     for place, item in enumerate(sampled):
         if place % 4:
             item.add_marker(pytest.mark.skip(reason="not in the sample; see scripts/sanitize --all"))
-
-
-@pytest.fixture(autouse=True)
-def remove_empty_openmp_files():
-    """LLVM's OpenMP leaves an empty file if a test limits the size of files. A later process with that id would die."""
-    yield
-    for file in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_*_{os.getuid()}"):
-        with contextlib.suppress(FileNotFoundError):
-            if file.stat().st_size == 0 and not Path("/proc", file.name.split("_")[-2]).exists():
-                file.unlink()
 
 
 @pytest.fixture

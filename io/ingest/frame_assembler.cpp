@@ -29,7 +29,7 @@ void FrameAssembler::push(const Readout& readout) {
   end_frame(series, FrameHistory::End::kFlag);
 }
 
-void FrameAssembler::append(QueuedFrame& queued, const Readout& readout) {
+void FrameAssembler::append(AssembledFrame& queued, const Readout& readout) {
   Kspace& kspace = queued.frame.kspace;
   queued_bytes_ += size_bytes_with(kspace, readout.values.samples) - size_bytes(kspace);
   if (queued_bytes_ > kMaxKspaceBytes) {
@@ -91,7 +91,7 @@ FrameAssembler::Series& FrameAssembler::series_of(const SeriesKey& key) {
   return series_[key];
 }
 
-FrameAssembler::QueuedFrame& FrameAssembler::begin_frame(Series& series, const Readout& readout) {
+FrameAssembler::AssembledFrame& FrameAssembler::begin_frame(Series& series, const Readout& readout) {
   // A series that stayed silent for two whole frames of this one is over. Left open, it would hold up all
   // others.
   for (auto& [key, other] : series_) {
@@ -101,7 +101,7 @@ FrameAssembler::QueuedFrame& FrameAssembler::begin_frame(Series& series, const R
 
   if (spare_.empty()) spare_.emplace_back();
   queue_.splice(queue_.end(), spare_, spare_.begin());
-  QueuedFrame& queued = queue_.back();
+  AssembledFrame& queued = queue_.back();
   queued.ended = false;
   queued.has_image_data = false;
   queued.frame.label = readout.label;

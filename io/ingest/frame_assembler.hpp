@@ -24,7 +24,7 @@ class FrameAssembler {
   const Kspace* growing_frame() const { return queue_.empty() ? nullptr : &queue_.front().frame.kspace; }
 
  private:
-  struct QueuedFrame {
+  struct AssembledFrame {
     KspaceFrame frame;
     FrameHistory history;
     std::uint64_t last_readout = 0;  // the value of `readouts_` at its last readout
@@ -33,21 +33,21 @@ class FrameAssembler {
     bool ended = false;
   };
   struct Series {
-    QueuedFrame* open = nullptr;
+    AssembledFrame* open = nullptr;
     std::uint64_t latest_start = 0;  // when its last two frames began
     std::uint64_t earlier_start = 0;
   };
 
   Series& series_of(const SeriesKey& key);
-  QueuedFrame& begin_frame(Series& series, const Readout& readout);
+  AssembledFrame& begin_frame(Series& series, const Readout& readout);
   void end_companions(const Series& flagged);
   static void end_frame(Series& series, FrameHistory::End end = FrameHistory::End::kSilence);
-  void append(QueuedFrame& queued, const Readout& readout);
+  void append(AssembledFrame& queued, const Readout& readout);
 
   float thickness_mm_;
   std::map<SeriesKey, Series> series_;
-  std::list<QueuedFrame> queue_;
-  std::list<QueuedFrame> spare_;
+  std::list<AssembledFrame> queue_;
+  std::list<AssembledFrame> spare_;
   std::uint64_t readouts_ = 0;
   std::size_t queued_bytes_ = 0;
 };
