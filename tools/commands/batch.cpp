@@ -78,7 +78,7 @@ void follow(const Batch& batch, batch::Workers& workers, const InterruptGuard& i
 }
 
 /// Returns the workers' excuse.
-std::string run_all(const Batch& batch, const Arguments& arguments, const InterruptGuard& interrupts) {
+std::string run_tasks(const Batch& batch, const Arguments& arguments, const InterruptGuard& interrupts) {
   const HiddenFolder scratch(batch.output, batch.output);
   const fs::path file = scratch.path() / "batch";
   write_batch(file, batch);
@@ -87,7 +87,7 @@ std::string run_all(const Batch& batch, const Arguments& arguments, const Interr
   return workers->excuse();
 }
 
-/// For what all tasks share, which tells their inputs' names.
+/// Limits the access to what all tasks share, since that tells their inputs' names.
 AccessLimit common_limit(const Batch& batch) {
   std::set<fs::path> names;
   for (const Task& task : batch.tasks) {
@@ -156,7 +156,7 @@ int run_batch(const Arguments& arguments) {
   const AccessLimit limit = common_limit(all);
   batch::make_folders(all.output, limit);
   const int failed =
-      write_summary(all, done, open.tasks.empty() ? "" : run_all(open, arguments, interrupts), limit);
+      write_summary(all, done, open.tasks.empty() ? "" : run_tasks(open, arguments, interrupts), limit);
   const fs::path summary = all.output / batch::kSummaryName;
   if (failed > 0) io::fail("{} of {} have failed; see {}", failed, all.tasks.size(), summary.string());
   fmt::print(stderr, "All {} are done; see {}\n", all.tasks.size(), io::printable(summary.string()));

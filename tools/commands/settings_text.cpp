@@ -1,7 +1,7 @@
 #include "tools/commands/settings_text.hpp"
 
-#include "protocols/jobs/segmentation_job.hpp"
 #include "protocols/stages/stage_kinds.hpp"
+#include "tools/jobs/segment/segment.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -118,7 +118,7 @@ std::string settings_page() {
   return fmt::format(kSettingsPage, markdown_table(protocols::kspace_settings()),
                      markdown_table(protocols::image_settings()),
                      markdown_table(protocols::timing_settings()), rows, kinds,
-                     markdown_table(protocols::segmentation_settings()));
+                     markdown_table(segmentation_settings()));
 }
 
 }  // namespace tactus::tools

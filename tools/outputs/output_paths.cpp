@@ -6,7 +6,7 @@
 #include "io/formats/file_format.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/text/text.hpp"
-#include "tools/cli/companion_inputs.hpp"
+#include "tools/cli/command_inputs.hpp"
 
 namespace tactus::tools {
 namespace {
