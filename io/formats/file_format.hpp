@@ -62,7 +62,7 @@ struct FileFormat {
   HasSignature* has_signature = nullptr;
   /// Replaces the signature where a data set may be a pair of files, of which the user names either.
   TestPath* recognizes_path = nullptr;
-  /// A folder of pictures is read as a run of frames, or as a stack of slices.
+  /// A folder of pictures is read as a run of frames, or as a stack of slices. It needs `has_signature`.
   bool is_picture = false;
 
   OpenKspace* open_kspace = nullptr;

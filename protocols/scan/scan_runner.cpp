@@ -26,15 +26,10 @@ void ScanRunner::set_up() {
   const io::ScanDescription& description = source_.description();
   Protocol protocol = settings_.for_scan(description, first_frame_);
   settings_.adopt(protocol, source_.changed_settings());
-  if (!early_changes_.empty()) {
-    // The data are already being read, so only what could change later can change now.
-    LiveSettings changed(protocol);
-    changed.change(early_changes_);
-    protocol = *changed.current();
-  }
   const ScanDestination to = place_(protocol, description, first_frame_);
   scan_.emplace(to.scheduler, std::move(protocol), description, to.receiver, to.options);
   scan_->next_frame() = std::move(first_frame_);
+  change_settings(early_changes_);
 }
 
 LiveScan& ScanRunner::prepare() {

@@ -42,6 +42,8 @@ class ScanRunner {
   /// Returns when every frame has ended.
   std::map<io::SeriesKey, Findings> finish();
 
+  /// Returns the changes that came before the first frame. The scan takes them once it is set up.
+  const io::mrd::Assignments& early_changes() const { return early_changes_; }
   /// It is null until the first frame has been prepared.
   LiveScan* scan() { return scan_ ? &*scan_ : nullptr; }
 

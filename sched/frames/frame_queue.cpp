@@ -124,7 +124,7 @@ void FrameQueue::run_as_set_up(int device_set, const std::function<void()>& work
   const bool is_first = images_ <= 1;  // Those take longest, and other scans may be starting too.
   const SetUp set_up{.scan_name = options_.name,
                      .work = work,
-                     .is_always_in_pieces = needs_pieces || is_first,
+                     .is_always_in_pieces = needs_pieces || is_first || options_.is_job,
                      .reservations = reservations_,
                      .stop = ending_.get_token()};
   lock.unlock();

@@ -1,7 +1,7 @@
 #include "tools/commands/settings_text.hpp"
 
 #include "protocols/stages/stage_kinds.hpp"
-#include "tools/jobs/segment/segment.hpp"
+#include "tools/jobs/job_kind.hpp"
 
 namespace tactus::tools {
 namespace {
@@ -39,7 +39,7 @@ A protocol can also have [stages of your own](user-stages.md).
 ## Jobs
 
 A job's settings are flags of its command, such as `--iterations 20`. `tactus tomo` has the settings of the
-stage [`tomo`](#tomo), but its `--geometry` names a file. `tactus segment` has these:
+stage [`tomo`](#tomo), but its `--geometry` names a file.
 {})";
 
 std::string unit_of(const Setting& setting, fmt::format_string<const std::string&> form) {
@@ -115,10 +115,14 @@ std::string settings_page() {
         fmt::format("\n### {}\n\nThis stage takes {}, and gives {}. {}\n{}", kind.name, name_of(kind.input),
                     name_of(kind.output), kind.summary, markdown_table(kind.settings));
   }
+  std::string jobs;
+  for (const JobKind& kind : job_kinds()) {
+    if (!kind.settings.empty())
+      jobs += fmt::format("\n`tactus {}` has these:\n{}", kind.command.name, markdown_table(kind.settings));
+  }
   return fmt::format(kSettingsPage, markdown_table(protocols::kspace_settings()),
                      markdown_table(protocols::image_settings()),
-                     markdown_table(protocols::timing_settings()), rows, kinds,
-                     markdown_table(segmentation_settings()));
+                     markdown_table(protocols::timing_settings()), rows, kinds, jobs);
 }
 
 }  // namespace tactus::tools

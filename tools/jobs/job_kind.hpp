@@ -1,5 +1,6 @@
 // A kind of job is a folder beside this file, and a row of the table in job_kinds.cpp. The command line, the
-// API, `batch`, `bench` and the page know the kinds only by that table.
+// API, `batch`, `bench` and the page know the kinds only by that table. The folder also has the API's schemas
+// of the kind, as KIND.openapi.json.
 #pragma once
 
 #include <optional>
@@ -7,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "protocols/model/settings.hpp"
 #include "tools/bench/benchmark.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/jobs/job_plan.hpp"
@@ -32,6 +34,8 @@ struct JobKind {
   Command command;
   /// Checks a request, for the command and the API alike.
   JobPlan (*plan)(Fields& request, const JobSources& sources);
+  /// The page of settings lists these. A kind that shares the settings of a stage leaves them out.
+  std::vector<protocols::Setting> settings = {};
 
   // The files that the command reads beside its operand. `batch` watches them, and outputs get their access.
   std::vector<std::string> data_options = {};

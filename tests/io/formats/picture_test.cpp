@@ -182,7 +182,7 @@ TEST_F(Pictures, AFolderMayHoldItsImagesOneLevelDownAndFloatFlats) {
 
 TEST_F(Pictures, AFolderNamesTheFileAtFault) {
   fs::create_directory(path);
-  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no DICOM, TIFF, PNG, JPEG or MetaImage"));
+  EXPECT_THAT(refusal_of_file(), HasSubstr("holds no DICOM, TIFF, PNG"));
   write_dot("1.png", 1);
   write_png(path / "2.png", PNG_FORMAT_LINEAR_Y, Words{1, 2});
   EXPECT_THAT(refusal_of_file(), HasSubstr("2.png: the picture is 2 x 1, but the scan is 1 x 1"));

@@ -128,7 +128,7 @@ def test_a_job_is_as_described_and_within_the_limits(serve):
     assert np.array_equal(parse_mha(api(job + "/volume")), truth) and api(job + "/picture")
     assert api(job + "/result")["device_bytes"] > 60 * image.size
     assert np.array_equal(parse_mha(service.api(job + "/volume?feature=probability_2")) > 0.5, truth == 2)
-    for feature, status in [("probability_3", 409), ("probability_", 400), ("probability_2x", 400)]:
+    for feature, status in [("probability_3", 409), ("probability_2x", 409), ("../job", 400)]:
         assert service.request("GET", f"/api/v1/{job}/volume?feature={feature}")[0] == status
 
     assert "24 x 20 x 12" in api("jobs", "POST", request(api, image, seeds[1:]), 400)["error"]

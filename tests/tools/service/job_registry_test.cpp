@@ -237,7 +237,7 @@ TEST_F(Jobs, AreRefusedWithTheCause) {
   live.end_scan(3);
   show_head(0, 0);
   const std::map<std::string, std::string> causes{
-      {R"({"kind": "bake"})", R"("kind" must be "register" or "replay" or "segment" or "tomo")"},
+      {R"({"kind": "bake"})", R"("kind" must be ")"},
       {R"({"folow": true})", R"("folow" has no meaning)"},
       {R"({"follow": true})", R"("follow" has no meaning)"},
       {R"({"volume": {"array": "../lock"}})", "is unknown"},

@@ -32,7 +32,7 @@ namespace {
 
 using protocols::Protocol;
 
-/// Empty if none is wanted.
+/// Returns an empty path if no plot is wanted.
 std::string plot_path(const Arguments& arguments) {
   if (!arguments.has("pace") || !arguments.has("report")) return arguments.text("plot");
   const std::filesystem::path report = arguments.text("report");

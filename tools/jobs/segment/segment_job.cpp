@@ -159,6 +159,7 @@ walker::Result segment_image(sched::Scheduler& scheduler, const walker::Problem&
 JobKind segment_kind() {
   return {.command = segment_command(),
           .plan = plan_segment,
+          .settings = segmentation_settings(),
           .volume_options = {"seeds"},
           .is_operand_a_volume = true,
           .warm_up = warm_up_segment,

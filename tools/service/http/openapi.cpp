@@ -6,11 +6,15 @@
 // - A schema with "properties" is an object. It requires each member whose name does not end in "?".
 // - A schema with "items" is an array. Its "length" stands for both "minItems" and "maxItems".
 // - A "$ref" that is a plain name refers to one of the schemas.
+//
+// Each kind of job has a file KIND.openapi.json in its folder, with the schemas of its request and its
+// result.
 #include "tools/service/http/openapi.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "io/text/text.hpp"
+#include "tools/jobs/job_kind.hpp"
 #include "tools/service/http/embedded_files.hpp"
 
 namespace tactus::service::http {
@@ -69,10 +73,22 @@ Json operation_of(const Route& route, const Json& entry) {
   return operation;
 }
 
+void add_job_kinds(Json& document) {
+  for (const std::string& name : tools::job_kind_names()) {
+    const Json kind = Json::parse(embedded_file(name + ".openapi.json").value());
+    document["components"]["schemas"].update(kind.at("schemas"));
+    Json& operations = document["operations"];
+    operations["submitJob"]["body"]["oneOf"].push_back(Json::object({{"$ref", kind.at("request")}}));
+    operations["getJobResult"]["200"]["content"]["oneOf"].push_back(
+        Json::object({{"$ref", kind.at("result")}}));
+  }
+}
+
 }  // namespace
 
 Json describe_api(const std::vector<Route>& routes) {
   Json document = Json::parse(*embedded_file("openapi.json"));
+  add_job_kinds(document);
   complete_schemas(document);
   Json paths;
   for (const Route& route : routes) {

@@ -80,20 +80,19 @@ Reply add_array(JobRegistry& jobs, const Request& request) {
   return json_reply({{"id", id}, {"bytes", size_bytes}}, Status::kCreated);
 }
 
+/// The name becomes part of a path and of a header.
 bool is_feature(std::string_view name) {
-  constexpr std::string_view kPrefix = "probability_";
-  constexpr std::size_t kMostDigits = 8;
-  if (!name.starts_with(kPrefix)) return name == "contrast" || name == "gradient";
-  name.remove_prefix(kPrefix.size());
-  return !name.empty() && name.size() <= kMostDigits &&
-         name.find_first_not_of("0123456789") == std::string_view::npos;
+  constexpr std::size_t kMostLetters = 64;
+  return !name.empty() && name.size() <= kMostLetters &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
 Reply send_volume(JobRegistry& jobs, Id id, const Request& request) {
   const auto feature = request.query.find("feature");
   const std::string name = feature == request.query.end() ? "volume" : feature->second;
   if (feature != request.query.end() && !is_feature(name))
-    refuse(Status::kBadRequest, "`feature` in the address must be contrast, gradient or probability_LABEL");
+    refuse(Status::kBadRequest,
+           "`feature` in the address must be a plain word, such as contrast or probability_1");
   return {.content_type = "application/octet-stream",
           .headers = {{"Content-Disposition", fmt::format("attachment; filename={}-{}.mha", id, name)}},
           .long_body = jobs.file(id, name + ".mha")};

@@ -190,11 +190,13 @@ void ServedScan::take_frames(sched::Time arrival) {
 protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, const io::ScanDescription& scan,
                                              const io::Frame& first_frame) {
   if (protocol.volume_settings() != nullptr && scan.detector) begin_volume(protocol, scan);
+  protocols::LiveSettings live_settings(protocol);
+  live_settings.change(runner_->early_changes());
   lease_ = service_.device_pool.lend(protocol, scan, first_frame);
   begin_export(protocol, scan);
   image_sender_.emplace(service_, link_, *record_, scan, protocol.overrun(), spool_.get());
   record_->with_facts([&](ScanFacts& facts) {
-    facts.live_settings.emplace(protocol);
+    facts.live_settings = std::move(live_settings);
     facts.devices = lease_->placement.devices();
     facts.split = static_cast<int>(lease_->placement.device_sets.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
@@ -296,6 +298,8 @@ void ServedScan::abandon(const std::string& error) {
 std::vector<std::string> ServedScan::end(std::string error) {
   link_.set_live(false);
   if (record_) record_->activity().begin_work();
+  // The runner knows only that it was cancelled.
+  if (record_ && record_->end_token().stop_requested()) error = record_->asked_ending()->error;
   end_frames(error);
   noise_.end(!error.empty());
   if (volume_) end_volume(error);
