@@ -2,7 +2,7 @@
 #include "io/frame_source.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/widen_counts.hpp"
-#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/windowing.hpp"
 

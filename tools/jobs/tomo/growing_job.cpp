@@ -6,7 +6,7 @@
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/mrd/study_header.hpp"
-#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 #include "tools/jobs/tomo/reconstruction.hpp"
 #include "tools/jobs/tomo/tomo.hpp"
 #include "tools/jobs/tomo/view_places.hpp"

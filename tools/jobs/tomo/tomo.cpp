@@ -10,7 +10,7 @@
 #include "io/mrd/study_header.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/volume/volume_file.hpp"
-#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/request_parts.hpp"

@@ -3,9 +3,9 @@
 
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
-#include "protocols/jobs/tomo_settings.hpp"
 #include "protocols/model/protocol.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 #include "tools/jobs/job_flags.hpp"
 #include "tools/jobs/tomo/tomo.hpp"
 #include "tools/jobs/tomo/view_places.hpp"

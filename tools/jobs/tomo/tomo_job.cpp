@@ -5,7 +5,7 @@
 #include "io/fail.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/mrd/study_header.hpp"
-#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 #include "recon/xray/calibrator.hpp"
 #include "tools/jobs/request_parts.hpp"
 #include "tools/jobs/tomo/reconstruction.hpp"

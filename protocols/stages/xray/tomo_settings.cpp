@@ -1,4 +1,4 @@
-#include "protocols/jobs/tomo_settings.hpp"
+#include "protocols/stages/xray/tomo_settings.hpp"
 
 #include <algorithm>
 
