@@ -1,4 +1,5 @@
 """Scans as clients see them."""
+import io
 import signal
 import struct
 import time
@@ -103,6 +104,35 @@ def test_settings_change_by_message_and_by_http_from_the_next_frame(serve):
         changed.extend(client.scan([*frames[4:], CLOSE]))
     plain[2:4] = 65535 - plain[2:4]
     assert np.abs(plain.astype(int) - changed).max() <= 1
+
+
+def test_a_step_that_was_switched_off_before_the_first_frame_can_be_switched_on(serve):
+    frames = wire.xray_frames(4)
+    start = [wire.configuration(overrun="wait", enhancement=1), wire.header("<ismrmrdHeader/>")]
+    with Dealer(serve()) as client:
+        plain = client.scan([*start, *frames, CLOSE])
+        changed = client.scan([*start, wire.change(enhancement=0), *frames[:2], wire.change(enhancement=1),
+                               *frames[2:], CLOSE])
+    assert [np.array_equal(*pair) for pair in zip(plain, changed)] == [False, False, True, True]
+
+
+def test_a_replay_job_gives_the_images_and_attributes_of_a_live_scan(serve):
+    service = serve()
+    frames = wire.xray_frames(12)
+    frames.insert(11, wire.xray(np.zeros((64, 64))))
+    scan = [wire.configuration(overrun="wait"), *frames, CLOSE]
+    with Dealer(service) as client:
+        live, _ = client.send(scan).until_close()
+    messages = {"array": service.api("arrays", "POST", b"".join(scan))["id"], "type": "uint8"}
+    job = "jobs/" + service.api("jobs", "POST", {"kind": "replay", "messages": messages})["id"]
+    wait_for(lambda: service.api(job)["state"] == "done")
+    replies = io.BytesIO(service.api(f"{job}/images"))
+    of_live_scans = {"ScanId", "Outcome", "Cut", "ArrivalTime", "CompletionTime"}
+    assert live[11].attributes["Held"] == "1"
+    for expected in live:
+        image = wire.read_message(replies.read)
+        assert np.array_equal(image.pixels, expected.pixels)
+        assert image.attributes == {name: expected.attributes[name] for name in {*expected.attributes} - of_live_scans}
 
 
 def test_waveforms_are_passed_on_and_give_the_time_since_the_trigger(serve, heart):
