@@ -24,8 +24,8 @@ std::function<std::optional<bool>()> work_probe(const std::string& url) {
   return [client = http_client(url)]() -> std::optional<bool> {
     HttpAnswer answer = client({.target = "/healthz", .connect_patience = 300ms, .read_patience = 300ms});
     if (answer.was_asked && answer.status == 0) return true;  // It is too busy to answer.
-    if (!answer.headers.contains("Tactus-Scans")) return std::nullopt;
-    return answer.headers["Tactus-Scans"] != "0" || answer.headers["Tactus-Jobs"] != "0";
+    if (!answer.headers.contains("tactus-scans")) return std::nullopt;
+    return answer.headers["tactus-scans"] != "0" || answer.headers["tactus-jobs"] != "0";
   };
 }
 

@@ -10,6 +10,7 @@
 #include <regex>
 
 #include "io/fail.hpp"
+#include "io/text/text.hpp"
 
 namespace tactus::client {
 namespace {
@@ -121,7 +122,8 @@ HttpAnswer ask_origin(const HttpOrigin& origin, const HttpRequest& request) {
     return answer;
   }
   answer.status = static_cast<int>(parser.get().result_int());
-  for (const auto& field : parser.get()) answer.headers.emplace(field.name_string(), field.value());
+  for (const auto& field : parser.get())
+    answer.headers.emplace(io::lower_case(std::string(field.name_string())), field.value());
   answer.body = std::move(parser.get().body());
   return answer;
 }

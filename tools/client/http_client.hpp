@@ -21,8 +21,8 @@ struct HttpRequest {
 };
 
 struct HttpAnswer {
-  int status = 0;  ///< 0 if no answer came
-  std::map<std::string, std::string> headers = {};
+  int status = 0;                                   ///< 0 if no answer came
+  std::map<std::string, std::string> headers = {};  ///< by their names in lower case
   std::string body = {};
   bool was_asked = false;    ///< whether the whole request went out
   std::string failure = {};  ///< why no answer came
