@@ -16,7 +16,7 @@ std::string series_description(const ScanDescription& scan) {
   constexpr std::size_t kMostProtocolBytes = 24;
   const Study& study = scan.study;
   std::string maker = "Tactus";
-  if (!scan.protocol.empty()) maker += " " + as_one_line(scan.protocol, kMostProtocolBytes);
+  if (!scan.protocol.empty()) maker = "Tactus " + as_one_line(scan.protocol, kMostProtocolBytes);
   if (study.character_set != "ISO_IR 192")
     std::erase_if(maker, [](char letter) { return !is_ascii(letter); });
   const std::string& name = study.series_description.empty() ? study.protocol_name : study.series_description;

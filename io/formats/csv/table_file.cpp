@@ -1,7 +1,6 @@
 #include "io/formats/csv/table_file.hpp"
 
 #include <cmath>
-#include <utility>
 
 #include "io/fail.hpp"
 
@@ -25,7 +24,9 @@ void TableFile::write(std::int64_t frame, const ImageView& row) {
   for (const float value : row.pixels) unwritten_ += std::isnan(value) ? "," : fmt::format(",{}", value);
   for (const int value : row.greys) unwritten_ += fmt::format(",{}", value);
   unwritten_ += '\n';
-  if (unwritten_.size() >= kBlockBytes) file_.append(std::exchange(unwritten_, {}));
+  if (unwritten_.size() < kBlockBytes) return;
+  file_.append(unwritten_);
+  unwritten_.clear();
 }
 
 void TableFile::finish() {
