@@ -35,7 +35,8 @@ def test_the_index_lists_every_page():
 
 
 def test_every_page_that_the_code_names_exists():
-    files = [file for folder in CODE_FOLDERS for file in (ROOT / folder).rglob("*") if file.is_file()]
+    files = [file for folder in CODE_FOLDERS for file in (ROOT / folder).rglob("*")
+             if file.is_file() and "node_modules" not in file.parts]
     missing = [f"{file.relative_to(ROOT)}: {name}" for file in [ROOT / "CMakeLists.txt", *files]
                for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(errors="ignore"))
                if not (ROOT / name).exists()]
