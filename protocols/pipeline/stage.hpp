@@ -140,7 +140,7 @@ class Stage {
 };
 
 /// All that the rest of the program knows about a kind of stage. The built-in ones are listed in
-/// protocols/stages/stage_kinds.cpp.
+/// protocols/stages/stage_kinds.hpp.
 struct StageKind {
   std::string name;
   std::string summary = {};  ///< tells the manual's readers what the stage does, in whole sentences

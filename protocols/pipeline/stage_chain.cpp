@@ -16,7 +16,7 @@ struct StoreStage final : XrayStage {
 /// and the buffer can change meanwhile.
 struct Snapshot final : Stage {
   explicit Snapshot(const StageContext& context) : Stage(context) {
-    const DeviceArray source = as_array(context.input);
+    const NamedArray source = as_array(context.input);
     auto* copy = allocate<std::byte>(source.bytes());
     output_ = with_data(context.input, copy);
     add_step(context.name + "'s input", [=, this] { stream_.copy(copy, source.data, source.bytes()); });

@@ -1,9 +1,49 @@
+// The table of built-in stages. To add one, write it in its domain's folder with a function that returns its
+// StageKind, and name that function here. Protocol files, --help and docs/settings.md then know it.
 #pragma once
+
+#include <vector>
 
 #include "protocols/pipeline/stage.hpp"
 
 namespace tactus::protocols {
 
-const std::vector<StageKind>& built_in_stage_kinds();
+using DescribeKind = StageKind();
+
+DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesian_stage, sliding_window_stage,
+    temporal_median_stage, component_stage, encodings_stage, detector_stage, lag_stage, geometry_stage,
+    average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
+    roadmap_stage, window_stage, display_stage, values_stage, tomo_stage, intensity_stage, diffusion_stage,
+    wall_search_stage, wall_tracking_stage;
+
+inline const std::vector<StageKind>& built_in_stage_kinds() {
+  static const std::vector<StageKind> kinds{coil_compression_stage(),
+                                            gradient_delay_stage(),
+                                            nlinv_stage(),
+                                            cartesian_stage(),
+                                            sliding_window_stage(),
+                                            temporal_median_stage(),
+                                            component_stage(),
+                                            encodings_stage(),
+                                            detector_stage(),
+                                            lag_stage(),
+                                            geometry_stage(),
+                                            average_stage(),
+                                            smoothing_stage(),
+                                            median_stage(),
+                                            convolution_stage(),
+                                            enhancement_stage(),
+                                            subtraction_stage(),
+                                            roadmap_stage(),
+                                            window_stage(),
+                                            display_stage(),
+                                            values_stage(),
+                                            tomo_stage(),
+                                            intensity_stage(),
+                                            diffusion_stage(),
+                                            wall_search_stage(),
+                                            wall_tracking_stage()};
+  return kinds;
+}
 
 }  // namespace tactus::protocols

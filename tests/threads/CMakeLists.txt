@@ -20,11 +20,11 @@ function(instrument target pattern)
   target_compile_options(${copy} PRIVATE $<TARGET_PROPERTY:${target},COMPILE_OPTIONS> -fsanitize=thread -O0 -g1 -w)
 endfunction()
 
-# Code that synchronizes by atomics, futures or shared pointers belongs here, or its order is taken for a race.
+# Code that synchronizes by atomics, futures, shared pointers or static variables belongs here, or its order is taken for a race.
 instrument(tactus_kernels "runtime/revoker|stream|cpu/cpu_.*|segmented/device_group")
 instrument(tactus_sched ".*")
 instrument(tactus_io "(net|stream)/.*")
-instrument(tactus_protocols "(model|pipeline|scan|stages/user)/.*")
+instrument(tactus_protocols "(model|pipeline|scan|stages/analysis|stages/user)/.*")
 instrument(tactus_tools "outputs/disk_sync|commands/serve|(client|jobs|latency|service)/.*")
 add_library(instrumented INTERFACE)
 foreach(layer tools protocols io sched kernels)

@@ -4,6 +4,7 @@
 #include "io/limits.hpp"
 #include "protocols/pipeline/stage.hpp"
 #include "protocols/stages/analysis/wall_target.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "recon/analysis/speckle_diffusion.hpp"
 #include "recon/analysis/wall_search.hpp"
 #include "recon/analysis/wall_tracker.hpp"

@@ -1,5 +1,6 @@
 // The stage that takes all images of a frame together.
 #include "protocols/pipeline/stage.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 
 namespace tactus::protocols {
 namespace {

@@ -2,6 +2,7 @@
 #include "kernels/map.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "protocols/pipeline/stage.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 
 namespace tactus::protocols {
 namespace {

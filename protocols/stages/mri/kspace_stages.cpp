@@ -3,6 +3,7 @@
 
 #include "kernels/map.hpp"
 #include "protocols/pipeline/stage.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "recon/mri/coil_compression.hpp"
 #include "recon/mri/delay_tensor.hpp"
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "protocols/stages/mri/reconstruction_parts.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "recon/mri/nlinv.hpp"
 #include "recon/mri/overhang.hpp"
 #include "recon/mri/ring_weights.hpp"

@@ -9,7 +9,6 @@
 namespace tactus::protocols {
 
 /// The `cartesian` stage falls back on this kind.
-StageKind nlinv_stage();
 
 inline DeviceKspace kspace_input(const StageContext& context) {
   constexpr int kMostCoils = 64;

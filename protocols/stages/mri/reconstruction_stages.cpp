@@ -1,5 +1,6 @@
 // The stages from k-space to a complex image that need not iterate.
 #include "protocols/stages/mri/reconstruction_parts.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "recon/mri/cartesian_fft.hpp"
 #include "recon/mri/sliding_window.hpp"
 

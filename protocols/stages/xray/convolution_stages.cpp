@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/map.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/convolution.hpp"
 

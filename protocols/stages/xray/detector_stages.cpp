@@ -5,6 +5,7 @@
 #include "kernels/image/histogram.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/void_kernels.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/detector_maps.hpp"

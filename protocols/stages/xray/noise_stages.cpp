@@ -1,4 +1,5 @@
 // Stages that reduce noise.
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 
 namespace tactus::protocols {

@@ -2,6 +2,7 @@
 #include "io/frame_source.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/widen_counts.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/tomo_settings.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/windowing.hpp"

@@ -1,5 +1,6 @@
 // Stages that compare frames with a mask.
 #include "kernels/map.hpp"
+#include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 #include "recon/xray/mask_subtraction.hpp"
 
