@@ -8,8 +8,6 @@
 
 namespace tactus::protocols {
 
-/// The `cartesian` stage falls back on this kind.
-
 inline DeviceKspace kspace_input(const StageContext& context) {
   constexpr int kMostCoils = 64;
   const auto input = std::get<DeviceKspace>(context.input);
