@@ -75,7 +75,9 @@ double drrs(Stream& stream, const std::array<int, 3>& size, double scale_mm) {
   for (auto drr = pixels.begin(); const View& view : views) {
     const ExactImage expected(kMatrix, [&](int x, int y) {
       const auto& [source, detector, u, v] = view.geometry;
-      const Millimetres pixel = u * (x - kMatrix.width / 2) + v * (y - kMatrix.height / 2);
+      const int column = x - kMatrix.width / 2;
+      const int row = y - kMatrix.height / 2;
+      const Millimetres pixel = u * column + v * row;
       double integral_mm = 0;
       for (const Blob& blob : kBlobs)
         integral_mm += Blob{move_point(pose, blob.centre), blob.sigma_mm}.integral_mm(source, pixel);

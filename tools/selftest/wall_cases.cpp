@@ -40,14 +40,15 @@ ExactImage exact_step(const ExactImage& image, double speckle, double time_step)
   const ExactImage conductance(kWallImage, [&](int x, int y) {
     return std::min(1.0, 1 / (1 + (exact_variation(image, x, y) - q02) / (q02 * (1 + q02))));
   });
-  return ExactImage(kWallImage, [&](int x, int y) {
+  const auto diffused = [&](int x, int y) {
     double divergence = 0;
     for (const auto& [dx, dy] : kNeighbours) {
       divergence +=
           (conductance(x, y) + conductance(x + dx, y + dy)) / 2 * (image(x + dx, y + dy) - image(x, y));
     }
     return image(x, y) + time_step / 4 * divergence;
-  });
+  };
+  return {kWallImage, diffused};
 }
 
 double speckle_diffusion(Stream& stream, const analysis::DiffusionOptions& options) {
