@@ -15,6 +15,8 @@ namespace {
 /// A larger buffer is left to the system's pages of zeros. So a scan that proves too large has used none of
 /// it. A smaller one is filled at once, which spares its first frame the page faults.
 constexpr std::size_t kMostFilledBytes = std::size_t{64} << 20;
+/// A larger buffer gets pages of its own. The heap would keep them from the system after the scan has ended.
+constexpr std::size_t kMostHeapBytes = std::size_t{1} << 20;
 
 class ClosureRecording final : public Recording {
  public:
@@ -133,7 +135,7 @@ std::unique_ptr<Recorder> CpuStream::do_record_together(const std::vector<Stream
 }
 
 Memory CpuStream::do_allocate(std::size_t bytes, Residence /*residence*/) {
-  if (bytes > kMostFilledBytes) {
+  if (bytes > kMostHeapBytes) {
     void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return {pages == MAP_FAILED ? nullptr : pages, [bytes](void* memory) { munmap(memory, bytes); }};
   }

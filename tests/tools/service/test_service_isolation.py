@@ -30,8 +30,12 @@ def admitted_scan(service, period_ms=2000):
         yield client
 
 
+def memory_mib(service, field):
+    return int(re.search(field + r":\s+(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]) / 1024
+
+
 def peak_mib(service):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]) / 1024
+    return memory_mib(service, "VmHWM")
 
 
 @on_cpu
@@ -125,7 +129,8 @@ def test_a_finished_scan_leaves_little_of_the_memory_that_its_delay_took(serve):
     with Tcp(service) as client:
         for gamma in 1, 2, 3:
             client.scan([wire.configuration("fluoro", period_ms=1, delay_ms=63, gamma=gamma), frame, CLOSE])
-    assert peak_mib(service) < 1000  # Each scan takes about 400 MiB.
+    wait_for(lambda: memory_mib(service, "VmRSS") < peak_mib(service) - 150)  # The delay takes about 280 MiB.
+    assert peak_mib(service) < 1000
 
 
 def test_settings_that_change_before_the_first_frame_count_for_admission(serve, heart):
