@@ -85,6 +85,26 @@ def test_the_longest_silent_scan_gives_way_but_not_one_at_its_own_pace(serve, he
         assert len(slow.scan([FRAMES[1], CLOSE])) == len(younger.scan([FRAMES[0], CLOSE])) == 1
 
 
+@pytest.mark.parametrize("wrong", [wire.configuration("unknown"), wire.configuration("fluoro", gamma="high"),
+                                   wire.configuration("nlinv", matrix=128)], ids=["protocol", "setting", "matrix"])
+def test_a_request_that_is_refused_ends_no_stalled_scan(serve, wrong):
+    service = serve(config="limits = {scans = 1, stall_seconds = 1, mri_matrix = 64}")
+    with Tcp(service) as stalled, Tcp(service) as new:
+        stalled.send([START, wire.header("none")])
+        wait_for(lambda: service.api("scans"))
+        time.sleep(1.2)
+        assert "scans at once" not in new.error([wrong, wire.header("none"), CLOSE])
+        assert failure(service, 2) == "refused"
+        assert len(stalled.scan([FRAMES[0], CLOSE])) == 1
+
+
+def test_a_matrix_above_the_limit_is_listed_as_refused(serve, heart):
+    service = serve(config="limits = {mri_matrix = 32}")
+    with Tcp(service) as client:
+        assert "above this service's limit" in client.error([b"".join(heart.whole())])
+    assert failure(service, 1) == "refused"
+
+
 @pytest.mark.parametrize("connect", [Dealer, Tcp])
 def test_a_note_comes_when_it_arises_and_its_count_at_the_close(serve, heart, connect):
     service = serve()

@@ -83,21 +83,25 @@ ScanRegistry::ScanRegistry(DevicePool& device_pool, const Log& log, const Config
 
 std::shared_ptr<ScanRecord> ScanRegistry::open(ScanFacts facts) {
   const std::lock_guard one_at_a_time(opening_);
-  const std::string transport = facts.transport;
-  const bool has_room = make_room();
-  auto record = std::make_shared<ScanRecord>(history_.next_scan_id(), std::move(facts));
-  if (!has_room) {
+  if (!make_room()) {
     const std::string cause =
         fmt::format("the limit of {} scans at once is reached; try again when one has ended", limits_.scans);
-    record->settle_ending();
-    end(record, {cause, FailureKind::kRefused});
+    list_refused(std::move(facts), cause);
     throw Error(cause);
   }
+  const std::string transport = facts.transport;
+  auto record = std::make_shared<ScanRecord>(history_.next_scan_id(), std::move(facts));
   log_.info("scan_started", {{"scan", record->id()}, {"transport", transport}});
   history_.save_regularly(HistoryStore::scan_file(record->id()), [record] { return record->to_stored(); });
   const std::lock_guard lock(mutex_);
   running_[record->id()] = record;
   return records_[record->id()] = record;
+}
+
+void ScanRegistry::list_refused(ScanFacts facts, const std::string& cause) {
+  const auto record = std::make_shared<ScanRecord>(history_.next_scan_id(), std::move(facts));
+  record->settle_ending();
+  end(record, {cause, FailureKind::kRefused});
 }
 
 bool ScanRegistry::make_room() {

@@ -25,6 +25,8 @@ class ScanRegistry final : public LiveState {
   /// At the limit of scans, a stalled one is asked to end. If there is none, the new one is listed as
   /// refused, and this throws an Error.
   std::shared_ptr<ScanRecord> open(ScanFacts facts);
+  /// Lists a scan that never gets a place.
+  void list_refused(ScanFacts facts, const std::string& cause);
   /// Waits up to `patience` for the record to reach the disk. Only the first call for a scan counts.
   void close(const std::shared_ptr<ScanRecord>& record, const Ending& ending, sched::Duration patience);
   /// Saves facts that have changed after the scan's end.

@@ -6,6 +6,7 @@
 #include "protocols/scan/memory_account.hpp"
 #include "protocols/scan/scan.hpp"
 #include "sched/frames/device_set.hpp"
+#include "sched/refusal.hpp"
 #include "tools/service/names.hpp"
 
 namespace tactus::service {
@@ -33,8 +34,8 @@ ScanRequest::ScanRequest(const io::mrd::Configuration& configuration, const Conf
 Protocol ScanRequest::for_scan(const io::ScanDescription& scan, const io::Frame& first_frame) {
   const int most = scan.detector ? config_.limits.detector_matrix : config_.limits.mri_matrix;
   if (std::max(scan.matrix_x, scan.matrix_y) > most)
-    io::fail<UsageError>("a matrix of {} x {} is above this service's limit of {}", scan.matrix_x,
-                         scan.matrix_y, most);
+    io::fail<sched::Refusal>("a matrix of {} x {} is above this service's limit of {}", scan.matrix_x,
+                             scan.matrix_y, most);
   if (versions_.earlier) choose_version(scan, first_frame);
   return ScanSettings::for_scan(scan, first_frame);
 }

@@ -138,10 +138,17 @@ void ServedScan::tell_texts() {
 
 io::SourceOptions ServedScan::begin(io::mrd::Configuration configuration) {
   if (names_noise_configuration(configuration.protocol)) configuration.protocol.clear();
-  record_ = service_.registry.open({configuration.name, transport_.name});
+  const ScanFacts facts{configuration.name, transport_.name};
+  // The request is judged first, since taking a place may end a stalled scan.
+  try {
+    request_.emplace(configuration, service_.config, service_.protocol_cache,
+                     service_.device_pool.scheduler(), transport_.usual_overrun);
+  } catch (const Error& refusal) {
+    service_.registry.list_refused(facts, refusal.what());
+    throw;
+  }
+  record_ = service_.registry.open(facts);
   watched_.set_scan(record_);
-  request_.emplace(configuration, service_.config, service_.protocol_cache, service_.device_pool.scheduler(),
-                   transport_.usual_overrun);
   const protocols::Protocol before_data = request_->before_data();
   is_live_ = before_data.overrun() == sched::Overrun::kDrop;
   link_.set_live(is_live_);
