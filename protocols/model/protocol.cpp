@@ -61,6 +61,12 @@ bool Protocol::takes_masks() const {
   });
 }
 
+int Protocol::lookahead_frames() const {
+  int frames = 0;
+  for (const ProtocolStage& stage : stages) frames = std::max(frames, stage.lookahead_frames());
+  return frames;
+}
+
 io::SourceOptions Protocol::source_options() const {
   io::SourceOptions options = source_options_of(settings);
   const auto unfolds = [](const ProtocolStage& stage) { return stage.kind.unfolds; };

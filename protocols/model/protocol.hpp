@@ -32,6 +32,9 @@ struct ProtocolStage {
   /// Whether the protocol's file defines the stage, so that its settings are parameters.
   bool is_own() const { return kind.input == PortType::kArray && kind.output == PortType::kArray; }
   bool is_buffer() const { return kind.name == "buffer"; }
+  int lookahead_frames() const {
+    return kind.lookahead_frames != nullptr ? kind.lookahead_frames(settings) : 0;
+  }
 };
 
 struct Protocol {
@@ -62,6 +65,8 @@ struct Protocol {
   bool joins_encodings() const;
   /// Whether a stage takes the frames that the input names as a mask.
   bool takes_masks() const;
+  /// Returns for how many later frames of its series an image waits.
+  int lookahead_frames() const;
 
   /// Tells how the scan is to be read, as far as the protocol decides that.
   io::SourceOptions source_options() const;

@@ -34,6 +34,7 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
       stream_(group.stream(0)),
       timing_(timing),
       input_rows_(start.scan.matrix_y),
+      looks_ahead_(protocol.lookahead_frames() > 0),
       step_names_(std::make_shared<std::vector<std::string>>()) {
   const int replicas = protocol.splits_rows() ? group.size() : 1;
   replicas_.reserve(replicas);
@@ -52,14 +53,20 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
     stamps_ns_ = Buffer<std::uint64_t>(stream_, step_names_->size() + 1);
   }
   record();
+  record_delayed();
 }
 
 void Pipeline::record() {
   if (replicas_.size() > 1) plan_exchanges();
-  recording_ = group_.record([&] { enqueue_steps(sched::Effort::kFull); });
+  recording_ = group_.record([&] { enqueue_steps(StagePart::kCurrent, sched::Effort::kFull); });
   is_newly_recorded_ = true;
   frames_since_recording_ = 0;
   cut_recording_ = nullptr;
+}
+
+void Pipeline::record_delayed() {
+  if (replicas_.front().current_steps == replicas_.front().steps.size()) return;
+  delayed_recording_ = group_.record([&] { enqueue_steps(StagePart::kDelayed, sched::Effort::kFull); });
 }
 
 void Pipeline::plan_exchanges() {
@@ -74,9 +81,12 @@ void Pipeline::plan_exchanges() {
   }
 }
 
-void Pipeline::enqueue_steps(sched::Effort effort, bool gives_way) {
-  stamp(1);
-  for (std::size_t index = 0; index < replicas_.front().steps.size(); ++index) {
+void Pipeline::enqueue_steps(StagePart part, sched::Effort effort, bool gives_way) {
+  const bool is_current = part == StagePart::kCurrent;
+  const std::size_t current_steps = replicas_.front().current_steps;
+  const std::size_t end = is_current ? current_steps : replicas_.front().steps.size();
+  if (is_current) stamp(1);
+  for (std::size_t index = is_current ? 0 : current_steps; index < end; ++index) {
     if (!exchanges_.empty()) exchanges_[index].run();
     for (std::size_t rank = 0; rank < replicas_.size(); ++rank) {
       StageStep& step = replicas_[rank].steps[index];
@@ -99,7 +109,8 @@ sched::FrameProfile Pipeline::profile() const {
   return {.worst_case_ratio = frames_since_recording_ < kUnknownFrames
                                   ? std::numeric_limits<double>::infinity()
                                   : recording_->worst_case_ratio(),
-          .needs_pieces = calls_host || recording_->is_huge()};
+          .needs_pieces =
+              calls_host || recording_->is_huge() || (delayed_recording_ && delayed_recording_->is_huge())};
 }
 
 bool Pipeline::accepts(const io::Frame& frame) const {
@@ -120,18 +131,34 @@ void Pipeline::prepare(const io::Frame& frame) {
   if (has_changed) record();
   // A frame that has had to wait for a recording is spared the second one.
   if (!std::exchange(is_newly_recorded_, false) && can_cut_ && !cut_recording_)
-    cut_recording_ = group_.record([&] { enqueue_steps(sched::Effort::kCut); });
+    cut_recording_ = group_.record([&] { enqueue_steps(StagePart::kCurrent, sched::Effort::kCut); });
 }
 
-void Pipeline::retune(const Protocol& protocol) {
+void Pipeline::retune(std::shared_ptr<const Protocol> tuned, StagePart part) {
   for (const Replica& replica : replicas_) {
-    for (const auto& built : replica.stages) built.stage->retune(protocol.stages[built.index].settings);
+    for (const auto& built : replica.stages) {
+      if (built.part == part) built.stage->retune(tuned->stages[built.index].settings);
+    }
   }
-  record();
+  part == StagePart::kCurrent ? record() : record_delayed();
+  (part == StagePart::kCurrent ? tuned_ : delayed_tuned_) = std::move(tuned);
 }
 
 void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads, FrameSlot& slot) const {
   grow(slot.upload, stream_, input_buffer().memory().size());
+  if (stream_.device().is_gpu() && replicas_.size() == 1)
+    grow(slot.uploaded, uploads, input_buffer().memory().size());
+  if (!slot.arrived) slot.arrived = uploads.create_fence();
+  slot.early.clear();
+  if (early != nullptr) std::swap(slot.early, *early);
+  input_buffer().pack(frame, slot.early, slot.upload.data());
+  slot.has_input = true;
+  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
+  pack_image(io::label_of(frame), readouts != nullptr ? readouts->encodings() : 1, 0, slot);
+}
+
+void Pipeline::pack_image(const io::FrameLabel& label, int encodings, int later_frames,
+                          FrameSlot& slot) const {
   grow(slot.pixels, stream_, ImagePool::kHeadroomBytes + output().bytes());
   grow(slot.stamps_ns, stream_, stamps_ns_.size());
   grow(slot.held, stream_, 1);
@@ -139,20 +166,14 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   replicas_.front().further.lay_out(slot.further_bytes.data(), slot.further);
   slot.failure = failure_;
   *slot.held.data() = 0;
-  if (stream_.device().is_gpu() && replicas_.size() == 1)
-    grow(slot.uploaded, uploads, input_buffer().memory().size());
-  if (!slot.arrived) slot.arrived = uploads.create_fence();
   if (!slot.done) slot.done = stream_.create_fence();
-  slot.early.clear();
-  if (early != nullptr) std::swap(slot.early, *early);
-  input_buffer().pack(frame, slot.early, slot.upload.data());
 
+  slot.later_frames = later_frames;
   slot.step_names = step_names_;
-  const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
-  slot.encodings = readouts != nullptr ? readouts->encodings() : 1;
-  slot.image = {
-      io::label_of(frame),       output().matrix.width, output().matrix.height, output().kind, {}, {},
-      output().pixel_spacing_mm, output().derivation};
+  slot.first_step = slot.has_input ? 0 : replicas_.front().current_steps + 1;
+  slot.encodings = encodings;
+  slot.image = {label, output().matrix.width,     output().matrix.height, output().kind, {},
+                {},    output().pixel_spacing_mm, output().derivation};
   slot.image.derivation.meaning.is_transmission |=
       begins_with_flats_ && output().kind == io::ImageKind::kTransmission;
   if (output().kind == io::ImageKind::kDisplay) {
@@ -162,17 +183,28 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   }
 }
 
+void Pipeline::run(StagePart part, sched::Effort effort, Recording& recording) {
+  if (!stream_.device().is_gpu() || !group_.is_in_pieces()) return recording.replay();
+  group_.barrier();
+  enqueue_steps(part, effort, true);
+  group_.barrier();
+}
+
+void Pipeline::run_delayed(int later_frames) {
+  for (const auto& built : replicas_.front().stages) built.stage->put_out(later_frames);
+  stamp(replicas_.front().current_steps + 1);
+  if (delayed_recording_) run(StagePart::kDelayed, sched::Effort::kFull, *delayed_recording_);
+}
+
 void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
-  replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
-  if (!cut_recording_) effort = sched::Effort::kFull;
-  if (stream_.device().is_gpu() && group_.is_in_pieces()) {
-    group_.barrier();
-    enqueue_steps(effort, true);
-    group_.barrier();
-  } else {
-    (effort == sched::Effort::kCut ? cut_recording_ : recording_)->replay();
+  if (slot.has_input) {
+    replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
+    if (!cut_recording_) effort = sched::Effort::kFull;
+    run(StagePart::kCurrent, effort, effort == sched::Effort::kCut ? *cut_recording_ : *recording_);
+    ++frames_since_recording_;
   }
-  ++frames_since_recording_;
+  if (!slot.later_frames) return slot.done->place();
+  if (looks_ahead_) run_delayed(*slot.later_frames);
   download_bands(slot);
   for (const ByteCopy& copy : replicas_.front().further.downloads(slot.further))
     stream_.copy(copy.to, copy.from, copy.bytes);
@@ -222,7 +254,7 @@ void Pipeline::download_bands(const FrameSlot& slot) const {
 
 Findings Pipeline::findings() const {
   Findings findings{{"split", 1}};
-  for (const auto& [stage, index, encoding] : replicas_.front().stages) {
+  for (const auto& [stage, index, encoding, part] : replicas_.front().stages) {
     if (encoding > 0) continue;
     stage->report(findings);
     if (stage->uses_group()) findings["split"] = group_.size();
@@ -230,15 +262,18 @@ Findings Pipeline::findings() const {
   return findings;
 }
 
-std::vector<std::any> Pipeline::leave() {
+std::vector<std::any> Pipeline::leave(StagePart part) {
   std::vector<std::any> left;
-  for (const auto& built : replicas_.front().stages) left.push_back(built.stage->leave());
+  for (const auto& built : replicas_.front().stages)
+    left.push_back(built.part == part ? built.stage->leave() : std::any());
   return left;
 }
 
-void Pipeline::resume(const std::vector<std::any>& left) {
-  for (std::size_t index = 0; index < left.size(); ++index)
-    replicas_.front().stages[index].stage->resume(left[index]);
+void Pipeline::resume(const std::vector<std::any>& left, StagePart part) {
+  for (std::size_t index = 0; index < left.size(); ++index) {
+    if (const auto& built = replicas_.front().stages[index]; built.part == part)
+      built.stage->resume(left[index]);
+  }
 }
 
 void Pipeline::stamp(std::size_t index) const {

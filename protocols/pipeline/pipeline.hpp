@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,17 @@ struct FrameSlot {
   std::unique_ptr<Fence> arrived;
   std::unique_ptr<Fence> done;
 
+  // With look-ahead, the work may lack a frame or an image, and the image is that of an earlier frame.
+  bool has_input = true;
+  std::optional<int> later_frames = 0;  ///< have followed the image's own; empty if there is no image
+
   // Submission sets these. Read them once `done` has passed.
   io::ImageView image;
   int encodings = 1;  ///< how many echoes and sets went into the image
   std::vector<FurtherOutput> further;
   std::shared_ptr<const StageFailure> failure;
   std::shared_ptr<const std::vector<std::string>> step_names;  ///< step i ran from stamp i to i + 1
+  std::size_t first_step = 0;                                  ///< the steps before this one have not run
   std::shared_ptr<std::byte> loan;  ///< the headroom and the pixels, if a LiveScan's receiver may keep them
 
   /// Waits for `done`, and throws if a stage has failed.
@@ -53,10 +59,17 @@ class Pipeline {
   bool accepts(const io::Frame& frame) const;
   /// Shows the stages a frame, which may be a dark or a flat.
   void prepare(const io::Frame& frame);
-  /// Takes the changeable settings of `protocol` from the next frame on.
-  void retune(const Protocol& protocol);
+  /// The stages of that part take the changeable settings of `tuned` from their next frame on.
+  void retune(std::shared_ptr<const Protocol> tuned, StagePart part);
+  /// Returns null while the part has the protocol's own settings.
+  const std::shared_ptr<const Protocol>& tuning(StagePart part) const {
+    return part == StagePart::kCurrent ? tuned_ : delayed_tuned_;
+  }
   /// Copies `frame` into the slot. `early`, which may be null, is exchanged for an empty one.
   void pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads, FrameSlot& slot) const;
+  /// Makes the slot give the image of the frame with that label, which `later_frames` will have followed.
+  /// After `pack`, it gives that of the packed frame.
+  void pack_image(const io::FrameLabel& label, int encodings, int later_frames, FrameSlot& slot) const;
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
   /// them on `uploads`. If a GPU's stream is in pieces, the work is put on it without the recording.
   void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
@@ -71,9 +84,9 @@ class Pipeline {
 
   std::optional<io::Frame> last_frame() const { return input_buffer().last_frame(); }
   Findings findings() const;
-  /// Returns each stage's state; see Stage::leave.
-  std::vector<std::any> leave();
-  void resume(const std::vector<std::any>& left);
+  /// Returns the state of each stage of that part; see Stage::leave.
+  std::vector<std::any> leave(StagePart part);
+  void resume(const std::vector<std::any>& left, StagePart part);
 
  private:
   /// The stages on one device.
@@ -84,8 +97,11 @@ class Pipeline {
   const InputBuffer& input_buffer() const { return *replicas_.front().input_buffer; }
   const OutputImage& output() const { return replicas_.front().output; }
   void record();
+  void record_delayed();
   void plan_exchanges();
-  void enqueue_steps(sched::Effort effort, bool gives_way = false);
+  void enqueue_steps(StagePart part, sched::Effort effort, bool gives_way = false);
+  void run(StagePart part, sched::Effort effort, Recording& recording);
+  void run_delayed(int later_frames);
   void upload(Stream& uploads, FrameSlot& slot) const;
   void upload_bands(const FrameSlot& slot) const;
   void download_bands(const FrameSlot& slot) const;
@@ -95,6 +111,7 @@ class Pipeline {
   Stream& stream_;  ///< belongs to the group's first device
   Timing timing_;
   int input_rows_;
+  bool looks_ahead_;
   std::shared_ptr<StageFailure> failure_ = std::make_shared<StageFailure>();
   std::vector<Replica> replicas_;
   std::vector<BandExchange> exchanges_;  ///< one runs before each step, if there are several replicas
@@ -103,6 +120,9 @@ class Pipeline {
   bool can_cut_ = false;
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Recording> cut_recording_;
+  std::unique_ptr<Recording> delayed_recording_;  ///< is null unless delayed stages have work
+  std::shared_ptr<const Protocol> tuned_;
+  std::shared_ptr<const Protocol> delayed_tuned_;
   bool is_newly_recorded_ = false;
   std::int64_t frames_since_recording_ = 0;
   bool follows_image_ = false;

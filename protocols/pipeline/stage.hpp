@@ -112,6 +112,9 @@ class Stage {
   /// successor gets it in `resume`. Both may wait for the device.
   virtual std::any leave() { return {}; }
   virtual void resume(const std::any& /*left*/) {}
+  /// A stage that looks ahead queues here what makes its output that of the frame which so many frames have
+  /// followed. The stages that read the output run next. It is called once for each frame, in their order.
+  virtual void put_out(int /*later_frames*/) {}
   virtual bool uses_group() const { return false; }
   /// Adds what the stage has found out so far. It may wait for the device.
   virtual void report(Findings& /*findings*/) const {}
@@ -154,6 +157,8 @@ struct StageKind {
   void (*check)(const Settings&) = nullptr;
   /// Returns how many of a series' first images must not be dropped.
   int (*essential_frames)(const Settings&) = nullptr;
+  /// Returns for how many later frames the stage's output may wait; see Stage::put_out.
+  int (*lookahead_frames)(const Settings&) = nullptr;
   /// Returns whether the stage wants the frames that the input names as a mask.
   bool (*takes_named_masks)(const Settings&) = nullptr;
   /// Returns what the user should be told about the findings that the stage has reported.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "protocols/model/delayed_stages.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 
 namespace tactus::protocols {
@@ -53,14 +54,19 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
   for (const Port& port : scan_ports) tables.emplace_back(start.scan).add("scan", port);
   // The work outside of any loop is one list for all encodings.
   std::map<std::pair<std::string, int>, std::vector<StageStep>> steps_of_loop;
+  const std::set<std::string> delayed = delayed_stages(protocol);
+  std::vector<StageStep> delayed_steps;
 
   const auto build = [&](std::size_t index, int encoding) {
     const ProtocolStage& stage = protocol.stages[index];
     PortTable& ports = tables[encoding];
+    const StagePart part = delayed.contains(stage.name) ? StagePart::kDelayed : StagePart::kCurrent;
+    std::vector<StageStep>& own_steps = stage.loop.empty() && part == StagePart::kDelayed
+                                            ? delayed_steps
+                                            : steps_of_loop[{stage.loop, stage.loop.empty() ? 0 : encoding}];
     const auto take = [&](Stage& built) {
       ports.add(stage.name, built.output());
-      std::ranges::copy(built.steps(),
-                        std::back_inserter(steps_of_loop[{stage.loop, stage.loop.empty() ? 0 : encoding}]));
+      std::ranges::copy(built.steps(), std::back_inserter(own_steps));
     };
     StageContext context{
         .group = group,
@@ -83,7 +89,7 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
       take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
       context.input = ports.at(stage.name);
     }
-    take(*stages.emplace_back(BuiltStage{stage.kind.create(context), index, encoding}).stage);
+    take(*stages.emplace_back(BuiltStage{stage.kind.create(context), index, encoding, part}).stage);
     context.input = ports.at(stage.name);
     if (std::holds_alternative<XrayImage>(context.input) && is_needed_in_memory(stage, protocol))
       take(*stores.emplace_back(std::make_unique<StoreStage>(context)));
@@ -93,6 +99,8 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
     for (int encoding = 0; encoding < encodings; ++encoding) build(index, encoding);
   }
   steps = std::move(steps_of_loop[{"", 0}]);
+  current_steps = steps.size();
+  std::ranges::move(delayed_steps, std::back_inserter(steps));
   output = std::get<OutputImage>(tables.front().as(protocol.outputs.front(), PortType::kOutputImage));
   further = FurtherOutputs(std::span(protocol.outputs).subspan(1), tables.front(), start.scan);
 }

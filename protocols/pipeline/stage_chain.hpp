@@ -13,6 +13,9 @@ struct SeriesStart {
   std::shared_ptr<HostProcesses> hosts = std::make_shared<HostProcesses>();  ///< belong to the scan
 };
 
+/// Stages are delayed if they follow one that looks ahead. All others work on the newest frame.
+enum class StagePart { kCurrent, kDelayed };
+
 /// A protocol's stages as they are built on one device, and their work in its order. A stage that is not
 /// joint is built for each encoding of the frames.
 struct StageChain {
@@ -20,6 +23,7 @@ struct StageChain {
     std::unique_ptr<Stage> stage;
     std::size_t index;  ///< is its place among the protocol's stages
     int encoding;
+    StagePart part;
   };
 
   /// `scan_ports` has a port for each encoding.
@@ -29,6 +33,7 @@ struct StageChain {
   std::vector<BuiltStage> stages;
   std::vector<std::unique_ptr<Stage>> stores;  ///< put X-ray images and copies of buffers into memory
   std::vector<StageStep> steps;
+  std::size_t current_steps = 0;  ///< come first, and the delayed stages' follow
   OutputImage output{};
   FurtherOutputs further;
 };

@@ -38,11 +38,15 @@ io::SharedBytes ImageEncoder::encode_image(const FrameSlot& slot, const sched::F
   add_frame(end);
   if (slot.encodings > 1) add("Encodings", slot.encodings);
   if (scan_id_) {
-    const std::int64_t arrival_ns = unix_time_ns(end.arrival);
+    const std::int64_t arrival_ns = unix_time_ns(end.own_arrival());
     add("Outcome", name_of(end.outcome));
     add("Cut", end.effort == sched::Effort::kCut ? 1 : 0);
     add("ArrivalTime", arrival_ns);
-    add("CompletionTime", arrival_ns + std::chrono::nanoseconds(end.completion - end.arrival).count());
+    add("CompletionTime", arrival_ns + std::chrono::nanoseconds(end.completion - end.own_arrival()).count());
+    if (end.lookahead) {
+      add("LookaheadFrames", end.lookahead->frames);
+      add("LookaheadTime", sched::to_ms(end.lookahead->time));
+    }
   }
 
   const std::span<const std::byte> pixels = io::bytes_of(slot.image);

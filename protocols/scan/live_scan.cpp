@@ -88,6 +88,11 @@ std::map<int, MemoryAccount> accounts_for(sched::Scheduler& scheduler, const Sca
   return accounts;
 }
 
+std::optional<PendingImages> pending_images_for(const Protocol& protocol) {
+  if (protocol.lookahead_frames() == 0) return std::nullopt;
+  return PendingImages(protocol.lookahead_frames());
+}
+
 }  // namespace
 
 Protocol unpaced(Protocol protocol) {
@@ -96,24 +101,34 @@ Protocol unpaced(Protocol protocol) {
   return protocol;
 }
 
-/// It holds its buffer until it is loaded, and its slot from then on.
+/// It holds its buffer until it is loaded, and its slot from then on. Without a buffer, it only gives the
+/// oldest pending image.
 class LiveScan::Frame final : public sched::QueuedFrame {
  public:
-  Frame(LiveScan& live, int device_set)
+  Frame(LiveScan& live, int device_set, FreeList<FrameBuffer>::Taken buffer = {},
+        std::shared_ptr<const Protocol> tuned = {})
       : live_(live),
         device_set_(device_set),
         scan_(live.scans_[device_set]),
-        tuned_(live.tuned_),
-        buffer_(std::move(live.next_buffer_)) {}
+        tuned_(std::move(tuned)),
+        buffer_(std::move(buffer)) {}
 
   void load() override {
+    const SetUpRunner set_up = [this](const std::function<void()>& work) { live_.set_up(device_set_, work); };
+    if (!buffer_ || io::gives_image(buffer_->frame)) slot_ = live_.free_slots_[device_set_].take();
+    if (!buffer_) {
+      live_.receiver_.note_pending(-1);
+      release_ = live_.pending_->load_oldest(*slot_, set_up);
+      return;
+    }
     FrameSlot none;
-    if (io::gives_image(buffer_->frame)) slot_ = live_.free_slots_[device_set_].take();
     scan_.retune(tuned_);
-    scan_.load(buffer_->frame, slot_ ? *slot_ : none, &buffer_->early,
-               [this](const std::function<void()>& work) { live_.set_up(device_set_, work); });
+    if (scan_.load_input(buffer_->frame, slot_ ? *slot_ : none, &buffer_->early, set_up) && live_.pending_)
+      release_ = live_.pending_->add(scan_, *slot_, set_up);
     buffer_ = nullptr;
   }
+
+  sched::ImageRelease release() const override { return release_; }
 
   sched::FrameProfile profile() const override {
     sched::FrameProfile profile = scan_.profile(*slot_);
@@ -122,7 +137,11 @@ class LiveScan::Frame final : public sched::QueuedFrame {
   }
 
   void start(sched::Effort effort) override { scan_.start(*slot_, effort); }
-  void await() override { slot_->await(); }
+
+  void await() override {
+    slot_->await();
+    if (!release_.later_frames) live_.receiver_.note_pending(1);
+  }
 
   void deliver(const sched::FrameEnd& end) override {
     slot_->loan = live_.memory_->images->exchange(slot_->pixels);
@@ -137,6 +156,7 @@ class LiveScan::Frame final : public sched::QueuedFrame {
   std::shared_ptr<const Protocol> tuned_;
   FreeList<FrameBuffer>::Taken buffer_;
   FreeList<FrameSlot>::Taken slot_;
+  sched::ImageRelease release_;
 };
 
 LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescription description,
@@ -155,10 +175,17 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       accounts_(accounts_for(scheduler, *memory_)),
       scans_(scans_in(*memory_, protocol_, description_, timing_)),
       tear_down_([this, &scheduler] { tear_down(scheduler); }),
-      queue_(scheduler, device_streams_of(*memory_), queue_options_, receiver_.note_dropped),
+      pending_(pending_images_for(protocol_)),
+      queue_(scheduler, device_streams_of(*memory_), with_lookahead(queue_options_), receiver_.note_dropped),
       on_stop_(options.stop, [this] { abort(std::make_exception_ptr(sched::Cancelled())); }) {
   for (ScanMemory::DeviceSet& device_set : memory_->device_sets) free_slots_.emplace_back(device_set.slots);
   for (Scan& scan : scans_) scan.start_host_stages();
+}
+
+sched::FrameQueueOptions LiveScan::with_lookahead(sched::FrameQueueOptions options) {
+  if (pending_)
+    options.oldest_image = [this](int device_set) { return std::make_unique<Frame>(*this, device_set); };
+  return options;
 }
 
 /// Destroying a recording stalls a GPU as making one does.
@@ -303,7 +330,8 @@ void LiveScan::push(sched::Time arrival, bool was_held) {
     if (was_held) role = sched::FrameRole::kHeld;
   }
   const int device_set = device_set_of(next_frame());
-  queue_.push(std::make_unique<Frame>(*this, device_set), arrival, role, device_set);
+  queue_.push(std::make_unique<Frame>(*this, device_set, std::move(next_buffer_), tuned_), arrival, role,
+              device_set);
 }
 
 std::map<io::SeriesKey, Findings> LiveScan::finish() {

@@ -11,6 +11,7 @@
 #include "protocols/model/live_settings.hpp"
 #include "protocols/scan/free_list.hpp"
 #include "protocols/scan/memory_account.hpp"
+#include "protocols/scan/pending_images.hpp"
 #include "protocols/scan/scan_memory.hpp"
 #include "sched/frames/frame_queue.hpp"
 
@@ -22,6 +23,9 @@ struct FrameReceiver {
   std::function<void(const FrameSlot&, const sched::FrameEnd&)> take_image =
       [](const FrameSlot& /*slot*/, const sched::FrameEnd& /*end*/) {};
   sched::NoteDropped note_dropped = [](const sched::FrameEnd& /*end*/) {};
+  /// With look-ahead, it is told each change in the number of frames that only wait for later ones. It is
+  /// called on any of the scan's threads.
+  std::function<void(int change)> note_pending = [](int /*change*/) {};
 };
 
 struct LiveOptions {
@@ -61,7 +65,7 @@ class LiveScan {
   void check() const { queue_.check(); }
   /// Makes the scan fail, and cancels what is under way. Any thread may call it.
   void abort(const std::exception_ptr& failure);
-  /// Returns when every frame has ended. None may follow.
+  /// Returns when every frame has ended, also those that have waited for later ones. None may follow.
   std::map<io::SeriesKey, Findings> finish();
 
   bool is_admitted() const { return queue_.is_admitted(); }
@@ -71,6 +75,7 @@ class LiveScan {
  private:
   class Frame;
 
+  sched::FrameQueueOptions with_lookahead(sched::FrameQueueOptions options);
   FrameBuffer& next_buffer();
   int device_set_of(const io::Frame& frame);
   void follow_period();
@@ -101,6 +106,7 @@ class LiveScan {
   std::map<int, MemoryAccount> accounts_;       ///< by device
   std::vector<Scan> scans_;                     ///< for each device set
   ScopeExit<std::function<void()>> tear_down_;  ///< runs once the queue has ended
+  std::optional<PendingImages> pending_;        ///< is set if the protocol looks ahead
   sched::FrameQueue queue_;                     ///< its threads use all members above
   std::stop_callback<std::function<void()>> on_stop_;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "protocols/model/delayed_stages.hpp"
 
 namespace tactus::protocols {
 
@@ -20,6 +21,7 @@ void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
   }
   if (scan.detector && protocol.settings.number("matrix"))
     throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
+  delayed_stages(protocol);  // It refuses a look-ahead that would mix frames.
 }
 
 bool is_mask(const io::Frame& frame) {
@@ -88,6 +90,13 @@ bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
 }
 
 bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early, const SetUpRunner& run_set_up) {
+  if (!load_input(frame, slot, early, run_set_up)) return false;
+  if (looks_ahead_) load_image(pending_image(slot), slot, run_set_up);
+  return true;
+}
+
+bool Scan::load_input(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early,
+                      const SetUpRunner& run_set_up) {
   if (is_mask(frame) && !protocol_.takes_masks()) return false;
   Plane* plane = has_plane_of(frame) ? &follow_plane(frame) : nullptr;
   const auto work = [&] { load_into(plane != nullptr ? *plane : follow_plane(frame), frame, slot, early); };
@@ -99,6 +108,35 @@ bool Scan::load(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early, con
   return io::gives_image(frame);
 }
 
+PendingImage Scan::pending_image(const FrameSlot& slot) const {
+  return {series_.at(slot.image.label.series).pipeline, tuned_, slot.image.label, slot.encodings};
+}
+
+void Scan::load_image(const PendingImage& image, FrameSlot& slot, const SetUpRunner& run_set_up) {
+  using enum StagePart;
+  std::shared_ptr<Pipeline>& earlier = series_.at(image.label.series).image_pipeline;
+  const bool takes_over = earlier && earlier != image.pipeline;
+  const bool frees_earlier = takes_over && !keeps(*earlier, image.label.series);
+  const bool retunes = image.pipeline->tuning(kDelayed) != image.tuned;
+  const auto work = [&] {
+    // The state of the delayed stages follows the order of the images.
+    if (takes_over) image.pipeline->resume(earlier->leave(kDelayed), kDelayed);
+    if (frees_earlier) group_->synchronize();  // its last image may still be under way
+    earlier = image.pipeline;
+    if (retunes) image.pipeline->retune(image.tuned, kDelayed);
+    image.pipeline->pack_image(image.label, image.encodings, image.later_frames, slot);
+  };
+  run_set_up && (frees_earlier || retunes) ? run_set_up(work) : work();
+}
+
+bool Scan::keeps(const Pipeline& pipeline, const io::SeriesKey& series) const {
+  return std::any_of(planes_.lower_bound({series.slice, 0}), planes_.lower_bound({series.slice + 1, 0}),
+                     [&](const auto& plane) {
+                       const auto own = plane.second.pipelines.find(series);
+                       return own != plane.second.pipelines.end() && own->second.pipeline.get() == &pipeline;
+                     });
+}
+
 bool Scan::has_plane_of(const io::Frame& frame) const {
   const auto found = planes_.find({io::label_of(frame).series.slice, plane_of(frame).index});
   return found != planes_.end() && found->second.serial == plane_of(frame).serial;
@@ -108,7 +146,7 @@ bool Scan::is_routine(const Plane& plane, const io::Frame& frame) const {
   const auto found = plane.pipelines.find(io::label_of(frame).series);
   if (found == plane.pipelines.end() || !io::gives_image(frame)) return false;
   const PlanePipeline& own = found->second;
-  return own.fits(frame) && own.tuned == tuned_ && own.pipeline->is_settled();
+  return own.fits(frame) && own.pipeline->tuning(StagePart::kCurrent) == tuned_ && own.pipeline->is_settled();
 }
 
 void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, EarlyUpload* early) {
@@ -117,16 +155,18 @@ void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, Earl
   const bool fits = own.fits(frame);
   if (!fits || own.pipeline != series.pipeline) {
     // The state of a user's stages belongs to the series, whichever pipeline runs them.
-    const std::vector<std::any> left = series.pipeline ? series.pipeline->leave() : std::vector<std::any>();
+    const std::vector<std::any> left =
+        series.pipeline ? series.pipeline->leave(StagePart::kCurrent) : std::vector<std::any>();
     series.pipeline = nullptr;
     if (!fits) {
       set_up(plane, frame, slot);
       ++series.setups;
     }
     series.pipeline = own.pipeline;
-    series.pipeline->resume(left);
+    series.pipeline->resume(left, StagePart::kCurrent);
   }
-  if (std::exchange(own.tuned, tuned_) != tuned_) series.pipeline->retune(*tuned_);
+  if (series.pipeline->tuning(StagePart::kCurrent) != tuned_)
+    series.pipeline->retune(tuned_, StagePart::kCurrent);
   series.pipeline->prepare(frame);
   if (is_mask(frame)) {
     // It passes the stages as an image does, so that the two are corrected and filtered alike.
@@ -141,9 +181,11 @@ void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, Earl
 
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
   Series& series = series_.at(slot.image.label.series);
-  series.pipeline->start(*uploads_, slot, effort);
-  series.is_waiting = false;
-  ++series.frames;
+  series.pipeline_for(slot).start(*uploads_, slot, effort);
+  if (slot.has_input) {
+    series.is_waiting = false;
+    ++series.frames;
+  }
   hosts_->check();  // a rehearsal awaits no frame, and would take a hang for the frame's cost
 }
 

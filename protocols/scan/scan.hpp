@@ -24,6 +24,15 @@ std::unique_ptr<InputBuffer> create_input_buffer(Stream& stream, const io::ScanD
                                                  const io::Frame& frame,
                                                  const std::optional<io::Frame>& before = {});
 
+/// What is kept of a frame until its image comes out, if the protocol looks ahead.
+struct PendingImage {
+  std::shared_ptr<Pipeline> pipeline;
+  std::shared_ptr<const Protocol> tuned;  ///< has the settings that held for the frame, or is null
+  io::FrameLabel label;
+  int encodings;
+  int later_frames = 0;  ///< have followed it in its pipeline
+};
+
 /// Turns a scan's frames into images. Each plane of a slice has a calibration, which its echoes and sets
 /// share. Each of those has a pipeline and state of its own, unless the protocol takes them together.
 class Scan {
@@ -44,6 +53,18 @@ class Scan {
   /// Does the device's part. A finished slot can be started once more, straight from its page-locked memory.
   void start(FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
 
+  // With look-ahead, `submit` and `load` give a frame's own image at once, which has then had no later
+  // frames. To let images wait, use these in place of `load`, as PendingImages does.
+
+  /// Loads a frame, and leaves the delayed stages as they are.
+  bool load_input(const io::Frame& frame, FrameSlot& slot, EarlyUpload* early, const SetUpRunner& run_set_up);
+  /// Describes the frame that has just been loaded into the slot.
+  PendingImage pending_image(const FrameSlot& slot) const;
+  /// Makes the slot give that image. If the slot has a frame, it has to be of the same pipeline.
+  void load_image(const PendingImage& image, FrameSlot& slot, const SetUpRunner& run_set_up);
+  /// Whether later frames of the series may still go to that pipeline.
+  bool keeps(const Pipeline& pipeline, const io::SeriesKey& series) const;
+
   /// Returns a scan for a rehearsal. That has states of its own, and shares the host stages' processes, which
   /// it warms.
   Scan stand_in() const;
@@ -60,7 +81,7 @@ class Scan {
 
   /// The slot has to be loaded.
   sched::FrameProfile profile(const FrameSlot& slot) const {
-    return series_.at(slot.image.label.series).pipeline->profile();
+    return series_.at(slot.image.label.series).pipeline_for(slot).profile();
   }
   /// How many series have been set up.
   int series_count() const;
@@ -72,7 +93,6 @@ class Scan {
   /// The pipeline of one series in one plane.
   struct PlanePipeline {
     std::shared_ptr<Pipeline> pipeline;
-    std::shared_ptr<const Protocol> tuned;
     bool has_signal = true;  ///< false if it was built for frames of noise
 
     bool fits(const io::Frame& frame) const { return pipeline && has_signal && pipeline->accepts(frame); }
@@ -88,6 +108,11 @@ class Scan {
     bool is_waiting = false;             ///< whether that frame has yet to be started
     int frames = 0;
     int setups = 0;
+    std::shared_ptr<Pipeline> image_pipeline;  ///< of its latest image, if the protocol looks ahead
+
+    Pipeline& pipeline_for(const FrameSlot& slot) const {
+      return slot.has_input ? *pipeline : *image_pipeline;
+    }
   };
 
   /// Begins the frame's plane, or lets its calibration follow the frame.
@@ -100,6 +125,7 @@ class Scan {
   std::shared_ptr<DeviceGroup> group_;
   std::shared_ptr<Stream> uploads_;
   Protocol protocol_;
+  bool looks_ahead_ = protocol_.lookahead_frames() > 0;
   std::shared_ptr<const Protocol> tuned_;  ///< null while nothing has changed
   io::ScanDescription description_;
   Timing timing_;

@@ -204,7 +204,7 @@ void FrameQueue::push(std::unique_ptr<QueuedFrame> frame, Time arrival, FrameRol
     std::rethrow_exception(failure_);
   }
   waiting_.push_back({std::move(frame), role, device_set, image});
-  const bool is_alone = waiting_.size() == 1 && !is_starting_ && started_.empty();
+  const bool is_alone = waiting_.size() == 1 && !is_starting_ && started_.empty() && due_images_ == 0;
   if (options_.starts_at_once && image && is_alone && Clock::now() - arrival < kFresh)
     return start_oldest(lock);
   lock.unlock();
@@ -239,8 +239,11 @@ bool FrameQueue::make_room(FrameRole for_role) {
 }
 
 void FrameQueue::flush() {
+  const Time called = Clock::now();
   std::unique_lock lock(mutex_);
-  may_push_.wait(lock, [&] { return waiting_.empty() && !is_starting_ && started_.empty(); });
+  may_push_.wait(lock, [&] { return waiting_.empty() && !is_starting_; });
+  release_pending(called);
+  may_push_.wait(lock, [&] { return pending_.empty() && !is_starting_ && started_.empty(); });
   if (failure_) std::rethrow_exception(failure_);
 }
 
@@ -256,13 +259,26 @@ void FrameQueue::drop(FrameEnd image, DropCause cause) {
   note_dropped_(image);
 }
 
-void FrameQueue::end_scan(const std::exception_ptr& failure) {
+void FrameQueue::refuse_frames(const std::exception_ptr& failure) {
   if (!failure_) failure_ = failure;
   for (const Waiting& frame : std::exchange(waiting_, {})) {
     if (frame.image) drop(*frame.image, DropCause::kScanEnded);
   }
-  ending_.request_stop();
   may_push_.notify_all();
+}
+
+void FrameQueue::release_pending(Time time) {
+  if (due_images_ == std::ssize(pending_) || pending_.empty()) return;
+  due_images_ = static_cast<int>(pending_.size());
+  releaser_ = pending_.back().end;
+  releaser_.arrival = releaser_.queued = std::max(time, releaser_.arrival);
+  if (releaser_.deadline) releaser_.deadline = releaser_.arrival + *pace_.deadline();
+  may_start_.notify_one();
+}
+
+void FrameQueue::end_scan(const std::exception_ptr& failure) {
+  refuse_frames(failure);
+  ending_.request_stop();
   may_start_.notify_all();
   may_deliver_.notify_all();
 }
@@ -292,7 +308,8 @@ void FrameQueue::start_frames() {
   for (;;) {
     may_start_.wait(lock, [&] {
       const bool has_room = std::ssize(started_) < options_.most_started;
-      return ending_.stop_requested() || (!waiting_.empty() && has_room && !is_starting_);
+      return ending_.stop_requested() ||
+             ((!waiting_.empty() || due_images_ > 0) && has_room && !is_starting_);
     });
     if (ending_.stop_requested()) return;
     start_oldest(lock);
@@ -300,14 +317,21 @@ void FrameQueue::start_frames() {
 }
 
 void FrameQueue::start_oldest(std::unique_lock<std::mutex>& lock) {
-  Waiting frame = std::move(waiting_.front());
-  waiting_.pop_front();
+  Waiting frame{};
+  if (due_images_ > 0) {
+    const int device_set = pending_.front().device_set;
+    frame = {options_.oldest_image(device_set), FrameRole::kEssential, device_set, releaser_, false};
+  } else {
+    frame = std::move(waiting_.front());
+    waiting_.pop_front();
+  }
   may_push_.notify_one();
   is_starting_ = true;
   start(std::move(frame), lock);
   is_starting_ = false;
   may_push_.notify_one();
   may_deliver_.notify_one();
+  if (due_images_ > 0) may_start_.notify_one();
 }
 
 void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
@@ -316,9 +340,11 @@ void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
   std::vector<Job> jobs;
   std::vector<TaskGraph> graphs = graphs_of(
       frame.device_set, [&] { frame.work->start(*effort); }, *effort);
+  bool is_loaded = false;
   const std::exception_ptr failure = without_lock(lock, [&] {
     const Time began = Clock::now();
     frame.work->load();
+    is_loaded = true;
     if (!frame.image) return;
     frame.image->load_time = Clock::now() - began;
     set_profile(frame.work->profile(), graphs);
@@ -329,24 +355,50 @@ void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
   });
   if (failure) without_lock(lock, [&] { await(jobs); });
   if (failure) {
-    if (frame.image) drop(*frame.image, DropCause::kScanEnded);
-    end_scan(failure);
+    if (frame.image && frame.has_input) drop(*frame.image, DropCause::kScanEnded);
+    if (is_loaded || !frame.has_input || pending_.empty()) return end_scan(failure);
+    // The frames before one that cannot be loaded still get their images.
+    refuse_frames(failure);
+    release_pending(Clock::now());
   } else if (frame.image) {
     frame.image->effort = *effort;
     started_.push_back({std::move(frame.work), *frame.image, std::move(jobs)});
+    if (options_.oldest_image) look_ahead(frame, started_.back());
   }
+}
+
+void FrameQueue::look_ahead(const Waiting& frame, Started& work) {
+  const ImageRelease release = work.work->release();
+  if (frame.has_input) {
+    pending_.push_back({*frame.image, frame.device_set});
+    releaser_ = *frame.image;
+    due_images_ = release.further_images;
+  } else {
+    --due_images_;
+  }
+  // Images that are released together are due a period apart, as they would be if each had its own frame.
+  if (releaser_.deadline) *releaser_.deadline += pace_.period().value_or(*pace_.deadline());
+  work.gives_image = release.later_frames.has_value();
+  if (!work.gives_image) return;
+  const FrameEnd& own = pending_.front().end;
+  work.image.number = own.number;
+  work.image.effort = own.effort;
+  work.image.lookahead = {*release.later_frames, work.image.arrival - own.arrival};
+  pending_.pop_front();
 }
 
 void FrameQueue::deliver_images() {
   std::unique_lock lock(mutex_);
   for (;;) {
     may_deliver_.wait(lock, [&] { return !started_.empty() || (ending_.stop_requested() && !is_starting_); });
-    if (started_.empty()) return;
+    if (started_.empty()) break;
     deliver(started_.front(), lock);
     started_.pop_front();
     may_start_.notify_one();
     may_push_.notify_one();
   }
+  for (const Pending& frame : std::exchange(pending_, {})) drop(frame.end, DropCause::kScanEnded);
+  may_push_.notify_all();
 }
 
 void FrameQueue::deliver(Started& frame, std::unique_lock<std::mutex>& lock) {
@@ -357,16 +409,19 @@ void FrameQueue::deliver(Started& frame, std::unique_lock<std::mutex>& lock) {
     const Time now = Clock::now();
     image.completion = std::min(now, frame.jobs.back().status().ended.value_or(now));
   });
-  if (options_.delay)
-    may_deliver_.wait_until(lock, image.arrival + *options_.delay, [&] { return ending_.stop_requested(); });
+  if (options_.delay && frame.gives_image) {
+    may_deliver_.wait_until(lock, image.own_arrival() + *options_.delay,
+                            [&] { return ending_.stop_requested(); });
+  }
   if (failure || has_failed_to_deliver_) {
-    drop(image, DropCause::kScanEnded);
+    if (frame.gives_image) drop(image, DropCause::kScanEnded);
   } else {
     image.outcome = image.deadline && image.completion > *image.deadline ? Outcome::kLate : Outcome::kOnTime;
     if (!first_latency_) first_latency_ = image.completion - image.arrival;
     if (image.deadline && image.outcome == Outcome::kOnTime) is_catching_up_ = false;
     last_delivered_ = image;
-    failure = without_lock(lock, [&] { frame.work->deliver(image); });
+    last_delivered_->number = frame.newest_number;
+    if (frame.gives_image) failure = without_lock(lock, [&] { frame.work->deliver(image); });
   }
   without_lock(lock, [&] { await(frame.jobs); });
   if (!failure) return;

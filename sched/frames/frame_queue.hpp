@@ -2,6 +2,9 @@
 //
 //   push ──waiting frames──▶ load, start ──started frames──▶ deliver
 //   the caller's thread      a thread of its own             another
+//
+// If the scan looks ahead, a started frame is pending until later work gives its image. Images still come in
+// the order of their frames.
 #pragma once
 
 #include <condition_variable>
@@ -16,6 +19,13 @@
 
 namespace tactus::sched {
 
+/// Tells what some work does for the pending frames.
+struct ImageRelease {
+  /// It is set if the work gives the oldest one's image, which has had so many later frames.
+  std::optional<int> later_frames = 0;
+  int further_images = 0;  ///< are due after it, before the next frame
+};
+
 /// One frame on its way through a FrameQueue. The queue destroys it when it has ended.
 class QueuedFrame {
  public:
@@ -24,6 +34,8 @@ class QueuedFrame {
   /// FrameQueue::run_as_set_up. A frame that gives no image ends here.
   virtual void load() = 0;
   virtual FrameProfile profile() const { return {}; }
+  /// Is asked after `load`, if the scan looks ahead.
+  virtual ImageRelease release() const { return {}; }
   /// Puts the work on the streams of the frame's device set.
   virtual void start(Effort effort) = 0;
   /// Returns when that work is done.
@@ -55,6 +67,8 @@ struct FrameQueueOptions {
   bool starts_at_once = false;
   bool is_job = false;         ///< whether the frames are background work, which all other frames preempt
   int device_set_spacing = 1;  ///< a device set gets at most every so many of the frames
+  /// It is set if the scan looks ahead. It returns work that only gives the oldest pending frame's image.
+  std::function<std::unique_ptr<QueuedFrame>(int device_set)> oldest_image = {};
 };
 
 /// A stand-in for a scan's frame, which can run many times and leaves the scan as it is.
@@ -98,7 +112,7 @@ class FrameQueue {
 
   void push(std::unique_ptr<QueuedFrame> frame, Time arrival, FrameRole role = FrameRole::kOrdinary,
             int device_set = 0);
-  /// Returns when every frame so far has ended.
+  /// Returns when every frame so far has ended. Pending frames wait for no further ones.
   void flush();
   void check() const;
 
@@ -115,11 +129,18 @@ class FrameQueue {
     FrameRole role;
     int device_set;
     std::optional<FrameEnd> image;
+    bool has_input = true;  ///< if not, `image` tells what has released the oldest pending frame
+  };
+  struct Pending {
+    FrameEnd end;
+    int device_set;
   };
   struct Started {
     std::unique_ptr<QueuedFrame> work;
     FrameEnd image;
     std::vector<Job> jobs;  ///< one on each device of its device set; the first device's comes last
+    std::uint64_t newest_number = image.number;  ///< of the latest frame that the work needs
+    bool gives_image = true;
   };
 
   TaskGraph graph_on(const DeviceStream& device_stream, Effort effort) const;
@@ -130,12 +151,16 @@ class FrameQueue {
   void seek_admission();
   bool make_room(FrameRole for_role);
   void drop(FrameEnd image, DropCause cause);
+  void refuse_frames(const std::exception_ptr& failure);
+  void release_pending(Time time);
   void end_scan(const std::exception_ptr& failure);
 
   void start_frames();
   void start_oldest(std::unique_lock<std::mutex>& lock);
   std::optional<Effort> choose_effort(const Waiting& frame) const;
   void start(Waiting frame, std::unique_lock<std::mutex>& lock);
+  /// Makes the frame pending, and gives its work the end of the frame whose image it has.
+  void look_ahead(const Waiting& frame, Started& work);
   void deliver_images();
   void deliver(Started& frame, std::unique_lock<std::mutex>& lock);
 
@@ -157,6 +182,9 @@ class FrameQueue {
   bool is_catching_up_ = true;  ///< with the frames that came while it was set up and started cold
   std::deque<Waiting> waiting_;
   std::deque<Started> started_;
+  std::deque<Pending> pending_;
+  int due_images_ = 0;  ///< so many of the oldest pending frames wait no longer
+  FrameEnd releaser_;   ///< times their images
   bool is_starting_ = false;
   bool has_failed_to_deliver_ = false;
   std::exception_ptr failure_;

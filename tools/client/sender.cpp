@@ -84,11 +84,14 @@ class Sender {
 
   void wait_for_room() {
     if (pacing_.may_drop && pacing_.period_ms) return;  // A scanner does not wait.
+    // How many frames wait for later ones is not known here. The service slows a sender that may not drop.
+    if (result_.looks_ahead && !pacing_.may_drop) return;
     // Only a later image tells that frames were dropped, and only the first one how many go into an image.
     const bool may_lack_image = pacing_.may_drop || result_.images.empty();
     const Clock::time_point end = may_lack_image ? Clock::now() + 1s : Clock::time_point::max();
-    while (in_flight_.size() >= kMostFramesInFlight * result_.frames_per_image && Clock::now() < end)
-      listen(end);
+    const auto is_full = [&] { return in_flight_.size() >= most_in_flight_ * result_.frames_per_image; };
+    while (is_full() && Clock::now() < end) listen(end);
+    if (is_full() && result_.looks_ahead) most_in_flight_ += kMostFramesInFlight;
   }
 
   void send(MessageGroup& group) {
@@ -142,6 +145,8 @@ class Sender {
     }
     if (message.id() == MessageId::kText && message.text().starts_with(kError))
       io::fail("the service says: {}", message.text().substr(kError.size()));
+    if (message.id() == MessageId::kText)
+      result_.looks_ahead |= message.text().starts_with("INFO lookahead_frames=");
     if (message.id() == MessageId::kImage) count_image(message.image_attributes(), time);
     replies_.push(std::move(reply));
   }
@@ -172,6 +177,7 @@ class Sender {
   std::optional<Clock::time_point> due_;  ///< when the frame before was to end
   Clock::time_point next_check_;
   std::deque<Clock::time_point> in_flight_;  ///< when the latest frames ended
+  std::size_t most_in_flight_ = kMostFramesInFlight;
   SendResult result_;
   bool has_sent_close_ = false;
   bool is_closed_ = false;

@@ -31,6 +31,7 @@ struct TimedImage {
 struct SendResult {
   std::int64_t frames = 0;
   int frames_per_image = 1;  ///< more if the protocol takes echoes and sets together
+  bool looks_ahead = false;  ///< whether the images wait for later frames, which their latencies then include
   std::vector<TimedImage> images;
 
   std::int64_t late() const { return std::ranges::count(images, true, &TimedImage::is_late); }

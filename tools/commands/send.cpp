@@ -68,8 +68,9 @@ void print_latency(const client::SendResult& result, const client::Pacing& pacin
       stderr, "Sent {} frames, {}: {} images, of which {} late and {} cut; {} dropped\n", result.frames,
       pacing.period_ms ? fmt::format("one every {:.6g} ms", *pacing.period_ms) : "as fast as they were taken",
       result.images.size(), result.late(), result.cut(), result.dropped());
-  fmt::print(stderr, "Latency in ms: median {:.2f}, 90% {:.2f}, 99% {:.2f}, most {:.2f}\n",
-             result.latency_ms(50), result.latency_ms(90), result.latency_ms(99), result.latency_ms(100));
+  fmt::print(stderr, "Latency in ms{}: median {:.2f}, 90% {:.2f}, 99% {:.2f}, most {:.2f}\n",
+             result.looks_ahead ? ", with the look-ahead" : "", result.latency_ms(50), result.latency_ms(90),
+             result.latency_ms(99), result.latency_ms(100));
 }
 
 int send(const Arguments& arguments) {

@@ -56,6 +56,10 @@ std::string describe_scan(const Json& scan) {
   text += fmt::format("  latency in ms: median {}, 99% {}, 99.9% {}, maximum {} (frame {}); deadline {}\n",
                       ms(latency.at("median")), ms(latency.at("p99")), ms(latency.at("p999")),
                       ms(latency.at("max")), count(timing, "worst_frame"), ms(scan.at("deadline_ms")));
+  if (const Json lookahead = scan.value("lookahead", Json()); !lookahead.is_null()) {
+    text += fmt::format("  with lookahead_frames={}, images also waited in ms: mean {}, maximum {}\n",
+                        count(lookahead, "frames"), ms(lookahead.at("mean_ms")), ms(lookahead.at("max_ms")));
+  }
   text += fmt::format("  {:>9}{:>9}{:>9}\n", "now", "mean", "maximum");
   for (const Json& part : timing.at("parts")) {
     text += fmt::format("  {:>9}{:>9}{:>9}  {}\n", ms(part.at("recent_ms")), ms(part.at("mean_ms")),

@@ -39,6 +39,7 @@ interface Scan {
   frames: Record<"received" | "on_time" | "late" | "dropped" | "cut" | "unsent", number>;
   dropped_by_cause: Record<string, number>;
   latency_ms: Record<"median" | "p99" | "p999" | "max", number> | null;
+  lookahead?: { frames: number; mean_ms: number | null; max_ms: number | null } | null;
   timing: {
     verdict: "waiting" | "on_time" | "missing" | "silent" | "unsent" | "no_deadline";
     summary: string;

@@ -33,18 +33,20 @@ void remember(const sched::FrameEnd& image, std::deque<sched::FrameEnd>& latest)
 std::optional<double> arrival_interval_ms(const std::deque<sched::FrameEnd>& images) {
   const std::uint64_t frames = images.back().number - images.front().number;
   if (frames == 0) return std::nullopt;
-  return sched::to_ms(images.back().arrival - images.front().arrival) / static_cast<double>(frames);
+  return sched::to_ms(images.back().own_arrival() - images.front().own_arrival()) /
+         static_cast<double>(frames);
 }
 
 /// A frame can be dropped before an earlier one has its image, so a burst grows at both ends.
 void add_to_bursts(const sched::FrameEnd& end, sched::Duration period, FrameStatistics& all) {
   constexpr int kLeastFrames = 3;
+  const sched::Time arrival = end.own_arrival();
   ArrivalBurst& burst = all.growing_burst;
-  if (burst.frames == 0 || end.arrival > burst.last_arrival + period / 2)
-    burst = {end.arrival, end.arrival, end.completion, period};
-  if (end.arrival < burst.first_arrival - period / 2) return;
-  burst.first_arrival = std::min(burst.first_arrival, end.arrival);
-  burst.last_arrival = std::max(burst.last_arrival, end.arrival);
+  if (burst.frames == 0 || arrival > burst.last_arrival + period / 2)
+    burst = {arrival, arrival, end.completion, period};
+  if (arrival < burst.first_arrival - period / 2) return;
+  burst.first_arrival = std::min(burst.first_arrival, arrival);
+  burst.last_arrival = std::max(burst.last_arrival, arrival);
   burst.completion = std::max(burst.completion, end.completion);
   ++burst.frames;
   burst.late += end.outcome == sched::Outcome::kLate ? 1 : 0;
@@ -60,7 +62,7 @@ void add_to_bursts(const sched::FrameEnd& end, sched::Duration period, FrameStat
 
 void FrameStatistics::add(const TimedFrame& frame) {
   const sched::FrameEnd& end = frame.end;
-  if (!origin) origin = end.arrival;
+  if (!origin) origin = end.own_arrival();
   ++counts[name_of(end.outcome)];
   last_minute.add(seconds_at(end.completion), frame);
   whole_scan.add(seconds_at(end.completion), frame);
@@ -76,6 +78,7 @@ void FrameStatistics::add(const TimedFrame& frame) {
   if (latencies.count() == 0) first_completion = end.completion;
   latencies.add(frame.latency_ms());
   add_parts(frame.parts, parts);
+  if (end.lookahead) lookahead.add(sched::to_ms(end.lookahead->time));
   remember(end, latest_images);
   if (!worst || frame.latency_ms() > worst->latency_ms()) worst = frame;
   if (!drop && end.outcome != sched::Outcome::kLate) return;
@@ -95,6 +98,9 @@ std::map<std::string, double> FrameStatistics::figures() const {
   all["latency_p99_ms"] = latencies.quantile_ms(0.99);
   all["latency_p999_ms"] = latencies.quantile_ms(0.999);
   all["latency_max_ms"] = latencies.most_ms();
+  if (lookahead.frames == 0) return all;
+  all["lookahead_mean_ms"] = lookahead.mean_ms();
+  all["lookahead_max_ms"] = lookahead.most_ms;
   return all;
 }
 

@@ -41,7 +41,8 @@ struct ArrivalBurst {
 struct FrameStatistics {
   void add(const TimedFrame& frame);
 
-  /// Returns the counts `on_time`, `late`, `cut`, `dropped` and `dropped_CAUSE`, and `latency_..._ms`.
+  /// Returns the counts `on_time`, `late`, `cut`, `dropped` and `dropped_CAUSE`, `latency_..._ms`, and
+  /// with look-ahead `lookahead_..._ms`.
   std::map<std::string, double> figures() const;
   /// Counts from the first frame's arrival.
   double seconds_at(sched::Time time) const { return origin ? sched::to_ms(time - *origin) / 1000 : 0; }
@@ -51,6 +52,7 @@ struct FrameStatistics {
   LatencyHistory last_minute = LatencyHistory::last_minute();
   LatencyHistory whole_scan = LatencyHistory::whole_scan();
   std::vector<PartStatistics> parts;
+  StepTime lookahead;  ///< is how long images have waited for later frames, which is no part of their latency
 
   std::optional<sched::Time> origin;
   sched::Time first_completion;

@@ -29,8 +29,8 @@ TimedFrame time_frame(const protocols::FrameSlot& slot, const sched::FrameEnd& e
   const auto add = [&](PartKind kind, double ms) { frame.parts.push_back({name_of(kind), kind, ms}); };
   add(PartKind::kAssembly, sched::to_ms(end.queued - end.arrival));
   add(PartKind::kQueue, 0);
-  add(PartKind::kUpload, sched::to_ms(end.load_time) + step_ms(slot, 0));
-  for (std::size_t step = 1; step + 1 < steps.size(); ++step)
+  if (slot.has_input) add(PartKind::kUpload, sched::to_ms(end.load_time) + step_ms(slot, 0));
+  for (std::size_t step = std::max<std::size_t>(slot.first_step, 1); step + 1 < steps.size(); ++step)
     frame.parts.push_back({steps[step], PartKind::kStage, step_ms(slot, step)});
   add(PartKind::kDownload, step_ms(slot, steps.size() - 1));
   // A GPU's clock is not the host's, so the wait for it is what the other parts leave.
@@ -48,10 +48,11 @@ void StepTime::add(double ms) {
 }
 
 void add_step_times(const protocols::FrameSlot& slot, std::vector<StepTime>& times) {
-  for (std::size_t step = 0; const std::string& name : *slot.step_names) {
+  for (std::size_t step = slot.first_step; step < slot.step_names->size(); ++step) {
+    const std::string& name = (*slot.step_names)[step];
     auto time = std::ranges::find(times, name, &StepTime::name);
     if (time == times.end()) time = times.insert(time, {name});
-    time->add(step_ms(slot, step++));
+    time->add(step_ms(slot, step));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "protocols/stages/mri/reconstruction_parts.hpp"
 #include "protocols/stages/stage_kinds.hpp"
+#include "recon/mri/image_queue.hpp"
 #include "recon/mri/nlinv.hpp"
 #include "recon/mri/overhang.hpp"
 #include "recon/mri/ring_weights.hpp"
@@ -36,6 +37,10 @@ std::vector<Setting> nlinv_settings() {
            "This weighs edge-preserving smoothing, relative to alpha. It is off at 0."),
       live("edge_height", defaults.edge_height, {0.01, 100},
            "The smoothing keeps steps that exceed this many times the image's typical step."),
+      Setting::number("lookahead_frames", "0",
+                      Numbers::integers(0, mri::ImageQueue::kMostLookaheadFrames).in("frames"),
+                      "An image may use this many later frames of its series, and comes out that much later. "
+                      "The last images come out at the scan's end."),
       Setting::number("solver_fov", "auto", Numbers{1, 2}.in("fields of view"),
                       "The solver expects signal in an area this wide. With auto, it goes by how far the "
                       "spokes show the body."),
@@ -43,6 +48,8 @@ std::vector<Setting> nlinv_settings() {
                       "The side of Cartesian k-space that was not measured is estimated, or left at zero. "
                       "With auto, it is estimated unless the scan has several sets.")};
 }
+
+int lookahead_frames_of(const Settings& settings) { return *settings.number("lookahead_frames"); }
 
 mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
   mri::NlinvOptions options;
@@ -116,7 +123,7 @@ class NlinvStage final : public Stage {
                reference_ ? reference_->output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
-        image_{allocate<Complex>(grid_.matrix.area()), grid_.matrix} {
+        images_(stream_, grid_.matrix, lookahead_frames_of(settings_)) {
     if (sampling_.span()) {
       const auto cell = [&](int pixels) {
         return static_cast<float>(pixels) / static_cast<float>(grid_.size);
@@ -129,7 +136,7 @@ class NlinvStage final : public Stage {
     add_step("gridding", [this] { gridding_.run(); });
     StageStep& inversion = add_step("nonlinear inversion", [this] { solve(&mri::Nlinv::run); });
     inversion.enqueue_cut = [this] { solve(&mri::Nlinv::run_cut); };
-    output_ = ComplexImage(image_);
+    output_ = images_.output();
   }
 
   bool accepts(const io::Frame& frame) const override {
@@ -148,6 +155,7 @@ class NlinvStage final : public Stage {
     return true;
   }
 
+  void put_out(int later_frames) override { images_.put_out(later_frames); }
   bool uses_group() const override { return true; }
   void retune(const Settings& settings) override {
     settings_ = settings;
@@ -163,10 +171,11 @@ class NlinvStage final : public Stage {
 
  private:
   void solve(void (mri::Nlinv::*run)()) {
+    images_.shift();
     (nlinv_.*run)();
     // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
     if (partial_fourier_) partial_fourier_->complete_images(nlinv_.object(), completed_);
-    nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(), phase_.by_rank, image_);
+    nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(), phase_.by_rank, images_.entry(0));
   }
 
   Settings settings_;
@@ -182,7 +191,7 @@ class NlinvStage final : public Stage {
   std::optional<mri::PartialFourier> partial_fourier_;
   ArrayView<Complex> completed_;
   SharedPhase phase_;
-  ArrayView<Complex> image_;
+  mri::ImageQueue images_;
 };
 
 }  // namespace
@@ -196,6 +205,7 @@ StageKind nlinv_stage() {
           .output = PortType::kComplexImage,
           .create = create_stage<NlinvStage>,
           .settings = nlinv_settings(),
+          .lookahead_frames = lookahead_frames_of,
           .splits_coils = true,
           .unfolds = true};
 }

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 import { CurveChart } from "./curve_chart.js";
 import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showFigures } from "./figures.js";
-import { clock, digits, lacksPromise, percent, verdictOf } from "./format.js";
+import { clock, digits, duration, lacksPromise, percent, verdictOf } from "./format.js";
 import { LatencyChart } from "./latency_chart.js";
 import { LiveImage } from "./live_image.js";
 import { ViewList } from "./view_list.js";
@@ -24,6 +24,14 @@ function notesOf(scan) {
   const recorded = recording && `Recording ${recording.file}: ${recording.error ?? recording.state}`;
   const unpromised = lacksPromise(scan) && "It is not admitted, so it runs behind the scans that are.";
   return [unpromised, recorded, ...notes].filter(Boolean).join("\n");
+}
+
+/** @param {Scan} scan */
+function lookaheadOf({ lookahead }) {
+  if (!lookahead) return "";
+  const frames = `Look-ahead: ${lookahead.frames} frame${lookahead.frames > 1 ? "s" : ""}`;
+  if (lookahead.mean_ms === null) return frames;
+  return `${frames}, which adds ${duration(lookahead.mean_ms)} to the latency (at most ${duration(lookahead.max_ms)})`;
 }
 
 export class ScanCard {
@@ -59,6 +67,7 @@ export class ScanCard {
     write(root, ".facts", factsOf(scan));
     writeOrHide(root, ".reason", scan.error ?? scan.timing.reason);
     showFigures(root, scan);
+    writeOrHide(root, ".lookahead", lookaheadOf(scan));
     const causes = Object.entries(scan.dropped_by_cause).filter(([, count]) => count > 0);
     const told = causes.map(([cause, count]) => `${count} ${DROP_CAUSES[cause] ?? cause}`).join(", ");
     writeOrHide(root, ".causes", told && `Dropped: ${told}`);

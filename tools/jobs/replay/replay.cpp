@@ -133,6 +133,8 @@ class Replay {
     report_.pace = report_.paced_frames.figures();
     report_.pace["period_ms"] = sched::to_ms(pace.period().value_or(sched::Duration{}));
     report_.pace["deadline_ms"] = sched::to_ms(pace.deadline().value_or(sched::Duration{}));
+    if (const int frames = report_.protocol.lookahead_frames(); frames > 0)
+      report_.pace["lookahead_frames"] = frames;
   }
 
   protocols::ScanDestination place(Protocol& protocol, const io::ScanDescription& scan,
@@ -227,6 +229,10 @@ void print_summary(const ReplayReport& report, const std::vector<std::string>& o
     fmt::print(stderr, "Latency in ms: median {:.2f}, 99% {:.2f}, 99.9% {:.2f}, most {:.2f}\n",
                pace.at("latency_median_ms"), pace.at("latency_p99_ms"), pace.at("latency_p999_ms"),
                pace.at("latency_max_ms"));
+    if (pace.contains("lookahead_mean_ms")) {
+      fmt::print(stderr, "With lookahead_frames={}, images also waited in ms: mean {:.2f}, most {:.2f}\n",
+                 pace.at("lookahead_frames"), pace.at("lookahead_mean_ms"), pace.at("lookahead_max_ms"));
+    }
     if (const std::string reason = judge_whole_scan(report.paced_frames).reason; !reason.empty())
       fmt::print(stderr, "{}\n", reason);
   }

@@ -29,6 +29,14 @@ void ScanActivity::note_frame_end(sched::Time now) {
   quiet_since_ = last_frame_ = now;  // A client may wait for each image before it goes on.
 }
 
+void ScanActivity::note_lookahead(int change, sched::Time now) {
+  const std::lock_guard lock(mutex_);
+  lookahead_frames_ += change;
+  if (change <= 0) return;
+  ++ended_frames_;
+  quiet_since_ = last_frame_ = now;
+}
+
 void ScanActivity::set_unread(bool is_unread, sched::Time now) {
   const std::lock_guard lock(mutex_);
   unread_since_ = is_unread ? std::optional(now) : std::nullopt;
@@ -41,7 +49,7 @@ std::optional<sched::Duration> ScanActivity::stalled_for(sched::Duration least,
   constexpr int kSilencesPerFrame = 6;
   const std::lock_guard lock(mutex_);
   if (unread_since_ && now - *unread_since_ > least) return now - *unread_since_;
-  if (is_working_ || pending_frames_ > 0) return std::nullopt;
+  if (is_working_ || pending_frames_ > lookahead_frames_) return std::nullopt;
   sched::Duration most_silence = least;
   sched::Duration most_frame = kSilencesPerFrame * least;
   if (longest_frame_) {
@@ -55,7 +63,7 @@ std::optional<sched::Duration> ScanActivity::stalled_for(sched::Duration least,
 
 ScanActivity::Flow ScanActivity::flow() const {
   const std::lock_guard lock(mutex_);
-  return {ended_frames_, pending_frames_ > 0, unread_since_.has_value()};
+  return {ended_frames_, pending_frames_ > lookahead_frames_, unread_since_.has_value(), lookahead_frames_};
 }
 
 }  // namespace tactus::service

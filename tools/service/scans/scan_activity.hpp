@@ -12,9 +12,10 @@ namespace tactus::service {
 class ScanActivity {
  public:
   struct Flow {
-    std::uint64_t ended_frames = 0;
+    std::uint64_t ended_frames = 0;  ///< also grows when a frame begins to wait for later ones
     bool has_pending_frames = false;
     bool awaits_reader = false;
+    std::int64_t lookahead_frames = 0;  ///< wait for later frames, and do not count as pending
   };
 
   explicit ScanActivity(sched::Time now = sched::Clock::now()) : quiet_since_(now), last_frame_(now) {}
@@ -26,6 +27,9 @@ class ScanActivity {
   /// A frame has arrived whole. If it gives an image, the scan is at work until its end.
   void note_frame(bool gives_image, sched::Time now = sched::Clock::now());
   void note_frame_end(sched::Time now = sched::Clock::now());
+  /// So many more frames only wait for later ones. The scan is not at work for those: it is the client's
+  /// turn.
+  void note_lookahead(int change, sched::Time now = sched::Clock::now());
   /// Whether an image waits for a sender that does not read.
   void set_unread(bool is_unread, sched::Time now = sched::Clock::now());
 
@@ -40,6 +44,7 @@ class ScanActivity {
   mutable std::mutex mutex_;
   bool is_working_ = true;
   std::int64_t pending_frames_ = 0;
+  std::int64_t lookahead_frames_ = 0;  ///< are among the pending ones
   std::uint64_t ended_frames_ = 0;
   sched::Time quiet_since_;
   sched::Time last_frame_;

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -44,6 +45,15 @@ Json recording_of(const RecordingFacts& recording) {
   return {{"file", recording.file},
           {"state", recording.error.empty() ? state : "stopped"},
           {"error", text_or_null(recording.error)}};
+}
+
+Json lookahead_of(const ScanFacts& facts, const tools::StepTime& waits, std::int64_t waiting_frames) {
+  const int frames = facts.live_settings ? facts.live_settings->current()->lookahead_frames() : 0;
+  if (frames == 0) return {};
+  return {{"frames", frames},
+          {"waiting_frames", facts.ended ? 0 : waiting_frames},
+          {"mean_ms", waits.frames > 0 ? Json(tools::rounded(waits.mean_ms())) : Json()},
+          {"max_ms", waits.frames > 0 ? Json(tools::rounded(waits.most_ms)) : Json()}};
 }
 
 Json series_of(const ScanOutputs::Summary& outputs) {
@@ -149,7 +159,10 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
   }
   const auto& live_settings = facts.live_settings;
   const ScanOutputs::Summary outputs = outputs_.summary();
-  const bool has_pending_frames = facts.received_frames > count("on_time") + count("late") + count("dropped");
+  // A frame can be released before the delivering thread has counted it as waiting.
+  const std::int64_t waiting_frames = std::max<std::int64_t>(activity_.flow().lookahead_frames, 0);
+  const bool has_pending_frames =
+      facts.received_frames > count("on_time") + count("late") + count("dropped") + waiting_frames;
   const tools::TimingVerdict verdict =
       has_ended ? judge_whole_scan(frames)
                 : judge_lately(frames, facts.period, sched::Clock::now(), has_pending_frames);
@@ -185,6 +198,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
             {"queue_full", count("dropped_queue_full")},
             {"scan_ended", count("dropped_scan_ended")}}},
           {"latency_ms", latency},
+          {"lookahead", lookahead_of(facts, frames.lookahead, waiting_frames)},
           {"timing", timing_json(frames, verdict)},
           {"recording", facts.recording ? recording_of(*facts.recording) : Json()},
           {"walls", describe_walls(outputs.counts)},

@@ -208,6 +208,13 @@ protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, cons
     facts.split = static_cast<int>(lease_->placement.device_sets.front().size());
     facts.matrix = {scan.matrix_x, scan.matrix_y};
   });
+  // A client that waits for each image before it goes on would wait in vain.
+  if (const int frames = protocol.lookahead_frames(); frames > 0) {
+    texts_.add(
+        fmt::format("INFO lookahead_frames={}: each image waits for that many later frames of its series, "
+                    "or for the close",
+                    frames));
+  }
   tell_texts();
   const auto take_image = [this](const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
     image_sender_->deliver(slot, end);
@@ -215,7 +222,8 @@ protocols::ScanDestination ServedScan::place(protocols::Protocol& protocol, cons
   };
   return {.scheduler = service_.device_pool.scheduler(),
           .options = lease_->options(fmt::format("scan {}", record_->id()), record_->end_token()),
-          .receiver = {take_image, [this](const sched::FrameEnd& end) { image_sender_->count({end}); }}};
+          .receiver = {take_image, [this](const sched::FrameEnd& end) { image_sender_->count({end}); },
+                       [this](int change) { record_->activity().note_lookahead(change); }}};
 }
 
 void ServedScan::begin_volume(protocols::Protocol& protocol, const io::ScanDescription& scan) {
