@@ -17,11 +17,15 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 constexpr int kDark = -1;
+constexpr int kNoInput = -2;
 
 /// A frame is a number, and its image is the same number.
 class CountingScan {
  public:
-  explicit CountingScan(const FrameQueueOptions& options) {
+  explicit CountingScan(FrameQueueOptions options, int lookahead_frames = 0)
+      : lookahead_frames_(lookahead_frames) {
+    if (lookahead_frames > 0)
+      options.oldest_image = [this](int /*device_set*/) { return std::make_unique<Frame>(*this, kNoInput); };
     queue.emplace(scheduler, std::vector<DeviceSet>{{{0, &stream_}}}, options,
                   [this](const FrameEnd& end) { note(end, "?VQE"[static_cast<int>(end.cause)]); });
   }
@@ -61,7 +65,18 @@ class CountingScan {
     void load() override {
       scan_.on_load(input_);
       scan_.darks += input_ == kDark;
+      if (scan_.lookahead_frames_ == 0) return;
+      std::deque<int>& pending = scan_.pending_;
+      if (input_ != kNoInput) pending.push_back(input_);
+      if (input_ != kNoInput && std::ssize(pending) <= scan_.lookahead_frames_) {
+        release_.later_frames.reset();
+        return;
+      }
+      input_ = pending.front();
+      pending.pop_front();
+      release_.later_frames = pending.size();
     }
+    ImageRelease release() const override { return release_; }
     void start(Effort /*effort*/) override {
       scan_.on_start(input_);
       scan_.stream_.copy(&image_, &input_, sizeof(int));
@@ -80,6 +95,7 @@ class CountingScan {
     CountingScan& scan_;
     int input_;
     int image_ = -1;
+    ImageRelease release_;
     std::unique_ptr<Fence> done_;
   };
 
@@ -90,6 +106,8 @@ class CountingScan {
   }
 
   LaggingStream stream_;
+  int lookahead_frames_;
+  std::deque<int> pending_;
   int last_image_ = -1;
   std::mutex mutex_;
   std::string ends_;
@@ -281,6 +299,40 @@ TEST(FrameQueueTest, AFailureEndsTheScanAndAccountsForItsFrames) {
                 for (;;) scan.push(pushed++);
               }),
               "frame five");
+    EXPECT_THROW(scan.queue->flush(), Error);
+    const std::size_t delivered = place == 2 ? 6 : 5;
+    EXPECT_EQ(scan.ends(), std::string(delivered, 'O') + std::string(pushed - delivered, 'E')) << place;
+  }
+}
+
+TEST(FrameQueueTest, AnImageThatLooksAheadIsDueByTheNewestFrameThatItNeeds) {
+  CountingScan scan({.period = 1000s, .deadline = 100s}, 2);
+  std::vector<FrameEnd> ends;
+  scan.on_image = [&](const FrameEnd& end) { ends.push_back(end); };
+  const Time now = Clock::now();
+  const std::array arrivals{now - 500s, now - 400s, now - 300s, now, now};
+  for (int frame = 0; frame < 5; ++frame) scan.push(frame, arrivals[frame]);
+  scan.queue->flush();
+  ASSERT_EQ(scan.ends(), "LOOOO");
+  for (int frame = 0; frame < 5; ++frame) {
+    EXPECT_EQ(ends[frame].own_arrival(), arrivals[frame]);
+    EXPECT_EQ(ends[frame].lookahead->frames, std::min(2, 4 - frame));
+  }
+  EXPECT_EQ(ends[1].lookahead->time, 400s);
+  EXPECT_EQ(*ends[4].deadline - *ends[3].deadline, 1000s);
+}
+
+TEST(FrameQueueTest, PendingFramesGetTheirImagesUnlessTheDeviceOrTheReceiverFails) {
+  for (int place = 0; place < 3; ++place) {
+    CountingScan scan({.deadline = 100s}, 2);
+    const auto fail_at_five = [](int frame) {
+      if (frame == 5) throw Error("frame five");
+    };
+    if (place == 0) scan.on_load = fail_at_five;
+    if (place == 1) scan.on_start = fail_at_five;
+    if (place == 2) scan.on_image = [&](const FrameEnd& end) { fail_at_five(end.number); };
+    std::size_t pushed = 0;
+    EXPECT_THROW(for (;;) scan.push(pushed++), Error);
     EXPECT_THROW(scan.queue->flush(), Error);
     const std::size_t delivered = place == 2 ? 6 : 5;
     EXPECT_EQ(scan.ends(), std::string(delivered, 'O') + std::string(pushed - delivered, 'E')) << place;

@@ -93,6 +93,18 @@ def test_the_image_is_the_clients_and_changes_and_the_counts_are_equal(serve, pa
     assert figures(page, "#finished tbody", "on_time", "late", "dropped") == [8, 0, 0]
 
 
+def test_a_look_ahead_is_shown_beside_the_latency(serve, page, heart):
+    service = serve()
+    page.open(service)
+    with Dealer(service) as client:
+        client.send([*heart.start(lookahead_frames=3), *heart.frames[0]])
+        assert page.wait_text(".scan .lookahead") == "Look-ahead: 3 frames"
+        client.send([*heart.readouts[heart.spokes:], CLOSE]).until_close()
+    page.wait_text(".mark", "ENDED")
+    assert re.fullmatch(r"Look-ahead: 3 frames, which adds [\d.]+ m?s to the latency \(at most [\d.]+ m?s\)",
+                        page.text(".scan .lookahead"))
+
+
 def test_an_overload_appears_with_its_causes_and_its_worst_frame(serve, page, heart):
     service = serve()
     page.open(service)
