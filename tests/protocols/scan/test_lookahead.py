@@ -155,9 +155,9 @@ MIX = 'stage.%s = { kind = "host", code = "stages.so", function = "mix", input =
     (SECOND.replace("other", "coils"), "", "but not the output 'coils'"),
     (SECOND + 'stage.grid = { kind = "sliding-window", input = "coils" }\n'
      + MIX % ("other", "image", '"output", 1, "input", 1, "grid"'), "", "'other' has an earlier frame than 'grid'"),
-    (SECOND + 'buffer.other = { like = "image" }\nstage.keep = { kind = "copy", input = "image", to = "other" }\n'
-     + 'stage.coils.input = "fed"\n' + MIX % ("fed", "scan", '"output", 1, "input", 0, "input", "other"'), "",
-     "'fed' has an earlier frame than"),
+    (SECOND + 'buffer.other = { type = "complex" }\nstage.coils.input = "fed"\n'
+     + MIX % ("fed", "scan", '"output", 1, "input", 0, "input", "other"')
+     + 'stage.keep = { kind = "copy", input = "image", to = "other" }', "", "'fed' has an earlier frame than"),
     (SECOND.replace("other", "image") + 'loop.twice = { stages = ["image"], count = 2 }', "", "in the loop 'twice'"),
     ('version = 1\nextends = "nlinv"', "lookahead_frames=8", "from 0 to 7")],
     ids=["unequal", "one of two", "k-space", "mixed", "fed back", "loop", "range"])
