@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/math/conjugate_gradient.hpp"
-#include "kernels/segmented/segmented.hpp"
+#include "recon/cloned_span.hpp"
 
 namespace tactus {
 
@@ -12,10 +12,9 @@ class ConjugateGradient {
  public:
   using Vector = Segmented<Complex>;
 
-  /// If a `target` is longer, only its first `unknowns` are solved for.
-  ConjugateGradient(DeviceGroup& group, int unknowns)
+  ConjugateGradient(DeviceGroup& group, int most_unknowns)
       : scalars_(group, Split::cloned(1)),
-        residual_(group, Split::cloned(unknowns)),
+        residual_(group, Split::cloned(most_unknowns)),
         product_(group, residual_.split()),
         direction_(group, residual_.split()),
         direction_product_(group, residual_.split()),
@@ -27,16 +26,16 @@ class ConjugateGradient {
   /// target += A⁻¹ b, for a Hermitian positive definite A. `multiply(v)` queues the bulk of A·v. Its result
   /// gives, for a rank, a portable function of an index that yields the elements; see CgMeasure.
   template <class Multiply>
-  void solve(const Multiply& multiply, int iterations, const Vector& target) {
+  void solve(const Multiply& multiply, int iterations, const ClonedSpan& target) {
     DeviceGroup& group = target.group();
     for (int iteration = 0; iteration < iterations; ++iteration) {
       const bool is_first = iteration == 0;
-      const auto elements_on = multiply(residual_);
+      const auto elements_on = multiply(ClonedSpan(residual_, 0, target.size()));
       using Measure = CgMeasure<decltype(elements_on(0))>;
       for (const int rank : group.ranks()) {
-        reduce(group.stream(rank), residual_.size(),
+        reduce(group.stream(rank), target.size(),
                Measure{elements_on(rank), residual_[rank], product_[rank], scalars_[rank], is_first});
-        map(group.stream(rank), residual_.size(),
+        map(group.stream(rank), target.size(),
             CgAdvance{scalars_[rank], product_[rank], residual_[rank], direction_[rank],
                       direction_product_[rank], solution_[rank], target[rank], is_first,
                       iteration + 1 == iterations});

@@ -11,24 +11,25 @@ inline constexpr int kModesPerCoil = kModes * kModes;
 /// The images that hold a point spread function; see CoilOperator::set_point_spread.
 inline constexpr int kQuadrants = 2;
 
-/// The unknowns of nonlinear inversion are one vector: the image [y][x], then the modes [coil][y][x].
+/// The unknowns of nonlinear inversion are one vector: the images [frame][y][x], then the modes [coil][y][x].
 struct CoilModel {
   int size;
   int coils;
   const float* basis_x;  ///< [mode][pixel]
   const float* basis_y;
+  int frames = 1;  ///< share the coils, and each has its own image and sampling
 
   TACTUS_PORTABLE int pixels() const { return size * size; }
   TACTUS_PORTABLE int modes() const { return coils * kModesPerCoil; }
-  TACTUS_PORTABLE int unknowns() const { return pixels() + modes(); }
+  TACTUS_PORTABLE int unknowns() const { return frames * pixels() + modes(); }
 };
 
 struct OperatorInput {
-  const Complex* image;          ///< ρ
+  const Complex* image;  ///< ρ, [frame][y][x]; null holds the coils fixed, which saves the modes' work
   const Complex* sensitivities;  ///< c, [coil][y][x]
   const Complex* image_step;     ///< δρ
   const Complex* mode_step;      ///< δc as modes, or null for none
-  const Complex* data;           ///< [coil][y][x], or null for none
+  const Complex* data;           ///< [frame][coil][y][x], or null for none
   const float* data_scale;       ///< multiplies `data`
 };
 

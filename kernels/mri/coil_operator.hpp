@@ -20,12 +20,13 @@ class CoilOperator {
   /// sensitivities[coil] = basis_yᵀ · modes[coil] · basis_x.
   virtual void expand(const Complex* modes, Complex* sensitivities) = 0;
 
-  /// Sets T from the half of its Hermitian point spread function with dy ≥ 0, as two images of size²:
-  /// first dx from −size to −1, then dx from 0 to size − 1.
+  /// Sets each frame's T from the half of its Hermitian point spread function with dy ≥ 0, as two images of
+  /// size²: first dx from −size to −1, then dx from 0 to size − 1.
   virtual void set_point_spread(const Complex* quadrants) = 0;
 
   /// With t = T(c·δρ + ρ·δc) − data: Σ conj(c)·t for the image, and conj(ρ)·t projected onto the modes.
-  /// Every call overwrites the same memory, which the result points to.
+  /// The modes are summed over the frames, and undefined without ρ. Every call overwrites the same memory,
+  /// which the result points to.
   virtual PartialSums apply(const OperatorInput& input) = 0;
 };
 

@@ -37,56 +37,72 @@ struct BasisAsMatrices {
   }
 };
 
-/// Places the point spread function's quadrants. It runs over the whole padded grid.
+/// Places the point spread functions' quadrants. It runs over the frames' whole padded grids.
 struct PlacePointSpread {
   int size;
   const Complex* quadrants;
-  Complex* grid;
+  Complex* grids;
 
-  TACTUS_PORTABLE void operator()(int x, int y) const {
-    const int source = x < size ? (size + y) * size + x : y * size + x - size;
-    grid[y * 2 * size + x] = y < size ? quadrants[source] * point_spread_row_weight(y, size) : Complex{};
+  TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
+    const int y = stacked_y % (2 * size);
+    const int source = x < size ? (size + stacked_y) * size + x : stacked_y * size + x - size;
+    grids[stacked_y * 2 * size + x] =
+        y < size ? quadrants[source] * point_spread_row_weight(y, size) : Complex{};
   }
+};
+
+/// Where a pixel of images that are stacked by [frame][coil] lies in the other arrays.
+struct StackedPixel {
+  int of_coils;
+  int of_frames;
+
+  TACTUS_PORTABLE StackedPixel(const CoilModel& model, int x, int y)
+      : of_coils(y % (model.coils * model.size) * model.size + x),
+        of_frames(y / (model.coils * model.size) * model.pixels() + y % model.size * model.size + x) {}
 };
 
 /// c·δρ + ρ·δc, onto cleared grids.
 struct PadDerivative {
-  int size;
+  CoilModel model;
   OperatorInput input;
   const Complex* sensitivity_step;
   Complex* grids;
 
   TACTUS_PORTABLE void operator()(int x, int y) const {
-    const int pixel = y % size * size + x;
-    Complex value = input.sensitivities[y * size + x] * input.image_step[pixel];
-    if (input.mode_step != nullptr) value += input.image[pixel] * sensitivity_step[y * size + x];
-    grids[padded_index(x, y, size)] = value;
+    const StackedPixel pixel(model, x, y);
+    Complex value = input.sensitivities[pixel.of_coils] * input.image_step[pixel.of_frames];
+    if (input.mode_step != nullptr) value += input.image[pixel.of_frames] * sensitivity_step[pixel.of_coils];
+    grids[padded_index(x, y, model.size)] = value;
   }
 };
 
 struct MultiplyByTransfer {
   int cells;  ///< counts the cells of one grid
-  const Complex* transfer;
+  int coils;
+  const Complex* transfers;
   Complex* grids;
 
-  TACTUS_PORTABLE void operator()(int cell, int coil) const {
-    grids[coil * cells + cell] = grids[coil * cells + cell] * transfer[cell].re;
+  TACTUS_PORTABLE void operator()(int cell, int grid) const {
+    grids[grid * cells + cell] = grids[grid * cells + cell] * transfers[grid / coils * cells + cell].re;
   }
 };
 
 struct CropAdjointDerivative {
-  int size;
+  CoilModel model;
   OperatorInput input;
   const Complex* grids;
-  Complex* image_parts;
-  Complex* sensitivity_parts;
+  Complex* image_parts;        ///< [coil][frame][y][x]
+  Complex* sensitivity_parts;  ///< [frame][coil][y][x]
 
   TACTUS_PORTABLE void operator()(int x, int y) const {
-    const int index = y * size + x;
-    Complex value = grids[padded_index(x, y, size)];
+    const StackedPixel pixel(model, x, y);
+    const int index = y * model.size + x;
+    Complex value = grids[padded_index(x, y, model.size)];
     if (input.data != nullptr) value = value - input.data[index] * *input.data_scale;
-    image_parts[index] = conj(input.sensitivities[index]) * value;
-    sensitivity_parts[index] = conj(input.image[y % size * size + x]) * value;
+    const int coil = y / model.size % model.coils;
+    image_parts[coil * model.frames * model.pixels() + pixel.of_frames] =
+        conj(input.sensitivities[pixel.of_coils]) * value;
+    if (input.image != nullptr) sensitivity_parts[index] = conj(input.image[pixel.of_frames]) * value;
   }
 };
 

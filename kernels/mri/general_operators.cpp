@@ -51,16 +51,16 @@ class GeneralCoilOperator final : public CoilOperator {
       : stream_(stream),
         model_(model),
         gemm_(stream.plan_gemm()),
-        coil_fft_(stream.plan_fft(2 * model.size, 2 * model.size, model.coils)),
-        transfer_fft_(stream.plan_fft(2 * model.size, 2 * model.size, 1)),
+        coil_fft_(stream.plan_fft(2 * model.size, 2 * model.size, images())),
+        transfer_fft_(stream.plan_fft(2 * model.size, 2 * model.size, model.frames)),
         basis_x_(stream, model.basis_x, model.size),
         basis_y_(stream, model.basis_y, model.size),
-        transfer_(stream, cells()),
-        grids_(stream, cells() * model.coils),
-        coil_images_(stream, model.pixels() * model.coils),
-        mode_rows_(stream, kModes * model.size * model.coils),
-        image_parts_(stream, model.pixels() * model.coils),
-        modes_(stream, model.modes()) {}
+        transfer_(stream, cells() * model.frames),
+        grids_(stream, cells() * images()),
+        coil_images_(stream, model.pixels() * images()),
+        mode_rows_(stream, kModes * model.size * images()),
+        image_parts_(stream, model.pixels() * images()),
+        modes_(stream, model.modes() * model.frames) {}
 
   void expand(const Complex* modes, Complex* sensitivities) override {
     const int size = model_.size;
@@ -71,34 +71,37 @@ class GeneralCoilOperator final : public CoilOperator {
   }
 
   void set_point_spread(const Complex* quadrants) override {
-    map(stream_, {2 * model_.size, 2 * model_.size},
+    map(stream_, {2 * model_.size, 2 * model_.size * model_.frames},
         PlacePointSpread{model_.size, quadrants, transfer_.data()});
     transfer_fft_->transform(transfer_.data(), FftSign::kForward);
   }
 
   PartialSums apply(const OperatorInput& input) override {
-    const Extent stacked{model_.size, model_.size * model_.coils};
+    const Extent stacked{model_.size, model_.size * images()};
     if (input.mode_step != nullptr) expand(input.mode_step, coil_images_.data());
     stream_.fill(grids_.data(), 0, grids_.bytes());
-    map(stream_, stacked, PadDerivative{model_.size, input, coil_images_.data(), grids_.data()});
+    map(stream_, stacked, PadDerivative{model_, input, coil_images_.data(), grids_.data()});
     coil_fft_->transform(grids_.data(), FftSign::kForward);
-    map(stream_, {cells(), model_.coils}, MultiplyByTransfer{cells(), transfer_.data(), grids_.data()});
+    map(stream_, {cells(), images()},
+        MultiplyByTransfer{cells(), model_.coils, transfer_.data(), grids_.data()});
     coil_fft_->transform(grids_.data(), FftSign::kInverse);
     map(stream_, stacked,
-        CropAdjointDerivative{model_.size, input, grids_.data(), image_parts_.data(), coil_images_.data()});
-    project(coil_images_.data(), modes_.data());
-    return {{image_parts_.data(), model_.coils, model_.pixels()}, {modes_.data(), 1, model_.modes()}};
+        CropAdjointDerivative{model_, input, grids_.data(), image_parts_.data(), coil_images_.data()});
+    if (input.image != nullptr) project(coil_images_.data(), modes_.data());
+    return {{image_parts_.data(), model_.coils, model_.frames * model_.pixels()},
+            {modes_.data(), model_.frames, model_.modes()}};
   }
 
  private:
   int cells() const { return 4 * model_.pixels(); }
+  int images() const { return model_.frames * model_.coils; }
 
   /// The adjoint of `expand`.
   void project(const Complex* coil_images, Complex* modes) {
     const int size = model_.size;
-    gemm_->multiply({kModes, size, size, model_.coils, basis_y_.modes_by_pixels(), 0, coil_images,
+    gemm_->multiply({kModes, size, size, images(), basis_y_.modes_by_pixels(), 0, coil_images,
                      model_.pixels(), mode_rows_.data()});
-    gemm_->multiply({kModes, size, kModes, model_.coils, mode_rows_.data(), kModes * size,
+    gemm_->multiply({kModes, size, kModes, images(), mode_rows_.data(), kModes * size,
                      basis_x_.pixels_by_modes(), 0, modes});
   }
 

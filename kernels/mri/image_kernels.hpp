@@ -27,6 +27,8 @@ struct CombineCoils {
   Extent matrix;
   PhaseReference reference;
   Complex* combined;
+  int age = 0;                         ///< the image is revised after so many later frames
+  const int* known_frames = nullptr;   ///< counts those since a cold start; an older image stays as it is
   const Sums<4>* all_coils = nullptr;  ///< see StoreCoilSums
 
   TACTUS_PORTABLE int source_pixel(int x, int y) const {
@@ -59,6 +61,7 @@ struct CombineCoils {
   }
 
   TACTUS_PORTABLE void operator()(int x, int y) const {
+    if (age > 0 && age >= *known_frames) return;
     const int pixel = source_pixel(x, y);
     const int i = y * matrix.width + x;
     const Sums<4> sums = all_coils != nullptr ? all_coils[i] : sums_at(pixel, i);

@@ -12,17 +12,19 @@ inline constexpr float kDataLevel = 0.1F;
 
 /// The scalars that a movie's reconstruction keeps on the device.
 struct InversionState {
-  int starts_over;        ///< whether this frame is solved from scratch
-  int cold_starts;        ///< counts those so far
-  float data_scale;       ///< converts the scanner's units to the solver's
-  float output_scale;     ///< converts them back
-  float next_data_scale;  ///< will be the next frame's data_scale
-  float usual_energy;     ///< is the scaled data's energy, as a multiple of kDataLevel²
-  float usual_misfit;     ///< between a frame's data and the frame before
-  float peak_energy;      ///< is that energy's peak, which fades
-  float coil_mobility;    ///< see Penalty
-  float reference_level;  ///< the mean magnitude of a reference
-  float typical_slope;    ///< is the square of ρ's typical slope
+  int starts_over;  ///< whether this frame is solved from scratch
+  int cold_starts;  ///< counts those so far
+  int known_frames;  ///< counts the frames since the last, with this one; a long count loses multiples of 2¹⁶
+  float data_scale;             ///< converts the scanner's units to the solver's
+  float output_scale;           ///< converts them back
+  float next_data_scale;        ///< will be the next frame's data_scale
+  float usual_energy;           ///< is the scaled data's energy, as a multiple of kDataLevel²
+  float usual_misfit;           ///< between a frame's data and the frame before
+  float peak_energy;            ///< is that energy's peak, which fades
+  float coil_mobility;          ///< see WarmPenalty
+  float reference_level;        ///< the mean magnitude of a reference
+  float noise;                  ///< see MeasureNoise
+  float tune_time, tune_space;  // TUNE
 
   TACTUS_PORTABLE void scale_by(float scale) {
     data_scale = scale;
@@ -30,64 +32,89 @@ struct InversionState {
   }
 };
 
-/// The penalty's Hessian: α·v, plus −div(edge · grad v) on the image if there are edge weights.
-///
-/// The modes have α / mobility, so that a low mobility leaves a change to the image. Their rows of the Newton
-/// system are multiplied by the mobility, which preconditions it.
-struct Penalty {
-  int size;
-  float alpha;
-  const float* edge_weights;
-  const float* coil_mobility = nullptr;  ///< null for 1
+/// The right-hand side of a cold start's Newton step, whose penalty is α ‖x − damping · estimate‖².
+struct ColdResidual {
+  PartialSums misfit_gradient;
+  float decay;  ///< α · (1 − damping)
+  const Complex* estimate;
+  Complex* residual;
 
-  TACTUS_PORTABLE float mobility(int i) const {
-    return coil_mobility == nullptr || i < size * size ? 1 : *coil_mobility;
+  TACTUS_PORTABLE void operator()(int i) const { residual[i] = estimate[i] * -decay - misfit_gradient(i); }
+};
+
+/// An element of that step's matrix times `vector`.
+struct ColdProduct {
+  PartialSums data_term;
+  float alpha;
+  const Complex* vector;
+
+  TACTUS_PORTABLE Complex operator()(int i) const { return data_term(i) + vector[i] * alpha; }
+  TACTUS_PORTABLE static float weight(int /*i*/) { return 1; }
+};
+
+/// A quadratic penalty on a stack of images; see prior_kernels.hpp.
+struct ImagePrior {
+  Complex* pull;  ///< Σ weight · (expected − estimate)
+  float* weight;
+  float* edge;  ///< weighs the differences to the next pixel and the next row
+  float* preconditioner;
+  Complex* recalled_pull;  ///< these two are the history's share of the first two
+  float* recalled_weight;
+};
+
+/// The penalty of a warm Newton step: the prior on the images, and α / mobility on the modes' step, so that a
+/// low mobility leaves a change to the images. Each row of the Newton system is multiplied by `row_scale`,
+/// which preconditions it.
+struct WarmPenalty {
+  static constexpr float kModeAlpha = 1.0F / 128;
+
+  int size;
+  int pixels;  ///< of all frames
+  ImagePrior prior;
+  const float* coil_mobility;
+  float kCoilMobility, kModeDecay;  // TUNE
+
+  TACTUS_PORTABLE float row_scale(int i) const {
+    return i < pixels ? prior.preconditioner[i] : kCoilMobility * *coil_mobility;
   }
 
+  /// Returns −div(edge · grad v). The edges across the border have no weight.
   TACTUS_PORTABLE Complex smoothing(const Complex* v, int i) const {
-    const int pixels = size * size;
-    if (edge_weights == nullptr || i >= pixels) return {};
     const int left = wrap(i - 1, pixels);
     const int above = wrap(i - size, pixels);
     const Complex own = v[i];
     const Complex forward = own * 2 - v[wrap(i + 1, pixels)] - v[wrap(i + size, pixels)];
-    return (forward * edge_weights[i] + (own - v[left]) * edge_weights[left] +
-            (own - v[above]) * edge_weights[above]) *
-           alpha;
+    return forward * prior.edge[i] + (own - v[left]) * prior.edge[left] +
+           (own - v[above]) * prior.edge[above];
   }
 };
 
-/// The right-hand side of a Newton step.
-struct NewtonResidual {
+struct WarmResidual {
   PartialSums misfit_gradient;
-  Penalty penalty;
+  WarmPenalty penalty;
   const Complex* estimate;
-  Complex* prior;
-  bool sets_prior;  ///< whether the prior becomes `damping` times the estimate
-  float damping;
   Complex* residual;
 
   TACTUS_PORTABLE void operator()(int i) const {
-    const Complex own = estimate[i];
-    const float mobility = penalty.mobility(i);
-    // Modes that move slowly also decay slowly, so that the balance between ρ and c stays.
-    const Complex pull = sets_prior ? own * (1 - mobility * (1 - damping)) : prior[i];
-    residual[i] =
-        (pull - own) * penalty.alpha - misfit_gradient(i) * mobility - penalty.smoothing(estimate, i);
-    if (sets_prior) prior[i] = pull;
+    // Smoothing shrinks ρ a little in every frame. Without a decay, c would grow without end to make up for
+    // it.
+    const Complex pull = i < penalty.pixels ? penalty.prior.pull[i] - penalty.smoothing(estimate, i)
+                                            : estimate[i] * -penalty.kModeDecay;
+    residual[i] = (pull - misfit_gradient(i)) * penalty.row_scale(i);
   }
 };
 
-/// An element of the Newton system's matrix times `vector`.
-struct NewtonProduct {
+struct WarmProduct {
   PartialSums data_term;
-  Penalty penalty;
+  WarmPenalty penalty;
   const Complex* vector;
 
   TACTUS_PORTABLE Complex operator()(int i) const {
-    return data_term(i) * penalty.mobility(i) + vector[i] * penalty.alpha + penalty.smoothing(vector, i);
+    const float scale = penalty.row_scale(i);
+    if (i >= penalty.pixels) return data_term(i) * scale + vector[i] * WarmPenalty::kModeAlpha;
+    return (data_term(i) + vector[i] * penalty.prior.weight[i] + penalty.smoothing(vector, i)) * scale;
   }
-  TACTUS_PORTABLE float weight(int i) const { return 1 / penalty.mobility(i); }
+  TACTUS_PORTABLE float weight(int i) const { return 1 / penalty.row_scale(i); }
 };
 
 /// Decides whether the last frame's estimate is still a start for this one, and lets the data's scale follow
@@ -137,6 +164,10 @@ struct WatchScene {
     // Noisy data never fit well, so a jump also has to stand out from the usual misfit.
     const bool holds = misfit <= fmaxf(threshold, 2 * next.usual_misfit);
     next.starts_over = holds ? 0 : 1;
+    constexpr int kLongCount = 1 << 16;
+    next.known_frames = !holds                               ? 1
+                        : next.known_frames < 2 * kLongCount ? next.known_frames + 1
+                                                             : kLongCount + 1;
     // One frame may cover little of k-space, so the frames after a cold start get time to fill in the rest.
     constexpr float kLenient = 2;
     next.usual_misfit = holds ? 0.5F * (next.usual_misfit + misfit) : kLenient;
@@ -204,40 +235,19 @@ struct SetFirstGuess {
   TACTUS_PORTABLE void operator()(int i) const { estimate[i] = {i < pixels ? level : 0.0F, 0}; }
 };
 
-/// |grad v|² at a pixel.
-TACTUS_PORTABLE float squared_slope(const Complex* v, int i, int size) {
-  return norm(v[wrap(i + 1, size * size)] - v[i]) + norm(v[wrap(i + size, size * size)] - v[i]);
-}
-
-/// The geometric mean of the slope where the image is bright. Edges are too few to sway it, so it tells the
-/// level of noise and streaks.
-struct MeasureTypicalSlope {
-  int size;
-  const Complex* image;
-  InversionState* state;
-
-  TACTUS_PORTABLE Sums<2> operator()(int i) const {
-    const float weight = norm(image[i]);
-    return {weight, weight * logf(squared_slope(image, i, size) + 1e-20F)};
-  }
-  TACTUS_PORTABLE void finish(const Sums<2>& sums) const {
-    state->typical_slope = sums.value[0] > 0 ? expf(sums.value[1] / sums.value[0]) : 0;
-  }
-};
-
-/// Smoothing that fades across edges, which are `edge_height` times the typical slope. These are the weights
-/// of total variation; Perona and Malik's, without the root, turn ramps into stairs.
-struct WeighEdges {
-  int size;
-  const Complex* image;
-  const InversionState* state;
-  float strength;
-  float edge_height;
-  float* edge_weights;
+/// Appends a frame's values to a window of frames, and drops the oldest. It runs over the values.
+struct AdvanceWindow {
+  int count;
+  int frames;
+  const Complex* newest;
+  const int* fills_window;  ///< whether the frame replaces all others
+  Complex* window;
 
   TACTUS_PORTABLE void operator()(int i) const {
-    const float edge = edge_height * edge_height * state->typical_slope;
-    edge_weights[i] = edge > 0 ? strength * sqrtf(edge / (edge + squared_slope(image, i, size))) : 0;
+    for (int frame = 0; frame < frames; ++frame) {
+      const bool is_newest = frame + 1 == frames || *fills_window != 0;
+      window[frame * count + i] = is_newest ? newest[i] : window[(frame + 1) * count + i];
+    }
   }
 };
 

@@ -4,49 +4,85 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/mri/noise_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 
 namespace tactus::mri {
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
-             const NlinvOptions& options, std::vector<GriddedFrame> reference)
+             const NlinvOptions& options, int window_frames, std::vector<GriddedFrame> reference)
     : group_(group),
       grid_(grid),
       options_(options),
+      window_frames_(window_frames),
       reference_images_(std::move(reference)),
-      operator_(group, input, grid),
+      operator_(group, input, grid, window_frames),
       state_(group, Split::cloned(1)),
-      estimate_(group, Split::cloned(operator_.unknowns())),
-      prior_(group, Split::cloned(has_reference() ? pixels() : operator_.unknowns())),
-      solver_(group, prior_.size()),
-      edge_weights_(group, Split::cloned(pixels())),
+      estimate_(group, Split::cloned((1 + window_frames) * pixels() + operator_.modes())),
+      prior_({estimate_, 0, (1 + window_frames) * pixels()}, grid.size, state_),
+      solver_(group, std::max(newest().values.size(), window().values.size())),
       reference_magnitudes_(group, Split::cloned(has_reference() ? pixels() : 0)) {}
+
+Unknowns Nlinv::newest() const {
+  const int first = window_frames_ * pixels();
+  if (has_reference()) return {Unknowns::Scope::kImage, {estimate_, first, pixels()}};
+  return {Unknowns::Scope::kImageAndCoils, {estimate_, first, pixels() + operator_.modes()}};
+}
+
+Unknowns Nlinv::window() const {
+  return {Unknowns::Scope::kWindow, {estimate_, pixels(), window_frames_ * pixels()}};
+}
 
 void Nlinv::run(int newton_steps, int cg_iterations) {
   if (has_reference()) take_sensitivities();
-  operator_.set_point_spread();
-  find_misfit_gradient(&InversionState::next_data_scale);
+  operator_.take_frame();
+  prior_.predict_newest();
+  find_misfit_gradient(newest(), &InversionState::next_data_scale);
   watch_scene();
   group_.when(&state_[0]->starts_over, [this] {
     start_over();
-    find_misfit_gradient();
+    prior_.forget_earlier_frames();
+    find_misfit_gradient(newest());
   });
+  operator_.advance_window([this](int rank) { return &state_[rank]->starts_over; });
+  measure_noise();
 
-  for (int step = 0; step < newton_steps; ++step) {
-    if (step > 0) find_misfit_gradient();
-    take({.alpha = std::ldexp(options_.alpha, -step),
-          .cg_iterations = cg_iterations,
-          .new_prior = step == 0 ? std::optional(options_.damping) : std::nullopt,
-          .is_warm = true});
+  PriorWeights first = prior_weights();
+  first.in_time *= tune("first", 1);
+  prior_.weigh_newest(first);
+  take_warm_step(newest(), tune("cg0", cg_iterations));
+  if (!has_reference()) operator_.expand(newest());
+  prior_.follow_motion();
+  for (int step = 1; step < newton_steps; ++step) {
+    if (step > 1) prior_.follow_motion();
+    const float kRecallStrength = tune("past", 0.25F);
+    prior_.weigh_window(prior_weights(),
+                        kRecallStrength * options_.damping * options_.alpha / NlinvOptions::kUsualAlpha);
+    find_misfit_gradient(window());
+    take_warm_step(window(), cg_iterations);
   }
+  prior_.age_frames();
+}
+
+void Nlinv::run_cut() {
+  run(divide_up(options_.newton_steps, 2), tune("cutcg", divide_up(options_.cg_iterations, 2)));
 }
 
 // An estimate of NaN explains none of the data.
-void Nlinv::forget() { fill_object(kNanByte); }
-
-void Nlinv::fill_object(std::uint8_t byte) {
+void Nlinv::forget() {
   for (const int rank : group_.ranks())
-    group_.stream(rank).fill(estimate_[rank], byte, pixels() * sizeof(Complex));
+    group_.stream(rank).fill(estimate_[rank], kNanByte, (1 + window_frames_) * pixels() * sizeof(Complex));
+}
+
+PriorWeights Nlinv::prior_weights() const {
+  const float scale = options_.alpha / NlinvOptions::kUsualAlpha;
+  return {.in_time = tune("time", 0.092F) * scale * options_.damping,
+          .time_height = tune("tfloor", 0.125F),
+          .in_space = tune("space", 0.019F) / 4 * scale * options_.edge_smoothing,
+          .edge_height = tune("sfloor", 0.15F) * 10 * options_.edge_height,
+          .towards_zero = options_.alpha / kDataLevel * (1 - options_.damping) + tune("zero", 1e-4),
+          .back = tune("back", 1),
+          .prec = tune("prec", .25)};
 }
 
 void Nlinv::take_sensitivities() {
@@ -63,8 +99,8 @@ void Nlinv::take_sensitivities() {
 
 int Nlinv::cold_starts() const { return download(state_).front().cold_starts; }
 
-void Nlinv::find_misfit_gradient(float InversionState::*data_scale) {
-  operator_.apply_to_misfit(estimate_, [&](int rank) { return &(state_[rank]->*data_scale); });
+void Nlinv::find_misfit_gradient(const Unknowns& estimate, float InversionState::*data_scale) {
+  operator_.apply_to_misfit(estimate, [&](int rank) { return &(state_[rank]->*data_scale); });
 }
 
 void Nlinv::watch_scene() {
@@ -80,82 +116,90 @@ void Nlinv::watch_scene() {
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), watch_on(rank).count(), watch_on(rank));
 }
 
+void Nlinv::measure_noise() {
+  const auto measure_on = operator_.over_all_coils([this](int rank) {
+    return MeasureNoise{.model = operator_.model(rank),
+                        .data = operator_.data(rank),
+                        .point_spread = operator_.point_spread(rank),
+                        .sensitivities = operator_.sensitivities(rank),
+                        .coil_energy = prior_.coil_energy(rank),
+                        .state = state_[rank],
+                        .kLeastNoise = tune("least", .002),
+                        .gt = tune("gt", 0),
+                        .gs = tune("gs", 0)};
+  });
+  for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
+}
+
 void Nlinv::start_over() {
   const auto scale_on = operator_.over_all_coils([this](int rank) {
     return ChooseDataScale{operator_.model(rank), grid_.support, operator_.data(rank), state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), scale_on(rank).count(), scale_on(rank));
   if (!has_reference() || !options_.starts_from_reference) return solve_from_scratch();
-  map(prior_, [this](int rank) {
-    return TakeReferenceObject{reference_magnitudes_[rank], state_[rank], estimate_[rank]};
+  map_on_each(group_, pixels(), [this](int rank) {
+    return TakeReferenceObject{reference_magnitudes_[rank], state_[rank], newest().values[rank]};
   });
   // The reference lacks the fine detail, so the frame's lines get more iterations than in a warm frame.
-  for (int step = 0; step < options_.cold_newton_steps / 2; ++step) {
-    find_misfit_gradient();
-    take({.alpha = options_.alpha,
-          .cg_iterations = options_.cold_cg_iterations,
-          .new_prior = 1,
-          .is_warm = false});
-  }
+  for (int step = 0; step < options_.cold_newton_steps / 2; ++step) take_cold_step(options_.alpha, 1);
 }
 
 void Nlinv::solve_from_scratch() {
   // ρ and c share the data's level equally. From a guess that is out of balance, the steps swing between
   // them.
   const float level = has_reference() ? 0 : std::sqrt(kDataLevel);
-  map(prior_, [&](int rank) { return SetFirstGuess{pixels(), level, estimate_[rank]}; });
-  if (!has_reference()) operator_.expand(estimate_);
+  const ClonedSpan estimate = newest().values;
+  map_on_each(group_, estimate.size(), [&](int rank) {
+    return SetFirstGuess{pixels(), level, estimate[rank]};
+  });
+  if (!has_reference()) operator_.expand(newest());
   const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
     // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
-    const float damping = step == 0 ? 1 : 0.9F;
-    const float alpha = std::max(std::ldexp(1.0F / 16, -step), last_alpha);
-    find_misfit_gradient();
-    take({.alpha = alpha,
-          .cg_iterations = options_.cold_cg_iterations,
-          .new_prior = damping,
-          .is_warm = false});
+    take_cold_step(std::max(std::ldexp(1.0F / 16, -step), last_alpha), step == 0 ? 1 : 0.9F);
     // The guess has served to find c. Where the data say little, as in the air, it would stay as a haze.
-    if (step == 1 && !has_reference()) fill_object(0);
+    if (step != 1 || has_reference()) continue;
+    for (const int rank : group_.ranks())
+      group_.stream(rank).fill(estimate[rank], 0, pixels() * sizeof(Complex));
   }
 }
 
-void Nlinv::take(const NewtonStep& step) {
-  const bool smooths = step.is_warm && options_.edge_smoothing > 0;
-  if (smooths) weigh_edges();
-  const auto penalty_on = [&](int rank) {
-    return Penalty{grid_.size, step.alpha, smooths ? edge_weights_[rank] : nullptr,
-                   step.is_warm ? &state_[rank]->coil_mobility : nullptr};
-  };
-  map(prior_, [&](int rank) {
-    return NewtonResidual{operator_.result(rank),
-                          penalty_on(rank),
-                          estimate_[rank],
-                          prior_[rank],
-                          step.new_prior.has_value(),
-                          step.new_prior.value_or(0),
-                          solver_.right_hand_side()[rank]};
+void Nlinv::take_cold_step(float alpha, float damping) {
+  const Unknowns estimate = newest();
+  find_misfit_gradient(estimate);
+  map_on_each(group_, estimate.values.size(), [&](int rank) {
+    return ColdResidual{operator_.result(rank), alpha * (1 - damping), estimate.values[rank],
+                        solver_.right_hand_side()[rank]};
   });
-  const auto multiply = [&](const Segmented<Complex>& vector) {
-    operator_.apply_to_step(estimate_, vector);
-    return [&](int rank) { return NewtonProduct{operator_.result(rank), penalty_on(rank), vector[rank]}; };
+  const auto multiply = [&](const ClonedSpan& vector) {
+    operator_.apply_to_step(estimate, vector);
+    return [=, this](int rank) { return ColdProduct{operator_.result(rank), alpha, vector[rank]}; };
   };
-  solver_.solve(multiply, step.cg_iterations, estimate_);
-  if (!has_reference()) operator_.expand(estimate_);
+  solver_.solve(multiply, options_.cold_cg_iterations, estimate.values);
+  if (!has_reference()) operator_.expand(estimate);
 }
 
-void Nlinv::weigh_edges() {
-  for (const int rank : group_.ranks()) {
-    Stream& stream = group_.stream(rank);
-    reduce(stream, edge_weights_.size(), MeasureTypicalSlope{grid_.size, estimate_[rank], state_[rank]});
-    map(stream, edge_weights_.size(),
-        WeighEdges{grid_.size, estimate_[rank], state_[rank], options_.edge_smoothing, options_.edge_height,
-                   edge_weights_[rank]});
-  }
+void Nlinv::take_warm_step(const Unknowns& estimate, int cg_iterations) {
+  const int frames = estimate.scope == Unknowns::Scope::kWindow ? window_frames_ : 1;
+  const auto penalty_on = [&](int rank) {
+    return WarmPenalty{grid_.size,       frames * pixels(), prior_.prior(rank), &state_[rank]->coil_mobility,
+                       tune("mob", .05), tune("mdecay", 0)};
+  };
+  map_on_each(group_, estimate.values.size(), [&](int rank) {
+    return WarmResidual{operator_.result(rank), penalty_on(rank), estimate.values[rank],
+                        solver_.right_hand_side()[rank]};
+  });
+  const auto multiply = [&](const ClonedSpan& vector) {
+    operator_.apply_to_step(estimate, vector);
+    return [=, this](int rank) {
+      return WarmProduct{operator_.result(rank), penalty_on(rank), vector[rank]};
+    };
+  };
+  solver_.solve(multiply, cg_iterations, estimate.values);
 }
 
-void Nlinv::combine_coils(ArrayView<const Complex> object, const std::vector<PhaseReference>& references,
-                          ArrayView<Complex> image) {
+void Nlinv::combine_coils(ArrayView<const Complex> object, int age,
+                          const std::vector<PhaseReference>& references, ArrayView<Complex> image) {
   const auto combination_on = [&](int rank) {
     return CombineCoils{grid_.square(),
                         grid_.size / 2,
@@ -166,7 +210,9 @@ void Nlinv::combine_coils(ArrayView<const Complex> object, const std::vector<Pha
                         &state_[rank]->output_scale,
                         grid_.matrix,
                         references[rank],
-                        image.checked("the combined image", grid_.matrix)};
+                        image.checked("the combined image", grid_.matrix),
+                        age,
+                        &state_[rank]->known_frames};
   };
   map(group_.stream(0), grid_.matrix, operator_.over_all_coils(combination_on, 0)(0));
 }

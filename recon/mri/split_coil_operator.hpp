@@ -6,34 +6,51 @@
 #include "kernels/mri/coil_operator.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
 #include "kernels/segmented/collectives.hpp"
+#include "recon/cloned_span.hpp"
 #include "recon/mri/toeplitz_gridding.hpp"
 
 namespace tactus::mri {
+
+/// A vector of unknowns, and what it consists of.
+struct Unknowns {
+  enum class Scope {
+    kImageAndCoils,  ///< the newest image, and then the modes
+    kImage,          ///< the newest image, with fixed coils
+    kWindow,         ///< the images of the window's frames, oldest first, with fixed coils
+  };
+
+  Scope scope;
+  ClonedSpan values;
+};
 
 /// CoilOperator on a group. Each device has a share of the coils, and a clone of all unknowns: the modes are
 /// so few that they ride along with the image, and the solver's dot products then need no exchange of their
 /// own.
 class SplitCoilOperator {
  public:
-  using Unknowns = Segmented<Complex>;
+  SplitCoilOperator(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
+                    int window_frames);
 
-  SplitCoilOperator(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid);
-
-  /// Counts the unknowns of all coils.
-  int unknowns() const { return unknowns_; }
+  /// Counts the modes of all coils.
+  int modes() const { return modes_; }
   /// Returns the model of a device's own coils.
   const CoilModel& model(int rank) const { return shares_[rank].model; }
   const Complex* data(int rank) const { return shares_[rank].input.images.data; }
+  const Complex* point_spread(int rank) const { return shares_[rank].input.point_spread.data; }
   Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
 
-  void set_point_spread();
+  using ScaleOn = std::function<const float*(int rank)>;
+
+  /// Makes the input the newest frame.
+  void take_frame();
+  /// Puts the newest frame into the window. If the flag `fills_window(rank)` is set, it replaces all others.
+  void advance_window(const std::function<const int*(int rank)>& fills_window);
   /// Brings the sensitivities up to date with the estimate's modes.
   void expand(const Unknowns& estimate);
   /// Queues the gradient of the data term at the estimate, with the data times `*data_scale(rank)`.
-  void apply_to_misfit(const Unknowns& estimate, const std::function<const float*(int rank)>& data_scale);
-  /// Queues the normal operator at the estimate, times `step`. One of only pixels leaves the coils as they
-  /// are.
-  void apply_to_step(const Unknowns& estimate, const Unknowns& step);
+  void apply_to_misfit(const Unknowns& estimate, const ScaleOn& data_scale);
+  /// Queues the normal operator at the estimate, times `step`.
+  void apply_to_step(const Unknowns& estimate, const ClonedSpan& step);
   /// Returns the last application's result, over all coils.
   PartialSums result(int rank) const { return shares_[rank].result; }
 
@@ -64,17 +81,26 @@ class SplitCoilOperator {
     std::unique_ptr<CoilOperator> coils;  ///< null if it has none
     Buffer<Complex> sensitivities;
     PartialSums result;
+    // These stay empty if the window has only one frame.
+    std::unique_ptr<CoilOperator> window = nullptr;
+    Buffer<Complex> window_data = {};
+    Buffer<Complex> window_point_spreads = {};
   };
 
-  const Complex* own_modes(const Unknowns& unknowns, int rank) const;
-  void apply(const std::function<OperatorInput(int rank)>& input_on);
+  int pixels() const { return model(0).pixels(); }
+  bool uses_window(const Unknowns& estimate) const {
+    return estimate.scope == Unknowns::Scope::kWindow && window_frames_ > 1;
+  }
+  const Complex* own_modes(const ClonedSpan& unknowns, int rank) const;
+  void apply(const Unknowns& estimate, const std::function<OperatorInput(int rank)>& input_on);
 
   DeviceGroup& group_;
   Segmented<float> basis_x_;
   Segmented<float> basis_y_;
-  int unknowns_;
+  int modes_;
+  int window_frames_;
   // These three stay empty on one device.
-  Unknowns total_;
+  Segmented<Complex> total_;
   Segmented<float> scratch_;
   std::vector<float*> coil_sums_;  ///< the clones of scratch_
   std::vector<Share> shares_;

@@ -76,7 +76,7 @@ double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
     stream.synchronize();
   }
   const Buffer<Complex> image(stream, grid.matrix.area());
-  nlinv.combine_coils(nlinv.object(), {PhaseReference{}}, {image.data(), grid.matrix});
+  nlinv.combine_coils(nlinv.object(), 0, {PhaseReference{}}, {image.data(), grid.matrix});
   const Buffer<float> magnitude(stream, grid.matrix.area());
   map(stream, grid.matrix.area(), TakeMagnitude{image.data(), magnitude.data()});
   return error_against_truth(download(stream, magnitude));

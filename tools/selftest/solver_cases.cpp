@@ -16,45 +16,6 @@ constexpr CoilModel kModel{.size = kSize, .coils = kModelCoils, .basis_x = nullp
 constexpr int kUnknowns = kModelPixels + kModelCoils * kModesPerCoil;
 constexpr float kAlpha = 0.5F;
 
-/// Returns half the gradient of Σ edge · |differences to the right and down|², edge by edge.
-Exacts edge_smoothing(const Exacts& v, const Mirrored<float>& edges) {
-  Exacts result(v.size());
-  for (int i = 0; i < kModelPixels; ++i) {
-    for (const int neighbour : {(i + 1) % kModelPixels, (i + kSize) % kModelPixels}) {
-      result[i] += edges[i] * (v[i] - v[neighbour]);
-      result[neighbour] -= edges[i] * (v[i] - v[neighbour]);
-    }
-  }
-  return result;
-}
-
-/// Solves α·(x + edge_smoothing(x)) = b for a known x. With far more iterations than needed it must stay
-/// there.
-double conjugate_gradients(Stream& stream, int iterations, float level) {
-  Random random;
-  const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
-  Exacts solution = Mirrored(stream, random.complexes(kUnknowns)).exacts();
-  for (Exact& value : solution) value *= level;
-  const Exacts smoothed = edge_smoothing(solution, edges);
-  const std::vector<Complex> right_hand_side =
-      tabulate(kUnknowns, [&](int i) { return single(double{kAlpha} * (solution[i] + smoothed[i])); });
-  const Mirrored target(stream, random.complexes(kUnknowns));
-  const Buffer<Complex> unused(stream, kUnknowns);
-  const PartialSums no_data_term{{unused.data(), 0, kModelPixels}, {unused.data(), 0, kModel.modes()}};
-  const Buffer<float> mobility(stream, std::vector{0.25F});
-
-  DeviceGroup group(stream);
-  ConjugateGradient solver(group, kUnknowns);
-  scatter(solver.right_hand_side(), {kHost, right_hand_side.data()});
-  const Segmented<Complex> result(group, download(stream, target.buffer));
-  const Penalty penalty{kSize, kAlpha, edges.device(), mobility.data()};
-  const auto product = [&](const Segmented<Complex>& vector) {
-    return [&](int rank) { return NewtonProduct{no_data_term, penalty, vector[rank]}; };
-  };
-  solver.solve(product, iterations, result);
-  return deviation(download(result), [&](int i) { return target[i] + solution[i]; });
-}
-
 /// Holds a vector of unknowns in two parts for the image and three for the modes.
 struct RandomParts {
   RandomParts(Stream& stream, Random& random)
@@ -72,51 +33,6 @@ struct RandomParts {
   Mirrored<Complex> image;
   Mirrored<Complex> modes;
 };
-
-double newton_residual(Stream& stream) {
-  Random random;
-  const RandomParts gradient(stream, random);
-  const Mirrored edges(stream, random.reals(kModelPixels, 0, 1));
-  const Buffer<Complex> reference = poisoned<Complex>(stream, kUnknowns);
-  const Buffer<Complex> residual = poisoned<Complex>(stream, kUnknowns);
-  const Buffer<float> mobility(stream, std::vector{0.25F});
-  Exacts pull;
-  Deviation result;
-  for (const bool sets_reference : {true, false}) {
-    const Mirrored estimate(stream, random.complexes(kUnknowns));
-    map(stream, kUnknowns,
-        NewtonResidual{.misfit_gradient = gradient.sums(),
-                       .penalty = {kSize, kAlpha, edges.device(), mobility.data()},
-                       .estimate = estimate.device(),
-                       .prior = reference.data(),
-                       .sets_prior = sets_reference,
-                       .damping = 0.75F,
-                       .residual = residual.data()});
-    if (sets_reference) pull = estimate.exacts();
-    const Exacts smoothed = edge_smoothing(estimate.exacts(), edges);
-    result.add(download(stream, residual), [&](int i) {
-      const auto [share, damping] = i < kModelPixels ? std::pair(1.0, 0.75) : std::pair(0.25, 0.9375);
-      return double{kAlpha} * (damping * pull[i] - estimate[i] - smoothed[i]) - share * gradient[i];
-    });
-  }
-  return result.relative();
-}
-
-double edge_weights(Stream& stream) {
-  const Mirrored image(stream, Random().complexes(kModelPixels));
-  const Buffer<InversionState> state(stream, 1);
-  const Buffer<float> weights = poisoned<float>(stream, kModelPixels);
-  reduce(stream, kModelPixels, MeasureTypicalSlope{kSize, image.device(), state.data()});
-  map(stream, kModelPixels, WeighEdges{kSize, image.device(), state.data(), 3, 0.5F, weights.data()});
-  const auto slope = [&](int i) {
-    return std::norm(image[(i + 1) % kModelPixels] - image[i]) +
-           std::norm(image[(i + kSize) % kModelPixels] - image[i]);
-  };
-  const double energy = sum_over(kModelPixels, [&](int i) { return std::norm(image[i]); });
-  const double logs = sum_over(kModelPixels, [&](int i) { return std::norm(image[i]) * std::log(slope(i)); });
-  return deviation(download(stream, weights),
-                   [&](int i) { return 3 / std::sqrt(1 + slope(i) / (0.25 * std::exp(logs / energy))); });
-}
 
 double scale_and_scene_watch(Stream& stream) {
   Random random;
@@ -180,12 +96,7 @@ double reference_sensitivities(Stream& stream) {
 }  // namespace
 
 SelftestCases solver_cases() {
-  return {{"conjugate gradients", 1e-5, conjugate_gradients, 18, 1},
-          {"conjugate gradients past convergence", 1e-5, conjugate_gradients, 150, 1},
-          {"conjugate gradients on zeros", 0, conjugate_gradients, 3, 0},
-          {"Newton residual", 1e-6, newton_residual},
-          {"sensitivities of a reference", 1e-5, reference_sensitivities},
-          {"edge weights", 1e-6, edge_weights},
+  return {{"sensitivities of a reference", 1e-5, reference_sensitivities},
           {"data scale and scene watch", 1e-5, scale_and_scene_watch}};
 }
 

@@ -71,6 +71,9 @@ void derive_strip(const CoilModel& model, const OperatorInput& input, const Plan
   for (int y = 0; y < model.size; ++y) {
     const int pixel = y * model.size + x;
     plane.strip(y) = load(input.sensitivities + pixel) * load(input.image_step + pixel);
+    if (input.mode_step != nullptr) continue;
+    prefetch_next_strip(input.sensitivities + pixel);
+    prefetch_next_strip(input.image_step + pixel);
   }
   if (input.mode_step == nullptr) return;
   expand_strip(model, input.mode_step, x, [&](int y, const Vector& values) TACTUS_INLINE_LAMBDA {
@@ -103,7 +106,13 @@ void adjoint_strip(int size, const OperatorInput& input, const Plane& plane, int
     Vector values = plane.strip(y);
     if (input.data != nullptr) values = values - load(input.data + pixel) * data_scale;
     store(image_part + pixel, conj(load(input.sensitivities + pixel)) * values);
-    plane.strip(y) = conj(load(input.image + pixel)) * values;
+    if (input.image != nullptr) {
+      plane.strip(y) = conj(load(input.image + pixel)) * values;
+    } else {
+      prefetch_next_strip(input.sensitivities + pixel);
+      prefetch_next_strip(image_part + pixel);
+      if (input.data != nullptr) prefetch_next_strip(input.data + pixel);
+    }
   }
 }
 
@@ -119,10 +128,12 @@ void apply(const SimdContext& context, const CoilModel& model, const OperatorInp
   for (int x = 0; x < model.size; x += kLanes) {
     plane.inverse_strip(x);
     adjoint_strip(model.size, input, plane, x, image_part);
+    if (input.image == nullptr) continue;
     project_strip(
         model, plane, x, sums,
         {input.sensitivities, image_part, input.image, input.data != nullptr ? input.data : input.image});
   }
+  if (input.image == nullptr) return;
   for (int first = 0; first < kModesPerCoil; first += kLanes) {
     Vector lanes[kLanes];
     transpose(sums + first, lanes);

@@ -41,7 +41,7 @@ struct SimdKernels {
   void (*expand)(const CoilModel&, const Complex* modes, Complex* sensitivity);
   /// Computes one quadrant's share of the transfer function, in the order that `apply` reads it.
   void (*transfer_part)(const SimdContext&, const Complex* quadrants, int quadrant, float* part);
-  /// The pointers of `input` are to one coil's arrays.
+  /// The pointers of `input` are to the arrays of one coil and frame.
   void (*apply)(const SimdContext&, const CoilModel&, const OperatorInput& input, const float* transfer,
                 Complex* image_part, Complex* modes);
 };

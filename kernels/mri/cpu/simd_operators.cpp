@@ -144,9 +144,9 @@ class SimdCoilOperator final : public CoilOperator {
       : stream_(stream),
         model_(model),
         team_(stream, model.size, set),
-        transfer_(stream, kQuadrants * cells()),
-        image_parts_(stream, model.pixels() * model.coils),
-        modes_(stream, model.modes()) {}
+        transfer_(stream, kQuadrants * model.frames * cells()),
+        image_parts_(stream, model.coils * model.frames * model.pixels()),
+        modes_(stream, model.frames * model.modes()) {}
 
   void expand(const Complex* modes, Complex* sensitivities) override {
     team_.run(model_.coils, [=, this](const SimdKernels& kernels, const SimdContext& /*context*/, int coil) {
@@ -155,25 +155,33 @@ class SimdCoilOperator final : public CoilOperator {
   }
 
   void set_point_spread(const Complex* quadrants) override {
-    float* transfer = transfer_.data();
-    team_.run(kQuadrants, [=, this](const SimdKernels& kernels, const SimdContext& context, int quadrant) {
-      kernels.transfer_part(context, quadrants, quadrant, transfer + quadrant * cells());
-    });
-    add_parts(stream_, transfer, kQuadrants, cells());
+    const int frames = model_.frames;
+    team_.run(kQuadrants * frames,
+              [=, this](const SimdKernels& kernels, const SimdContext& context, int task) {
+                kernels.transfer_part(context, quadrants + task % frames * kQuadrants * model_.pixels(),
+                                      task / frames, transfer_.data() + task * cells());
+              });
+    add_parts(stream_, transfer_.data(), kQuadrants, frames * cells());
   }
 
   PartialSums apply(const OperatorInput& input) override {
-    team_.run(model_.coils, [input, this](const SimdKernels& kernels, const SimdContext& context, int coil) {
-      const int start = coil * model_.pixels();
+    const int all_pixels = model_.frames * model_.pixels();
+    team_.run(model_.frames * model_.coils, [=, this](const SimdKernels& kernels, const SimdContext& context,
+                                                      int task) {
+      const int frame = task / model_.coils;
+      const int coil = task % model_.coils;
+      const int start = frame * model_.pixels();
       OperatorInput own = input;
-      own.sensitivities += start;
-      if (own.data != nullptr) own.data += start;
+      own.sensitivities += coil * model_.pixels();
+      own.image_step += start;
+      if (own.image != nullptr) own.image += start;
+      if (own.data != nullptr) own.data += task * model_.pixels();
       if (own.mode_step != nullptr) own.mode_step += coil * kModesPerCoil;
-      kernels.apply(context, model_, own, transfer_.data(), image_parts_.data() + start,
-                    modes_.data() + coil * kModesPerCoil);
+      kernels.apply(context, model_, own, transfer_.data() + frame * cells(),
+                    image_parts_.data() + coil * all_pixels + start, modes_.data() + task * kModesPerCoil);
     });
-    add_parts(stream_, reinterpret_cast<float*>(image_parts_.data()), model_.coils, 2 * model_.pixels());
-    return {{image_parts_.data(), 1, model_.pixels()}, {modes_.data(), 1, model_.modes()}};
+    add_parts(stream_, reinterpret_cast<float*>(image_parts_.data()), model_.coils, 2 * all_pixels);
+    return {{image_parts_.data(), 1, all_pixels}, {modes_.data(), model_.frames, model_.modes()}};
   }
 
  private:

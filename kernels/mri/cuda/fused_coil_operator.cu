@@ -4,7 +4,8 @@
 //   convolve_columns FFT along y;  · transfer function;  inverse FFT along y
 //   adjoint_rows     inverse FFT along x;  − data;  · conj(c);  · conj(ρ) → modes
 //
-// Neither the padding, nor δc, nor the two-dimensional spectrum ever reaches memory.
+// Neither the padding, nor δc, nor the two-dimensional spectrum ever reaches memory. All frames share a
+// launch.
 #include "kernels/cuda/map.cuh"
 #include "kernels/mri/cuda/lines.cuh"
 #include "kernels/mri/implementations.hpp"
@@ -20,10 +21,10 @@ struct Workspace {
   CoilModel model;
   const float4* grouped_basis_x;  ///< [mode / 4][x]
   const Complex* twiddles;
-  float* transfer;  ///< [ky][kx]
+  float* transfer;  ///< [frame][ky][kx]
   Complex* hybrid;
-  Complex* image_parts;
-  Complex* mode_parts;  ///< [block of rows][coil][mode y][mode x]
+  Complex* image_parts;  ///< [coil][frame][y][x]
+  Complex* mode_parts;   ///< [frame][block of rows][coil][mode y][mode x]
 };
 
 /// Regroups a basis for loads of 16 bytes.
@@ -53,7 +54,7 @@ __device__ void for_basis_x(const Workspace& work, int group, const Use& use) {
 template <int Size>
 __device__ void expand_row(const Workspace& work, const Complex* modes, typename Row<Size>::Pixels& pixels) {
   using ThisRow = Row<Size>;
-  const Complex* own_modes = modes + ThisRow::image() * kModesPerCoil + ThisRow::residue();
+  const Complex* own_modes = modes + ThisRow::layer() * kModesPerCoil + ThisRow::residue();
   Complex own{};
   unroll<kModes>([&](auto mode) {
     own += own_modes[mode * kModes] * __ldg(work.model.basis_y + mode * Size + ThisRow::index());
@@ -90,7 +91,8 @@ __device__ void project_rows(const Workspace& work, const typename Row<Size>::Pi
   ThisRow::scratch().at(own_mode, 0) = row_sum;
   __syncthreads();
 
-  Complex* part = work.mode_parts + blockIdx.x * model.modes() + ThisRow::image() * kModesPerCoil;
+  const int block = ThisRow::frame() * gridDim.x + blockIdx.x;
+  Complex* part = work.mode_parts + block * model.modes() + ThisRow::layer() * kModesPerCoil;
 #pragma unroll
   for (int first = 0; first < kModes; first += kLinesPerBlock) {
     const int mode_y = first + ThisRow::in_block();
@@ -116,8 +118,8 @@ template <int Size>
 TACTUS_LINE_KERNEL void derive_rows(Workspace work, OperatorInput input) {
   await_predecessor();
   const Row<Size> row(work.twiddles);
-  const int start = row.index() * Size;
-  const int coil_start = row.image() * Size * Size + start;
+  const int start = (row.frame() * Size + row.index()) * Size;
+  const int coil_start = (row.layer() * Size + row.index()) * Size;
   typename Row<Size>::Pixels pixels{};
   if (input.mode_step != nullptr) {
     expand_row<Size>(work, input.mode_step, pixels);
@@ -139,30 +141,33 @@ TACTUS_LINE_KERNEL void convolve_columns(Workspace work) {
   };
   typename Column<Size>::Pixels pixels;
   column.for_pixels([&](int i, int y) { pixels[i] = at(y); });
-  column.filter(pixels, [&](int ky) { return work.transfer[ky * (2 * Size) + column.index()]; });
+  const float* transfer = work.transfer + column.frame() * (4 * Size * Size) + column.index();
+  column.filter(pixels, [&](int ky) { return transfer[ky * (2 * Size)]; });
   column.for_pixels([&](int i, int y) { at(y) = pixels[i]; });
 }
 
-template <int Size>
+template <int Size, bool HasModes>
 TACTUS_LINE_KERNEL void adjoint_rows(Workspace work, OperatorInput input) {
   await_predecessor();
   const Row<Size> row(work.twiddles);
-  const int start = row.index() * Size;
-  const int coil_start = row.image() * Size * Size + start;
+  const int start = (row.frame() * Size + row.index()) * Size;
+  const int coil_start = (row.layer() * Size + row.index()) * Size;
   typename Row<Size>::Pixels pixels;
   row.inverse([&](int kx) { return hybrid_at<Size>(work.hybrid, row.image(), row.index(), kx); }, pixels);
   if (input.data != nullptr) {
     const float scale = *input.data_scale;
-    row.for_pixels([&](int i, int x) { pixels[i] = pixels[i] - input.data[coil_start + x] * scale; });
+    const Complex* data = input.data + (row.image() * Size + row.index()) * Size;
+    row.for_pixels([&](int i, int x) { pixels[i] = pixels[i] - data[x] * scale; });
   }
   // All loads come before the first store, which they could not overtake.
   typename Row<Size>::Pixels parts;
   row.for_pixels([&](int i, int x) {
     parts[i] = conj(input.sensitivities[coil_start + x]) * pixels[i];
-    pixels[i] = conj(input.image[start + x]) * pixels[i];
+    if constexpr (HasModes) pixels[i] = conj(input.image[start + x]) * pixels[i];
   });
-  row.for_pixels([&](int i, int x) { work.image_parts[coil_start + x] = parts[i]; });
-  project_rows<Size>(work, pixels);
+  Complex* image_part = work.image_parts + row.layer() * work.model.frames * Size * Size + start;
+  row.for_pixels([&](int i, int x) { image_part[x] = parts[i]; });
+  if constexpr (HasModes) project_rows<Size>(work, pixels);
 }
 
 template <int Size>
@@ -184,13 +189,14 @@ TACTUS_LINE_KERNEL void point_spread_columns(Workspace work) {
   await_predecessor();
   const Column<Size> column(work.twiddles);
   const int kx = column.index();
+  const int first = column.frame() * kQuadrants;
   typename Column<Size>::Pixels pixels;
   column.for_pixels([&](int i, int y) {
-    pixels[i] = advance_half_line(hybrid_at<Size>(work.hybrid, 0, y, kx), -kx) +
-                advance_half_line(hybrid_at<Size>(work.hybrid, 1, y, kx), kx);
+    pixels[i] = advance_half_line(hybrid_at<Size>(work.hybrid, first, y, kx), -kx) +
+                advance_half_line(hybrid_at<Size>(work.hybrid, first + 1, y, kx), kx);
   });
   column.forward(pixels, [&](int ky, Complex value) {
-    work.transfer[ky * (2 * Size) + kx] = advance_half_line(value, ky).re;
+    work.transfer[(column.frame() * (2 * Size) + ky) * (2 * Size) + kx] = advance_half_line(value, ky).re;
   });
 }
 
@@ -201,10 +207,10 @@ class FusedCoilOperator final : public CoilOperator {
       : stream_(stream),
         grouped_basis_x_(stream, kModes / kGroup * Size),
         twiddles_(padded_fft_twiddles(stream, Size)),
-        transfer_(stream, 4 * model.pixels()),
-        hybrid_(stream, 2 * model.pixels() * std::max(model.coils, kQuadrants)),
-        image_parts_(stream, model.pixels() * model.coils),
-        mode_parts_(stream, kRowBlocks * model.modes()),
+        transfer_(stream, model.frames * 4 * model.pixels()),
+        hybrid_(stream, model.frames * 2 * model.pixels() * std::max(model.coils, kQuadrants)),
+        image_parts_(stream, model.frames * model.pixels() * model.coils),
+        mode_parts_(stream, model.frames * kRowBlocks * model.modes()),
         work_{model,          grouped_basis_x_.data(), twiddles_.data(),  transfer_.data(),
               hybrid_.data(), image_parts_.data(),     mode_parts_.data()} {
     map(stream, {Size, kModes}, GroupModes{Size, model.basis_x, &grouped_basis_x_.data()->x});
@@ -217,16 +223,20 @@ class FusedCoilOperator final : public CoilOperator {
   }
 
   void set_point_spread(const Complex* quadrants) override {
-    launch(stream_, point_spread_rows<Size>, Row<Size>::shape(kQuadrants), work_, quadrants);
-    launch(stream_, point_spread_columns<Size>, Column<Size>::shape(1), work_);
+    launch(stream_, point_spread_rows<Size>, Row<Size>::shape(kQuadrants, work_.model.frames), work_,
+           quadrants);
+    launch(stream_, point_spread_columns<Size>, Column<Size>::shape(1, work_.model.frames), work_);
   }
 
   PartialSums apply(const OperatorInput& input) override {
     const CoilModel& model = work_.model;
-    launch(stream_, derive_rows<Size>, Row<Size>::shape(model.coils), work_, input);
-    launch(stream_, convolve_columns<Size>, Column<Size>::shape(model.coils), work_);
-    launch(stream_, adjoint_rows<Size>, Row<Size>::shape(model.coils), work_, input);
-    return {{work_.image_parts, model.coils, model.pixels()}, {work_.mode_parts, kRowBlocks, model.modes()}};
+    const LaunchShape rows = Row<Size>::shape(model.coils, model.frames);
+    launch(stream_, derive_rows<Size>, rows, work_, input);
+    launch(stream_, convolve_columns<Size>, Column<Size>::shape(model.coils, model.frames), work_);
+    launch(stream_, input.image != nullptr ? adjoint_rows<Size, true> : adjoint_rows<Size, false>, rows,
+           work_, input);
+    return {{work_.image_parts, model.coils, model.frames * model.pixels()},
+            {work_.mode_parts, model.frames * kRowBlocks, model.modes()}};
   }
 
  private:

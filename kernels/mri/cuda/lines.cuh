@@ -18,7 +18,8 @@ constexpr int resident_blocks(int size) { return size <= 320 ? 4 : 3; }
 /// Lanes run along x either way, so that every access to global memory is coalesced.
 enum class Axis { kRow, kColumn };
 
-/// One thread's share of a line. Blocks are numbered by (line / 8, image).
+/// One thread's share of a line. Blocks are numbered by (line / 8, layer, frame), where the layers are a
+/// frame's coils or channels.
 template <int Size, Axis Along>
 class Line {
  public:
@@ -28,8 +29,8 @@ class Line {
   using Frequencies = Complex[kResidues];
 
   /// Rows come `Size` to an image. Columns are taken between the two row transforms, where they are 2·Size.
-  static LaunchShape shape(int images) {
-    return {dim3((kIsRow ? Size : 2 * Size) / kLinesPerBlock, images), kLineThreads,
+  static LaunchShape shape(int layers, int frames = 1) {
+    return {dim3((kIsRow ? Size : 2 * Size) / kLinesPerBlock, layers, frames), kLineThreads,
             sizeof(Complex) * kLinesPerBlock * kScratchLength};
   }
 
@@ -38,7 +39,9 @@ class Line {
   __device__ static int residue() { return kIsRow ? threadIdx.x % kResidues : threadIdx.x / kLinesPerBlock; }
   __device__ static int in_block() { return kIsRow ? threadIdx.x / kResidues : threadIdx.x % kLinesPerBlock; }
   __device__ static int index() { return blockIdx.x * kLinesPerBlock + in_block(); }
-  __device__ static int image() { return blockIdx.y; }
+  __device__ static int layer() { return blockIdx.y; }
+  __device__ static int frame() { return blockIdx.z; }
+  __device__ static int image() { return frame() * gridDim.y + layer(); }
 
   /// Calls body(i, position) for this thread's pixels.
   template <class Body>

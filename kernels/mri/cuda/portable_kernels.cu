@@ -4,8 +4,10 @@
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
+#include "kernels/mri/noise_kernels.hpp"
 #include "kernels/mri/padded_fft.hpp"
 #include "kernels/mri/partial_fourier_kernels.hpp"
+#include "kernels/mri/prior_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
@@ -35,14 +37,24 @@ TACTUS_GPU_MAP(SplitSpectrum);
 TACTUS_GPU_MAP(ProjectOnPhase);
 TACTUS_GPU_MAP(MergeSpectra);
 
-TACTUS_GPU_MAP(NewtonResidual);
-TACTUS_GPU_REDUCE(CgMeasure<NewtonProduct>);
+TACTUS_GPU_MAP(ColdResidual);
+TACTUS_GPU_REDUCE(CgMeasure<ColdProduct>);
+TACTUS_GPU_MAP(WarmResidual);
+TACTUS_GPU_REDUCE(CgMeasure<WarmProduct>);
 TACTUS_GPU_MAP(CgAdvance);
 TACTUS_GPU_REDUCE(WatchScene);
 TACTUS_GPU_REDUCE(ChooseDataScale);
 TACTUS_GPU_MAP(SetFirstGuess);
-TACTUS_GPU_REDUCE(MeasureTypicalSlope);
-TACTUS_GPU_MAP(WeighEdges);
+TACTUS_GPU_MAP(AdvanceWindow);
+TACTUS_GPU_REDUCE(MeasureNoise);
+
+TACTUS_GPU_MAP(SumFlowMoments);
+TACTUS_GPU_MAP(SolveFlow);
+TACTUS_GPU_MAP(PredictFrames);
+TACTUS_GPU_MAP(RecallLikePlaces);
+TACTUS_GPU_MAP(WeighPrior);
+TACTUS_GPU_MAP(AgeFrames);
+TACTUS_GPU_MAP(ForgetEarlierFrames);
 
 TACTUS_GPU_REDUCE(MeasureReference);
 TACTUS_GPU_MAP(DivideReference);
@@ -51,6 +63,7 @@ TACTUS_GPU_MAP(TakeReferenceObject);
 TACTUS_GPU_MAP(PlaceOwnUnknowns);
 TACTUS_GPU_MAP(StoreCoilSums<WatchScene>);
 TACTUS_GPU_MAP(StoreCoilSums<ChooseDataScale>);
+TACTUS_GPU_MAP(StoreCoilSums<MeasureNoise>);
 TACTUS_GPU_MAP(StoreCoilSums<MeasureReference>);
 TACTUS_GPU_MAP(StoreCoilSums<CombineCoils>);
 

@@ -18,14 +18,14 @@ std::vector<Setting> nlinv_settings() {
   };
   return {
       live("newton_steps", defaults.newton_steps, Numbers::integers(1, 20),
-           "Each frame takes this many Newton steps. The regularization halves with each."),
+           "Each frame takes this many Newton steps. The motion and the weights are renewed between them."),
       live("cg_iterations", defaults.cg_iterations, Numbers::integers(1, 100),
            "Each Newton step takes this many conjugate-gradient iterations."),
       live("alpha", defaults.alpha, {1e-6, 1},
            "This weighs the regularization. More gives less noise, but more blur and lag."),
-      live("damping", "auto", {0, 1},
-           "Each frame is pulled towards this share of the frame before. With auto, that is 0.9, or 1 for "
-           "lines that are interleaved in time."),
+      live("damping", defaults.damping, {0, 1},
+           "Each frame is pulled towards this share of what the earlier ones predict. Less gives less lag, "
+           "but more noise."),
       live("cold_newton_steps", defaults.cold_newton_steps, Numbers::integers(2, 20),
            "A cold start, which has no earlier frame to begin from, takes this many further Newton steps."),
       live("cold_cg_iterations", defaults.cold_cg_iterations, Numbers::integers(1, 100),
@@ -36,7 +36,10 @@ std::vector<Setting> nlinv_settings() {
       live("edge_smoothing", defaults.edge_smoothing, {0, 1000},
            "This weighs edge-preserving smoothing, relative to alpha. It is off at 0."),
       live("edge_height", defaults.edge_height, {0.01, 100},
-           "The smoothing keeps steps that exceed this many times the image's typical step."),
+           "The smoothing keeps steps that exceed this many times the typical step of the noise."),
+      Setting::number(
+          "window_frames", "1", Numbers::integers(1, mri::ImageQueue::kMostLookaheadFrames + 1).in("frames"),
+          "This many of the latest frames are solved together, and at least one more than lookahead_frames."),
       Setting::number("lookahead_frames", "0",
                       Numbers::integers(0, mri::ImageQueue::kMostLookaheadFrames).in("frames"),
                       "An image may use this many later frames of its series, and comes out that much later. "
@@ -51,15 +54,17 @@ std::vector<Setting> nlinv_settings() {
 
 int lookahead_frames_of(const Settings& settings) { return *settings.number("lookahead_frames"); }
 
+int window_frames_of(const Settings& settings) {
+  return std::max(static_cast<int>(*settings.number("window_frames")), lookahead_frames_of(settings) + 1);
+}
+
 mri::NlinvOptions nlinv_options(const Settings& settings, bool is_interleaved) {
   mri::NlinvOptions options;
   const auto read = [&](const char* name, auto& field) { field = *settings.number(name); };
   read("newton_steps", options.newton_steps);
   read("cg_iterations", options.cg_iterations);
   read("alpha", options.alpha);
-  // What interleaved frames leave open, the next ones measure. If it faded meanwhile, the image would
-  // flicker.
-  options.damping = settings.number("damping").value_or(is_interleaved ? 1 : options.damping);
+  read("damping", options.damping);
   options.starts_from_reference = is_interleaved;
   read("cold_newton_steps", options.cold_newton_steps);
   read("cold_cg_iterations", options.cold_cg_iterations);
@@ -120,6 +125,7 @@ class NlinvStage final : public Stage {
         gridding_(context.group, kspace_input(context).imaging(), grid_,
                   mri::ring_weights(context.first_kspace(), grid_.matrix)),
         nlinv_(context.group, gridding_.output(), grid_, nlinv_options(settings_, is_interleaved_),
+               window_frames_of(settings_),
                reference_ ? reference_->output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
@@ -173,9 +179,12 @@ class NlinvStage final : public Stage {
   void solve(void (mri::Nlinv::*run)()) {
     images_.shift();
     (nlinv_.*run)();
-    // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
-    if (partial_fourier_) partial_fourier_->complete_images(nlinv_.object(), completed_);
-    nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(), phase_.by_rank, images_.entry(0));
+    for (int age = 0; age <= images_.lookahead_frames(); ++age) {
+      // The sensitivities are smooth, so ρ lacks the frequencies that the data lack.
+      if (partial_fourier_) partial_fourier_->complete_images(nlinv_.object(age), completed_);
+      nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(age), age, phase_.by_rank,
+                           images_.entry(age));
+    }
   }
 
   Settings settings_;

@@ -1,0 +1,214 @@
+// Portable kernels that estimate the motion between the frames of a window, and predict each frame from the
+// one before. The flow is Lucas and Kanade's (IJCAI 1981) on complex images, refined once in each Newton
+// step.
+#pragma once
+
+#include "kernels/math/pixel_math.hpp"
+#include "kernels/mri/newton_kernels.hpp"
+
+namespace tactus {
+
+/// How far tissue has moved since the frame before, in pixels.
+struct Shift {
+  float x;
+  float y;
+};
+
+/// The frames that are solved together, oldest first. Arrays are [frame][y][x] unless they say otherwise.
+struct FrameWindow {
+  static constexpr int kCellPixels = 4;  ///< is the side of the cells on which the flow is estimated
+
+  int size;
+  int frames;
+  Complex* images;        ///< ρ; the frame that has left the window lies just before the first
+  Complex* predictions;   ///< each is the frame before, moved along the flow
+  float* surprise;        ///< the squared error of the predictions, mixed with its usual value
+  Shift* flow;            ///< [frame][cell y][cell x]
+  float* usual_surprise;  ///< [y][x]
+  float* coil_energy;     ///< Σ |c|², [y][x]; times a square of ρ, it gives one of the combined image
+  const InversionState* state;
+
+  TACTUS_PORTABLE int pixels() const { return size * size; }
+  TACTUS_PORTABLE int cells_across() const { return divide_up(size, kCellPixels); }
+  TACTUS_PORTABLE int cells() const { return cells_across() * cells_across(); }
+  /// Kernels run over the frames stacked along y.
+  Extent stacked() const { return {size, size * frames}; }
+  Extent stacked_cells() const { return {cells_across(), cells_across() * frames}; }
+
+  FrameWindow newest() const {
+    FrameWindow last = *this;
+    const int skipped = frames - 1;
+    last.frames = 1;
+    last.images += skipped * pixels();
+    last.predictions += skipped * pixels();
+    last.surprise += skipped * pixels();
+    last.flow += skipped * cells();
+    return last;
+  }
+};
+
+/// The normal equations of a shift: gx², gy², gx·gy, and the two right-hand sides.
+using FlowMoments = Sums<5>;
+
+/// Linearizes each cell's error of prediction about its present flow. It runs over the stacked cells.
+struct SumFlowMoments {
+  FrameWindow window;
+  FlowMoments* moments;
+
+  TACTUS_PORTABLE void operator()(int cell_x, int stacked_cell_y) const {
+    constexpr int kSide = FrameWindow::kCellPixels;
+    const int size = window.size;
+    const int cell = stacked_cell_y * window.cells_across() + cell_x;
+    const int start = stacked_cell_y / window.cells_across() * window.pixels();
+    const Complex* image = window.images + start;
+    const Complex* prediction = window.predictions + start;
+    const Shift shift = window.flow[cell];
+    const auto slope = [&](int i, int step) {
+      return (image[i + step] + prediction[i + step] - image[i - step] - prediction[i - step]) * 0.25F;
+    };
+    moments[cell] = sum_of(kSide * kSide, [&](int place) {
+      const int x = clamped(cell_x * kSide + place % kSide, 1, size - 2);
+      const int y = clamped(stacked_cell_y % window.cells_across() * kSide + place / kSide, 1, size - 2);
+      const int i = y * size + x;
+      const Complex gx = slope(i, 1);
+      const Complex gy = slope(i, size);
+      const Complex change = prediction[i] - image[i] + gx * shift.x + gy * shift.y;
+      const float weight = window.coil_energy[i] * (1.0F / (kSide * kSide));
+      return FlowMoments{weight * norm(gx), weight * norm(gy), weight * real_dot(gx, gy),
+                         weight * real_dot(gx, change), weight * real_dot(gy, change)};
+    });
+  }
+};
+
+/// Solves for each cell's shift over a binomial neighbourhood, whose standard deviation is five pixels.
+struct SolveFlow {
+  static constexpr int kReachCells = 3;
+
+  FrameWindow window;
+  const FlowMoments* moments;
+  float least_slope;  ///< in units of the noise; flatter places are taken to stand still
+
+  TACTUS_PORTABLE void operator()(int cell_x, int stacked_cell_y) const {
+    constexpr float kBinomial[] = {1.0F / 64,  6.0F / 64, 15.0F / 64, 20.0F / 64,
+                                   15.0F / 64, 6.0F / 64, 1.0F / 64};
+    const int across = window.cells_across();
+    const int cell_y = stacked_cell_y % across;
+    const FlowMoments* own_frame = moments + (stacked_cell_y - cell_y) * across;
+    FlowMoments sums{};
+    TACTUS_UNROLL
+    for (int dy = -kReachCells; dy <= kReachCells; ++dy) {
+      const FlowMoments* row = own_frame + clamped(cell_y + dy, 0, across - 1) * across;
+      TACTUS_UNROLL
+      for (int dx = -kReachCells; dx <= kReachCells; ++dx) {
+        const FlowMoments& term = row[clamped(cell_x + dx, 0, across - 1)];
+        const float weight = kBinomial[dy + kReachCells] * kBinomial[dx + kReachCells];
+        for (int i = 0; i < FlowMoments::kCount; ++i) sums.value[i] += weight * term.value[i];
+      }
+    }
+    const float floor = squared(least_slope * window.state->noise);
+    const float xx = sums.value[0] + floor;
+    const float yy = sums.value[1] + floor;
+    const float xy = sums.value[2];
+    const float inverse = 1 / (xx * yy - xy * xy);
+    window.flow[stacked_cell_y * across + cell_x] = {(yy * sums.value[3] - xy * sums.value[4]) * inverse,
+                                                     (xx * sums.value[4] - xy * sums.value[3]) * inverse};
+  }
+};
+
+/// Lagrange interpolation. An image is moved again in every frame, so few taps would blur it, and a windowed
+/// sinc, whose gain exceeds 1 in places, would let unmeasured frequencies grow.
+struct LagrangeWeights {
+  static constexpr int kTaps = 6;
+  static constexpr int kTapsBefore = kTaps / 2 - 1;
+
+  float of_tap[kTaps];
+
+  /// `fraction` is the place between the two middle taps.
+  TACTUS_PORTABLE explicit LagrangeWeights(float fraction) {
+    constexpr float kScales[kTaps] = {-1.0F / 120, 1.0F / 24, -1.0F / 12, 1.0F / 12, -1.0F / 24, 1.0F / 120};
+    float before = 1;
+    TACTUS_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) {
+      of_tap[tap] = before * kScales[tap];
+      before *= fraction - static_cast<float>(tap - kTapsBefore);
+    }
+    float after = 1;
+    TACTUS_UNROLL
+    for (int tap = kTaps - 1; tap >= 0; --tap) {
+      of_tap[tap] *= after;
+      after *= fraction - static_cast<float>(tap - kTapsBefore);
+    }
+  }
+};
+
+/// Moves the frame before along the flow. It runs over the stacked frames.
+struct PredictFrames {
+  static constexpr float kUsualShare = 0.3F;
+
+  FrameWindow window;
+  bool is_new;  ///< whether the frame has no image yet, and starts as its prediction
+
+  TACTUS_PORTABLE Shift shift_at(int frame, int x, int y) const {
+    const int across = window.cells_across();
+    const auto in_cells = [&](int pixel) {
+      constexpr float kSide = FrameWindow::kCellPixels;
+      return clamped((static_cast<float>(pixel) + 0.5F) / kSide - 0.5F, 0.0F, static_cast<float>(across - 1));
+    };
+    const auto mixed = [](Shift a, Shift b, float share) {
+      return Shift{a.x + (b.x - a.x) * share, a.y + (b.y - a.y) * share};
+    };
+    const float u = in_cells(x);
+    const float v = in_cells(y);
+    const int left = static_cast<int>(u);
+    const int top = static_cast<int>(v);
+    const auto along_row = [&](int row) {
+      const Shift* cells = window.flow + frame * window.cells() + row * across;
+      return mixed(cells[left], cells[smaller(left + 1, across - 1)], u - static_cast<float>(left));
+    };
+    return mixed(along_row(top), along_row(smaller(top + 1, across - 1)), v - static_cast<float>(top));
+  }
+
+  /// A pixel whose source lies at the border, or whose shift is no number, stays where it is.
+  TACTUS_PORTABLE Complex moved(const Complex* image, int x, int y, Shift shift) const {
+    constexpr int kTaps = LagrangeWeights::kTaps;
+    const int size = window.size;
+    // The whole pixels are split off first, so that the fraction is as precise everywhere.
+    const float steps_x = floorf(-shift.x);
+    const float steps_y = floorf(-shift.y);
+    const float left = static_cast<float>(x - LagrangeWeights::kTapsBefore) + steps_x;
+    const float top = static_cast<float>(y - LagrangeWeights::kTapsBefore) + steps_y;
+    const auto last = static_cast<float>(size - kTaps);
+    if (!(left >= 0 && left <= last && top >= 0 && top <= last)) return image[y * size + x];
+
+    const LagrangeWeights along_x(-shift.x - steps_x);
+    const LagrangeWeights along_y(-shift.y - steps_y);
+    const Complex* corner = image + static_cast<int>(top) * size + static_cast<int>(left);
+    Complex columns[kTaps]{};
+    TACTUS_UNROLL
+    for (int row = 0; row < kTaps; ++row) {
+      TACTUS_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) columns[tap] += corner[row * size + tap] * along_y.of_tap[row];
+    }
+    Complex value{};
+    TACTUS_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) value += columns[tap] * along_x.of_tap[tap];
+    return value;
+  }
+
+  TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
+    const int frame = stacked_y / window.size;
+    const int y = stacked_y % window.size;
+    const int i = stacked_y * window.size + x;
+    const Complex prediction =
+        moved(window.images + (frame - 1) * window.pixels(), x, y, shift_at(frame, x, y));
+    window.predictions[i] = prediction;
+    if (is_new) {
+      window.images[i] = prediction;
+    } else {
+      window.surprise[i] = (1 - kUsualShare) * norm(window.images[i] - prediction) +
+                           kUsualShare * window.usual_surprise[y * window.size + x];
+    }
+  }
+};
+
+}  // namespace tactus

@@ -1,0 +1,181 @@
+// Portable kernels that say what a window's images are expected to be, and how firmly. Each expectation is a
+// quadratic whose weights are renewed in every Newton step, so together they act as robust penalties.
+//
+// Weights are relative to a frequency that was measured, and heights are in units of the noise.
+#pragma once
+
+#include "kernels/mri/motion_kernels.hpp"
+
+namespace tactus {
+
+/// The frames from before the window, in no order: [slot][y][x].
+struct FrameHistory {
+  static constexpr int kSlots = 16;
+  static constexpr float kEmpty = 1e10F;  ///< is like nothing in an image
+
+  Complex* images;
+};
+
+/// Pulls each pixel towards its earlier values, as far as their neighbourhoods looked like its own. This is
+/// non-local means (Buades et al., CVPR 2005) along time. What is new has no like, and gets no pull. It runs
+/// over {inner_pixels, frames}, and leaves out the first and the last row.
+struct RecallLikePlaces {
+  FrameWindow window;
+  FrameHistory history;
+  float strength;
+  float height;  ///< of the difference at which two places are no longer alike
+  ImagePrior prior;
+
+  Extent extent() const { return {window.pixels() - 2 * window.size, window.frames}; }
+
+  TACTUS_PORTABLE void operator()(int inner_pixel, int frame) const {
+    constexpr float kNeighbourShare = 0.085F;
+    const int size = window.size;
+    const int pixel = inner_pixel + size;
+    const int i = frame * window.pixels() + pixel;
+    const Complex* own = window.images + i;
+    const float energy = window.coil_energy[pixel];
+    const float scale = energy / squared(height * window.state->noise);
+    float total = 0;
+    Complex pull{};
+    TACTUS_UNROLL
+    for (int slot = 0; slot < FrameHistory::kSlots; ++slot) {
+      const Complex* earlier = history.images + slot * window.pixels() + pixel;
+      const auto distance = [&](int offset)
+                                TACTUS_INLINE_LAMBDA { return norm(earlier[offset] - own[offset]); };
+      const float around = distance(-1) + distance(1) + distance(-size) + distance(size);
+      const float mean = (1 - 4 * kNeighbourShare) * distance(0) + kNeighbourShare * around;
+      const float likeness = squared(squared(larger(1 - mean * scale, 0.0F)));
+      total += likeness;
+      pull += (*earlier - *own) * likeness;
+    }
+    const float weight = strength * energy / (1 + total);
+    prior.recalled_weight[i] = weight * total;
+    prior.recalled_pull[i] = pull * weight;
+  }
+};
+
+struct PriorWeights {
+  float in_time;      ///< for a prediction that errs by the noise
+  float time_height;  ///< smaller errors all get the same weight
+  float in_space;     ///< for a slope as high as the noise
+  float edge_height;  ///< smaller slopes all get the same weight
+  float towards_zero;
+  float back = 1, prec = .25, ref = .008, gt = 0, gs = 0, gp = 0;  // TUNE
+};
+
+/// Weighs each frame's change along the flow, to the frame before and the one after, and its slopes in space.
+/// Still tissue thus averages over many frames, and moving tissue over few. It runs over the stacked frames.
+struct WeighPrior {
+  FrameWindow window;
+  PriorWeights weights;
+  bool has_recalled;
+  ImagePrior prior;
+
+  /// Returns the binomial mean of 3 × 3 pixels.
+  TACTUS_PORTABLE float mean_around(const float* values, int x, int y) const {
+    const int size = window.size;
+    const auto of_row = [&](int row) {
+      const float* line = values + row * size;
+      return line[larger(x - 1, 0)] + 2 * line[x] + line[smaller(x + 1, size - 1)];
+    };
+    return (of_row(larger(y - 1, 0)) + 2 * of_row(y) + of_row(smaller(y + 1, size - 1))) * (1.0F / 16);
+  }
+
+  /// Returns the mean of |grad ρ|² at a pixel and its four neighbours.
+  TACTUS_PORTABLE float squared_slope(const Complex* image, int x, int y) const {
+    const int size = window.size;
+    const Complex* centre = image + clamped(y, 1, size - 3) * size + clamped(x, 1, size - 3);
+    const auto at = [&](int i) {
+      return norm(centre[i + 1] - centre[i]) + norm(centre[i + size] - centre[i]);
+    };
+    return (2 * at(0) + at(-1) + at(1) + at(-size) + at(size)) * (1.0F / 6);
+  }
+
+  TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
+    const int size = window.size;
+    const int frame = stacked_y / size;
+    const int y = stacked_y % size;
+    const int i = stacked_y * size + x;
+    const float energy = window.coil_energy[y * size + x];
+    const float per_noise = energy / squared(window.state->noise);
+    const auto weight_in_time = [&](int later_frame) {
+      const float surprise = mean_around(window.surprise + later_frame * window.pixels(), x, y);
+      const float error = sqrtf(surprise * per_noise + squared(weights.time_height));
+      return weights.in_time * window.state->tune_time * energy / (error * sqrtf(error));
+    };
+
+    const Complex own = window.images[i];
+    float weight = weight_in_time(frame);
+    Complex pull = (window.predictions[i] - own) * weight - own * (weights.towards_zero * energy);
+    weight += weights.towards_zero * energy;
+    if (frame + 1 < window.frames) {
+      const int next = i + window.pixels();
+      const float next_weight = weights.back * weight_in_time(frame + 1);
+      weight += next_weight;
+      pull += (window.images[next] - window.predictions[next]) * next_weight;
+    }
+    if (has_recalled) {
+      weight += prior.recalled_weight[i];
+      pull += prior.recalled_pull[i];
+    }
+    // The smoothing must not reach from one row or frame into the next.
+    const float slope = squared_slope(window.images + frame * window.pixels(), x, y);
+    const float edge = x + 1 < size && y + 1 < size
+                           ? weights.in_space * window.state->tune_space * energy /
+                                 sqrtf(slope * per_noise + squared(weights.edge_height))
+                           : 0;
+
+    // The data's share of the diagonal is a guess between their mean eigenvalue and their largest.
+    const float kDataShare = weights.prec;
+    constexpr float kLeastDiagonal = 1e-7F;
+    prior.weight[i] = weight;
+    prior.pull[i] = pull;
+    prior.edge[i] = edge;
+    prior.preconditioner[i] =
+        kDataLevel * kDataShare / (kDataShare * energy + weight + 4 * edge + kLeastDiagonal);
+  }
+};
+
+/// Ends a frame: the oldest image joins the history, and all others age by one. It runs over a frame's
+/// pixels.
+struct AgeFrames {
+  FrameWindow window;
+  FrameHistory history;
+
+  TACTUS_PORTABLE void operator()(int i) const {
+    constexpr float kLeastRate = 0.06F;
+    const int pixels = window.pixels();
+    const int known = window.state->known_frames;
+    Complex* images = window.images + i;
+    history.images[known % FrameHistory::kSlots * pixels + i] =
+        known > window.frames ? images[-pixels] : Complex{FrameHistory::kEmpty, 0};
+    for (int frame = 0; frame < window.frames; ++frame) images[(frame - 1) * pixels] = images[frame * pixels];
+    const float rate = larger(kLeastRate, 1 / static_cast<float>(known));
+    window.usual_surprise[i] += rate * (window.surprise[i] - window.usual_surprise[i]);
+    for (int frame = 1; frame < window.frames && i < window.cells(); ++frame)
+      window.flow[(frame - 1) * window.cells() + i] = window.flow[frame * window.cells() + i];
+  }
+};
+
+/// Makes the newest image the only one that is known, and not a trusted one. It runs over a frame's pixels.
+struct ForgetEarlierFrames {
+  FrameWindow window;
+  FrameHistory history;
+  float kSurprise;
+
+  TACTUS_PORTABLE void operator()(int i) const {
+    const int pixels = window.pixels();
+    const Complex newest = window.images[(window.frames - 1) * pixels + i];
+    for (int frame = 0; frame < window.frames; ++frame) {
+      window.images[(frame - 1) * pixels + i] = window.predictions[frame * pixels + i] = newest;
+      window.surprise[frame * pixels + i] = kSurprise;
+      if (i < window.cells()) window.flow[frame * window.cells() + i] = {};
+    }
+    window.usual_surprise[i] = kSurprise;
+    for (int slot = 0; slot < FrameHistory::kSlots; ++slot)
+      history.images[slot * pixels + i] = {FrameHistory::kEmpty, 0};
+  }
+};
+
+}  // namespace tactus

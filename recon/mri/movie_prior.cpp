@@ -1,0 +1,107 @@
+#include "recon/mri/movie_prior.hpp"
+
+namespace tactus::mri {
+namespace {
+
+FrameWindow window_shape(int size, int frames) {
+  FrameWindow shape{};
+  shape.size = size;
+  shape.frames = frames;
+  return shape;
+}
+
+}  // namespace
+
+float tune(const char* name, float usual) {  // TUNE
+  const char* text = getenv(name);
+  return text ? atof(text) : usual;
+}
+
+MoviePrior::MoviePrior(const ClonedSpan& images, int size, const Segmented<InversionState>& state)
+    : group_(images.group()),
+      images_(images),
+      state_(state),
+      shape_(window_shape(size, images.size() / (size * size) - 1)),
+      predictions_(group_, Split::cloned(shape_.stacked().area())),
+      surprise_(group_, predictions_.split()),
+      usual_surprise_(group_, Split::cloned(shape_.pixels())),
+      coil_energy_(group_, usual_surprise_.split()),
+      flow_(group_, Split::cloned(shape_.stacked_cells().area())),
+      moments_(group_, flow_.split()),
+      history_(group_, Split::cloned(FrameHistory::kSlots * shape_.pixels())),
+      pull_(group_, predictions_.split()),
+      weight_(group_, predictions_.split()),
+      edge_(group_, predictions_.split()),
+      preconditioner_(group_, predictions_.split()),
+      recalled_pull_(group_, predictions_.split()),
+      recalled_weight_(group_, predictions_.split()) {}
+
+FrameWindow MoviePrior::window(int rank) const {
+  return {.size = shape_.size,
+          .frames = shape_.frames,
+          .images = images_[rank] + shape_.pixels(),
+          .predictions = predictions_[rank],
+          .surprise = surprise_[rank],
+          .flow = flow_[rank],
+          .usual_surprise = usual_surprise_[rank],
+          .coil_energy = coil_energy_[rank],
+          .state = state_[rank]};
+}
+
+ImagePrior MoviePrior::prior(int rank) const {
+  return {.pull = pull_[rank],
+          .weight = weight_[rank],
+          .edge = edge_[rank],
+          .preconditioner = preconditioner_[rank],
+          .recalled_pull = recalled_pull_[rank],
+          .recalled_weight = recalled_weight_[rank]};
+}
+
+void MoviePrior::predict_newest() {
+  map_on_each(group_, Extent{shape_.size, shape_.size},
+              [this](int rank) { return PredictFrames{.window = window(rank).newest(), .is_new = true}; });
+}
+
+void MoviePrior::forget_earlier_frames() {
+  map_on_each(group_, shape_.pixels(), [this](int rank) {
+    return ForgetEarlierFrames{window(rank), {history_[rank]}, tune("sur", 3e-4)};
+  });
+}
+
+void MoviePrior::weigh_newest(const PriorWeights& weights) {
+  map_on_each(group_, Extent{shape_.size, shape_.size}, [&](int rank) {
+    return WeighPrior{
+        .window = window(rank).newest(), .weights = weights, .has_recalled = false, .prior = prior(rank)};
+  });
+}
+
+void MoviePrior::follow_motion() {
+  const float kLeastSlope = tune("ffloor", 0.25F);
+  map_on_each(group_, shape_.stacked_cells(), [this](int rank) {
+    return SumFlowMoments{window(rank), moments_[rank]};
+  });
+  map_on_each(group_, shape_.stacked_cells(), [&](int rank) {
+    return SolveFlow{window(rank), moments_[rank], kLeastSlope};
+  });
+  map_on_each(group_, shape_.stacked(),
+              [this](int rank) { return PredictFrames{.window = window(rank), .is_new = false}; });
+}
+
+void MoviePrior::weigh_window(const PriorWeights& weights, float recall_strength) {
+  const float kRecallHeight = tune("pwidth", 1.3F);
+  const auto recall_on = [&](int rank) {
+    return RecallLikePlaces{window(rank), {history_[rank]}, recall_strength, kRecallHeight, prior(rank)};
+  };
+  map_on_each(group_, recall_on(0).extent(), recall_on);
+  map_on_each(group_, shape_.stacked(), [&](int rank) {
+    return WeighPrior{.window = window(rank), .weights = weights, .has_recalled = true, .prior = prior(rank)};
+  });
+}
+
+void MoviePrior::age_frames() {
+  map_on_each(group_, shape_.pixels(), [this](int rank) {
+    return AgeFrames{window(rank), {history_[rank]}};
+  });
+}
+
+}  // namespace tactus::mri
