@@ -1,4 +1,4 @@
-// The portable kernel that measures a frame's noise from its gridded data.
+// The portable kernel that measures a movie's noise.
 #pragma once
 
 #include "kernels/math/pixel_math.hpp"
@@ -6,16 +6,17 @@
 
 namespace tactus {
 
-/// Finds the noise that each coil's image would have if all of k-space were measured as densely as the
-/// frame's outer part. The Laplacian of the gridded data leaves mostly noise, and the point spread function
-/// tells its gain for any trajectory. Edges and the strongest coils are too few to sway a geometric mean.
+/// Finds the noise that the combined image would have if all of k-space were measured as densely as the frame's
+/// outer part. The Laplacian of the prediction's misfit holds little else, and the point spread function tells
+/// its gain for any trajectory. Moving edges are too few to sway a geometric mean. A cold frame's misfit is
+/// that of a fit to the same data, so it tells too little noise, and the frame is smoothed less.
 ///
 /// The same pass stores the coils' energy. It runs over a frame's pixels.
 struct MeasureNoise {
   static constexpr int kRowStep = 8;
 
   CoilModel model;
-  const Complex* data;
+  PartialSums misfit_gradient;
   const Complex* point_spread;
   const Complex* sensitivities;
   float* coil_energy;
@@ -34,35 +35,31 @@ struct MeasureNoise {
            2 * (at(2, 0) + at(0, 2));
   }
 
-  /// Returns the coils' energy, the sum of their noise's logarithms, and how many of those there are.
+  /// The gain goes along with the coils, since a device that has none has no point spread function either.
   TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
-    const int size = model.size;
-    const int pixels = model.pixels();
-    const float energy =
-        sum_of(model.coils, [&](int coil) { return norm(sensitivities[coil * pixels + i]); });
-    if (model.coils == 0 || i / size % kRowStep != 1 || i + size >= pixels) return {energy, 0, 0};
-    const float gain = laplacian_gain();
-    Sums<3> sums = sum_of(model.coils, [&](int coil) {
-      const Complex* at = data + coil * pixels + i;
-      const float variance =
-          norm((*at * 4 - at[-1] - at[1] - at[-size] - at[size]) * state->data_scale) / gain;
-      return variance > 0 ? Sums<3>{0, octaves(variance), 1} : Sums<3>{};
-    });
-    sums.value[0] = energy;
-    return sums;
+    const float energy = sum_of(model.coils, [&](int coil) { return norm(sensitivities[coil * model.pixels() + i]); });
+    return model.coils > 0 && is_sampled(i) ? Sums<3>{energy, laplacian_gain(), 1} : Sums<3>{energy, 0, 0};
   }
+
+  TACTUS_PORTABLE bool is_sampled(int i) const { return i / model.size % kRowStep == 1 && i + model.size < model.pixels(); }
 
   TACTUS_PORTABLE Sums<2> operator()(int i) const {
     const Sums<3> sums = all_coils != nullptr ? all_coils[i] : coil_sums(i);
-    coil_energy[i] = sums.value[0];
-    return {sums.value[1], sums.value[2]};
+    const float energy = coil_energy[i] = sums.value[0];
+    const float gain = sums.value[1] / sums.value[2];
+    if (!(energy > 0 && gain > 0)) return {};
+    const PartialSums& at = misfit_gradient;
+    const Complex laplacian = at(i) * 4 - at(i - 1) - at(i + 1) - at(i - model.size) - at(i + model.size);
+    return {octaves(norm(laplacian) / (energy * gain)), 1};
   }
 
   TACTUS_PORTABLE void finish(const Sums<2>& sums) const {
     constexpr float kMeanOverGeometricMean = 1.781F;  // for the squares of complex Gaussian noise
-    const float variance =
-        sums.value[1] > 0 ? kMeanOverGeometricMean * exp2f(sums.value[0] / sums.value[1]) : 0;
-    state->noise = sqrtf(variance + squared(kLeastNoise));
+    const float variance = sums.value[1] > 0 ? kMeanOverGeometricMean * exp2f(sums.value[0] / sums.value[1]) : 0;
+    const float noise = sqrtf(variance + squared(kLeastNoise));
+    // A sudden change of the scene must not pass for noise.
+    constexpr float kMostGrowth = 1.1F;
+    state->noise = state->known_frames > 2 ? fminf(noise, kMostGrowth * state->noise) : noise;
     state->tune_time = powf(state->noise / .008F, gt);
     state->tune_space = powf(state->noise / .008F, gs);
   }

@@ -57,6 +57,7 @@ struct RecallLikePlaces {
 
 struct PriorWeights {
   float in_time;      ///< for a prediction that errs by the noise
+  float least_in_time;  ///< is added for any error, since a frame alone has too few data
   float time_height;  ///< smaller errors all get the same weight
   float in_space;     ///< for a slope as high as the noise
   float edge_height;  ///< smaller slopes all get the same weight
@@ -102,7 +103,7 @@ struct WeighPrior {
     const auto weight_in_time = [&](int later_frame) {
       const float surprise = mean_around(window.surprise + later_frame * window.pixels(), x, y);
       const float error = sqrtf(surprise * per_noise + squared(weights.time_height));
-      return weights.in_time * window.state->tune_time * energy / (error * sqrtf(error));
+      return energy * (weights.least_in_time + weights.in_time * window.state->tune_time / (error * sqrtf(error)));
     };
 
     const Complex own = window.images[i];

@@ -76,11 +76,13 @@ void Nlinv::forget() {
 
 PriorWeights Nlinv::prior_weights() const {
   const float scale = options_.alpha / NlinvOptions::kUsualAlpha;
+  const float tikhonov = tune("tadd", 0.02F) * scale;
   return {.in_time = tune("time", 0.092F) * scale * options_.damping,
+          .least_in_time = tikhonov * options_.damping,
           .time_height = tune("tfloor", 0.125F),
           .in_space = tune("space", 0.019F) / 4 * scale * options_.edge_smoothing,
           .edge_height = tune("sfloor", 0.15F) * 10 * options_.edge_height,
-          .towards_zero = options_.alpha / kDataLevel * (1 - options_.damping) + tune("zero", 1e-4),
+          .towards_zero = tikhonov * (1 - options_.damping) + tune("zero", 1e-4),
           .back = tune("back", 1),
           .prec = tune("prec", .25)};
 }
@@ -97,7 +99,7 @@ void Nlinv::take_sensitivities() {
   });
 }
 
-int Nlinv::cold_starts() const { return download(state_).front().cold_starts; }
+InversionState Nlinv::state() const { return download(state_).front(); }
 
 void Nlinv::find_misfit_gradient(const Unknowns& estimate, float InversionState::*data_scale) {
   operator_.apply_to_misfit(estimate, [&](int rank) { return &(state_[rank]->*data_scale); });
@@ -119,7 +121,7 @@ void Nlinv::watch_scene() {
 void Nlinv::measure_noise() {
   const auto measure_on = operator_.over_all_coils([this](int rank) {
     return MeasureNoise{.model = operator_.model(rank),
-                        .data = operator_.data(rank),
+.misfit_gradient = operator_.result(rank),
                         .point_spread = operator_.point_spread(rank),
                         .sensitivities = operator_.sensitivities(rank),
                         .coil_energy = prior_.coil_energy(rank),

@@ -63,7 +63,7 @@ class Nlinv {
                      ArrayView<Complex> image);
 
   /// Waits for the device.
-  int cold_starts() const;
+  InversionState state() const;
 
  private:
   void run(int newton_steps, int cg_iterations);

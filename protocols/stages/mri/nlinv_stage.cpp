@@ -172,7 +172,9 @@ class NlinvStage final : public Stage {
     findings["solver_fov"] = std::max(1.0 * grid_.support.width / grid_.matrix.width,
                                       1.0 * grid_.support.height / grid_.matrix.height);
     findings["solver_grid"] = grid_.size;
-    findings["cold_starts"] = nlinv_.cold_starts();
+    const InversionState state = nlinv_.state();
+    findings["cold_starts"] = state.cold_starts;
+    findings["relative_noise"] = static_cast<double>(state.noise / kDataLevel);
   }
 
  private:
