@@ -3,13 +3,14 @@ find_package(fmt REQUIRED)
 
 tactus_sources(sources)
 tactus_layer(recon ${sources})
+set(phantom_sums mri/heart_phantom.cpp mri/phantom/blob_spectrum.cpp)
 if(TACTUS_SANITIZE)
-  set_source_files_properties(mri/heart_phantom.cpp PROPERTIES COMPILE_OPTIONS "-O2;${TACTUS_FEWER_CHECKS}"
-                                                               SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${phantom_sums} PROPERTIES COMPILE_OPTIONS "-O2;${TACTUS_FEWER_CHECKS}"
+                                                         SKIP_PRECOMPILE_HEADERS ON)
 endif()
 # Only for the linter and the sanitizers. The program's inner loops keep the code that was measured.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   tactus_unite(tactus_recon)
-  set_source_files_properties(mri/heart_phantom.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(${phantom_sums} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 target_link_libraries(tactus_recon PUBLIC tactus_kernels PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> fmt::fmt)

@@ -19,7 +19,7 @@ import numpy as np
 
 # Frames a second, the phantom, and the options of send.
 SCANS: dict[str, tuple[int, list[str], list[str]]] = {
-    "cardiac": (50, ["heart", "--frames", "25"], []),
+    "cardiac": (50, ["heart", "--plain", "--frames", "25"], []),
     "fluoro": (60, ["c-arm", "--matrix", "1024", "--frames", "16"], ["--set", "calibration=panel"])}
 VIEWS = [([750, 0, 0], [0, 1, 0]), ([0, 750, 0], [-1, 0, 0])]  # the source, and the direction of a row
 BALLS = [((0, 0, 0), 120), ((45, 20, -30), 25), ((-30, -50, 10), 30), ((10, 45, 55), 15)]  # of water, in mm

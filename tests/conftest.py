@@ -42,5 +42,5 @@ def faults(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def heart(tmp_path_factory):
     file = tmp_path_factory.mktemp("heart") / "scan.h5"
-    tactus("phantom", "-o", file, "--matrix", 64, "--coils", 4, "--spokes", 21, "--frames", 8)
+    tactus("phantom", "--plain", "-o", file, "--matrix", 64, "--coils", 4, "--spokes", 21, "--frames", 8)
     return wire.RawScan(file, spokes=21)

@@ -36,7 +36,7 @@ void check(int status, const char* function) {
 
 class GpuMonitor::Nvml {
  public:
-  Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW), dlclose) {
+  explicit Nvml(const char* library) : library_(dlopen(library, RTLD_NOW), dlclose) {
     is_ready_ = library_ && call("nvmlInit_v2") == kSuccess;
   }
   ~Nvml() {
@@ -100,7 +100,14 @@ std::optional<Device> GpuUse::device() const {
   return std::nullopt;
 }
 
-GpuMonitor::GpuMonitor() : nvml_(std::make_unique<Nvml>()) {}
+std::string uuid_of(const Device& device) {
+  if constexpr (kHasCuda) {
+    if (device.is_gpu()) return cuda::uuid(*device.cuda_index);
+  }
+  return {};
+}
+
+GpuMonitor::GpuMonitor(const char* library) : nvml_(std::make_unique<Nvml>(library)) {}
 
 GpuMonitor::~GpuMonitor() = default;
 
@@ -122,6 +129,15 @@ std::vector<GpuUse> GpuMonitor::look() const {
     for (const bool computes : {true, false}) nvml_->add_processes(gpu, computes, gpus[index].processes);
   }
   return gpus;
+}
+
+std::optional<std::uint64_t> GpuMonitor::energy_mj(const std::string& uuid) const {
+  Handle gpu = nullptr;
+  std::uint64_t energy = 0;
+  if (!nvml_->is_ready() || nvml_->call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &gpu) != kSuccess ||
+      nvml_->call("nvmlDeviceGetTotalEnergyConsumption", gpu, &energy) != kSuccess)
+    return std::nullopt;
+  return energy;
 }
 
 }  // namespace tactus

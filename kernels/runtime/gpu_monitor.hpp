@@ -1,4 +1,5 @@
-// Who uses the machine's GPUs, from the driver's management library, NVML. Looking creates no CUDA context.
+// Who uses the machine's GPUs, and how much energy, from the driver's management library, NVML. Looking
+// creates no CUDA context.
 #pragma once
 
 #include <cstdint>
@@ -29,16 +30,21 @@ struct GpuUse {
   std::optional<Device> device() const;
 };
 
+/// Returns the name by which NVML knows a GPU, or an empty text for the CPU. It starts CUDA.
+std::string uuid_of(const Device& device);
+
 class GpuMonitor {
  public:
   /// Loads NVML. A machine without it has no GPUs.
-  GpuMonitor();
+  explicit GpuMonitor(const char* library = "libnvidia-ml.so.1");
   ~GpuMonitor();
 
   /// Returns an empty text if there is no driver.
   std::string driver_version() const;
   /// Throws an Error if a GPU does not answer.
   std::vector<GpuUse> look() const;
+  /// What a GPU has used since its driver was loaded. Returns nothing if it has no counter, as before Volta.
+  std::optional<std::uint64_t> energy_mj(const std::string& uuid) const;
 
  private:
   class Nvml;

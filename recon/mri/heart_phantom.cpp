@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "kernels/error.hpp"
+#include "recon/mri/phantom/blob_spectrum.hpp"
 
 namespace tactus::mri {
 namespace {
@@ -23,80 +24,16 @@ Complex to_single(std::complex<double> value) {
   return {static_cast<float>(value.real()), static_cast<float>(value.imag())};
 }
 
-/// Lengths are in fields of view; y points down the image, towards the back.
-struct Ellipse {
-  double contrast;  ///< Added to what lies beneath.
-  double x;
-  double y;
-  double half_width;
-  double half_height;
-  double tilt_rad = 0;
-};
-
-/// An axial slice. Every ellipse lies wholly inside the tissue that its contrast is counted from.
-std::vector<Ellipse> anatomy(int frame, int frames_per_beat) {
-  constexpr double kFat = 0.75;
-  constexpr double kMuscle = 0.33;
-  constexpr double kLung = 0.06;
-  constexpr double kBlood = 1;
-  constexpr double kMarrow = 0.5;
-  constexpr double kBone = 0.1;
-
-  const double beat_rad = 2 * kPi * (frame % frames_per_beat) / frames_per_beat;
-  // From 0 to 1 and back; systole takes about a third of the beat.
-  const double squeeze = (1 - std::cos(beat_rad + 0.5 * (1 - std::cos(beat_rad)))) / 2;
-  const auto beating = [squeeze](double relaxed, double contracted) {
-    return std::lerp(relaxed, contracted, squeeze);
-  };
-  const double left_x = beating(0.11, 0.101);
-  const double left_y = -0.077;
-  const double left_cavity = beating(0.076, 0.046);
-  const double papillary = beating(0.011, 0.012);
-
-  return {
-      // Chest wall with sternum and ribs, around the lungs.
-      {kFat, 0, 0, 0.45, 0.355},
-      {kMuscle - kFat, 0, 0.002, 0.428, 0.33},
-      {kLung - kMuscle, 0, -0.008, 0.368, 0.272},
-      {kMarrow - kMuscle, -0.01, -0.303, 0.042, 0.013},
-      {kBone - kMuscle, -0.384, -0.085, 0.011, 0.03, 0.35},
-      {kBone - kMuscle, -0.3, 0.19, 0.011, 0.032, -0.9},
-      {kBone - kMuscle, 0.376, -0.105, 0.011, 0.03, -0.45},
-      {kBone - kMuscle, 0.315, 0.175, 0.011, 0.032, 0.85},
-      // Vertebra and spinal canal.
-      {kMarrow - kLung, -0.005, 0.168, 0.056, 0.046},
-      {kMuscle - kLung, -0.005, 0.239, 0.062, 0.024},
-      {kFat - kMuscle, -0.005, 0.237, 0.017, 0.014},
-      // The heart. The left ventricle's wall leaves a crescent of the blood pool: the right ventricle.
-      {kMuscle - kLung, beating(0.052, 0.056), -0.092, beating(0.184, 0.164), beating(0.14, 0.13), 0.25},
-      {kBlood - kMuscle, beating(0.055, 0.06), -0.09, beating(0.17, 0.146), beating(0.125, 0.113), 0.25},
-      {kMuscle - kBlood, left_x, left_y, beating(0.107, 0.097), beating(0.102, 0.093), 0.25},
-      {kBlood - kMuscle, left_x, left_y, left_cavity, 0.94 * left_cavity, 0.25},
-      {kMuscle - kBlood, left_x + 0.52 * left_cavity, left_y - 0.38 * left_cavity, papillary, 0.8 * papillary,
-       0.9},
-      {kMuscle - kBlood, left_x + 0.25 * left_cavity, left_y + 0.56 * left_cavity, papillary,
-       0.9 * papillary},
-      // Aorta, vena cava and lung vessels, one of which circles with the beat.
-      {kBlood - kLung, 0.088, 0.118, beating(0.031, 0.035), beating(0.031, 0.035)},
-      {kFat - kLung, -0.075, 0.075, 0.036, 0.026, 0.5},
-      {kMarrow - kLung, -0.2, 0.11, 0.02, 0.007, -0.7},
-      {kMarrow - kLung, 0.225, 0.1, 0.016, 0.006, 0.6},
-      {kMarrow - kLung, -0.29, 0.04, 0.006, 0.006},
-      {kBlood - kLung, -0.245 + 0.018 * std::cos(beat_rad), -0.07 + 0.035 * std::sin(beat_rad), 0.012, 0.012},
-  };
-}
-
 /// An ellipse is a stretched, turned and shifted disc, and so is its spectrum:
 /// weight · disc_spectrum(|stretched(k)|) · shift(k).
 class EllipseSpectrum {
  public:
-  explicit EllipseSpectrum(const Ellipse& ellipse)
-      : ellipse_(ellipse), axis_(std::polar(1.0, ellipse.tilt_rad)) {}
+  explicit EllipseSpectrum(const Ellipse& ellipse) : ellipse_(ellipse) {}
 
   double weight() const { return ellipse_.contrast * ellipse_.half_width * ellipse_.half_height; }
   std::complex<double> stretched(double kx, double ky) const {
-    return {ellipse_.half_width * (kx * axis_.real() + ky * axis_.imag()),
-            ellipse_.half_height * (ky * axis_.real() - kx * axis_.imag())};
+    return {ellipse_.half_width * (kx * ellipse_.axis.real() + ky * ellipse_.axis.imag()),
+            ellipse_.half_height * (ky * ellipse_.axis.real() - kx * ellipse_.axis.imag())};
   }
   std::complex<double> shift(double kx, double ky) const {
     return phasor(-(kx * ellipse_.x + ky * ellipse_.y));
@@ -104,7 +41,6 @@ class EllipseSpectrum {
 
  private:
   Ellipse ellipse_;
-  std::complex<double> axis_;
 };
 
 /// std::abs guards against overflow, at several times the cost.
@@ -117,15 +53,23 @@ double exact_disc_spectrum(double radius_cycles) {
   return radius_cycles == 0 ? kPi : ::j1(2 * kPi * radius_cycles) / radius_cycles;
 }
 
-// A coil's sensitivity is the product of a profile along x and one along y, each a Fourier series.
-constexpr int kAxisHarmonics = 5;
-constexpr int kHarmonics = kAxisHarmonics * kAxisHarmonics;
-using Profile = std::array<std::complex<double>, kAxisHarmonics>;
+/// Holds what an ellipse's spectrum at k − h needs for each harmonic h.
+struct ShiftedEllipse {
+  explicit ShiftedEllipse(const Ellipse& ellipse) : spectrum(ellipse) {
+    for (int h = 0; h < kHarmonics; ++h) {
+      const double hx = harmonic_cycles(h % kAxisHarmonics);
+      const double hy = harmonic_cycles(h / kAxisHarmonics);
+      stretched_harmonic[h] = spectrum.stretched(hx, hy);
+      harmonic_factor[h] = to_single(spectrum.weight() * spectrum.shift(-hx, -hy));
+    }
+  }
 
-double harmonic_cycles(int harmonic) {
-  constexpr double kPeriodFovs = 1.9;
-  return (harmonic - (kAxisHarmonics - 1) / 2.0) / kPeriodFovs;
-}
+  EllipseSpectrum spectrum;
+  std::array<std::complex<double>, kHarmonics> stretched_harmonic;
+  ShiftedSpectra harmonic_factor;
+};
+
+using Profile = std::array<std::complex<double>, kAxisHarmonics>;
 
 /// cos²(θ/2) · (cos²(θ/2) + i · twist · sin θ), with θ = 0 at the coil: a bump whose phase turns across it.
 Profile coil_profile(double centre_fovs, double twist) {
@@ -209,20 +153,37 @@ void validate(const PhantomOptions& options) {
   require_range("a number of spokes", options.spokes, 1, most_readouts(options));
   require_range("a number of turns", options.turns, 0, kMostFrames);
   require_range("a number of frames per beat", options.frames_per_beat, 1, kMostFrames);
-  require(options.noise >= 0 && options.noise <= 1, "noise from 0 to 1, as a share of the largest sample");
+  const auto is_share = [](std::optional<float> noise) { return !noise || (*noise >= 0 && *noise <= 1); };
+  require(is_share(options.noise), "noise from 0 to 1, as a share of the largest sample");
+  require(is_share(options.rms_noise), "noise from 0 to 1, as a share of the samples' root mean square");
+  require(!options.noise || !options.rms_noise,
+          "its noise as a share of the largest sample or of the root mean square, and not both");
+  const HeartEvents& events = options.events;
+  if (events.ectopic_beat) require_range("an ectopic beat", *events.ectopic_beat, 1, kMostFrames);
+  if (events.bolus_frame) require_range("a bolus in a frame", *events.bolus_frame, 0, kMostFrames);
+  if (const auto& frames = events.lesion_frames)
+    require(frames->first >= 0 && frames->first < frames->end, "a lesion that appears before it vanishes");
   require(std::isfinite(options.delay.x + options.delay.y + options.delay.xy), "finite gradient delays");
 }
 
-/// A patch around k = 0 that holds every coil's largest sample.
+/// A patch around k = 0 that holds the largest sample.
 Kspace centre_patch(int coils) {
   constexpr int kRadiusSteps = 4;
   constexpr float kStepCycles = 0.125f;
-  Kspace patch{.coils = coils, .samples_per_readout = 1, .trajectory = {}, .data = {}};
+  Kspace patch{.coils = coils, .samples_per_readout = 2 * kRadiusSteps + 1, .trajectory = {}, .data = {}};
   for (int y = -kRadiusSteps; y <= kRadiusSteps; ++y) {
     for (int x = -kRadiusSteps; x <= kRadiusSteps; ++x)
       patch.trajectory.push_back({x * kStepCycles, y * kStepCycles});
   }
   return patch;
+}
+
+/// A few spokes have the root mean square of any number of them.
+Kspace few_spokes(const PhantomOptions& options) {
+  return {.coils = options.coils,
+          .samples_per_readout = 2 * options.matrix,
+          .trajectory = radial_trajectory({.matrix = options.matrix, .spokes = 5}, 0, {}),
+          .data = {}};
 }
 
 /// The position of a pixel's centre along either axis.
@@ -247,17 +208,35 @@ std::vector<float> root_sum_of_squares(const std::vector<Coil>& coils, int matri
 
 }  // namespace
 
-HeartPhantom::HeartPhantom(const PhantomOptions& options) : options_(options) {
+HeartPhantom::HeartPhantom(const PhantomOptions& options)
+    : options_(options), physiology_{options.frames_per_beat, std::nullopt, options.events} {
   validate(options);
+  if (!options.plain) {
+    physiology_.subject = options.subject;
+    chest_ = Chest(options.subject);
+    phase_ramp_cycles_ = 0.4 * phasor(0.1 + options.subject * std::numbers::phi);
+  }
   // Covers the sampled disc, since no ellipse reaches further than half a field of view from its centre.
   disc_spectrum_table_.resize((options.matrix / 4 + 2) * kTableStepsPerCycle);
   for (int step = 0; step < std::ssize(disc_spectrum_table_); ++step) {
     disc_spectrum_table_[step] =
         static_cast<float>(exact_disc_spectrum(static_cast<double>(step) / kTableStepsPerCycle));
   }
-  for (const Complex& value : signal(centre_patch(options.coils), 0)) {
-    noise_deviation_ = std::max(noise_deviation_, options.noise * abs(value));
+  noise_deviation_ = noise_deviation();
+}
+
+float HeartPhantom::noise_deviation() const {
+  const auto at_rest = [](int /*readout*/) { return BodyState{}; };
+  if (options_.noise || (options_.plain && !options_.rms_noise)) {
+    float largest = 0;
+    for (const Complex& value : signal(centre_patch(options_.coils), at_rest))
+      largest = std::max(largest, abs(value));
+    return options_.noise.value_or(kDefaultPlainNoise) * largest;
   }
+  const std::vector<Complex> samples = signal(few_spokes(options_), at_rest);
+  double energy = 0;
+  for (const Complex& value : samples) energy += norm(value);
+  return options_.rms_noise.value_or(kDefaultRmsNoise) * std::sqrt(energy / (2.0 * samples.size()));
 }
 
 Kspace HeartPhantom::radial_frame(int frame) const {
@@ -275,7 +254,9 @@ Kspace HeartPhantom::sample(std::vector<KPoint> trajectory, int samples_per_read
                 .samples_per_readout = samples_per_readout,
                 .trajectory = std::move(trajectory),
                 .data = {}};
-  result.data = signal(result, frame);
+  result.data = signal(result, [&](int readout) {
+    return physiology_.at(options_.plain ? frame : frame - 0.5 + (readout + 0.5) / result.readouts());
+  });
   add_noise(result.data, frame);
   return result;
 }
@@ -295,8 +276,9 @@ Kspace HeartPhantom::noise_scan(int readouts) const {
 std::vector<float> HeartPhantom::true_image(int frame) const {
   const int matrix = options_.matrix;
   const int reach = matrix / 2;
-  const std::vector<Ellipse> ellipses = anatomy(frame, options_.frames_per_beat);
-  const std::vector<EllipseSpectrum> spectra(ellipses.begin(), ellipses.end());
+  const ChestSlice slice = chest_.slice(true_state(frame));
+  const std::vector<EllipseSpectrum> spectra(slice.ellipses.begin(), slice.ellipses.end());
+  std::vector<BlobSpectrum> blob_spectra(slice.blobs.begin(), slice.blobs.end());
 
   std::vector<Complex> waves;  // [k + reach][pixel]
   for (int k = -reach; k <= reach; ++k) {
@@ -305,7 +287,8 @@ std::vector<float> HeartPhantom::true_image(int frame) const {
   }
   const auto wave = [&](int k) { return &waves[(k + reach) * matrix]; };
 
-  // The Fourier series, one line of k-space at a time. The object is real, so line −ky mirrors line ky.
+  // The Fourier series, one line of k-space at a time. The phase counts as part of the coils' shading.
+  // So the object is real, and line −ky mirrors line ky.
   std::vector<float> object(matrix * matrix);
   for (int ky = 0; ky <= reach; ++ky) {
     std::vector<Complex> line(matrix);
@@ -315,7 +298,9 @@ std::vector<float> HeartPhantom::true_image(int frame) const {
       for (const EllipseSpectrum& ellipse : spectra) {
         sum += ellipse.weight() * disc_spectrum(length(ellipse.stretched(kx, ky))) * ellipse.shift(kx, ky);
       }
-      const Complex coefficient = to_single(ky == 0 ? sum : 2.0 * sum);
+      Complex coefficient = to_single(sum);
+      for (BlobSpectrum& blobs : blob_spectra) coefficient += blobs.at(kx, ky);
+      if (ky != 0) coefficient = coefficient * 2;
       for (int x = 0; x < matrix; ++x) line[x] += coefficient * wave(kx)[x];
     }
     for (int y = 0; y < matrix; ++y) {
@@ -340,23 +325,9 @@ double HeartPhantom::disc_spectrum(double radius_cycles) const {
 }
 
 // A coil harmonic h shifts the object's spectrum S, so a coil measures Σ coefficient(h) · S(k − h).
-std::vector<Complex> HeartPhantom::signal(const Kspace& layout, int frame) const {
-  struct ShiftedEllipse {
-    EllipseSpectrum spectrum;
-    std::array<std::complex<double>, kHarmonics> stretched_harmonic;
-    std::array<Complex, kHarmonics> harmonic_factor;
-  };
-  std::vector<ShiftedEllipse> ellipses;
-  for (const Ellipse& ellipse : anatomy(frame, options_.frames_per_beat)) {
-    ShiftedEllipse shifted{EllipseSpectrum(ellipse), {}, {}};
-    for (int h = 0; h < kHarmonics; ++h) {
-      const double hx = harmonic_cycles(h % kAxisHarmonics);
-      const double hy = harmonic_cycles(h / kAxisHarmonics);
-      shifted.stretched_harmonic[h] = shifted.spectrum.stretched(hx, hy);
-      shifted.harmonic_factor[h] = to_single(shifted.spectrum.weight() * shifted.spectrum.shift(-hx, -hy));
-    }
-    ellipses.push_back(shifted);
-  }
+// The object's phase ramp shifts it once more.
+std::vector<Complex> HeartPhantom::signal(const Kspace& layout,
+                                          const std::function<BodyState(int)>& state_of) const {
   std::vector<Complex> coefficients;  // [coil][harmonic]
   for (const Coil& coil : coil_array(layout.coils)) {
     for (const std::complex<double>& along_y : coil.along_y) {
@@ -367,12 +338,18 @@ std::vector<Complex> HeartPhantom::signal(const Kspace& layout, int frame) const
 
   std::vector<Complex> data(layout.samples() * layout.coils);
   for (int readout = 0; readout < layout.readouts(); ++readout) {
+    const ChestSlice slice = chest_.slice(state_of(readout));
+    const std::vector<ShiftedEllipse> ellipses(slice.ellipses.begin(), slice.ellipses.end());
+    std::vector<BlobSpectrum> blob_spectra(slice.blobs.begin(), slice.blobs.end());
     for (int sample = 0; sample < layout.samples_per_readout; ++sample) {
       const KPoint k = layout.position(readout, sample);
-      std::array<Complex, kHarmonics> spectrum{};
+      const double kx = k.x - phase_ramp_cycles_.real();
+      const double ky = k.y - phase_ramp_cycles_.imag();
+      ShiftedSpectra spectrum{};
+      for (BlobSpectrum& blobs : blob_spectra) blobs.add_shifted(kx, ky, spectrum);
       for (const ShiftedEllipse& ellipse : ellipses) {
-        const std::complex<double> stretched = ellipse.spectrum.stretched(k.x, k.y);
-        const Complex shift = to_single(ellipse.spectrum.shift(k.x, k.y));
+        const std::complex<double> stretched = ellipse.spectrum.stretched(kx, ky);
+        const Complex shift = to_single(ellipse.spectrum.shift(kx, ky));
         std::array<float, kHarmonics> disc;
         for (int h = 0; h < kHarmonics; ++h) {
           disc[h] = static_cast<float>(disc_spectrum(length(stretched - ellipse.stretched_harmonic[h])));

@@ -14,7 +14,8 @@ namespace tactus::protocols {
 using Image = std::vector<float>;
 using tools::Assignments;
 
-inline constexpr mri::PhantomOptions kSmall{.matrix = 64, .coils = 4, .spokes = 21, .frames_per_beat = 50};
+inline constexpr mri::PhantomOptions kSmall{
+    .matrix = 64, .coils = 4, .spokes = 21, .frames_per_beat = 50, .plain = true};
 
 /// Twofold oversampled lines: every `step`th, and all of the central 16. Like the truth, it ends at the disc.
 inline io::KspaceFrame cartesian_frame(const mri::HeartPhantom& phantom, int step) {

@@ -7,6 +7,7 @@
 #include <complex>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/error.hpp"
@@ -15,11 +16,11 @@ namespace tactus::mri {
 namespace {
 
 using std::numbers::pi;
-constexpr PhantomOptions kClean{.matrix = 32, .coils = 3, .noise = 0};
+constexpr PhantomOptions kClean{.matrix = 32, .coils = 3, .noise = 0, .plain = true};
 
 /// kClean with one option changed.
 template <class Value>
-PhantomOptions with(Value PhantomOptions::*option, Value value) {
+PhantomOptions with(Value PhantomOptions::*option, std::type_identity_t<Value> value) {
   PhantomOptions options = kClean;
   options.*option = value;
   return options;
@@ -96,6 +97,18 @@ TEST(HeartPhantom, KspaceTransformsToTheTrueImage) {
     EXPECT_LT(relative_difference(direct_reconstruction(phantom, matrix, 7), phantom.true_image(7)), 0.015)
         << matrix;
   }
+}
+
+TEST(HeartPhantom, KspaceTransformsToTheTrueImageWithTextureAndEvents) {
+  // The beat is so slow that nothing moves within the frame.
+  constexpr int kFrame = 2300;
+  const HeartPhantom phantom({.matrix = 128,
+                              .coils = 3,
+                              .frames_per_beat = 1000,
+                              .noise = 0,
+                              .events = {.catheter = true, .bolus_frame = 0, .lesion_frames = {{0, 9999}}}});
+  EXPECT_LT(relative_difference(direct_reconstruction(phantom, 128, kFrame), phantom.true_image(kFrame)),
+            0.015);
 }
 
 TEST(HeartPhantom, KspaceDoesNotDependOnTheMatrix) {
@@ -179,6 +192,69 @@ TEST(HeartPhantom, NoiseIsAShareOfTheLargestSample) {
   EXPECT_NEAR(deviation(scan.data) / expected, 1, 0.05);
 }
 
+TEST(HeartPhantom, NoiseIsByDefaultAShareOfTheRootMeanSquare) {
+  for (const int matrix : {32, 96}) {
+    const auto samples = [&](PhantomOptions options) {
+      options.matrix = matrix;
+      return HeartPhantom(options).radial_frame(0).data;
+    };
+    const std::vector<Complex> clean = samples({.rms_noise = 0});
+    EXPECT_NEAR(deviation(samples({}) - clean) / deviation(clean), 0.05, 0.002);
+    EXPECT_NEAR(deviation(samples({.rms_noise = 0.2f}) - clean) / deviation(clean), 0.2, 0.008);
+    EXPECT_EQ(deviation(samples({.noise = 0, .seed = 1}) - clean), 0);
+  }
+}
+
+TEST(HeartPhantom, EachReadoutHasItsOwnTimeAndTheTruthIsTheMiddleOne) {
+  const auto readouts = [](int frames_per_beat, int count, int frame) {
+    return HeartPhantom({.matrix = 32, .coils = 1, .frames_per_beat = frames_per_beat, .noise = 0})
+        .sample(std::vector<KPoint>(count, {3.3f, -4.1f}), 1, frame)
+        .data;
+  };
+  const std::vector<Complex> thirds = readouts(10, 3, 2);
+  EXPECT_GT(abs(thirds[2] - thirds[0]), 0.02 * abs(thirds[1]));
+  for (int third = 0; third < 3; ++third)
+    EXPECT_LT(abs(thirds[third] - readouts(30, 1, 5 + third)[0]), 1e-4 * abs(thirds[1])) << third;
+}
+
+TEST(HeartPhantom, HasAPhaseThatThePlainOneLacks) {
+  // A phase ramp moves the echo away from k = 0, by 0.4 cycles in a direction that depends on the subject.
+  const auto echo = [](const PhantomOptions& options) {
+    std::vector<KPoint> patch;
+    for (int y = -20; y <= 20; ++y) {
+      for (int x = -20; x <= 20; ++x) patch.push_back({0.05f * x, 0.05f * y});
+    }
+    const std::vector<Complex> data = HeartPhantom(options).sample(patch, patch.size(), 0).data;
+    const KPoint k =
+        patch[std::ranges::max_element(data, {}, [](Complex v) { return norm(v); }) - data.begin()];
+    return std::complex(k.x, k.y);
+  };
+  const auto plain = echo({.matrix = 16, .coils = 1, .noise = 0, .plain = true});
+  EXPECT_NEAR(std::abs(echo({.matrix = 16, .coils = 1, .noise = 0}) - plain), 0.4, 0.1);
+}
+
+TEST(HeartPhantom, ACatheterAndALesionLieWhereTheTruthSaysAndChangeNothingElse) {
+  constexpr int kMatrix = 96;
+  constexpr int kCentre = kMatrix / 2;
+  const HeartPhantom without({.matrix = kMatrix, .coils = 2});
+  const HeartPhantom catheter({.matrix = kMatrix, .coils = 2, .events = {.catheter = true}});
+  const HeartPhantom lesion({.matrix = kMatrix, .coils = 2, .events = {.lesion_frames = {{5, 9}}}});
+  const auto miss_px = [&](const HeartPhantom& phantom, int frame, SlicePoint expected) {
+    std::vector<float> added = phantom.true_image(frame);
+    std::ranges::transform(added, without.true_image(frame), added.begin(), std::minus());
+    const auto [y, x] = std::div(static_cast<int>(std::ranges::max_element(added) - added.begin()), kMatrix);
+    return std::abs(SlicePoint(x - kCentre, y - kCentre) - 1.0 * kMatrix * expected);
+  };
+  for (const int frame : {5, 8}) EXPECT_LT(miss_px(lesion, frame, lesion.true_landmarks(frame).septum), 0.8);
+  for (const int frame : {0, 60})
+    EXPECT_LT(miss_px(catheter, frame, *catheter.true_landmarks(frame).catheter_tip), 0.8);
+  for (const int frame : {4, 5, 8, 9}) {
+    const bool differs = deviation(lesion.radial_frame(frame).data - without.radial_frame(frame).data) > 0;
+    EXPECT_EQ(differs, frame == 5 || frame == 8) << frame;
+    EXPECT_EQ(lesion.true_state(frame).has_lesion, differs) << frame;
+  }
+}
+
 TEST(HeartPhantom, NoiseDependsOnSeedAndFrameAlone) {
   PhantomOptions options = with(&PhantomOptions::noise, 0.01f);
   const HeartPhantom phantom(options);
@@ -201,7 +277,11 @@ TEST(HeartPhantom, RefusesNonsense) {
         with(&PhantomOptions::coils, 0), with(&PhantomOptions::spokes, 0),
         with(&PhantomOptions::spokes, 100'000'000), with(&PhantomOptions::turns, -1),
         with(&PhantomOptions::frames_per_beat, 0), with(&PhantomOptions::noise, -1.0f),
-        with(&PhantomOptions::noise, NAN), with(&PhantomOptions::delay, {0, NAN, 0})}) {
+        with(&PhantomOptions::noise, NAN), with(&PhantomOptions::delay, {0, NAN, 0}),
+        with(&PhantomOptions::rms_noise, 0.05f), PhantomOptions{.rms_noise = 2},
+        with(&PhantomOptions::events, {.ectopic_beat = 0}),
+        with(&PhantomOptions::events, {.bolus_frame = -1}),
+        with(&PhantomOptions::events, {.lesion_frames = {{4, 4}}})}) {
     EXPECT_THROW(HeartPhantom{options}, UsageError);
   }
   const HeartPhantom phantom(kClean);

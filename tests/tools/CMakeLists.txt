@@ -16,6 +16,8 @@ add_dependencies(tools_tests faulty_service)
 
 add_library(fake_nvml SHARED machine/fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
+target_compile_definitions(tools_tests PRIVATE FAKE_NVML_LIBRARY="$<TARGET_FILE:fake_nvml>")
+add_dependencies(tools_tests fake_nvml)
 
 if(TACTUS_SANITIZE)
   return()

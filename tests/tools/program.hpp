@@ -38,7 +38,7 @@ class Program : public testing::Test {
   }
 
   void simulate(const std::string& options) const {
-    succeed("phantom --matrix 64 --coils 4 --spokes 21 " + options);
+    succeed("phantom --plain --matrix 64 --coils 4 --spokes 21 " + options);
   }
 
   std::vector<float> image(const std::string& file, int index) const {

@@ -1,16 +1,22 @@
-// tactus bench mri: speed and error on simulated scans of a heart.
+// tactus bench mri: speed, energy and faithfulness on simulated scans of a heart.
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include "kernels/cpu/temporary_team.hpp"
 #include "protocols/scan/live_scan.hpp"
 #include "tools/bench/benchmark.hpp"
+#include "tools/bench/energy_meter.hpp"
+#include "tools/simulate/movie_quality.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 
 namespace tactus::tools {
 namespace {
 
-constexpr int kCycleFrames = 25;  // One beat loops without a jump.
-constexpr int kSettlingFrames = 10;
+constexpr int kCycleFrames = 25;  // Times are taken over whole beats.
+constexpr int kSettlingFrames = 15;
+constexpr int kMovieFrames = kSettlingFrames + 2 * kCycleFrames;
 
 struct BenchCase {
   const char* name;
@@ -26,53 +32,73 @@ constexpr BenchCase kCases[] = {
     {"cardiac", "gridding", {.matrix = 192, .coils = 10, .spokes = 13}},
 };
 
-/// Holds one beat of the phantom, which is played in a loop.
-struct Beat {
-  explicit Beat(const BenchCase& bench_case)
-      : phantom(bench_case.phantom),
-        description(describe_phantom(bench_case.phantom)),
-        protocol(protocols::load_protocol(bench_case.protocol)) {
-    for (int index = 0; index < kCycleFrames; ++index) frames.emplace_back(phantom_frame(phantom, index));
+struct SimulatedMovie {
+  explicit SimulatedMovie(const mri::PhantomOptions& options) : description(describe_phantom(options)) {
+    const mri::HeartPhantom phantom(options);
+    for (int index = 0; index < kMovieFrames; ++index) {
+      frames.emplace_back(phantom_frame(phantom, index));
+      if (index >= kSettlingFrames) settled_truth.push_back(phantom.true_image(index));
+    }
   }
 
+  /// The movie never repeats itself, so it plays forwards and backwards in turn, which has no jump.
+  const io::Frame& frame(int index) const {
+    constexpr int kLast = kMovieFrames - 1;
+    return frames[kLast - std::abs(index % (2 * kLast) - kLast)];
+  }
+
+  io::ScanDescription description;
+  std::vector<io::Frame> frames;
+  std::vector<std::vector<float>> settled_truth;
+};
+
+struct MovieTrial {
   void run_frame(int index, protocols::Scan& scan, protocols::FrameSlot& slot) const {
-    scan.submit(frames[index % kCycleFrames], slot);
+    scan.submit(movie.frame(index), slot);
     slot.done->wait();
   }
 
-  mri::HeartPhantom phantom;
-  io::ScanDescription description;
+  const SimulatedMovie& movie;
   protocols::Protocol protocol;
-  std::vector<io::Frame> frames;
 };
 
-void measure_error_and_latency(Stream& stream, const Beat& beat, double budget_ms, BenchResult& result) {
-  protocols::Scan scan(stream, beat.protocol, beat.description);
+void measure_quality_and_latency(Stream& stream, const MovieTrial& trial, double budget_ms,
+                                 BenchResult& result) {
+  protocols::Scan scan(stream, trial.protocol, trial.movie.description);
   protocols::FrameSlot slot;
-  ImageError error;
-  for (int index = 0; index < kCycleFrames; ++index) {
-    beat.run_frame(index, scan, slot);
-    if (index >= kSettlingFrames) error.add(slot.image.pixels, beat.phantom.true_image(index));
+  std::vector<std::vector<float>> images;
+  for (int index = 0; index < kMovieFrames; ++index) {
+    trial.run_frame(index, scan, slot);
+    if (index >= kSettlingFrames) images.emplace_back(slot.image.pixels.begin(), slot.image.pixels.end());
   }
-  const Latency latency = time_each(budget_ms, kCycleFrames, [&](int i) { beat.run_frame(i, scan, slot); });
-  result.figures = {
-      {"error", error.error()}, {"latency_median_ms", latency.median_ms}, {"latency_p99_ms", latency.p99_ms}};
+  const Latency latency =
+      time_each(budget_ms, kCycleFrames, [&](int i) { trial.run_frame(kMovieFrames + i, scan, slot); });
+  const MovieQuality quality =
+      judge_movie(images, trial.movie.settled_truth, trial.movie.description.matrix_x);
+  result.figures = {{"error", quality.error},
+                    {"moving_error", quality.moving_error},
+                    {"lag_frames", quality.lag_frames},
+                    {"motion_share", quality.motion_share},
+                    {"latency_median_ms", latency.median_ms},
+                    {"latency_p99_ms", latency.p99_ms}};
 }
 
 /// This takes a scan of its own, since reading the clock between steps costs a little time.
-void measure_steps(Stream& stream, const Beat& beat, BenchResult& result) {
-  protocols::Scan scan(stream, beat.protocol, beat.description, protocols::Timing::kEachStep);
+void measure_steps(Stream& stream, const MovieTrial& trial, BenchResult& result) {
+  protocols::Scan scan(stream, trial.protocol, trial.movie.description, protocols::Timing::kEachStep);
   protocols::FrameSlot slot;
   std::vector<StepTime> cold_steps;
   for (int index = 0; index <= kCycleFrames; ++index) {
-    beat.run_frame(index, scan, slot);
+    trial.run_frame(index, scan, slot);
     add_step_times(slot, index == 0 ? cold_steps : result.steps);
   }
   for (const StepTime& step : cold_steps) result.figures["cold_frame_ms"] += step.total_ms;
 }
 
 /// The frames go through the scheduler, as they do in replay.
-double ms_per_frame(const Device& device, const Beat& beat, double budget_ms) {
+void measure_back_to_back(const Device& device, const MovieTrial& trial, double budget_ms,
+                          BenchResult& result) {
+  const GpuMonitor monitor;
   Stopwatch watch;
   int delivered = 0;
   double first_ms = 0;
@@ -82,46 +108,53 @@ double ms_per_frame(const Device& device, const Beat& beat, double budget_ms) {
     if (++delivered == kSettlingFrames) first_ms = last_ms;
   };
   sched::Scheduler scheduler({device});
-  protocols::LiveScan scan(scheduler, unpaced(beat.protocol), beat.description, {count});
-  scan.next_frame() = beat.frames.front();
+  protocols::LiveScan scan(scheduler, unpaced(trial.protocol), trial.movie.description, {count});
+  scan.next_frame() = trial.movie.frame(0);
   scan.warm_up();
+  const EnergyMeter energy(monitor, uuid_of(device));
+  if (energy.has_counter()) budget_ms = std::max(budget_ms, EnergyMeter::kShortestRunMs);
   watch = {};
-  do {
-    for (const io::Frame& frame : beat.frames) {
-      scan.next_frame() = frame;
-      scan.push(sched::Clock::now());
-    }
-  } while (watch.elapsed_ms() < budget_ms);
+  for (int index = 0; index == 0 || index % kCycleFrames != 0 || watch.elapsed_ms() < budget_ms; ++index) {
+    scan.next_frame() = trial.movie.frame(index);
+    scan.push(sched::Clock::now());
+  }
   scan.finish();
-  return (last_ms - first_ms) / (delivered - kSettlingFrames);
+  result.figures["energy_per_frame_mj"] = energy.used_mj().value_or(NAN) / delivered;
+  result.figures["ms_per_frame"] = (last_ms - first_ms) / (delivered - kSettlingFrames);
 }
 
-BenchResult measure_case(Stream& stream, const BenchCase& bench_case, double budget_ms) {
-  const Beat beat(bench_case);
+BenchResult measure_case(Stream& stream, const BenchCase& bench_case, const SimulatedMovie& movie,
+                         double budget_ms) {
+  const MovieTrial trial{movie, protocols::load_protocol(bench_case.protocol)};
   BenchResult result{describe(stream.device()), bench_case.name, bench_case.protocol};
   {
     const cpu::TemporaryTeam team;
-    measure_error_and_latency(stream, beat, budget_ms, result);
-    measure_steps(stream, beat, result);
+    measure_quality_and_latency(stream, trial, budget_ms, result);
+    measure_steps(stream, trial, result);
   }
-  result.figures["ms_per_frame"] = ms_per_frame(stream.device(), beat, budget_ms);
+  measure_back_to_back(stream.device(), trial, budget_ms, result);
   return result;
 }
 
 void print_case(const BenchResult& result) {
   const auto& figures = result.figures;
-  fmt::print("{:9}{:13}{:10.3f}{:10.3f}{:10.3f}{:10.2f}{:8.3f}\n", result.name, result.protocol,
-             figures.at("ms_per_frame"), figures.at("latency_median_ms"), figures.at("latency_p99_ms"),
-             figures.at("cold_frame_ms"), figures.at("error"));
+  const double energy_mj = figures.at("energy_per_frame_mj");
+  fmt::print("{:9}{:13}{:10.3f}{:10.3f}{:10.3f}{:10.2f}{:8.3f}{:8.3f}{:7.2f}{:8.2f}{:>12}\n", result.name,
+             result.protocol, figures.at("ms_per_frame"), figures.at("latency_median_ms"),
+             figures.at("latency_p99_ms"), figures.at("cold_frame_ms"), figures.at("error"),
+             figures.at("moving_error"), figures.at("lag_frames"), figures.at("motion_share"),
+             std::isnan(energy_mj) ? "no counter" : fmt::format("{:.1f}", energy_mj));
   print_steps(result.steps);
 }
 
 void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
-  fmt::print("{:9}{:13}{:>10}{:>10}{:>10}{:>10}{:>8}\n", "case", "protocol", "per frame", "latency", "99%",
-             "cold", "error");
+  fmt::print("{:9}{:13}{:>10}{:>10}{:>10}{:>10}{:>8}{:>8}{:>7}{:>8}{:>12}\n", "case", "protocol", "per frame",
+             "latency", "99%", "cold", "error", "moving", "lag", "motion", "mJ a frame");
+  std::map<std::string, SimulatedMovie> movies;  // A case's protocols share one.
   for (const BenchCase& bench_case : kCases) {
-    if (options.wants(bench_case.name))
-      print_case(results.emplace_back(measure_case(stream, bench_case, options.budget_ms)));
+    if (!options.wants(bench_case.name)) continue;
+    const SimulatedMovie& movie = movies.try_emplace(bench_case.name, bench_case.phantom).first->second;
+    print_case(results.emplace_back(measure_case(stream, bench_case, movie, options.budget_ms)));
   }
 }
 

@@ -17,7 +17,8 @@ namespace {
 
 using Figures = std::map<std::string, double>;
 
-constexpr mri::PhantomOptions kCardiac{.matrix = 192, .coils = 10, .spokes = 13};
+// Only the plain phantom's beat loops without a jump.
+constexpr mri::PhantomOptions kCardiac{.matrix = 192, .coils = 10, .spokes = 13, .plain = true};
 constexpr const char* kScanName = "the scan";
 constexpr int kBeatFrames = 25;
 constexpr int kMostControlFrames = 500;

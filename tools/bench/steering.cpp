@@ -30,7 +30,8 @@ constexpr SteeringCase kSteeringCases[] = {
     {"still", stay_still}, {"drift", drift}, {"alternate", alternate}, {"jump", jump}};
 
 BenchResult time_steering(Stream& stream, const SteeringCase& steering, int coils, double budget_ms) {
-  const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13};
+  // Only the plain phantom's beat loops without a jump.
+  const mri::PhantomOptions options{.matrix = 192, .coils = coils, .spokes = 13, .plain = true};
   const mri::HeartPhantom phantom(options);
   std::vector<io::KspaceFrame> beat;
   beat.reserve(kSteeredBeatFrames);

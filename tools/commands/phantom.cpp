@@ -1,5 +1,7 @@
 // tactus phantom: raw data of a simulated beating heart, C-arm run or head.
+#include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "io/detector_writer.hpp"
 #include "io/fail.hpp"
@@ -19,7 +21,23 @@ namespace {
 
 constexpr int kNoiseReadouts = 16;
 constexpr int kDefaultFrames = 50;
+constexpr int kMostPhantomFrames = 1'000'000;
 constexpr int kHeadSide = 128;
+
+mri::HeartEvents heart_events(const Arguments& arguments) {
+  mri::HeartEvents events{.catheter = arguments.has("catheter")};
+  if (arguments.has("ectopic"))
+    events.ectopic_beat = arguments.whole_number("ectopic", 1, 1, kMostPhantomFrames);
+  if (arguments.has("bolus")) events.bolus_frame = arguments.whole_number("bolus", 0, 0, kMostPhantomFrames);
+  if (arguments.has("lesion")) {
+    const std::vector<double> frames = protocols::parse_numbers(arguments.text("lesion"));
+    const auto is_frame = [](double n) { return n >= 0 && n <= kMostPhantomFrames && n == std::floor(n); };
+    if (frames.size() != 2 || !std::ranges::all_of(frames, is_frame) || frames[0] >= frames[1])
+      throw UsageError("--lesion takes the frames in which it appears and vanishes, such as 20,40");
+    events.lesion_frames = {static_cast<int>(frames[0]), static_cast<int>(frames[1])};
+  }
+  return events;
+}
 
 mri::PhantomOptions phantom_options(const Arguments& arguments) {
   mri::PhantomOptions options;
@@ -27,7 +45,15 @@ mri::PhantomOptions phantom_options(const Arguments& arguments) {
   options.coils = arguments.whole_number("coils", options.coils, 1, 128);
   options.spokes = arguments.whole_number("spokes", options.spokes, 1, 2048);
   options.turns = arguments.whole_number("turns", options.turns, 0, 100);
-  options.noise = arguments.number("noise", options.noise, 0, 1);
+  if (arguments.has("noise") && arguments.has("rms-noise"))
+    throw UsageError("--noise and --rms-noise both set the noise; give one of them");
+  if (arguments.has("noise")) options.noise = arguments.number("noise", 0, 0, 1);
+  if (arguments.has("rms-noise")) options.rms_noise = arguments.number("rms-noise", 0, 0, 1);
+  options.plain = arguments.has("plain");
+  if (options.plain && arguments.has("subject"))
+    throw UsageError("--plain leaves nothing that --subject could change; give one of them");
+  options.subject = arguments.whole_number("subject", 0, 0, INT_MAX);
+  options.events = heart_events(arguments);
   options.seed = arguments.whole_number("seed", 0, 0, INT_MAX);
   const std::vector<double> delay = protocols::parse_numbers(arguments.text("delay", "0,0,0"));
   if (delay.size() != 3) throw UsageError("--delay takes three numbers, such as 0.8,-0.4,0.2");
@@ -52,7 +78,7 @@ xray::CarmOptions carm_options(const Arguments& arguments) {
 int write_frames(const Arguments& arguments, const io::ScanDescription& scan,
                  const InterruptGuard& interrupts, OutputSet& outputs,
                  const std::function<void(int, io::ImageSink*)>& write) {
-  const int frames = arguments.whole_number("frames", kDefaultFrames, 1, 1'000'000);
+  const int frames = arguments.whole_number("frames", kDefaultFrames, 1, kMostPhantomFrames);
   const auto truth =
       arguments.has("truth") ? io::create_image_sink(outputs.stage(arguments.text("truth")), scan) : nullptr;
   ProgressBar bar("simulating");
@@ -70,7 +96,7 @@ std::string simulate_heart(const Arguments& arguments, const InterruptGuard& int
   const mri::HeartPhantom phantom(options);
   const io::ScanDescription scan = describe_phantom(options);
   const auto writer = io::create_raw_writer(outputs.stage(arguments.text("output")), scan, options.coils);
-  if (options.noise > 0) writer->write_noise(phantom.noise_scan(kNoiseReadouts));
+  if (phantom.has_noise()) writer->write_noise(phantom.noise_scan(kNoiseReadouts));
   const int frames = write_frames(arguments, scan, interrupts, outputs, [&](int index, io::ImageSink* truth) {
     const io::KspaceFrame frame = phantom_frame(phantom, index);
     writer->write(frame);
@@ -79,6 +105,8 @@ std::string simulate_heart(const Arguments& arguments, const InterruptGuard& int
                     phantom.true_image(index)});
   });
   writer->finish();
+  if (arguments.has("truth-table"))
+    outputs.write(arguments.text("truth-table"), phantom_truth_table(phantom, options.matrix, frames));
   return fmt::format("{} frames of {} spokes and {} coils", frames, options.spokes, options.coils);
 }
 
@@ -113,11 +141,16 @@ int simulate(const Arguments& arguments) {
   if (kind != "heart" && kind != "c-arm" && kind != "head")
     throw UsageError(protocols::unknown_name_message("phantom", kind, {"heart", "c-arm", "head"}));
   if (kind != "c-arm") refuse_options(arguments, {"photons", "defects", "motion", "lag", "warming"}, "c-arm");
-  if (kind != "heart") refuse_options(arguments, {"coils", "spokes", "turns", "noise", "delay"}, "heart");
+  if (kind != "heart") {
+    refuse_options(arguments,
+                   {"coils", "spokes", "turns", "noise", "rms-noise", "delay", "subject", "plain", "catheter",
+                    "ectopic", "bolus", "lesion", "truth-table"},
+                   "heart");
+  }
   if (kind == "head") refuse_options(arguments, {"truth", "frames", "seed"}, "heart|c-arm");
   const std::filesystem::path raw = arguments.text("output");
   const std::string trajectory = raw.extension() == ".cfl" ? beside(raw, "_traj.cfl") : "";
-  refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth")});
+  refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth"), arguments.text("truth-table")});
   const InterruptGuard interrupts;
   OutputSet outputs(interrupts, {});
   const std::string written =
@@ -138,28 +171,41 @@ Command phantom_command() {
   const auto option = [](const char* name, const char* meaning, auto value) {
     return Option{name, "N", fmt::format("{} Default: {}.", meaning, value)};
   };
-  return {"phantom",
-          "[heart|c-arm|head] -o OUT [OPTION]...",
-          "Simulate a radial scan of a beating heart, a C-arm run, or a head's CT and views to register.",
-          {{"output,o", "OUT", "Raw data as NAME.h5, or for the heart as NAME.cfl with NAME_traj.cfl."},
-           {"truth", "IMAGES", "Also write the true images, in any format that replay writes."},
-           option("frames", "Frames, of which 25 make a heart beat.", kDefaultFrames),
-           option("matrix", "Pixels a side.",
-                  fmt::format("{} for the heart, {} for the C-arm, {} for the head", heart.matrix,
-                              carm.matrix.width, kHeadSide)),
-           option("seed", "Seed of the noise.", heart.seed),
-           option("coils", "Heart: receive channels.", heart.coils),
-           option("spokes", "Heart: spokes a frame.", heart.spokes),
-           option("turns", "Heart: frames until the spokes repeat; 0 is the golden angle.", heart.turns),
-           option("noise", "Heart: noise, as a share of the largest sample.", heart.noise),
-           {"delay", "X,Y,XY", "Heart: gradient delays in samples. Default: none."},
-           option("photons", "C-arm: photons for a pixel in the open beam.", carm.photons),
-           option("defects", "C-arm: the share of dead and hot pixels.", carm.defect_share),
-           option("motion", "C-arm: pixels by which breathing moves the anatomy.", carm.motion_px),
-           option("lag", "C-arm: the share of a frame that comes late, with a time constant of 3 frames.",
-                  carm.lag_share),
-           option("warming", "C-arm: kelvin by which the detector warms in a frame.", carm.warming_k)},
-          simulate};
+  return {
+      "phantom",
+      "[heart|c-arm|head] -o OUT [OPTION]...",
+      "Simulate a radial scan of a beating heart, a C-arm run, or a head's CT and views to register.",
+      {{"output,o", "OUT", "Raw data as NAME.h5, or for the heart as NAME.cfl with NAME_traj.cfl."},
+       {"truth", "IMAGES", "Also write the true images, in any format that replay writes."},
+       option("frames", "Frames, of which 25 make an average heart beat.", kDefaultFrames),
+       option("matrix", "Pixels a side.",
+              fmt::format("{} for the heart, {} for the C-arm, {} for the head", heart.matrix,
+                          carm.matrix.width, kHeadSide)),
+       option("seed", "Seed of the noise.", heart.seed),
+       option("coils", "Heart: receive channels.", heart.coils),
+       option("spokes", "Heart: spokes a frame.", heart.spokes),
+       option("turns", "Heart: frames until the spokes repeat; 0 is the golden angle.", heart.turns),
+       option("rms-noise", "Heart: noise, as a share of the samples' root mean square.",
+              mri::kDefaultRmsNoise),
+       {"noise", "N", "Heart: noise, as a share of the largest sample, in place of --rms-noise."},
+       {"delay", "X,Y,XY", "Heart: gradient delays in samples. Default: none."},
+       option("subject", "Heart: seed of the texture, the rhythm, the breathing and the phase.",
+              heart.subject),
+       {"plain", "",
+        fmt::format("Heart: flat ellipses that beat evenly and do not breathe, by default with --noise {}.",
+                    mri::kDefaultPlainNoise)},
+       {"catheter", "", "Heart: a bright catheter tip wanders through the heart."},
+       {"ectopic", "BEAT", "Heart: this beat, counted from 0, is early and weak."},
+       {"bolus", "FRAME", "Heart: contrast agent arrives in this frame."},
+       {"lesion", "FIRST,END", "Heart: a small lesion appears in one frame, and vanishes in the other."},
+       {"truth-table", "FILE.csv", "Heart: also write each frame's cavity area, breath and events."},
+       option("photons", "C-arm: photons for a pixel in the open beam.", carm.photons),
+       option("defects", "C-arm: the share of dead and hot pixels.", carm.defect_share),
+       option("motion", "C-arm: pixels by which breathing moves the anatomy.", carm.motion_px),
+       option("lag", "C-arm: the share of a frame that comes late, with a time constant of 3 frames.",
+              carm.lag_share),
+       option("warming", "C-arm: kelvin by which the detector warms in a frame.", carm.warming_k)},
+      simulate};
 }
 
 }  // namespace tactus::tools

@@ -45,7 +45,8 @@ double magnitude_and_phase(Stream& stream) {
 }
 
 constexpr int kFrames = 6;
-constexpr mri::PhantomOptions kPhantom{.matrix = 64, .coils = 4, .spokes = 21, .frames_per_beat = 100};
+constexpr mri::PhantomOptions kPhantom{
+    .matrix = 64, .coils = 4, .spokes = 21, .frames_per_beat = 100, .plain = true};
 
 /// Returns the last frame's error in shape or in brightness, whichever is worse.
 double error_against_truth(std::span<const float> image) {

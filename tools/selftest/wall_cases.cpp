@@ -80,9 +80,7 @@ double heart_wall(Stream& stream) {
     stream.copy(pixels.data(), truth.data(), pixels.bytes());
     search.run();
     tracker.run();
-    const double beat_rad = 2 * std::numbers::pi * frame / kHeart.frames_per_beat;
-    const double squeeze = (1 - std::cos(beat_rad + (1 - std::cos(beat_rad)) / 2)) / 2;
-    const double area_px2 = std::numbers::pi * 0.94 * std::pow((0.076 - 0.03 * squeeze) * kHeart.matrix, 2);
+    const double area_px2 = phantom.true_landmarks(frame).cavity_area * kImage.area();
     error = worse(error, std::abs(download(stream, tracker.track(), 1)[0].area_px2[0] / area_px2 - 1));
   }
   return error;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "io/scan.hpp"
 #include "recon/mri/heart_phantom.hpp"
@@ -12,6 +13,9 @@ io::ScanDescription describe_phantom(const mri::PhantomOptions& options);
 
 io::KspaceFrame phantom_frame(const mri::HeartPhantom& phantom, int index);
 
+/// Returns CSV with a row for each frame: the true state of the heart, of the breath and of the events.
+std::string phantom_truth_table(const mri::HeartPhantom& phantom, int matrix, int frames);
+
 /// Measures the relative L2 error of magnitude images, after fitting one scale factor to all of them.
 class ImageError {
  public:
@@ -19,6 +23,8 @@ class ImageError {
   double error() const;
   /// Says how much brighter than the truth the images are.
   double gain() const { return cross_ / truth_energy_; }
+  /// The factor that brings the images closest to the truth.
+  double fitted_scale() const { return cross_ / image_energy_; }
 
  private:
   double image_energy_ = 0;

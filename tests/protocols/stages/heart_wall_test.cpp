@@ -24,7 +24,7 @@ double true_cavity_area(int frame, int frames_per_beat) {
 }
 
 TEST_P(HeartWall, HasTheCavitysAreaInEveryFrameOfTenBeatsAndDoesNotDrift) {
-  constexpr mri::PhantomOptions kOptions{.coils = 4};  // fewer coils than usual, for the time's sake
+  constexpr mri::PhantomOptions kOptions{.coils = 4, .plain = true};  // few coils, for the time's sake
   constexpr int kBeat = kOptions.frames_per_beat;
   const mri::HeartPhantom phantom(kOptions);
   const io::ScanDescription description = tools::describe_phantom(kOptions);

@@ -19,7 +19,7 @@ using Nlinv = OnEachDevice;
 TACTUS_ON_EACH_DEVICE(Nlinv);
 
 TEST_P(Nlinv, FollowsABeatWithSteadyBrightnessFromOneColdStart) {
-  const mri::PhantomOptions options{.matrix = 64, .coils = 6};
+  const mri::PhantomOptions options{.matrix = 64, .coils = 6, .plain = true};
   const HeartPhantom phantom(options);
   Movie movie(stream(), describe_phantom(options));
   for (int index = 0; index < 30; ++index) {
@@ -32,7 +32,7 @@ TEST_P(Nlinv, FollowsABeatWithSteadyBrightnessFromOneColdStart) {
 }
 
 TEST_P(Nlinv, BeatsGriddingAndIsBeatenBySharpWithFewSpokes) {
-  const mri::PhantomOptions options{.matrix = 128, .coils = 6, .spokes = 9};
+  const mri::PhantomOptions options{.matrix = 128, .coils = 6, .spokes = 9, .plain = true};
   const HeartPhantom phantom(options);
   const auto error = [&](const char* protocol) {
     return compare(Movie(stream(), describe_phantom(options), protocol).add(phantom, 0, 18),
@@ -127,7 +127,8 @@ TEST_P(Nlinv, CompressesThirtyTwoChannels) {
 
 TEST_P(Nlinv, OddAndUntunedSizesAreAsGood) {
   for (const int matrix : {63, 70, 520}) {
-    const mri::PhantomOptions options{.matrix = matrix, .coils = 2, .spokes = matrix / 2 | 1, .noise = 0};
+    const mri::PhantomOptions options{
+        .matrix = matrix, .coils = 2, .spokes = matrix / 2 | 1, .noise = 0, .plain = true};
     const HeartPhantom phantom(options);
     const tools::ImageError result =
         compare(Movie(stream(), describe_phantom(options)).add(phantom, 0, 1), phantom.true_image(0));
@@ -138,7 +139,8 @@ TEST_P(Nlinv, OddAndUntunedSizesAreAsGood) {
 
 TEST_P(Nlinv, AWiderSolverTakesInAnOverhangingBody) {
   constexpr int kShown = 64;
-  const mri::PhantomOptions options{.matrix = 96, .coils = 4, .spokes = 31, .frames_per_beat = 200};
+  const mri::PhantomOptions options{
+      .matrix = 96, .coils = 4, .spokes = 31, .frames_per_beat = 200, .plain = true};
   const HeartPhantom phantom(options);
   const Image whole = phantom.true_image(4);
   Image centre;

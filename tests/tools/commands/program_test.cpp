@@ -1,4 +1,6 @@
 // The program from outside, on MRI data.
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -34,6 +36,34 @@ TEST_F(Program, ReplaysItsPhantomAndReports) {
                                            "nonlinear inversion", "magnitude", "download", "write"));
 }
 
+TEST_F(Program, ThePhantomsEventsShowInItsImagesWhereItsTableSays) {
+  const std::string phantom = "phantom heart --matrix 48 --coils 1 --spokes 1 --frames 36 -o raw.h5 ";
+  succeed(phantom + "--truth calm.h5");
+  succeed(phantom +
+          "--truth events.h5 --truth-table events.csv --catheter --ectopic 1 --bolus 5 --lesion 2,4");
+  std::istringstream table(contents(folder / "events.csv"));
+  std::vector<std::vector<std::string>> rows;
+  for (std::string line; std::getline(table, line);) {
+    std::istringstream cells(line);
+    rows.emplace_back();
+    for (std::string cell; std::getline(cells, cell, ',');) rows.back().push_back(cell);
+  }
+  ASSERT_EQ(rows.size(), 37);
+  const auto number = [&](int frame, const std::string& column) {
+    const std::string& cell = rows[frame + 1].at(std::ranges::find(rows[0], column) - rows[0].begin());
+    return cell.empty() ? NAN : std::stod(cell);
+  };
+  for (const std::string spot : {"catheter", "lesion"}) {
+    const auto pixel = 48 * std::lround(number(3, spot + "_y_px")) + std::lround(number(3, spot + "_x_px"));
+    EXPECT_GT(image("events.h5", 3).at(pixel), 1.1 * image("calm.h5", 3).at(pixel)) << spot;
+  }
+  EXPECT_TRUE(std::isnan(number(1, "lesion_x_px")) && std::isnan(number(4, "lesion_x_px")));
+  EXPECT_EQ(number(4, "bolus_right"), 0);
+  EXPECT_NEAR(number(30, "bolus_right"), 1, 0.01);
+  EXPECT_LT(number(35, "contraction"), 0.6);
+  EXPECT_NEAR(number(0, "cavity_area_px2"), 39.3, 0.1);
+}
+
 TEST_F(Program, CflGivesTheImagesOfHdf5AndEveryRunTheSameBits) {
   simulate("-o raw.h5 --frames 4 --noise 0");
   simulate("-o raw.cfl --frames 4 --noise 0");
@@ -46,7 +76,7 @@ TEST_F(Program, CflGivesTheImagesOfHdf5AndEveryRunTheSameBits) {
 
 TEST_F(Program, TheMatrixCanBeLoweredAndRaised) {
   simulate("-o raw.h5 --frames 6");
-  succeed("phantom --matrix 48 --coils 4 --frames 6 -o unused.h5 --truth truth.h5");
+  succeed("phantom --plain --matrix 48 --coils 4 --frames 6 -o unused.h5 --truth truth.h5");
   succeed("replay raw.h5 -o out.h5 --set matrix=48");
   EXPECT_LT(error("out.h5", "truth.h5", 5), 0.12);
   succeed("replay raw.h5 -o out.h5 --set matrix=100");
@@ -88,6 +118,13 @@ TEST_F(Program, MistakesGetOneLineAndChangeNoFile) {
            {"replay raw.h5", 2, "needs an output"},
            {"replay -o old.h5", 2, "one input"},
            {"phantom -o old.h5 --coils 0", 2, "--coils cannot be '0'"},
+           {"phantom -o old.h5 --noise 0.1 --rms-noise 0.1", 2, "give one of them"},
+           {"phantom -o old.h5 --plain --subject 1", 2, "give one of them"},
+           {"phantom -o old.h5 --lesion 9,3", 2, "such as 20,40"},
+           {"phantom -o old.h5 --lesion 1.5,3", 2, "such as 20,40"},
+           {"phantom -o old.h5 --ectopic 0", 2, "--ectopic cannot be '0'"},
+           {"phantom -o old.h5 --truth-table old.h5", 2, "would replace another output"},
+           {"phantom c-arm -o old.h5 --catheter", 2, "belongs to `tactus phantom heart`"},
            {"bench ct", 2, "unknown benchmark"},
            {"selftest nonsense", 2, "no test"},
            {"repaly", 2, "did you mean 'replay'"}}) {
@@ -127,12 +164,20 @@ TEST_F(Program, SelftestRunsTheNamedCases) {
 }
 
 TEST_F(Program, BenchMeasuresEachProtocolOfACase) {
-  succeed("bench mri --case cardiac --seconds 0 --json bench.json");
+  const Outcome outcome = succeed("bench mri --case cardiac --seconds 0 --json bench.json");
   const auto results = nlohmann::json::parse(contents(folder / "bench.json"))["results"];
   ASSERT_GE(results.size(), 3);
   EXPECT_EQ(results[0]["protocol"], "nlinv");
   EXPECT_GT(results[0]["ms_per_frame"], 0);
   EXPECT_LT(results[0]["error"], 0.12);
+  EXPECT_LT(results[0]["moving_error"], 0.2);
+  // A sliding window of five frames is two frames behind, and loses much of the motion.
+  EXPECT_EQ(results[2]["protocol"], "gridding");
+  EXPECT_GT(results[2]["lag_frames"], 1);
+  EXPECT_LT(results[0]["lag_frames"], 1);
+  EXPECT_GT(results[0]["motion_share"], results[2]["motion_share"]);
+  EXPECT_EQ(results[0].at("energy_per_frame_mj").is_null(),
+            outcome.output.find("no counter") != std::string::npos);
 }
 
 }  // namespace

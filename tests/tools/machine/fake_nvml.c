@@ -1,9 +1,11 @@
 /* Stands in for the driver's libnvidia-ml.so.1, with one GPU. The file that FAKE_GPU names has the MiB in use, and
- * then "PID MIB c" for each process that computes, or "PID MIB g" for one that draws. */
+ * then "PID MIB c" for each process that computes, or "PID MIB g" for one that draws. The file that
+ * FAKE_GPU_ENERGY names has the energy counter's millijoules; without it, the GPU has no counter. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { kSuccess = 0, kInsufficientSize = 7, kGpuIsLost = 15 };
+enum { kSuccess = 0, kNotSupported = 3, kNotFound = 6, kInsufficientSize = 7, kGpuIsLost = 15 };
 
 typedef struct {
   unsigned pid;
@@ -44,6 +46,20 @@ int nvmlDeviceGetCount_v2(unsigned* count) {
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void** gpu) {
   *gpu = gpu + index;
   return kSuccess;
+}
+
+int nvmlDeviceGetHandleByUUID(const char* uuid, void** gpu) {
+  *gpu = gpu;
+  return strcmp(uuid, "GPU-fake") == 0 ? kSuccess : kNotFound;
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(void* gpu, unsigned long long* millijoules) {
+  const char* path = getenv("FAKE_GPU_ENERGY");
+  FILE* file = path == NULL ? NULL : fopen(path, "r");
+  if (file == NULL) return kNotSupported;
+  const int numbers = fscanf(file, "%llu", millijoules);
+  fclose(file);
+  return numbers == 1 ? kSuccess : kGpuIsLost;
 }
 
 int nvmlDeviceGetUUID(void* gpu, char* letters, unsigned room) { return say("GPU-fake", letters, room); }
