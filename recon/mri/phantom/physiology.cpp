@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <random>
 
 namespace tactus::mri {
 namespace {
@@ -11,10 +10,11 @@ constexpr double kTurnRad = 2 * std::numbers::pi;
 
 /// Returns a number from −1 to 1 that depends on the arguments alone, so that frames come in any order.
 double drawn_for(std::uint32_t subject, int index) {
-  std::seed_seq seeds{subject, static_cast<std::uint32_t>(index)};
-  std::uint32_t bits = 0;
-  seeds.generate(&bits, &bits + 1);
-  return std::ldexp(bits, -31) - 1;
+  // This is SplitMix64, which is far cheaper to start than the standard library's generators.
+  std::uint64_t bits = ((std::uint64_t{subject} << 32) + index + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return std::ldexp(bits >> 32, -31) - 1;
 }
 
 /// Beats differ from their mean length by up to a fifth.
