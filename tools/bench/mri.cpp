@@ -30,6 +30,7 @@ constexpr BenchCase kCases[] = {
     {"large", "nlinv", {.matrix = 384, .coils = 12, .spokes = 25}},
     {"cardiac", "nlinv-sharp", {.matrix = 192, .coils = 10, .spokes = 13}},
     {"cardiac", "gridding", {.matrix = 192, .coils = 10, .spokes = 13}},
+    {"plain", "nlinv", {.matrix = 192, .coils = 10, .spokes = 13, .plain = true}},
 };
 
 struct SimulatedMovie {
@@ -41,7 +42,7 @@ struct SimulatedMovie {
     }
   }
 
-  /// The movie never repeats itself, so it plays forwards and backwards in turn, which has no jump.
+  /// Plays forwards and backwards in turn, since a loop would jump.
   const io::Frame& frame(int index) const {
     constexpr int kLast = kMovieFrames - 1;
     return frames[kLast - std::abs(index % (2 * kLast) - kLast)];
@@ -160,6 +161,6 @@ void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchRes
 
 }  // namespace
 
-Benchmark mri_benchmark() { return {"mri", {"cardiac", "golden", "large"}, bench_mri}; }
+Benchmark mri_benchmark() { return {"mri", {"cardiac", "golden", "large", "plain"}, bench_mri}; }
 
 }  // namespace tactus::tools

@@ -22,10 +22,10 @@ struct Pulsing {
 
 /// Two beats of a wave that runs through a patch, which is an eighth of a flat image.
 std::vector<std::vector<float>> pulsing_movie(const Pulsing& pulsing) {
-  constexpr int kPeriod = 25;
-  std::vector<std::vector<float>> movie(2 * kPeriod);
+  constexpr int kPulseFrames = 25;
+  std::vector<std::vector<float>> movie(2 * kPulseFrames);
   for (int frame = 0; frame < std::ssize(movie); ++frame) {
-    const double beat_rad = 2 * std::numbers::pi * (frame - pulsing.lag_frames) / kPeriod;
+    const double beat_rad = 2 * std::numbers::pi * (frame - pulsing.lag_frames) / kPulseFrames;
     for (int y = 0; y < kMovieHeight; ++y) {
       for (int x = 0; x < kMovieWidth; ++x) {
         double value = 1;
