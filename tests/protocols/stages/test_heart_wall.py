@@ -60,14 +60,16 @@ def test_slices_and_echoes_stay_apart_and_are_never_called_x_rays(tmp_path):
 
 
 def test_the_programs_own_images_give_the_areas_of_its_raw_data(tmp_path):
-    tactus("phantom", "-o", tmp_path / "scan.h5", "--matrix", 128, "--coils", 4, "--frames", 6)
+    tactus("phantom", "-o", tmp_path / "scan.h5", "--matrix", 128, "--coils", 4, "--frames", 6,
+           "--truth-table", tmp_path / "truth.csv")
+    truth = np.genfromtxt(tmp_path / "truth.csv", delimiter=",", names=True)[0]
     images = [tmp_path / f"images.{kind}" for kind in ("h5", "tif", "dcm")]
     rows, said = track(tmp_path / "scan.h5", "--protocol", "heart-wall", *(f"-o{file}" for file in images))
     assert "no wall" not in said and np.all(np.diff(column(rows, "time_s")) > 0)
     x, y = (np.array([column(rows, f"inner_{point}_{axis}_px") for point in range(48)]) for axis in "xy")
     shoelace = (x * np.roll(y, -1, 0) - y * np.roll(x, -1, 0)).sum(0) / 2
     assert shoelace == pytest.approx(column(rows, "cavity_area_px2"), rel=1e-4)
-    assert [x[:, 0].mean(), y[:, 0].mean()] == pytest.approx([64 + 0.11 * 128, 64 - 0.077 * 128], abs=0.3)
+    assert [x[:, 0].mean(), y[:, 0].mean()] == pytest.approx([truth["cavity_x_px"], truth["cavity_y_px"]], abs=0.3)
     for file in images:
         again = track(file, "--protocol", "heart-wall-images", "--set", "diffusion_steps=2")[0]
         for name in ("cavity_area_px2", "cavity_area_mm2"):
