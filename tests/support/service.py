@@ -30,8 +30,13 @@ def wait_for(condition):
 
 
 def free_ports(count):
-    with contextlib.ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Each is left in TIME_WAIT. For a minute a server may bind it, but no other test is given it as a free one."""
+    def reserve():
+        with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+            server.accept()[0].close()  # The side that closes first is the one that waits.
+            return server.getsockname()[1]
+
+    return [reserve() for _ in range(count)]
 
 
 class Service:
