@@ -94,6 +94,10 @@ class Service:
         assert status < 300, answer
         return answer
 
+    def await_stored(self, *scans):
+        """The history has a thread of its own, so a scan may be listed before it would outlast a kill."""
+        wait_for(lambda: all((self.folder / f"scans/scan-{scan}.json").exists() for scan in scans))
+
     def metrics(self):
         text = self.request("GET", "/metrics")[1].decode()
         return {name: float(value) for name, value in re.findall(r"^tactus_(\S+) (\S+)$", text, re.M)}

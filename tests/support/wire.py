@@ -12,6 +12,8 @@ import zmq
 from service import DEVICES, PATIENCE_S, tactus
 
 CLOSE = struct.pack("<H", 4)
+# Its answer shows that the service has dealt with all that was sent before it.
+QUERY = struct.pack("<HQQQ", 6, 0, 1, 1) + b"?"
 ACQUISITION_FIELDS = {"flags": (2, "<Q"), "time_stamp": (18, "<I"), "samples": (34, "<H"), "coils": (38, "<H"),
                       "position": (182, "<3f"), "directions": (194, "<9f"), "slice": (248, "<H"),
                       "contrast": (250, "<H")}

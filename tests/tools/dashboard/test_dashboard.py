@@ -227,6 +227,7 @@ def test_the_page_recovers_from_a_restart(serve, page):
     with Dealer(service) as client:
         start(client, name="before")
         page.wait_text(".scan .name", "before")
+        service.await_stored(1)
         service.stop(signal.SIGKILL)
     page.wait_text("#headline", "No connection")
     assert page.text(".scan .verdict") is None

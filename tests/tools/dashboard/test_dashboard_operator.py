@@ -231,11 +231,11 @@ def test_a_drag_before_the_first_image_does_no_harm(service, page):
 def test_a_scan_that_is_refused_or_cut_off_has_a_row_that_says_so(service, page):
     page.open(service)
     with Dealer(service) as first, Dealer(service) as second, Dealer(service) as third:
-        start(first, name="first")
-        start(second, name="second")
+        running = start(first, name="first"), start(second, name="second")
         assert "limit" in third.error([wire.configuration("fluoro", "third"), FRAME])
         page.wait_text("#headline", "third was refused")
         assert re.search("third.*Refused.*limit of 2 scans", page.text("#finished tbody tr"), re.S)
+        service.await_stored(*running, running[-1] + 1)
         service.stop(signal.SIGKILL)
     service.start()
     page.wait_text("#headline", ", and 2 earlier scans failed")

@@ -127,7 +127,8 @@ def test_send_spreads_readouts_over_the_period(tmp_path, repetition_time_ms, opt
     with stand_in(reply) as peer:
         send(peer.endpoint, path, "--frames", 10, *options)
     assert peer.settings == settings
-    assert np.median(np.diff(peer.times)) == pytest.approx(0.01, rel=0.2)
+    # A busy machine wakes threads on ticks of 4 ms, which makes single intervals 8 or 12 ms.
+    assert np.median(np.subtract(peer.times[2:], peer.times[:-2]) / 2) == pytest.approx(0.01, rel=0.2)
 
 
 def test_send_times_each_image_from_its_own_frame(scan):
@@ -171,9 +172,23 @@ def test_clients_notice_a_service_that_is_not_there_or_goes(scan):
             client.receive()
 
 
+def await_subscription(subscriber, client):
+    def is_heard():
+        client.send_waveform([[0]], 2500, time_stamp=0)
+        with contextlib.suppress(TimeoutError):
+            return subscriber.receive(0.05)
+
+    client.start()
+    wait_for(is_heard)
+    client.send_waveform([[1]], 2500, time_stamp=0)
+    client.finish()
+    while not subscriber.receive().samples.any():
+        pass
+
+
 def test_python_sends_kspace_and_an_ecg_and_a_subscriber_sees_both(service, scan):
     with Subscriber(service.publish) as subscriber, Client(service.ingest) as client:
-        time.sleep(0.2)  # for the subscription to take hold
+        await_subscription(subscriber, client)
         client.start("gridding", {"overrun": "wait"}, header=mri_header(raw.MATRIX))
         client.send_waveform([[5, 6], [0, 1]], 2500, time_stamp=99)
         images = []

@@ -110,7 +110,7 @@ def test_a_finished_dealer_makes_room_and_does_not_notice(serve):
 def test_a_dealer_that_has_only_configured_its_scan_is_told_when_it_is_pushed_out(serve):
     service = serve(config="limits.connections = 1")
     with Dealer(service) as first, Dealer(service) as second:
-        first.send([START, struct.pack("<HQQQ", 6, 0, 1, 1) + b"?"]).receive()
+        first.send([START, wire.QUERY]).receive()
         assert len(second.scan(SCAN)) == 1
         assert "another needed its place" in first.error([])
 

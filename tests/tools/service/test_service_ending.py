@@ -75,8 +75,7 @@ def test_the_longest_silent_scan_gives_way_but_not_one_at_its_own_pace(serve, he
     service = serve(config="limits = {scans = 3, stall_seconds = 1}")
     with Dealer(service) as slow, Tcp(service) as older, Dealer(service) as younger, Dealer(service) as new:
         slow.send([wire.configuration("fluoro", period_ms=60000), FRAMES[0]]).receive()
-        older.send([*heart.start(), heart.readouts[0][:99]])
-        wait_for(lambda: len(service.api("scans")) == 2)
+        older.send([*heart.start(), wire.QUERY, heart.readouts[0][:99]]).receive()
         younger.send([START, wire.header("none")])
         wait_for(lambda: len(service.api("scans")) == 3)
         time.sleep(1.2)

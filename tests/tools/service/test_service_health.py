@@ -81,8 +81,9 @@ def test_a_job_that_hangs_the_device_fails_and_is_not_run_again(serve, faults):
     array = service.api("arrays", "POST", b"".join(SCAN))["id"]
     request = {"kind": "replay", "messages": {"array": array, "type": "uint8"}}
     (faults / "hang").touch()
-    (faults / "silence").touch()
     guilty = service.api("jobs", "POST", request)["id"]
+    wait_for(lambda: service.api(f"jobs/{guilty}")["state"] != "waiting")  # Only a job that runs can be blamed.
+    (faults / "silence").touch()
     wait_for(lambda: health(service) == 503)
     later = service.api("jobs", "POST", request)["id"]
     await_restart(service)

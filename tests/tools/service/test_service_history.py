@@ -96,7 +96,8 @@ def test_refusals_get_rows_and_push_no_other_scan_out(serve):
         assert refused.error([wire.configuration("fluoro", period_ms=0.001), FRAMES[0], CLOSE])
     scans = service.api("scans")
     assert [scan["failure"] for scan in scans] == [None] * 2 + ["refused"] * 100
-    wait_for(lambda: len(list((service.folder / "scans").glob("scan-*"))) == 102 and stored_scan(service, 113))
+    service.await_stored(*(scan["id"] for scan in scans))
+    wait_for(lambda: len(list((service.folder / "scans").glob("scan-*"))) == 102)
     service.stop()
     service.start()
     assert service.api("scans") == scans

@@ -27,9 +27,10 @@ def subscribe(service):
     subscriber.connect(service.publish)
     with Dealer(service) as client:
         wait_for(lambda: client.send([wire.waveform(0, np.zeros((1, 1)))]) and subscriber.poll(50))
-        client.scan([CLOSE])
-    while subscriber.poll(100):
-        subscriber.recv()
+        last = wire.waveform(1, np.zeros((1, 1)))
+        client.scan([last, CLOSE])
+    while subscriber.recv() != last:
+        pass
     return subscriber
 
 

@@ -108,6 +108,13 @@ def footprint(service):
             "threads": int(re.search(r"Threads:\s+(\d+)", status)[1]), "descriptors": len(os.listdir(process / "fd"))}
 
 
+def accounted_frames(service):
+    """Their count, if no scan runs and each frame that was received has ended."""
+    metrics = service.metrics()
+    ended = sum(count for name, count in metrics.items() if name.startswith("frames_total"))
+    return metrics["scans_running"] == 0 and ended == metrics["frames_received_total"] and ended
+
+
 def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_for(serve, heart, tmp_path, monkeypatch):
     if SECONDS < 300:  # malloc's arenas keep freed memory, and take minutes to fill
         monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
@@ -121,14 +128,11 @@ def test_memory_threads_and_descriptors_stay_flat_and_every_frame_is_accounted_f
     for turn in range(ROUNDS):
         with ThreadPoolExecutor() as threads:
             list(threads.map(visitors.come_and_go, range(3 * turn, 3 * turn + 3), [SECONDS / ROUNDS] * 3))
-        wait_for(lambda: service.metrics()["scans_running"] == 0)
+        ended = wait_for(lambda: accounted_frames(service))  # The scan of a client that has vanished may begin late.
         wait_for(lambda: (IS_SANITIZED or footprint(service)["threads"] <= fresh["threads"] + SLACK)
                  and footprint(service)["descriptors"] <= fresh["descriptors"] + SLACK)
         for file in (tmp_path / "recordings").iterdir():
             file.unlink()
-        metrics = service.metrics()
-        ended = sum(count for name, count in metrics.items() if name.startswith("frames_total"))
-        assert ended == metrics["frames_received_total"] > 0
         memory_mib.append(footprint(service)["memory_mib"])
         print(footprint(service), f"{ended:.0f} frames in {service.api('scans')[-1]['id']} scans")
     assert service.api("alarms") == []
