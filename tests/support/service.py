@@ -30,8 +30,13 @@ def wait_for(condition):
 
 
 def free_ports(count):
-    with contextlib.ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Each is left in TIME_WAIT. For a minute a server may bind it, but no other test is given it as a free one."""
+    def reserve():
+        with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+            server.accept()[0].close()  # The side that closes first is the one that waits.
+            return server.getsockname()[1]
+
+    return [reserve() for _ in range(count)]
 
 
 class Service:
@@ -88,6 +93,10 @@ class Service:
         status, answer = self.request(method, "/api/v1/" + route, body)
         assert status < 300, answer
         return answer
+
+    def await_stored(self, *scans):
+        """The history has a thread of its own, so a scan may be listed before it would outlast a kill."""
+        wait_for(lambda: all((self.folder / f"scans/scan-{scan}.json").exists() for scan in scans))
 
     def metrics(self):
         text = self.request("GET", "/metrics")[1].decode()
