@@ -11,6 +11,7 @@ ImageShape shape_of(const ImageView& image, const ScanDescription& scan) {
                                                              scan.field_of_view_mm[1] / image.height};
   if (x_mm > 0 && y_mm > 0 && std::isfinite(x_mm + y_mm)) shape.pixel_spacing_mm = {x_mm, y_mm};
   shape.derivation = image.derivation;
+  shape.channels = image.channels;
   return shape;
 }
 

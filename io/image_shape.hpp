@@ -21,6 +21,7 @@ struct ImageShape {
   ImageKind kind = ImageKind::kMagnitude;
   std::array<float, 2> pixel_spacing_mm{};  ///< along a row, then along a column; zeros if unknown
   Derivation derivation = {};
+  int channels = 1;
 
   std::size_t pixels() const { return static_cast<std::size_t>(width) * height; }
   bool has_spacing() const { return pixel_spacing_mm[0] > 0; }

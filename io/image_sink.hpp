@@ -27,9 +27,11 @@ struct ImageView {
   /// An X-ray image states its spacing after binning and turning, or 0 if it is unknown.
   std::array<float, 2> pixel_spacing_mm = {};
   Derivation derivation = {};  ///< how an X-ray image was made
+  int channels = 1;            ///< follow each other in `pixels`; only kComplex may have several
 };
 
-/// All images of one sink have the same size and kind. Any thread may use it, but only one at a time.
+/// All images of one sink have the same size and kind, and either all have several channels or none has. Any
+/// thread may use it, but only one at a time.
 class ImageSink {
  public:
   /// Without finish(), nothing is left on disk.
@@ -41,8 +43,9 @@ class ImageSink {
   virtual void finish() = 0;
 };
 
-/// Fails now, before any work is done, if the extension is unknown (UsageError) or the folder is unwritable.
-void check_image_output(const std::filesystem::path& path);
+/// Fails now, before any work is done, if the extension is unknown or its format lacks the channels that the
+/// images will have (UsageError), or if the folder is unwritable.
+void check_image_output(const std::filesystem::path& path, bool has_channels = false);
 
 /// Chooses the format by the extension. A name with a counter, such as frame_%04d.png, gives one file for
 /// each image.

@@ -75,6 +75,8 @@ struct FileFormat {
   ReadVolume* read_volume = nullptr;
 
   CreateImageSink* create_image_sink = nullptr;
+  /// This is true if that sink takes images of several complex channels.
+  bool holds_channels = false;
   /// Writes a file for each image, if the name has a counter such as %04d.
   CreateImageSink* create_sequence_sink = nullptr;
   CreateRawWriter* create_raw_writer = nullptr;

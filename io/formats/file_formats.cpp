@@ -34,6 +34,7 @@ std::span<const FileFormat> file_formats() {
           .merge_waveforms = hdf5::merge_waveforms,
           .read_volume = read_hdf5_volume,
           .create_image_sink = create_hdf5_sink,
+          .holds_channels = true,
           .create_raw_writer = create_hdf5_raw_writer,
           .create_detector_writer = create_exchange_writer,
           .create_message_sink = hdf5::create_archive,
@@ -45,6 +46,7 @@ std::span<const FileFormat> file_formats() {
           .recognizes_path = cfl::names_pair,
           .open_kspace = cfl::open_kspace,
           .create_image_sink = create_cfl_sink,
+          .holds_channels = true,
           .create_raw_writer = create_cfl_raw_writer,
       },
       {

@@ -81,7 +81,7 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
       .measurement_uid = label.measurement_uid,
       .matrix_size = {static_cast<std::uint16_t>(image.width), static_cast<std::uint16_t>(image.height), 1},
       .field_of_view = is_xray(image.kind) ? detector_mm : field_of_view_mm_,
-      .channels = 1,
+      .channels = static_cast<std::uint16_t>(image.channels),
       .position = geometry.position_mm,
       .read_dir = geometry.read_direction,
       .phase_dir = geometry.phase_direction,

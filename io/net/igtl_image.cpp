@@ -48,7 +48,8 @@ std::string image_header(const mrd::ImageHeader& header) {
   constexpr char kFloat = 10;
   constexpr char kLittleEndian = 2;
   constexpr char kRas = 1;
-  const char components = header.data_type == mrd::PixelType::kComplexFloat ? 2 : 1;
+  const auto components =
+      static_cast<char>(header.data_type == mrd::PixelType::kComplexFloat ? 2 * header.channels : 1);
   const char type = header.data_type == mrd::PixelType::kUnsignedShort ? kUnsignedShort : kFloat;
   std::string size;
   for (const std::uint16_t pixels : header.matrix_size) append_big_endian(size, pixels, sizeof(pixels));
@@ -59,6 +60,19 @@ std::string image_header(const mrd::ImageHeader& header) {
   return out.append(size.size(), '\0').append(size);  // the part that is sent is the whole
 }
 
+/// OpenIGTLink has a pixel's components side by side.
+std::string interleaved(std::string_view planes, std::size_t channels) {
+  constexpr std::size_t kValueBytes = 2 * sizeof(float);
+  const std::size_t plane_bytes = planes.size() / channels;
+  std::string out;
+  out.reserve(planes.size());
+  for (std::size_t first = 0; first < plane_bytes; first += kValueBytes) {
+    for (std::size_t channel = 0; channel < channels; ++channel)
+      out += planes.substr(channel * plane_bytes + first, kValueBytes);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string to_igtl_image(const mrd::Message& image, std::string_view name,
@@ -67,7 +81,8 @@ std::string to_igtl_image(const mrd::Message& image, std::string_view name,
   constexpr std::size_t kNameBytes = 20;
   const auto header = image.header<mrd::ImageHeader>();
   const std::string description = image_header(header);
-  const std::string_view pixels = image.values();
+  const std::string reordered = header.channels > 1 ? interleaved(image.values(), header.channels) : "";
+  const std::string_view pixels = header.channels > 1 ? reordered : image.values();
   Crc64 crc;
   for (const std::string_view part : {std::string_view(description), pixels})
     crc.process_bytes(part.data(), part.size());

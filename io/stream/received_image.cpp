@@ -28,7 +28,7 @@ std::span<const Value> aligned(std::string_view bytes, std::vector<Value>& stora
 ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& scan) {
   const auto header = image.header<mrd::ImageHeader>();
   const auto [width, height, depth] = header.matrix_size;
-  if (image.values().empty() || depth != 1 || header.channels != 1)
+  if (image.values().empty() || depth != 1)
     fail("an image is not one plane of pixels, as every protocol's is; check the endpoint");
   ImageView view{.label = {.series = {header.slice, header.contrast, header.set},
                            .geometry = {header.position, header.read_dir, header.phase_dir, header.slice_dir,
@@ -41,7 +41,8 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
                  .width = width,
                  .height = height,
                  .kind = kind_of(header, scan),
-                 .pixels = {}};
+                 .pixels = {},
+                 .channels = header.channels};
   const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(image.image_attributes());
   mrd::copy_times(attributes, view.label);
   view.label.is_held = attributes.is_held;

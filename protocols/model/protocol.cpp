@@ -41,6 +41,16 @@ const Settings* Protocol::volume_settings() const {
   return nullptr;
 }
 
+bool Protocol::gives_coil_maps() const {
+  const auto named = [&](const Entry& entry) {
+    return std::ranges::find(stages, entry.text, &ProtocolStage::name);
+  };
+  auto stage = named(outputs.front());
+  while (stage != stages.end() && stage->gives == Gives::kLikeItsInput) stage = named(stage->input);
+  return stage != stages.end() && stage->kind.name == "component" &&
+         stage->settings.text("output") == "coils";
+}
+
 const ProtocolStage* Protocol::first_kernel() const {
   const auto found =
       std::ranges::find(stages, "kernel", [](const ProtocolStage& stage) { return stage.kind.name; });

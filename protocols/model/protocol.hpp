@@ -56,6 +56,9 @@ struct Protocol {
   /// Returns the settings of the `tomo` stage that gives the first output, or null.
   const Settings* volume_settings() const;
 
+  /// Whether the first output is the coils' sensitivities, and no image of the patient.
+  bool gives_coil_maps() const;
+
   /// Returns the first `kernel` stage, which needs a GPU, or null.
   const ProtocolStage* first_kernel() const;
   /// Whether all of its stages can work on bands of an X-ray image's rows.

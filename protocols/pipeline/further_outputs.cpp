@@ -39,7 +39,8 @@ std::vector<Measurements> measurements_of(std::span<const FurtherOutput> outputs
 
 io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float>& scratch) const {
   io::ImageView image{
-      label, array.shape[0], array.shape[1] * array.shape[2], kind, {}, {}, pixel_spacing_mm, derivation};
+      label,      array.shape[0], array.shape[1] * array.shape[2] / channels, kind, {}, {}, pixel_spacing_mm,
+      derivation, channels};
   switch (array.type) {
     case ElementType::kUint16:
       image.greys = {static_cast<const std::uint16_t*>(array.data), array.size()};
@@ -63,13 +64,16 @@ FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& po
                                const io::ScanDescription& scan) {
   for (const Entry& name : names) {
     const NamedArray array = ports.array(name.text);
-    if (std::max(array.shape[0], array.shape[1] * array.shape[2]) > io::kMaxDetectorMatrix) {
+    const auto* image = std::get_if<OutputImage>(&ports.at(name.text));
+    if (image == nullptr &&
+        std::max(array.shape[0], array.shape[1] * array.shape[2]) > io::kMaxDetectorMatrix) {
       name.refuse(fmt::format("'{}' is {}, but an output has at most {} columns and as many rows", name.text,
                               describe(array), io::kMaxDetectorMatrix));
     }
     FurtherOutput& output = on_device_.emplace_back(FurtherOutput{
         name.text, array, image_kind_of(array.type, scan), ports.spacing_mm(array), ports.derivation(array)});
-    if (const auto* image = std::get_if<OutputImage>(&ports.at(name.text))) {
+    if (image != nullptr) {
+      output.channels = image->channels;
       output.kind = image->kind;
       output.pixel_spacing_mm = image->pixel_spacing_mm;
       output.derivation = image->derivation;

@@ -17,9 +17,10 @@ struct FurtherOutput {
   std::array<float, 2> pixel_spacing_mm;
   io::Derivation derivation = {};
   std::shared_ptr<const RowLayout> layout = {};  ///< null unless it is a row with named columns
+  int channels = 1;
 
-  /// Views the output as an image with its slices below each other. Numbers of other types become floats, in
-  /// `scratch`.
+  /// Views the output as an image. Slices that are no channels lie below each other. Numbers of other types
+  /// become floats, in `scratch`.
   io::ImageView view(const io::FrameLabel& label, std::vector<float>& scratch) const;
 };
 

@@ -172,8 +172,8 @@ void Pipeline::pack_image(const io::FrameLabel& label, int encodings, int later_
   slot.step_names = step_names_;
   slot.first_step = slot.has_input ? 0 : replicas_.front().current_steps + 1;
   slot.encodings = encodings;
-  slot.image = {label, output().matrix.width,     output().matrix.height, output().kind, {},
-                {},    output().pixel_spacing_mm, output().derivation};
+  slot.image = {label, output().matrix.width,     output().matrix.height, output().kind,    {},
+                {},    output().pixel_spacing_mm, output().derivation,    output().channels};
   slot.image.derivation.meaning.is_transmission |=
       begins_with_flats_ && output().kind == io::ImageKind::kTransmission;
   if (output().kind == io::ImageKind::kDisplay) {

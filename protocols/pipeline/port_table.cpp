@@ -9,12 +9,14 @@ namespace {
 
 using enum ElementType;
 
-NamedArray image(ElementType type, Extent matrix, const void* pixels) {
-  return {{type, {matrix.width, matrix.height, 1}, const_cast<void*>(pixels)}};
+NamedArray image(ElementType type, Extent matrix, const void* pixels, int channels = 1) {
+  return {{type, {matrix.width, matrix.height, channels}, const_cast<void*>(pixels)}};
 }
 
 NamedArray array_of(const NamedArray& array) { return array; }
-NamedArray array_of(const ComplexImage& port) { return image(kComplex, port.matrix, port.data); }
+NamedArray array_of(const ComplexImage& port) {
+  return image(kComplex, port.pixels.matrix, port.pixels.data);
+}
 NamedArray array_of(const XrayImage& port) {
   return image(kFloat, port.matrix, std::get<Plane>(port.pixels).pixels);
 }
@@ -29,13 +31,16 @@ NamedArray array_of(const OutputImage& port) {
   const ElementType type = port.kind == io::ImageKind::kDisplay   ? kUint16
                            : port.kind == io::ImageKind::kComplex ? kComplex
                                                                   : kFloat;
-  return image(type, port.matrix, port.pixels);
+  return image(type, port.matrix, port.pixels, port.channels);
 }
 
 void point(NamedArray& port, const void* data) { port.data = const_cast<void*>(data); }
 template <class T>
 void point(ArrayView<const T>& port, const void* data) {
   port.data = static_cast<const T*>(data);
+}
+void point(ComplexImage& port, const void* data) {
+  port = {{static_cast<const Complex*>(data), port.pixels.matrix}};
 }
 void point(XrayImage& port, const void* data) {
   port.pixels = Plane{static_cast<const float*>(data), port.matrix.width};
@@ -99,7 +104,7 @@ Port PortTable::as(const Entry& name, PortType wanted) const {
   };
   if (wanted == PortType::kComplexImage) {
     require("complex");
-    return ComplexImage{static_cast<const Complex*>(array->data), matrix};
+    return ComplexImage{{static_cast<const Complex*>(array->data), matrix}};
   }
   if (wanted == PortType::kXrayImage) {
     require("float");

@@ -15,9 +15,17 @@
 #include "kernels/xray/display_kernels.hpp"
 #include "kernels/xray/filters.hpp"
 
+namespace tactus::mri {
+class CoilMaps;
+}
+
 namespace tactus::protocols {
 
-using ComplexImage = ArrayView<const Complex>;
+struct ComplexImage {
+  ArrayView<const Complex> pixels;
+  /// These belong to the stage that has reconstructed the image. It is null once a user's code has had it.
+  mri::CoilMaps* coil_maps = nullptr;
+};
 
 /// An X-ray image that is in memory, or the way to compute it. A stage that can take the latter into a pass
 /// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
@@ -54,10 +62,11 @@ struct OutputImage {
   std::array<float, 2> pixel_spacing_mm = {};
   const int* is_held = nullptr;  ///< flags pixels that are still an earlier frame's; it may be null
   io::Derivation derivation = {};
+  int channels = 1;
 
   std::size_t bytes() const {
     if (kind == io::ImageKind::kDisplay) return matrix.area() * sizeof(std::uint16_t);
-    return matrix.area() * (kind == io::ImageKind::kComplex ? sizeof(Complex) : sizeof(float));
+    return (kind == io::ImageKind::kComplex ? sizeof(Complex) : sizeof(float)) * matrix.area() * channels;
   }
 };
 

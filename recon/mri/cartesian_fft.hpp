@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "kernels/buffer.hpp"
+#include "kernels/mri/coil_map_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/kspace.hpp"
 #include "kernels/mri/sample_kernels.hpp"
@@ -23,6 +24,7 @@ class CartesianFft {
 
   void run(const PhaseReference& reference = {});
   ArrayView<const Complex> image() const { return {image_.data(), matrix_}; }
+  CoilImages coil_images() const { return {grids_.data(), input_.coils, lattice_, 0, 0}; }
 
  private:
   Stream& stream_;

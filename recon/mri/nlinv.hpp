@@ -61,6 +61,12 @@ class Nlinv {
   /// entry for each device.
   void combine_coils(ArrayView<const Complex> object, int age, const std::vector<PhaseReference>& references,
                      ArrayView<Complex> image);
+  /// Returns the sensitivities of a device's own coils.
+  ArrayView<const Complex> sensitivities(int rank) const {
+    return {operator_.sensitivities(rank), grid_.square(), operator_.model(rank).coils};
+  }
+  /// Points to the number of frames since the last cold start, on the first device.
+  const int* known_frames() const { return &state_[0]->known_frames; }
 
   /// Waits for the device.
   int cold_starts() const;

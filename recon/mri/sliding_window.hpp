@@ -7,6 +7,7 @@
 #include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
 #include "kernels/mri/adjoint_nufft.hpp"
+#include "kernels/mri/coil_map_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
 #include "recon/mri/image_grid.hpp"
@@ -19,6 +20,9 @@ class SlidingWindow {
 
   void run(const PhaseReference& reference = {});
   ArrayView<const Complex> image() const { return {image_.data(), grid_.matrix}; }
+  CoilImages coil_images() const {
+    return {coil_images_.data(), input_.coils, grid_.square(), grid_.size / 2, grid_.size / 2};
+  }
 
  private:
   void compensate_density();

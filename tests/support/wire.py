@@ -120,9 +120,10 @@ def read_message(read):
     assert kind == 1022
     head = read(198)
     meta = ElementTree.fromstring(read(*struct.unpack("<Q", read(8))))
-    data_type, width, height = struct.unpack_from("<2xH12x2H", head)
+    data_type, width, height, channels = struct.unpack_from("<2xH12x2H14xH", head)
     dtype = np.dtype({1: "<u2", 5: "<f4", 7: "<c8"}[data_type])
-    pixels = np.frombuffer(read(width * height * dtype.itemsize), dtype).reshape(height, width)
+    shape = (height, width) if channels == 1 else (channels, height, width)
+    pixels = np.frombuffer(read(channels * width * height * dtype.itemsize), dtype).reshape(shape)
     return Image(head, {entry.findtext("name"): entry.findtext("value") for entry in meta}, pixels)
 
 

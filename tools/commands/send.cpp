@@ -18,8 +18,8 @@ constexpr const char* kDefaultEndpoint = "tcp://127.0.0.1:5555";
 
 void check_send_usage(const Arguments& arguments) {
   if (arguments.operands.size() != 1) throw UsageError("send takes one input file; see `tactus send --help`");
+  check_image_outputs(arguments);
   std::vector<std::string> outputs = arguments.all("output");
-  for (const std::string& path : outputs) io::check_image_output(path);
   for (const char* option : {"report", "latencies"}) {
     if (arguments.has(option)) io::check_writable(outputs.emplace_back(arguments.text(option)));
   }

@@ -12,6 +12,11 @@ namespace tactus::tools {
 
 namespace fs = std::filesystem;
 
+void check_image_outputs(const Arguments& arguments) {
+  const bool has_channels = value_in(given_settings(arguments), "output") == "coils";
+  for (const std::string& path : arguments.all("output")) io::check_image_output(path, has_channels);
+}
+
 void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
                        const std::vector<std::string>& paths) {
   if (!scan.detector || scan.detector->is_mr) return;

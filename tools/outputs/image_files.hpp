@@ -5,10 +5,13 @@
 #include "io/formats/csv/table_file.hpp"
 #include "io/frame_source.hpp"
 #include "protocols/pipeline/measurements.hpp"
+#include "tools/cli/assignments.hpp"
 #include "tools/outputs/output_set.hpp"
 
 namespace tactus::tools {
 
+/// Throws unless each `-o` can be written, and can hold what the command line's settings ask for.
+void check_image_outputs(const Arguments& arguments);
 /// Throws UsageError if finished images other than MR would be written as X-ray DICOM.
 void check_outputs_for(const io::SourceOptions& input, const io::ScanDescription& scan,
                        const std::vector<std::string>& paths);

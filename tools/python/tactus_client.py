@@ -54,7 +54,7 @@ class ServiceError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    pixels: NDArray[Any]  # [y, x]
+    pixels: NDArray[Any]  # [y, x], or [channel, y, x] for several coils' sensitivities
     header: np.void  # the fields of MRD's image header, such as header["slice"]
     attributes: dict[str, str]  # several values are joined by commas
 
@@ -143,7 +143,8 @@ def _parse(message: memoryview) -> Image | Waveform | str | None:
     end = start + int(header["attribute_string_len"])
     width, height, _ = header["matrix_size"]
     pixels = np.frombuffer(message, _PIXELS[header["data_type"]], offset=end)
-    return Image(pixels.reshape(height, width).copy(), header, _parse_attributes(bytes(message[start:end])))
+    shape = (height, width) if header["channels"] == 1 else (header["channels"], height, width)
+    return Image(pixels.reshape(shape).copy(), header, _parse_attributes(bytes(message[start:end])))
 
 
 _Self = TypeVar("_Self", bound="_Connection")

@@ -11,7 +11,7 @@ namespace {
 class CflSink : public ImageSink {
  public:
   CflSink(const std::filesystem::path& path, const ImageShape& shape)
-      : file_(path, {shape.width, shape.height, 1, 1}) {}
+      : file_(path, {shape.width, shape.height, 1, shape.channels}) {}
 
   void write(const ImageView& image) override {
     if (image.kind == ImageKind::kComplex)

@@ -1,6 +1,7 @@
 // The GPU's instances of the portable kernels.
 #include "kernels/cuda/map.cuh"
 #include "kernels/math/conjugate_gradient.hpp"
+#include "kernels/mri/coil_map_kernels.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
@@ -68,6 +69,7 @@ TACTUS_GPU_MAP(StoreCoilSums<MeasureReference>);
 TACTUS_GPU_MAP(StoreCoilSums<CombineCoils>);
 
 TACTUS_GPU_MAP(CombineCoils);
+TACTUS_GPU_MAP(NormalizeCoils);
 TACTUS_GPU_MAP(TemporalMedian);
 TACTUS_GPU_MAP(TakeMagnitude);
 TACTUS_GPU_MAP(TakePhase);

@@ -129,7 +129,9 @@ class NlinvStage final : public Stage {
                reference_ ? reference_->output() : std::vector<mri::GriddedFrame>()),
         sampling_(context),
         phase_(context, context.group.size()),
-        images_(stream_, grid_.matrix, lookahead_frames_of(settings_)) {
+        images_(stream_, grid_.matrix, lookahead_frames_of(settings_)),
+        coil_maps_(context.group, grid_.matrix, kspace_input(context).coils, lookahead_frames_of(settings_),
+                   grid_.square()) {
     if (sampling_.span()) {
       const auto cell = [&](int pixels) {
         return static_cast<float>(pixels) / static_cast<float>(grid_.size);
@@ -142,7 +144,7 @@ class NlinvStage final : public Stage {
     add_step("gridding", [this] { gridding_.run(); });
     StageStep& inversion = add_step("nonlinear inversion", [this] { solve(&mri::Nlinv::run); });
     inversion.enqueue_cut = [this] { solve(&mri::Nlinv::run_cut); };
-    output_ = images_.output();
+    output_ = ComplexImage{images_.output(), &coil_maps_};
   }
 
   bool accepts(const io::Frame& frame) const override {
@@ -161,7 +163,10 @@ class NlinvStage final : public Stage {
     return true;
   }
 
-  void put_out(int later_frames) override { images_.put_out(later_frames); }
+  void put_out(int later_frames) override {
+    images_.put_out(later_frames);
+    coil_maps_.put_out(later_frames);
+  }
   bool uses_group() const override { return true; }
   void retune(const Settings& settings) override {
     settings_ = settings;
@@ -185,6 +190,7 @@ class NlinvStage final : public Stage {
       nlinv_.combine_coils(partial_fourier_ ? completed_ : nlinv_.object(age), age, phase_.by_rank,
                            images_.entry(age));
     }
+    coil_maps_.take_frame(nlinv_, phase_.by_rank);
   }
 
   Settings settings_;
@@ -201,6 +207,7 @@ class NlinvStage final : public Stage {
   ArrayView<Complex> completed_;
   SharedPhase phase_;
   mri::ImageQueue images_;
+  mri::CoilMaps coil_maps_;
 };
 
 }  // namespace

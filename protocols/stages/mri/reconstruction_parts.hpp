@@ -4,6 +4,7 @@
 #include "io/fail.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "protocols/pipeline/stage.hpp"
+#include "recon/mri/coil_maps.hpp"
 #include "recon/mri/partial_fourier.hpp"
 
 namespace tactus::protocols {

@@ -9,14 +9,28 @@ namespace {
 
 class FftStage final : public Stage {
  public:
-  explicit FftStage(const StageContext& context)
+  FftStage(const StageContext& context, int lookahead_frames)
       : Stage(context),
         spacing_{context.scan.cartesian->x, context.scan.cartesian->y},
         sampling_(context),
         fft_(context.stream, kspace_input(context).imaging(), context.matrix(), spacing_, sampling_.span()),
-        phase_(context, 1) {
-    add_step("fft", [this] { fft_.run(phase_.by_rank.front()); });
-    output_ = fft_.image();
+        phase_(context, 1),
+        coil_maps_(context.group, context.matrix(), kspace_input(context).coils, lookahead_frames) {
+    // An FFT has no use for later frames, but the protocol expects its images as late as those of nlinv.
+    if (lookahead_frames > 0) waiting_.emplace(stream_, context.matrix(), lookahead_frames);
+    add_step("fft", [this] {
+      fft_.run(phase_.by_rank.front());
+      coil_maps_.take_frame(fft_.coil_images(), fft_.image());
+      if (!waiting_) return;
+      waiting_->shift();
+      stream_.copy(waiting_->entry(0).data, fft_.image().data, fft_.image().bytes());
+    });
+    output_ = ComplexImage{waiting_ ? waiting_->output() : fft_.image(), &coil_maps_};
+  }
+
+  void put_out(int later_frames) override {
+    if (waiting_) waiting_->put_out(later_frames);
+    coil_maps_.put_out(later_frames);
   }
 
   bool accepts(const io::Frame& frame) const override {
@@ -29,12 +43,14 @@ class FftStage final : public Stage {
   OneSidedSampling sampling_;
   mri::CartesianFft fft_;
   SharedPhase phase_;
+  mri::CoilMaps coil_maps_;
+  std::optional<mri::ImageQueue> waiting_;
 };
 
 std::unique_ptr<Stage> create_cartesian_stage(const StageContext& context) {
   if (!context.scan.cartesian) throw Error("this scan is not Cartesian; use the protocol nlinv or gridding");
   if (mri::is_fully_sampled(context.first_kspace(), context.scan.cartesian->y))
-    return create_stage<FftStage>(context);
+    return std::make_unique<FftStage>(context, *context.settings.number("lookahead_frames"));
   return nlinv_stage().create(context);
 }
 
@@ -44,14 +60,19 @@ class SlidingWindowStage final : public Stage {
       : Stage(context),
         window_(context.stream, kspace_input(context).imaging(), context.matrix(),
                 *context.settings.number("window_frames")),
-        phase_(context, 1) {
-    add_step("sliding window", [this] { window_.run(phase_.by_rank.front()); });
-    output_ = window_.image();
+        phase_(context, 1),
+        coil_maps_(context.group, context.matrix(), kspace_input(context).coils) {
+    add_step("sliding window", [this] {
+      window_.run(phase_.by_rank.front());
+      coil_maps_.take_frame(window_.coil_images(), window_.image());
+    });
+    output_ = ComplexImage{window_.image(), &coil_maps_};
   }
 
  private:
   mri::SlidingWindow window_;
   SharedPhase phase_;
+  mri::CoilMaps coil_maps_;
 };
 
 }  // namespace

@@ -63,7 +63,7 @@ TEST(Settings, WrongOnesAreRefusedWithTheRemedy) {
   EXPECT_THAT(complaint("dampng", "1"), HasSubstr("unknown setting 'dampng'; did you mean 'damping'?"));
   EXPECT_THAT(complaint("colour", "1"), HasSubstr("choose from: matrix, "));
   EXPECT_THAT(complaint("coils.alpha", "1"), HasSubstr("unknown setting 'coils.alpha'"));
-  EXPECT_THAT(complaint("output", "real"), HasSubstr("give magnitude, phase or complex"));
+  EXPECT_THAT(complaint("output", "real"), HasSubstr("give magnitude, phase, complex or coils"));
   EXPECT_THAT(complaint("gradient_delay", "1,2"), HasSubstr("give auto, off or 3 numbers"));
   for (const char* value : {"", "0", "2.5", "nan", "inf", "4x", "4,", "1e99"}) {
     EXPECT_THAT(complaint("cg_iterations", value), HasSubstr("give a whole number from 1 to 100")) << value;

@@ -55,7 +55,7 @@ void check_replay_usage(const Arguments& arguments) {
   if (!arguments.has("output"))
     throw UsageError("replay needs an output; add -o FILE, as " +
                      io::list_extensions(&io::FileFormat::create_image_sink));
-  for (const std::string& path : arguments.all("output")) io::check_image_output(path);
+  check_image_outputs(arguments);
   for (const char* option : {"report", "trace"}) {
     if (arguments.has(option)) io::check_writable(arguments.text(option));
   }

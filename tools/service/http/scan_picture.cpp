@@ -1,6 +1,7 @@
 #include "tools/service/http/scan_picture.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 
 #include "io/fail.hpp"
@@ -49,6 +50,32 @@ ScanImage binned(std::string_view bytes, const io::mrd::ImageHeader& header, io:
   return image;
 }
 
+/// Lays the magnitudes of the channels side by side, in rows that make the whole about square.
+ScanImage tiled(std::string_view bytes, const io::mrd::ImageHeader& header, int longest_side) {
+  const int channels = header.channels;
+  const int columns = static_cast<int>(std::ceil(std::sqrt(channels)));
+  const int rows = divide_up(channels, columns);
+  const std::size_t channel_bytes = bytes.size() / channels;
+  ScanImage whole;
+  for (int channel = 0; channel < channels; ++channel) {
+    const ScanImage tile =
+        binned<std::complex<float>>(bytes.substr(channel * channel_bytes, channel_bytes), header,
+                                    io::ImageKind::kMagnitude, longest_side / columns);
+    const auto [width, height] = tile.matrix;
+    if (channel == 0) {
+      whole.matrix = {columns * width, rows * height};
+      whole.values.resize(whole.matrix.area());
+      whole.aspect = tile.aspect * columns / rows;
+      whole.full_matrix = tile.full_matrix;
+    }
+    for (int y = 0; y < height; ++y) {
+      const int first = (channel / columns * height + y) * whole.matrix.width + channel % columns * width;
+      std::copy_n(tile.values.begin() + y * width, width, whole.values.begin() + first);
+    }
+  }
+  return whole;
+}
+
 }  // namespace
 
 ScanImage decode_image(std::string_view message, int longest_side) {
@@ -66,6 +93,7 @@ ScanImage decode_image(std::string_view message, int longest_side) {
                            header.image_type == kPhaseType ? ImageKind::kPhase : ImageKind::kMagnitude,
                            longest_side);
     case PixelType::kComplexFloat:
+      if (header.channels > 1) return tiled(image.values(), header, longest_side);
       return binned<std::complex<float>>(image.values(), header, ImageKind::kMagnitude, longest_side);
     default:
       io::fail("the image has pixels of type {}, which no scan makes", header.data_type);

@@ -18,7 +18,7 @@ struct ScanImage {
   io::ImageKind kind = io::ImageKind::kMagnitude;  ///< kMagnitude, kPhase or kDisplay
   std::vector<float> values;                       ///< [y][x]; a complex image gives its magnitudes
   float aspect = 1;                                ///< the field of view's width over its height
-  Extent full_matrix{};                            ///< before binning
+  Extent full_matrix{};                            ///< of one channel, before binning
 
   /// Spreads `window` over all greys of that type. NaN is black.
   template <class Grey>
@@ -34,7 +34,8 @@ struct ScanImage {
   }
 };
 
-/// Throws an Error unless `message` is an image of a type that scans make. A larger one is binned.
+/// Throws an Error unless `message` is an image of a type that scans make. A larger one is binned, and
+/// several channels lie side by side.
 ScanImage decode_image(std::string_view message, int longest_side = INT_MAX);
 
 /// Makes a PNG of 8-bit greys, in a window that suits the image.

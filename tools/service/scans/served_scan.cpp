@@ -246,6 +246,12 @@ void ServedScan::begin_export(const protocols::Protocol& protocol, io::ScanDescr
   const bool are_pictures = scan.detector && !scan.detector->is_mr &&
                             protocol.source_options().intensity == io::IntensityScale::kPicture;
   if (volume_ || are_pictures) return;
+  if (protocol.gives_coil_maps()) {
+    if (!service_.config.destinations.empty())
+      texts_.add(
+          "WARNING the scan is not kept for a PACS, since DICOM cannot hold the channels of output=coils");
+    return;
+  }
   scan.protocol = protocol.name;
   const std::string name = record_->with_facts([](const ScanFacts& facts) { return facts.name; });
   spool_ = service_.exports.begin_scan(record_->id(), name, scan, protocol.settings.number("period_ms"));

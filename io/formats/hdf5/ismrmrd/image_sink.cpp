@@ -21,7 +21,8 @@ class Hdf5Sink : public ImageSink {
   Hdf5Sink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
       : file_(path),
         pixel_list_(file_, "dataset/image_0/data", pixel_type(shape.kind),
-                    {1, 1, 1, static_cast<hsize_t>(shape.height), static_cast<hsize_t>(shape.width)}),
+                    {1, static_cast<hsize_t>(shape.channels), 1, static_cast<hsize_t>(shape.height),
+                     static_cast<hsize_t>(shape.width)}),
         header_list_(file_, "dataset/image_0/header", hdf5::image_header_type(), {kBatch}),
         attribute_list_(file_, "dataset/image_0/attributes", hdf5::text_type(), {kBatch}),
         describer_(scan) {}
