@@ -83,10 +83,11 @@ struct SumFlowMoments {
 /// Solves for each cell's shift over a binomial neighbourhood, whose standard deviation is five pixels.
 struct SolveFlow {
   static constexpr int kReachCells = 3;
+  static constexpr float kLeastSlope =
+      0.25F;  ///< in units of the noise; flatter places are taken to stand still
 
   FrameWindow window;
   const FlowMoments* moments;
-  float least_slope;  ///< in units of the noise; flatter places are taken to stand still
 
   TACTUS_PORTABLE void operator()(int cell_x, int stacked_cell_y) const {
     constexpr float kBinomial[] = {1.0F / 64,  6.0F / 64, 15.0F / 64, 20.0F / 64,
@@ -105,7 +106,7 @@ struct SolveFlow {
         for (int i = 0; i < FlowMoments::kCount; ++i) sums.value[i] += weight * term.value[i];
       }
     }
-    const float floor = squared(least_slope * window.state->noise);
+    const float floor = squared(kLeastSlope * window.state->noise);
     const float xx = sums.value[0] + floor;
     const float yy = sums.value[1] + floor;
     const float xy = sums.value[2];

@@ -15,16 +15,17 @@ struct InversionState {
   int starts_over;  ///< whether this frame is solved from scratch
   int cold_starts;  ///< counts those so far
   int known_frames;  ///< counts the frames since the last, with this one; a long count loses multiples of 2¹⁶
-  float data_scale;             ///< converts the scanner's units to the solver's
-  float output_scale;           ///< converts them back
-  float next_data_scale;        ///< will be the next frame's data_scale
-  float usual_energy;           ///< is the scaled data's energy, as a multiple of kDataLevel²
-  float usual_misfit;           ///< between a frame's data and the frame before
-  float peak_energy;            ///< is that energy's peak, which fades
-  float coil_mobility;          ///< see WarmPenalty
-  float reference_level;        ///< the mean magnitude of a reference
-  float noise;                  ///< see MeasureNoise
-  float tune_time, tune_space;  // TUNE
+  float data_scale;        ///< converts the scanner's units to the solver's
+  float output_scale;      ///< converts them back
+  float next_data_scale;   ///< will be the next frame's data_scale
+  float usual_energy;      ///< is the scaled data's energy, as a multiple of kDataLevel²
+  float usual_misfit;      ///< between a frame's data and the frame before
+  float peak_energy;       ///< is that energy's peak, which fades
+  float coil_mobility;     ///< see WarmPenalty
+  float reference_level;   ///< the mean magnitude of a reference
+  float noise;             ///< see MeasureNoise
+  float cold_coil_energy;  ///< Σ |c|² over all pixels, after the last cold start
+  float coil_excess;       ///< by what share that sum has grown since, from −1 to 1
 
   TACTUS_PORTABLE void scale_by(float scale) {
     data_scale = scale;
@@ -67,15 +68,16 @@ struct ImagePrior {
 /// which preconditions it.
 struct WarmPenalty {
   static constexpr float kModeAlpha = 1.0F / 128;
+  static constexpr float kCoilMobility = 0.75F;
+  static constexpr float kModeDecay = 0.1F * kModeAlpha;
 
   int size;
   int pixels;  ///< of all frames
   ImagePrior prior;
-  const float* coil_mobility;
-  float kCoilMobility, kModeDecay;  // TUNE
+  const InversionState* state;
 
   TACTUS_PORTABLE float row_scale(int i) const {
-    return i < pixels ? prior.preconditioner[i] : kCoilMobility * *coil_mobility;
+    return i < pixels ? prior.preconditioner[i] : kCoilMobility * state->coil_mobility;
   }
 
   /// Returns −div(edge · grad v). The edges across the border have no weight.
@@ -96,10 +98,11 @@ struct WarmResidual {
   Complex* residual;
 
   TACTUS_PORTABLE void operator()(int i) const {
-    // Smoothing shrinks ρ a little in every frame. Without a decay, c would grow without end to make up for
-    // it.
-    const Complex pull = i < penalty.pixels ? penalty.prior.pull[i] - penalty.smoothing(estimate, i)
-                                            : estimate[i] * -penalty.kModeDecay;
+    // The data fix only ρ·c, and smoothing shrinks ρ a little in every frame. Left alone, c would grow
+    // without end to make up for it, and follow the scan ever more slowly.
+    const float decay = WarmPenalty::kModeDecay * penalty.state->coil_excess;
+    const Complex pull =
+        i < penalty.pixels ? penalty.prior.pull[i] - penalty.smoothing(estimate, i) : estimate[i] * -decay;
     residual[i] = (pull - misfit_gradient(i)) * penalty.row_scale(i);
   }
 };

@@ -6,14 +6,16 @@
 
 namespace tactus {
 
-/// Finds the noise that the combined image would have if all of k-space were measured as densely as the frame's
-/// outer part. The Laplacian of the prediction's misfit holds little else, and the point spread function tells
-/// its gain for any trajectory. Moving edges are too few to sway a geometric mean. A cold frame's misfit is
-/// that of a fit to the same data, so it tells too little noise, and the frame is smoothed less.
+/// Finds the noise that the combined image would have if all of k-space were measured as densely as the
+/// frame's outer part. The Laplacian of the prediction's misfit holds little else, and the point spread
+/// function tells its gain for any trajectory. Moving edges are too few to sway a geometric mean. A cold
+/// frame's misfit is that of a fit to the same data, so it tells too little noise, and the frame is smoothed
+/// less.
 ///
-/// The same pass stores the coils' energy. It runs over a frame's pixels.
+/// The same pass stores the coils' energy, and notes how it has grown. It runs over a frame's pixels.
 struct MeasureNoise {
   static constexpr int kRowStep = 8;
+  static constexpr float kLeastNoise = 0.01F * kDataLevel;
 
   CoilModel model;
   PartialSums misfit_gradient;
@@ -21,7 +23,6 @@ struct MeasureNoise {
   const Complex* sensitivities;
   float* coil_energy;
   InversionState* state;
-  float kLeastNoise, gt, gs;           // TUNE
   const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
 
   int count() const { return model.pixels(); }
@@ -37,31 +38,36 @@ struct MeasureNoise {
 
   /// The gain goes along with the coils, since a device that has none has no point spread function either.
   TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
-    const float energy = sum_of(model.coils, [&](int coil) { return norm(sensitivities[coil * model.pixels() + i]); });
+    const float energy =
+        sum_of(model.coils, [&](int coil) { return norm(sensitivities[coil * model.pixels() + i]); });
     return model.coils > 0 && is_sampled(i) ? Sums<3>{energy, laplacian_gain(), 1} : Sums<3>{energy, 0, 0};
   }
 
-  TACTUS_PORTABLE bool is_sampled(int i) const { return i / model.size % kRowStep == 1 && i + model.size < model.pixels(); }
+  TACTUS_PORTABLE bool is_sampled(int i) const {
+    return i / model.size % kRowStep == 1 && i + model.size < model.pixels();
+  }
 
-  TACTUS_PORTABLE Sums<2> operator()(int i) const {
+  TACTUS_PORTABLE Sums<3> operator()(int i) const {
     const Sums<3> sums = all_coils != nullptr ? all_coils[i] : coil_sums(i);
     const float energy = coil_energy[i] = sums.value[0];
     const float gain = sums.value[1] / sums.value[2];
-    if (!(energy > 0 && gain > 0)) return {};
+    if (!(energy > 0 && gain > 0)) return {0, 0, energy};
     const PartialSums& at = misfit_gradient;
     const Complex laplacian = at(i) * 4 - at(i - 1) - at(i + 1) - at(i - model.size) - at(i + model.size);
-    return {octaves(norm(laplacian) / (energy * gain)), 1};
+    return {octaves(norm(laplacian) / (energy * gain)), 1, energy};
   }
 
-  TACTUS_PORTABLE void finish(const Sums<2>& sums) const {
+  TACTUS_PORTABLE void finish(const Sums<3>& sums) const {
     constexpr float kMeanOverGeometricMean = 1.781F;  // for the squares of complex Gaussian noise
-    const float variance = sums.value[1] > 0 ? kMeanOverGeometricMean * exp2f(sums.value[0] / sums.value[1]) : 0;
+    const float variance =
+        sums.value[1] > 0 ? kMeanOverGeometricMean * exp2f(sums.value[0] / sums.value[1]) : 0;
     const float noise = sqrtf(variance + squared(kLeastNoise));
     // A sudden change of the scene must not pass for noise.
     constexpr float kMostGrowth = 1.1F;
     state->noise = state->known_frames > 2 ? fminf(noise, kMostGrowth * state->noise) : noise;
-    state->tune_time = powf(state->noise / .008F, gt);
-    state->tune_space = powf(state->noise / .008F, gs);
+
+    if (state->known_frames == 1) state->cold_coil_energy = sums.value[2];
+    state->coil_excess = clamped(sums.value[2] / state->cold_coil_energy - 1, -1.0F, 1.0F);
   }
 };
 

@@ -20,10 +20,11 @@ struct FrameHistory {
 /// non-local means (Buades et al., CVPR 2005) along time. What is new has no like, and gets no pull. It runs
 /// over {inner_pixels, frames}, and leaves out the first and the last row.
 struct RecallLikePlaces {
+  static constexpr float kHeight = 1.1F;  ///< of the difference at which two places are no longer alike
+
   FrameWindow window;
   FrameHistory history;
   float strength;
-  float height;  ///< of the difference at which two places are no longer alike
   ImagePrior prior;
 
   Extent extent() const { return {window.pixels() - 2 * window.size, window.frames}; }
@@ -35,7 +36,7 @@ struct RecallLikePlaces {
     const int i = frame * window.pixels() + pixel;
     const Complex* own = window.images + i;
     const float energy = window.coil_energy[pixel];
-    const float scale = energy / squared(height * window.state->noise);
+    const float scale = energy / squared(kHeight * window.state->noise);
     float total = 0;
     Complex pull{};
     TACTUS_UNROLL
@@ -56,18 +57,21 @@ struct RecallLikePlaces {
 };
 
 struct PriorWeights {
-  float in_time;      ///< for a prediction that errs by the noise
+  float in_time;        ///< for a prediction that errs by the noise
   float least_in_time;  ///< is added for any error, since a frame alone has too few data
-  float time_height;  ///< smaller errors all get the same weight
-  float in_space;     ///< for a slope as high as the noise
-  float edge_height;  ///< smaller slopes all get the same weight
+  float in_space;       ///< for a slope as high as the noise
+  float edge_height;    ///< smaller slopes all get the same weight
   float towards_zero;
-  float back = 1, prec = .25, ref = .008, gt = 0, gs = 0, gp = 0;  // TUNE
+  float like_places = 0;  ///< for a pixel that has many
 };
 
 /// Weighs each frame's change along the flow, to the frame before and the one after, and its slopes in space.
 /// Still tissue thus averages over many frames, and moving tissue over few. It runs over the stacked frames.
 struct WeighPrior {
+  static constexpr float kTimeHeight = 0.125F;  ///< smaller errors of a prediction all get the same weight
+  /// The frame before the window is fixed, and would make the others lag if the next frame weighed no more.
+  static constexpr float kNextFrameFactor = 1.3F;
+
   FrameWindow window;
   PriorWeights weights;
   bool has_recalled;
@@ -102,8 +106,8 @@ struct WeighPrior {
     const float per_noise = energy / squared(window.state->noise);
     const auto weight_in_time = [&](int later_frame) {
       const float surprise = mean_around(window.surprise + later_frame * window.pixels(), x, y);
-      const float error = sqrtf(surprise * per_noise + squared(weights.time_height));
-      return energy * (weights.least_in_time + weights.in_time * window.state->tune_time / (error * sqrtf(error)));
+      const float error = sqrtf(surprise * per_noise + squared(kTimeHeight));
+      return energy * (weights.least_in_time + weights.in_time / (error * sqrtf(error)));
     };
 
     const Complex own = window.images[i];
@@ -112,7 +116,7 @@ struct WeighPrior {
     weight += weights.towards_zero * energy;
     if (frame + 1 < window.frames) {
       const int next = i + window.pixels();
-      const float next_weight = weights.back * weight_in_time(frame + 1);
+      const float next_weight = kNextFrameFactor * weight_in_time(frame + 1);
       weight += next_weight;
       pull += (window.images[next] - window.predictions[next]) * next_weight;
     }
@@ -120,15 +124,16 @@ struct WeighPrior {
       weight += prior.recalled_weight[i];
       pull += prior.recalled_pull[i];
     }
-    // The smoothing must not reach from one row or frame into the next.
+    // The smoothing must reach neither into the next row or frame, nor to a pixel that no coil sees.
+    const float* energies = window.coil_energy + y * size + x;
+    const float shared_energy =
+        x + 1 < size && y + 1 < size ? smaller(energy, smaller(energies[1], energies[size])) : 0;
     const float slope = squared_slope(window.images + frame * window.pixels(), x, y);
-    const float edge = x + 1 < size && y + 1 < size
-                           ? weights.in_space * window.state->tune_space * energy /
-                                 sqrtf(slope * per_noise + squared(weights.edge_height))
-                           : 0;
+    const float edge =
+        weights.in_space * shared_energy / sqrtf(slope * per_noise + squared(weights.edge_height));
 
-    // The data's share of the diagonal is a guess between their mean eigenvalue and their largest.
-    const float kDataShare = weights.prec;
+    // The data's share of the diagonal is about the share of k-space that a real-time frame measures.
+    constexpr float kDataShare = 0.12F;
     constexpr float kLeastDiagonal = 1e-7F;
     prior.weight[i] = weight;
     prior.pull[i] = pull;
@@ -152,6 +157,8 @@ struct AgeFrames {
     history.images[known % FrameHistory::kSlots * pixels + i] =
         known > window.frames ? images[-pixels] : Complex{FrameHistory::kEmpty, 0};
     for (int frame = 0; frame < window.frames; ++frame) images[(frame - 1) * pixels] = images[frame * pixels];
+    for (int frame = 1; frame < window.frames; ++frame)
+      window.predictions[(frame - 1) * pixels + i] = window.predictions[frame * pixels + i];
     const float rate = larger(kLeastRate, 1 / static_cast<float>(known));
     window.usual_surprise[i] += rate * (window.surprise[i] - window.usual_surprise[i]);
     for (int frame = 1; frame < window.frames && i < window.cells(); ++frame)
@@ -161,9 +168,10 @@ struct AgeFrames {
 
 /// Makes the newest image the only one that is known, and not a trusted one. It runs over a frame's pixels.
 struct ForgetEarlierFrames {
+  static constexpr float kSurprise = 0.01F * kDataLevel;  ///< is an error of a tenth of ρ's usual level
+
   FrameWindow window;
   FrameHistory history;
-  float kSurprise;
 
   TACTUS_PORTABLE void operator()(int i) const {
     const int pixels = window.pixels();

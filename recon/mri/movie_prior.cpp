@@ -12,11 +12,6 @@ FrameWindow window_shape(int size, int frames) {
 
 }  // namespace
 
-float tune(const char* name, float usual) {  // TUNE
-  const char* text = getenv(name);
-  return text ? atof(text) : usual;
-}
-
 MoviePrior::MoviePrior(const ClonedSpan& images, int size, const Segmented<InversionState>& state)
     : group_(images.group()),
       images_(images),
@@ -64,7 +59,7 @@ void MoviePrior::predict_newest() {
 
 void MoviePrior::forget_earlier_frames() {
   map_on_each(group_, shape_.pixels(), [this](int rank) {
-    return ForgetEarlierFrames{window(rank), {history_[rank]}, tune("sur", 3e-4)};
+    return ForgetEarlierFrames{window(rank), {history_[rank]}};
   });
 }
 
@@ -76,21 +71,19 @@ void MoviePrior::weigh_newest(const PriorWeights& weights) {
 }
 
 void MoviePrior::follow_motion() {
-  const float kLeastSlope = tune("ffloor", 0.25F);
   map_on_each(group_, shape_.stacked_cells(), [this](int rank) {
     return SumFlowMoments{window(rank), moments_[rank]};
   });
   map_on_each(group_, shape_.stacked_cells(), [&](int rank) {
-    return SolveFlow{window(rank), moments_[rank], kLeastSlope};
+    return SolveFlow{window(rank), moments_[rank]};
   });
   map_on_each(group_, shape_.stacked(),
               [this](int rank) { return PredictFrames{.window = window(rank), .is_new = false}; });
 }
 
-void MoviePrior::weigh_window(const PriorWeights& weights, float recall_strength) {
-  const float kRecallHeight = tune("pwidth", 1.3F);
+void MoviePrior::weigh_window(const PriorWeights& weights) {
   const auto recall_on = [&](int rank) {
-    return RecallLikePlaces{window(rank), {history_[rank]}, recall_strength, kRecallHeight, prior(rank)};
+    return RecallLikePlaces{window(rank), {history_[rank]}, weights.like_places, prior(rank)};
   };
   map_on_each(group_, recall_on(0).extent(), recall_on);
   map_on_each(group_, shape_.stacked(), [&](int rank) {

@@ -6,8 +6,6 @@
 
 namespace tactus::mri {
 
-float tune(const char* name, float usual);  // TUNE
-
 /// Keeps the flow, the history and the weights of a window of frames. Every device has a clone of them, and
 /// does the same work, so nothing passes between the devices.
 class MoviePrior {
@@ -23,7 +21,7 @@ class MoviePrior {
   void weigh_newest(const PriorWeights& weights);
   /// Refines the flow and the predictions from the images as they are now.
   void follow_motion();
-  void weigh_window(const PriorWeights& weights, float recall_strength);
+  void weigh_window(const PriorWeights& weights);
   /// Moves each image to the place of the one before. The newest also stays in its own.
   void age_frames();
 

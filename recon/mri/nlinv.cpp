@@ -8,6 +8,22 @@
 #include "kernels/mri/reference_kernels.hpp"
 
 namespace tactus::mri {
+namespace {
+
+/// The factors were fitted to scans that were simulated from real cine images. Halving or doubling one
+/// changes the error by a few percent.
+PriorWeights prior_weights(const NlinvOptions& options) {
+  const float scale = options.alpha / NlinvOptions::kUsualAlpha;
+  const float tikhonov = 0.02F * scale;
+  return {.in_time = 0.09F * scale * options.damping,
+          .least_in_time = tikhonov * options.damping,
+          .in_space = 0.004F * scale * options.edge_smoothing,
+          .edge_height = 1.5F * options.edge_height,
+          .towards_zero = tikhonov * (1 - options.damping),
+          .like_places = 0.18F * scale * options.damping};
+}
+
+}  // namespace
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
              const NlinvOptions& options, int window_frames, std::vector<GriddedFrame> reference)
@@ -47,17 +63,15 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   operator_.advance_window([this](int rank) { return &state_[rank]->starts_over; });
   measure_noise();
 
-  PriorWeights first = prior_weights();
-  first.in_time *= tune("first", 1);
-  prior_.weigh_newest(first);
-  take_warm_step(newest(), tune("cg0", cg_iterations));
+  const PriorWeights weights = prior_weights(options_);
+  prior_.weigh_newest(weights);
+  take_warm_step(newest(), cg_iterations);
   if (!has_reference()) operator_.expand(newest());
+  // Even if no step follows, the next frame needs the flow.
   prior_.follow_motion();
   for (int step = 1; step < newton_steps; ++step) {
     if (step > 1) prior_.follow_motion();
-    const float kRecallStrength = tune("past", 0.25F);
-    prior_.weigh_window(prior_weights(),
-                        kRecallStrength * options_.damping * options_.alpha / NlinvOptions::kUsualAlpha);
+    prior_.weigh_window(weights);
     find_misfit_gradient(window());
     take_warm_step(window(), cg_iterations);
   }
@@ -65,26 +79,15 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
 }
 
 void Nlinv::run_cut() {
-  run(divide_up(options_.newton_steps, 2), tune("cutcg", divide_up(options_.cg_iterations, 2)));
+  // A single step never sees the frame's motion, and a single iteration leaves most of its data unused.
+  const auto cut = [](int count) { return std::max(divide_up(count, 2), std::min(count, 2)); };
+  run(cut(options_.newton_steps), cut(options_.cg_iterations));
 }
 
 // An estimate of NaN explains none of the data.
 void Nlinv::forget() {
   for (const int rank : group_.ranks())
     group_.stream(rank).fill(estimate_[rank], kNanByte, (1 + window_frames_) * pixels() * sizeof(Complex));
-}
-
-PriorWeights Nlinv::prior_weights() const {
-  const float scale = options_.alpha / NlinvOptions::kUsualAlpha;
-  const float tikhonov = tune("tadd", 0.02F) * scale;
-  return {.in_time = tune("time", 0.092F) * scale * options_.damping,
-          .least_in_time = tikhonov * options_.damping,
-          .time_height = tune("tfloor", 0.125F),
-          .in_space = tune("space", 0.019F) / 4 * scale * options_.edge_smoothing,
-          .edge_height = tune("sfloor", 0.15F) * 10 * options_.edge_height,
-          .towards_zero = tikhonov * (1 - options_.damping) + tune("zero", 1e-4),
-          .back = tune("back", 1),
-          .prec = tune("prec", .25)};
 }
 
 void Nlinv::take_sensitivities() {
@@ -121,14 +124,11 @@ void Nlinv::watch_scene() {
 void Nlinv::measure_noise() {
   const auto measure_on = operator_.over_all_coils([this](int rank) {
     return MeasureNoise{.model = operator_.model(rank),
-.misfit_gradient = operator_.result(rank),
+                        .misfit_gradient = operator_.result(rank),
                         .point_spread = operator_.point_spread(rank),
                         .sensitivities = operator_.sensitivities(rank),
                         .coil_energy = prior_.coil_energy(rank),
-                        .state = state_[rank],
-                        .kLeastNoise = tune("least", .002),
-                        .gt = tune("gt", 0),
-                        .gs = tune("gs", 0)};
+                        .state = state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
 }
@@ -184,8 +184,7 @@ void Nlinv::take_cold_step(float alpha, float damping) {
 void Nlinv::take_warm_step(const Unknowns& estimate, int cg_iterations) {
   const int frames = estimate.scope == Unknowns::Scope::kWindow ? window_frames_ : 1;
   const auto penalty_on = [&](int rank) {
-    return WarmPenalty{grid_.size,       frames * pixels(), prior_.prior(rank), &state_[rank]->coil_mobility,
-                       tune("mob", .05), tune("mdecay", 0)};
+    return WarmPenalty{grid_.size, frames * pixels(), prior_.prior(rank), state_[rank]};
   };
   map_on_each(group_, estimate.values.size(), [&](int rank) {
     return WarmResidual{operator_.result(rank), penalty_on(rank), estimate.values[rank],

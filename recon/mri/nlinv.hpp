@@ -45,7 +45,7 @@ class Nlinv {
 
   /// Queues the solution of one frame.
   void run() { run(options_.newton_steps, options_.cg_iterations); }
-  /// Queues less work for a frame that is late. A cold start is not cut.
+  /// Queues half the steps and iterations, but no fewer than two of each. A cold start is not cut.
   void run_cut();
   /// Makes the next frame start cold.
   void forget();
@@ -89,7 +89,6 @@ class Nlinv {
   void solve_from_scratch();
   void take_cold_step(float alpha, float damping);
   void take_warm_step(const Unknowns& estimate, int cg_iterations);
-  PriorWeights prior_weights() const;
 
   DeviceGroup& group_;
   ImageGrid grid_;

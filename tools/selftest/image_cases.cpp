@@ -57,7 +57,7 @@ double error_against_truth(std::span<const float> image) {
 
 /// This is launched kernel by kernel, since compute-sanitizer's racecheck (2025.3) crashes on the graph with
 /// its cold start.
-double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
+double nonlinear_inversion(Stream& stream, int window_frames) {
   const mri::HeartPhantom phantom(kPhantom);
   const mri::ImageGrid grid = mri::ImageGrid::around({kPhantom.matrix, kPhantom.matrix});
   const Kspace first = phantom.radial_frame(0);
@@ -67,7 +67,7 @@ double nonlinear_inversion(Stream& stream, const mri::NlinvOptions& options) {
   mri::ToeplitzGridding gridding(
       group, {first.coils, first.readouts(), first.samples_per_readout, trajectory.data(), data.data()}, grid,
       mri::ring_weights(first, grid.matrix));
-  mri::Nlinv nlinv(group, gridding.output(), grid, options);
+  mri::Nlinv nlinv(group, gridding.output(), grid, {}, window_frames);
   for (int index = 0; index < kFrames; ++index) {
     const Kspace frame = phantom.radial_frame(index);
     stream.copy(trajectory.data(), frame.trajectory.data(), trajectory.bytes());
@@ -99,13 +99,11 @@ double recorded_pipeline(Stream& stream) {
 }  // namespace
 
 SelftestCases image_cases() {
-  constexpr mri::NlinvOptions kSmoothing{.newton_steps = 2, .edge_smoothing = 4};
   return {{"temporal median", 0, temporal_median},
           {"magnitude and phase", 1e-6, magnitude_and_phase},
           {"recorded pipeline", 5e-2, recorded_pipeline},
-          {"nonlinear inversion", 5e-2, nonlinear_inversion, mri::NlinvOptions{}},
-          // Smoothing removes Gibbs ringing, of which a truth of 64 pixels has much.
-          {"nonlinear inversion with edge smoothing", 9e-2, nonlinear_inversion, kSmoothing}};
+          {"nonlinear inversion", 5e-2, nonlinear_inversion, 1},
+          {"nonlinear inversion of a window", 5e-2, nonlinear_inversion, 3}};
 }
 
 }  // namespace tactus::tools

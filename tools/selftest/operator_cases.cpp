@@ -64,12 +64,12 @@ constexpr int kOperatorCoils = 3;
 /// A point spread function of a few taps keeps the direct convolution quick at every size.
 class SparseSpread {
  public:
-  explicit SparseSpread(int size)
+  SparseSpread(int size, int frame)
       : size_(size),
         taps_{{0, 0, {1, 0}},
               {3, 0, {0.5F, 0.25F}},
               {-3, 0, {0.5F, -0.25F}},
-              {-1, 2, {-0.3F, 0.6F}},
+              {-1, 2 + frame, {-0.3F, 0.6F}},
               {size / 2, 1, {0.2F, -0.7F}},
               {1 - size, size - 1, {9, 4}},
               {5, size / 3, {0.4F, 0.1F}}} {}
@@ -129,25 +129,27 @@ std::vector<Complex> total(Stream& stream, const PartialSums::Section& section) 
   });
 }
 
-double coil_operator_error(Stream& stream, const Implementation& implementation, int size) {
+double coil_operator_error(Stream& stream, const Implementation& implementation, int size, int frames) {
   const int pixels = size * size;
   const int count = kOperatorCoils * pixels;
   Random random;
   const std::array bases{Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F)),
                          Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F))};
-  const Mirrored image(stream, random.complexes(pixels));
-  const Mirrored image_step(stream, random.complexes(pixels));
+  const Mirrored image(stream, random.complexes(frames * pixels));
+  const Mirrored image_step(stream, random.complexes(frames * pixels));
   const Mirrored modes(stream, random.complexes(kOperatorCoils * kModesPerCoil));
   const Mirrored sensitivities(stream, random.complexes(count));
-  const Mirrored data(stream, random.complexes(count));
+  const Mirrored data(stream, random.complexes(frames * count));
   const Mirrored<float> data_scale(stream, {0.7F});
-  const SparseSpread spread(size);
-  const Buffer<Complex> quadrants(stream, spread.quadrants());
+  std::vector<Complex> all_quadrants;
+  for (int frame = 0; frame < frames; ++frame)
+    std::ranges::copy(SparseSpread(size, frame).quadrants(), std::back_inserter(all_quadrants));
+  const Buffer<Complex> quadrants(stream, all_quadrants);
   const auto expanding = [=](const auto& basis, int mode, int pixel) { return basis[mode * size + pixel]; };
   const auto projecting = [=](const auto& basis, int pixel, int mode) { return basis[mode * size + pixel]; };
 
-  const auto coil_operator =
-      implementation.coil_operator(stream, {size, kOperatorCoils, bases[0].device(), bases[1].device()});
+  const auto coil_operator = implementation.coil_operator(
+      stream, {size, kOperatorCoils, bases[0].device(), bases[1].device(), frames});
   const Buffer<Complex> expanded = poisoned<Complex>(stream, count);
   coil_operator->expand(modes.device(), expanded.data());
   const Exacts sensitivity_step = change_basis(modes.exacts(), kModes, size, bases, expanding);
@@ -155,26 +157,35 @@ double coil_operator_error(Stream& stream, const Implementation& implementation,
 
   coil_operator->set_point_spread(quadrants.data());
   for (const bool is_misfit : {false, true}) {
-    const PartialSums result = coil_operator->apply({.image = image.device(),
-                                                     .sensitivities = sensitivities.device(),
-                                                     .image_step = image_step.device(),
-                                                     .mode_step = is_misfit ? nullptr : modes.device(),
-                                                     .data = is_misfit ? data.device() : nullptr,
-                                                     .data_scale = data_scale.device()});
-    const Exacts forward = tabulate(count, [&](int i) {
-      return sensitivities[i] * image_step[i % pixels] +
-             (is_misfit ? 0 : image[i % pixels] * sensitivity_step[i]);
-    });
-    Exacts image_part(pixels);
+    Exacts image_part(frames * pixels);
     Exacts coil_part(count);
-    for (int i = 0; i < count; ++i) {
-      const Exact residual = spread.convolved(forward, i) - (is_misfit ? data[i] * data_scale[0] : 0);
-      image_part[i % pixels] += std::conj(sensitivities[i]) * residual;
-      coil_part[i] = std::conj(image[i % pixels]) * residual;
+    for (int frame = 0; frame < frames; ++frame) {
+      const SparseSpread spread(size, frame);
+      const auto pixel_of = [&](int i) { return frame * pixels + i % pixels; };
+      const Exacts forward = tabulate(count, [&](int i) {
+        return sensitivities[i] * image_step[pixel_of(i)] +
+               (is_misfit ? 0 : image[pixel_of(i)] * sensitivity_step[i]);
+      });
+      for (int i = 0; i < count; ++i) {
+        const Exact residual =
+            spread.convolved(forward, i) - (is_misfit ? data[frame * count + i] * data_scale[0] : 0);
+        image_part[pixel_of(i)] += std::conj(sensitivities[i]) * residual;
+        coil_part[i] += std::conj(image[pixel_of(i)]) * residual;
+      }
     }
-    const Exacts mode_part = change_basis(coil_part, size, kModes, bases, projecting);
+    OperatorInput input{.image = nullptr,
+                        .sensitivities = sensitivities.device(),
+                        .image_step = image_step.device(),
+                        .mode_step = is_misfit ? nullptr : modes.device(),
+                        .data = is_misfit ? data.device() : nullptr,
+                        .data_scale = data_scale.device()};
+    if (is_misfit)
+      error = worse(error, deviation(total(stream, coil_operator->apply(input).image), image_part));
+    input.image = image.device();
+    const PartialSums result = coil_operator->apply(input);
     error = worse(error, deviation(total(stream, result.image), image_part));
-    error = worse(error, deviation(total(stream, result.modes), mode_part));
+    error = worse(error, deviation(total(stream, result.modes),
+                                   change_basis(coil_part, size, kModes, bases, projecting)));
   }
   return error;
 }
@@ -186,7 +197,10 @@ SelftestCases operator_cases(const Device& device) {
   const auto add = [&](const Implementation& implementation, int size) {
     const std::string variant = fmt::format("{}, size {}", implementation.name, size);
     cases.emplace_back("adjoint NUFFT, " + variant, 2e-3, nufft_error, implementation, size);
-    cases.emplace_back("coil operator, " + variant, 5e-6, coil_operator_error, implementation, size);
+    cases.emplace_back("coil operator, " + variant, 5e-6, coil_operator_error, implementation, size, 1);
+    if (size <= 96)
+      cases.emplace_back("coil operator on three frames, " + variant, 5e-6, coil_operator_error,
+                         implementation, size, 3);
   };
   for (const int size : {30, 64}) add({"general", general_adjoint_nufft, general_coil_operator}, size);
   for (const Implementation& implementation : tuned_implementations(device)) {

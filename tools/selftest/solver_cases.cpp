@@ -14,7 +14,75 @@ constexpr int kModelPixels = kSize * kSize;
 constexpr int kModelCoils = 2;
 constexpr CoilModel kModel{.size = kSize, .coils = kModelCoils, .basis_x = nullptr, .basis_y = nullptr};
 constexpr int kUnknowns = kModelPixels + kModelCoils * kModesPerCoil;
-constexpr float kAlpha = 0.5F;
+
+/// Returns half the gradient of Σ edge · |differences to the right and down|², edge by edge.
+Exacts edge_smoothing(const Exacts& v, const Mirrored<float>& edges) {
+  Exacts result(v.size());
+  for (int i = 0; i < kModelPixels; ++i) {
+    for (const int neighbour : {(i + 1) % kModelPixels, (i + kSize) % kModelPixels}) {
+      result[i] += edges[i] * (v[i] - v[neighbour]);
+      result[neighbour] -= edges[i] * (v[i] - v[neighbour]);
+    }
+  }
+  return result;
+}
+
+struct RandomPenalty {
+  RandomPenalty(Stream& stream, Random& random)
+      : pull(stream, random.complexes(kModelPixels)),
+        weights(stream, random.reals(kModelPixels, 0.5F, 1)),
+        edges(stream, random.reals(kModelPixels, 0, 0.5F)),
+        preconditioner(stream, random.reals(kModelPixels, 0.01F, 0.015F)),
+        state(stream, tabulate(1, [](int) {
+                InversionState values{};
+                values.coil_mobility = 0.25F;
+                values.coil_excess = 0.5F;
+                return values;
+              })) {}
+
+  WarmPenalty penalty() const {
+    return {kSize,
+            kModelPixels,
+            {pull.device(), weights.device(), edges.device(), preconditioner.device(), nullptr, nullptr},
+            state.data()};
+  }
+  Exact row_scale(int i) const {
+    return i < kModelPixels ? preconditioner[i] : 0.25 * WarmPenalty::kCoilMobility;
+  }
+
+  Mirrored<Complex> pull;
+  Mirrored<float> weights;
+  Mirrored<float> edges;
+  Mirrored<float> preconditioner;
+  Buffer<InversionState> state;
+};
+
+/// Solves a warm step's system without data for a known x. With far more iterations than needed it must stay
+/// there.
+double conjugate_gradients(Stream& stream, int iterations, float level) {
+  Random random;
+  const RandomPenalty penalty(stream, random);
+  Exacts solution = Mirrored(stream, random.complexes(kUnknowns)).exacts();
+  for (Exact& value : solution) value *= level;
+  const Exacts smoothed = edge_smoothing(solution, penalty.edges);
+  const std::vector<Complex> right_hand_side = tabulate(kUnknowns, [&](int i) {
+    if (i >= kModelPixels) return single(double{WarmPenalty::kModeAlpha} * solution[i]);
+    return single(penalty.row_scale(i) * (penalty.weights[i] * solution[i] + smoothed[i]));
+  });
+  const Mirrored target(stream, random.complexes(kUnknowns));
+  const Buffer<Complex> unused(stream, kUnknowns);
+  const PartialSums no_data_term{{unused.data(), 0, kModelPixels}, {unused.data(), 0, kModel.modes()}};
+
+  DeviceGroup group(stream);
+  ConjugateGradient solver(group, kUnknowns);
+  scatter(solver.right_hand_side(), {kHost, right_hand_side.data()});
+  const Segmented<Complex> result(group, download(stream, target.buffer));
+  const auto product = [&](const ClonedSpan& vector) {
+    return [&, vector](int rank) { return WarmProduct{no_data_term, penalty.penalty(), vector[rank]}; };
+  };
+  solver.solve(product, iterations, {result, 0, kUnknowns});
+  return deviation(download(result), [&](int i) { return target[i] + solution[i]; });
+}
 
 /// Holds a vector of unknowns in two parts for the image and three for the modes.
 struct RandomParts {
@@ -33,6 +101,44 @@ struct RandomParts {
   Mirrored<Complex> image;
   Mirrored<Complex> modes;
 };
+
+double newton_residuals(Stream& stream) {
+  Random random;
+  const RandomParts gradient(stream, random);
+  const RandomPenalty penalty(stream, random);
+  const Mirrored estimate(stream, random.complexes(kUnknowns));
+  const Buffer<Complex> residual = poisoned<Complex>(stream, kUnknowns);
+  map(stream, kUnknowns, ColdResidual{gradient.sums(), 0.5F, estimate.device(), residual.data()});
+  const double cold_error =
+      deviation(download(stream, residual), [&](int i) { return -0.5 * estimate[i] - gradient[i]; });
+
+  map(stream, kUnknowns,
+      WarmResidual{gradient.sums(), penalty.penalty(), estimate.device(), residual.data()});
+  const Exacts smoothed = edge_smoothing(estimate.exacts(), penalty.edges);
+  return worse(cold_error, deviation(download(stream, residual), [&](int i) {
+                 const Exact pull = i < kModelPixels ? penalty.pull[i] - smoothed[i]
+                                                     : -0.5 * WarmPenalty::kModeDecay * estimate[i];
+                 return penalty.row_scale(i) * (pull - gradient[i]);
+               }));
+}
+
+double window_of_frames(Stream& stream) {
+  constexpr int kLength = 3;
+  Random random;
+  const Mirrored newest(stream, random.complexes(kModelPixels));
+  Deviation result;
+  for (const int fills : {0, 1}) {
+    const Mirrored window(stream, random.complexes(kLength * kModelPixels));
+    const Buffer<int> flag(stream, std::vector{fills});
+    map(stream, kModelPixels,
+        AdvanceWindow{kModelPixels, kLength, newest.device(), flag.data(), window.device()});
+    result.add(download(stream, window.buffer), [&](int i) {
+      return fills == 0 && i < (kLength - 1) * kModelPixels ? window[i + kModelPixels]
+                                                            : newest[i % kModelPixels];
+    });
+  }
+  return result.relative();
+}
 
 double scale_and_scene_watch(Stream& stream) {
   Random random;
@@ -96,7 +202,12 @@ double reference_sensitivities(Stream& stream) {
 }  // namespace
 
 SelftestCases solver_cases() {
-  return {{"sensitivities of a reference", 1e-5, reference_sensitivities},
+  return {{"conjugate gradients", 1e-5, conjugate_gradients, 18, 1},
+          {"conjugate gradients past convergence", 1e-5, conjugate_gradients, 150, 1},
+          {"conjugate gradients on zeros", 0, conjugate_gradients, 3, 0},
+          {"Newton residuals", 1e-6, newton_residuals},
+          {"window of frames", 0, window_of_frames},
+          {"sensitivities of a reference", 1e-5, reference_sensitivities},
           {"data scale and scene watch", 1e-5, scale_and_scene_watch}};
 }
 

@@ -74,7 +74,26 @@ def assert_show(images, frames):
 
 
 def assert_as_without_lookahead(images, expected):
-    assert np.array_equal(images, expected)
+    """Later frames revise an image, but each stays more like that of its own frame than those of its neighbours."""
+    flat, expected = (np.abs(np.reshape(stack, (len(stack), -1))) for stack in (images, expected))
+    distances = np.linalg.norm(flat[:, None] - expected, axis=2)
+    assert np.all(np.diag(distances) <= 0.25 * np.linalg.norm(expected, axis=1))
+    assert np.all(np.diag(distances)[1:] < np.diag(distances, -1))
+    assert np.all(np.diag(distances)[:-1] < np.diag(distances, 1))
+
+
+def test_later_frames_improve_the_movie_of_a_beating_heart(tmp_path):
+    scan, truth = tmp_path / "heart.h5", tmp_path / "truth.h5"
+    tactus("phantom", "-o", scan, "--truth", truth, "--matrix", 64, "--coils", 4, "--spokes", 7, "--frames", 30)
+    true_images = read_images(truth).ravel()
+
+    def error(frames):
+        out = tmp_path / f"out{frames}.h5"
+        tactus("replay", scan, "-o", out, "--protocol", "nlinv-sharp", "--set", f"lookahead_frames={frames}",
+               "--devices", DEVICES)
+        return np.linalg.norm(read_images(out).ravel() - true_images)
+
+    assert error(3) < 0.9 * error(0)
 
 
 def replay(scan, frames, *flags):
