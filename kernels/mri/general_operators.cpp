@@ -1,4 +1,9 @@
 // AdjointNufft and CoilOperator as textbooks have them, for any even size on any device.
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "kernels/error.hpp"
 #include "kernels/map.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/implementations.hpp"
@@ -127,6 +132,13 @@ std::unique_ptr<AdjointNufft> general_adjoint_nufft(Stream& stream, const Griddi
 }
 
 std::unique_ptr<CoilOperator> general_coil_operator(Stream& stream, const CoilModel& model) {
+  // The kernels index the padded grids with int.
+  if (std::int64_t{4} * model.pixels() * model.coils * model.frames > std::numeric_limits<int>::max()) {
+    throw Error(
+        fmt::format("{} frames of {} coils at {} pixels a side are too many to solve together; lower the "
+                    "setting window_frames, lookahead_frames, virtual_coils or matrix",
+                    model.frames, model.coils, model.size));
+  }
   return std::make_unique<GeneralCoilOperator>(stream, model);
 }
 

@@ -83,6 +83,7 @@ struct SumFlowMoments {
 /// Solves for each cell's shift over a binomial neighbourhood, whose standard deviation is five pixels.
 struct SolveFlow {
   static constexpr int kReachCells = 3;
+  static constexpr float kMostShift = 8;
   static constexpr float kLeastSlope =
       0.25F;  ///< in units of the noise; flatter places are taken to stand still
 
@@ -110,9 +111,12 @@ struct SolveFlow {
     const float xx = sums.value[0] + floor;
     const float yy = sums.value[1] + floor;
     const float xy = sums.value[2];
-    const float inverse = 1 / (xx * yy - xy * xy);
-    window.flow[stacked_cell_y * across + cell_x] = {(yy * sums.value[3] - xy * sums.value[4]) * inverse,
-                                                     (xx * sums.value[4] - xy * sums.value[3]) * inverse};
+    // Along a straight edge, rounding can cancel the determinant.
+    const float inverse = 1 / larger(xx * yy - xy * xy, floor * (xx + yy - floor));
+    const auto limited = [](float shift) { return clamped(shift, -kMostShift, kMostShift); };
+    window.flow[stacked_cell_y * across + cell_x] = {
+        limited((yy * sums.value[3] - xy * sums.value[4]) * inverse),
+        limited((xx * sums.value[4] - xy * sums.value[3]) * inverse)};
   }
 };
 
@@ -169,7 +173,7 @@ struct PredictFrames {
     return mixed(along_row(top), along_row(smaller(top + 1, across - 1)), v - static_cast<float>(top));
   }
 
-  /// A pixel whose source lies at the border, or whose shift is no number, stays where it is.
+  /// A pixel whose source lies at the border stays where it is.
   TACTUS_PORTABLE Complex moved(const Complex* image, int x, int y, Shift shift) const {
     constexpr int kTaps = LagrangeWeights::kTaps;
     const int size = window.size;

@@ -12,9 +12,9 @@ inline constexpr float kDataLevel = 0.1F;
 
 /// The scalars that a movie's reconstruction keeps on the device.
 struct InversionState {
-  int starts_over;  ///< whether this frame is solved from scratch
-  int cold_starts;  ///< counts those so far
-  int known_frames;  ///< counts the frames since the last, with this one; a long count loses multiples of 2¹⁶
+  int starts_over;         ///< whether this frame is solved from scratch
+  int cold_starts;         ///< counts those so far
+  int known_frames;        ///< counts the frames from the last cold start on, less multiples of 2¹⁶
   float data_scale;        ///< converts the scanner's units to the solver's
   float output_scale;      ///< converts them back
   float next_data_scale;   ///< will be the next frame's data_scale
@@ -63,9 +63,9 @@ struct ImagePrior {
   float* recalled_weight;
 };
 
-/// The penalty of a warm Newton step: the prior on the images, and α / mobility on the modes' step, so that a
-/// low mobility leaves a change to the images. Each row of the Newton system is multiplied by `row_scale`,
-/// which preconditions it.
+/// The penalty of a warm Newton step: the prior on the images, and kModeAlpha / mobility on the modes' step,
+/// so that a low mobility leaves a change to the images. Each row of the Newton system is multiplied by
+/// `row_scale`, which preconditions it.
 struct WarmPenalty {
   static constexpr float kModeAlpha = 1.0F / 128;
   static constexpr float kCoilMobility = 0.75F;

@@ -69,7 +69,9 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   if (!has_reference()) operator_.expand(newest());
   // Even if no step follows, the next frame needs the flow.
   prior_.follow_motion();
-  for (int step = 1; step < newton_steps; ++step) {
+  // The older frames have to be fitted again, since the coils and the data's scale have changed.
+  const int steps = window_frames_ > 1 ? std::max(newton_steps, 2) : newton_steps;
+  for (int step = 1; step < steps; ++step) {
     if (step > 1) prior_.follow_motion();
     prior_.weigh_window(weights);
     find_misfit_gradient(window());

@@ -24,7 +24,7 @@ struct NlinvOptions {
 
   int newton_steps = 3;  ///< apply to a warm frame
   int cg_iterations = 2;
-  float alpha = kUsualAlpha;  ///< scales all weights
+  float alpha = kUsualAlpha;  ///< scales the prior's weights
   float damping = 1;          ///< is the share of the earlier frames that a frame is pulled towards
   int cold_newton_steps = 7;  ///< precede those of a warm frame; α halves from 1/16 down to 2⁻¹⁻ⁿ
   int cold_cg_iterations = 6;
@@ -45,7 +45,7 @@ class Nlinv {
 
   /// Queues the solution of one frame.
   void run() { run(options_.newton_steps, options_.cg_iterations); }
-  /// Queues half the steps and iterations, but no fewer than two of each. A cold start is not cut.
+  /// Queues half the steps and iterations, but cuts neither below two. A cold start is not cut.
   void run_cut();
   /// Makes the next frame start cold.
   void forget();

@@ -5,6 +5,7 @@
 #include <complex>
 #include <numbers>
 
+#include "kernels/mri/coil_operator.hpp"
 #include "movie.hpp"
 #include "support/on_each_device.hpp"
 #include "tools/simulate/movie_quality.hpp"
@@ -147,6 +148,14 @@ TEST_P(NlinvMotion, AJumpLeavesNothingOfTheSceneBeforeInAWindow) {
     for (KPoint& k : turned.kspace.trajectory) k = {-k.y, k.x};
     EXPECT_LT(compare(jumping.add(turned), fresh.add(turned)).error(), 0.01) << frame;
   }
+}
+
+TEST_P(NlinvMotion, RefusesAWindowThatItsKernelsCannotIndex) {
+  EXPECT_THAT(
+      [&] {
+        CoilOperator::create(stream(), {2048, 64, nullptr, nullptr, 4});
+      },
+      testing::ThrowsMessage<Error>(testing::HasSubstr("window_frames")));
 }
 
 }  // namespace
