@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/temporary_team.hpp"
 #include "protocols/scan/memory_account.hpp"
+#include "protocols/scan/placement.hpp"
 #include "protocols/scan/scan.hpp"
 #include "sched/frames/device_set.hpp"
 #include "sched/refusal.hpp"
