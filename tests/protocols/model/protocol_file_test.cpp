@@ -124,7 +124,7 @@ TEST_F(ProtocolFile, MistakesAreNamedWithTheirLine) {
        "mine.toml:4: unknown kind of stage 'nlin'; did you mean 'nlinv'?"},
       {start + "[stage.image]\ninput = 'delay'",
        "mine.toml:4: unknown stage 'delay'; did you mean 'delays'?"},
-      {start + "[stage.image.set]\nwindow_frames = 2", "mine.toml:4: unknown setting 'window_frames'"},
+      {start + "[stage.image.set]\nmedian_frames = 2", "mine.toml:4: unknown setting 'median_frames'"},
       {start + "[stage.imag.set]\nalpha = 1", "mine.toml:3: the stage 'imag' needs a kind and an input"},
       {start + "[stage.coils]\ninput = 'delays'", "in a circle"},
       {start + "[stage.spare]\nkind = 'temporal-median'\ninput = 'image'",

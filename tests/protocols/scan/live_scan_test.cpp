@@ -111,7 +111,7 @@ TEST_P(LiveScanTest, EveryProtocolGivesTheImagesOfAReplay) {
 
 TEST_P(LiveScanTest, ASettingThatChangesBeforeTheFirstFrameActsAsIfTheScanHadStartedWithIt) {
   const std::map<std::string, Assignments> changes{
-      {"nlinv", {{"alpha", "0.1"}, {"cg_iterations", "2"}, {"edge_smoothing", "5"}}},
+      {"nlinv", {{"alpha", "0.1"}, {"cg_iterations", "3"}, {"edge_smoothing", "5"}}},
       {"fluoro",
        {{"average_frames", "2"},
         {"smoothing_sigmas", "1"},
@@ -145,7 +145,7 @@ TEST_P(LiveScanTest, AChangeKeepsTheScansStateAndABadOneChangesNothing) {
     const std::string key = protocol.name == "dsa" ? "gamma" : "damping";
     play(scheduler, protocol, input, {}, [&](LiveScan& scan, int /*frame*/) {
       scan.change_settings({{key, "0.5"}});
-      scan.change_settings({{key, key == "gamma" ? "1" : "0.9"}});
+      scan.change_settings({{key, "1"}});
       EXPECT_THAT(error_message<UsageError>([&] {
                     scan.change_settings({{key, "0.2"}, {"overrun", "drop"}});
                   }),

@@ -120,8 +120,9 @@ TEST_P(SplitTest, AnApplicationOfTheOperatorTakesOneAllReduce) {
     EXPECT_EQ(share.traffic.transfers.rounds, 1);
     return share.traffic.reductions.rounds;
   };
-  EXPECT_EQ(rounds_with("4"), 1 + 4 + 2);  // the misfit, the iterations, and two sums over the coils
-  EXPECT_EQ(rounds_with("9"), 1 + 9 + 2);
+  // Each of three steps has the misfit and the iterations, and a frame has three sums over the coils.
+  EXPECT_EQ(rounds_with("4"), 3 * (1 + 4) + 3);
+  EXPECT_EQ(rounds_with("9"), 3 * (1 + 9) + 3);
 }
 
 TEST_P(SplitTest, RowsWithHalosGiveTheSameBits) {

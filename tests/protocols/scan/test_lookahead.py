@@ -100,7 +100,9 @@ def replay(scan, frames, *flags):
     out = scan.with_name(f"out{frames}.h5")
     tactus("replay", scan, "-o", out, "--set", f"lookahead_frames={frames}", "--report", out.with_suffix(".json"),
            *flags, *(() if "--devices" in flags else ("--devices", DEVICES)))
-    return SimpleNamespace(images=read_images(out).reshape(-1, N, N), headers=read_images(out, "header").tobytes(),
+    headers = read_images(out, "header")
+    headers["attribute_string_len"] = 0  # The attributes have the image's window, whose digits differ.
+    return SimpleNamespace(images=read_images(out).reshape(-1, N, N), headers=headers.tobytes(),
                            further=lambda name: out.with_name(f"{out.stem}_{name}"),
                            report=json.loads(out.with_suffix(".json").read_text()))
 
