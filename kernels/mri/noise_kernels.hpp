@@ -9,8 +9,7 @@ namespace tactus {
 /// Finds the noise that the combined image would have if all of k-space were measured as densely as the
 /// frame's outer part. The Laplacian of the prediction's misfit holds little else, and the point spread
 /// function tells its gain for any trajectory. Moving edges are too few to sway a geometric mean. A cold
-/// frame's misfit is that of a fit to the same data, so it tells too little noise, and the frame is smoothed
-/// less.
+/// frame was fitted to the same data, so its noise and streaks are in the image, and are counted there.
 ///
 /// The same pass stores the coils' energy, and notes how it has grown. It runs over a frame's pixels.
 struct MeasureNoise {
@@ -19,6 +18,7 @@ struct MeasureNoise {
 
   CoilModel model;
   PartialSums misfit_gradient;
+  const Complex* image;
   const Complex* point_spread;
   const Complex* sensitivities;
   float* coil_energy;
@@ -52,7 +52,8 @@ struct MeasureNoise {
     const float energy = coil_energy[i] = sums.value[0];
     const float gain = sums.value[1] / sums.value[2];
     if (!(energy > 0 && gain > 0)) return {0, 0, energy};
-    const PartialSums& at = misfit_gradient;
+    const float image_share = state->known_frames == 1 ? energy : 0;
+    const auto at = [&](int pixel) { return misfit_gradient(pixel) - image[pixel] * image_share; };
     const Complex laplacian = at(i) * 4 - at(i - 1) - at(i + 1) - at(i - model.size) - at(i + model.size);
     return {octaves(norm(laplacian) / (energy * gain)), 1, energy};
   }

@@ -127,6 +127,7 @@ void Nlinv::measure_noise() {
   const auto measure_on = operator_.over_all_coils([this](int rank) {
     return MeasureNoise{.model = operator_.model(rank),
                         .misfit_gradient = operator_.result(rank),
+                        .image = newest().values[rank],
                         .point_spread = operator_.point_spread(rank),
                         .sensitivities = operator_.sensitivities(rank),
                         .coil_energy = prior_.coil_energy(rank),

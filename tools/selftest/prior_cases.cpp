@@ -269,24 +269,32 @@ double noise_of_a_misfit(Stream& stream) {
   const Mirrored coils(
       stream, tabulate(2 * kArea, [](int i) { return single(wave(i * 0.001) * (1 + 2.0 * i / kArea)); }));
   const auto energy = [&](int i) { return std::norm(coils[i]) + std::norm(coils[kArea + i]); };
-  const Buffer<Complex> misfit(stream, tabulate(kArea, [&](int i) {
-                                 const double magnitude =
-                                     kDeviation * std::sqrt(-std::log(random.real(1e-6F, 1)) * energy(i));
-                                 return single(magnitude * wave(random.real()));
-                               }));
+  const Mirrored misfit(stream, tabulate(kArea, [&](int i) {
+                          const double magnitude =
+                              kDeviation * std::sqrt(-std::log(random.real(1e-6F, 1)) * energy(i));
+                          return single(magnitude * wave(random.real()));
+                        }));
+  const Buffer<Complex> image(stream, tabulate(kArea, [&](int i) { return single(-misfit[i] / energy(i)); }));
   const Buffer<Complex> point_spread(
       stream, tabulate(kQuadrants * kArea, [](int i) { return single(i == kArea ? 1 : 0); }));
-  const Buffer<InversionState> state(stream, 1);
   const Buffer<float> energies = poisoned<float>(stream, kArea);
-  reduce(stream, kArea,
-         MeasureNoise{kTwoCoils,
-                      {{misfit.data(), 1, kArea}, {}},
-                      point_spread.data(),
-                      coils.device(),
-                      energies.data(),
-                      state.data()});
-  return worse(std::abs(download(stream, state).front().noise / kDeviation - 1),
-               1e4 * deviation(download(stream, energies), energy));
+  const auto measure = [&](int known_frames) {
+    InversionState before{};
+    before.known_frames = known_frames;
+    const Buffer<InversionState> state(stream, std::vector{before});
+    reduce(stream, kArea,
+           MeasureNoise{kTwoCoils,
+                        {{misfit.device(), 1, kArea}, {}},
+                        image.data(),
+                        point_spread.data(),
+                        coils.device(),
+                        energies.data(),
+                        state.data()});
+    return download(stream, state).front().noise / kDeviation;
+  };
+  // The image has as much noise again, which only a cold frame counts.
+  const double noise_error = worse(std::abs(measure(2) - 1), std::abs(measure(1) / 2 - 1));
+  return worse(noise_error, 1e4 * deviation(download(stream, energies), energy));
 }
 
 }  // namespace
