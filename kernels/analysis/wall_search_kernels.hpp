@@ -13,7 +13,8 @@ struct WallSearchState {
   static constexpr int kFramesOnTrial = 3;
 
   WallEllipses walls;
-  int frames_seen;  ///< stops counting at kFramesOnTrial
+  WallEllipses last_clear;  ///< is the latest wall that would have passed as a new one
+  int frames_seen;          ///< stops counting at kFramesOnTrial
   int must_search;
   float mean_intensity;
 };
@@ -49,10 +50,17 @@ struct FollowWalls {
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, WallRays& rays, int /*index*/) const {
     const WallEllipses last = state->walls;
+    const WallEllipses clear = demands.admit(last) ? last : state->last_clear;
     WallEllipses walls{};
     if (last.quality > 0) walls = WallFit{image, 0, &last.outer}(team, rays, last.inner);
+    // A wall that has faded in systole may have slipped to a papillary muscle's edge, or be lost.
+    if (clear.quality > 0 && !demands.admit(last)) {
+      const WallEllipses again = WallFit{image, 0, &clear.outer}(team, rays, clear.inner);
+      if (again.quality > walls.quality) walls = again;
+    }
     team.each(1, [&](int) {
       const bool is_kept = demands.keep(walls);
+      state->last_clear = clear;
       state->walls = is_kept ? walls : WallEllipses{};
       state->frames_seen = is_kept ? smaller(state->frames_seen + 1, +WallSearchState::kFramesOnTrial) : 0;
       state->must_search = state->frames_seen < WallSearchState::kFramesOnTrial;
@@ -72,7 +80,7 @@ struct MeanIntensity {
 
 /// A patch of the lattice of circles of one radius. The best of each patch may become a seed.
 struct CirclePatch {
-  static constexpr int kMostSide = 16;
+  static constexpr int kMostSide = 8;  ///< in a larger patch, the right ventricle would hide the left
   static constexpr float kSpacingRadii = 1.0F / 3;
   static constexpr int kSeedsPerRadius = 4;
 
@@ -141,7 +149,8 @@ struct ShortlistCircles {
     const CirclePatch& patch = patches[index];
     const float own = winners[index].score;
     int rank = 0;
-    for (int peer = patch.first_peer; peer < patch.first_peer + patch.peers; ++peer) {
+    const int end = patch.first_peer + patch.peers;
+    for (int peer = patch.first_peer; peer < end && rank < CirclePatch::kSeedsPerRadius; ++peer) {
       rank += winners[peer].score > own || (winners[peer].score == own && peer < index);
     }
     if (rank < CirclePatch::kSeedsPerRadius) seeds[patch.first_seed + rank] = winners[index];

@@ -12,7 +12,7 @@
 namespace tactus::analysis {
 
 struct WallSearchOptions {
-  float least_quality = 0.3F;
+  float least_quality = 0.25F;
   /// The least and the most for a new cavity. Default: 2% of the shorter side, but at least 5 pixels, to 25%.
   std::optional<std::array<float, 2>> cavity_radius_px = {};
   /// A new cavity has to contain it.

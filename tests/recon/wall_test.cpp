@@ -174,6 +174,17 @@ TEST_P(Wall, IsFoundAgainAfterAGapAndAtOnceAfterAJump) {
   expect_on(second, chain(draw({second})));
 }
 
+TEST_P(Wall, ThatWasLostIsRegainedInItsPlaceWhileItIsTooFaintToBeNew) {
+  const Ring clear;
+  const Ring faint{.wall = 0.24F};
+  const float between = (Chain(stream())(draw({clear})).quality + Chain(stream())(draw({faint})).quality) / 2;
+  Chain chain(stream(), 1, {.least_quality = between});
+  expect_no_wall(chain(draw({faint})));
+  expect_on(clear, chain(draw({clear})));
+  expect_no_wall(chain(draw({})));
+  expect_on(faint, chain(draw({faint})));
+}
+
 TEST_P(Wall, OfAPoorFirstImageGivesWayToABetterOneButAHeldOneDoesNot) {
   const Ring faint{{120, 70}, 11, 19, 1, 0.24F};
   const Ring clear;

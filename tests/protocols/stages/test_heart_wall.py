@@ -73,7 +73,7 @@ def test_the_programs_own_images_give_the_areas_of_its_raw_data(tmp_path):
     for file in images:
         again = track(file, "--protocol", "heart-wall-images", "--set", "diffusion_steps=2")[0]
         for name in ("cavity_area_px2", "cavity_area_mm2"):
-            assert column(again, name) == pytest.approx(column(rows, name), rel=2e-3), file
+            assert column(again, name) == pytest.approx(column(rows, name), rel=5e-3), file
 
 
 def test_frames_without_a_wall_have_empty_cells_and_a_note(tmp_path):

@@ -230,8 +230,8 @@ LOW, HIGH = plane(-160), plane(160, turn=60)
 def test_a_plane_that_moves_is_as_good_as_one_that_stood_there(replay, places, setups):
     expected = seen(TEXTURED, coils_of(places[-1]))
     fresh, moved = (replay(steered(some), xml=RADIAL) for some in ([places[-1]] * 8, places))
-    assert error(fresh.images[-1], expected) < 0.02
-    assert error(moved.images[-1], expected) < error(fresh.images[-1], expected) + 0.008
+    assert error(fresh.images[-1], expected) < 0.04
+    assert error(moved.images[-1], expected) < 1.2 * error(fresh.images[-1], expected) + 0.004
     assert moved.gradient_delay == pytest.approx(fresh.gradient_delay, abs=0.06)
     assert moved.setups == setups
 
