@@ -110,7 +110,7 @@ TACTUS_ON_EACH_DEVICE(SplitTest);
 TEST_P(SplitTest, CoilsDivideUnevenlyOrLeaveDevicesIdle) {
   const Played played = expect_same_images(heart("nlinv", {}), {2, 3, 6}, 2e-3, {{"alpha", "0.02"}});
   EXPECT_EQ(std::get<int>(played.findings.at("cold_starts")), 2);
-  expect_same_images(heart("nlinv-sharp", {{"output", "complex"}}), {3}, 1e-2);
+  expect_same_images(heart("nlinv-sharp", {{"output", "complex"}, {"newton_steps", "2"}}), {3}, 1e-2);
 }
 
 TEST_P(SplitTest, AnApplicationOfTheOperatorTakesOneAllReduce) {

@@ -169,18 +169,18 @@ TEST_F(Program, BenchMeasuresEachProtocolOfACase) {
   ASSERT_GE(results.size(), 3);
   EXPECT_EQ(results[0]["protocol"], "nlinv");
   EXPECT_GT(results[0]["ms_per_frame"], 0);
-  EXPECT_LT(results[0]["error"], 0.13);
-  EXPECT_LT(results[0]["moving_error"], 0.22);
+  EXPECT_LT(results[0]["error"], 0.08);
+  EXPECT_LT(results[0]["moving_error"], 0.125);
   // A sliding window is further behind, and loses more of the motion.
   EXPECT_EQ(results[2]["protocol"], "gridding");
   EXPECT_GT(results[2]["lag_frames"], 0.9);
-  EXPECT_LT(results[0]["lag_frames"], 0.7);
+  EXPECT_LT(results[0]["lag_frames"], 0.22);
   EXPECT_GT(results[0]["motion_share"], results[2]["motion_share"]);
   EXPECT_EQ(results[0].at("energy_per_frame_mj").is_null(),
             outcome.output.find("no counter") != std::string::npos);
 
   succeed("bench mri --case plain --seconds 0 --json bench.json");
-  EXPECT_LT(nlohmann::json::parse(contents(folder / "bench.json"))["results"][0]["error"], 0.12);
+  EXPECT_LT(nlohmann::json::parse(contents(folder / "bench.json"))["results"][0]["error"], 0.065);
 }
 
 }  // namespace
