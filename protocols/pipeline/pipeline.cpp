@@ -67,6 +67,7 @@ void Pipeline::record() {
 void Pipeline::record_delayed() {
   if (replicas_.front().current_steps == replicas_.front().steps.size()) return;
   delayed_recording_ = group_.record([&] { enqueue_steps(StagePart::kDelayed, sched::Effort::kFull); });
+  frames_since_recording_ = 0;
 }
 
 void Pipeline::plan_exchanges() {
@@ -106,9 +107,10 @@ sched::FrameProfile Pipeline::profile() const {
   // The first frame of new work may be cold, so only the second shows what a usual one takes.
   constexpr int kUnknownFrames = 2;
   const bool calls_host = std::ranges::any_of(replicas_.front().steps, &StageStep::calls_host);
-  return {.worst_case_ratio = frames_since_recording_ < kUnknownFrames
-                                  ? std::numeric_limits<double>::infinity()
-                                  : recording_->worst_case_ratio(),
+  const double ratio = std::max(recording_->worst_case_ratio(),
+                                delayed_recording_ ? delayed_recording_->worst_case_ratio() : 1);
+  return {.worst_case_ratio =
+              frames_since_recording_ < kUnknownFrames ? std::numeric_limits<double>::infinity() : ratio,
           .needs_pieces =
               calls_host || recording_->is_huge() || (delayed_recording_ && delayed_recording_->is_huge())};
 }

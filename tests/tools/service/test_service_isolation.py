@@ -67,9 +67,10 @@ def assert_same_in_pieces(service, scan):
         assert pixels() == alone
 
 
-@pytest.mark.parametrize("protocol", ["nlinv", "gridding", "heart-wall"])
-def test_a_scan_in_pieces_gives_the_images_of_a_whole_one(serve, heart, protocol):
-    assert_same_in_pieces(serve(), [*heart.start(protocol), *heart.readouts, CLOSE])
+@pytest.mark.parametrize("protocol, settings", [
+    ("nlinv", {"output": "coils"}), ("gridding", {}), ("heart-wall", {}), ("heart-wall", {"lookahead_frames": 2})])
+def test_a_scan_in_pieces_gives_the_images_of_a_whole_one(serve, heart, protocol, settings):
+    assert_same_in_pieces(serve(), [*heart.start(protocol, **settings), *heart.readouts, CLOSE])
 
 
 @pytest.mark.parametrize("links", ["auto", "staged"])
