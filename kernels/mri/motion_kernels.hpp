@@ -14,6 +14,21 @@ struct Shift {
   float y;
 };
 
+/// Interpolates a square array bilinearly, whose border goes on beyond it. `at` takes an element's index.
+template <class At>
+TACTUS_PORTABLE Complex sample_square(int side, float x, float y, const At& at) {
+  const float u = clamped(x, 0.0F, static_cast<float>(side - 1));
+  const float v = clamped(y, 0.0F, static_cast<float>(side - 1));
+  const int left = static_cast<int>(u);
+  const int top = static_cast<int>(v);
+  const auto mixed = [](Complex a, Complex b, float share) { return a + (b - a) * share; };
+  const auto along_row = [&](int row) TACTUS_INLINE_LAMBDA {
+    return mixed(at(row * side + left), at(row * side + smaller(left + 1, side - 1)),
+                 u - static_cast<float>(left));
+  };
+  return mixed(along_row(top), along_row(smaller(top + 1, side - 1)), v - static_cast<float>(top));
+}
+
 /// The frames that are solved together, oldest first. Arrays are [frame][y][x] unless they say otherwise.
 struct FrameWindow {
   static constexpr int kCellPixels = 4;  ///< is the side of the cells on which the flow is estimated
@@ -34,6 +49,15 @@ struct FrameWindow {
   /// Kernels run over the frames stacked along y.
   Extent stacked() const { return {size, size * frames}; }
   Extent stacked_cells() const { return {cells_across(), cells_across() * frames}; }
+
+  TACTUS_PORTABLE Shift shift_at(int frame, int x, int y) const {
+    const auto in_cells = [](int pixel) { return (static_cast<float>(pixel) + 0.5F) / kCellPixels - 0.5F; };
+    const Shift* own = flow + frame * cells();
+    const Complex shift = sample_square(cells_across(), in_cells(x), in_cells(y), [&](int cell) {
+      return Complex{own[cell].x, own[cell].y};
+    });
+    return {shift.re, shift.im};
+  }
 
   FrameWindow newest() const {
     FrameWindow last = *this;
@@ -153,26 +177,6 @@ struct PredictFrames {
   FrameWindow window;
   bool is_new;  ///< whether the frame has no image yet, and starts as its prediction
 
-  TACTUS_PORTABLE Shift shift_at(int frame, int x, int y) const {
-    const int across = window.cells_across();
-    const auto in_cells = [&](int pixel) {
-      constexpr float kSide = FrameWindow::kCellPixels;
-      return clamped((static_cast<float>(pixel) + 0.5F) / kSide - 0.5F, 0.0F, static_cast<float>(across - 1));
-    };
-    const auto mixed = [](Shift a, Shift b, float share) {
-      return Shift{a.x + (b.x - a.x) * share, a.y + (b.y - a.y) * share};
-    };
-    const float u = in_cells(x);
-    const float v = in_cells(y);
-    const int left = static_cast<int>(u);
-    const int top = static_cast<int>(v);
-    const auto along_row = [&](int row) {
-      const Shift* cells = window.flow + frame * window.cells() + row * across;
-      return mixed(cells[left], cells[smaller(left + 1, across - 1)], u - static_cast<float>(left));
-    };
-    return mixed(along_row(top), along_row(smaller(top + 1, across - 1)), v - static_cast<float>(top));
-  }
-
   /// A pixel whose source lies at the border stays where it is.
   TACTUS_PORTABLE Complex moved(const Complex* image, int x, int y, Shift shift) const {
     constexpr int kTaps = LagrangeWeights::kTaps;
@@ -205,7 +209,7 @@ struct PredictFrames {
     const int y = stacked_y % window.size;
     const int i = stacked_y * window.size + x;
     const Complex prediction =
-        moved(window.images + (frame - 1) * window.pixels(), x, y, shift_at(frame, x, y));
+        moved(window.images + (frame - 1) * window.pixels(), x, y, window.shift_at(frame, x, y));
     window.predictions[i] = prediction;
     if (is_new) {
       window.images[i] = prediction;

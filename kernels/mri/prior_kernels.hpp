@@ -87,6 +87,15 @@ struct WeighPrior {
     return (of_row(larger(y - 1, 0)) + 2 * of_row(y) + of_row(smaller(y + 1, size - 1))) * (1.0F / 16);
   }
 
+  /// Returns the error of a frame's prediction at the place to which a pixel of the frame before has moved.
+  /// The error at the pixel itself would push the fine detail of fast tissue the wrong way.
+  TACTUS_PORTABLE Complex error_where_it_goes(int frame, int x, int y) const {
+    const Shift shift = window.shift_at(frame, x, y);
+    const int start = frame * window.pixels();
+    return sample_square(window.size, static_cast<float>(x) + shift.x, static_cast<float>(y) + shift.y,
+                         [&](int i) { return window.images[start + i] - window.predictions[start + i]; });
+  }
+
   /// Returns the mean of |grad ρ|² at a pixel and its four neighbours.
   TACTUS_PORTABLE float squared_slope(const Complex* image, int x, int y) const {
     const int size = window.size;
@@ -115,10 +124,9 @@ struct WeighPrior {
     Complex pull = (window.predictions[i] - own) * weight - own * (weights.towards_zero * energy);
     weight += weights.towards_zero * energy;
     if (frame + 1 < window.frames) {
-      const int next = i + window.pixels();
       const float next_weight = kNextFrameFactor * weight_in_time(frame + 1);
       weight += next_weight;
-      pull += (window.images[next] - window.predictions[next]) * next_weight;
+      pull += error_where_it_goes(frame + 1, x, y) * next_weight;
     }
     if (has_recalled) {
       weight += prior.recalled_weight[i];

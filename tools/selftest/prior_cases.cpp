@@ -180,7 +180,8 @@ double recalled_places(Stream& stream) {
 }
 
 double prior_weights(Stream& stream) {
-  const RandomWindow movie(stream, random_frames(), no_flow());
+  const RandomWindow movie(stream, random_frames(),
+                           std::vector(kMovieFrames * kMovieCells, Shift{0.25F, -1}));
   const ImagePrior prior = movie.prior();
   stream.copy(prior.recalled_weight, movie.surprise.device(), movie.surprise.buffer.bytes());
   stream.copy(prior.recalled_pull, movie.history.device(), kWindowPixels * sizeof(Complex));
@@ -208,7 +209,8 @@ double prior_weights(Stream& stream) {
     return in_time(i) + of_next(i) + 0.05 * energy(i) + movie.surprise[i];
   };
   const auto pull = [&](int i, int, int) {
-    return of_next(i) * error((i + kMoviePixels) % kWindowPixels) - in_time(i) * error(i) -
+    const int moved = i % kMoviePixels + kMoviePixels - kMovieSide;
+    return of_next(i) * (0.75 * error(moved) + 0.25 * error(moved + 1)) - in_time(i) * error(i) -
            0.05 * energy(i) * movie.image(i) + movie.history[i];
   };
   const auto edge = [&](int i, int, int) {
