@@ -1,4 +1,4 @@
-#include "recon/mri/gradient_delay.hpp"
+#include "recon/mri/delays/gradient_delay.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,7 +10,7 @@
 #include <random>
 #include <vector>
 
-#include "recon/mri/delay_tensor.hpp"
+#include "recon/mri/delays/delay_tensor.hpp"
 
 namespace tactus::mri {
 namespace {

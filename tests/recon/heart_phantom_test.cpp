@@ -1,4 +1,4 @@
-#include "recon/mri/heart_phantom.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 
 #include <gtest/gtest.h>
 

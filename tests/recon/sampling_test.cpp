@@ -6,9 +6,9 @@
 #include <random>
 
 #include "recon/mri/cartesian_fft.hpp"
-#include "recon/mri/heart_phantom.hpp"
 #include "recon/mri/image_grid.hpp"
 #include "recon/mri/overhang.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 #include "recon/mri/ring_weights.hpp"
 #include "support/error_message.hpp"
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "io/ingest/plane_tracker.hpp"
-#include "recon/mri/heart_phantom.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 #include "tools/bench/steered_plane.hpp"
 #include "tools/simulate/workloads.hpp"
 

@@ -2,7 +2,7 @@
 #include "recon/analysis/speckle_diffusion.hpp"
 #include "recon/analysis/wall_search.hpp"
 #include "recon/analysis/wall_tracker.hpp"
-#include "recon/mri/heart_phantom.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/exact_image.hpp"
 

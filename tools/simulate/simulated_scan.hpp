@@ -5,7 +5,7 @@
 #include <string>
 
 #include "io/scan.hpp"
-#include "recon/mri/heart_phantom.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 
 namespace tactus::tools {
 

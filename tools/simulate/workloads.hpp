@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocols/pipeline/split_model.hpp"
-#include "recon/mri/heart_phantom.hpp"
+#include "recon/mri/phantom/heart_phantom.hpp"
 
 namespace tactus::tools {
 

@@ -5,7 +5,7 @@
 #include "protocols/pipeline/stage.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "recon/mri/coil_compression.hpp"
-#include "recon/mri/delay_tensor.hpp"
+#include "recon/mri/delays/delay_tensor.hpp"
 
 namespace tactus::protocols {
 namespace {

@@ -1,4 +1,4 @@
-#include "recon/mri/delay_tensor.hpp"
+#include "recon/mri/delays/delay_tensor.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "recon/mri/gradient_delay.hpp"
+#include "recon/mri/delays/gradient_delay.hpp"
 
 #include <algorithm>
 #include <array>

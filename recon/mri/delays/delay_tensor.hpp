@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "recon/mri/gradient_delay.hpp"
+#include "recon/mri/delays/gradient_delay.hpp"
 
 namespace tactus::mri {
 

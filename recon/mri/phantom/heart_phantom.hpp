@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "kernels/mri/kspace.hpp"
-#include "recon/mri/gradient_delay.hpp"
+#include "recon/mri/delays/gradient_delay.hpp"
 #include "recon/mri/phantom/chest.hpp"
 
 namespace tactus::mri {
