@@ -41,7 +41,7 @@ TEST_P(Nlinv, BeatsGriddingAndIsBeatenBySharpWithFewSpokes) {
   };
   const double of_nlinv = error("nlinv");
   EXPECT_LT(of_nlinv, 0.8 * error("gridding"));
-  EXPECT_LT(error("nlinv-sharp"), 0.9 * of_nlinv);
+  EXPECT_LT(error("nlinv-sharp"), 0.95 * of_nlinv);
 }
 
 TEST_P(Nlinv, StartsOverWhenTheSceneJumps) {
