@@ -17,8 +17,12 @@ enum class ImageKind {
   kMagnitude,
   kPhase,
   kComplex,
-  kTransmission,  ///< X-ray counts, with 1 at the flat field's level
-  kDisplay,       ///< greys from 0 (black) to 65535 (white), to be shown as they are
+  kTransmission,            ///< X-ray counts, with 1 at the flat field's level
+  kDisplay,                 ///< greys from 0 (black) to 65535 (white), to be shown as they are
+  kVelocity,                ///< in cm/s
+  kTemperatureChange,       ///< in K; NaN where there is no signal
+  kTemperatureUncertainty,  ///< the standard deviation of that change, in K
+  kThermalDose,             ///< in cumulative equivalent minutes at 43 °C
 };
 
 struct ImageView {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -45,6 +46,13 @@ struct DetectorDescription {
   std::array<float, 2> window{};  ///< the counts between which the source is to be shown; zeros if unknown
 };
 
+/// What a header says of the sequence, for the methods that measure a quantity.
+struct SequenceParameters {
+  std::vector<double> echo_times_ms;  ///< by contrast; the header may state fewer, or none
+  std::optional<double> resonance_frequency_hz;
+  std::map<std::string, double> user_numbers;  ///< the header's user parameters that are numbers
+};
+
 /// What stays the same for a whole scan.
 struct ScanDescription {
   int matrix_x = 0;  ///< pixels along a row
@@ -63,6 +71,14 @@ struct ScanDescription {
   std::string protocol = {};       ///< names the protocol that makes the images, once it is chosen
   bool is_segmented_cine = false;  ///< whether a slice's frames all come at once, after its last heartbeat
   bool is_for_console = false;     ///< whether its protocol has pixels=int16
+  SequenceParameters sequence = {};
+  /// Simultaneous slices lie this far from their readouts' position, along the slice direction. It is empty
+  /// for other scans. Encoding p of a frame then has the readouts of partition p, in which slice s of M has
+  /// the phase exp(−2πi p s / M). It has the label of slice p, and the reference if there is one.
+  std::vector<float> simultaneous_slices_mm = {};
+  /// If this exceeds 1, so many consecutive slices come from one slab, and each frame of them is a volume.
+  /// `slices` counts them all, and the field of view is as thick as one.
+  int slices_in_volume = 1;
 };
 
 /// Frames with different keys are different movies and never mix.
@@ -119,6 +135,8 @@ struct KspaceFrame {
   std::shared_ptr<const Kspace> reference = {};
   bool is_interleaved = false;  ///< whether the lines of its series' frames take turns
   PlaneId plane = {};
+  float dwell_time_us = 0;    ///< from one sample to the next; 0 if it is unknown
+  int discarded_samples = 0;  ///< came before each readout's first sample here
   /// The frame's other echoes and sets, for a protocol that takes them together.
   std::vector<KspaceFrame> further_encodings = {};
 

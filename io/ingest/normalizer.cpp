@@ -83,6 +83,7 @@ Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Not
   description_.contrasts = 1 + std::clamp<int>(header_.last_contrast, 0, UINT16_MAX);
   description_.sets = 1 + std::clamp<int>(header_.last_set, 0, UINT16_MAX);
   description_.study = header_.study;
+  description_.sequence = header_.sequence;
 }
 
 std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition) {
@@ -446,7 +447,9 @@ Readout Normalizer::readout_of(const mrd::AcquisitionHeader& header, const CoilS
           .number = acquisitions_,
           .segment = header.idx.segment,
           .average = header.idx.average,
-          .has_orientation = states_orientation(header)};
+          .has_orientation = states_orientation(header),
+          .dwell_time_us = header.sample_time_us,
+          .discarded_samples = header.discard_pre};
 }
 
 FrameLabel Normalizer::label_of(const mrd::AcquisitionHeader& header) {

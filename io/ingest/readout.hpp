@@ -41,6 +41,8 @@ struct Readout {
   std::uint16_t average = 0;
   ReadoutKind kind = {};
   bool has_orientation = true;  ///< Otherwise the label's orientation is assumed.
+  float dwell_time_us = 0;
+  int discarded_samples = 0;
 };
 
 /// How a frame came about, which its k-space does not show.

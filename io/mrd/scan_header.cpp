@@ -79,6 +79,18 @@ bool names_multiband_factor(std::string_view name) {
   return letters.ends_with("multibandfactor") || letters == "mbfactor" || letters == "smsfactor";
 }
 
+SequenceParameters sequence_in(const pugi::xml_node& root) {
+  SequenceParameters sequence;
+  for (const pugi::xml_node& echo : root.child("sequenceParameters").children("TE"))
+    sequence.echo_times_ms.push_back(echo.text().as_double());
+  sequence.resonance_frequency_hz = positive_at(root, "experimentalConditions/H1resonanceFrequency_Hz");
+  for (const char* kind : {"userParameterLong", "userParameterDouble"}) {
+    for (const pugi::xml_node& parameter : root.child("userParameters").children(kind))
+      sequence.user_numbers[parameter.child_value("name")] = text_at(parameter, "value").as_double();
+  }
+  return sequence;
+}
+
 std::string format_space(const EncodingSpace& space) {
   const auto& [x_mm, y_mm, z_mm] = space.field_of_view_mm;
   return fmt::format(
@@ -119,6 +131,7 @@ ScanHeader parse_scan_header(std::string_view xml) {
   header.echo_spacing_ms = positive_at(root, "sequenceParameters/echo_spacing");
   header.echo_train_length = text_at(root, "encoding/echoTrainLength").as_int();
   header.study = study_in(root);
+  header.sequence = sequence_in(root);
   for (const pugi::xml_node& parameter : root.child("userParameters").children("userParameterLong")) {
     const std::string_view name = parameter.child_value("name");
     const pugi::xml_text value = text_at(parameter, "value");

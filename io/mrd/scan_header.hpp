@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/study.hpp"
+#include "io/scan.hpp"
 
 namespace tactus::io::mrd {
 
@@ -55,6 +55,7 @@ struct ScanHeader : EncodingHeader {
   /// Some formats store all of Cartesian k-space, sampled or not. The XML has this as a user parameter.
   bool zeros_are_unsampled = false;
   // The following members are read, but not written.
+  SequenceParameters sequence = {};
   std::vector<std::string> coil_names = {};
   std::optional<double> echo_spacing_ms = {};
   int echo_train_length = 0;

@@ -8,6 +8,14 @@
 
 namespace tactus {
 
+/// Off-resonance as a sum of a few products (Fessler et al., IEEE TSP 53:3393, 2005). Where f is a pixel's
+/// frequency, or the difference of two, exp(2πi f t) ≈ Σ weight(t) · exp(2πi f τ) over the segments' times τ.
+struct TimeSegments {
+  int count = 0;                     ///< is 0 if off-resonance is not corrected
+  const float* weights = nullptr;    ///< [segment][sample of a readout]
+  const Complex* phasors = nullptr;  ///< exp(−2πi f τ), [segment][y][x] of the scan's matrix
+};
+
 /// A frame on the device, laid out like Kspace. Readouts that the frame lacks have NaN positions.
 struct DeviceKspace {
   int coils;
@@ -16,11 +24,12 @@ struct DeviceKspace {
   const KPoint* trajectory;
   const Complex* data;
   int reference_readouts = 0;  ///< so many last readouts tell the sensitivities, and stay out of the image
+  TimeSegments segments = {};
 
   TACTUS_PORTABLE int samples() const { return readouts * samples_per_readout; }
 
   DeviceKspace imaging() const {
-    return {coils, readouts - reference_readouts, samples_per_readout, trajectory, data};
+    return {coils, readouts - reference_readouts, samples_per_readout, trajectory, data, 0, segments};
   }
   DeviceKspace reference() const {
     const int first = imaging().samples();
