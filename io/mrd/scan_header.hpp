@@ -15,6 +15,7 @@ namespace tactus::io::mrd {
 struct EncodingSpace {
   std::array<int, 2> matrix{};
   std::array<float, 3> field_of_view_mm{};  ///< zeros where unknown
+  int partitions = 1;                       ///< the matrix along z
 };
 
 /// One `encoding` element. A limit that it leaves out is 0.
@@ -23,18 +24,25 @@ struct EncodingHeader {
   EncodingSpace recon;
   std::string trajectory = "other";  ///< cartesian, epi, radial, goldenangle, spiral or other
   std::optional<int> center_line;
+  int last_contrast = 0;
+  int last_set = 0;
+  int first_partition = 0;
+  int last_partition = 0;
+  int center_partition = 0;
+  int simultaneous_slices = 1;
+  /// Each `spacing` of `multiband` lists how far the slices lie from their readouts' position.
+  std::vector<std::vector<float>> slice_offsets_mm = {};
   // The following members are read, but not written.
   int first_line = 0;
   int last_line = 0;
   int last_average = 0;
   int last_slice = 0;
-  int last_contrast = 0;
   int last_phase = 0;
   int last_repetition = 0;
-  int last_set = 0;
   int last_segment = 0;
   int acceleration = 1;  ///< across the lines
-  int simultaneous_slices = 1;
+  double delta_kz = 0;
+  std::string multiband_calibration;  ///< in lower case
   std::string calibration_mode;       ///< in lower case
   std::string trajectory_identifier;  ///< the trajectoryDescription's identifier, in lower case
   std::map<std::string, double> trajectory_parameters;
@@ -54,8 +62,8 @@ struct ScanHeader : EncodingHeader {
   Study study;  ///< read, but not written
   /// Some formats store all of Cartesian k-space, sampled or not. The XML has this as a user parameter.
   bool zeros_are_unsampled = false;
-  // The following members are read, but not written.
   SequenceParameters sequence = {};
+  // The following members are read, but not written.
   std::vector<std::string> coil_names = {};
   std::optional<double> echo_spacing_ms = {};
   int echo_train_length = 0;

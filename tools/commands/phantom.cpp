@@ -1,15 +1,20 @@
-// tactus phantom: raw data of a simulated beating heart, C-arm run or head.
+// tactus phantom: raw data of a simulated MRI scan, C-arm run or head.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <climits>
 #include <cmath>
 
 #include "io/detector_writer.hpp"
 #include "io/fail.hpp"
+#include "io/formats/npy/format.hpp"
 #include "io/image_sink.hpp"
 #include "io/raw_writer.hpp"
+#include "io/stream/message_sink.hpp"
 #include "protocols/model/settings.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress_bar.hpp"
+#include "tools/commands/phantom_methods.hpp"
 #include "tools/outputs/output_paths.hpp"
 #include "tools/outputs/volume_names.hpp"
 #include "tools/simulate/simulated_carm.hpp"
@@ -19,8 +24,10 @@
 namespace tactus::tools {
 namespace {
 
-constexpr int kNoiseReadouts = 16;
 constexpr int kDefaultFrames = 50;
+constexpr int kFewFrames = 10;  // for frames that take long to simulate
+constexpr int kHeartSpokes = mri::PhantomOptions{}.spokes;
+constexpr int kFewSpokes = 7;
 constexpr int kMostPhantomFrames = 1'000'000;
 constexpr int kHeadSide = 128;
 
@@ -39,11 +46,11 @@ mri::HeartEvents heart_events(const Arguments& arguments) {
   return events;
 }
 
-mri::PhantomOptions phantom_options(const Arguments& arguments) {
+mri::PhantomOptions phantom_options(const Arguments& arguments, int usual_spokes = kHeartSpokes) {
   mri::PhantomOptions options;
   options.matrix = arguments.whole_number("matrix", options.matrix, 16, 1024);
   options.coils = arguments.whole_number("coils", options.coils, 1, 128);
-  options.spokes = arguments.whole_number("spokes", options.spokes, 1, 2048);
+  options.spokes = arguments.whole_number("spokes", usual_spokes, 1, 2048);
   options.turns = arguments.whole_number("turns", options.turns, 0, 100);
   if (arguments.has("noise") && arguments.has("rms-noise"))
     throw UsageError("--noise and --rms-noise both set the noise; give one of them");
@@ -77,8 +84,8 @@ xray::CarmOptions carm_options(const Arguments& arguments) {
 /// Calls write(index, truth) for each frame, and returns their number. `truth` is null without --truth.
 int write_frames(const Arguments& arguments, const io::ScanDescription& scan,
                  const InterruptGuard& interrupts, OutputSet& outputs,
-                 const std::function<void(int, io::ImageSink*)>& write) {
-  const int frames = arguments.whole_number("frames", kDefaultFrames, 1, kMostPhantomFrames);
+                 const std::function<void(int, io::ImageSink*)>& write, int usual_frames = kDefaultFrames) {
+  const int frames = arguments.whole_number("frames", usual_frames, 1, kMostPhantomFrames);
   const auto truth =
       arguments.has("truth") ? io::create_image_sink(outputs.stage(arguments.text("truth")), scan) : nullptr;
   ProgressBar bar("simulating");
@@ -96,7 +103,7 @@ std::string simulate_heart(const Arguments& arguments, const InterruptGuard& int
   const mri::HeartPhantom phantom(options);
   const io::ScanDescription scan = describe_phantom(options);
   const auto writer = io::create_raw_writer(outputs.stage(arguments.text("output")), scan, options.coils);
-  if (phantom.has_noise()) writer->write_noise(phantom.noise_scan(kNoiseReadouts));
+  if (phantom.has_noise()) writer->write_noise(phantom.noise_scan(kPhantomNoiseReadouts));
   const int frames = write_frames(arguments, scan, interrupts, outputs, [&](int index, io::ImageSink* truth) {
     const io::KspaceFrame frame = phantom_frame(phantom, index);
     writer->write(frame);
@@ -108,6 +115,56 @@ std::string simulate_heart(const Arguments& arguments, const InterruptGuard& int
   if (arguments.has("truth-table"))
     outputs.write(arguments.text("truth-table"), phantom_truth_table(phantom, options.matrix, frames));
   return fmt::format("{} frames of {} spokes and {} coils", frames, options.spokes, options.coils);
+}
+
+std::string simulate_scan(const ScanDesign& design, int usual_frames, const Arguments& arguments,
+                          const InterruptGuard& interrupts, OutputSet& outputs) {
+  const auto sink = io::create_message_sink(outputs.stage(arguments.text("output")));
+  const SimulatedScanner scanner(design);
+  std::string bytes;
+  const auto send = [&] { sink->write(io::mrd::Message(std::exchange(bytes, {}))); };
+  const auto send_all = [&](const std::vector<SimulatedReadout>& readouts) {
+    for (const SimulatedReadout& readout : readouts) {
+      io::mrd::append_acquisition(bytes, readout.view());
+      send();
+    }
+  };
+  io::mrd::append_text(bytes, io::mrd::MessageId::kHeader, io::mrd::format_scan_header(scanner.header()));
+  send();
+  send_all(scanner.noise_scan());
+  const auto write = [&](int index, io::ImageSink* truth) {
+    send_all(scanner.frame(index));
+    if (truth == nullptr) return;
+    for (const TrueImage& image : scanner.truth(index)) truth->write(scanner.view(image, index));
+  };
+  const int frames = write_frames(arguments, scanner.description(), interrupts, outputs, write, usual_frames);
+  io::mrd::append_close(bytes);
+  send();
+  sink->finish();
+  if (arguments.has("truth-table")) outputs.write(arguments.text("truth-table"), scanner.truth_table(frames));
+  return fmt::format("{} frames of {} readouts and {} coils", frames, scanner.readouts_per_frame(),
+                     design.body.coils);
+}
+
+template <auto kDesign, int kSpokes, int kFrames = kDefaultFrames>
+std::string simulate_method(const Arguments& arguments, const InterruptGuard& interrupts,
+                            OutputSet& outputs) {
+  const ScanDesign design = kDesign(arguments, phantom_options(arguments, kSpokes));
+  const bool is_cartesian = design.sampling.readouts == Readouts::kCartesian;
+  return simulate_scan(design, is_cartesian ? kFewFrames : kFrames, arguments, interrupts, outputs);
+}
+
+std::filesystem::path field_map_path(const Arguments& arguments) {
+  return beside(arguments.text("output"), "_field.npy");
+}
+
+std::string simulate_spiral(const Arguments& arguments, const InterruptGuard& interrupts,
+                            OutputSet& outputs) {
+  const std::string scan = simulate_method<spiral_design, kFewSpokes>(arguments, interrupts, outputs);
+  const std::size_t matrix = phantom_options(arguments).matrix;
+  outputs.write(field_map_path(arguments),
+                io::format_npy(true_field_map(off_resonance_options(arguments), matrix), {matrix, matrix}));
+  return fmt::format("the field map to {}, and {}", field_map_path(arguments).string(), scan);
 }
 
 std::string simulate_carm(const Arguments& arguments, const InterruptGuard& interrupts, OutputSet& outputs) {
@@ -126,38 +183,75 @@ std::string simulate_carm(const Arguments& arguments, const InterruptGuard& inte
   return fmt::format("darks, flats and {} frames of {} x {}", frames, scan.matrix_x, scan.matrix_y);
 }
 
-void refuse_options(const Arguments& arguments, std::initializer_list<const char*> names, const char* owner) {
-  for (const char* name : names) {
-    if (arguments.has(name)) io::fail<UsageError>("--{} belongs to `tactus phantom {}`", name, owner);
+std::string simulate_head(const Arguments& arguments, const InterruptGuard& /*interrupts*/,
+                          OutputSet& outputs) {
+  return write_simulated_head(arguments.text("output"), arguments.whole_number("matrix", kHeadSide, 32, 512),
+                              outputs);
+}
+
+struct PhantomKind {
+  std::string name;
+  std::string (*simulate)(const Arguments&, const InterruptGuard&, OutputSet&);  ///< says what it has written
+  std::string options;  ///< are those that it takes besides --output and --matrix, between spaces
+
+  bool takes(const std::string& option) const {
+    return (" output matrix " + options + " ").find(" " + option + " ") != std::string::npos;
   }
+};
+
+std::vector<PhantomKind> phantom_kinds() {
+  const std::string movie = "truth frames seed ";
+  const std::string chest =
+      movie + "coils spokes turns noise rms-noise subject catheter ectopic bolus lesion truth-table ";
+  return {{"heart", simulate_heart, chest + "delay plain"},
+          {"flow", simulate_method<flow_design, kFewSpokes>,
+           chest + "delay readouts sets venc velocity vessel-radius"},
+          {"thermometry", simulate_method<thermometry_design, kHeartSpokes, HeatingOptions::kCycleFrames>,
+           chest + "delay readouts heating echo-time"},
+          {"multiband", simulate_method<multiband_design, kFewSpokes>, chest + "delay readouts slices"},
+          {"stack", simulate_method<stack_design, kHeartSpokes, kFewFrames>, chest + "delay readouts slices"},
+          {"spiral", simulate_spiral, chest + "off-resonance echoes"},
+          {"c-arm", simulate_carm, movie + "photons defects motion lag warming"},
+          {"head", simulate_head, ""}};
+}
+
+/// Returns the names of those that take the option.
+std::vector<std::string> phantoms_with(const std::string& option) {
+  std::vector<std::string> names;
+  for (const PhantomKind& kind : phantom_kinds()) {
+    if (kind.takes(option)) names.push_back(kind.name);
+  }
+  return names;
+}
+
+PhantomKind choose_phantom(const Arguments& arguments) {
+  const std::vector<std::string> names = phantoms_with("output");
+  if (arguments.operands.size() > 1 || !arguments.has("output")) {
+    io::fail<UsageError>("phantom takes no input and needs an output; write tactus phantom {} -o FILE.h5",
+                         fmt::join(names, "|"));
+  }
+  const std::string name = arguments.operands.empty() ? names.front() : arguments.operands[0];
+  const std::vector<PhantomKind> kinds = phantom_kinds();
+  const auto kind = std::ranges::find(kinds, name, &PhantomKind::name);
+  if (kind == kinds.end()) throw UsageError(protocols::unknown_name_message("phantom", name, names));
+  for (const auto& [option, values] : arguments.options) {
+    if (!kind->takes(option))
+      io::fail<UsageError>("--{} belongs to `tactus phantom {}`", option,
+                           fmt::join(phantoms_with(option), "`, `"));
+  }
+  return *kind;
 }
 
 int simulate(const Arguments& arguments) {
-  if (arguments.operands.size() > 1 || !arguments.has("output")) {
-    throw UsageError(
-        "phantom takes no input and needs an output; write tactus phantom heart|c-arm|head -o FILE.h5");
-  }
-  const std::string kind = arguments.operands.empty() ? "heart" : arguments.operands[0];
-  if (kind != "heart" && kind != "c-arm" && kind != "head")
-    throw UsageError(protocols::unknown_name_message("phantom", kind, {"heart", "c-arm", "head"}));
-  if (kind != "c-arm") refuse_options(arguments, {"photons", "defects", "motion", "lag", "warming"}, "c-arm");
-  if (kind != "heart") {
-    refuse_options(arguments,
-                   {"coils", "spokes", "turns", "noise", "rms-noise", "delay", "subject", "plain", "catheter",
-                    "ectopic", "bolus", "lesion", "truth-table"},
-                   "heart");
-  }
-  if (kind == "head") refuse_options(arguments, {"truth", "frames", "seed"}, "heart|c-arm");
+  const PhantomKind kind = choose_phantom(arguments);
   const std::filesystem::path raw = arguments.text("output");
-  const std::string trajectory = raw.extension() == ".cfl" ? beside(raw, "_traj.cfl") : "";
-  refuse_clashing_paths({}, {raw, trajectory, arguments.text("truth"), arguments.text("truth-table")});
+  const std::filesystem::path companion = kind.name == "spiral"       ? field_map_path(arguments)
+                                          : raw.extension() == ".cfl" ? beside(raw, "_traj.cfl")
+                                                                      : "";
+  refuse_clashing_paths({}, {raw, companion, arguments.text("truth"), arguments.text("truth-table")});
   const InterruptGuard interrupts;
   OutputSet outputs(interrupts, {});
-  const std::string written =
-      kind == "heart" ? simulate_heart(arguments, interrupts, outputs)
-      : kind == "c-arm"
-          ? simulate_carm(arguments, interrupts, outputs)
-          : write_simulated_head(raw, arguments.whole_number("matrix", kHeadSide, 32, 512), outputs);
+  const std::string written = kind.simulate(arguments, interrupts, outputs);
   outputs.publish();
   fmt::print(stderr, "Wrote {} to {}\n", written, raw.string());
   return 0;
@@ -171,34 +265,37 @@ Command phantom_command() {
   const auto option = [](const char* name, const char* meaning, auto value) {
     return Option{name, "N", fmt::format("{} Default: {}.", meaning, value)};
   };
-  return {
+  Command command{
       "phantom",
-      "[heart|c-arm|head] -o OUT [OPTION]...",
-      "Simulate a radial scan of a beating heart, a C-arm run, or a head's CT and views to register.",
-      {{"output,o", "OUT", "Raw data as NAME.h5, or for the heart as NAME.cfl with NAME_traj.cfl."},
+      fmt::format("[{}] -o OUT [OPTION]...", fmt::join(phantoms_with("output"), "|")),
+      "Simulate an MRI scan of a chest, a C-arm run, or a head's CT and views to register.",
+      {{"output,o", "OUT",
+        "Raw data as NAME.h5. The heart may also be NAME.cfl with NAME_traj.cfl, and other MRI NAME.mrd."},
        {"truth", "IMAGES", "Also write the true images, in any format that replay writes."},
-       option("frames", "Frames, of which 25 make an average heart beat.", kDefaultFrames),
+       option("frames", "Frames, of which 25 make an average heart beat.",
+              fmt::format("{}; {} for thermometry, and {} for a stack or Cartesian lines", kDefaultFrames,
+                          HeatingOptions::kCycleFrames, kFewFrames)),
        option("matrix", "Pixels a side.",
-              fmt::format("{} for the heart, {} for the C-arm, {} for the head", heart.matrix,
-                          carm.matrix.width, kHeadSide)),
+              fmt::format("{} for MRI, {} for the C-arm, {} for the head", heart.matrix, carm.matrix.width,
+                          kHeadSide)),
        option("seed", "Seed of the noise.", heart.seed),
-       option("coils", "Heart: receive channels.", heart.coils),
-       option("spokes", "Heart: spokes a frame.", heart.spokes),
-       option("turns", "Heart: frames until the spokes repeat; 0 is the golden angle.", heart.turns),
-       option("rms-noise", "Heart: noise, as a share of the samples' root mean square.",
-              mri::kDefaultRmsNoise),
-       {"noise", "N", "Heart: noise, as a share of the largest sample, in place of --rms-noise."},
-       {"delay", "X,Y,XY", "Heart: gradient delays in samples. Default: none."},
-       option("subject", "Heart: seed of the texture, the rhythm, the breathing and the phase.",
-              heart.subject),
+       option("coils", "MRI: receive channels.", heart.coils),
+       option("spokes", "MRI: spokes or spiral arms for each set and partition of a frame.",
+              fmt::format("{}; {} for flow, multiband and spiral", kHeartSpokes, kFewSpokes)),
+       option("turns", "MRI: frames until the spokes repeat; 0 is the golden angle.", heart.turns),
+       option("rms-noise", "MRI: noise, as a share of the samples' root mean square.", mri::kDefaultRmsNoise),
+       {"noise", "N", "MRI: noise, as a share of the largest sample, in place of --rms-noise."},
+       {"delay", "X,Y,XY", "MRI: gradient delays in samples. Default: none."},
+       option("subject", "MRI: seed of the texture, the rhythm, the breathing and the phase.", heart.subject),
        {"plain", "",
         fmt::format("Heart: flat ellipses that beat evenly and do not breathe, by default with --noise {}.",
                     mri::kDefaultPlainNoise)},
-       {"catheter", "", "Heart: a bright catheter tip wanders through the heart."},
-       {"ectopic", "BEAT", "Heart: this beat, counted from 0, is early and weak."},
-       {"bolus", "FRAME", "Heart: contrast agent arrives in this frame."},
-       {"lesion", "FIRST,END", "Heart: a small lesion appears in one frame, and vanishes in the other."},
-       {"truth-table", "FILE.csv", "Heart: also write each frame's cavity area, breath and events."},
+       {"catheter", "", "MRI: a bright catheter tip wanders through the heart."},
+       {"ectopic", "BEAT", "MRI: this beat, counted from 0, is early and weak."},
+       {"bolus", "FRAME", "MRI: contrast agent arrives in this frame."},
+       {"lesion", "FIRST,END", "MRI: a small lesion appears in one frame, and vanishes in the other."},
+       {"truth-table", "FILE.csv",
+        "MRI: also write each frame's figures, such as the cavity's area or the flow."},
        option("photons", "C-arm: photons for a pixel in the open beam.", carm.photons),
        option("defects", "C-arm: the share of dead and hot pixels.", carm.defect_share),
        option("motion", "C-arm: pixels by which breathing moves the anatomy.", carm.motion_px),
@@ -206,6 +303,8 @@ Command phantom_command() {
               carm.lag_share),
        option("warming", "C-arm: kelvin by which the detector warms in a frame.", carm.warming_k)},
       simulate};
+  for (Option& more : method_options()) command.options.push_back(std::move(more));
+  return command;
 }
 
 }  // namespace tactus::tools

@@ -9,7 +9,7 @@ namespace tactus::tools {
 io::ScanDescription describe_phantom(const mri::PhantomOptions& options) {
   io::ScanDescription scan;
   scan.matrix_x = scan.matrix_y = options.matrix;
-  scan.field_of_view_mm = {320, 320, 8};
+  scan.field_of_view_mm = {kPhantomFieldOfViewMm, kPhantomFieldOfViewMm, kPhantomSliceMm};
   scan.repetition_time_ms = 2.5;  // This is also the tick of Siemens time stamps.
   return scan;
 }

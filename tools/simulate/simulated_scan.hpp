@@ -9,6 +9,10 @@
 
 namespace tactus::tools {
 
+inline constexpr float kPhantomFieldOfViewMm = 320;
+inline constexpr float kPhantomSliceMm = 8;
+inline constexpr int kPhantomNoiseReadouts = 16;
+
 io::ScanDescription describe_phantom(const mri::PhantomOptions& options);
 
 io::KspaceFrame phantom_frame(const mri::HeartPhantom& phantom, int index);

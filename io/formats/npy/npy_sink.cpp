@@ -68,4 +68,9 @@ std::unique_ptr<ImageSink> create_npy_sink(const std::filesystem::path& path, co
   return std::make_unique<NpySink>(path, shape);
 }
 
+std::string format_npy(std::span<const float> values, const std::vector<std::size_t>& shape) {
+  return npy_start(ImageKind::kMagnitude, shape)
+      .append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+}
+
 }  // namespace tactus::io

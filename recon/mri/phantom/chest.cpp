@@ -10,7 +10,7 @@
 namespace tactus::mri {
 namespace {
 
-/// The places in organs() of the ellipses that others refer to.
+/// The places in middle_organs() of the ellipses that others refer to.
 enum Organ {
   kNoOrgan = -1,
   kSkin,
@@ -24,11 +24,12 @@ enum Organ {
   kAorta = 17,
 };
 
+constexpr double kMuscle = 0.33;
+constexpr double kLung = 0.06;
+
 /// Every ellipse lies wholly inside the tissue that its contrast is counted from, and comes after it.
-std::vector<Ellipse> organs(const BodyState& state) {
+std::vector<Ellipse> middle_organs(const BodyState& state) {
   constexpr double kFat = 0.75;
-  constexpr double kMuscle = 0.33;
-  constexpr double kLung = 0.06;
   constexpr double kBlood = 1;
   constexpr double kMarrow = 0.5;
   constexpr double kBone = 0.1;
@@ -77,6 +78,54 @@ std::vector<Ellipse> organs(const BodyState& state) {
       {kBlood - kLung, -0.245 + 0.018 * std::cos(state.beat_rad), -0.07 + 0.035 * std::sin(state.beat_rad),
        0.012, 0.012},
   };
+}
+
+void scale_about(SlicePoint centre, double factor, Ellipse& ellipse) {
+  ellipse.x += (factor - 1) * (ellipse.x - centre.real());
+  ellipse.y += (factor - 1) * (ellipse.y - centre.imag());
+  ellipse.half_width *= factor;
+  ellipse.half_height *= factor;
+}
+
+/// The chest narrows towards the head. The heart shrinks either way, and its apex lies to the lower left.
+void move_to_height(std::vector<Ellipse>& ellipses, double height_fovs) {
+  const double rise = std::tanh(height_fovs / 0.15);
+  const SlicePoint heart_end(0.05 - 0.1 * rise, -0.09);
+  const double heart_share = 1 / (1 + std::pow(height_fovs / 0.28, 2));
+  for (int index = kHeart; index < kAorta; ++index) scale_about(heart_end, heart_share, ellipses[index]);
+  for (Ellipse& ellipse : ellipses) scale_about(0, 1 - 0.05 * rise, ellipse);
+}
+
+/// Turns the aorta into a wall, and appends its lumen.
+void add_vessel(std::vector<Ellipse>& ellipses, double radius_fovs, double contraction) {
+  constexpr double kWallFovs = 0.007;
+  const Ellipse aorta = ellipses[kAorta];
+  const double radius = radius_fovs * (1 + 0.1 * contraction);
+  const double x = aorta.x + 0.01 * contraction;
+  const double y = aorta.y + 0.005 * contraction;
+  ellipses[kAorta] = {kMuscle - kLung, x, y, radius + kWallFovs, radius + kWallFovs};
+  ellipses.push_back({aorta.contrast + kLung - kMuscle, x, y, radius, radius});
+}
+
+/// The target takes the place of the right lung's vessels.
+void add_target(std::vector<Ellipse>& ellipses) {
+  const auto is_in_the_way = [](const Ellipse& vessel) { return vessel.x < -0.15; };
+  ellipses.erase(std::remove_if(ellipses.begin() + kAorta, ellipses.end(), is_in_the_way), ellipses.end());
+  ellipses.push_back({0.5, -0.245, 0.01, 0.085, 0.085});
+}
+
+bool has_round_part(const Anatomy& anatomy) { return anatomy.vessel_radius_fovs || anatomy.has_target; }
+
+/// A round part is the last ellipse.
+std::vector<Ellipse> organs(const Anatomy& anatomy, const BodyState& state) {
+  std::vector<Ellipse> ellipses = middle_organs(state);
+  move_to_height(ellipses, anatomy.height_fovs);
+  if (anatomy.vessel_radius_fovs) {
+    add_vessel(ellipses, *anatomy.vessel_radius_fovs, state.contraction);
+  } else if (anatomy.has_target) {
+    add_target(ellipses);
+  }
+  return ellipses;
 }
 
 /// The back rests on the table while the sternum rises. The heart moves four times as far as the sternum.
@@ -153,9 +202,15 @@ SlicePoint Chest::Grain::centre(const std::vector<Ellipse>& ellipses) const {
   return between_borders(ellipses, kTissues[tissue].inner, kTissues[tissue].outer, direction, depth);
 }
 
-Chest::Chest(std::uint32_t subject) : grains_(kGrainSigmas.size()) {
-  const std::vector<Ellipse> at_rest = organs({});
-  std::mt19937 generator(subject);
+Chest::Chest(std::uint32_t subject, const Anatomy& anatomy)
+    : anatomy_(anatomy), grains_(kGrainSigmas.size()) {
+  std::vector<Ellipse> at_rest = organs(anatomy, {});
+  if (has_round_part(anatomy)) {
+    // The lung's grains slide as the heart beats, and have to stay clear of it.
+    constexpr double kClearanceFovs = 0.03;
+    at_rest.back().half_width = at_rest.back().half_height += kClearanceFovs;
+  }
+  std::mt19937 generator(subject + static_cast<std::uint32_t>(std::lround(1e6 * anatomy.height_fovs)));
   const auto draw = [&](double least, double most) {
     return std::lerp(least, most, std::ldexp(generator(), -32));
   };
@@ -192,8 +247,13 @@ ChestSlice Chest::slice(const BodyState& state) const {
   constexpr double kLesionContrast = 0.4;
   constexpr double kLesionRadius = 0.009;
   constexpr double kCatheterSigma = 0.0055;
-  std::vector<Ellipse> ellipses = organs(state);
+  std::vector<Ellipse> ellipses = organs(anatomy_, state);
   breathe(ellipses, state.breath);
+  std::optional<Ellipse> round_part;
+  if (has_round_part(anatomy_)) {
+    round_part = ellipses.back();
+    round_part->contrast += anatomy_.vessel_radius_fovs ? kMuscle : kLung;
+  }
 
   std::vector<Blobs> blobs;
   for (int scale = 0; scale < std::ssize(grains_); ++scale) {
@@ -217,7 +277,7 @@ ChestSlice Chest::slice(const BodyState& state) const {
     ellipses.push_back(
         {kLesionContrast, marks.septum.real(), marks.septum.imag(), kLesionRadius, kLesionRadius});
   }
-  return {std::move(ellipses), std::move(blobs), marks};
+  return {std::move(ellipses), std::move(blobs), marks, round_part};
 }
 
 }  // namespace tactus::mri

@@ -49,14 +49,25 @@ struct ChestSlice {
   std::vector<Ellipse> ellipses;
   std::vector<Blobs> blobs;
   Landmarks landmarks;
+  /// The vessel's lumen or the target. It is among the ellipses too, but here `contrast` is its whole signal.
+  std::optional<Ellipse> round_part = {};
+};
+
+/// Which slice of the chest is seen. A vessel or a target is uniform, so that its phase can vary in closed
+/// form.
+struct Anatomy {
+  double height_fovs = 0;  ///< Towards the head, from the middle of the heart.
+  /// Gives the aorta a wall and this radius in diastole, and lets it move with the beat.
+  std::optional<double> vessel_radius_fovs = {};
+  bool has_target = false;  ///< A round mass in the right lung. It excludes the vessel.
 };
 
 class Chest {
  public:
   /// Has no texture.
   Chest() = default;
-  /// Each subject has another texture.
-  explicit Chest(std::uint32_t subject);
+  /// Each subject and height has another texture.
+  explicit Chest(std::uint32_t subject, const Anatomy& anatomy = {});
 
   ChestSlice slice(const BodyState& state) const;
 
@@ -71,6 +82,7 @@ class Chest {
     SlicePoint centre(const std::vector<Ellipse>& ellipses) const;
   };
 
+  Anatomy anatomy_;
   std::vector<std::vector<Grain>> grains_;  ///< [scale][grain]
 };
 

@@ -6,12 +6,17 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "kernels/mri/kspace.hpp"
 #include "recon/mri/delays/gradient_delay.hpp"
+#include "recon/mri/phantom/added_phase.hpp"
 #include "recon/mri/phantom/chest.hpp"
+#include "recon/mri/phantom/coil_array.hpp"
+#include "recon/mri/phantom/slice_spectrum.hpp"
 
 namespace tactus::mri {
 
@@ -31,11 +36,19 @@ struct PhantomOptions {
   /// Leaves flat ellipses without phase, which beat evenly, do not breathe, and stand still within a frame.
   bool plain = false;
   HeartEvents events = {};
+  Anatomy anatomy = {};  ///< The plain chest has only the default.
 };
 
 /// These hold if the options name no noise. Real scans have an rms_noise of 4 to 8%.
 inline constexpr float kDefaultRmsNoise = 0.05f;
 inline constexpr float kDefaultPlainNoise = 2e-4f;
+
+/// Adds white noise with that deviation in the real and the imaginary part. Each `stream` draws other noise.
+void add_phantom_noise(std::span<Complex> data, float deviation, std::uint32_t seed, std::int64_t stream);
+inline constexpr std::int64_t kStreamOfNoFrame = std::numeric_limits<std::int64_t>::max();
+
+/// The part of k-space that a scan covers.
+enum class Band { kDisc, kSquare };
 
 /// A sample is the integral of object × coil × exp(−2πi k·x), with x in fields of view, plus white noise.
 /// A frame's readouts follow each other evenly in time, and its truth is that of its middle.
@@ -51,32 +64,34 @@ class HeartPhantom {
   /// Measures exactly at the given positions, without the delay. A NaN position gives NaN data.
   Kspace sample(std::vector<KPoint> trajectory, int samples_per_readout, int frame) const;
 
+  /// Returns one readout [coil][sample] without noise.
+  std::vector<Complex> readout(std::span<const KPoint> positions, const BodyState& state,
+                               const AddedPhase& phase = {}) const;
+
   /// Readouts as long as a spoke that hold nothing but noise; their positions are all zero.
   Kspace noise_scan(int readouts) const;
   bool has_noise() const { return noise_deviation_ > 0; }
 
-  /// The magnitude [y][x] of the object, band-limited to the sampled disc, times the coils' root sum of
+  /// The magnitude [y][x] of the object, limited to the band, times the coils' root sum of
   /// squares. The centre of the field of view is pixel matrix / 2.
-  std::vector<float> true_image(int frame) const;
+  std::vector<float> true_image(int frame, Band band = Band::kDisc) const;
 
-  BodyState true_state(int frame) const { return physiology_.at(frame); }
+  BodyState true_state(double time_frames) const { return physiology_.at(time_frames); }
   /// A point p lies at pixel matrix / 2 + p · matrix.
-  Landmarks true_landmarks(int frame) const { return chest_.slice(true_state(frame)).landmarks; }
+  Landmarks true_landmarks(int frame) const { return true_slice(frame).landmarks; }
+  ChestSlice true_slice(double time_frames) const { return chest_.slice(true_state(time_frames)); }
 
  private:
-  /// The spectrum of the unit disc at a distance from k = 0.
-  double disc_spectrum(double radius_cycles) const;
   /// The noise-free data of Kspace::data, with the body in state_of(readout).
   std::vector<Complex> signal(const Kspace& layout, const std::function<BodyState(int)>& state_of) const;
   float noise_deviation() const;
-  /// Each `stream` draws other noise.
-  void add_noise(std::vector<Complex>& data, std::int64_t stream) const;
 
   PhantomOptions options_;
   Physiology physiology_;
   Chest chest_;
   std::complex<double> phase_ramp_cycles_;  ///< Across the field of view, along x and y.
-  std::vector<float> disc_spectrum_table_;
+  CoilArray coils_;
+  DiscSpectrum disc_;
   float noise_deviation_ = 0;
 };
 

@@ -62,7 +62,9 @@ BodyState Physiology::at(double time_frames) const {
   const double start = beat_start_frames(*this, beat);
 
   BodyState state;
-  state.beat_rad = kTurnRad * (time_frames - start) / (beat_start_frames(*this, beat + 1) - start);
+  state.beat = beat;
+  state.beat_frames = beat_start_frames(*this, beat + 1) - start;
+  state.beat_rad = kTurnRad * (time_frames - start) / state.beat_frames;
   if (events.ectopic_beat != beat) state.contraction = contraction_at(state.beat_rad);
   if (events.ectopic_beat)
     state.contraction += (1 - state.contraction) * ectopic_contraction(*this, time_frames);

@@ -34,6 +34,8 @@ struct BodyState {
   double bolus_muscle = 0;
   bool has_lesion = false;
   std::optional<double> catheter_beats = {};  ///< How long the catheter has wandered.
+  int beat = 0;
+  double beat_frames = 0;  ///< The length of that beat.
 };
 
 struct Physiology {

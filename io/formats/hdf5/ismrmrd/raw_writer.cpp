@@ -7,6 +7,7 @@
 #include "io/formats/hdf5/ismrmrd/mrd_types.hpp"
 #include "io/formats/hdf5/output_file.hpp"
 #include "io/limits.hpp"
+#include "io/mrd/readout_header.hpp"
 #include "io/mrd/scan_header.hpp"
 
 namespace tactus::io {
@@ -37,31 +38,6 @@ bool is_spoke(std::span<const KPoint> readout) {
   const float tolerance = 1e-3F * (end.x * end.x + end.y * end.y);
   return std::all_of(readout.begin(), readout.end(),
                      [&](const KPoint& k) { return std::abs(k.x * end.y - k.y * end.x) <= tolerance; });
-}
-
-mrd::AcquisitionHeader acquisition_header_for(const FrameLabel& label, const Kspace& kspace) {
-  mrd::AcquisitionHeader header{};
-  header.version = 1;
-  header.measurement_uid = label.measurement_uid;
-  header.acquisition_time_stamp = label.acquisition_time_stamp;
-  header.physiology_time_stamp = label.physiology_time_stamp;
-  header.number_of_samples = kspace.samples_per_readout;
-  header.available_channels = header.active_channels = kspace.coils;
-  std::array<std::uint64_t, 16> mask{};
-  for (int coil = 0; coil < kspace.coils; ++coil) mask[coil / 64] |= std::uint64_t{1} << (coil % 64);
-  header.channel_mask = mask;
-  header.sample_time_us = kDwellTimeUs;
-  header.position = label.geometry.position_mm;
-  header.read_dir = label.geometry.read_direction;
-  header.phase_dir = label.geometry.phase_direction;
-  header.slice_dir = label.geometry.slice_direction;
-  header.patient_table_position = label.geometry.table_position_mm;
-  header.idx.slice = label.series.slice;
-  header.idx.contrast = label.series.contrast;
-  header.idx.set = label.series.set;
-  header.idx.repetition = label.repetition;
-  header.idx.phase = label.phase;
-  return header;
 }
 
 class Hdf5RawWriter : public RawWriter {
@@ -124,7 +100,9 @@ class Hdf5RawWriter : public RawWriter {
               kspace.samples_per_readout, kspace.coils, kMaxSamplesPerReadout, header_.coils);
     }
     const std::size_t values = kspace.coils * kspace.samples_per_readout;
-    records_.assign(kspace.data.size() / values, {acquisition_header_for(label, kspace), {}, {}});
+    mrd::AcquisitionHeader header = mrd::readout_header_for(label, kspace.samples_per_readout, kspace.coils);
+    header.sample_time_us = kDwellTimeUs;
+    records_.assign(kspace.data.size() / values, {header, {}, {}});
     for (std::size_t i = 0; i < records_.size(); ++i) {
       records_[i].head.scan_counter = scan_counter_++;
       // HDF5 only reads the data.
