@@ -3,7 +3,8 @@ find_package(fmt REQUIRED)
 
 tactus_sources(sources)
 tactus_layer(recon ${sources})
-set(phantom_sums mri/phantom/heart_phantom.cpp mri/phantom/blob_spectrum.cpp mri/phantom/slice_spectrum.cpp)
+set(phantom_sums mri/phantom/heart_phantom.cpp mri/phantom/blob_spectrum.cpp mri/phantom/slice_spectrum.cpp
+                 mri/phantom/coil_array.cpp)
 if(TACTUS_SANITIZE)
   set_source_files_properties(${phantom_sums} PROPERTIES COMPILE_OPTIONS "-O2;${TACTUS_FEWER_CHECKS}"
                                                          SKIP_PRECOMPILE_HEADERS ON)

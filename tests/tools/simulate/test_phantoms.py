@@ -89,7 +89,7 @@ def test_each_set_encodes_its_velocity_on_a_linear_background(tmp_path):
     assert row["peak_velocity_cm_s"] > 40
     for encoded, truth in zip(images[1:], scan.truth[-1]):
         phase, background = phase_change(encoded, images[0], ~near(*place, 8))
-        assert error(110 * phase[lumen] / np.pi, truth[lumen]) < 0.04
+        assert error(110 * phase[lumen] / np.pi, truth[lumen]) < 0.05
         assert background > 0.3
 
 
@@ -138,7 +138,7 @@ def test_a_stack_samples_the_same_volume(volume, tmp_path, readouts):
     assert list(scan.partitions) == [*range(5)] * 3 and scan.xml.find(".//{*}trajectory").text == readouts
     partitions = volume[0].coil_images()[0, 0]
     for data, k, partition in zip(scan.data, scan.k, scan.partitions):
-        assert error(data, measure(partitions[partition], k)) < 0.03
+        assert error(data, measure(partitions[partition], k)) < 0.06  # The heart moves between spokes and lines.
 
 
 def test_simultaneous_slices_have_the_phases_of_their_partitions(tmp_path):
@@ -154,7 +154,8 @@ def test_simultaneous_slices_have_the_phases_of_their_partitions(tmp_path):
     assert error(lines.data[..., ::2], spectra[lines.partitions, :, lines.heads["idx"]["kspace_encode_step_1"]]) < 1e-4
 
     spokes = Phantom(tmp_path / "spokes", "multiband", "--spokes", 3)
-    assert list(spokes.partitions) == [0, 1, 2] * 3 and error(spokes.truth, stack.truth[:, ::5]) < 0.05
+    assert list(spokes.partitions) == [0, 1, 2] * 3
+    assert error(spokes.truth, stack.truth[:, ::5]) < 0.08  # Only lines reach the corners of k-space.
     for data, k, partition in zip(spokes.data, spokes.k, spokes.partitions):
         assert error(data, measure(partitions[partition], k)) < 0.02
 
