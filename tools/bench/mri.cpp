@@ -6,8 +6,8 @@
 
 #include "kernels/cpu/temporary_team.hpp"
 #include "protocols/scan/live_scan.hpp"
-#include "tools/bench/benchmark.hpp"
 #include "tools/bench/energy_meter.hpp"
+#include "tools/bench/mri_cases.hpp"
 #include "tools/simulate/movie_quality.hpp"
 #include "tools/simulate/simulated_scan.hpp"
 
@@ -47,11 +47,7 @@ struct SimulatedMovie {
     }
   }
 
-  /// Plays forwards and backwards in turn, since a loop would jump.
-  const io::Frame& frame(int index) const {
-    constexpr int kLast = kMovieFrames - 1;
-    return frames[kLast - std::abs(index % (2 * kLast) - kLast)];
-  }
+  const io::Frame& frame(int index) const { return frames[there_and_back(index, kMovieFrames)]; }
 
   io::ScanDescription description;
   std::vector<io::Frame> frames;
@@ -144,16 +140,16 @@ BenchResult measure_case(Stream& stream, const BenchCase& bench_case, const Simu
 
 void print_case(const BenchResult& result) {
   const auto& figures = result.figures;
-  const double energy_mj = figures.at("energy_per_frame_mj");
   fmt::print("{:9}{:13}{:10.3f}{:10.3f}{:10.3f}{:10.2f}{:8.3f}{:8.3f}{:7.2f}{:8.2f}{:>12}\n", result.name,
              result.protocol, figures.at("ms_per_frame"), figures.at("latency_median_ms"),
              figures.at("latency_p99_ms"), figures.at("cold_frame_ms"), figures.at("error"),
              figures.at("moving_error"), figures.at("lag_frames"), figures.at("motion_share"),
-             std::isnan(energy_mj) ? "no counter" : fmt::format("{:.1f}", energy_mj));
+             energy_text(figures.at("energy_per_frame_mj")));
   print_steps(result.steps);
 }
 
-void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+void bench_hearts(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+  if (std::ranges::none_of(kCases, [&](const BenchCase& one) { return options.wants(one.name); })) return;
   fmt::print("{:9}{:13}{:>10}{:>10}{:>10}{:>10}{:>8}{:>8}{:>7}{:>8}{:>12}\n", "case", "protocol", "per frame",
              "latency", "99%", "cold", "error", "moving", "lag", "motion", "mJ a frame");
   std::map<std::string, SimulatedMovie> movies;  // A case's protocols share one.
@@ -164,8 +160,17 @@ void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchRes
   }
 }
 
+void bench_mri(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
+  bench_hearts(stream, options, results);
+  bench_mri_methods(stream.device(), options, results);
+}
+
 }  // namespace
 
-Benchmark mri_benchmark() { return {"mri", {"cardiac", "golden", "large", "plain"}, bench_mri}; }
+Benchmark mri_benchmark() {
+  Benchmark benchmark{"mri", {"cardiac", "golden", "large", "plain"}, bench_mri};
+  for (const std::string& name : mri_method_cases()) benchmark.cases.push_back(name);
+  return benchmark;
+}
 
 }  // namespace tactus::tools
