@@ -13,6 +13,7 @@ ImageShape shape_of(const ImageView& image, const ScanDescription& scan) {
   shape.derivation = image.derivation;
   shape.channels = image.channels;
   shape.is_for_console = image.console != nullptr;
+  shape.full_scale = image.full_scale;
   return shape;
 }
 

@@ -23,6 +23,7 @@ struct ImageShape {
   Derivation derivation = {};
   int channels = 1;
   bool is_for_console = false;  ///< whether they have console pixels
+  float full_scale = 0;         ///< as the first image states it
 
   std::size_t pixels() const { return static_cast<std::size_t>(width) * height; }
   bool has_spacing() const { return pixel_spacing_mm[0] > 0; }

@@ -37,6 +37,7 @@ struct ImageView {
   Derivation derivation = {};  ///< how an X-ray image was made
   int channels = 1;            ///< follow each other in `pixels`; only kComplex may have several
   const mrd::ConsolePixels* console = nullptr;  ///< if set, is what an MRD image holds in place of the values
+  float full_scale = 0;  ///< of a quantity, such as the VENC; 0 takes the usual one of io/image_kinds.hpp
 };
 
 /// All images of one sink have the same size and kind, and either all have several channels or none has. Any

@@ -6,6 +6,7 @@
 
 #include "io/fail.hpp"
 #include "io/formats/picture/window.hpp"
+#include "io/image_kinds.hpp"
 
 namespace tactus::io::mrd {
 namespace {
@@ -54,6 +55,21 @@ double decimal_unit(double peak) {
   return suits(1, peak) ? 1 : std::pow(10, std::floor(std::log10(peak)) - 2);
 }
 
+/// A quantity has a fixed step, which leaves room for four times its full scale.
+void store_quantity(const ImageView& image, const Quantity& quantity, ConsolePixels& pixels) {
+  constexpr float kStepsInFullScale = 500;
+  const Window window = choose_window(image.kind, {}, image.full_scale);
+  const PaddedSteps steps{window.white / kStepsInFullScale, quantity.is_signed ? kSignedZero : 1, kHighest};
+  pixels.stored.resize(image.pixels.size());
+  std::ranges::transform(image.pixels, pixels.stored.begin(), steps);
+  pixels.slope = steps.step;
+  pixels.intercept = steps.intercept();
+  pixels.unit = 1;
+  pixels.window_center = std::lround(window.center());
+  pixels.window_width = std::lround(std::ceil(window.width()));
+  pixels.has_padding = true;
+}
+
 }  // namespace
 
 ConsoleConverter::Movie::Movie() : white({.early = 2, .dimmer = 3, .brighter = 4}) {}
@@ -90,7 +106,11 @@ ImageView ConsoleConverter::convert(ImageView image, const std::string& output) 
       pixels_.window_width = 4 * kSignedZero;
       break;
     default:
-      convert_values(image, scales_[output]);
+      if (const Quantity* quantity = quantity_of(image.kind)) {
+        store_quantity(image, *quantity, pixels_);
+      } else {
+        convert_values(image, scales_[output]);
+      }
   }
   image.console = &pixels_;
   return image;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "io/mrd/frame_attributes.hpp"
 #include "io/text/text.hpp"
@@ -23,6 +24,7 @@ void add_console_attributes(std::string& xml, const ConsolePixels& pixels) {
     add_attribute(xml, "RescaleIntercept", fmt::to_string(pixels.intercept));
   }
   if (pixels.unit != 0) add_attribute(xml, "ValueScale", fmt::to_string(pixels.unit));
+  if (pixels.has_padding) add_attribute(xml, "PixelPaddingValue", "0");
 }
 
 void read_console_attributes(std::string_view xml, ConsolePixels& pixels) {
@@ -36,6 +38,7 @@ void read_console_attributes(std::string_view xml, ConsolePixels& pixels) {
     if (name == "RescaleSlope") pixels.slope = *number;
     if (name == "RescaleIntercept") pixels.intercept = *number;
     if (name == "ValueScale") pixels.unit = *number;
+    if (name == "PixelPaddingValue") pixels.has_padding = true;
   });
 }
 
@@ -50,7 +53,7 @@ void restore_values(ImageView& image, std::vector<float>& floats, std::vector<st
   }
   floats.resize(pixels.stored.size());
   std::ranges::transform(pixels.stored, floats.begin(), [&](float stored) {
-    return pixels.unit * (pixels.slope * stored + pixels.intercept);
+    return pixels.has_padding && stored == 0 ? NAN : pixels.unit * (pixels.slope * stored + pixels.intercept);
   });
   image.pixels = floats;
 }

@@ -21,8 +21,9 @@ struct ConsolePixels {
   std::int32_t window_center = (kHighest + 1) / 2;
   std::int32_t window_width = kHighest + 1;
   std::uint16_t series = 0;
-  std::uint16_t index = 0;  ///< counts the images of that series from 1
-  std::string output = {};  ///< names a further output
+  std::uint16_t index = 0;   ///< counts the images of that series from 1
+  std::string output = {};   ///< names a further output
+  bool has_padding = false;  ///< whether a stored 0 stands for NaN
 };
 
 /// Adds what a console has to know to an ismrmrdMeta text.

@@ -124,6 +124,23 @@ void copy_times(const FrameAttributes& attributes, FrameLabel& label) {
   label.trigger_ms = attributes.trigger_ms;
 }
 
+QuantityAttributes parse_quantity_attributes(std::string_view xml) {
+  QuantityAttributes attributes;
+  for_each_attribute(xml, [&](std::string_view name, std::string_view value) {
+    if (name == "Quantity") attributes.quantity = quantity_named(value);
+    if (name == "QuantityFullScale") attributes.full_scale = parse_number(value).value_or(0);
+  });
+  return attributes;
+}
+
+void add_quantity(std::string& xml, const ImageView& image) {
+  const Quantity* quantity = quantity_of(image.kind);
+  if (quantity == nullptr) return;
+  add_attribute(xml, "Quantity", quantity->name);
+  add_attribute(xml, "Units", quantity->units);
+  add_attribute(xml, "QuantityFullScale", fmt::to_string(quantity->full_scale(image.full_scale)));
+}
+
 ReplyAttributes parse_reply_attributes(std::string_view xml) {
   ReplyAttributes attributes;
   for_each_attribute(xml, [&](std::string_view name, std::string_view value) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/scan.hpp"
+#include "io/image_kinds.hpp"
 
 namespace tactus::io::mrd {
 
@@ -36,6 +36,16 @@ std::string format_frame_attributes(const FrameAttributes& attributes);
 void add_times(std::string& xml, const FrameLabel& label);
 void add_derivation(std::string& xml, const Derivation& derivation);
 void copy_times(const FrameAttributes& attributes, FrameLabel& label);
+
+/// What a quantitative image says of its pixels.
+struct QuantityAttributes {
+  const Quantity* quantity = nullptr;  ///< Quantity; is null for other images
+  float full_scale = 0;                ///< QuantityFullScale
+};
+
+QuantityAttributes parse_quantity_attributes(std::string_view xml);
+/// Adds those, and Units, if the image is a quantity.
+void add_quantity(std::string& xml, const ImageView& image);
 
 /// What the service says of an image that it returns.
 struct ReplyAttributes {

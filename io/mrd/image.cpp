@@ -16,7 +16,9 @@ namespace {
 std::uint16_t image_type(ImageKind kind) {
   constexpr std::uint16_t kMagnitude = 1;
   constexpr std::uint16_t kPhase = 2;
+  constexpr std::uint16_t kReal = 3;
   constexpr std::uint16_t kComplex = 5;
+  if (const Quantity* quantity = quantity_of(kind)) return quantity->is_signed ? kReal : kMagnitude;
   if (kind == ImageKind::kComplex) return kComplex;
   return kind == ImageKind::kPhase ? kPhase : kMagnitude;
 }
@@ -78,6 +80,7 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
     series.attributes = format_attributes(console != nullptr ? "" : format_window(series.window.get()),
                                           geometry, frame_time_ms_);
     if (is_mr_) add_attribute(series.attributes, "Modality", "MR");
+    add_quantity(series.attributes, image);
     if (!is_mr_) add_derivation(series.attributes, image.derivation);
   }
   attributes = series.attributes;

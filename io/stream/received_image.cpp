@@ -58,6 +58,9 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
   mrd::copy_times(attributes, view.label);
   view.label.is_held = attributes.is_held;
   view.derivation = attributes.derivation;
+  const auto [quantity, full_scale] = mrd::parse_quantity_attributes(image.image_attributes());
+  if (quantity != nullptr && view.kind == ImageKind::kMagnitude) view.kind = quantity->kind;
+  view.full_scale = full_scale;
   if (console != nullptr) {
     mrd::restore_values(view, pixels_, greys_);
   } else if (view.kind == ImageKind::kDisplay) {

@@ -1,6 +1,8 @@
 #include "io/system/series_table.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <functional>
 #include <set>
 
@@ -30,13 +32,14 @@ std::vector<std::int64_t> shared_repetitions(SeriesSpool& spool) {
 
 }  // namespace
 
-SeriesTable::SeriesTable(SeriesSpool& spool, std::size_t frame_bytes)
+SeriesTable::SeriesTable(SeriesSpool& spool, std::size_t frame_bytes, float missing)
     : slices(distinct_counters(spool, &SeriesKey::slice)),
       contrasts(distinct_counters(spool, &SeriesKey::contrast)),
       sets(distinct_counters(spool, &SeriesKey::set)),
       spool_(spool),
       repetitions_(shared_repetitions(spool)),
-      frame_(frame_bytes) {
+      frame_(frame_bytes),
+      missing_(missing) {
   constexpr std::size_t kMostPadding = 16;
   if (slices.size() * contrasts.size() * sets.size() > kMostPadding * spool.series().size()) {
     fail_in(spool.series().begin()->second.file.path(),
@@ -60,7 +63,8 @@ std::span<const std::byte> SeriesTable::frame(const SeriesKey& series, std::size
   if (const std::optional<std::size_t> image = image_of(series, index)) {
     files_.at(series).read(*image * frame_.size(), frame_);
   } else {
-    std::ranges::fill(frame_, std::byte{0});
+    const auto bytes = std::bit_cast<std::array<std::byte, sizeof(float)>>(missing_);
+    for (std::size_t place = 0; place < frame_.size(); ++place) frame_[place] = bytes[place % bytes.size()];
   }
   return frame_;
 }

@@ -15,8 +15,9 @@ namespace tactus::io {
 /// ones.
 class SeriesTable {
  public:
-  /// Throws an Error if the counters combine so loosely that the array would be almost empty.
-  SeriesTable(SeriesSpool& spool, std::size_t frame_bytes);
+  /// Throws an Error if the counters combine so loosely that the array would be almost empty. A frame
+  /// that is missing is filled with the float `missing`.
+  SeriesTable(SeriesSpool& spool, std::size_t frame_bytes, float missing);
 
   // The counters that occur, in rising order.
   std::vector<std::uint16_t> slices;
@@ -26,7 +27,7 @@ class SeriesTable {
   std::size_t frames() const { return repetitions_.empty() ? spool_.most_frames() : repetitions_.size(); }
   /// Returns which of its series' images belongs to a frame.
   std::optional<std::size_t> image_of(const SeriesKey& series, std::size_t frame) const;
-  /// Gives zeros for a frame that is missing. The bytes last until the next call.
+  /// The bytes last until the next call.
   std::span<const std::byte> frame(const SeriesKey& series, std::size_t index);
 
  private:
@@ -34,6 +35,7 @@ class SeriesTable {
   std::vector<std::int64_t> repetitions_;  ///< of the frames; empty if the counter is not shared
   std::map<SeriesKey, InputFile> files_;
   std::vector<std::byte> frame_;
+  float missing_;
 };
 
 }  // namespace tactus::io

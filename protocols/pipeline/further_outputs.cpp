@@ -41,6 +41,7 @@ io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float
   io::ImageView image{
       label,      array.shape[0], array.shape[1] * array.shape[2] / channels, kind, {}, {}, pixel_spacing_mm,
       derivation, channels};
+  image.full_scale = full_scale;
   switch (array.type) {
     case ElementType::kUint16:
       image.greys = {static_cast<const std::uint16_t*>(array.data), array.size()};
@@ -75,6 +76,7 @@ FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& po
     if (image != nullptr) {
       output.channels = image->channels;
       output.kind = image->kind;
+      output.full_scale = image->full_scale;
       output.pixel_spacing_mm = image->pixel_spacing_mm;
       output.derivation = image->derivation;
     } else if (const auto* xray = std::get_if<XrayImage>(&ports.at(name.text))) {

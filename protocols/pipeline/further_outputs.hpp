@@ -18,6 +18,7 @@ struct FurtherOutput {
   io::Derivation derivation = {};
   std::shared_ptr<const RowLayout> layout = {};  ///< null unless it is a row with named columns
   int channels = 1;
+  float full_scale = 0;
 
   /// Views the output as an image. Slices that are no channels lie below each other. Numbers of other types
   /// become floats, in `scratch`.

@@ -176,6 +176,7 @@ void Pipeline::pack_image(const io::FrameLabel& label, int encodings, int later_
   slot.encodings = encodings;
   slot.image = {label, output().matrix.width,     output().matrix.height, output().kind,    {},
                 {},    output().pixel_spacing_mm, output().derivation,    output().channels};
+  slot.image.full_scale = output().full_scale;
   slot.image.derivation.meaning.is_transmission |=
       begins_with_flats_ && output().kind == io::ImageKind::kTransmission;
   if (output().kind == io::ImageKind::kDisplay) {

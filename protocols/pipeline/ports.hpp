@@ -63,6 +63,7 @@ struct OutputImage {
   const int* is_held = nullptr;  ///< flags pixels that are still an earlier frame's; it may be null
   io::Derivation derivation = {};
   int channels = 1;
+  float full_scale = 0;  ///< of a quantity, such as the VENC; 0 takes the usual one
 
   std::size_t bytes() const {
     if (kind == io::ImageKind::kDisplay) return matrix.area() * sizeof(std::uint16_t);

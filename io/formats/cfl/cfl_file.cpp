@@ -103,8 +103,8 @@ void Reader::read_block(std::int64_t block, std::vector<Complex>& values) const 
 Writer::Writer(const fs::path& path, const BlockShape& shape)
     : shape_(shape), header_(part_of_pair(path, ".hdr")), spool_(part_of_pair(path, ".cfl")) {}
 
-void Writer::complete() {
-  SeriesTable table(spool_, block_size(shape_) * sizeof(Complex));
+void Writer::complete(float missing) {
+  SeriesTable table(spool_, block_size(shape_) * sizeof(Complex), missing);
   std::set<std::pair<std::uint16_t, std::uint16_t>> slices_and_sets;
   for (const auto& [key, series] : spool_.series()) slices_and_sets.emplace(key.slice, key.set);
   if (spool_.series().size() > 1) {

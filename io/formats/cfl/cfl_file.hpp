@@ -57,7 +57,7 @@ class Writer {
 
   void append(const FrameLabel& label, std::span<const std::byte> block) { spool_.append(label, block); }
   /// Missing frames become zeros. Everything is on disk afterwards, still under temporary names.
-  void complete();
+  void complete(float missing = 0);
   void commit();
 
  private:

@@ -4,6 +4,7 @@
 #include "io/fail.hpp"
 #include "io/formats/cfl/cfl_file.hpp"
 #include "io/formats/cfl/format.hpp"
+#include "io/image_kinds.hpp"
 
 namespace tactus::io {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 class CflSink : public ImageSink {
  public:
   CflSink(const std::filesystem::path& path, const ImageShape& shape)
-      : file_(path, {shape.width, shape.height, 1, shape.channels}) {}
+      : file_(path, {shape.width, shape.height, 1, shape.channels}), missing_(missing_value(shape.kind)) {}
 
   void write(const ImageView& image) override {
     if (image.kind == ImageKind::kComplex) return file_.append(image.label, std::as_bytes(image.pixels));
@@ -22,12 +23,13 @@ class CflSink : public ImageSink {
   }
 
   void finish() override {
-    file_.complete();
+    file_.complete(missing_);
     file_.commit();
   }
 
  private:
   cfl::Writer file_;
+  float missing_;
   std::vector<float> scratch_;
   std::vector<Complex> widened_;
 };

@@ -74,10 +74,13 @@ void put(DcmItem& target, const Attributes& attributes) {
   constexpr int kNewItem = -2;
   prepare_toolkit();
   for (const auto& [tag, text, item] : attributes) {
+    // Attributes that hold a pixel's value have its type. Only unsigned images are given any.
+    DcmTag typed(tag);
+    if (typed.getEVR() == EVR_xs) typed.setVR(EVR_US);
     DcmItem* added = nullptr;
     const OFCondition result = !item.empty()  ? target.findOrCreateSequenceItem(tag, added, kNewItem)
                                : text.empty() ? target.insertEmptyElement(tag)
-                                              : target.putAndInsertString(tag, text.c_str());
+                                              : target.putAndInsertString(typed, text.c_str());
     if (result.bad()) fail("DICOM's {} cannot be written ({})", DcmTag(tag).getTagName(), result.text());
     if (added != nullptr) put(*added, item);
   }

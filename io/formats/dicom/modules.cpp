@@ -9,6 +9,7 @@
 
 #include "io/formats/dicom/derived_attributes.hpp"
 #include "io/formats/dicom/image_attributes.hpp"
+#include "io/formats/dicom/mr/quantity_attributes.hpp"
 #include "io/formats/dicom/study_attributes.hpp"
 #include "io/series_description.hpp"
 #include "io/system/little_endian.hpp"
@@ -174,12 +175,13 @@ std::array<float, 2> mr_spacing_mm(const Movie& movie) {
 /// These attributes are stated for the whole image and again for its frames. The image is DERIVED, since an
 /// ORIGINAL one has to describe a pulse sequence that raw files do not.
 Attributes mr_description(const Movie& movie, Tag type) {
-  return {{type, R"(DERIVED\PRIMARY\REALTIME\NONE)"},
+  const PixelTerms terms = pixel_terms(movie.shape.kind);
+  return {{type, fmt::format(R"(DERIVED\PRIMARY\{}\{})", terms.flavor, terms.derived_contrast)},
           {DCM_PixelPresentation, "MONOCHROME"},
           {DCM_VolumetricProperties, "VOLUME"},
           {DCM_VolumeBasedCalculationTechnique, "NONE"},
-          {DCM_ComplexImageComponent, movie.shape.kind == ImageKind::kPhase ? "PHASE" : "MAGNITUDE"},
-          {DCM_AcquisitionContrast, "UNKNOWN"}};
+          {DCM_ComplexImageComponent, terms.component},
+          {DCM_AcquisitionContrast, terms.acquisition_contrast}};
 }
 
 void put_mr(DcmItem& image, const Movie& movie) {
@@ -198,7 +200,7 @@ void put_mr(DcmItem& image, const Movie& movie) {
                    {DCM_FunctionalGroupPointer, DCM_FrameContentSequence.toString()}});
   };
   const float thickness_mm = movie.scan.field_of_view_mm[2];
-  const Attributes shared{
+  Attributes shared{
       nested(DCM_PixelMeasuresSequence, {spacing(DCM_PixelSpacing, mr_spacing_mm(movie)),
                                          {DCM_SliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}}),
       nested(DCM_FrameAnatomySequence, {{DCM_FrameLaterality, side.empty() ? "U" : side},
@@ -206,6 +208,10 @@ void put_mr(DcmItem& image, const Movie& movie) {
       nested(DCM_PixelValueTransformationSequence, rescale(movie)),
       nested(DCM_FrameVOILUTSequence, window(movie.window)),
       nested(DCM_MRImageFrameTypeSequence, mr_description(movie, DCM_FrameType))};
+  if (const Quantity* quantity = quantity_of(movie.shape.kind)) {
+    shared.push_back(real_world_mapping(*quantity, movie.slope, movie.intercept));
+    put(image, {{DCM_PixelPaddingValue, {0.0}}});
+  }
   put(image, mr_description(movie, DCM_ImageType) +
                  Attributes{{DCM_Modality, "MR"},
                             {DCM_DeviceSerialNumber, "0"},

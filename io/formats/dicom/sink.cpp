@@ -6,6 +6,7 @@
 #include "io/fail.hpp"
 #include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/modules.hpp"
+#include "io/image_kinds.hpp"
 #include "io/system/input_file.hpp"
 #include "io/system/pending_file.hpp"
 
@@ -40,7 +41,11 @@ class Sink : public ImageSink {
   }
 
   void finish() override {
-    if (has_floats()) {
+    if (const Quantity* quantity = quantity_of(movie_.shape.kind)) {
+      steps_ = choose_steps(*quantity);
+      movie_.slope = steps_->step;
+      movie_.intercept = steps_->intercept();
+    } else if (has_floats()) {
       movie_.intercept = lowest_;
       if (highest_ > lowest_) movie_.slope = (highest_ - movie_.intercept) / UINT16_MAX;
     } else {
@@ -70,8 +75,17 @@ class Sink : public ImageSink {
       lowest_ = std::min(lowest_, value);
       highest_ = std::max(highest_, value);
     }
-    if (movie_.window.empty()) movie_.window = choose_window(image.kind, shown);
+    if (movie_.window.empty()) movie_.window = choose_window(image.kind, shown, image.full_scale);
     return shown;
+  }
+
+  /// A dose grows exponentially with the heat, and its peak would leave no steps for the values that matter.
+  PaddedSteps choose_steps(const Quantity& quantity) const {
+    constexpr float kMostFullScales = 32;
+    const float full_scale = movie_.window.white;
+    const double peak = std::clamp(std::max(-lowest_, highest_), full_scale, kMostFullScales * full_scale);
+    const int zero = quantity.is_signed ? INT16_MAX + 1 : 1;
+    return {peak / (UINT16_MAX - zero), zero, UINT16_MAX};
   }
 
   void append_frame_groups(const InputFile& spooled, PendingFile& file) const {
@@ -94,7 +108,8 @@ class Sink : public ImageSink {
       spooled.read(start_of_record(frame) + sizeof(FrameLabel),
                    has_floats() ? std::as_writable_bytes(std::span(values_))
                                 : std::as_writable_bytes(std::span(stored)));
-      std::transform(values_.begin(), values_.end(), stored.begin(), [&](float value) {
+      std::transform(values_.begin(), values_.end(), stored.begin(), [&](float value) -> long {
+        if (steps_) return (*steps_)(value);
         return std::lrint(((std::isfinite(value) ? value : 0) - movie_.intercept) / movie_.slope);
       });
       file.append(std::as_bytes(std::span(stored)));
@@ -105,6 +120,7 @@ class Sink : public ImageSink {
   Movie movie_;
   float lowest_ = 0;  // the range includes 0, which stands in for NaN
   float highest_ = 0;
+  std::optional<PaddedSteps> steps_;  // for a quantity
   std::vector<float> values_;
 };
 

@@ -6,6 +6,8 @@
 #include "io/fail.hpp"
 #include "io/formats/nifti/format.hpp"
 #include "io/formats/nifti/nifti_output.hpp"
+#include "io/formats/picture/window.hpp"
+#include "io/image_kinds.hpp"
 #include "io/system/series_table.hpp"
 #include "io/time/movie_times.hpp"
 
@@ -35,7 +37,7 @@ class NiftiSink : public ImageSink {
   }
 
   void finish() override {
-    SeriesTable table(spool_, image_bytes_);
+    SeriesTable table(spool_, image_bytes_, missing_value(shape_.kind));
     check_length(table.frames());
     if (is_in_patient_)
       std::ranges::stable_sort(table.slices, {}, [this](std::uint16_t slice) { return height_mm(slice); });
@@ -116,9 +118,18 @@ class NiftiSink : public ImageSink {
                               {0, or_one(shape_.pixel_spacing_mm[1]), 0},
                               {0, 0, or_one(thickness_mm_)}}}};
     const bool is_placed = place_in_patient(table.slices, grid);
-    nifti_1_header result = nifti_header(grid, {.units = shape_.kind == ImageKind::kPhase ? "rad" : "",
-                                                .has_axes = is_placed,
-                                                .has_spacing = shape_.has_spacing()});
+    VolumeLabel label{.units = shape_.kind == ImageKind::kPhase ? "rad" : "",
+                      .has_axes = is_placed,
+                      .has_spacing = shape_.has_spacing()};
+    Window window;
+    if (const Quantity* quantity = quantity_of(shape_.kind)) {
+      label.units = quantity->units;
+      label.description = quantity->description;
+      window = choose_window(shape_.kind, {}, shape_.full_scale);
+    }
+    nifti_1_header result = nifti_header(grid, label);
+    result.cal_min = window.black;
+    result.cal_max = window.white;
     result.dim[4] = static_cast<std::int16_t>(table.frames());
     result.dim[5] = static_cast<std::int16_t>(table.contrasts.size() * table.sets.size());
     result.dim[0] = result.dim[5] > 1 ? 5 : 4;

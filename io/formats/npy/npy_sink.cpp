@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "io/formats/npy/format.hpp"
+#include "io/image_kinds.hpp"
 #include "io/system/series_table.hpp"
 
 namespace tactus::io {
@@ -31,7 +32,7 @@ class NpySink : public ImageSink {
   }
 
   void finish() override {
-    SeriesTable table(spool_, image_bytes_);
+    SeriesTable table(spool_, image_bytes_, missing_value(shape_.kind));
     file_.append(npy_start(shape_.kind, axes(table)));
     for (std::size_t frame = 0; frame < table.frames(); ++frame) {
       for (const std::uint16_t slice : table.slices) {

@@ -101,7 +101,7 @@ class SpooledSeries {
     const std::size_t surveyed = std::min(frames_, kSurveyedFrames);
     std::vector<Window> windows;
     for (std::size_t i = 0; i < surveyed; ++i) {
-      const Window window = choose_window(shape.kind, frame(i * frames_ / surveyed));
+      const Window window = choose_window(shape.kind, frame(i * frames_ / surveyed), shape.full_scale);
       if (!window.empty()) windows.push_back(window);
     }
     // The very widest window is not taken, since one spike would decide it.
@@ -164,11 +164,11 @@ class GifSink : public ImageSink {
   GifSink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
       : path_(path),
         factor_(shrink_factor(shape)),
-        shape_{(shape.width + factor_ - 1) / factor_,
-               (shape.height + factor_ - 1) / factor_,
-               shape.kind,
-               {},
-               shape.derivation},
+        shape_{.width = (shape.width + factor_ - 1) / factor_,
+               .height = (shape.height + factor_ - 1) / factor_,
+               .kind = shape.kind,
+               .derivation = shape.derivation,
+               .full_scale = shape.full_scale},
         description_(series_description_utf8(scan)),
         is_cine_(scan.is_segmented_cine),
         times_(scan),
@@ -190,6 +190,7 @@ class GifSink : public ImageSink {
       movies.emplace_back(series, shape_, intervals_ms(key, usual_ms));
     Montage montage(shape_, static_cast<int>(movies.size()));
     GifEncoder encoder(path_, montage.width(), montage.height(), description_);
+    if (quantity_of(shape_.kind) != nullptr) encoder.add_comment(as_lines(marks_of(shape_, false)));
     Delays delays;
     for (std::size_t picture = 0; !std::ranges::all_of(movies, &SpooledSeries::has_ended); ++picture) {
       int tile = 0;

@@ -1,10 +1,14 @@
-// What a picture file says of an X-ray image in words, as KEY=VALUE.
+// What a picture file says of an X-ray image or a quantity in words, as KEY=VALUE.
 #pragma once
+
+#include <fmt/format.h>
 
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "io/formats/picture/window.hpp"
+#include "io/image_kinds.hpp"
 #include "io/image_shape.hpp"
 
 namespace tactus::io {
@@ -18,6 +22,14 @@ inline Marks marks_of(const ImageShape& shape, bool is_held) {
   if (shape.derivation.meaning.has_assumed_decades) marks.emplace_back("assumed_decades", "1");
   if (shape.derivation.meaning.is_transmission) marks.emplace_back("transmission", "1");
   if (is_held) marks.emplace_back("held", "1");
+  if (const Quantity* quantity = quantity_of(shape.kind)) {
+    marks.emplace_back("quantity", quantity->name);
+    marks.emplace_back("units", quantity->units);
+    // These are ImageJ's keys for the window.
+    const Window window = choose_window(shape.kind, {}, shape.full_scale);
+    marks.emplace_back("min", fmt::to_string(window.black));
+    marks.emplace_back("max", fmt::to_string(window.white));
+  }
   return marks;
 }
 

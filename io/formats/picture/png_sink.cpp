@@ -26,7 +26,7 @@ class PngSink : public ImageSink {
     Montage montage(shape_, static_cast<int>(latest_.size()));
     int tile = 0;
     for (const auto& [series, shown] : latest_)
-      montage.draw(tile++, shown, choose_window(shape_.kind, shown));
+      montage.draw(tile++, shown, choose_window(shape_.kind, shown, shape_.full_scale));
     file_.append(encode_png(file_.path(), {montage.width(), montage.height()}, std::as_bytes(montage.greys()),
                             marks_of_windowed(shape_, is_held_)));
     file_.commit();

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <vector>
 
+#include "io/image_kinds.hpp"
 #include "io/image_shape.hpp"
 
 namespace tactus::io {
@@ -22,12 +23,16 @@ float rough_level(std::span<const float> pixels) {
 
 }  // namespace
 
-Window choose_window(ImageKind kind, std::span<const float> shown) {
+Window choose_window(ImageKind kind, std::span<const float> shown, float full_scale) {
   constexpr float kPi = std::numbers::pi_v<float>;
   constexpr double kPercentile = 0.995;
   constexpr float kHeadroom = 1.1F;
   if (kind == ImageKind::kPhase) return {-kPi, kPi};
   if (kind == ImageKind::kDisplay) return {0, UINT16_MAX};
+  if (const Quantity* quantity = quantity_of(kind)) {
+    const float white = quantity->full_scale(full_scale);
+    return {quantity->is_signed ? -white : 0, white};
+  }
 
   std::vector<float> values;
   for (const float value : shown) {
@@ -41,10 +46,10 @@ Window choose_window(ImageKind kind, std::span<const float> shown) {
 
 bool SteadyWindow::follow(const ImageView& image) {
   constexpr float kMostChange = 10;
-  const float level = rough_level(image.pixels);
+  const float level = quantity_of(image.kind) != nullptr ? 0 : rough_level(image.pixels);
   if (!window_.empty() && level <= kMostChange * level_ && kMostChange * level >= level_) return false;
   std::vector<float> scratch;
-  window_ = choose_window(image.kind, shown_values(image, scratch));
+  window_ = choose_window(image.kind, shown_values(image, scratch), image.full_scale);
   level_ = level;
   return true;
 }

@@ -16,11 +16,16 @@ struct Window {
   float width() const { return white - black; }
 };
 
-/// Chooses a window for an image's shown_values(). Phase and display greys get their whole range. Other
-/// images get from zero to just above all but the brightest specks. A blank image gets an empty window.
-Window choose_window(ImageKind kind, std::span<const float> shown);
+/// Chooses a window for an image's shown_values(). Phase and display greys get their whole range, and a
+/// quantity its full scale. Other images get from zero to just above all but the brightest specks. A blank
+/// image gets an empty window.
+Window choose_window(ImageKind kind, std::span<const float> shown, float full_scale = 0);
 
-/// A series' window, which it keeps until its brightness changes tenfold.
+inline const Window& wider(const Window& one, const Window& other) {
+  return other.width() > one.width() ? other : one;
+}
+
+/// A series' window, which it keeps until its brightness changes tenfold. That of a quantity is fixed.
 class SteadyWindow {
  public:
   /// Returns true if the window was chosen anew.

@@ -56,6 +56,11 @@ class Image:
         """The name of a protocol's further output; None for a frame's own image."""
         return self.attributes.get("Output")
 
+    @property
+    def units(self) -> str | None:
+        """The units of a measured quantity, such as "cm/s" or "K"; None for other images."""
+        return self.attributes.get("Units")
+
 
 @dataclass(frozen=True, eq=False)
 class Waveform:
