@@ -7,12 +7,13 @@
 
 namespace tactus::io {
 
-void IgtlServer::publish(const SharedBytes& image, const std::string& name) {
+void IgtlServer::publish(const SharedBytes& image, const std::string& name, int frame_images) {
   const std::lock_guard lock(mutex_);
   for (SocketWriter* viewer : viewers_) {
-    viewer->offer([image, name, time = std::chrono::system_clock::now()] {
+    const auto encode = [image, name, time = std::chrono::system_clock::now()] {
       return WireBytes{{}, share(to_igtl_image(mrd::Message(*image), name, time))};
-    });
+    };
+    viewer->offer(encode, frame_images);
   }
 }
 

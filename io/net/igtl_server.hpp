@@ -16,8 +16,8 @@ class IgtlServer {
       : listener_(options, [this](const AcceptedClient& client) { serve(client); }) {}
   ~IgtlServer() { ending_.request_stop(); }
 
-  /// Takes an MRD image, and returns at once.
-  void publish(const SharedBytes& image, const std::string& name);
+  /// Takes an MRD image, of which a frame gives so many, and returns at once.
+  void publish(const SharedBytes& image, const std::string& name, int frame_images = 1);
 
  private:
   void serve(const AcceptedClient& client);

@@ -60,9 +60,9 @@ bool SocketWriter::send(Encode encode, std::size_t bytes, std::chrono::nanosecon
   return true;
 }
 
-bool SocketWriter::offer(Encode encode) {
+bool SocketWriter::offer(Encode encode, std::size_t burst) {
   std::unique_lock lock(mutex_);
-  if (is_closed_ || queue_.size() >= few_messages_) return false;
+  if (is_closed_ || queue_.size() >= few_messages_ * burst) return false;
   queue_.push_back({std::move(encode), 0});
   lock.unlock();
   changed_.notify_all();

@@ -38,8 +38,8 @@ class SocketWriter {
 
   /// Waits that long while 64 MiB are queued.
   bool send(Encode encode, std::size_t bytes, std::chrono::nanoseconds patience);
-  /// Takes the message only if few are queued.
-  bool offer(Encode encode);
+  /// Takes the message only if few are queued, or few bursts if messages come so many at once.
+  bool offer(Encode encode, std::size_t burst = 1);
 
   /// Returns at once. No message is taken after these, and behind them the sending side ends.
   void end_with(std::vector<Encode> last);

@@ -61,10 +61,11 @@ io::ImageView FurtherOutput::view(const io::FrameLabel& label, std::vector<float
 }
 
 FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& ports,
-                               const io::ScanDescription& scan) {
+                               const io::ScanDescription& scan, int image_index) {
   for (const Entry& name : names) {
-    const NamedArray array = ports.array(name.text);
     const auto* image = std::get_if<OutputImage>(&ports.at(name.text));
+    if (image_index >= (image != nullptr ? image->images : 1)) continue;
+    const NamedArray array = image != nullptr ? as_array(image->image(image_index)) : ports.array(name.text);
     if (image == nullptr &&
         std::max(array.shape[0], array.shape[1] * array.shape[2]) > io::kMaxDetectorMatrix) {
       name.refuse(fmt::format("'{}' is {}, but an output has at most {} columns and as many rows", name.text,
@@ -72,6 +73,7 @@ FurtherOutputs::FurtherOutputs(std::span<const Entry> names, const PortTable& po
     }
     FurtherOutput& output = on_device_.emplace_back(FurtherOutput{
         name.text, array, image_kind_of(array.type, scan), ports.spacing_mm(array), ports.derivation(array)});
+    output.index = &name - names.data();
     if (image != nullptr) {
       output.channels = image->channels;
       output.kind = image->kind;

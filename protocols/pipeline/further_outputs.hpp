@@ -18,6 +18,7 @@ struct FurtherOutput {
   io::Derivation derivation = {};
   std::shared_ptr<const RowLayout> layout = {};  ///< null unless it is a row with named columns
   int channels = 1;
+  std::size_t index = 0;  ///< is its place among the protocol's further outputs
 
   /// Views the output as an image. Slices that are no channels lie below each other. Numbers of other types
   /// become floats, in `scratch`.
@@ -31,7 +32,10 @@ std::vector<Measurements> measurements_of(std::span<const FurtherOutput> outputs
 class FurtherOutputs {
  public:
   FurtherOutputs() = default;
-  FurtherOutputs(std::span<const Entry> names, const PortTable& ports, const io::ScanDescription& scan);
+  /// Takes the outputs that go with one of the first output's images; see OutputImage::images. An output of
+  /// which there is only one goes with the first.
+  FurtherOutputs(std::span<const Entry> names, const PortTable& ports, const io::ScanDescription& scan,
+                 int image_index);
 
   std::size_t bytes() const { return bytes_; }
   /// Describes the outputs as they will lie in `memory`.

@@ -23,7 +23,16 @@ std::pair<std::size_t, std::size_t> band_of(std::size_t bytes, int rows, int ran
   return {bytes / rows * band.begin, bytes / rows * band.size()};
 }
 
-std::byte* pixels_of(const FrameSlot& slot) { return slot.pixels.data() + ImagePool::kHeadroomBytes; }
+io::ImageView view_of(const OutputImage& image, const io::FrameLabel& label, const std::byte* pixels) {
+  io::ImageView view{label, image.matrix.width,     image.matrix.height, image.kind,    {},
+                     {},    image.pixel_spacing_mm, image.derivation,    image.channels};
+  if (image.kind == io::ImageKind::kDisplay) {
+    view.greys = values_of<std::uint16_t>(pixels, image.bytes());
+  } else {
+    view.pixels = values_of<float>(pixels, image.bytes());
+  }
+  return view;
+}
 
 }  // namespace
 
@@ -35,6 +44,7 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
       timing_(timing),
       input_rows_(start.scan.matrix_y),
       looks_ahead_(protocol.lookahead_frames() > 0),
+      joins_encodings_(start.scan.simultaneous_slices_mm.empty()),
       step_names_(std::make_shared<std::vector<std::string>>()) {
   const int replicas = protocol.splits_rows() ? group.size() : 1;
   replicas_.reserve(replicas);
@@ -156,16 +166,23 @@ void Pipeline::pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads,
   input_buffer().pack(frame, slot.early, slot.upload.data());
   slot.has_input = true;
   const auto* readouts = std::get_if<io::KspaceFrame>(&frame);
-  pack_image(io::label_of(frame), readouts != nullptr ? readouts->encodings() : 1, 0, slot);
+  slot.labels.assign(1, io::label_of(frame));
+  for (int index = 1; readouts != nullptr && index < readouts->encodings(); ++index)
+    slot.labels.push_back(readouts->encoding(index).label);
+  pack_images(0, slot);
 }
 
-void Pipeline::pack_image(const io::FrameLabel& label, int encodings, int later_frames,
-                          FrameSlot& slot) const {
-  grow(slot.pixels, stream_, ImagePool::kHeadroomBytes + output().bytes());
+std::byte* Pipeline::pixels_in(const FrameSlot& slot, int index) const {
+  return slot.pixels.data() + (index + 1) * ImagePool::kHeadroomBytes + index * output().bytes();
+}
+
+void Pipeline::pack_images(int later_frames, FrameSlot& slot) const {
+  std::size_t further_bytes = 0;
+  for (const StageChain::Output& one : outputs()) further_bytes += one.further.bytes();
+  grow(slot.pixels, stream_, outputs().size() * (ImagePool::kHeadroomBytes + output().bytes()));
   grow(slot.stamps_ns, stream_, stamps_ns_.size());
   grow(slot.held, stream_, 1);
-  grow(slot.further_bytes, stream_, replicas_.front().further.bytes());
-  replicas_.front().further.lay_out(slot.further_bytes.data(), slot.further);
+  grow(slot.further_bytes, stream_, further_bytes);
   slot.failure = failure_;
   *slot.held.data() = 0;
   if (!slot.done) slot.done = stream_.create_fence();
@@ -173,15 +190,17 @@ void Pipeline::pack_image(const io::FrameLabel& label, int encodings, int later_
   slot.later_frames = later_frames;
   slot.step_names = step_names_;
   slot.first_step = slot.has_input ? 0 : replicas_.front().current_steps + 1;
-  slot.encodings = encodings;
-  slot.image = {label, output().matrix.width,     output().matrix.height, output().kind,    {},
-                {},    output().pixel_spacing_mm, output().derivation,    output().channels};
-  slot.image.derivation.meaning.is_transmission |=
-      begins_with_flats_ && output().kind == io::ImageKind::kTransmission;
-  if (output().kind == io::ImageKind::kDisplay) {
-    slot.image.greys = values_of<std::uint16_t>(pixels_of(slot), output().bytes());
-  } else {
-    slot.image.pixels = values_of<float>(pixels_of(slot), output().bytes());
+  slot.encodings = joins_encodings_ ? static_cast<int>(slot.labels.size()) : 1;
+  slot.later_results.resize(outputs().size() - 1);
+  std::byte* further_memory = slot.further_bytes.data();
+  for (int index = 0; index < slot.results(); ++index) {
+    const auto& [image, encoding, further] = outputs()[index];
+    FrameResult& result = slot.result(index);
+    result.image = view_of(image, slot.labels.at(encoding), pixels_in(slot, index));
+    result.image.derivation.meaning.is_transmission |=
+        begins_with_flats_ && image.kind == io::ImageKind::kTransmission;
+    further.lay_out(further_memory, result.further);
+    further_memory += further.bytes();
   }
 }
 
@@ -207,9 +226,11 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
   }
   if (!slot.later_frames) return slot.done->place();
   if (looks_ahead_) run_delayed(*slot.later_frames);
-  download_bands(slot);
-  for (const ByteCopy& copy : replicas_.front().further.downloads(slot.further))
-    stream_.copy(copy.to, copy.from, copy.bytes);
+  for (int index = 0; index < slot.results(); ++index) {
+    download_bands(slot, index);
+    for (const ByteCopy& copy : outputs()[index].further.downloads(slot.result(index).further))
+      stream_.copy(copy.to, copy.from, copy.bytes);
+  }
   stamp(step_names_->size());
   stream_.copy(slot.stamps_ns.data(), stamps_ns_.data(), stamps_ns_.bytes());
   if (output().is_held != nullptr) stream_.copy(slot.held.data(), output().is_held, sizeof(int));
@@ -242,22 +263,22 @@ void Pipeline::upload_bands(const FrameSlot& slot) const {
   }
 }
 
-void Pipeline::download_bands(const FrameSlot& slot) const {
+void Pipeline::download_bands(const FrameSlot& slot, int index) const {
   const int replicas = static_cast<int>(replicas_.size());
   for (int rank = 0; rank < replicas; ++rank) {
-    const OutputImage& image = replicas_[rank].output;
+    const OutputImage& image = replicas_[rank].outputs[index].image;
     const auto [first, bytes] = band_of(image.bytes(), image.matrix.height, rank, replicas);
-    const Transfer band{kHost, pixels_of(slot) + first, rank,
+    const Transfer band{kHost, pixels_in(slot, index) + first, rank,
                         static_cast<const std::byte*>(image.pixels) + first, bytes};
     transfer(group_, {&band, 1});
   }
   if (replicas > 1) group_.join();
 }
 
-Findings Pipeline::findings() const {
+Findings Pipeline::findings(int slice) const {
   Findings findings{{"split", 1}};
   for (const auto& [stage, index, encoding, part] : replicas_.front().stages) {
-    if (encoding > 0) continue;
+    if (encoding != 0 && encoding != slice) continue;
     stage->report(findings);
     if (stage->uses_group()) findings["split"] = group_.size();
   }

@@ -14,12 +14,19 @@
 
 namespace tactus::protocols {
 
-/// The memory of one frame in flight. It grows to fit and is then reused.
-struct FrameSlot {
+/// What a frame gives for one series.
+struct FrameResult {
+  io::ImageView image;
+  std::vector<FurtherOutput> further;
+};
+
+/// The memory of one frame in flight. It grows to fit and is then reused. It is itself the frame's first
+/// result, which is the only one unless there are simultaneous slices, or a stage puts out several images.
+struct FrameSlot : FrameResult {
   EarlyUpload early;
   HostBuffer<std::byte> upload;  ///< has the rest of the frame
   Buffer<std::byte> uploaded;    ///< is where that waits on the device for its turn
-  HostBuffer<std::byte> pixels;  ///< has the image, behind ImagePool::kHeadroomBytes
+  HostBuffer<std::byte> pixels;  ///< has the images, each behind ImagePool::kHeadroomBytes
   HostBuffer<std::uint64_t> stamps_ns;
   HostBuffer<int> held;
   HostBuffer<std::byte> further_bytes;
@@ -31,13 +38,19 @@ struct FrameSlot {
   std::optional<int> later_frames = 0;  ///< have followed the image's own; empty if there is no image
 
   // Submission sets these. Read them once `done` has passed.
-  io::ImageView image;
-  int encodings = 1;  ///< how many echoes and sets went into the image
-  std::vector<FurtherOutput> further;
+  std::vector<io::FrameLabel> labels;  ///< of the frame's encodings
+  int encodings = 1;                   ///< how many echoes and sets went into each image
+  std::vector<FrameResult> later_results;
   std::shared_ptr<const StageFailure> failure;
   std::shared_ptr<const std::vector<std::string>> step_names;  ///< step i ran from stamp i to i + 1
   std::size_t first_step = 0;                                  ///< the steps before this one have not run
   std::shared_ptr<std::byte> loan;  ///< the headroom and the pixels, if a LiveScan's receiver may keep them
+
+  int results() const { return 1 + static_cast<int>(later_results.size()); }
+  const FrameResult& result(int index) const { return index == 0 ? *this : later_results[index - 1]; }
+  FrameResult& result(int index) { return index == 0 ? *this : later_results[index - 1]; }
+  /// Returns the series whose pipeline takes the frame.
+  const io::SeriesKey& series() const { return labels.front().series; }
 
   /// Waits for `done`, and throws if a stage has failed.
   void await() {
@@ -67,9 +80,9 @@ class Pipeline {
   }
   /// Copies `frame` into the slot. `early`, which may be null, is exchanged for an empty one.
   void pack(const io::Frame& frame, EarlyUpload* early, Stream& uploads, FrameSlot& slot) const;
-  /// Makes the slot give the image of the frame with that label, which `later_frames` will have followed.
-  /// After `pack`, it gives that of the packed frame.
-  void pack_image(const io::FrameLabel& label, int encodings, int later_frames, FrameSlot& slot) const;
+  /// Makes the slot give the images of the frame with the slot's `labels`, which `later_frames` will have
+  /// followed. After `pack`, it gives those of the packed frame.
+  void pack_images(int later_frames, FrameSlot& slot) const;
   /// Starts a packed frame's upload, work and download. While earlier frames are at work, the upload overlaps
   /// them on `uploads`. If a GPU's stream is in pieces, the work is put on it without the recording.
   void start(Stream& uploads, FrameSlot& slot, sched::Effort effort = sched::Effort::kFull);
@@ -83,7 +96,8 @@ class Pipeline {
   // These wait for the device.
 
   std::optional<io::Frame> last_frame() const { return input_buffer().last_frame(); }
-  Findings findings() const;
+  /// A simultaneous slice after the first adds its own stages' findings to those of the first.
+  Findings findings(int slice = 0) const;
   /// Returns the state of each stage of that part; see Stage::leave.
   std::vector<std::any> leave(StagePart part);
   void resume(const std::vector<std::any>& left, StagePart part);
@@ -95,7 +109,10 @@ class Pipeline {
   };
 
   const InputBuffer& input_buffer() const { return *replicas_.front().input_buffer; }
-  const OutputImage& output() const { return replicas_.front().output; }
+  const std::vector<StageChain::Output>& outputs() const { return replicas_.front().outputs; }
+  /// All of a frame's images are like this one.
+  const OutputImage& output() const { return outputs().front().image; }
+  std::byte* pixels_in(const FrameSlot& slot, int index) const;
   void record();
   void record_delayed();
   void plan_exchanges();
@@ -104,7 +121,7 @@ class Pipeline {
   void run_delayed(int later_frames);
   void upload(Stream& uploads, FrameSlot& slot) const;
   void upload_bands(const FrameSlot& slot) const;
-  void download_bands(const FrameSlot& slot) const;
+  void download_bands(const FrameSlot& slot, int index) const;
   void stamp(std::size_t index) const;
 
   DeviceGroup& group_;
@@ -112,6 +129,7 @@ class Pipeline {
   Timing timing_;
   int input_rows_;
   bool looks_ahead_;
+  bool joins_encodings_;
   std::shared_ptr<StageFailure> failure_ = std::make_shared<StageFailure>();
   std::vector<Replica> replicas_;
   std::vector<BandExchange> exchanges_;  ///< one runs before each step, if there are several replicas

@@ -31,7 +31,7 @@ NamedArray array_of(const OutputImage& port) {
   const ElementType type = port.kind == io::ImageKind::kDisplay   ? kUint16
                            : port.kind == io::ImageKind::kComplex ? kComplex
                                                                   : kFloat;
-  return image(type, port.matrix, port.pixels, port.channels);
+  return image(type, port.matrix, port.pixels, port.channels * port.images);
 }
 
 void point(NamedArray& port, const void* data) { port.data = const_cast<void*>(data); }

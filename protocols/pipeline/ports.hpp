@@ -63,7 +63,17 @@ struct OutputImage {
   const int* is_held = nullptr;  ///< flags pixels that are still an earlier frame's; it may be null
   io::Derivation derivation = {};
   int channels = 1;
+  /// A joint stage may put several images one after another. They go out under the labels of the frame's last
+  /// encodings, so three images of four sets are the sets 1, 2 and 3.
+  int images = 1;
 
+  OutputImage image(int index) const {
+    OutputImage one = *this;
+    one.pixels = static_cast<const std::byte*>(pixels) + index * bytes();
+    one.images = 1;
+    return one;
+  }
+  /// Returns the size of one image.
   std::size_t bytes() const {
     if (kind == io::ImageKind::kDisplay) return matrix.area() * sizeof(std::uint16_t);
     return (kind == io::ImageKind::kComplex ? sizeof(Complex) : sizeof(float)) * matrix.area() * channels;

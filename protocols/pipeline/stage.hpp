@@ -68,7 +68,7 @@ struct StageContext {
   Stream& stream;  ///< belongs to that rank
   const io::ScanDescription& scan;
   const io::Frame& first_frame;  ///< is as it was measured, for calibration
-  int encoding;                  ///< is the echo or set of the frames that this stage works on
+  int encoding;                  ///< is the echo, set or simultaneous slice that this stage works on
   PlaneCalibration& calibration;
   const Settings& settings;
   Port input;  ///< is an empty array if the stage has no input
@@ -89,9 +89,9 @@ struct StageContext {
     return std::get<io::KspaceFrame>(first_frame).encoding(encoding);
   }
   const Kspace& first_kspace() const { return first_encoding().kspace; }
-  /// Returns the first frame's encoding that the plane is calibrated on.
+  /// Returns the readouts that the plane is calibrated on.
   const Kspace& calibration_kspace() const {
-    return std::get<io::KspaceFrame>(first_frame).encoding(calibration.strongest_encoding()).kspace;
+    return calibration.readouts_in(std::get<io::KspaceFrame>(first_frame));
   }
 };
 

@@ -45,6 +45,23 @@ bool is_needed_in_memory(const ProtocolStage& source, const Protocol& protocol) 
   return readers > 1;
 }
 
+/// Adds the images that the protocol puts out from one encoding's ports.
+void add_outputs(const Protocol& protocol, const io::ScanDescription& scan, std::span<const PortTable> tables,
+                 int encoding, std::vector<StageChain::Output>& outputs) {
+  const PortTable& ports = tables[encoding];
+  const auto first = std::get<OutputImage>(ports.as(protocol.outputs.front(), PortType::kOutputImage));
+  for (const Entry& name : protocol.outputs) {
+    const auto* image = std::get_if<OutputImage>(&ports.at(name.text));
+    if (image != nullptr && image->images > first.images)
+      name.refuse("'{}' gives more images a frame than the first output; list it first", name.text);
+  }
+  const int first_label = first.images > 1 ? static_cast<int>(tables.size()) - first.images : encoding;
+  for (int index = 0; index < first.images; ++index) {
+    outputs.push_back({first.image(index), first_label + index,
+                       FurtherOutputs(std::span(protocol.outputs).subspan(1), ports, scan, index)});
+  }
+}
+
 }  // namespace
 
 StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, const SeriesStart& start,
@@ -101,8 +118,8 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
   steps = std::move(steps_of_loop[{"", 0}]);
   current_steps = steps.size();
   std::ranges::move(delayed_steps, std::back_inserter(steps));
-  output = std::get<OutputImage>(tables.front().as(protocol.outputs.front(), PortType::kOutputImage));
-  further = FurtherOutputs(std::span(protocol.outputs).subspan(1), tables.front(), start.scan);
+  const int slices = start.scan.simultaneous_slices_mm.empty() ? 1 : static_cast<int>(tables.size());
+  for (int slice = 0; slice < slices; ++slice) add_outputs(protocol, start.scan, tables, slice, outputs);
 }
 
 }  // namespace tactus::protocols

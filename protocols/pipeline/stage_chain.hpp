@@ -26,6 +26,13 @@ struct StageChain {
     StagePart part;
   };
 
+  /// One of the images that a frame gives.
+  struct Output {
+    OutputImage image;
+    int encoding;  ///< lends it its label
+    FurtherOutputs further;
+  };
+
   /// `scan_ports` has a port for each encoding.
   StageChain(DeviceGroup& group, int rank, const Protocol& protocol, const SeriesStart& start,
              const std::vector<Port>& scan_ports, StageFailure& failure);
@@ -34,8 +41,7 @@ struct StageChain {
   std::vector<std::unique_ptr<Stage>> stores;  ///< put X-ray images and copies of buffers into memory
   std::vector<StageStep> steps;
   std::size_t current_steps = 0;  ///< come first, and the delayed stages' follow
-  OutputImage output{};
-  FurtherOutputs further;
+  std::vector<Output> outputs;
 };
 
 }  // namespace tactus::protocols

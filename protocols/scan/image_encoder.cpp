@@ -35,11 +35,13 @@ void ImageEncoder::add_frame(const sched::FrameEnd& end) {
   add("FrameNumber", end.number);
 }
 
-io::SharedBytes ImageEncoder::encode_image(const FrameSlot& slot, const sched::FrameEnd& end) {
-  io::ImageView image = slot.image;
+io::SharedBytes ImageEncoder::encode_image(const FrameSlot& slot, const FrameResult& result,
+                                           const sched::FrameEnd& end) {
+  io::ImageView image = result.image;
   const io::mrd::ImageHeader header = describe(image, 0, {});
   add_frame(end);
   if (slot.encodings > 1) add("Encodings", slot.encodings);
+  if (slot.results() > 1) add("FrameImages", slot.results());
   if (scan_id_) {
     const std::int64_t arrival_ns = unix_time_ns(end.own_arrival());
     add("Outcome", name_of(end.outcome));
@@ -57,15 +59,14 @@ io::SharedBytes ImageEncoder::encode_image(const FrameSlot& slot, const sched::F
   io::mrd::append_image(message, header, attributes_, {});
   if (!slot.loan || console_ || message.size() > ImagePool::kHeadroomBytes)
     return io::share(std::move(message.append(reinterpret_cast<const char*>(pixels.data()), pixels.size())));
-  char* start = reinterpret_cast<char*>(slot.loan.get()) + ImagePool::kHeadroomBytes - message.size();
+  char* start = reinterpret_cast<char*>(slot.loan.get()) + (pixels.data() - slot.loan.get()) - message.size();
   return io::share(slot.loan, {start, message.copy(start, message.size()) + pixels.size()});
 }
 
-io::SharedBytes ImageEncoder::encode_further(const FrameSlot& slot, std::size_t output,
+io::SharedBytes ImageEncoder::encode_further(const FrameResult& result, const FurtherOutput& further,
                                              const sched::FrameEnd& end) {
-  const FurtherOutput& further = slot.further[output];
-  io::ImageView image = further.view(slot.image.label, scratch_);
-  const io::mrd::ImageHeader header = describe(image, output + 1, further.name);
+  io::ImageView image = further.view(result.image.label, scratch_);
+  const io::mrd::ImageHeader header = describe(image, further.index + 1, further.name);
   add("Output", further.name);
   if (!further.array.columns.empty())
     add("Columns", fmt::format("{}", fmt::join(further.array.columns, ",")));
@@ -73,6 +74,17 @@ io::SharedBytes ImageEncoder::encode_further(const FrameSlot& slot, std::size_t 
   std::string message;
   io::mrd::append_image(message, header, attributes_, io::mrd::stored_bytes(image));
   return io::share(std::move(message));
+}
+
+std::vector<io::SharedBytes> ImageEncoder::encode_frame(const FrameSlot& slot, const sched::FrameEnd& end) {
+  std::vector<io::SharedBytes> messages;
+  for (int index = 0; index < slot.results(); ++index) {
+    const FrameResult& result = slot.result(index);
+    messages.push_back(encode_image(slot, result, end));
+    for (const FurtherOutput& further : result.further)
+      messages.push_back(encode_further(result, further, end));
+  }
+  return messages;
 }
 
 }  // namespace tactus::protocols

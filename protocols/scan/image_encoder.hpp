@@ -22,10 +22,13 @@ class ImageEncoder {
     if (scan.is_for_console) console_.emplace();
   }
 
-  /// The pixels are not copied if the slot lends them.
-  io::SharedBytes encode_image(const FrameSlot& slot, const sched::FrameEnd& end);
+  /// `result` is one of the slot's. The pixels are not copied if the slot lends them.
+  io::SharedBytes encode_image(const FrameSlot& slot, const FrameResult& result, const sched::FrameEnd& end);
   /// Each of the further outputs has an image series of its own.
-  io::SharedBytes encode_further(const FrameSlot& slot, std::size_t output, const sched::FrameEnd& end);
+  io::SharedBytes encode_further(const FrameResult& result, const FurtherOutput& further,
+                                 const sched::FrameEnd& end);
+  /// Returns all of a frame's messages, in the order in which they go out.
+  std::vector<io::SharedBytes> encode_frame(const FrameSlot& slot, const sched::FrameEnd& end);
 
  private:
   /// `output` counts from 0 for the frame's own image, which has no name.

@@ -40,7 +40,7 @@ sched::FrameQueueOptions queue_options(const Protocol& protocol, const io::ScanD
           .is_job = live.is_job,
           // If the slices come in turn, the first device set has the last of one round and the first of the
           // next this far apart.
-          .device_set_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
+          .device_set_spacing = (separate_slices(scan) - 1) % static_cast<int>(device_sets.size()) + 1};
 }
 
 int essential_frames(const Protocol& protocol) {

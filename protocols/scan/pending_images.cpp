@@ -8,9 +8,8 @@ sched::ImageRelease PendingImages::add(Scan& scan, FrameSlot& slot, const SetUpR
   PendingImage newest = scan.pending_image(slot);
   sched::ImageRelease release{.later_frames = std::nullopt};
   for (int count = 1; const auto& [owner, image] : pending_) {
-    const bool is_due = image.pipeline == newest.pipeline
-                            ? image.later_frames + 1 == lookahead_frames_
-                            : !owner->keeps(*image.pipeline, image.label.series);
+    const bool is_due = image.pipeline == newest.pipeline ? image.later_frames + 1 == lookahead_frames_
+                                                          : !owner->keeps(*image.pipeline, image.series());
     if (is_due) release.further_images = count;
     ++count;
   }

@@ -9,6 +9,7 @@
 #include "kernels/error.hpp"
 #include "kernels/segmented/link_costs.hpp"
 #include "protocols/pipeline/split_model.hpp"
+#include "protocols/scan/scan.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -96,10 +97,11 @@ Placement place_scan(const Offer& offer, const Protocol& protocol, const io::Sca
   const auto idle =
       static_cast<int>(std::count_if(offer.ranked.begin(), offer.ranked.begin() + offer.idle,
                                      [&](int index) { return std::ranges::count(ranked, index) > 0; }));
+  const int slices = separate_slices(scan);
   int split = 1;
   if (can_split(protocol)) {
     split = forced ? static_cast<int>(*forced)
-                   : best_split(first_distinct(offer, ranked, std::min(idle / scan.slices, kMostDevices)),
+                   : best_split(first_distinct(offer, ranked, std::min(idle / slices, kMostDevices)),
                                 protocol, scan, first_frame);
   }
   if (split > usable) {
@@ -109,7 +111,7 @@ Placement place_scan(const Offer& offer, const Protocol& protocol, const io::Sca
         split, usable == 1 ? "is" : "are", usable));
   }
   Placement placement{{}, split > 1 ? links_of(protocol) : Links::kBest};
-  for (int device_set = 0; device_set < std::min(scan.slices, usable / split); ++device_set) {
+  for (int device_set = 0; device_set < std::min(slices, usable / split); ++device_set) {
     const auto first = ranked.begin() + device_set * split;
     std::ranges::sort(placement.device_sets.emplace_back(first, first + split));
   }

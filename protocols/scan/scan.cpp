@@ -12,6 +12,22 @@ namespace tactus::protocols {
 
 namespace {
 
+/// Partitions must not pass for the slices whose labels they have.
+void check_separates_slices(const Protocol& protocol, std::size_t slices) {
+  const auto refuse = [&](const std::string& who) {
+    throw UsageError(fmt::format(
+        "{} cannot separate this scan's {} simultaneous slices; use the protocol nlinv or cartesian", who,
+        slices));
+  };
+  for (const ProtocolStage& stage : protocol.stages) {
+    const StageKind& kind = stage.kind;
+    const bool reconstructs = kind.input == PortType::kKspace && kind.output == PortType::kComplexImage;
+    if (kind.joins_encodings || (reconstructs && !kind.unfolds))
+      refuse(fmt::format("the {} stage '{}' of the protocol {}", kind.name, stage.name, protocol.name));
+  }
+  if (!protocol.source_options().unfolds) refuse("the protocol " + protocol.name);
+}
+
 void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
   const PortType given = scan.detector ? PortType::kDetectorCounts : PortType::kKspace;
   if (protocol.scan_type != given) {
@@ -21,6 +37,8 @@ void check_fit(const Protocol& protocol, const io::ScanDescription& scan) {
   }
   if (scan.detector && protocol.settings.number("matrix"))
     throw UsageError("the setting matrix is for MRI; size an X-ray image with crop and binning");
+  if (const std::size_t slices = scan.simultaneous_slices_mm.size(); slices > 0)
+    check_separates_slices(protocol, slices);
   delayed_stages(protocol);  // It refuses a look-ahead that would mix frames.
 }
 
@@ -56,8 +74,12 @@ void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescript
   group.synchronize();
 }
 
+int separate_slices(const io::ScanDescription& scan) {
+  return divide_up(scan.slices, std::max(static_cast<int>(scan.simultaneous_slices_mm.size()), 1));
+}
+
 std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int device_sets) {
-  return divide_up(scan.slices, device_sets) *
+  return divide_up(separate_slices(scan), device_sets) *
          (protocol.joins_encodings() ? 1 : std::int64_t{scan.sets} * scan.contrasts);
 }
 
@@ -109,14 +131,14 @@ bool Scan::load_input(const io::Frame& frame, FrameSlot& slot, EarlyUpload* earl
 }
 
 PendingImage Scan::pending_image(const FrameSlot& slot) const {
-  return {series_.at(slot.image.label.series).pipeline, tuned_, slot.image.label, slot.encodings};
+  return {series_.at(slot.series()).pipeline, tuned_, slot.labels};
 }
 
 void Scan::load_image(const PendingImage& image, FrameSlot& slot, const SetUpRunner& run_set_up) {
   using enum StagePart;
-  std::shared_ptr<Pipeline>& earlier = series_.at(image.label.series).image_pipeline;
+  std::shared_ptr<Pipeline>& earlier = series_.at(image.series()).image_pipeline;
   const bool takes_over = earlier && earlier != image.pipeline;
-  const bool frees_earlier = takes_over && !keeps(*earlier, image.label.series);
+  const bool frees_earlier = takes_over && !keeps(*earlier, image.series());
   const bool retunes = image.pipeline->tuning(kDelayed) != image.tuned;
   const auto work = [&] {
     // The state of the delayed stages follows the order of the images.
@@ -124,7 +146,8 @@ void Scan::load_image(const PendingImage& image, FrameSlot& slot, const SetUpRun
     if (frees_earlier) group_->synchronize();  // its last image may still be under way
     earlier = image.pipeline;
     if (retunes) image.pipeline->retune(image.tuned, kDelayed);
-    image.pipeline->pack_image(image.label, image.encodings, image.later_frames, slot);
+    slot.labels = image.labels;
+    image.pipeline->pack_images(image.later_frames, slot);
   };
   run_set_up && (frees_earlier || retunes) ? run_set_up(work) : work();
 }
@@ -161,6 +184,9 @@ void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, Earl
     if (!fits) {
       set_up(plane, frame, slot);
       ++series.setups;
+      series.slices.assign(1, io::label_of(frame).series);
+      for (int slice = 1; slice < std::ssize(description_.simultaneous_slices_mm); ++slice)
+        series.slices.push_back(std::get<io::KspaceFrame>(frame).encoding(slice).label.series);
     }
     series.pipeline = own.pipeline;
     series.pipeline->resume(left, StagePart::kCurrent);
@@ -180,7 +206,7 @@ void Scan::load_into(Plane& plane, const io::Frame& frame, FrameSlot& slot, Earl
 }
 
 void Scan::start(FrameSlot& slot, sched::Effort effort) {
-  Series& series = series_.at(slot.image.label.series);
+  Series& series = series_.at(slot.series());
   series.pipeline_for(slot).start(*uploads_, slot, effort);
   if (slot.has_input) {
     series.is_waiting = false;
@@ -213,17 +239,18 @@ Scan::Plane& Scan::follow_plane(const io::Frame& frame) {
   auto found = planes_.find({key.slice, id.index});
   const bool is_new = !has_plane_of(frame);
   if (!is_new && series_[key].is_waiting) return found->second;
+  const bool has_partitions = !description_.simultaneous_slices_mm.empty();
   if (is_new) {
     const auto earlier = planes_.find({key.slice, earlier_index});
-    Plane begun{id.serial,
-                PlaneCalibration(earlier == planes_.end() ? nullptr : &earlier->second.calibration)};
+    Plane begun{id.serial, PlaneCalibration(earlier == planes_.end() ? nullptr : &earlier->second.calibration,
+                                            has_partitions)};
     group_->synchronize();  // earlier frames may still be using the plane that this one replaces
     found = planes_.insert_or_assign({key.slice, id.index}, std::move(begun)).first;
   }
   Plane& plane = found->second;
   if (const auto* readouts = std::get_if<io::KspaceFrame>(&frame)) {
     if (plane.calibration.is_void_for(*readouts)) {
-      plane.calibration = PlaneCalibration(&plane.calibration);
+      plane.calibration = PlaneCalibration(&plane.calibration, has_partitions);
       for (auto& [series, own] : plane.pipelines) own.has_signal = false;
     }
     plane.calibration.follow(*readouts);
@@ -251,11 +278,13 @@ std::map<io::SeriesKey, Findings> Scan::findings() const {
   std::map<io::SeriesKey, Findings> all;
   for (const auto& [key, series] : series_) {
     if (!series.pipeline) continue;
-    Findings& findings = all[key] = series.pipeline->findings();
-    findings["frames"] = series.frames;
-    findings["setups"] = series.setups;
-    if (!description_.detector)
-      findings["recalibrations"] = planes_.at({key.slice, series.plane}).calibration.recalibrations();
+    for (int slice = 0; slice < std::ssize(series.slices); ++slice) {
+      Findings& findings = all[series.slices[slice]] = series.pipeline->findings(slice);
+      findings["frames"] = series.frames;
+      findings["setups"] = series.setups;
+      if (!description_.detector)
+        findings["recalibrations"] = planes_.at({key.slice, series.plane}).calibration.recalibrations();
+    }
   }
   return all;
 }

@@ -13,6 +13,9 @@ namespace tactus::protocols {
 void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescription& scan,
                 const io::Frame& frame);
 
+/// Returns how many slices the header announces, if those that are excited together count as one.
+int separate_slices(const io::ScanDescription& scan);
+
 /// Returns what Scan::series_count will come to by the header, if so many scans share the slices.
 std::int64_t announced_series(const Protocol& protocol, const io::ScanDescription& scan, int device_sets);
 
@@ -28,13 +31,15 @@ std::unique_ptr<InputBuffer> create_input_buffer(Stream& stream, const io::ScanD
 struct PendingImage {
   std::shared_ptr<Pipeline> pipeline;
   std::shared_ptr<const Protocol> tuned;  ///< has the settings that held for the frame, or is null
-  io::FrameLabel label;
-  int encodings;
-  int later_frames = 0;  ///< have followed it in its pipeline
+  std::vector<io::FrameLabel> labels;     ///< of its encodings
+  int later_frames = 0;                   ///< have followed it in its pipeline
+
+  const io::SeriesKey& series() const { return labels.front().series; }
 };
 
 /// Turns a scan's frames into images. Each plane of a slice has a calibration, which its echoes and sets
 /// share. Each of those has a pipeline and state of its own, unless the protocol takes them together.
+/// Simultaneous slices are one plane, and have one pipeline, under the first of them.
 class Scan {
  public:
   /// Throws UsageError if the protocol is for another kind of scan or device.
@@ -81,7 +86,7 @@ class Scan {
 
   /// The slot has to be loaded.
   sched::FrameProfile profile(const FrameSlot& slot) const {
-    return series_.at(slot.image.label.series).pipeline_for(slot).profile();
+    return series_.at(slot.series()).pipeline_for(slot).profile();
   }
   /// How many series have been set up.
   int series_count() const;
@@ -108,6 +113,7 @@ class Scan {
     bool is_waiting = false;             ///< whether that frame has yet to be started
     int frames = 0;
     int setups = 0;
+    std::vector<io::SeriesKey> slices;  ///< has its own key, and those of the slices that are excited with it
     std::shared_ptr<Pipeline> image_pipeline;  ///< of its latest image, if the protocol looks ahead
 
     Pipeline& pipeline_for(const FrameSlot& slot) const {

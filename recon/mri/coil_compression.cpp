@@ -20,6 +20,7 @@ using EigenSolver = Eigen::SelfAdjointEigenSolver<Matrix>;  // reads the lower t
 
 constexpr int kFewestAutomaticCoils = 8;
 constexpr int kMostAutomaticCoils = 12;
+constexpr int kCoilsPerFurtherSlice = 4;
 constexpr double kNearlyAllEnergy = 0.99;
 
 bool is_finite_value(const Complex& value) { return std::isfinite(value.re) && std::isfinite(value.im); }
@@ -186,13 +187,15 @@ double kept_share(const std::vector<double>& energies, int kept, double floor) {
   return total > 0 ? std::accumulate(energies.begin(), energies.begin() + kept, 0.0, add) / total : 1;
 }
 
-int automatic_coil_count(const std::vector<double>& falling_energies) {
+int automatic_coil_count(const std::vector<double>& falling_energies, int slices) {
+  const int more = kCoilsPerFurtherSlice * (slices - 1);
   const int coils = static_cast<int>(falling_energies.size());
-  if (coils <= kMostAutomaticCoils) return coils;
+  if (coils <= kMostAutomaticCoils + more) return coils;
   // Every component holds the same noise, which is no reason to keep it.
   const double noise_floor = falling_energies.back();
-  int count = kFewestAutomaticCoils;
-  while (count < kMostAutomaticCoils && kept_share(falling_energies, count, noise_floor) < kNearlyAllEnergy) {
+  int count = kFewestAutomaticCoils + more;
+  while (count < kMostAutomaticCoils + more &&
+         kept_share(falling_energies, count, noise_floor) < kNearlyAllEnergy) {
     ++count;
   }
   return count;
@@ -212,7 +215,7 @@ void append_row(const Matrix& rows, int row, std::vector<Complex>& result) {
 }
 
 CoilMixing principal_components(Matrix covariance, std::span<const Complex> noise_covariance,
-                                int virtual_coils) {
+                                int virtual_coils, int slices = 1) {
   const int coils = static_cast<int>(covariance.rows());
   const std::optional<Matrix> whiten = whitening(noise_covariance, coils);
   if (whiten) covariance = product(product(*whiten, covariance), whiten->adjoint());
@@ -224,7 +227,8 @@ CoilMixing principal_components(Matrix covariance, std::span<const Complex> nois
   for (int v = 0; v < coils; ++v) energies[v] = std::max(0.0, components.eigenvalues()[coils - 1 - v]);
 
   CoilMixing mixing;
-  mixing.virtual_coils = virtual_coils == 0 ? automatic_coil_count(energies) : std::min(virtual_coils, coils);
+  mixing.virtual_coils =
+      virtual_coils == 0 ? automatic_coil_count(energies, slices) : std::min(virtual_coils, coils);
   mixing.kept_energy = kept_share(energies, mixing.virtual_coils, 0);
   mixing.whitened = whiten.has_value();
   for (int v = 0; v < mixing.virtual_coils; ++v) append_row(rows, coils - 1 - v, mixing.matrix);
@@ -243,7 +247,7 @@ Matrix rows_of(const CoilMixing& mixing) {
 }  // namespace
 
 CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> noise_covariance,
-                              int virtual_coils) {
+                              int virtual_coils, int slices) {
   const int coils = frame.coils;
   if (coils < 1) throw Error("the frame has no receive channels");
   if (virtual_coils < 0) {
@@ -255,7 +259,7 @@ CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> nois
                 "; use a noise scan of the same coils");
   }
 
-  return principal_components(signal_covariance(frame), noise_covariance, virtual_coils);
+  return principal_components(signal_covariance(frame), noise_covariance, virtual_coils, slices);
 }
 
 CoilMixing follow_coil_mixing(const CoilMixing& old, const Kspace& frame,

@@ -29,9 +29,10 @@ struct CoilMixing {
 ///
 /// `noise_covariance` is E[n nᴴ] as [coil][coil] in any scale, or empty; any other size is an Error.
 /// `virtual_coils` 0 keeps up to 12 channels, and of more the fewest from 8 to 12 that hold nearly all the
-/// energy. Asking for more than there are keeps all.
+/// energy. Each simultaneous slice after the first adds 4 to these numbers, since the coils have to tell the
+/// slices apart too. Asking for more than there are keeps all.
 CoilMixing design_coil_mixing(const Kspace& frame, std::span<const Complex> noise_covariance,
-                              int virtual_coils);
+                              int virtual_coils, int slices = 1);
 
 /// Keeps as many components of a later frame, and combines them into virtual coils that are as like the old
 /// ones as they can be (Zhang et al., MRM 69:571, 2013). So the solver's sensitivities and the image's phase

@@ -161,13 +161,20 @@ class Sender {
         reply.frame_number
             ? (std::clamp<std::int64_t>(*reply.frame_number, -1, result_.frames) + 1) * reply.encodings - 1
             : oldest;
+    // A frame's later images are timed from the same end as its first.
+    const auto keep = [&] {
+      const auto latency_ms = static_cast<float>(Milliseconds(time - answered_end_).count());
+      result_.images.push_back({number / reply.encodings, latency_ms, reply.is_late, reply.is_cut});
+    };
+    if (number == oldest - 1 && !result_.images.empty()) return keep();
     if (number < oldest || number >= result_.frames)
       io::fail("the service has sent an image of frame {}, which is not under way; use its own version",
                number);
     in_flight_.erase(in_flight_.begin(), in_flight_.begin() + (number - oldest));
-    const auto latency_ms = static_cast<float>(Milliseconds(time - in_flight_.front()).count());
-    result_.images.push_back({number / reply.encodings, latency_ms, reply.is_late, reply.is_cut});
+    answered_end_ = in_flight_.front();
     in_flight_.pop_front();
+    ++result_.answered_frames;
+    keep();
   }
 
   Connection& connection_;
@@ -177,6 +184,7 @@ class Sender {
   std::optional<Clock::time_point> due_;  ///< when the frame before was to end
   Clock::time_point next_check_;
   std::deque<Clock::time_point> in_flight_;  ///< when the latest frames ended
+  Clock::time_point answered_end_;           ///< when the frame of the latest image ended
   std::size_t most_in_flight_ = kMostFramesInFlight;
   SendResult result_;
   bool has_sent_close_ = false;

@@ -33,10 +33,11 @@ struct SendResult {
   int frames_per_image = 1;  ///< more if the protocol takes echoes and sets together
   bool looks_ahead = false;  ///< whether the images wait for later frames, which their latencies then include
   std::vector<TimedImage> images;
+  std::int64_t answered_frames = 0;  ///< fewer than the images if a frame gives several
 
   std::int64_t late() const { return std::ranges::count(images, true, &TimedImage::is_late); }
   std::int64_t cut() const { return std::ranges::count(images, true, &TimedImage::is_cut); }
-  std::int64_t dropped() const { return frames / frames_per_image - std::ssize(images); }
+  std::int64_t dropped() const { return frames / frames_per_image - answered_frames; }
   /// Returns 0 if there are no images.
   double latency_ms(int percentile) const;
 };

@@ -17,7 +17,8 @@ class PlaneCoilMixing final : public CalibrationPart {
         noise_covariance_(context.settings.flag("prewhiten") ? context.scan.noise_covariance
                                                              : std::vector<Complex>()),
         mixing_(mri::design_coil_mixing(context.calibration_kspace(), noise_covariance_,
-                                        context.settings.number("virtual_coils").value_or(0))),
+                                        context.settings.number("virtual_coils").value_or(0),
+                                        std::max<int>(context.scan.simultaneous_slices_mm.size(), 1))),
         matrix_(stream_, mixing_.matrix) {}
 
   const mri::CoilMixing& mixing() const { return mixing_; }
@@ -79,11 +80,14 @@ float largest_difference(const GradientDelay& a, const GradientDelay& b) {
 }
 
 /// Turns the gradients' delays into the plane's, and estimates them while they are uncertain there. Each
-/// encoding has its own, since later echoes can differ, and starts from what the first one has found.
+/// encoding has its own, since later echoes can differ, and starts from what the first one has found. The
+/// partitions of simultaneous slices share theirs.
 class PlaneDelay final : public CalibrationPart {
  public:
   PlaneDelay(const StageContext& context, const std::string& name)
-      : stream_(context.stream), on_device_(stream_, 1) {
+      : stream_(context.stream),
+        partitions_(std::max<int>(context.scan.simultaneous_slices_mm.size(), 1)),
+        on_device_(stream_, 1) {
     const std::vector<double> given = context.settings.numbers("gradient_delay");
     const io::KspaceFrame& frame = context.first_encoding();
     is_given_ = is_known_ = !given.empty();
@@ -146,8 +150,10 @@ class PlaneDelay final : public CalibrationPart {
   void estimate(const io::KspaceFrame& frame) {
     constexpr float kDeviations = 5;
     const auto [expected, error] = tensor_.in_plane(axes_of(frame));
+    std::vector<const Kspace*> partitions(partitions_);
+    for (int index = 0; index < partitions_; ++index) partitions[index] = &frame.encoding(index).kspace;
     const auto found =
-        mri::estimate_gradient_delay(frame.kspace, is_known_ ? std::optional(expected) : std::nullopt);
+        mri::estimate_gradient_delay(partitions, is_known_ ? std::optional(expected) : std::nullopt);
     if (!found) return;
     // Where the data contradict what other planes or weaker frames have told, the data are believed.
     const float surprise = largest_difference(found->delay, expected);
@@ -157,6 +163,7 @@ class PlaneDelay final : public CalibrationPart {
   }
 
   Stream& stream_;
+  int partitions_;
   mri::DelayTensor tensor_;
   bool is_given_ = false;
   bool is_known_ = false;
@@ -172,7 +179,9 @@ class GradientDelayStage final : public Stage {
     if (context.scan.cartesian && !context.settings.numbers("gradient_delay").empty())
       throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
     if (context.scan.cartesian || context.settings.text("gradient_delay") == "off") return;
-    const io::SeriesKey& series = context.first_encoding().label.series;
+    leads_ = context.encoding == 0 || context.scan.simultaneous_slices_mm.empty();
+    const io::SeriesKey& series =
+        (leads_ ? context.first_encoding().label : label_of(context.first_frame)).series;
     const std::string name = context.calibration.is_first(series)
                                  ? context.name
                                  : fmt::format("{} {} {}", context.name, series.contrast, series.set);
@@ -187,7 +196,7 @@ class GradientDelayStage final : public Stage {
   }
 
   bool prepare(const io::Frame& frame) override {
-    if (plane_) plane_->prepare(own_encoding(frame));
+    if (leads_) plane_->prepare(own_encoding(frame));
     return false;
   }
 
@@ -199,6 +208,7 @@ class GradientDelayStage final : public Stage {
 
  private:
   std::shared_ptr<PlaneDelay> plane_;  ///< is null if there is no correction
+  bool leads_ = false;                 ///< whether it shows `plane_` the frames
 };
 
 }  // namespace
@@ -214,7 +224,8 @@ StageKind coil_compression_stage() {
                                  "If true and there are noise scans, the channels' noise is decorrelated."),
                    Setting::number("virtual_coils", "auto", Numbers::integers(1, 64).in("coils"),
                                    "This many principal components are kept. With auto, up to 12 channels "
-                                   "are all kept, and more are reduced to between 8 and 12.")}};
+                                   "are all kept, and more are reduced to between 8 and 12. Each further "
+                                   "simultaneous slice adds 4 to these numbers.")}};
 }
 
 StageKind gradient_delay_stage() {

@@ -24,32 +24,55 @@ bool has_echo(const Kspace& frame) {
   return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
 }
 
+/// Returns the readouts of all encodings as those of one.
+io::KspaceFrame pooled(const io::KspaceFrame& frame) {
+  Kspace all{frame.kspace.coils, 0, {}, {}};
+  for (int index = 0; index < frame.encodings(); ++index)
+    all.samples_per_readout =
+        std::max(all.samples_per_readout, frame.encoding(index).kspace.samples_per_readout);
+  const auto append = [&](auto& lines, const auto& own, int length, auto filler) {
+    for (auto line = own.begin(); line != own.end(); line += length) {
+      lines.insert(lines.end(), line, line + length);
+      lines.insert(lines.end(), all.samples_per_readout - length, filler);
+    }
+  };
+  for (int index = 0; index < frame.encodings(); ++index) {
+    const Kspace& own = frame.encoding(index).kspace;
+    append(all.trajectory, own.trajectory, own.samples_per_readout, KPoint{NAN, NAN});
+    append(all.data, own.data, own.samples_per_readout, Complex{});
+  }
+  return {.label = frame.label, .kspace = std::move(all), .reference = frame.reference, .plane = frame.plane};
+}
+
 }  // namespace
 
-PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier) {
+PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier, bool has_partitions)
+    : has_partitions_(has_partitions) {
   if (earlier != nullptr) earlier_parts_ = earlier->parts_;
 }
 
 bool PlaneCalibration::is_void_for(const io::KspaceFrame& frame) const {
-  return first_series_ && !has_echo_ && has_echo(frame.kspace);
+  if (!first_series_ || has_echo_) return false;
+  return has_partitions_ ? has_echo(pooled(frame).kspace) : has_echo(frame.kspace);
 }
 
 void PlaneCalibration::begin(const io::KspaceFrame& frame) {
   first_series_ = source_ = frame.label.series;
   calibrated_place_ = frame.label.geometry;
-  for (int index = 0; index < frame.encodings(); ++index) {
-    const double energy = sample_centre(frame.encoding(index).kspace);
+  if (has_partitions_) pooled_ = pooled(frame);
+  for (int index = 0; index < (has_partitions_ ? 1 : frame.encodings()); ++index) {
+    const double energy = sample_centre(frame.encoding(index));
     if (energy <= calibrated_energy_) continue;
     calibrated_energy_ = recent_energy_ = energy;
     strongest_encoding_ = index;
   }
-  has_echo_ = has_echo(frame.encoding(strongest_encoding_).kspace);
+  has_echo_ = has_echo(readouts_in(frame));
 }
 
 void PlaneCalibration::follow(const io::KspaceFrame& frame) {
   if (!first_series_) return begin(frame);
   const io::KspaceFrame& encoding = frame.encoding(strongest_encoding_);
-  const double energy = sample_centre(encoding.kspace);
+  const double energy = sample_centre(encoding);
   Recalibration cause = Recalibration::kNewSignal;
   if (frame.label.series == source_ || is_source_gone(frame.label.series)) {
     earlier_parts_.clear();
@@ -69,7 +92,9 @@ void PlaneCalibration::follow(const io::KspaceFrame& frame) {
     calibrated_place_ = frame.label.geometry;
     calibrated_energy_ = cause == Recalibration::kDrift ? std::min(calibrated_energy_, energy) : energy;
   }
-  for (const auto& [name, part] : parts_) part->follow(encoding, cause);
+  const bool pools = has_partitions_ && cause != Recalibration::kNone;
+  if (pools) pooled_ = pooled(frame);
+  for (const auto& [name, part] : parts_) part->follow(pools ? pooled_ : encoding, cause);
 }
 
 bool PlaneCalibration::is_source_gone(const io::SeriesKey& series) {
@@ -84,7 +109,17 @@ bool PlaneCalibration::is_outdated() const {
   });
 }
 
-double PlaneCalibration::sample_centre(const Kspace& frame) {
+double PlaneCalibration::sample_centre(const io::KspaceFrame& frame) {
+  centre_.clear();
+  double total = 0;
+  for (int index = 0; index < (has_partitions_ ? frame.encodings() : 1); ++index)
+    total += add_centre(frame.encoding(index).kspace);
+  const int coils = frame.kspace.coils;
+  centre_shape_ = {coils, centre_.empty() ? 0 : static_cast<int>(centre_.size()) / coils};
+  return centre_.empty() ? 0 : total / centre_shape_.height;
+}
+
+double PlaneCalibration::add_centre(const Kspace& frame) {
   constexpr float kRadius = 2.1F;  // in cycles per field of view
   constexpr std::size_t kMostSamples = 32;
   central_samples_.clear();
@@ -99,7 +134,6 @@ double PlaneCalibration::sample_centre(const Kspace& frame) {
       if (is_central(block[offset])) central_samples_.push_back(first + offset);
     }
   }
-  centre_.clear();
   double total = 0;
   const std::size_t count = std::min(central_samples_.size(), kMostSamples);
   for (std::size_t index = 0; index < count; ++index) {
@@ -114,8 +148,7 @@ double PlaneCalibration::sample_centre(const Kspace& frame) {
       centre_.resize(centre_.size() - frame.coils);
     }
   }
-  centre_shape_ = {frame.coils, centre_.empty() ? 0 : static_cast<int>(centre_.size()) / frame.coils};
-  return centre_.empty() ? 0 : total * frame.coils / static_cast<double>(centre_.size());
+  return total;
 }
 
 Recalibration PlaneCalibration::cause_for(const io::KspaceFrame& frame, double energy) {

@@ -28,15 +28,17 @@ class CalibrationPart {
 
   /// Whether the part no longer fits some samples from the centre of k-space. A row has one sample's coils.
   virtual bool is_outdated(ArrayView<const Complex> /*centre*/) { return false; }
-  /// Sees one encoding of every later frame, ahead of that frame's work on the device.
+  /// Sees one encoding of every later frame, ahead of that frame's work on the device. If there is a cause,
+  /// the partitions of simultaneous slices come as one.
   virtual void follow(const io::KspaceFrame& /*frame*/, Recalibration /*cause*/) {}
 };
 
 class PlaneCalibration {
  public:
   PlaneCalibration() = default;
-  /// The plane that its slice had before may know something that still holds.
-  explicit PlaneCalibration(const PlaneCalibration* earlier);
+  /// The plane that its slice had before may know something that still holds. If the frames' encodings are
+  /// partitions of simultaneous slices, each shows only a mix of the slices, so all are used.
+  explicit PlaneCalibration(const PlaneCalibration* earlier, bool has_partitions = false);
 
   /// Sees an encoding's frame, before any stage is built from that or works on it.
   void follow(const io::KspaceFrame& frame);
@@ -46,6 +48,10 @@ class PlaneCalibration {
   bool is_first(const io::SeriesKey& series) const { return series == first_series_; }
   /// Tells which encoding had the most signal in a first frame that has several.
   int strongest_encoding() const { return strongest_encoding_; }
+  /// Returns that encoding of the frame, or the readouts of all partitions at the latest calibration.
+  const Kspace& readouts_in(const io::KspaceFrame& frame) const {
+    return has_partitions_ ? pooled_.kspace : frame.encoding(strongest_encoding_).kspace;
+  }
   int recalibrations() const { return recalibrations_; }
 
   /// Returns the part of that name. The first stage that asks makes it, from `arguments`.
@@ -80,9 +86,13 @@ class PlaneCalibration {
   bool is_source_gone(const io::SeriesKey& series);
   bool is_outdated() const;
   /// Takes some samples from the centre of k-space, and returns their mean energy.
-  double sample_centre(const Kspace& frame);
+  double sample_centre(const io::KspaceFrame& frame);
+  /// Adds to those samples, and returns the energy of the new ones.
+  double add_centre(const Kspace& frame);
   Recalibration cause_for(const io::KspaceFrame& frame, double energy);
 
+  bool has_partitions_ = false;
+  io::KspaceFrame pooled_;
   Parts parts_;
   Parts earlier_parts_;
   std::optional<io::SeriesKey> first_series_;

@@ -49,7 +49,8 @@ class FftStage final : public Stage {
 
 std::unique_ptr<Stage> create_cartesian_stage(const StageContext& context) {
   if (!context.scan.cartesian) throw Error("this scan is not Cartesian; use the protocol nlinv or gridding");
-  if (mri::is_fully_sampled(context.first_kspace(), context.scan.cartesian->y))
+  if (context.scan.simultaneous_slices_mm.empty() &&
+      mri::is_fully_sampled(context.first_kspace(), context.scan.cartesian->y))
     return std::make_unique<FftStage>(context, *context.settings.number("lookahead_frames"));
   return nlinv_stage().create(context);
 }

@@ -13,8 +13,9 @@ namespace tactus::mri {
 namespace {
 
 // More spokes and coils than these would add time but no accuracy.
-constexpr int kMostSpokes = 24;
+constexpr std::size_t kMostSpokes = 24;
 constexpr int kMostCoils = 8;
+constexpr std::size_t kFewestSpokesOfPartition = 10;  // unless it has no more
 /// How far from its nominal centre a spoke is interpolated, in samples.
 constexpr int kReachSamples = 8;
 /// A spoke needs this many sound samples on each side of its centre.
@@ -117,7 +118,7 @@ bool has_sound_core(const Kspace& frame, const Spoke& spoke) {
 }
 
 /// Spokes with a sound core, spread over all directions; none if any readout is no spoke.
-std::vector<Spoke> select_spokes(const Kspace& frame) {
+std::vector<Spoke> select_spokes(const Kspace& frame, std::size_t most) {
   std::vector<Spoke> spokes;
   for (int readout = 0; readout < frame.readouts(); ++readout) {
     int first = 0;
@@ -130,7 +131,7 @@ std::vector<Spoke> select_spokes(const Kspace& frame) {
     if (has_sound_core(frame, *spoke)) spokes.push_back(*spoke);
   }
   std::ranges::stable_sort(spokes, {}, [](const Spoke& spoke) { return std::arg(spoke.step); });
-  return thinned(spokes, kMostSpokes);
+  return thinned(spokes, most);
 }
 
 /// Returns one coil's energy in the samples at this offset from the spokes' centres.
@@ -408,15 +409,27 @@ bool has_echo(const Kspace& frame, std::span<const Spoke> spokes, int coil) {
 
 std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
                                                      const std::optional<GradientDelay>& expected) {
-  const std::vector<Spoke> spokes = select_spokes(frame);
-  const std::vector<int> coils = strongest_coils(frame, spokes);
-  if (coils.empty() || !has_echo(frame, spokes, coils.front())) return std::nullopt;
+  return estimate_gradient_delay(std::array{&frame}, expected);
+}
 
+std::optional<DelayEstimate> estimate_gradient_delay(std::span<const Kspace* const> partitions,
+                                                     const std::optional<GradientDelay>& expected) {
   const SpokeSignal::Kernel kernel = SpokeSignal::make_kernel();
-  std::vector<SpokeSignal> signals;
-  signals.reserve(spokes.size());
-  for (const Spoke& spoke : spokes) signals.emplace_back(frame, spoke, coils, kernel);
-  const std::vector<Crossing> crossings = steep_crossings(spokes, signals, coils.size() > 1);
+  std::vector<std::vector<SpokeSignal>> signals_of_partitions(partitions.size());
+  std::vector<Crossing> crossings;
+  std::size_t spoke_signals = 0;
+  for (std::size_t index = 0; index < partitions.size(); ++index) {
+    const Kspace& frame = *partitions[index];
+    const std::vector<Spoke> spokes =
+        select_spokes(frame, std::max(kMostSpokes / partitions.size(), kFewestSpokesOfPartition));
+    const std::vector<int> coils = strongest_coils(frame, spokes);
+    if (coils.empty() || !has_echo(frame, spokes, coils.front())) continue;
+    std::vector<SpokeSignal>& signals = signals_of_partitions[index];
+    signals.reserve(spokes.size());
+    for (const Spoke& spoke : spokes) signals.emplace_back(frame, spoke, coils, kernel);
+    std::ranges::copy(steep_crossings(spokes, signals, coils.size() > 1), std::back_inserter(crossings));
+    spoke_signals += spokes.size() * coils.size();
+  }
   if (crossings.size() < 3) return std::nullopt;
 
   const std::optional<Fit> best = best_fit(crossings, expected);
@@ -424,8 +437,7 @@ std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
   const auto [x, y, xy] = best->delay;
   // Each spoke meets many others, so only the spokes' errors are independent.
   const double variance = best->mismatch * best->variance_per_mismatch *
-                          static_cast<double>(crossings.size()) /
-                          static_cast<double>(spokes.size() * coils.size());
+                          static_cast<double>(crossings.size()) / static_cast<double>(spoke_signals);
   return DelayEstimate{{static_cast<float>(x), static_cast<float>(y), static_cast<float>(xy)},
                        static_cast<float>(std::sqrt(variance))};
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "kernels/mri/kspace.hpp"
 
@@ -18,6 +19,9 @@ struct DelayEstimate {
 /// the centre, has too few, or holds too little signal to tell. `expected` delays save the search if the
 /// spokes meet near them.
 std::optional<DelayEstimate> estimate_gradient_delay(const Kspace& frame,
+                                                     const std::optional<GradientDelay>& expected = {});
+/// Fits one delay to all partitions of simultaneous slices. Spokes agree only within a partition.
+std::optional<DelayEstimate> estimate_gradient_delay(std::span<const Kspace* const> partitions,
                                                      const std::optional<GradientDelay>& expected = {});
 
 }  // namespace tactus::mri

@@ -245,13 +245,17 @@ class Replay {
 
   void write(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
     check_interrupts();
-    if (report_.frames++ == 0) report_.setup_ms = watch_.elapsed_ms();
+    if (report_.frames == 0) report_.setup_ms = watch_.elapsed_ms();
+    report_.frames += slot.results();
     report_.matrix = {slot.image.width, slot.image.height};
     const Stopwatch watch;
-    files_->write(end.number, slot.image);
-    for (const protocols::FurtherOutput& output : slot.further)
-      files_->write_further(output.name, output.array.columns, end.number,
-                            output.view(slot.image.label, scratch_));
+    for (int index = 0; index < slot.results(); ++index) {
+      const auto& [image, further] = slot.result(index);
+      files_->write(end.number, image);
+      for (const protocols::FurtherOutput& output : further)
+        files_->write_further(output.name, output.array.columns, end.number,
+                              output.view(image.label, scratch_));
+    }
     if (piped_images_) piped_images_->write(slot, end);
     writing_.add(watch.elapsed_ms());
     add_step_times(slot, report_.steps);

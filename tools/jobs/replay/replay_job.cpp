@@ -86,11 +86,10 @@ class Replay {
   }
 
   void keep(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-    last_image_ = encoder_->encode_image(slot, end);
-    replies_ += *last_image_;
-    for (std::size_t output = 0; output < slot.further.size(); ++output)
-      replies_ += *encoder_->encode_further(slot, output, end);
-    ++frames_;
+    const std::vector<io::SharedBytes> messages = encoder_->encode_frame(slot, end);
+    last_image_ = messages.front();
+    for (const io::SharedBytes& message : messages) replies_ += *message;
+    frames_ += slot.results();
     if (replies_.size() > config_.limits.views_mib * io::kMebibyte)
       io::fail("the images exceed the limit `views_mib` of {} MiB; stream the scan with `tactus send`",
                config_.limits.views_mib);

@@ -17,9 +17,7 @@ Arguments with_files_only(Arguments arguments) {
 }
 
 void PipedImages::write(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
-  output_.write(*encoder_->encode_image(slot, end));
-  for (std::size_t further = 0; further < slot.further.size(); ++further)
-    output_.write(*encoder_->encode_further(slot, further, end));
+  for (const io::SharedBytes& message : encoder_->encode_frame(slot, end)) output_.write(*message);
 }
 
 void PipedImages::close() {

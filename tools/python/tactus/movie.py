@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,17 @@ from numpy.typing import NDArray
 
 from .errors import Error
 from .mrd import Image
+
+
+def renumber_as_sets(images: list[Image]) -> int:
+    """Counts the images that a protocol makes of all of a frame's echoes and sets from 0, and returns their number."""
+    pairs = [(int(image.header["contrast"]), int(image.header["set"])) for image in images]
+    numbers = {pair: number for number, pair in enumerate(sorted(set(pairs)))}
+    for index, pair in enumerate(pairs):
+        header = images[index].header.copy()
+        header["contrast"], header["set"] = 0, numbers[pair]
+        images[index] = replace(images[index], header=header)
+    return len(numbers)
 
 
 def gather(images: list[Image], counts: tuple[int | None, int, int, int], has_coils: bool = False) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from .errors import UsageError
 from .header import mri_header
 from .kspace_checks import has_gaps_in_lines, refuse_extreme_scale, refuse_uncentred, refuse_unclear_zeros
 from .layout import SERIES, lay_out
-from .movie import gather
+from .movie import gather, renumber_as_sets
 from .program import Devices, Setting, replay, replay_options
 
 _MOST_SAMPLES = 65535
@@ -67,7 +67,8 @@ def reconstruct(kspace: ArrayLike, trajectory: ArrayLike | None = None, *, axes:
     if is_regrouped and "frame" not in kept:
         kept.insert(0, "frame")
     if "Encodings" in images[0].attributes:
-        kept, echoes, sets = [name for name in kept if name not in ("echo", "set")], 1, 1
+        echoes, sets = 1, renumber_as_sets(images)
+        kept = [name for name in kept if name != "echo" and (name != "set" or sets > 1)]
     has_coils = output_name is None and any(key.split(".")[-1] == "output" and value == "coils"
                                             for key, value in given.items())
     movie = gather(images, (None if is_regrouped else frames, slices, echoes, sets), has_coils)

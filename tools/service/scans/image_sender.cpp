@@ -32,24 +32,29 @@ ImageSender::ImageSender(const ServiceContext& service, io::ClientConnection& se
 
 void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
   const ScopeExit count_in_any_case([&] { count(tools::time_frame(slot, end)); });
-  const io::ImageView& image = slot.image;
-  const io::SharedBytes message = encoder_.encode_image(slot, end);
-  const io::SharedBytes reply = console_encoder_ ? console_encoder_->encode_image(slot, end) : message;
-  record_.with_facts([&](ScanFacts& facts) { facts.matrix = {image.width, image.height}; });
-  record_.outputs().keep_image(slot, end.number, message);
+  record_.with_facts([&](ScanFacts& facts) { facts.matrix = {slot.image.width, slot.image.height}; });
   const bool waits = overrun_ == sched::Overrun::kWait;
-  bool is_sent = sender_.offer(reply);
-  service_.publisher.publish(message);
-  if (service_.igtl != nullptr) service_.igtl->publish(message, igtl_name_);
-  if (spool_ != nullptr) spool_->append(message);
-  if (!is_sent && waits) is_sent = send_patiently(reply);
-  for (std::size_t output = 0; output < slot.further.size(); ++output) {
-    const io::SharedBytes further = encoder_.encode_further(slot, output, end);
-    record_.outputs().keep_further_image(output, further);
-    service_.publisher.publish(further);
-    const io::SharedBytes own =
-        console_encoder_ ? console_encoder_->encode_further(slot, output, end) : further;
-    is_sent = is_sent && (sender_.offer(own) || (waits && send_patiently(own)));
+  bool is_sent = true;
+  for (int index = 0; index < slot.results(); ++index) {
+    const protocols::FrameResult& result = slot.result(index);
+    const io::SharedBytes message = encoder_.encode_image(slot, result, end);
+    const io::SharedBytes reply =
+        console_encoder_ ? console_encoder_->encode_image(slot, result, end) : message;
+    record_.outputs().keep_image(slot, index, end.number, message);
+    // A frame's messages come in a burst, so only the first one tells whether the sender is behind.
+    const bool is_taken = is_sent && (index == 0 ? sender_.offer(reply) : sender_.send(reply, 0s));
+    service_.publisher.publish(message);
+    if (service_.igtl != nullptr) service_.igtl->publish(message, igtl_name_, slot.results());
+    if (spool_ != nullptr) spool_->append(message);
+    is_sent = is_taken || (is_sent && waits && send_patiently(reply));
+    for (const protocols::FurtherOutput& output : result.further) {
+      const io::SharedBytes further = encoder_.encode_further(result, output, end);
+      record_.outputs().keep_further_image(output.index, further);
+      service_.publisher.publish(further);
+      const io::SharedBytes own =
+          console_encoder_ ? console_encoder_->encode_further(result, output, end) : further;
+      is_sent = is_sent && (sender_.send(own, 0s) || (waits && send_patiently(own)));
+    }
   }
 
   if (is_sent) return;

@@ -31,21 +31,26 @@ double SeriesCurves::seconds_at(std::uint64_t frame) const {
   return static_cast<double>(frame) * (period ? sched::to_ms(*period) / 1000 : NAN);
 }
 
-void ScanOutputs::keep_image(const protocols::FrameSlot& slot, std::uint64_t frame, io::SharedBytes message) {
+void ScanOutputs::keep_image(const protocols::FrameSlot& slot, int result, std::uint64_t frame,
+                             io::SharedBytes message) {
   constexpr std::size_t kMostSeries = 32;  // Further ones take turns in the last place.
-  const io::ImageView& image = slot.image;
-  std::vector<Measurements> rows = protocols::measurements_of(slot.further);
+  const auto& [image, further] = slot.result(result);
+  // Outputs of which the frame has only one came with its first image, and are shown with the others too.
+  const bool shares_outputs = further.size() < slot.further.size();
+  std::vector<Measurements> rows = protocols::measurements_of(shares_outputs ? slot.further : further);
 
   const std::lock_guard lock(mutex_);
+  const std::size_t earlier_series = latest_series_;
   const auto known = std::ranges::find(series_, image.label.series, &Series::key);
   latest_series_ = std::min<std::size_t>(known - series_.begin(), kMostSeries - 1);
   if (latest_series_ == series_.size()) series_.push_back({image.label.series});
   Series& series = series_[latest_series_];
   if (series.key != image.label.series) series = {image.label.series};
+  if (shares_outputs) series.images = series_[earlier_series].images;
 
   is_row_.assign(1, false);
   for (const protocols::FurtherOutput& output : slot.further) is_row_.push_back(output.layout != nullptr);
-  for (std::size_t row = 0; row < rows.size(); ++row) {
+  for (std::size_t row = 0; row < rows.size() && !shares_outputs; ++row) {
     if (row == counts_.size()) counts_.push_back({rows[row].target});
     counts_[row].add(rows[row].misses_target);
   }

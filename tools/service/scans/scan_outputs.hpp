@@ -41,9 +41,10 @@ class ScanOutputs {
     std::vector<protocols::TargetCount> counts;  ///< for each row, over all series
   };
 
-  /// Keeps a frame's first output, which `message` encodes, and what the frame's rows measure.
-  void keep_image(const protocols::FrameSlot& slot, std::uint64_t frame, io::SharedBytes message);
-  /// Keeps the message of `slot.further[index]`, for the frame that was kept last.
+  /// Keeps the first output of one of a frame's results, which `message` encodes, and what its rows measure.
+  /// The results have to come in their order.
+  void keep_image(const protocols::FrameSlot& slot, int result, std::uint64_t frame, io::SharedBytes message);
+  /// Keeps the message of the further output with that index, for the result that was kept last.
   void keep_further_image(std::size_t index, io::SharedBytes message);
   /// Copies the messages, so that the scan's memory can go on to the next scan.
   void return_loans();
