@@ -11,22 +11,34 @@ inline constexpr int kModesPerCoil = kModes * kModes;
 /// The images that hold a point spread function; see CoilOperator::set_point_spread.
 inline constexpr int kQuadrants = 2;
 
-/// The unknowns of nonlinear inversion are one vector: the images [frame][y][x], then the modes [coil][y][x].
+/// The unknowns of nonlinear inversion are one vector: the images [frame][y][x], then the modes
+/// [coil][slice][y][x].
 struct CoilModel {
   int size;
   int coils;
   const float* basis_x;  ///< [mode][pixel]
   const float* basis_y;
   int frames = 1;  ///< share the coils, and each has its own image and sampling
+  /// So many consecutive frames are slices that were excited together. Each slice has its own sensitivities,
+  /// and the sampling of their frame p is that of partition p; see SliceMatrix.
+  int slices = 1;
 
   TACTUS_PORTABLE int pixels() const { return size * size; }
-  TACTUS_PORTABLE int modes() const { return coils * kModesPerCoil; }
+  TACTUS_PORTABLE int modes() const { return coils * slices * kModesPerCoil; }
   TACTUS_PORTABLE int unknowns() const { return frames * pixels() + modes(); }
+  /// Returns where the modes of a coil begin, as a frame sees it.
+  TACTUS_PORTABLE int first_mode(int coil, int frame) const {
+    return (coil * slices + frame % slices) * kModesPerCoil;
+  }
+  /// Takes a pixel of images [slice][y][x] to the first coil's in an array [slice][coil][y][x].
+  TACTUS_PORTABLE int in_first_coil(int i) const {
+    return slices == 1 ? i : i + i / pixels() * (coils - 1) * pixels();
+  }
 };
 
 struct OperatorInput {
   const Complex* image;  ///< ρ, [frame][y][x]; null holds the coils fixed, which saves the modes' work
-  const Complex* sensitivities;  ///< c, [coil][y][x]
+  const Complex* sensitivities;  ///< c, [slice][coil][y][x]
   const Complex* image_step;     ///< δρ
   const Complex* mode_step;      ///< δc as modes, or null for none
   const Complex* data;           ///< [frame][coil][y][x], or null for none

@@ -17,7 +17,7 @@ class CoilOperator {
                                               Tuning tuning = Tuning::kBest);
   virtual ~CoilOperator() = default;
 
-  /// sensitivities[coil] = basis_yᵀ · modes[coil] · basis_x.
+  /// sensitivities[slice][coil] = basis_yᵀ · modes[coil][slice] · basis_x.
   virtual void expand(const Complex* modes, Complex* sensitivities) = 0;
 
   /// Sets each frame's T from the half of its Hermitian point spread function with dy ≥ 0, as two images of
@@ -25,7 +25,8 @@ class CoilOperator {
   virtual void set_point_spread(const Complex* quadrants) = 0;
 
   /// With t = T(c·δρ + ρ·δc) − data: Σ conj(c)·t for the image, and conj(ρ)·t projected onto the modes.
-  /// The modes are summed over the frames, and undefined without ρ. The result is valid until the next
+  /// The modes are summed over a slice's frames, and undefined without ρ. For simultaneous slices, T takes
+  /// them to their partitions, convolves those, and takes them back. The result is valid until the next
   /// call of this or of `set_point_spread`.
   virtual PartialSums apply(const OperatorInput& input) = 0;
 };

@@ -57,7 +57,7 @@ struct StackedPixel {
   int of_frames;
 
   TACTUS_PORTABLE StackedPixel(const CoilModel& model, int x, int y)
-      : of_coils(y % (model.coils * model.size) * model.size + x),
+      : of_coils(y % (model.slices * model.coils * model.size) * model.size + x),
         of_frames(y / (model.coils * model.size) * model.pixels() + y % model.size * model.size + x) {}
 };
 
@@ -103,6 +103,19 @@ struct CropAdjointDerivative {
     image_parts[coil * model.frames * model.pixels() + pixel.of_frames] =
         conj(input.sensitivities[pixel.of_coils]) * value;
     if (input.image != nullptr) sensitivity_parts[index] = conj(input.image[pixel.of_frames]) * value;
+  }
+};
+
+/// Takes modes from the order of the images, [frame][coil], to that of the unknowns.
+struct SortModesByCoil {
+  CoilModel model;
+  const Complex* modes;
+  Complex* sorted;
+
+  TACTUS_PORTABLE void operator()(int mode, int image) const {
+    const int frame = image / model.coils;
+    sorted[frame / model.slices * model.modes() + model.first_mode(image % model.coils, frame) + mode] =
+        modes[image * kModesPerCoil + mode];
   }
 };
 

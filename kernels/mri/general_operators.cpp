@@ -7,6 +7,7 @@
 #include "kernels/map.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/implementations.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 
 namespace tactus {
 namespace {
@@ -65,14 +66,18 @@ class GeneralCoilOperator final : public CoilOperator {
         coil_images_(stream, model.pixels() * images()),
         mode_rows_(stream, kModes * model.size * images()),
         image_parts_(stream, model.pixels() * images()),
-        modes_(stream, model.modes() * model.frames) {}
+        modes_(stream, kModesPerCoil * images()),
+        modes_by_coil_(stream, model.slices > 1 ? modes_.size() : 0) {}
 
   void expand(const Complex* modes, Complex* sensitivities) override {
     const int size = model_.size;
-    gemm_->multiply({kModes, kModes, size, model_.coils, modes, kModesPerCoil, basis_x_.modes_by_pixels(), 0,
-                     mode_rows_.data()});
-    gemm_->multiply({size, kModes, size, model_.coils, basis_y_.pixels_by_modes(), 0, mode_rows_.data(),
-                     kModes * size, sensitivities});
+    for (int slice = 0; slice < model_.slices; ++slice) {
+      gemm_->multiply({kModes, kModes, size, model_.coils, modes + model_.first_mode(0, slice),
+                       model_.slices * kModesPerCoil, basis_x_.modes_by_pixels(), 0,
+                       mode_rows_.data() + slice * model_.coils * kModes * size});
+    }
+    gemm_->multiply({size, kModes, size, model_.slices * model_.coils, basis_y_.pixels_by_modes(), 0,
+                     mode_rows_.data(), kModes * size, sensitivities});
   }
 
   void set_point_spread(const Complex* quadrants) override {
@@ -86,28 +91,38 @@ class GeneralCoilOperator final : public CoilOperator {
     if (input.mode_step != nullptr) expand(input.mode_step, coil_images_.data());
     stream_.fill(grids_.data(), 0, grids_.bytes());
     map(stream_, stacked, PadDerivative{model_, input, coil_images_.data(), grids_.data()});
+    if (model_.slices > 1) mix(SliceMatrix::to_partitions(model_.slices));
     coil_fft_->transform(grids_.data(), FftSign::kForward);
     map(stream_, {cells(), images()},
         MultiplyByTransfer{cells(), model_.coils, transfer_.data(), grids_.data()});
     coil_fft_->transform(grids_.data(), FftSign::kInverse);
+    if (model_.slices > 1) mix(SliceMatrix::to_slices(model_.slices));
     map(stream_, stacked,
         CropAdjointDerivative{model_, input, grids_.data(), image_parts_.data(), coil_images_.data()});
-    if (input.image != nullptr) project(coil_images_.data(), modes_.data());
+    const Complex* modes = input.image != nullptr ? project(coil_images_.data()) : modes_.data();
     return {{image_parts_.data(), model_.coils, model_.frames * model_.pixels()},
-            {modes_.data(), model_.frames, model_.modes()}};
+            {modes, model_.frames / model_.slices, model_.modes()}};
   }
 
  private:
   int cells() const { return 4 * model_.pixels(); }
   int images() const { return model_.frames * model_.coils; }
 
+  void mix(const SliceMatrix& matrix) {
+    const int elements = model_.coils * cells();
+    map(stream_, {elements, model_.frames / model_.slices}, MixSlices{matrix, elements, grids_.data()});
+  }
+
   /// The adjoint of `expand`.
-  void project(const Complex* coil_images, Complex* modes) {
+  const Complex* project(const Complex* coil_images) {
     const int size = model_.size;
     gemm_->multiply({kModes, size, size, images(), basis_y_.modes_by_pixels(), 0, coil_images,
                      model_.pixels(), mode_rows_.data()});
     gemm_->multiply({kModes, size, kModes, images(), mode_rows_.data(), kModes * size,
-                     basis_x_.pixels_by_modes(), 0, modes});
+                     basis_x_.pixels_by_modes(), 0, modes_.data()});
+    if (model_.slices == 1) return modes_.data();
+    map(stream_, {kModesPerCoil, images()}, SortModesByCoil{model_, modes_.data(), modes_by_coil_.data()});
+    return modes_by_coil_.data();
   }
 
   Stream& stream_;
@@ -123,6 +138,7 @@ class GeneralCoilOperator final : public CoilOperator {
   Buffer<Complex> mode_rows_;
   Buffer<Complex> image_parts_;
   Buffer<Complex> modes_;
+  Buffer<Complex> modes_by_coil_;
 };
 
 }  // namespace

@@ -29,30 +29,39 @@ TACTUS_PORTABLE Complex sample_square(int side, float x, float y, const At& at) 
   return mixed(along_row(top), along_row(smaller(top + 1, side - 1)), v - static_cast<float>(top));
 }
 
-/// The frames that are solved together, oldest first. Arrays are [frame][y][x] unless they say otherwise.
+/// The frames that are solved together, oldest first. A *layer* is one map of one frame. Arrays are
+/// [frame][map][y][x] unless they say otherwise.
 struct FrameWindow {
   static constexpr int kCellPixels = 4;  ///< is the side of the cells on which the flow is estimated
 
   int size;
   int frames;
-  Complex* images;        ///< ρ; the frame that has left the window lies just before the first
+  Complex* images;        ///< the maps; the frame that has left the window lies just before the first
   Complex* predictions;   ///< each is the frame before, moved along the flow
   float* surprise;        ///< the squared error of the predictions, mixed with its usual value
-  Shift* flow;            ///< [frame][cell y][cell x]
-  float* usual_surprise;  ///< [y][x]
-  float* coil_energy;     ///< Σ |c|², [y][x]; times a square of ρ, it gives one of the combined image
+  Shift* flow;            ///< [frame][map][cell y][cell x]
+  float* usual_surprise;  ///< [map][y][x]
+  float*
+      coil_energy;  ///< [map][y][x]; Σ |c|², so that times a square of ρ it gives one of the combined image
   const InversionState* state;
+  int maps = 1;
+  bool shares_flow = false;  ///< whether all maps move as the first one does
 
   TACTUS_PORTABLE int pixels() const { return size * size; }
+  TACTUS_PORTABLE int frame_pixels() const { return maps * pixels(); }
+  TACTUS_PORTABLE int layers() const { return frames * maps; }
   TACTUS_PORTABLE int cells_across() const { return divide_up(size, kCellPixels); }
   TACTUS_PORTABLE int cells() const { return cells_across() * cells_across(); }
-  /// Kernels run over the frames stacked along y.
-  Extent stacked() const { return {size, size * frames}; }
-  Extent stacked_cells() const { return {cells_across(), cells_across() * frames}; }
+  TACTUS_PORTABLE int frame_cells() const { return maps * cells(); }
+  /// Returns where a layer's map begins in an array [map][y][x].
+  TACTUS_PORTABLE int map_start(int layer) const { return layer % maps * pixels(); }
+  /// Kernels run over the layers stacked along y.
+  Extent stacked() const { return {size, size * layers()}; }
+  Extent stacked_cells() const { return {cells_across(), cells_across() * layers()}; }
 
-  TACTUS_PORTABLE Shift shift_at(int frame, int x, int y) const {
+  TACTUS_PORTABLE Shift shift_at(int layer, int x, int y) const {
     const auto in_cells = [](int pixel) { return (static_cast<float>(pixel) + 0.5F) / kCellPixels - 0.5F; };
-    const Shift* own = flow + frame * cells();
+    const Shift* own = flow + layer * cells();
     const Complex shift = sample_square(cells_across(), in_cells(x), in_cells(y), [&](int cell) {
       return Complex{own[cell].x, own[cell].y};
     });
@@ -63,10 +72,10 @@ struct FrameWindow {
     FrameWindow last = *this;
     const int skipped = frames - 1;
     last.frames = 1;
-    last.images += skipped * pixels();
-    last.predictions += skipped * pixels();
-    last.surprise += skipped * pixels();
-    last.flow += skipped * cells();
+    last.images += skipped * frame_pixels();
+    last.predictions += skipped * frame_pixels();
+    last.surprise += skipped * frame_pixels();
+    last.flow += skipped * frame_cells();
     return last;
   }
 };
@@ -83,7 +92,9 @@ struct SumFlowMoments {
     constexpr int kSide = FrameWindow::kCellPixels;
     const int size = window.size;
     const int cell = stacked_cell_y * window.cells_across() + cell_x;
-    const int start = stacked_cell_y / window.cells_across() * window.pixels();
+    const int layer = stacked_cell_y / window.cells_across();
+    const int start = layer * window.pixels();
+    const float* energy = window.coil_energy + window.map_start(layer);
     const Complex* image = window.images + start;
     const Complex* prediction = window.predictions + start;
     const Shift shift = window.flow[cell];
@@ -97,7 +108,7 @@ struct SumFlowMoments {
       const Complex gx = slope(i, 1);
       const Complex gy = slope(i, size);
       const Complex change = prediction[i] - image[i] + gx * shift.x + gy * shift.y;
-      const float weight = window.coil_energy[i] * (1.0F / (kSide * kSide));
+      const float weight = energy[i] * (1.0F / (kSide * kSide));
       return FlowMoments{weight * norm(gx), weight * norm(gy), weight * real_dot(gx, gy),
                          weight * real_dot(gx, change), weight * real_dot(gy, change)};
     });
@@ -119,11 +130,13 @@ struct SolveFlow {
                                    15.0F / 64, 6.0F / 64, 1.0F / 64};
     const int across = window.cells_across();
     const int cell_y = stacked_cell_y % across;
-    const FlowMoments* own_frame = moments + (stacked_cell_y - cell_y) * across;
+    const int layer = stacked_cell_y / across;
+    const FlowMoments* own_layer =
+        moments + (window.shares_flow ? layer - layer % window.maps : layer) * window.cells();
     FlowMoments sums{};
     TACTUS_UNROLL
     for (int dy = -kReachCells; dy <= kReachCells; ++dy) {
-      const FlowMoments* row = own_frame + clamped(cell_y + dy, 0, across - 1) * across;
+      const FlowMoments* row = own_layer + clamped(cell_y + dy, 0, across - 1) * across;
       TACTUS_UNROLL
       for (int dx = -kReachCells; dx <= kReachCells; ++dx) {
         const FlowMoments& term = row[clamped(cell_x + dx, 0, across - 1)];
@@ -170,7 +183,7 @@ struct LagrangeWeights {
   }
 };
 
-/// Moves the frame before along the flow. It runs over the stacked frames.
+/// Moves the frame before along the flow. It runs over the stacked layers.
 struct PredictFrames {
   static constexpr float kUsualShare = 0.3F;
 
@@ -205,17 +218,17 @@ struct PredictFrames {
   }
 
   TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
-    const int frame = stacked_y / window.size;
+    const int layer = stacked_y / window.size;
     const int y = stacked_y % window.size;
     const int i = stacked_y * window.size + x;
     const Complex prediction =
-        moved(window.images + (frame - 1) * window.pixels(), x, y, window.shift_at(frame, x, y));
+        moved(window.images + (layer - window.maps) * window.pixels(), x, y, window.shift_at(layer, x, y));
     window.predictions[i] = prediction;
     if (is_new) {
       window.images[i] = prediction;
     } else {
       window.surprise[i] = (1 - kUsualShare) * norm(window.images[i] - prediction) +
-                           kUsualShare * window.usual_surprise[y * window.size + x];
+                           kUsualShare * window.usual_surprise[window.map_start(layer) + y * window.size + x];
     }
   }
 };

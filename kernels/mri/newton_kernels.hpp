@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/extent.hpp"
-#include "kernels/mri/coil_model.hpp"
+#include "kernels/mri/signal_model.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus {
@@ -149,13 +149,14 @@ struct WatchScene {
   const Complex* data;
   float threshold;
   InversionState* state;
+  int sets = 1;                        ///< have gone into the gradient, while the data are those of one
   const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
 
-  int count() const { return divide_up(model.size, kRowStep) * model.size; }
+  int count() const { return divide_up(model.slices * model.size, kRowStep) * model.size; }
   TACTUS_PORTABLE int pixel_of(int i) const { return i + i / model.size * (kRowStep - 1) * model.size; }
 
   TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
-    const int pixel = pixel_of(i);
+    const int pixel = model.in_first_coil(pixel_of(i));
     const float scale = state->next_data_scale;
     return sum_of(model.coils, [&](int coil) {
       const Complex value = data[coil * model.pixels() + pixel] * scale;
@@ -172,8 +173,8 @@ struct WatchScene {
 
   TACTUS_PORTABLE void finish(const Sums<3>& sums) const {
     InversionState next = *state;
-    watch_misfit(sqrtf(sums.value[0] / sums.value[1]), next);
-    const float energy = sums.value[2] * kRowStep / (support_pixels * kDataLevel * kDataLevel);
+    watch_misfit(sqrtf(sums.value[0] / sums.value[1]) / static_cast<float>(sets), next);
+    const float energy = sums.value[2] * kRowStep / (model.slices * support_pixels * kDataLevel * kDataLevel);
     hold_coils(energy, next);
     follow_level(energy, next);
     *state = next;
@@ -230,9 +231,10 @@ struct ChooseDataScale {
   TACTUS_PORTABLE Sums<1> coil_sums(int i) const {
     const int x = i % support.width + model.size / 2 - support.width / 2;
     const int y = i / support.width + model.size / 2 - support.height / 2;
-    const float energy =
-        sum_of(model.coils, [&](int coil) { return norm(data[coil * model.pixels() + y * model.size + x]); });
-    return {energy / static_cast<float>(support.area())};
+    const float energy = sum_of(model.slices * model.coils, [&](int image) {
+      return norm(data[image * model.pixels() + y * model.size + x]);
+    });
+    return {energy / static_cast<float>(model.slices * support.area())};
   }
 
   TACTUS_PORTABLE void finish(const Sums<1>& sums) const {
@@ -245,13 +247,16 @@ struct ChooseDataScale {
   }
 };
 
-/// A uniform ρ, and c = 0.
+/// A uniform ρ, phase factors of 1, and c = 0.
 struct SetFirstGuess {
-  int pixels;
+  int object_pixels;
+  int map_pixels;
   float level;
   Complex* estimate;
 
-  TACTUS_PORTABLE void operator()(int i) const { estimate[i] = {i < pixels ? level : 0.0F, 0}; }
+  TACTUS_PORTABLE void operator()(int i) const {
+    estimate[i] = {i < object_pixels ? level : i < map_pixels ? SignalModel::kFactorLevel : 0.0F, 0};
+  }
 };
 
 /// Appends a frame's values to a window of frames, and drops the oldest. It runs over the values.

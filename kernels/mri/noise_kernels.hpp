@@ -11,7 +11,7 @@ namespace tactus {
 /// function tells its gain for any trajectory. Moving edges are too few to sway a geometric mean. A cold
 /// frame was fitted to the same data, so its noise and streaks are in the image, and are counted there.
 ///
-/// The same pass stores the coils' energy, and notes how it has grown. It runs over a frame's pixels.
+/// The same pass stores the coils' energy, and notes how it has grown. It runs over the pixels of all slices.
 struct MeasureNoise {
   static constexpr int kRowStep = 8;
   static constexpr float kLeastNoise = 0.01F * kDataLevel;
@@ -23,28 +23,36 @@ struct MeasureNoise {
   const Complex* sensitivities;
   float* coil_energy;
   InversionState* state;
+  SignalModel signal = {};
   const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
 
-  int count() const { return model.pixels(); }
+  int count() const { return model.slices * model.pixels(); }
 
-  /// Returns the point spread function's centre after two Laplacians.
+  /// Returns the centre of the maps' mean point spread function after two Laplacians.
   TACTUS_PORTABLE float laplacian_gain() const {
-    const auto at = [&](int dx, int dy) {
-      return point_spread[((dx < 0 ? 1 : model.size) + dy) * model.size + dx].re;
-    };
-    return 20 * at(0, 0) - 16 * (at(1, 0) + at(0, 1)) + 4 * (at(1, 1) + at(-1, 1)) +
-           2 * (at(2, 0) + at(0, 2));
+    float gain = 0;
+    for (int encoding = 0; encoding < signal.encodings(); ++encoding) {
+      const Complex* own = point_spread + encoding * kQuadrants * model.pixels();
+      const auto at = [&](int dx, int dy) {
+        return own[((dx < 0 ? 1 : model.size) + dy) * model.size + dx].re;
+      };
+      gain +=
+          20 * at(0, 0) - 16 * (at(1, 0) + at(0, 1)) + 4 * (at(1, 1) + at(-1, 1)) + 2 * (at(2, 0) + at(0, 2));
+    }
+    return gain / static_cast<float>(signal.maps());
   }
 
   /// The gain goes along with the coils, since a device that has none has no point spread function either.
   TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
-    const float energy =
-        sum_of(model.coils, [&](int coil) { return norm(sensitivities[coil * model.pixels() + i]); });
+    const Complex* first = sensitivities + model.in_first_coil(i);
+    const float energy = static_cast<float>(signal.sets) *
+                         sum_of(model.coils, [&](int coil) { return norm(first[coil * model.pixels()]); });
     return model.coils > 0 && is_sampled(i) ? Sums<3>{energy, laplacian_gain(), 1} : Sums<3>{energy, 0, 0};
   }
 
   TACTUS_PORTABLE bool is_sampled(int i) const {
-    return i / model.size % kRowStep == 1 && i + model.size < model.pixels();
+    const int y = i / model.size % model.size;
+    return y % kRowStep == 1 && y + 1 < model.size;
   }
 
   TACTUS_PORTABLE Sums<3> operator()(int i) const {
@@ -73,6 +81,22 @@ struct MeasureNoise {
 
     if (state->known_frames == 1) state->cold_coil_energy = sums.value[2];
     state->coil_excess = clamped(sums.value[2] / state->cold_coil_energy - 1, -1.0F, 1.0F);
+  }
+};
+
+/// Finds the data's weight on the phase factors of flow, which is the energy of the coil images. It has a
+/// floor, since in the air the factors would otherwise follow the noise. It runs over {pixels, sets − 1}.
+struct WeighPhaseFactors {
+  int pixels;
+  int sets;
+  const Complex* object;
+  const InversionState* state;
+  float* coil_energy;  ///< [set][y][x], of which MeasureNoise has left the first
+
+  TACTUS_PORTABLE void operator()(int i, int factor) const {
+    const float energy = coil_energy[i] / static_cast<float>(sets) * norm(object[i]);
+    coil_energy[(factor + 1) * pixels + i] =
+        (energy + squared(state->noise)) / squared(SignalModel::kFactorLevel);
   }
 };
 

@@ -8,7 +8,7 @@
 
 namespace tactus {
 
-/// The frames from before the window, in no order: [slot][y][x].
+/// The frames from before the window, in no order: [slot][map][y][x].
 struct FrameHistory {
   static constexpr int kSlots = 16;
   static constexpr float kEmpty = 1e10F;  ///< is like nothing in an image
@@ -18,7 +18,7 @@ struct FrameHistory {
 
 /// Pulls each pixel towards its earlier values, as far as their neighbourhoods looked like its own. This is
 /// non-local means (Buades et al., CVPR 2005) along time. What is new has no like, and gets no pull. It runs
-/// over {inner_pixels, frames}, and leaves out the first and the last row.
+/// over {inner_pixels, layers}, and leaves out the first and the last row.
 struct RecallLikePlaces {
   static constexpr float kHeight = 1.1F;  ///< of the difference at which two places are no longer alike
 
@@ -27,13 +27,13 @@ struct RecallLikePlaces {
   float strength;
   ImagePrior prior;
 
-  Extent extent() const { return {window.pixels() - 2 * window.size, window.frames}; }
+  Extent extent() const { return {window.pixels() - 2 * window.size, window.layers()}; }
 
-  TACTUS_PORTABLE void operator()(int inner_pixel, int frame) const {
+  TACTUS_PORTABLE void operator()(int inner_pixel, int layer) const {
     constexpr float kNeighbourShare = 0.085F;
     const int size = window.size;
-    const int pixel = inner_pixel + size;
-    const int i = frame * window.pixels() + pixel;
+    const int pixel = window.map_start(layer) + inner_pixel + size;
+    const int i = layer * window.pixels() + inner_pixel + size;
     const Complex* own = window.images + i;
     const float energy = window.coil_energy[pixel];
     const float scale = energy / squared(kHeight * window.state->noise);
@@ -41,7 +41,7 @@ struct RecallLikePlaces {
     Complex pull{};
     TACTUS_UNROLL
     for (int slot = 0; slot < FrameHistory::kSlots; ++slot) {
-      const Complex* earlier = history.images + slot * window.pixels() + pixel;
+      const Complex* earlier = history.images + slot * window.frame_pixels() + pixel;
       const auto distance = [&](int offset)
                                 TACTUS_INLINE_LAMBDA { return norm(earlier[offset] - own[offset]); };
       const float around = distance(-1) + distance(1) + distance(-size) + distance(size);
@@ -66,7 +66,7 @@ struct PriorWeights {
 };
 
 /// Weighs each frame's change along the flow, to the frame before and the one after, and its slopes in space.
-/// Still tissue thus averages over many frames, and moving tissue over few. It runs over the stacked frames.
+/// Still tissue thus averages over many frames, and moving tissue over few. It runs over the stacked layers.
 struct WeighPrior {
   static constexpr float kTimeHeight = 0.125F;  ///< smaller errors of a prediction all get the same weight
   /// The frame before the window is fixed, and would make the others lag if the next frame weighed no more.
@@ -89,9 +89,9 @@ struct WeighPrior {
 
   /// Returns the error of a frame's prediction at the place to which a pixel of the frame before has moved.
   /// The error at the pixel itself would push the fine detail of fast tissue the wrong way.
-  TACTUS_PORTABLE Complex error_where_it_goes(int frame, int x, int y) const {
-    const Shift shift = window.shift_at(frame, x, y);
-    const int start = frame * window.pixels();
+  TACTUS_PORTABLE Complex error_where_it_goes(int layer, int x, int y) const {
+    const Shift shift = window.shift_at(layer, x, y);
+    const int start = layer * window.pixels();
     return sample_square(window.size, static_cast<float>(x) + shift.x, static_cast<float>(y) + shift.y,
                          [&](int i) { return window.images[start + i] - window.predictions[start + i]; });
   }
@@ -108,35 +108,35 @@ struct WeighPrior {
 
   TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
     const int size = window.size;
-    const int frame = stacked_y / size;
+    const int layer = stacked_y / size;
     const int y = stacked_y % size;
     const int i = stacked_y * size + x;
-    const float energy = window.coil_energy[y * size + x];
+    const float* energies = window.coil_energy + window.map_start(layer) + y * size + x;
+    const float energy = *energies;
     const float per_noise = energy / squared(window.state->noise);
-    const auto weight_in_time = [&](int later_frame) {
-      const float surprise = mean_around(window.surprise + later_frame * window.pixels(), x, y);
+    const auto weight_in_time = [&](int later_layer) {
+      const float surprise = mean_around(window.surprise + later_layer * window.pixels(), x, y);
       const float error = sqrtf(surprise * per_noise + squared(kTimeHeight));
       return energy * (weights.least_in_time + weights.in_time / (error * sqrtf(error)));
     };
 
     const Complex own = window.images[i];
-    float weight = weight_in_time(frame);
+    float weight = weight_in_time(layer);
     Complex pull = (window.predictions[i] - own) * weight - own * (weights.towards_zero * energy);
     weight += weights.towards_zero * energy;
-    if (frame + 1 < window.frames) {
-      const float next_weight = kNextFrameFactor * weight_in_time(frame + 1);
+    if (layer + window.maps < window.layers()) {
+      const float next_weight = kNextFrameFactor * weight_in_time(layer + window.maps);
       weight += next_weight;
-      pull += error_where_it_goes(frame + 1, x, y) * next_weight;
+      pull += error_where_it_goes(layer + window.maps, x, y) * next_weight;
     }
     if (has_recalled) {
       weight += prior.recalled_weight[i];
       pull += prior.recalled_pull[i];
     }
-    // The smoothing must reach neither into the next row or frame, nor to a pixel that no coil sees.
-    const float* energies = window.coil_energy + y * size + x;
+    // The smoothing must reach neither into the next row or layer, nor to a pixel that no coil sees.
     const float shared_energy =
         x + 1 < size && y + 1 < size ? smaller(energy, smaller(energies[1], energies[size])) : 0;
-    const float slope = squared_slope(window.images + frame * window.pixels(), x, y);
+    const float slope = squared_slope(window.images + layer * window.pixels(), x, y);
     const float edge =
         weights.in_space * shared_energy / sqrtf(slope * per_noise + squared(weights.edge_height));
 
@@ -152,14 +152,14 @@ struct WeighPrior {
 };
 
 /// Ends a frame: the oldest image joins the history, and all others age by one. It runs over a frame's
-/// pixels.
+/// maps.
 struct AgeFrames {
   FrameWindow window;
   FrameHistory history;
 
   TACTUS_PORTABLE void operator()(int i) const {
     constexpr float kLeastRate = 0.06F;
-    const int pixels = window.pixels();
+    const int pixels = window.frame_pixels();
     const int known = window.state->known_frames;
     Complex* images = window.images + i;
     history.images[known % FrameHistory::kSlots * pixels + i] =
@@ -169,12 +169,12 @@ struct AgeFrames {
       window.predictions[(frame - 1) * pixels + i] = window.predictions[frame * pixels + i];
     const float rate = larger(kLeastRate, 1 / static_cast<float>(known));
     window.usual_surprise[i] += rate * (window.surprise[i] - window.usual_surprise[i]);
-    for (int frame = 1; frame < window.frames && i < window.cells(); ++frame)
-      window.flow[(frame - 1) * window.cells() + i] = window.flow[frame * window.cells() + i];
+    for (int frame = 1; frame < window.frames && i < window.frame_cells(); ++frame)
+      window.flow[(frame - 1) * window.frame_cells() + i] = window.flow[frame * window.frame_cells() + i];
   }
 };
 
-/// Makes the newest image the only one that is known, and not a trusted one. It runs over a frame's pixels.
+/// Makes the newest image the only one that is known, and not a trusted one. It runs over a frame's maps.
 struct ForgetEarlierFrames {
   static constexpr float kSurprise = 0.01F * kDataLevel;  ///< is an error of a tenth of ρ's usual level
 
@@ -182,12 +182,12 @@ struct ForgetEarlierFrames {
   FrameHistory history;
 
   TACTUS_PORTABLE void operator()(int i) const {
-    const int pixels = window.pixels();
+    const int pixels = window.frame_pixels();
     const Complex newest = window.images[(window.frames - 1) * pixels + i];
     for (int frame = 0; frame < window.frames; ++frame) {
       window.images[(frame - 1) * pixels + i] = window.predictions[frame * pixels + i] = newest;
       window.surprise[frame * pixels + i] = kSurprise;
-      if (i < window.cells()) window.flow[frame * window.cells() + i] = {};
+      if (i < window.frame_cells()) window.flow[frame * window.frame_cells() + i] = {};
     }
     window.usual_surprise[i] = kSurprise;
     for (int slot = 0; slot < FrameHistory::kSlots; ++slot)

@@ -1,5 +1,6 @@
 // Portable kernels that take the coils' sensitivities from the low-resolution images of a reference, as each
-// image over their root sum of squares (McKenzie et al., MRM 47:529, 2002). They run over a grid's pixels.
+// image over their root sum of squares (McKenzie et al., MRM 47:529, 2002). They run over the pixels of all
+// slices.
 #pragma once
 
 #include "kernels/mri/newton_kernels.hpp"
@@ -14,15 +15,16 @@ struct MeasureReference {
   InversionState* state;
   const Sums<1>* all_coils = nullptr;  ///< see StoreCoilSums
 
-  int count() const { return model.pixels(); }
+  TACTUS_PORTABLE int count() const { return model.slices * model.pixels(); }
   TACTUS_PORTABLE Sums<1> coil_sums(int i) const {
-    return {sum_of(model.coils, [&](int coil) { return norm(images[coil * model.pixels() + i]); })};
+    const Complex* first = images + model.in_first_coil(i);
+    return {sum_of(model.coils, [&](int coil) { return norm(first[coil * model.pixels()]); })};
   }
   TACTUS_PORTABLE Sums<1> operator()(int i) const {
     return {magnitudes[i] = sqrtf((all_coils != nullptr ? all_coils[i] : coil_sums(i)).value[0])};
   }
   TACTUS_PORTABLE void finish(const Sums<1>& sums) const {
-    state->reference_level = sums.value[0] / static_cast<float>(model.pixels());
+    state->reference_level = sums.value[0] / static_cast<float>(count());
   }
 };
 
@@ -43,12 +45,13 @@ struct DivideReference {
 
   TACTUS_PORTABLE void operator()(int i) const {
     const int x = i % model.size - model.size / 2 + support.width / 2;
-    const int y = i / model.size - model.size / 2 + support.height / 2;
+    const int y = i / model.size % model.size - model.size / 2 + support.height / 2;
     const float object = reference_object(magnitudes[i], *state);
     const bool is_seen = x >= 0 && x < support.width && y >= 0 && y < support.height && object > 0;
     const float factor = is_seen ? 1 / object : 0;
+    const int first = model.in_first_coil(i);
     for (int coil = 0; coil < model.coils; ++coil)
-      sensitivities[coil * model.pixels() + i] = images[coil * model.pixels() + i] * factor;
+      sensitivities[coil * model.pixels() + first] = images[coil * model.pixels() + first] * factor;
   }
 };
 

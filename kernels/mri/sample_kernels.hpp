@@ -101,7 +101,7 @@ struct DelayTrajectory {
 };
 
 /// Prepares the channels whose adjoint NUFFT is a frame's weighted data, followed by the two quadrants of its
-/// point spread function.
+/// point spread function. With time segments, the data of all segments come first.
 struct WeighSamples {
   DeviceKspace input;
   Extent matrix;
@@ -121,14 +121,21 @@ struct WeighSamples {
     const int ring = static_cast<int>(radius);
     const float weight = ring_weights[ring] + (radius - ring) * (ring_weights[ring + 1] - ring_weights[ring]);
     const int count = input.samples();
-    const Complex* measured = input.values_of(sample) + coils.begin * input.samples_per_readout;
-    for (int coil = 0; coil < coils.size(); ++coil) {
-      values[coil * count + sample] = measured[coil * input.samples_per_readout] * weight;
-    }
+    const int length = input.samples_per_readout;
+    const Complex* measured = input.values_of(sample) + coils.begin * length;
     // A phase ramp of a quarter turn a cell moves the image by half its size, onto a quadrant.
-    const float pixel_weight = weight / static_cast<float>(matrix.area());
-    values[coils.size() * count + sample] = phasor(0.25F * (point.y - point.x)) * pixel_weight;
-    values[(coils.size() + 1) * count + sample] = phasor(0.25F * (point.y + point.x)) * pixel_weight;
+    const Complex ramps[] = {phasor(0.25F * (point.y - point.x)), phasor(0.25F * (point.y + point.x))};
+    const bool has_segments = input.segments.count > 0;
+    const int segments = has_segments ? input.segments.count : 1;
+    for (int segment = 0; segment < segments; ++segment) {
+      const float own =
+          has_segments ? weight * input.segments.weights[segment * length + sample % length] : weight;
+      for (int coil = 0; coil < coils.size(); ++coil)
+        values[(segment * coils.size() + coil) * count + sample] = measured[coil * length] * own;
+      Complex* quadrants = values + (segments * coils.size() + 2 * segment) * count + sample;
+      quadrants[0] = ramps[0] * (own / static_cast<float>(matrix.area()));
+      quadrants[count] = ramps[1] * (own / static_cast<float>(matrix.area()));
+    }
   }
 };
 

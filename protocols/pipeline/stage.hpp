@@ -61,6 +61,8 @@ Value finding_or(const Findings& findings, const std::string& name, Value otherw
   return findings.contains(name) ? std::get<Value>(findings.at(name)) : otherwise;
 }
 
+class Stage;
+
 /// What a stage is built from. Only the group, its stream and `failure` outlive the stage's constructor.
 struct StageContext {
   DeviceGroup& group;
@@ -75,6 +77,7 @@ struct StageContext {
   const std::string& name;
   const PortTable& ports;
   std::span<const PortTable> ports_of_encodings;
+  const Stage* stage_of_first_encoding;  ///< is this same stage of the protocol; null for that encoding
   const std::vector<PortReference>& references;
   const std::vector<StageStep>& body;  ///< has the steps that a loop repeats
   StageFailure& failure;

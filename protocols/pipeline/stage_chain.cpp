@@ -81,6 +81,7 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
         .name = stage.name,
         .ports = ports,
         .ports_of_encodings = tables,
+        .stage_of_first_encoding = encoding > 0 ? stages[stages.size() - encoding].stage.get() : nullptr,
         .references = stage.references,
         .body = steps_of_loop[{stage.name, encoding}],
         .failure = failure,

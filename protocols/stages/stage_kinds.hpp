@@ -15,12 +15,14 @@ DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesia
     average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
     roadmap_stage, window_stage, display_stage, values_stage, tomo_stage, intensity_stage, diffusion_stage,
     wall_search_stage, wall_tracking_stage;
+DescribeKind phase_contrast_stage;
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
                                             gradient_delay_stage(),
                                             nlinv_stage(),
                                             cartesian_stage(),
+                                            phase_contrast_stage(),
                                             sliding_window_stage(),
                                             temporal_median_stage(),
                                             component_stage(),

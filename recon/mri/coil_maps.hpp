@@ -33,7 +33,7 @@ class CoilMaps {
   void take_frame(const CoilImages& coil_images, ArrayView<const Complex> image);
   /// Queues the maps of the solver's newest frame, and of the earlier ones whose images it has revised.
   /// `references` are those that the images were combined with.
-  void take_frame(Nlinv& solver, const std::vector<PhaseReference>& references);
+  void take_frame(Nlinv& solver, const std::vector<PhaseReference>& references, int slice);
   /// See ImageQueue::put_out.
   void put_out(int age) const {
     if (maps_) maps_->put_out(age);
@@ -41,7 +41,7 @@ class CoilMaps {
 
  private:
   /// Queues what brings the sensitivities of all coils to the first device, and returns them.
-  const Complex* gather_sensitivities(const Nlinv& solver);
+  const Complex* gather_sensitivities(const Nlinv& solver, int slice);
 
   DeviceGroup& group_;
   Extent matrix_;

@@ -3,27 +3,31 @@
 namespace tactus::mri {
 namespace {
 
-FrameWindow window_shape(int size, int frames) {
+FrameWindow window_shape(int size, int frames, const SignalModel& signal) {
   FrameWindow shape{};
   shape.size = size;
   shape.frames = frames;
+  shape.maps = signal.maps();
+  // A pulse in a vessel would pass for a motion of its phase factors.
+  shape.shares_flow = signal.sets > 1;
   return shape;
 }
 
 }  // namespace
 
-MoviePrior::MoviePrior(const ClonedSpan& images, int size, const Segmented<InversionState>& state)
+MoviePrior::MoviePrior(const ClonedSpan& images, int size, const SignalModel& signal,
+                       const Segmented<InversionState>& state)
     : group_(images.group()),
       images_(images),
       state_(state),
-      shape_(window_shape(size, images.size() / (size * size) - 1)),
+      shape_(window_shape(size, images.size() / (signal.maps() * size * size) - 1, signal)),
       predictions_(group_, Split::cloned(shape_.stacked().area())),
       surprise_(group_, predictions_.split()),
-      usual_surprise_(group_, Split::cloned(shape_.pixels())),
+      usual_surprise_(group_, Split::cloned(shape_.frame_pixels())),
       coil_energy_(group_, usual_surprise_.split()),
       flow_(group_, Split::cloned(shape_.stacked_cells().area())),
       moments_(group_, flow_.split()),
-      history_(group_, Split::cloned(FrameHistory::kSlots * shape_.pixels())),
+      history_(group_, Split::cloned(FrameHistory::kSlots * shape_.frame_pixels())),
       pull_(group_, predictions_.split()),
       weight_(group_, predictions_.split()),
       edge_(group_, predictions_.split()),
@@ -34,13 +38,15 @@ MoviePrior::MoviePrior(const ClonedSpan& images, int size, const Segmented<Inver
 FrameWindow MoviePrior::window(int rank) const {
   return {.size = shape_.size,
           .frames = shape_.frames,
-          .images = images_[rank] + shape_.pixels(),
+          .images = images_[rank] + shape_.frame_pixels(),
           .predictions = predictions_[rank],
           .surprise = surprise_[rank],
           .flow = flow_[rank],
           .usual_surprise = usual_surprise_[rank],
           .coil_energy = coil_energy_[rank],
-          .state = state_[rank]};
+          .state = state_[rank],
+          .maps = shape_.maps,
+          .shares_flow = shape_.shares_flow};
 }
 
 ImagePrior MoviePrior::prior(int rank) const {
@@ -53,18 +59,18 @@ ImagePrior MoviePrior::prior(int rank) const {
 }
 
 void MoviePrior::predict_newest() {
-  map_on_each(group_, Extent{shape_.size, shape_.size},
+  map_on_each(group_, window(0).newest().stacked(),
               [this](int rank) { return PredictFrames{.window = window(rank).newest(), .is_new = true}; });
 }
 
 void MoviePrior::forget_earlier_frames() {
-  map_on_each(group_, shape_.pixels(), [this](int rank) {
+  map_on_each(group_, shape_.frame_pixels(), [this](int rank) {
     return ForgetEarlierFrames{window(rank), {history_[rank]}};
   });
 }
 
 void MoviePrior::weigh_newest(const PriorWeights& weights) {
-  map_on_each(group_, Extent{shape_.size, shape_.size}, [&](int rank) {
+  map_on_each(group_, window(0).newest().stacked(), [&](int rank) {
     return WeighPrior{
         .window = window(rank).newest(), .weights = weights, .has_recalled = false, .prior = prior(rank)};
   });
@@ -92,7 +98,7 @@ void MoviePrior::weigh_window(const PriorWeights& weights) {
 }
 
 void MoviePrior::age_frames() {
-  map_on_each(group_, shape_.pixels(), [this](int rank) {
+  map_on_each(group_, shape_.frame_pixels(), [this](int rank) {
     return AgeFrames{window(rank), {history_[rank]}};
   });
 }

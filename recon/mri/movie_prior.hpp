@@ -10,8 +10,9 @@ namespace tactus::mri {
 /// does the same work, so nothing passes between the devices.
 class MoviePrior {
  public:
-  /// `images` has the frame before the window, and then the window's frames, oldest first.
-  MoviePrior(const ClonedSpan& images, int size, const Segmented<InversionState>& state);
+  /// `images` has the maps of the frame before the window, and then the window's frames, oldest first.
+  MoviePrior(const ClonedSpan& images, int size, const SignalModel& signal,
+             const Segmented<InversionState>& state);
 
   /// Sets the newest image to the one before, moved as that one had moved.
   void predict_newest();

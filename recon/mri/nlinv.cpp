@@ -34,20 +34,21 @@ Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const I
       reference_images_(std::move(reference)),
       operator_(group, input, grid, window_frames),
       state_(group, Split::cloned(1)),
-      estimate_(group, Split::cloned((1 + window_frames) * pixels() + operator_.modes())),
-      prior_({estimate_, 0, (1 + window_frames) * pixels()}, grid.size, state_),
+      estimate_(group, Split::cloned((1 + window_frames) * frame_pixels() + operator_.modes())),
+      prior_({estimate_, 0, (1 + window_frames) * frame_pixels()}, grid.size, signal(), state_),
       solver_(group, std::max(newest().values.size(), window().values.size())),
       recovered_gradient_(group, Split::cloned(window().values.size())),
-      reference_magnitudes_(group, Split::cloned(has_reference() ? pixels() : 0)) {}
+      reference_magnitudes_(group, Split::cloned(has_reference() ? object_pixels() : 0)),
+      set_images_(group.stream(0), signal().sets > 1 ? window().values.size() : 0) {}
 
 Unknowns Nlinv::newest() const {
-  const int first = window_frames_ * pixels();
-  if (has_reference()) return {Unknowns::Scope::kImage, {estimate_, first, pixels()}};
-  return {Unknowns::Scope::kImageAndCoils, {estimate_, first, pixels() + operator_.modes()}};
+  const int first = window_frames_ * frame_pixels();
+  if (has_reference()) return {Unknowns::Scope::kImage, {estimate_, first, frame_pixels()}};
+  return {Unknowns::Scope::kImageAndCoils, {estimate_, first, frame_pixels() + operator_.modes()}};
 }
 
 Unknowns Nlinv::window() const {
-  return {Unknowns::Scope::kWindow, {estimate_, pixels(), window_frames_ * pixels()}};
+  return {Unknowns::Scope::kWindow, {estimate_, frame_pixels(), window_frames_ * frame_pixels()}};
 }
 
 void Nlinv::run(int newton_steps, int cg_iterations) {
@@ -76,12 +77,18 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   prior_.follow_motion();
   // The older frames have to be fitted again, since the coils and the data's scale have changed.
   const int steps = window_frames_ > 1 ? std::max(newton_steps, 2) : newton_steps;
+  const bool is_linear = signal().sets == 1;
   for (int step = 1; step < steps; ++step) {
     if (step > 1) prior_.follow_motion();
     prior_.weigh_window(weights);
-    if (step == 1) find_misfit_gradient(window());
-    take_warm_step(window(), step == 1 ? found : recovered, cg_iterations);
-    if (step + 1 < steps) recover_misfit_gradient();
+    const bool recovers = step > 1 && is_linear;
+    if (!recovers) find_misfit_gradient(window());
+    take_warm_step(window(), recovers ? recovered : found, cg_iterations);
+    if (step + 1 < steps && is_linear) recover_misfit_gradient();
+  }
+  if (signal().sets > 1) {
+    map(group_.stream(0), {grid_.size, window_frames_ * signal().sets * grid_.size},
+        EncodeMaps{{.sets = signal().sets}, grid_.size, window().values[0], nullptr, set_images_.data()});
   }
   prior_.age_frames();
 }
@@ -95,7 +102,8 @@ void Nlinv::run_cut() {
 // An estimate of NaN explains none of the data.
 void Nlinv::forget() {
   for (const int rank : group_.ranks())
-    group_.stream(rank).fill(estimate_[rank], kNanByte, (1 + window_frames_) * pixels() * sizeof(Complex));
+    group_.stream(rank).fill(estimate_[rank], kNanByte,
+                             (1 + window_frames_) * frame_pixels() * sizeof(Complex));
 }
 
 void Nlinv::take_sensitivities() {
@@ -103,7 +111,7 @@ void Nlinv::take_sensitivities() {
     return MeasureReference{operator_.model(rank), reference_images_[rank].images.data,
                             reference_magnitudes_[rank], state_[rank]};
   });
-  for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
+  for (const int rank : group_.ranks()) reduce(group_.stream(rank), object_pixels(), measure_on(rank));
   map(reference_magnitudes_, [this](int rank) {
     return DivideReference{operator_.model(rank),       grid_.support, reference_images_[rank].images.data,
                            reference_magnitudes_[rank], state_[rank],  operator_.sensitivities(rank)};
@@ -129,9 +137,10 @@ void Nlinv::watch_scene() {
                       grid_.support.area(),
                       operator_.result(rank),
                       operator_.sensitivities(rank),
-                      operator_.data(rank),
+                      operator_.object_images(rank),
                       options_.restart_misfit,
-                      state_[rank]};
+                      state_[rank],
+                      signal().sets};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), watch_on(rank).count(), watch_on(rank));
 }
@@ -144,32 +153,41 @@ void Nlinv::measure_noise() {
                         .point_spread = operator_.point_spread(rank),
                         .sensitivities = operator_.sensitivities(rank),
                         .coil_energy = prior_.coil_energy(rank),
-                        .state = state_[rank]};
+                        .state = state_[rank],
+                        .signal = signal()};
   });
-  for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), measure_on(rank));
+  for (const int rank : group_.ranks()) reduce(group_.stream(rank), object_pixels(), measure_on(rank));
+  if (signal().sets == 1) return;
+  map_on_each(group_, Extent{pixels(), signal().sets - 1}, [this](int rank) {
+    return WeighPhaseFactors{pixels(), signal().sets, newest().values[rank], state_[rank],
+                             prior_.coil_energy(rank)};
+  });
 }
 
 void Nlinv::start_over() {
   const auto scale_on = operator_.over_all_coils([this](int rank) {
-    return ChooseDataScale{operator_.model(rank), grid_.support, operator_.data(rank), state_[rank]};
+    return ChooseDataScale{operator_.model(rank), grid_.support, operator_.object_images(rank), state_[rank]};
   });
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), scale_on(rank).count(), scale_on(rank));
   if (!has_reference() || !options_.starts_from_reference) return solve_from_scratch();
-  map_on_each(group_, pixels(), [this](int rank) {
+  set_first_guess(0);
+  map_on_each(group_, object_pixels(), [this](int rank) {
     return TakeReferenceObject{reference_magnitudes_[rank], state_[rank], newest().values[rank]};
   });
   // The reference lacks the fine detail, so the frame's lines get more iterations than in a warm frame.
   for (int step = 0; step < options_.cold_newton_steps / 2; ++step) take_cold_step(options_.alpha, 1);
 }
 
+void Nlinv::set_first_guess(float level) {
+  map_on_each(group_, newest().values.size(), [&](int rank) {
+    return SetFirstGuess{object_pixels(), frame_pixels(), level, newest().values[rank]};
+  });
+}
+
 void Nlinv::solve_from_scratch() {
   // ρ and c share the data's level equally. From a guess that is out of balance, the steps swing between
   // them.
-  const float level = has_reference() ? 0 : std::sqrt(kDataLevel);
-  const ClonedSpan estimate = newest().values;
-  map_on_each(group_, estimate.size(), [&](int rank) {
-    return SetFirstGuess{pixels(), level, estimate[rank]};
-  });
+  set_first_guess(has_reference() ? 0 : std::sqrt(kDataLevel));
   if (!has_reference()) operator_.expand(newest());
   const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
   for (int step = 0; step < options_.cold_newton_steps; ++step) {
@@ -178,7 +196,7 @@ void Nlinv::solve_from_scratch() {
     // The guess has served to find c. Where the data say little, as in the air, it would stay as a haze.
     if (step != 1 || has_reference()) continue;
     for (const int rank : group_.ranks())
-      group_.stream(rank).fill(estimate[rank], 0, pixels() * sizeof(Complex));
+      group_.stream(rank).fill(newest().values[rank], 0, object_pixels() * sizeof(Complex));
   }
 }
 
@@ -199,7 +217,7 @@ void Nlinv::take_cold_step(float alpha, float damping) {
 
 WarmPenalty Nlinv::penalty(const Unknowns& estimate, int rank) const {
   const int frames = estimate.scope == Unknowns::Scope::kWindow ? window_frames_ : 1;
-  return {grid_.size, frames * pixels(), prior_.prior(rank), state_[rank]};
+  return {grid_.size, frames * frame_pixels(), prior_.prior(rank), state_[rank]};
 }
 
 void Nlinv::take_warm_step(const Unknowns& estimate, const GradientOn& misfit_gradient, int cg_iterations) {
@@ -217,13 +235,14 @@ void Nlinv::take_warm_step(const Unknowns& estimate, const GradientOn& misfit_gr
 }
 
 void Nlinv::combine_coils(ArrayView<const Complex> object, int age,
-                          const std::vector<PhaseReference>& references, ArrayView<Complex> image) {
+                          const std::vector<PhaseReference>& references, ArrayView<Complex> image,
+                          int slice) {
   const auto combination_on = [&](int rank) {
     return CombineCoils{grid_.square(),
                         grid_.size / 2,
                         grid_.size / 2,
                         operator_.model(rank).coils,
-                        operator_.sensitivities(rank),
+                        sensitivities(rank, slice).data,
                         object.checked("the object", grid_.square()),
                         &state_[rank]->output_scale,
                         grid_.matrix,

@@ -7,6 +7,8 @@
 // The flow and the three weights are images, which MoviePrior renews between the steps. A frame's first step
 // solves for it and the coils. The later ones hold the coils, and solve a window of frames together.
 //
+// A SignalModel may stand between the unknown images and the sampling. Each of its maps has the same prior.
+//
 // A warm frame starts from its prediction. Only the first frame, and one after the scene has jumped, comes
 // down from a large Tikhonov weight. Tested by tests/protocols/stages/nlinv_test.cpp.
 #pragma once
@@ -52,18 +54,22 @@ class Nlinv {
 
   /// Counts the latest frames whose images a run gives.
   int window_frames() const { return window_frames_; }
-  /// Returns ρ of the frame that `age` others have followed, on the first device's whole grid.
-  ArrayView<const Complex> object(int age = 0) const {
-    return {estimate_[0] + (window_frames_ - 1 - age) * pixels(), grid_.square()};
+  const SignalModel& signal() const { return operator_.signal(); }
+  /// Returns the image of a slice or set in the frame that `age` others have followed, on the first device's
+  /// whole grid.
+  ArrayView<const Complex> object(int age = 0, int map = 0) const {
+    const Complex* objects = signal().sets > 1 ? set_images_.data() : estimate_[0];
+    return {objects + (window_frames_ - 1 - age) * frame_pixels() + map * pixels(), grid_.square()};
   }
-  /// Queues `object` times the coils' root sum of squares, in the units of the data, into `image` on the
-  /// first device. If a cold start has come since the frame, its image stays as it is. `references` has one
-  /// entry for each device.
+  /// Queues `object` times the root sum of squares of a slice's coils, in the units of the data, into `image`
+  /// on the first device. If a cold start has come since the frame, its image stays as it is. `references`
+  /// has one entry for each device.
   void combine_coils(ArrayView<const Complex> object, int age, const std::vector<PhaseReference>& references,
-                     ArrayView<Complex> image);
+                     ArrayView<Complex> image, int slice = 0);
   /// Returns the sensitivities of a device's own coils.
-  ArrayView<const Complex> sensitivities(int rank) const {
-    return {operator_.sensitivities(rank), grid_.square(), operator_.model(rank).coils};
+  ArrayView<const Complex> sensitivities(int rank, int slice = 0) const {
+    const int coils = operator_.model(rank).coils;
+    return {operator_.sensitivities(rank) + slice * coils * pixels(), grid_.square(), coils};
   }
   /// Points to the number of frames since the last cold start, on the first device.
   const int* known_frames() const { return &state_[0]->known_frames; }
@@ -75,11 +81,14 @@ class Nlinv {
   using GradientOn = std::function<PartialSums(int rank)>;
 
   void run(int newton_steps, int cg_iterations);
-  /// Returns the newest image, with the modes unless a reference gives the coils.
+  /// Returns the newest frame's maps, with the modes unless a reference gives the coils.
   Unknowns newest() const;
   Unknowns window() const;
   bool has_reference() const { return !reference_images_.empty(); }
   int pixels() const { return grid_.size * grid_.size; }
+  /// Counts the pixels of all slices' ρ, with which a frame's maps begin.
+  int object_pixels() const { return signal().slices * pixels(); }
+  int frame_pixels() const { return signal().maps() * pixels(); }
 
   void take_sensitivities();
   /// Leaves the gradient of the data term at the estimate as the operator's result.
@@ -90,6 +99,7 @@ class Nlinv {
   void watch_scene();
   void measure_noise();
   void start_over();
+  void set_first_guess(float level);
   void solve_from_scratch();
   void take_cold_step(float alpha, float damping);
   WarmPenalty penalty(const Unknowns& estimate, int rank) const;
@@ -107,6 +117,7 @@ class Nlinv {
   ConjugateGradient solver_;
   Segmented<Complex> recovered_gradient_;
   Segmented<float> reference_magnitudes_;
+  Buffer<Complex> set_images_;  ///< stays empty for one set
 };
 
 }  // namespace tactus::mri

@@ -14,18 +14,18 @@ namespace tactus::mri {
 /// A vector of unknowns, and what it consists of.
 struct Unknowns {
   enum class Scope {
-    kImageAndCoils,  ///< the newest image, and then the modes
-    kImage,          ///< the newest image, with fixed coils
-    kWindow,         ///< the images of the window's frames, oldest first, with fixed coils
+    kImageAndCoils,  ///< the newest frame's maps, and then the modes
+    kImage,          ///< those maps, with fixed coils
+    kWindow,         ///< the maps of the window's frames, oldest first, with fixed coils
   };
 
   Scope scope;
   ClonedSpan values;
 };
 
-/// CoilOperator on a group. Each device has a share of the coils, and a clone of all unknowns: the modes are
-/// so few that they ride along with the image, and the solver's dot products then need no exchange of their
-/// own.
+/// The signal model and CoilOperator on a group. Each device has a share of the coils, and a clone of all
+/// unknowns: the modes are so few that they ride along with the image, and the solver's dot products then
+/// need no exchange of their own.
 class SplitCoilOperator {
  public:
   SplitCoilOperator(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
@@ -35,7 +35,9 @@ class SplitCoilOperator {
   int modes() const { return modes_; }
   /// Returns the model of a device's own coils.
   const CoilModel& model(int rank) const { return shares_[rank].model; }
-  const Complex* data(int rank) const { return shares_[rank].input.images.data; }
+  /// Only a device that has coils can read the segments' arrays.
+  const SignalModel& signal(int rank = 0) const { return shares_[rank].input.signal; }
+  const Complex* object_images(int rank) const { return shares_[rank].input.object_images.data; }
   const Complex* point_spread(int rank) const { return shares_[rank].input.point_spread.data; }
   Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
 
@@ -49,7 +51,7 @@ class SplitCoilOperator {
   void expand(const Unknowns& estimate);
   /// Queues the gradient of the data term at the estimate, with the data times `*data_scale(rank)`.
   void apply_to_misfit(const Unknowns& estimate, const ScaleOn& data_scale);
-  /// Queues the normal operator at the estimate, times `step`.
+  /// Queues the normal operator at the estimate of the last `apply_to_misfit`, times `step`.
   void apply_to_step(const Unknowns& estimate, const ClonedSpan& step);
   /// Returns the last application's result, over all coils.
   PartialSums result(int rank) const { return shares_[rank].result; }
@@ -85,13 +87,22 @@ class SplitCoilOperator {
     std::unique_ptr<CoilOperator> window = nullptr;
     Buffer<Complex> window_data = {};
     Buffer<Complex> window_point_spreads = {};
+    // These stay empty if the maps are the encodings.
+    Buffer<Complex> encodings = {};
+    Buffer<Complex> encoding_steps = {};
+    Buffer<Complex> map_gradient = {};
   };
 
-  int pixels() const { return model(0).pixels(); }
+  int frame_pixels() const { return signal().maps() * model(0).pixels(); }
+  int frames_of(const Unknowns& estimate) const { return uses_window(estimate) ? window_frames_ : 1; }
   bool uses_window(const Unknowns& estimate) const {
     return estimate.scope == Unknowns::Scope::kWindow && window_frames_ > 1;
   }
   const Complex* own_modes(const ClonedSpan& unknowns, int rank) const;
+  /// Queues the encodings at the estimate, or their derivative along `steps`, and returns them.
+  const Complex* encode(const Unknowns& estimate, const Complex* steps, int rank) const;
+  /// Applies the operator for one device's coils, and then the adjoint of the signal model.
+  PartialSums apply_on(int rank, const Unknowns& estimate, const OperatorInput& input) const;
   void apply(const Unknowns& estimate, const std::function<OperatorInput(int rank)>& input_on);
 
   DeviceGroup& group_;

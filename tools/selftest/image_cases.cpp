@@ -64,9 +64,9 @@ double nonlinear_inversion(Stream& stream, int window_frames) {
   const Buffer<KPoint> trajectory(stream, first.trajectory.size());
   const Buffer<Complex> data(stream, first.data.size());
   DeviceGroup group(stream);
-  mri::ToeplitzGridding gridding(
-      group, {first.coils, first.readouts(), first.samples_per_readout, trajectory.data(), data.data()}, grid,
-      mri::ring_weights(first, grid.matrix));
+  const DeviceKspace input{first.coils, first.readouts(), first.samples_per_readout, trajectory.data(),
+                           data.data()};
+  mri::ToeplitzGridding gridding(group, {{input, mri::ring_weights(first, grid.matrix)}}, grid);
   mri::Nlinv nlinv(group, gridding.output(), grid, {}, window_frames);
   for (int index = 0; index < kFrames; ++index) {
     const Kspace frame = phantom.radial_frame(index);

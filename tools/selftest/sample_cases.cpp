@@ -123,7 +123,7 @@ double toeplitz_gridding(Stream& stream) {
   const std::vector<float> ring_weights = tabulate(kMatrix.width, [](int ring) { return 1 + 0.25F * ring; });
   const auto weight = [](KPoint k) { return 1 + 0.25 * std::hypot(k.x, k.y); };
   DeviceGroup group(stream);
-  mri::ToeplitzGridding gridding(group, frame.device(), grid, ring_weights);
+  mri::ToeplitzGridding gridding(group, {{frame.device(), ring_weights}}, grid);
   gridding.run();
   const auto data = download(stream, gridding.output()[0].images.data, kCoils * size * size);
   const auto quadrants = download(stream, gridding.output()[0].point_spread.data, 2 * size * size);

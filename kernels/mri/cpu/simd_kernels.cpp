@@ -116,30 +116,57 @@ void adjoint_strip(int size, const OperatorInput& input, const Plane& plane, int
   }
 }
 
-void apply(const SimdContext& context, const CoilModel& model, const OperatorInput& input,
-           const float* transfer, Complex* image_part, Complex* modes) {
-  const Plane plane(context);
+void derive(const CoilModel& model, const OperatorInput& input, const Plane& plane) {
   for (int x = 0; x < model.size; x += kLanes) {
     derive_strip(model, input, plane, x);
     plane.forward_strip(x);
   }
-  convolve_bundles(plane, transfer);
+}
+
+void adjoin(const CoilModel& model, const CoilTask& task, const Plane& plane) {
+  const OperatorInput& input = task.input;
   Vector sums[kModesPerCoil]{};
   for (int x = 0; x < model.size; x += kLanes) {
     plane.inverse_strip(x);
-    adjoint_strip(model.size, input, plane, x, image_part);
+    adjoint_strip(model.size, input, plane, x, task.image_part);
     if (input.image == nullptr) continue;
-    project_strip(
-        model, plane, x, sums,
-        {input.sensitivities, image_part, input.image, input.data != nullptr ? input.data : input.image});
+    project_strip(model, plane, x, sums,
+                  {input.sensitivities, task.image_part, input.image,
+                   input.data != nullptr ? input.data : input.image});
   }
   if (input.image == nullptr) return;
   for (int first = 0; first < kModesPerCoil; first += kLanes) {
     Vector lanes[kLanes];
     transpose(sums + first, lanes);
     for (int lane = 1; lane < kLanes; ++lane) lanes[0] += lanes[lane];
-    store(modes + first, lanes[0]);
+    store(task.modes + first, lanes[0]);
   }
+}
+
+void mix_planes(const SimdContext& context, const SliceMatrix& matrix) {
+  const Plane first(context);
+  const std::size_t stride = Plane::bytes(context.size) / sizeof(Vector);
+  for (int i = 0; i < first.bundle_vectors(); ++i) {
+    Vector* own = first.bundle(0) + i;
+    Vector before[SliceMatrix::kMostSlices];
+    for (int slice = 0; slice < matrix.slices; ++slice) before[slice] = own[slice * stride];
+    for (int row = 0; row < matrix.slices; ++row) {
+      Vector sum{};
+      for (int slice = 0; slice < matrix.slices; ++slice) sum += before[slice] * matrix.entries[row][slice];
+      own[row * stride] = sum;
+    }
+  }
+}
+
+void apply(const SimdContext& context, const CoilModel& model, const SliceTasks& tasks) {
+  for (int slice = 0; slice < model.slices; ++slice)
+    derive(model, tasks.of_slice[slice].input, Plane(context, slice));
+  if (model.slices > 1) mix_planes(context, tasks.to_partitions);
+  for (int partition = 0; partition < model.slices; ++partition)
+    convolve_bundles(Plane(context, partition), tasks.of_slice[partition].transfer);
+  if (model.slices > 1) mix_planes(context, tasks.to_slices);
+  for (int slice = 0; slice < model.slices; ++slice)
+    adjoin(model, tasks.of_slice[slice], Plane(context, slice));
 }
 
 void transfer_part(const SimdContext& context, const Complex* quadrants, int quadrant, float* part) {

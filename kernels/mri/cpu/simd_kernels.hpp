@@ -7,13 +7,14 @@
 #include "kernels/cpu/instruction_set.hpp"
 #include "kernels/mri/coil_model.hpp"
 #include "kernels/mri/gridding_window.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 
 namespace tactus::cpu {
 
 struct SimdContext {
   int size;
   const Complex* twiddles;
-  void* memory;  ///< the calling thread's own, of `memory_bytes`
+  void* memory;  ///< the calling thread's own, of `memory_bytes` for each slice
 };
 
 /// Where a sample lands, with both axes in the order of padded_fft.hpp: cell = band · 16 + j.
@@ -34,6 +35,21 @@ struct BandedSamples {
   const int* band_starts;  ///< into `entries`, with one more for the end
 };
 
+/// What the operator works on in one coil and frame.
+struct CoilTask {
+  OperatorInput input;
+  const float* transfer;
+  Complex* image_part;
+  Complex* modes;
+};
+
+/// One coil's frames that were excited together.
+struct SliceTasks {
+  SliceMatrix to_partitions;
+  SliceMatrix to_slices;
+  CoilTask of_slice[SliceMatrix::kMostSlices];
+};
+
 struct SimdKernels {
   std::size_t (*memory_bytes)(int size);
   void (*adjoint_nufft)(const SimdContext&, const BandedSamples&, const Complex* values,
@@ -41,9 +57,7 @@ struct SimdKernels {
   void (*expand)(const CoilModel&, const Complex* modes, Complex* sensitivity);
   /// Computes one quadrant's share of the transfer function, in the order that `apply` reads it.
   void (*transfer_part)(const SimdContext&, const Complex* quadrants, int quadrant, float* part);
-  /// The pointers of `input` are to the arrays of one coil and frame.
-  void (*apply)(const SimdContext&, const CoilModel&, const OperatorInput& input, const float* transfer,
-                Complex* image_part, Complex* modes);
+  void (*apply)(const SimdContext&, const CoilModel&, const SliceTasks& tasks);
 };
 
 template <InstructionSet Set>

@@ -22,16 +22,16 @@ SimdKernels kernels_for([[maybe_unused]] InstructionSet set) {
   return simd_kernels<InstructionSet::kBaseline>();
 }
 
-/// Threads that each have the memory for one image's transforms.
+/// Threads that each have the memory for the transforms of one image, or of its simultaneous slices.
 class Team {
  public:
-  Team(Stream& stream, int size, InstructionSet set)
+  Team(Stream& stream, int size, InstructionSet set, int slices = 1)
       : stream_(as_cpu(stream)),
         kernels_(kernels_for(set)),
         size_(size),
         threads_(omp_get_max_threads()),
         twiddles_(padded_fft_twiddles(stream, size)),
-        memory_(stream, threads_ * kernels_.memory_bytes(size)) {}
+        memory_(stream, kernels_.memory_bytes(size) * slices * threads_) {}
 
   /// Puts body(kernels, context, task) on the stream, for every task.
   template <class Body>
@@ -143,15 +143,17 @@ class SimdCoilOperator final : public CoilOperator {
   SimdCoilOperator(Stream& stream, const CoilModel& model, InstructionSet set)
       : stream_(stream),
         model_(model),
-        team_(stream, model.size, set),
+        team_(stream, model.size, set, model.slices),
         transfer_(stream, kQuadrants * model.frames * cells()),
         image_parts_(stream, model.coils * model.frames * model.pixels()),
-        modes_(stream, model.frames * model.modes()) {}
+        modes_(stream, model.frames / model.slices * model.modes()) {}
 
   void expand(const Complex* modes, Complex* sensitivities) override {
-    team_.run(model_.coils, [=, this](const SimdKernels& kernels, const SimdContext& /*context*/, int coil) {
-      kernels.expand(model_, modes + coil * kModesPerCoil, sensitivities + coil * model_.pixels());
-    });
+    team_.run(model_.slices * model_.coils,
+              [=, this](const SimdKernels& kernels, const SimdContext& /*context*/, int image) {
+                kernels.expand(model_, modes + model_.first_mode(image % model_.coils, image / model_.coils),
+                               sensitivities + image * model_.pixels());
+              });
   }
 
   void set_point_spread(const Complex* quadrants) override {
@@ -166,26 +168,36 @@ class SimdCoilOperator final : public CoilOperator {
 
   PartialSums apply(const OperatorInput& input) override {
     const int all_pixels = model_.frames * model_.pixels();
-    team_.run(model_.frames * model_.coils, [=, this](const SimdKernels& kernels, const SimdContext& context,
-                                                      int task) {
-      const int frame = task / model_.coils;
-      const int coil = task % model_.coils;
-      const int start = frame * model_.pixels();
-      OperatorInput own = input;
-      own.sensitivities += coil * model_.pixels();
-      own.image_step += start;
-      if (own.image != nullptr) own.image += start;
-      if (own.data != nullptr) own.data += task * model_.pixels();
-      if (own.mode_step != nullptr) own.mode_step += coil * kModesPerCoil;
-      kernels.apply(context, model_, own, transfer_.data() + frame * cells(),
-                    image_parts_.data() + coil * all_pixels + start, modes_.data() + task * kModesPerCoil);
-    });
+    const int excitations = model_.frames / model_.slices;
+    const SliceTasks blank{
+        SliceMatrix::to_partitions(model_.slices), SliceMatrix::to_slices(model_.slices), {}};
+    team_.run(excitations * model_.coils,
+              [=, this](const SimdKernels& kernels, const SimdContext& context, int task) {
+                SliceTasks tasks = blank;
+                for (int slice = 0; slice < model_.slices; ++slice)
+                  tasks.of_slice[slice] =
+                      task_of(input, task / model_.coils * model_.slices + slice, task % model_.coils);
+                kernels.apply(context, model_, tasks);
+              });
     add_parts(stream_, reinterpret_cast<float*>(image_parts_.data()), model_.coils, 2 * all_pixels);
-    return {{image_parts_.data(), 1, all_pixels}, {modes_.data(), model_.frames, model_.modes()}};
+    return {{image_parts_.data(), 1, all_pixels}, {modes_.data(), excitations, model_.modes()}};
   }
 
  private:
   int cells() const { return 4 * model_.pixels(); }
+
+  CoilTask task_of(OperatorInput input, int frame, int coil) const {
+    const int pixels = model_.pixels();
+    const int first_mode = model_.first_mode(coil, frame);
+    input.sensitivities += (frame % model_.slices * model_.coils + coil) * pixels;
+    input.image_step += frame * pixels;
+    if (input.image != nullptr) input.image += frame * pixels;
+    if (input.data != nullptr) input.data += (frame * model_.coils + coil) * pixels;
+    if (input.mode_step != nullptr) input.mode_step += first_mode;
+    return {input, transfer_.data() + frame * cells(),
+            image_parts_.data() + (coil * model_.frames + frame) * pixels,
+            modes_.data() + frame / model_.slices * model_.modes() + first_mode};
+  }
 
   Stream& stream_;
   CoilModel model_;

@@ -46,10 +46,10 @@ class Plane {
   /// The strip, the scratch line and the bundles.
   static std::size_t bytes(int size) { return sizeof(Vector) * gapped(size) * (3 + 2 * size / kLanes); }
 
-  explicit Plane(const SimdContext& context)
+  explicit Plane(const SimdContext& context, int slice = 0)
       : size_(context.size),
         twiddles_(context.twiddles),
-        strip_(static_cast<Vector*>(context.memory)),
+        strip_(static_cast<Vector*>(context.memory) + slice * (bytes(size_) / sizeof(Vector))),
         scratch_{strip_ + gapped(size_)},
         bundles_(strip_ + 3 * gapped(size_)) {
     TunedSizes::dispatch(size_, [this](auto size) {
@@ -62,6 +62,8 @@ class Plane {
   int bundles() const { return bands() * kBundlesPerBand; }
   Vector& strip(int y) const { return strip_[gapped(y)]; }
   Vector* bundle(int index) const { return bundles_ + index * gapped(size_); }
+  /// Counts the vectors of all bundles, with their gaps.
+  int bundle_vectors() const { return bundles() * gapped(size_); }
   Scratch scratch() const { return scratch_; }
 
   /// Transforms the strip along y, into the bundles' columns from `x` on.

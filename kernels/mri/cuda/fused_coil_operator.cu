@@ -5,10 +5,11 @@
 //   adjoint_rows     inverse FFT along x;  − data;  · conj(c);  · conj(ρ) → modes
 //
 // Neither the padding, nor δc, nor the two-dimensional spectrum ever reaches memory. All frames share a
-// launch.
+// launch. Simultaneous slices are mixed in place before and after the second kernel.
 #include "kernels/cuda/map.cuh"
 #include "kernels/mri/cuda/hybrid_images.cuh"
 #include "kernels/mri/implementations.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 
 namespace tactus::cuda {
 namespace {
@@ -24,7 +25,14 @@ struct Workspace {
   const Complex* twiddles;
   float4* transfer;  ///< [frame][block of columns][j / 4][band][column]
   HybridImages<Size> hybrid;
-  Complex* mode_parts;  ///< [frame][block of rows][coil][mode y][mode x]
+  Complex* mode_parts;  ///< [frame / slices][block of rows][mode]
+
+  /// Returns where this thread's row of its sensitivity begins.
+  __device__ int sensitivity_row() const {
+    using ThisRow = Row<Size>;
+    const int slice = ThisRow::frame() % model.slices;
+    return ((slice * model.coils + ThisRow::layer()) * Size + ThisRow::index()) * Size;
+  }
 
   /// Returns the gains of a band's frequencies 4·group to 4·group + 3, in this thread's column.
   __device__ float4& transfer_of(int band, int group) const {
@@ -63,7 +71,8 @@ template <int Size>
 __device__ void expand_row(const Workspace<Size>& work, const Complex* modes,
                            typename Row<Size>::Pixels& pixels) {
   using ThisRow = Row<Size>;
-  const Complex* own_modes = modes + ThisRow::layer() * kModesPerCoil + ThisRow::residue();
+  const Complex* own_modes =
+      modes + work.model.first_mode(ThisRow::layer(), ThisRow::frame()) + ThisRow::residue();
   Complex own{};
   unroll<kModes>([&](auto mode) {
     own += own_modes[mode * kModes] * __ldg(work.model.basis_y + mode * Size + ThisRow::index());
@@ -100,8 +109,9 @@ __device__ void project_rows(const Workspace<Size>& work, const typename Row<Siz
   ThisRow::scratch().at(own_mode, 0) = row_sum;
   __syncthreads();
 
-  const int block = ThisRow::frame() * gridDim.x + blockIdx.x;
-  Complex* part = work.mode_parts + block * model.modes() + ThisRow::layer() * kModesPerCoil;
+  const int block = ThisRow::frame() / model.slices * gridDim.x + blockIdx.x;
+  Complex* part =
+      work.mode_parts + block * model.modes() + model.first_mode(ThisRow::layer(), ThisRow::frame());
 #pragma unroll
   for (int first = 0; first < kModes; first += kLinesPerBlock) {
     const int mode_y = first + ThisRow::in_block();
@@ -128,7 +138,7 @@ TACTUS_LINE_KERNEL void derive_rows(Workspace<Size> work, OperatorInput input) {
   await_predecessor();
   const Row<Size> row(work.twiddles);
   const int start = (row.frame() * Size + row.index()) * Size;
-  const int coil_start = (row.layer() * Size + row.index()) * Size;
+  const int coil_start = work.sensitivity_row();
   typename Row<Size>::Pixels pixels{};
   if (input.mode_step != nullptr) {
     expand_row<Size>(work, input.mode_step, pixels);
@@ -160,7 +170,7 @@ TACTUS_LINE_KERNEL void adjoint_rows(Workspace<Size> work, OperatorInput input) 
   await_predecessor();
   const Row<Size> row(work.twiddles);
   const int start = (row.frame() * Size + row.index()) * Size;
-  const int coil_start = (row.layer() * Size + row.index()) * Size;
+  const int coil_start = work.sensitivity_row();
   typename Row<Size>::Pixels pixels;
   row.inverse([&](int band, auto& values) { work.hybrid.load_row(band, values); }, pixels);
   if (input.data != nullptr) {
@@ -219,7 +229,7 @@ class FusedCoilOperator final : public CoilOperator {
         twiddles_(padded_fft_twiddles(stream, Size)),
         transfer_(stream, model.frames * model.pixels()),
         hybrid_(stream, model.frames * 2 * model.pixels() * std::max(model.coils, kQuadrants)),
-        mode_parts_(stream, model.frames * kRowBlocks * model.modes()),
+        mode_parts_(stream, model.frames / model.slices * kRowBlocks * model.modes()),
         work_{.model = model,
               .grouped_basis_x = grouped_basis_x_.data(),
               .twiddles = twiddles_.data(),
@@ -231,7 +241,7 @@ class FusedCoilOperator final : public CoilOperator {
   }
 
   void expand(const Complex* modes, Complex* sensitivities) override {
-    const LaunchShape shape{Row<Size>::shape(work_.model.coils).blocks, kLineThreads};
+    const LaunchShape shape{Row<Size>::shape(work_.model.coils, work_.model.slices).blocks, kLineThreads};
     launch(stream_, expand_rows<Size>, shape, work_, modes, sensitivities);
   }
 
@@ -245,15 +255,22 @@ class FusedCoilOperator final : public CoilOperator {
     const CoilModel& model = work_.model;
     const LaunchShape rows = Row<Size>::shape(model.coils, model.frames);
     launch(stream_, derive_rows<Size>, rows, work_, input);
+    if (model.slices > 1) mix(SliceMatrix::to_partitions(model.slices));
     launch(stream_, convolve_columns<Size>, Column<Size>::shape(model.coils, model.frames), work_);
+    if (model.slices > 1) mix(SliceMatrix::to_slices(model.slices));
     launch(stream_, input.image != nullptr ? adjoint_rows<Size, true> : adjoint_rows<Size, false>, rows,
            work_, input);
     return {{hybrid_.data(), model.coils, model.frames * model.pixels()},
-            {work_.mode_parts, model.frames * kRowBlocks, model.modes()}};
+            {work_.mode_parts, model.frames / model.slices * kRowBlocks, model.modes()}};
   }
 
  private:
   static constexpr int kRowBlocks = Size / kLinesPerBlock;
+
+  void mix(const SliceMatrix& matrix) {
+    const int groups = static_cast<int>(hybrid_.size()) / (matrix.slices * Size * Size);
+    map(stream_, {Size * Size, groups}, MixSlices{matrix, Size * Size, hybrid_.data()});
+  }
 
   Stream& stream_;
   Buffer<float4> grouped_basis_x_;

@@ -11,6 +11,8 @@
 #include "kernels/mri/prior_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
+#include "kernels/mri/signal_model.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
 
 namespace tactus {
@@ -24,6 +26,12 @@ TACTUS_GPU_MAP(PlacePointSpread);
 TACTUS_GPU_MAP(PadDerivative);
 TACTUS_GPU_MAP(MultiplyByTransfer);
 TACTUS_GPU_MAP(CropAdjointDerivative);
+TACTUS_GPU_MAP(SortModesByCoil);
+
+TACTUS_GPU_MAP(MixSlices);
+TACTUS_GPU_MAP(EncodeMaps);
+TACTUS_GPU_MAP(AdjoinEncodings);
+TACTUS_GPU_MAP(JoinSegments);
 
 TACTUS_GPU_MAP(MixCoils);
 TACTUS_GPU_MAP(SetDelay);
@@ -49,6 +57,7 @@ TACTUS_GPU_REDUCE(ChooseDataScale);
 TACTUS_GPU_MAP(SetFirstGuess);
 TACTUS_GPU_MAP(AdvanceWindow);
 TACTUS_GPU_REDUCE(MeasureNoise);
+TACTUS_GPU_MAP(WeighPhaseFactors);
 
 TACTUS_GPU_MAP(SumFlowMoments);
 TACTUS_GPU_MAP(SolveFlow);

@@ -9,9 +9,16 @@
 
 namespace tactus::protocols {
 
-inline DeviceKspace kspace_input(const StageContext& context) {
+/// Creates a stage of nonlinear inversion that solves all sets of a frame together.
+std::unique_ptr<Stage> create_joint_sets_stage(const StageContext& context);
+
+/// Returns the stage's input, or that of the encoding which comes `later` after the stage's own.
+inline DeviceKspace kspace_input(const StageContext& context, int later = 0) {
   constexpr int kMostCoils = 64;
-  const auto input = std::get<DeviceKspace>(context.input);
+  const auto input = std::get<DeviceKspace>(
+      later == 0
+          ? context.input
+          : context.ports_of_encodings[context.encoding + later].at(context.references.front().name.text));
   if (input.coils > kMostCoils) {
     io::fail("{} coils are more than the {} that can be reconstructed; put a coil-compression stage first",
              input.coils, kMostCoils);
@@ -35,13 +42,14 @@ class PlanePhase final : public CalibrationPart {
   std::vector<Buffer<Complex>> images_;
 };
 
-/// A stage's use of the plane's phase, on each of the devices that it spreads its coils over.
+/// A stage's use of the plane's phase, on each of the devices that it spreads its coils over. Each
+/// simultaneous slice has a phase of its own.
 struct SharedPhase {
-  SharedPhase(const StageContext& context, int devices)
-      : plane(context.calibration.part<PlanePhase>(fmt::format("{} phase on {}", context.name, devices),
-                                                   context, devices)) {
-    const bool is_source =
-        context.encoding == 0 && context.calibration.is_first(context.first_encoding().label.series);
+  SharedPhase(const StageContext& context, int devices, int slice = 0)
+      : plane(context.calibration.part<PlanePhase>(
+            fmt::format("{} phase of slice {} on {}", context.name, slice, devices), context, devices)) {
+    const io::SeriesKey& series = std::get<io::KspaceFrame>(context.first_frame).label.series;
+    const bool is_source = context.encoding == slice && context.calibration.is_first(series);
     for (int rank = 0; rank < devices; ++rank) by_rank.push_back({plane->images(rank), is_source});
   }
 

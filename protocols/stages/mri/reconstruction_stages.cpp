@@ -54,6 +54,14 @@ std::unique_ptr<Stage> create_cartesian_stage(const StageContext& context) {
   return nlinv_stage().create(context);
 }
 
+std::unique_ptr<Stage> create_phase_contrast_stage(const StageContext& context) {
+  const auto& frame = std::get<io::KspaceFrame>(context.first_frame);
+  bool is_full = context.scan.cartesian && context.scan.simultaneous_slices_mm.empty();
+  for (int set = 0; is_full && set < frame.encodings(); ++set)
+    is_full = mri::is_fully_sampled(frame.encoding(set).kspace, context.scan.cartesian->y);
+  return is_full ? create_cartesian_stage(context) : create_joint_sets_stage(context);
+}
+
 class SlidingWindowStage final : public Stage {
  public:
   explicit SlidingWindowStage(const StageContext& context)
@@ -83,6 +91,17 @@ StageKind cartesian_stage() {
   kind.summary = "It reconstructs fully sampled Cartesian frames by an FFT, and others as nlinv does.";
   kind.create = create_cartesian_stage;
   std::erase_if(kind.settings, [](const Setting& setting) { return setting.name == "solver_fov"; });
+  return kind;
+}
+
+StageKind phase_contrast_stage() {
+  StageKind kind = nlinv_stage();
+  kind.name = "phase-contrast";
+  kind.summary =
+      "It solves the sets of a frame together, as one image times a phase factor for each further set, and "
+      "gives each set's image. Fully sampled Cartesian frames take an FFT. A later stage has to join the "
+      "sets.";
+  kind.create = create_phase_contrast_stage;
   return kind;
 }
 
