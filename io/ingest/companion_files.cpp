@@ -7,6 +7,7 @@
 #include "io/formats/cfl/cfl_file.hpp"
 #include "io/ingest/coils/noise_coil_order.hpp"
 #include "io/ingest/radial/spokes.hpp"
+#include "io/ingest/slices/simultaneous_slices.hpp"
 
 namespace tactus::io {
 namespace {
@@ -31,7 +32,8 @@ class WithTrajectory final : public WrappedReader {
         file_(path),
         xml_(scan_->header().trajectory == "cartesian" ? mrd::relabel_as_radial(scan_->xml()) : scan_->xml()),
         header_(mrd::parse_scan_header(xml_)),
-        counter_(header_, options) {
+        counter_(header_, options),
+        has_simultaneous_slices_(simultaneous_slices_of(header_, options) > 1) {
     if (const cfl::Dimensions& sizes = file_.dimensions(); sizes[0] != 3 || sizes[cfl::kCoilDimension] != 1)
       fail_in(file_.path(), "is no trajectory, which is [3, samples, readouts, 1]");
   }
@@ -52,7 +54,8 @@ class WithTrajectory final : public WrappedReader {
               samples, +header.number_of_samples);
     const std::int64_t number = counter_.number_of(header.idx);
     check_cycle(header.idx, number);
-    const std::int64_t block = file_.block_at({header.idx.contrast, number / readouts, header.idx.slice});
+    const int slice = has_simultaneous_slices_ ? header.idx.kspace_encode_step_2 : header.idx.slice;
+    const std::int64_t block = file_.block_at({header.idx.contrast, number / readouts, slice});
     if (block != block_) file_.read_block(block_ = block, stored_);
     positions_.resize(3 * samples);
     std::ranges::transform(
@@ -67,6 +70,7 @@ class WithTrajectory final : public WrappedReader {
   /// Starting over within a frame is right only if no counter marks the frames.
   void check_cycle(const mrd::EncodingCounters& counters, std::int64_t number) {
     if (counters.slice != 0 || counters.contrast != 0 || counters.set != 0) return;
+    if (number < last_number_) last_number_ = number;  // A further partition goes through the same spokes.
     const std::int64_t readouts = file_.dimensions()[2] * file_.dimensions()[cfl::kTimeDimension];
     const bool begins_frame = std::exchange(repetition_, counters.repetition) != counters.repetition;
     if (begins_frame && has_cut_a_frame_)
@@ -80,6 +84,7 @@ class WithTrajectory final : public WrappedReader {
   std::string xml_;
   mrd::ScanHeader header_;
   SpokeCounter counter_;
+  bool has_simultaneous_slices_;
   int repetition_ = -1;
   std::int64_t last_number_ = -1;
   bool has_cut_a_frame_ = false;

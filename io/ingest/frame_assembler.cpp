@@ -13,6 +13,10 @@ namespace tactus::io {
 void FrameAssembler::push(const Readout& readout) {
   ++readouts_;
   Series& series = series_of(readout.label.series);
+  if (series.open != nullptr && readout.follows_frame) {
+    end_companions(series);
+    end_frame(series, FrameHistory::End::kFlag);
+  }
   if (series.open != nullptr) {
     const KspaceFrame& open = series.open->frame;
     if (open.label.repetition != readout.label.repetition) {

@@ -59,6 +59,9 @@ void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_rea
   std::vector<bool> is_kept(readouts, keeps_later);
   std::fill_n(is_kept.begin(), history.readouts_before_change, !keeps_later);
   keep_readouts(frame.kspace, is_kept);
+  const auto change = history.kinds.begin() + history.readouts_before_change;
+  history.kinds.erase(keeps_later ? history.kinds.begin() : change,
+                      keeps_later ? change : history.kinds.end());
   if (keeps_later) frame.label.geometry = history.last_plane;
   history.is_edited = true;
 }

@@ -8,12 +8,6 @@
 namespace tactus::io {
 
 void refuse_unsupported_methods(const mrd::ScanHeader& header) {
-  if (header.simultaneous_slices > 1) {
-    fail(
-        "the header describes {} simultaneous slices (multiband), which are not supported; separate the "
-        "slices first",
-        header.simultaneous_slices);
-  }
   if (header.diffusion_dimension == "average" && header.last_average > 0) {
     fail(
         "the header's diffusionDimension is the average counter, so its directions would be averaged; count "

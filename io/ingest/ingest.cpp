@@ -6,6 +6,15 @@
 #include "io/limits.hpp"
 
 namespace tactus::io {
+namespace {
+
+/// A sequence may flag the end of each partition, which is no frame's end.
+mrd::AcquisitionHeader with_frame_flag(mrd::AcquisitionHeader header, bool ends_frame) {
+  if (!ends_frame) header.flags &= ~(mrd::kLastInSlice | mrd::kLastInRepetition);
+  return header;
+}
+
+}  // namespace
 
 Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
     : normalizer_(header, options, notes),
@@ -18,8 +27,11 @@ Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Note
 
 void Ingest::push(const mrd::Acquisition& acquisition) {
   was_held_ = false;
-  clock_.watch(acquisition.header);
-  if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
+  const std::optional<Readout> readout = normalizer_.normalize(acquisition);
+  if (readout) assembler_.push(*readout);
+  if (!has_simultaneous_slices()) return clock_.watch(acquisition.header);
+  if (readout && readout->follows_frame) return;
+  clock_.watch(with_frame_flag(acquisition.header, readout && readout->ends_frame));
 }
 
 void Ingest::flush() {
@@ -45,9 +57,14 @@ bool Ingest::pop_encoding(KspaceFrame& frame) {
   }
   const std::optional<CartesianSpacing> spacing = description().cartesian;
   if (!references_ || !spacing) return true;
-  if (!is_foreseen && history_.is_cine && !has_calibration_lines(frame.kspace, *spacing))
+  if (!is_foreseen && history_.is_cine &&
+      (has_simultaneous_slices() || !has_calibration_lines(frame.kspace, *spacing)))
     foresee_phases(frame, *references_, *spacing);
-  references_->attach(frame, *spacing);
+  if (has_simultaneous_slices()) {
+    references_->attach_to_slices(frame, *spacing);
+  } else {
+    references_->attach(frame, *spacing);
+  }
   return true;
 }
 
@@ -59,17 +76,17 @@ void Ingest::foresee_phases(const KspaceFrame& first, ReferenceLines& references
     KspaceFrame& phase = foreseen_.emplace_back();
     complete(phase);
     references.foresee(phase, spacing);
-    bytes += sizeof(KspaceFrame) + size_bytes(phase.kspace);
+    bytes += phase.encodings() * (sizeof(KspaceFrame) + size_bytes(phase.kspace));
   }
 }
 
 bool Ingest::complete(KspaceFrame& frame) {
   if (!assemble(frame)) return false;
-  frame.further_encodings.clear();
   frame.is_interleaved = false;
   clock_.set_times(frame);
   frame.is_edited = normalizer_.complete(frame, history_);
   frame.plane = planes_.plane_of(frame.label);
+  for (KspaceFrame& slice : frame.further_encodings) slice.plane = frame.plane;
   return true;
 }
 

@@ -37,6 +37,7 @@ class Ingest {
   double tick_ms() const { return clock_.tick_ms(); }
 
  private:
+  bool has_simultaneous_slices() const { return !description().simultaneous_slices_mm.empty(); }
   /// Gives the readouts of the next image, as they were acquired.
   bool assemble(KspaceFrame& frame);
   /// Gives the next image's readouts with their times and their plane.

@@ -67,6 +67,12 @@ bool is_same_path(std::span<const KPoint> first, std::span<const KPoint> second)
   return distance <= kRounding * extent;
 }
 
+std::vector<KspaceFrame*> encodings_of(KspaceFrame& frame) {
+  std::vector<KspaceFrame*> all{&frame};
+  for (KspaceFrame& encoding : frame.further_encodings) all.push_back(&encoding);
+  return all;
+}
+
 void keep_readouts(Kspace& kspace, const std::vector<bool>& is_kept) {
   Kspace kept{kspace.coils, 0, {}, {}};
   for (int readout = 0; readout < kspace.readouts(); ++readout) {

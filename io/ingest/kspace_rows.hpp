@@ -22,6 +22,9 @@ CoilSamples values_of(const Kspace& kspace, int readout);
 /// Whether two readouts take the same way through k-space, as far as both go.
 bool is_same_path(std::span<const KPoint> first, std::span<const KPoint> second);
 
+/// Returns the frame itself and its further encodings.
+std::vector<KspaceFrame*> encodings_of(KspaceFrame& frame);
+
 /// Leaves the readouts for which `is_kept` holds, in their order.
 void keep_readouts(Kspace& kspace, const std::vector<bool>& is_kept);
 

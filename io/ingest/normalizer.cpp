@@ -35,10 +35,6 @@ bool leaves_plane(const float* trajectory, int samples, int axes, float plane_z)
   return lowest_z < plane_z - rounding || (plane_z < -rounding && highest_z > plane_z + rounding);
 }
 
-[[noreturn]] void refuse_3d(std::string_view evidence) {
-  fail("the scan is 3D-encoded ({}), and only 2D is supported; transform it into slices first", evidence);
-}
-
 mrd::ScanHeader as_the_options_say(mrd::ScanHeader header, const ReadoutOptions& options) {
   if (const std::size_t space = options.encoding_space.value_or(0); space > 0) {
     if (space >= header.encodings.size())
@@ -84,6 +80,11 @@ Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Not
   description_.sets = 1 + std::clamp<int>(header_.last_set, 0, UINT16_MAX);
   description_.study = header_.study;
   description_.sequence = header_.sequence;
+  if (simultaneous_slices_of(header_, options_) > 1) {
+    slices_.emplace(header_, options);
+    description_.simultaneous_slices_mm = slices_->offsets_mm(0);
+    description_.slices *= slices_->count();
+  }
 }
 
 std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition) {
@@ -104,6 +105,10 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   if (role == ReadoutRole::kMaybeReference && header_.is_conventional_epi() && options_.corrects_epi &&
       !continues_frame(header))
     role = ReadoutRole::kReference;
+  // The reference of simultaneous slices may have other slice counters and positions than their frames.
+  if (role == ReadoutRole::kMaybeReference && slices_)
+    role = shares_frame(header) && !slice_references_.is_separable() ? ReadoutRole::kImaging
+                                                                     : ReadoutRole::kReference;
   if (role == ReadoutRole::kEpiNavigator) add_navigator(acquisition);
   if (role == ReadoutRole::kReference) add_reference(acquisition);
   if (role != ReadoutRole::kImaging && role != ReadoutRole::kMaybeReference) return std::nullopt;
@@ -136,7 +141,14 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   Readout readout = readout_of(header, values);
   readout.ends_frame = ends_frame;
   readout.kind = kind;
-  if (options_.per_frame > 0) count_frames(readout, spoke);
+  if (slices_) readout.kind.partition = slices_->partition_of(header.idx);
+  if (options_.per_frame > 0) {
+    count_frames(readout, spoke);
+    if (slices_ && spoke) readout.ends_frame = false;  // Further partitions may have the same spoke.
+  } else if (slices_) {
+    slices_->mark_frames(readout, header.has_any(mrd::kLastInRepetition));
+    if (description_.cartesian && !readout.ends_frame) open_line_ = header;
+  }
   return readout;
 }
 
@@ -196,7 +208,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
     notes_.count("frames within which the plane changed kept only the readouts of one plane");
   }
   std::vector<int> silenced = silence_broken_coils(kspace, notes_);
-  if (begins_scan) survey(kspace, history);
+  // One partition looks like the frame of a single slice.
+  if (begins_scan) survey(slices_ ? slices_->lowest_partition(kspace, history) : kspace, history);
   description_.is_segmented_cine = history.is_cine;
   for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
   bool is_edited = history.is_edited || !silenced.empty();
@@ -212,7 +225,7 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
       if (!has_reversed_lines_ && (header_.trajectory == "epi" || header_.is_conventional_epi()))
         refuse_unflagged_epi(kspace, *description_.cartesian);
     }
-    is_edited = merge_lines(kspace, history) || is_edited;
+    if (!slices_) is_edited = merge_lines(kspace, history) || is_edited;
     *true_grid.centre_line += static_cast<int>(std::lround(centre_error_ / true_grid.step.y));
   } else {
     if (!trajectory_scale_) {
@@ -222,8 +235,21 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
     const KPoint scale = true_grid.step = *trajectory_scale_;
     for (KPoint& k : kspace.trajectory) k = {k.x * scale.x, k.y * scale.y};
   }
+  if (slices_) {
+    split_partitions(frame, history, true_grid, silenced);
+    return true;
+  }
+  frame.further_encodings.clear();
   frame.reference = references_.reference_of(frame, history, true_grid, silenced);
   return is_edited;
+}
+
+void Normalizer::split_partitions(KspaceFrame& frame, const FrameHistory& history, const LineGrid& grid,
+                                  const std::vector<int>& silenced_coils) {
+  slices_->split(frame, history);
+  if (!description_.cartesian) return;
+  for (KspaceFrame* partition : encodings_of(frame)) merge_lines(partition->kspace, history);
+  slice_references_.attach(frame, *slices_, history, grid, silenced_coils);
 }
 
 /// Few Pulseq sequences have phase correction readouts, so a series' first frame stands in for them.
@@ -274,6 +300,7 @@ void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
       line.grid = grid_of(header_.encodings[space], header_, header.number_of_samples);
   }
   line.readout = readout_of(header, values);
+  if (slices_) return slice_references_.add(line, description_.field_of_view_mm[2]);
   references_.add(line);
 }
 
@@ -286,12 +313,16 @@ void Normalizer::add_navigator(const mrd::Acquisition& acquisition) {
                             line->falls ? reversed(values) : values, line->centre_sample);
 }
 
+/// Whether a calibration line has the counters of the latest line, whose frame is still open.
+bool Normalizer::shares_frame(const mrd::AcquisitionHeader& header) const {
+  return open_line_ && open_line_->idx.slice == header.idx.slice &&
+         open_line_->idx.repetition == header.idx.repetition;
+}
+
 /// Whether a calibration line follows an imaging line as closely as the next echo of its train would.
 bool Normalizer::continues_frame(const mrd::AcquisitionHeader& header) const {
   constexpr int kLongestBlip = 4;  // in lines
-  return open_line_ && open_line_->idx.slice == header.idx.slice &&
-         open_line_->idx.repetition == header.idx.repetition &&
-         std::abs(line_number(header) - line_number(*open_line_)) <= kLongestBlip;
+  return shares_frame(header) && std::abs(line_number(header) - line_number(*open_line_)) <= kLongestBlip;
 }
 
 CoilSamples Normalizer::place_stored(const mrd::Acquisition& acquisition) {
@@ -366,7 +397,11 @@ void Normalizer::check_like_first(const mrd::AcquisitionHeader& header) const {
     fail("the number of coils changes from {} to {}; export each scan by itself", coils_,
          header.active_channels);
   }
-  if (header.idx.kspace_encode_step_2 != partition_) refuse_3d("it has several partitions");
+  if (header.idx.kspace_encode_step_2 != partition_ && !slices_) {
+    fail(
+        "the scan is 3D-encoded (it has several partitions), but its header's matrix along z or its first "
+        "frame has only one; correct the header, or set simultaneous_slices if the partitions encode those");
+  }
 }
 
 void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
@@ -374,9 +409,11 @@ void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
   if (axes < 2) fail("a readout has no trajectory, though earlier ones do; export the scan again");
   const float* stored =
       acquisition.trajectory + static_cast<std::size_t>(acquisition.header.discard_pre) * axes;
-  if (axes > 2 && !plane_z_) plane_z_ = std::min(0.0F, stored[2]);
+  if (axes > 2 && (!plane_z_ || slices_)) plane_z_ = std::min(0.0F, stored[2]);
   if (axes > 2 && leaves_plane(stored, static_cast<int>(positions_.size()), axes, *plane_z_)) {
-    refuse_3d("its trajectory leaves the plane");
+    fail(
+        "the scan is 3D-encoded (its trajectory leaves the plane), which is supported only as a stack of "
+        "planes whose number is the header's matrix along z");
   }
   for (KPoint& k : positions_) {
     k = {stored[0], stored[1]};

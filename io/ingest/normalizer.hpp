@@ -15,6 +15,8 @@
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
 #include "io/ingest/readout_roles.hpp"
+#include "io/ingest/slices/simultaneous_slices.hpp"
+#include "io/ingest/slices/slice_references.hpp"
 #include "io/mrd/acquisition.hpp"
 
 namespace tactus::io {
@@ -32,7 +34,8 @@ class Normalizer {
   bool take_reference(KspaceFrame& frame, FrameHistory& history);
 
   /// Does what only a whole frame allows: a stored trajectory gets its units, repeated Cartesian lines are
-  /// averaged, and the frame gets its reference. Returns true if the data have changed.
+  /// averaged, and the frame gets its reference. Simultaneous slices get an encoding each. Returns true if
+  /// the data have changed.
   bool complete(KspaceFrame& frame, FrameHistory& history);
 
   /// The header's base is the encoding that is reconstructed.
@@ -45,6 +48,7 @@ class Normalizer {
   void add_noise(const mrd::Acquisition& acquisition);
   void add_reference(const mrd::Acquisition& acquisition);
   void add_navigator(const mrd::Acquisition& acquisition);
+  bool shares_frame(const mrd::AcquisitionHeader& header) const;
   bool continues_frame(const mrd::AcquisitionHeader& header) const;
   CoilSamples place_stored(const mrd::Acquisition& acquisition);
   std::optional<mrd::AcquisitionHeader> turn_stored_line(const mrd::Acquisition& acquisition,
@@ -56,6 +60,8 @@ class Normalizer {
   void place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number);
   void count_frames(Readout& readout, std::optional<std::int64_t> spoke);
   void survey(const Kspace& first_frame, const FrameHistory& history);
+  void split_partitions(KspaceFrame& frame, const FrameHistory& history, const LineGrid& grid,
+                        const std::vector<int>& silenced_coils);
   bool remove_ghost(KspaceFrame& frame, FrameHistory& history);
   bool merge_lines(Kspace& frame, const FrameHistory& history) const;
   LatticeLine turned_line(const mrd::Acquisition& acquisition);
@@ -94,6 +100,8 @@ class Normalizer {
   FirstTurn first_turn_;
   EpiCorrection epi_{header_.encoding(), encoding_, options_, header_.is_siemens(), notes_};
   ReferenceScans references_{options_.finds_centre_line, epi_, notes_};
+  std::optional<SimultaneousSlices> slices_;
+  SliceReferences slice_references_{references_, header_.multiband_calibration == "separable2d"};
   std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;

@@ -28,6 +28,7 @@ struct CoilSamples {
 struct ReadoutKind {
   bool may_be_reference = false;         ///< a calibration line, under a header that does not tell its mode
   bool is_reversed_uncorrected = false;  ///< no navigators tell how it differs from the forward lines
+  std::uint8_t partition = 0;            ///< of simultaneous slices
 };
 
 /// An imaging readout, with the habits of scanners and converters taken out.
@@ -43,6 +44,7 @@ struct Readout {
   bool has_orientation = true;  ///< Otherwise the label's orientation is assumed.
   float dwell_time_us = 0;
   int discarded_samples = 0;
+  bool follows_frame = false;  ///< whether only this readout shows that a flag has ended its series' frame
 };
 
 /// How a frame came about, which its k-space does not show.

@@ -46,6 +46,9 @@ struct ReadoutOptions {
   bool accepts_part_of_sequence = false;  ///< whether the scan may end within its Pulseq sequence
   /// If this is empty, the first space is taken, and images in any other are refused.
   std::optional<int> encoding_space = {};
+  int simultaneous_slices = 0;  ///< With 0, the header tells them.
+  std::optional<float> slice_spacing_mm = {};
+  bool fills_missing_partitions = false;
 };
 
 }  // namespace tactus::io

@@ -54,6 +54,12 @@ SliceGeometry turned_by_180_degrees(SliceGeometry geometry) {
   return geometry;
 }
 
+SliceGeometry moved_along_normal(SliceGeometry geometry, float distance_mm) {
+  for (int axis = 0; axis < 3; ++axis)
+    geometry.position_mm[axis] += distance_mm * geometry.slice_direction[axis];
+  return geometry;
+}
+
 bool is_another_plane(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm) {
   const float apart_mm = std::clamp(0.45F * thickness_mm, 2.0F, 5.0F);  // slices may overlap by half
   return lies_apart(earlier, later, apart_mm);

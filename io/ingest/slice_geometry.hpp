@@ -18,6 +18,8 @@ SliceGeometry stated_geometry(const mrd::AcquisitionHeader& header, Notes& notes
 /// keep their handedness.
 SliceGeometry turned_by_180_degrees(SliceGeometry geometry);
 
+SliceGeometry moved_along_normal(SliceGeometry geometry, float distance_mm);
+
 /// Whether `later` lies further from `earlier` than a slice moves to follow breathing.
 bool is_another_plane(const SliceGeometry& earlier, const SliceGeometry& later, float thickness_mm);
 

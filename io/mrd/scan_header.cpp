@@ -1,5 +1,7 @@
 #include "io/mrd/scan_header.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <pugixml.hpp>
@@ -31,7 +33,27 @@ EncodingSpace parse_space(const pugi::xml_node& space) {
     return static_cast<float>(positive_at(extent, axis).value_or(0));
   };
   return {{text_at(space, "matrixSize/x").as_int(), text_at(space, "matrixSize/y").as_int()},
-          {length_mm("x"), length_mm("y"), length_mm("z")}};
+          {length_mm("x"), length_mm("y"), length_mm("z")},
+          std::clamp(text_at(space, "matrixSize/z").as_int(), 1, UINT16_MAX)};
+}
+
+void parse_multiband(const pugi::xml_node& multiband, EncodingHeader& header) {
+  std::vector<std::vector<float>>& lists = header.slice_offsets_mm;
+  for (const pugi::xml_node& spacing : multiband.children("spacing")) {
+    std::vector<float>& offsets_mm = lists.emplace_back();
+    for (const pugi::xml_node& offset : spacing.children("dZ"))
+      offsets_mm.push_back(offset.text().as_float(NAN));
+  }
+  // Some writers give each slice a `spacing` of its own.
+  if (lists.size() > 1 && std::ranges::all_of(lists, [](const auto& list) { return list.size() == 1; })) {
+    for (std::size_t slice = 1; slice < lists.size(); ++slice) lists[0].push_back(lists[slice][0]);
+    lists.resize(1);
+  }
+  const int listed = lists.empty() ? 0 : static_cast<int>(lists[0].size());
+  const int factor = text_at(multiband, "multiband_factor").as_int();
+  header.simultaneous_slices = factor > 0 ? factor : std::max(2, listed);
+  header.delta_kz = text_at(multiband, "deltaKz").as_double();
+  header.multiband_calibration = lower_case(multiband.child_value("calibration"));
 }
 
 EncodingHeader parse_encoding(const pugi::xml_node& encoding) {
@@ -46,6 +68,12 @@ EncodingHeader parse_encoding(const pugi::xml_node& encoding) {
   const auto last = [&](const char* counter) { return text_at(limits.child(counter), "maximum").as_int(); };
   header.first_line = text_at(limits, "kspace_encoding_step_1/minimum").as_int();
   header.last_line = last("kspace_encoding_step_1");
+  const auto partition = [&](const char* limit) {
+    return std::clamp(text_at(limits.child("kspace_encoding_step_2"), limit).as_int(), 0, UINT16_MAX);
+  };
+  header.first_partition = partition("minimum");
+  header.last_partition = partition("maximum");
+  header.center_partition = partition("center");
   header.last_average = last("average");
   header.last_slice = last("slice");
   header.last_contrast = last("contrast");
@@ -57,11 +85,7 @@ EncodingHeader parse_encoding(const pugi::xml_node& encoding) {
   const pugi::xml_node parallel = encoding.child("parallelImaging");
   header.acceleration = std::max(1, text_at(parallel, "accelerationFactor/kspace_encoding_step_1").as_int());
   header.calibration_mode = lower_case(parallel.child_value("calibrationMode"));
-  if (const pugi::xml_node multiband = parallel.child("multiband")) {
-    const auto offsets = multiband.child("spacing").children("dZ");
-    const auto slices = static_cast<int>(std::distance(offsets.begin(), offsets.end()));
-    header.simultaneous_slices = text_at(multiband, "multiband_factor").as_int(std::max(2, slices));
-  }
+  if (const pugi::xml_node multiband = parallel.child("multiband")) parse_multiband(multiband, header);
 
   const pugi::xml_node description = encoding.child("trajectoryDescription");
   header.trajectory_identifier = lower_case(description.child_value("identifier"));
@@ -94,9 +118,21 @@ SequenceParameters sequence_in(const pugi::xml_node& root) {
 std::string format_space(const EncodingSpace& space) {
   const auto& [x_mm, y_mm, z_mm] = space.field_of_view_mm;
   return fmt::format(
-      "<matrixSize><x>{}</x><y>{}</y><z>1</z></matrixSize>"
+      "<matrixSize><x>{}</x><y>{}</y><z>{}</z></matrixSize>"
       "<fieldOfView_mm><x>{}</x><y>{}</y><z>{}</z></fieldOfView_mm>",
-      space.matrix[0], space.matrix[1], x_mm, y_mm, z_mm);
+      space.matrix[0], space.matrix[1], space.partitions, x_mm, y_mm, z_mm);
+}
+
+std::string format_multiband(const EncodingHeader& header) {
+  if (header.slice_offsets_mm.empty()) return {};
+  return fmt::format(
+      "<parallelImaging><accelerationFactor><kspace_encoding_step_1>1</kspace_encoding_step_1>"
+      "<kspace_encoding_step_2>1</kspace_encoding_step_2></accelerationFactor><multiband>"
+      "<spacing><dZ>{}</dZ></spacing><deltaKz>{}</deltaKz><multiband_factor>{}</multiband_factor>"
+      "<calibration>other</calibration><calibration_encoding>0</calibration_encoding>"
+      "</multiband></parallelImaging>",
+      fmt::join(header.slice_offsets_mm.front(), "</dZ><dZ>"), 1.0F / header.simultaneous_slices,
+      header.simultaneous_slices);
 }
 
 }  // namespace
@@ -170,6 +206,12 @@ std::string format_scan_header(const ScanHeader& header) {
         "</kspace_encoding_step_1>",
         header.encoded.matrix[1] - 1, *header.center_line);
   }
+  if (header.last_partition > 0) {
+    limits += fmt::format(
+        "<kspace_encoding_step_2><minimum>{}</minimum><maximum>{}</maximum><center>{}</center>"
+        "</kspace_encoding_step_2>",
+        header.first_partition, header.last_partition, header.center_partition);
+  }
   std::string sequence;
   if (header.repetition_time_ms) {
     sequence =
@@ -187,13 +229,14 @@ std::string format_scan_header(const ScanHeader& header) {
     <encodedSpace>{}</encodedSpace>
     <reconSpace>{}</reconSpace>
     <encodingLimits>{}</encodingLimits>
-    <trajectory>{}</trajectory>
+    <trajectory>{}</trajectory>{}
   </encoding>
   {}{}
 </ismrmrdHeader>
 )",
                      header.coils, kProtonsAt3TeslaHz, format_space(header.encoded),
-                     format_space(header.recon), limits, header.trajectory, sequence, parameters);
+                     format_space(header.recon), limits, header.trajectory, format_multiband(header),
+                     sequence, parameters);
 }
 
 }  // namespace tactus::io::mrd

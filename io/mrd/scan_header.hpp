@@ -15,6 +15,7 @@ namespace tactus::io::mrd {
 struct EncodingSpace {
   std::array<int, 2> matrix{};
   std::array<float, 3> field_of_view_mm{};  ///< zeros where unknown
+  int partitions = 1;                       ///< the matrix along z
 };
 
 /// One `encoding` element. A limit that it leaves out is 0.
@@ -23,6 +24,12 @@ struct EncodingHeader {
   EncodingSpace recon;
   std::string trajectory = "other";  ///< cartesian, epi, radial, goldenangle, spiral or other
   std::optional<int> center_line;
+  int first_partition = 0;
+  int last_partition = 0;
+  int center_partition = 0;
+  int simultaneous_slices = 1;
+  /// Each `spacing` of `multiband` lists how far the slices lie from their readouts' position.
+  std::vector<std::vector<float>> slice_offsets_mm = {};
   // The following members are read, but not written.
   int first_line = 0;
   int last_line = 0;
@@ -34,7 +41,8 @@ struct EncodingHeader {
   int last_set = 0;
   int last_segment = 0;
   int acceleration = 1;  ///< across the lines
-  int simultaneous_slices = 1;
+  double delta_kz = 0;
+  std::string multiband_calibration;  ///< in lower case
   std::string calibration_mode;       ///< in lower case
   std::string trajectory_identifier;  ///< the trajectoryDescription's identifier, in lower case
   std::map<std::string, double> trajectory_parameters;

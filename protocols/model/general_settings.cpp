@@ -85,6 +85,15 @@ std::vector<Setting> kspace_settings() {
                       "average takes their mean."),
       Setting::choice("mixed_planes", {"auto", "keep"},
                       "With keep, a frame keeps all its readouts even if the plane jumps between them."),
+      Setting::number("simultaneous_slices", "auto", Numbers::integers(1, 5),
+                      "So many slices are excited at once, and encoded in as many partitions. In a BART "
+                      "array, those lie in dimension 13. With auto, the header's multiband tells it."),
+      Setting::number("slice_spacing_mm", "auto", Numbers{-1000, 1000}.in("mm"),
+                      "Each simultaneous slice lies this far beyond the one before, and the first at the "
+                      "readouts' position. With auto, the header's dZ place them."),
+      Setting::choice("missing_partitions", {"refuse", "zero-fill"},
+                      "With zero-fill, a 3D scan may have partial Fourier across its partitions, or "
+                      "elliptical sampling. Its slices then blur into each other."),
       Setting::number("encoding_space", "auto", Numbers::integers(0, 255),
                       "This encoding of the header is reconstructed. With auto it is the first, and a scan "
                       "with images in another is refused.")};
@@ -169,6 +178,9 @@ io::SourceOptions source_options_of(const Settings& settings) {
   readouts.averages_repeated_lines = settings.text("repeated_lines") == "average";
   readouts.keeps_mixed_planes = settings.text("mixed_planes") == "keep";
   readouts.encoding_space = settings.number("encoding_space");
+  readouts.simultaneous_slices = settings.number("simultaneous_slices").value_or(0);
+  readouts.slice_spacing_mm = settings.number("slice_spacing_mm");
+  readouts.fills_missing_partitions = settings.text("missing_partitions") == "zero-fill";
   return options;
 }
 

@@ -5,6 +5,7 @@
 #include "io/fail.hpp"
 #include "io/formats/cfl/format.hpp"
 #include "io/formats/cfl/trajectory_file.hpp"
+#include "io/ingest/slices/simultaneous_slices.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io::cfl {
@@ -46,7 +47,7 @@ class KspaceReader : public AcquisitionReader {
       header_.recon.matrix.fill(choose_matrix(trajectory_.emplace(options.trajectory, sizes), options));
     }
     header_.encoded = header_.recon;
-    header_.last_slice = static_cast<int>(sizes[kSliceDimension]) - 1;
+    describe_slices(static_cast<int>(sizes[kSliceDimension]), options.readouts);
 
     common_.version = 1;
     common_.number_of_samples = samples;
@@ -70,7 +71,7 @@ class KspaceReader : public AcquisitionReader {
     const std::size_t samples = common_.number_of_samples;
     acquisition.header = common_;
     acquisition.header.idx.kspace_encode_step_1 = readout;
-    acquisition.header.flags = readout + 1 == readouts_ ? mrd::kLastInSlice : 0;
+    acquisition.header.flags = readout + 1 == readouts_ && ends_frame_ ? mrd::kLastInSlice : 0;
     acquisition.trajectory =
         points_.empty() ? nullptr : reinterpret_cast<const float*>(&points_[readout * samples]);
     acquisition.data = &block_[readout * samples];
@@ -108,6 +109,20 @@ class KspaceReader : public AcquisitionReader {
     return sizes;
   }
 
+  /// The file does not tell whether its slice dimension holds slices, or partitions of simultaneous ones.
+  void describe_slices(int count, const ReadoutOptions& options) {
+    if (options.simultaneous_slices <= 1) {
+      header_.last_slice = count - 1;
+      return;
+    }
+    if (count != options.simultaneous_slices) {
+      fail_in<UsageError>(file_.path(), "has {} partitions in dimension {}, but simultaneous_slices is {}",
+                          count, kSliceDimension, options.simultaneous_slices);
+    }
+    header_.simultaneous_slices = count;
+    header_.slice_offsets_mm = {evenly_spaced_mm(count, options.slice_spacing_mm.value_or(0))};
+  }
+
   void check_limit(std::int64_t count, std::int64_t limit, const char* what) const {
     if (count <= limit) return;
     fail_in(file_.path(), "has {} {}, above the limit of {}; check the order of its dimensions", count, what,
@@ -124,7 +139,12 @@ class KspaceReader : public AcquisitionReader {
     common_.idx.contrast = index.echo;
     // The counter wraps, as a scanner's does.
     common_.idx.repetition = static_cast<std::uint16_t>(index.frame);
-    common_.idx.slice = index.slice;
+    if (header_.simultaneous_slices > 1) {
+      common_.idx.kspace_encode_step_2 = index.slice;
+      ends_frame_ = index.slice + 1 == slices;
+    } else {
+      common_.idx.slice = index.slice;
+    }
   }
 
   Reader file_;
@@ -135,6 +155,7 @@ class KspaceReader : public AcquisitionReader {
   std::int64_t position_ = 0;        // readouts handed out
   std::vector<Complex> block_;       // [coil][readout][sample]
   std::span<const KPoint> points_;
+  bool ends_frame_ = true;  // whether the current block does
 };
 
 }  // namespace

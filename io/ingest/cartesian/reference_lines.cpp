@@ -9,6 +9,7 @@
 
 #include "io/fail.hpp"
 #include "io/ingest/kspace_rows.hpp"
+#include "io/ingest/slices/slice_references.hpp"
 #include "kernels/range.hpp"
 
 namespace tactus::io {
@@ -18,6 +19,7 @@ constexpr int kHalfOfLines = KspaceFrame::kReferenceLines / 2;
 constexpr int kFewestAdjacentLines = 8;
 /// The mean hides motion between the lines, and still follows the coils as the patient breathes.
 constexpr int kMeanFrames = 4;
+constexpr int kMostFramesWithoutNews = 4;
 
 using CentralLines = std::bitset<KspaceFrame::kReferenceLines>;
 
@@ -59,6 +61,11 @@ bool has_adjacent_lines(const CentralLines& lines) {
   return adjacent >= kFewestAdjacentLines || (adjacent > 1 && adjacent == static_cast<int>(lines.count()));
 }
 
+template <class Lines>
+bool serves(const Lines& lines) {
+  return has_adjacent_lines(keys_of(lines));
+}
+
 /// Returns the greatest common divisor of the lines' distances.
 int common_step(const CentralLines& lines) {
   int step = 0;
@@ -77,6 +84,13 @@ int common_step(const CentralLines& lines) {
       "later frames fill the gaps, so the image cannot be unfolded; export the scan with its reference "
       "before the images, or see it folded with --protocol gridding",
       series.slice, step);
+}
+
+[[noreturn]] void refuse_mixed_slices() {
+  fail(
+      "the centre of k-space is not sampled in all partitions of the simultaneous slices (multiband), and "
+      "neither an earlier reference scan of each slice nor later frames make up for it, so the slices cannot "
+      "be separated; export the scan with its single-band references before the images");
 }
 
 /// Returns n if the central samples lie on a lattice of every nth point, as in a checkerboard. The frame must
@@ -134,8 +148,11 @@ bool ReferenceLines::add_to_mean(const Kspace& frame, CartesianSpacing spacing, 
 }
 
 void ReferenceLines::foresee(const KspaceFrame& frame, CartesianSpacing spacing) {
-  if (!has_calibration_lines(frame.kspace, spacing))
-    add_to_mean(frame.kspace, spacing, std::numeric_limits<int>::max(), history_of(frame));
+  for (int index = 0; index < frame.encodings(); ++index) {
+    const KspaceFrame& encoding = frame.encoding(index);
+    if (frame.encodings() > 1 || !has_calibration_lines(encoding.kspace, spacing))
+      add_to_mean(encoding.kspace, spacing, std::numeric_limits<int>::max(), history_of(encoding));
+  }
 }
 
 void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
@@ -154,11 +171,7 @@ void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
 
   const bool has_new_lines = add_to_mean(frame.kspace, spacing, kMeanFrames, history);
   frame.is_interleaved = history.is_interleaved;
-  if (frame.reference && std::exchange(folding.separate, frame.reference) != frame.reference) {
-    history.separate.clear();
-    add(*frame.reference, spacing, 1, history.separate);
-    history.separate_place = frame.label.geometry;
-  }
+  take_separate(frame, spacing, history);
   const Lines* best = best_lines(frame, history);
   frame.reference = best != nullptr ? as_kspace(*best, coils) : nullptr;
   history.needs_reference = best != nullptr;
@@ -166,14 +179,81 @@ void ReferenceLines::attach(KspaceFrame& frame, CartesianSpacing spacing) {
   folding.has_unfolded = true;
 }
 
+void ReferenceLines::attach_to_slices(KspaceFrame& frame, CartesianSpacing spacing) {
+  // The solver itself finds the coils from so few lines (Rosenzweig et al., MRM 79:2057, 2018).
+  constexpr int kFewestLinesOfPartition = 4;
+  const std::vector<KspaceFrame*> slices = encodings_of(frame);
+  const auto all = [&](const auto& holds) {
+    return std::ranges::all_of(slices, [&](const KspaceFrame* one) { return holds(*one, history_of(*one)); });
+  };
+  const auto all_have = [&](int lines) {
+    return all([&](const KspaceFrame& one, const History& /*history*/) {
+      return adjacent_lines(central_lines(one.kspace, spacing)).size() >= lines;
+    });
+  };
+  const auto all_serve = [&](Lines History::*lines) {
+    return all([&](const KspaceFrame& /*one*/, const History& history) { return serves(history.*lines); });
+  };
+  const bool is_calibrated = all_have(kFewestAdjacentLines);
+  bool has_new_lines = false;
+  for (const KspaceFrame* slice : slices) {
+    History& history = history_of(*slice);
+    take_separate(*slice, spacing, history);
+    if (is_calibrated) add(slice->kspace, spacing, 1, history.own);
+    if (!is_calibrated && slice->kspace.readouts() > 0)
+      has_new_lines = add_to_mean(slice->kspace, spacing, kMeanFrames, history) || has_new_lines;
+    frame.is_interleaved = frame.is_interleaved || history.is_interleaved;
+  }
+
+  History& first = history_of(frame);
+  Lines History::*best = nullptr;
+  if (is_calibrated) {
+    if (first.needs_reference) best = &History::own;
+  } else if (all_serve(&History::mean)) {
+    best = &History::mean;
+  } else if (all(has_near_separate)) {
+    best = &History::separate;
+  } else if (all_serve(&History::own)) {
+    best = &History::own;
+  }
+  first.needs_reference = best != nullptr;
+  for (KspaceFrame* slice : slices) {
+    slice->is_interleaved = frame.is_interleaved;
+    slice->reference = best != nullptr ? as_kspace(history_of(*slice).*best, frame.kspace.coils) : nullptr;
+  }
+  if (best != nullptr && best != &History::separate) separate_references(frame);
+
+  Folding& folding = foldings_[frame.label.series];
+  if (frame.reference || all_have(kFewestLinesOfPartition)) {
+    folding.has_unfolded = true;
+    return;
+  }
+  folding.has_mixed_slices = true;
+  first.frames_without_news = has_new_lines ? 0 : first.frames_without_news + 1;
+  if (first.frames_without_news > kMostFramesWithoutNews) refuse_mixed_slices();
+  notes_.count(
+      "frames whose slices are mixed, since they came before the lines had filled the centre of k-space");
+}
+
+void ReferenceLines::take_separate(const KspaceFrame& frame, CartesianSpacing spacing, History& history) {
+  if (!frame.reference ||
+      std::exchange(foldings_[frame.label.series].separate, frame.reference) == frame.reference)
+    return;
+  history.separate.clear();
+  add(*frame.reference, spacing, 1, history.separate);
+  history.separate_place = frame.label.geometry;
+}
+
+bool ReferenceLines::has_near_separate(const KspaceFrame& frame, const History& history) {
+  constexpr PlaneDistance kOtherCoils{.mm = 25, .degrees = 15};
+  return serves(history.separate) &&
+         distance_between(history.separate_place, frame.label.geometry).over(kOtherCoils) <= 1;
+}
+
 const ReferenceLines::Lines* ReferenceLines::best_lines(const KspaceFrame& frame,
                                                         const History& history) const {
-  constexpr PlaneDistance kOtherCoils{.mm = 25, .degrees = 15};
-  const auto serves = [](const Lines& lines) { return has_adjacent_lines(keys_of(lines)); };
   if (serves(history.mean)) return &history.mean;
-  if (serves(history.separate) &&
-      distance_between(history.separate_place, frame.label.geometry).over(kOtherCoils) <= 1)
-    return &history.separate;
+  if (has_near_separate(frame, history)) return &history.separate;
   if (serves(history.own)) return &history.own;
   for (const auto& [key, other] : histories_) {
     const bool shares_plane = key.first.slice == frame.label.series.slice &&
@@ -186,7 +266,6 @@ const ReferenceLines::Lines* ReferenceLines::best_lines(const KspaceFrame& frame
 /// Only lines at equal distances leave the image truly open. From any others the solver finds the coils.
 void ReferenceLines::watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
                                    bool has_new_lines) {
-  constexpr int kMostFramesWithoutNews = 4;
   Folding& folding = foldings_[frame.label.series];
   const int step = common_step(central_lines(frame.kspace, spacing));
   if (step <= 1) {
@@ -201,6 +280,7 @@ void ReferenceLines::watch_folding(const KspaceFrame& frame, CartesianSpacing sp
 
 void ReferenceLines::finish() const {
   for (const auto& [series, folding] : foldings_) {
+    if (!folding.has_unfolded && folding.has_mixed_slices) refuse_mixed_slices();
     if (!folding.has_unfolded && folding.step > 0) refuse_folded(series, folding.step);
   }
 }

@@ -22,6 +22,9 @@ class ReferenceLines {
 
   /// Sets the frame's `reference`, or clears it. Throws an Error if the lines can never be unfolded.
   void attach(KspaceFrame& frame, CartesianSpacing spacing);
+  /// Does the same for simultaneous slices, which need calibration lines in every partition. Each slice gets
+  /// a reference of its own, or none does.
+  void attach_to_slices(KspaceFrame& frame, CartesianSpacing spacing);
   /// Adds a frame that is yet to be attached to the mean, so that the frames before it unfold too.
   void foresee(const KspaceFrame& frame, CartesianSpacing spacing);
   /// Ends the scan. Throws the Error of attach() if a series had no frame that could be unfolded.
@@ -48,6 +51,7 @@ class ReferenceLines {
   struct Folding {
     int step = 0;  ///< the step between the lines of the frames that are folded so far
     bool has_unfolded = false;
+    bool has_mixed_slices = false;  ///< whether a frame's simultaneous slices had nothing to part them
     std::shared_ptr<const Kspace> separate;  ///< the latest separate reference that its frames have brought
   };
 
@@ -56,6 +60,9 @@ class ReferenceLines {
   static bool add_to_mean(const Kspace& frame, CartesianSpacing spacing, int memory, History& history);
   /// Adds a frame's central lines to a mean over about `memory` frames.
   static void add(const Kspace& frame, CartesianSpacing spacing, int memory, Lines& lines);
+  /// Keeps the lines of a separate reference that is new.
+  void take_separate(const KspaceFrame& frame, CartesianSpacing spacing, History& history);
+  static bool has_near_separate(const KspaceFrame& frame, const History& history);
   /// Returns null if no candidate has adjacent lines.
   const Lines* best_lines(const KspaceFrame& frame, const History& history) const;
   /// Takes only the adjacent lines around the centre.

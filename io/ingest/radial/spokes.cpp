@@ -48,7 +48,15 @@ std::int64_t SpokeCounter::number_of(const mrd::EncodingCounters& counters) {
   ++series.readouts;
   series.has_varied |= line != series.line;
   const bool is_average = line == series.line && series.has_varied && frames_on == 0;
-  if (!is_new && line <= series.line && !is_average) begin_round(series, line, frames_on);
+  const int partition = follows_lines_ ? counters.kspace_encode_step_2 : 0;
+  const auto own = series.line_of_partition.find(partition);
+  const bool is_further_partition =
+      frames_on == 0 && (own == series.line_of_partition.end() || own->second < line);
+  if (!is_new && line <= series.line && !is_average && !is_further_partition) {
+    begin_round(series, line, frames_on);
+    series.line_of_partition.clear();
+  }
+  series.line_of_partition[partition] = line;
   series.line = line;
   series.repetition = counters.repetition;
   series.lines_in_round = std::max(series.lines_in_round, line + 1);

@@ -13,7 +13,7 @@ namespace tactus::io {
 
 /// Numbers each series' spokes through the scan, so that one that is missing does not turn all later ones.
 /// The line counter may run through the scan and wrap, start over with each frame, or stay at 0. In a
-/// segmented cine, it is the number itself.
+/// segmented cine, it is the number itself. Partitions that have the same line counter have the same spoke.
 class SpokeCounter {
  public:
   SpokeCounter(const mrd::ScanHeader& header, const ReadoutOptions& options);
@@ -33,6 +33,7 @@ class SpokeCounter {
     bool has_varied = false;
     int phase = 0;
     std::int64_t readouts = 0;
+    std::map<int, int> line_of_partition = {};  // the latest in this round
   };
 
   void begin_round(Series& series, int line, int frames_on) const;
