@@ -17,24 +17,59 @@ mrd::AcquisitionHeader with_frame_flag(mrd::AcquisitionHeader header, bool ends_
 }  // namespace
 
 Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-    : normalizer_(header, options, notes),
+    : notes_(notes),
+      normalizer_(header, options, notes),
       assembler_(description().field_of_view_mm[2]),
       cine_(normalizer_.header(), options.readouts, notes),
       clock_(header, options, notes) {
   if (options.unfolds) references_.emplace(notes);
   if (options.joins_encodings) joiner_.emplace(notes);
+  if (!has_simultaneous_slices() && StackSurvey::is_needed(normalizer_.header()))
+    survey_.emplace(normalizer_.header(), normalizer_.options());
 }
 
 void Ingest::push(const mrd::Acquisition& acquisition) {
   was_held_ = false;
-  const std::optional<Readout> readout = normalizer_.normalize(acquisition);
-  if (readout) assembler_.push(*readout);
+  if (survey_) {
+    if (survey_->hold(acquisition)) end_survey();
+    return;
+  }
+  if (stack_) {
+    clock_.watch(with_frame_flag(acquisition.header, false));
+    return stack_->push(acquisition);
+  }
+  const std::optional<Readout> readout = take(acquisition);
   if (!has_simultaneous_slices()) return clock_.watch(acquisition.header);
   if (readout && readout->follows_frame) return;
   clock_.watch(with_frame_flag(acquisition.header, readout && readout->ends_frame));
 }
 
+std::optional<Readout> Ingest::take(const mrd::Acquisition& acquisition) {
+  const std::optional<Readout> readout = normalizer_.normalize(acquisition);
+  if (readout) assembler_.push(*readout);
+  return readout;
+}
+
+void Ingest::end_survey() {
+  StackSurvey survey = std::move(*survey_);
+  survey_.reset();
+  survey.check_planes();
+  if (survey.is_stack()) {
+    const PartitionAxis axis =
+        partition_axis(normalizer_.header(), description().field_of_view_mm[2], survey.lattice(),
+                       normalizer_.options().fills_missing_partitions, notes_);
+    normalizer_.expect_stack(axis);
+    clock_.expect_stack(axis.count, axis.slices);
+    stack_.emplace(
+        normalizer_.header(), normalizer_.options(), axis,
+        [this](const mrd::Acquisition& slice) { take(slice); }, notes_);
+  }
+  for (mrd::Acquisition held; survey.pop(held);) push(held);
+}
+
 void Ingest::flush() {
+  if (survey_) end_survey();
+  if (stack_) stack_->flush();
   assembler_.flush();
   is_over_ = true;
 }

@@ -9,6 +9,8 @@
 #include "io/ingest/frame_assembler.hpp"
 #include "io/ingest/normalizer.hpp"
 #include "io/ingest/plane_tracker.hpp"
+#include "io/ingest/slices/stack.hpp"
+#include "io/ingest/slices/stack_survey.hpp"
 #include "io/time/frame_clock.hpp"
 
 namespace tactus::io {
@@ -18,6 +20,8 @@ namespace tactus::io {
 class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes);
+  Ingest(const Ingest&) = delete;  // Its parts refer to each other.
+  Ingest& operator=(const Ingest&) = delete;
 
   void push(const mrd::Acquisition& acquisition);
   /// The scan is over: frames that are still open end here.
@@ -38,6 +42,10 @@ class Ingest {
 
  private:
   bool has_simultaneous_slices() const { return !description().simultaneous_slices_mm.empty(); }
+  /// Passes on what the survey has held, as a stack or as a 2D scan.
+  void end_survey();
+  /// Takes an acquisition of a 2D scan, or of a stack's slice.
+  std::optional<Readout> take(const mrd::Acquisition& acquisition);
   /// Gives the readouts of the next image, as they were acquired.
   bool assemble(KspaceFrame& frame);
   /// Gives the next image's readouts with their times and their plane.
@@ -46,7 +54,10 @@ class Ingest {
   bool pop_encoding(KspaceFrame& frame);
   void foresee_phases(const KspaceFrame& first, ReferenceLines& references, CartesianSpacing spacing);
 
+  Notes& notes_;
   Normalizer normalizer_;
+  std::optional<StackSurvey> survey_;
+  std::optional<Stack> stack_;
   FrameAssembler assembler_;
   CineAssembler cine_;
   FrameHistory history_;

@@ -87,6 +87,13 @@ Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Not
   }
 }
 
+void Normalizer::expect_stack(const PartitionAxis& axis) {
+  description_.slices *= axis.slices;
+  description_.slices_in_volume = axis.slices;
+  description_.field_of_view_mm[2] = axis.thickness_mm;
+  noise_gain_ = axis.noise_gain();
+}
+
 std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition) {
   const mrd::AcquisitionHeader& header = acquisition.header;
   if (header.has_any(mrd::kCompressed))
@@ -387,6 +394,7 @@ void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
   if (noise_.empty()) return;
   description_.noise_covariance =
       noise_.covariance(coils_, header.channel_mask, header.sample_time_us, header_.relative_noise_bandwidth);
+  for (Complex& power : description_.noise_covariance) power = power * noise_gain_;
   if (description_.noise_covariance.empty()) {
     notes_.say("the noise scans are not used: they are too short, all zero, or of other coils");
   }

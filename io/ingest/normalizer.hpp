@@ -15,6 +15,7 @@
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
 #include "io/ingest/readout_roles.hpp"
+#include "io/ingest/slices/partition_axis.hpp"
 #include "io/ingest/slices/simultaneous_slices.hpp"
 #include "io/ingest/slices/slice_references.hpp"
 #include "io/mrd/acquisition.hpp"
@@ -24,6 +25,9 @@ namespace tactus::io {
 class Normalizer {
  public:
   Normalizer(mrd::ScanHeader header, const SourceOptions& options, Notes& notes);
+
+  /// Says that the readouts will be those of a stack's slices. Call it before the first imaging readout.
+  void expect_stack(const PartitionAxis& axis);
 
   /// Returns nothing for what is no imaging data. The readout lasts until the next call, and while
   /// `acquisition` does.
@@ -40,6 +44,7 @@ class Normalizer {
 
   /// The header's base is the encoding that is reconstructed.
   const mrd::ScanHeader& header() const { return header_; }
+  const ReadoutOptions& options() const { return options_; }
 
   /// The description is complete after the first imaging readout.
   const ScanDescription& description() const { return description_; }
@@ -79,7 +84,8 @@ class Normalizer {
   Encoding encoding_;
   ScanDescription description_;
   NoiseStatistics noise_;
-  int coils_ = 0;  // these two are those of the first imaging readout
+  float noise_gain_ = 1;  // from the noise scans to the readouts
+  int coils_ = 0;         // these two are those of the first imaging readout
   int partition_ = 0;
   std::optional<float> plane_z_;
   bool has_siemens_sign_ = false;

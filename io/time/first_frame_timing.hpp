@@ -21,6 +21,8 @@ class FirstFrameTiming {
   /// `readouts_per_frame` is 0 if flags and counters end the frames.
   FirstFrameTiming(const mrd::ScanHeader& header, int readouts_per_frame);
 
+  /// The readouts of a frame are then counted in each partition.
+  void expect_partitions(int count) { readouts_per_frame_ *= count; }
   /// Call it for each readout, until the first frame has ended.
   void watch(const mrd::AcquisitionHeader& readout);
 

@@ -38,7 +38,7 @@ void FrameClock::begin(const KspaceFrame& frame) {
   first_duration_ms_ = first_.measure_ms(stamps_);
   first_readouts_ = std::max(1, frame.kspace.readouts());
   interval_ = first_.expected_interval();
-  if (first_duration_ms_) period_.expect(*first_duration_ms_ / first_.interleaved_series());
+  if (first_duration_ms_) period_.expect(*first_duration_ms_ / simultaneous_frames());
 }
 
 void FrameClock::set_times(KspaceFrame& frame) {
@@ -68,7 +68,7 @@ void FrameClock::set_times(KspaceFrame& frame) {
 
 std::optional<double> FrameClock::stated_time_ms(const KspaceFrame& frame) {
   if (!first_duration_ms_) return frames_ == 0 ? std::optional(0.0) : std::nullopt;
-  if (frames_ % first_.interleaved_series() == 0) {
+  if (frames_ % simultaneous_frames() == 0) {
     const double share = static_cast<double>(frame.kspace.readouts()) / first_readouts_;
     began_ms_ = ends_ms_;
     ends_ms_ += *first_duration_ms_ * (first_.is_stated_by_readout() ? share : 1);

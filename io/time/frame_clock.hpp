@@ -16,6 +16,11 @@ class FrameClock {
  public:
   FrameClock(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes);
 
+  /// Says that the readouts of all partitions make the frames of so many slices. Call it before watch().
+  void expect_stack(int partitions, int slices) {
+    first_.expect_partitions(partitions);
+    slices_in_volume_ = slices;
+  }
   /// Call it for each readout.
   void watch(const mrd::AcquisitionHeader& readout) {
     if (frames_ == 0) first_.watch(readout);
@@ -28,6 +33,7 @@ class FrameClock {
   std::optional<StampClock> early_clock() const;
 
  private:
+  int simultaneous_frames() const { return first_.interleaved_series() * slices_in_volume_; }
   void begin(const KspaceFrame& frame);
   /// Times a frame by the header, for a scan whose stamps tell no time.
   std::optional<double> stated_time_ms(const KspaceFrame& frame);
@@ -39,6 +45,7 @@ class FrameClock {
   FirstFrameTiming first_;
   StampClock stamps_;
   PeriodMeter period_;
+  int slices_in_volume_ = 1;
   std::int64_t frames_ = 0;
   ExpectedTime interval_;
   std::optional<double> first_duration_ms_;

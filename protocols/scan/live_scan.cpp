@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/limits.hpp"
 #include "kernels/cpu/temporary_team.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 
@@ -28,19 +29,27 @@ sched::FrameQueueOptions queue_options(const Protocol& protocol, const io::ScanD
   };
   const std::optional<Duration> delay = duration("delay_ms");
   const auto& device_sets = live.placement.device_sets;
-  return {.name = live.name,
-          .overrun = protocol.overrun(),
-          .period = duration("period_ms"),
-          .deadline = duration("deadline_ms"),
-          .delay = delay,
-          .most_waiting = live.queue_frames,
-          .most_started = working_slots(protocol) + (delay ? kMostHeldImages : 0),
-          .starts_at_once =
-              devices.at(device_sets.front().front()).is_gpu() && protocol.overrun() == sched::Overrun::kDrop,
-          .is_job = live.is_job,
-          // If the slices come in turn, the first device set has the last of one round and the first of the
-          // next this far apart.
-          .device_set_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
+  sched::FrameQueueOptions options{
+      .name = live.name,
+      .overrun = protocol.overrun(),
+      .period = duration("period_ms"),
+      .deadline = duration("deadline_ms"),
+      .delay = delay,
+      .most_waiting = live.queue_frames,
+      .most_started = working_slots(protocol) + (delay ? kMostHeldImages : 0),
+      .starts_at_once =
+          devices.at(device_sets.front().front()).is_gpu() && protocol.overrun() == sched::Overrun::kDrop,
+      .is_job = live.is_job,
+      // If the slices come in turn, the first device set has the last of one round and the first of the
+      // next this far apart.
+      .device_set_spacing = (scan.slices - 1) % static_cast<int>(device_sets.size()) + 1};
+  if (scan.slices_in_volume > 1) {
+    // Slabs, echoes and sets may take turns, and their volumes then end together.
+    options.burst =
+        static_cast<int>(std::min<std::int64_t>(announced_series(protocol, scan, 1), io::kMaxSeries));
+    options.most_waiting += options.burst;
+  }
+  return options;
 }
 
 int essential_frames(const Protocol& protocol) {

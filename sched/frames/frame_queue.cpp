@@ -43,7 +43,7 @@ FrameQueue::FrameQueue(Scheduler& scheduler, std::vector<DeviceSet> device_sets,
       device_sets_(std::move(device_sets)),
       options_(std::move(options)),
       note_dropped_(std::move(note_dropped)),
-      pace_(options_.period, options_.deadline) {
+      pace_(options_.period, options_.deadline, options_.burst) {
   starter_ = std::thread([this] { start_frames(); });
   deliverer_ = std::thread([this] { deliver_images(); });
 }
@@ -143,7 +143,7 @@ void FrameQueue::abort(const std::exception_ptr& failure) {
 
 void FrameQueue::expect_period(Duration period) {
   const std::lock_guard lock(mutex_);
-  if (!options_.period) pace_ = {period, options_.deadline};
+  if (!options_.period) pace_ = {period, options_.deadline, options_.burst};
 }
 
 void FrameQueue::seek_admission() {
@@ -158,7 +158,7 @@ void FrameQueue::seek_admission() {
   sought_period_ = pace_.period();
   const ScanDemand demand{.name = options_.name,
                           .period = options_.device_set_spacing * *pace_.period(),
-                          .deadline = *pace_.deadline(),
+                          .deadline = *pace_.deadline_of(0, static_cast<int>(device_sets_.size())),
                           .cost = scaled(costs_->full + costs_->load_time, kMargin),
                           .cost_in_pieces = scaled(costs_->in_pieces + costs_->load_time, kMargin)};
   try {
@@ -196,7 +196,8 @@ void FrameQueue::push(std::unique_ptr<QueuedFrame> frame, Time arrival, FrameRol
     image.emplace().number = images_++;
     image->arrival = arrival;
     image->queued = Clock::now();
-    if (pace_.deadline() && role != FrameRole::kHeld) image->deadline = arrival + *pace_.deadline();
+    if (pace_.deadline() && role != FrameRole::kHeld)
+      image->deadline = arrival + *pace_.deadline_of(image->number, static_cast<int>(device_sets_.size()));
   }
   may_push_.wait(lock, [&] { return failure_ || make_room(role); });
   if (failure_) {
@@ -348,7 +349,11 @@ void FrameQueue::start(Waiting frame, std::unique_lock<std::mutex>& lock) {
     if (!frame.image) return;
     frame.image->load_time = Clock::now() - began;
     set_profile(frame.work->profile(), graphs);
-    for (TaskGraph& graph : graphs) graph.release = frame.image->arrival;
+    for (TaskGraph& graph : graphs) {
+      graph.release = frame.image->arrival;
+      if (options_.burst > 1 && graph.is_frame && frame.image->deadline)
+        graph.tasks.front().deadline = *frame.image->deadline - frame.image->arrival;
+    }
     // The next frame must not follow one that has failed.
     issue_or_throw(scheduler_, nest(scheduler_, std::move(graphs), ending_.get_token(), jobs),
                    ending_.get_token(), jobs);

@@ -69,6 +69,7 @@ struct FrameQueueOptions {
   int device_set_spacing = 1;  ///< a device set gets at most every so many of the frames
   /// It is set if the scan looks ahead. It returns work that only gives the oldest pending frame's image.
   std::function<std::unique_ptr<QueuedFrame>(int device_set)> oldest_image = {};
+  int burst = 1;  ///< so many frames arrive at once, as the slices of a volume do
 };
 
 /// A stand-in for a scan's frame, which can run many times and leaves the scan as it is.

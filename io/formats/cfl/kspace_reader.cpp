@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -5,6 +7,7 @@
 #include "io/fail.hpp"
 #include "io/formats/cfl/format.hpp"
 #include "io/formats/cfl/trajectory_file.hpp"
+#include "io/ingest/slices/partition_axis.hpp"
 #include "io/ingest/slices/simultaneous_slices.hpp"
 #include "io/limits.hpp"
 
@@ -31,10 +34,13 @@ class KspaceReader : public AcquisitionReader {
   KspaceReader(const std::filesystem::path& path, const SourceOptions& options) : file_(path) {
     const bool cartesian = options.trajectory.empty();
     if (cartesian) check_cartesian();
-    const Dimensions sizes = cartesian ? file_.dimensions() : non_cartesian_dimensions();
+    const Dimensions& stored = file_.dimensions();
+    if (cartesian || (stored[0] > 1 && stored[1] > 1)) partitions_ = stored[2];
+    check_limit(partitions_, kMaxPartitions, "partitions");
+    const Dimensions sizes = cartesian ? stored : non_cartesian_dimensions();
     const std::int64_t samples = sizes[cartesian ? 0 : 1];
     const std::int64_t coils = sizes[kCoilDimension];
-    readouts_ = sizes[cartesian ? 1 : 2];
+    readouts_ = sizes[cartesian ? 1 : 2] * partitions_;
     check_limit(samples, kMaxSamplesPerReadout, "samples a readout");
     check_limit(coils, kMaxCoils, "coils");
     check_limit(sizes[kEchoDimension] * sizes[kSliceDimension], kMaxSeries, "slices and echoes");
@@ -42,17 +48,18 @@ class KspaceReader : public AcquisitionReader {
     if (cartesian) {
       header_.trajectory = "cartesian";
       header_.zeros_are_unsampled = true;
-      header_.recon.matrix = {static_cast<int>(samples), static_cast<int>(readouts_)};
+      header_.recon.matrix = {static_cast<int>(samples), static_cast<int>(sizes[1])};
     } else {
       header_.recon.matrix.fill(choose_matrix(trajectory_.emplace(options.trajectory, sizes), options));
     }
     header_.encoded = header_.recon;
+    describe_partitions(options.trajectory_units);
     describe_slices(static_cast<int>(sizes[kSliceDimension]), options.readouts);
 
     common_.version = 1;
     common_.number_of_samples = samples;
     common_.available_channels = common_.active_channels = header_.coils = coils;
-    common_.trajectory_dimensions = cartesian ? 0 : 2;
+    common_.trajectory_dimensions = cartesian ? 0 : trajectory_->axes();
     const SliceGeometry transverse;
     common_.read_dir = transverse.read_direction;
     common_.phase_dir = transverse.phase_direction;
@@ -70,11 +77,14 @@ class KspaceReader : public AcquisitionReader {
 
     const std::size_t samples = common_.number_of_samples;
     acquisition.header = common_;
-    acquisition.header.idx.kspace_encode_step_1 = readout;
+    // The partitions take turns, so that no line waits for long.
+    const std::int64_t line = readout / partitions_;
+    const std::int64_t partition = readout % partitions_;
+    acquisition.header.idx.kspace_encode_step_1 = line;
+    acquisition.header.idx.kspace_encode_step_2 += partition;
     acquisition.header.flags = readout + 1 == readouts_ && ends_frame_ ? mrd::kLastInSlice : 0;
-    acquisition.trajectory =
-        points_.empty() ? nullptr : reinterpret_cast<const float*>(&points_[readout * samples]);
-    acquisition.data = &block_[readout * samples];
+    acquisition.trajectory = points_.data() + line * samples * common_.trajectory_dimensions;
+    acquisition.data = &block_[(partition * (readouts_ / partitions_) + line) * samples];
     acquisition.coil_stride = readouts_ * samples;
     return true;
   }
@@ -86,27 +96,41 @@ class KspaceReader : public AcquisitionReader {
           file_.path(),
           "is [1, samples, readouts, coils], so not Cartesian; pass its trajectory with --trajectory");
     }
-    if (file_.dimensions()[2] != 1) {
-      fail_in(file_.path(),
-              "is 3D k-space, and only 2D is supported; transform it into slices in dimension {}",
-              kSliceDimension);
-    }
   }
 
-  /// Returns them as [1, samples, readouts, coils]. With the samples first, the values lie in the same order.
+  /// Returns one partition's as [1, samples, readouts, coils]. With the samples first, the values lie in the
+  /// same order.
   Dimensions non_cartesian_dimensions() const {
     Dimensions sizes = file_.dimensions();
     if (sizes[0] == 1) return sizes;
-    if (sizes[1] != 1 && sizes[2] != 1) {
-      fail_in<UsageError>(
-          file_.path(),
-          "is neither [1, samples, readouts, coils] nor [samples, readouts, 1, coils]; move coils "
-          "to dimension {} and slices to {}, or leave out --trajectory if it is Cartesian",
-          kCoilDimension, kSliceDimension);
-    }
     sizes[2] *= sizes[1];
+    sizes[2] /= partitions_;
     sizes[1] = std::exchange(sizes[0], 1);
     return sizes;
+  }
+
+  void describe_partitions(TrajectoryUnits units) {
+    int& encoded = header_.encoded.partitions = header_.recon.partitions = static_cast<int>(partitions_);
+    if (trajectory_ && !trajectory_->planes().empty()) {
+      const std::vector<float>& planes = trajectory_->planes();
+      check_limit(std::ssize(planes), kMaxPartitions, "planes of kz");
+      if (partitions_ > 1)
+        fail_in(file_.path(),
+                "has partitions both in dimension 2 and in its 3D trajectory; give it a 2D trajectory");
+      header_.recon.partitions = encoded = static_cast<int>(planes.size());
+      if (units == TrajectoryUnits::kCyclesPerFieldOfView) {
+        // Planes that are closer than 1 oversample the slab, and those further apart leave some out.
+        const float step = (planes.back() - planes.front()) / static_cast<float>(encoded - 1);
+        if (step > 1.01F)
+          fail_in(
+              trajectory_->path(),
+              "has planes of kz that are {:.3g} apart instead of 1, so partitions of the 3D scan are missing",
+              step);
+        header_.recon.partitions = std::max(2, static_cast<int>(std::lround(step * encoded)));
+      }
+    }
+    header_.last_partition = encoded - 1;
+    header_.center_partition = encoded / 2;
   }
 
   /// The file does not tell whether its slice dimension holds slices, or partitions of simultaneous ones.
@@ -119,6 +143,9 @@ class KspaceReader : public AcquisitionReader {
       fail_in<UsageError>(file_.path(), "has {} partitions in dimension {}, but simultaneous_slices is {}",
                           count, kSliceDimension, options.simultaneous_slices);
     }
+    if (header_.encoded.partitions > 1)
+      fail_in<UsageError>(file_.path(),
+                          "is 3D k-space, and simultaneous slices must be 2D; leave out simultaneous_slices");
     header_.simultaneous_slices = count;
     header_.slice_offsets_mm = {evenly_spaced_mm(count, options.slice_spacing_mm.value_or(0))};
   }
@@ -152,9 +179,10 @@ class KspaceReader : public AcquisitionReader {
   mrd::ScanHeader header_;
   mrd::AcquisitionHeader common_{};  // what the readouts of the current block share
   std::int64_t readouts_ = 0;        // the readouts of one block
+  std::int64_t partitions_ = 1;      // along dimension 2
   std::int64_t position_ = 0;        // readouts handed out
-  std::vector<Complex> block_;       // [coil][readout][sample]
-  std::span<const KPoint> points_;
+  std::vector<Complex> block_;       // [coil][partition][line][sample]
+  std::span<const float> points_;
   bool ends_frame_ = true;  // whether the current block does
 };
 

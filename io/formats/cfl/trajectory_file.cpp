@@ -11,6 +11,7 @@ namespace tactus::io::cfl {
 namespace {
 
 constexpr std::int64_t kLongestCachedCycle = 16;
+constexpr float kRounding = 1e-3F;  // of the trajectory's reach
 constexpr std::int64_t kSurveyedBlocks = 32;
 
 int matrix_for(float reach) {
@@ -29,6 +30,29 @@ TrajectoryFile::TrajectoryFile(const std::filesystem::path& path, const Dimensio
             "is [{}], but this k-space needs a trajectory of [3, {}, {}, 1]; pass the one that belongs to it",
             fmt::join(std::span(own).first(4), ", "), kspace[1], kspace[2]);
   }
+  find_planes();
+}
+
+void TrajectoryFile::find_planes() {
+  file_.read_block(0, stored_);
+  float reach = 0;
+  for (const Complex k : stored_) reach = std::max(reach, std::abs(k.re));
+  const float rounding = kRounding * reach;
+  const std::size_t pitch = 3 * file_.dimensions()[1];
+  for (std::size_t i = 2; i < stored_.size(); i += pitch) {
+    if (std::isfinite(stored_[i].re)) planes_.push_back(stored_[i].re);
+  }
+  std::ranges::sort(planes_);
+  const auto repeats =
+      std::ranges::unique(planes_, [&](float low, float high) { return high - low <= rounding; });
+  planes_.erase(repeats.begin(), repeats.end());
+  if (planes_.size() == 1) planes_.clear();
+}
+
+std::span<const float> TrajectoryFile::frame(const BlockIndex& index) {
+  const Block& block = load(file_.block_at(index));
+  if (!planes_.empty()) return block.with_kz;
+  return {reinterpret_cast<const float*>(block.points.data()), 2 * block.points.size()};
 }
 
 int TrajectoryFile::fix_matrix() {
@@ -57,9 +81,17 @@ const TrajectoryFile::Block& TrajectoryFile::load(std::int64_t number) {
     largest_z = std::max(largest_z, std::abs(stored_[3 * i + 2].re));
   }
   const float reach = trajectory_reach(block.points);
-  if (largest_z > 1e-3F * reach) {
-    fail_in(path(), "is a 3D trajectory, and only 2D is supported; transform the scan into slices first");
+  bool leaves_planes = planes_.empty() && largest_z > kRounding * reach;
+  if (!planes_.empty()) {
+    block.with_kz.resize(stored_.size());
+    std::ranges::transform(stored_, block.with_kz.begin(), &Complex::re);
+    const std::size_t pitch = 3 * file_.dimensions()[1];
+    for (std::size_t i = 0; i < stored_.size(); i += pitch)
+      leaves_planes =
+          leaves_planes || std::abs(stored_[i + pitch - 1].re - stored_[i + 2].re) > kRounding * reach;
   }
+  if (leaves_planes)
+    fail_in(path(), "is a 3D trajectory, which is supported only as a stack of several planes of kz");
   block.matrix = matrix_for(reach);
   if (fixed_matrix_ != 0 && block.matrix > fixed_matrix_) {
     fail_in(path(), "one frame reaches further than the others; set matrix to {}", block.matrix);
