@@ -227,10 +227,10 @@ def test_slices_come_in_anatomical_order(acquired, stated, tilt):
     assert np.allclose(levels / levels[0], [1, 2, 3, 4, 5], rtol=0.01)
 
 
-def test_simultaneous_slices_and_partitions_are_refused():
+def test_simultaneous_slices_and_unannounced_partitions_are_refused():
     assert "multiband" in replay(write(lines(), protocol={"sSliceAcceleration.lMultiBandFactor": 2}), status=1)
     volume = [{**one, "partition": partition} for one in lines() for partition in range(2)]
-    assert "3D" in replay(write(volume, derived={"iNoOfFourierPartitions": 2}), status=1)
+    assert "3D" in replay(write(volume), status=1)
 
 
 @pytest.mark.parametrize("states_lengths", [True, False])

@@ -196,7 +196,7 @@ def test_a_dead_channel_leaves_the_image_of_the_others(replay, has_noise_scans):
     assert error(image, truth(coils=[0, 2, 3])) < SOLVED
 
 
-def test_partitions_are_refused_as_3d(replay):
+def test_partitions_that_the_header_lacks_are_refused(replay):
     readouts = [line.edited(kspace_encode_step_2=partition) for partition in range(2) for line in LINES]
     assert "3D-encoded" in replay(CARTESIAN, readouts, status=1)[1]
 
