@@ -199,6 +199,9 @@ void Pipeline::run_delayed(int later_frames) {
 }
 
 void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
+  if (slot.later_frames) {
+    for (const auto& built : replicas_.front().stages) built.stage->begin_image(slot.image.label);
+  }
   if (slot.has_input) {
     replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
     if (!cut_recording_) effort = sched::Effort::kFull;

@@ -108,6 +108,9 @@ class Stage {
   virtual bool accepts(const io::Frame& /*frame*/) const { return true; }
   /// Sees each frame before its work runs, darks and flats too. Returns whether to record the work anew.
   virtual bool prepare(const io::Frame& /*frame*/) { return false; }
+  /// Sees the label of each image just before the stages that follow any look-ahead make it. What it puts on
+  /// the stream is not recorded, so this is how a frame's time or place reaches the device.
+  virtual void begin_image(const io::FrameLabel& /*label*/) {}
   /// Takes new values of the live settings. The work is then recorded anew.
   virtual void retune(const Settings& /*settings*/) {}
   /// Returns the state that has to outlast the stage if its series is set up anew or changes its plane. The
