@@ -6,23 +6,70 @@
 #include "io/limits.hpp"
 
 namespace tactus::io {
+namespace {
+
+/// A sequence may flag the end of each partition, which is no frame's end.
+mrd::AcquisitionHeader with_frame_flag(mrd::AcquisitionHeader header, bool ends_frame) {
+  if (!ends_frame) header.flags &= ~(mrd::kLastInSlice | mrd::kLastInRepetition);
+  return header;
+}
+
+}  // namespace
 
 Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
-    : normalizer_(header, options, notes),
+    : notes_(notes),
+      normalizer_(header, options, notes),
       assembler_(description().field_of_view_mm[2]),
       cine_(normalizer_.header(), options.readouts, notes),
       clock_(header, options, notes) {
   if (options.unfolds) references_.emplace(notes);
   if (options.joins_encodings) joiner_.emplace(notes);
+  if (!has_simultaneous_slices() && StackSurvey::is_needed(normalizer_.header()))
+    survey_.emplace(normalizer_.header(), normalizer_.options());
 }
 
 void Ingest::push(const mrd::Acquisition& acquisition) {
   was_held_ = false;
-  clock_.watch(acquisition.header);
-  if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);
+  if (survey_) {
+    if (survey_->hold(acquisition)) end_survey();
+    return;
+  }
+  if (stack_) {
+    clock_.watch(with_frame_flag(acquisition.header, false));
+    return stack_->push(acquisition);
+  }
+  const std::optional<Readout> readout = take(acquisition);
+  if (!has_simultaneous_slices()) return clock_.watch(acquisition.header);
+  if (readout && readout->follows_frame) return;
+  clock_.watch(with_frame_flag(acquisition.header, readout && readout->ends_frame));
+}
+
+std::optional<Readout> Ingest::take(const mrd::Acquisition& acquisition) {
+  const std::optional<Readout> readout = normalizer_.normalize(acquisition);
+  if (readout) assembler_.push(*readout);
+  return readout;
+}
+
+void Ingest::end_survey() {
+  StackSurvey survey = std::move(*survey_);
+  survey_.reset();
+  survey.check_planes();
+  if (survey.is_stack()) {
+    const PartitionAxis axis =
+        partition_axis(normalizer_.header(), description().field_of_view_mm[2], survey.lattice(),
+                       normalizer_.options().fills_missing_partitions, notes_);
+    normalizer_.expect_stack(axis);
+    clock_.expect_stack(axis.count, axis.slices);
+    stack_.emplace(
+        normalizer_.header(), normalizer_.options(), axis,
+        [this](const mrd::Acquisition& slice) { take(slice); }, notes_);
+  }
+  for (mrd::Acquisition held; survey.pop(held);) push(held);
 }
 
 void Ingest::flush() {
+  if (survey_) end_survey();
+  if (stack_) stack_->flush();
   assembler_.flush();
   is_over_ = true;
 }
@@ -45,9 +92,14 @@ bool Ingest::pop_encoding(KspaceFrame& frame) {
   }
   const std::optional<CartesianSpacing> spacing = description().cartesian;
   if (!references_ || !spacing) return true;
-  if (!is_foreseen && history_.is_cine && !has_calibration_lines(frame.kspace, *spacing))
+  if (!is_foreseen && history_.is_cine &&
+      (has_simultaneous_slices() || !has_calibration_lines(frame.kspace, *spacing)))
     foresee_phases(frame, *references_, *spacing);
-  references_->attach(frame, *spacing);
+  if (has_simultaneous_slices()) {
+    references_->attach_to_slices(frame, *spacing);
+  } else {
+    references_->attach(frame, *spacing);
+  }
   return true;
 }
 
@@ -59,17 +111,17 @@ void Ingest::foresee_phases(const KspaceFrame& first, ReferenceLines& references
     KspaceFrame& phase = foreseen_.emplace_back();
     complete(phase);
     references.foresee(phase, spacing);
-    bytes += sizeof(KspaceFrame) + size_bytes(phase.kspace);
+    bytes += phase.encodings() * (sizeof(KspaceFrame) + size_bytes(phase.kspace));
   }
 }
 
 bool Ingest::complete(KspaceFrame& frame) {
   if (!assemble(frame)) return false;
-  frame.further_encodings.clear();
   frame.is_interleaved = false;
   clock_.set_times(frame);
   frame.is_edited = normalizer_.complete(frame, history_);
   frame.plane = planes_.plane_of(frame.label);
+  for (KspaceFrame& slice : frame.further_encodings) slice.plane = frame.plane;
   return true;
 }
 
