@@ -62,6 +62,7 @@ if(TACTUS_HAS_CUDA)
     cuda/separate_context.cpp
     mri/cuda/fused_coil_operator.cu
     mri/cuda/gridding.cu
+    mri/cuda/thermometry_kernels.cu
     mri/cuda/portable_kernels.cu
     registration/cuda/match_kernels.cu
     registration/cuda/texture_ray_caster.cu

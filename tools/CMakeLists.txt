@@ -37,7 +37,7 @@ target_sources(tactus_tools PRIVATE $<TARGET_OBJECTS:tactus_selftest>)
 # The dashboard and the description of the API are embedded in the program.
 find_path(DYGRAPHS_FOLDER dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
 file(GLOB embedded CONFIGURE_DEPENDS dashboard/page/*.html dashboard/page/*.css dashboard/page/*.js dashboard/page/*.svg
-     jobs/*/*.openapi.json)
+     dashboard/page/*/*.js jobs/*/*.openapi.json)
 list(APPEND embedded ${DYGRAPHS_FOLDER}/dygraph.min.js ${CMAKE_CURRENT_SOURCE_DIR}/service/http/openapi.json)
 set(embed ${PROJECT_SOURCE_DIR}/scripts/cmake/embed.cmake)
 add_custom_command(OUTPUT embedded_files.cpp DEPENDS ${embedded} ${embed} VERBATIM

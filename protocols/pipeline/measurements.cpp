@@ -14,7 +14,8 @@ namespace {
 constexpr std::pair<std::string_view, std::string_view> kUnitEndings[] = {
     {"_px", "px"},         {"_px2", "px²"},       {"_mm", "mm"},     {"_mm2", "mm²"}, {"_ml", "ml"},
     {"_cm_per_s", "cm/s"}, {"_ml_per_s", "ml/s"}, {"_per_s", "1/s"}, {"_s", "s"},     {"_ms", "ms"},
-    {"_hz", "Hz"},         {"_celsius", "°C"},    {"_degrees", "°"}, {"_rad", "rad"}, {"_percent", "%"}};
+    {"_hz", "Hz"},         {"_celsius", "°C"},    {"_degrees", "°"}, {"_rad", "rad"}, {"_percent", "%"},
+    {"_kelvin", "K"},      {"_minutes", "min"}};
 
 std::pair<std::string, std::string> name_and_unit(const std::string& column) {
   for (const auto& [ending, unit] : kUnitEndings) {
@@ -49,7 +50,7 @@ RowLayout::RowLayout(const std::vector<std::string>& columns) : target_(target_o
   };
   for (std::size_t column = target_ != nullptr ? 1 : 0; column < columns.size();) {
     const std::string contour = columns[column].substr(0, columns[column].rfind("_0_x_px"));
-    if (const std::size_t points = count_points(std::span(columns).subspan(column), contour); points > 1) {
+    if (const std::size_t points = count_points(std::span(columns).subspan(column), contour); points > 0) {
       const auto quality = find(contour + "_quality");
       contours_.push_back(
           {contour, column, points, find(contour + "_open"), quality ? quality : find("quality")});

@@ -15,15 +15,22 @@ DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesia
     average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
     roadmap_stage, window_stage, display_stage, values_stage, tomo_stage, intensity_stage, diffusion_stage,
     wall_search_stage, wall_tracking_stage;
+DescribeKind reconstruction_stage, thermometry_stage, temperature_uncertainty_stage, thermal_dose_stage,
+    hottest_place_stage;
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
                                             gradient_delay_stage(),
                                             nlinv_stage(),
                                             cartesian_stage(),
+                                            reconstruction_stage(),
                                             sliding_window_stage(),
                                             temporal_median_stage(),
                                             component_stage(),
+                                            thermometry_stage(),
+                                            temperature_uncertainty_stage(),
+                                            thermal_dose_stage(),
+                                            hottest_place_stage(),
                                             encodings_stage(),
                                             detector_stage(),
                                             lag_stage(),

@@ -28,6 +28,7 @@ interface Scan {
   failure: string | null;
   protocol: string;
   settings: Record<string, string>;
+  points?: string[];
   admitted: boolean;
   started: string;
   devices: number[];
@@ -53,6 +54,30 @@ interface Scan {
   last_minute?: HistoryPoint[];
 }
 
+/** In the image's own units. */
+type GreyWindow = { level: number; width: number };
+
+interface Quantity {
+  units: string;
+  signed: boolean;
+  anatomy: boolean;
+}
+
+interface Preview {
+  frame: number;
+  isHeld: boolean;
+  aspect: number;
+  width: number;
+  height: number;
+  least: number;
+  most: number;
+  window: GreyWindow;
+  greys: Uint16Array;
+  quantity: Quantity | null;
+  anatomy: Uint8Array | null;
+  contours: Contours;
+}
+
 interface Contour {
   name: string;
   closed: boolean;
@@ -63,6 +88,7 @@ interface Contours {
   matrix: [number, number];
   contours: Contour[];
   missing: string[];
+  applies: boolean;
 }
 
 interface Curve {

@@ -40,6 +40,7 @@ SelftestCases display_cases();
 SelftestCases registration_cases();
 SelftestCases tomo_cases(const Device& device);
 SelftestCases wall_cases();
+SelftestCases thermometry_cases();
 SelftestCases segment_cases();
 
 inline SelftestCases selftest_cases(const Device& device) {
@@ -47,7 +48,7 @@ inline SelftestCases selftest_cases(const Device& device) {
   for (const SelftestCases& group :
        {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(), image_cases(),
         coil_map_cases(), detector_cases(), filter_cases(), display_cases(), registration_cases(),
-        tomo_cases(device), wall_cases(), segment_cases()})
+        tomo_cases(device), wall_cases(), thermometry_cases(), segment_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

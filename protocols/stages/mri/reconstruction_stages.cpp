@@ -86,6 +86,16 @@ StageKind cartesian_stage() {
   return kind;
 }
 
+StageKind reconstruction_stage() {
+  StageKind kind = nlinv_stage();
+  kind.name = "reconstruction";
+  kind.summary = "It reconstructs a Cartesian scan as the kind cartesian does, and any other as nlinv does.";
+  kind.create = [](const StageContext& context) {
+    return context.scan.cartesian ? create_cartesian_stage(context) : nlinv_stage().create(context);
+  };
+  return kind;
+}
+
 StageKind sliding_window_stage() {
   return {.name = "sliding-window",
           .summary =

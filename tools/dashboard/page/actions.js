@@ -12,18 +12,21 @@ let failedAtMs = 0;
 /** @type {() => boolean} */
 let questionApplies = () => true;
 
+/** @param {() => unknown} action */
+export async function attempt(action) {
+  mishap.hidePopover();
+  try {
+    await action();
+  } catch (error) {
+    mishap.textContent = `That did not work: ${error instanceof Error ? error.message : error}`;
+    failedAtMs = performance.now();
+    mishap.showPopover();
+  }
+}
+
 /** @param {HTMLElement} element @param {() => unknown} action */
 export function onClick(element, action) {
-  element.addEventListener("click", async () => {
-    mishap.hidePopover();
-    try {
-      await action();
-    } catch (error) {
-      mishap.textContent = `That did not work: ${error instanceof Error ? error.message : error}`;
-      failedAtMs = performance.now();
-      mishap.showPopover();
-    }
-  });
+  element.addEventListener("click", () => attempt(action));
 }
 
 /**

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "io/image_kinds.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 #include "tools/service/http/replies.hpp"
 #include "tools/service/http/scan_picture.hpp"
@@ -31,17 +32,41 @@ io::Window range_of(const ScanImage& image) {
   return range;
 }
 
+/// Clamps a quantity to a multiple of its full scale, since a dose spans more than 16 bits can. Returns a
+/// range that keeps the grey 0 for pixels without a value.
+io::Window clamp_quantity(ScanImage& image) {
+  constexpr float kFullScales = 16;
+  constexpr float kSteps = UINT16_MAX - 1;
+  const io::Window window = image.window();
+  const io::Window kept{kFullScales * window.black, kFullScales * window.white};
+  for (float& value : image.values) value = std::clamp(value, kept.black, kept.white);
+  return {kept.black - kept.width() / kSteps, kept.white};
+}
+
+/// The anatomy under a quantity is the first output of its series that is a magnitude of the same size.
+std::string anatomy_under(const ScanImage& image, const LiveState& live, ScanId id, ImageChoice choice) {
+  for (choice.output = 0;; ++choice.output) {
+    const std::optional<LatestImage> other = live.latest_image(id, choice);
+    if (!other || !other->message) return {};
+    const ScanImage anatomy = decode_image(*other->message, kLongestSide);
+    if (anatomy.kind != io::ImageKind::kMagnitude || anatomy.matrix != image.matrix) continue;
+    const auto greys = anatomy.greys<std::uint8_t>(anatomy.window());
+    return {greys.begin(), greys.end()};
+  }
+}
+
 }  // namespace
 
-Previews::Preview::Preview(ScanId id, const ImageChoice& chosen, LatestImage latest)
+Previews::Preview::Preview(ScanId id, const ImageChoice& chosen, LatestImage latest, const LiveState& live)
     : scan(id), choice(chosen), frame(latest.frame) {
-  const ScanImage image = decode_image(*latest.message, kLongestSide);
-  const io::Window range = range_of(image);
+  ScanImage image = decode_image(*latest.message, kLongestSide);
+  const io::Quantity* quantity = io::quantity_of(image.kind);
+  const io::Window range = quantity != nullptr ? clamp_quantity(image) : range_of(image);
   const auto greys = image.greys<std::uint16_t>(range);
   // An output of another size than the first shares neither its field of view nor its contours.
   const Extent matrix = image.full_matrix;
   const bool is_resized = latest.first_matrix.area() > 0 && matrix != latest.first_matrix;
-  const io::Window window = io::choose_window(image.kind, image.values);
+  const io::Window window = image.window();
   reply = {
       Status::kOk,
       "application/octet-stream",
@@ -54,8 +79,18 @@ Previews::Preview::Preview(ScanId id, const ImageChoice& chosen, LatestImage lat
        {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
   if (const Json walls = describe_walls(latest); !walls.is_null())
     reply.headers.emplace("Tactus-Walls", walls.dump());
+  if (quantity != nullptr) {
+    anatomy = anatomy_under(image, live, id, choice);
+    const Json facts{{"name", quantity->name},
+                     {"units", quantity->units},
+                     {"signed", quantity->is_signed},
+                     {"anatomy", !anatomy.empty()}};
+    reply.headers.emplace("Tactus-Quantity", facts.dump());
+  }
   if (is_resized) latest.rows.clear();
-  contours = format_json(describe_contours(latest));
+  Json described = describe_contours(latest);
+  described["applies"] = !is_resized && !image.is_tiled;
+  contours = format_json(described);
 }
 
 Reply Previews::answer(ScanId id, const Request& request) {
@@ -72,9 +107,10 @@ Reply Previews::answer(ScanId id, const Request& request) {
 
   const Preview& preview = find_or_make(id, request);
   if (preview.frame == shown) return {Status::kNoContent};
-  cost = std::max(cost, sched::from_ms(static_cast<double>(preview.reply.body.size()) / kBytesPerMs));
   // Contours come with their pixels, or a page would draw them on another frame. They can outgrow a header.
   Reply reply = preview.reply;
+  if (query_number(request, "anatomy") == 1U) reply.body += preview.anatomy;
+  cost = std::max(cost, sched::from_ms(static_cast<double>(reply.body.size()) / kBytesPerMs));
   if (query_number(request, "contours") == 1U) reply.body += preview.contours;
   return reply;
 }
@@ -90,7 +126,7 @@ const Previews::Preview& Previews::find_or_make(ScanId id, const Request& reques
     if (kept->frame == latest.frame || (now - kept->made < kFresh && !latest.has_scan_ended)) return *kept;
     kept_.erase(kept);
   }
-  kept_.emplace_front(id, choice, latest);
+  kept_.emplace_front(id, choice, latest, live_);
   if (kept_.size() > kKept) kept_.pop_back();
   return kept_.front();
 }

@@ -19,13 +19,14 @@ class Previews {
 
  private:
   struct Preview {
-    Preview(ScanId id, const ImageChoice& chosen, LatestImage latest);
+    Preview(ScanId id, const ImageChoice& chosen, LatestImage latest, const LiveState& live);
 
     ScanId scan;
     ImageChoice choice;
     std::uint64_t frame;
     sched::Time made = sched::Clock::now();
     Reply reply;
+    std::string anatomy;   ///< has a byte for each pixel of a quantity, or is empty
     std::string contours;  ///< JSON
   };
 

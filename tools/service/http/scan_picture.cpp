@@ -6,6 +6,8 @@
 
 #include "io/fail.hpp"
 #include "io/formats/picture/png_encoder.hpp"
+#include "io/mrd/console_pixels.hpp"
+#include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/message.hpp"
 
 namespace tactus::service {
@@ -67,6 +69,7 @@ ScanImage tiled(std::string_view bytes, const io::mrd::ImageHeader& header, int 
       whole.values.resize(whole.matrix.area());
       whole.aspect = tile.aspect * columns / rows;
       whole.full_matrix = tile.full_matrix;
+      whole.is_tiled = true;
     }
     for (int y = 0; y < height; ++y) {
       const int first = (channel / columns * height + y) * whole.matrix.width + channel % columns * width;
@@ -74,6 +77,27 @@ ScanImage tiled(std::string_view bytes, const io::mrd::ImageHeader& header, int 
     }
   }
   return whole;
+}
+
+/// Gives a quantity in its units, also from a console's whole numbers.
+ScanImage binned_quantity(const io::mrd::Message& message, const io::mrd::QuantityAttributes& stated,
+                          int longest_side) {
+  const auto header = message.header<io::mrd::ImageHeader>();
+  std::string_view bytes = message.values();
+  std::vector<float> restored;
+  if (header.data_type == io::mrd::PixelType::kShort) {
+    io::mrd::ConsolePixels console;
+    io::mrd::read_console_attributes(message.image.image_attributes(), console);
+    console.stored.resize(bytes.size() / sizeof(console.stored.front()));
+    std::memcpy(console.stored.data(), bytes.data(), std::span(console.stored).size_bytes());
+    io::ImageView view{.label = {}, .kind = stated.quantity->kind, .pixels = {}, .console = &console};
+    std::vector<std::uint16_t> no_greys;
+    io::mrd::restore_values(view, restored, no_greys);
+    bytes = {reinterpret_cast<const char*>(restored.data()), std::span(restored).size_bytes()};
+  }
+  ScanImage image = binned<float>(bytes, header, stated.quantity->kind, longest_side);
+  image.full_scale = stated.full_scale;
+  return image;
 }
 
 }  // namespace
@@ -85,6 +109,9 @@ ScanImage decode_image(std::string_view message, int longest_side) {
   const auto image = io::mrd::Message::take_first(message);
   if (image.id() != io::mrd::MessageId::kImage) io::fail("the message is no image");
   const auto header = image.header<io::mrd::ImageHeader>();
+  if (const auto stated = io::mrd::parse_quantity_attributes(image.image_attributes());
+      stated.quantity != nullptr)
+    return binned_quantity(image, stated, longest_side);
   switch (header.data_type) {
     case PixelType::kUnsignedShort:
       return binned<std::uint16_t>(image.values(), header, ImageKind::kDisplay, longest_side);
@@ -104,7 +131,7 @@ ScanImage decode_image(std::string_view message, int longest_side) {
 
 std::string scan_picture(std::string_view message) {
   const ScanImage image = decode_image(message);
-  const auto greys = image.greys<std::uint8_t>(io::choose_window(image.kind, image.values));
+  const auto greys = image.greys<std::uint8_t>(image.window());
   return io::encode_png("the scan's image", image.matrix, std::as_bytes(std::span(greys)));
 }
 

@@ -15,11 +15,14 @@ namespace tactus::service {
 
 struct ScanImage {
   Extent matrix{};
-  io::ImageKind kind = io::ImageKind::kMagnitude;  ///< kMagnitude, kPhase or kDisplay
+  io::ImageKind kind = io::ImageKind::kMagnitude;  ///< kMagnitude, kPhase, kDisplay or a quantity
   std::vector<float> values;                       ///< [y][x]; a complex image gives its magnitudes
   float aspect = 1;                                ///< the field of view's width over its height
   Extent full_matrix{};                            ///< of one channel, before binning
+  bool is_tiled = false;                           ///< whether channels lie side by side
+  float full_scale = 0;                            ///< of a quantity
 
+  io::Window window() const { return io::choose_window(kind, values, full_scale); }
   /// Spreads `window` over all greys of that type. NaN is black.
   template <class Grey>
   std::vector<Grey> greys(const io::Window& window) const {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
+#include "protocols/model/point_setting.hpp"
 #include "tools/latency/timing_json.hpp"
 #include "tools/service/http/json_input.hpp"
 #include "tools/service/scans/measurements_json.hpp"
@@ -38,6 +39,18 @@ Json settings_of(const protocols::Protocol& protocol) {
   add(protocol.settings, {});
   for (const protocols::ProtocolStage& stage : protocol.stages) add(stage.settings, stage.name);
   return values;
+}
+
+/// Names the settings that a click on the image can change.
+Json points_of(const protocols::LiveSettings& live) {
+  const std::set<std::string> changeable = live.changeable();
+  std::set<std::string> names;
+  for (const protocols::ProtocolStage& stage : live.current()->stages) {
+    for (const protocols::Setting& setting : stage.settings.known()) {
+      if (protocols::is_point(setting) && changeable.contains(setting.name)) names.insert(setting.name);
+    }
+  }
+  return names;
 }
 
 Json recording_of(const RecordingFacts& recording) {
@@ -185,6 +198,7 @@ Json ScanRecord::describe(const ScanFacts& facts, const tools::FrameStatistics& 
           {"period_ms", ms_or_null(facts.period)},
           {"deadline_ms", ms_or_null(facts.deadline)},
           {"settings", live_settings ? settings_of(*live_settings->current()) : Json::object()},
+          {"points", live_settings ? points_of(*live_settings) : Json::array()},
           {"changeable", live_settings ? Json(live_settings->changeable()) : Json::array()},
           {"frames",
            {{"received", facts.received_frames},

@@ -2,21 +2,29 @@ import { ask, Refusal, rest } from "./api.js";
 import { drawContours } from "./contours.js";
 import { find, findAs, showChoices, write, writeOrHide } from "./dom.js";
 import { percent } from "./format.js";
+import { paintGreys, paintQuantity, scaleGradient } from "./painting.js";
+import { CLICK_SLACK_PX, PointMarker } from "./point_marker.js";
 
-const WHITE = 65535;
 const SHORTEST_INTERVAL_MS = 60;
 /** Even a single row of pixels gets this share of the screen. */
 const THINNEST = 0.1;
 
-/** @typedef {{level: number, width: number}} GreyWindow in the image's own units */
+/** @param {number} value */
+function short(value) {
+  return Number(value.toPrecision(3));
+}
 
-/** @param {Response} answer */
+/** @param {Response} answer @returns {Promise<Preview>} */
 async function readPreview(answer) {
   const numbers = (/** @type {string} */ name) => (answer.headers.get(`Tactus-${name}`) ?? "").split(" ").map(Number);
   const body = await answer.arrayBuffer();
   const [width, height] = numbers("Matrix");
   const [least, most] = numbers("Range");
   const [black, white] = numbers("Window");
+  /** @type {Quantity | null} */
+  const quantity = JSON.parse(answer.headers.get("Tactus-Quantity") ?? "null");
+  const pixels = width * height;
+  const anatomy = quantity?.anatomy ? new Uint8Array(body, 2 * pixels, pixels) : null;
   return {
     frame: numbers("Frame")[0],
     isHeld: numbers("Held")[0] === 1,
@@ -26,9 +34,10 @@ async function readPreview(answer) {
     least,
     most,
     window: { level: (black + white) / 2, width: white - black },
-    greys: new Uint16Array(body, 0, width * height),
-    /** @type {Contours} */
-    contours: JSON.parse(new TextDecoder().decode(body.slice(2 * width * height))),
+    greys: new Uint16Array(body, 0, pixels),
+    quantity,
+    anatomy,
+    contours: JSON.parse(new TextDecoder().decode(body.slice((anatomy ? 3 : 2) * pixels))),
   };
 }
 
@@ -42,9 +51,9 @@ function imagesOf({ outputs = [] }) {
   return outputs.map((output, index) => ({ ...output, index })).filter(({ kind }) => kind === "image");
 }
 
-/** A scan's latest image, with window and level, and a mark whenever it is not live. */
+/** A scan's latest image, with window and level or a scale of colours, and a mark whenever it is not live. */
 export class LiveImage {
-  /** @type {Awaited<ReturnType<typeof readPreview>> | null} */
+  /** @type {Preview | null} */
   #preview = null;
   /** @type {GreyWindow} */
   #automatic = { level: 0, width: 0 };
@@ -62,6 +71,8 @@ export class LiveImage {
     this.canvas = findAs(figure, "canvas", HTMLCanvasElement);
     this.seriesChoice = findAs(figure, ".series", HTMLSelectElement);
     this.outputChoice = findAs(figure, ".output", HTMLSelectElement);
+    this.anatomyChoice = findAs(figure, ".anatomy input", HTMLInputElement);
+    this.marker = new PointMarker(figure, this.canvas);
     this.marking = setInterval(() => this.#mark(), 250); // also while no answer comes
     this.#listen();
     this.#follow();
@@ -72,6 +83,7 @@ export class LiveImage {
     this.scan = scan;
     showChoices(this.seriesChoice, scan.series.map(labelOf));
     showChoices(this.outputChoice, imagesOf(scan).map(({ name }) => name));
+    this.#offerPoints();
     this.#mark();
   }
 
@@ -83,6 +95,7 @@ export class LiveImage {
   dispose() {
     this.#isDisposed = true;
     clearInterval(this.marking);
+    this.marker.dispose();
   }
 
   async #follow() {
@@ -98,8 +111,9 @@ export class LiveImage {
     const output = imagesOf(this.scan)[this.outputChoice.selectedIndex]?.index ?? 0;
     const choice = `series=${this.series}&output=${output}`;
     const shown = this.#preview && choice === this.#shownChoice ? `&shown=${this.#preview.frame}` : "";
+    const parts = `&anatomy=1&contours=1${shown}`;
     try {
-      const answer = await ask(`scans/${this.scan.id}/preview?${choice}&contours=1${shown}`, { patienceMs: 5000 });
+      const answer = await ask(`scans/${this.scan.id}/preview?${choice}${parts}`, { patienceMs: 5000 });
       if (answer.status === 204) return false;
       this.#preview = await readPreview(answer);
     } catch (error) {
@@ -114,32 +128,46 @@ export class LiveImage {
     this.#shownChoice = choice;
     this.#changedAtMs = performance.now();
     this.#draw();
+    this.#offerPoints();
     this.#mark();
     return true;
   }
 
+  #offerPoints() {
+    const contours = this.#preview?.contours;
+    this.marker.update(this.scan, contours?.applies ? contours.matrix : null);
+  }
+
   #draw() {
     if (!this.#preview) return;
-    const { frame, greys, width, height, aspect, least, most } = this.#preview;
+    const { frame, width, height, aspect, quantity, anatomy } = this.#preview;
     const shown = this.#chosen ?? this.#automatic;
-    const perUnit = shown.width > 0 ? 255 / shown.width : 0;
-    const gain = (perUnit * (most - least)) / WHITE;
-    const offset = perUnit * (least - shown.level + shown.width / 2);
-    const picture = new ImageData(width, height);
-    const bytes = picture.data;
-    for (let pixel = 0; pixel < greys.length; ++pixel) {
-      bytes[4 * pixel] = bytes[4 * pixel + 1] = bytes[4 * pixel + 2] = gain * greys[pixel] + offset;
-      bytes[4 * pixel + 3] = 255;
-    }
+    const fullScale = shown.level + shown.width / 2;
+    const picture = quantity
+      ? paintQuantity(this.#preview, fullScale, this.anatomyChoice.checked ? anatomy : null)
+      : paintGreys(this.#preview, shown);
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
     this.canvas.style.width = percent(Math.min(1, Math.max(aspect, THINNEST)));
     this.canvas.style.height = percent(Math.min(1, Math.max(1 / aspect, THINNEST)));
     this.canvas.getContext("2d")?.putImageData(picture, 0, 0);
     drawContours(this.figure, this.canvas, this.#preview.contours);
 
-    const short = (/** @type {number} */ value) => Number(value.toPrecision(3));
-    write(this.figure, ".caption", `Frame ${frame} · W ${short(shown.width)} · L ${short(shown.level)}`);
+    const greyWindow = quantity ? "" : ` · W ${short(shown.width)} · L ${short(shown.level)}`;
+    write(this.figure, ".caption", `Frame ${frame}${greyWindow}`);
     find(this.figure, ".reset").classList.toggle("concealed", !this.#chosen);
+    this.#showScale(quantity, fullScale);
+  }
+
+  /** @param {Quantity | null} quantity @param {number} fullScale */
+  #showScale(quantity, fullScale) {
+    this.figure.classList.toggle("coloured", quantity !== null);
+    find(this.figure, ".anatomy").hidden = !quantity?.anatomy;
+    if (!quantity) return;
+    const top = `${short(fullScale)} ${quantity.units}`;
+    find(this.figure, ".scale i").style.backgroundImage = scaleGradient(quantity.signed);
+    write(this.figure, ".scale .least", quantity.signed ? `−${top}` : "0");
+    write(this.figure, ".scale .middle", quantity.signed ? "0" : `${short(fullScale / 2)}`);
+    write(this.figure, ".scale .most", quantity.signed ? `+${top}` : top);
   }
 
   #mark() {
@@ -161,7 +189,9 @@ export class LiveImage {
     const { level, width } = this.#chosen ?? this.#automatic;
     // Before the first image, and with a blank one, there is no window to take shares of.
     if (!(width > 0)) return;
-    this.#chosen = { level: level + down * width, width: width * Math.exp(right) };
+    // A quantity's zero stays where it is.
+    const newLevel = this.#preview?.quantity ? level * Math.exp(right) : level + down * width;
+    this.#chosen = { level: newLevel, width: width * Math.exp(right) };
     this.#draw();
   }
 
@@ -176,14 +206,19 @@ export class LiveImage {
     canvas.addEventListener("dblclick", reset);
     // Another output has other units, so a window that was set by hand does not suit it.
     this.outputChoice.addEventListener("change", () => (this.#chosen = null));
+    this.anatomyChoice.addEventListener("change", () => this.#draw());
 
     let last = { x: 0, y: 0 };
+    let isDrag = false;
     canvas.addEventListener("pointerdown", (event) => {
       last = event;
+      isDrag = false;
       if (event.button === 0) canvas.setPointerCapture(event.pointerId);
     });
     canvas.addEventListener("pointermove", (event) => {
       if (!canvas.hasPointerCapture(event.pointerId)) return;
+      isDrag ||= Math.hypot(event.x - last.x, event.y - last.y) > CLICK_SLACK_PX;
+      if (!isDrag) return;
       this.#adjust((event.x - last.x) / 150, (event.y - last.y) / 300);
       last = event;
     });

@@ -1,0 +1,198 @@
+// Portable kernels that give a frame's temperature, its dose and its hottest place.
+#pragma once
+
+#include "kernels/mri/thermometry/drift_kernels.hpp"
+
+namespace tactus::thermometry {
+
+struct FrameTime {
+  float seconds;  ///< is NaN if the scan tells no time
+  int counts;     ///< is 0 for a frame that only starts a new set-up's solver, and has been seen before
+};
+
+struct SetFrameTime {
+  FrameTime time;
+  FrameTime* on_device;
+
+  TACTUS_PORTABLE void operator()(int /*index*/) const { *on_device = time; }
+};
+
+/// Returns the mean rate of the thermal dose (Sapareto and Dewey, Int J Radiat Oncol Biol Phys 10:787, 1984)
+/// while the temperature moves evenly from one value to another. The rate is 1 at 43 °C, doubles with each
+/// kelvin above, and falls to a quarter with each one below.
+TACTUS_PORTABLE float mean_dose_rate(float first_celsius, float last_celsius) {
+  constexpr float kLn2 = 0.6931472F;
+  constexpr float kMostExcess = 90;  // keeps the dose finite
+  constexpr float kLeastSpan = 0.02F;
+  const float low = smaller(smaller(first_celsius, last_celsius) - 43, kMostExcess);
+  const float high = smaller(larger(first_celsius, last_celsius) - 43, kMostExcess);
+  if (high - low < kLeastSpan) return exp2f((low + high) * (low + high > 0 ? 0.5F : 1));
+  const float above = exp2f(larger(high, 0.0F)) - exp2f(larger(low, 0.0F));
+  const float below = (exp2f(2 * smaller(high, 0.0F)) - exp2f(2 * smaller(low, 0.0F))) / 2;
+  return (above + below) / (kLn2 * (high - low));
+}
+
+/// A pixel's last measurement, from which its dose goes on after frames without one.
+struct LastReading {
+  float kelvin;
+  float seconds;  ///< is NaN before the first
+};
+
+struct TemperatureImages {
+  float* kelvin;
+  float* uncertainty_kelvin;
+  float* dose_minutes;  ///< is NaN until a pixel has had a reading
+};
+
+/// It runs over the pixels.
+struct TakeTemperature {
+  static constexpr float kLeastSignalToNoise = 4;
+
+  Extent matrix;
+  const Comparison* comparisons;
+  const LinearPhase* drift_step;
+  const SeriesState* state;
+  const FrameTime* time;
+  float rad_per_kelvin;
+  float body_celsius;
+  float* phases_rad;
+  LastReading* readings;
+  TemperatureImages images;
+
+  TACTUS_PORTABLE void operator()(int i) const {
+    if (time->counts == 0) return;
+    const Comparison own = comparisons[i];
+    const float signal = smaller(own.magnitude, own.baseline_magnitude);
+    if (state->is_usable == 0 || !(signal > kLeastSignalToNoise * state->noise)) {
+      phases_rad[i] = own.expected_rad;
+      images.kelvin[i] = images.uncertainty_kelvin[i] = NAN;
+      return;
+    }
+    phases_rad[i] = own.expected_rad + wrapped(own.step_rad - drift_step->at(place_of(i, matrix)));
+    const float kelvin = images.kelvin[i] = phases_rad[i] / rad_per_kelvin;
+    images.uncertainty_kelvin[i] =
+        sqrtf(squared(state->noise / own.magnitude) + squared(state->smooth_error)) / fabsf(rad_per_kelvin);
+
+    const LastReading last = readings[i];
+    readings[i] = {kelvin, time->seconds};
+    if (std::isnan(time->seconds)) {
+      images.dose_minutes[i] = NAN;
+    } else if (std::isnan(last.seconds)) {
+      images.dose_minutes[i] = 0;
+    } else {
+      images.dose_minutes[i] += larger(time->seconds - last.seconds, 0.0F) / 60 *
+                                mean_dose_rate(body_celsius + last.kelvin, body_celsius + kelvin);
+    }
+  }
+};
+
+/// Averages the first frames, less their drift. Frame n has the weight n, since a solver's images improve at
+/// first. A cell whose heating has begun already keeps what it has. It runs over {pixels, coils}.
+struct ExtendBaseline {
+  static constexpr int kFramesBeforeHeating = 3;
+
+  CoilFrame frame;
+  CellGrid grid;
+  const Cell* cells;
+  const SeriesState* state;
+  int baseline_frames;
+  float rad_per_kelvin;
+  Complex* baseline;
+
+  TACTUS_PORTABLE void operator()(int i, int coil) const {
+    if (state->is_usable == 0 || state->frames > baseline_frames) return;
+    const Cell& cell = cells[grid.cell_of(i)];
+    if (state->frames > kFramesBeforeHeating && cell.trust == 0 && cell.residual_rad * rad_per_kelvin > 0)
+      return;
+    Complex& mean = baseline[coil * frame.matrix.area() + i];
+    const Complex value = turned(frame.at(coil, i), -state->drift.at(place_of(i, frame.matrix)));
+    mean += (value - mean) * (2.0F / static_cast<float>(state->frames + 1));
+  }
+};
+
+/// A row's hottest or coldest place.
+struct Extreme {
+  int pixel;
+  float score;  ///< is NaN if the row has no signal
+};
+
+/// Judges a pixel together with its neighbours, and less its uncertainty, so that noise does not choose. Team
+/// y finds the hottest place of a row, and team height + y the coldest.
+struct FindRowExtremes {
+  struct Scratch {};
+
+  Extent matrix;
+  TemperatureImages images;
+  Extreme* extremes;
+
+  TACTUS_PORTABLE float score(int x, int y, float sign) const {
+    float sum = 0;
+    TACTUS_UNROLL
+    for (int place = 0; place < 9; ++place) {
+      const int column = clamped(x + place % 3 - 1, 0, matrix.width - 1);
+      const int row = clamped(y + place / 3 - 1, 0, matrix.height - 1);
+      const float kelvin = images.kelvin[row * matrix.width + column];
+      sum += std::isnan(kelvin) ? 0 : kelvin * (place % 3 == 1 ? 2 : 1) * (place / 3 == 1 ? 2 : 1);
+    }
+    return sign * sum / 16 - images.uncertainty_kelvin[y * matrix.width + x];
+  }
+
+  template <class Team>
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& /*scratch*/, int index) const {
+    const int y = index % matrix.height;
+    const float sign = index < matrix.height ? 1 : -1;
+    const int best = team.best(matrix.width, [&](int x) { return score(x, y, sign); });
+    team.each(1, [&](int) { extremes[index] = {y * matrix.width + best, score(best, y, sign)}; });
+  }
+};
+
+/// A frame's row of measurements. All are NaN if no pixel has a signal.
+struct HottestPlace {
+  float change_kelvin;
+  float uncertainty_kelvin;
+  float coldest_change_kelvin;
+  float celsius;
+  float dose_minutes;
+  float drift_hz;
+  float x_px;
+  float y_px;
+};
+
+/// One team runs it.
+struct ReportHottestPlace {
+  struct Scratch {};
+
+  Extent matrix;
+  TemperatureImages images;
+  const Extreme* extremes;
+  float body_celsius;
+  float echo_time_s;
+  SeriesState* state;
+  HottestPlace* row;
+
+  template <class Team>
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& /*scratch*/, int /*index*/) const {
+    const auto best_of = [&](const Extreme* rows) {
+      return rows[team.best(matrix.height, [&](int y) { return rows[y].score; })].pixel;
+    };
+    const int hottest = best_of(extremes);
+    const int coldest = best_of(extremes + matrix.height);
+    team.each(1, [&](int) {
+      const float kelvin = images.kelvin[hottest];
+      *row = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+      if (std::isnan(kelvin)) return;
+      *row = {kelvin,
+              images.uncertainty_kelvin[hottest],
+              images.kelvin[coldest],
+              body_celsius + kelvin,
+              images.dose_minutes[hottest],
+              state->drift.middle / (kTurnRad * echo_time_s),
+              static_cast<float>(hottest % matrix.width),
+              static_cast<float>(hottest / matrix.width)};  // NOLINT(bugprone-integer-division)
+      state->most_kelvin = larger(state->most_kelvin, kelvin);
+      state->least_kelvin = smaller(state->least_kelvin, images.kelvin[coldest]);
+    });
+  }
+};
+
+}  // namespace tactus::thermometry

@@ -1,0 +1,57 @@
+#include "recon/mri/thermometry/thermometer.hpp"
+
+#include "kernels/analysis/team_map.hpp"
+#include "kernels/map.hpp"
+
+namespace tactus::thermometry {
+
+Thermometer::Thermometer(Stream& stream, Extent matrix, int coils, const ThermometerOptions& options)
+    : stream_(stream),
+      options_(options),
+      grid_(CellGrid::over(matrix)),
+      state_(stream, 1),
+      baseline_(stream, std::size_t{1} * coils * matrix.area()),
+      phases_rad_(stream, matrix.area()),
+      readings_(stream, matrix.area()),
+      comparisons_(stream, matrix.area()),
+      cells_(stream, grid_.count.area()),
+      drift_step_(stream, 1),
+      kelvin_(stream, matrix.area()),
+      uncertainty_kelvin_(stream, matrix.area()),
+      dose_minutes_(stream, matrix.area()),
+      extremes_(stream, 2 * matrix.height),
+      hottest_place_(stream, 1) {
+  stream.fill(readings_.data(), kNanByte, readings_.bytes());
+  for (float* image : {kelvin_.data(), uncertainty_kelvin_.data(), dose_minutes_.data()})
+    stream.fill(image, kNanByte, kelvin_.bytes());
+}
+
+void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
+  const Extent matrix = grid_.matrix;
+  const float rad_per_kelvin = kTurnRad * options_.hz_per_kelvin * options_.echo_time_s;
+  SeriesState* state = state_.data();
+  reduce(stream_, matrix.area(), MeasureLevel{frame, baseline_.data(), state});
+  map(stream_, matrix,
+      CompareWithBaseline{frame, baseline_.data(), state, phases_rad_.data(), kelvin_.data(), rad_per_kelvin,
+                          options_.least_signal, comparisons_.data()});
+  map(stream_, grid_.count, SumCells{grid_, comparisons_.data(), state, cells_.data()});
+  team_map(stream_, 1, FitDrift{grid_, &time->counts, cells_.data(), state, drift_step_.data()});
+  reduce(stream_, matrix.area(),
+         MeasurePhaseNoise{grid_, comparisons_.data(), cells_.data(), drift_step_.data(), state});
+  map(stream_, matrix.area(),
+      TakeTemperature{matrix, comparisons_.data(), drift_step_.data(), state, time, rad_per_kelvin,
+                      options_.body_celsius, phases_rad_.data(), readings_.data(), images()});
+  map(stream_, {matrix.area(), frame.coils},
+      ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, rad_per_kelvin,
+                     baseline_.data()});
+  team_map(stream_, 2 * matrix.height, FindRowExtremes{matrix, images(), extremes_.data()});
+  team_map(stream_, 1,
+           ReportHottestPlace{matrix, images(), extremes_.data(), options_.body_celsius, options_.echo_time_s,
+                              state, hottest_place_.data()});
+}
+
+void set_frame_time(Stream& stream, FrameTime time, FrameTime* on_device) {
+  map(stream, 1, SetFrameTime{time, on_device});
+}
+
+}  // namespace tactus::thermometry

@@ -1,0 +1,183 @@
+"""The protocol thermometry, against the temperatures that a scan was simulated with."""
+import dataclasses
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from heated_scan import RAMP, HeatedScan
+from mri_scan import REVERSE
+from raw_files import read_images, tactus
+from service import DEVICES
+
+
+def measure(folder, scan, frames=None, xml=None, status=0, **settings):
+    file, report = scan.write(folder / "scan.h5", frames, xml), folder / "report.json"
+    said = tactus("replay", file, "-o", folder / "out.h5", "--protocol", "thermometry", "--devices", DEVICES,
+                  "--report", report, *(f"--set={key}={value}" for key, value in settings.items()), status=status)
+    if status:
+        return said
+    further = {name: read_images(folder / f"out_{name}.h5") for name in ("magnitude", "uncertainty", "dose")}
+    return SimpleNamespace(kelvin=read_images(folder / "out.h5"), report=json.loads(report.read_text()), **further,
+                           row=np.genfromtxt(folder / "out_hottest.csv", delimiter=",", names=True))
+
+
+def rms(values):
+    return np.sqrt(np.mean(values ** 2))
+
+
+def assert_measures(kelvin, scan, hot_spot_k, elsewhere_k, frames=slice(10, None)):
+    error = (kelvin - scan.kelvin)[frames]
+    assert abs(error[:, scan.distance < 0.6 * scan.width].mean(1)).max() < hot_spot_k
+    assert rms(error[:, scan.tissue & (scan.distance > 3 * scan.width)]) < elsewhere_k
+
+
+def true_dose(scan, body_celsius, numbers=None):
+    """At the hot spot, with the temperature linear between those frames."""
+    numbers = np.arange(len(scan.heating)) if numbers is None else np.array(numbers)
+    moments = np.linspace(0, numbers[-1], 5000)
+    celsius = body_celsius + np.interp(moments, numbers, scan.kelvin[(numbers, *scan.centre)])
+    return np.mean(np.where(celsius > 43, 0.5, 0.25) ** (43 - celsius)) * numbers[-1] * scan.period_s / 60
+
+
+@pytest.mark.parametrize("scan, hot_spot_k, elsewhere_k", [
+    (HeatedScan(seed=11), 0.5, 0.3),
+    (HeatedScan(seed=12, peak_k=45, te_ms=15, hertz=297.2e6, drift_rad=-40), 0.3, 0.15),
+    (HeatedScan(seed=13, size=45, peak_k=10, width=0.11, place=(0.1, 0), coils=1), 0.4, 0.3),
+    (HeatedScan("radial", seed=14), 0.7, 0.3),
+    (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.8),
+    (HeatedScan("spiral", seed=16, readouts=3), 0.8, 0.3),
+    (HeatedScan(seed=17, acceleration=2), 1.5, 0.4),
+], ids=["fft", "three wraps at 7 T", "broad with one coil", "radial", "radial at 1.5 T", "spiral", "interleaved"])
+def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot_spot_k, elsewhere_k):
+    found = measure(tmp_path, scan)
+    assert_measures(found.kelvin, scan, hot_spot_k, elsewhere_k)
+    assert np.isfinite(found.kelvin[:, scan.tissue]).all() and np.isnan(found.kelvin[10:, scan.air]).mean() > 0.99
+    assert_array_equal(np.isnan(found.uncertainty), np.isnan(found.kelvin))
+    assert 0.8 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < 1.3
+    assert np.corrcoef(found.magnitude[-1].ravel(),
+                       (scan.body * np.linalg.norm(scan.sensitivities, axis=0)).ravel())[0, 1] > 0.98
+    assert not any("cooling" in note for note in found.report["notes"])
+
+    row = found.row[20:]
+    place = row["hottest_0_y_px"].astype(int), row["hottest_0_x_px"].astype(int)
+    assert scan.distance[place].max() < 0.5 * scan.width
+    for column, image in [("hottest_change_kelvin", found.kelvin), ("temperature_celsius", found.kelvin + 37),
+                          ("uncertainty_kelvin", found.uncertainty), ("dose_minutes", found.dose)]:
+        assert_allclose(row[column], image[(np.arange(20, len(RAMP)), *place)], 1e-5)
+    assert row["drift_hz"][-1] == pytest.approx(scan.drift_rad * 39 / 40 / (2 * np.pi * scan.te_ms / 1000), 0.02)
+
+
+def test_an_echo_planar_scan_is_measured(tmp_path):
+    scan = HeatedScan(seed=21)
+    frames = [[one.edited(np.s_[::-1], flags=one.fields["flags"] | REVERSE) if line % 2 else one
+               for line, one in enumerate(frame)] for frame in scan.frames()]
+    assert_measures(measure(tmp_path, scan, frames, scan.header().replace(">cartesian<", ">epi<")).kelvin,
+                    scan, 0.5, 0.3)
+
+
+def test_each_slice_and_echo_has_its_own_baseline_and_echo_time(tmp_path):
+    slices, times_ms = [HeatedScan(size=32, seed=22), HeatedScan(size=32, seed=23, peak_k=12, place=(0, 0))], (9, 24)
+    frames = [scan.frame(number, te_ms, slice=index, contrast=echo, position=(0, 0, 10 * index))
+              for number in range(len(RAMP)) for index, scan in enumerate(slices) for echo, te_ms in enumerate(times_ms)]
+    kelvin = measure(tmp_path, slices[0], frames, slices[0].header(times_ms)).kelvin.reshape(-1, 2, 2, 32, 32)
+    for index, scan in enumerate(slices):
+        assert_measures(kelvin[:, index, 0], scan, 1.5, 0.6)
+        assert_measures(kelvin[:, index, 1], scan, 0.6, 0.3)
+    said = measure(tmp_path, slices[0], frames[:8], slices[0].header(times_ms[:1]), status=1)
+    assert "echo time of contrast 1" in said and "echo_time_ms" in said
+
+
+@pytest.mark.parametrize("lookahead", [0, 3])
+def test_the_dose_goes_by_the_true_times_of_the_frames_that_came(tmp_path, lookahead):
+    scan, numbers = HeatedScan(size=32, seed=24, peak_k=14, noise=0.005, period_s=2), [*range(22), 23, 28, 35, 36, 39]
+    found = measure(tmp_path, scan, [scan.frame(number) for number in numbers], body_temperature_celsius=35,
+                    lookahead_frames=lookahead)
+    assert found.dose[(-1, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers), 0.04)
+    assert found.dose[(22, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers[:23]), 0.04)
+    assert np.median(found.dose[-1, scan.tissue]) == pytest.approx(0.25 ** 8 * 78 / 60, 0.04)
+    assert (np.diff(found.dose[:, scan.tissue], axis=0) >= 0).all()
+
+
+def test_a_scan_without_times_has_no_dose(tmp_path):
+    scan = HeatedScan(size=32, seed=25, heating=RAMP[:12])
+    found = measure(tmp_path, scan, [scan.frame(number, acquisition_time_stamp=0) for number in range(12)])
+    assert np.isnan(found.dose[-1]).all() and np.isfinite(found.kelvin[-1, scan.tissue]).all()
+    assert any("dose is unknown" in note for note in found.report["notes"])
+
+
+@pytest.mark.parametrize("lookahead", [0, 2])
+def test_the_baseline_and_the_dose_outlast_a_restart_a_recalibration_and_a_new_set_up(tmp_path, lookahead):
+    scan = HeatedScan("radial", seed=26, coils=16, peak_k=40)
+    frames = []
+    for number in range(len(RAMP)):
+        scan.readouts = 15 if number < 24 else 21
+        frames.append(scan.frame(number, factor=(number != 16) * (1 if number < 31 else 2.5)))
+    found = measure(tmp_path, scan, frames, body_temperature_celsius=10, lookahead_frames=lookahead)
+    series = found.report["series"][0]
+    assert series["setups"] == 2 and series["recalibrations"] > 0
+    assert np.isnan(found.kelvin[16]).all() and np.isnan(found.row["hottest_change_kelvin"][16])
+    assert_measures(found.kelvin, scan, 1.5, 0.5, np.r_[10:16, 17:40])
+    assert_measures(found.kelvin, scan, 0.6, 0.35, slice(-4, None))
+    assert found.dose[(-1, *scan.centre)] == pytest.approx(true_dose(scan, 10), 0.35)
+
+
+def test_a_place_that_loses_its_signal_is_masked_and_comes_back_unwrapped(tmp_path):
+    scan = HeatedScan(seed=27, peak_k=45)
+    void = scan.distance < 0.03
+    frames = [scan.frame(number, factor=~void if 13 < number < 29 else 1) for number in range(len(RAMP))]
+    found = measure(tmp_path, scan, frames)
+    assert np.isnan(found.kelvin[14:29, void]).all()
+    assert_measures(found.kelvin, scan, 0.6, 0.3, slice(30, None))
+
+
+def test_heating_that_begins_too_early_stays_out_of_the_baseline(tmp_path):
+    scan = HeatedScan(seed=28, heating=RAMP[6:])
+    assert_measures(measure(tmp_path, scan).kelvin, scan, 0.6, 0.3)
+
+
+def test_frames_of_noise_before_the_scan_are_no_baseline(tmp_path):
+    scan = HeatedScan(size=32, seed=29)
+    frames = scan.frames()
+    frames[:2] = [[dataclasses.replace(one, data=scan.random.normal(size=one.data.shape) + 0j) for one in frame]
+                  for frame in frames[:2]]
+    assert_measures(measure(tmp_path, scan, frames).kelvin, scan, 0.7, 0.3)
+
+
+def test_the_other_sign_is_noted_and_can_be_set(tmp_path):
+    scan = HeatedScan(size=32, seed=30, peak_k=-25)
+    cooled = measure(tmp_path, scan)
+    assert_measures(cooled.kelvin, scan, 0.6, 0.3)
+    assert cooled.row["coldest_change_kelvin"].min() == pytest.approx(-25, abs=0.7)
+    assert any("shift_ppm_per_kelvin" in note for note in cooled.report["notes"])
+    assert_measures(-measure(tmp_path, scan, shift_ppm_per_kelvin=0.01).kelvin, scan, 0.6, 0.3)
+
+
+@pytest.mark.parametrize("shift_mm", [4, 40])
+def test_a_plane_that_moves_is_refused(tmp_path, shift_mm):
+    scan = HeatedScan(size=32, seed=31, heating=RAMP[:16])
+    frames = [scan.frame(number, position=(0, 0, shift_mm * (number > 12))) for number in range(16)]
+    assert f"moved by {shift_mm} mm" in measure(tmp_path, scan, frames, status=1)
+    if shift_mm == 4:
+        assert_measures(measure(tmp_path, scan, frames, plane_tolerance="5,1").kelvin, scan, 0.6, 0.3)
+
+
+def test_planes_that_take_turns_from_the_start_have_their_own_baselines(tmp_path):
+    planes = {(0, 1, 0): HeatedScan(size=32, seed=32), (0, 0, 1): HeatedScan(size=32, seed=33, place=(0, 0))}
+    frames = [scan.frame(number, phase_dir=direction) for number in range(len(RAMP)) for direction, scan in planes.items()]
+    kelvin = measure(tmp_path, planes[0, 1, 0], frames).kelvin
+    for turn, scan in enumerate(planes.values()):
+        assert_measures(kelvin[turn::2], scan, 0.7, 0.3)
+
+
+@pytest.mark.parametrize("lack, setting, value", [
+    ({"te_ms": ""}, "echo_time_ms", 20), ({"te_ms": 0.02}, "echo_time_ms", 20),
+    ({"hertz": 0}, "resonance_frequency_mhz", 123.2), ({"hertz": 123}, "resonance_frequency_mhz", 123.2)])
+def test_a_header_that_lacks_a_number_is_refused_unless_a_setting_gives_it(tmp_path, lack, setting, value):
+    scan = HeatedScan(size=32, seed=34, heating=RAMP[:20])
+    xml = scan.header().replace("<TE>20</TE>", f"<TE>{lack.get('te_ms', 20)}</TE>").replace("<TE></TE>", "")
+    xml = xml.replace("123200000", str(lack.get("hertz", 123200000)))
+    assert setting in measure(tmp_path, scan, xml=xml, status=1)
+    assert_measures(measure(tmp_path, scan, xml=xml, **{setting: value}).kelvin, scan, 0.6, 0.3)
