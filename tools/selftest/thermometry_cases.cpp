@@ -48,8 +48,8 @@ class HeatedMovie {
   }
   double dose_minutes(int i) const {
     constexpr int kParts = 400;
-    return sum_over((kFrames - 1) * kParts, [&](int part) {
-      const int frame = part / kParts;
+    return sum_over((kFrames - kBaselineFrames) * kParts, [&](int part) {
+      const int frame = kBaselineFrames - 1 + part / kParts;
       const double excess = kBodyCelsius - 43 +
                             std::lerp(kelvin(frame, i), kelvin(frame + 1, i), (part % kParts + 0.5) / kParts);
       return std::pow(excess > 0 ? 0.5 : 0.25, -excess) * (seconds(frame + 1) - seconds(frame)) / 60 / kParts;

@@ -32,10 +32,13 @@ TACTUS_PORTABLE float mean_dose_rate(float first_celsius, float last_celsius) {
   return (above + below) / (kLn2 * (high - low));
 }
 
-/// A pixel's last measurement, from which its dose goes on after frames without one.
-struct LastReading {
-  float kelvin;
-  float seconds;  ///< is NaN before the first
+/// What is kept of a pixel from frame to frame. It starts as zeros.
+struct PixelHistory {
+  float seen_rad;  ///< is its last phase, also if that was too unsteady to count
+  float step_rad;  ///< led to that
+  float jitter;    ///< is the phase's recent variance about an even course
+  float kelvin;    ///< is the last reading, from which the dose goes on after frames without one
+  float seconds;   ///< is its time
 };
 
 struct TemperatureImages {
@@ -44,9 +47,11 @@ struct TemperatureImages {
   float* dose_minutes;  ///< is NaN until a pixel has had a reading
 };
 
-/// It runs over the pixels.
+/// It runs over the matrix.
 struct TakeTemperature {
   static constexpr float kLeastSignalToNoise = 4;
+  /// A phase that is random has π²/18, and cannot be unwrapped.
+  static constexpr float kMostJitter = 0.25F;
 
   Extent matrix;
   const Comparison* comparisons;
@@ -54,35 +59,66 @@ struct TakeTemperature {
   const SeriesState* state;
   const FrameTime* time;
   float rad_per_kelvin;
+  float least_signal;
   float body_celsius;
+  int baseline_frames;
   float* phases_rad;
-  LastReading* readings;
+  PixelHistory* histories;
   TemperatureImages images;
 
-  TACTUS_PORTABLE void operator()(int i) const {
+  TACTUS_PORTABLE int count_signal(int x, int y) const {
+    if (x < 0 || y < 0 || x >= matrix.width || y >= matrix.height) return 0;
+    const Comparison& pixel = comparisons[y * matrix.width + x];
+    const float least = larger(kLeastSignalToNoise * state->noise, least_signal * state->level);
+    return smaller(pixel.magnitude, pixel.baseline_magnitude) > least ? 1 : 0;
+  }
+
+  /// A lone pixel is a streak or noise.
+  TACTUS_PORTABLE bool has_signal(int x, int y) const {
+    const int neighbours =
+        count_signal(x - 1, y) + count_signal(x + 1, y) + count_signal(x, y - 1) + count_signal(x, y + 1);
+    return count_signal(x, y) > 0 && neighbours >= 2;
+  }
+
+  /// Pulsing blood and ghosts make a phase unsteady in one place, which the noise of the whole cannot tell.
+  TACTUS_PORTABLE static void follow_jitter(PixelHistory& history, float rad) {
+    constexpr float kRate = 0.1F;
+    const float step = wrapped(rad - history.seen_rad);
+    history.jitter += kRate * (squared(wrapped(step - history.step_rad)) / 6 - history.jitter);
+    history.seen_rad = rad;
+    history.step_rad = step;
+  }
+
+  /// The baseline's frames have no dose, since the first of them may err widely.
+  TACTUS_PORTABLE float dose_minutes(float before, const PixelHistory& last, float kelvin) const {
+    if (std::isnan(time->seconds)) return NAN;
+    if (std::isnan(before) || state->frames <= baseline_frames) return 0;
+    return before + larger(time->seconds - last.seconds, 0.0F) / 60 *
+                        mean_dose_rate(body_celsius + last.kelvin, body_celsius + kelvin);
+  }
+
+  TACTUS_PORTABLE void operator()(int x, int y) const {
     if (time->counts == 0) return;
+    const int i = y * matrix.width + x;
     const Comparison own = comparisons[i];
-    const float signal = smaller(own.magnitude, own.baseline_magnitude);
-    if (state->is_usable == 0 || !(signal > kLeastSignalToNoise * state->noise)) {
+    const float rad = own.expected_rad + wrapped(own.step_rad - drift_step->at(place_of(i, matrix)));
+    PixelHistory& history = histories[i];
+    const bool is_seen = state->is_usable != 0 && has_signal(x, y);
+    if (is_seen) follow_jitter(history, rad);
+    if (!is_seen || history.jitter > kMostJitter) {
       phases_rad[i] = own.expected_rad;
       images.kelvin[i] = images.uncertainty_kelvin[i] = NAN;
+      if (state->frames <= baseline_frames) images.dose_minutes[i] = NAN;
       return;
     }
-    phases_rad[i] = own.expected_rad + wrapped(own.step_rad - drift_step->at(place_of(i, matrix)));
-    const float kelvin = images.kelvin[i] = phases_rad[i] / rad_per_kelvin;
-    images.uncertainty_kelvin[i] =
-        sqrtf(squared(state->noise / own.magnitude) + squared(state->smooth_error)) / fabsf(rad_per_kelvin);
-
-    const LastReading last = readings[i];
-    readings[i] = {kelvin, time->seconds};
-    if (std::isnan(time->seconds)) {
-      images.dose_minutes[i] = NAN;
-    } else if (std::isnan(last.seconds)) {
-      images.dose_minutes[i] = 0;
-    } else {
-      images.dose_minutes[i] += larger(time->seconds - last.seconds, 0.0F) / 60 *
-                                mean_dose_rate(body_celsius + last.kelvin, body_celsius + kelvin);
-    }
+    phases_rad[i] = rad;
+    const float kelvin = images.kelvin[i] = rad / rad_per_kelvin;
+    // Noise alone seldom takes the jitter to twice its variance.
+    const float variance = squared(state->noise / own.magnitude) + squared(state->smooth_error);
+    images.uncertainty_kelvin[i] = sqrtf(larger(variance, history.jitter - variance)) / fabsf(rad_per_kelvin);
+    images.dose_minutes[i] = dose_minutes(images.dose_minutes[i], history, kelvin);
+    history.kelvin = kelvin;
+    history.seconds = time->seconds;
   }
 };
 

@@ -69,6 +69,7 @@ struct PlaneThermometer final : CalibrationPart {
   Thermometer thermometer;
   io::SliceGeometry place;
   std::int64_t frames = 0;
+  bool has_reference = false;
   bool lacks_times = false;
 };
 
@@ -89,6 +90,9 @@ class ThermometryStage final : public Stage {
     if (earlier && earlier->frames > baseline_frames_of(context.settings))
       require_place(*earlier, context.first_encoding().label, {.mm = 1, .degrees = 1}, "");
     plane_ = context.calibration.part<PlaneThermometer>(name, context, frame);
+    // Interleaved lines give aliased images until they have filled a reference.
+    if (context.first_encoding().reference && !std::exchange(plane_->has_reference, true))
+      starts_over_ = plane_->frames < baseline_frames_of(context.settings);
     add_step("temperature", [=, this] { plane_->thermometer.run(frame, time_.data()); });
     output_ =
         OutputImage{frame.matrix, io::ImageKind::kTemperatureChange, plane_->thermometer.images().kelvin};
@@ -105,6 +109,7 @@ class ThermometryStage final : public Stage {
   void begin_image(const io::FrameLabel& label) override {
     // A new set-up first runs the frame before, which has been measured already.
     if (!has_begun_) return;
+    if (std::exchange(starts_over_, false)) plane_->thermometer.start_over();
     plane_->lacks_times |= !label.time_ms;
     const auto seconds = static_cast<float>(label.time_ms.value_or(NAN) / 1000);
     thermometry::set_frame_time(stream_, {.seconds = seconds, .counts = 1}, time_.data());
@@ -153,6 +158,7 @@ class ThermometryStage final : public Stage {
   Buffer<FrameTime> time_;
   io::PlaneDistance tolerance_;
   bool has_begun_ = false;
+  bool starts_over_ = false;
 };
 
 /// Puts out what a thermometry stage has made beside its own image.

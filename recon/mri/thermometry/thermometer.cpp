@@ -12,7 +12,7 @@ Thermometer::Thermometer(Stream& stream, Extent matrix, int coils, const Thermom
       state_(stream, 1),
       baseline_(stream, std::size_t{1} * coils * matrix.area()),
       phases_rad_(stream, matrix.area()),
-      readings_(stream, matrix.area()),
+      histories_(stream, matrix.area()),
       comparisons_(stream, matrix.area()),
       cells_(stream, grid_.count.area()),
       drift_step_(stream, 1),
@@ -21,9 +21,16 @@ Thermometer::Thermometer(Stream& stream, Extent matrix, int coils, const Thermom
       dose_minutes_(stream, matrix.area()),
       extremes_(stream, 2 * matrix.height),
       hottest_place_(stream, 1) {
-  stream.fill(readings_.data(), kNanByte, readings_.bytes());
+  start_over();
+}
+
+void Thermometer::start_over() {
+  stream_.fill(state_.data(), 0, state_.bytes());
+  stream_.fill(baseline_.data(), 0, baseline_.bytes());
+  stream_.fill(phases_rad_.data(), 0, phases_rad_.bytes());
+  stream_.fill(histories_.data(), 0, histories_.bytes());
   for (float* image : {kelvin_.data(), uncertainty_kelvin_.data(), dose_minutes_.data()})
-    stream.fill(image, kNanByte, kelvin_.bytes());
+    stream_.fill(image, kNanByte, kelvin_.bytes());
 }
 
 void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
@@ -38,9 +45,10 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
   team_map(stream_, 1, FitDrift{grid_, &time->counts, cells_.data(), state, drift_step_.data()});
   reduce(stream_, matrix.area(),
          MeasurePhaseNoise{grid_, comparisons_.data(), cells_.data(), drift_step_.data(), state});
-  map(stream_, matrix.area(),
+  map(stream_, matrix,
       TakeTemperature{matrix, comparisons_.data(), drift_step_.data(), state, time, rad_per_kelvin,
-                      options_.body_celsius, phases_rad_.data(), readings_.data(), images()});
+                      options_.least_signal, options_.body_celsius, options_.baseline_frames,
+                      phases_rad_.data(), histories_.data(), images()});
   map(stream_, {matrix.area(), frame.coils},
       ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, rad_per_kelvin,
                      baseline_.data()});

@@ -22,6 +22,9 @@ class Thermometer {
   /// Queues the measurement of a frame. `time` is on the device.
   void run(const CoilFrame& frame, const FrameTime* time);
 
+  /// Queues what makes the next frame the first one.
+  void start_over();
+
   TemperatureImages images() const {
     return {kelvin_.data(), uncertainty_kelvin_.data(), dose_minutes_.data()};
   }
@@ -36,7 +39,7 @@ class Thermometer {
   Buffer<SeriesState> state_;
   Buffer<Complex> baseline_;
   Buffer<float> phases_rad_;
-  Buffer<LastReading> readings_;
+  Buffer<PixelHistory> histories_;
   Buffer<Comparison> comparisons_;
   Buffer<Cell> cells_;
   Buffer<LinearPhase> drift_step_;

@@ -49,7 +49,7 @@ def true_dose(scan, body_celsius, numbers=None):
     (HeatedScan("radial", seed=14), 0.7, 0.3),
     (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.8),
     (HeatedScan("spiral", seed=16, readouts=3), 0.8, 0.3),
-    (HeatedScan(seed=17, acceleration=2), 1.5, 0.4),
+    (HeatedScan(seed=17, acceleration=3, coils=8), 1.5, 0.4),
 ], ids=["fft", "three wraps at 7 T", "broad with one coil", "radial", "radial at 1.5 T", "spiral", "interleaved"])
 def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot_spot_k, elsewhere_k):
     found = measure(tmp_path, scan)
@@ -97,7 +97,7 @@ def test_the_dose_goes_by_the_true_times_of_the_frames_that_came(tmp_path, looka
                     lookahead_frames=lookahead)
     assert found.dose[(-1, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers), 0.04)
     assert found.dose[(22, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers[:23]), 0.04)
-    assert np.median(found.dose[-1, scan.tissue]) == pytest.approx(0.25 ** 8 * 78 / 60, 0.04)
+    assert np.median(found.dose[-1, scan.tissue]) == pytest.approx(0.25 ** 8 * (39 - 7) * 2 / 60, 0.04)
     assert (np.diff(found.dose[:, scan.tissue], axis=0) >= 0).all()
 
 
@@ -131,6 +131,17 @@ def test_a_place_that_loses_its_signal_is_masked_and_comes_back_unwrapped(tmp_pa
     found = measure(tmp_path, scan, frames)
     assert np.isnan(found.kelvin[14:29, void]).all()
     assert_measures(found.kelvin, scan, 0.6, 0.3, slice(30, None))
+
+
+def test_an_unsteady_place_is_masked_or_uncertain_and_is_not_the_hottest(tmp_path):
+    scan = HeatedScan(seed=35, peak_k=10)
+    wild, pulsing = (np.hypot(scan.x + x, scan.y - 0.2) < 0.05 for x in (0.1, -0.15))
+    frames = [scan.frame(number, factor=np.exp(1j * (7 * scan.random.random() * wild + 0.2 * scan.random.normal() * pulsing)))
+              for number in range(len(RAMP))]
+    found = measure(tmp_path, scan, frames)
+    assert np.isnan(found.kelvin[20:, wild]).mean() > 0.95
+    assert 0.6 < rms((found.kelvin / found.uncertainty)[20:, pulsing]) < 1.6
+    assert abs(found.row["hottest_0_y_px"][25:] - scan.centre[0]).max() <= 1
 
 
 def test_heating_that_begins_too_early_stays_out_of_the_baseline(tmp_path):

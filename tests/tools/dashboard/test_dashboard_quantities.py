@@ -1,5 +1,6 @@
 """Temperature and velocity in colour over the anatomy, and a point that the operator marks."""
 import json
+from urllib.request import ProxyHandler, build_opener
 
 import jsonschema
 import numpy as np
@@ -55,7 +56,8 @@ def test_a_preview_has_the_quantity_and_its_anatomy(serve, heated, pixels):
     if pixels == "auto":
         np.testing.assert_array_equal([one.pixels for one in images if "Output" not in one.attributes], replayed)
 
-    _, headers, body = service.request("GET", "/api/v1/scans/1/preview?anatomy=1&contours=1")
+    with build_opener(ProxyHandler({})).open(f"{service.url}/api/v1/scans/1/preview?anatomy=1&contours=1") as answer:
+        headers, body = answer.headers, answer.read()
     quantity, area = json.loads(headers["Tactus-Quantity"]), scan.size ** 2
     jsonschema.validate(quantity, Described(service).document["components"]["schemas"]["Quantity"])
     assert (quantity["units"], quantity["signed"], quantity["anatomy"]) == ("K", True, True)
