@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/extent.hpp"
-#include "kernels/mri/signal_model.hpp"
+#include "kernels/mri/coil_model.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus {
@@ -107,8 +107,9 @@ struct WarmResidual {
   }
 };
 
-/// Finds the data term's gradient after a step with fixed coils, from what the solver has left unsolved. The
-/// model is linear then, so this is exact, and saves an application of the operator.
+/// Finds the data term's gradient after a step with fixed coils, from what the solver has left unsolved. That
+/// saves an application of the operator. It is exact for a linear model, and keeps the linearization of any
+/// other.
 struct RecoverMisfitGradient {
   WarmPenalty penalty;
   const Complex* estimate;
@@ -247,16 +248,13 @@ struct ChooseDataScale {
   }
 };
 
-/// A uniform ρ, phase factors of 1, and c = 0.
+/// A uniform ρ, and zeros for all else.
 struct SetFirstGuess {
-  int object_pixels;
-  int map_pixels;
+  int pixels;
   float level;
   Complex* estimate;
 
-  TACTUS_PORTABLE void operator()(int i) const {
-    estimate[i] = {i < object_pixels ? level : i < map_pixels ? SignalModel::kFactorLevel : 0.0F, 0};
-  }
+  TACTUS_PORTABLE void operator()(int i) const { estimate[i] = {i < pixels ? level : 0.0F, 0}; }
 };
 
 /// Appends a frame's values to a window of frames, and drops the oldest. It runs over the values.

@@ -3,6 +3,7 @@
 
 #include "kernels/math/pixel_math.hpp"
 #include "kernels/mri/newton_kernels.hpp"
+#include "kernels/mri/signal_model.hpp"
 
 namespace tactus {
 
@@ -84,19 +85,17 @@ struct MeasureNoise {
   }
 };
 
-/// Finds the data's weight on the phase factors of flow, which is the energy of the coil images. It has a
-/// floor, since in the air the factors would otherwise follow the noise. It runs over {pixels, sets − 1}.
-struct WeighPhaseFactors {
+/// Finds the data's weight on the phases of flow, which is the energy of the coil images. It has a floor,
+/// since in the air the phases would otherwise follow the noise. It runs over {pixels, sets − 1}.
+struct WeighPhases {
   int pixels;
-  int sets;
   const Complex* object;
   const InversionState* state;
-  float* coil_energy;  ///< [set][y][x], of which MeasureNoise has left the first
+  float* coil_energy;  ///< [map][y][x], of which MeasureNoise has left the first
 
-  TACTUS_PORTABLE void operator()(int i, int factor) const {
-    const float energy = coil_energy[i] / static_cast<float>(sets) * norm(object[i]);
-    coil_energy[(factor + 1) * pixels + i] =
-        (energy + squared(state->noise)) / squared(SignalModel::kFactorLevel);
+  TACTUS_PORTABLE void operator()(int i, int phase) const {
+    const float energy = coil_energy[i] * norm(object[i]) + squared(state->noise);
+    coil_energy[(phase + 1) * pixels + i] = energy / squared(SignalModel::kPhaseLevel);
   }
 };
 

@@ -71,6 +71,9 @@ struct WeighPrior {
   static constexpr float kTimeHeight = 0.125F;  ///< smaller errors of a prediction all get the same weight
   /// The frame before the window is fixed, and would make the others lag if the next frame weighed no more.
   static constexpr float kNextFrameFactor = 1.3F;
+  /// The phase of flow is flat but for a few vessels, in which it changes from each frame to the next.
+  static constexpr float kPhaseLeastInTime = 0.2F;
+  static constexpr float kPhaseInSpace = 1.5F;
 
   FrameWindow window;
   PriorWeights weights;
@@ -114,10 +117,13 @@ struct WeighPrior {
     const float* energies = window.coil_energy + window.map_start(layer) + y * size + x;
     const float energy = *energies;
     const float per_noise = energy / squared(window.state->noise);
+    const bool is_phase = window.has_phases && layer % window.maps > 0;
+    const float least_in_time = weights.least_in_time * (is_phase ? kPhaseLeastInTime : 1);
+    const float in_space = weights.in_space * (is_phase ? kPhaseInSpace : 1);
     const auto weight_in_time = [&](int later_layer) {
       const float surprise = mean_around(window.surprise + later_layer * window.pixels(), x, y);
       const float error = sqrtf(surprise * per_noise + squared(kTimeHeight));
-      return energy * (weights.least_in_time + weights.in_time / (error * sqrtf(error)));
+      return energy * (least_in_time + weights.in_time / (error * sqrtf(error)));
     };
 
     const Complex own = window.images[i];
@@ -137,8 +143,7 @@ struct WeighPrior {
     const float shared_energy =
         x + 1 < size && y + 1 < size ? smaller(energy, smaller(energies[1], energies[size])) : 0;
     const float slope = squared_slope(window.images + layer * window.pixels(), x, y);
-    const float edge =
-        weights.in_space * shared_energy / sqrtf(slope * per_noise + squared(weights.edge_height));
+    const float edge = in_space * shared_energy / sqrtf(slope * per_noise + squared(weights.edge_height));
 
     // The data's share of the diagonal is about the share of k-space that a real-time frame measures.
     constexpr float kDataShare = 0.12F;

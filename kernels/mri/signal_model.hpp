@@ -11,14 +11,15 @@ namespace tactus {
 ///
 ///   one image             ρ           →  ρ
 ///   simultaneous slices   ρ₀, ρ₁, …   →  the same; the operator mixes them, since each has its own coils
-///   flow                  ρ, z₁, …    →  ρ, ρ·z₁, …, one for each set
+///   flow                  ρ, φ₁, …    →  ρ · exp(i Σ contrast · φ), one for each set
 ///   off-resonance         any image   →  that image times each time segment's phasors
 ///
-/// A phase factor z is complex, so the model is bilinear, and has no wraps in which a solver could stick.
-/// Simultaneous slices have neither sets nor segments.
+/// The contrasts are orthogonal and sum to zero over the sets. So ρ has the sets' mean phase, and an error in
+/// it does not bias their differences, for one-sided and balanced encoding alike. Simultaneous slices have
+/// neither sets nor segments.
 struct SignalModel {
-  /// A map holds this multiple of z, which is about the size of ρ.
-  static constexpr float kFactorLevel = 0.3F;
+  /// A map's real part is this multiple of φ, so that the data weigh about as much on it as on ρ.
+  static constexpr float kPhaseLevel = 0.3F;
 
   int slices = 1;
   int sets = 1;
@@ -31,6 +32,19 @@ struct SignalModel {
   /// Whether the maps are the encodings.
   bool is_identity() const { return sets == 1 && segments.count == 0; }
 
+  /// Returns the phase that a unit of a map, from 1 on, gives a set. These are Helmert's contrasts.
+  TACTUS_PORTABLE float contrast(int set, int map) const {
+    const int entry = set < map ? -1 : set == map ? map : 0;
+    return static_cast<float>(entry) * sqrtf(static_cast<float>(sets) / static_cast<float>(map * (map + 1))) /
+           kPhaseLevel;
+  }
+  /// Returns a set's phase at a pixel, whose values in the maps begin at `maps` and lie `pixels` apart.
+  TACTUS_PORTABLE float phase_rad(int set, const Complex* maps, int pixels) const {
+    float sum = 0;
+    for (int map = 1; map < sets; ++map) sum += maps[map * pixels].re * contrast(set, map);
+    return sum;
+  }
+
   /// Returns a segment's phasor at a pixel of a grid of size². Beyond the matrix, its border goes on.
   TACTUS_PORTABLE Complex phasor_at(int segment, int x, int y, int size) const {
     if (segments.count == 0) return {1, 0};
@@ -40,24 +54,36 @@ struct SignalModel {
   }
 };
 
-/// Evaluates the model at `maps`, or its derivative there along `steps`. It runs over the stacked maps.
-struct EncodeMaps {
+/// The model at an estimate. Arrays are [frame][set][y][x].
+struct ModelPoint {
   SignalModel model;
   int size;
-  const Complex* maps;   ///< [frame][set][y][x]
+  const Complex* maps;
+  Complex* set_factors;  ///< exp(i Σ contrast · φ), which EncodeMaps keeps for the derivative and its adjoint
+};
+
+/// Evaluates the model, or its derivative along `steps`. It runs over the stacked maps.
+struct EncodeMaps {
+  ModelPoint at;
   const Complex* steps;  ///< may be null
   Complex* encodings;    ///< [frame][set][segment][y][x]
 
   TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
+    const auto& [model, size, maps, set_factors] = at;
     const int layer = stacked_y / size;
+    const int set = layer % model.sets;
     const int y = stacked_y % size;
     const int own = stacked_y * size + x;
-    const int object = own - layer % model.sets * size * size;
+    const int object = own - set * size * size;
     Complex value = steps != nullptr ? steps[object] : maps[object];
-    if (own != object) {
-      value = value * maps[own];
-      if (steps != nullptr) value += maps[object] * steps[own];
-      value = value * (1 / SignalModel::kFactorLevel);
+    if (model.sets > 1) {
+      if (steps != nullptr) {
+        value += maps[object] * Complex{0, model.phase_rad(set, steps + object, size * size)};
+      } else {
+        const float phase = model.phase_rad(set, maps + object, size * size);
+        set_factors[own] = {cosf(phase), sinf(phase)};
+      }
+      value = value * set_factors[own];
     }
     for (int segment = 0; segment < model.segment_count(); ++segment) {
       encodings[((layer * model.segment_count() + segment) * size + y) * size + x] =
@@ -68,32 +94,37 @@ struct EncodeMaps {
 
 /// The adjoint of that derivative. It runs over the stacked frames.
 struct AdjoinEncodings {
-  SignalModel model;
-  int size;
-  const Complex* maps;
+  ModelPoint at;
   PartialSums encodings;
   Complex* result;  ///< is laid out like the maps
+  bool holds_phases = false;
+
+  TACTUS_PORTABLE Complex sum_segments(int layer, int x, int y) const {
+    Complex sum{};
+    for (int segment = 0; segment < at.model.segment_count(); ++segment) {
+      const int encoding = layer * at.model.segment_count() + segment;
+      sum += conj(at.model.phasor_at(segment, x, y, at.size)) *
+             encodings((encoding * at.size + y) * at.size + x);
+    }
+    return sum;
+  }
 
   TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
+    const auto& [model, size, maps, set_factors] = at;
     const int pixels = size * size;
     const int y = stacked_y % size;
     const int first_layer = stacked_y / size * model.sets;
-    const auto of_set = [&](int set) {
-      Complex sum{};
-      for (int segment = 0; segment < model.segment_count(); ++segment) {
-        const int layer = (first_layer + set) * model.segment_count() + segment;
-        sum += conj(model.phasor_at(segment, x, y, size)) * encodings(layer * pixels + y * size + x);
-      }
-      return sum;
-    };
     const int object = first_layer * pixels + y * size + x;
-    Complex of_object = of_set(0);
+    Complex earlier_sets = sum_segments(first_layer, x, y);
+    if (model.sets > 1) earlier_sets = conj(set_factors[object]) * earlier_sets;
+    // A contrast compares its own set with all earlier ones, which weigh alike.
     for (int set = 1; set < model.sets; ++set) {
-      const Complex value = of_set(set) * (1 / SignalModel::kFactorLevel);
-      of_object += conj(maps[object + set * pixels]) * value;
-      result[object + set * pixels] = conj(maps[object]) * value;
+      const Complex own = conj(set_factors[object + set * pixels]) * sum_segments(first_layer + set, x, y);
+      const Complex compared = own * model.contrast(set, set) + earlier_sets * model.contrast(0, set);
+      result[object + set * pixels] = {holds_phases ? 0 : (conj(maps[object]) * compared).im, 0};
+      earlier_sets += own;
     }
-    result[object] = of_object;
+    result[object] = earlier_sets;
   }
 };
 

@@ -8,8 +8,7 @@ FrameWindow window_shape(int size, int frames, const SignalModel& signal) {
   shape.size = size;
   shape.frames = frames;
   shape.maps = signal.maps();
-  // A pulse in a vessel would pass for a motion of its phase factors.
-  shape.shares_flow = signal.sets > 1;
+  shape.has_phases = signal.sets > 1;
   return shape;
 }
 
@@ -46,7 +45,7 @@ FrameWindow MoviePrior::window(int rank) const {
           .coil_energy = coil_energy_[rank],
           .state = state_[rank],
           .maps = shape_.maps,
-          .shares_flow = shape_.shares_flow};
+          .has_phases = shape_.has_phases};
 }
 
 ImagePrior MoviePrior::prior(int rank) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/mri/prior_kernels.hpp"
+#include "kernels/mri/signal_model.hpp"
 #include "recon/cloned_span.hpp"
 
 namespace tactus::mri {

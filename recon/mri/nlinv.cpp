@@ -59,6 +59,7 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   watch_scene();
   group_.when(&state_[0]->starts_over, [this] {
     start_over();
+    if (signal().sets > 1) find_first_phases();
     prior_.forget_earlier_frames();
     find_misfit_gradient(newest());
   });
@@ -77,19 +78,14 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   prior_.follow_motion();
   // The older frames have to be fitted again, since the coils and the data's scale have changed.
   const int steps = window_frames_ > 1 ? std::max(newton_steps, 2) : newton_steps;
-  const bool is_linear = signal().sets == 1;
   for (int step = 1; step < steps; ++step) {
     if (step > 1) prior_.follow_motion();
     prior_.weigh_window(weights);
-    const bool recovers = step > 1 && is_linear;
-    if (!recovers) find_misfit_gradient(window());
-    take_warm_step(window(), recovers ? recovered : found, cg_iterations);
-    if (step + 1 < steps && is_linear) recover_misfit_gradient();
+    if (step == 1) find_misfit_gradient(window());
+    take_warm_step(window(), step == 1 ? found : recovered, cg_iterations);
+    if (step + 1 < steps) recover_misfit_gradient();
   }
-  if (signal().sets > 1) {
-    map(group_.stream(0), {grid_.size, window_frames_ * signal().sets * grid_.size},
-        EncodeMaps{{.sets = signal().sets}, grid_.size, window().values[0], nullptr, set_images_.data()});
-  }
+  if (signal().sets > 1) operator_.find_set_images(window(), set_images_.data());
   prior_.age_frames();
 }
 
@@ -159,8 +155,7 @@ void Nlinv::measure_noise() {
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), object_pixels(), measure_on(rank));
   if (signal().sets == 1) return;
   map_on_each(group_, Extent{pixels(), signal().sets - 1}, [this](int rank) {
-    return WeighPhaseFactors{pixels(), signal().sets, newest().values[rank], state_[rank],
-                             prior_.coil_energy(rank)};
+    return WeighPhases{pixels(), newest().values[rank], state_[rank], prior_.coil_energy(rank)};
   });
 }
 
@@ -180,7 +175,7 @@ void Nlinv::start_over() {
 
 void Nlinv::set_first_guess(float level) {
   map_on_each(group_, newest().values.size(), [&](int rank) {
-    return SetFirstGuess{object_pixels(), frame_pixels(), level, newest().values[rank]};
+    return SetFirstGuess{object_pixels(), level, newest().values[rank]};
   });
 }
 
@@ -200,8 +195,22 @@ void Nlinv::solve_from_scratch() {
   }
 }
 
+void Nlinv::find_first_phases() {
+  for (int step = 0; step < options_.cold_newton_steps; ++step) {
+    prior_.forget_earlier_frames();
+    find_misfit_gradient(newest());
+    measure_noise();
+    prior_.weigh_newest(prior_weights(options_));
+    take_warm_step(
+        newest(), [this](int rank) { return operator_.result(rank); }, options_.cold_cg_iterations);
+    if (!has_reference()) operator_.expand(newest());
+  }
+}
+
 void Nlinv::take_cold_step(float alpha, float damping) {
-  const Unknowns estimate = newest();
+  // Without a prior on their slopes, the phases of flow would scatter in bright places, and stay so.
+  Unknowns estimate = newest();
+  estimate.holds_phases = true;
   find_misfit_gradient(estimate);
   map_on_each(group_, estimate.values.size(), [&](int rank) {
     return ColdResidual{operator_.result(rank), alpha * (1 - damping), estimate.values[rank],

@@ -101,6 +101,8 @@ class Nlinv {
   void start_over();
   void set_first_guess(float level);
   void solve_from_scratch();
+  /// The cold steps leave the phases of flow at zero. This takes them to the data, under the prior.
+  void find_first_phases();
   void take_cold_step(float alpha, float damping);
   WarmPenalty penalty(const Unknowns& estimate, int rank) const;
   void take_warm_step(const Unknowns& estimate, const GradientOn& misfit_gradient, int cg_iterations);

@@ -47,6 +47,7 @@ SplitCoilOperator::SplitCoilOperator(DeviceGroup& group, const std::vector<Gridd
     if (!signal.is_identity()) {
       share.encodings = Buffer<Complex>(stream, own.frames * own.pixels());
       share.encoding_steps = Buffer<Complex>(stream, own.frames * own.pixels());
+      share.set_factors = Buffer<Complex>(stream, window_frames * frame_pixels());
       share.map_gradient = Buffer<Complex>(stream, window_frames * frame_pixels());
     }
     if (window_frames == 1) continue;
@@ -88,13 +89,24 @@ void SplitCoilOperator::expand(const Unknowns& estimate) {
   }
 }
 
+ModelPoint SplitCoilOperator::point_at(const Unknowns& estimate, int rank) const {
+  return {signal(rank), model(rank).size, estimate.values[rank], shares_[rank].set_factors.data()};
+}
+
+void SplitCoilOperator::find_set_images(const Unknowns& estimate, Complex* images) const {
+  ModelPoint point = point_at(estimate, 0);
+  point.model.segments = {};
+  map(group_.stream(0), {point.size, frames_of(estimate) * signal().maps() * point.size},
+      EncodeMaps{point, nullptr, images});
+}
+
 const Complex* SplitCoilOperator::encode(const Unknowns& estimate, const Complex* steps, int rank) const {
   if (signal().is_identity()) return steps != nullptr ? steps : estimate.values[rank];
   const Share& share = shares_[rank];
   const int size = share.model.size;
   Complex* encodings = (steps != nullptr ? share.encoding_steps : share.encodings).data();
   map(group_.stream(rank), {size, frames_of(estimate) * signal().maps() * size},
-      EncodeMaps{signal(rank), size, estimate.values[rank], steps, encodings});
+      EncodeMaps{point_at(estimate, rank), steps, encodings});
   return encodings;
 }
 
@@ -133,7 +145,8 @@ PartialSums SplitCoilOperator::apply_on(int rank, const Unknowns& estimate,
   if (signal().is_identity()) return of_encodings;
   const int size = share.model.size;
   map(group_.stream(rank), {size, frames_of(estimate) * size},
-      AdjoinEncodings{signal(rank), size, estimate.values[rank], of_encodings, share.map_gradient.data()});
+      AdjoinEncodings{point_at(estimate, rank), of_encodings, share.map_gradient.data(),
+                      estimate.holds_phases});
   return {{share.map_gradient.data(), 1, frames_of(estimate) * frame_pixels()}, of_encodings.modes};
 }
 

@@ -21,6 +21,7 @@ struct Unknowns {
 
   Scope scope;
   ClonedSpan values;
+  bool holds_phases = false;  ///< whether the phases of flow get no gradient
 };
 
 /// The signal model and CoilOperator on a group. Each device has a share of the coils, and a clone of all
@@ -53,6 +54,8 @@ class SplitCoilOperator {
   void apply_to_misfit(const Unknowns& estimate, const ScaleOn& data_scale);
   /// Queues the normal operator at the estimate of the last `apply_to_misfit`, times `step`.
   void apply_to_step(const Unknowns& estimate, const ClonedSpan& step);
+  /// Queues the images of all sets at the estimate, on the first device.
+  void find_set_images(const Unknowns& estimate, Complex* images) const;
   /// Returns the last application's result, over all coils.
   PartialSums result(int rank) const { return shares_[rank].result; }
 
@@ -88,6 +91,7 @@ class SplitCoilOperator {
     Buffer<Complex> window_data = {};
     Buffer<Complex> window_point_spreads = {};
     // These stay empty if the maps are the encodings.
+    Buffer<Complex> set_factors = {};
     Buffer<Complex> encodings = {};
     Buffer<Complex> encoding_steps = {};
     Buffer<Complex> map_gradient = {};
@@ -99,6 +103,7 @@ class SplitCoilOperator {
     return estimate.scope == Unknowns::Scope::kWindow && window_frames_ > 1;
   }
   const Complex* own_modes(const ClonedSpan& unknowns, int rank) const;
+  ModelPoint point_at(const Unknowns& estimate, int rank) const;
   /// Queues the encodings at the estimate, or their derivative along `steps`, and returns them.
   const Complex* encode(const Unknowns& estimate, const Complex* steps, int rank) const;
   /// Applies the operator for one device's coils, and then the adjoint of the signal model.

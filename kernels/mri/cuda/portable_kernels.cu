@@ -57,7 +57,7 @@ TACTUS_GPU_REDUCE(ChooseDataScale);
 TACTUS_GPU_MAP(SetFirstGuess);
 TACTUS_GPU_MAP(AdvanceWindow);
 TACTUS_GPU_REDUCE(MeasureNoise);
-TACTUS_GPU_MAP(WeighPhaseFactors);
+TACTUS_GPU_MAP(WeighPhases);
 
 TACTUS_GPU_MAP(SumFlowMoments);
 TACTUS_GPU_MAP(SolveFlow);
