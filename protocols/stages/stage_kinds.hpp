@@ -17,6 +17,7 @@ DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesia
     wall_search_stage, wall_tracking_stage;
 DescribeKind reconstruction_stage, thermometry_stage, temperature_uncertainty_stage, thermal_dose_stage,
     hottest_place_stage;
+DescribeKind phase_contrast_stage;
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
@@ -24,6 +25,7 @@ inline const std::vector<StageKind>& built_in_stage_kinds() {
                                             nlinv_stage(),
                                             cartesian_stage(),
                                             reconstruction_stage(),
+                                            phase_contrast_stage(),
                                             sliding_window_stage(),
                                             temporal_median_stage(),
                                             component_stage(),

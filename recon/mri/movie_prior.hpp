@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/mri/prior_kernels.hpp"
+#include "kernels/mri/signal_model.hpp"
 #include "recon/cloned_span.hpp"
 
 namespace tactus::mri {
@@ -10,8 +11,9 @@ namespace tactus::mri {
 /// does the same work, so nothing passes between the devices.
 class MoviePrior {
  public:
-  /// `images` has the frame before the window, and then the window's frames, oldest first.
-  MoviePrior(const ClonedSpan& images, int size, const Segmented<InversionState>& state);
+  /// `images` has the maps of the frame before the window, and then the window's frames, oldest first.
+  MoviePrior(const ClonedSpan& images, int size, const SignalModel& signal,
+             const Segmented<InversionState>& state);
 
   /// Sets the newest image to the one before, moved as that one had moved.
   void predict_newest();
