@@ -60,6 +60,7 @@ if(TACTUS_HAS_CUDA)
     cuda/host_memory.cpp
     cuda/libraries.cpp
     cuda/separate_context.cpp
+    flow/cuda/flow_kernels.cu
     mri/cuda/fused_coil_operator.cu
     mri/cuda/gridding.cu
     mri/cuda/portable_kernels.cu

@@ -10,6 +10,7 @@ namespace tactus::protocols {
 
 using DescribeKind = StageKind();
 
+DescribeKind velocity_stage, vessel_stage;
 DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesian_stage, sliding_window_stage,
     temporal_median_stage, component_stage, encodings_stage, detector_stage, lag_stage, geometry_stage,
     average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
@@ -25,6 +26,8 @@ inline const std::vector<StageKind>& built_in_stage_kinds() {
                                             temporal_median_stage(),
                                             component_stage(),
                                             encodings_stage(),
+                                            velocity_stage(),
+                                            vessel_stage(),
                                             detector_stage(),
                                             lag_stage(),
                                             geometry_stage(),

@@ -246,6 +246,26 @@ void write_sequence(pugi::xml_node sequence, const Parameters& parameters) {
   add_positive("echo_spacing", parameters.derived_number("lEchoSpacing") / 1000);
 }
 
+/// The first direction has the names that Gadgetron reads. The schema wants whole numbers before the others.
+void write_flow_encoding(pugi::xml_node user, const Parameters& parameters) {
+  constexpr int kMostDirections = 16;
+  constexpr std::size_t kMostCoefficients = 16;
+  const int directions = std::min(as_count(parameters.protocol_number("sAngio.sFlowArray.lSize")), kMostDirections);
+  for (int index = 0; index < directions; ++index) {
+    const auto stated = [&](const char* key) {
+      return as_count(parameters.protocol_number(fmt::format("sAngio.sFlowArray.asElm[{}].{}", index, key)));
+    };
+    add_parameter(user, fmt::format("VENC_{}", index).c_str(), stated("nVelocity"));
+    if (const int axis = stated("nDir"); axis > 0)
+      add_parameter(user, index == 0 ? "Flow_Dir" : fmt::format("Flow_Dir_{}", index).c_str(), axis);
+  }
+  const std::vector<double> coefficients = parameters.derived_numbers("aflMaxwellCoefficients");
+  for (std::size_t index = 0; index < std::min(coefficients.size(), kMostCoefficients); ++index) {
+    if (coefficients[index] != 0 && !is_pulseq(parameters))
+      add_parameter(user, fmt::format("MaxwellCoefficient_{}", index).c_str(), coefficients[index]);
+  }
+}
+
 void write_user_parameters(pugi::xml_node user, const Parameters& parameters) {
   constexpr int kNoSignal = 1;
   constexpr int kRetrospective = 8;
@@ -255,8 +275,7 @@ void write_user_parameters(pugi::xml_node user, const Parameters& parameters) {
     add_parameter(user, "RetroGatedImages", stated("sPhysioImaging.lRetroGatedImages"));
   if (const int slices = stated("sSliceAcceleration.lMultiBandFactor"); slices > 1)
     add_parameter(user, "MultiBandFactor", slices);
-  if (stated("sAngio.sFlowArray.lSize") > 0)
-    add_parameter(user, "VENC_0", stated("sAngio.sFlowArray.asElm[0].nVelocity"));
+  write_flow_encoding(user, parameters);
 }
 
 /// A waveform's id is its place in this list.
