@@ -10,6 +10,7 @@
 
 #include "io/fail.hpp"
 #include "io/ingest/header_checks.hpp"
+#include "io/mrd/flow_parameters.hpp"
 #include "io/mrd/configuration.hpp"
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/xml_prefixes.hpp"
@@ -54,7 +55,7 @@ constexpr std::array<Allowed, 18> kAllowed{{
     {"accelerationFactor", "kspace_encoding_step_1 kspace_encoding_step_2"},
     {"sequenceParameters", "TR TE TI flipAngle_deg sequence_type echo_spacing diffusionDimension"},
     {"waveformInformation", "waveformName waveformType userParameters"},
-    {"userParameters", "userParameterLong"},
+    {"userParameters", "userParameterLong userParameterDouble"},
 }};
 
 /// The words that the schema has for an element. Any other becomes the last, or nothing if that is a dash.
@@ -98,8 +99,9 @@ bool is_in(std::span<const Allowed> table, std::string_view parent, std::string_
 }
 
 bool is_allowed(const pugi::xml_node& parent, const pugi::xml_node& child) {
+  const std::string_view name = trimmed(child.child_value("name"));
   if (lists("userParameterLong userParameterDouble", child.name()) &&
-      !is_in(kParameters, parent.name(), trimmed(child.child_value("name"))))
+      !is_in(kParameters, parent.name(), name) && !mrd::is_flow_parameter(name))
     return false;
   return is_in(kAllowed, parent.name(), child.name());
 }

@@ -35,6 +35,7 @@ SelftestCases prior_cases();
 SelftestCases image_cases();
 SelftestCases coil_map_cases();
 SelftestCases detector_cases();
+SelftestCases flow_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
 SelftestCases registration_cases();
@@ -43,7 +44,7 @@ SelftestCases wall_cases();
 SelftestCases segment_cases();
 
 inline SelftestCases selftest_cases(const Device& device) {
-  SelftestCases cases;
+  SelftestCases cases = flow_cases();
   for (const SelftestCases& group :
        {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(), image_cases(),
         coil_map_cases(), detector_cases(), filter_cases(), display_cases(), registration_cases(),

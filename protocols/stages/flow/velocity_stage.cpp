@@ -3,8 +3,9 @@
 
 #include "io/fail.hpp"
 #include "protocols/pipeline/stage.hpp"
-#include "protocols/stages/flow/flow_header.hpp"
+#include "io/mrd/flow_parameters.hpp"
 #include "protocols/stages/stage_kinds.hpp"
+#include "recon/flow/concomitant_fields.hpp"
 #include "recon/flow/velocity_map.hpp"
 
 namespace tactus::protocols {
@@ -49,7 +50,7 @@ std::vector<double> vencs_cm_s(const StageContext& context, int directions) {
                          directions + 1, directions);
   }
   while (std::ssize(vencs) < directions) {
-    const auto stated = stated_venc_cm_s(context.scan.sequence, static_cast<int>(vencs.size()));
+    const auto stated = io::mrd::stated_venc_cm_s(context.scan.sequence, static_cast<int>(vencs.size()));
     if (!stated) io::fail("flow needs the VENC, which this scan's header does not state; set venc_cm_s");
     vencs.push_back(*stated);
   }
@@ -60,7 +61,7 @@ std::vector<flow::MaxwellCoefficients> stated_maxwell_terms(const StageContext& 
   std::vector<flow::MaxwellCoefficients> terms(directions);
   if (!context.settings.flag("concomitant_fields")) return {};
   for (int direction = 0; direction < directions; ++direction)
-    terms[direction] = maxwell_coefficients(context.scan.sequence, direction);
+    terms[direction] = io::mrd::maxwell_coefficients(context.scan.sequence, direction);
   if (std::ranges::count(terms, flow::MaxwellCoefficients{}) == directions) return {};
   if (!(context.scan.field_of_view_mm[0] > 0 && context.scan.field_of_view_mm[1] > 0)) {
     io::fail(
@@ -132,7 +133,7 @@ class VelocityStage final : public Stage {
         position_(context.scan.study.patient_position),
         plane_(context.first_encoding().plane),
         vencs_cm_s_(vencs_cm_s(context, static_cast<int>(sets.size()) - 1)),
-        header_venc_cm_s_(stated_venc_cm_s(context.scan.sequence, 0)),
+        header_venc_cm_s_(io::mrd::stated_venc_cm_s(context.scan.sequence, 0)),
         maxwell_terms_(stated_maxwell_terms(context, static_cast<int>(sets.size()) - 1)),
         removes_background_(context.settings.text("background_phase") == "linear"),
         map_(stream_, matrix_, sets, options(context)) {

@@ -6,7 +6,7 @@
 #include "io/fail.hpp"
 #include "protocols/model/point_setting.hpp"
 #include "protocols/pipeline/stage.hpp"
-#include "protocols/stages/flow/flow_header.hpp"
+#include "io/mrd/flow_parameters.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "recon/flow/vessel_tracker.hpp"
 
@@ -115,7 +115,7 @@ class VesselStage final : public Stage {
     flow::VesselOptions options{.directions = velocity.images};
     int in_plane = 0;
     for (int direction = options.directions - 1; direction >= 0; --direction) {
-      const std::optional<bool> is_through = is_through_plane(context.scan.sequence, direction);
+      const std::optional<bool> is_through = io::mrd::is_through_plane(context.scan.sequence, direction);
       if (is_through.value_or(false)) options.through_plane = direction;
       if (!is_through.value_or(true)) ++in_plane;
     }
