@@ -44,6 +44,10 @@ std::vector<Setting> nlinv_settings() {
       Setting::number("solver_fov", "auto", Numbers{1, 2}.in("fields of view"),
                       "The solver expects signal in an area this wide. With auto, it goes by how far the "
                       "spokes show the body."),
+      Setting::number(
+          "reference_frames", "all", Numbers::integers(1, 1000).in("frames"),
+          "Sensitivities that come from Cartesian reference lines follow those for this many frames, "
+          "and then stay. That suits a body at rest whose phase changes."),
       Setting::choice("partial_fourier", {"auto", "complete", "zero-fill"},
                       "The side of Cartesian k-space that was not measured is estimated, or left at zero. "
                       "With auto, it is estimated unless the scan has several sets.")};

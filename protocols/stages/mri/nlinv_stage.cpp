@@ -136,7 +136,9 @@ class NlinvStage final : public Stage {
     }
     if (solves()) {
       if (inversion_->reference() != nullptr)
-        add_step("reference", [this] { inversion_->reference()->run(); });
+        add_step("reference", [this] {
+          if (!holds_reference_) inversion_->reference()->run();
+        });
       add_step("gridding", [this] { inversion_->gridding().run(); });
       StageStep& step = add_step("nonlinear inversion", [this] { solve(&mri::Nlinv::run); });
       step.enqueue_cut = [this] { solve(&mri::Nlinv::run_cut); };
@@ -157,7 +159,10 @@ class NlinvStage final : public Stage {
     if (!solves()) return false;
     // The frame that a new set-up runs first has no reference, and leaves nothing to start from.
     if (!std::exchange(has_begun_, true) && inversion_->reference() != nullptr) inversion_->solver().forget();
-    if (is_interleaved_ == own_encoding(frame).is_interleaved) return false;
+    const bool begins_to_hold =
+        inversion_->reference() != nullptr && frames_++ == settings_.number("reference_frames");
+    holds_reference_ |= begins_to_hold;
+    if (is_interleaved_ == own_encoding(frame).is_interleaved) return begins_to_hold;
     is_interleaved_ = !is_interleaved_;
     retune(settings_);
     return true;
@@ -208,6 +213,8 @@ class NlinvStage final : public Stage {
   bool is_interleaved_;
   int reference_lines_;
   bool has_begun_ = false;
+  std::int64_t frames_ = 0;
+  bool holds_reference_ = false;
   std::shared_ptr<Inversion> inversion_;
   mri::ImageGrid grid_;
   OneSidedSampling sampling_;
