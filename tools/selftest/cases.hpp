@@ -35,19 +35,21 @@ SelftestCases prior_cases();
 SelftestCases image_cases();
 SelftestCases coil_map_cases();
 SelftestCases detector_cases();
+SelftestCases flow_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
 SelftestCases registration_cases();
 SelftestCases tomo_cases(const Device& device);
 SelftestCases wall_cases();
+SelftestCases thermometry_cases();
 SelftestCases segment_cases();
 
 inline SelftestCases selftest_cases(const Device& device) {
-  SelftestCases cases;
+  SelftestCases cases = flow_cases();
   for (const SelftestCases& group :
        {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(), image_cases(),
         coil_map_cases(), detector_cases(), filter_cases(), display_cases(), registration_cases(),
-        tomo_cases(device), wall_cases(), segment_cases()})
+        tomo_cases(device), wall_cases(), thermometry_cases(), segment_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }
