@@ -10,8 +10,8 @@
 
 #include "io/fail.hpp"
 #include "io/ingest/header_checks.hpp"
-#include "io/mrd/flow_parameters.hpp"
 #include "io/mrd/configuration.hpp"
+#include "io/mrd/flow_parameters.hpp"
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/xml_prefixes.hpp"
 #include "io/stream/decoded_source.hpp"

@@ -92,8 +92,9 @@ struct FitBackground {
     constexpr int kPasses = 7;
     const int count = grid.cells().area();
     const CellMeans* own = means + difference * count;
-    const Total sizes = scratch.total.of(
-        team, count, [&](int i) { return Total{own[i].value[2], squared(own[i].value[2])}; });
+    const Total sizes = scratch.total.of(team, count, [&](int i) {
+      return Total{own[i].value[2], squared(own[i].value[2])};
+    });
     if (!(sizes.value[1] > 0)) return;
     Background fit{0, 0, 0, sizes.value[1] / sizes.value[0], 0, backgrounds[difference].frames + 1};
     team.each(count, [&](int i) { scratch.cells[i] = weighed(own[i], fit.level); });

@@ -60,7 +60,8 @@ struct SubtractPhases {
     for (int index = 0; index < directions; ++index) {
       const int i = index * matrix.area() + pixel;
       Complex difference = direction_of(sets[index + 1][pixel]) * conj(reference);
-      if (concomitant != nullptr) difference = difference * phasor(concomitant->of_difference[index].at(x, y));
+      if (concomitant != nullptr)
+        difference = difference * phasor(concomitant->of_difference[index].at(x, y));
       // One bad value would stay in the running means for good.
       differences[i] = norm(difference) < INFINITY ? difference : Complex{};
       const float size = abs(differences[i]);

@@ -122,7 +122,8 @@ class FlowMeasure {
       return Total{weight, weight * square, weight * square * square, value, value * square};
     });
     const float* sum = sums.value;
-    const float fall = larger((sum[1] * sum[3] - sum[0] * sum[4]) / (sum[0] * sum[2] - squared(sum[1])), 0.0F);
+    const float fall =
+        larger((sum[1] * sum[3] - sum[0] * sum[4]) / (sum[0] * sum[2] - squared(sum[1])), 0.0F);
     // The top may lie half a pixel from the nearest pixel.
     return sign * larger(smaller((sum[3] + fall * sum[1]) / sum[0], most + fall / 4), least);
   }

@@ -56,7 +56,8 @@ struct VesselScene {
   TACTUS_PORTABLE Pixel seed() const { return has_new_mark() ? mark : state->outline.centre; }
 
   TACTUS_PORTABLE VesselImage image(int direction) const {
-    return {first.matrix, first.image, first.velocity + direction * first.matrix.area(), first.radians_per_cm_s};
+    return {first.matrix, first.image, first.velocity + direction * first.matrix.area(),
+            first.radians_per_cm_s};
   }
 
   TACTUS_PORTABLE float flow_energy(int direction) const {
@@ -116,8 +117,8 @@ struct SearchCircles {
 
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int size) const {
-    const float radius =
-        VesselScene::kLeastRadius * powf(scene.most_radius / VesselScene::kLeastRadius, size / (kSizes - 1.0F));
+    const float radius = VesselScene::kLeastRadius *
+                         powf(scene.most_radius / VesselScene::kLeastRadius, size / (kSizes - 1.0F));
     const VesselImage image = scene.image(scene.direction());
     const float level = scene.level(team);
     const Pixel seed = scene.seed();
@@ -196,7 +197,8 @@ struct TrackVessel {
                  .measure(team, scratch.total);
     }
     // Air and blank frames give no values. A vessel that was found is looked for in the same place again.
-    const bool has_blood = scene.holds_mark() && flow.magnitude > kAirShare * level && flow.coherence + flow.magnitude / level > 0.8F;
+    const bool has_blood = scene.holds_mark() && flow.magnitude > kAirShare * level &&
+                           flow.coherence + flow.magnitude / level > 0.8F;
     team.each(kRays, [&](int i) {
       const Complex ray = scratch.rays[i];
       row->points[i] = has_blood ? fit.outline.point(ray, fit.outline.radius_on(ray)) : Pixel{NAN, NAN};
@@ -218,7 +220,11 @@ struct TrackVessel {
     float energies[kMostDirections] = {};
     for (int i = 0; i < scene.directions; ++i) energies[i] = scene.flow_energy(i);
     VesselState& state = *scene.state;
-    if (scene.has_new_mark()) state = {scene.mark, true, false, 0, 0, {scene.mark, 0, 0, 0}, {}, 0, {}};
+    if (scene.has_new_mark()) {
+      state = VesselState();
+      state.mark = state.outline.centre = scene.mark;
+      state.has_mark = true;
+    }
     for (int i = 0; i < kMostDirections; ++i) state.flow_energy[i] = energies[i];
     return state;
   }
@@ -297,8 +303,8 @@ struct TrackVessel {
       const Complex twice = ray * ray;
       const float weight = scratch.moves[i].value[0] / kRays;
       const float pull = weight * scratch.moves[i].value[1];
-      return Sums<6>{weight,        2 * pull * ray.re,   2 * pull * ray.im,
-                     pull, 2 * pull * twice.re, 2 * pull * twice.im};
+      return Sums<6>{weight, 2 * pull * ray.re,   2 * pull * ray.im,
+                     pull,   2 * pull * twice.re, 2 * pull * twice.im};
     });
     const auto step = [&](int index, float now, float wanted, float stiffness) {
       return now + (sums.value[index] + stiffness * (wanted - now)) / (sums.value[0] + stiffness);

@@ -1,4 +1,5 @@
-// The phase that concomitant gradient fields add to a phase difference; see Bernstein et al., MRM 39:300 (1998).
+// The phase that concomitant gradient fields add to a phase difference; see Bernstein et al., MRM 39:300
+// (1998).
 #pragma once
 
 #include <array>

@@ -18,12 +18,16 @@ double velocity_map(Stream& stream, bool is_balanced) {
   constexpr double kShares[] = {1, -0.4, 0.5};
   const int pixels = kFlowImage.area();
   const Buffer<Complex> images(stream, 4 * pixels);
-  flow::VelocityMap map(stream, kFlowImage, tabulate(4, [&](int set) -> const Complex* { return images.data() + set * pixels; }),
-                        {.venc_cm_s = {kVencCmS, kVencCmS, kVencCmS}, .is_balanced = is_balanced, .has_concomitant_phases = true});
+  flow::VelocityMap map(stream, kFlowImage,
+                        tabulate(4, [&](int set) -> const Complex* { return images.data() + set * pixels; }),
+                        {.venc_cm_s = {kVencCmS, kVencCmS, kVencCmS},
+                         .is_balanced = is_balanced,
+                         .has_concomitant_phases = true});
   const flow::Quadratic bowl{0.1F, 0.01F, 0, 2e-4F, -1e-4F, 3e-4F};
   map.set_concomitant_phases({{bowl, bowl, bowl}});
   const auto velocity = [&](int direction, int x, int y, int frame) {
-    return 1.5 * kVencCmS * kShares[direction] * frame / kFrames * std::max(1 - std::pow(std::hypot(x - 30, y - 20) / 6, 2), 0.0);
+    return 1.5 * kVencCmS * kShares[direction] * frame / kFrames *
+           std::max(1 - std::pow(std::hypot(x - 30, y - 20) / 6, 2), 0.0);
   };
   const auto is_tissue = [](int x, int y) { return std::hypot(x - 36, y - 26) < 25; };
   Random random;
@@ -36,7 +40,8 @@ double velocity_map(Stream& stream, bool is_balanced) {
       if (!is_tissue(x, y)) return Complex{random.real(), random.real()} * 0.02F;
       double turns = 0.01 * x;
       if (set == 0) return single(wave(turns));
-      turns += set * (0.3 + 0.013 * x - 0.009 * y) - (0.1 + 0.01 * x + 1e-4 * (2 * x * x - x * y + 3 * y * y));
+      turns +=
+          set * (0.3 + 0.013 * x - 0.009 * y) - (0.1 + 0.01 * x + 1e-4 * (2 * x * x - x * y + 3 * y * y));
       for (int direction = 0; direction < 3; ++direction) {
         if (is_balanced ? direction != 3 - set : direction == set - 1)
           turns += velocity(direction, x, y, frame) / kVencCmS / 2 * (is_balanced ? 0.7 : 1);
@@ -66,15 +71,17 @@ double vessel_flow(Stream& stream, bool has_trigger) {
   constexpr float kPixelMm2 = 4;
   const Buffer<Complex> image(stream, kFlowImage.area());
   const Buffer<float> velocity(stream, kFlowImage.area());
-  flow::VesselTracker tracker(stream, {kFlowImage, image.data(), velocity.data(), std::numbers::pi_v<float> / kVencCmS},
-                              {.pixel_area_mm2 = kPixelMm2});
+  flow::VesselTracker tracker(
+      stream, {kFlowImage, image.data(), velocity.data(), std::numbers::pi_v<float> / kVencCmS},
+      {.pixel_area_mm2 = kPixelMm2});
   const double peak_ml_per_s = kPeakCmS / 2 * std::numbers::pi * kRadius * kRadius * kPixelMm2 / 100;
   double error = 0;
   flow::VesselRow row{};
   for (int frame = 0; frame < 40; ++frame) {
     const double time_s = frame * kPeriodS;
     const double trigger_s = kBeatS * std::floor((time_s - 0.1) / kBeatS) + 0.1;
-    const double pulse = std::pow(std::sin(std::numbers::pi * std::min(2 * (time_s - trigger_s) / kBeatS, 1.0)), 2);
+    const double pulse =
+        std::pow(std::sin(std::numbers::pi * std::min(2 * (time_s - trigger_s) / kBeatS, 1.0)), 2);
     const Exact centre = Exact(40, 22) + 3.0 * wave(time_s / 2);
     std::vector<Complex> reference(kFlowImage.area(), {1, 0});
     std::vector<float> velocities(kFlowImage.area());

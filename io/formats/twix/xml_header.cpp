@@ -250,7 +250,8 @@ void write_sequence(pugi::xml_node sequence, const Parameters& parameters) {
 void write_flow_encoding(pugi::xml_node user, const Parameters& parameters) {
   constexpr int kMostDirections = 16;
   constexpr std::size_t kMostCoefficients = 16;
-  const int directions = std::min(as_count(parameters.protocol_number("sAngio.sFlowArray.lSize")), kMostDirections);
+  const int directions =
+      std::min(as_count(parameters.protocol_number("sAngio.sFlowArray.lSize")), kMostDirections);
   for (int index = 0; index < directions; ++index) {
     const auto stated = [&](const char* key) {
       return as_count(parameters.protocol_number(fmt::format("sAngio.sFlowArray.asElm[{}].{}", index, key)));

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "io/fail.hpp"
-#include "protocols/pipeline/stage.hpp"
 #include "io/mrd/flow_parameters.hpp"
+#include "protocols/pipeline/stage.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "recon/flow/concomitant_fields.hpp"
 #include "recon/flow/velocity_map.hpp"
@@ -22,7 +22,8 @@ void check_echoes(const io::KspaceFrame& frame, const io::SequenceParameters& se
         times_ms[key.contrast] == times_ms[first.contrast])
       continue;
     io::fail(
-        "flow needs sets of one echo, but this scan has several echoes, whose phases differ without any flow; "
+        "flow needs sets of one echo, but this scan has several echoes, whose phases differ without any "
+        "flow; "
         "if its contrasts are flow encodings, the header has to state the same TE for each");
   }
 }
@@ -31,8 +32,9 @@ std::vector<const Complex*> images_of_sets(const StageContext& context) {
   check_echoes(std::get<io::KspaceFrame>(context.first_frame), context.scan.sequence);
   const auto sets = std::ssize(context.ports_of_encodings);
   if (sets < 2 || sets > flow::kMostDirections + 1) {
-    io::fail("flow needs 2 to 4 sets, a reference and one for each direction, but this scan's first frame has {}",
-             sets);
+    io::fail(
+        "flow needs 2 to 4 sets, a reference and one for each direction, but this scan's first frame has {}",
+        sets);
   }
   std::vector<const Complex*> images;
   for (const PortTable& ports : context.ports_of_encodings) {
@@ -151,7 +153,8 @@ class VelocityStage final : public Stage {
                                   .unwraps = context.settings.flag("unwrap"),
                                   .has_concomitant_phases = !maxwell_terms_.empty()};
     if (options.is_balanced && vencs_cm_s_.size() != flow::kMostDirections)
-      io::fail<UsageError>("flow_encoding=balanced needs 4 sets, but this scan has {}", vencs_cm_s_.size() + 1);
+      io::fail<UsageError>("flow_encoding=balanced needs 4 sets, but this scan has {}",
+                           vencs_cm_s_.size() + 1);
     std::ranges::copy(vencs_cm_s_, options.venc_cm_s.begin());
     if (const auto ms = io::frame_period_ms(context.scan, context.first_frame))
       options.period_s = static_cast<float>(*ms / 1000);
@@ -175,24 +178,26 @@ class VelocityStage final : public Stage {
 StageKind velocity_stage() {
   return {
       .name = "velocity",
-      .summary = "It gives the velocity in cm/s from the phases of a frame's sets, one image for each direction.",
+      .summary =
+          "It gives the velocity in cm/s from the phases of a frame's sets, one image for each direction.",
       .input = PortType::kComplexImage,
       .output = PortType::kOutputImage,
       .create = create_stage<VelocityStage>,
-      .settings = {Setting::number("venc_cm_s", "auto", Numbers{0.001, 1e5}.list().in("cm/s"),
-                                   "This velocity turns the phase by π; give one for all directions, or one "
-                                   "for each. With auto, the header has to state it."),
-                   Setting::choice("flow_encoding", {"simple", "balanced"},
-                                   "With simple, each set after the first encodes one direction. With "
-                                   "balanced, the sets 1, 2 and 3 differ from set 0 in x and y, x and z, and "
-                                   "y and z."),
-                   Setting::choice("background_phase", {"linear", "off"},
-                                   "With linear, a plane is fitted to the phase of static tissue, and removed."),
-                   Setting::flag("concomitant_fields", "true",
-                                 "If true, the phase of concomitant fields is removed if the header states it."),
-                   Setting::flag("unwrap", "true",
-                                 "If true, a velocity that grows beyond the VENC is followed, up to 1.8 times "
-                                 "the VENC.")},
+      .settings =
+          {Setting::number("venc_cm_s", "auto", Numbers{0.001, 1e5}.list().in("cm/s"),
+                           "This velocity turns the phase by π; give one for all directions, or one "
+                           "for each. With auto, the header has to state it."),
+           Setting::choice("flow_encoding", {"simple", "balanced"},
+                           "With simple, each set after the first encodes one direction. With "
+                           "balanced, the sets 1, 2 and 3 differ from set 0 in x and y, x and z, and "
+                           "y and z."),
+           Setting::choice("background_phase", {"linear", "off"},
+                           "With linear, a plane is fitted to the phase of static tissue, and removed."),
+           Setting::flag("concomitant_fields", "true",
+                         "If true, the phase of concomitant fields is removed if the header states it."),
+           Setting::flag("unwrap", "true",
+                         "If true, a velocity that grows beyond the VENC is followed, up to 1.8 times "
+                         "the VENC.")},
       .notes_on = VelocityStage::notes_on,
       .joins_encodings = true};
 }

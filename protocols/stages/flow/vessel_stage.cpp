@@ -4,9 +4,9 @@
 #include <numbers>
 
 #include "io/fail.hpp"
+#include "io/mrd/flow_parameters.hpp"
 #include "protocols/model/point_setting.hpp"
 #include "protocols/pipeline/stage.hpp"
-#include "io/mrd/flow_parameters.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "recon/flow/vessel_tracker.hpp"
 
@@ -15,9 +15,15 @@ namespace {
 
 /// Names the floats of a VesselRow.
 std::vector<std::string> vessel_columns() {
-  std::vector<std::string> names{
-      "found", "flow_ml_per_s", "peak_velocity_cm_per_s", "stroke_volume_ml", "beat_volume_ml",
-      "beat_duration_ms", "beats", "area_mm2", "quality"};
+  std::vector<std::string> names{"found",
+                                 "flow_ml_per_s",
+                                 "peak_velocity_cm_per_s",
+                                 "stroke_volume_ml",
+                                 "beat_volume_ml",
+                                 "beat_duration_ms",
+                                 "beats",
+                                 "area_mm2",
+                                 "quality"};
   for (int point = 0; point < flow::VesselRow::kPoints; ++point) {
     for (const char* axis : {"x", "y"}) names.push_back(fmt::format("vessel_{}_{}_px", point, axis));
   }
@@ -29,11 +35,12 @@ flow::VesselImage vessel_image(const StageContext& context) {
   const Entry& name = context.further_input("image");
   const NamedArray image = context.ports.array(name.text);
   if (velocity.kind != io::ImageKind::kVelocity)
-    context.references.front().name.refuse("the stage '{}' needs the output of a velocity stage", context.name);
+    context.references.front().name.refuse("the stage '{}' needs the output of a velocity stage",
+                                           context.name);
   if (image.type != ElementType::kComplex || Extent{image.shape[0], image.shape[1]} != velocity.matrix)
     name.refuse("'{}' is {}, and not the complex image of these velocities", name.text, describe(image));
-  return {velocity.matrix, static_cast<const Complex*>(image.data), static_cast<const float*>(velocity.pixels),
-          std::numbers::pi_v<float> / velocity.full_scale};
+  return {velocity.matrix, static_cast<const Complex*>(image.data),
+          static_cast<const float*>(velocity.pixels), std::numbers::pi_v<float> / velocity.full_scale};
 }
 
 class VesselStage final : public Stage {
@@ -68,7 +75,8 @@ class VesselStage final : public Stage {
     const double trigger_ms = label.trigger_ms.value_or(is_cine_ ? 0 : NAN);
     const double start_s = (is_cine_ ? trigger_ms : label.time_ms.value_or(NAN)) / 1000;
     has_times_ = std::isfinite(duration_s);
-    tracker_.set_times({start_s + duration_s / 2, start_s - trigger_ms / 1000, static_cast<float>(duration_s)});
+    tracker_.set_times(
+        {start_s + duration_s / 2, start_s - trigger_ms / 1000, static_cast<float>(duration_s)});
   }
 
   std::any leave() override { return Left{plane_, tracker_.state()}; }
@@ -90,7 +98,8 @@ class VesselStage final : public Stage {
   static std::vector<std::string> notes_on(const Findings& findings) {
     if (!finding_or(findings, "vessel_has_flow", true)) {
       return {
-          "the vessel's flow needs a direction through the plane and the pixel size, and the header lacks one "
+          "the vessel's flow needs a direction through the plane and the pixel size, and the header lacks "
+          "one "
           "of them; through_plane_set and pixel_size_mm state them"};
     }
     if (!finding_or(findings, "vessel_has_times", true))
@@ -121,7 +130,8 @@ class VesselStage final : public Stage {
     }
     if (const auto set = context.settings.number("through_plane_set")) {
       if (*set > options.directions)
-        io::fail<UsageError>("through_plane_set is {}, but this scan's last set is {}", *set, options.directions);
+        io::fail<UsageError>("through_plane_set is {}, but this scan's last set is {}", *set,
+                             options.directions);
       options.through_plane = static_cast<int>(*set) - 1;
     }
     std::vector<double> size_mm = context.settings.numbers("pixel_size_mm");
@@ -146,18 +156,20 @@ class VesselStage final : public Stage {
 StageKind vessel_stage() {
   return {
       .name = "vessel",
-      .summary = "It tracks the vessel at a point, and measures its flow, its peak velocity and each beat's volume.",
+      .summary =
+          "It tracks the vessel at a point, and measures its flow, its peak velocity and each beat's volume.",
       .input = PortType::kOutputImage,
       .output = PortType::kArray,
       .create = create_stage<VesselStage>,
-      .settings = {point_setting("vessel", "The vessel at this column and row is tracked and measured.").live(),
-                   Setting::number("through_plane_set", "auto", Numbers::integers(1, flow::kMostDirections),
-                                   "The velocity of this set gives the flow. With auto, the header tells it, or "
-                                   "else it is the set with the most flow at the point."),
-                   Setting::number("pixel_size_mm", "auto", Numbers{1e-4, 100}.list(2).in("mm"),
-                                   "A pixel has this width and height. With auto, the header tells them."),
-                   Setting::number("period_ms", "auto", Numbers{0.001, 1e6}.in("ms"),
-                                   "Volumes take frames to be this far apart if the scan has no times.")},
+      .settings =
+          {point_setting("vessel", "The vessel at this column and row is tracked and measured.").live(),
+           Setting::number("through_plane_set", "auto", Numbers::integers(1, flow::kMostDirections),
+                           "The velocity of this set gives the flow. With auto, the header tells it, or "
+                           "else it is the set with the most flow at the point."),
+           Setting::number("pixel_size_mm", "auto", Numbers{1e-4, 100}.list(2).in("mm"),
+                           "A pixel has this width and height. With auto, the header tells them."),
+           Setting::number("period_ms", "auto", Numbers{0.001, 1e6}.in("ms"),
+                           "Volumes take frames to be this far apart if the scan has no times.")},
       .further_inputs = {"image"},
       .target = Target{.noun = "vessel",
                        .advice = "the setting vessel has to be a column and a row inside one",
