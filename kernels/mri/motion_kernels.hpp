@@ -45,9 +45,9 @@ struct FrameWindow {
       coil_energy;  ///< [map][y][x]; Σ |c|², so that times a square of ρ it gives one of the combined image
   const InversionState* state;
   int maps = 1;
-  /// The maps after the first may be phases of flow. Those move as the first does, since a pulse in a vessel
-  /// would pass for a motion.
-  bool has_phases = false;
+  /// The maps after the first may be the exponents of flow. Those move as the first does, since a pulse in a
+  /// vessel would pass for a motion.
+  bool has_exponents = false;
 
   TACTUS_PORTABLE int pixels() const { return size * size; }
   TACTUS_PORTABLE int frame_pixels() const { return maps * pixels(); }
@@ -134,7 +134,7 @@ struct SolveFlow {
     const int cell_y = stacked_cell_y % across;
     const int layer = stacked_cell_y / across;
     const FlowMoments* own_layer =
-        moments + (window.has_phases ? layer - layer % window.maps : layer) * window.cells();
+        moments + (window.has_exponents ? layer - layer % window.maps : layer) * window.cells();
     FlowMoments sums{};
     TACTUS_UNROLL
     for (int dy = -kReachCells; dy <= kReachCells; ++dy) {

@@ -3,6 +3,7 @@
 
 #include "kernels/extent.hpp"
 #include "kernels/mri/coil_model.hpp"
+#include "kernels/range.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus {
@@ -39,8 +40,11 @@ struct ColdResidual {
   float decay;  ///< α · (1 − damping)
   const Complex* estimate;
   Complex* residual;
+  Range held = {};  ///< are unknowns that stay as they are
 
-  TACTUS_PORTABLE void operator()(int i) const { residual[i] = estimate[i] * -decay - misfit_gradient(i); }
+  TACTUS_PORTABLE void operator()(int i) const {
+    residual[i] = held.contains(i) ? Complex{} : estimate[i] * -decay - misfit_gradient(i);
+  }
 };
 
 /// An element of that step's matrix times `vector`.
@@ -48,8 +52,11 @@ struct ColdProduct {
   PartialSums data_term;
   float alpha;
   const Complex* vector;
+  Range held = {};
 
-  TACTUS_PORTABLE Complex operator()(int i) const { return data_term(i) + vector[i] * alpha; }
+  TACTUS_PORTABLE Complex operator()(int i) const {
+    return held.contains(i) ? Complex{} : data_term(i) + vector[i] * alpha;
+  }
   TACTUS_PORTABLE static float weight(int /*i*/) { return 1; }
 };
 

@@ -85,18 +85,4 @@ struct MeasureNoise {
   }
 };
 
-/// Finds the data's weight on the phases of flow, which is the energy of the coil images. It has a floor,
-/// since in the air the phases would otherwise follow the noise. It runs over {pixels, sets − 1}.
-struct WeighPhases {
-  int pixels;
-  const Complex* object;
-  const InversionState* state;
-  float* coil_energy;  ///< [map][y][x], of which MeasureNoise has left the first
-
-  TACTUS_PORTABLE void operator()(int i, int phase) const {
-    const float energy = coil_energy[i] * norm(object[i]) + squared(state->noise);
-    coil_energy[(phase + 1) * pixels + i] = energy / squared(SignalModel::kPhaseLevel);
-  }
-};
-
 }  // namespace tactus

@@ -72,8 +72,8 @@ struct WeighPrior {
   /// The frame before the window is fixed, and would make the others lag if the next frame weighed no more.
   static constexpr float kNextFrameFactor = 1.3F;
   /// The phase of flow is flat but for a few vessels, in which it changes from each frame to the next.
-  static constexpr float kPhaseLeastInTime = 0.2F;
-  static constexpr float kPhaseInSpace = 1.5F;
+  static constexpr float kExponentLeastInTime = 0.2F;
+  static constexpr float kExponentInSpace = 1.5F;
 
   FrameWindow window;
   PriorWeights weights;
@@ -117,9 +117,9 @@ struct WeighPrior {
     const float* energies = window.coil_energy + window.map_start(layer) + y * size + x;
     const float energy = *energies;
     const float per_noise = energy / squared(window.state->noise);
-    const bool is_phase = window.has_phases && layer % window.maps > 0;
-    const float least_in_time = weights.least_in_time * (is_phase ? kPhaseLeastInTime : 1);
-    const float in_space = weights.in_space * (is_phase ? kPhaseInSpace : 1);
+    const bool is_exponent = window.has_exponents && layer % window.maps > 0;
+    const float least_in_time = weights.least_in_time * (is_exponent ? kExponentLeastInTime : 1);
+    const float in_space = weights.in_space * (is_exponent ? kExponentInSpace : 1);
     const auto weight_in_time = [&](int later_layer) {
       const float surprise = mean_around(window.surprise + later_layer * window.pixels(), x, y);
       const float error = sqrtf(surprise * per_noise + squared(kTimeHeight));

@@ -11,15 +11,17 @@ namespace tactus {
 ///
 ///   one image             ρ           →  ρ
 ///   simultaneous slices   ρ₀, ρ₁, …   →  the same; the operator mixes them, since each has its own coils
-///   flow                  ρ, φ₁, …    →  ρ · exp(i Σ contrast · φ), one for each set
+///   flow                  ρ, w₁, …    →  ρ · exp(Σ contrast · w), one for each set
 ///   off-resonance         any image   →  that image times each time segment's phasors
 ///
-/// The contrasts are orthogonal and sum to zero over the sets. So ρ has the sets' mean phase, and an error in
-/// it does not bias their differences, for one-sided and balanced encoding alike. Simultaneous slices have
-/// neither sets nor segments.
+/// The imaginary part of an *exponent* w is a phase of flow. The contrasts are orthogonal and sum to zero
+/// over the sets. So ρ is the sets' geometric mean, and an error in it does not bias their phase differences,
+/// for one-sided and balanced encoding alike. Simultaneous slices have neither sets nor segments.
 struct SignalModel {
-  /// A map's real part is this multiple of φ, so that the data weigh about as much on it as on ρ.
-  static constexpr float kPhaseLevel = 0.3F;
+  /// A map holds this multiple of w, so that the data weigh about as much on it as on ρ.
+  static constexpr float kExponentLevel = 0.3F;
+  /// The real part of w counts only so much, which makes the prior on it far stiffer than that on the phase.
+  static constexpr float kMagnitudeShare = 0.2F;
 
   int slices = 1;
   int sets = 1;
@@ -32,17 +34,26 @@ struct SignalModel {
   /// Whether the maps are the encodings.
   bool is_identity() const { return sets == 1 && segments.count == 0; }
 
-  /// Returns the phase that a unit of a map, from 1 on, gives a set. These are Helmert's contrasts.
+  /// Returns what a unit of a map, from 1 on, adds to a set's exponent. These are Helmert's contrasts.
   TACTUS_PORTABLE float contrast(int set, int map) const {
     const int entry = set < map ? -1 : set == map ? map : 0;
     return static_cast<float>(entry) * sqrtf(static_cast<float>(sets) / static_cast<float>(map * (map + 1))) /
-           kPhaseLevel;
+           kExponentLevel;
   }
-  /// Returns a set's phase at a pixel, whose values in the maps begin at `maps` and lie `pixels` apart.
-  TACTUS_PORTABLE float phase_rad(int set, const Complex* maps, int pixels) const {
-    float sum = 0;
-    for (int map = 1; map < sets; ++map) sum += maps[map * pixels].re * contrast(set, map);
-    return sum;
+  /// Returns what a unit of a set's exponent adds to a map.
+  TACTUS_PORTABLE float inverse_contrast(int map, int set) const {
+    return contrast(set, map) * squared(kExponentLevel) / static_cast<float>(sets);
+  }
+  /// The sets share their anatomy, but spins that dephase within a pixel let their magnitudes differ. A model
+  /// that forbade this would explain it by a phase that alternates from pixel to pixel.
+  TACTUS_PORTABLE Complex damped(Complex exponent) const {
+    return {kMagnitudeShare * exponent.re, exponent.im};
+  }
+  /// Returns a set's exponent at a pixel, whose values in the maps begin at `maps` and lie `pixels` apart.
+  TACTUS_PORTABLE Complex exponent(int set, const Complex* maps, int pixels) const {
+    Complex sum{};
+    for (int map = 1; map < sets; ++map) sum += maps[map * pixels] * contrast(set, map);
+    return damped(sum);
   }
 
   /// Returns a segment's phasor at a pixel of a grid of size². Beyond the matrix, its border goes on.
@@ -59,7 +70,7 @@ struct ModelPoint {
   SignalModel model;
   int size;
   const Complex* maps;
-  Complex* set_factors;  ///< exp(i Σ contrast · φ), which EncodeMaps keeps for the derivative and its adjoint
+  Complex* set_factors;  ///< exp(Σ contrast · w), which EncodeMaps keeps for the derivative and its adjoint
 };
 
 /// Evaluates the model, or its derivative along `steps`. It runs over the stacked maps.
@@ -67,6 +78,12 @@ struct EncodeMaps {
   ModelPoint at;
   const Complex* steps;  ///< may be null
   Complex* encodings;    ///< [frame][set][segment][y][x]
+
+  TACTUS_PORTABLE static Complex exponential(Complex exponent) {
+    constexpr float kMostGrowth = 2;  // Only noise asks for more.
+    return Complex{cosf(exponent.im), sinf(exponent.im)} *
+           expf(clamped(exponent.re, -kMostGrowth, kMostGrowth));
+  }
 
   TACTUS_PORTABLE void operator()(int x, int stacked_y) const {
     const auto& [model, size, maps, set_factors] = at;
@@ -78,10 +95,9 @@ struct EncodeMaps {
     Complex value = steps != nullptr ? steps[object] : maps[object];
     if (model.sets > 1) {
       if (steps != nullptr) {
-        value += maps[object] * Complex{0, model.phase_rad(set, steps + object, size * size)};
+        value += maps[object] * model.exponent(set, steps + object, size * size);
       } else {
-        const float phase = model.phase_rad(set, maps + object, size * size);
-        set_factors[own] = {cosf(phase), sinf(phase)};
+        set_factors[own] = exponential(model.exponent(set, maps + object, size * size));
       }
       value = value * set_factors[own];
     }
@@ -97,7 +113,6 @@ struct AdjoinEncodings {
   ModelPoint at;
   PartialSums encodings;
   Complex* result;  ///< is laid out like the maps
-  bool holds_phases = false;
 
   TACTUS_PORTABLE Complex sum_segments(int layer, int x, int y) const {
     Complex sum{};
@@ -121,7 +136,7 @@ struct AdjoinEncodings {
     for (int set = 1; set < model.sets; ++set) {
       const Complex own = conj(set_factors[object + set * pixels]) * sum_segments(first_layer + set, x, y);
       const Complex compared = own * model.contrast(set, set) + earlier_sets * model.contrast(0, set);
-      result[object + set * pixels] = {holds_phases ? 0 : (conj(maps[object]) * compared).im, 0};
+      result[object + set * pixels] = model.damped(conj(maps[object]) * compared);
       earlier_sets += own;
     }
     result[object] = earlier_sets;

@@ -8,7 +8,7 @@ FrameWindow window_shape(int size, int frames, const SignalModel& signal) {
   shape.size = size;
   shape.frames = frames;
   shape.maps = signal.maps();
-  shape.has_phases = signal.sets > 1;
+  shape.has_exponents = signal.sets > 1;
   return shape;
 }
 
@@ -45,7 +45,7 @@ FrameWindow MoviePrior::window(int rank) const {
           .coil_energy = coil_energy_[rank],
           .state = state_[rank],
           .maps = shape_.maps,
-          .has_phases = shape_.has_phases};
+          .has_exponents = shape_.has_exponents};
 }
 
 ImagePrior MoviePrior::prior(int rank) const {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/mri/flow_kernels.hpp"
 #include "kernels/mri/noise_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 
@@ -39,6 +40,7 @@ Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const I
       solver_(group, std::max(newest().values.size(), window().values.size())),
       recovered_gradient_(group, Split::cloned(window().values.size())),
       reference_magnitudes_(group, Split::cloned(has_reference() ? object_pixels() : 0)),
+      set_phases_rad_(group, Split::cloned(signal().sets)),
       set_images_(group.stream(0), signal().sets > 1 ? window().values.size() : 0) {}
 
 Unknowns Nlinv::newest() const {
@@ -85,8 +87,15 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
     take_warm_step(window(), step == 1 ? found : recovered, cg_iterations);
     if (step + 1 < steps) recover_misfit_gradient();
   }
-  if (signal().sets > 1) operator_.find_set_images(window(), set_images_.data());
+  if (signal().sets > 1) finish_sets();
   prior_.age_frames();
+}
+
+void Nlinv::finish_sets() {
+  operator_.find_set_images(window(), set_images_.data());
+  map_on_each(group_, pixels(), [this](int rank) {
+    return RewrapExponents{signal(), pixels(), set_phases_rad_[rank], newest().values[rank]};
+  });
 }
 
 void Nlinv::run_cut() {
@@ -155,7 +164,7 @@ void Nlinv::measure_noise() {
   for (const int rank : group_.ranks()) reduce(group_.stream(rank), object_pixels(), measure_on(rank));
   if (signal().sets == 1) return;
   map_on_each(group_, Extent{pixels(), signal().sets - 1}, [this](int rank) {
-    return WeighPhases{pixels(), newest().values[rank], state_[rank], prior_.coil_energy(rank)};
+    return WeighExponents{pixels(), newest().values[rank], state_[rank], prior_.coil_energy(rank)};
   });
 }
 
@@ -176,6 +185,17 @@ void Nlinv::start_over() {
 void Nlinv::set_first_guess(float level) {
   map_on_each(group_, newest().values.size(), [&](int rank) {
     return SetFirstGuess{object_pixels(), level, newest().values[rank]};
+  });
+  // Sets of opposite phases would cancel in ρ.
+  for (int set = 1; set < signal().sets; ++set) {
+    const auto compare_on = operator_.over_all_coils([&](int rank) {
+      return CompareSets{operator_.model(rank), operator_.set_data(rank, 0), operator_.set_data(rank, set),
+                         state_[rank], set_phases_rad_[rank] + set};
+    });
+    for (const int rank : group_.ranks()) reduce(group_.stream(rank), pixels(), compare_on(rank));
+  }
+  map_on_each(group_, Extent{pixels(), signal().sets - 1}, [this](int rank) {
+    return SetUniformPhases{signal(), pixels(), set_phases_rad_[rank], newest().values[rank]};
   });
 }
 
@@ -208,17 +228,17 @@ void Nlinv::find_first_phases() {
 }
 
 void Nlinv::take_cold_step(float alpha, float damping) {
-  // Without a prior on their slopes, the phases of flow would scatter in bright places, and stay so.
-  Unknowns estimate = newest();
-  estimate.holds_phases = true;
+  const Unknowns estimate = newest();
+  // Without a prior on their slopes, the exponents of flow would scatter in bright places, and stay so.
+  const Range held{object_pixels(), frame_pixels()};
   find_misfit_gradient(estimate);
   map_on_each(group_, estimate.values.size(), [&](int rank) {
     return ColdResidual{operator_.result(rank), alpha * (1 - damping), estimate.values[rank],
-                        solver_.residual()[rank]};
+                        solver_.residual()[rank], held};
   });
   const auto multiply = [&](const ClonedSpan& vector) {
     operator_.apply_to_step(estimate, vector);
-    return [=, this](int rank) { return ColdProduct{operator_.result(rank), alpha, vector[rank]}; };
+    return [=, this](int rank) { return ColdProduct{operator_.result(rank), alpha, vector[rank], held}; };
   };
   solver_.solve(multiply, options_.cold_cg_iterations, estimate.values);
   if (!has_reference()) operator_.expand(estimate);

@@ -101,8 +101,10 @@ class Nlinv {
   void start_over();
   void set_first_guess(float level);
   void solve_from_scratch();
-  /// The cold steps leave the phases of flow at zero. This takes them to the data, under the prior.
+  /// The cold steps leave the phases of flow uniform. This takes them to the data, under the prior.
   void find_first_phases();
+  /// Keeps the sets' images, and readies the newest exponents for the next frame.
+  void finish_sets();
   void take_cold_step(float alpha, float damping);
   WarmPenalty penalty(const Unknowns& estimate, int rank) const;
   void take_warm_step(const Unknowns& estimate, const GradientOn& misfit_gradient, int cg_iterations);
@@ -119,6 +121,7 @@ class Nlinv {
   ConjugateGradient solver_;
   Segmented<Complex> recovered_gradient_;
   Segmented<float> reference_magnitudes_;
+  Segmented<float> set_phases_rad_;
   Buffer<Complex> set_images_;  ///< stays empty for one set
 };
 

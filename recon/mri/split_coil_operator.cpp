@@ -145,8 +145,7 @@ PartialSums SplitCoilOperator::apply_on(int rank, const Unknowns& estimate,
   if (signal().is_identity()) return of_encodings;
   const int size = share.model.size;
   map(group_.stream(rank), {size, frames_of(estimate) * size},
-      AdjoinEncodings{point_at(estimate, rank), of_encodings, share.map_gradient.data(),
-                      estimate.holds_phases});
+      AdjoinEncodings{point_at(estimate, rank), of_encodings, share.map_gradient.data()});
   return {{share.map_gradient.data(), 1, frames_of(estimate) * frame_pixels()}, of_encodings.modes};
 }
 

@@ -21,7 +21,6 @@ struct Unknowns {
 
   Scope scope;
   ClonedSpan values;
-  bool holds_phases = false;  ///< whether the phases of flow get no gradient
 };
 
 /// The signal model and CoilOperator on a group. Each device has a share of the coils, and a clone of all
@@ -39,6 +38,10 @@ class SplitCoilOperator {
   /// Only a device that has coils can read the segments' arrays.
   const SignalModel& signal(int rank = 0) const { return shares_[rank].input.signal; }
   const Complex* object_images(int rank) const { return shares_[rank].input.object_images.data; }
+  /// Returns the gridded images of a set's first segment.
+  const Complex* set_data(int rank, int set) const {
+    return shares_[rank].input.images.slice(set * signal().segment_count() * model(rank).coils).data;
+  }
   const Complex* point_spread(int rank) const { return shares_[rank].input.point_spread.data; }
   Complex* sensitivities(int rank) const { return shares_[rank].sensitivities.data(); }
 

@@ -32,6 +32,7 @@ SelftestCases operator_cases(const Device& device);
 SelftestCases sample_cases();
 SelftestCases solver_cases();
 SelftestCases prior_cases();
+SelftestCases signal_model_cases();
 SelftestCases image_cases();
 SelftestCases coil_map_cases();
 SelftestCases detector_cases();
@@ -45,9 +46,9 @@ SelftestCases segment_cases();
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases;
   for (const SelftestCases& group :
-       {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(), image_cases(),
-        coil_map_cases(), detector_cases(), filter_cases(), display_cases(), registration_cases(),
-        tomo_cases(device), wall_cases(), segment_cases()})
+       {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
+        signal_model_cases(), image_cases(), coil_map_cases(), detector_cases(), filter_cases(),
+        display_cases(), registration_cases(), tomo_cases(device), wall_cases(), segment_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

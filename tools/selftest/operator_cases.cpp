@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "kernels/mri/implementations.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 #include "tools/selftest/cases.hpp"
 #include "tools/selftest/reference.hpp"
 
@@ -110,9 +111,10 @@ class SparseSpread {
 /// x and then along y. Each pass transposes.
 Exacts change_basis(Exacts values, int from, int to, const std::array<Mirrored<float>, 2>& bases,
                     const auto& factor) {
+  const int squares = static_cast<int>(values.size()) / (from * from);
   for (int axis = 0; axis < 2; ++axis) {
     const int rows = axis == 0 ? from : to;
-    values = tabulate(kOperatorCoils * to * rows, [&](int i) {
+    values = tabulate(squares * to * rows, [&](int i) {
       const Exact* line = &values[(i / (to * rows) * rows + i % rows) * from];
       const int column = i / rows % to;
       return sum_over(from,
@@ -129,17 +131,46 @@ std::vector<Complex> total(Stream& stream, const PartialSums::Section& section) 
   });
 }
 
-double coil_operator_error(Stream& stream, const Implementation& implementation, int size, int frames) {
+/// Takes squares of `area` elements from the order [row][column] to [column][row].
+Exacts transposed(const Exacts& squares, int area, int rows) {
+  const int columns = static_cast<int>(squares.size()) / (area * rows);
+  return tabulate(rows * columns * area, [&](int i) {
+    return squares[(i / area % rows * columns + i / area / rows) * area + i % area];
+  });
+}
+
+/// Samples the coil images [slice][coil] of one excitation in its partitions, and applies the adjoint.
+Exacts convolve_slices(const Exacts& images, int size, int first_frame, int slices) {
+  const int count = static_cast<int>(images.size()) / slices;
+  Exacts result(images.size());
+  for (int partition = 0; partition < slices; ++partition) {
+    const Exacts phases =
+        tabulate(slices, [&](int slice) { return wave(-1.0 * partition * slice / slices); });
+    const Exacts mixed = tabulate(count, [&](int i) {
+      return sum_over(slices, [&](int slice) { return phases[slice] * images[slice * count + i]; });
+    });
+    const SparseSpread spread(size, first_frame + partition);
+    for (int i = 0; i < count; ++i) {
+      const Exact value = spread.convolved(mixed, i) / (1.0 * slices);
+      for (int slice = 0; slice < slices; ++slice)
+        result[slice * count + i] += std::conj(phases[slice]) * value;
+    }
+  }
+  return result;
+}
+
+double coil_operator_error(Stream& stream, const Implementation& implementation, int size, int frames,
+                           int slices) {
   const int pixels = size * size;
-  const int count = kOperatorCoils * pixels;
+  const int count = slices * kOperatorCoils * pixels;
   Random random;
   const std::array bases{Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F)),
                          Mirrored(stream, random.reals(kModes * size, -0.3F, 0.3F))};
   const Mirrored image(stream, random.complexes(frames * pixels));
   const Mirrored image_step(stream, random.complexes(frames * pixels));
-  const Mirrored modes(stream, random.complexes(kOperatorCoils * kModesPerCoil));
+  const Mirrored modes(stream, random.complexes(slices * kOperatorCoils * kModesPerCoil));
   const Mirrored sensitivities(stream, random.complexes(count));
-  const Mirrored data(stream, random.complexes(frames * count));
+  const Mirrored data(stream, random.complexes(frames / slices * count));
   const Mirrored<float> data_scale(stream, {0.7F});
   std::vector<Complex> all_quadrants;
   for (int frame = 0; frame < frames; ++frame)
@@ -149,26 +180,29 @@ double coil_operator_error(Stream& stream, const Implementation& implementation,
   const auto projecting = [=](const auto& basis, int pixel, int mode) { return basis[mode * size + pixel]; };
 
   const auto coil_operator = implementation.coil_operator(
-      stream, {size, kOperatorCoils, bases[0].device(), bases[1].device(), frames});
+      stream, {size, kOperatorCoils, bases[0].device(), bases[1].device(), frames, slices});
   const Buffer<Complex> expanded = poisoned<Complex>(stream, count);
   coil_operator->expand(modes.device(), expanded.data());
-  const Exacts sensitivity_step = change_basis(modes.exacts(), kModes, size, bases, expanding);
+  const Exacts sensitivity_step =
+      change_basis(transposed(modes.exacts(), kModesPerCoil, kOperatorCoils), kModes, size, bases, expanding);
   double error = deviation(download(stream, expanded), sensitivity_step);
 
   coil_operator->set_point_spread(quadrants.data());
   for (const bool is_misfit : {false, true}) {
     Exacts image_part(frames * pixels);
     Exacts coil_part(count);
-    for (int frame = 0; frame < frames; ++frame) {
-      const SparseSpread spread(size, frame);
-      const auto pixel_of = [&](int i) { return frame * pixels + i % pixels; };
+    for (int frame = 0; frame < frames; frame += slices) {
+      const auto pixel_of = [&](int i) {
+        return (frame + i / (kOperatorCoils * pixels)) * pixels + i % pixels;
+      };
       const Exacts forward = tabulate(count, [&](int i) {
         return sensitivities[i] * image_step[pixel_of(i)] +
                (is_misfit ? 0 : image[pixel_of(i)] * sensitivity_step[i]);
       });
+      const Exacts convolved = convolve_slices(forward, size, frame, slices);
       for (int i = 0; i < count; ++i) {
         const Exact residual =
-            spread.convolved(forward, i) - (is_misfit ? data[frame * count + i] * data_scale[0] : 0);
+            convolved[i] - (is_misfit ? data[frame / slices * count + i] * data_scale[0] : 0);
         image_part[pixel_of(i)] += std::conj(sensitivities[i]) * residual;
         coil_part[i] += std::conj(image[pixel_of(i)]) * residual;
       }
@@ -185,7 +219,8 @@ double coil_operator_error(Stream& stream, const Implementation& implementation,
     const PartialSums result = coil_operator->apply(input);
     error = worse(error, deviation(total(stream, result.image), image_part));
     error = worse(error, deviation(total(stream, result.modes),
-                                   change_basis(coil_part, size, kModes, bases, projecting)));
+                                   transposed(change_basis(coil_part, size, kModes, bases, projecting),
+                                              kModesPerCoil, slices)));
   }
   return error;
 }
@@ -197,10 +232,13 @@ SelftestCases operator_cases(const Device& device) {
   const auto add = [&](const Implementation& implementation, int size) {
     const std::string variant = fmt::format("{}, size {}", implementation.name, size);
     cases.emplace_back("adjoint NUFFT, " + variant, 2e-3, nufft_error, implementation, size);
-    cases.emplace_back("coil operator, " + variant, 5e-6, coil_operator_error, implementation, size, 1);
-    if (size <= 96)
-      cases.emplace_back("coil operator on three frames, " + variant, 5e-6, coil_operator_error,
-                         implementation, size, 3);
+    cases.emplace_back("coil operator, " + variant, 5e-6, coil_operator_error, implementation, size, 1, 1);
+    if (size > 96) return;
+    cases.emplace_back("coil operator on three frames, " + variant, 5e-6, coil_operator_error, implementation,
+                       size, 3, 1);
+    const int slices = size == 64 ? SliceMatrix::kMostSlices : 3;
+    cases.emplace_back(fmt::format("coil operator on two frames of {} slices, {}", slices, variant), 5e-6,
+                       coil_operator_error, implementation, size, 2 * slices, slices);
   };
   const Implementation general{"general", general_adjoint_nufft, general_coil_operator};
   for (const int size : {30, 64}) add(general, size);

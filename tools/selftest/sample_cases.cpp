@@ -144,6 +144,43 @@ double toeplitz_gridding(Stream& stream) {
   return worse(of_data.relative(), of_point_spread.relative());
 }
 
+/// Two inputs have the same samples with weights of 1 and 2. Each encoding is then a multiple of one plain
+/// gridding.
+double gridding_of_encodings(Stream& stream, mri::ToeplitzGridding::Inputs kind) {
+  const bool has_slices = kind == mri::ToeplitzGridding::Inputs::kPartitions;
+  const Frame frame = scattered_frame(stream);
+  const mri::ImageGrid grid = mri::ImageGrid::around(kMatrix);
+  const int pixels = grid.square().area();
+  DeviceKspace input = frame.device();
+  const int length = input.samples_per_readout;
+  const Buffer<float> weights(stream, tabulate(2 * length, [&](int i) { return i < length ? 0.5F : -3.0F; }));
+  const Buffer<Complex> phasors(stream, tabulate(2 * kMatrix.area(), [](int i) {
+                                  return single(wave(i < kMatrix.area() ? 0 : 0.25));
+                                }));
+  if (!has_slices) input.segments = {2, weights.data(), phasors.data()};
+  const std::vector<float> ones(kMatrix.width, 1);
+  DeviceGroup group(stream);
+  mri::ToeplitzGridding plain(group, {{frame.device(), ones}}, grid);
+  mri::ToeplitzGridding both(group, {{input, ones}, {input, std::vector<float>(kMatrix.width, 2)}}, grid,
+                             kind);
+  plain.run();
+  both.run();
+
+  const auto compare = [&](ArrayView<const Complex> mri::GriddedFrame::*part, int layers,
+                           const Exacts& factors) {
+    const std::vector<Complex> unit = download(stream, (plain.output()[0].*part).data, layers * pixels);
+    return deviation(download(stream, (both.output()[0].*part).data, (both.output()[0].*part).size()),
+                     tabulate(factors.size() * unit.size(), [&](int i) {
+                       return factors[i / unit.size()] * exact(unit[i % unit.size()]);
+                     }));
+  };
+  const Exacts of_slices{1.5, -0.5};
+  const Exacts of_segments{0.5, -3, 1, -6};
+  return worse(worse(compare(&mri::GriddedFrame::images, kCoils, has_slices ? of_slices : of_segments),
+                     compare(&mri::GriddedFrame::point_spread, 2, has_slices ? Exacts{1, 2} : of_segments)),
+               compare(&mri::GriddedFrame::object_images, kCoils, has_slices ? of_slices : Exacts{{0.5, 3}}));
+}
+
 /// Samples every line, with twofold oversampling along the readout.
 Frame cartesian_frame(Stream& stream, float bandwidth = INFINITY) {
   const auto on_lattice = [](int readout, int sample) {
@@ -247,6 +284,9 @@ SelftestCases sample_cases() {
       {"coil mixing", 1e-6, coil_mixing},
       {"gradient delay", 1e-6, gradient_delay},
       {"gridding and point spread function", 2e-3, toeplitz_gridding},
+      {"gridding of sets in time segments", 1e-5, gridding_of_encodings,
+       mri::ToeplitzGridding::Inputs::kSets},
+      {"gridding of partitions", 1e-5, gridding_of_encodings, mri::ToeplitzGridding::Inputs::kPartitions},
       {"Cartesian FFT", 1e-5, cartesian_fft},
       {"phase reference", 1e-5, phase_reference},
       {"partial Fourier", 1e-5, partial_fourier},

@@ -2,6 +2,7 @@
 #include "kernels/cuda/map.cuh"
 #include "kernels/math/conjugate_gradient.hpp"
 #include "kernels/mri/coil_map_kernels.hpp"
+#include "kernels/mri/flow_kernels.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
@@ -57,7 +58,11 @@ TACTUS_GPU_REDUCE(ChooseDataScale);
 TACTUS_GPU_MAP(SetFirstGuess);
 TACTUS_GPU_MAP(AdvanceWindow);
 TACTUS_GPU_REDUCE(MeasureNoise);
-TACTUS_GPU_MAP(WeighPhases);
+
+TACTUS_GPU_REDUCE(CompareSets);
+TACTUS_GPU_MAP(SetUniformPhases);
+TACTUS_GPU_MAP(WeighExponents);
+TACTUS_GPU_MAP(RewrapExponents);
 
 TACTUS_GPU_MAP(SumFlowMoments);
 TACTUS_GPU_MAP(SolveFlow);
@@ -76,6 +81,7 @@ TACTUS_GPU_MAP(StoreCoilSums<WatchScene>);
 TACTUS_GPU_MAP(StoreCoilSums<ChooseDataScale>);
 TACTUS_GPU_MAP(StoreCoilSums<MeasureNoise>);
 TACTUS_GPU_MAP(StoreCoilSums<MeasureReference>);
+TACTUS_GPU_MAP(StoreCoilSums<CompareSets>);
 TACTUS_GPU_MAP(StoreCoilSums<CombineCoils>);
 
 TACTUS_GPU_MAP(CombineCoils);
