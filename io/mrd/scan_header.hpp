@@ -24,21 +24,21 @@ struct EncodingHeader {
   EncodingSpace recon;
   std::string trajectory = "other";  ///< cartesian, epi, radial, goldenangle, spiral or other
   std::optional<int> center_line;
-  int last_contrast = 0;
-  int last_set = 0;
   int first_partition = 0;
   int last_partition = 0;
   int center_partition = 0;
   int simultaneous_slices = 1;
   /// Each `spacing` of `multiband` lists how far the slices lie from their readouts' position.
   std::vector<std::vector<float>> slice_offsets_mm = {};
-  // The following members are read, but not written.
+  // Of the following members, only `last_contrast` and `last_set` are written.
   int first_line = 0;
   int last_line = 0;
   int last_average = 0;
   int last_slice = 0;
+  int last_contrast = 0;
   int last_phase = 0;
   int last_repetition = 0;
+  int last_set = 0;
   int last_segment = 0;
   int acceleration = 1;  ///< across the lines
   double delta_kz = 0;
@@ -62,8 +62,8 @@ struct ScanHeader : EncodingHeader {
   Study study;  ///< read, but not written
   /// Some formats store all of Cartesian k-space, sampled or not. The XML has this as a user parameter.
   bool zeros_are_unsampled = false;
+  // Of the following members, only `sequence` is written.
   SequenceParameters sequence = {};
-  // The following members are read, but not written.
   std::vector<std::string> coil_names = {};
   std::optional<double> echo_spacing_ms = {};
   int echo_train_length = 0;

@@ -3,6 +3,7 @@
 
 #include "kernels/extent.hpp"
 #include "kernels/mri/coil_model.hpp"
+#include "kernels/range.hpp"
 #include "kernels/sums.hpp"
 
 namespace tactus {
@@ -39,8 +40,11 @@ struct ColdResidual {
   float decay;  ///< α · (1 − damping)
   const Complex* estimate;
   Complex* residual;
+  Range held = {};  ///< are unknowns that stay as they are
 
-  TACTUS_PORTABLE void operator()(int i) const { residual[i] = estimate[i] * -decay - misfit_gradient(i); }
+  TACTUS_PORTABLE void operator()(int i) const {
+    residual[i] = held.contains(i) ? Complex{} : estimate[i] * -decay - misfit_gradient(i);
+  }
 };
 
 /// An element of that step's matrix times `vector`.
@@ -48,8 +52,11 @@ struct ColdProduct {
   PartialSums data_term;
   float alpha;
   const Complex* vector;
+  Range held = {};
 
-  TACTUS_PORTABLE Complex operator()(int i) const { return data_term(i) + vector[i] * alpha; }
+  TACTUS_PORTABLE Complex operator()(int i) const {
+    return held.contains(i) ? Complex{} : data_term(i) + vector[i] * alpha;
+  }
   TACTUS_PORTABLE static float weight(int /*i*/) { return 1; }
 };
 
@@ -107,8 +114,9 @@ struct WarmResidual {
   }
 };
 
-/// Finds the data term's gradient after a step with fixed coils, from what the solver has left unsolved. The
-/// model is linear then, so this is exact, and saves an application of the operator.
+/// Finds the data term's gradient after a step with fixed coils, from what the solver has left unsolved. That
+/// saves an application of the operator. It is exact for a linear model, and keeps the linearization of any
+/// other.
 struct RecoverMisfitGradient {
   WarmPenalty penalty;
   const Complex* estimate;
@@ -149,13 +157,14 @@ struct WatchScene {
   const Complex* data;
   float threshold;
   InversionState* state;
+  int sets = 1;                        ///< have gone into the gradient, while the data are those of one
   const Sums<3>* all_coils = nullptr;  ///< see StoreCoilSums
 
-  int count() const { return divide_up(model.size, kRowStep) * model.size; }
+  int count() const { return divide_up(model.slices * model.size, kRowStep) * model.size; }
   TACTUS_PORTABLE int pixel_of(int i) const { return i + i / model.size * (kRowStep - 1) * model.size; }
 
   TACTUS_PORTABLE Sums<3> coil_sums(int i) const {
-    const int pixel = pixel_of(i);
+    const int pixel = model.in_first_coil(pixel_of(i));
     const float scale = state->next_data_scale;
     return sum_of(model.coils, [&](int coil) {
       const Complex value = data[coil * model.pixels() + pixel] * scale;
@@ -172,8 +181,8 @@ struct WatchScene {
 
   TACTUS_PORTABLE void finish(const Sums<3>& sums) const {
     InversionState next = *state;
-    watch_misfit(sqrtf(sums.value[0] / sums.value[1]), next);
-    const float energy = sums.value[2] * kRowStep / (support_pixels * kDataLevel * kDataLevel);
+    watch_misfit(sqrtf(sums.value[0] / sums.value[1]) / static_cast<float>(sets), next);
+    const float energy = sums.value[2] * kRowStep / (model.slices * support_pixels * kDataLevel * kDataLevel);
     hold_coils(energy, next);
     follow_level(energy, next);
     *state = next;
@@ -230,9 +239,10 @@ struct ChooseDataScale {
   TACTUS_PORTABLE Sums<1> coil_sums(int i) const {
     const int x = i % support.width + model.size / 2 - support.width / 2;
     const int y = i / support.width + model.size / 2 - support.height / 2;
-    const float energy =
-        sum_of(model.coils, [&](int coil) { return norm(data[coil * model.pixels() + y * model.size + x]); });
-    return {energy / static_cast<float>(support.area())};
+    const float energy = sum_of(model.slices * model.coils, [&](int image) {
+      return norm(data[image * model.pixels() + y * model.size + x]);
+    });
+    return {energy / static_cast<float>(model.slices * support.area())};
   }
 
   TACTUS_PORTABLE void finish(const Sums<1>& sums) const {
@@ -245,7 +255,7 @@ struct ChooseDataScale {
   }
 };
 
-/// A uniform ρ, and c = 0.
+/// A uniform ρ, and zeros for all else.
 struct SetFirstGuess {
   int pixels;
   float level;

@@ -61,6 +61,8 @@ Value finding_or(const Findings& findings, const std::string& name, Value otherw
   return findings.contains(name) ? std::get<Value>(findings.at(name)) : otherwise;
 }
 
+class Stage;
+
 /// What a stage is built from. Only the group, its stream and `failure` outlive the stage's constructor.
 struct StageContext {
   DeviceGroup& group;
@@ -68,13 +70,14 @@ struct StageContext {
   Stream& stream;  ///< belongs to that rank
   const io::ScanDescription& scan;
   const io::Frame& first_frame;  ///< is as it was measured, for calibration
-  int encoding;                  ///< is the echo or set of the frames that this stage works on
+  int encoding;                  ///< is the echo, set or simultaneous slice that this stage works on
   PlaneCalibration& calibration;
   const Settings& settings;
   Port input;  ///< is an empty array if the stage has no input
   const std::string& name;
   const PortTable& ports;
   std::span<const PortTable> ports_of_encodings;
+  const Stage* stage_of_first_encoding;  ///< is this same stage of the protocol; null for that encoding
   const std::vector<PortReference>& references;
   const std::vector<StageStep>& body;  ///< has the steps that a loop repeats
   StageFailure& failure;
@@ -89,9 +92,9 @@ struct StageContext {
     return std::get<io::KspaceFrame>(first_frame).encoding(encoding);
   }
   const Kspace& first_kspace() const { return first_encoding().kspace; }
-  /// Returns the first frame's encoding that the plane is calibrated on.
+  /// Returns the readouts that the plane is calibrated on.
   const Kspace& calibration_kspace() const {
-    return std::get<io::KspaceFrame>(first_frame).encoding(calibration.strongest_encoding()).kspace;
+    return calibration.readouts_in(std::get<io::KspaceFrame>(first_frame));
   }
 };
 
@@ -108,6 +111,9 @@ class Stage {
   virtual bool accepts(const io::Frame& /*frame*/) const { return true; }
   /// Sees each frame before its work runs, darks and flats too. Returns whether to record the work anew.
   virtual bool prepare(const io::Frame& /*frame*/) { return false; }
+  /// Sees the label of each image just before the stages that follow any look-ahead make it. What it puts on
+  /// the stream is not recorded, so this is how a frame's time or place reaches the device.
+  virtual void begin_image(const io::FrameLabel& /*label*/) {}
   /// Takes new values of the live settings. The work is then recorded anew.
   virtual void retune(const Settings& /*settings*/) {}
   /// Returns the state that has to outlast the stage if its series is set up anew or changes its plane. The

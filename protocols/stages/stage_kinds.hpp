@@ -10,21 +10,33 @@ namespace tactus::protocols {
 
 using DescribeKind = StageKind();
 
+DescribeKind velocity_stage, vessel_stage;
 DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesian_stage, sliding_window_stage,
     temporal_median_stage, component_stage, encodings_stage, detector_stage, lag_stage, geometry_stage,
     average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
     roadmap_stage, window_stage, display_stage, values_stage, tomo_stage, intensity_stage, diffusion_stage,
     wall_search_stage, wall_tracking_stage;
+DescribeKind reconstruction_stage, thermometry_stage, temperature_uncertainty_stage, thermal_dose_stage,
+    hottest_place_stage;
+DescribeKind phase_contrast_stage;
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
                                             gradient_delay_stage(),
                                             nlinv_stage(),
                                             cartesian_stage(),
+                                            reconstruction_stage(),
+                                            phase_contrast_stage(),
                                             sliding_window_stage(),
                                             temporal_median_stage(),
                                             component_stage(),
+                                            thermometry_stage(),
+                                            temperature_uncertainty_stage(),
+                                            thermal_dose_stage(),
+                                            hottest_place_stage(),
                                             encodings_stage(),
+                                            velocity_stage(),
+                                            vessel_stage(),
                                             detector_stage(),
                                             lag_stage(),
                                             geometry_stage(),

@@ -2,6 +2,7 @@
 #include "kernels/cuda/map.cuh"
 #include "kernels/math/conjugate_gradient.hpp"
 #include "kernels/mri/coil_map_kernels.hpp"
+#include "kernels/mri/flow_kernels.hpp"
 #include "kernels/mri/general_kernels.hpp"
 #include "kernels/mri/image_kernels.hpp"
 #include "kernels/mri/newton_kernels.hpp"
@@ -11,6 +12,8 @@
 #include "kernels/mri/prior_kernels.hpp"
 #include "kernels/mri/reference_kernels.hpp"
 #include "kernels/mri/sample_kernels.hpp"
+#include "kernels/mri/signal_model.hpp"
+#include "kernels/mri/slice_mixing.hpp"
 #include "kernels/mri/split_coil_kernels.hpp"
 
 namespace tactus {
@@ -24,6 +27,12 @@ TACTUS_GPU_MAP(PlacePointSpread);
 TACTUS_GPU_MAP(PadDerivative);
 TACTUS_GPU_MAP(MultiplyByTransfer);
 TACTUS_GPU_MAP(CropAdjointDerivative);
+TACTUS_GPU_MAP(SortModesByCoil);
+
+TACTUS_GPU_MAP(MixSlices);
+TACTUS_GPU_MAP(EncodeMaps);
+TACTUS_GPU_MAP(AdjoinEncodings);
+TACTUS_GPU_MAP(JoinSegments);
 
 TACTUS_GPU_MAP(MixCoils);
 TACTUS_GPU_MAP(SetDelay);
@@ -50,6 +59,11 @@ TACTUS_GPU_MAP(SetFirstGuess);
 TACTUS_GPU_MAP(AdvanceWindow);
 TACTUS_GPU_REDUCE(MeasureNoise);
 
+TACTUS_GPU_REDUCE(CompareSets);
+TACTUS_GPU_MAP(SetUniformPhases);
+TACTUS_GPU_MAP(WeighExponents);
+TACTUS_GPU_MAP(RewrapExponents);
+
 TACTUS_GPU_MAP(SumFlowMoments);
 TACTUS_GPU_MAP(SolveFlow);
 TACTUS_GPU_MAP(PredictFrames);
@@ -67,6 +81,7 @@ TACTUS_GPU_MAP(StoreCoilSums<WatchScene>);
 TACTUS_GPU_MAP(StoreCoilSums<ChooseDataScale>);
 TACTUS_GPU_MAP(StoreCoilSums<MeasureNoise>);
 TACTUS_GPU_MAP(StoreCoilSums<MeasureReference>);
+TACTUS_GPU_MAP(StoreCoilSums<CompareSets>);
 TACTUS_GPU_MAP(StoreCoilSums<CombineCoils>);
 
 TACTUS_GPU_MAP(CombineCoils);
