@@ -87,7 +87,7 @@ ScanImage binned_quantity(const io::mrd::Message& message, const io::mrd::Quanti
   std::vector<float> restored;
   if (header.data_type == io::mrd::PixelType::kShort) {
     io::mrd::ConsolePixels console;
-    io::mrd::read_console_attributes(message.image.image_attributes(), console);
+    io::mrd::read_console_attributes(message.image_attributes(), console);
     console.stored.resize(bytes.size() / sizeof(console.stored.front()));
     std::memcpy(console.stored.data(), bytes.data(), std::span(console.stored).size_bytes());
     io::ImageView view{.label = {}, .kind = stated.quantity->kind, .pixels = {}, .console = &console};
