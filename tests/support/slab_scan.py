@@ -78,6 +78,18 @@ def header(label, encoded=(1, 8), recon=(1, 8), limits="", parallel="", vendor="
                        "</acquisitionSystemInformation><sequenceParameters><TR>3</TR></sequenceParameters>")
 
 
+def encoded(slices, sign=-1):
+    numbers = np.arange(len(slices))
+    return np.tensordot(np.exp(sign * 2j * np.pi * np.outer(numbers, numbers) / len(slices)), slices, 1)
+
+
+def multiband(label, count, offsets_mm=None, delta_kz=None, calibration="other", mode="", **more):
+    offsets = "".join(f"<dZ>{mm}</dZ>" for mm in (30 * np.arange(count) if offsets_mm is None else offsets_mm))
+    return header(label, parallel=f"<calibrationMode>{mode}</calibrationMode><multiband><spacing>{offsets}</spacing>"
+                  f"<deltaKz>{delta_kz or 1 / count}</deltaKz><multiband_factor>{count}</multiband_factor>"
+                  f"<calibration>{calibration}</calibration></multiband>", **more)
+
+
 def replay(path, *flags, status=0):
     """Returns the images and their headers, or else the error."""
     said = tactus("replay", path, "-o", "out.h5", "--devices", DEVICES, "--report", "report.json", *flags, status=status)

@@ -6,8 +6,8 @@ import pytest
 
 from mri_scan import CALIBRATION, N
 from raw_files import read_images, tactus, write_cfl
-from slab_scan import (COILS, LINES, error, flagged, header, limit, noisy, readout, replay, replay_readouts, signals,
-                       spokes, truth)
+from slab_scan import (COILS, LINES, encoded, error, flagged, header, limit, multiband, noisy, readout, replay,
+                       replay_readouts, signals, spokes, truth)
 
 SEPARATED = 0.12  # Mixed or swapped slices are wrong by over 0.25.
 PARTITION = "kspace_encode_step_2"
@@ -18,18 +18,6 @@ CENTRE = range(N // 2 - 6, N // 2 + 6)
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def encoded(slices, sign=-1):
-    numbers = np.arange(len(slices))
-    return np.tensordot(np.exp(sign * 2j * np.pi * np.outer(numbers, numbers) / len(slices)), slices, 1)
-
-
-def multiband(label, count, offsets_mm=None, delta_kz=None, calibration="other", mode="", **more):
-    offsets = "".join(f"<dZ>{mm}</dZ>" for mm in (30 * np.arange(count) if offsets_mm is None else offsets_mm))
-    return header(label, parallel=f"<calibrationMode>{mode}</calibrationMode><multiband><spacing>{offsets}</spacing>"
-                  f"<deltaKz>{delta_kz or 1 / count}</deltaKz><multiband_factor>{count}</multiband_factor>"
-                  f"<calibration>{calibration}</calibration></multiband>", **more)
 
 
 def radial(count, total, frames=3, sign=-1, arrange=flagged, counts_frames=True, **fields):
