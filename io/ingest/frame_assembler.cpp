@@ -90,6 +90,14 @@ bool FrameAssembler::pop(KspaceFrame& frame, FrameHistory& history) {
   return true;
 }
 
+const Kspace* FrameAssembler::queued_frame(const SeriesKey& series) const {
+  const auto found =
+      std::ranges::find_if(queue_, [&](const auto& one) { return one.frame.label.series == series; });
+  if (found == queue_.end() || std::ranges::any_of(found->history.kinds, &ReadoutKind::may_be_reference))
+    return nullptr;
+  return &found->frame.kspace;
+}
+
 FrameAssembler::Series& FrameAssembler::series_of(const SeriesKey& key) {
   if (series_.size() == kMaxSeries && !series_.contains(key)) {
     fail("the scan has more than {} slices, contrasts and sets; split it", kMaxSeries);

@@ -22,6 +22,8 @@ class FrameAssembler {
   bool pop(KspaceFrame& frame, FrameHistory& history);
   /// Returns the oldest frame as far as it has come, or null.
   const Kspace* growing_frame() const { return queue_.empty() ? nullptr : &queue_.front().frame.kspace; }
+  /// Returns the series' oldest frame. Returns null if it has none, or if that may hold a reference scan.
+  const Kspace* queued_frame(const SeriesKey& series) const;
 
  private:
   struct AssembledFrame {

@@ -119,7 +119,11 @@ bool Ingest::complete(KspaceFrame& frame) {
   if (!assemble(frame)) return false;
   frame.is_interleaved = false;
   clock_.set_times(frame);
-  frame.is_edited = normalizer_.complete(frame, history_);
+  // A slab's outer slices may hold nothing but noise.
+  SeriesKey central = frame.label.series;
+  central.slice += description().slices_in_volume / 2;
+  frame.is_edited = normalizer_.complete(
+      frame, history_, stack_ && !history_.is_cine ? assembler_.queued_frame(central) : nullptr);
   frame.plane = planes_.plane_of(frame.label);
   for (KspaceFrame& slice : frame.further_encodings) slice.plane = frame.plane;
   return true;

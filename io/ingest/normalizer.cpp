@@ -205,7 +205,7 @@ bool Normalizer::take_reference(KspaceFrame& frame, FrameHistory& history) {
   return !has_lost_frame_;
 }
 
-bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
+bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history, const Kspace* typical) {
   Kspace& kspace = frame.kspace;
   const bool begins_scan = begun_series_.empty();
   const bool begins_series = begun_series_.insert(frame.label.series).second;
@@ -216,7 +216,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   std::vector<int> silenced = silence_broken_coils(kspace, notes_);
   // One partition looks like the frame of a single slice.
-  if (begins_scan) survey(slices_ ? slices_->lowest_partition(kspace, history) : kspace, history);
+  if (begins_scan && slices_) survey(slices_->lowest_partition(kspace, history), history);
+  if (begins_scan && !slices_) survey(typical != nullptr ? *typical : kspace, history);
   description_.is_segmented_cine = history.is_cine;
   for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
   bool is_edited = history.is_edited || !silenced.empty();

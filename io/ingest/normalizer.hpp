@@ -40,7 +40,8 @@ class Normalizer {
   /// Does what only a whole frame allows: a stored trajectory gets its units, repeated Cartesian lines are
   /// averaged, and the frame gets its reference. Simultaneous slices get an encoding each. Returns true if
   /// the data have changed.
-  bool complete(KspaceFrame& frame, FrameHistory& history);
+  /// The scan is judged by its first frame, or by `typical` if that comes with it.
+  bool complete(KspaceFrame& frame, FrameHistory& history, const Kspace* typical);
 
   /// The header's base is the encoding that is reconstructed.
   const mrd::ScanHeader& header() const { return header_; }

@@ -44,6 +44,7 @@ class KspaceReader : public AcquisitionReader {
     check_limit(samples, kMaxSamplesPerReadout, "samples a readout");
     check_limit(coils, kMaxCoils, "coils");
     check_limit(sizes[kEchoDimension] * sizes[kSliceDimension], kMaxSeries, "slices and echoes");
+    if (partitions_ > 1 && coils == 1) refuse_coils_as_partitions();
 
     if (cartesian) {
       header_.trajectory = "cartesian";
@@ -107,6 +108,27 @@ class KspaceReader : public AcquisitionReader {
     sizes[2] /= partitions_;
     sizes[1] = std::exchange(sizes[0], 1);
     return sizes;
+  }
+
+  /// Coils that were put into dimension 2 look like the partitions of a single coil, but have no central
+  /// peak.
+  void refuse_coils_as_partitions() {
+    constexpr double kClearPeak = 4;
+    file_.read_block(0, block_);
+    std::vector<double> energies(partitions_);
+    for (std::size_t i = 0; i < block_.size(); ++i) {
+      if (const float power = norm(block_[i]); std::isfinite(power))
+        energies[i * partitions_ / block_.size()] += power;
+    }
+    const auto peak = std::ranges::max_element(energies);
+    if (std::abs(peak - energies.begin() - partitions_ / 2) <= partitions_ / 8 &&
+        *peak > kClearPeak * energies[0])
+      return;
+    fail_in(
+        file_.path(),
+        "has one coil, and its dimension 2 lacks the central peak of 3D k-space; move coils to dimension {}, "
+        "frames to {} and slices to {} (bart transpose)",
+        kCoilDimension, kTimeDimension, kSliceDimension);
   }
 
   void describe_partitions(TrajectoryUnits units) {

@@ -73,7 +73,7 @@ void ReferenceScans::add(const Line& line) {
   if (!pass.lines.empty()) {
     if (readout.label.series != pass.series) return;  // one echo and set tells the coils
     if (line.partition != pass.partition) {
-      fail("the reference scan is 3D-encoded, and only 2D is supported; transform it into slices first");
+      fail("the reference scan is 3D-encoded, but the images are 2D; transform it into slices first");
     }
     if (pass.lines.contains(key) || pass.kspace.coils != readout.values.coils ||
         pass.grid.has_value() != line.grid.has_value() || pass.is_stored != line.is_stored ||

@@ -11,9 +11,9 @@ namespace {
 constexpr std::size_t kBlockFloats = 2 * PartitionTransform::kBlock;
 
 /// Transforms one block of every row, in place.
-TACTUS_VECTORIZED void transform_block(float* rows, std::size_t pitch, int partitions,
-                                       std::span<const Complex> factors, const Complex* weights,
-                                       float* paired) {
+TACTUS_WIDELY_VECTORIZED void transform_block(float* rows, std::size_t pitch, int partitions,
+                                              std::span<const Complex> factors, const Complex* weights,
+                                              float* paired) {
   const int pairs = (partitions + 1) / 2;
   for (int pair = 0; pair < pairs; ++pair) {
     const float* low = rows + pair * pitch;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "io/fail.hpp"
@@ -16,6 +17,8 @@ namespace {
 
 constexpr std::uint64_t kLastOfVolume = mrd::kLastInSlice | mrd::kLastInRepetition;
 constexpr std::size_t kMostOpenLines = 16384;
+constexpr std::string_view kIfZerosAreData =
+    "; if its zeros are data or padding, set missing_partitions=zero-fill";
 
 /// The scanner's partitions keep its sign, whoever has stored a trajectory within them.
 int partition_sign(const mrd::ScanHeader& header, const ReadoutOptions& options, const PartitionAxis& axis) {
@@ -35,10 +38,21 @@ SliceGeometry place_of(const mrd::AcquisitionHeader& header) {
 
 bool is_all_zero(const CoilSamples& values) {
   for (int coil = 0; coil < values.coils; ++coil) {
-    if (!std::ranges::all_of(values.coil(coil), [](Complex value) { return value.re == 0 && value.im == 0; }))
-      return false;
+    if (!std::ranges::all_of(values.coil(coil), is_zero)) return false;
   }
   return true;
+}
+
+/// `sampled` counts the partitions of each point. A few zeros may be weak data.
+void refuse_missing_points(const std::vector<int>& sampled, int partitions) {
+  constexpr double kMostMissing = 0.05;
+  double missing = 0;
+  for (const int count : sampled) missing += count > 0 ? partitions - count : 0;
+  if (missing <= kMostMissing * partitions * static_cast<double>(sampled.size())) return;
+  fail(
+      "points of the 3D k-space are missing in some partitions, and undersampling across partitions is not "
+      "supported{}",
+      kIfZerosAreData);
 }
 
 }  // namespace
@@ -197,9 +211,10 @@ void Stack::refuse(const Lines& lacking, int whole_lines) const {
   const bool is_cartesian = !lacking.front().has_path() && options_.spokes.kind == SpokeOrder::Kind::kStored;
   if (whole_lines == 0 && missing < axis_.count) {
     fail(
-        "partition {} of the 3D scan is missing in a frame, which has {} of {}; undersampling across "
-        "partitions is not supported",
-        axis_.first + missing, present.count(), axis_.count);
+        "partition {} of the 3D scan is missing in a frame, which has {} of {}, and undersampling across "
+        "partitions is not supported{}",
+        axis_.first + missing, present.count(), axis_.count,
+        header_.zeros_are_unsampled ? kIfZerosAreData : "");
   }
   if (!is_cartesian) {
     fail(
@@ -232,17 +247,13 @@ void Stack::flush() {
 }
 
 void Stack::send_line(StackLine& line, bool ends_frame) {
-  constexpr double kMostUnevenZeros = 0.05;
   send_references();
   const std::span<Complex> rows = line.rows_from(0, transform_.rows());
-  if (header_.zeros_are_unsampled && !options_.fills_missing_partitions &&
-      line.uneven_zeros(axis_.count) > kMostUnevenZeros) {
-    fail(
-        "points of the 3D k-space are missing in some partitions, and undersampling across partitions is not "
-        "supported; "
-        "if those zeros are data, set missing_partitions=zero-fill");
-  }
+  const std::vector<int> sampled =
+      header_.zeros_are_unsampled ? line.count_nonzero(axis_.count) : std::vector<int>();
+  if (!options_.fills_missing_partitions) refuse_missing_points(sampled, axis_.count);
   transform_.apply(rows);
+  line.avoid_zeros(sampled, axis_.slices);
   send_slices(line, 0, ends_frame);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <tuple>
 
 #include "io/ingest/readout_roles.hpp"
@@ -87,21 +88,26 @@ std::span<Complex> StackLine::rows_from(int first, int rows) {
   return std::span(values_).subspan(first * pitch_, rows * pitch_);
 }
 
-double StackLine::uneven_zeros(int partitions) const {
-  const int samples = header_.number_of_samples;
-  int zeros = 0;
-  for (int sample = 0; sample < samples; ++sample) {
-    int sampled = 0;
-    for (int partition = 0; partition < partitions; ++partition) {
+std::vector<int> StackLine::count_nonzero(int rows) const {
+  std::vector<int> counts(header_.number_of_samples);
+  for (int row = 0; row < rows; ++row) {
+    for (std::size_t sample = 0; sample < counts.size(); ++sample) {
+      const Complex* values = &values_[row * pitch_ + sample];
       int coil = 0;
-      while (coil < header_.active_channels &&
-             norm(values_[partition * pitch_ + coil * samples + sample]) == 0)
-        ++coil;
-      sampled += coil < header_.active_channels ? 1 : 0;
+      while (coil < header_.active_channels && is_zero(values[coil * counts.size()])) ++coil;
+      counts[sample] += coil < header_.active_channels ? 1 : 0;
     }
-    zeros += sampled > 0 ? partitions - sampled : 0;
   }
-  return static_cast<double>(zeros) / samples / partitions;
+  return counts;
+}
+
+void StackLine::avoid_zeros(const std::vector<int>& counts, int rows) {
+  for (int row = 0; row < rows; ++row) {
+    for (std::size_t sample = 0; sample < counts.size(); ++sample) {
+      Complex& value = values_[row * pitch_ + sample];
+      if (counts[sample] > 0 && is_zero(value)) value.re = std::numeric_limits<float>::min();
+    }
+  }
 }
 
 mrd::Acquisition StackLine::readout_at(int row) const {

@@ -9,6 +9,8 @@
 
 namespace tactus::io {
 
+inline bool is_zero(Complex value) { return value.re == 0 && value.im == 0; }
+
 /// One line, spoke or spiral of a 3D scan, as its partitions come in. Its storage serves again after begin().
 class StackLine {
  public:
@@ -29,8 +31,10 @@ class StackLine {
 
   /// Returns `rows` rows, from the partition `first` on. Those that have not come are zero.
   std::span<Complex> rows_from(int first, int rows);
-  /// Returns the share of samples that are zero in every coil of some partitions, but not of all.
-  double uneven_zeros(int partitions) const;
+  /// Counts for each sample the first `rows` in which some coil is not zero.
+  std::vector<int> count_nonzero(int rows) const;
+  /// Keeps samples that were measured from looking unsampled, where they cancel in a slice.
+  void avoid_zeros(const std::vector<int>& counts, int rows);
   /// Returns a row as a readout without a third axis.
   mrd::Acquisition readout_at(int row) const;
 

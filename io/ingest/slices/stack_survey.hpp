@@ -56,6 +56,7 @@ class StackSurvey {
   std::deque<Held> held_;
   Held given_;
   std::size_t bytes_ = 0;
+  std::int64_t readouts_ = 0;  // of the first series
   std::set<int> counters_;
   std::set<float> planes_;
   std::optional<mrd::AcquisitionHeader> latest_;  // of the first series

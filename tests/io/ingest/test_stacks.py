@@ -204,6 +204,7 @@ def test_bart_arrays():
     assert error(replay(write_cfl(Path("cartesian.cfl"), array))[0], truth(COUNT)) < NOISY
     tactus("convert", "cartesian.cfl", "-o", "copy.mrd")
     assert error(replay("copy.mrd")[0], truth(COUNT)) < NOISY
+    assert "move coils" in replay(write_cfl(Path("coils.cfl"), array[:, :, 0]), status=1)
     array[:, :, 1] = 0
     assert "partition 1" in replay(write_cfl(Path("cartesian.cfl"), array), status=1)
 
@@ -252,3 +253,15 @@ def test_a_segmented_cine_in_3d():
     limits = limit("kspace_encoding_step_2", 1, 1) + limit("phase", 2) + limit("segment", 3)
     images, heads = replay_readouts(stack_header(partitions=2, slices=2, limits=limits), flagged(rows))
     assert len(images) == 6 and error(images, truth(2)[heads["slice"]] * (1 + heads["phase"][:, None, None])) < 0.01
+
+
+def test_the_scan_is_judged_by_a_slice_with_signal():
+    k = spokes(21)
+    data = noisy(encoded(signals(4, k) * np.array([0, 1, 1, 1])[:, None, None, None]))
+    assert "look like spokes" in replay_readouts(stack_header("cartesian", 4, 4), volume(data, k), status=1)
+
+
+def test_a_slice_of_an_array_may_cancel_exactly():
+    array = np.repeat(CARTESIAN[:1], 2, 0).transpose(3, 1, 0, 2)
+    images, _ = replay(write_cfl(Path("ksp.cfl"), array))
+    assert len(images) == 2 and images[0].max() < 1e-5 * images[1].max()
