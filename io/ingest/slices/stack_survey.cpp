@@ -70,7 +70,8 @@ bool StackSurvey::follows_first_frame(const mrd::AcquisitionHeader& header) {
   latest_ = header;
   if (own.repetition != last.repetition) return true;
   const std::int64_t lines = std::max<std::int64_t>(options_.per_frame, std::int64_t{header_.last_line} + 1);
-  if (options_.per_frame > 0 && ++readouts_ > lines * std::max<std::size_t>(1, planes_.size())) return true;
+  if (options_.per_frame > 0 && ++readouts_ > lines * std::max<std::int64_t>(1, std::ssize(planes_)))
+    return true;
   // A cine may go through all its phases before its second partition, and a stack flags several in a row.
   const bool may_be_cine =
       options_.cine == CineMode::kSegmented ||
