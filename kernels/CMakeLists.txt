@@ -63,6 +63,7 @@ if(TACTUS_HAS_CUDA)
     mri/cuda/fused_coil_operator.cu
     mri/cuda/gridding.cu
     mri/cuda/portable_kernels.cu
+    mri/cuda/spiral_kernels.cu
     registration/cuda/match_kernels.cu
     registration/cuda/texture_ray_caster.cu
     segmented/segmented_kernels.cu

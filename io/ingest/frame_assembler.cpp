@@ -49,8 +49,7 @@ void FrameAssembler::append(AssembledFrame& queued, const Readout& readout) {
   // A reference scan may come long before the image, and must not lend it its time.
   if (!readout.kind.may_be_reference && !std::exchange(queued.has_image_data, true))
     queued.frame.label = readout.label;
-  queued.frame.dwell_time_us = readout.dwell_time_us;
-  queued.frame.discarded_samples = readout.discarded_samples;
+  take_timing(queued.frame, readout.dwell_time_us, readout.discarded_samples);
   history.last_plane = readout.label.geometry;
   history.has_averages = history.has_averages || readout.average != history.last_average;
   history.last_average = readout.average;

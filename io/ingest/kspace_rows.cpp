@@ -45,6 +45,13 @@ void append_readout(Kspace& kspace, std::span<const KPoint> positions, const Coi
   }
 }
 
+void take_timing(KspaceFrame& frame, float dwell_time_us, int discarded_samples) {
+  const bool agrees = frame.kspace.readouts() == 0 ||
+                      (frame.dwell_time_us == dwell_time_us && frame.discarded_samples == discarded_samples);
+  frame.dwell_time_us = agrees ? dwell_time_us : NAN;
+  frame.discarded_samples = discarded_samples;
+}
+
 std::span<const KPoint> positions_of(const Kspace& kspace, int readout) {
   return {&kspace.position(readout, 0), static_cast<std::size_t>(kspace.samples_per_readout)};
 }

@@ -16,6 +16,9 @@ std::size_t size_bytes_with(const Kspace& kspace, int samples);
 /// Pads the shorter readouts with samples that have no position.
 void append_readout(Kspace& kspace, std::span<const KPoint> positions, const CoilSamples& values);
 
+/// Notes the timing of readouts that are about to be appended.
+void take_timing(KspaceFrame& frame, float dwell_time_us, int discarded_samples);
+
 std::span<const KPoint> positions_of(const Kspace& kspace, int readout);
 CoilSamples values_of(const Kspace& kspace, int readout);
 

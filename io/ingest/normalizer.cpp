@@ -136,6 +136,8 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   Readout readout = readout_of(header, values);
   readout.ends_frame = ends_frame;
   readout.kind = kind;
+  // A spoke that has been turned round no longer has its samples in the order of their times.
+  if (spoke && header.has_any(mrd::kReverse)) readout.dwell_time_us = NAN;
   if (options_.per_frame > 0) count_frames(readout, spoke);
   return readout;
 }

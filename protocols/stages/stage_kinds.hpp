@@ -10,6 +10,7 @@ namespace tactus::protocols {
 
 using DescribeKind = StageKind();
 
+DescribeKind gradient_response_stage, off_resonance_stage, echo_field_stage;
 DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesian_stage, sliding_window_stage,
     temporal_median_stage, component_stage, encodings_stage, detector_stage, lag_stage, geometry_stage,
     average_stage, smoothing_stage, median_stage, convolution_stage, enhancement_stage, subtraction_stage,
@@ -18,7 +19,10 @@ DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesia
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
+                                            gradient_response_stage(),
                                             gradient_delay_stage(),
+                                            off_resonance_stage(),
+                                            echo_field_stage(),
                                             nlinv_stage(),
                                             cartesian_stage(),
                                             sliding_window_stage(),

@@ -34,6 +34,7 @@ SelftestCases solver_cases();
 SelftestCases prior_cases();
 SelftestCases image_cases();
 SelftestCases coil_map_cases();
+SelftestCases spiral_cases();
 SelftestCases detector_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
@@ -46,8 +47,8 @@ inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases;
   for (const SelftestCases& group :
        {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(), image_cases(),
-        coil_map_cases(), detector_cases(), filter_cases(), display_cases(), registration_cases(),
-        tomo_cases(device), wall_cases(), segment_cases()})
+        coil_map_cases(), spiral_cases(), detector_cases(), filter_cases(), display_cases(),
+        registration_cases(), tomo_cases(device), wall_cases(), segment_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

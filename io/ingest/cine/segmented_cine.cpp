@@ -208,6 +208,7 @@ void SegmentedCine::append_phase(const Beat& beat, int phase, KspaceFrame& frame
   history.plane_changes += nearer.history.plane_changes;
   history.last_readout = std::max(history.last_readout, nearer.history.last_readout);
   history.kinds.insert(history.kinds.end(), nearer.history.kinds.begin(), nearer.history.kinds.end());
+  take_timing(frame, nearer.frame.dwell_time_us, nearer.frame.discarded_samples);
 
   std::vector<Complex> blended;
   for (int readout = 0; readout < near.readouts(); ++readout) {

@@ -3,6 +3,7 @@
 
 #include "kernels/map.hpp"
 #include "protocols/pipeline/stage.hpp"
+#include "protocols/stages/mri/spiral/readout_timing.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "recon/mri/coil_compression.hpp"
 #include "recon/mri/delays/delay_tensor.hpp"
@@ -172,6 +173,10 @@ class GradientDelayStage final : public Stage {
     if (context.scan.cartesian && !context.settings.numbers("gradient_delay").empty())
       throw Error("a Cartesian scan takes no gradient delays; set gradient_delay=off");
     if (context.scan.cartesian || context.settings.text("gradient_delay") == "off") return;
+    // A measured response holds the delays already, and an estimate from the nominal spokes would add them.
+    if (context.settings.text("gradient_delay") == "auto" &&
+        context.calibration.existing_part<CalibrationPart>(kGradientResponsePart))
+      return;
     const io::SeriesKey& series = context.first_encoding().label.series;
     const std::string name = context.calibration.is_first(series)
                                  ? context.name

@@ -62,6 +62,9 @@ class SlidingWindowStage final : public Stage {
                 *context.settings.number("window_frames")),
         phase_(context, 1),
         coil_maps_(context.group, context.matrix(), kspace_input(context).coils) {
+    if (kspace_input(context).segments.count > 0)
+      throw UsageError(
+          "gridding cannot correct off-resonance; use the protocol nlinv, or set field_map=none");
     add_step("sliding window", [this] {
       window_.run(phase_.by_rank.front());
       coil_maps_.take_frame(window_.coil_images(), window_.image());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/text/text.hpp"
 #include "kernels/cpu/temporary_team.hpp"
 #include "protocols/scan/memory_account.hpp"
 #include "protocols/scan/placement.hpp"
@@ -92,19 +93,25 @@ bool ScanRequest::takes_usual_pixels() const {
 }
 
 std::vector<std::pair<std::string, fs::path>> ScanRequest::files() const {
-  // Of the stages, only those for X-rays take files. A sequence belongs to no stage.
-  const Protocol protocol = named_ ? *named_ : protocols::load_protocol("fluoro");
+  // Without a named protocol, the data will choose one for X-rays or one for MRI.
+  const std::vector<Protocol> candidates =
+      named_ ? std::vector{*named_}
+             : std::vector{protocols::load_protocol("fluoro"), protocols::load_protocol("nlinv")};
+  const auto is_file = [&](const std::string& key, const std::string& value) {
+    return std::ranges::any_of(candidates,
+                               [&](const Protocol& protocol) { return names_file(protocol, key, value); });
+  };
   std::vector<std::pair<std::string, fs::path>> files;
   for (const auto& [key, value] : parameters_) {
     if (protocols::overrides(own_, key)) continue;
     try {
-      if (names_file(protocol, key, value)) files.emplace_back(key, find_file(key, value));
+      if (is_file(key, value)) files.emplace_back(key, find_file(key, value));
     } catch (const UsageError&) {
       // It may be no setting of the protocol that the data will choose. If it is one, the scan fails then.
     }
   }
   for (const auto& [key, value] : own_) {
-    if (names_file(protocol, key, value)) files.emplace_back(key, find_file(key, value));
+    if (is_file(key, value)) files.emplace_back(key, find_file(key, value));
   }
   return files;
 }
@@ -113,7 +120,8 @@ fs::path ScanRequest::find_file(const std::string& key, const std::string& name)
   const bool is_sequence = protocols::names_sequence(key, name);
   const std::string kind = is_sequence ? "sequence" : "calibration";
   check_plain_name(kind, name);
-  for (const char* extension : {"", is_sequence ? ".seq" : ".h5"}) {
+  const bool is_array = io::is_among(protocols::setting_name(key), "field_map gradient_response");
+  for (const char* extension : {"", is_sequence ? ".seq" : is_array ? ".npy" : ".h5"}) {
     fs::path file = config_.folder / (kind + "s") / (name + extension);
     if (std::error_code missing; fs::is_regular_file(file, missing)) return file;
   }

@@ -1,0 +1,46 @@
+// A field map that follows the images of two echoes. See docs/spirals.md.
+#pragma once
+
+#include "kernels/buffer.hpp"
+#include "kernels/mri/spiral/echo_field_kernels.hpp"
+#include "kernels/mri/spiral/segment_kernels.hpp"
+
+namespace tactus::mri {
+
+class EchoField {
+ public:
+  EchoField(Stream& stream, Extent matrix);
+
+  void take_first_echo(const Complex* image) const;
+  /// Renews the map.
+  void take_second_echo(const Complex* image) const;
+
+  /// The map is 0 until both echoes have been seen. The second comes `spacing_s` after the first.
+  DeviceFieldMap on_device(double spacing_s) const;
+  /// Waits for the device, and returns the share of the signal that lies beyond ±`turns` between the echoes.
+  double share_beyond(double turns) const;
+
+ private:
+  /// A field is smooth, so it needs no more cells along a side.
+  static constexpr int kMostCells = 64;
+
+  Extent cells() const { return {side_, side_}; }
+  void refine_unwrapping() const;
+
+  Stream& stream_;
+  Extent matrix_;
+  int cell_pixels_;
+  int side_;
+  Buffer<Complex> first_echo_;
+  Buffer<Complex> pooled_;
+  Buffer<Complex> products_;
+  Buffer<EchoFieldState> state_;
+  Buffer<float> cosines_;  ///< [cell][mode]
+  Buffer<float> inverse_cosines_;
+  Buffer<float> inverse_laplacian_;
+  Buffer<float> work_;  ///< has room for two grids
+  Buffer<float> unwrapped_;
+  Buffer<float> turns_;
+};
+
+}  // namespace tactus::mri

@@ -1,0 +1,148 @@
+#include "recon/mri/spiral/field_map.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+
+namespace tactus::mri {
+namespace {
+
+/// A field bends by less than this from pixel to pixel, while the noise of a map's air does by far more.
+constexpr float kRoughHz = 30;
+/// Roughness is judged over the pixels within this distance.
+constexpr int kRoughnessRadius = 2;
+constexpr std::array<std::array<int, 2>, 4> kNeighbourSteps{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
+
+/// Returns NaN beyond the map.
+float hertz_at(const FieldMap& map, int x, int y) {
+  const bool is_inside = x >= 0 && x < map.size.width && y >= 0 && y < map.size.height;
+  return is_inside ? map.hertz[y * map.size.width + x] : NAN;
+}
+
+FieldMap tabulated(Extent size, const auto& formula) {
+  FieldMap map{size, std::vector<float>(size.area())};
+  for (int pixel = 0; pixel < size.area(); ++pixel)
+    map.hertz[pixel] = formula(pixel % size.width, pixel / size.width);
+  return map;
+}
+
+/// Some programs mark the air by a number such as −9999.
+void forget_marked_air(FieldMap& map) {
+  constexpr float kLeastMarkHz = 900;
+  const std::array corners{map.hertz.front(), map.hertz[map.size.width - 1],
+                           map.hertz[map.size.area() - map.size.width], map.hertz.back()};
+  for (const float corner : corners) {
+    const bool is_mark = std::abs(corner) >= kLeastMarkHz && std::ranges::count(corners, corner) >= 3;
+    if (is_mark && std::ranges::count(map.hertz, corner) < map.size.area())
+      std::ranges::replace(map.hertz, corner, NAN);
+  }
+}
+
+/// Returns the values around which the map is mostly straight, and NaN elsewhere. A step or a thin layer of
+/// fat bends too few of the lines near it to count as noise.
+FieldMap smooth_values(const FieldMap& map) {
+  const FieldMap balance = tabulated(map.size, [&](int x, int y) {
+    const auto vote = [&](float before, float after) {
+      const float bend = std::abs(before + after - 2 * hertz_at(map, x, y));
+      return std::isnan(bend) ? 0 : bend < kRoughHz ? 1 : -1;
+    };
+    return vote(hertz_at(map, x - 1, y), hertz_at(map, x + 1, y)) +
+           vote(hertz_at(map, x, y - 1), hertz_at(map, x, y + 1));
+  });
+  return tabulated(map.size, [&](int x, int y) {
+    float votes = 0;
+    int like_values = 0;
+    for (int v = y - kRoughnessRadius; v <= y + kRoughnessRadius; ++v) {
+      for (int u = x - kRoughnessRadius; u <= x + kRoughnessRadius; ++u) {
+        if (const float vote = hertz_at(balance, u, v); !std::isnan(vote)) votes += vote;
+        like_values += std::abs(hertz_at(map, u, v) - hertz_at(map, x, y)) < kRoughHz ? 1 : 0;
+      }
+    }
+    // A wild pixel amid or beside smooth tissue has hardly any like it.
+    return votes > 0 && like_values > kRoughnessRadius + 1 ? hertz_at(map, x, y) : NAN;
+  });
+}
+
+/// Adds the values that carry on the slope of those known, as at the body's rim and on steep peaks.
+FieldMap grown(const FieldMap& known, const FieldMap& map) {
+  return tabulated(map.size, [&](int x, int y) {
+    const float value = hertz_at(map, x, y);
+    const bool fits = std::ranges::any_of(kNeighbourSteps, [&](const auto& step) {
+      const float next = hertz_at(known, x + step[0], y + step[1]);
+      return std::abs(2 * next - hertz_at(known, x + 2 * step[0], y + 2 * step[1]) - value) < kRoughHz;
+    });
+    return fits ? value : hertz_at(known, x, y);
+  });
+}
+
+void forget_noise(FieldMap& map) {
+  FieldMap tissue = smooth_values(map);
+  for (int round = 0; round <= kRoughnessRadius; ++round) tissue = grown(tissue, map);
+  std::erase_if(tissue.hertz, [](float value) { return std::isnan(value); });
+  // A map that is rough nearly everywhere is coarse or noisy in the body too, and does not tell its air.
+  constexpr int kPixelsPerSmoothOne = 20;
+  const auto measured = std::ranges::count_if(map.hertz, [](float value) { return !std::isnan(value); });
+  if (kPixelsPerSmoothOne * std::ssize(tissue.hertz) <= measured) return;
+  const std::ranges::minmax_result range = std::ranges::minmax(tissue.hertz);
+  std::ranges::replace_if(
+      map.hertz, [&](float value) { return value < range.min || value > range.max; }, NAN);
+}
+
+/// Fills the gaps from their edges inwards, each pixel with the mean of its known neighbours.
+void fill_gaps(FieldMap& map) {
+  std::vector<int> queue;
+  std::vector<bool> is_queued(map.hertz.size());
+  for (int pixel = 0; pixel < map.size.area(); ++pixel) {
+    if (std::isnan(map.hertz[pixel])) continue;
+    queue.push_back(pixel);
+    is_queued[pixel] = true;
+  }
+  if (queue.empty()) std::ranges::fill(map.hertz, 0);
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const auto [y, x] = std::div(queue[next], map.size.width);
+    float sum = 0;
+    int known = 0;
+    for (const auto& [right, down] : kNeighbourSteps) {
+      const int column = std::clamp(x + right, 0, map.size.width - 1);
+      const int neighbour = std::clamp(y + down, 0, map.size.height - 1) * map.size.width + column;
+      if (!is_queued[neighbour]) queue.push_back(neighbour);
+      is_queued[neighbour] = true;
+      if (std::isnan(map.hertz[neighbour])) continue;
+      sum += map.hertz[neighbour];
+      ++known;
+    }
+    if (float& value = map.hertz[queue[next]]; std::isnan(value)) value = sum / known;
+  }
+}
+
+}  // namespace
+
+FieldMap without_wild_values(FieldMap map) {
+  constexpr float kMostHz = 1e6;
+  std::ranges::replace_if(
+      map.hertz, [](float value) { return std::abs(value) >= kMostHz; }, NAN);
+  forget_marked_air(map);
+  forget_noise(map);
+  fill_gaps(map);
+  return map;
+}
+
+FieldMap resampled(const FieldMap& map, Extent size) {
+  const auto place = [](int pixel, int pixels, int given) {
+    const int from_centre = pixel - pixels / 2;
+    const int centre = given / 2;
+    return std::clamp(centre + 1.0F * from_centre * given / pixels, 0.0F, given - 1.0F);
+  };
+  return tabulated(size, [&](int x, int y) {
+    const float u = place(x, size.width, map.size.width);
+    const float v = place(y, size.height, map.size.height);
+    const auto along_row = [&](int row) {
+      return std::lerp(hertz_at(map, std::floor(u), row), hertz_at(map, std::ceil(u), row),
+                       u - std::floor(u));
+    };
+    return std::lerp(along_row(std::floor(v)), along_row(std::ceil(v)), v - std::floor(v));
+  });
+}
+
+}  // namespace tactus::mri

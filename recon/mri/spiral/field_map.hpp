@@ -1,0 +1,22 @@
+// Makes a user's field map fit for the solver. See docs/spirals.md.
+#pragma once
+
+#include <vector>
+
+#include "kernels/extent.hpp"
+
+namespace tactus::mri {
+
+struct FieldMap {
+  Extent size;
+  std::vector<float> hertz;  ///< [y][x]
+};
+
+/// Replaces what is no measurement by the nearest values that are: NaN, a huge constant around the body, and
+/// noise that exceeds the tissue's range. A map without any measurement becomes 0.
+FieldMap without_wild_values(FieldMap map);
+
+/// Interpolates linearly. Both sizes cover the same field of view, whose centre is pixel N / 2.
+FieldMap resampled(const FieldMap& map, Extent size);
+
+}  // namespace tactus::mri
