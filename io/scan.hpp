@@ -135,7 +135,7 @@ struct KspaceFrame {
   std::shared_ptr<const Kspace> reference = {};
   bool is_interleaved = false;  ///< whether the lines of its series' frames take turns
   PlaneId plane = {};
-  float dwell_time_us = 0;    ///< from one sample to the next; 0 if it is unknown
+  float dwell_time_us = 0;    ///< between samples; 0 if unknown, NaN if the readouts share no timing
   int discarded_samples = 0;  ///< came before each readout's first sample here
   /// The frame's other echoes and sets, for a protocol that takes them together.
   std::vector<KspaceFrame> further_encodings = {};

@@ -16,7 +16,7 @@ HEAD = layout(
     center_sample=("<u2", 172), encoding_space_ref=("<u2", 174), trajectory_dimensions=("<u2", 176),
     sample_time_us=("<f4", 178), position=("3<f4", 182), read_dir=("3<f4", 194), phase_dir=("3<f4", 206),
     slice_dir=("3<f4", 218), idx=(COUNTERS, 242), acquisition_time_stamp=("<u4", 18),
-    physiology_time_stamp=("3<u4", 22))
+    physiology_time_stamp=("3<u4", 22), discard_pre=("<u2", 168))
 
 PIXELS = np.arange(-N, N)  # twice the field of view
 Y, X = np.meshgrid(PIXELS, PIXELS, indexing="ij")

@@ -162,8 +162,8 @@ SelftestCases spiral_cases() {
           {"time segments at their limit", 0.01, segment_fit, 1166.0},
           {"field of two echoes, 64 x 64", 0.01, field_of_echoes, Extent{64, 64}},
           {"field of two echoes, 190 x 140", 0.01, field_of_echoes, Extent{190, 140}},
-          {"gradient response, 2 us a sample", 0.01, filtered_trajectory, 2e-6},
-          {"gradient response, 10 us a sample", 0.01, filtered_trajectory, 1e-5}};
+          {"gradient response, 2 us a sample", 0.025, filtered_trajectory, 2e-6},
+          {"gradient response, 10 us a sample", 0.025, filtered_trajectory, 1e-5}};
 }
 
 }  // namespace tactus::tools

@@ -27,16 +27,27 @@ FieldMap tabulated(Extent size, const auto& formula) {
   return map;
 }
 
-/// Some programs mark the air by a number such as −9999.
-void forget_marked_air(FieldMap& map) {
-  constexpr float kLeastMarkHz = 900;
+/// Returns the value that fills the map around the body, as seen in three corners, or else NaN.
+float air_constant(const FieldMap& map) {
   const std::array corners{map.hertz.front(), map.hertz[map.size.width - 1],
                            map.hertz[map.size.area() - map.size.width], map.hertz.back()};
   for (const float corner : corners) {
-    const bool is_mark = std::abs(corner) >= kLeastMarkHz && std::ranges::count(corners, corner) >= 3;
-    if (is_mark && std::ranges::count(map.hertz, corner) < map.size.area())
-      std::ranges::replace(map.hertz, corner, NAN);
+    if (std::ranges::count(corners, corner) >= 3)
+      return std::ranges::count(map.hertz, corner) < map.size.area() ? corner : NAN;
   }
+  return NAN;
+}
+
+/// Whether the values apart from the zeros are a body's measured field. A map of a few constant regions, such
+/// as fat and water, means its zeros, and so does that of a small disturbance.
+bool is_masked_body(const FieldMap& map) {
+  constexpr int kPixelsPerVaryingOne = 16;
+  int varying = 0;
+  for (std::size_t pixel = 1; pixel < map.hertz.size(); ++pixel) {
+    const float before = map.hertz[pixel - 1];
+    varying += std::abs(before * map.hertz[pixel]) > 0 && before != map.hertz[pixel] ? 1 : 0;
+  }
+  return kPixelsPerVaryingOne * varying > map.size.area();
 }
 
 /// Returns the values around which the map is mostly straight, and NaN elsewhere. A step or a thin layer of
@@ -76,19 +87,6 @@ FieldMap grown(const FieldMap& known, const FieldMap& map) {
   });
 }
 
-void forget_noise(FieldMap& map) {
-  FieldMap tissue = smooth_values(map);
-  for (int round = 0; round <= kRoughnessRadius; ++round) tissue = grown(tissue, map);
-  std::erase_if(tissue.hertz, [](float value) { return std::isnan(value); });
-  // A map that is rough nearly everywhere is coarse or noisy in the body too, and does not tell its air.
-  constexpr int kPixelsPerSmoothOne = 20;
-  const auto measured = std::ranges::count_if(map.hertz, [](float value) { return !std::isnan(value); });
-  if (kPixelsPerSmoothOne * std::ssize(tissue.hertz) <= measured) return;
-  const std::ranges::minmax_result range = std::ranges::minmax(tissue.hertz);
-  std::ranges::replace_if(
-      map.hertz, [&](float value) { return value < range.min || value > range.max; }, NAN);
-}
-
 /// Fills the gaps from their edges inwards, each pixel with the mean of its known neighbours.
 void fill_gaps(FieldMap& map) {
   std::vector<int> queue;
@@ -116,13 +114,35 @@ void fill_gaps(FieldMap& map) {
   }
 }
 
+void forget_noise(FieldMap& map) {
+  FieldMap tissue = smooth_values(map);
+  for (int round = 0; round <= kRoughnessRadius; ++round) tissue = grown(tissue, map);
+  // A map that is rough nearly everywhere is coarse or noisy in the body too, and does not tell its air.
+  constexpr int kPixelsPerSmoothOne = 20;
+  const auto known = [](const FieldMap& some) {
+    return std::ranges::count_if(some.hertz, [](float value) { return std::abs(value) > 0; });
+  };
+  if (kPixelsPerSmoothOne * known(tissue) <= known(map)) return;
+  fill_gaps(tissue);
+  constexpr float kMostDeviationHz = 100;
+  const auto [lowest, highest] = std::ranges::minmax(tissue.hertz);
+  for (int pixel = 0; float& value : map.hertz) {
+    const float expected = tissue.hertz[pixel++];
+    if (value < lowest || value > highest || std::abs(value - expected) > kMostDeviationHz) value = NAN;
+  }
+}
+
 }  // namespace
 
 FieldMap without_wild_values(FieldMap map) {
   constexpr float kMostHz = 1e6;
   std::ranges::replace_if(
       map.hertz, [](float value) { return std::abs(value) >= kMostHz; }, NAN);
-  forget_marked_air(map);
+  // Programs mark the air by 0, or by a number such as −9999. Their masks also cut off the body's rim.
+  constexpr float kLeastMarkHz = 900;
+  const float air = air_constant(map);
+  if (std::abs(air) >= kLeastMarkHz || (air == 0 && is_masked_body(map)))
+    std::ranges::replace(map.hertz, air, NAN);
   forget_noise(map);
   fill_gaps(map);
   return map;

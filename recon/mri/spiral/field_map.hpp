@@ -12,8 +12,8 @@ struct FieldMap {
   std::vector<float> hertz;  ///< [y][x]
 };
 
-/// Replaces what is no measurement by the nearest values that are: NaN, a huge constant around the body, and
-/// noise that exceeds the tissue's range. A map without any measurement becomes 0.
+/// Replaces what is no measurement by the nearest values that are: NaN, a huge constant around the body,
+/// the zeros of a mask, and noise. A map without any measurement becomes 0.
 FieldMap without_wild_values(FieldMap map);
 
 /// Interpolates linearly. Both sizes cover the same field of view, whose centre is pixel N / 2.

@@ -2,14 +2,11 @@
 
 #include <Eigen/Cholesky>
 #include <cmath>
-#include <cstdlib>
 #include <numbers>
 #include <optional>
 
 namespace tactus::mri {
 namespace {
-
-double tuned(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
 /// Fits exp(2πi f t) by the same wave at a few times. Times count in readouts, from the readout's middle.
 class SegmentFit {
@@ -45,7 +42,7 @@ class SegmentFit {
   /// Returns the mean of exp(2πi f (τ − time)) over the frequencies, for each segment's τ. Differences reach
   /// twice as far as the frequencies do. The large ones count less, since only aliasing joins such pixels.
   Eigen::VectorXd overlaps(double time) const {
-    static const double kDifferencesShare = tuned("SHARE", 0.1);
+    constexpr double kDifferencesShare = 0.1;
     const auto sinc = [](double x) { return std::abs(x) < 1e-9 ? 1 : std::sin(x) / x; };
     return times_.unaryExpr([&](double segment_time) {
       const double angle = std::numbers::pi * cycles_ * (segment_time - time);
@@ -59,7 +56,8 @@ class SegmentFit {
 };
 
 SegmentFit fewest_segments(double cycles) {
-  const double kMostError = tuned("TOL", 0.01);
+  // This changes an image by about 1% at most, and three times as much begins to add to its error.
+  constexpr double kMostError = 0.01;
   for (int count = static_cast<int>(2 * cycles) + 1;; ++count) {
     std::optional<SegmentFit> best;
     double least_error = kMostError;

@@ -35,9 +35,11 @@ TEST(BuiltInProtocols, AreChainsOfTheirStages) {
               ElementsAre("nlinv", "nlinv-sharp", "gridding", "cartesian", "xray-correct", "xray-denoise",
                           "fluoro", "dsa", "roadmap", "tomo", "heart-wall", "heart-wall-images"));
   EXPECT_THAT(kinds(load_protocol("nlinv")),
-              ElementsAre("coil-compression", "gradient-delay", "nlinv", "temporal-median", "component"));
+              ElementsAre("coil-compression", "gradient-response", "gradient-delay", "off-resonance", "nlinv",
+                          "echo-field", "temporal-median", "component"));
   EXPECT_THAT(kinds(load_protocol("cartesian")),
-              ElementsAre("coil-compression", "gradient-delay", "cartesian", "temporal-median", "component"));
+              ElementsAre("coil-compression", "gradient-response", "gradient-delay", "off-resonance",
+                          "cartesian", "echo-field", "temporal-median", "component"));
   EXPECT_THAT(error_message<UsageError>([] { load_protocol("nlinv_sharp"); }),
               HasSubstr("did you mean 'nlinv-sharp'?"));
 }
@@ -49,9 +51,9 @@ TEST(Settings, AreReachedByNameOrThroughTheirStage) {
   protocol.set("gradient_delay", "1, -2,+0.5");
   protocol.set("matrix", "96");
   protocol.set("trajectory_units", "radians-per-pixel");
-  EXPECT_EQ(protocol.stages[2].settings.number("damping"), 0.5);
-  EXPECT_EQ(protocol.stages[2].settings.number("alpha"), 0.01);
-  EXPECT_THAT(protocol.stages[1].settings.numbers("gradient_delay"), ElementsAre(1, -2, 0.5));
+  EXPECT_EQ(protocol.stages[4].settings.number("damping"), 0.5);
+  EXPECT_EQ(protocol.stages[4].settings.number("alpha"), 0.01);
+  EXPECT_THAT(protocol.stages[2].settings.numbers("gradient_delay"), ElementsAre(1, -2, 0.5));
   EXPECT_EQ(protocol.source_options().matrix, 96);
   EXPECT_EQ(protocol.source_options().trajectory_units, io::TrajectoryUnits::kRadiansPerPixel);
 }
@@ -102,8 +104,8 @@ TEST_F(ProtocolFile, TheNearerFileWinsWhereverEitherPutsASetting) {
   write("version = 1\nextends = 'nlinv'\n[set]\nalpha = 0.5\ndamping = 0.5", "base.toml");
   const Protocol protocol =
       load_protocol(write("version = 1\nextends = 'base.toml'\n[stage.image.set]\nalpha = 0.25"));
-  EXPECT_EQ(protocol.stages[2].settings.number("alpha"), 0.25);
-  EXPECT_EQ(protocol.stages[2].settings.number("damping"), 0.5);
+  EXPECT_EQ(protocol.stages[4].settings.number("alpha"), 0.25);
+  EXPECT_EQ(protocol.stages[4].settings.number("damping"), 0.5);
 }
 
 TEST_F(ProtocolFile, MistakesAreNamedWithTheirLine) {

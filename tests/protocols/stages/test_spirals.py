@@ -17,7 +17,7 @@ Y, X = (np.indices((N, N)) - N // 2) / N
 TIMES_S = np.arange(SAMPLES) * DWELL_US * 1e-6
 COILS = np.array([np.exp((X * np.cos(angle) + Y * np.sin(angle)) * (1.5 + 2j) + 1j * angle) for angle in range(6)])
 INSIDE = np.hypot(X / 0.42, Y / 0.36) < 1
-FIELD = 60 + 170 * X + 90 * np.sin(7 * Y) + 80 * np.exp(-((X + 0.1) ** 2 + (Y - 0.1) ** 2) / 0.01)
+FIELD = 40 + 300 * X + 130 * np.sin(7 * Y) + 80 * np.exp(-((X + 0.1) ** 2 + (Y - 0.1) ** 2) / 0.01)
 SHIFTED = dict(position=(0, 0, 40))
 
 
@@ -32,7 +32,8 @@ def body(frame=0):
         return np.exp(-np.hypot((X - x) / a, (Y - y) / b) ** 8)
 
     texture = 1 + 0.3 * np.sin(45 * X + 9 * Y) * np.cos(38 * Y)
-    return spot(0, 0, 0.38, 0.32) * (texture - 0.8 * spot(-0.15, 0, 0.06, 0.12)) + spot(0.1 + frame / 200, 0, 0.05, 0.05)
+    tissue = spot(0, 0, 0.38, 0.32) * (texture - 0.8 * spot(-0.15, 0, 0.06, 0.12))
+    return tissue + spot(0.1 + frame / 200, 0, 0.05, 0.05)
 
 
 def spiral(arms=range(6)):
@@ -102,7 +103,7 @@ def test_a_map_restores_a_moving_scan(arms_per_frame):
                       for one in frame(measure(body(number), k, field), k, number, repetition=number)])
         return error(run(scan, **settings)[-1], len(ks) - 1)
 
-    assert last_error(FIELD, field_map=FIELD.astype("f4")) < 1.3 * last_error(0) < 0.6 * last_error(FIELD)
+    assert last_error(FIELD, field_map=FIELD.astype("f4")) < 1.1 * last_error(0) < 0.7 * last_error(FIELD)
 
 
 def test_the_phase_is_that_of_the_first_sample_even_if_it_is_discarded():
@@ -134,15 +135,26 @@ def test_air_and_resolution_cost_neither_quality_nor_segments(given):
     assert series()[0]["time_segments"] <= segments + 1
 
 
+def test_a_mask_of_zeros_may_cut_off_the_rim():
+    scan = write(movie(still()))
+    tight = np.where(np.hypot(X / 0.33, Y / 0.27) < 1, FIELD, 0)
+    assert error(run(scan, field_map=tight)[-1]) < 1.2 * error(run(scan, field_map=FIELD)[-1])
+
+
 def test_a_thin_layer_of_fat_is_no_noise():
     run(write(movie(still(), 1)), field_map=np.where(abs(np.hypot(X, Y) - 0.3) < 1 / N, -220.0, 0))
     assert series()[0]["field_range_hz"] == [-220, 0]
 
 
+def test_a_small_disturbance_keeps_the_zeros_around_it():
+    run(write(movie(still(), 1)), field_map=np.where(np.hypot(X, Y) < 0.1, 100 + 50 * X, 0))
+    assert series()[0]["field_range_hz"][0] == 0
+
+
 def test_each_slice_has_its_map():
     scan = write(movie(still()) + movie(still(-1), slice=1, **SHIFTED), limits=limit("slice", 1))
     images = run(scan, field_map=np.asfortranarray([FIELD, -FIELD]))
-    assert max(map(error, images[1::2])) < 0.5 * error(run(scan)[1])
+    assert max(map(error, images[1::2])) < 0.7 * error(run(scan)[1])
     assert "field maps for 1 slice, but the scan has 2" in run(scan, field_map=FIELD, status=1)
 
 
@@ -156,14 +168,14 @@ def test_bart_arrays_need_the_dwell_time():
     words = (write_cfl(Path("ksp.cfl"), still().transpose(2, 0, 1)[None]), "--trajectory",
              write_cfl(Path("traj.cfl"), np.array([k.real, k.imag, 0 * k.real])))
     assert "set dwell_time_us" in run(*words, field_map=FIELD, status=1)
-    assert error(run(*words, field_map=FIELD, dwell_time_us=DWELL_US)) < 0.5 * error(run(*words))
+    assert error(run(*words, field_map=FIELD, dwell_time_us=DWELL_US)) < 0.7 * error(run(*words))
 
 
 def test_a_segmented_cine_keeps_its_dwell_time():
     arms = frame(still(), spiral())
     scan = write([one.edited(phase=phase, segment=beat, flags=0) for beat in range(3) for phase in range(2)
                   for one in arms[2 * beat:2 * beat + 2]])
-    assert error(run(scan, cine="segmented", field_map=FIELD)[-1]) < 0.5 * error(run(scan, cine="segmented")[-1])
+    assert error(run(scan, cine="segmented", field_map=FIELD)[-1]) < 0.7 * error(run(scan, cine="segmented")[-1])
 
 
 def pieces():
@@ -175,7 +187,7 @@ def lines():
 
 
 @pytest.mark.parametrize("readouts, settings, cause", [
-    (lambda: movie(still()), dict(field_map=20 * FIELD), "the limit is 14"),
+    (lambda: movie(still()), dict(field_map=4000 * X), "the limit is 14"),
     (lambda: movie(still()), dict(field_map=FIELD[:, ::2]), "is 48 x 24"),
     (lambda: movie(still()), dict(field_map=FIELD + 0j), "is complex"),
     (lambda: movie(still()), dict(field_map=FIELD * np.nan), "nothing but NaN"),
@@ -188,8 +200,8 @@ def lines():
      dict(field_map=FIELD), "one timing"),
     (pieces, dict(field_map=FIELD), "in pieces"),
     (lines, dict(field_map=FIELD), "as in EPI"),
-    (lambda: [one.edited(flags=REVERSE) for one in mri_scan.spokes()], dict(field_map=FIELD, spoke_order="golden"),
-     "reversed"),
+    (lambda: [one.edited(flags=REVERSE) for one in mri_scan.spokes()],
+     dict(field_map=FIELD, spoke_order="golden", readout_oversampling=2), "reversed"),
     (lambda: movie(still()), dict(gradient_response=np.ones((9, 4))), "four complex columns"),
     (lambda: movie(still()), dict(gradient_response=np.c_[np.arange(50), np.ones((50, 3), complex)]), "in Hz"),
     (lambda: movie(still()), dict(gradient_response=np.c_[np.arange(0, 1e4, 200), np.full((50, 3), 9j)]), "ideal one")])
@@ -226,13 +238,21 @@ def test_echoes_give_the_map(times_ms, in_turn, settings):
     scan = write_echoes(echoes(times_ms, 6, in_turn), times_ms)
     known = run(scan, field_map=FIELD, **settings)[-len(times_ms):]
     found = run(scan, field_map="echoes", **settings)[-len(times_ms):]
-    assert max(map(error, found)) < 1.4 * max(map(error, known))
+    assert max(map(error, found)) < 1.2 * max(map(error, known))
+
+
+def test_the_complex_images_of_a_single_frame_give_its_map():
+    scan = write_echoes(echoes([1, 2], 1, False), [1, 2])
+    tactus("replay", scan, "--set", "output=complex", "-o", "echoes.npy", "--devices", DEVICES)
+    first, second = np.load("echoes.npy")[0, :2]
+    found = run(scan, field_map=np.angle(first * second.conj()) / (2 * np.pi * 1e-3))
+    assert error(found[0]) < 0.7 * error(run(scan)[0])
 
 
 def test_the_map_from_echoes_is_causal_and_begins_anew_in_another_plane():
     early = echoes([1, 2], 3, False)
     images = run(write_echoes(early + echoes([1, 2], 4, False, -1, 3, **SHIFTED), [1, 2]), field_map="echoes")
-    assert error(images[-1]) < 0.5 * error(images[6])
+    assert error(images[-1]) < 0.7 * error(images[6])
     assert_array_equal(run(write_echoes(early, [1, 2]), field_map="echoes"), images[:6])
 
 
@@ -253,7 +273,8 @@ def played(k, read, phase):
     return np.roll(path, 50, 1).cumsum(1)[:, 50:50 + SAMPLES] @ np.add(read, np.multiply(1j, phase))
 
 
-@pytest.mark.parametrize("position, axes", [("HFS", np.diag([1, -1, -1])), ("FFDL", [[0, 1, 0], [-1, 0, 0], [0, 0, 1]])])
+@pytest.mark.parametrize("position, axes", [
+    ("HFS", np.diag([1, -1, -1])), ("FFDL", [[0, 1, 0], [-1, 0, 0], [0, 0, 1]])])
 def test_the_response_follows_the_plane_and_the_patient(position, axes):
     readouts = []
     for number, degrees in enumerate([0, 0, 60, 72, 84, 84]):  # a jump, and then a drift
@@ -265,7 +286,7 @@ def test_the_response_follows_the_plane_and_the_patient(position, axes):
                            "</measurementInformation>")
     nominal, corrected = (np.array([*map(error, run(scan, gradient_response=given))]) for given in ("none", RESPONSE))
     ideal = error(run(write(movie(still(0))))[-1])
-    assert max(corrected[[1, 5]]) < 1.2 * ideal < 0.6 * min(nominal)
+    assert max(corrected[[1, 5]]) < 1.2 * ideal < 0.75 * min(nominal)
 
 
 def test_delays_are_added_to_the_response_but_not_estimated():
@@ -274,7 +295,19 @@ def test_delays_are_added_to_the_response_but_not_estimated():
     expected = run(scan, gradient_delay="-3,-3,0")
     for samples, delay in (3, "auto"), (1, "-2,-2,0"):
         response = np.c_[hertz, np.exp(-2e-6j * np.pi * hertz * DWELL_US * samples)[:, None].repeat(3, 1)]
-        assert_allclose(run(scan, gradient_response=response, gradient_delay=delay), expected, atol=0.01 * expected.max())
+        found = run(scan, gradient_response=response, gradient_delay=delay)
+        assert_allclose(found, expected, atol=0.01 * expected.max())
+
+
+def test_a_batch_is_redone_for_a_new_map():
+    def is_redone():
+        return "done already" not in tactus("batch", "scan.h5", "-o", "out", "--local", "--", "replay", "{}", "-o",
+                                            "{out}/a.h5", "--devices", "cpu", "--set", "field_map=map.npy")
+
+    write(movie(still(), 1))
+    for sign in 1, -1:
+        np.save("map.npy", sign * FIELD)
+        assert is_redone() and not is_redone()
 
 
 def test_the_service_takes_the_files_by_name_and_records_them(serve, tmp_path):

@@ -98,7 +98,7 @@ TEST_P(UserGraph, AParameterHidesABuiltInSettingButNotFromTheFileThatItExtends) 
   EXPECT_EQ(protocol.stages.back().settings.number("alpha"), 3);
   protocol.set("alpha", "0.5");
   EXPECT_EQ(protocol.stages.back().settings.number("alpha"), 0.5);
-  EXPECT_EQ(protocol.stages[2].settings.number("alpha"), 0.25);
+  EXPECT_EQ(protocol.stages[4].settings.number("alpha"), 0.25);
 }
 
 TEST_P(UserGraph, BuffersAndStateOutlastAFrameThatOutgrowsItsSeries) {
