@@ -43,4 +43,9 @@ std::string series_description_utf8(const ScanDescription& scan) {
   return text;
 }
 
+ScanDescription for_output(ScanDescription scan, const std::string& output) {
+  if (!output.empty()) scan.protocol += scan.protocol.empty() ? output : " " + output;
+  return scan;
+}
+
 }  // namespace tactus::io

@@ -13,4 +13,7 @@ std::string series_description(const ScanDescription& scan);
 /// Returns the same text in UTF-8.
 std::string series_description_utf8(const ScanDescription& scan);
 
+/// Returns the scan as the file of a further output describes it.
+ScanDescription for_output(ScanDescription scan, const std::string& output);
+
 }  // namespace tactus::io

@@ -6,10 +6,10 @@
 #include <map>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "io/scan.hpp"
 #include "io/system/pending_file.hpp"
+#include "io/time/repetitions.hpp"
 
 namespace tactus::io {
 
@@ -21,7 +21,6 @@ class SeriesSpool {
     explicit Series(const std::filesystem::path& path) : file(path) {}
     PendingFile file;
     std::size_t frames = 0;
-    std::vector<std::int64_t> repetitions;  ///< do not wrap; empty unless the frames came with their labels
   };
 
   /// The files lie beside `path`, and any of them can be committed as `path`.
@@ -35,18 +34,18 @@ class SeriesSpool {
 
   void append(const FrameLabel& label, std::span<const std::byte> frame) {
     append(label.series, frame);
-    std::vector<std::int64_t>& counts = series_.at(label.series).repetitions;
-    counts.push_back(counts.empty()
-                         ? label.repetition
-                         : counts.back() + static_cast<std::int16_t>(label.repetition - counts.back()));
+    repetitions_.add(label);
   }
 
   std::map<SeriesKey, Series>& series() { return series_; }
+  /// Only frames that came with their labels have any.
+  const Repetitions& repetitions() const { return repetitions_; }
   std::size_t most_frames() const { return most_frames_; }
 
  private:
   std::filesystem::path path_;
   std::map<SeriesKey, Series> series_;
+  Repetitions repetitions_;
   std::size_t most_frames_ = 0;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <functional>
 #include <set>
 
 #include "io/fail.hpp"
@@ -17,19 +16,6 @@ std::vector<std::uint16_t> distinct_counters(SeriesSpool& spool, std::uint16_t S
   return {values.begin(), values.end()};
 }
 
-std::vector<std::int64_t> shared_repetitions(SeriesSpool& spool) {
-  std::set<std::int64_t> all;
-  std::size_t images = 0;
-  for (const auto& [key, series] : spool.series()) {
-    if (std::ranges::adjacent_find(series.repetitions, std::greater_equal()) != series.repetitions.end())
-      return {};
-    all.insert(series.repetitions.begin(), series.repetitions.end());
-    images += series.repetitions.size();
-  }
-  if (all.size() == images) return {};
-  return {all.begin(), all.end()};
-}
-
 }  // namespace
 
 SeriesTable::SeriesTable(SeriesSpool& spool, std::size_t frame_bytes, float missing)
@@ -37,7 +23,7 @@ SeriesTable::SeriesTable(SeriesSpool& spool, std::size_t frame_bytes, float miss
       contrasts(distinct_counters(spool, &SeriesKey::contrast)),
       sets(distinct_counters(spool, &SeriesKey::set)),
       spool_(spool),
-      repetitions_(shared_repetitions(spool)),
+      repetitions_(spool.repetitions().shared()),
       frame_(frame_bytes),
       missing_(missing) {
   constexpr std::size_t kMostPadding = 16;
@@ -53,7 +39,7 @@ std::optional<std::size_t> SeriesTable::image_of(const SeriesKey& series, std::s
   const auto found = spool_.series().find(series);
   if (found == spool_.series().end()) return std::nullopt;
   if (repetitions_.empty()) return frame < found->second.frames ? std::optional(frame) : std::nullopt;
-  const std::vector<std::int64_t>& own = found->second.repetitions;
+  const std::vector<std::int64_t>& own = spool_.repetitions().of(series);
   const auto image = std::ranges::lower_bound(own, repetitions_[frame]);
   if (image == own.end() || *image != repetitions_[frame]) return std::nullopt;
   return image - own.begin();

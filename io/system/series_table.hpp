@@ -11,8 +11,7 @@
 namespace tactus::io {
 
 /// Reads a spool back as a full array over slices, contrasts, sets and frames. Where the series share their
-/// repetition counter, it tells which images make up a frame, so one that is lost does not shift the later
-/// ones.
+/// repetition counter, it tells which images make up a frame.
 class SeriesTable {
  public:
   /// Throws an Error if the counters combine so loosely that the array would be almost empty. A frame

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
+#include "io/series_description.hpp"
 #include "io/system/numbered_name.hpp"
 #include "io/text/text.hpp"
 #include "protocols/model/draft.hpp"
@@ -34,6 +36,7 @@ ImageFiles::ImageFiles(OutputSet& outputs, std::vector<std::string> paths, io::S
       scan_(std::move(scan)),
       inputs_(std::move(inputs)),
       other_outputs_(std::move(other_outputs)) {
+  io::complete_uids(scan_.study);
   for (const std::string& path : paths_) sinks_.push_back(io::create_image_sink(outputs_.stage(path), scan_));
 }
 
@@ -60,8 +63,10 @@ void ImageFiles::write_further(const std::string& name, const std::vector<std::s
   complete_time(frame, image.label);
   round_for_console(image, name);
   if (image.height > 1) {
-    if (!further_sinks_.contains(name))
-      further_sinks_.emplace(name, io::create_image_sink(add_path(name, format_of(paths_.front())), scan_));
+    if (!further_sinks_.contains(name)) {
+      further_sinks_.emplace(name, io::create_image_sink(add_path(name, format_of(paths_.front())),
+                                                         io::for_output(scan_, name)));
+    }
     return further_sinks_.at(name)->write(image);
   }
   if (!tables_.contains(name)) {

@@ -5,6 +5,7 @@
 #include "io/formats/cfl/cfl_file.hpp"
 #include "io/formats/cfl/format.hpp"
 #include "io/image_kinds.hpp"
+#include "io/volume/slabs.hpp"
 
 namespace tactus::io {
 namespace {
@@ -90,9 +91,9 @@ class CflRawWriter : public RawWriter {
 
 }  // namespace
 
-std::unique_ptr<ImageSink> create_cfl_sink(const std::filesystem::path& path, const ScanDescription& /*scan*/,
+std::unique_ptr<ImageSink> create_cfl_sink(const std::filesystem::path& path, const ScanDescription& scan,
                                            const ImageShape& shape) {
-  return std::make_unique<CflSink>(path, shape);
+  return with_whole_volumes(std::make_unique<CflSink>(path, shape), scan);
 }
 
 std::unique_ptr<RawWriter> create_cfl_raw_writer(const std::filesystem::path& path,

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <iterator>
 
 #include "io/formats/dicom/derived_attributes.hpp"
 #include "io/formats/dicom/image_attributes.hpp"
@@ -200,9 +199,12 @@ void put_mr(DcmItem& image, const Movie& movie) {
                    {DCM_FunctionalGroupPointer, DCM_FrameContentSequence.toString()}});
   };
   const float thickness_mm = movie.scan.field_of_view_mm[2];
+  Attributes measures{spacing(DCM_PixelSpacing, mr_spacing_mm(movie)),
+                      {DCM_SliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}};
+  if (movie.slice_spacing_mm)
+    measures.push_back({DCM_SpacingBetweenSlices, fmt::format("{:.6g}", *movie.slice_spacing_mm)});
   Attributes shared{
-      nested(DCM_PixelMeasuresSequence, {spacing(DCM_PixelSpacing, mr_spacing_mm(movie)),
-                                         {DCM_SliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}}),
+      nested(DCM_PixelMeasuresSequence, measures),
       nested(DCM_FrameAnatomySequence, {{DCM_FrameLaterality, side.empty() ? "U" : side},
                                         coded(DCM_AnatomicRegionSequence, "38266002", "SCT", "Entire body")}),
       nested(DCM_PixelValueTransformationSequence, rescale(movie)),
@@ -226,14 +228,6 @@ void put_mr(DcmItem& image, const Movie& movie) {
                             dimension(DCM_InStackPositionNumber),
                             dimension(DCM_TemporalPositionIndex),
                             nested(DCM_SharedFunctionalGroupsSequence, shared)});
-}
-
-/// Returns where `key` stands, from 1, among the distinct values of one part of the keys.
-template <class Part>
-double ordinal(const std::set<SeriesKey>& keys, const SeriesKey& key, Part part) {
-  std::set<decltype(part(key))> parts;
-  for (const SeriesKey& other : keys) parts.insert(part(other));
-  return 1 + std::distance(parts.begin(), parts.find(part(key)));
 }
 
 /// Encodes the image as a new instance.
@@ -281,11 +275,10 @@ std::string encode_pixel_header(std::uint32_t bytes) {
   return std::string("\xE0\x7F\x10\0OW\0\0", 8) + little_endian(bytes, 4);
 }
 
-std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index) {
-  const double stack =
-      ordinal(movie.series, label.series, [](SeriesKey key) { return std::pair(key.contrast, key.set); });
-  const double slice = ordinal(movie.series, label.series, [](SeriesKey key) { return key.slice; });
-  const auto time = static_cast<double>(time_index);
+std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, const IndexedFrame& frame) {
+  const double stack = frame.stack;
+  const double slice = frame.position;
+  const double time = frame.time;
 
   // DICOM places the first pixel; our position is that of pixel N/2, rounded down.
   const std::array<float, 3>& along_row = label.geometry.read_direction;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "io/formats/dicom/data_set.hpp"
+#include "io/formats/dicom/mr/frame_index.hpp"
 #include "io/formats/picture/window.hpp"
 #include "io/image_shape.hpp"
 #include "io/time/movie_times.hpp"
@@ -27,6 +28,7 @@ struct Movie {
   MovieTimes times{scan};
   double start_ms = 0;  ///< when the scan's first frame began, since 1970 in its local time
   bool has_triggers = false;
+  std::optional<float> slice_spacing_mm = {};  ///< is set if the slices form volumes
 
   bool is_mr() const { return !is_xray(shape.kind) || (scan.detector && scan.detector->is_mr); }
 };
@@ -39,8 +41,8 @@ double start_ms(const Study& study, const FrameLabel& label);
 /// pixel data.
 std::string encode_start(const Movie& movie);
 
-/// Encodes the functional groups of one Enhanced MR frame, which is the `time_index`th of its series, from 1.
-std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, std::size_t time_index);
+/// Encodes the functional groups of one Enhanced MR frame.
+std::string encode_frame_groups(const Movie& movie, const FrameLabel& label, const IndexedFrame& frame);
 
 /// Encodes what precedes 16-bit pixels, which are written piece by piece.
 std::string encode_pixel_header(std::uint32_t bytes);

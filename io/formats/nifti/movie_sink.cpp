@@ -10,6 +10,7 @@
 #include "io/image_kinds.hpp"
 #include "io/system/series_table.hpp"
 #include "io/time/movie_times.hpp"
+#include "io/volume/slabs.hpp"
 
 namespace tactus::io {
 namespace {
@@ -172,7 +173,7 @@ class NiftiSink : public ImageSink {
 
 std::unique_ptr<ImageSink> create_nifti_sink(const std::filesystem::path& path, const ScanDescription& scan,
                                              const ImageShape& shape) {
-  return std::make_unique<NiftiSink>(path, scan, shape);
+  return with_whole_volumes(std::make_unique<NiftiSink>(path, scan, shape), scan);
 }
 
 }  // namespace tactus::io

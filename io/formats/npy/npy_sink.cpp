@@ -4,6 +4,7 @@
 #include "io/formats/npy/format.hpp"
 #include "io/image_kinds.hpp"
 #include "io/system/series_table.hpp"
+#include "io/volume/slabs.hpp"
 
 namespace tactus::io {
 namespace {
@@ -64,9 +65,9 @@ class NpySink : public ImageSink {
 
 }  // namespace
 
-std::unique_ptr<ImageSink> create_npy_sink(const std::filesystem::path& path, const ScanDescription& /*scan*/,
+std::unique_ptr<ImageSink> create_npy_sink(const std::filesystem::path& path, const ScanDescription& scan,
                                            const ImageShape& shape) {
-  return std::make_unique<NpySink>(path, shape);
+  return with_whole_volumes(std::make_unique<NpySink>(path, shape), scan);
 }
 
 }  // namespace tactus::io

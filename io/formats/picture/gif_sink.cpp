@@ -19,6 +19,7 @@
 #include "io/system/series_spool.hpp"
 #include "io/time/calendar.hpp"
 #include "io/time/movie_times.hpp"
+#include "io/volume/slabs.hpp"
 
 namespace tactus::io {
 namespace {
@@ -171,6 +172,7 @@ class GifSink : public ImageSink {
                .full_scale = shape.full_scale},
         description_(series_description_utf8(scan)),
         is_cine_(scan.is_segmented_cine),
+        slices_in_volume_(scan.slices_in_volume),
         times_(scan),
         spool_(path) {}
 
@@ -186,8 +188,13 @@ class GifSink : public ImageSink {
   void finish() override {
     const double usual_ms = times_.usual_interval_ms().value_or(kUsualFrameTimeMs);
     std::deque<SpooledSeries> movies;
-    for (const auto& [key, series] : spool_.series())
-      movies.emplace_back(series, shape_, intervals_ms(key, usual_ms));
+    std::map<SeriesKey, Window> windows;  // The slices of a volume share one.
+    std::vector<const Window*> window_of_tile;
+    for (const auto& [key, series] : spool_.series()) {
+      Window& window = windows[slab_of(key, slices_in_volume_)];
+      window = wider(window, movies.emplace_back(series, shape_, intervals_ms(key, usual_ms)).window());
+      window_of_tile.push_back(&window);
+    }
     Montage montage(shape_, static_cast<int>(movies.size()));
     GifEncoder encoder(path_, montage.width(), montage.height(), description_);
     if (quantity_of(shape_.kind) != nullptr) encoder.add_comment(as_lines(marks_of(shape_, false)));
@@ -196,7 +203,8 @@ class GifSink : public ImageSink {
       int tile = 0;
       double ends_ms = INFINITY;
       for (SpooledSeries& movie : movies) {
-        montage.draw(tile++, movie.current_frame(), movie.window());
+        montage.draw(tile, movie.current_frame(), *window_of_tile[tile]);
+        ++tile;
         if (!movie.has_ended()) ends_ms = std::min(ends_ms, movie.ends_ms());
       }
       // Only X-ray images are held, and they form one series.
@@ -247,6 +255,7 @@ class GifSink : public ImageSink {
   ImageShape shape_;  // the shape after shrinking
   std::string description_;
   bool is_cine_;
+  int slices_in_volume_;
   MovieTimes times_;
   std::map<SeriesKey, std::vector<int>> phases_;  // the heart phases of a cine's frames
   std::vector<bool> are_held_;

@@ -5,6 +5,7 @@
 #include "io/formats/picture/montage.hpp"
 #include "io/formats/picture/png_encoder.hpp"
 #include "io/system/pending_file.hpp"
+#include "io/volume/slabs.hpp"
 #include "io/volume/stored_voxels.hpp"
 
 namespace tactus::io {
@@ -13,7 +14,8 @@ namespace {
 /// Shows the last image of each series.
 class PngSink : public ImageSink {
  public:
-  PngSink(const std::filesystem::path& path, const ImageShape& shape) : file_(path), shape_(shape) {}
+  PngSink(const std::filesystem::path& path, const ScanDescription& scan, const ImageShape& shape)
+      : file_(path), shape_(shape), slices_in_volume_(scan.slices_in_volume) {}
 
   void write(const ImageView& image) override {
     std::vector<float>& latest = latest_[image.label.series];
@@ -24,9 +26,15 @@ class PngSink : public ImageSink {
 
   void finish() override {
     Montage montage(shape_, static_cast<int>(latest_.size()));
+    // A volume has one window, or its empty slices would show bright noise.
+    std::map<SeriesKey, Window> windows;
+    for (const auto& [series, shown] : latest_) {
+      Window& window = windows[slab_of(series, slices_in_volume_)];
+      window = wider(window, choose_window(shape_.kind, shown, shape_.full_scale));
+    }
     int tile = 0;
     for (const auto& [series, shown] : latest_)
-      montage.draw(tile++, shown, choose_window(shape_.kind, shown, shape_.full_scale));
+      montage.draw(tile++, shown, windows.at(slab_of(series, slices_in_volume_)));
     file_.append(encode_png(file_.path(), {montage.width(), montage.height()}, std::as_bytes(montage.greys()),
                             marks_of_windowed(shape_, is_held_)));
     file_.commit();
@@ -35,15 +43,16 @@ class PngSink : public ImageSink {
  private:
   PendingFile file_;
   ImageShape shape_;
+  int slices_in_volume_;
   std::map<SeriesKey, std::vector<float>> latest_;
   bool is_held_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<ImageSink> create_png_sink(const std::filesystem::path& path, const ScanDescription& /*scan*/,
+std::unique_ptr<ImageSink> create_png_sink(const std::filesystem::path& path, const ScanDescription& scan,
                                            const ImageShape& shape) {
-  return std::make_unique<PngSink>(path, shape);
+  return std::make_unique<PngSink>(path, scan, shape);
 }
 
 void write_png_labels(const std::filesystem::path& path, const Volume& volume, const VolumeLabel& label) {

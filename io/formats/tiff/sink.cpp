@@ -15,6 +15,7 @@
 #include "io/series_description.hpp"
 #include "io/system/pending_file.hpp"
 #include "io/time/movie_times.hpp"
+#include "io/volume/slabs.hpp"
 
 namespace tactus::io {
 namespace {
@@ -53,6 +54,7 @@ class TiffSink : public ImageSink {
         shape_(shape),
         description_(series_description_utf8(scan)),
         times_(scan),
+        slices_in_volume_(scan.slices_in_volume),
         most_classic_bytes_(most_classic_bytes) {
     // Readers of ImageJ's description look for KEY= anywhere in it.
     std::ranges::replace(description_, '=', ' ');
@@ -130,7 +132,10 @@ class TiffSink : public ImageSink {
   std::string imagej_description() const {
     const std::size_t channels = interleaved_series();
     std::string text = fmt::format("ImageJ=1.11a\nimages={}\nframes={}\n", pages_, pages_ / channels);
-    if (channels > 1) text += fmt::format("channels={}\nhyperstack=true\nmode=grayscale\n", channels);
+    if (channels > 1) {
+      text += fmt::format("{}={}\nhyperstack=true\nmode=grayscale\n",
+                          channels == slices_in_volume_ ? "slices" : "channels", channels);
+    }
     if (const std::optional<double> interval_ms = times_.usual_interval_ms())
       text += fmt::format("finterval={:.12g}\n", *interval_ms / 1000);
     return text + fmt::format("series={}\n", description_);
@@ -148,6 +153,7 @@ class TiffSink : public ImageSink {
   ImageShape shape_;
   std::string description_;
   MovieTimes times_;
+  std::size_t slices_in_volume_;
   std::vector<PageLabel> labels_;
   std::uint64_t most_classic_bytes_;
   std::vector<float> scratch_;
@@ -160,7 +166,7 @@ class TiffSink : public ImageSink {
 std::unique_ptr<ImageSink> create_tiff_sink_with_limit(const std::filesystem::path& path,
                                                        const ScanDescription& scan, const ImageShape& shape,
                                                        std::uint64_t most_classic_bytes) {
-  return std::make_unique<TiffSink>(path, scan, shape, most_classic_bytes);
+  return with_whole_volumes(std::make_unique<TiffSink>(path, scan, shape, most_classic_bytes), scan);
 }
 
 std::unique_ptr<ImageSink> create_tiff_sink(const std::filesystem::path& path, const ScanDescription& scan,

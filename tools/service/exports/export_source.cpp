@@ -1,12 +1,16 @@
 #include "tools/service/exports/export_source.hpp"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "io/fail.hpp"
+#include "io/formats/dicom/format.hpp"
 #include "io/mrd/frame_attributes.hpp"
 #include "io/mrd/study_header.hpp"
+#include "io/series_description.hpp"
 #include "io/stream/received_image.hpp"
 #include "io/system/input_file.hpp"
+#include "io/volume/slabs.hpp"
 #include "io/volume/volume_file.hpp"
 #include "sched/job.hpp"
 #include "tools/jobs/request_parts.hpp"
@@ -60,6 +64,8 @@ void for_each_fact(auto& scan, const auto& visit) {
   visit("/matrix/0", scan.matrix_x);
   visit("/matrix/1", scan.matrix_y);
   visit("/slices", scan.slices);
+  visit("/slices_in_volume", scan.slices_in_volume);
+  visit("/simultaneous_slices_mm", scan.simultaneous_slices_mm);
   visit("/sets", scan.sets);
   visit("/field_of_view_mm", scan.field_of_view_mm);
   visit("/repetition_time_ms", scan.repetition_time_ms);
@@ -96,6 +102,12 @@ auto file_wide_facts(const io::ImageView& image) {
   return std::tuple(image.width, image.height, image.kind, image.pixel_spacing_mm, image.derivation);
 }
 
+struct OpenFile {
+  std::unique_ptr<io::ImageSink> sink;
+  decltype(file_wide_facts({})) facts;
+  std::size_t pixels = 0;
+};
+
 }  // namespace
 
 std::string scan_facts(const io::ScanDescription& scan, std::optional<double> period_ms) {
@@ -125,33 +137,36 @@ bool convert_scan(const fs::path& source, const fs::path& folder, const std::sto
   read_fact(facts.at("period_ms"), period_ms);
   io::ScanDescription scan;
   if (facts.contains("detector")) scan.detector = io::DetectorDescription{};
-  for_each_fact(scan,
-                [&](const char* place, auto& fact) { read_fact(facts.at(Json::json_pointer(place)), fact); });
+  for_each_fact(scan, [&](const char* place, auto& fact) {
+    if (const Json::json_pointer pointer(place); facts.contains(pointer)) read_fact(facts.at(pointer), fact);
+  });
   scan.study = reader.study;
+  io::complete_uids(scan.study);
 
   io::ReceivedImage received;
-  std::unique_ptr<io::ImageSink> sink;
-  decltype(file_wide_facts({})) of_file;
-  std::size_t pixels = 0;
+  std::map<std::string, OpenFile> open_files;  // by output
   int files = 0;
   std::optional<io::mrd::Message> message;
   while ((message = reader.next()) && message->id() == MessageId::kImage) {
     if (stop.stop_requested()) throw sched::Cancelled();
     io::ImageView image = received.view(*message, scan);
-    const auto frame = io::mrd::parse_reply_attributes(message->image_attributes()).frame_number;
-    if (!image.label.time_ms && period_ms && frame)
-      image.label.time_ms = static_cast<double>(*frame) * *period_ms;
-    if (!sink || file_wide_facts(image) != of_file || pixels >= kMostFilePixels) {
-      if (sink) sink->finish();
-      sink = io::create_image_sink(folder / fmt::format("run_{:04}.dcm", ++files), scan);
-      of_file = file_wide_facts(image);
-      pixels = 0;
+    const io::mrd::ReplyAttributes reply = io::mrd::parse_reply_attributes(message->image_attributes());
+    if (!image.label.time_ms && period_ms && reply.frame_number)
+      image.label.time_ms = static_cast<double>(*reply.frame_number) * *period_ms;
+    OpenFile& file = open_files[reply.output];
+    const bool begins_slab = image.label.series.slice % io::slices_in_slab(scan) == 0;
+    if (!file.sink || file_wide_facts(image) != file.facts ||
+        (file.pixels >= kMostFilePixels && begins_slab)) {
+      if (file.sink) file.sink->finish();
+      file = {io::create_image_sink(folder / fmt::format("run_{:04}.dcm", ++files),
+                                    io::for_output(scan, reply.output)),
+              file_wide_facts(image)};
     }
-    sink->write(image);
-    pixels += image.width * image.height;
+    file.sink->write(image);
+    file.pixels += image.width * image.height;
   }
-  if (!sink) io::fail("none of its images had reached the disk");
-  sink->finish();
+  if (open_files.empty()) io::fail("none of its images had reached the disk");
+  for (const auto& [output, file] : open_files) file.sink->finish();
   return message.has_value();
 }
 

@@ -1,6 +1,7 @@
 #include "tools/service/scans/image_sender.hpp"
 
 #include "io/fail.hpp"
+#include "io/image_kinds.hpp"
 #include "kernels/runtime/scope_exit.hpp"
 
 namespace tactus::service {
@@ -15,6 +16,13 @@ io::ScanDescription with_native_pixels(io::ScanDescription scan) {
   return scan;
 }
 
+/// A quantity is read together with its anatomy and its other maps, so the viewers and a PACS get those too.
+bool accompanies(const protocols::FurtherOutput& output, const io::ImageView& image) {
+  return io::quantity_of(image.kind) != nullptr && output.kind != io::ImageKind::kComplex &&
+         output.kind != io::ImageKind::kDisplay && output.array.shape[0] == image.width &&
+         output.array.shape[1] == image.height && output.array.shape[2] == 1;
+}
+
 }  // namespace
 
 ImageSender::ImageSender(const ServiceContext& service, io::ClientConnection& sender, ScanRecord& record,
@@ -24,10 +32,11 @@ ImageSender::ImageSender(const ServiceContext& service, io::ClientConnection& se
       record_(record),
       overrun_(overrun),
       spool_(spool),
-      igtl_name_(record.with_facts([](const ScanFacts& facts) { return facts.name; })),
       encoder_(with_native_pixels(scan), record.id()) {
   if (scan.is_for_console) console_encoder_.emplace(scan, record.id());
-  if (igtl_name_.empty()) igtl_name_ = fmt::format("Tactus {}", record.id());
+  if (service.igtl == nullptr) return;
+  const std::string name = record.with_facts([](const ScanFacts& facts) { return facts.name; });
+  viewers_.emplace(*service.igtl, scan, name.empty() ? fmt::format("Tactus {}", record.id()) : name);
 }
 
 void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end) {
@@ -44,13 +53,20 @@ void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
     // A frame's messages come in a burst, so only the first one tells whether the sender is behind.
     const bool is_taken = is_sent && (index == 0 ? sender_.offer(reply) : sender_.send(reply, 0s));
     service_.publisher.publish(message);
-    if (service_.igtl != nullptr) service_.igtl->publish(message, igtl_name_, slot.results());
-    if (spool_ != nullptr) spool_->append(message);
+    const auto companions = std::ranges::count_if(
+        result.further, [&](const auto& output) { return accompanies(output, result.image); });
+    const auto show_and_keep = [&](const io::SharedBytes& image, io::ImageKind kind,
+                                   const std::string& output) {
+      if (viewers_) viewers_->push(image, kind, output, slot.results() * static_cast<int>(1 + companions));
+      if (spool_ != nullptr) spool_->append(image);
+    };
+    show_and_keep(message, result.image.kind, {});
     is_sent = is_taken || (is_sent && waits && send_patiently(reply));
     for (const protocols::FurtherOutput& output : result.further) {
       const io::SharedBytes further = encoder_.encode_further(result, output, end);
       record_.outputs().keep_further_image(output.index, further);
       service_.publisher.publish(further);
+      if (accompanies(output, result.image)) show_and_keep(further, output.kind, output.name);
       const io::SharedBytes own =
           console_encoder_ ? console_encoder_->encode_further(result, output, end) : further;
       is_sent = is_sent && (sender_.send(own, 0s) || (waits && send_patiently(own)));
@@ -62,6 +78,10 @@ void ImageSender::deliver(const protocols::FrameSlot& slot, const sched::FrameEn
   record_.tally().count_unsent(end);
   record_.with_facts([](ScanFacts& facts) { ++facts.unsent_images; });
   if (waits && !sender_.is_lost()) io::fail("the client does not read its images; read them while sending");
+}
+
+void ImageSender::finish() {
+  if (viewers_) viewers_->finish();
 }
 
 void ImageSender::count(const tools::TimedFrame& frame) {

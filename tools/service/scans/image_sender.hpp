@@ -1,6 +1,7 @@
 #pragma once
 
 #include "protocols/scan/image_encoder.hpp"
+#include "tools/service/scans/viewer_feed.hpp"
 #include "tools/service/service_context.hpp"
 
 namespace tactus::service {
@@ -14,6 +15,8 @@ class ImageSender {
 
   /// Throws an Error if the scan waits for its sender, and that does not read.
   void deliver(const protocols::FrameSlot& slot, const sched::FrameEnd& end);
+  /// Call it when no more frames will be delivered.
+  void finish();
   /// Any thread may call it.
   void count(const tools::TimedFrame& frame);
 
@@ -25,7 +28,7 @@ class ImageSender {
   ScanRecord& record_;
   sched::Overrun overrun_;
   ImageSpool* spool_;
-  std::string igtl_name_;
+  std::optional<ViewerFeed> viewers_;
   protocols::ImageEncoder encoder_;
   std::optional<protocols::ImageEncoder> console_encoder_;  ///< makes the sender's images for pixels=int16
 };

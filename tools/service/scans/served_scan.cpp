@@ -312,6 +312,7 @@ void ServedScan::end_frames(std::string& error) {
     // The first cause stands.
   }
   runner_.reset();
+  if (image_sender_) image_sender_->finish();
   if (lease_ && !error.empty()) {
     service_.registry.probe_devices();
     try {
