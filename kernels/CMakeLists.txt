@@ -14,6 +14,7 @@ tactus_layer(kernels
   cpu/fftw.cpp
   mri/general_operators.cpp
   mri/implementations.cpp
+  mri/line_gaps.cpp
   mri/cpu/simd_operators.cpp
   mri/cpu/spreader.cpp
   registration/match_kernels.cpp

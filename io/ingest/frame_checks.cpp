@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <numeric>
 #include <set>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "io/ingest/cartesian/cartesian_lines.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/ingest/radial/projections.hpp"
+#include "kernels/mri/line_gaps.hpp"
 
 namespace tactus::io {
 namespace {
@@ -22,6 +24,17 @@ std::map<float, int> line_counts(const Kspace& frame) {
   std::map<float, int> counts;
   for (int readout = 0; readout < frame.readouts(); ++readout) ++counts[line_of(frame, readout)];
   return counts;
+}
+
+/// The transform of a box is zero at the multiples of some line, but not at the centre.
+bool lacks_lines_like_a_box(const Kspace& frame, CartesianSpacing spacing) {
+  std::set<long> lines;
+  for (const auto& [line, count] : line_counts(frame)) lines.insert(std::lround(line / spacing.y));
+  if (!lines.contains(0)) return false;
+  long step = 0;
+  for (long line = *lines.begin(); line < *lines.rbegin(); ++line)
+    step = lines.contains(line) ? step : std::gcd(step, line);
+  return step > 1 && !lines.contains(step) && !lines.contains(-step);
 }
 
 /// Whether the readouts turn one way, by at most a full circle. A movie's go round again for each frame.
@@ -68,6 +81,13 @@ void refuse_spokes_as_lines(const Kspace& frame) {
   fail(
       "the scan is labelled Cartesian, but its lines look like spokes; set spoke_order or pass --trajectory, "
       "or set spoke_order=none if they are lines of a thin object");
+}
+
+void refuse_unclear_zeros(const Kspace& frame, CartesianSpacing spacing) {
+  if (frame.coils > 1 || !(has_gaps_in_lines(frame) || lacks_lines_like_a_box(frame, spacing))) return;
+  fail(
+      "this k-space of one coil has zeros between its samples, as both undersampling and a simulated object "
+      "leave them; set zeros_are_unsampled=true if they are gaps, or false if they are values");
 }
 
 void refuse_unmarked_line_frames(const Kspace& frame, int averages) {

@@ -15,6 +15,10 @@ void keep_one_plane(KspaceFrame& frame, FrameHistory& history, bool can_lose_rea
 
 void refuse_spokes_as_lines(const Kspace& frame);
 
+/// Checks a frame whose zeros were taken for gaps. The sensitivities of several coils would fill an object's
+/// own zeros, but with one coil they may be either.
+void refuse_unclear_zeros(const Kspace& frame, CartesianSpacing spacing);
+
 /// Throws an Error if the frame runs through its lines more than once, unless it has each of them as often
 /// as the header states `averages`.
 void refuse_unmarked_line_frames(const Kspace& frame, int averages);

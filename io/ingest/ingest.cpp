@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "io/ingest/cartesian/early_ends.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/limits.hpp"
 
@@ -16,7 +17,8 @@ Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Note
   if (options.joins_encodings) joiner_.emplace(notes);
 }
 
-void Ingest::push(const mrd::Acquisition& acquisition) {
+void Ingest::push(const mrd::Acquisition& marked) {
+  const mrd::Acquisition acquisition = without_early_end(marked, normalizer_.header(), normalizer_.options());
   was_held_ = false;
   clock_.watch(acquisition.header);
   if (const std::optional<Readout> readout = normalizer_.normalize(acquisition)) assembler_.push(*readout);

@@ -19,7 +19,7 @@ class Ingest {
  public:
   Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes);
 
-  void push(const mrd::Acquisition& acquisition);
+  void push(const mrd::Acquisition& marked);
   /// The scan is over: frames that are still open end here.
   void flush();
   /// Call this after each push() and flush(), until it returns false. It takes the storage of `frame` in

@@ -46,6 +46,7 @@ mrd::ScanHeader as_the_options_say(mrd::ScanHeader header, const ReadoutOptions&
     header.encoding() = header.encodings[space];
   }
   refuse_unsupported_methods(header);
+  header.zeros_are_unsampled = options.zeros_are_unsampled.value_or(header.zeros_are_unsampled);
   if (options.spokes.kind == SpokeOrder::Kind::kStored) return header;
   // Converters describe spokes as if they were Cartesian lines.
   header.trajectory = "radial";
@@ -205,6 +206,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   LineGrid true_grid = grid();
   if (description_.cartesian) {
+    if (header_.zeros_are_unsampled && !options_.zeros_are_unsampled.has_value())
+      refuse_unclear_zeros(kspace, *description_.cartesian);
     if (header_.is_from_pulseq && options_.corrects_epi)
       is_edited = remove_ghost(frame, history) || is_edited;
     if (begins_series && options_.corrects_epi) {

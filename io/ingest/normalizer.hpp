@@ -37,6 +37,7 @@ class Normalizer {
 
   /// The header's base is the encoding that is reconstructed.
   const mrd::ScanHeader& header() const { return header_; }
+  const ReadoutOptions& options() const { return options_; }
 
   /// The description is complete after the first imaging readout.
   const ScanDescription& description() const { return description_; }

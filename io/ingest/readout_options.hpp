@@ -43,7 +43,8 @@ struct ReadoutOptions {
   bool finds_spokes = true;  ///< whether spokes are sought among readouts that are labelled Cartesian
   bool averages_repeated_lines = false;  ///< This holds even if the repeats may be frames.
   bool keeps_mixed_planes = false;
-  bool accepts_part_of_sequence = false;  ///< whether the scan may end within its Pulseq sequence
+  std::optional<bool> zeros_are_unsampled = {};  ///< If this is empty, the header decides.
+  bool accepts_part_of_sequence = false;         ///< whether the scan may end within its Pulseq sequence
   /// If this is empty, the first space is taken, and images in any other are refused.
   std::optional<int> encoding_space = {};
 };

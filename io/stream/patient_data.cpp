@@ -73,7 +73,8 @@ constexpr std::array<Allowed, 8> kEnumerations{{
 
 /// Any number may be a patient's, and a name is free text, so parameters go by their names.
 constexpr std::array<Allowed, 2> kParameters{{
-    {"userParameters", "TriggerChannel zeros_are_unsampled from_pulseq RetroGatedImages MultiBandFactor"},
+    {"userParameters",
+     "TriggerChannel marks_early_ends zeros_are_unsampled from_pulseq RetroGatedImages MultiBandFactor"},
     {"trajectoryDescription",
      "rampUpTime rampDownTime flatTopTime acqDelayTime dwellTime numSamples etl numberOfNavigators "
      "interleaves "

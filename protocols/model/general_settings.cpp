@@ -83,6 +83,9 @@ std::vector<Setting> kspace_settings() {
       Setting::choice("repeated_lines", {"auto", "average"},
                       "If all lines of a frame repeat and no counter tells why, auto refuses the scan, and "
                       "average takes their mean."),
+      Setting::choice("zeros_are_unsampled", {"auto", "true", "false"},
+                      "If true, Cartesian points that are zero in every coil are gaps, and otherwise values. "
+                      "With auto, they are gaps only in arrays from BART or Python."),
       Setting::choice("mixed_planes", {"auto", "keep"},
                       "With keep, a frame keeps all its readouts even if the plane jumps between them."),
       Setting::number("encoding_space", "auto", Numbers::integers(0, 255),
@@ -167,6 +170,8 @@ io::SourceOptions source_options_of(const Settings& settings) {
   readouts.corrects_epi = settings.text("epi_correction") == "auto";
   readouts.finds_spokes = settings.text("spoke_order") != "none";
   readouts.averages_repeated_lines = settings.text("repeated_lines") == "average";
+  if (settings.text("zeros_are_unsampled") != "auto")
+    readouts.zeros_are_unsampled = settings.text("zeros_are_unsampled") == "true";
   readouts.keeps_mixed_planes = settings.text("mixed_planes") == "keep";
   readouts.encoding_space = settings.number("encoding_space");
   return options;

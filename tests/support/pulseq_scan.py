@@ -8,6 +8,7 @@ import numpy as np
 
 N, FOV_M, THICKNESS_M = 32, 0.256, 0.005
 PULSE_US = 100
+GOLDEN_RAD = np.pi * (5 ** 0.5 - 1) / 2
 
 
 def compressed(values):
@@ -76,10 +77,11 @@ class Sequence:
         time = -(-max(wait, *ends) // 10) if self.minor >= 4 else wait and self.row("[DELAYS]", wait)
         self.blocks.append([time, *ids, link][:7 if self.minor >= 3 else 6])
 
-    def excite(self, phase=0, offset_m=0, **labels):
+    def excite(self, phase=0, offset_m=0, degrees=30, **labels):
         hz_per_m = 1e6 / PULSE_US / THICKNESS_M
         area = hz_per_m * FOV_M * (100 + PULSE_US) * 1e-6
-        self.block(self.pulse(30, "e", phase, hz_per_m * offset_m), z=self.trapezoid(area, flat=PULSE_US), **labels)
+        pulse = self.pulse(degrees, "e", phase, hz_per_m * offset_m)
+        self.block(pulse, z=self.trapezoid(area, flat=PULSE_US), **labels)
         self.block(z=self.trapezoid(-area / 2))
 
     def move(self, k, **more):

@@ -98,8 +98,9 @@ std::string timing_element(const ScanPlan& plan, const Pace& pace) {
     if (best == nullptr || readout.centre_distance < best->centre_distance) best = &readout;
   }
   std::string echo_times;
-  for (const auto& [echo, readout] : central)
-    echo_times += fmt::format("<TE>{:.6g}</TE>", 1000 * readout->echo_time_s);
+  // The list goes by the counter, so a number that the labels skip repeats the next time.
+  for (int echo = 0; echo <= plan.last.contrast; ++echo)
+    echo_times += fmt::format("<TE>{:.6g}</TE>", 1000 * central.lower_bound(echo)->second->echo_time_s);
   return fmt::format(
       "<sequenceParameters><TR>{:.7g}</TR>{}<flipAngle_deg>{:.4g}</flipAngle_deg></sequenceParameters>",
       1000 * pace.repetition_time_s, echo_times, pace.flip_degrees);

@@ -153,6 +153,7 @@ void follow_paths(ScanPlan& plan) {
   std::vector<Vector> k;
   bool has_only_spokes = true;
   double pitch_per_m = 0;
+  double longest_spoke = 0;
   double side = 0;
   double squared_radius = 0;
   double longest_squared_step = 0;
@@ -190,6 +191,9 @@ void follow_paths(ScanPlan& plan) {
       if (!has_only_spokes) continue;
       const std::optional<double> angle_rad = angle_of_spoke(plan, k);
       has_only_spokes = angle_rad.has_value();
+      longest_spoke =
+          std::max(longest_spoke, std::hypot(k.back()[plan.row_axis] - k.front()[plan.row_axis],
+                                             k.back()[plan.column_axis] - k.front()[plan.column_axis]));
       plan.spoke_angles_rad.push_back(angle_rad.value_or(0));
     }
   }
@@ -199,9 +203,12 @@ void follow_paths(ScanPlan& plan) {
     if (!has_only_spokes) fail("does not state its field of view; add the definition FOV, in metres");
     plan.field_of_view_m.fill(1 / std::sqrt(longest_squared_step));
   }
-  plan.spiral_interleaves = pitch_per_m * std::ranges::max(plan.field_of_view_m);
   // A few spokes may all miss the axes, but only the corners of a square lie far beyond its side.
   const double radius = std::sqrt(squared_radius);
+  // Spokes have to lie one cycle apart at the rim. One that reaches it at both ends counts twice.
+  const double rim_per_m = std::numbers::pi * radius * (longest_spoke > 1.2 * radius ? 1 : 2);
+  plan.filling_readouts =
+      (has_only_spokes ? rim_per_m : pitch_per_m) * std::ranges::max(plan.field_of_view_m);
   const double reach = has_only_spokes || radius < 1.1 * side ? radius : side;
   for (const int axis : {0, 1}) plan.matrix[axis] = matrix_for(2 * reach * plan.field_of_view_m[axis]);
 }

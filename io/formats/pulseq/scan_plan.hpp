@@ -56,17 +56,25 @@ struct ScanPlan {
   std::optional<std::array<LatticeAxis, 2>> lattice;  ///< only for a Cartesian scan
   std::vector<double> spoke_angles_rad;               ///< by path, and only if all readouts are spokes
   std::vector<double> spiral_angles_rad;              ///< by path, and only if the readouts are spirals
-  double spiral_interleaves = 0;                      ///< how many of them fill k-space
+  double filling_readouts = 0;                        ///< how many spokes or spirals fill k-space
+  std::array<bool, kLabels> is_labelled{};  ///< whether a counter's label changes among the image's readouts
 
   /// Why the sequence does not tell its frames, if it does not. The text ends with what settles that.
   std::string frame_doubt;
-  bool may_be_averages = false;  ///< whether the doubt is only about paths that repeat
+  bool may_be_averages = false;       ///< whether the doubt is only about paths that repeat
+  std::string doubt_of_further_runs;  ///< This one arises only if the scanner repeats the sequence.
 
   mrd::EncodingCounters last{};  ///< the highest counters of one run of the sequence
   /// It is empty if the sequence steers the receiver's phase, which then needs no help.
   std::optional<double> first_signal_phase_rad;
 
   const PlayedAdc& played(const PlannedReadout& readout) const { return timeline.adcs[readout.adc]; }
+  double slice_gradient(const PlannedReadout& readout) const {
+    return timeline.excitations[played(readout).shot].gradient_hz_per_m[slice_axis];
+  }
+  const std::vector<double>& angles_rad() const {
+    return spoke_angles_rad.empty() ? spiral_angles_rad : spoke_angles_rad;
+  }
   /// Returns a readout of some samples of an ADC, whose places are `k`.
   PlannedReadout piece_of(const PlannedReadout& whole, std::span<const Vector> k, int first,
                           int samples) const;

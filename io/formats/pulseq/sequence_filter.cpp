@@ -53,6 +53,7 @@ SequenceFilter::SequenceFilter(const std::filesystem::path& path, std::string_vi
       plan_(read_plan(path, options)),
       xml_(rewrite_header(xml, *plan_)),
       accepts_part_(options.accepts_part_of_sequence),
+      has_stated_frames_(options.per_frame > 0),
       is_siemens_(mrd::parse_scan_header(xml).is_siemens()) {
   notes.say(summary_of(*plan_));
 }
@@ -117,6 +118,8 @@ void SequenceFilter::seek_adc(int samples) {
           name_, count, records_);
     }
     if (run_ == 0) check_pace();
+    if (!plan_->doubt_of_further_runs.empty() && !has_stated_frames_)
+      fail("the scan repeats the sequence {}, which {}", name_, plan_->doubt_of_further_runs);
     adc_ = 0;
     ++run_;
   }

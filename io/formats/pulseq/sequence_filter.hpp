@@ -49,6 +49,7 @@ class SequenceFilter {
   std::unique_ptr<const ScanPlan> plan_;
   std::string xml_;
   bool accepts_part_;
+  bool has_stated_frames_;
   bool is_siemens_;
 
   std::int64_t records_ = 0;  // These two count what belongs to the sequence.

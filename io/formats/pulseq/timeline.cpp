@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <span>
 
 namespace tactus::io::pulseq {
 namespace {
@@ -76,6 +77,62 @@ void mix(std::uint64_t& hash, double value) {
   hash = (std::rotl(hash, 23) ^ std::bit_cast<std::uint64_t>(value)) * 0x9E3779B97F4A7C15;
 }
 
+/// Collects the pulses between one ADC and the next.
+class PulseHistory {
+ public:
+  void add(const Block& block, double start_s) {
+    const Pulse& pulse = *block.pulse;
+    played_.push_back(
+        {&pulse, start_s + pulse.centre_s, of_gradients<&Waveform::value_at>(block, pulse.centre_s)});
+  }
+
+  /// Call this at each ADC. The first one of a shot gives its excitation the hashes.
+  void settle(std::vector<Excitation>& excitations) {
+    std::size_t end = played_.size();
+    while (end > 0 && played_[end - 1].pulse->use != Pulse::Use::kExcitation) --end;
+    if (end > 0) excitations.back().pulses = hashes_of(end - 1);
+    played_.clear();
+  }
+
+ private:
+  PulseHashes hashes_of(std::size_t excitation) {
+    PulseHashes hashes{};
+    for (const Excitation& one : std::span(played_).subspan(excitation)) {
+      mix(hashes[kPulsesOfShot], one.pulse->flip_degrees);
+      mix(hashes[kPulsesOfShot], one.pulse->bandwidth_hz);
+      // Under a gradient, the frequency only places the slice.
+      if (one.gradient_hz_per_m == Vector{}) mix(hashes[kPulsesOfShot], one.pulse->frequency_hz);
+    }
+    // Dummy scans have the excitation's pulse. Older formats do not tell other small pulses from those.
+    const Excitation& own = played_[excitation];
+    const auto is_dummy = [&](const Excitation& one) {
+      return one.pulse->use == Pulse::Use::kExcitation &&
+             one.pulse->bandwidth_hz == own.pulse->bandwidth_hz &&
+             one.pulse->frequency_hz == own.pulse->frequency_hz;
+    };
+    std::size_t end = excitation;
+    while (end > 0 && is_dummy(played_[end - 1])) --end;
+    for (std::size_t i = end; i-- > 0 && !is_dummy(played_[i]);) {
+      const Pulse& pulse = *played_[i].pulse;
+      // The offsets keep usual times and phases away from where their rounding flips.
+      const double lead_us = std::floor(1e6 * (own.time_s - played_[i].time_s) + 0.25);
+      for (const double value : {pulse.flip_degrees, pulse.bandwidth_hz, pulse.frequency_hz, lead_us})
+        mix(hashes[kPreparation], value);
+      for (const double part : played_[i].gradient_hz_per_m) mix(hashes[kPreparation], part + 0.0);
+      if (i + 1 == end) continue;
+      const double circles =
+          (played_[i + 1].pulse->phase_rad - pulse.phase_rad) / (2 * std::numbers::pi) + 0.01;
+      mix(hashes[kPhasesOfPreparation], 1 + std::floor(32 * (circles - std::floor(circles))));
+    }
+    if (end > 0) latest_ = hashes[kPreparation] + hashes[kPhasesOfPreparation];
+    hashes[kLatestPreparation] = latest_;
+    return hashes;
+  }
+
+  std::vector<Excitation> played_;  // pulses of any use
+  std::uint64_t latest_ = 0;
+};
+
 }  // namespace
 
 void PlayedAdc::trace(std::vector<Vector>& k_per_m) const {
@@ -85,14 +142,22 @@ void PlayedAdc::trace(std::vector<Vector>& k_per_m) const {
 
 Timeline::Timeline(const Sequence& sequence) {
   PlayedAdc state;
+  PulseHistory history;
+  const auto play_adc = [&] {
+    history.settle(excitations);
+    adcs.push_back(state);
+  };
   for (const Block& block : sequence.blocks) {
     state.block = &block;
     change_labels(state);
     const bool samples_first =
         block.adc != nullptr && (block.pulse == nullptr || block.adc->delay_s < block.pulse->centre_s);
-    if (samples_first) adcs.push_back(state);
-    if (block.pulse != nullptr) play_pulse(state, excitations);
-    if (block.adc != nullptr && !samples_first) adcs.push_back(state);
+    if (samples_first) play_adc();
+    if (block.pulse != nullptr) {
+      history.add(block, state.start_s);
+      play_pulse(state, excitations);
+    }
+    if (block.adc != nullptr && !samples_first) play_adc();
     add_moment(state);
     if (block.pulse != nullptr && block.pulse->use == Pulse::Use::kExcitation) state.moment_s_per_m = {};
     state.start_k_per_m = advanced(state.start_k_per_m, block, HUGE_VAL);

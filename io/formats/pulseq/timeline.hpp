@@ -9,10 +9,22 @@
 
 namespace tactus::io::pulseq {
 
+/// Each hash stands for one aspect of a shot's pulses. They are kept apart, since one may vary for other
+/// reasons, as phases do in RF spoiling, while another tells the sets.
+enum PulseAspect {
+  kPulsesOfShot,         ///< from the excitation to the first ADC
+  kPreparation,          ///< the pulses before the excitation, with their times
+  kPhasesOfPreparation,  ///< the steps of phase between those, which tell label from control
+  kLatestPreparation,    ///< both, of the latest shot that had such pulses
+  kPulseAspects
+};
+using PulseHashes = std::array<std::uint64_t, kPulseAspects>;
+
 struct Excitation {
   const Pulse* pulse = nullptr;
   double time_s = 0;
   Vector gradient_hz_per_m{};
+  PulseHashes pulses{};  ///< only if an ADC follows
 };
 
 /// One block with an ADC.

@@ -1,5 +1,6 @@
 #include "io/formats/twix/early_flags.hpp"
 
+#include "io/ingest/cartesian/early_ends.hpp"
 #include "io/limits.hpp"
 
 namespace tactus::io::twix {
@@ -20,14 +21,14 @@ EarlyFlags::EarlyFlags(const InputFile& file, const Measurement& measurement, co
                                       ? (header.last_line + 1) / header.acceleration
                                       : SIZE_MAX) {}
 
-void EarlyFlags::repair(const RecordHeader& record, mrd::AcquisitionHeader& readout) {
+void EarlyFlags::mark(const RecordHeader& record, mrd::AcquisitionHeader& readout) {
   constexpr std::size_t kMostFlagsAhead = 1 << 20;
   if (!is_flagged(readout_header(record))) return;
   while (!is_over_ && (verdicts_.empty() || verdicts_.front() == Verdict::kOpen) &&
          verdicts_.size() < kMostFlagsAhead)
     look_ahead();
   if (verdicts_.empty()) return;
-  if (verdicts_.front() == Verdict::kEarly) readout.flags &= ~kEndsFrame;
+  if (verdicts_.front() == Verdict::kEarly) readout.flags |= kEndsEarly;
   verdicts_.pop_front();
   ++passed_flags_;
 }

@@ -21,8 +21,8 @@ class EarlyFlags {
  public:
   EarlyFlags(const InputFile& file, const Measurement& measurement, const mrd::ScanHeader& header);
 
-  /// Takes each readout of the measurement in turn, and removes its flags if they are early.
-  void repair(const RecordHeader& record, mrd::AcquisitionHeader& readout);
+  /// Takes each readout of the measurement in turn, and gives it kEndsEarly if its flags are early.
+  void mark(const RecordHeader& record, mrd::AcquisitionHeader& readout);
 
  private:
   enum class Verdict : std::uint8_t { kOpen, kTrue, kEarly };

@@ -102,10 +102,8 @@ RecordHeader typical_readout(const InputFile& file, const Measurement& measureme
 
 class KspaceReader : public AcquisitionReader {
  public:
-  KspaceReader(const std::filesystem::path& path, const SourceOptions& options, Notes& notes) : file_(path) {
-    // The counter of spokes may run on from frame to frame.
-    if (describes_lines(header_) && !is_pulseq(parameters_) && options.trajectory.empty() &&
-        options.readouts.spokes.kind == SpokeOrder::Kind::kStored)
+  KspaceReader(const std::filesystem::path& path, Notes& notes) : file_(path) {
+    if (describes_lines(header_) && !is_pulseq(parameters_))
       early_flags_.emplace(file_, measurements_.back(), header_);
     for (std::size_t index = measurements_.size() - 1; index-- > 0;) {
       const Parameters earlier(file_, measurements_[index]);
@@ -126,7 +124,7 @@ class KspaceReader : public AcquisitionReader {
     const RecordHeader* const record = scan_.next(acquisition);
     if (record == nullptr) return false;
     frame_flags_.repair(acquisition.header);
-    if (early_flags_) early_flags_->repair(*record, acquisition.header);
+    if (early_flags_) early_flags_->mark(*record, acquisition.header);
     on_behalf_of(file_.path(), [&] { gain_.repair(*record, acquisition); });
     if (record->slice < slice_numbers_.size()) acquisition.header.idx.slice = slice_numbers_[record->slice];
     return true;
@@ -166,7 +164,7 @@ class KspaceReader : public AcquisitionReader {
 
 KspaceFile open_kspace(const std::filesystem::path& path, const SourceOptions& options) {
   KspaceFile file{.reader = nullptr, .options = options};
-  file.reader = std::make_unique<KspaceReader>(path, options, file.notes);
+  file.reader = std::make_unique<KspaceReader>(path, file.notes);
   if (!options.trajectory.empty())
     file.reader = with_trajectory(std::move(file.reader), options.trajectory, options.readouts);
   return file;

@@ -11,6 +11,7 @@
 
 #include "io/formats/twix/physiology.hpp"
 #include "io/formats/twix/study.hpp"
+#include "io/ingest/cartesian/early_ends.hpp"
 #include "io/limits.hpp"
 #include "io/mrd/study_header.hpp"
 #include "io/text/text.hpp"
@@ -314,6 +315,7 @@ std::string xml_header(const Parameters& parameters, const RecordHeader& first) 
   EncodingWriter(parameters, first).write(root.append_child("encoding"));
   if (!is_pulseq(parameters)) write_sequence(root.append_child("sequenceParameters"), parameters);
   write_user_parameters(root.append_move(root.child("userParameters")), parameters);
+  add_parameter(root.child("userParameters"), kMarksEarlyEnds, 1);
   write_waveforms(root);
   std::ostringstream text;
   document.save(text, "  ");

@@ -326,6 +326,37 @@ def test_a_flag_does_not_end_an_image_that_goes_on_with_new_lines(flagged, count
     assert [error(image, truth()) < 0.01 for image in images()] == [True] * 4
 
 
+@pytest.mark.parametrize("settings", [["spoke_order=golden"], ["spoke_order=turns", "spoke_turns=3"]])
+def test_spokes_that_are_called_lines_keep_their_frames_in_a_copy_and_on_the_service(serve, settings):
+    """Only flags mark the frames, and the line counter runs on."""
+    numbers = np.arange(3 * N)
+    angles = np.pi * (numbers * (5 ** 0.5 - 1) / 2 if len(settings) == 1 else (numbers % N + numbers // N / 3) / N)
+    bodies = [BODY, blob(3, 0, 8), blob(-4, 4, 6)]
+    path = write([twix.readout(samples(PIXELS / 2 * np.exp(1j * angle), bodies[number // N]),
+                               twix.LAST_IN_SLICE * (number % N == N - 1), line=number)
+                  for number, angle in enumerate(angles)])
+    words = [word for setting in [*settings, "overrun=wait"] for word in ("--set", setting)]
+    words += ["--protocol", "gridding"]
+    replay(path, *words)
+    assert [error(image, truth(body)) < 0.2 for image, body in zip(images(), bodies)] == [True] * 3
+    wanted, service = read_images("out.h5"), serve()
+    for copy, options in (("raw.h5", []), ("raw.mrd", ["--strip-patient-data"])):
+        tactus("convert", path, "-o", copy, *options)
+        replay(copy, *words)
+        assert np.array_equal(read_images("out.h5"), wanted)
+    for scan in (path, "raw.h5"):
+        tactus("send", scan, "--to", service.ingest, *words, "-o", "sent.h5")
+        assert np.array_equal(read_images("sent.h5"), wanted)
+
+
+def test_a_copy_of_lines_ignores_their_early_flags_too():
+    path = write([{**one, "flags": twix.LAST_IN_SLICE * (one["line"] % 8 == 7)} for one in lines() + lines()])
+    for options in ([], ["--strip-patient-data"]):
+        converted(path, *options)
+        replay("raw.h5")
+        assert [error(image, truth()) < 0.01 for image in images()] == [True] * 2
+
+
 def test_flags_alone_end_frames_that_are_interleaved_in_time():
     records = [one for frame in range(6) for one in lines(numbers=range(frame % 2, N, 2))]
     replay(write(records, protocol={"sPat.lAccelFactPE": 2, "sPat.ucRefScanMode": 32}))

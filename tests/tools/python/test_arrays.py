@@ -171,12 +171,33 @@ def test_cartesian_arrays_give_their_inverse_transform(height, width):
     assert reconstruct(transform(truth[0]), matrix=2 * width).shape == (2 * height, 2 * width)
 
 
-def test_zeros_of_one_coil_are_values_if_the_caller_says_so():
-    box = (X // 8 == 0) & (Y // 4 == -1)
-    with pytest.raises(tactus.UsageError, match="zeros_are_unsampled"):
+@pytest.mark.parametrize("box", [(X // 8 == 0) & (Y // 4 == -1), (abs(X) < 3) & (Y // 16 == 0)])
+def test_zeros_of_one_coil_are_values_if_the_caller_says_so(box):
+    with pytest.raises(tactus.Error, match="zeros_are_unsampled"):
         reconstruct(transform(box))
     image = reconstruct(transform(box), zeros_are_unsampled=False)
     assert_allclose(image / image.max(), box, atol=1e-4)
+
+
+@pytest.mark.parametrize("mask, zeros, cause", [
+    (X % 2 == 0, "auto", "zeros_are_unsampled"), (X % 2 == 0, "true", "cannot be unfolded"), (X % 2 == 0, "false", ""),
+    (np.random.default_rng(1).random((N, N)) < 0.8, "auto", "zeros_are_unsampled"),
+    ((X % 3 > 0) | (abs(X) < 7), "auto", "zeros_are_unsampled"), ((X % 3 > 0) | (abs(X) < 7), "true", ""),
+    ((Y % 3 > 0) | (abs(Y) < 7), "auto", ""), (np.hypot(X, Y) < N / 2, "auto", "")])
+def test_one_coil_with_zeros_fares_as_its_bart_file_does(tmp_path, mask, zeros, cause):
+    data = transform(np.exp(-(X ** 2 + Y ** 2) / 30) + np.random.default_rng(2).normal(0, 0.01, (N, N))) * mask
+    (tmp_path / "k.hdr").write_text(f"# Dimensions\n{N} {N}\n")
+    data.astype("<c8").tofile(tmp_path / "k.cfl")
+    said = raw.tactus("replay", tmp_path / "k.cfl", "-o", tmp_path / "image.npy", "--devices", "cpu", "--set",
+                      f"zeros_are_unsampled={zeros}", status=int(bool(cause)))
+    assert cause in said
+    options = {"zeros_are_unsampled": {"auto": None, "true": True, "false": False}[zeros]}
+    if cause:
+        with pytest.raises(tactus.Error, match=cause):
+            reconstruct(data, **options)
+    else:
+        image = np.load(tmp_path / "image.npy").squeeze()
+        assert_allclose(reconstruct(data, **options), image, atol=0.02 * image.max())
 
 
 @pytest.mark.parametrize("scale", [2e-14, 5e13])

@@ -24,14 +24,6 @@ def refuse_uncentred(frame: NDArray[Any]) -> None:
                          "numpy.fft.fftshift to both axes")
 
 
-def refuse_unclear_zeros(frame: NDArray[Any]) -> None:
-    """The transform of a simulated box has exact zeros between its samples. Coils' sensitivities fill those."""
-    rows, columns = np.nonzero(frame[:, 0])
-    if frame.shape[1] == 1 and len(rows) > 0 and len(rows) < (np.ptp(rows) + 1) * (np.ptp(columns) + 1):
-        raise UsageError("this k-space of one coil has zeros between its samples; pass zeros_are_unsampled=True if "
-                         "they are gaps, or False if they are values")
-
-
 def has_gaps_in_lines(sampled: NDArray[np.bool_]) -> bool:
     """Takes sampled[..., sample]. A few samples may be zero by chance, and a line's ends need not be sampled."""
     spanned = np.logical_or.accumulate(sampled, -1) & np.logical_or.accumulate(sampled[..., ::-1], -1)[..., ::-1]

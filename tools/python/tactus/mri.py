@@ -12,7 +12,7 @@ from . import mrd
 from .axes import Axes, lengths_mm, numbers
 from .errors import UsageError
 from .header import mri_header
-from .kspace_checks import has_gaps_in_lines, refuse_extreme_scale, refuse_uncentred, refuse_unclear_zeros
+from .kspace_checks import has_gaps_in_lines, refuse_extreme_scale, refuse_uncentred
 from .layout import SERIES, lay_out
 from .movie import gather
 from .program import Devices, Setting, replay, replay_options
@@ -51,12 +51,17 @@ def reconstruct(kspace: ArrayLike, trajectory: ArrayLike | None = None, *, axes:
         refuse_extreme_scale(data[index])
     sides_mm = lengths_mm("field_of_view_mm", field_of_view_mm)
     is_transposed = False
-    if protocol is None and _is_cartesian(positions, given) and zeros_are_unsampled in (None, True):
+    if zeros_are_unsampled is not None:
+        given["zeros_are_unsampled"] = bool(zeros_are_unsampled)
+    zeros = str(given.get("zeros_are_unsampled")).lower()
+    # The program judges the zeros of a single coil, so it has to see them as they are.
+    has_gaps = zeros == "true" or (zeros != "false" and data.shape[-2] > 1)
+    if protocol is None and _is_cartesian(positions, given) and has_gaps:
         # Only whole lines can take turns over the frames and calibrate each other.
         sampled = np.stack([data[end, end, end, end].any(axis=1) for end in (0, -1)])
         if has_gaps_in_lines(sampled) and not has_gaps_in_lines(sampled.swapaxes(1, 2)):
             data, sides_mm, is_transposed = data.swapaxes(-1, -3), sides_mm[::-1], True
-    header = _header(data, positions, given.pop("matrix", matrix), sides_mm, zeros_are_unsampled, given)
+    header = _header(data, positions, given.pop("matrix", matrix), sides_mm, given)
     noise_scans = [] if noise is None else _noise_messages(numbers("noise", noise), coils=data.shape[-2])
     images = replay(_messages(header, noise_scans, data, positions), replay_options(protocol, given, devices),
                     output_name)
@@ -81,7 +86,7 @@ def _is_cartesian(trajectory: NDArray[Any] | None, settings: Mapping[str, Settin
 
 
 def _header(data: NDArray[Any], trajectory: NDArray[Any] | None, matrix: Any, field_of_view_mm: tuple[float, float],
-            zeros_are_unsampled: bool | None, settings: dict[str, Setting]) -> str:
+            settings: dict[str, Setting]) -> str:
     """Adds the settings that a header cannot express."""
     frames, slices, echoes, sets, readouts, _, samples = data.shape
     matrix = None if isinstance(matrix, str) and matrix == "auto" else matrix
@@ -93,8 +98,6 @@ def _header(data: NDArray[Any], trajectory: NDArray[Any] | None, matrix: Any, fi
         if np.ndim(matrix) > 0:
             raise UsageError("for Cartesian k-space, matrix is one number: the pixels along the image's longer side")
         refuse_uncentred(data[0, 0, 0, 0])
-        if zeros_are_unsampled is None:
-            refuse_unclear_zeros(data[0, 0, 0, 0])
         settings["matrix"], matrix = matrix, (round(samples / _oversampling(settings)), readouts)
     elif matrix is None:
         if trajectory is None or settings.get("trajectory_units") not in (None, "auto", "cycles-per-fov"):
@@ -103,7 +106,7 @@ def _header(data: NDArray[Any], trajectory: NDArray[Any] | None, matrix: Any, fi
         settings["trajectory_units"] = "cycles-per-fov"
     return mri_header(matrix, field_of_view_mm, trajectory="cartesian" if is_cartesian else "other", thickness_mm=0,
                       readouts=readouts, frames=frames, slices=slices, echoes=echoes, sets=sets,
-                      zeros_are_unsampled=is_cartesian and (zeros_are_unsampled is None or zeros_are_unsampled))
+                      zeros_are_unsampled=is_cartesian)
 
 
 def _oversampling(settings: Mapping[str, Setting]) -> float:
