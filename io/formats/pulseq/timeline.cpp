@@ -110,6 +110,9 @@ class PulseHistory {
              one.pulse->bandwidth_hz == own.pulse->bandwidth_hz &&
              one.pulse->frequency_hz == own.pulse->frequency_hz;
     };
+    const auto step_circles = [&](std::size_t i) {
+      return (played_[i + 1].pulse->phase_rad - played_[i].pulse->phase_rad) / (2 * std::numbers::pi);
+    };
     std::size_t end = excitation;
     while (end > 0 && is_dummy(played_[end - 1])) --end;
     for (std::size_t i = end; i-- > 0 && !is_dummy(played_[i]);) {
@@ -119,9 +122,9 @@ class PulseHistory {
       for (const double value : {pulse.flip_degrees, pulse.bandwidth_hz, pulse.frequency_hz, lead_us})
         mix(hashes[kPreparation], value);
       for (const double part : played_[i].gradient_hz_per_m) mix(hashes[kPreparation], part + 0.0);
-      if (i + 1 == end) continue;
-      const double circles =
-          (played_[i + 1].pulse->phase_rad - pulse.phase_rad) / (2 * std::numbers::pi) + 0.01;
+      // Labelling advances the phase evenly, which spoiling does not.
+      if (i + 2 >= end || std::abs(std::remainder(step_circles(i + 1) - step_circles(i), 1)) > 1e-3) continue;
+      const double circles = step_circles(i) + 0.01;
       mix(hashes[kPhasesOfPreparation], 1 + std::floor(32 * (circles - std::floor(circles))));
     }
     if (end > 0) latest_ = hashes[kPreparation] + hashes[kPhasesOfPreparation];

@@ -14,7 +14,7 @@ namespace tactus::io::pulseq {
 enum PulseAspect {
   kPulsesOfShot,         ///< from the excitation to the first ADC
   kPreparation,          ///< the pulses before the excitation, with their times
-  kPhasesOfPreparation,  ///< the steps of phase between those, which tell label from control
+  kPhasesOfPreparation,  ///< even steps of phase between those, which tell label from control
   kLatestPreparation,    ///< both, of the latest shot that had such pulses
   kPulseAspects
 };

@@ -336,7 +336,7 @@ def test_spokes_that_are_called_lines_keep_their_frames_in_a_copy_and_on_the_ser
                                twix.LAST_IN_SLICE * (number % N == N - 1), line=number)
                   for number, angle in enumerate(angles)])
     words = [word for setting in [*settings, "overrun=wait"] for word in ("--set", setting)]
-    words += ["--protocol", "gridding"]
+    words += ["--protocol", "gridding", "--set", "window_frames=1"]
     replay(path, *words)
     assert [error(image, truth(body)) < 0.2 for image, body in zip(images(), bodies)] == [True] * 3
     wanted, service = read_images("out.h5"), serve()

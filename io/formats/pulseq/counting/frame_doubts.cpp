@@ -32,7 +32,8 @@ std::size_t passes_of(const Readouts& lines) {
   return 1;
 }
 
-/// Returns n if the frame falls into n equal parts that share a block of central lines, and otherwise 1.
+/// Returns n if the frame falls into n equal parts that share a block of central lines and interleave
+/// their others, and otherwise 1.
 std::size_t parts_with_centre(const Readouts& lines) {
   constexpr std::ptrdiff_t kFewestLines = 4;
   const std::size_t parts = std::ranges::count_if(lines, is_central_line);
@@ -41,7 +42,13 @@ std::size_t parts_with_centre(const Readouts& lines) {
   for (std::size_t i = 0; i < lines.size(); ++i)
     parts_of_line[lines[i]->path].insert(i * parts / lines.size());
   const auto is_shared = [&](const auto& line) { return line.second.size() == parts; };
-  return std::ranges::count_if(parts_of_line, is_shared) >= kFewestLines ? parts : 1;
+  if (std::ranges::count_if(parts_of_line, is_shared) < kFewestLines) return 1;
+  // Parts that are bands take turns only once each.
+  std::erase_if(parts_of_line, is_shared);
+  std::size_t turns = 0;
+  for (std::size_t previous = parts; const auto& [line, own] : parts_of_line)
+    turns += std::exchange(previous, *own.begin()) != *own.begin() ? 1 : 0;
+  return turns >= 2 * parts ? parts : 1;
 }
 
 bool leaves_no_gap(const Readouts& lines) {

@@ -155,11 +155,10 @@ def test_interleaved_passes_with_a_reference_scan_need_a_label_or_the_setting(le
     sequence = trains(Sequence(), np.c_[-8:8], REF=1)
     for number in range(2):
         trains(sequence, np.reshape(LINES[number::2], (-1, length)), REF=0, **{label: number})
-    readouts = measured(sequence, lambda adc: BODIES[label != "SEG" and adc >= 32])
     if label == "LIN":
         assert "reference lines to unfold each, so a frame may have 16 readouts or 32" in replay(sequence, status=1)
-    images = replay(sequence, readouts, *["--set", "spokes_per_frame=16"] * (label == "LIN"))
-    assert_shows(images, BODIES[:1 if label == "SEG" else 2], 0.15)
+    images = replay(sequence, None, *["--set", "spokes_per_frame=16"] * (label == "LIN"))
+    assert_shows(images, BODIES[:1] * (1 if label == "SEG" else 2), 0.15)
 
 
 @pytest.mark.parametrize("length", [1, 20])
