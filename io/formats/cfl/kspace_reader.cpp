@@ -120,10 +120,12 @@ class KspaceReader : public AcquisitionReader {
       if (const float power = norm(block_[i]); std::isfinite(power))
         energies[i * partitions_ / block_.size()] += power;
     }
-    const auto peak = std::ranges::max_element(energies);
-    if (std::abs(peak - energies.begin() - partitions_ / 2) <= partitions_ / 8 &&
-        *peak > kClearPeak * energies[0])
-      return;
+    double outer = 0;
+    for (std::int64_t partition = 0; partition < partitions_; ++partition) {
+      if (std::abs(partition - partitions_ / 2) > partitions_ / 4)
+        outer = std::max(outer, energies[partition]);
+    }
+    if (std::ranges::max(energies) > kClearPeak * outer) return;
     fail_in(
         file_.path(),
         "has one coil, and its dimension 2 lacks the central peak of 3D k-space; move coils to dimension {}, "

@@ -59,7 +59,9 @@ def test_groups_and_echoes_are_frames_of_their_own_and_the_service_agrees(serve)
     assert [*zip(heads["slice"], heads["contrast"])] == [(2 * g + s, e) for g, e, s in np.ndindex(2, 2, 2)] * 2
     assert list(heads["position"][:8, 2]) == [0, 30, 0, 30, 10, 40, 10, 40]
     assert error(images[8:12], np.concatenate([truth(2, 1), truth(2, 1) / 2])) < SEPARATED
-    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "overrun=wait", "-o", "sent.h5")
+    service = serve()
+    tactus("send", "scan.h5", "--to", service.ingest, "--set", "overrun=wait", "-o", "sent.h5")
+    assert service.api("scans/1")["period_ms"] == pytest.approx(31 * 3 / 4)  # Four frames share each TR of 3 ms.
     assert np.array_equal(read_images("sent.h5"), images)
 
 
@@ -133,6 +135,7 @@ def test_what_cannot_be_separated_is_refused_by_name():
                        (multiband("radial", 2, [0, 0]), "dZ"), (multiband("radial", 6), "limit of 5"),
                        (multiband("radial", 2, delta_kz=0.3), "deltaKz"), (header("radial"), "simultaneous_slices")]:
         assert cause in replay_readouts(xml, rows, status=1)
+    assert "taken together" in replay_readouts(multiband("radial", 2), rows, "--protocol", "flow", status=2)
     assert "only one partition" in replay_readouts(multiband("radial", 2), rows[::2], status=1)
     for lines in (caipi(), reference(CARTESIAN, slice=range(3))[:24] + caipi()):
         assert "single-band" in replay_readouts(multiband("cartesian", 3, mode="separate"), lines, status=1)

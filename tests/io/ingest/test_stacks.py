@@ -126,8 +126,10 @@ def test_a_stack_of_stars_is_alike_on_two_devices_and_in_the_service(serve):
     tactus("replay", "scan.h5", "-o", "two.h5", "--devices", "cpu,cpu", "--report", "two.json")
     assert [one["device"] for one in json.loads(Path("two.json").read_text())["series"]] == [0, 1] * 3
     assert np.allclose(read_images("two.h5"), images, atol=0.01 * images.max())
-    said = tactus("send", "scan.h5", "--to", serve().ingest, "--set", "overrun=wait", "-o", "sent.h5")
-    assert "one every 45 ms" in said  # 15 spokes at a TR of 3 ms
+    service = serve()
+    tactus("send", "scan.h5", "--to", service.ingest, "--set", "overrun=wait", "-o", "sent.h5")
+    facts = service.api("scans/1")  # A slice has 15 spokes at a TR of 3 ms.
+    assert (facts["period_ms"], facts["deadline_ms"]) == pytest.approx((45, 45 * COUNT))
     assert np.array_equal(read_images("sent.h5"), images)
 
 
@@ -200,11 +202,13 @@ def test_siemens_partitions_have_the_other_sign():
 
 
 def test_bart_arrays():
-    array = noisy(encoded(CARTESIAN)).transpose(3, 1, 0, 2)
+    array = noisy(encoded(CARTESIAN))[..., ::2].transpose(3, 1, 0, 2)
     assert error(replay(write_cfl(Path("cartesian.cfl"), array))[0], truth(COUNT)) < NOISY
     tactus("convert", "cartesian.cfl", "-o", "copy.mrd")
     assert error(replay("copy.mrd")[0], truth(COUNT)) < NOISY
-    assert "move coils" in replay(write_cfl(Path("coils.cfl"), array[:, :, 0]), status=1)
+    assert "move coils" in replay(write_cfl(Path("coils.cfl"), CARTESIAN[0].transpose(2, 0, 1)), status=1)
+    column = encoded(np.repeat(CARTESIAN[:1, :, :1], 4, 0) * np.array([0.5, 1, 1, 0.7])[:, None, None, None])
+    assert len(replay(write_cfl(Path("one_coil.cfl"), column.transpose(3, 1, 0, 2)))[0]) == 4
     array[:, :, 1] = 0
     assert "partition 1" in replay(write_cfl(Path("cartesian.cfl"), array), status=1)
 
