@@ -10,6 +10,7 @@
 #include "io/stream/side_files.hpp"
 #include "io/system/input_file.hpp"
 #include "io/text/text.hpp"
+#include "protocols/model/general_settings.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/cli/command_inputs.hpp"
 #include "tools/outputs/output_paths.hpp"
@@ -100,6 +101,34 @@ class MessageCopier {
   std::set<std::string> copied_;
 };
 
+/// Returns the settings of --set. Those of other input would act twice, since they change its pixels.
+Assignments settings_of_readouts(const Arguments& arguments) {
+  const std::vector<protocols::Setting> known = protocols::kspace_settings();
+  Assignments settings = given_settings(arguments);
+  for (const auto& [key, value] : settings) {
+    const auto found = std::ranges::find(known, key, &protocols::Setting::name);
+    if (found == known.end() || found->takes_file)
+      io::fail<UsageError>("convert takes only settings that say how k-space is read; leave out {:?}", key);
+  }
+  return settings;
+}
+
+/// Copies the input's first message, with the settings in the scan's configuration.
+void copy_with_settings(const Message& first, const Assignments& settings, MessageCopier& copier) {
+  const bool is_own = first.id() == MessageId::kConfigurationText && !io::is_foreign_configuration(first);
+  if (!is_own && first.id() != MessageId::kHeader)
+    throw UsageError(
+        "the input's configuration is not one of Tactus, so it takes no settings; leave out --set");
+  io::mrd::Configuration configuration{.begins_scan = true};
+  if (is_own) configuration = io::mrd::parse_configuration(first.text());
+  std::erase_if(configuration.settings, [&](const auto& old) { return overrides(settings, old.first); });
+  configuration.settings.insert(configuration.settings.end(), settings.begin(), settings.end());
+  std::string bytes;
+  io::mrd::append_text(bytes, MessageId::kConfigurationText, io::mrd::format_configuration(configuration));
+  copier.copy(Message(bytes));
+  if (!is_own) copier.copy(first);
+}
+
 int convert(const Arguments& arguments) {
   if (arguments.operands.size() != 1 || !arguments.has("output"))
     throw UsageError("convert takes one input file, and -o FILE" +
@@ -108,7 +137,8 @@ int convert(const Arguments& arguments) {
   const std::string input = arguments.operands.front();
   const std::string output = arguments.text("output");
   refuse_clashing_paths({input, arguments.text("trajectory"), arguments.text("noise")}, {output});
-  io::SourceOptions options = source_options({}, arguments);
+  const Assignments settings = settings_of_readouts(arguments);
+  io::SourceOptions options = source_options(settings, arguments);
   options.gives_masks = true;  // Whichever protocol reads the copy may need them.
 
   const InterruptGuard interrupts;
@@ -119,8 +149,9 @@ int convert(const Arguments& arguments) {
   std::map<MessageId, std::size_t> counts;
   while (const std::optional<Message> message = source->next()) {
     interrupts.check();
+    counts.empty() && !settings.empty() ? copy_with_settings(*message, settings, copier)
+                                        : copier.copy(*message);
     ++counts[message->id()];
-    copier.copy(*message);
   }
   sink->finish();
   outputs.publish();
@@ -139,15 +170,17 @@ int convert(const Arguments& arguments) {
 }  // namespace
 
 Command convert_command() {
-  return {"convert",
-          "INPUT -o OUT [OPTION]...",
-          "Turn a recording into ISMRMRD HDF5, or any raw file into a recording.",
-          {{"output,o", "OUT", "The scan as .h5 (ISMRMRD) or as .mrd (a stream of messages)."},
-           {"strip-patient-data", "", "Keep only what is known to say nothing of the patient."},
-           {"trajectory", "FILE",
-            "For k-space without one: a BART trajectory (.cfl) or a Pulseq sequence (.seq)."},
-           {"noise", "FILE", "Noise scans that lie in another ISMRMRD or twix file."}},
-          convert};
+  return {
+      "convert",
+      "INPUT -o OUT [OPTION]...",
+      "Turn a recording into ISMRMRD HDF5, or any raw file into a recording.",
+      {{"output,o", "OUT", "The scan as .h5 (ISMRMRD) or as .mrd (a stream of messages)."},
+       {"strip-patient-data", "", "Keep only what is known to say nothing of the patient."},
+       {"trajectory", "FILE",
+        "For k-space without one: a BART trajectory (.cfl) or a Pulseq sequence (.seq)."},
+       {"noise", "FILE", "Noise scans that lie in another ISMRMRD or twix file."},
+       {"set", "KEY=VALUE", "Say how k-space is read, and keep that in the copy. May be repeated.", true}},
+      convert};
 }
 
 }  // namespace tactus::tools

@@ -4,9 +4,9 @@ import pytest
 
 import pulseq_scan as pq
 from mri_scan import BODY, N
-from pulseq_replay import BODIES, ITERATED, SPOKES, assert_shows, converted, measured, replay, run
+from pulseq_replay import BODIES, ITERATED, SPOKES, assert_shows, converted, measured, replay, run, write
 from pulseq_scan import LINES, Sequence
-from raw_files import read_images
+from raw_files import read_images, tactus
 
 
 @pytest.fixture(autouse=True)
@@ -182,6 +182,17 @@ def test_spokes_that_go_on_at_new_angles_need_the_setting(step_rad):
     said = replay(sequence, measured(sequence, lambda adc: BODIES[adc // 51]), status=1)
     assert "new angles" in said and "102" in said and "spokes_per_frame" in said
     assert_shows(run("--trajectory", "scan.seq", "--set", "spokes_per_frame=51"), BODIES[:2], ITERATED)
+
+
+@pytest.mark.parametrize("copy, options", [("raw.h5", []), ("raw.mrd", ["--strip-patient-data"])])
+def test_a_copy_keeps_the_setting_that_tells_its_frames(copy, options):
+    sequence = pq.radial(Sequence(), pq.GOLDEN_RAD * np.arange(102))
+    words = ["convert", write(sequence, measured(sequence, lambda adc: BODIES[adc // 51])), "--trajectory", "scan.seq",
+             "-o", copy, *options]
+    assert "spokes_per_frame" in tactus(*words, status=1)
+    assert "leave out" in tactus(*words, "--set", "intensity=log", status=2)
+    tactus(*words, "--set", "spokes_per_frame=51")
+    assert_shows(run(scan=copy), BODIES[:2], ITERATED)
 
 
 def test_the_last_turn_of_spokes_may_break_off():
