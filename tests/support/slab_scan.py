@@ -41,7 +41,8 @@ def spokes(count, frame=0):
 def signals(count, k, frame=0):
     """Returns [slice, readout, coil, sample]."""
     near = PIXELS[INSIDE[0]]
-    along_x, along_y = (np.exp(-2j * np.pi * np.outer(near, part.ravel()) / N).astype("c8") for part in (k.real, k.imag))
+    along_x, along_y = (np.exp(-2j * np.pi * np.outer(near, part.ravel()) / N).astype("c8")
+                        for part in (k.real, k.imag))
     seen = np.array([(body(s, frame) * coils(s))[(..., *INSIDE)] for s in range(count)], "c8")
     return (seen @ along_x * along_y).sum(2).reshape(count, COILS, *k.shape).transpose(0, 2, 1, 3) / N ** 2
 
@@ -92,7 +93,8 @@ def multiband(label, count, offsets_mm=None, delta_kz=None, calibration="other",
 
 def replay(path, *flags, status=0):
     """Returns the images and their headers, or else the error."""
-    said = tactus("replay", path, "-o", "out.h5", "--devices", DEVICES, "--report", "report.json", *flags, status=status)
+    said = tactus("replay", path, "-o", "out.h5", "--devices", DEVICES, "--report", "report.json", *flags,
+                  status=status)
     return said if status else (read_images("out.h5"), read_images("out.h5", "header"))
 
 

@@ -66,7 +66,8 @@ def test_groups_and_echoes_are_frames_of_their_own_and_the_service_agrees(serve)
 
 
 def test_a_frame_may_lack_a_partition():
-    rows = [one for one in radial(3, 33, 4, arrange=list) if (one.fields["repetition"], one.fields[PARTITION]) != (2, 0)]
+    rows = [one for one in radial(3, 33, 4, arrange=list)
+            if (one.fields["repetition"], one.fields[PARTITION]) != (2, 0)]
     images, _ = replay_readouts(multiband("radial", 3), rows)
     assert len(images) == 12 and error(images[-3:], truth(3, 3)) < SEPARATED
 
@@ -95,7 +96,8 @@ def reference(slices, **lists):
 def with_centre():
     data = noisy(encoded(CARTESIAN))
     return [readout(data[p, line], LINES[line], line, p, flags=CALIBRATION * (p != line % 3))
-            for line in range(N) for p in sorted(range(3), key=lambda p: p != line % 3) if p == line % 3 or line in CENTRE]
+            for line in range(N) for p in sorted(range(3), key=lambda p: p != line % 3)
+            if p == line % 3 or line in CENTRE]
 
 
 POSITIONS = [(0, 0, 30 * s) for s in range(3)]

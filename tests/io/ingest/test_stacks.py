@@ -145,7 +145,8 @@ def test_a_stack_of_spirals():
     along = np.linspace(0, 1, 160) ** 0.7
     k = N / 2 * along * np.exp(2j * np.pi * (N / 2 * along + np.arange(8)[:, None]) / 8)
     rows = flagged(by_partition(volume(noisy(encoded(signals(3, k))), k, center_sample=0)))
-    images, _ = replay_readouts(stack_header("spiral", 3, 3), [one.edited(repetition=f) for f in range(3) for one in rows])
+    images, _ = replay_readouts(stack_header("spiral", 3, 3),
+                                [one.edited(repetition=f) for f in range(3) for one in rows])
     assert error(images[-3:], truth(3)) < SOLVED
 
 
@@ -253,7 +254,8 @@ def test_a_lost_readout_costs_its_spoke_and_a_stop_its_volume():
 def test_a_segmented_cine_in_3d():
     data = encoded(CARTESIAN[:2])
     rows = [readout((1 + phase) * data[p, line], LINES[line], line, p, phase=phase, segment=segment)
-            for p in range(2) for segment in range(4) for phase in range(3) for line in range(8 * segment, 8 * segment + 8)]
+            for p in range(2) for segment in range(4) for phase in range(3)
+            for line in range(8 * segment, 8 * segment + 8)]
     limits = limit("kspace_encoding_step_2", 1, 1) + limit("phase", 2) + limit("segment", 3)
     images, heads = replay_readouts(stack_header(partitions=2, slices=2, limits=limits), flagged(rows))
     assert len(images) == 6 and error(images, truth(2)[heads["slice"]] * (1 + heads["phase"][:, None, None])) < 0.01
