@@ -26,8 +26,8 @@ def flags(**settings):
     return [f"--set={key}={value}" for key, value in {"tick_ms": TICK_MS, **settings}.items()]
 
 
-def replay(file, status=0, **settings):
-    said = tactus("replay", file, "-o", "out.h5", "--report", "report.json", "--protocol", "flow", "--devices", DEVICES,
+def replay(file, status=0, devices=DEVICES, **settings):
+    said = tactus("replay", file, "-o", "out.h5", "--report", "report.json", "--protocol", "flow", "--devices", devices,
                   *flags(**settings), status=status).stderr
     if status:
         return said
@@ -76,6 +76,24 @@ def test_a_small_vessel_that_moves_gives_its_flow_peak_and_stroke_volume(changes
     for axis, name in enumerate("xy"):
         centres = np.mean([table[f"vessel_{point}_{name}_px"] for point in range(32)], 0) - scan.matrix // 2
         assert centres[systole] == pytest.approx([scan.centre(time)[axis] for time in scan.times[systole]], abs=0.4)
+
+
+def test_seven_spokes_a_set_give_the_stroke_volume_also_on_two_devices_and_with_look_ahead():
+    scan = FlowScan(power=6, start=0.55, frames=34, finer=2, seed=6)
+    scan.write("scan.h5", spokes=7)
+    for options in {}, dict(devices=f"{DEVICES},{DEVICES}", split=2), dict(lookahead_frames=1):
+        result = replay("scan.h5", vessel=scan.mark(), **options)
+        assert stroke_volumes(result.table) == pytest.approx([scan.stroke_volume()], rel=0.03)
+        assert np.nanmax(result.table["peak_velocity_cm_per_s"]) == pytest.approx(scan.peak, rel=0.05)
+        assert rms(result.velocity[10:].mean(0)[static(scan)]) < 2
+
+
+def test_four_sets_of_spokes_and_two_of_every_other_line_are_solved_together():
+    scan = dataclasses.replace(SHORT, power=np.inf, peak=0, steady=70, frames=8, coils=8)
+    rows = [row for row in scan.readouts() if (line := row.fields["kspace_encode_step_1"]) % 2 or abs(line - 16) < 6]
+    assert in_middle(scan, replay(scan.write("scan.h5", rows=rows)).velocity[-1]) == pytest.approx(70, abs=3)
+    velocity = replay(dataclasses.replace(scan, encodings=(0, 0.2, 1, -0.4)).write("scan.h5", spokes=7)).velocity
+    assert in_middle(scan, velocity[-3:]) == pytest.approx([14, 70, -28], abs=3)
 
 
 def test_beats_of_any_length_are_found_in_the_curve_and_lost_frames_keep_the_volume():
@@ -222,8 +240,8 @@ def test_what_is_missing_or_ambiguous_is_refused_by_name():
     assert "through_plane_set" in in_plane.said and np.isnan(in_plane.table["flow_ml_per_s"]).all()
 
 
-def test_a_vessel_is_marked_and_cleared_while_the_scan_runs(serve):
-    raw = wire.RawScan(SHORT.write("scan.h5"), spokes=2 * SHORT.matrix)
+def test_a_vessel_is_marked_and_cleared_while_the_scan_runs(serve, tmp_path):
+    raw = wire.RawScan(SHORT.write(tmp_path / "scan.h5"), spokes=2 * SHORT.matrix)
     expected = replay("scan.h5").velocity
     with Dealer(serve()) as client:
         client.send([*raw.start("flow", tick_ms=TICK_MS), *raw.frames[0], *raw.frames[1], *raw.frames[2]])
