@@ -28,9 +28,10 @@ struct VesselState {
   Pixel mark;
   bool has_mark;
   bool is_found;
+  bool has_flowed;   ///< whether flow has confirmed that the outline is a vessel
   int faint_frames;  ///< have passed since the outline was last clear
   float best_merit;  ///< of the last few beats
-  Outline outline;   ///< has the mark as its centre until the vessel is found
+  Outline outline;
   float flow_energy[kMostDirections];
   int direction;
   BeatMeter meter;
@@ -53,7 +54,8 @@ struct VesselScene {
   TACTUS_PORTABLE bool holds_mark() const {
     return mark.x <= first.matrix.width - 0.5F && mark.y <= first.matrix.height - 0.5F;
   }
-  TACTUS_PORTABLE Pixel seed() const { return has_new_mark() ? mark : state->outline.centre; }
+  TACTUS_PORTABLE bool is_confirmed() const { return !has_new_mark() && state->has_flowed; }
+  TACTUS_PORTABLE Pixel seed() const { return is_confirmed() ? state->outline.centre : mark; }
 
   TACTUS_PORTABLE VesselImage image(int direction) const {
     return {first.matrix, first.image, first.velocity + direction * first.matrix.area(),
@@ -155,6 +157,7 @@ struct TrackVessel {
   static constexpr int kRays = VesselRow::kPoints;
   static constexpr int kSteps = 15;  ///< along a ray
   static constexpr float kClear = 0.25F;
+  static constexpr float kSureRadians = 0.2F;  ///< A mean phase of this size is flow, and no noise.
   struct Scratch {
     Complex rays[kRays];
     float edges[kRays][kSteps];
@@ -182,8 +185,11 @@ struct TrackVessel {
     if (was_found) fit = refined(team, scratch, image, level, fit.outline, true);
     const ScoredOutline& circle =
         circles[team.best(SearchCircles::kSizes, [&](int i) { return circles[i].merit; })];
-    // A vessel that is faint in diastole must not lose against its own texture.
-    const float to_beat = was_found ? larger(fit.merit, scene.state->best_merit) + 0.05F : 0;
+    // A vessel that is faint in diastole must not lose against its own texture. But one that only now shows
+    // by its flow wins over any still structure that was taken for it.
+    const VesselSample inside = Lumen::inside(circle.outline, image, level).typical;
+    const bool is_news = !scene.is_confirmed() && fabsf(inside.flux) > kSureRadians * inside.magnitude;
+    const float to_beat = was_found && !is_news ? larger(fit.merit, scene.state->best_merit) + 0.05F : 0;
     if (circle.score > 0.8F * kClear && circle.merit > to_beat - 0.1F) {
       const ScoredOutline fresh = refined(team, scratch, image, level, circle.outline, false);
       if (fresh.score > kClear && fresh.merit > to_beat) fit = fresh;
@@ -209,8 +215,10 @@ struct TrackVessel {
       state.is_found = is_found && (was_found || has_blood);
       if (has_blood) {
         state.outline = fit.outline;
-        state.best_merit = was_found ? larger(fit.merit, 0.99F * state.best_merit) : fit.merit;
-        measure_beat(state.meter, fit.outline, flow);
+        state.best_merit = was_found && !is_news ? larger(fit.merit, 0.99F * state.best_merit) : fit.merit;
+        const float sure_flow = kSureRadians * fit.outline.area();
+        state.has_flowed |= fabsf(flow.flow) > sure_flow;
+        state.meter.add(*times, ml_per_s(flow.flow), ml_per_s(sure_flow));
       }
       write_row(state.meter, fit, flow, has_blood);
     });
@@ -222,7 +230,7 @@ struct TrackVessel {
     VesselState& state = *scene.state;
     if (scene.has_new_mark()) {
       state = VesselState();
-      state.mark = state.outline.centre = scene.mark;
+      state.mark = scene.mark;
       state.has_mark = true;
     }
     for (int i = 0; i < kMostDirections; ++i) state.flow_energy[i] = energies[i];
@@ -231,11 +239,6 @@ struct TrackVessel {
 
   TACTUS_PORTABLE float ml_per_s(float radians_px2) const {
     return radians_px2 / scene.first.radians_per_cm_s * pixel_area_mm2 / 100;
-  }
-
-  TACTUS_PORTABLE void measure_beat(BeatMeter& meter, const Outline& outline, const VesselFlow& flow) const {
-    constexpr float kLeastSwingRadians = 0.2F;
-    meter.add(*times, ml_per_s(flow.flow), ml_per_s(kLeastSwingRadians * outline.area()));
   }
 
   TACTUS_PORTABLE void write_row(const BeatMeter& meter, const ScoredOutline& fit, const VesselFlow& flow,

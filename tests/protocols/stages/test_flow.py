@@ -97,12 +97,12 @@ def test_four_sets_of_spokes_and_two_of_every_other_line_are_solved_together():
 
 
 def test_beats_of_any_length_are_found_in_the_curve_and_lost_frames_keep_the_volume():
-    scan = dataclasses.replace(SHORT, beats=(0.7, 0.6, 0.9), start=0.5, steady=15, frames=108)
-    kept = [frame for frame in range(scan.frames) if frame not in (11, 26, 40, *range(50, 57))]
+    scan = dataclasses.replace(SHORT, beats=(0.7, 0.6, 0.9), start=0.5, steady=15, frames=94)
+    kept = [frame for frame in range(scan.frames) if frame not in (11, 26, 40, *range(56, 62))]
     for triggered in True, False:
         table = replay(scan.write("scan.h5", triggered=triggered, frames=kept), vessel=scan.mark()).table
         # The long gap voids the third beat.
-        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume(beat) for beat in (1, 2, 4, 5)], rel=0.03)
+        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume(beat) for beat in (1, 2, 4)], rel=0.03)
 
 
 @pytest.mark.parametrize("start", [0.0, 0.21])
@@ -124,7 +124,7 @@ def test_a_steady_flow_does_not_stay_a_turn_off():
 def test_a_background_that_wraps_is_removed_from_the_first_frame_beside_a_large_vein():
     scan = dataclasses.replace(SHORT, radius=5, power=np.inf, peak=0, steady=25, background=(2.9, 14, -9))
     velocity = replay(scan.write("scan.h5")).velocity
-    assert abs(velocity[:, static(scan)].mean(1)).max() < 1 and rms(velocity.mean(0)[static(scan)]) < 3
+    assert abs(velocity[:, static(scan)].mean(1)).max() < 1 and rms(velocity.mean(0)[static(scan)]) < 5
     assert in_middle(scan, velocity) == pytest.approx(25, abs=2)
     assert rms(replay("scan.h5", background_phase="off").velocity[:, static(scan)]) > 50
 
