@@ -19,7 +19,7 @@ class BeatMeter {
   TACTUS_PORTABLE void add(const FrameTimes& times, float flow, float least_swing) {
     constexpr float kLongestStepS = 0.15F;  // A longer gap may hide much of a systole.
     constexpr double kLongestBeatS = 3;
-    const double now_s = times.middle_s == times.middle_s ? times.middle_s : last_.time_s + times.duration_s;
+    const double now_s = std::isfinite(times.middle_s) ? times.middle_s : last_.time_s + times.duration_s;
     const auto step_s = static_cast<float>(now_s - last_.time_s);
     if (has_sample_ && step_s >= 0 && step_s <= kLongestStepS) {
       integrate(step_s, flow);
@@ -29,7 +29,7 @@ class BeatMeter {
       last_ = before_ = {now_s, flow, 0};
       if (!has_sample_) highest_ = lowest_ = flow;
     }
-    has_sample_ = now_s == now_s;
+    has_sample_ = std::isfinite(now_s);
     if (now_s - times.trigger_s < kLongestBeatS) follow_trigger(times);
     if (!has_trigger_ || now_s - trigger_s_ > kLongestBeatS) follow_curve(least_swing);
   }

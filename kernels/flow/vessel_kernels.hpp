@@ -190,7 +190,8 @@ struct TrackVessel {
     const VesselSample inside = Lumen::inside(circle.outline, image, level).typical;
     const bool is_news = !scene.is_confirmed() && fabsf(inside.flux) > kSureRadians * inside.magnitude;
     const float to_beat = was_found && !is_news ? larger(fit.merit, scene.state->best_merit) + 0.05F : 0;
-    if (circle.score > 0.8F * kClear && circle.merit > to_beat - 0.1F) {
+    const bool is_tracked = was_found && fit.outline.resembles(circle.outline);
+    if (!is_tracked && circle.score > 0.8F * kClear && circle.merit > to_beat - 0.1F) {
       const ScoredOutline fresh = refined(team, scratch, image, level, circle.outline, false);
       if (fresh.score > kClear && fresh.merit > to_beat) fit = fresh;
     }

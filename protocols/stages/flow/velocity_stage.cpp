@@ -1,6 +1,8 @@
 // The stage that turns a frame's sets into velocities; see docs/flow.md.
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "io/fail.hpp"
 #include "io/mrd/flow_parameters.hpp"
 #include "protocols/pipeline/stage.hpp"

@@ -70,7 +70,8 @@ def test_a_small_vessel_that_moves_gives_its_flow_peak_and_stroke_volume(changes
     assert len(stroke_volumes(table)) and stroke_volumes(table) == pytest.approx(scan.stroke_volume(), rel=0.03)
     assert table["beat_duration_ms"][-1] == pytest.approx(800, abs=1)
     late, peak = table[8:], table["peak_velocity_cm_per_s"]
-    assert late["flow_ml_per_s"] == pytest.approx(scan.flow(scan.times[8:]), abs=0.06 * abs(scan.flow(scan.times)).max())
+    flow = scan.flow(scan.times[8:])
+    assert late["flow_ml_per_s"] == pytest.approx(flow, abs=0.06 * abs(flow).max())
     assert peak[np.nanargmax(abs(peak))] == pytest.approx(scan.peak, rel=0.05)
     systole = abs(scan.velocity(scan.times)) > 60
     for axis, name in enumerate("xy"):
@@ -212,6 +213,19 @@ def test_what_is_learnt_survives_a_new_set_up_and_look_ahead_changes_no_time():
     assert stroke_volumes(plain.table) == pytest.approx([scan.stroke_volume()], rel=0.03)
     delayed = replay("scan.h5", vessel=scan.mark(), lookahead_frames=2)
     np.testing.assert_allclose(delayed.table.tolist(), plain.table.tolist(), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("gain", [1e-12, 1e7])
+def test_without_stamps_the_header_or_the_setting_times_a_beat_and_a_blank_frame_is_bridged(gain):
+    scan = dataclasses.replace(SHORT, start=0.7, frames=34)
+    rows = [row.edited(gain=gain * (row.fields["repetition"] != 20), acquisition_time_stamp=0)
+            for row in scan.readouts(triggered=False)]
+    stated = f"<sequenceParameters><TR>{35 / (2 * scan.matrix)}</TR></sequenceParameters>"
+    for more, settings in (stated, {}), ("", {"period_ms": 35}):
+        table = replay(scan.write("scan.h5", rows=rows, more=more), vessel=scan.mark(), **settings).table
+        assert list(np.flatnonzero(table["found"] == 0)) == [20]
+        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.03)
+    assert "set period_ms" in replay("scan.h5", vessel=scan.mark()).said
 
 
 def test_a_mark_in_air_gives_no_values():
