@@ -109,27 +109,33 @@ struct CompareWithBaseline {
   float least_signal;  ///< is a share of the level
   Comparison* comparisons;
 
-  /// A pixel that has slipped by a turn, or has been without signal, is drawn to its neighbours. The extreme
-  /// ones do not count, or two such pixels would uphold each other.
+  /// A pixel that has slipped by a turn is drawn to its neighbours. The extreme ones do not count, or two
+  /// such pixels would uphold each other. A masked pixel takes their mean, so that a void follows its rim.
   TACTUS_PORTABLE float expected_rad(int x, int y) const {
     constexpr float kMostLeadRad = kTurnRad / 4;
     const Extent matrix = frame.matrix;
     float highest[2] = {-FLT_MAX, -FLT_MAX};
     float lowest[2] = {FLT_MAX, FLT_MAX};
     int known = 0;
+    float known_sum = 0;
+    float sum = 0;
     TACTUS_UNROLL
     for (int place = 0; place < 9; ++place) {
       const int column = clamped(x + place % 3 - 1, 0, matrix.width - 1);
       const int row = clamped(y + place / 3 - 1, 0, matrix.height - 1);
       const float rad = kelvin[row * matrix.width + column] * rad_per_kelvin;
+      sum += phases_rad[row * matrix.width + column];
       if (std::isnan(rad) || (column == x && row == y)) continue;
       highest[1] = larger(highest[1], smaller(highest[0], rad));
       highest[0] = larger(highest[0], rad);
       lowest[1] = smaller(lowest[1], larger(lowest[0], rad));
       lowest[0] = smaller(lowest[0], rad);
+      known_sum += rad;
       ++known;
     }
     const float own = phases_rad[y * matrix.width + x];
+    if (state->is_usable != 0 && std::isnan(kelvin[y * matrix.width + x]))
+      return known > 0 ? known_sum / static_cast<float>(known) : sum / 9;
     return known < 3 ? own : clamped(own, lowest[1] - kMostLeadRad, highest[1] + kMostLeadRad);
   }
 

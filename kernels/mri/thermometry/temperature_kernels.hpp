@@ -182,7 +182,7 @@ struct FindRowExtremes {
   }
 };
 
-/// A frame's row of measurements. All are NaN if no pixel has a signal.
+/// A frame's row of measurements. All but the time are NaN if no pixel has a signal.
 struct HottestPlace {
   float change_kelvin;
   float uncertainty_kelvin;
@@ -190,6 +190,7 @@ struct HottestPlace {
   float celsius;
   float dose_minutes;
   float drift_hz;
+  float seconds;
   float x_px;
   float y_px;
 };
@@ -201,6 +202,7 @@ struct ReportHottestPlace {
   Extent matrix;
   TemperatureImages images;
   const Extreme* extremes;
+  const FrameTime* time;
   float body_celsius;
   float echo_time_s;
   SeriesState* state;
@@ -215,7 +217,7 @@ struct ReportHottestPlace {
     const int coldest = best_of(extremes + matrix.height);
     team.each(1, [&](int) {
       const float kelvin = images.kelvin[hottest];
-      *row = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+      *row = {NAN, NAN, NAN, NAN, NAN, NAN, time->seconds, NAN, NAN};
       if (std::isnan(kelvin)) return;
       *row = {kelvin,
               images.uncertainty_kelvin[hottest],
@@ -223,6 +225,7 @@ struct ReportHottestPlace {
               body_celsius + kelvin,
               images.dose_minutes[hottest],
               state->drift.middle / (kTurnRad * echo_time_s),
+              time->seconds,
               static_cast<float>(hottest % matrix.width),
               static_cast<float>(hottest / matrix.width)};  // NOLINT(bugprone-integer-division)
       state->most_kelvin = larger(state->most_kelvin, kelvin);

@@ -242,9 +242,15 @@ StageKind hottest_place_stage() {
       "It gives a row with a thermometry stage's hottest place, its temperature and its dose.",
       PortType::kArray, [](const Thermometer& source, Extent /*matrix*/) -> Port {
         // These name the floats of a HottestPlace.
-        const std::vector<std::string> columns{
-            "hottest_change_kelvin", "uncertainty_kelvin", "coldest_change_kelvin", "temperature_celsius",
-            "dose_minutes",          "drift_hz",           "hottest_0_x_px",        "hottest_0_y_px"};
+        const std::vector<std::string> columns{"hottest_change_kelvin",
+                                               "uncertainty_kelvin",
+                                               "coldest_change_kelvin",
+                                               "temperature_celsius",
+                                               "dose_minutes",
+                                               "drift_hz",
+                                               "time_s",
+                                               "hottest_0_x_px",
+                                               "hottest_0_y_px"};
         auto* row = const_cast<thermometry::HottestPlace*>(source.hottest_place());
         return NamedArray{{ElementType::kFloat, {static_cast<int>(columns.size()), 1, 1}, row}, columns};
       });

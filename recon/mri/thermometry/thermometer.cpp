@@ -54,8 +54,8 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
                      baseline_.data()});
   team_map(stream_, 2 * matrix.height, FindRowExtremes{matrix, images(), extremes_.data()});
   team_map(stream_, 1,
-           ReportHottestPlace{matrix, images(), extremes_.data(), options_.body_celsius, options_.echo_time_s,
-                              state, hottest_place_.data()});
+           ReportHottestPlace{matrix, images(), extremes_.data(), time, options_.body_celsius,
+                              options_.echo_time_s, state, hottest_place_.data()});
 }
 
 void set_frame_time(Stream& stream, FrameTime time, FrameTime* on_device) {

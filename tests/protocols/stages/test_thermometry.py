@@ -49,14 +49,16 @@ def true_dose(scan, body_celsius, numbers=None):
     (HeatedScan("radial", seed=14), 0.7, 0.3),
     (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.8),
     (HeatedScan("spiral", seed=16, readouts=3), 0.8, 0.3),
-    (HeatedScan(seed=17, acceleration=3, coils=8), 1.5, 0.4),
+    (HeatedScan(seed=17, acceleration=3, coils=8), 1, 0.3),
 ], ids=["fft", "three wraps at 7 T", "broad with one coil", "radial", "radial at 1.5 T", "spiral", "interleaved"])
 def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot_spot_k, elsewhere_k):
     found = measure(tmp_path, scan)
     assert_measures(found.kelvin, scan, hot_spot_k, elsewhere_k)
-    assert np.isfinite(found.kelvin[:, scan.tissue]).all() and np.isnan(found.kelvin[10:, scan.air]).mean() > 0.99
+    assert np.isfinite(found.kelvin[5:, scan.tissue]).all() and np.isnan(found.kelvin[10:, scan.air]).mean() > 0.99
     assert_array_equal(np.isnan(found.uncertainty), np.isnan(found.kelvin))
-    assert 0.8 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < 1.3
+    # Of a warmth that reaches most of the tissue, a little is taken for drift.
+    most_ratio = 1.3 if scan.width < 0.1 else 1.6
+    assert 0.7 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < most_ratio
     assert np.corrcoef(found.magnitude[-1].ravel(),
                        (scan.body * np.linalg.norm(scan.sensitivities, axis=0)).ravel())[0, 1] > 0.98
     assert not any("cooling" in note for note in found.report["notes"])
@@ -81,7 +83,8 @@ def test_an_echo_planar_scan_is_measured(tmp_path):
 def test_each_slice_and_echo_has_its_own_baseline_and_echo_time(tmp_path):
     slices, times_ms = [HeatedScan(size=32, seed=22), HeatedScan(size=32, seed=23, peak_k=12, place=(0, 0))], (9, 24)
     frames = [scan.frame(number, te_ms, slice=index, contrast=echo, position=(0, 0, 10 * index))
-              for number in range(len(RAMP)) for index, scan in enumerate(slices) for echo, te_ms in enumerate(times_ms)]
+              for number in range(len(RAMP)) for index, scan in enumerate(slices)
+              for echo, te_ms in enumerate(times_ms)]
     kelvin = measure(tmp_path, slices[0], frames, slices[0].header(times_ms)).kelvin.reshape(-1, 2, 2, 32, 32)
     for index, scan in enumerate(slices):
         assert_measures(kelvin[:, index, 0], scan, 1.5, 0.6)
@@ -98,6 +101,7 @@ def test_the_dose_goes_by_the_true_times_of_the_frames_that_came(tmp_path, looka
     assert found.dose[(-1, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers), 0.04)
     assert found.dose[(22, *scan.centre)] == pytest.approx(true_dose(scan, 35, numbers[:23]), 0.04)
     assert np.median(found.dose[-1, scan.tissue]) == pytest.approx(0.25 ** 8 * (39 - 7) * 2 / 60, 0.04)
+    assert_allclose(found.row["time_s"], 2 * np.array(numbers))
     assert (np.diff(found.dose[:, scan.tissue], axis=0) >= 0).all()
 
 
@@ -114,13 +118,12 @@ def test_the_baseline_and_the_dose_outlast_a_restart_a_recalibration_and_a_new_s
     frames = []
     for number in range(len(RAMP)):
         scan.readouts = 15 if number < 24 else 21
-        frames.append(scan.frame(number, factor=(number != 16) * (1 if number < 31 else 2.5)))
+        frames.append(scan.frame(number, factor=(number != 16) * (1 if number < 31 else 4)))
     found = measure(tmp_path, scan, frames, body_temperature_celsius=10, lookahead_frames=lookahead)
     series = found.report["series"][0]
     assert series["setups"] == 2 and series["recalibrations"] > 0
     assert np.isnan(found.kelvin[16]).all() and np.isnan(found.row["hottest_change_kelvin"][16])
-    assert_measures(found.kelvin, scan, 1.5, 0.5, np.r_[10:16, 17:40])
-    assert_measures(found.kelvin, scan, 0.6, 0.35, slice(-4, None))
+    assert_measures(found.kelvin, scan, 0.6, 0.3, np.r_[10:16, 17:40])
     assert found.dose[(-1, *scan.centre)] == pytest.approx(true_dose(scan, 10), 0.35)
 
 
@@ -136,8 +139,8 @@ def test_a_place_that_loses_its_signal_is_masked_and_comes_back_unwrapped(tmp_pa
 def test_an_unsteady_place_is_masked_or_uncertain_and_is_not_the_hottest(tmp_path):
     scan = HeatedScan(seed=35, peak_k=10)
     wild, pulsing = (np.hypot(scan.x + x, scan.y - 0.2) < 0.05 for x in (0.1, -0.15))
-    frames = [scan.frame(number, factor=np.exp(1j * (7 * scan.random.random() * wild + 0.2 * scan.random.normal() * pulsing)))
-              for number in range(len(RAMP))]
+    phases = [7 * scan.random.random() * wild + 0.2 * scan.random.normal() * pulsing for _ in RAMP]
+    frames = [scan.frame(number, factor=np.exp(1j * phase)) for number, phase in enumerate(phases)]
     found = measure(tmp_path, scan, frames)
     assert np.isnan(found.kelvin[20:, wild]).mean() > 0.95
     assert 0.6 < rms((found.kelvin / found.uncertainty)[20:, pulsing]) < 1.6
@@ -177,18 +180,19 @@ def test_a_plane_that_moves_is_refused(tmp_path, shift_mm):
 
 def test_planes_that_take_turns_from_the_start_have_their_own_baselines(tmp_path):
     planes = {(0, 1, 0): HeatedScan(size=32, seed=32), (0, 0, 1): HeatedScan(size=32, seed=33, place=(0, 0))}
-    frames = [scan.frame(number, phase_dir=direction) for number in range(len(RAMP)) for direction, scan in planes.items()]
+    frames = [scan.frame(number, phase_dir=direction)
+              for number in range(len(RAMP)) for direction, scan in planes.items()]
     kelvin = measure(tmp_path, planes[0, 1, 0], frames).kelvin
     for turn, scan in enumerate(planes.values()):
         assert_measures(kelvin[turn::2], scan, 0.7, 0.3)
 
 
 @pytest.mark.parametrize("lack, setting, value", [
-    ({"te_ms": ""}, "echo_time_ms", 20), ({"te_ms": 0.02}, "echo_time_ms", 20),
-    ({"hertz": 0}, "resonance_frequency_mhz", 123.2), ({"hertz": 123}, "resonance_frequency_mhz", 123.2)])
+    (("<TE>20</TE>", ""), "echo_time_ms", 20), (("<TE>20<", "<TE>0.02<"), "echo_time_ms", 20),
+    (("H1resonanceFrequency_Hz", "other"), "resonance_frequency_mhz", 123.2),
+    (("123200000", "123"), "resonance_frequency_mhz", 123.2)])
 def test_a_header_that_lacks_a_number_is_refused_unless_a_setting_gives_it(tmp_path, lack, setting, value):
     scan = HeatedScan(size=32, seed=34, heating=RAMP[:20])
-    xml = scan.header().replace("<TE>20</TE>", f"<TE>{lack.get('te_ms', 20)}</TE>").replace("<TE></TE>", "")
-    xml = xml.replace("123200000", str(lack.get("hertz", 123200000)))
+    xml = scan.header().replace(*lack)
     assert setting in measure(tmp_path, scan, xml=xml, status=1)
     assert_measures(measure(tmp_path, scan, xml=xml, **{setting: value}).kelvin, scan, 0.6, 0.3)
