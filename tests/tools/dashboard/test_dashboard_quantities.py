@@ -109,19 +109,20 @@ def test_a_click_or_the_keys_mark_a_vessel_in_signed_velocities(serve, page, tmp
         return service.api("scans/1")["settings"]["vessel"]
 
     with wire.Dealer(service) as client:
-        client.send([*raw.start("flow", venc_cm_s=100), *raw.readouts[:12 * scan.size]])
+        client.send([*raw.start("flow", venc_cm_s=100, period_ms=60_000), *raw.readouts[:12 * scan.size]])
         page.open(service).wait_text(".scale", "−100 cm/s0+100 cm/s")
         assert Described(service)("scans/1")["points"] == ["vessel"]
         shown = colours(page)
         assert np.median(shown[artery], 0) @ [1, 0, -1] > 200 and np.median(shown[vein], 0) @ [1, 0, -1] < -200
+        assert np.ptp(shown[scan.air], axis=-1).mean() < 2
 
         # Neither a drag nor a double click marks anything.
-        middle = page.point_at(CANVAS)
         ActionChains(page.browser).drag_and_drop_by_offset(page.element(CANVAS), 40, 0).perform()
         assert "+100 " not in page.text(".scale")
         ActionChains(page.browser).double_click(page.element(CANVAS)).pause(0.6).perform()
         assert "+100 " in page.text(".scale") and vessel() == "none"
 
+        middle = page.point_at(CANVAS)
         step = page.box(CANVAS)["width"] / scan.size
         page.click_at({"x": middle["x"] + 6.5 * step, "y": middle["y"] - 5.5 * step})
         page.wait_text(".points .state", "Marked at 30, 18")

@@ -1,6 +1,6 @@
 // The page changes by itself, and a click must still do what the operator has aimed it at.
 
-const TARGETS = "button, select, label, li, #finished tr, .gap";
+const TARGETS = "button, select, label, li, #finished tr, .gap, figure:has(.points:not([hidden])) canvas";
 /** A pointer that has been left somewhere must not hold the page's order for good. */
 const AIM_MS = 10000;
 /** Nobody can have meant a button that has been under the pointer for less. */

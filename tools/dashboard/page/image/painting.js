@@ -9,7 +9,14 @@ const [CLEAR, OPAQUE] = [0.03, 0.15];
 const STEPS = 256;
 /** The anatomy is dimmed, so that the lightest colours stand out from it. */
 const ANATOMY_GAIN = 0.75;
+/** Between these greys of the anatomy, a pixel comes to have a signal. */
+const [AIR_GREY, TISSUE_GREY] = [14, 32];
 const STRIPE_GREY = 28;
+
+/** @param {number} value @param {number} start @param {number} end */
+function shareOfWay(value, start, end) {
+  return Math.min(Math.max((value - start) / (end - start), 0), 1);
+}
 
 /** Returns red, green, blue, and the opacity from 0 to 1. @param {number} share of the scale, from −1 to 1 */
 function colourAt(share) {
@@ -17,7 +24,7 @@ function colourAt(share) {
   const place = Math.abs(share) * (stops.length - 1);
   const first = Math.min(Math.floor(place), stops.length - 2);
   const colour = stops[first].map((part, index) => part + (place - first) * (stops[first + 1][index] - part));
-  return [...colour, Math.min(Math.max((Math.abs(share) - CLEAR) / (OPAQUE - CLEAR), 0), 1)];
+  return [...colour, shareOfWay(Math.abs(share), CLEAR, OPAQUE)];
 }
 
 const COLOURS = Array.from({ length: 2 * STEPS + 1 }, (_, place) => colourAt(place / STEPS - 1));
@@ -49,6 +56,8 @@ export function paintGreys({ greys, width, height, least, most }, shown) {
 export function paintQuantity({ greys, width, height, least, most }, fullScale, anatomy) {
   const picture = new ImageData(width, height);
   const bytes = picture.data;
+  // An image that masks nothing itself has noise in the air, which would outshine the body.
+  const signal = greys.includes(0) ? null : anatomy;
   const stripe = Math.ceil(width / 128);
   for (let pixel = 0; pixel < greys.length; ++pixel) {
     const under = anatomy ? ANATOMY_GAIN * anatomy[pixel] : 0;
@@ -58,7 +67,8 @@ export function paintQuantity({ greys, width, height, least, most }, fullScale, 
     } else {
       const share = (least + ((most - least) * greys[pixel]) / WHITE) / fullScale;
       const colour = COLOURS[Math.round(STEPS * (1 + Math.min(Math.max(share, -1), 1)))];
-      for (let part = 0; part < 3; ++part) bytes[4 * pixel + part] = under + colour[3] * (colour[part] - under);
+      const opacity = colour[3] * (signal ? shareOfWay(signal[pixel], AIR_GREY, TISSUE_GREY) : 1);
+      for (let part = 0; part < 3; ++part) bytes[4 * pixel + part] = under + opacity * (colour[part] - under);
     }
     bytes[4 * pixel + 3] = 255;
   }
