@@ -159,14 +159,17 @@ class NlinvStage final : public Stage {
     if (!solves()) return false;
     // The frame that a new set-up runs first has no reference, and leaves nothing to start from.
     if (!std::exchange(has_begun_, true) && inversion_->reference() != nullptr) inversion_->solver().forget();
-    const bool begins_to_hold =
-        inversion_->reference() != nullptr && frames_++ == settings_.number("reference_frames");
+    const bool begins_to_hold = !holds_reference_ && inversion_->reference() != nullptr &&
+                                images_begun_ >= settings_.number("reference_frames").value_or(INFINITY);
     holds_reference_ |= begins_to_hold;
     if (is_interleaved_ == own_encoding(frame).is_interleaved) return begins_to_hold;
     is_interleaved_ = !is_interleaved_;
     retune(settings_);
     return true;
   }
+
+  /// Frames are counted here, since `prepare` may see one several times.
+  void begin_image(const io::FrameLabel& /*label*/) override { images_begun_ += has_begun_ ? 1 : 0; }
 
   void put_out(int later_frames) override {
     images_.put_out(later_frames);
@@ -213,7 +216,7 @@ class NlinvStage final : public Stage {
   bool is_interleaved_;
   int reference_lines_;
   bool has_begun_ = false;
-  std::int64_t frames_ = 0;
+  std::int64_t images_begun_ = 0;
   bool holds_reference_ = false;
   std::shared_ptr<Inversion> inversion_;
   mri::ImageGrid grid_;

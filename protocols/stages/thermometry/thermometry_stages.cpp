@@ -101,7 +101,6 @@ class ThermometryStage final : public Stage {
   bool prepare(const io::Frame& frame) override {
     const io::FrameLabel& label = own_encoding(frame).label;
     require_place(*plane_, label, tolerance_, ", or raise plane_tolerance if the plane follows the tissue");
-    ++plane_->frames;
     has_begun_ = true;
     return false;
   }
@@ -110,6 +109,7 @@ class ThermometryStage final : public Stage {
     // A new set-up first runs the frame before, which has been measured already.
     if (!has_begun_) return;
     if (std::exchange(starts_over_, false)) plane_->thermometer.start_over();
+    ++plane_->frames;
     plane_->lacks_times |= !label.time_ms;
     const auto seconds = static_cast<float>(label.time_ms.value_or(NAN) / 1000);
     thermometry::set_frame_time(stream_, {.seconds = seconds, .counts = 1}, time_.data());

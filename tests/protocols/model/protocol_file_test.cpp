@@ -31,9 +31,10 @@ std::vector<std::string> kinds(const Protocol& protocol) {
 }
 
 TEST(BuiltInProtocols, AreChainsOfTheirStages) {
-  EXPECT_THAT(built_in_protocols(),
-              ElementsAre("nlinv", "nlinv-sharp", "gridding", "cartesian", "xray-correct", "xray-denoise",
-                          "fluoro", "dsa", "roadmap", "tomo", "heart-wall", "heart-wall-images", "thermometry"));
+  EXPECT_THAT(
+      built_in_protocols(),
+      ElementsAre("nlinv", "nlinv-sharp", "gridding", "cartesian", "xray-correct", "xray-denoise", "fluoro",
+                  "dsa", "roadmap", "tomo", "heart-wall", "heart-wall-images", "flow", "thermometry"));
   EXPECT_THAT(kinds(load_protocol("nlinv")),
               ElementsAre("coil-compression", "gradient-delay", "nlinv", "temporal-median", "component"));
   EXPECT_THAT(kinds(load_protocol("cartesian")),

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from heated_scan import RAMP, HeatedScan
-from mri_scan import REVERSE
+from mri_scan import CALIBRATION, REVERSE
 from raw_files import read_images, tactus
 from service import DEVICES
 
@@ -49,7 +49,7 @@ def true_dose(scan, body_celsius, numbers=None):
     (HeatedScan("radial", seed=14), 0.7, 0.3),
     (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.8),
     (HeatedScan("spiral", seed=16, readouts=3), 0.8, 0.3),
-    (HeatedScan(seed=17, acceleration=3, coils=8), 1, 0.3),
+    (HeatedScan(seed=17, size=64, acceleration=3, coils=8), 1, 0.15),
 ], ids=["fft", "three wraps at 7 T", "broad with one coil", "radial", "radial at 1.5 T", "spiral", "interleaved"])
 def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot_spot_k, elsewhere_k):
     found = measure(tmp_path, scan)
@@ -78,6 +78,15 @@ def test_an_echo_planar_scan_is_measured(tmp_path):
                for line, one in enumerate(frame)] for frame in scan.frames()]
     assert_measures(measure(tmp_path, scan, frames, scan.header().replace(">cartesian<", ">epi<")).kelvin,
                     scan, 0.5, 0.3)
+
+
+def test_an_accelerated_scan_with_a_separate_reference_is_measured(tmp_path):
+    scan = HeatedScan(seed=20)
+    reference = [one.edited(flags=CALIBRATION) for one in scan.frame(0)[12:36]]
+    xml = scan.header().replace(
+        "</encoding>", "<parallelImaging><calibrationMode>separate</calibrationMode></parallelImaging></encoding>")
+    found = measure(tmp_path, scan, [reference, *(frame[1::2] for frame in scan.frames())], xml)
+    assert_measures(found.kelvin, scan, 0.7, 0.3)
 
 
 def test_each_slice_and_echo_has_its_own_baseline_and_echo_time(tmp_path):
