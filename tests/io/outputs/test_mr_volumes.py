@@ -113,7 +113,8 @@ def test_lost_and_reordered_slices_leave_the_others_in_place(counts_frames):
                         for frame, slices in enumerate(kept) for index in 6 * frame + np.array(slices)],
                  "-o", "out.nii", "-o", "out.dcm", "-o", "out.npy", "-o", "out.h5")
     assert_marks_in_files(LEFT_HANDED, 6)
-    assert_array_equal(np.load("out.npy"), expected * np.array([np.isin(range(6), one) for one in kept])[..., None, None])
+    is_kept = np.array([np.isin(range(6), slices) for slices in kept])
+    assert_array_equal(np.load("out.npy"), expected * is_kept[..., None, None])
     assert len(read_mrd("out.h5").pixels) == 12
 
 

@@ -48,7 +48,8 @@ def test_every_format_holds_a_velocity_and_its_venc():
 
     image = read_dicom("v.dcm")
     shared = image.SharedFunctionalGroupsSequence[0]
-    units, window = shared.RealWorldValueMappingSequence[0].MeasurementUnitsCodeSequence[0], shared.FrameVOILUTSequence[0]
+    units, = shared.RealWorldValueMappingSequence[0].MeasurementUnitsCodeSequence
+    window, = shared.FrameVOILUTSequence
     assert list(image.ImageType) == ["DERIVED", "PRIMARY", "VELOCITY", "VELOCITY"]
     assert (units.CodeValue, units.CodingSchemeDesignator) == ("cm/s", "UCUM")
     assert (window.WindowCenter, window.WindowWidth) == (0, 160)
