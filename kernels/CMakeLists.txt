@@ -14,6 +14,7 @@ tactus_layer(kernels
   cpu/fftw.cpp
   mri/general_operators.cpp
   mri/implementations.cpp
+  mri/line_gaps.cpp
   mri/cpu/simd_operators.cpp
   mri/cpu/spreader.cpp
   registration/match_kernels.cpp
@@ -65,6 +66,7 @@ if(TACTUS_HAS_CUDA)
     mri/cuda/gridding.cu
     mri/cuda/thermometry_kernels.cu
     mri/cuda/portable_kernels.cu
+    mri/cuda/spiral_kernels.cu
     registration/cuda/match_kernels.cu
     registration/cuda/texture_ray_caster.cu
     segmented/segmented_kernels.cu

@@ -53,8 +53,7 @@ void FrameAssembler::append(AssembledFrame& queued, const Readout& readout) {
   // A reference scan may come long before the image, and must not lend it its time.
   if (!readout.kind.may_be_reference && !std::exchange(queued.has_image_data, true))
     queued.frame.label = readout.label;
-  queued.frame.dwell_time_us = readout.dwell_time_us;
-  queued.frame.discarded_samples = readout.discarded_samples;
+  take_timing(queued.frame, readout.dwell_time_us, readout.discarded_samples);
   history.last_plane = readout.label.geometry;
   history.has_averages = history.has_averages || readout.average != history.last_average;
   history.last_average = readout.average;
@@ -88,6 +87,14 @@ bool FrameAssembler::pop(KspaceFrame& frame, FrameHistory& history) {
   queued_bytes_ -= size_bytes(frame.kspace);
   spare_.splice(spare_.begin(), queue_, queue_.begin());
   return true;
+}
+
+const Kspace* FrameAssembler::queued_frame(const SeriesKey& series) const {
+  const auto found =
+      std::ranges::find_if(queue_, [&](const auto& one) { return one.frame.label.series == series; });
+  if (found == queue_.end() || std::ranges::any_of(found->history.kinds, &ReadoutKind::may_be_reference))
+    return nullptr;
+  return &found->frame.kspace;
 }
 
 FrameAssembler::Series& FrameAssembler::series_of(const SeriesKey& key) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "io/ingest/cartesian/early_ends.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/limits.hpp"
 
@@ -28,7 +29,8 @@ Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Note
     survey_.emplace(normalizer_.header(), normalizer_.options());
 }
 
-void Ingest::push(const mrd::Acquisition& acquisition) {
+void Ingest::push(const mrd::Acquisition& marked) {
+  const mrd::Acquisition acquisition = without_early_end(marked, normalizer_.header(), normalizer_.options());
   was_held_ = false;
   if (survey_) {
     if (survey_->hold(acquisition)) end_survey();
@@ -119,7 +121,11 @@ bool Ingest::complete(KspaceFrame& frame) {
   if (!assemble(frame)) return false;
   frame.is_interleaved = false;
   clock_.set_times(frame);
-  frame.is_edited = normalizer_.complete(frame, history_);
+  // A slab's outer slices may hold nothing but noise.
+  SeriesKey central = frame.label.series;
+  central.slice += description().slices_in_volume / 2;
+  frame.is_edited = normalizer_.complete(
+      frame, history_, stack_ && !history_.is_cine ? assembler_.queued_frame(central) : nullptr);
   frame.plane = planes_.plane_of(frame.label);
   for (KspaceFrame& slice : frame.further_encodings) slice.plane = frame.plane;
   return true;

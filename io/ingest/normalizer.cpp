@@ -42,6 +42,7 @@ mrd::ScanHeader as_the_options_say(mrd::ScanHeader header, const ReadoutOptions&
     header.encoding() = header.encodings[space];
   }
   refuse_unsupported_methods(header);
+  header.zeros_are_unsampled = options.zeros_are_unsampled.value_or(header.zeros_are_unsampled);
   if (options.spokes.kind == SpokeOrder::Kind::kStored) return header;
   // Converters describe spokes as if they were Cartesian lines.
   header.trajectory = "radial";
@@ -148,6 +149,8 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   Readout readout = readout_of(header, values);
   readout.ends_frame = ends_frame;
   readout.kind = kind;
+  // A spoke that has been turned round no longer has its samples in the order of their times.
+  if (spoke && header.has_any(mrd::kReverse)) readout.dwell_time_us = NAN;
   if (slices_) readout.kind.partition = slices_->partition_of(header.idx);
   if (options_.per_frame > 0) {
     count_frames(readout, spoke);
@@ -205,7 +208,7 @@ bool Normalizer::take_reference(KspaceFrame& frame, FrameHistory& history) {
   return !has_lost_frame_;
 }
 
-bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
+bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history, const Kspace* typical) {
   Kspace& kspace = frame.kspace;
   const bool begins_scan = begun_series_.empty();
   const bool begins_series = begun_series_.insert(frame.label.series).second;
@@ -216,7 +219,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   std::vector<int> silenced = silence_broken_coils(kspace, notes_);
   // One partition looks like the frame of a single slice.
-  if (begins_scan) survey(slices_ ? slices_->lowest_partition(kspace, history) : kspace, history);
+  if (begins_scan && slices_) survey(slices_->lowest_partition(kspace, history), history);
+  if (begins_scan && !slices_) survey(typical != nullptr ? *typical : kspace, history);
   description_.is_segmented_cine = history.is_cine;
   for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
   bool is_edited = history.is_edited || !silenced.empty();
@@ -225,6 +229,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history) {
   }
   LineGrid true_grid = grid();
   if (description_.cartesian) {
+    if (header_.zeros_are_unsampled && !options_.zeros_are_unsampled.has_value())
+      refuse_unclear_zeros(kspace, *description_.cartesian);
     if (header_.is_from_pulseq && options_.corrects_epi)
       is_edited = remove_ghost(frame, history) || is_edited;
     if (begins_series && options_.corrects_epi) {

@@ -115,6 +115,33 @@ SequenceParameters sequence_in(const pugi::xml_node& root) {
   return sequence;
 }
 
+std::string format_limit(std::string_view counter, int last) {
+  if (last == 0) return {};
+  return fmt::format("<{0}><minimum>0</minimum><maximum>{1}</maximum><center>0</center></{0}>", counter,
+                     last);
+}
+
+std::string format_sequence(const ScanHeader& header) {
+  std::string times = header.repetition_time_ms ? fmt::format("<TR>{}</TR>", *header.repetition_time_ms) : "";
+  for (const double ms : header.sequence.echo_times_ms) times += fmt::format("<TE>{}</TE>", ms);
+  return times.empty() ? "" : fmt::format("<sequenceParameters>{}</sequenceParameters>", times);
+}
+
+std::string format_user_parameters(const ScanHeader& header) {
+  pugi::xml_document document;
+  pugi::xml_node parameters = document.append_child("userParameters");
+  const auto add = [&](const char* kind, const std::string& name, double value) {
+    pugi::xml_node parameter = parameters.append_child(kind);
+    parameter.append_child("name").text() = name.c_str();
+    parameter.append_child("value").text() = fmt::to_string(value).c_str();
+  };
+  if (header.zeros_are_unsampled) add("userParameterLong", "zeros_are_unsampled", 1);
+  for (const auto& [name, value] : header.sequence.user_numbers) add("userParameterDouble", name, value);
+  std::ostringstream text;
+  if (parameters.first_child()) parameters.print(text, "", pugi::format_raw);
+  return text.str();
+}
+
 std::string format_space(const EncodingSpace& space) {
   const auto& [x_mm, y_mm, z_mm] = space.field_of_view_mm;
   return fmt::format(
@@ -212,15 +239,10 @@ std::string format_scan_header(const ScanHeader& header) {
         "</kspace_encoding_step_2>",
         header.first_partition, header.last_partition, header.center_partition);
   }
-  std::string sequence;
-  if (header.repetition_time_ms) {
-    sequence =
-        fmt::format("<sequenceParameters><TR>{}</TR></sequenceParameters>", *header.repetition_time_ms);
-  }
-  const char* const parameters = header.zeros_are_unsampled
-                                     ? "<userParameters><userParameterLong><name>zeros_are_unsampled</name>"
-                                       "<value>1</value></userParameterLong></userParameters>"
-                                     : "";
+  limits += format_limit("contrast", header.last_contrast) + format_limit("set", header.last_set);
+  const std::string sequence = format_sequence(header);
+  const std::string parameters = format_user_parameters(header);
+  const auto frequency_hz = std::llround(header.sequence.resonance_frequency_hz.value_or(kProtonsAt3TeslaHz));
   return fmt::format(R"(<?xml version="1.0"?>
 <ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD">
   <acquisitionSystemInformation><receiverChannels>{}</receiverChannels></acquisitionSystemInformation>
@@ -234,9 +256,8 @@ std::string format_scan_header(const ScanHeader& header) {
   {}{}
 </ismrmrdHeader>
 )",
-                     header.coils, kProtonsAt3TeslaHz, format_space(header.encoded),
-                     format_space(header.recon), limits, header.trajectory, format_multiband(header),
-                     sequence, parameters);
+                     header.coils, frequency_hz, format_space(header.encoded), format_space(header.recon),
+                     limits, header.trajectory, format_multiband(header), sequence, parameters);
 }
 
 }  // namespace tactus::io::mrd

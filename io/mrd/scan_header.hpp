@@ -30,7 +30,7 @@ struct EncodingHeader {
   int simultaneous_slices = 1;
   /// Each `spacing` of `multiband` lists how far the slices lie from their readouts' position.
   std::vector<std::vector<float>> slice_offsets_mm = {};
-  // The following members are read, but not written.
+  // Of the following members, only `last_contrast` and `last_set` are written.
   int first_line = 0;
   int last_line = 0;
   int last_average = 0;
@@ -62,7 +62,7 @@ struct ScanHeader : EncodingHeader {
   Study study;  ///< read, but not written
   /// Some formats store all of Cartesian k-space, sampled or not. The XML has this as a user parameter.
   bool zeros_are_unsampled = false;
-  // The following members are read, but not written.
+  // Of the following members, only `sequence` is written.
   SequenceParameters sequence = {};
   std::vector<std::string> coil_names = {};
   std::optional<double> echo_spacing_ms = {};

@@ -41,7 +41,8 @@ def spokes(count, frame=0):
 def signals(count, k, frame=0):
     """Returns [slice, readout, coil, sample]."""
     near = PIXELS[INSIDE[0]]
-    along_x, along_y = (np.exp(-2j * np.pi * np.outer(near, part.ravel()) / N).astype("c8") for part in (k.real, k.imag))
+    along_x, along_y = (np.exp(-2j * np.pi * np.outer(near, part.ravel()) / N).astype("c8")
+                        for part in (k.real, k.imag))
     seen = np.array([(body(s, frame) * coils(s))[(..., *INSIDE)] for s in range(count)], "c8")
     return (seen @ along_x * along_y).sum(2).reshape(count, COILS, *k.shape).transpose(0, 2, 1, 3) / N ** 2
 
@@ -78,9 +79,22 @@ def header(label, encoded=(1, 8), recon=(1, 8), limits="", parallel="", vendor="
                        "</acquisitionSystemInformation><sequenceParameters><TR>3</TR></sequenceParameters>")
 
 
+def encoded(slices, sign=-1):
+    numbers = np.arange(len(slices))
+    return np.tensordot(np.exp(sign * 2j * np.pi * np.outer(numbers, numbers) / len(slices)), slices, 1)
+
+
+def multiband(label, count, offsets_mm=None, delta_kz=None, calibration="other", mode="", **more):
+    offsets = "".join(f"<dZ>{mm}</dZ>" for mm in (30 * np.arange(count) if offsets_mm is None else offsets_mm))
+    return header(label, parallel=f"<calibrationMode>{mode}</calibrationMode><multiband><spacing>{offsets}</spacing>"
+                  f"<deltaKz>{delta_kz or 1 / count}</deltaKz><multiband_factor>{count}</multiband_factor>"
+                  f"<calibration>{calibration}</calibration></multiband>", **more)
+
+
 def replay(path, *flags, status=0):
     """Returns the images and their headers, or else the error."""
-    said = tactus("replay", path, "-o", "out.h5", "--devices", DEVICES, "--report", "report.json", *flags, status=status)
+    said = tactus("replay", path, "-o", "out.h5", "--devices", DEVICES, "--report", "report.json", *flags,
+                  status=status)
     return said if status else (read_images("out.h5"), read_images("out.h5", "header"))
 
 
