@@ -1,5 +1,6 @@
-"""A frame of simultaneous slices is one task that gives an image for each slice."""
+"""One task gives an image for each simultaneous slice, or for each direction of flow."""
 import csv
+import importlib
 import json
 import select
 import socket
@@ -12,7 +13,8 @@ import zmq
 
 import mri_scan
 import wire
-from mri_scan import CALIBRATION, N, blob
+from flow_scan import FlowScan
+from mri_scan import CALIBRATION, FOV_MM, N, blob
 from pacs import MockPacs, destination, subject
 from raw_files import read_images
 from service import DEVICES, tactus, wait_for
@@ -25,7 +27,7 @@ CENTRE = range(N // 2 - 6, N // 2 + 6)
 FURTHER = """version = 1
 extends = "nlinv"
 output = ["pixels", "angle", "row"]
-stage.angle = { kind = "component", input = "image", output = "phase" }
+stage.angle = { kind = "component", input = "image", set = { output = "phase" } }
 buffer.row = { shape = [2], initial = 7 }
 """
 
@@ -77,7 +79,7 @@ def slices_of(images):
 
 @pytest.fixture(scope="module")
 def five(tmp_path_factory):
-    xml = multiband("radial", 5).replace("<encoding>", subject()[15:-16] + "<encoding>")
+    xml = multiband("radial", 5).replace("<encoding>", subject()[15:-16] + "<encoding>").encode()
     return wire.RawScan(mri_scan.write(tmp_path_factory.mktemp("five") / "scan.h5", xml, radial(5), 1 / N), 45)
 
 
@@ -124,7 +126,8 @@ def test_each_slice_has_its_own_later_stages_and_further_outputs():
     assert error(images[-3:], truth(3, FRAMES - 2)) < 0.08
     assert list(read_images("out_angle.h5", "header")["slice"]) == [0, 1, 2] * FRAMES
     angles = read_images("out_angle.h5")
-    assert not np.allclose(angles[-1], angles[-2], atol=0.1)
+    turned = np.angle((images[-3:] * np.exp(1j * (angles[-3:] - angles[:3]))).sum((1, 2)))
+    assert turned == pytest.approx(0.1 * (FRAMES - 1) * np.array([0, 1, -2]), abs=0.1)
     with open("out_row.csv") as table:
         assert [(int(row["frame"]), int(row["slice"])) for row in csv.DictReader(table)] == [*np.ndindex(FRAMES, 3)]
 
@@ -153,13 +156,13 @@ def test_devices_share_a_frame_or_take_a_group_each(five):
     assert [row["device"] for row in report()["series"]] == [0, 0, 1, 1]
 
 
-@pytest.mark.parametrize("protocol, stage", [
+@pytest.mark.parametrize("protocol, cause", [
     ("gridding", "sliding-window"),
-    ('extends = "nlinv"\noutput = ["pixels", "all"]\nstage.all = { kind = "encodings", input = "pixels" }', "encodings")])
-def test_stages_that_cannot_separate_slices_are_refused(five, protocol, stage):
+    ('extends = "nlinv"\noutput = ["pixels", "all"]\nstage.all = { kind = "encodings", input = "pixels" }', "together")])
+def test_stages_that_cannot_separate_slices_are_refused(five, protocol, cause):
     Path("own.toml").write_text("version = 1\n" + protocol)
     said = replay(five.file, "--protocol", "own.toml" if "=" in protocol else protocol, status=2)
-    assert stage in said and "5 simultaneous slices" in said and not Path("out.h5").exists()
+    assert cause in said and "simultaneous slices" in said and not Path("out.h5").exists()
 
 
 def test_every_client_and_the_pacs_get_the_images_of_replay(serve, five):
@@ -222,3 +225,26 @@ def test_a_frame_is_dropped_with_all_its_slices(serve, five):
         return counts["dropped"]
 
     wait_for(is_overloaded)
+
+
+def test_the_three_velocities_of_four_sets_reach_clients_and_python(serve, monkeypatch):
+    scan = FlowScan(matrix=32, radius=4, motion=0, frames=3, start=0.1, coils=4, finer=2, encodings=(0, 0.2, 1, -0.4))
+    raw = wire.RawScan(scan.write(Path("scan.h5")), spokes=4 * scan.matrix)
+    expected = wire.replayed(Path("scan.h5"), "--protocol", "flow", "--set", "flow_encoding=simple")
+    service = serve()
+    with Dealer(service) as client:
+        replies, _ = client.send(raw.whole(protocol="flow", flow_encoding="simple")).until_close()
+    assert [reply.attributes.get("Output") for reply in replies] == [None, "magnitude", "vessel", None, None] * 3
+    assert np.array_equal([reply.pixels for reply in replies if "Output" not in reply.attributes], expected)
+    assert len({service.api(f"scans/1/preview?series={series}&output=1") for series in range(3)}) == 1
+    tactus("send", "scan.h5", "--to", service.ingest, "--protocol", "flow", "--set", "flow_encoding=simple",
+           "--set", "overrun=wait", "-o", "sent.h5")
+    assert np.array_equal(read_images("sent.h5"), expected)
+
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "tools/python")
+    reconstruct = importlib.import_module("tactus").reconstruct
+    kspace = np.array([one.data for one in scan.readouts()]).reshape(3, 32, 4, 4, 64)
+    options = dict(axes="frame y set coil x", protocol="flow", venc_cm_s=150, flow_encoding="simple",
+                   readout_oversampling=2, field_of_view_mm=FOV_MM, devices=DEVICES)
+    assert reconstruct(kspace, **options) == pytest.approx(expected.reshape(3, 3, 32, 32), abs=0.5)
+    assert reconstruct(kspace, output_name="magnitude", **options).shape == (3, 32, 32)
