@@ -44,6 +44,8 @@ class MessageGrouper {
   /// The last group ends with a close, and after it there is none.
   std::optional<MessageGroup> next();
   std::vector<std::string> notes() const;
+  /// Whether a frame here has all its echoes and sets, as it does if the protocol is known to join them.
+  bool joins_encodings() const { return script_.options.joins_encodings; }
 
  private:
   void take(const io::mrd::Message& message, MessageGroup& group);

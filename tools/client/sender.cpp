@@ -52,6 +52,7 @@ class Sender {
   }
 
   SendResult run(MessageGrouper& reader) {
+    sends_joined_frames_ = reader.joins_encodings();
     reading_ = start(groups_, [this, &reader] {
       while (std::optional<MessageGroup> group = reader.next()) {
         if (!groups_.push(std::move(*group))) break;
@@ -155,16 +156,16 @@ class Sender {
     const io::mrd::ReplyAttributes reply = io::mrd::parse_reply_attributes(attributes);
     if (!reply.output.empty()) return;
     const std::int64_t oldest = result_.frames - std::ssize(in_flight_);
-    result_.frames_per_image = reply.encodings;
+    const int encodings = result_.frames_per_image = sends_joined_frames_ ? 1 : reply.encodings;
     // An image of several encodings is timed from the last of them.
     const std::int64_t number =
         reply.frame_number
-            ? (std::clamp<std::int64_t>(*reply.frame_number, -1, result_.frames) + 1) * reply.encodings - 1
+            ? (std::clamp<std::int64_t>(*reply.frame_number, -1, result_.frames) + 1) * encodings - 1
             : oldest;
     // A frame's later images are timed from the same end as its first.
     const auto keep = [&] {
       const auto latency_ms = static_cast<float>(Milliseconds(time - answered_end_).count());
-      result_.images.push_back({number / reply.encodings, latency_ms, reply.is_late, reply.is_cut});
+      result_.images.push_back({number / encodings, latency_ms, reply.is_late, reply.is_cut});
     };
     if (number == oldest - 1 && !result_.images.empty()) return keep();
     if (number < oldest || number >= result_.frames)
@@ -187,6 +188,7 @@ class Sender {
   Clock::time_point answered_end_;           ///< when the frame of the latest image ended
   std::size_t most_in_flight_ = kMostFramesInFlight;
   SendResult result_;
+  bool sends_joined_frames_ = false;
   bool has_sent_close_ = false;
   bool is_closed_ = false;
   Channel<MessageGroup> groups_{kGroupsAhead};

@@ -1,6 +1,5 @@
 """One task gives an image for each simultaneous slice, or for each direction of flow."""
 import csv
-import importlib
 import json
 import select
 import socket
@@ -20,6 +19,7 @@ from raw_files import read_images
 from service import DEVICES, tactus, wait_for
 from slab_scan import (INSIDE, LINES, coils, encoded, error, flagged, multiband, noisy, readout, replay,
                        replay_readouts, signals, spokes, truth)
+from tactus import reconstruct
 from wire import CLOSE, Dealer, Tcp
 
 FRAMES = 6
@@ -227,7 +227,7 @@ def test_a_frame_is_dropped_with_all_its_slices(serve, five):
     wait_for(is_overloaded)
 
 
-def test_the_three_velocities_of_four_sets_reach_clients_and_python(serve, monkeypatch):
+def test_the_three_velocities_of_four_sets_reach_clients_and_python(serve):
     scan = FlowScan(matrix=32, radius=4, motion=0, frames=3, start=0.1, coils=4, finer=2, encodings=(0, 0.2, 1, -0.4))
     raw = wire.RawScan(scan.write(Path("scan.h5")), spokes=4 * scan.matrix)
     expected = wire.replayed(Path("scan.h5"), "--protocol", "flow", "--set", "flow_encoding=simple")
@@ -241,8 +241,6 @@ def test_the_three_velocities_of_four_sets_reach_clients_and_python(serve, monke
            "--set", "overrun=wait", "-o", "sent.h5")
     assert np.array_equal(read_images("sent.h5"), expected)
 
-    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "tools/python")
-    reconstruct = importlib.import_module("tactus").reconstruct
     kspace = np.array([one.data for one in scan.readouts()]).reshape(3, 32, 4, 4, 64)
     options = dict(axes="frame y set coil x", protocol="flow", venc_cm_s=150, flow_encoding="simple",
                    readout_oversampling=2, field_of_view_mm=FOV_MM, devices=DEVICES)
