@@ -6,22 +6,22 @@ import h5py
 import numpy as np
 import pytest
 
-from service import tactus
+from service import DEVICES, tactus
 
 COILS = 3
 
 
 class Phantom:
-    def __init__(self, folder, kind, *options, matrix=64, frames=1, noise=0):
+    def __init__(self, folder, kind, *options, matrix=64, frames=1, coils=COILS, noise=0):
         folder.mkdir(exist_ok=True)
         self.file, self.matrix = folder / "scan.h5", matrix
-        tactus("phantom", kind, *options, "-o", self.file, "--matrix", matrix, "--frames", frames, "--coils", COILS,
+        tactus("phantom", kind, *options, "-o", self.file, "--matrix", matrix, "--frames", frames, "--coils", coils,
                "--rms-noise", noise, "--truth", folder / "truth.npy", "--truth-table", folder / "truth.csv")
         self.truth = np.load(folder / "truth.npy")
         self.table = np.genfromtxt(folder / "truth.csv", delimiter=",", names=True)
         with h5py.File(self.file) as file:
             rows, self.xml = file["dataset/data"][:], ElementTree.fromstring(file["dataset/xml"][0])
-        data = np.stack(rows["data"]).view("c8").reshape(len(rows), COILS, -1)
+        data = np.stack(rows["data"]).view("c8").reshape(len(rows), coils, -1)
         is_noise = rows["head"]["flags"] == 1 << 18
         self.noise, self.data, self.heads = data[is_noise], data[~is_noise], rows["head"][~is_noise]
         self.k = matrix * np.stack(rows["traj"][~is_noise]).reshape(len(self.data), -1, 2)
@@ -191,3 +191,37 @@ def test_the_noise_is_a_share_of_the_samples_and_equals_that_of_the_noise_scan(t
 def test_nonsense_is_refused(tmp_path, words, cause):
     assert cause in tactus("phantom", *words.split(), "-o", tmp_path / "scan.h5", status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def replayed(scan, *words):
+    tactus("replay", scan.file, "-o", path := scan.file.with_name("images.npy"), "--devices", DEVICES, *words)
+    images = np.load(path)
+    assert images.shape == scan.truth.shape
+    return images
+
+
+@pytest.mark.parametrize("words, frames, limit", [
+    ("multiband --slices 2", 6, 0.15), ("multiband --slices 2 --readouts cartesian", 1, 0.15),
+    ("stack --slices 2", 4, 0.15), ("stack --slices 2 --readouts spiral", 4, 0.15),
+    ("stack --slices 2 --readouts cartesian", 1, 0.1)])
+def test_replay_finds_the_true_slices_without_a_setting(tmp_path, words, frames, limit):
+    scan = Phantom(tmp_path, *words.split(), frames=frames, coils=8, noise=0.05)
+    assert error(replayed(scan)[-1], scan.truth[-1]) < limit
+
+
+def test_replay_finds_the_true_velocities_without_a_setting(tmp_path):
+    scan = Phantom(tmp_path, "flow", "--sets", 4, frames=10, coils=6, noise=0.05)
+    vessel = scan.truth != 0
+    assert error(replayed(scan, "--protocol", "flow")[vessel], scan.truth[vessel]) < 0.3
+
+
+def test_replay_finds_the_true_temperature_without_a_setting(tmp_path):
+    scan = Phantom(tmp_path, "thermometry", frames=36, coils=6, noise=0.05)
+    spot = scan.truth > 2
+    assert error(replayed(scan, "--protocol", "thermometry")[spot], scan.truth[spot]) < 0.15
+
+
+def test_the_field_map_corrects_the_spiral(tmp_path):
+    scan = Phantom(tmp_path, "spiral", frames=5, coils=6, noise=0.05)
+    corrected = error(replayed(scan, "--set", f"field_map={tmp_path}/scan_field.npy")[-1], scan.truth[-1])
+    assert corrected < 0.12 and error(replayed(scan)[-1], scan.truth[-1]) > 1.5 * corrected
