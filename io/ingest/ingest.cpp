@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "io/ingest/cartesian/early_ends.hpp"
 #include "io/ingest/kspace_rows.hpp"
 #include "io/limits.hpp"
 
@@ -28,7 +29,8 @@ Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Note
     survey_.emplace(normalizer_.header(), normalizer_.options());
 }
 
-void Ingest::push(const mrd::Acquisition& acquisition) {
+void Ingest::push(const mrd::Acquisition& marked) {
+  const mrd::Acquisition acquisition = without_early_end(marked, normalizer_.header(), normalizer_.options());
   was_held_ = false;
   if (survey_) {
     if (survey_->hold(acquisition)) end_survey();

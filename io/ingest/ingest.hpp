@@ -23,7 +23,7 @@ class Ingest {
   Ingest(const Ingest&) = delete;  // Its parts refer to each other.
   Ingest& operator=(const Ingest&) = delete;
 
-  void push(const mrd::Acquisition& acquisition);
+  void push(const mrd::Acquisition& marked);
   /// The scan is over: frames that are still open end here.
   void flush();
   /// Call this after each push() and flush(), until it returns false. It takes the storage of `frame` in
