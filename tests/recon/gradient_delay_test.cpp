@@ -159,7 +159,7 @@ TEST(GradientDelay, SkipsSamplesThatAreNotFinite) {
 }
 
 TEST(GradientDelay, NeedsSignal) {
-  EXPECT_FALSE(estimate_gradient_delay({}));
+  EXPECT_FALSE(estimate_gradient_delay(Kspace{}));
   EXPECT_FALSE(estimate_gradient_delay(measure({.scale = 0, .noise = 0})));
   EXPECT_FALSE(estimate_gradient_delay(measure({.scale = 0})));
   EXPECT_FALSE(estimate_gradient_delay(measure({.coils = 1, .scale = 0})));

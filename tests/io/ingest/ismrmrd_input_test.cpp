@@ -15,7 +15,7 @@ using testing::HasSubstr;
 using RadialInput = PeerScan;
 
 TEST_F(RadialInput, GivesItsFramesLabelsAndDescription) {
-  header.sequenceParameters = SequenceParameters{};
+  header.sequenceParameters = ISMRMRD::SequenceParameters{};
   header.sequenceParameters->TR = std::vector{2.5F};
   Acquisition& first = readouts[kSpokes];
   first.position()[2] = 12;
