@@ -18,6 +18,7 @@ from service import PATIENCE_S, tactus, wait_for
 from wire import CLOSE, Dealer
 
 TO_RAS = np.array([-1, -1, 1])
+SUBJECT = "<subjectInformation><patientID>4711</patientID></subjectInformation>"
 
 
 def read_mrd(path):
@@ -34,9 +35,14 @@ def read_dicom(path):
     return pydicom.dcmread(path)
 
 
+def stored_values(image):
+    """What a PACS has received has no file header, which pydicom would need."""
+    return np.frombuffer(image.PixelData, "<u2").reshape(-1, image.Rows, image.Columns)
+
+
 def real_values(image):
     """The values by the Real World Value Mapping, which the rescale has to agree with."""
-    shared, stored = image.SharedFunctionalGroupsSequence[0], image.pixel_array.astype(float)
+    shared, stored = image.SharedFunctionalGroupsSequence[0], stored_values(image).astype(float)
     rescale, (mapping,) = shared.PixelValueTransformationSequence[0], shared.RealWorldValueMappingSequence
     values = mapping.RealWorldValueSlope * stored + mapping.RealWorldValueIntercept
     assert np.allclose(values, float(rescale.RescaleSlope) * stored + float(rescale.RescaleIntercept))

@@ -7,16 +7,16 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mri_scan
-from image_readers import TO_RAS, read_dicom, read_mrd, send_and_get, viewing
+from image_readers import SUBJECT, TO_RAS, read_dicom, read_mrd, send_and_get, stored_values, viewing
 from mri_scan import FOV_MM, N
-from pacs import MockPacs, destination, subject
+from pacs import MockPacs, destination
 from raw_files import tactus
 from service import DEVICES, wait_for
 from slab_scan import LINES, flagged, header, limit, noisy, readout, signals, spokes
 
 TILTED = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix()
 LEFT_HANDED = TILTED * [[1], [1], [-1]]
-CENTRE_MM, THICKNESS_MM, FRAMES, PERIOD_S = np.array([10, -20, 35]), 5, 3, 0.75
+CENTRE_MM, THICKNESS_MM, FRAMES, PERIOD_S = np.array([10, -20, 35]), 5, 3, 1.5
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def mark_mm(axes, frame, slab_mm=0):
     return CENTRE_MM + np.array([8 * (frame - 6), 40, THICKNESS_MM * (frame - 1) + slab_mm]) @ axes
 
 
-def write_slabs(axes, count=6, slabs_mm=(0,), frames=FRAMES, counts_frames=True):
+def write_slabs(axes, count=6, slabs_mm=(0,), counts_frames=True):
     """A mark in an ellipsoid that leaves the first slice empty. The signal is summed in patient coordinates."""
     sizes = np.array([N, N, count])
     grid = np.stack(np.meshgrid(*(np.arange(size) - size // 2 for size in sizes), indexing="ij"), -1)
@@ -38,19 +38,20 @@ def write_slabs(axes, count=6, slabs_mm=(0,), frames=FRAMES, counts_frames=True)
     waves = [np.exp(-2j * np.pi * np.outer(k, np.arange(size) - size // 2) / size)
              for k, size in zip((LINES[0].real, LINES[:, 0].imag, np.arange(count) - count // 2), sizes)]
     rows = []
-    for frame, slab in np.ndindex(frames, len(slabs_mm)):
+    for frame, slab in np.ndindex(FRAMES, len(slabs_mm)):
         position = CENTRE_MM + slabs_mm[slab] * axes[2]
-        is_mark = np.linalg.norm(position + offsets_mm - mark_mm(axes, frame % FRAMES, slabs_mm[slab]), axis=-1) < 1
+        is_mark = np.linalg.norm(position + offsets_mm - mark_mm(axes, frame, slabs_mm[slab]), axis=-1) < 1
         data = noisy(np.einsum("xyz,ax,by,cz->cba", body + 3 * is_mark, *waves, optimize=True), frame)
+        start = 1000 + round(PERIOD_S * frame / 0.0025)
         rows += flagged([readout(data[partition, line, None], LINES[line], line, partition, slice=slab,
                                  repetition=frame * counts_frames, position=position, read_dir=axes[0],
                                  phase_dir=axes[1], slice_dir=axes[2],
-                                 acquisition_time_stamp=1000 + round(400 * PERIOD_S * frame) + line * count + partition)
+                                 acquisition_time_stamp=start + 2 * (line * count + partition))
                          for line in range(N) for partition in range(count)])
     space = (count, count * THICKNESS_MM)
     xml = header("cartesian", space, space, limit("kspace_encoding_step_2", count - 1, count // 2)
-                 + limit("slice", len(slabs_mm) - 1))
-    return mri_scan.write("scan.h5", xml.replace("<encoding>", subject()[15:-16] + "<encoding>"), rows)
+                 + limit("slice", len(slabs_mm) - 1)).replace("<TR>3", "<TR>5")
+    return mri_scan.write("scan.h5", xml.replace("<encoding>", SUBJECT + "<encoding>"), rows)
 
 
 def brightest(volume):
@@ -60,7 +61,7 @@ def brightest(volume):
 def volumes_of(image):
     """Maps a stack and a time to the voxels [z, y, x] and the place of the brightest, by the file's own order."""
     frames, measures = {}, image.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
-    for pixels, groups in zip(image.pixel_array, image.PerFrameFunctionalGroupsSequence):
+    for pixels, groups in zip(stored_values(image), image.PerFrameFunctionalGroupsSequence):
         stack, position, time = groups.FrameContentSequence[0].DimensionIndexValues
         frames.setdefault((stack, time), []).append((pixels, groups))
         assert position == len(frames[stack, time])

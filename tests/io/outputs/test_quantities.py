@@ -7,8 +7,8 @@ from PIL import Image
 
 from flow_scan import FlowScan
 from heated_scan import HeatedScan
-from image_readers import read_dicom, read_mrd, real_values, send_and_get, viewing
-from pacs import MockPacs, destination, subject
+from image_readers import SUBJECT, read_dicom, read_mrd, real_values, send_and_get, viewing
+from pacs import MockPacs, destination
 from raw_files import tactus
 from service import DEVICES, wait_for
 
@@ -24,7 +24,7 @@ def in_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def heated(tmp_path_factory):
-    xml = HEATED.header().replace("<experimentalConditions>", subject()[15:-16] + "<experimentalConditions>")
+    xml = HEATED.header().replace("<experimentalConditions>", SUBJECT + "<experimentalConditions>")
     return HEATED.write(tmp_path_factory.mktemp("heated") / "scan.h5", xml=xml)
 
 
@@ -109,7 +109,7 @@ def test_an_image_without_any_value_is_written(heated):
     blank = np.full(found.pixels[0].shape, np.nan)
     send_and_get(heated, [(found.heads[0], found.attributes[0], blank)],
                  *outputs("b.h5", "b.dcm", "b.nii", "b.png", "b.gif", "b.tif"))
-    assert_array_equal(real_values(read_dicom("b.dcm")), blank)
+    assert_array_equal(real_values(read_dicom("b.dcm"))[0], blank)
     assert_array_equal(read_mrd("b.h5").pixels[0], blank)
     with Image.open("b.png") as png:
         assert not np.any(png)
