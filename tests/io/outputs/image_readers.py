@@ -100,5 +100,7 @@ def viewing(service):
         with viewer.makefile("rb") as reader:
             thread = threading.Thread(target=watch, daemon=True)
             thread.start()
-            yield seen
-            wait_for(lambda: show("end") or thread.join(0.5) or not thread.is_alive())
+            try:
+                yield seen
+            finally:
+                wait_for(lambda: show("end") or thread.join(0.5) or not thread.is_alive())

@@ -1,4 +1,7 @@
 """The slices of a 3D scan are one volume in NIfTI, DICOM and OpenIGTLink, with a mark at its true place."""
+import struct
+
+import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mri_scan
+import wire
 from image_readers import SUBJECT, TO_RAS, read_dicom, read_mrd, send_and_get, stored_values, viewing
 from mri_scan import FOV_MM, N
 from pacs import MockPacs, destination
@@ -143,6 +147,26 @@ def test_a_viewer_a_pacs_and_the_client_get_volumes(serve, axes, count):
     for frame, (image, (_, place_mm)) in enumerate(zip(seen, volumes_of(pacs.images[0]).values())):
         assert_allclose(image.place(brightest(image.voxels)[::-1]), mark_mm(axes, frame), atol=0.01)
         assert_allclose(place_mm, mark_mm(axes, frame), atol=0.01)
+
+
+def test_a_viewer_keeps_the_last_image_of_a_dropped_slice(serve):
+    with h5py.File(write_slabs(LEFT_HANDED)) as file:
+        xml, rows = file["dataset/xml"][0].decode(), file["dataset/data"][:]
+    burst = 8 * b"".join(struct.pack("<H340s", 1008, row["head"].tobytes()) + row["data"].tobytes() for row in rows)
+    service = serve()
+    with viewing(service) as seen, wire.Dealer(service) as client:
+        images, error = client.send([wire.configuration("nlinv", overrun="drop", deadline_ms=30), wire.header(xml),
+                                     burst, wire.CLOSE]).until_close()
+    assert not error and 0 < len(images) < 8 * FRAMES * 6
+    volume, expected = np.zeros((6, N, N)), {}
+    for image in images:
+        volume[5 - struct.unpack_from("<H", image.head, 98)[0]] = image.pixels
+        expected[int(image.attributes["FrameNumber"]) // 6] = volume.copy()
+    assert seen
+    for image in seen:
+        assert any(np.array_equal(image.voxels, one) for one in expected.values())
+        assert_allclose(image.place(np.array([N // 2, N // 2, 2])), CENTRE_MM, atol=0.01)
+    assert len(expected) > 4 or len(seen) == len(expected)  # A viewer may miss some of a longer burst.
 
 
 @pytest.mark.parametrize("offsets_mm, is_volume", [((0, -10, 10), True), ((0, 40, 80), False), ((0, 8, 20), False)])
