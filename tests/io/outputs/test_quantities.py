@@ -11,6 +11,7 @@ from image_readers import SUBJECT, read_dicom, read_mrd, real_values, send_and_g
 from pacs import MockPacs, destination
 from raw_files import tactus
 from service import DEVICES, wait_for
+from tactus_client import Subscriber
 
 HEATED = HeatedScan(size=32, coils=3, peak_k=40, heating=(0,) * 9 + (0.3, 0.6, 0.9, 1))
 MAPS = {"": ("temperature_change", "K"), "_uncertainty": ("temperature_uncertainty", "K"),
@@ -119,9 +120,10 @@ def test_a_client_a_pacs_and_a_viewer_get_all_maps(serve, heated, tmp_path):
     replay(heated, "thermometry", "-o", "t.h5")
     with MockPacs() as pacs:
         service = serve("--record", tmp_path / "records", config=destination("archive", pacs.port, "scans"))
-        with viewing(service) as seen:
+        with Subscriber(service.publish) as subscriber, viewing(service) as seen:
             tactus("send", heated, "--to", service.ingest, "--protocol", "thermometry", "--name", "a long scan's name",
                    "--set", "overrun=wait", "-o", "sent.h5")
+            assert next(image for image in subscriber if image.output == "dose").units == "min"
         wait_for(lambda: len(pacs.images) == 4)
     replay(max((tmp_path / "records").iterdir(), key=lambda file: file.stat().st_size), "thermometry", "-o", "again.h5")
     for name, (quantity, _) in MAPS.items():
