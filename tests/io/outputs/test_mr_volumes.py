@@ -1,4 +1,7 @@
 """The slices of a 3D scan are one volume in NIfTI, DICOM and OpenIGTLink, with a mark at its true place."""
+import struct
+
+import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -7,16 +10,17 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mri_scan
-from image_readers import TO_RAS, read_dicom, read_mrd, send_and_get, viewing
+import wire
+from image_readers import SUBJECT, TO_RAS, read_dicom, read_mrd, send_and_get, stored_values, viewing
 from mri_scan import FOV_MM, N
-from pacs import MockPacs, destination, subject
+from pacs import MockPacs, destination
 from raw_files import tactus
 from service import DEVICES, wait_for
 from slab_scan import LINES, flagged, header, limit, noisy, readout, signals, spokes
 
 TILTED = Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix()
 LEFT_HANDED = TILTED * [[1], [1], [-1]]
-CENTRE_MM, THICKNESS_MM, FRAMES, PERIOD_S = np.array([10, -20, 35]), 5, 3, 0.75
+CENTRE_MM, THICKNESS_MM, FRAMES, PERIOD_S = np.array([10, -20, 35]), 5, 3, 1.5
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +33,7 @@ def mark_mm(axes, frame, slab_mm=0):
     return CENTRE_MM + np.array([8 * (frame - 6), 40, THICKNESS_MM * (frame - 1) + slab_mm]) @ axes
 
 
-def write_slabs(axes, count=6, slabs_mm=(0,), frames=FRAMES, counts_frames=True):
+def write_slabs(axes, count=6, slabs_mm=(0,), counts_frames=True):
     """A mark in an ellipsoid that leaves the first slice empty. The signal is summed in patient coordinates."""
     sizes = np.array([N, N, count])
     grid = np.stack(np.meshgrid(*(np.arange(size) - size // 2 for size in sizes), indexing="ij"), -1)
@@ -38,19 +42,20 @@ def write_slabs(axes, count=6, slabs_mm=(0,), frames=FRAMES, counts_frames=True)
     waves = [np.exp(-2j * np.pi * np.outer(k, np.arange(size) - size // 2) / size)
              for k, size in zip((LINES[0].real, LINES[:, 0].imag, np.arange(count) - count // 2), sizes)]
     rows = []
-    for frame, slab in np.ndindex(frames, len(slabs_mm)):
+    for frame, slab in np.ndindex(FRAMES, len(slabs_mm)):
         position = CENTRE_MM + slabs_mm[slab] * axes[2]
-        is_mark = np.linalg.norm(position + offsets_mm - mark_mm(axes, frame % FRAMES, slabs_mm[slab]), axis=-1) < 1
+        is_mark = np.linalg.norm(position + offsets_mm - mark_mm(axes, frame, slabs_mm[slab]), axis=-1) < 1
         data = noisy(np.einsum("xyz,ax,by,cz->cba", body + 3 * is_mark, *waves, optimize=True), frame)
+        start = 1000 + round(PERIOD_S * frame / 0.0025)
         rows += flagged([readout(data[partition, line, None], LINES[line], line, partition, slice=slab,
                                  repetition=frame * counts_frames, position=position, read_dir=axes[0],
                                  phase_dir=axes[1], slice_dir=axes[2],
-                                 acquisition_time_stamp=1000 + round(400 * PERIOD_S * frame) + line * count + partition)
+                                 acquisition_time_stamp=start + 2 * (line * count + partition))
                          for line in range(N) for partition in range(count)])
     space = (count, count * THICKNESS_MM)
     xml = header("cartesian", space, space, limit("kspace_encoding_step_2", count - 1, count // 2)
-                 + limit("slice", len(slabs_mm) - 1))
-    return mri_scan.write("scan.h5", xml.replace("<encoding>", subject()[15:-16] + "<encoding>"), rows)
+                 + limit("slice", len(slabs_mm) - 1)).replace("<TR>3", "<TR>5")
+    return mri_scan.write("scan.h5", xml.replace("<encoding>", SUBJECT + "<encoding>"), rows)
 
 
 def brightest(volume):
@@ -60,7 +65,7 @@ def brightest(volume):
 def volumes_of(image):
     """Maps a stack and a time to the voxels [z, y, x] and the place of the brightest, by the file's own order."""
     frames, measures = {}, image.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
-    for pixels, groups in zip(image.pixel_array, image.PerFrameFunctionalGroupsSequence):
+    for pixels, groups in zip(stored_values(image), image.PerFrameFunctionalGroupsSequence):
         stack, position, time = groups.FrameContentSequence[0].DimensionIndexValues
         frames.setdefault((stack, time), []).append((pixels, groups))
         assert position == len(frames[stack, time])
@@ -142,6 +147,26 @@ def test_a_viewer_a_pacs_and_the_client_get_volumes(serve, axes, count):
     for frame, (image, (_, place_mm)) in enumerate(zip(seen, volumes_of(pacs.images[0]).values())):
         assert_allclose(image.place(brightest(image.voxels)[::-1]), mark_mm(axes, frame), atol=0.01)
         assert_allclose(place_mm, mark_mm(axes, frame), atol=0.01)
+
+
+def test_a_viewer_keeps_the_last_image_of_a_dropped_slice(serve):
+    with h5py.File(write_slabs(LEFT_HANDED)) as file:
+        xml, rows = file["dataset/xml"][0].decode(), file["dataset/data"][:]
+    burst = 8 * b"".join(struct.pack("<H340s", 1008, row["head"].tobytes()) + row["data"].tobytes() for row in rows)
+    service = serve()
+    with viewing(service) as seen, wire.Dealer(service) as client:
+        images, error = client.send([wire.configuration("nlinv", overrun="drop", deadline_ms=30), wire.header(xml),
+                                     burst, wire.CLOSE]).until_close()
+    assert not error and 0 < len(images) < 8 * FRAMES * 6
+    volume, expected = np.zeros((6, N, N)), {}
+    for image in images:
+        volume[5 - struct.unpack_from("<H", image.head, 98)[0]] = image.pixels
+        expected[int(image.attributes["FrameNumber"]) // 6] = volume.copy()
+    assert seen
+    for image in seen:
+        assert any(np.array_equal(image.voxels, one) for one in expected.values())
+        assert_allclose(image.place(np.array([N // 2, N // 2, 2])), CENTRE_MM, atol=0.01)
+    assert len(expected) > 4 or len(seen) == len(expected)  # A viewer may miss some of a longer burst.
 
 
 @pytest.mark.parametrize("offsets_mm, is_volume", [((0, -10, 10), True), ((0, 40, 80), False), ((0, 8, 20), False)])

@@ -7,10 +7,11 @@ from PIL import Image
 
 from flow_scan import FlowScan
 from heated_scan import HeatedScan
-from image_readers import read_dicom, read_mrd, real_values, send_and_get, viewing
-from pacs import MockPacs, destination, subject
+from image_readers import SUBJECT, read_dicom, read_mrd, real_values, send_and_get, viewing
+from pacs import MockPacs, destination
 from raw_files import tactus
 from service import DEVICES, wait_for
+from tactus_client import Subscriber
 
 HEATED = HeatedScan(size=32, coils=3, peak_k=40, heating=(0,) * 9 + (0.3, 0.6, 0.9, 1))
 MAPS = {"": ("temperature_change", "K"), "_uncertainty": ("temperature_uncertainty", "K"),
@@ -24,7 +25,7 @@ def in_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def heated(tmp_path_factory):
-    xml = HEATED.header().replace("<experimentalConditions>", subject()[15:-16] + "<experimentalConditions>")
+    xml = HEATED.header().replace("<experimentalConditions>", SUBJECT + "<experimentalConditions>")
     return HEATED.write(tmp_path_factory.mktemp("heated") / "scan.h5", xml=xml)
 
 
@@ -109,7 +110,7 @@ def test_an_image_without_any_value_is_written(heated):
     blank = np.full(found.pixels[0].shape, np.nan)
     send_and_get(heated, [(found.heads[0], found.attributes[0], blank)],
                  *outputs("b.h5", "b.dcm", "b.nii", "b.png", "b.gif", "b.tif"))
-    assert_array_equal(real_values(read_dicom("b.dcm")), blank)
+    assert_array_equal(real_values(read_dicom("b.dcm"))[0], blank)
     assert_array_equal(read_mrd("b.h5").pixels[0], blank)
     with Image.open("b.png") as png:
         assert not np.any(png)
@@ -119,9 +120,10 @@ def test_a_client_a_pacs_and_a_viewer_get_all_maps(serve, heated, tmp_path):
     replay(heated, "thermometry", "-o", "t.h5")
     with MockPacs() as pacs:
         service = serve("--record", tmp_path / "records", config=destination("archive", pacs.port, "scans"))
-        with viewing(service) as seen:
+        with Subscriber(service.publish) as subscriber, viewing(service) as seen:
             tactus("send", heated, "--to", service.ingest, "--protocol", "thermometry", "--name", "a long scan's name",
                    "--set", "overrun=wait", "-o", "sent.h5")
+            assert next(image for image in subscriber if image.output == "dose").units == "min"
         wait_for(lambda: len(pacs.images) == 4)
     replay(max((tmp_path / "records").iterdir(), key=lambda file: file.stat().st_size), "thermometry", "-o", "again.h5")
     for name, (quantity, _) in MAPS.items():
