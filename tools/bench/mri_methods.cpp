@@ -1,6 +1,7 @@
 // tactus bench mri: speed, energy and error of the methods beyond one magnitude slice.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -71,10 +72,10 @@ class MethodTrial {
     return feed;
   }
 
-  void play(int index, ReadoutFeed& feed) {
-    std::vector<SimulatedReadout>& frame = frames_[there_and_back(index, frames())];
-    scanner_.renumber(frame, index);
-    feed.push(frame);
+  std::span<const SimulatedReadout> frame(int index) {
+    std::vector<SimulatedReadout>& readouts = frames_[there_and_back(index, frames())];
+    scanner_.renumber(readouts, index);
+    return readouts;
   }
 
   /// Returns null for an image that is not judged.
@@ -91,14 +92,16 @@ class MethodTrial {
   io::Descriptor field_map_;
 };
 
-/// No scale is fitted. A velocity or a temperature counts only where its truth is not 0.
+/// No scale is fitted. A velocity or a temperature counts only where its truth is not 0, and a
+/// masked pixel counts as 0.
 class MethodError {
  public:
   void add(const protocols::FrameResult& result, const TrueImage& truth) {
     for (std::size_t pixel = 0; pixel < truth.pixels.size(); ++pixel) {
       const double expected = truth.pixels[pixel];
       if (expected == 0) continue;
-      error_energy_ += std::pow(result.image.pixels[pixel] - expected, 2);
+      const float found = result.image.pixels[pixel];
+      error_energy_ += std::pow((std::isnan(found) ? 0 : found) - expected, 2);
       truth_energy_ += expected * expected;
     }
     for (const protocols::Measurements& row : protocols::measurements_of(result.further)) {
@@ -131,22 +134,34 @@ void measure_error_and_steps(const Device& device, MethodTrial& trial, BenchResu
     for (int index = 0; index < slot.results(); ++index)
       error.add(slot.result(index), *trial.truth_of(slot.result(index).image.label));
   });
-  for (int index = 0; index < trial.frames(); ++index) trial.play(index, *feed);
+  for (int index = 0; index < trial.frames(); ++index) feed->push(trial.frame(index));
   feed->await();
   error.report(result);
 }
 
+/// It counts from a frame's last readout, since the others arrive while the scanner measures. Returns how
+/// many frames it has played.
+int measure_latency(MethodTrial& trial, ReadoutFeed& feed, double budget_ms, BenchResult& result) {
+  std::vector<double> times_ms;
+  const Stopwatch total;
+  int index = 0;
+  for (; times_ms.empty() || index % kTurnFrames != 0 || total.elapsed_ms() < budget_ms; ++index) {
+    const std::span<const SimulatedReadout> readouts = trial.frame(index);
+    feed.push(readouts.first(readouts.size() - 1));
+    const Stopwatch watch;
+    feed.push(readouts.last(1));
+    feed.await();
+    if (index >= kTurnFrames) times_ms.push_back(watch.elapsed_ms());
+  }
+  std::ranges::sort(times_ms);
+  result.figures["latency_median_ms"] = times_ms[times_ms.size() / 2];
+  result.figures["latency_p99_ms"] = times_ms[times_ms.size() * 99 / 100];
+  return index;
+}
+
 void measure_times(const Device& device, MethodTrial& trial, double budget_ms, BenchResult& result) {
   const auto feed = trial.start(device, protocols::Timing::kOff, [](const protocols::FrameSlot& /*slot*/) {});
-  int played = 0;
-  const auto play_alone = [&](int /*index*/) {
-    trial.play(played++, *feed);
-    feed->await();
-  };
-  while (played < kTurnFrames) play_alone(played);
-  const Latency latency = time_each(budget_ms, kTurnFrames, play_alone);
-  result.figures["latency_median_ms"] = latency.median_ms;
-  result.figures["latency_p99_ms"] = latency.p99_ms;
+  const int played = measure_latency(trial, *feed, budget_ms, result);
 
   const GpuMonitor monitor;
   const EnergyMeter energy(monitor, uuid_of(device));
@@ -155,7 +170,7 @@ void measure_times(const Device& device, MethodTrial& trial, double budget_ms, B
   const Stopwatch watch;
   int frames = 0;
   while (frames == 0 || frames % kTurnFrames != 0 || watch.elapsed_ms() < budget_ms)
-    trial.play(played + frames++, *feed);
+    feed->push(trial.frame(played + frames++));
   feed->await();
   result.figures["ms_per_frame"] = watch.elapsed_ms() / frames;
   result.figures["assembly_ms"] = (feed->assembly_ms() - earlier_assembly_ms) / frames;

@@ -14,7 +14,7 @@ ReadoutFeed::ReadoutFeed(const Device& device, const protocols::Protocol& protoc
               notes_),
       scheduler_({device}) {}
 
-void ReadoutFeed::push(const std::vector<SimulatedReadout>& readouts) {
+void ReadoutFeed::push(std::span<const SimulatedReadout> readouts) {
   Stopwatch assembly;
   for (const SimulatedReadout& readout : readouts) {
     ingest_.push(readout.view());

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <span>
 
 #include "io/ingest/ingest.hpp"
 #include "protocols/scan/live_scan.hpp"
@@ -18,7 +19,7 @@ class ReadoutFeed {
   ReadoutFeed(const Device& device, const protocols::Protocol& protocol, const io::mrd::ScanHeader& header,
               protocols::Timing timing, TakeImages take_images);
 
-  void push(const std::vector<SimulatedReadout>& readouts);
+  void push(std::span<const SimulatedReadout> readouts);
   /// Returns when all frames so far have given their images.
   void await();
   /// Returns the time that the readouts have spent in being assembled.

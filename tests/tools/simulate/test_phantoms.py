@@ -1,5 +1,7 @@
 """The phantoms of the MRI methods against NumPy. Cartesian lines give each coil's image by an FFT, and direct sums
 over those images give any other readout."""
+import json
+import os
 import xml.etree.ElementTree as ElementTree
 
 import h5py
@@ -212,7 +214,7 @@ def test_replay_finds_the_true_slices_without_a_setting(tmp_path, words, frames,
 def test_replay_finds_the_true_velocities_without_a_setting(tmp_path):
     scan = Phantom(tmp_path, "flow", "--sets", 4, frames=10, coils=6, noise=0.05)
     vessel = scan.truth != 0
-    assert error(replayed(scan, "--protocol", "flow")[vessel], scan.truth[vessel]) < 0.3
+    assert error(replayed(scan, "--protocol", "flow")[vessel], scan.truth[vessel]) < 0.2
 
 
 def test_replay_finds_the_true_temperature_without_a_setting(tmp_path):
@@ -225,3 +227,11 @@ def test_the_field_map_corrects_the_spiral(tmp_path):
     scan = Phantom(tmp_path, "spiral", frames=5, coils=6, noise=0.05)
     corrected = error(replayed(scan, "--set", f"field_map={tmp_path}/scan_field.npy")[-1], scan.truth[-1])
     assert corrected < 0.12 and error(replayed(scan)[-1], scan.truth[-1]) > 1.5 * corrected
+
+
+@pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="the benchmark's size is fixed")
+def test_the_benchmark_judges_a_masked_temperature_map(tmp_path):
+    tactus("bench", "mri", "--case", "thermometry", "--seconds", 0, "--devices", DEVICES, "--json", tmp_path / "b.json")
+    [result] = json.loads((tmp_path / "b.json").read_text())["results"]
+    assert 0 < result["error"] < 0.12 and 0 < result["assembly_ms"] < result["ms_per_frame"]
+    assert 0 < result["latency_median_ms"] <= result["latency_p99_ms"]

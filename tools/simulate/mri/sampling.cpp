@@ -42,9 +42,10 @@ std::vector<Shot> Sampling::shots(const mri::PhantomOptions& body, int frame) co
     const auto part_of = [&](const std::vector<KPoint>& frames) {
       return std::vector(frames.begin() + shot * samples, frames.begin() + (shot + 1) * samples);
     };
+    // Neighbouring spokes of successive frames get different partitions, or outer k-space would not separate.
     const bool has_all = !takes_turns || (is_cartesian && is_central_line(shot, body.matrix));
-    result.push_back(
-        {part_of(nominal), part_of(measured), has_all ? all_partitions : std::vector{shot % slices}});
+    result.push_back({part_of(nominal), part_of(measured),
+                      has_all ? all_partitions : std::vector{(shot + frame) % slices}});
   }
   return result;
 }
