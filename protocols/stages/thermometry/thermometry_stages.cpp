@@ -101,7 +101,6 @@ class ThermometryStage final : public Stage {
   bool prepare(const io::Frame& frame) override {
     const io::FrameLabel& label = own_encoding(frame).label;
     require_place(*plane_, label, tolerance_, ", or raise plane_tolerance if the plane follows the tissue");
-    ++plane_->frames;
     has_begun_ = true;
     return false;
   }
@@ -110,6 +109,7 @@ class ThermometryStage final : public Stage {
     // A new set-up first runs the frame before, which has been measured already.
     if (!has_begun_) return;
     if (std::exchange(starts_over_, false)) plane_->thermometer.start_over();
+    ++plane_->frames;
     plane_->lacks_times |= !label.time_ms;
     const auto seconds = static_cast<float>(label.time_ms.value_or(NAN) / 1000);
     thermometry::set_frame_time(stream_, {.seconds = seconds, .counts = 1}, time_.data());
@@ -242,9 +242,15 @@ StageKind hottest_place_stage() {
       "It gives a row with a thermometry stage's hottest place, its temperature and its dose.",
       PortType::kArray, [](const Thermometer& source, Extent /*matrix*/) -> Port {
         // These name the floats of a HottestPlace.
-        const std::vector<std::string> columns{
-            "hottest_change_kelvin", "uncertainty_kelvin", "coldest_change_kelvin", "temperature_celsius",
-            "dose_minutes",          "drift_hz",           "hottest_0_x_px",        "hottest_0_y_px"};
+        const std::vector<std::string> columns{"hottest_change_kelvin",
+                                               "uncertainty_kelvin",
+                                               "coldest_change_kelvin",
+                                               "temperature_celsius",
+                                               "dose_minutes",
+                                               "drift_hz",
+                                               "time_s",
+                                               "hottest_0_x_px",
+                                               "hottest_0_y_px"};
         auto* row = const_cast<thermometry::HottestPlace*>(source.hottest_place());
         return NamedArray{{ElementType::kFloat, {static_cast<int>(columns.size()), 1, 1}, row}, columns};
       });

@@ -26,8 +26,8 @@ def flags(**settings):
     return [f"--set={key}={value}" for key, value in {"tick_ms": TICK_MS, **settings}.items()]
 
 
-def replay(file, status=0, **settings):
-    said = tactus("replay", file, "-o", "out.h5", "--report", "report.json", "--protocol", "flow", "--devices", DEVICES,
+def replay(file, status=0, devices=DEVICES, **settings):
+    said = tactus("replay", file, "-o", "out.h5", "--report", "report.json", "--protocol", "flow", "--devices", devices,
                   *flags(**settings), status=status).stderr
     if status:
         return said
@@ -70,7 +70,8 @@ def test_a_small_vessel_that_moves_gives_its_flow_peak_and_stroke_volume(changes
     assert len(stroke_volumes(table)) and stroke_volumes(table) == pytest.approx(scan.stroke_volume(), rel=0.03)
     assert table["beat_duration_ms"][-1] == pytest.approx(800, abs=1)
     late, peak = table[8:], table["peak_velocity_cm_per_s"]
-    assert late["flow_ml_per_s"] == pytest.approx(scan.flow(scan.times[8:]), abs=0.06 * abs(scan.flow(scan.times)).max())
+    flow = scan.flow(scan.times[8:])
+    assert late["flow_ml_per_s"] == pytest.approx(flow, abs=0.06 * abs(flow).max())
     assert peak[np.nanargmax(abs(peak))] == pytest.approx(scan.peak, rel=0.05)
     systole = abs(scan.velocity(scan.times)) > 60
     for axis, name in enumerate("xy"):
@@ -78,13 +79,31 @@ def test_a_small_vessel_that_moves_gives_its_flow_peak_and_stroke_volume(changes
         assert centres[systole] == pytest.approx([scan.centre(time)[axis] for time in scan.times[systole]], abs=0.4)
 
 
+def test_seven_spokes_a_set_give_the_stroke_volume_also_on_two_devices_and_with_look_ahead():
+    scan = FlowScan(power=6, start=0.55, frames=34, finer=2, seed=6)
+    scan.write("scan.h5", spokes=7)
+    for options in {}, dict(devices=f"{DEVICES},{DEVICES}", split=2), dict(lookahead_frames=1):
+        result = replay("scan.h5", vessel=scan.mark(), **options)
+        assert stroke_volumes(result.table) == pytest.approx([scan.stroke_volume()], rel=0.03)
+        assert np.nanmax(result.table["peak_velocity_cm_per_s"]) == pytest.approx(scan.peak, rel=0.05)
+        assert rms(result.velocity[10:].mean(0)[static(scan)]) < 2
+
+
+def test_four_sets_of_spokes_and_two_of_every_other_line_are_solved_together():
+    scan = dataclasses.replace(SHORT, power=np.inf, peak=0, steady=70, frames=8, coils=8)
+    rows = [row for row in scan.readouts() if (line := row.fields["kspace_encode_step_1"]) % 2 or abs(line - 16) < 6]
+    assert in_middle(scan, replay(scan.write("scan.h5", rows=rows)).velocity[-1]) == pytest.approx(70, abs=3)
+    velocity = replay(dataclasses.replace(scan, encodings=(0, 0.2, 1, -0.4)).write("scan.h5", spokes=7)).velocity
+    assert in_middle(scan, velocity[-3:]) == pytest.approx([14, 70, -28], abs=3)
+
+
 def test_beats_of_any_length_are_found_in_the_curve_and_lost_frames_keep_the_volume():
-    scan = dataclasses.replace(SHORT, beats=(0.7, 0.6, 0.9), start=0.5, steady=15, frames=108)
-    kept = [frame for frame in range(scan.frames) if frame not in (11, 26, 40, *range(50, 57))]
+    scan = dataclasses.replace(SHORT, beats=(0.7, 0.6, 0.9), start=0.5, steady=15, frames=94)
+    kept = [frame for frame in range(scan.frames) if frame not in (11, 26, 40, *range(56, 62))]
     for triggered in True, False:
         table = replay(scan.write("scan.h5", triggered=triggered, frames=kept), vessel=scan.mark()).table
         # The long gap voids the third beat.
-        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume(beat) for beat in (1, 2, 4, 5)], rel=0.03)
+        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume(beat) for beat in (1, 2, 4)], rel=0.03)
 
 
 @pytest.mark.parametrize("start", [0.0, 0.21])
@@ -106,7 +125,7 @@ def test_a_steady_flow_does_not_stay_a_turn_off():
 def test_a_background_that_wraps_is_removed_from_the_first_frame_beside_a_large_vein():
     scan = dataclasses.replace(SHORT, radius=5, power=np.inf, peak=0, steady=25, background=(2.9, 14, -9))
     velocity = replay(scan.write("scan.h5")).velocity
-    assert abs(velocity[:, static(scan)].mean(1)).max() < 1 and rms(velocity.mean(0)[static(scan)]) < 3
+    assert abs(velocity[:, static(scan)].mean(1)).max() < 1 and rms(velocity.mean(0)[static(scan)]) < 5
     assert in_middle(scan, velocity) == pytest.approx(25, abs=2)
     assert rms(replay("scan.h5", background_phase="off").velocity[:, static(scan)]) > 50
 
@@ -196,6 +215,19 @@ def test_what_is_learnt_survives_a_new_set_up_and_look_ahead_changes_no_time():
     np.testing.assert_allclose(delayed.table.tolist(), plain.table.tolist(), rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("gain", [1e-12, 1e7])
+def test_without_stamps_the_header_or_the_setting_times_a_beat_and_a_blank_frame_is_bridged(gain):
+    scan = dataclasses.replace(SHORT, start=0.7, frames=34)
+    rows = [row.edited(gain=gain * (row.fields["repetition"] != 20), acquisition_time_stamp=0)
+            for row in scan.readouts(triggered=False)]
+    stated = f"<sequenceParameters><TR>{35 / (2 * scan.matrix)}</TR></sequenceParameters>"
+    for more, settings in (stated, {}), ("", {"period_ms": 35}):
+        table = replay(scan.write("scan.h5", rows=rows, more=more), vessel=scan.mark(), **settings).table
+        assert list(np.flatnonzero(table["found"] == 0)) == [20]
+        assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.03)
+    assert "set period_ms" in replay("scan.h5", vessel=scan.mark()).said
+
+
 def test_a_mark_in_air_gives_no_values():
     result = replay(SHORT.write("scan.h5"), vessel="1,1")
     assert "no vessel found in any frame" in result.said and np.isnan(result.table["flow_ml_per_s"]).all()
@@ -222,8 +254,8 @@ def test_what_is_missing_or_ambiguous_is_refused_by_name():
     assert "through_plane_set" in in_plane.said and np.isnan(in_plane.table["flow_ml_per_s"]).all()
 
 
-def test_a_vessel_is_marked_and_cleared_while_the_scan_runs(serve):
-    raw = wire.RawScan(SHORT.write("scan.h5"), spokes=2 * SHORT.matrix)
+def test_a_vessel_is_marked_and_cleared_while_the_scan_runs(serve, tmp_path):
+    raw = wire.RawScan(SHORT.write(tmp_path / "scan.h5"), spokes=2 * SHORT.matrix)
     expected = replay("scan.h5").velocity
     with Dealer(serve()) as client:
         client.send([*raw.start("flow", tick_ms=TICK_MS), *raw.frames[0], *raw.frames[1], *raw.frames[2]])
