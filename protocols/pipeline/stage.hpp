@@ -57,7 +57,7 @@ class StageFailure {
 using Findings = std::map<std::string, std::variant<bool, int, double, std::string, std::vector<double>>>;
 
 template <class Value>
-Value finding_or(const Findings& findings, const std::string& name, Value otherwise) {
+Value finding_or(const Findings& findings, const std::string& name, const Value& otherwise) {
   return findings.contains(name) ? std::get<Value>(findings.at(name)) : otherwise;
 }
 

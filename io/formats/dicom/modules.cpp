@@ -202,7 +202,7 @@ void put_mr(DcmItem& image, const Movie& movie) {
   Attributes measures{spacing(DCM_PixelSpacing, mr_spacing_mm(movie)),
                       {DCM_SliceThickness, {thickness_mm > 0 ? thickness_mm : 1}}};
   if (movie.slice_spacing_mm)
-    measures.push_back({DCM_SpacingBetweenSlices, fmt::format("{:.6g}", *movie.slice_spacing_mm)});
+    measures.emplace_back(DCM_SpacingBetweenSlices, fmt::format("{:.6g}", *movie.slice_spacing_mm));
   Attributes shared{
       nested(DCM_PixelMeasuresSequence, measures),
       nested(DCM_FrameAnatomySequence, {{DCM_FrameLaterality, side.empty() ? "U" : side},

@@ -21,7 +21,7 @@ struct Window {
 /// image gets an empty window.
 Window choose_window(ImageKind kind, std::span<const float> shown, float full_scale = 0);
 
-inline const Window& wider(const Window& one, const Window& other) {
+inline Window wider(const Window& one, const Window& other) {
   return other.width() > one.width() ? other : one;
 }
 

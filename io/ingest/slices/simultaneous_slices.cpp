@@ -137,6 +137,7 @@ Kspace SimultaneousSlices::lowest_partition(const Kspace& frame, const FrameHist
         count_);
   }
   std::vector<bool> is_kept;
+  is_kept.reserve(history.kinds.size());
   for (const ReadoutKind& kind : history.kinds) is_kept.push_back(kind.partition == lowest.partition);
   Kspace kept = frame;
   keep_readouts(kept, is_kept);

@@ -24,8 +24,10 @@ struct Place {
 };
 
 TACTUS_PORTABLE Place place_of(int pixel, Extent matrix) {
-  return {static_cast<float>(pixel % matrix.width - matrix.width / 2) / static_cast<float>(matrix.width),
-          static_cast<float>(pixel / matrix.width - matrix.height / 2) / static_cast<float>(matrix.height)};
+  const int x = pixel % matrix.width - matrix.width / 2;
+  const int y = pixel / matrix.width - matrix.height / 2;
+  return {static_cast<float>(x) / static_cast<float>(matrix.width),
+          static_cast<float>(y) / static_cast<float>(matrix.height)};
 }
 
 /// A phase that is linear over the image, in radians.

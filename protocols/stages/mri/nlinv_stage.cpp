@@ -93,10 +93,10 @@ class Inversion {
     if (coupling == Coupling::kSlices && kspace_input(context).segments.count > 0)
       throw Error(
           "off-resonance cannot be corrected in simultaneous slices; leave out the setting field_map");
-    std::vector<mri::WeightedKspace> inputs;
-    for (int offset = 0; offset < count_encodings(context, coupling != Coupling::kOneEncoding); ++offset) {
-      inputs.push_back({kspace_input(context, offset).imaging(),
-                        mri::ring_weights(first_frame(context, offset).kspace, grid.matrix)});
+    std::vector<mri::WeightedKspace> inputs(count_encodings(context, coupling != Coupling::kOneEncoding));
+    for (int offset = 0; offset < std::ssize(inputs); ++offset) {
+      inputs[offset] = {kspace_input(context, offset).imaging(),
+                        mri::ring_weights(first_frame(context, offset).kspace, grid.matrix)};
     }
     using enum mri::ToeplitzGridding::Inputs;
     return {context.group, inputs, grid, coupling == Coupling::kSlices ? kPartitions : kSets};

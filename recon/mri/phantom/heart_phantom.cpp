@@ -30,7 +30,7 @@ int most_readouts(const PhantomOptions& options) {
   return kMostValues / (2 * options.matrix * options.coils);
 }
 
-const PhantomOptions& validated(const PhantomOptions& options) {
+PhantomOptions validated(const PhantomOptions& options) {
   constexpr int kMostFrames = 1'000'000;
   require_range("a matrix", options.matrix, 8, 2048);
   require_range("a number of coils", options.coils, 1, 128);

@@ -157,4 +157,4 @@ def test_bart_samples_may_come_first_and_echoes_keep_their_dimension(tmp_path):
     assert np.linalg.norm(second - 3 * first) < 0.02 * np.linalg.norm(second)
     assert np.array_equal(movies[0], movies[1]) and np.array_equal(movies[0], movies[2])
     unclear = write_bart_scan(tmp_path, (samples, SPOKES, coils, 1))
-    assert "coils to dimension 3" in replay(unclear, "m.cfl", flags=["--trajectory", "traj.cfl"], status=2)
+    assert "coils to dimension 3" in replay(unclear, "m.cfl", flags=["--trajectory", "traj.cfl"], status=1)

@@ -41,9 +41,10 @@ void add_noise_to(std::vector<SimulatedReadout>& readouts, float deviation, std:
 SimulatedScanner::SimulatedScanner(ScanDesign design)
     : design_(std::move(design)), header_(design_.sampling.header(design_.body)) {
   design_.contrast->describe(header_);
-  for (std::uint16_t set = 0; set <= header_.last_set; ++set) {
-    for (std::uint16_t echo = 0; echo <= header_.last_contrast; ++echo)
-      encodings_.push_back({.contrast = echo, .set = set});
+  for (int set = 0; set <= header_.last_set; ++set) {
+    for (int echo = 0; echo <= header_.last_contrast; ++echo)
+      encodings_.push_back(
+          {.contrast = static_cast<std::uint16_t>(echo), .set = static_cast<std::uint16_t>(set)});
   }
   refuse_large_frames(design_, encodings_.size());
   mri::PhantomOptions body = design_.body;
