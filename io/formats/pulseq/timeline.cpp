@@ -115,8 +115,8 @@ class PulseHistory {
     };
     std::size_t end = excitation;
     while (end > 0 && is_dummy(played_[end - 1])) --end;
-    for (; end > 0 && !is_dummy(played_[end - 1]); --end) {
-      const std::size_t i = end - 1;
+    for (std::size_t next = end; next > 0 && !is_dummy(played_[next - 1]); --next) {
+      const std::size_t i = next - 1;
       const Pulse& pulse = *played_[i].pulse;
       // The offsets keep usual times and phases away from where their rounding flips.
       const double lead_us = std::floor(1e6 * (own.time_s - played_[i].time_s) + 0.25);
