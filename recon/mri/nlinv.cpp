@@ -24,6 +24,15 @@ PriorWeights prior_weights(const NlinvOptions& options) {
           .like_places = 0.18F * scale * options.damping};
 }
 
+/// The smoothing has to stand in for the earlier frames.
+PriorWeights weights_without_past(const NlinvOptions& options) {
+  constexpr float kMoreSmoothing = 3;
+  PriorWeights weights = prior_weights(options);
+  weights.in_time = weights.least_in_time = 0;
+  weights.in_space *= kMoreSmoothing;
+  return weights;
+}
+
 }  // namespace
 
 Nlinv::Nlinv(DeviceGroup& group, const std::vector<GriddedFrame>& input, const ImageGrid& grid,
@@ -62,6 +71,17 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   group_.when(&state_[0]->starts_over, [this] {
     start_over();
     if (signal().sets > 1) find_first_phases();
+    // The steps below are tied to the cold solution, and would keep the noise of separating the slices.
+    if (signal().slices > 1) {
+      prior_.forget_earlier_frames();
+      find_misfit_gradient(newest());
+      measure_noise();
+      prior_.weigh_newest(weights_without_past(options_));
+      take_warm_step(
+          newest(), [this](int rank) { return operator_.result(rank); },
+          divide_up(options_.cold_cg_iterations, 2));
+      if (!has_reference()) operator_.expand(newest());
+    }
     prior_.forget_earlier_frames();
     find_misfit_gradient(newest());
   });
