@@ -45,22 +45,24 @@ double demodulated_readouts(Stream& stream) {
   return deviation(download(stream, result), [&](int i) { return data[i] * factors[i % kSamples]; });
 }
 
-/// The segments have to give the wave of each frequency in their range, at each sample.
+/// The segments have to give the wave of each difference of two frequencies in their range, at each sample.
+/// The error is the largest.
 double segment_fit(Stream& /*stream*/, double range_hz) {
   const mri::ReadoutTimes readout{.samples = 301, .first_s = 1e-4, .dwell_s = 2e-5};
   const mri::SegmentDesign design = mri::design_segments(range_hz, readout);
-  Deviation error;
-  for (int step = -20; step <= 20; ++step) {
-    const double hertz = range_hz * step / 20;
+  double largest = 0;
+  for (int step = -40; step <= 40; ++step) {
+    const double hertz = 2 * range_hz * step / 40;
     for (int sample = 0; sample < readout.samples; sample += 5) {
       const auto term = [&](int segment) {
         return wave(hertz * design.times_s[segment]) *
                exact(design.weights[segment * readout.samples + sample]);
       };
-      error.add(sum_over(design.times_s.size(), term), wave(hertz * readout.of(sample)));
+      const double error = std::abs(sum_over(design.times_s.size(), term) - wave(hertz * readout.of(sample)));
+      if (!(error <= largest)) largest = error;
     }
   }
-  return error.relative();
+  return largest;
 }
 
 /// The phase wraps twice across an ellipse in noisy air. The error is the worst inside, in turns.
@@ -157,9 +159,9 @@ SelftestCases spiral_cases() {
   return {{"segments' phasors from a map of pixels", 1e-5, segment_phasors, 1},
           {"segments' phasors from a map of cells", 1e-5, segment_phasors, 3},
           {"demodulation of readouts", 1e-6, demodulated_readouts},
-          {"time segments for 10 Hz", 0.01, segment_fit, 10.0},
-          {"time segments for 100 Hz", 0.01, segment_fit, 100.0},
-          {"time segments at their limit", 0.01, segment_fit, 1166.0},
+          {"time segments for 10 Hz", 0.012, segment_fit, 10.0},
+          {"time segments for 100 Hz", 0.012, segment_fit, 100.0},
+          {"time segments at their limit", 0.012, segment_fit, 1166.0},
           {"field of two echoes, 64 x 64", 0.01, field_of_echoes, Extent{64, 64}},
           {"field of two echoes, 190 x 140", 0.01, field_of_echoes, Extent{190, 140}},
           {"gradient response, 2 us a sample", 0.025, filtered_trajectory, 2e-6},

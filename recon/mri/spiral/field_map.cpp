@@ -8,11 +8,17 @@
 namespace tactus::mri {
 namespace {
 
-/// A field bends by less than this from pixel to pixel, while the noise of a map's air does by far more.
+/// Values of one tissue nearby differ by less than this, while those of a map's air do by far more.
 constexpr float kRoughHz = 30;
 /// Roughness is judged over the pixels within this distance.
 constexpr int kRoughnessRadius = 2;
 constexpr std::array<std::array<int, 2>, 4> kNeighbourSteps{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
+
+/// A field bends by less than this from pixel to pixel. Its bends grow with the square of a pixel's size.
+float most_bend_hz(const FieldMap& map) {
+  constexpr float kUsualPixels = 64 * 64;
+  return kRoughHz * std::max(1.0F, kUsualPixels / map.size.area());
+}
 
 /// Returns NaN beyond the map.
 float hertz_at(const FieldMap& map, int x, int y) {
@@ -56,7 +62,7 @@ FieldMap smooth_values(const FieldMap& map) {
   const FieldMap balance = tabulated(map.size, [&](int x, int y) {
     const auto vote = [&](float before, float after) {
       const float bend = std::abs(before + after - 2 * hertz_at(map, x, y));
-      return std::isnan(bend) ? 0 : bend < kRoughHz ? 1 : -1;
+      return std::isnan(bend) ? 0 : bend < most_bend_hz(map) ? 1 : -1;
     };
     return vote(hertz_at(map, x - 1, y), hertz_at(map, x + 1, y)) +
            vote(hertz_at(map, x, y - 1), hertz_at(map, x, y + 1));
@@ -70,8 +76,10 @@ FieldMap smooth_values(const FieldMap& map) {
         like_values += std::abs(hertz_at(map, u, v) - hertz_at(map, x, y)) < kRoughHz ? 1 : 0;
       }
     }
-    // A wild pixel amid or beside smooth tissue has hardly any like it.
-    return votes > 0 && like_values > kRoughnessRadius + 1 ? hertz_at(map, x, y) : NAN;
+    // A wild pixel amid or beside smooth tissue has hardly any like it. A layer of fat beside noisy air has
+    // many, though it loses the vote.
+    const int least_like_values = votes > 0 ? 4 : 10;
+    return like_values >= least_like_values ? hertz_at(map, x, y) : NAN;
   });
 }
 
@@ -81,7 +89,8 @@ FieldMap grown(const FieldMap& known, const FieldMap& map) {
     const float value = hertz_at(map, x, y);
     const bool fits = std::ranges::any_of(kNeighbourSteps, [&](const auto& step) {
       const float next = hertz_at(known, x + step[0], y + step[1]);
-      return std::abs(2 * next - hertz_at(known, x + 2 * step[0], y + 2 * step[1]) - value) < kRoughHz;
+      const float beyond = hertz_at(known, x + 2 * step[0], y + 2 * step[1]);
+      return std::abs(2 * next - beyond - value) < most_bend_hz(map);
     });
     return fits ? value : hertz_at(known, x, y);
   });
@@ -132,6 +141,55 @@ void forget_noise(FieldMap& map) {
   }
 }
 
+/// Returns the noise's standard deviation, by a median of Immerkær's differences (CVIU 64:300, 1996). A
+/// field's slopes and bends hardly show in them.
+float noise_hz(const FieldMap& map) {
+  FieldMap differences = tabulated(map.size, [&](int x, int y) {
+    const auto bend = [&](int row) {
+      return hertz_at(map, x - 1, row) + hertz_at(map, x + 1, row) - 2 * hertz_at(map, x, row);
+    };
+    return std::abs(bend(y - 1) + bend(y + 1) - 2 * bend(y));
+  });
+  std::erase_if(differences.hertz, [](float value) { return std::isnan(value); });
+  if (differences.hertz.empty()) return 0;
+  const auto median = differences.hertz.begin() + std::ssize(differences.hertz) / 2;
+  std::ranges::nth_element(differences.hertz, median);
+  constexpr float kMedianOfUnitNoise = 6 * 0.6745F;
+  return *median / kMedianOfUnitNoise;
+}
+
+/// Averages each value with the pairs of opposite neighbours that agree with it, which keeps slopes and
+/// steps.
+FieldMap smoothed(FieldMap map, float tolerance_hz) {
+  constexpr int kRounds = 2;
+  for (int round = 0; round < kRounds; ++round) {
+    map = tabulated(map.size, [&](int x, int y) {
+      const float value = hertz_at(map, x, y);
+      float sum = value;
+      int count = 1;
+      for (const auto& [right, down] : {std::array{1, 0}, {0, 1}, {1, 1}, {1, -1}}) {
+        const float pair = hertz_at(map, x + right, y + down) + hertz_at(map, x - right, y - down);
+        if (!(std::abs(pair / 2 - value) < tolerance_hz)) continue;
+        sum += pair;
+        count += 2;
+      }
+      return sum / count;
+    });
+  }
+  return map;
+}
+
+/// A few Hz of noise in the tissue would speckle the image. A map that has none stays as it is.
+FieldMap denoised(const FieldMap& map) {
+  const float tolerance_hz = 4 * noise_hz(map);
+  const FieldMap smooth = smoothed(map, tolerance_hz);
+  // What the smoothing has taken from the field's bends is put back (Tukey's twicing).
+  const FieldMap rest = smoothed(
+      tabulated(map.size, [&](int x, int y) { return hertz_at(map, x, y) - hertz_at(smooth, x, y); }),
+      tolerance_hz);
+  return tabulated(map.size, [&](int x, int y) { return hertz_at(smooth, x, y) + hertz_at(rest, x, y); });
+}
+
 }  // namespace
 
 FieldMap without_wild_values(FieldMap map) {
@@ -144,6 +202,7 @@ FieldMap without_wild_values(FieldMap map) {
   if (std::abs(air) >= kLeastMarkHz || (air == 0 && is_masked_body(map)))
     std::ranges::replace(map.hertz, air, NAN);
   forget_noise(map);
+  map = denoised(map);
   fill_gaps(map);
   return map;
 }

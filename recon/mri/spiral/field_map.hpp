@@ -13,7 +13,8 @@ struct FieldMap {
 };
 
 /// Replaces what is no measurement by the nearest values that are: NaN, a huge constant around the body,
-/// the zeros of a mask, and noise. A map without any measurement becomes 0.
+/// the zeros of a mask, and the air's noise. The tissue's noise is smoothed. A map without any measurement
+/// becomes 0.
 FieldMap without_wild_values(FieldMap map);
 
 /// Interpolates linearly. Both sizes cover the same field of view, whose centre is pixel N / 2.

@@ -16,7 +16,7 @@ struct ReadoutTimes {
 };
 
 struct SegmentDesign {
-  /// The map's span in Hz times the readout's duration may be this large. That takes about 30 segments.
+  /// The map's span in Hz times the readout's duration may be this large. That takes 35 segments.
   static constexpr double kMostCycles = 14;
 
   std::vector<float> times_s;  ///< is empty if the range is too narrow to matter

@@ -106,6 +106,28 @@ def test_a_map_restores_a_moving_scan(arms_per_frame):
     assert last_error(FIELD, field_map=FIELD.astype("f4")) < 1.1 * last_error(0) < 0.7 * last_error(FIELD)
 
 
+@pytest.mark.parametrize("is_fat", [np.hypot(X / 0.38, Y / 0.32) > 0.8, np.sin(30 * X) * np.sin(27 * Y) > 0.6],
+                         ids=["a layer", "islets"])
+def test_fat_beside_water_is_restored_and_stays_so(is_fat):
+    field = -430.0 * (is_fat & INSIDE)
+    images = run(write(movie(measure(body(), spiral(), field), 10)), field_map=field)
+    assert error(images[-1]) < min(error(images[1]), 1.5 * error(run(write(movie(still(0))))[-1]))
+
+
+@pytest.mark.parametrize("fat_hz, noise_hz", [(0, 20), (-430, 10)])
+def test_a_map_may_be_noisy_in_the_tissue(fat_hz, noise_hz):
+    field = 0.4 * FIELD + fat_hz * (np.hypot(X / 0.42, Y / 0.36) > 0.82)
+    draw = np.random.default_rng(4)
+    given = np.where(INSIDE, draw.normal(field, noise_hz), draw.uniform(-500, 500, X.shape))
+    scan = write(movie(measure(body(), spiral(), field)))
+    assert error(run(scan, field_map=given)[-1]) < 1.4 * error(run(scan, field_map=field)[-1])
+
+
+def test_a_peak_in_a_coarse_map_is_no_noise():
+    run(write(movie(still(), 1)), field_map=300 * np.exp(-(X ** 2 + Y ** 2) / 0.005)[::2, ::2] + 20 * X[::2, ::2])
+    assert series()[0]["field_range_hz"][1] == pytest.approx(300, abs=5)
+
+
 def test_the_phase_is_that_of_the_first_sample_even_if_it_is_discarded():
     def last(data, **settings):
         images = run(write(movie(data, discard_pre=5)), output="complex", **settings)
