@@ -59,12 +59,15 @@ def test_groups_and_echoes_are_frames_of_their_own_and_the_service_agrees(serve)
     assert [*zip(heads["slice"], heads["contrast"])] == [(2 * g + s, e) for g, e, s in np.ndindex(2, 2, 2)] * 2
     assert list(heads["position"][:8, 2]) == [0, 30, 0, 30, 10, 40, 10, 40]
     assert error(images[8:12], np.concatenate([truth(2, 1), truth(2, 1) / 2])) < SEPARATED
-    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "overrun=wait", "-o", "sent.h5")
+    service = serve()
+    tactus("send", "scan.h5", "--to", service.ingest, "--set", "overrun=wait", "-o", "sent.h5")
+    assert service.api("scans/1")["period_ms"] == pytest.approx(31 * 3 / 4)  # Four frames share each TR of 3 ms.
     assert np.array_equal(read_images("sent.h5"), images)
 
 
 def test_a_frame_may_lack_a_partition():
-    rows = [one for one in radial(3, 33, 4, arrange=list) if (one.fields["repetition"], one.fields[PARTITION]) != (2, 0)]
+    rows = [one for one in radial(3, 33, 4, arrange=list)
+            if (one.fields["repetition"], one.fields[PARTITION]) != (2, 0)]
     images, _ = replay_readouts(multiband("radial", 3), rows)
     assert len(images) == 12 and error(images[-3:], truth(3, 3)) < SEPARATED
 
@@ -93,7 +96,8 @@ def reference(slices, **lists):
 def with_centre():
     data = noisy(encoded(CARTESIAN))
     return [readout(data[p, line], LINES[line], line, p, flags=CALIBRATION * (p != line % 3))
-            for line in range(N) for p in sorted(range(3), key=lambda p: p != line % 3) if p == line % 3 or line in CENTRE]
+            for line in range(N) for p in sorted(range(3), key=lambda p: p != line % 3)
+            if p == line % 3 or line in CENTRE]
 
 
 POSITIONS = [(0, 0, 30 * s) for s in range(3)]
@@ -133,6 +137,7 @@ def test_what_cannot_be_separated_is_refused_by_name():
                        (multiband("radial", 2, [0, 0]), "dZ"), (multiband("radial", 6), "limit of 5"),
                        (multiband("radial", 2, delta_kz=0.3), "deltaKz"), (header("radial"), "simultaneous_slices")]:
         assert cause in replay_readouts(xml, rows, status=1)
+    assert "taken together" in replay_readouts(multiband("radial", 2), rows, "--protocol", "flow", status=2)
     assert "only one partition" in replay_readouts(multiband("radial", 2), rows[::2], status=1)
     for lines in (caipi(), reference(CARTESIAN, slice=range(3))[:24] + caipi()):
         assert "single-band" in replay_readouts(multiband("cartesian", 3, mode="separate"), lines, status=1)
