@@ -59,7 +59,7 @@ double segment_fit(Stream& /*stream*/, double range_hz) {
                exact(design.weights[segment * readout.samples + sample]);
       };
       const double error = std::abs(sum_over(design.times_s.size(), term) - wave(hertz * readout.of(sample)));
-      if (!(error <= largest)) largest = error;
+      largest = worse(largest, error);
     }
   }
   return largest;
