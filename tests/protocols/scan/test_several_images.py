@@ -158,7 +158,7 @@ def test_devices_share_a_frame_or_take_a_group_each(five):
 
 @pytest.mark.parametrize("protocol, cause", [
     ("gridding", "sliding-window"),
-    ('extends = "nlinv"\noutput = ["pixels", "all"]\nstage.all = { kind = "encodings", input = "pixels" }', "together")])
+    ('extends = "nlinv"\noutput = ["pixels", "all"]\nstage.all = {kind = "encodings", input = "pixels"}', "together")])
 def test_stages_that_cannot_separate_slices_are_refused(five, protocol, cause):
     Path("own.toml").write_text("version = 1\n" + protocol)
     said = replay(five.file, "--protocol", "own.toml" if "=" in protocol else protocol, status=2)
