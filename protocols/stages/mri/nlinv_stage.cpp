@@ -90,9 +90,6 @@ class Inversion {
 
   static mri::ToeplitzGridding imaging_gridding(const StageContext& context, Coupling coupling,
                                                 const mri::ImageGrid& grid) {
-    if (coupling == Coupling::kSlices && kspace_input(context).segments.count > 0)
-      throw Error(
-          "off-resonance cannot be corrected in simultaneous slices; leave out the setting field_map");
     std::vector<mri::WeightedKspace> inputs(count_encodings(context, coupling != Coupling::kOneEncoding));
     for (int offset = 0; offset < std::ssize(inputs); ++offset) {
       inputs[offset] = {kspace_input(context, offset).imaging(),

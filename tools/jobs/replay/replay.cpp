@@ -114,8 +114,11 @@ class Replay {
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
     files_->append_notes(report_.notes);
-    for (const auto& [series, findings] : report_.series)
-      std::ranges::copy(report_.protocol.notes_on(findings), std::back_inserter(report_.notes));
+    for (const auto& [series, findings] : report_.series) {
+      for (const std::string& note : report_.protocol.notes_on(findings)) {
+        if (std::ranges::count(report_.notes, note) == 0) report_.notes.push_back(note);
+      }
+    }
     if (is_paced_ && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
     return report_;
