@@ -15,12 +15,15 @@ struct FrameTimes {
 /// It starts as zeros. A beat counts only if it was seen whole.
 class BeatMeter {
  public:
-  /// A curve that swings by less than `least_swing` has no beats, unless triggers mark them.
-  TACTUS_PORTABLE void add(const FrameTimes& times, float flow, float least_swing) {
+  /// A curve that swings by less than `least_swing` has no beats, unless triggers mark them. A beat counts
+  /// only if the vessel `is_clear` where its flow is greatest, and in the frame after that.
+  TACTUS_PORTABLE void add(const FrameTimes& times, float flow, float least_swing, bool is_clear) {
     constexpr float kLongestStepS = 0.15F;  // A longer gap may hide much of a systole.
     constexpr double kLongestBeatS = 3;
     const double now_s = std::isfinite(times.middle_s) ? times.middle_s : last_.time_s + times.duration_s;
     const auto step_s = static_cast<float>(now_s - last_.time_s);
+    // A curve that starts within an upstroke does not show its foot.
+    const bool shows_foot = step_s_ > 0;
     if (has_sample_ && step_s >= 0 && step_s <= kLongestStepS) {
       integrate(step_s, flow);
     } else {
@@ -31,15 +34,24 @@ class BeatMeter {
     }
     has_sample_ = std::isfinite(now_s);
     if (now_s - times.trigger_s < kLongestBeatS) follow_trigger(times);
-    if (!has_trigger_ || now_s - trigger_s_ > kLongestBeatS) follow_curve(least_swing);
+    if (!has_trigger_ || now_s - trigger_s_ > kLongestBeatS) follow_curve(least_swing, shows_foot);
+    if (fabsf(flow) >= greatest_flow_) {
+      greatest_flow_ = fabsf(flow);
+      was_clear_ = is_clear;
+    } else if (fabsf(before_.flow) == greatest_flow_) {
+      was_clear_ &= is_clear;
+    }
   }
+
+  /// The current beat will not be counted.
+  TACTUS_PORTABLE void drop_beat() { is_whole_ = has_foot_ = false; }
 
   TACTUS_PORTABLE int beats() const { return beats_; }
   TACTUS_PORTABLE float stroke_volume_ml() const { return beats_ > 0 ? stroke_volume_ml_ : NAN; }
   TACTUS_PORTABLE float beat_s() const { return beats_ > 0 ? beat_s_ : NAN; }
   /// Returns the volume from the start of this beat to the end of the last frame.
   TACTUS_PORTABLE float volume_ml(const FrameTimes& times) const {
-    return is_whole_ ? last_.volume_ml + last_.flow * times.duration_s / 2 : NAN;
+    return is_whole_ && was_clear_ ? last_.volume_ml + last_.flow * times.duration_s / 2 : NAN;
   }
 
  private:
@@ -74,13 +86,14 @@ class BeatMeter {
   }
 
   TACTUS_PORTABLE void begin_beat(const Sample& start, bool ends_whole_beat) {
-    if (is_whole_ && ends_whole_beat) {
+    if (is_whole_ && was_clear_ && ends_whole_beat) {
       ++beats_;
       stroke_volume_ml_ = start.volume_ml;
       beat_s_ = static_cast<float>(start.time_s - began_s_);
     }
     last_.volume_ml -= start.volume_ml;
     began_s_ = start.time_s;
+    greatest_flow_ = 0;
     is_whole_ = true;
     has_foot_ = false;
   }
@@ -99,7 +112,7 @@ class BeatMeter {
   }
 
   /// A beat begins at the foot of the upstroke, where the tangent meets the curve's lowest level.
-  TACTUS_PORTABLE void follow_curve(float least_swing) {
+  TACTUS_PORTABLE void follow_curve(float least_swing, bool shows_foot) {
     constexpr float kMemoryS = 6;
     constexpr float kLongestRiseS = 0.08F;
     const float earlier_swing = highest_ - lowest_;
@@ -114,7 +127,7 @@ class BeatMeter {
       const Sample crossing = sample_at(before_.time_s + (low - from) / fabsf(slope_));
       const float rise_s = smaller(low / fabsf(slope_), kLongestRiseS);
       foot_ = {crossing.time_s - rise_s, base, crossing.volume_ml - rise_s * (crossing.flow + base) / 2};
-      has_foot_ = true;
+      has_foot_ = shows_foot;
     }
     if (!has_foot_ || height < 0.6F * swing || swing < least_swing) return;
     has_foot_ = false;
@@ -133,6 +146,7 @@ class BeatMeter {
   float step_s_;
   float highest_;
   float lowest_;
+  float greatest_flow_;  ///< of this beat, without its sign
   float stroke_volume_ml_;
   float beat_s_;
   int beats_;
@@ -141,6 +155,7 @@ class BeatMeter {
   bool has_trigger_;
   bool has_foot_;
   bool is_whole_;
+  bool was_clear_;  ///< at the greatest flow
 };
 
 }  // namespace tactus::flow

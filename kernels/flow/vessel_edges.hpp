@@ -90,6 +90,10 @@ struct Lumen {
     return {mean, larger(mean.magnitude, 0.3F * level), !(mean.magnitude > kAirShare * level)};
   }
 
+  TACTUS_PORTABLE float radians() const {
+    return typical.magnitude > 0 ? typical.flux / typical.magnitude : 0;
+  }
+
   /// Slow flow near the wall counts almost as the fast flow does, and opposite flow as none.
   TACTUS_PORTABLE float unlikeness(const VesselSample& sample) const {
     const float share = clamped(sample.flux / (0.6F * typical.flux), 0.0F, 1.0F);

@@ -1,9 +1,8 @@
-// Finds the vessel around a point, and follows it from frame to frame.
+// Follows a vessel from frame to frame, and measures it.
 #pragma once
 
-#include "kernels/flow/beat_meter.hpp"
-#include "kernels/flow/velocity_kernels.hpp"
 #include "kernels/flow/vessel_flow.hpp"
+#include "kernels/flow/vessel_search.hpp"
 
 namespace tactus::flow {
 
@@ -21,135 +20,6 @@ struct VesselRow {
   float area_mm2;
   float quality;
   Pixel points[kPoints];
-};
-
-/// It starts as zeros.
-struct VesselState {
-  Pixel mark;
-  bool has_mark;
-  bool is_found;
-  bool has_flowed;   ///< whether flow has confirmed that the outline is a vessel
-  int faint_frames;  ///< have passed since the outline was last clear
-  float best_merit;  ///< of the last few beats
-  Outline outline;
-  float flow_energy[kMostDirections];
-  int direction;
-  BeatMeter meter;
-};
-
-/// What the search and the tracking both start from.
-struct VesselScene {
-  static constexpr float kLeastRadius = 1.75F;
-
-  VesselImage first;  ///< is the first direction; the others' velocities follow it
-  int directions;
-  int through_plane;  ///< is −1 if the direction with the most flow is to be taken
-  Pixel mark;
-  float most_radius;
-  VesselState* state;
-
-  TACTUS_PORTABLE bool has_new_mark() const {
-    return !state->has_mark || state->mark.x != mark.x || state->mark.y != mark.y;
-  }
-  TACTUS_PORTABLE bool holds_mark() const {
-    return mark.x <= first.matrix.width - 0.5F && mark.y <= first.matrix.height - 0.5F;
-  }
-  TACTUS_PORTABLE bool is_confirmed() const { return !has_new_mark() && state->has_flowed; }
-  TACTUS_PORTABLE Pixel seed() const { return is_confirmed() ? state->outline.centre : mark; }
-
-  TACTUS_PORTABLE VesselImage image(int direction) const {
-    return {first.matrix, first.image, first.velocity + direction * first.matrix.area(),
-            first.radians_per_cm_s};
-  }
-
-  TACTUS_PORTABLE float flow_energy(int direction) const {
-    const VesselSample sample = image(direction).at(seed());
-    const float now = sample.magnitude > 0 ? squared(sample.flux / sample.magnitude) : 0;
-    return now + (has_new_mark() ? 0 : 0.995F * state->flow_energy[direction]);
-  }
-
-  TACTUS_PORTABLE int direction() const {
-    if (through_plane >= 0) return through_plane;
-    int strongest = 0;
-    for (int other = 1; other < directions; ++other) {
-      if (flow_energy(other) > flow_energy(strongest)) strongest = other;
-    }
-    return strongest;
-  }
-
-  /// Returns the typical magnitude of tissue, from a lattice of pixels.
-  template <class Team>
-  TACTUS_PORTABLE float level(const Team& team) const {
-    constexpr int kSide = 12;
-    const Sums<2> sums = team.sum(kSide * kSide, [&](int i) {
-      const float magnitude = first.magnitude((2 * (i % kSide) + 1) * first.matrix.width / (2 * kSide),
-                                              (2 * (i / kSide) + 1) * first.matrix.height / (2 * kSide));
-      return Sums<2>{magnitude, squared(magnitude)};
-    });
-    return sums.value[0] > 0 ? sums.value[1] / sums.value[0] : 0;
-  }
-};
-
-struct ScoredOutline {
-  Outline outline;
-  float score;  ///< is the mean of its rays' scores
-  float merit;  ///< ranks outlines of different sizes
-
-  /// Texture easily forms a small ring by chance. A large one that is unlike the seed is the organ around it.
-  TACTUS_PORTABLE static ScoredOutline rate(const Outline& outline, float score, const Lumen& lumen,
-                                            const VesselSample& seed) {
-    if (!(score > -1) || lumen.is_air) return {outline, 0, -1};
-    return {outline, score, score - 0.6F / outline.radius - larger(lumen.unlikeness(seed) - 0.4F, 0.0F)};
-  }
-};
-
-/// Finds the best circle of one size that holds the mark, or the vessel's last centre.
-struct SearchCircles {
-  static constexpr int kSizes = 16;
-  static constexpr int kRays = 12;
-  static constexpr int kSide = 7;  ///< of the lattice of centres
-  struct Scratch {
-    Complex rays[kRays];
-    Lumen lumens[kSide * kSide];
-    float scores[kSide * kSide][kRays];
-  };
-
-  VesselScene scene;
-  ScoredOutline* best;
-
-  template <class Team>
-  TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int size) const {
-    const float radius = VesselScene::kLeastRadius *
-                         powf(scene.most_radius / VesselScene::kLeastRadius, size / (kSizes - 1.0F));
-    const VesselImage image = scene.image(scene.direction());
-    const float level = scene.level(team);
-    const Pixel seed = scene.seed();
-    const auto offset = [](int i) {
-      constexpr int kMiddle = kSide / 2;
-      const int row = i / kSide;
-      return Complex{0.28F * (i % kSide - kMiddle), 0.28F * (row - kMiddle)};
-    };
-    const auto circle = [&](int i) {
-      return Outline{{seed.x + radius * offset(i).re, seed.y + radius * offset(i).im}, radius, 0, 0};
-    };
-    team.each(kSide * kSide, [&](int i) {
-      if (i < kRays) scratch.rays[i] = phasor(static_cast<float>(i) / kRays);
-      scratch.lumens[i] = Lumen::inside(circle(i), image, level);
-    });
-    team.each(kSide * kSide * kRays, [&](int item) {
-      const int i = item / kRays;
-      scratch.scores[i][item % kRays] =
-          norm(offset(i)) < 0.9F ? scratch.lumens[i].score(image, circle(i), scratch.rays[item % kRays]) : -1;
-    });
-    const VesselSample at_seed = image.at(seed);
-    const auto rated = [&](int i) {
-      float sum = 0;
-      for (const float of_ray : scratch.scores[i]) sum += of_ray;
-      return ScoredOutline::rate(circle(i), sum / kRays, scratch.lumens[i], at_seed);
-    };
-    const int winner = team.best(kSide * kSide, [&](int i) { return rated(i).merit; });
-    team.each(1, [&](int) { best[size] = rated(winner); });
-  }
 };
 
 /// Fits the outline to the frame, and measures. It runs as one team.
@@ -172,37 +42,30 @@ struct TrackVessel {
   float pixel_area_mm2;
   VesselRow* row;
 
+  struct Fit {
+    ScoredOutline scored;
+    bool has_jumped;  ///< whether the outline came from the search, and not from the frame before
+  };
+
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int /*index*/) const {
-    constexpr int kMostFaintFrames = 100;
+    constexpr float kLongestDiastoleS = 1.5F;
+    constexpr float kUsualFrameS = 0.035F;
     const int direction = scene.direction();
     const VesselImage image = scene.image(direction);
     const float level = scene.level(team);
     const bool was_found = !scene.has_new_mark() && scene.state->is_found;
     team.each(kRays, [&](int i) { scratch.rays[i] = phasor(static_cast<float>(i) / kRays); });
 
-    ScoredOutline fit{scene.state->outline, 0, -1};
-    if (was_found) fit = refined(team, scratch, image, level, fit.outline, true);
-    const ScoredOutline& circle =
-        circles[team.best(SearchCircles::kSizes, [&](int i) { return circles[i].merit; })];
-    // A vessel that is faint in diastole must not lose against its own texture. But one that only now shows
-    // by its flow wins over any still structure that was taken for it.
-    const VesselSample inside = Lumen::inside(circle.outline, image, level).typical;
-    const bool is_news = !scene.is_confirmed() && fabsf(inside.flux) > kSureRadians * inside.magnitude;
-    const float to_beat = was_found && !is_news ? larger(fit.merit, scene.state->best_merit) + 0.05F : 0;
-    const bool is_tracked = was_found && fit.outline.resembles(circle.outline);
-    if (!is_tracked && circle.score > 0.8F * kClear && circle.merit > to_beat - 0.1F) {
-      const ScoredOutline fresh = refined(team, scratch, image, level, circle.outline, false);
-      if (fresh.score > kClear && fresh.merit > to_beat) fit = fresh;
-    }
-    const int faint_frames = fit.score > kClear ? 0 : scene.state->faint_frames + 1;
-    const bool is_found = faint_frames == 0 || (was_found && faint_frames < kMostFaintFrames);
+    const Fit best = best_fit(team, scratch, image, level, was_found);
+    const ScoredOutline& fit = best.scored;
+    const float frame_s = times->duration_s > 0 ? times->duration_s : kUsualFrameS;
+    const float faint_s = fit.score > kClear ? 0 : scene.state->faint_s + frame_s;
+    const bool is_found = faint_s == 0 || (was_found && faint_s < kLongestDiastoleS);
 
+    const Lumen lumen = Lumen::inside(fit.outline, image, level);
     VesselFlow flow{};
-    if (is_found) {
-      flow = FlowMeasure(image, fit.outline, Lumen::inside(fit.outline, image, level))
-                 .measure(team, scratch.total);
-    }
+    if (is_found) flow = FlowMeasure(image, fit.outline, lumen).measure(team, scratch.total);
     // Air and blank frames give no values. A vessel that was found is looked for in the same place again.
     const bool has_blood = scene.holds_mark() && flow.magnitude > kAirShare * level &&
                            flow.coherence + flow.magnitude / level > 0.8F;
@@ -212,17 +75,66 @@ struct TrackVessel {
       if (i > 0) return;
       VesselState& state = renewed_state();
       state.direction = direction;
-      state.faint_frames = is_found ? faint_frames : 0;
+      state.faint_s = is_found ? faint_s : 0;
       state.is_found = is_found && (was_found || has_blood);
-      if (has_blood) {
-        state.outline = fit.outline;
-        state.best_merit = was_found && !is_news ? larger(fit.merit, 0.99F * state.best_merit) : fit.merit;
-        const float sure_flow = kSureRadians * fit.outline.area();
-        state.has_flowed |= fabsf(flow.flow) > sure_flow;
-        state.meter.add(*times, ml_per_s(flow.flow), ml_per_s(sure_flow));
-      }
+      // A vessel that is lost is searched for at the mark again.
+      state.has_flowed &= is_found;
+      if (has_blood) remember(state, best, flow, lumen.radians());
       write_row(state.meter, fit, flow, has_blood);
     });
+  }
+
+  /// Chooses between the outline that was followed and the best circle of the search.
+  template <class Team>
+  TACTUS_PORTABLE Fit best_fit(const Team& team, Scratch& scratch, const VesselImage& image, float level,
+                               bool was_found) const {
+    const VesselState& state = *scene.state;
+    ScoredOutline fit{state.outline, 0, -1};
+    if (was_found) fit = refined(team, scratch, image, level, state.outline, true);
+    // Texture would lead the outline away from a vessel that cannot be seen.
+    if (fit.score < 0.6F * kClear) fit.outline = state.outline;
+    const ScoredOutline& circle =
+        circles[team.best(SearchCircles::kTeams, [&](int i) { return circles[i].merit; })];
+    if (!(circle.score > 0.6F * kClear) || (fit.score > kClear && fit.outline.resembles(circle.outline)))
+      return {fit, false};
+
+    // A vessel that is faint in diastole must not lose against its own texture. But one that only now shows
+    // by its flow wins over any still structure that was taken for it.
+    const bool is_news =
+        !scene.is_confirmed() && fabsf(Lumen::inside(circle.outline, image, level).radians()) > kSureRadians;
+    const float record = scene.awaits_pulse() ? fit.merit : larger(fit.merit, state.best_merit);
+    const float to_beat = was_found && !is_news ? record + 0.05F : 0;
+    if (!scene.awaits_pulse() && circle.merit < to_beat - 0.1F) return {fit, false};
+    const ScoredOutline fresh = refined(team, scratch, image, level, circle.outline, false);
+    const Lumen lumen = Lumen::inside(fresh.outline, image, level);
+    const bool is_same_vessel =
+        !scene.awaits_pulse() || scene.begins_pulse(fresh.outline, lumen, scene.direction());
+    if (!(fresh.score > kClear && fresh.merit > to_beat && is_same_vessel)) return {fit, false};
+    return {fresh, !was_found || !fit.outline.resembles(fresh.outline)};
+  }
+
+  /// Adds a frame to the state. A beat of which the outline has missed a part is not counted.
+  TACTUS_PORTABLE void remember(VesselState& state, const Fit& best, const VesselFlow& flow,
+                                float radians) const {
+    const ScoredOutline& fit = best.scored;
+    const bool is_clear = fit.score > kClear;
+    const bool comes_late =
+        best.has_jumped && fabsf(scene.earlier_radians(fit.outline, state.direction)) >
+                               0.2F * fabsf(state.has_flowed ? state.systolic_radians : 0.5F);
+    const bool leaves_early = state.has_flowed && !is_clear && scene.share_of_systole(state.radians) > 0.7F &&
+                              scene.share_of_systole(radians) < 0.25F;
+    const float sure_flow = kSureRadians * fit.outline.area();
+    state.meter.add(*times, ml_per_s(flow.flow), ml_per_s(sure_flow), is_clear);
+    if (comes_late || leaves_early) state.meter.drop_beat();
+
+    const bool is_another = best.has_jumped && !state.has_flowed;
+    state.outline = fit.outline;
+    state.best_merit = is_another ? fit.merit : larger(fit.merit, 0.99F * state.best_merit);
+    state.radians = radians;
+    state.systolic_radians *= 0.997F;
+    if (is_another || fabsf(radians) > fabsf(state.systolic_radians)) state.systolic_radians = radians;
+    state.is_unsure = !is_clear || (state.is_unsure && scene.share_of_systole(radians) < 0.25F);
+    state.has_flowed |= fabsf(flow.flow) > sure_flow;
   }
 
   TACTUS_PORTABLE VesselState& renewed_state() const {
@@ -269,8 +181,14 @@ struct TrackVessel {
     }
     const Lumen lumen = Lumen::inside(outline, image, level);
     team.each(kRays, [&](int i) { scratch.scores[i] = lumen.score(image, outline, scratch.rays[i]); });
-    const float score = team.sum(kRays, [&](int i) { return Sums<1>{scratch.scores[i]}; }).value[0] / kRays;
-    return ScoredOutline::rate(outline, score, lumen, image.at(is_known ? outline.centre : scene.seed()));
+    const Sums<3> sums = team.sum(kRays, [&](int i) {
+      const float score = scratch.scores[i] / kRays;
+      return Sums<3>{score, score * scratch.rays[i].re, score * scratch.rays[i].im};
+    });
+    // Edges on one side only are those of something else, such as the skin.
+    const float score = sums.value[0] - (is_known ? 0 : hypotf(sums.value[1], sums.value[2]));
+    const Pixel inside = is_known || scene.awaits_pulse() ? outline.centre : scene.seed();
+    return ScoredOutline::rate(outline, score, lumen, image.at(inside));
   }
 
   template <class Team>

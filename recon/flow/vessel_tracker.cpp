@@ -18,10 +18,12 @@ float most_radius_px(Extent matrix, float pixel_area_mm2) {
 VesselTracker::VesselTracker(Stream& stream, const VesselImage& image, const VesselOptions& options)
     : stream_(stream),
       state_(stream, 1),
-      circles_(stream, SearchCircles::kSizes),
+      circles_(stream, SearchCircles::kTeams),
       times_(stream, 1),
       row_(stream, 1),
+      earlier_velocity_(stream, options.directions * image.matrix.area()),
       scene_{.first = image,
+             .earlier_velocity = earlier_velocity_.data(),
              .directions = options.directions,
              .through_plane = options.through_plane.value_or(-1),
              .mark = {},
@@ -40,8 +42,9 @@ void VesselTracker::run(std::optional<Pixel> mark) {
     return;
   }
   scene_.mark = *mark;
-  team_map(stream_, SearchCircles::kSizes, SearchCircles{scene_, circles_.data()});
+  team_map(stream_, SearchCircles::kTeams, SearchCircles{scene_, circles_.data()});
   team_map(stream_, 1, TrackVessel{scene_, circles_.data(), times_.data(), pixel_area_mm2_, row_.data()});
+  stream_.copy(earlier_velocity_.data(), scene_.first.velocity, earlier_velocity_.bytes());
 }
 
 void VesselTracker::restore(const VesselState& state) {

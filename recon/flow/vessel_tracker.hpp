@@ -36,6 +36,7 @@ class VesselTracker {
   Buffer<ScoredOutline> circles_;
   Buffer<FrameTimes> times_;
   Buffer<VesselRow> row_;
+  Buffer<float> earlier_velocity_;
   VesselScene scene_;
   float pixel_area_mm2_;
 };
