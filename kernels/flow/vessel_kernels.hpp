@@ -223,8 +223,10 @@ struct TrackVessel {
     const Sums<6> sums = team.sum(kRays, [&](int i) {
       const Complex ray = scratch.rays[i];
       const Complex twice = ray * ray;
-      const float weight = scratch.moves[i].value[0] / kRays;
-      const float pull = weight * scratch.moves[i].value[1];
+      // An edge far from a known outline may be a neighbour's.
+      const float move = scratch.moves[i].value[1];
+      const float weight = scratch.moves[i].value[0] / kRays / (is_known ? 1 + squared(move) : 1);
+      const float pull = weight * move;
       return Sums<6>{weight, 2 * pull * ray.re,   2 * pull * ray.im,
                      pull,   2 * pull * twice.re, 2 * pull * twice.im};
     });

@@ -79,6 +79,43 @@ def test_a_small_vessel_that_moves_gives_its_flow_peak_and_stroke_volume(changes
         assert centres[systole] == pytest.approx([scan.centre(time)[axis] for time in scan.times[systole]], abs=0.4)
 
 
+@dataclasses.dataclass
+class ShiftedScan(FlowScan):
+    """The vessel moves elsewhere, as in a cough."""
+    shift: tuple = (0, 0)
+    shift_time: float = 1.62
+    shift_duration: float = 0.001
+
+    def centre(self, time):
+        share = np.clip((time - self.shift_time) / self.shift_duration, 0, 1)
+        return super().centre(time) + np.multiply(self.shift, share)
+
+
+MOVING = dict(matrix=40, coils=4, finer=2, start=0.6, frames=88)
+
+
+@pytest.mark.parametrize("changes", [
+    dict(blood=1, shift=(-3, 3)), dict(shift=(-3, 4)),
+    dict(blood=1, vein=50, shift=(0, -3), shift_time=1.4, shift_duration=0.4)], ids=str)
+def test_a_vessel_that_moved_unseen_is_found_at_its_next_pulse_and_not_taken_for_a_vein(changes):
+    scan = ShiftedScan(**MOVING, motion=0.5, seed=7, **changes)
+    volumes = stroke_volumes(replay(scan.write("scan.h5"), vessel=scan.mark()).table)
+    assert len(volumes) >= 2 and volumes == pytest.approx(scan.stroke_volume(), rel=0.05)
+
+
+@pytest.mark.parametrize("shift_time", [0.9, 1.14], ids=["in diastole", "in the upstroke"])
+def test_a_vessel_that_is_lost_gives_no_further_volumes(shift_time):
+    scan = ShiftedScan(**MOVING, motion=0, shift=(-4, 11), shift_time=shift_time, seed=8)
+    table = replay(scan.write("scan.h5"), vessel=scan.mark()).table
+    assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.03) and not table["found"][-1]
+
+
+def test_a_beat_whose_upstroke_began_before_the_scan_is_not_counted():
+    scan = dataclasses.replace(SHORT, start=0.1, frames=50)
+    table = replay(scan.write("scan.h5", triggered=False), vessel=scan.mark()).table
+    assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.03)
+
+
 def test_seven_spokes_a_set_give_the_stroke_volume_also_on_two_devices_and_with_look_ahead():
     scan = FlowScan(power=6, start=0.55, frames=34, finer=2, seed=6)
     scan.write("scan.h5", spokes=7)
@@ -228,8 +265,9 @@ def test_without_stamps_the_header_or_the_setting_times_a_beat_and_a_blank_frame
     assert "set period_ms" in replay("scan.h5", vessel=scan.mark()).said
 
 
-def test_a_mark_in_air_gives_no_values():
-    result = replay(SHORT.write("scan.h5"), vessel="1,1")
+@pytest.mark.parametrize("mark", ["1,1", "20,33"], ids=["in air", "under the skin"])
+def test_a_mark_off_the_vessel_gives_no_values(mark):
+    result = replay(FlowScan(frames=6, finer=2, coils=4, seed=7).write("scan.h5"), vessel=mark)
     assert "no vessel found in any frame" in result.said and np.isnan(result.table["flow_ml_per_s"]).all()
 
 
