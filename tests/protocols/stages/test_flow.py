@@ -265,7 +265,7 @@ def test_without_stamps_the_header_or_the_setting_times_a_beat_and_a_blank_frame
     assert "set period_ms" in replay("scan.h5", vessel=scan.mark()).said
 
 
-@pytest.mark.parametrize("mark", ["1,1", "20,33"], ids=["in air", "under the skin"])
+@pytest.mark.parametrize("mark", ["1,1", "21,29"], ids=["in air", "under the skin"])
 def test_a_mark_off_the_vessel_gives_no_values(mark):
     result = replay(FlowScan(frames=6, finer=2, coils=4, seed=7).write("scan.h5"), vessel=mark)
     assert "no vessel found in any frame" in result.said and np.isnan(result.table["flow_ml_per_s"]).all()
