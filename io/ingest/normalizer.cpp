@@ -156,7 +156,10 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     count_frames(readout, spoke);
     if (slices_ && spoke) readout.ends_frame = false;  // Further partitions may have the same spoke.
   } else if (slices_) {
-    slices_->mark_frames(readout, header.has_any(mrd::kLastInRepetition));
+    if (!slices_->mark_frames(readout, line_number(header))) {
+      notes_.count("readouts left out of the first frame, which started at the flag of its first partition");
+      return std::nullopt;
+    }
     if (description_.cartesian && !readout.ends_frame) open_line_ = header;
   }
   return readout;

@@ -298,9 +298,15 @@ std::optional<Effort> FrameQueue::choose_effort(const Waiting& frame) const {
   const auto next = std::find_if(waiting_.begin(), waiting_.end(), [&](const Waiting& later) {
     return later.image.has_value() && later.device_set == frame.device_set;
   });
-  const std::optional<Effort> effort = sched::choose_effort(
-      {Clock::now() + backlog, deadline, next == waiting_.end() ? std::nullopt : next->image->deadline, cost,
-       scaled(cost, cut_work_)});
+  const Time start = Clock::now() + backlog;
+  const Duration cut_cost = scaled(cost, cut_work_);
+  std::optional<Effort> effort = sched::choose_effort(
+      {start, deadline, next == waiting_.end() ? std::nullopt : next->image->deadline, cost, cut_cost});
+  // Every second slice may be late until its volume is due, in turn. Otherwise the same ones are always lost.
+  const std::uint64_t number = frame.image->number;
+  const bool may_be_late = options_.burst > 1 && (number / options_.burst + number % options_.burst) % 2 == 0;
+  if (!effort && may_be_late && start + cut_cost <= frame.image->arrival + *pace_.deadline())
+    effort = Effort::kCut;
   return effort && !(costs_ && costs_->cut) ? Effort::kFull : effort;
 }
 

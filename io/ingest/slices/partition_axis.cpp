@@ -43,16 +43,20 @@ PartitionAxis partition_axis(const mrd::EncodingHeader& header, float slab_mm,
   axis.centre = centre_partition(header, axis);
   const double below = axis.centre;
   const double above = axis.count - 1 - axis.centre;
-  if (std::min(below, above) < -0.01 ||
-      (std::abs(below - above) > 1.01 + axis.count / 16.0 && !fills_missing)) {
+  // Partitions that fill the matrix resolve its slices, wherever their centre is.
+  const bool is_partial =
+      axis.count < header.encoded.partitions && std::abs(below - above) > 1.01 + axis.count / 16.0;
+  if (std::min(below, above) < -0.01 || (is_partial && !fills_missing)) {
     fail(
         "the 3D scan has {:.3g} partitions below the centre of k-space and {:.3g} above it, so partitions "
-        "are "
-        "missing; for partial Fourier, missing_partitions=zero-fill gives blurred slices",
+        "are missing; for partial Fourier, missing_partitions=zero-fill gives blurred slices",
         below, above);
   }
 
   double oversampling = header.encoded.field_of_view_mm[2] / header.recon.field_of_view_mm[2];
+  // A recon space without slices may be as thick as one of them, and must not crop the slab.
+  if (header.recon.partitions <= 1 && oversampling > 1 && oversampling <= std::max(16, 2 * axis.slices))
+    slab_mm *= static_cast<float>(std::exchange(oversampling, 1));
   // A field of view is missing, or the two are in different units: a larger matrix is then oversampling.
   if (!(oversampling >= 0.99 && oversampling <= 16))
     oversampling = std::max(1.0, static_cast<double>(header.encoded.partitions) / axis.slices);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <set>
+#include <utility>
 
 #include "io/fail.hpp"
 #include "io/ingest/kspace_rows.hpp"
@@ -70,13 +71,14 @@ int partition_step(double delta_kz, int count, double spacing_mm) {
   const int sign = delta_kz < 0 ? count - 1 : 1;
   if (delta_kz == 0 || is_near(steps, count)) return sign;
   if (steps < count && is_near(steps, std::round(steps))) return sign * static_cast<int>(std::round(steps));
-  for (const double length : {1.0, std::abs(spacing_mm), std::abs(spacing_mm) / 1000}) {
-    if (is_near(steps * length, 1) || is_near(steps * length, 2 * std::numbers::pi)) return sign;
+  for (const double length : {1.0, spacing_mm, spacing_mm / 1000}) {
+    const double all_steps = steps * std::abs(length);
+    // If the slices descend, the usual step per length is negative.
+    if (is_near(all_steps, 1) || is_near(all_steps, 2 * std::numbers::pi)) return length < 0 ? 1 : sign;
   }
   fail(
       "the header's multiband has a deltaKz of {0:.4g}, but the phases of {1} simultaneous slices must step "
-      "by "
-      "a multiple of 1/{1} turn; if they step by 1/{1}, set simultaneous_slices={1}",
+      "by a multiple of 1/{1} turn; if they step by 1/{1}, set simultaneous_slices={1}",
       delta_kz, count);
 }
 
@@ -94,37 +96,52 @@ std::vector<float> evenly_spaced_mm(int slices, float spacing_mm) {
 
 SimultaneousSlices::SimultaneousSlices(const mrd::ScanHeader& header, const SourceOptions& options)
     : count_(checked_count(header, options)),
+      last_line_(header.last_line),
       offsets_mm_(checked_offsets_mm(header, options.readouts, count_)) {
   if (options.readouts.simultaneous_slices == 0)
     step_ = partition_step(header.delta_kz, count_, offsets_mm_[0][1] - offsets_mm_[0][0]);
 }
 
-void SimultaneousSlices::mark_frames(Readout& readout, bool ends_repetition) {
+void SimultaneousSlices::OpenFrame::add(const Readout& readout, int its_line) {
+  if (readout.average > average) readouts = {};
+  average = std::max<int>(average, readout.average);
+  if (readout.average == average) ++readouts[readout.kind.partition];
+  if (its_line != std::exchange(line, its_line)) readouts_of_line_before = std::exchange(readouts_of_line, 0);
+  ++readouts_of_line;
+}
+
+bool SimultaneousSlices::looks_whole(const OpenFrame& open) const {
+  const bool has_all_partitions = std::count(open.readouts.begin(), open.readouts.begin() + count_, 0) == 0;
+  // Partitions that take turns have their first flag one turn before the last line.
+  const bool has_turn_left =
+      open.readouts_of_line < open.readouts_of_line_before || open.line + count_ - 1 == last_line_;
+  return has_all_partitions && !has_turn_left;
+}
+
+bool SimultaneousSlices::mark_frames(Readout& readout, int line) {
   const FrameLabel& label = readout.label;
   const int partition = readout.kind.partition;
   OpenFrame& open = open_[label.series];
-  const bool has_same_counters = open.repetition == label.repetition && open.phase == label.phase;
+  bool goes_on = open.repetition == label.repetition && open.phase == label.phase;
   if (open.flagged.any()) {
+    goes_on = goes_on && !open.flagged[partition] && (readout.ends_frame || !open.has_ended);
     // Partitions that take turns end one after the other. Others begin only after a flag.
-    const bool goes_on = has_same_counters && !open.flagged[partition];
     if (!flags_each_partition_)
       flags_each_partition_ = goes_on && (readout.ends_frame || open.readouts[partition] == 0);
-    readout.follows_frame = !goes_on || !*flags_each_partition_;
+    goes_on = goes_on && *flags_each_partition_;
+    readout.follows_frame = !goes_on && !open.has_ended;
   }
-  if (readout.follows_frame || !has_same_counters) open = {label.repetition, label.phase};
-  ++open.readouts[partition];
-  if (!readout.ends_frame) return;
+  if (!goes_on) open = {label.repetition, label.phase};
+  open.add(readout, line);
+  if (!readout.ends_frame) return true;
 
   open.flagged.set(partition);
-  const bool is_even = std::ranges::count(open.readouts, open.readouts[partition]) == count_;
-  readout.ends_frame =
-      flags_each_partition_.has_value()
-          ? !*flags_each_partition_ || open.flagged.count() == static_cast<std::size_t>(count_)
-          : is_even;
-  readout.ends_frame = readout.ends_frame || (ends_repetition && is_even);
-  if (!readout.ends_frame) return;
-  flags_each_partition_ = flags_each_partition_.value_or(false);
-  open = {label.repetition, label.phase};
+  if (open.has_ended) return false;
+  open.has_ended = flags_each_partition_.has_value()
+                       ? !*flags_each_partition_ || std::cmp_equal(open.flagged.count(), count_)
+                       : looks_whole(open);
+  readout.ends_frame = open.has_ended;
+  return true;
 }
 
 Kspace SimultaneousSlices::lowest_partition(const Kspace& frame, const FrameHistory& history) const {

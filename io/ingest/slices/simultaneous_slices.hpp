@@ -38,7 +38,8 @@ class SimultaneousSlices {
   int partition_of(int counter) const { return counter * step_ % count_; }
 
   /// Takes each imaging readout, and leaves its flag only if it ends the frame and not just its partition.
-  void mark_frames(Readout& readout, bool ends_repetition);
+  /// Returns false if the readout ends a partition of a frame that has already started.
+  bool mark_frames(Readout& readout, int line);
 
   /// Returns the readouts of the frame's lowest partition. Throws an Error if it has no other.
   Kspace lowest_partition(const Kspace& frame, const FrameHistory& history) const;
@@ -49,11 +50,22 @@ class SimultaneousSlices {
   struct OpenFrame {
     int repetition = 0;
     int phase = 0;
-    std::array<int, kMostSlices> readouts{};
+    int average = 0;
+    std::array<int, kMostSlices> readouts{};  // of the highest average
+    int line = 0;
+    int readouts_of_line = 0;
+    int readouts_of_line_before = 0;
     std::bitset<kMostSlices> flagged = {};
+    bool has_ended = false;
+
+    void add(const Readout& readout, int its_line);
   };
 
+  /// Judges the scan's first flag, since only the next readout tells whether each partition has one.
+  bool looks_whole(const OpenFrame& open) const;
+
   int count_;
+  int last_line_;
   int step_ = 1;  // from one value of the counter to the next, in partitions
   std::vector<std::vector<float>> offsets_mm_;
   std::map<SeriesKey, OpenFrame> open_;

@@ -125,8 +125,7 @@ Stack::Lines::iterator Stack::add_to(Lines& lines, const mrd::Acquisition& reado
   if (open_bytes_ > kMaxKspaceBytes || lines.size() > kMostOpenLines) {
     fail(
         "the lines that wait for their other partitions exceed {} MiB, or number over {}; split the 3D scan, "
-        "and "
-        "check that all its partitions have the same lines or trajectory",
+        "and check that all its partitions have the same lines or trajectory",
         kMaxKspaceBytes / kMebibyte, kMostOpenLines);
   }
   line->add(readout, partition);
@@ -219,14 +218,13 @@ void Stack::refuse(const Lines& lacking, int whole_lines) const {
   if (!is_cartesian) {
     fail(
         "the trajectories or positions of the 3D scan differ between its partitions: {} of {} spokes or "
-        "spirals are "
-        "missing in some; only stacks whose partitions are all alike are supported",
+        "spirals are missing in some; only stacks whose partitions are all alike are supported",
         lacking.size(), lacking.size() + whole_lines);
   }
   fail(
       "{} of {} lines of the 3D scan are missing in some partitions, or lie at other positions there; "
-      "undersampling across "
-      "partitions is not supported, and for elliptical sampling set missing_partitions=zero-fill",
+      "undersampling across partitions is not supported, and for elliptical sampling set "
+      "missing_partitions=zero-fill",
       lacking.size(), lacking.size() + whole_lines);
 }
 

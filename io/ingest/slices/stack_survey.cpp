@@ -57,7 +57,10 @@ bool StackSurvey::hold(const mrd::Acquisition& acquisition) {
     if (near == planes_.end() || *near > kz.lowest + kz.rounding) planes_.insert(kz.lowest);
   }
   const bool is_new_partition = counters_.size() + planes_.size() > known;
-  const bool is_over = follows_first_frame(header) && !is_new_partition;
+  // Unless limits or a stored kz suggest further partitions, a flagged frame starts at once.
+  const bool is_flagged_2d = header.has_any(mrd::kLastInSlice | mrd::kLastInRepetition) &&
+                             header_.last_partition == 0 && planes_.size() == planes_.count(0);
+  const bool is_over = (follows_first_frame(header) && !is_new_partition) || is_flagged_2d;
   return (counters_.size() > 1 && planes_.size() <= 1) || std::ssize(planes_) >= stated_partitions(header_) ||
          is_over;
 }

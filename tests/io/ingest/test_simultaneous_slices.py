@@ -42,7 +42,7 @@ def by_partition(rows):
 
 @pytest.mark.parametrize("count, total, arrange", [
     (2, 23, flagged), (5, 65, flagged), (3, 35, lambda rows: flagged(by_partition(rows), PARTITION)),
-    (3, 33, lambda rows: flagged(rows, PARTITION))])
+    (3, 33, lambda rows: flagged(rows, PARTITION)), (2, 23, lambda rows: flagged(rows, PARTITION))])
 def test_flags_alone_end_the_frames(count, total, arrange):
     offsets_mm = [-20, 15, 60, 90, 130][:count]
     rows = radial(count, total, arrange=arrange, counts_frames=False, position=(1, 2, 3), slice_dir=(0, 0, -1))
@@ -65,6 +65,25 @@ def test_groups_and_echoes_are_frames_of_their_own_and_the_service_agrees(serve)
     assert np.array_equal(read_images("sent.h5"), images)
 
 
+def test_the_flag_of_the_last_echo_ends_a_frame_of_unequal_partitions():
+    rows = [echo for one in radial(2, 23, counts_frames=False)
+            for echo in (one.edited(flags=0), one.edited(contrast=1))]
+    images, heads = replay_readouts(multiband("radial", 2, limits=limit("contrast", 1)), rows)
+    assert list(heads["contrast"]) == [0, 0, 1, 1] * 3
+    assert error(images[8:10], truth(2, 2)) < SEPARATED
+
+
+@pytest.mark.parametrize("arrange", [list, by_partition])
+def test_flags_of_partitions_and_averages_cost_no_line(arrange):
+    data = encoded(CARTESIAN[:2])
+    rows = [one for average in (0, 1) for one in flagged(arrange(
+        [readout(data[p, line], LINES[line], line, p, average=average) for line in range(N) for p in (0, 1)]),
+        PARTITION)]
+    images, _ = replay_readouts(multiband("cartesian", 2, limits=limit("average", 1)), rows)
+    assert error(images, truth(2)) < SEPARATED
+    assert "left out" not in Path("report.json").read_text()
+
+
 def test_a_frame_may_lack_a_partition():
     rows = [one for one in radial(3, 33, 4, arrange=list)
             if (one.fields["repetition"], one.fields[PARTITION]) != (2, 0)]
@@ -72,9 +91,9 @@ def test_a_frame_may_lack_a_partition():
     assert len(images) == 12 and error(images[-3:], truth(3, 3)) < SEPARATED
 
 
-@pytest.mark.parametrize("delta_kz, sign", [(-1 / 3, 1), (1 / 90, -1)])
-def test_delta_kz_tells_the_step_of_the_phases(delta_kz, sign):
-    images, _ = replay_readouts(multiband("radial", 3, delta_kz=delta_kz), radial(3, 33, sign=sign))
+@pytest.mark.parametrize("delta_kz, mm, sign", [(-1 / 3, 30, 1), (1 / 90, 30, -1), (-1 / 90, -30, -1)])
+def test_delta_kz_tells_the_step_of_the_phases(delta_kz, mm, sign):
+    images, _ = replay_readouts(multiband("radial", 3, [0, mm, 2 * mm], delta_kz), radial(3, 33, sign=sign))
     assert error(images[-3:], truth(3, 2)) < SEPARATED
 
 

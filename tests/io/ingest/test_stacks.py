@@ -12,6 +12,7 @@ from mri_scan import CALIBRATION, FOV_MM, N, NOISE
 from raw_files import read_images, tactus, write_cfl
 from slab_scan import (COILS, LINES, error, flagged, header, limit, noisy, readout, replay, replay_readouts, signals,
                        spokes, truth)
+from wire import CLOSE, Dealer
 
 COUNT, AT_MM = 6, (5, -7, 20)
 NOISY, SOLVED = 0.07, 0.1  # the errors of an FFT and of an inversion
@@ -88,9 +89,18 @@ def test_slices_have_the_scale_and_phase_of_a_2d_scan(count, partitions):
     assert abs(images.view("c8") - expected.view("c8")).max() < 1e-4 * abs(expected.view("c8")).max()
 
 
-@pytest.mark.parametrize("limits", ["", limit("kspace_encoding_step_2", COUNT), limit("kspace_encoding_step_2", 0)])
+@pytest.mark.parametrize("limits", ["", limit("kspace_encoding_step_2", COUNT), limit("kspace_encoding_step_2", 0),
+                                    limit("kspace_encoding_step_2", COUNT - 1, COUNT - 2)])
 def test_headers_that_state_the_limits_badly(limits):
     images, heads = replay_readouts(stack_header(limits=limits), volume(noisy(encoded(CARTESIAN))))
+    assert_places(heads)
+    assert error(images, truth(COUNT)) < NOISY
+
+
+@pytest.mark.parametrize("recon_mm", [4, 4 * COUNT])
+def test_a_recon_space_of_one_slice_leaves_the_slab_whole(recon_mm):
+    xml = header("cartesian", (COUNT, 4 * COUNT), (1, recon_mm))
+    images, heads = replay_readouts(xml, volume(noisy(encoded(CARTESIAN))))
     assert_places(heads)
     assert error(images, truth(COUNT)) < NOISY
 
@@ -139,6 +149,14 @@ def test_a_live_volume_does_not_overflow_the_queue(serve):
                    [one.edited(repetition=f) for f in range(4) for one in flagged(rows)])
     tactus("send", "scan.h5", "--to", serve().ingest, "--set", "deadline_ms=100000", "--fps", 40, "-o", "sent.h5")
     assert list(read_images("sent.h5", "header")["slice"]) == [*range(12)] * 4
+
+
+def test_a_flagged_2d_frame_starts_at_once_though_its_matrix_has_partitions(serve):
+    mri_scan.write("scan.h5", stack_header(limits=""), flagged(volume(CARTESIAN[:1])))
+    tactus("convert", "scan.h5", "-o", "scan.mrd")
+    with Dealer(serve()) as client:
+        image = client.send([Path("scan.mrd").read_bytes().removesuffix(CLOSE)]).receive()
+    assert error(image.pixels.reshape(1, N, N), truth(1)) < 0.01
 
 
 def test_a_stack_of_spirals():
