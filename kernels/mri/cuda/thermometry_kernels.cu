@@ -8,9 +8,12 @@ namespace tactus {
 TACTUS_GPU_MAP(thermometry::SetFrameTime);
 TACTUS_GPU_REDUCE(thermometry::MeasureLevel);
 TACTUS_GPU_MAP(thermometry::CompareWithBaseline);
-TACTUS_GPU_MAP(thermometry::SumCells);
+TACTUS_GPU_TEAM_MAP(thermometry::SumCells);
 TACTUS_GPU_TEAM_MAP(thermometry::FitDrift);
+TACTUS_GPU_TEAM_MAP(thermometry::ChooseDrift);
 TACTUS_GPU_REDUCE(thermometry::MeasurePhaseNoise);
+TACTUS_GPU_MAP(thermometry::UnwrapInTime);
+TACTUS_GPU_MAP(thermometry::CountCliffs);
 TACTUS_GPU_MAP(thermometry::TakeTemperature);
 TACTUS_GPU_MAP(thermometry::ExtendBaseline);
 TACTUS_GPU_TEAM_MAP(thermometry::FindRowExtremes);

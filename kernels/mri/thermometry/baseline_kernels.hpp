@@ -72,6 +72,11 @@ struct Comparison {
   float expected_rad;        ///< is the phase of the temperature before this frame
   float step_rad;            ///< is what the phase has gained since, with the drift and less whole turns
 
+  /// Returns the phase of the temperature, in the turn that is nearest to the expected one.
+  TACTUS_PORTABLE float rad_after(const LinearPhase& drift_step, Place place) const {
+    return expected_rad + wrapped(step_rad - drift_step.at(place));
+  }
+
   /// This is the inverse of the phase's variance, up to a level at which bright tissue would rule.
   TACTUS_PORTABLE float weight(float level) const {
     return baseline_magnitude > 0 ? squared(smaller(smaller(magnitude, baseline_magnitude) / level, 1.0F))

@@ -2,6 +2,7 @@
 // made on cells of several pixels, in which a faint warming stands out from the noise.
 #pragma once
 
+#include "kernels/flow/team_total.hpp"
 #include "kernels/mri/thermometry/baseline_kernels.hpp"
 
 namespace tactus::thermometry {
@@ -30,19 +31,29 @@ struct Cell {
   Place place;
   float expected_rad;
   Complex step;        ///< is the weighted sum of exp(i · step_rad)
-  float residual_rad;  ///< is what the drift does not explain; FitDrift sets this and `trust`
+  float step_rad;      ///< is the phase of that
+  float residual_rad;  ///< is what the drift does not explain; ChooseDrift sets this and `trust`
   float trust;         ///< falls from 1 to 0 as the residual stands out
+
+  TACTUS_PORTABLE float residual_after(const LinearPhase& drift_step) const {
+    return expected_rad + wrapped(step_rad - drift_step.at(place));
+  }
 };
 
-/// It runs over the grid's cells.
+/// A team runs it for each cell.
 struct SumCells {
+  struct Scratch {};
+
   CellGrid grid;
   const Comparison* comparisons;
   const SeriesState* state;
   Cell* cells;
 
-  TACTUS_PORTABLE void operator()(int column, int row) const {
-    const Sums<6> sums = sum_of(grid.side.area(), [&](int member) {
+  template <class Team>
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& /*scratch*/, int index) const {
+    const int column = index % grid.count.width;
+    const int row = index / grid.count.width;
+    const Sums<6> sums = team.sum(grid.side.area(), [&](int member) {
       const int x = column * grid.side.width + member % grid.side.width;
       const int y = row * grid.side.height + member / grid.side.width;
       if (x >= grid.matrix.width || y >= grid.matrix.height) return Sums<6>{};
@@ -52,13 +63,15 @@ struct SumCells {
       const Complex step = turned({weight, 0}, own.step_rad);
       return Sums<6>{weight, weight * place.x, weight * place.y, weight * own.expected_rad, step.re, step.im};
     });
-    const float share = sums.value[0] > 0 ? 1 / sums.value[0] : 0;
-    cells[row * grid.count.width + column] = {sums.value[0],
-                                              {share * sums.value[1], share * sums.value[2]},
-                                              share * sums.value[3],
-                                              {sums.value[4], sums.value[5]},
-                                              0,
-                                              0};
+    team.each(1, [&](int) {
+      const float share = sums.value[0] > 0 ? 1 / sums.value[0] : 0;
+      Cell& cell = cells[index];
+      cell.weight = sums.value[0];
+      cell.place = {share * sums.value[1], share * sums.value[2]};
+      cell.expected_rad = share * sums.value[3];
+      cell.step = {sums.value[4], sums.value[5]};
+      cell.step_rad = phase_of(cell.step);
+    });
   }
 };
 
@@ -69,41 +82,45 @@ TACTUS_PORTABLE float deviation_from_octaves(float sum, float weight) {
   return weight > 0 ? kDeviationOverGeometricMean * exp2f(sum / weight / 2) : 0;
 }
 
-/// Fits a linear phase to all that the cells have gained since the baseline, with Tukey's biweight. A fit to
-/// each frame's step alone would take slow heating for drift. One team runs it.
-struct FitDrift {
-  static constexpr int kIterations = 8;
-  static constexpr float kCutOff = 3;  ///< in standard deviations
-  static constexpr float kLeastCoherence = 0.5F;
+/// This is Tukey's biweight. A cell's variance is the deviation's square over its weight.
+TACTUS_PORTABLE float trust_in(float residual_rad, float weight, float deviation) {
+  constexpr float kCutOff = 3;  // in standard deviations
+  constexpr float kLeastDeviation = 1e-4F;
+  const float limit = kCutOff * larger(deviation, kLeastDeviation);
+  return squared(larger(1 - weight * squared(residual_rad / limit), 0.0F));
+}
 
-  struct Scratch {
-    float step_rad[CellGrid::kMostAcross * CellGrid::kMostAcross];
-  };
+struct DriftFit {
+  LinearPhase step;  ///< is what the drift has gained since the last usable frame
+  float deviation;   ///< of the cells that the fit explains
+  float coherence;   ///< is 1 if all cells have made that step
+};
+
+/// Fits a linear phase to all that the cells have gained since the baseline. A fit to each frame's step alone
+/// would take slow heating for drift, and one that starts from all cells would tilt towards a wide heated
+/// part. So team 0 starts from the cells that the last frame trusted, and each other from half of the tissue.
+struct FitDrift {
+  static constexpr int kStarts = 9;
+  static constexpr int kIterations = 8;
+
+  using Scratch = flow::TeamTotal<9>;
 
   CellGrid grid;
-  const int* counts;  ///< whether the frame is a new one of the series
-  Cell* cells;
-  SeriesState* state;
-  LinearPhase* drift_step;
+  const Cell* cells;
+  DriftFit* fits;
 
   /// Neighbours' products give the slopes, so that a step of any size is found.
   template <class Team>
-  TACTUS_PORTABLE LinearPhase guess_slopes(const Team& team) const {
+  TACTUS_PORTABLE LinearPhase guess_slopes(const Team& team, Scratch& total) const {
     const Extent count = grid.count;
-    const Sums<4> sums = team.sum(count.area(), [&](int i) {
+    const Sums<9> sums = total.of(team, count.area(), [&](int i) {
       const Complex own = conj(cells[i].step);
       const Complex right = (i + 1) % count.width > 0 ? own * cells[i + 1].step : Complex{};
       const Complex below = i + count.width < count.area() ? own * cells[i + count.width].step : Complex{};
-      return Sums<4>{right.re, right.im, below.re, below.im};
+      return Sums<9>{right.re, right.im, below.re, below.im};
     });
     return {0, phase_of({sums.value[0], sums.value[1]}) * grid.matrix.width / grid.side.width,
             phase_of({sums.value[2], sums.value[3]}) * grid.matrix.height / grid.side.height};
-  }
-
-  TACTUS_PORTABLE static float trust_in(float residual_rad, float weight, float deviation) {
-    constexpr float kLeastDeviation = 1e-4F;
-    const float limit = kCutOff * larger(deviation, kLeastDeviation);
-    return squared(larger(1 - weight * squared(residual_rad / limit), 0.0F));
   }
 
   /// Takes the sums of 1, x, y, x², xy, y², r, rx and ry. Tissue along a line leaves one slope as it is.
@@ -124,44 +141,90 @@ struct FitDrift {
   }
 
   template <class Team>
-  TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int /*index*/) const {
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& total, int start) const {
+    constexpr float kAnyDeviation = 1e6F;
     const int count = grid.count.area();
-    LinearPhase step = guess_slopes(team);
-    const Sums<3> all = team.sum(count, [&](int i) {
+    LinearPhase step = guess_slopes(team, total);
+    const Complex side = phasor(static_cast<float>(start) / (kStarts - 1));
+    const auto towards_side = [&](const Cell& cell) {
+      return side.re * cell.place.x + side.im * cell.place.y;
+    };
+    const Sums<9> all = total.of(team, count, [&](int i) {
       const Complex level = turned(cells[i].step, -step.at(cells[i].place));
-      return Sums<3>{level.re, level.im, cells[i].weight};
+      return Sums<9>{level.re, level.im, cells[i].weight, cells[i].weight * towards_side(cells[i])};
     });
     step.middle = phase_of({all.value[0], all.value[1]});
-    const bool is_usable =
-        *counts != 0 && abs(Complex{all.value[0], all.value[1]}) > kLeastCoherence * all.value[2];
 
-    team.each(count, [&](int i) { scratch.step_rad[i] = phase_of(cells[i].step); });
-    const auto residual = [&](int i) {
-      return cells[i].expected_rad + wrapped(scratch.step_rad[i] - step.at(cells[i].place));
-    };
-    float deviation = FLT_MAX / kCutOff;
+    float deviation = kAnyDeviation;
     for (int iteration = 0; iteration < kIterations; ++iteration) {
-      const Sums<2> spread = team.sum(count, [&](int i) {
-        const float weight = trust_in(residual(i), cells[i].weight, deviation) > 0 ? cells[i].weight : 0;
-        return Sums<2>{weight * octaves(weight * squared(residual(i))), weight};
+      const auto has_say = [&](const Cell& cell) {
+        if (!(cell.weight > 0)) return false;
+        if (iteration >= kIterations / 2) return true;
+        return start == 0 ? cell.trust > 0 : towards_side(cell) * all.value[2] >= all.value[3];
+      };
+      const Sums<9> spread = total.of(team, count, [&](int i) {
+        const Cell& cell = cells[i];
+        const float r = cell.residual_after(step);
+        if (!has_say(cell) || trust_in(r, cell.weight, deviation) == 0) return Sums<9>{};
+        return Sums<9>{cell.weight * octaves(cell.weight * r * r), cell.weight};
       });
-      deviation = deviation_from_octaves(spread.value[0], spread.value[1]);
-      step += least_squares(team.sum(count, [&](int i) {
-        const float x = cells[i].place.x;
-        const float y = cells[i].place.y;
-        const float r = residual(i);
-        const float w = cells[i].weight * trust_in(r, cells[i].weight, deviation);
+      if (spread.value[1] > 0) deviation = deviation_from_octaves(spread.value[0], spread.value[1]);
+      step += least_squares(total.of(team, count, [&](int i) {
+        const Cell& cell = cells[i];
+        if (!has_say(cell)) return Sums<9>{};
+        const float x = cell.place.x;
+        const float y = cell.place.y;
+        const float r = cell.residual_after(step);
+        const float w = cell.weight * trust_in(r, cell.weight, deviation);
         return Sums<9>{w, w * x, w * y, w * x * x, w * x * y, w * y * y, w * r, w * r * x, w * r * y};
       }));
     }
-    team.each(count, [&](int i) {
-      cells[i].residual_rad = residual(i);
-      cells[i].trust = trust_in(residual(i), cells[i].weight, deviation);
+    const float coherence = all.value[2] > 0 ? abs(Complex{all.value[0], all.value[1]}) / all.value[2] : 0;
+    team.each(1, [&](int) { fits[start] = {step, deviation, coherence}; });
+  }
+};
+
+/// Takes the fit whose residuals have the least geometric mean. One team runs it.
+struct ChooseDrift {
+  static constexpr int kStarts = FitDrift::kStarts;
+  static constexpr float kLeastCoherence = 0.5F;
+  /// The first fit has this lead, so that the choice does not flicker between equals.
+  static constexpr float kLeadOctaves = 0.1F;
+
+  using Scratch = flow::TeamTotal<kStarts>;
+
+  CellGrid grid;
+  const int* counts;  ///< whether the frame is a new one of the series
+  const DriftFit* fits;
+  Cell* cells;
+  SeriesState* state;
+  LinearPhase* drift_step;
+
+  template <class Team>
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& total, int /*index*/) const {
+    // A residual that is far below the noise is luck.
+    float least_rad = FLT_MAX;
+    for (int start = 0; start < kStarts; ++start) least_rad = smaller(least_rad, fits[start].deviation / 2);
+    const Sums<kStarts> misfits = total.of(team, grid.count.area(), [&](int i) {
+      const Cell& cell = cells[i];
+      Sums<kStarts> terms{};
+      TACTUS_UNROLL
+      for (int start = 0; start < kStarts; ++start) {
+        const float square = cell.weight * squared(cell.residual_after(fits[start].step));
+        terms.value[start] =
+            cell.weight * (octaves(square + squared(least_rad)) - (start == 0 ? kLeadOctaves : 0));
+      }
+      return terms;
+    });
+    const DriftFit fit = fits[team.best(kStarts, [&](int start) { return -misfits.value[start]; })];
+    team.each(grid.count.area(), [&](int i) {
+      cells[i].residual_rad = cells[i].residual_after(fit.step);
+      cells[i].trust = trust_in(cells[i].residual_rad, cells[i].weight, fit.deviation);
       if (i > 0) return;
-      state->is_usable = is_usable ? 1 : 0;
-      *drift_step = step;
-      if (!is_usable) return;
-      state->drift += step;
+      state->is_usable = *counts != 0 && fit.coherence > kLeastCoherence ? 1 : 0;
+      *drift_step = fit.step;
+      if (state->is_usable == 0) return;
+      state->drift += fit.step;
       ++state->frames;
     });
   }
@@ -182,7 +245,7 @@ struct MeasurePhaseNoise {
     const Cell& cell = cells[grid.cell_of(i)];
     const float weight = cell.trust > 0 ? own.weight(state->level) : 0;
     if (!(weight > 0)) return {};
-    const float rad = own.expected_rad + wrapped(own.step_rad - drift_step->at(place_of(i, grid.matrix)));
+    const float rad = own.rad_after(*drift_step, place_of(i, grid.matrix));
     return {weight, weight * octaves(squared(rad - cell.residual_rad)), weight * octaves(squared(rad)),
             weight * octaves(own.magnitude / state->level)};
   }

@@ -1,7 +1,7 @@
 // Portable kernels that give a frame's temperature, its dose and its hottest place.
 #pragma once
 
-#include "kernels/mri/thermometry/drift_kernels.hpp"
+#include "kernels/mri/thermometry/slip_kernels.hpp"
 
 namespace tactus::thermometry {
 
@@ -49,42 +49,37 @@ struct TemperatureImages {
 
 /// It runs over the matrix.
 struct TakeTemperature {
-  static constexpr float kLeastSignalToNoise = 4;
   /// A phase that is random has π²/18, and cannot be unwrapped.
   static constexpr float kMostJitter = 0.25F;
+  static constexpr float kDimShare = 0.15F;  ///< of the level
 
   Extent matrix;
   const Comparison* comparisons;
-  const LinearPhase* drift_step;
+  const float* rad_in_time;  ///< is from UnwrapInTime
+  const float* turns;        ///< are from CountCliffs
   const SeriesState* state;
   const FrameTime* time;
   float rad_per_kelvin;
-  float least_signal;
   float body_celsius;
   int baseline_frames;
   float* phases_rad;
   PixelHistory* histories;
   TemperatureImages images;
 
-  TACTUS_PORTABLE int count_signal(int x, int y) const {
-    if (x < 0 || y < 0 || x >= matrix.width || y >= matrix.height) return 0;
-    const Comparison& pixel = comparisons[y * matrix.width + x];
-    const float least = larger(kLeastSignalToNoise * state->noise, least_signal * state->level);
-    return smaller(pixel.magnitude, pixel.baseline_magnitude) > least ? 1 : 0;
-  }
-
-  /// A lone pixel is a streak or noise.
-  TACTUS_PORTABLE bool has_signal(int x, int y) const {
-    const int neighbours =
-        count_signal(x - 1, y) + count_signal(x + 1, y) + count_signal(x, y - 1) + count_signal(x, y + 1);
-    return count_signal(x, y) > 0 && neighbours >= 2;
-  }
-
   /// Pulsing blood and ghosts make a phase unsteady in one place, which the noise of the whole cannot tell.
-  TACTUS_PORTABLE static void follow_jitter(PixelHistory& history, float rad) {
+  /// The ghost of interleaved lines turns evenly from frame to frame, so a dim pixel is not expected to move
+  /// at all.
+  TACTUS_PORTABLE static void follow_jitter(PixelHistory& history, float rad, bool is_dim) {
     constexpr float kRate = 0.1F;
+    constexpr float kMostOfOneFrame = 1.2F;  // so that one leap, as after dropped frames, masks nothing
+    if (std::isnan(rad)) {
+      // A dim pixel whose signal comes and goes is a ghost too.
+      if (is_dim) history.jitter += kRate * (kMostOfOneFrame - history.jitter);
+      return;
+    }
     const float step = wrapped(rad - history.seen_rad);
-    history.jitter += kRate * (squared(wrapped(step - history.step_rad)) / 6 - history.jitter);
+    const float variance = is_dim ? squared(step) / 2 : squared(wrapped(step - history.step_rad)) / 6;
+    history.jitter += kRate * (smaller(variance, kMostOfOneFrame) - history.jitter);
     history.seen_rad = rad;
     history.step_rad = step;
   }
@@ -101,11 +96,10 @@ struct TakeTemperature {
     if (time->counts == 0) return;
     const int i = y * matrix.width + x;
     const Comparison own = comparisons[i];
-    const float rad = own.expected_rad + wrapped(own.step_rad - drift_step->at(place_of(i, matrix)));
+    const float rad = rad_in_time[i] + kTurnRad * agreed_turns(turns, i, matrix.area());
     PixelHistory& history = histories[i];
-    const bool is_seen = state->is_usable != 0 && has_signal(x, y);
-    if (is_seen) follow_jitter(history, rad);
-    if (!is_seen || history.jitter > kMostJitter) {
+    if (state->is_usable != 0) follow_jitter(history, rad, own.baseline_magnitude < kDimShare * state->level);
+    if (std::isnan(rad) || history.jitter > kMostJitter) {
       phases_rad[i] = own.expected_rad;
       images.kelvin[i] = images.uncertainty_kelvin[i] = NAN;
       if (state->frames <= baseline_frames) images.dose_minutes[i] = NAN;

@@ -44,6 +44,10 @@ io::KspaceFrame pooled(const io::KspaceFrame& frame) {
   return {.label = frame.label, .kspace = std::move(all), .reference = frame.reference, .plane = frame.plane};
 }
 
+bool has_echo(const io::KspaceFrame& frame, bool has_partitions) {
+  return has_partitions ? has_echo(pooled(frame).kspace) : has_echo(frame.kspace);
+}
+
 }  // namespace
 
 PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier, bool has_partitions)
@@ -53,7 +57,10 @@ PlaneCalibration::PlaneCalibration(const PlaneCalibration* earlier, bool has_par
 
 bool PlaneCalibration::is_void_for(const io::KspaceFrame& frame) const {
   if (!first_series_ || has_echo_) return false;
-  return has_partitions_ ? has_echo(pooled(frame).kspace) : has_echo(frame.kspace);
+  if (!has_echo(frame, has_partitions_)) return false;
+  // The echo of a short readout barely stands out, so the same signal may pass that test in some frames only.
+  const double energy = PlaneCalibration(nullptr, has_partitions_).sample_centre(frame);
+  return energy >= kStrongerEnergy * calibrated_energy_ || kStrongerEnergy * energy <= calibrated_energy_;
 }
 
 void PlaneCalibration::begin(const io::KspaceFrame& frame) {
@@ -71,6 +78,7 @@ void PlaneCalibration::begin(const io::KspaceFrame& frame) {
 
 void PlaneCalibration::follow(const io::KspaceFrame& frame) {
   if (!first_series_) return begin(frame);
+  has_echo_ = has_echo_ || has_echo(frame, has_partitions_);
   const io::KspaceFrame& encoding = frame.encoding(strongest_encoding_);
   const double energy = sample_centre(encoding);
   Recalibration cause = Recalibration::kNewSignal;

@@ -131,8 +131,7 @@ class ThermometryStage final : public Stage {
         std::max(kClearCoolingKelvin, 2 * finding_or(findings, "most_change_kelvin", 0.0))) {
       notes.emplace_back(
           "the largest change of temperature is a cooling; if the tissue was heated, the data's phase has "
-          "the "
-          "other sign, so reverse that of shift_ppm_per_kelvin");
+          "the other sign, so reverse that of shift_ppm_per_kelvin");
     }
     return notes;
   }
@@ -149,8 +148,7 @@ class ThermometryStage final : public Stage {
     if (moved.over(tolerance) <= 1) return;
     io::fail(
         "slice {} has moved by {:.3g} mm and turned by {:.3g}° since the baseline of its temperature; start "
-        "a "
-        "new scan there{}",
+        "a new scan there{}",
         label.series.slice, moved.mm, moved.degrees, further_advice);
   }
 

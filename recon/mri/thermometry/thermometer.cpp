@@ -15,7 +15,10 @@ Thermometer::Thermometer(Stream& stream, Extent matrix, int coils, const Thermom
       histories_(stream, matrix.area()),
       comparisons_(stream, matrix.area()),
       cells_(stream, grid_.count.area()),
+      drift_fits_(stream, FitDrift::kStarts),
       drift_step_(stream, 1),
+      rad_in_time_(stream, matrix.area()),
+      turns_(stream, std::size_t{CountCliffs::kWalks} * matrix.area()),
       kelvin_(stream, matrix.area()),
       uncertainty_kelvin_(stream, matrix.area()),
       dose_minutes_(stream, matrix.area()),
@@ -29,6 +32,7 @@ void Thermometer::start_over() {
   stream_.fill(baseline_.data(), 0, baseline_.bytes());
   stream_.fill(phases_rad_.data(), 0, phases_rad_.bytes());
   stream_.fill(histories_.data(), 0, histories_.bytes());
+  stream_.fill(cells_.data(), 0, cells_.bytes());
   for (float* image : {kelvin_.data(), uncertainty_kelvin_.data(), dose_minutes_.data()})
     stream_.fill(image, kNanByte, kelvin_.bytes());
 }
@@ -41,14 +45,21 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
   map(stream_, matrix,
       CompareWithBaseline{frame, baseline_.data(), state, phases_rad_.data(), kelvin_.data(), rad_per_kelvin,
                           options_.least_signal, comparisons_.data()});
-  map(stream_, grid_.count, SumCells{grid_, comparisons_.data(), state, cells_.data()});
-  team_map(stream_, 1, FitDrift{grid_, &time->counts, cells_.data(), state, drift_step_.data()});
+  team_map(stream_, grid_.count.area(), SumCells{grid_, comparisons_.data(), state, cells_.data()});
+  team_map(stream_, FitDrift::kStarts, FitDrift{grid_, cells_.data(), drift_fits_.data()});
+  team_map(stream_, 1,
+           ChooseDrift{grid_, &time->counts, drift_fits_.data(), cells_.data(), state, drift_step_.data()});
   reduce(stream_, matrix.area(),
          MeasurePhaseNoise{grid_, comparisons_.data(), cells_.data(), drift_step_.data(), state});
   map(stream_, matrix,
-      TakeTemperature{matrix, comparisons_.data(), drift_step_.data(), state, time, rad_per_kelvin,
-                      options_.least_signal, options_.body_celsius, options_.baseline_frames,
-                      phases_rad_.data(), histories_.data(), images()});
+      UnwrapInTime{matrix, comparisons_.data(), drift_step_.data(), state, options_.least_signal,
+                   rad_in_time_.data()});
+  map(stream_, {matrix.area(), CountCliffs::kWalks},
+      CountCliffs{grid_, cells_.data(), rad_in_time_.data(), turns_.data()});
+  map(stream_, matrix,
+      TakeTemperature{matrix, comparisons_.data(), rad_in_time_.data(), turns_.data(), state, time,
+                      rad_per_kelvin, options_.body_celsius, options_.baseline_frames, phases_rad_.data(),
+                      histories_.data(), images()});
   map(stream_, {matrix.area(), frame.coils},
       ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, rad_per_kelvin,
                      baseline_.data()});

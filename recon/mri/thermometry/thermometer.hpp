@@ -42,7 +42,10 @@ class Thermometer {
   Buffer<PixelHistory> histories_;
   Buffer<Comparison> comparisons_;
   Buffer<Cell> cells_;
+  Buffer<DriftFit> drift_fits_;
   Buffer<LinearPhase> drift_step_;
+  Buffer<float> rad_in_time_;
+  Buffer<float> turns_;
   Buffer<float> kelvin_;
   Buffer<float> uncertainty_kelvin_;
   Buffer<float> dose_minutes_;

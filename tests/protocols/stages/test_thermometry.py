@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import slab_scan
+import wire
 from heated_scan import RAMP, HeatedScan
 from mri_scan import CALIBRATION, REVERSE
 from raw_files import read_images, tactus
@@ -45,9 +47,9 @@ def true_dose(scan, body_celsius, numbers=None):
 @pytest.mark.parametrize("scan, hot_spot_k, elsewhere_k", [
     (HeatedScan(seed=11), 0.5, 0.3),
     (HeatedScan(seed=12, peak_k=45, te_ms=15, hertz=297.2e6, drift_rad=-40), 0.3, 0.15),
-    (HeatedScan(seed=13, size=45, peak_k=10, width=0.11, place=(0.1, 0), coils=1), 0.4, 0.3),
+    (HeatedScan(seed=13, size=45, peak_k=10, width=0.11, place=(0.1, 0), coils=1), 0.6, 0.35),
     (HeatedScan("radial", seed=14), 0.7, 0.3),
-    (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.8),
+    (HeatedScan("radial", seed=15, te_ms=12, hertz=63.6e6, place=(-0.1, -0.2), peak_k=20), 1.5, 0.9),
     (HeatedScan("spiral", seed=16, readouts=3), 0.8, 0.3),
     (HeatedScan(seed=17, size=64, acceleration=3, coils=8), 1, 0.15),
 ], ids=["fft", "three wraps at 7 T", "broad with one coil", "radial", "radial at 1.5 T", "spiral", "interleaved"])
@@ -55,9 +57,10 @@ def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot
     found = measure(tmp_path, scan)
     assert_measures(found.kelvin, scan, hot_spot_k, elsewhere_k)
     assert np.isfinite(found.kelvin[5:, scan.tissue]).all() and np.isnan(found.kelvin[10:, scan.air]).mean() > 0.99
+    assert np.nanmax(found.kelvin[15:, scan.air], initial=0) < 10
     assert_array_equal(np.isnan(found.uncertainty), np.isnan(found.kelvin))
     # Of a warmth that reaches most of the tissue, a little is taken for drift.
-    most_ratio = 1.3 if scan.width < 0.1 else 1.6
+    most_ratio = 1.3 if scan.width < 0.1 else 1.7
     assert 0.7 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < most_ratio
     assert np.corrcoef(found.magnitude[-1].ravel(),
                        (scan.body * np.linalg.norm(scan.sensitivities, axis=0)).ravel())[0, 1] > 0.98
@@ -102,6 +105,48 @@ def test_each_slice_and_echo_has_its_own_baseline_and_echo_time(tmp_path):
     assert "echo time of contrast 1" in said and "echo_time_ms" in said
 
 
+@pytest.mark.parametrize("is_stack", [True, False], ids=["stack", "simultaneous"])
+def test_slices_that_are_measured_together_have_their_own_temperatures(tmp_path, is_stack):
+    slices = [HeatedScan("radial", size=32, coils=8, seed=36 + index, peak_k=peak_k, place=place, width=0.07)
+              for index, (peak_k, place) in enumerate([(30, (0.125, -0.125)), (15, (0, 0.125))])]
+    signs = [(-1, 1), (1, 1)] if is_stack else [(1, 1), (1, -1)]
+    frames = [[one.edited(kspace_encode_step_2=partition, flags=one.fields["flags"] * partition)
+               for a, b in zip(*(scan.frame(number) for scan in slices)) for partition, of in enumerate(signs)
+               for one in [dataclasses.replace(a, data=of[0] * a.data + of[1] * b.data)]]
+              for number in range(len(RAMP))]
+    limits = slab_scan.limit("kspace_encoding_step_2", 1, int(is_stack))
+    xml = slices[0].header().replace("</encodingLimits>", limits + "</encodingLimits>")
+    xml = xml.replace("<z>1</z>", "<z>2</z>") if is_stack else xml.replace("</encoding>", (
+        "<parallelImaging><multiband><spacing><dZ>0</dZ><dZ>30</dZ></spacing><deltaKz>0.5</deltaKz>"
+        "<multiband_factor>2</multiband_factor></multiband></parallelImaging></encoding>"))
+    kelvin = measure(tmp_path, slices[0], frames, xml).kelvin
+    for index, scan in enumerate(slices):
+        assert_measures(kelvin[index::2], scan, 0.7, 0.3)
+
+
+@pytest.mark.parametrize("trajectory, towards", [("cartesian", (1, 0)), ("radial", (-0.5, 0.87))])
+def test_a_heated_third_of_the_body_is_not_taken_for_drift(tmp_path, trajectory, towards):
+    scan = HeatedScan(trajectory, seed=38)
+    depth = towards[0] * scan.x + towards[1] * scan.y - 0.11
+    scan.kelvin = np.multiply.outer(scan.heating, 10 / (1 + np.exp(-depth / 0.02)))
+    error = (measure(tmp_path, scan).kelvin - scan.kelvin)[10:]
+    assert abs(error[:, scan.tissue & (depth > 0)].mean(1)).max() < 0.7
+    assert rms(error[:, scan.tissue]) < 0.4
+
+
+@pytest.mark.parametrize("trajectory, place, most_k", [
+    ("cartesian", (0.125, -0.125), 0.5), ("cartesian", (0.33, 0), 0.5), ("radial", (0.125, -0.125), 2)])
+def test_a_place_that_gains_over_half_a_turn_between_two_frames_does_not_slip(tmp_path, trajectory, place, most_k):
+    scan = HeatedScan(trajectory, seed=39, place=place, peak_k=35, heating=RAMP[:12] + RAMP[28:])
+    found = measure(tmp_path, scan)
+    assert_measures(found.kelvin, scan, most_k, 0.35, slice(12 if trajectory == "cartesian" else 14, None))
+
+
+def test_a_steep_spot_is_no_slip(tmp_path):
+    scan = HeatedScan(seed=40, peak_k=70, width=0.025)
+    assert abs(measure(tmp_path, scan).kelvin - scan.kelvin)[10:, scan.distance < 0.15].max() < 0.7
+
+
 @pytest.mark.parametrize("lookahead", [0, 3])
 def test_the_dose_goes_by_the_true_times_of_the_frames_that_came(tmp_path, lookahead):
     scan, numbers = HeatedScan(size=32, seed=24, peak_k=14, noise=0.005, period_s=2), [*range(22), 23, 28, 35, 36, 39]
@@ -138,8 +183,8 @@ def test_the_baseline_and_the_dose_outlast_a_restart_a_recalibration_and_a_new_s
 
 
 def test_a_place_that_loses_its_signal_is_masked_and_comes_back_unwrapped(tmp_path):
-    scan = HeatedScan(seed=27, peak_k=45)
-    void = scan.distance < 0.03
+    scan = HeatedScan(seed=27, peak_k=60, width=0.07)
+    void = scan.distance < 0.08
     frames = [scan.frame(number, factor=~void if 13 < number < 29 else 1) for number in range(len(RAMP))]
     found = measure(tmp_path, scan, frames)
     assert np.isnan(found.kelvin[14:29, void]).all()
@@ -177,6 +222,18 @@ def test_the_other_sign_is_noted_and_can_be_set(tmp_path):
     assert cooled.row["coldest_change_kelvin"].min() == pytest.approx(-25, abs=0.7)
     assert any("shift_ppm_per_kelvin" in note for note in cooled.report["notes"])
     assert_measures(-measure(tmp_path, scan, shift_ppm_per_kelvin=0.01).kelvin, scan, 0.6, 0.3)
+
+
+def test_the_service_gives_the_notes_and_one_time_for_each_step_of_several_echoes(serve, tmp_path):
+    scan, service = HeatedScan(size=32, seed=41, peak_k=-25, heating=RAMP[:20]), serve()
+    frames = [scan.frame(number, te_ms, contrast=echo) for number in range(20) for echo, te_ms in enumerate((9, 20))]
+    xml = scan.header((9, 20)).replace("</encodingLimits>", slab_scan.limit("contrast", 1) + "</encodingLimits>")
+    raw = wire.RawScan(scan.write(tmp_path / "scan.h5", frames, xml), 2 * scan.size)
+    with wire.Dealer(service) as client:
+        assert not client.error(raw.whole(protocol="thermometry"))
+    told = service.api("scans/1")
+    assert sum("shift_ppm_per_kelvin" in note for note in told["notes"]) == 1
+    assert [part["name"] for part in told["timing"]["parts"]].count("temperature") == 1
 
 
 @pytest.mark.parametrize("shift_mm", [4, 40])

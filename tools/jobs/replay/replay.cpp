@@ -16,6 +16,7 @@
 #include "io/system/pending_file.hpp"
 #include "kernels/error.hpp"
 #include "protocols/scan/scan_runner.hpp"
+#include "protocols/scan/series_notes.hpp"
 #include "tools/cli/assignments.hpp"
 #include "tools/cli/chosen_devices.hpp"
 #include "tools/cli/command.hpp"
@@ -114,8 +115,8 @@ class Replay {
     for (const std::string& note : source_->notes()) report_.notes.push_back(note);
     settings_.notes().append_to(report_.notes);
     files_->append_notes(report_.notes);
-    for (const auto& [series, findings] : report_.series)
-      std::ranges::copy(report_.protocol.notes_on(findings), std::back_inserter(report_.notes));
+    std::ranges::copy(protocols::notes_on_series(report_.protocol, report_.series),
+                      std::back_inserter(report_.notes));
     if (is_paced_ && report_.pace.at("dropped") > 0)
       report_.notes.emplace_back("the outputs skip the dropped frames; only .h5 keeps the others' numbers");
     return report_;

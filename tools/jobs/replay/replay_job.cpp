@@ -5,6 +5,7 @@
 #include "io/stream/scan_decoder.hpp"
 #include "protocols/scan/image_encoder.hpp"
 #include "protocols/scan/scan_runner.hpp"
+#include "protocols/scan/series_notes.hpp"
 #include "tools/jobs/replay/replay.hpp"
 #include "tools/jobs/typed_array.hpp"
 #include "tools/service/http/scan_picture.hpp"
@@ -37,7 +38,7 @@ class Replay {
   JobOutput finish() {
     decoder_.flush();
     take_frames();
-    if (runner_) runner_->finish();
+    const auto findings = runner_ ? runner_->finish() : std::map<io::SeriesKey, protocols::Findings>();
     if (frames_ == 0) throw Error("the messages hold no frame that gives an image");
     if (!request_->warning().empty())
       io::mrd::append_text(replies_, io::mrd::MessageId::kText, "WARNING " + request_->warning());
@@ -45,6 +46,8 @@ class Replay {
     context_.reserve_storage(replies_.size());
     std::vector<std::string> notes = decoder_.notes();
     request_->notes().append_to(notes);
+    std::ranges::copy(protocols::notes_on_series(runner_->scan()->protocol(), findings),
+                      std::back_inserter(notes));
     const Json json{{"version", 1},
                     {"protocol", runner_->scan()->protocol().name},
                     {"frames", frames_},

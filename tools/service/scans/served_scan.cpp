@@ -6,6 +6,7 @@
 
 #include "io/fail.hpp"
 #include "kernels/runtime/scope_exit.hpp"
+#include "protocols/scan/series_notes.hpp"
 #include "sched/refusal.hpp"
 #include "tools/service/scans/gadgetron_dependencies.hpp"
 
@@ -112,7 +113,11 @@ void ServedScan::complete(const io::Packet& close) {
     record(close);
     decoder_.flush();
     take_frames(close.arrival);
-    if (runner_) runner_->finish();
+    if (!runner_) return;
+    const auto findings = runner_->finish();
+    if (live() == nullptr) return;
+    for (const std::string& note : protocols::notes_on_series(live()->protocol(), findings))
+      texts_.add("INFO " + note);
   });
 }
 
