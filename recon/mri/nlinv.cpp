@@ -70,18 +70,12 @@ void Nlinv::run(int newton_steps, int cg_iterations) {
   watch_scene();
   group_.when(&state_[0]->starts_over, [this] {
     start_over();
-    if (signal().sets > 1) find_first_phases();
+    // The cold steps leave the phases of flow uniform.
+    for (int step = 0; signal().sets > 1 && step < options_.cold_newton_steps; ++step)
+      refine_cold_solution(prior_weights(options_), options_.cold_cg_iterations);
     // The steps below are tied to the cold solution, and would keep the noise of separating the slices.
-    if (signal().slices > 1) {
-      prior_.forget_earlier_frames();
-      find_misfit_gradient(newest());
-      measure_noise();
-      prior_.weigh_newest(weights_without_past(options_));
-      take_warm_step(
-          newest(), [this](int rank) { return operator_.result(rank); },
-          divide_up(options_.cold_cg_iterations, 2));
-      if (!has_reference()) operator_.expand(newest());
-    }
+    if (signal().slices > 1)
+      refine_cold_solution(weights_without_past(options_), divide_up(cold_iterations(), 2));
     prior_.forget_earlier_frames();
     find_misfit_gradient(newest());
   });
@@ -224,8 +218,10 @@ void Nlinv::solve_from_scratch() {
   // them.
   set_first_guess(has_reference() ? 0 : std::sqrt(kDataLevel));
   if (!has_reference()) operator_.expand(newest());
-  const float last_alpha = std::ldexp(0.5F, -options_.cold_newton_steps);
-  for (int step = 0; step < options_.cold_newton_steps; ++step) {
+  // A frequency of one partition weighs on each slice by only its share, so α has to fall further.
+  const int steps = options_.cold_newton_steps + static_cast<int>(std::ceil(std::log2(signal().slices)));
+  const float last_alpha = std::ldexp(0.5F, -steps);
+  for (int step = 0; step < steps; ++step) {
     // While c = 0 the data say nothing of ρ, and any pull towards zero would act on it unopposed.
     take_cold_step(std::max(std::ldexp(1.0F / 16, -step), last_alpha), step == 0 ? 1 : 0.9F);
     // The guess has served to find c. Where the data say little, as in the air, it would stay as a haze.
@@ -235,16 +231,14 @@ void Nlinv::solve_from_scratch() {
   }
 }
 
-void Nlinv::find_first_phases() {
-  for (int step = 0; step < options_.cold_newton_steps; ++step) {
-    prior_.forget_earlier_frames();
-    find_misfit_gradient(newest());
-    measure_noise();
-    prior_.weigh_newest(prior_weights(options_));
-    take_warm_step(
-        newest(), [this](int rank) { return operator_.result(rank); }, options_.cold_cg_iterations);
-    if (!has_reference()) operator_.expand(newest());
-  }
+void Nlinv::refine_cold_solution(const PriorWeights& weights, int cg_iterations) {
+  prior_.forget_earlier_frames();
+  find_misfit_gradient(newest());
+  measure_noise();
+  prior_.weigh_newest(weights);
+  const GradientOn found = [this](int rank) { return operator_.result(rank); };
+  take_warm_step(newest(), found, cg_iterations);
+  if (!has_reference()) operator_.expand(newest());
 }
 
 void Nlinv::take_cold_step(float alpha, float damping) {
@@ -260,7 +254,7 @@ void Nlinv::take_cold_step(float alpha, float damping) {
     operator_.apply_to_step(estimate, vector);
     return [=, this](int rank) { return ColdProduct{operator_.result(rank), alpha, vector[rank], held}; };
   };
-  solver_.solve(multiply, options_.cold_cg_iterations, estimate.values);
+  solver_.solve(multiply, cold_iterations(), estimate.values);
   if (!has_reference()) operator_.expand(estimate);
 }
 

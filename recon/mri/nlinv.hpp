@@ -90,6 +90,8 @@ class Nlinv {
   int object_pixels() const { return signal().slices * pixels(); }
   int frame_pixels() const { return signal().maps() * pixels(); }
 
+  int cold_iterations() const { return options_.cold_cg_iterations + 2 * (signal().slices - 1); }
+
   void take_sensitivities();
   /// Leaves the gradient of the data term at the estimate as the operator's result.
   void find_misfit_gradient(const Unknowns& estimate,
@@ -101,8 +103,8 @@ class Nlinv {
   void start_over();
   void set_first_guess(float level);
   void solve_from_scratch();
-  /// The cold steps leave the phases of flow uniform. This takes them to the data, under the prior.
-  void find_first_phases();
+  /// Takes a step under the prior, in which the estimate itself stands for the earlier frames.
+  void refine_cold_solution(const PriorWeights& weights, int cg_iterations);
   /// Keeps the sets' images, and readies the newest exponents for the next frame.
   void finish_sets();
   void take_cold_step(float alpha, float damping);

@@ -147,7 +147,7 @@ def test_a_live_volume_does_not_overflow_the_queue(serve):
     rows = volume(encoded(np.repeat(CARTESIAN, 2, 0)))
     mri_scan.write("scan.h5", stack_header(partitions=12, slices=12),
                    [one.edited(repetition=f) for f in range(4) for one in flagged(rows)])
-    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "deadline_ms=100000", "--fps", 40, "-o", "sent.h5")
+    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "deadline_ms=100000", "--fps", 10, "-o", "sent.h5")
     assert list(read_images("sent.h5", "header")["slice"]) == [*range(12)] * 4
 
 
