@@ -1,4 +1,4 @@
-// Phase-contrast velocity from the complex images of a frame's sets. See docs/flow.md.
+// Phase-contrast velocity from the complex images of a frame's sets. See docs/methods/flow.md.
 #pragma once
 
 #include <array>

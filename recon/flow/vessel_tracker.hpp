@@ -1,4 +1,4 @@
-// Follows the vessel at a marked point, and measures its flow. See docs/flow.md.
+// Follows the vessel at a marked point, and measures its flow. See docs/methods/flow.md.
 #pragma once
 
 #include <optional>

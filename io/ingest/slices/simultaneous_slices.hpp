@@ -1,4 +1,5 @@
-// Slices that are excited at once, and told apart by their phase in each partition. See docs/slices.md.
+// Slices that are excited at once, and told apart by their phase in each partition. See
+// docs/methods/slices.md.
 #pragma once
 
 #include <array>

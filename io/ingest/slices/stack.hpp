@@ -1,4 +1,4 @@
-// A 3D scan whose partitions all have the same lines, spokes or spirals. See docs/slices.md.
+// A 3D scan whose partitions all have the same lines, spokes or spirals. See docs/methods/slices.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Portable kernels that compare a frame with the baseline; see docs/thermometry.md.
+// Portable kernels that compare a frame with the baseline; see docs/methods/thermometry.md.
 #pragma once
 
 #include <cfloat>

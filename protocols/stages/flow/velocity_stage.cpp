@@ -1,4 +1,4 @@
-// The stage that turns a frame's sets into velocities; see docs/flow.md.
+// The stage that turns a frame's sets into velocities; see docs/methods/flow.md.
 #include <fmt/format.h>
 
 #include <utility>

@@ -1,4 +1,4 @@
-// The stage that measures the flow in a marked vessel; see docs/flow.md.
+// The stage that measures the flow in a marked vessel; see docs/methods/flow.md.
 #include <fmt/core.h>
 
 #include <numbers>

@@ -1,4 +1,4 @@
-// The stages that measure temperature; see docs/thermometry.md.
+// The stages that measure temperature; see docs/methods/thermometry.md.
 #include <fmt/core.h>
 
 #include "io/fail.hpp"

@@ -1,4 +1,4 @@
-// A field map that follows the images of two echoes. See docs/spirals.md.
+// A field map that follows the images of two echoes. See docs/methods/spirals.md.
 #pragma once
 
 #include "kernels/buffer.hpp"

@@ -1,4 +1,4 @@
-// Makes a user's field map fit for the solver. See docs/spirals.md.
+// Makes a user's field map fit for the solver. See docs/methods/spirals.md.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,5 @@
-// The measured transfer functions of the three gradients, as a filter for trajectories. See docs/spirals.md.
+// The measured transfer functions of the three gradients, as a filter for trajectories. See
+// docs/methods/spirals.md.
 #pragma once
 
 #include <array>

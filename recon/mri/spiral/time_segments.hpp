@@ -1,4 +1,4 @@
-// The design of TimeSegments for a range of frequencies. See docs/spirals.md.
+// The design of TimeSegments for a range of frequencies. See docs/methods/spirals.md.
 #pragma once
 
 #include <vector>

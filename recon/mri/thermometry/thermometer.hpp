@@ -1,5 +1,5 @@
-// Temperature by the proton resonance shift, for one series in one plane; see docs/thermometry.md. Tested by
-// tests/protocols/stages/test_thermometry.py.
+// Temperature by the proton resonance shift, for one series in one plane; see docs/methods/thermometry.md.
+// Tested by tests/protocols/stages/test_thermometry.py.
 #pragma once
 
 #include "kernels/buffer.hpp"

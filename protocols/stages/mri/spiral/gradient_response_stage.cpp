@@ -120,7 +120,7 @@ StageKind gradient_response_stage() {
                         .default_value = "none",
                         .words = {"none"},
                         .meaning = "This `.npy` file has [the gradients' transfer "
-                                   "functions](spirals.md#gradient-response).",
+                                   "functions](methods/spirals.md#gradient-response).",
                         .takes_file = true},
                        dwell_time_setting()},
           .notes_on = GradientResponseStage::notes_on};

@@ -191,27 +191,27 @@ class EchoFieldStage final : public Stage {
 }  // namespace
 
 StageKind off_resonance_stage() {
-  return {
-      .name = "off-resonance",
-      .summary = "It lets the solver undo the blur that off-resonance causes in spirals and spokes.",
-      .input = PortType::kKspace,
-      .output = PortType::kKspace,
-      .create = create_stage<OffResonanceStage>,
-      .settings = {{.name = "field_map",
-                    .default_value = "none",
-                    .words = {"none", "echoes"},
-                    .meaning =
-                        "This `.npy` file has [each pixel's frequency](spirals.md#off-resonance) in Hz. "
-                        "With echoes, the scan's first two echoes give the map.",
-                    .takes_file = true},
-                   Setting::number("field_range_hz", "auto", Numbers{1, 1e5}.in("Hz"),
-                                   "Frequencies are corrected this far to either side. Less is faster. With "
-                                   "auto, that is all of a file's range, and up to 300 Hz with echoes."),
-                   Setting::number("echo_spacing_ms", "auto", Numbers{0.01, 1000}.in("ms"),
-                                   "The second echo comes this long after the first. With auto, the header's "
-                                   "echo times tell it."),
-                   dwell_time_setting()},
-      .notes_on = OffResonanceStage::notes_on};
+  return {.name = "off-resonance",
+          .summary = "It lets the solver undo the blur that off-resonance causes in spirals and spokes.",
+          .input = PortType::kKspace,
+          .output = PortType::kKspace,
+          .create = create_stage<OffResonanceStage>,
+          .settings =
+              {{.name = "field_map",
+                .default_value = "none",
+                .words = {"none", "echoes"},
+                .meaning =
+                    "This `.npy` file has [each pixel's frequency](methods/spirals.md#off-resonance) in Hz. "
+                    "With echoes, the scan's first two echoes give the map.",
+                .takes_file = true},
+               Setting::number("field_range_hz", "auto", Numbers{1, 1e5}.in("Hz"),
+                               "Frequencies are corrected this far to either side. Less is faster. With "
+                               "auto, that is all of a file's range, and up to 300 Hz with echoes."),
+               Setting::number("echo_spacing_ms", "auto", Numbers{0.01, 1000}.in("ms"),
+                               "The second echo comes this long after the first. With auto, the header's "
+                               "echo times tell it."),
+               dwell_time_setting()},
+          .notes_on = OffResonanceStage::notes_on};
 }
 
 StageKind echo_field_stage() {
