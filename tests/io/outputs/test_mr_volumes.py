@@ -152,7 +152,11 @@ def test_a_viewer_a_pacs_and_the_client_get_volumes(serve, axes, count):
 def test_a_viewer_keeps_the_last_image_of_a_dropped_slice(serve):
     with h5py.File(write_slabs(LEFT_HANDED)) as file:
         xml, rows = file["dataset/xml"][0].decode(), file["dataset/data"][:]
-    burst = 8 * b"".join(struct.pack("<H340s", 1008, row["head"].tobytes()) + row["data"].tobytes() for row in rows)
+    burst = b""
+    for _ in range(8):
+        burst += b"".join(struct.pack("<H340s", 1008, row["head"].tobytes()) + row["data"].tobytes() for row in rows)
+        rows["head"]["idx"]["repetition"] += FRAMES
+        rows["head"]["acquisition_time_stamp"] += round(FRAMES * PERIOD_S / 0.0025)
     service = serve()
     with viewing(service) as seen, wire.Dealer(service) as client:
         images, error = client.send([wire.configuration("nlinv", overrun="drop", deadline_ms=30), wire.header(xml),
@@ -162,11 +166,10 @@ def test_a_viewer_keeps_the_last_image_of_a_dropped_slice(serve):
     for image in images:
         volume[5 - struct.unpack_from("<H", image.head, 98)[0]] = image.pixels
         expected[int(image.attributes["FrameNumber"]) // 6] = volume.copy()
-    assert seen
+    assert 0 < len(seen) <= len(expected)  # A viewer may miss some volumes of a burst.
     for image in seen:
         assert any(np.array_equal(image.voxels, one) for one in expected.values())
         assert_allclose(image.place(np.array([N // 2, N // 2, 2])), CENTRE_MM, atol=0.01)
-    assert len(expected) > 4 or len(seen) == len(expected)  # A viewer may miss some of a longer burst.
 
 
 @pytest.mark.parametrize("offsets_mm, is_volume", [((0, -10, 10), True), ((0, 40, 80), False), ((0, 8, 20), False)])

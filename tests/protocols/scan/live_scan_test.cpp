@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "movie.hpp"
@@ -40,8 +42,25 @@ Input carm_input(int frames) {
   return input;
 }
 
+/// Its header suits flow and thermometry.
+Input quantitative_input(int frames, bool has_sets) {
+  Input input = heart_input(frames);
+  input.description.sequence = {{20}, 123.2e6, {{"VENC_0", 150}}};
+  if (!has_sets) return input;
+  input.description.sets = 2;
+  for (io::Frame& frame : input.frames) {
+    io::KspaceFrame encoded = std::get<io::KspaceFrame>(frame);
+    encoded.label.series.set = 1;
+    for (Complex& value : encoded.kspace.data) value = value * phasor(0.1F);
+    std::get<io::KspaceFrame>(frame).further_encodings.push_back(std::move(encoded));
+  }
+  return input;
+}
+
 Input input_for(const Protocol& protocol) {
   if (protocol.scan_type != PortType::kKspace) return carm_input(12);
+  if (protocol.name == "flow" || protocol.name == "thermometry")
+    return quantitative_input(4, protocol.name == "flow");
   if (protocol.name != "cartesian") return heart_input(4);
   const mri::HeartPhantom phantom(kSmall);
   return {cartesian_scan(), {cartesian_frame(phantom, 1), cartesian_frame(phantom, 2)}};
@@ -50,6 +69,9 @@ Input input_for(const Protocol& protocol) {
 Image image_in(const FrameSlot& slot) {
   Image image(slot.image.pixels.begin(), slot.image.pixels.end());
   image.insert(image.end(), slot.image.greys.begin(), slot.image.greys.end());
+  // Masked pixels have to compare as equal.
+  std::ranges::replace_if(
+      image, [](float value) { return std::isnan(value); }, INFINITY);
   return image;
 }
 

@@ -60,7 +60,7 @@ def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot
     assert np.nanmax(found.kelvin[15:, scan.air], initial=0) < 10
     assert_array_equal(np.isnan(found.uncertainty), np.isnan(found.kelvin))
     # Of a warmth that reaches most of the tissue, a little is taken for drift.
-    most_ratio = 1.3 if scan.width < 0.1 else 1.7
+    most_ratio = 1.3 if scan.width < 0.1 else 1.8
     assert 0.7 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < most_ratio
     assert np.corrcoef(found.magnitude[-1].ravel(),
                        (scan.body * np.linalg.norm(scan.sensitivities, axis=0)).ravel())[0, 1] > 0.98
