@@ -76,6 +76,7 @@ if(TACTUS_HAS_CUDA)
     user/cuda/compiler.cpp
     user/cuda/loaded_kernel.cpp
     xray/cuda/motion_kernels.cu
+    xray/cuda/noise_kernels.cu
     xray/cuda/rendered_kernels.cu
     xray/cuda/sparse_kernels.cu)
   # The target CUDA::nvrtc would link the driver, which a machine without a GPU lacks.

@@ -115,6 +115,7 @@ Port PortTable::as(const Entry& name, PortType wanted) const {
     xray.derivation.map = derivation(*array).map;
     xray.pending_steps.clear();
     xray.variances = nullptr;
+    xray.spectrum = nullptr;
     return with_data(xray, array->data);
   }
   require("float, complex or uint16");

@@ -15,9 +15,12 @@
 #include "kernels/xray/display_kernels.hpp"
 #include "kernels/xray/filters.hpp"
 
-namespace tactus::mri {
+namespace tactus {
+struct NoiseSpectrum;
+namespace mri {
 class CoilMaps;
 }
+}  // namespace tactus
 
 namespace tactus::protocols {
 
@@ -29,8 +32,7 @@ struct ComplexImage {
 
 /// An X-ray image that is in memory, or the way to compute it. A stage that can take the latter into a pass
 /// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
-using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Smooth>,
-                               Filtered<Plane, Sharpen>, Filtered<Filtered<Plane, Smooth>, Sharpen>>;
+using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Sharpen>>;
 
 /// An image of transmission, with what earlier stages have found out about it.
 struct XrayImage {
@@ -39,14 +41,14 @@ struct XrayImage {
   io::Derivation derivation;
   LazyImage pixels;
   std::string pending_steps;  ///< the names of what `pixels` has yet to compute
-  /// These point to the current parameters of the filters in `pixels`, which their stages own.
-  const Smooth* smooth = nullptr;
+  /// This points to the current parameters of the filter in `pixels`, which its stage owns.
   const Sharpen* sharpen = nullptr;
   bool fuses = true;
   bool holds = false;  ///< whether void frames leave all images as they are
   FrameState* frame = nullptr;
   float noise_scale = 1;
-  const float* variances = nullptr;  ///< has each pixel's variance, as a share of the noise model's
+  const float* variances = nullptr;         ///< has each pixel's variance, as a share of the noise model's
+  const NoiseSpectrum* spectrum = nullptr;  ///< is set once a stage has measured it
   const DisplayWindow* window = nullptr;
   const float* equalizer = nullptr;
 

@@ -13,7 +13,7 @@ namespace tactus::protocols {
 struct StageStep {
   std::string name;
   std::function<void()> enqueue;
-  std::function<void()> enqueue_cut = {};  ///< takes fewer iterations, for a frame that would be late
+  std::function<void()> enqueue_cut = {};  ///< does less work, for a frame that would be late
   /// Tells what the step reads of X-ray images beyond its own band. It is asked for each recording.
   std::function<std::vector<ImageRead>()> reads = {};
   std::function<void()> run_yielding = {};  ///< is set if the step has its own way to yield to frames

@@ -38,6 +38,7 @@ SelftestCases coil_map_cases();
 SelftestCases spiral_cases();
 SelftestCases detector_cases();
 SelftestCases flow_cases();
+SelftestCases noise_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
 SelftestCases registration_cases();
@@ -49,7 +50,7 @@ SelftestCases segment_cases();
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases = flow_cases();
   for (const SelftestCases& group :
-       {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
+       {stream_cases(), noise_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
         signal_model_cases(), image_cases(), coil_map_cases(), spiral_cases(), detector_cases(),
         filter_cases(), display_cases(), registration_cases(), tomo_cases(device), wall_cases(),
         thermometry_cases(), segment_cases()})

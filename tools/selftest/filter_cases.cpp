@@ -68,133 +68,27 @@ double median(Stream& stream, int side) {
   });
 }
 
-constexpr double kSceneNoise = 0.02;
-
-/// The filters measure the floor of this model, so it is only known here to within a few percent.
-double noise_variance(double transmission) {
-  return kSceneNoise * kSceneNoise * (transmission + 0.02 * 0.52);
-}
-
-/// The recursive average, which gives way where the scene moves.
-class ExactAverage {
- public:
-  ExactAverage(const ExactImage& first, double frames, double motion_sigmas)
-      : means_(first),
-        variances_(first.matrix(), [](int, int) { return 1; }),
-        local_means_(local_means_of(first)),
-        least_gain_(2 / (frames + 1)),
-        motion_sigmas_(motion_sigmas) {}
-
-  void add(const ExactImage& frame) {
-    const ExactImage locals = local_means_of(frame);
-    const auto each = [&](const auto& formula) { return ExactImage(frame.matrix(), formula); };
-    const ExactImage gains = each([&](int x, int y) {
-      const double sigma =
-          std::sqrt(noise_variance(std::max(locals(x, y), local_means_(x, y))) * (1 + variances_(x, y)));
-      const double change = std::max(3 * std::abs(locals(x, y) - local_means_(x, y)),
-                                     std::abs(frame(x, y) - means_(x, y)) / std::sqrt(2));
-      const double motion = std::clamp((std::pow(change / sigma / motion_sigmas_, 2) - 1) / 1.5, 0.0, 1.0);
-      return std::lerp(std::max(least_gain_, variances_(x, y) / (1 + variances_(x, y))), 1, motion);
-    });
-    means_ = each([&](int x, int y) { return std::lerp(means_(x, y), frame(x, y), gains(x, y)); });
-    local_means_ =
-        each([&](int x, int y) { return std::lerp(local_means_(x, y), locals(x, y), gains(x, y)); });
-    variances_ = each([&](int x, int y) {
-      return std::pow(1 - gains(x, y), 2) * variances_(x, y) + std::pow(gains(x, y), 2);
-    });
-  }
-
-  /// Returns a pixel of the average, after edge-preserving smoothing unless `edge_sigmas` is 0.
-  double smoothed(int x, int y, double edge_sigmas) const {
-    if (edge_sigmas == 0) return means_(x, y);
-    const double edge = edge_sigmas * std::sqrt(noise_variance(means_(x, y)) * variances_(x, y));
-    double sum = 0;
-    double weights = 0;
-    for (int dy = -2; dy <= 2; ++dy) {
-      for (int dx = -2; dx <= 2; ++dx) {
-        const double difference = (means_(x + dx, y + dy) - means_(x, y)) / edge;
-        if (std::hypot(dx, dy) > 2 || std::abs(difference) > 1) continue;
-        const double weight = std::exp(-(dx * dx + dy * dy) / 4.5) * std::pow(1 - difference * difference, 2);
-        sum += weight * means_(x + dx, y + dy);
-        weights += weight;
-      }
-    }
-    return sum / weights;
-  }
-
- private:
-  static ExactImage local_means_of(const ExactImage& image) {
-    const auto box = convolution_with({{3, 3}, [](int, int) { return 1 / 9.0; }});
-    return {image.matrix(), std::bind_front(box, std::cref(image))};
-  }
-
-  ExactImage means_;
-  ExactImage variances_;
-  ExactImage local_means_;
-  double least_gain_;
-  double motion_sigmas_;
-};
-
-/// Runs six frames of noisy stripes that move. The last image has to be finish(image, x, y) of their
-/// smoothed average.
-double chain_error(Stream& stream, const std::string& protocol, Assignments settings, double motion_sigmas,
-                   double edge_sigmas, const auto& finish) {
-  settings.insert(settings.end(),
-                  {{"noise", std::to_string(kSceneNoise)},
-                   {"average_frames", "4"},
-                   {"motion_sigmas", std::isinf(motion_sigmas) ? "off" : std::to_string(motion_sigmas)},
-                   {"smoothing_sigmas", std::to_string(edge_sigmas)}});
+/// Edge enhancement, which can share the pass of the greys.
+double enhancement(Stream& stream, double sigma_px, bool fuses) {
+  constexpr double kAmount = 2;
+  const Assignments settings{{"average_frames", "1"},
+                             {"smoothing_sigmas", "0"},
+                             {"enhancement", std::to_string(kAmount)},
+                             {"enhancement_px", std::to_string(sigma_px)},
+                             {"window", "0.3,0.7"},
+                             {"fuse", fuses ? "true" : "false"}};
+  const auto blur = blur_by(sigma_px, sigma_px <= 1.25 ? 2 : std::ceil(3 * sigma_px));
   double error = 0;
   for (const Extent matrix : std::span(kSizes).subspan(1)) {
-    XrayRun run(stream, matrix, protocol, settings);
     Random random;
-    std::optional<ExactAverage> average;
-    std::vector<float> actual;
-    for (int index = 0; index < 6; ++index) {
-      const ExactImage frame(matrix, [&](int x, int y) -> float {
-        return ((x + 2 * y + 3 * index) % 17 < 3 ? 0.44 : 0.5) + 0.02 * random.real();
-      });
-      if (average) {
-        average->add(frame);
-      } else {
-        average.emplace(frame, 4, motion_sigmas);
-      }
-      actual = run.add(frame);
-    }
-    const ExactImage smooth(matrix, [&](int x, int y) { return average->smoothed(x, y, edge_sigmas); });
-    const ExactImage expected(matrix, [&](int x, int y) { return finish(smooth, x, y); });
-    error = worse(error, expected.deviation_of(actual));
-  }
-  return error;
-}
-
-double denoising(Stream& stream, double motion_sigmas, double edge_sigmas) {
-  const auto unchanged = [](const ExactImage& image, int x, int y) { return image(x, y); };
-  return chain_error(stream, "xray-denoise", {}, motion_sigmas, edge_sigmas, unchanged);
-}
-
-/// The filters that can share the pass of the greys. A strength of 0 leaves one out.
-struct DisplayFilters {
-  double edge_sigmas = 0;
-  double enhancement = 0;
-  double sigma_px = 1;
-  bool fuses = true;
-};
-
-double display_chains(Stream& stream, const std::vector<DisplayFilters>& variants) {
-  double error = 0;
-  for (const DisplayFilters& filters : variants) {
-    const Assignments settings{{"enhancement", std::to_string(filters.enhancement)},
-                               {"enhancement_px", std::to_string(filters.sigma_px)},
-                               {"window", "0.3,0.7"},
-                               {"fuse", filters.fuses ? "true" : "false"}};
-    const auto blur =
-        blur_by(filters.sigma_px, filters.sigma_px <= 1.25 ? 2 : std::ceil(3 * filters.sigma_px));
-    const auto grey = [&](const ExactImage& image, int x, int y) {
-      const double enhanced = image(x, y) + filters.enhancement * (image(x, y) - blur(image, x, y));
+    const ExactImage stripes(matrix, [&](int x, int y) -> float {
+      return ((x + 2 * y) % 17 < 3 ? 0.44 : 0.5) + 0.02 * random.real();
+    });
+    const ExactImage greys(matrix, [&](int x, int y) {
+      const double enhanced = stripes(x, y) + kAmount * (stripes(x, y) - blur(stripes, x, y));
       return std::log(std::clamp(enhanced, 0.3, 0.7) / 0.3) / std::log(0.7 / 0.3);
-    };
-    error = worse(error, chain_error(stream, "fluoro", settings, 2.5, filters.edge_sigmas, grey));
+    });
+    error = worse(error, greys.deviation_of(XrayRun(stream, matrix, "fluoro", settings).add(stripes)));
   }
   return error;
 }
@@ -202,10 +96,6 @@ double display_chains(Stream& stream, const std::vector<DisplayFilters>& variant
 }  // namespace
 
 SelftestCases filter_cases() {
-  const DisplayFilters narrow{.enhancement = 2};
-  const DisplayFilters wide{.enhancement = 2, .sigma_px = 2};
-  const DisplayFilters fused{.edge_sigmas = 5, .enhancement = 1, .sigma_px = 1.25};
-  const DisplayFilters unfused{.edge_sigmas = 5, .enhancement = 1, .sigma_px = 1.25, .fuses = false};
   return {{"separable convolution 7 x 3", 2e-6, separable_convolution, {7, 3}},
           {"separable convolution 1 x 15", 2e-6, separable_convolution, {1, 15}},
           {"separable convolution 31 x 31", 2e-6, separable_convolution, {31, 31}},
@@ -216,12 +106,9 @@ SelftestCases filter_cases() {
           {"Gaussian blur", 2e-6, gaussian_blur},
           {"median 3 x 3", 0, median, 3},
           {"median 5 x 5", 0, median, 5},
-          {"recursive average", 1e-6, denoising, INFINITY, 0},
-          {"recursive average with motion", 1e-4, denoising, 2.5, 0},
-          {"edge-preserving smoothing", 1e-4, denoising, 2.5, 5},
-          {"narrow and wide enhancement", 3e-4, display_chains, {narrow, wide}},
-          {"fused chain", 3e-4, display_chains, {fused, {.edge_sigmas = 5}}},
-          {"unfused chain", 3e-4, display_chains, {unfused}}};
+          {"fused enhancement", 3e-4, enhancement, 1.25, true},
+          {"unfused enhancement", 3e-4, enhancement, 1, false},
+          {"wide enhancement", 3e-4, enhancement, 2, true}};
 }
 
 }  // namespace tactus::tools

@@ -10,17 +10,10 @@ namespace tactus {
 
 TACTUS_GPU_RENDER(StorePixel, Corrected<std::uint16_t>);
 TACTUS_GPU_RENDER(StorePixel, Corrected<float>);
-TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, RecursiveAverage>);
-TACTUS_GPU_RENDER(StorePixel, Filtered<Corrected<std::uint16_t>, RecursiveAverage>);
-TACTUS_GPU_RENDER(StorePixel, Filtered<Corrected<float>, RecursiveAverage>);
 
-TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Smooth>);
 TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Sharpen>);
-TACTUS_GPU_RENDER(StorePixel, Filtered<Filtered<Plane, Smooth>, Sharpen>);
 TACTUS_GPU_RENDER(StoreGrey, Plane);
-TACTUS_GPU_RENDER(StoreGrey, Filtered<Plane, Smooth>);
 TACTUS_GPU_RENDER(StoreGrey, Filtered<Plane, Sharpen>);
-TACTUS_GPU_RENDER(StoreGrey, Filtered<Filtered<Plane, Smooth>, Sharpen>);
 TACTUS_GPU_RENDER(StoreAttenuation, Plane);
 
 TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Median<1>>);

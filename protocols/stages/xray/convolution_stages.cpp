@@ -100,9 +100,8 @@ class EnhancementStage final : public XrayStage {
 
  private:
   void add_narrow() {
-    const auto input = pixels_as<Filtered<Plane, Smooth>>();
     image_.sharpen = &sharpen_;
-    std::visit([&](const auto& pixels) { defer("enhancement", pixels | sharpen_); }, input);
+    defer("enhancement", stored() | sharpen_);
   }
 
   void add_wide() {

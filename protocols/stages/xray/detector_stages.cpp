@@ -38,7 +38,7 @@ class DetectorStage final : public XrayStage {
   explicit DetectorStage(const StageContext& context)
       : XrayStage(context, XrayImage{}),
         calibrator_(calibration_of(context), context.scan.detector->full_scale),
-        maps_(stream_, context.matrix(), band(context.matrix(), RecursiveAverage::kReachY)),
+        maps_(stream_, context.matrix(), band(context.matrix())),
         frame_(stream_, 1) {
     image_.matrix = context.matrix();
     image_.pixel_spacing_mm = context.scan.detector->pixel_spacing_mm;
@@ -127,7 +127,6 @@ class DetectorStage final : public XrayStage {
         [=] {
           return Reads{{raw.counts, raw.matrix, {}, pixels_of(survey())}};
         });
-    // This step also asks for the average's rows, since only that filter takes the correction into its pass.
     add_step(
         "defects", [=, this] { map(stream_, maps_.repairs(), maps_.repair(raw)); },
         [=, this] {

@@ -116,9 +116,8 @@ class DisplayStage final : public XrayStage {
         map(stream_, kGreySteps, EqualizeGreys{image_.equalizer, greys_.data(), equalized});
       });
     }
-    using Smoothed = Filtered<Plane, Smooth>;
     std::visit([&](const auto& pixels) { add_pass("display", pixels, store); },
-               pixels_as<Smoothed, Filtered<Plane, Sharpen>, Filtered<Smoothed, Sharpen>>());
+               pixels_as<Filtered<Plane, Sharpen>>());
   }
 
   Port output() const override { return output_image(io::ImageKind::kDisplay, pixels_.data()); }

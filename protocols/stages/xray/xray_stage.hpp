@@ -30,6 +30,12 @@ class XrayStage : public Stage {
   void add_step(std::string name, std::function<void()> enqueue, const ImageRead& read) {
     add_step(std::move(name), std::move(enqueue), [read] { return Reads{read}; });
   }
+  template <std::same_as<Reads> Several>
+  StageStep& add_step(std::string name, std::function<void()> enqueue, const Several& reads) {
+    StageStep& step = add_step(std::move(name), std::move(enqueue));
+    step.reads = [reads] { return reads; };
+    return step;
+  }
 
   /// Returns the rows that this device computes, and `margin` more on either side.
   Range band(Extent matrix, int margin = 0) const {
@@ -93,7 +99,6 @@ class XrayStage : public Stage {
   template <class Pixels>
   static void refresh(Pixels& pixels, const XrayImage& image) {
     if constexpr (kIsFiltered<Pixels>) {
-      if constexpr (std::is_same_v<decltype(pixels.filter), Smooth>) pixels.filter = *image.smooth;
       if constexpr (std::is_same_v<decltype(pixels.filter), Sharpen>) pixels.filter = *image.sharpen;
       refresh(pixels.input, image);
     }
@@ -106,8 +111,6 @@ class XrayStage : public Stage {
     Reads reads;
     if constexpr (kIsFiltered<Pixels>) {
       reads = reads_of(pixels.input, margin + Pixels::kReachY);
-      if constexpr (std::is_same_v<decltype(pixels.filter), Smooth>)
-        reads.push_back({pixels.filter.variances, image_.matrix, band(image_.matrix, margin)});
     } else if constexpr (std::is_same_v<Pixels, Plane>) {
       reads.push_back({pixels.pixels, image_.matrix, band(image_.matrix, margin)});
     }
