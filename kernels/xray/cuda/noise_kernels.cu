@@ -8,6 +8,7 @@
 
 namespace tactus {
 
+TACTUS_GPU_MAP(BinCosines);
 TACTUS_GPU_HISTOGRAM(MeasureSpectrum);
 
 TACTUS_GPU_HISTOGRAM(MeasureDose);

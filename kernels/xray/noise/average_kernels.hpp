@@ -111,7 +111,7 @@ struct Binomial {
 /// short and long lines in each direction. A wire that noise hides in every pixel stands out along its
 /// length.
 struct DetectChange {
-  static constexpr int kDirections = 16;
+  static constexpr int kDirections = 12;
   static constexpr int kSteps = 6;  ///< of two pixels, to either side
   static constexpr int kShortSteps = 2;
   static constexpr int kReachX = 2 * kSteps;

@@ -138,98 +138,135 @@ struct ShrinkCosines {
     }
   };
 
+  /// Is read once, since the compiler could not know that the kernel's stores leave it alone.
+  struct Noise {
+    NoiseSpectrum spectrum;
+    NoiseRoot root;
+    float variance;  ///< of a root in one frame
+  };
+
   /// Returns the block's weight, which is the inverse of the noise that is left in it.
-  TACTUS_PORTABLE float shrink(const Corner& corner, float (&block)[dct::kArea]) const {
+  TACTUS_PORTABLE float shrink(const Noise& known, const Corner& corner, float (&block)[dct::kArea]) const {
     // The variance is smooth, so a quarter of the pixels tell its mean.
     float share = 0;
     dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
       if (row % 2 == 1 && (column + row / 2) % 2 == 0) share += corner.in(shares, row, column);
     });
     share = larger(share * (4.0F / dct::kArea), 1e-4F);
-    const float variance = strength * share * noise.frame->quantum * noise.scale / 4;
+    const float variance = strength * share * known.variance;
 
-    float gains[dct::kArea];
-    corner.transform(Pass == Shrinkage::kResult ? pilot : roots, gains);
-    float left = spectrum->of_rings[0];
+    corner.transform(roots, block);
+    [[maybe_unused]] float guide[dct::kArea];
+    if constexpr (Pass == Shrinkage::kResult) corner.transform(pilot, guide);
+    float left = known.spectrum.of_rings[0];
     dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
-      float& value = gains[row * dct::kSide + column];
-      if (row + column == 0) return;
-      const float power = spectrum->of_rings[NoiseSpectrum::ring_of(row, column)];
+      const int place = row * dct::kSide + column;
+      if (place == 0) return;
+      const float power = known.spectrum.of_rings[NoiseSpectrum::ring_of(row, column)];
       if constexpr (Pass == Shrinkage::kResult) {
-        value = quotient(squared(value), squared(value) + larger(0.8F * variance * power, 1e-30F));
-        left += squared(value) * power;
+        const float signal = squared(guide[place]);
+        const float gain = quotient(signal, signal + larger(0.8F * variance * power, 1e-30F));
+        block[place] *= gain;
+        left += squared(gain) * power;
       } else {
-        const bool is_kept = squared(value) > squared(2.5F) * variance * power;
-        value = is_kept ? value : 0;
+        const bool is_kept = fabsf(block[place]) > 2.5F * square_root(variance * power);
+        block[place] = is_kept ? block[place] : 0;
         left += is_kept ? power : 0;
       }
     });
-    const float weight = quotient(1, share * left);
-    if constexpr (Pass == Shrinkage::kResult) {
-      gains[0] = 1;
-      corner.transform(roots, block);
-    }
-    dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
-      const int place = row * dct::kSide + column;
-      block[place] = Pass == Shrinkage::kResult ? block[place] * gains[place] : gains[place];
-    });
     dct::inverse_block(block);
-    return weight;
+    return quotient(1, share * left);
   }
 
-  template <class Team>
-  TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int tile) const {
-    if (noise.frame->is_held != 0) return;
-    const int first_group = (tile % tiles_across() * kWidth + dct::kSide - kBeyond) / dct::kSide;
-    const int top = first_top() + tile / tiles_across() * kHeight;
-    Scratch* shared = &scratch;
-    team.template in_lanes<Scratch::kSize>(
-        1, [=](int i, int /*row*/) TACTUS_INLINE_LAMBDA { shared->sums[i] = 0; });
-    for (int shift = 0; shift < kShifts; ++shift) {
-      team.template in_lanes<kBlocksAcross>(
-          kBlocksDown, [=, *this](int across, int down) TACTUS_INLINE_LAMBDA {
-            const int phase = shift_x(shift);
-            const int y = down * dct::kSide + shift_y(shift);
-            float block[dct::kArea];
-            const float weight = shrink({first_group + across, phase, top + y}, block);
-            shared->weights[shift][down][across] = weight;
-            dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
-              shared->sum(across + (phase + column) / dct::kSide, (phase + column) % dct::kSide, y + row) +=
-                  weight * block[row * dct::kSide + column];
-            });
-          });
-    }
-    // The first group of a row is incomplete, and is only computed to fill the lanes.
-    team.template in_lanes<kBlocksAcross>(kHeight * dct::kSide, [=, *this](int group,
-                                                                           int line) TACTUS_INLINE_LAMBDA {
-      const int y = dct::kSide + line / dct::kSide;
-      const int phase = line % dct::kSide;
-      const float* weights = &shared->weights[0][0][0];
+  /// Where a tile lies in the planes.
+  struct Tile {
+    int first_group;
+    int top;
+  };
+
+  TACTUS_PORTABLE void add_block(const Noise& known, Tile tile, int shift, int across, int down,
+                                 Scratch& scratch) const {
+    const int phase = shift_x(shift);
+    const int y = down * dct::kSide + shift_y(shift);
+    float block[dct::kArea];
+    const float weight = shrink(known, {tile.first_group + across, phase, tile.top + y}, block);
+    const auto sum = [&](int row, int column) TACTUS_INLINE_LAMBDA -> float& {
+      return scratch.sum(across + (phase + column) / dct::kSide, (phase + column) % dct::kSide, y + row);
+    };
+    // All loads come before the stores, so that none has to wait for one.
+    dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
+      block[row * dct::kSide + column] = sum(row, column) + weight * block[row * dct::kSide + column];
+    });
+    dct::each_place([&](int row, int column)
+                        TACTUS_INLINE_LAMBDA { sum(row, column) = block[row * dct::kSide + column]; });
+    scratch.weights[shift][down][across] = weight;
+  }
+
+  /// Finishes the pixels of one phase in one block. The first group of a row is incomplete, and only fills
+  /// the lanes.
+  TACTUS_PORTABLE void divide(const Noise& known, Tile tile, int group, int phase, int down,
+                              Scratch& scratch) const {
+    const float* weights = &scratch.weights[0][0][0];
+    float values[dct::kSide];
+    TACTUS_UNROLL
+    for (int row = 0; row < dct::kSide; ++row) {
+      const int y = down * dct::kSide + row;
       float weight = 0;
       TACTUS_UNROLL
       for (int shift = 0; shift < kShifts; ++shift) {
-        const int down = (y - shift_y(shift)) / dct::kSide;
-        weight += weights[(shift * kBlocksDown + down) * kBlocksAcross + group - (phase < shift_x(shift))];
+        const int block_row = shift * kBlocksDown + down - (row < shift_y(shift));
+        weight += weights[block_row * kBlocksAcross + group - (phase < shift_x(shift))];
       }
-      const float mean = quotient(shared->sum(group, phase, y), weight);
-      if constexpr (Pass == Shrinkage::kPilot) {
-        if (group > 0) pilot.at(first_group + group, phase, top + y) = mean;
-      } else {
+      values[row] = quotient(scratch.sum(group, phase, y), weight);
+      if constexpr (Pass != Shrinkage::kPilot) {
         // The mean of roots is lower than the root of the mean, by as much as they vary.
-        const float variance = smaller(strength, 1.0F) * shares.at(first_group + group, phase, top + y) *
-                               spectrum->of_pixels * noise.frame->quantum * noise.scale / 4;
-        const float transmission = NoiseRoot(*noise.frame).undo(mean);
-        shared->sum(group, phase, y) = transmission + clamped(transmission, 0.0F, variance);
+        const float variance = smaller(strength, 1.0F) * known.spectrum.of_pixels * known.variance *
+                               shares.at(tile.first_group + group, phase, tile.top + y);
+        const float transmission = known.root.undo(values[row]);
+        values[row] = transmission + clamped(transmission, 0.0F, variance);
       }
-    });
+    }
+    TACTUS_UNROLL
+    for (int row = 0; row < dct::kSide; ++row) {
+      if constexpr (Pass != Shrinkage::kPilot)
+        scratch.sum(group, phase, down * dct::kSide + row) = values[row];
+      else if (group > 0)
+        pilot.at(tile.first_group + group, phase, tile.top + down * dct::kSide + row) = values[row];
+    }
+  }
+
+  /// Stores a column of 8 pixels in the image's own order.
+  TACTUS_PORTABLE void store(Tile tile, int column, int down, Scratch& scratch) const {
+    const int x = (tile.first_group + 1) * dct::kSide + column - PhasePlane::kMargin;
+    TACTUS_UNROLL
+    for (int row = down * dct::kSide; row < (down + 1) * dct::kSide; ++row) {
+      const int y = tile.top + row - PhasePlane::kMargin;
+      const float value = scratch.sum(1 + column / dct::kSide, column % dct::kSide, row);
+      if (x < matrix.width && rows.contains(y)) result[y * matrix.width + x] = value;
+    }
+  }
+
+  template <class Team>
+  TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int index) const {
+    if (noise.frame->is_held != 0) return;
+    const Noise known{*spectrum, NoiseRoot(*noise.frame), noise.frame->quantum * noise.scale / 4};
+    const Tile tile{(index % tiles_across() * kWidth + dct::kSide - kBeyond) / dct::kSide,
+                    first_top() + index / tiles_across() * kHeight};
+    team.template in_lanes<Scratch::kSize>(
+        1, [&scratch](int i, int /*row*/) TACTUS_INLINE_LAMBDA { scratch.sums[i] = 0; });
+    for (int shift = 0; shift < kShifts; ++shift) {
+      team.template in_lanes<kBlocksAcross>(
+          kBlocksDown, [=, *this, &scratch](int across, int down)
+                           TACTUS_INLINE_LAMBDA { add_block(known, tile, shift, across, down, scratch); });
+    }
+    team.template in_lanes<kBlocksAcross>(
+        kHeight, [=, *this, &scratch](int group, int line) TACTUS_INLINE_LAMBDA {
+          divide(known, tile, group, line % dct::kSide, 1 + line / dct::kSide, scratch);
+        });
     if constexpr (Pass != Shrinkage::kPilot) {
-      const int left = (first_group + 1) * dct::kSide - PhasePlane::kMargin;
-      team.template in_lanes<kWidth>(kHeight, [=, *this](int column, int row) TACTUS_INLINE_LAMBDA {
-        const int y = top + dct::kSide + row - PhasePlane::kMargin;
-        if (left + column < matrix.width && rows.contains(y))
-          result[y * matrix.width + left + column] =
-              shared->sum(1 + column / dct::kSide, column % dct::kSide, dct::kSide + row);
-      });
+      team.template in_lanes<kWidth>(kBlocksDown - 1,
+                                     [=, *this, &scratch](int column, int down)
+                                         TACTUS_INLINE_LAMBDA { store(tile, column, 1 + down, scratch); });
     }
   }
 };

@@ -29,22 +29,20 @@ struct NoiseSpectrum {
   TACTUS_PORTABLE static constexpr NoiseSpectrum white() { return {{1, 1, 1, 1, 1, 1, 1, 1}, 1, 1, 0}; }
 };
 
-/// Takes the median power of each ring from a few hundred blocks of 8 × 8 pixels. In the change since the
-/// last frame, the anatomy has cancelled. Without one, the frame itself has to do.
-struct MeasureSpectrum {
-  static constexpr int kBinsOfRing = 120;
-  using Ring = Axis<0, kBinsOfRing, -12, 8>;  // amplitudes in octaves
+/// Amplitudes of cosines, in octaves. Each ring has such an axis in the histogram.
+using RingAxis = Axis<0, 120, -12, 8>;
 
+/// Finds the bins of the cosines of a few hundred blocks of 8 × 8 pixels. In the change since the last frame,
+/// the anatomy has cancelled. Without one, the frame itself has to do.
+struct BinCosines {
   Plane image;
   Plane change;           ///< is in standard deviations of the model, and 0 where it is unknown
   const int* has_change;  ///< may be null
   SampleGrid corners;     ///< of the blocks
   NoiseModel noise;
-  NoiseSpectrum* spectrum;
+  int* bins;  ///< [cosine][block]
 
-  TACTUS_PORTABLE int count() const { return corners.count(); }
-
-  TACTUS_PORTABLE Votes<dct::kArea> operator()(int index) const {
+  TACTUS_PORTABLE void operator()(int index) const {
     const int left = corners.x_of(index);
     const int top = corners.y_of(index);
     const bool uses_change = has_change != nullptr && *has_change != 0;
@@ -65,22 +63,29 @@ struct MeasureSpectrum {
     // Neither the collimator's shadow nor an area that is clipped or painted over has quantum noise.
     const bool counts = level > 0.05F * noise.frame->level && repeats < 52 && (least > 0 || !uses_change);
     const float scale = uses_change ? 0 : octaves(noise.variance(level)) / 2;
-    Votes<dct::kArea> votes;
     dct::each_place([&](int row, int column) TACTUS_INLINE_LAMBDA {
       const int place = row * dct::kSide + column;
-      const int bin = Ring::bin(octaves(fabsf(block[place])) - scale);
-      votes.bins[place] =
-          counts && place > 0 ? NoiseSpectrum::ring_of(row, column) * kBinsOfRing + bin : kNoBin;
+      const int bin = RingAxis::bin(octaves(fabsf(block[place])) - scale);
+      bins[place * corners.count() + index] =
+          counts && place > 0 ? NoiseSpectrum::ring_of(row, column) * RingAxis::kEndBin + bin : kNoBin;
     });
-    return votes;
   }
+};
+
+/// Takes the median power of each ring.
+struct MeasureSpectrum {
+  const int* bins;
+  NoiseModel noise;
+  NoiseSpectrum* spectrum;
+
+  TACTUS_PORTABLE Votes<1> operator()(int index) const { return {bins[index]}; }
 
   TACTUS_PORTABLE void finish(const unsigned* below) const {
     constexpr int kRings = NoiseSpectrum::kRings;
     constexpr unsigned kLeastVotes = 3 * 8;
     if (noise.frame->is_void != 0) return;
     const bool is_given = noise.frame->quantum != noise.frame->measured_quantum;
-    if (is_given || Ring::total(below) < kLeastVotes) {
+    if (is_given || RingAxis::total(below) < kLeastVotes) {
       *spectrum = NoiseSpectrum::white();
       return;
     }
@@ -88,7 +93,7 @@ struct MeasureSpectrum {
     float powers[kRings];
     TACTUS_UNROLL
     for (int ring = 0; ring < kRings; ++ring)
-      powers[ring] = 2 * Ring::quantile(below + ring * kBinsOfRing, 0.5F) - kMedianOfSquaredNormal;
+      powers[ring] = 2 * RingAxis::quantile(below + ring * RingAxis::kEndBin, 0.5F) - kMedianOfSquaredNormal;
 
     // Anatomy and its motion add to the lowest rings. So a Gaussian through rings 2 to 4 limits those.
     constexpr float kSquaredRadii[] = {1.3F, 4.7F, 9.2F, 16.9F, 26.2F};

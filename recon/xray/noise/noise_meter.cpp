@@ -1,6 +1,7 @@
 #include "recon/xray/noise/noise_meter.hpp"
 
 #include "kernels/image/histogram.hpp"
+#include "kernels/map.hpp"
 
 namespace tactus::xray {
 
@@ -13,11 +14,13 @@ NoiseMeter::NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise)
   constexpr int kBlocksPerSide = 24;
   const Extent places{matrix.width - dct::kSide + 1, matrix.height - dct::kSide + 1};
   if (places.width > 0 && places.height > 0) corners_ = SampleGrid::over(places, kBlocksPerSide);
+  bins_ = Buffer<int>(stream, corners_.count() * dct::kArea);
 }
 
 void NoiseMeter::measure(Plane image, Plane change, const int* has_change) const {
-  const MeasureSpectrum measure{image, change, has_change, corners_, noise_, spectrum_.data()};
-  histogram(stream_, measure.count(), measure, histogram_.data());
+  map(stream_, corners_.count(), BinCosines{image, change, has_change, corners_, noise_, bins_.data()});
+  histogram(stream_, static_cast<int>(bins_.size()), MeasureSpectrum{bins_.data(), noise_, spectrum_.data()},
+            histogram_.data());
 }
 
 std::vector<int> NoiseMeter::samples() const {

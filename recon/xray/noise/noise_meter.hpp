@@ -12,7 +12,7 @@ class NoiseMeter {
  public:
   NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise);
 
-  /// See MeasureSpectrum.
+  /// See BinCosines.
   void measure(Plane image, Plane change = {}, const int* has_change = nullptr) const;
   /// Returns the indices of the pixels that are read.
   std::vector<int> samples() const;
@@ -24,6 +24,7 @@ class NoiseMeter {
   NoiseModel noise_;
   SampleGrid corners_{};
   Buffer<NoiseSpectrum> spectrum_;
+  Buffer<int> bins_;
   Buffer<Histogram> histogram_;
 };
 
