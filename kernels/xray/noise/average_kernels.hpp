@@ -66,6 +66,7 @@ struct PredictFrame {
   const float* variances;  ///< are shares of one frame's
   MotionGrid field;
   NoiseModel noise;
+  const NoiseSpectrum* spectrum;
   const AverageState* state;
   float* predicted;
   float* predicted_variances;
@@ -83,7 +84,7 @@ struct PredictFrame {
     const float mean = average(x, y, moved) * state->dose;
     const float level = (mean + variance * value) / (1 + variance);
     const float change =
-        (value - mean) * inverse_root(larger(noise.variance(level) * (1 + variance), 1e-36F));
+        (value - mean) * inverse_root(larger(spectrum->variance(noise, level) * (1 + variance), 1e-36F));
     const bool is_known =
         (near_x == was_x) & (near_y == was_y) & (state->has_average != 0) & (fabsf(change) < INFINITY);
     const int pixel = y * matrix.width + x;

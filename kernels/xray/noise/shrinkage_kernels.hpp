@@ -30,8 +30,8 @@ struct NoiseRoot {
   float floor;
   float root_of_floor;
 
-  TACTUS_PORTABLE explicit NoiseRoot(const FrameState& frame)
-      : floor(larger(frame.noise_floor, 1e-30F)), root_of_floor(square_root(floor)) {}
+  TACTUS_PORTABLE NoiseRoot(const FrameState& frame, const NoiseSpectrum& spectrum)
+      : floor(larger(spectrum.floor * frame.level, 1e-30F)), root_of_floor(square_root(floor)) {}
 
   TACTUS_PORTABLE float of(float transmission) const {
     return square_root(larger(transmission, 0.0F) + floor) +
@@ -47,6 +47,7 @@ struct StoreRoots {
   const float* variances;  ///< are shares of one frame's
   Extent matrix;
   const FrameState* frame;
+  const NoiseSpectrum* spectrum;
   int first_row;
   PhasePlane roots;
   PhasePlane shares;
@@ -57,7 +58,7 @@ struct StoreRoots {
   }
 
   TACTUS_PORTABLE void operator()(int group, int row) const {
-    const NoiseRoot transform(*frame);
+    const NoiseRoot transform(*frame, *spectrum);
     const int y = first_row + row;
     const int line = mirrored(y, matrix.height) * matrix.width;
     const float least_share = frame->is_void != 0 ? 1 : 0;
@@ -249,7 +250,7 @@ struct ShrinkCosines {
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int index) const {
     if (noise.frame->is_held != 0) return;
-    const Noise known{*spectrum, NoiseRoot(*noise.frame), noise.frame->quantum * noise.scale / 4};
+    const Noise known{*spectrum, NoiseRoot(*noise.frame, *spectrum), spectrum->quantum(noise) / 4};
     const Tile tile{(index % tiles_across() * kWidth + dct::kSide - kBeyond) / dct::kSide,
                     first_top() + index / tiles_across() * kHeight};
     team.template in_lanes<Scratch::kSize>(

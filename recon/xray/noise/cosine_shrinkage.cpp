@@ -43,7 +43,8 @@ void CosineShrinkage::shrink(Range rows, float strength, float* result) const {
 void CosineShrinkage::run(Range rows, float strength, bool is_quick, float* result) const {
   if (rows.empty()) return;
   map(stream_, Extent{divide_up(matrix_.width + 2 * kReach, dct::kSide), rows.size() + 2 * kReach},
-      StoreRoots{image_, variances_, matrix_, noise_.frame, rows.begin, plane(kRoots), plane(kShares)});
+      StoreRoots{image_, variances_, matrix_, noise_.frame, spectrum_, rows.begin, plane(kRoots),
+                 plane(kShares)});
   if (is_quick) return shrink<Shrinkage::kPilotAsResult>(rows, strength, result);
   shrink<Shrinkage::kPilot>({rows.begin - dct::kSide, rows.end + dct::kSide}, strength, nullptr);
   shrink<Shrinkage::kResult>(rows, strength, result);

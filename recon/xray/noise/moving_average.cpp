@@ -41,6 +41,7 @@ void MovingAverage::predict(Range rows) const {
                       pixels(kVariances),
                       field(),
                       noise_,
+                      meter_.spectrum(),
                       state_.data(),
                       pixels(kPredicted),
                       pixels(kPredictedVariances),

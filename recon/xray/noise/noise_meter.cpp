@@ -9,7 +9,7 @@ NoiseMeter::NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise)
     : stream_(stream),
       matrix_(matrix),
       noise_(noise),
-      spectrum_(stream, std::vector{NoiseSpectrum::white()}),
+      spectrum_(stream, std::vector{NoiseSpectrum{}}),
       histogram_(stream, 1) {
   constexpr int kBlocksPerSide = 24;
   const Extent places{matrix.width - dct::kSide + 1, matrix.height - dct::kSide + 1};
@@ -18,9 +18,10 @@ NoiseMeter::NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise)
 }
 
 void NoiseMeter::measure(Plane image, Plane change, const int* has_change) const {
-  map(stream_, corners_.count(), BinCosines{image, change, has_change, corners_, noise_, bins_.data()});
-  histogram(stream_, static_cast<int>(bins_.size()), MeasureSpectrum{bins_.data(), noise_, spectrum_.data()},
-            histogram_.data());
+  map(stream_, corners_.count(),
+      BinCosines{{}, image, change, has_change, corners_, noise_, spectrum_.data(), bins_.data()});
+  histogram(stream_, static_cast<int>(bins_.size()),
+            MeasureSpectrum{{}, bins_.data(), noise_, spectrum_.data()}, histogram_.data());
 }
 
 std::vector<int> NoiseMeter::samples() const {
