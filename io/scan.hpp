@@ -15,6 +15,7 @@
 #include "io/plane.hpp"
 #include "io/study.hpp"
 #include "kernels/mri/kspace.hpp"
+#include "kernels/xray/subtraction/roadmap_status.hpp"
 
 namespace tactus::io {
 
@@ -118,6 +119,7 @@ struct FrameLabel {
   std::optional<double> time_of_day_ms = {};  ///< when the frame began, if the source has such a clock
   std::optional<double> trigger_ms = {};      ///< from the last cardiac trigger to its start
   std::optional<double> period_ms = {};       ///< the scan's period, as the frames so far tell it
+  RoadmapStatus roadmap = {};
   bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
   SenderCounters counters = {};
 };

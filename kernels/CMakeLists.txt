@@ -77,7 +77,8 @@ if(TACTUS_HAS_CUDA)
     user/cuda/loaded_kernel.cpp
     xray/cuda/motion_kernels.cu
     xray/cuda/rendered_kernels.cu
-    xray/cuda/sparse_kernels.cu)
+    xray/cuda/sparse_kernels.cu
+    xray/cuda/subtraction_kernels.cu)
   # The target CUDA::nvrtc would link the driver, which a machine without a GPU lacks.
   target_link_libraries(tactus_kernels PRIVATE CUDA::cudart_static CUDA::cufft $<BUILD_INTERFACE:${CUDA_nvrtc_LIBRARY}>)
 endif()

@@ -54,6 +54,7 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "Linearized") attributes.is_linearized = is_set;
     if (name == "LossyImageCompression") attributes.once_lossy = is_set;
     if (name == "Held") attributes.is_held = is_set;
+    if (name == "Roadmap") attributes.roadmap = roadmap_status_named(value);
     if (name == "AssumedDecades") attributes.derivation.meaning.has_assumed_decades = is_set;
     if (name == "Subtracted") attributes.derivation.meaning.is_subtracted = is_set;
     if (name == "PixelValues") attributes.derivation.meaning.values = pixel_values_named(value);

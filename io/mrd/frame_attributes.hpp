@@ -26,6 +26,7 @@ struct FrameAttributes {
   Derivation derivation = {};                 ///< PixelValues, Subtracted, AssumedDecades and PixelMap
   std::array<float, 2> window = {};           ///< WindowLow and WindowHigh
   bool is_held = false;                       ///< Held
+  RoadmapStatus roadmap = {};                 ///< Roadmap, which only an output has
 };
 
 /// The text may be empty. Throws an Error if it is damaged.

@@ -85,6 +85,7 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
   }
   attributes = series.attributes;
   if (console != nullptr) add_console_attributes(attributes, *console);
+  if (label.roadmap != RoadmapStatus::kNone) add_attribute(attributes, "Roadmap", name_of(label.roadmap));
   add_times(attributes, label);
   if (label.is_held) add_attribute(attributes, "Held", "1");
   const std::array detector_mm{image.width * image.pixel_spacing_mm[0],

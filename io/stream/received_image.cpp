@@ -56,6 +56,7 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
                  .console = console};
   const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(image.image_attributes());
   mrd::copy_times(attributes, view.label);
+  view.label.roadmap = attributes.roadmap;
   view.label.is_held = attributes.is_held;
   view.derivation = attributes.derivation;
   const auto [quantity, full_scale] = mrd::parse_quantity_attributes(image.image_attributes());

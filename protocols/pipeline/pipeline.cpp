@@ -182,9 +182,11 @@ void Pipeline::pack_images(int later_frames, FrameSlot& slot) const {
   grow(slot.pixels, stream_, outputs().size() * (ImagePool::kHeadroomBytes + output().bytes()));
   grow(slot.stamps_ns, stream_, stamps_ns_.size());
   grow(slot.held, stream_, 1);
+  grow(slot.roadmap, stream_, 1);
   grow(slot.further_bytes, stream_, further_bytes);
   slot.failure = failure_;
   *slot.held.data() = 0;
+  *slot.roadmap.data() = RoadmapStatus::kNone;
   if (!slot.done) slot.done = stream_.create_fence();
 
   slot.later_frames = later_frames;
@@ -235,6 +237,7 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
     for (const ByteCopy& copy : outputs()[index].further.downloads(slot.result(index).further))
       stream_.copy(copy.to, copy.from, copy.bytes);
   }
+  if (output().roadmap != nullptr) stream_.copy(slot.roadmap.data(), output().roadmap, sizeof(RoadmapStatus));
   stamp(step_names_->size());
   stream_.copy(slot.stamps_ns.data(), stamps_ns_.data(), stamps_ns_.bytes());
   if (output().is_held != nullptr) stream_.copy(slot.held.data(), output().is_held, sizeof(int));

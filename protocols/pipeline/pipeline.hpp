@@ -29,6 +29,7 @@ struct FrameSlot : FrameResult {
   HostBuffer<std::byte> pixels;  ///< has the images, each behind ImagePool::kHeadroomBytes
   HostBuffer<std::uint64_t> stamps_ns;
   HostBuffer<int> held;
+  HostBuffer<RoadmapStatus> roadmap;
   HostBuffer<std::byte> further_bytes;
   std::unique_ptr<Fence> arrived;
   std::unique_ptr<Fence> done;
@@ -57,6 +58,7 @@ struct FrameSlot : FrameResult {
     done->wait();
     failure->check();
     image.label.is_held |= *held.data() != 0;  // The input may have been held too.
+    image.label.roadmap = *roadmap.data();
   }
 };
 

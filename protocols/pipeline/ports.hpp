@@ -42,6 +42,7 @@ struct XrayImage {
   /// These point to the current parameters of the filters in `pixels`, which their stages own.
   const Smooth* smooth = nullptr;
   const Sharpen* sharpen = nullptr;
+  const RoadmapStatus* roadmap = nullptr;
   bool fuses = true;
   bool holds = false;  ///< whether void frames leave all images as they are
   FrameState* frame = nullptr;
@@ -67,6 +68,7 @@ struct OutputImage {
   /// A joint stage may put several images one after another. They go out under the labels of the frame's last
   /// encodings, so three images of four sets are the sets 1, 2 and 3.
   int images = 1;
+  const RoadmapStatus* roadmap = nullptr;  ///< is on the device; it may be null
 
   OutputImage image(int index) const {
     OutputImage one = *this;

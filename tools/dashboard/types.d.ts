@@ -29,6 +29,7 @@ interface Scan {
   protocol: string;
   settings: Record<string, string>;
   points?: string[];
+  changeable: string[];
   admitted: boolean;
   started: string;
   devices: number[];

@@ -4,7 +4,6 @@
 #include "kernels/xray/detector_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
 #include "kernels/xray/filters.hpp"
-#include "kernels/xray/subtraction_kernels.hpp"
 
 namespace tactus {
 
@@ -30,10 +29,5 @@ TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, WeightedSum<4, 4>>);
 TACTUS_GPU_RENDER(StorePixel, RowsThenColumns<3>);
 TACTUS_GPU_RENDER(StorePixel, RowsThenColumns<7>);
 TACTUS_GPU_RENDER(StorePixel, RowsThenColumns<15>);
-
-TACTUS_GPU_RENDER(AverageIntoMask, Plane);
-TACTUS_GPU_RENDER(DivideByMask, ShiftedMask);
-TACTUS_GPU_RENDER(KeepPeakOpacity, Filtered<Plane, LocalMean>);
-TACTUS_GPU_RENDER(OverlayVessels, Plane);
 
 }  // namespace tactus

@@ -6,7 +6,6 @@
 #include "kernels/xray/defect_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
 #include "kernels/xray/filters.hpp"
-#include "kernels/xray/subtraction_kernels.hpp"
 #include "kernels/xray/void_kernels.hpp"
 #include "kernels/xray/widen_counts.hpp"
 
@@ -36,12 +35,5 @@ TACTUS_GPU_TEAM_MAP(FindOpenField);
 TACTUS_GPU_HISTOGRAM(FollowLevels);
 TACTUS_GPU_MAP(FollowDistribution);
 TACTUS_GPU_MAP(EqualizeGreys);
-
-TACTUS_GPU_MAP(AdvanceMask);
-TACTUS_GPU_MAP(StartPyramid);
-TACTUS_GPU_MAP(HalvePyramid);
-TACTUS_GPU_REDUCE(RefineShift);
-TACTUS_GPU_MAP(PlanResampling);
-TACTUS_GPU_REDUCE(WatchOpacity);
 
 }  // namespace tactus

@@ -36,6 +36,18 @@ struct MotionGrid {
     const float v = clamped((y + 0.5F) * cells_per_px - 0.5F, 0.0F, cells.height - 1.0F);
     const int left = static_cast<int>(u);
     const int top = static_cast<int>(v);
+    return mixed_from(left, top, u, v);
+  }
+
+  /// Likewise, but continues the slope beyond the outermost centres, as a turn does.
+  TACTUS_PORTABLE Displacement extrapolated_at(float x, float y) const {
+    const float u = clamped((x + 0.5F) * cells_per_px - 0.5F, -0.5F, cells.width - 0.5F);
+    const float v = clamped((y + 0.5F) * cells_per_px - 0.5F, -0.5F, cells.height - 0.5F);
+    return mixed_from(larger(smaller(static_cast<int>(u), cells.width - 2), 0),
+                      larger(smaller(static_cast<int>(v), cells.height - 2), 0), u, v);
+  }
+
+  TACTUS_PORTABLE Displacement mixed_from(int left, int top, float u, float v) const {
     const int right = smaller(left + 1, cells.width - 1);
     const auto mixed = [](const Displacement& a, const Displacement& b, float share) TACTUS_INLINE_LAMBDA {
       return Displacement{a.x + share * (b.x - a.x), a.y + share * (b.y - a.y)};

@@ -42,10 +42,29 @@ struct PatchTree {
   int first_node[kMostTreeLevels + 1];
 
   TACTUS_PORTABLE int node_px(int level) const { return kPatchSide * images[0].binning << level; }
+  /// Returns its place in the image.
+  TACTUS_PORTABLE Displacement centre_of(int level, int node) const {
+    const int row = node / nodes[level].width;
+    return {(node % nodes[level].width + 0.5F) * node_px(level) - 0.5F, (row + 0.5F) * node_px(level) - 0.5F};
+  }
+};
+
+/// A shift, a turn and a magnification of the whole image.
+struct WholeMotion {
+  Displacement searched;  ///< is the rough shift that the fit starts from
+  Displacement at_origin;
+  float stretch;
+  float turn;
+
+  TACTUS_PORTABLE Displacement at(Displacement place) const {
+    return {at_origin.x + stretch * place.x - turn * place.y,
+            at_origin.y + stretch * place.y + turn * place.x};
+  }
 };
 
 /// Linearizes each patch around the field so far. Both images are seen through a cubic B-spline, whose blur
-/// hardly depends on the displacement.
+/// hardly depends on the displacement. If they have gaps, their pixels may be NaN, and are then left out.
+template <bool HasGaps>
 struct MeasurePatches {
   PatchTree tree;
   int finest_level;
@@ -116,6 +135,30 @@ struct MeasurePatches {
     return mean;
   }
 
+  /// Gives the gaps the mean of the other pixels, so that nothing is left of them without that mean.
+  TACTUS_PORTABLE static void fill_gaps(Patch& before, Patch& now) {
+    float count = 1e-6F;
+    float sums[4] = {};
+    bool is_known[kPatchSide * kPatchSide];
+    TACTUS_UNROLL
+    for (int i = 0; i < kPatchSide * kPatchSide; ++i) {
+      is_known[i] = fabsf(now.value[i] - before.value[i]) >= 0;
+      count += is_known[i] ? 1 : 0;
+      sums[0] += is_known[i] ? now.value[i] : 0;
+      sums[1] += is_known[i] ? before.value[i] : 0;
+      sums[2] += is_known[i] ? before.slope_x[i] : 0;
+      sums[3] += is_known[i] ? before.slope_y[i] : 0;
+    }
+    const float share = 1 / count;
+    TACTUS_UNROLL
+    for (int i = 0; i < kPatchSide * kPatchSide; ++i) {
+      now.value[i] = is_known[i] ? now.value[i] : share * sums[0];
+      before.value[i] = is_known[i] ? before.value[i] : share * sums[1];
+      before.slope_x[i] = is_known[i] ? before.slope_x[i] : share * sums[2];
+      before.slope_y[i] = is_known[i] ? before.slope_y[i] : share * sums[3];
+    }
+  }
+
   TACTUS_PORTABLE void operator()(int index) const {
     const int node = tree.first_node[finest_level] + index;
     int level = finest_level;
@@ -132,6 +175,7 @@ struct MeasurePatches {
     const float was_top = top + known.y / binning;
     Patch before = sample(images.reference, images.matrix, Between::at(was_left), Between::at(was_top));
     Patch now = sample(images.current, images.matrix, {left, 0}, {top, 0});
+    if constexpr (HasGaps) fill_gaps(before, now);
     remove_mean(before.value);
     remove_mean(before.slope_x);
     remove_mean(before.slope_y);
@@ -173,6 +217,7 @@ struct SolveMotion {
   float reach_px;    ///< no displacement is longer along either axis
   const NormalEquations* patches;
   Displacement* field;
+  const WholeMotion* whole;  ///< may be null; otherwise the tree and its reach are for what that leaves
 
   /// Both leave out level 0.
   struct Scratch {
@@ -191,22 +236,35 @@ struct SolveMotion {
     }
     team.each(tree.nodes[1].area(), [&](int node) {
       const Displacement moved = scratch.moved[node];
-      field[node] = {clamped(moved.x, -reach_px, reach_px), clamped(moved.y, -reach_px, reach_px)};
+      const Displacement base = whole_at(1, node);
+      field[node] = {base.x + clamped(moved.x, -reach_px, reach_px),
+                     base.y + clamped(moved.y, -reach_px, reach_px)};
     });
   }
 
   TACTUS_PORTABLE int first_of(int level) const { return tree.first_node[level] - tree.first_node[1]; }
 
+  TACTUS_PORTABLE Displacement whole_at(int level, int node) const {
+    return whole == nullptr ? Displacement{} : whole->at(tree.centre_of(level, node));
+  }
+
+  TACTUS_PORTABLE NormalEquations patch(int level, int node) const {
+    NormalEquations equations = patches[tree.first_node[level] + node];
+    if (whole != nullptr) equations.subtract(whole_at(level, node));
+    return equations;
+  }
+
   TACTUS_PORTABLE void gather(Scratch& scratch, int level, int node) const {
     NormalEquations sum{};
-    if (level >= finest_level && level < tree.image_levels) sum = patches[tree.first_node[level] + node];
+    if (level >= finest_level && level < tree.image_levels) sum = patch(level, node);
     const Extent below = tree.nodes[level - 1];
-    const NormalEquations* children = level == 1 ? patches : scratch.equations + first_of(level - 1);
     TACTUS_UNROLL
     for (int child = 0; child < 4; ++child) {
       const int x = node % tree.nodes[level].width * 2 + child % 2;
       const int y = node / tree.nodes[level].width * 2 + child / 2;
-      if (level > finest_level && x < below.width && y < below.height) sum.add(children[y * below.width + x]);
+      const int index = y * below.width + x;
+      if (level > finest_level && x < below.width && y < below.height)
+        sum.add(level == 1 ? patch(0, index) : scratch.equations[first_of(level - 1) + index]);
     }
     scratch.equations[first_of(level) + node] = sum;
   }

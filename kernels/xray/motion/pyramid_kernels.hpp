@@ -21,6 +21,7 @@ struct BinToOctaves {
   const FrameState* frame;
   StorePixel store;
   int first_row;
+  const float* gaps;  ///< is added to the result; it may be null
 
   TACTUS_PORTABLE void operator()(int x, int row) const {
     const int y = first_row + row;
@@ -29,7 +30,8 @@ struct BinToOctaves {
     float sum = 0;
     for (int j = 0; j < rows; ++j)
       sum += sum_of(columns, [&](int i) { return image(x * binning + i, y * binning + j); });
-    store(x, y, octaves(larger(sum / static_cast<float>(columns * rows), 0.0F) + frame->noise_floor));
+    const float level = octaves(larger(sum / static_cast<float>(columns * rows), 0.0F) + frame->noise_floor);
+    store(x, y, gaps == nullptr ? level : level + gaps[y * store.width + x]);
   }
 };
 

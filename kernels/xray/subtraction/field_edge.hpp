@@ -27,8 +27,8 @@ struct FieldEdge {
     const bool is_upright = fabsf(dy) > fabsf(dx);
     const float along = is_upright ? dy : dx;
     const float distance = larger(fabsf(along), 1e-3F);
-    const float place = clamped(((is_upright ? dx : dy) / distance + 1) * (kRaysOfSide / 2.0F), 0.0F,
-                                kRaysOfSide - 1e-3F);
+    const float place =
+        clamped(((is_upright ? dx : dy) / distance + 1) * (kRaysOfSide / 2.0F), 0.0F, kRaysOfSide - 1e-3F);
     const int before = static_cast<int>(place);
     const int ray = ((is_upright ? 2 : 0) + (along > 0 ? 1 : 0)) * (kRaysOfSide + 1) + before;
     const float reach = reach_px[ray] + (place - before) * (reach_px[ray + 1] - reach_px[ray]);

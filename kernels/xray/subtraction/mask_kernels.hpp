@@ -49,14 +49,6 @@ struct AverageIntoMask {
   }
 };
 
-/// Stands in for an estimate of the motion.
-struct SetDisplacement {
-  Displacement moved;
-  Displacement* vectors;
-
-  TACTUS_PORTABLE void operator()(int cell) const { vectors[cell] = moved; }
-};
-
 /// The live frame over the moved anatomy and the collimator's shadow. Behind the collimator, where there is
 /// only noise, the ratio is 1.
 struct RatioToMask {

@@ -1,4 +1,5 @@
-// Compares the moved mask with the live frame at a few thousand places: for the dose, and for how well it fits.
+// Compares the moved mask with the live frame at a few thousand places: for the dose, and for how well it
+// fits.
 #pragma once
 
 #include "kernels/flow/team_total.hpp"

@@ -1,6 +1,8 @@
 // The map of the vessels. It lies where the anatomy was in the mask, and is moved onto each live frame.
 #pragma once
 
+#include <cstdio>
+#include <cstdlib>
 #include "kernels/xray/subtraction/field_edge.hpp"
 #include "kernels/xray/subtraction/states.hpp"
 
@@ -127,7 +129,8 @@ struct SampleOpacity {
     const float whole = sign * clamped(sign * value - threshold, 0.0F, 0.4F);
     const float thin = sign * clamped(opacity.thin_part(x, y, sign) - threshold, 0.0F, 0.4F);
     // The mean difference of two normal values is 1.13 standard deviations. The limit keeps edges out of it.
-    const float noise = fabsf(opacity.at(x + kBeyondBlurPx, y) - value) / (1.13F * opacity.noise_factor(x, y));
+    const float noise =
+        fabsf(opacity.at(x + kBeyondBlurPx, y) - value) / (1.13F * opacity.noise_factor(x, y));
     const float most_noise = state->frames == 0 ? 1 : 3 * state->noise + 1e-3F;
     OpacitySample& sample = samples[row * grid.cells.width + column];
     const float before = state->frames == 0 ? whole : sample.whole;
@@ -196,7 +199,10 @@ struct WatchInjection {
         fill_frames > 0 ? next.frames == fill_frames : has_washed_out || next.frames == kMostFrames;
     *state = next;
 #ifndef __CUDACC__
-    if (getenv("DBG")) fprintf(stderr, "map %d dark %.1f bright %.1f thin %.1f %.1f side %.2f (%.2f) noise %.4f full %d\n", next.frames, sum[kDark], sum[kBright], sum[kThinDark], sum[kThinBright], sum[kSideways] / sum[kDark], next.sideways / next.squared_opacity, next.noise, next.is_fullest);
+    if (getenv("DBG"))
+      fprintf(stderr, "map %d dark %.1f bright %.1f thin %.1f %.1f side %.2f (%.2f) noise %.4f full %d\n",
+              next.frames, sum[kDark], sum[kBright], sum[kThinDark], sum[kThinBright],
+              sum[kSideways] / sum[kDark], next.sideways / next.squared_opacity, next.noise, next.is_fullest);
 #endif
   }
 };

@@ -1,8 +1,9 @@
 // Stages that compare frames with a mask.
-#include "kernels/map.hpp"
+#include <fmt/format.h>
+
 #include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
-#include "recon/xray/mask_subtraction.hpp"
+#include "recon/xray/subtraction/roadmap.hpp"
 
 namespace tactus::protocols {
 namespace {
@@ -16,37 +17,35 @@ xray::MaskOptions mask_options(const Settings& settings) {
   options.mask_frames = settings.number("mask_frames").value_or(options.mask_frames);
   options.takes_named_masks = takes_named_masks(settings);
   options.skipped_frames = *settings.number("mask_start");
+  options.request = *settings.number("mask_number");
   options.shutter_below = *settings.number("shutter_below");
   options.matches_dose = settings.flag("match_dose");
   if (settings.text("mask_shift") != "auto") {
     std::vector<double> shift_px = settings.numbers("mask_shift");
     shift_px.resize(2);
-    options.shift_px = {shift_px[0], shift_px[1]};
+    options.shift_px = {static_cast<float>(shift_px[0]), static_cast<float>(shift_px[1])};
   }
   return options;
 }
 
-class SubtractionStage : public XrayStage {
+/// Takes a mask, and matches it to each frame.
+class MaskStage : public XrayStage {
  public:
-  explicit SubtractionStage(const StageContext& context)
-      : XrayStage(context),
-        live_(stored()),
-        mask_(stream_, stored_image(), frame(), mask_options(context.settings)) {
-    // The mask may be shifted by any number of rows, so each device does this for the whole image.
+  explicit MaskStage(const StageContext& context)
+      : XrayStage(context), mask_(stream_, stored_image(), image_.noise(), mask_options(context.settings)) {
+    // The anatomy may have moved by any number of rows, so each device does this for the whole image.
     add_step("mask", [this] { mask_.update_mask(); },
-             {live_.pixels, image_.matrix, {0, image_.matrix.height}});
-    if (mask_.matches()) add_step("mask match", [this] { mask_.match_mask(); });
-    add_step("subtraction", [this] { mask_.subtract(); });
-    set_plane(mask_.ratio().data);
-    image_.derivation.meaning.is_subtracted = true;
+             {stored().pixels, image_.matrix, {0, image_.matrix.height}});
+    add_step("mask match", [this] { mask_.match_mask(); });
   }
 
   void retune(const Settings& settings) override { mask_.set_options(mask_options(settings)); }
 
   void report(Findings& findings) const override {
-    const MaskState state = download(stream_, mask_.state(), 1).front();
-    findings["mask_complete"] = state.is_complete != 0;
-    findings["mask_shift_px"] = std::vector<double>{state.shift_x, state.shift_y};
+    const MaskMatch match = download(stream_, mask_.match(), 1).front();
+    findings["mask_complete"] = download(stream_, mask_.state(), 1).front().is_complete != 0;
+    findings["mask_shift_px"] = std::vector<double>{0 - match.moved.x, 0 - match.moved.y};
+    findings["mask_agreement"] = static_cast<double>(match.agreement);
   }
 
   static std::vector<std::string> notes_on(const Findings& findings) {
@@ -55,57 +54,58 @@ class SubtractionStage : public XrayStage {
   }
 
  protected:
-  Plane live_;
   xray::MaskSubtraction mask_;
 };
 
-class RoadmapStage final : public SubtractionStage {
+struct SubtractionStage final : MaskStage {
+  explicit SubtractionStage(const StageContext& context) : MaskStage(context) {
+    add_step("subtraction", [this, ratio = replace_plane()] { mask_.subtract(band(image_.matrix), ratio); });
+    image_.derivation.meaning.is_subtracted = true;
+  }
+};
+
+class RoadmapStage final : public MaskStage {
  public:
-  explicit RoadmapStage(const StageContext& context) : SubtractionStage(context), state_(stream_, 1) {
-    constexpr int kSamplesPerSide = 192;
-    const Settings& settings = context.settings;
-    const Extent matrix = image_.matrix;
-    const Plane ratio = stored();
-    const float faintest_vessel = *settings.number("faintest_vessel");
-    const WatchOpacity watch{ratio,           SampleGrid::over(matrix, kSamplesPerSide),
-                             faintest_vessel, static_cast<int>(settings.number("fill_frames").value_or(0)),
-                             frame(),         mask_.state(),
-                             state_.data()};
-    const KeepPeakOpacity keep{new_plane(), matrix.width};
-    add_step("vessel map", [=, this] {
-      reduce(stream_, watch.grid.count(), watch);
-      render(stream_, matrix, ratio | LocalMean{}, keep, &state_.data()->keeps_map);
-    });
-    overlay_ = {{keep.map, matrix.width},
-                faintest_vessel,
-                static_cast<float>(*settings.number("vessel_brightness")),
-                replace_plane()};
+  explicit RoadmapStage(const StageContext& context)
+      : MaskStage(context),
+        roadmap_(mask_, {.fill_frames = static_cast<int>(context.settings.number("fill_frames").value_or(0)),
+                         .faintest_vessel = static_cast<float>(*context.settings.number("faintest_vessel"))}),
+        brightness_(*context.settings.number("vessel_brightness")) {
+    add_step("vessel map", [this] { roadmap_.update(); });
+    add_step("roadmap",
+             [this, image = replace_plane()] { roadmap_.draw(band(image_.matrix), brightness_, image); });
     image_.derivation.meaning = {io::PixelValues::kDisplay, false};
-    add_tuned_pass("roadmap", [this] { return std::pair(live_, overlay_); });
+    image_.roadmap = &roadmap_.state()->status;
   }
 
   void retune(const Settings& settings) override {
-    SubtractionStage::retune(settings);
-    overlay_.brightness = *settings.number("vessel_brightness");
+    MaskStage::retune(settings);
+    brightness_ = *settings.number("vessel_brightness");
   }
 
   void report(Findings& findings) const override {
-    SubtractionStage::report(findings);
-    const RoadmapState state = download(stream_, state_).front();
+    MaskStage::report(findings);
+    const RoadmapState state = download(stream_, roadmap_.state(), 1).front();
     findings["map_frames"] = state.frames;
     findings["map_complete"] = state.is_complete != 0;
+    findings["map_hidden_frames"] = state.hidden_frames;
+    findings["vessels_move"] = state.vessels_move != 0;
   }
 
   static std::vector<std::string> notes_on_map(const Findings& findings) {
     std::vector<std::string> notes = notes_on(findings);
     if (!finding_or(findings, "map_complete", true))
       notes.emplace(notes.begin(), "the vessel map took frames to the end; set fill_frames to stop it");
+    if (finding_or(findings, "vessels_move", false))
+      notes.emplace_back("the vessels moved while they filled, so the map shows them at one moment");
+    if (const int hidden = finding_or(findings, "map_hidden_frames", 0); hidden > 0)
+      notes.push_back(fmt::format("the vessel map did not fit, and was hidden, in {} of the images", hidden));
     return notes;
   }
 
  private:
-  Buffer<RoadmapState> state_;
-  OverlayVessels overlay_{};
+  xray::Roadmap roadmap_;
+  float brightness_;
 };
 
 /// The mask counts frames, so dropping one would move it towards the injection.
@@ -114,16 +114,9 @@ int frames_until_mask(const Settings& settings) {
   return options.skipped_frames + options.mask_frames;
 }
 
-bool lacks_pyramid(const Settings& settings) {
-  const xray::MaskOptions options = mask_options(settings);
-  return options.shift_px && !options.matches_dose;
-}
-
 }  // namespace
 
 StageKind subtraction_stage() {
-  const StartCondition is_unmatched{"match_dose is false and mask_shift does not start at auto",
-                                    lacks_pyramid};
   return {
       .name = "subtraction",
       .summary = "It divides each frame by a mask without contrast agent, so that only the vessels remain.",
@@ -137,10 +130,13 @@ StageKind subtraction_stage() {
            Setting::number(
                "mask_start", "0", Numbers::integers(0, 1e6).in("frames"),
                "This many frames are skipped before the mask. Blank and saturated frames never count."),
+           Setting::number("mask_number", "1", Numbers::integers(1, 1e6),
+                           "Any change of this number during a scan takes a new mask from the next frames.")
+               .live(),
            Setting::choice("mask_shift", {"auto", "off"}, Numbers{-1000, 1000}.list(2).in("pixels"),
-                           "The anatomy has moved by x,y since the mask was taken. With auto, the shift is "
-                           "found in every frame.")
-               .live(is_unmatched),
+                           "The anatomy has moved by x,y since the mask was taken. With auto, the mask is "
+                           "warped elastically onto every frame.")
+               .live(),
            Setting::flag("match_dose", "true",
                          "If true, the mask is scaled to each frame's dose. Switch it off to measure an "
                          "opacity that covers most of the image."),
@@ -149,7 +145,7 @@ StageKind subtraction_stage() {
                .live()},
       .essential_frames = frames_until_mask,
       .takes_named_masks = takes_named_masks,
-      .notes_on = SubtractionStage::notes_on};
+      .notes_on = MaskStage::notes_on};
 }
 
 StageKind roadmap_stage() {

@@ -84,7 +84,10 @@ class XrayStage : public Stage {
 
   const FrameState* frame() const { return image_.frame; }
   OutputImage output_image(io::ImageKind kind, const void* pixels) const {
-    return {image_.matrix, kind, pixels, image_.pixel_spacing_mm, image_.is_held(), image_.derivation};
+    OutputImage image{image_.matrix,    kind, pixels, image_.pixel_spacing_mm, image_.is_held(),
+                      image_.derivation};
+    image.roadmap = image_.roadmap;
+    return image;
   }
 
   XrayImage image_;

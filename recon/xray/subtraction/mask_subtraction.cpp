@@ -1,88 +1,118 @@
-#include "recon/xray/mask_subtraction.hpp"
+#include "recon/xray/subtraction/mask_subtraction.hpp"
 
 #include <algorithm>
-#include <tuple>
+#include <vector>
 
+#include "kernels/analysis/team_map.hpp"
 #include "kernels/image/render.hpp"
 #include "kernels/map.hpp"
+#include "kernels/xray/subtraction/mask_kernels.hpp"
+#include "kernels/xray/subtraction/match_kernels.hpp"
+#include "recon/xray/motion/motion_field.hpp"
 
 namespace tactus::xray {
 
-MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, const FrameState* frame,
+MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, NoiseModel noise,
                                  const MaskOptions& options)
     : stream_(stream),
       live_{live.data, live.matrix.width},
       matrix_(live.matrix),
-      frame_(frame),
+      noise_(noise),
       options_(options),
       mask_(stream, live.size()),
-      ratio_(stream, live.size()),
-      resampling_(stream, 1) {
+      anatomy_(stream, live.size()),
+      cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
+      open_cells_(stream, OpenField::kMostCells),
+      edge_(stream, 1),
+      white_noise_(stream, std::vector{1.0F}),
+      given_motion_(stream, 1),
+      samples_(stream, kMatchSamplesAcross * kMatchSamplesAcross),
+      match_(stream, std::vector{MaskMatch{.dose = 1, .moved = {}, .overlap = 1, .agreement = 1}}) {
+  constexpr int kLeastSide = 48;
   MaskState state{};
-  if (options.shift_px) std::tie(state.shift_x, state.shift_y) = *options.shift_px;
-  if (!options.shift_px || options.matches_dose) build_pyramid();
+  state.first_frame = options.skipped_frames;
+  state.request = options.request;
   state_ = Buffer<MaskState>(stream, std::vector{state});
+  if (std::min(matrix_.width, matrix_.height) >= kLeastSide)
+    motion_ = std::make_unique<MotionField>(stream, matrix_, noise, white_noise_.data(), Reference::kMask);
+  set_shift();
 }
 
+MaskSubtraction::~MaskSubtraction() = default;
+
 void MaskSubtraction::set_options(const MaskOptions& options) {
+  options_.request = options.request;
   options_.shutter_below = options.shutter_below;
-  if (std::exchange(options_.shift_px, options.shift_px) == options.shift_px || !options.shift_px) return;
-  stream_.copy(&state_.data()->shift_x, &options.shift_px->first, sizeof(float));
-  stream_.copy(&state_.data()->shift_y, &options.shift_px->second, sizeof(float));
+  options_.shift_px = options.shift_px;
+  set_shift();
+}
+
+void MaskSubtraction::set_shift() {
+  if (!options_.shift_px) return;
+  const Displacement back{-options_.shift_px->x, -options_.shift_px->y};
+  stream_.copy(given_motion_.data(), &back, sizeof(back));
   stream_.synchronize();
 }
 
-void MaskSubtraction::build_pyramid() {
-  constexpr int kFinestSide = 512;
-  constexpr int kCoarsestSide = 24;
-  const int finest_binning = std::max(2, divide_up(std::max(matrix_.width, matrix_.height), kFinestSide));
-  for (int binning = finest_binning; std::min(matrix_.width, matrix_.height) / binning >= kCoarsestSide;
-       binning *= 2) {
-    const Extent matrix{matrix_.width / binning, matrix_.height / binning};
-    float* memory = pyramid_memory_.emplace_back(stream_, 2 * matrix.area()).data();
-    pyramid_.push_back({matrix, binning, memory, memory + matrix.area()});
-  }
+MotionGrid MaskSubtraction::motion() const {
+  return estimates_motion() ? motion_->grid() : MotionGrid{given_motion_.data(), {1, 1}, 0};
 }
+
+Range MaskSubtraction::all_rows() const { return {0, motion_->finest().matrix.height}; }
 
 void MaskSubtraction::update_mask() const {
   map(stream_, 1,
-      AdvanceMask{frame_, options_.skipped_frames, options_.mask_frames, options_.takes_named_masks,
-                  !options_.shift_px, state_.data()});
-  render(stream_, matrix_, live_, AverageIntoMask{state_.data(), mask_.data(), matrix_.width},
-         &state_.data()->keeps_mask);
+      AdvanceMask{noise_.frame, options_.mask_frames, options_.takes_named_masks, options_.request,
+                  state_.data()});
+  stream_.when(&state_.data()->takes_frame, [this] {
+    render(stream_, matrix_, live_, AverageIntoMask{state_.data(), mask_.data(), matrix_.width});
+    find_field();
+    map(stream_, matrix_, ContinueField{mask(), matrix_, edge_.data(), {anatomy_.data(), matrix_.width}});
+    if (!motion_) return;
+    const MotionLevel& binned = motion_->finest();
+    map(stream_, binned.matrix,
+        MarkClosedPixels{edge_.data(), binned.binning, {motion_->gaps(), binned.matrix.width}});
+    motion_->set_reference(mask(), all_rows());
+  });
+}
+
+void MaskSubtraction::find_field() const {
+  // This is lower than for the window, since dark anatomy that is taken for a blade would not be moved.
+  constexpr float kCollimatedBelow = 0.03F;
+  const OpenField field{SampleGrid::over(matrix_, OpenField::kMostCells), open_cells_.data()};
+  const SampleGrid samples = SampleGrid::over(matrix_, 2 * OpenField::kMostCells);
+  map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples, mask(), cell_levels_.data()});
+  team_map(stream_, 1, FindOpenField{field, cell_levels_.data(), noise_.frame, kCollimatedBelow, 1});
+  reduce(stream_, field.grid.count(), FindFieldCentre{field, edge_.data()});
+  map(stream_, FieldEdge::kRays, TraceFieldEdge{field, mask(), edge_.data()});
 }
 
 void MaskSubtraction::match_mask() const {
-  constexpr int kStepsOfLevel = 3;
-  constexpr int kSamplesPerSide = 160;
-  const float most_shift = 0.1F * std::min(matrix_.width, matrix_.height);
-  map(stream_, pyramid_[0].matrix,
-      StartPyramid{matrix_, {mask_.data(), matrix_.width}, live_, frame_, state_.data(), pyramid_[0]});
-  for (std::size_t level = 1; level < pyramid_.size(); ++level) {
-    map(stream_, pyramid_[level].matrix, HalvePyramid{pyramid_[level - 1], pyramid_[level]});
+  if (estimates_motion()) {
+    motion_->set_current(live_, all_rows());
+    motion_->estimate();
   }
-  for (std::size_t coarser = 0; coarser < pyramid_.size(); ++coarser) {
-    const PyramidLevel& level = pyramid_[pyramid_.size() - 1 - coarser];
-    const SampleGrid grid = SampleGrid::over(level.matrix, kSamplesPerSide);
-    const RefineShift refine{level, grid, most_shift, options_.shift_px ? 0.0F : 1.0F, frame_, state_.data()};
-    const int steps = coarser == 0 ? 2 * kStepsOfLevel : kStepsOfLevel;  // the first may have far to go
-    for (int step = 0; step < steps; ++step) reduce(stream_, grid.count(), refine);
-  }
+  const SampleGrid grid = SampleGrid::over(matrix_, kMatchSamplesAcross);
+  map(stream_, grid.count(),
+      SampleMatch{grid,
+                  live_,
+                  {mask_.data(), matrix_},
+                  motion(),
+                  edge_.data(),
+                  estimates_motion() ? motion_->halved() : MotionLevel{},
+                  noise_,
+                  state_.data(),
+                  samples_.data()});
+  team_map(stream_, 1,
+           JudgeMatch{samples_.data(), grid.count(), options_.matches_dose, noise_.frame, state_.data(),
+                      match_.data()});
 }
 
-void MaskSubtraction::subtract() const {
-  const MaskResampling* resampling = resampling_.data();
-  map(stream_, 2, PlanResampling{state_.data(), options_.matches_dose, resampling_.data()});
-  const ShiftedMask mask = ShiftedByWholePixels{{mask_.data(), matrix_.width}, matrix_, resampling} |
-                           ShiftByTheRest<0>{resampling} | ShiftByTheRest<1>{resampling};
-  render(stream_, matrix_, mask,
-         DivideByMask{live_,
-                      {mask_.data(), matrix_.width},
-                      resampling,
-                      state_.data(),
-                      options_.shutter_below,
-                      {ratio_.data(), matrix_.width}},
-         &frame_->is_held);
+void MaskSubtraction::subtract(Range rows, StorePixel ratio) const {
+  render(stream_, matrix_, rows,
+         RatioToMask{
+             live_, mask(), {anatomy_.data(), matrix_}, motion(), state(), match(), options_.shutter_below},
+         ratio, &noise_.frame->is_held);
 }
 
 }  // namespace tactus::xray

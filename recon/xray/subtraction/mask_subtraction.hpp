@@ -1,57 +1,78 @@
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <utility>
-#include <vector>
 
 #include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
-#include "kernels/xray/subtraction_kernels.hpp"
+#include "kernels/image/image_expression.hpp"
+#include "kernels/range.hpp"
+#include "kernels/xray/frame_state.hpp"
+#include "kernels/xray/subtraction/states.hpp"
+
+namespace tactus {
+struct FieldEdge;
+struct MatchSample;
+}  // namespace tactus
 
 namespace tactus::xray {
+
+class MotionField;
 
 struct MaskOptions {
   int skipped_frames = 0;
   int mask_frames = 4;
-  bool takes_named_masks = true;                    ///< whether a mask of the input's replaces those frames
-  std::optional<std::pair<float, float>> shift_px;  ///< unset finds it in every frame
+  bool takes_named_masks = true;         ///< whether a mask of the input's replaces those frames
+  int request = 0;                       ///< a change of it takes a new mask
+  std::optional<Displacement> shift_px;  ///< is the anatomy's since the mask; unset finds a field of them
   bool matches_dose = true;
   float shutter_below = 0;  ///< is a share of the mask's bright parts
 };
 
-/// Divides an image by the mean of its first frames, or of those that the input names, moved to where the
+/// Divides an image by the mean of its first frames, or of those that the input names, warped to where the
 /// anatomy is now.
 class MaskSubtraction {
  public:
-  MaskSubtraction(Stream& stream, ArrayView<const float> live, const FrameState* frame,
-                  const MaskOptions& options);
+  MaskSubtraction(Stream& stream, ArrayView<const float> live, NoiseModel noise, const MaskOptions& options);
+  ~MaskSubtraction();
 
-  /// Takes `shift_px` and `shutter_below`. Waits for the device if it sets the shift.
+  /// Takes `request`, `shift_px` and `shutter_below`. Waits for the device if the shift is a new one.
   void set_options(const MaskOptions& options);
 
+  // A frame takes these in turn. The first two read the whole image.
   void update_mask() const;
-  /// Whether there is a shift or a dose to find, and enough pixels for it.
-  bool matches() const { return !pyramid_.empty(); }
   void match_mask() const;
-  void subtract() const;
+  void subtract(Range rows, StorePixel ratio) const;
 
-  ArrayView<const float> ratio() const { return {ratio_.data(), matrix_}; }
   const MaskState* state() const { return state_.data(); }
+  const MaskMatch* match() const { return match_.data(); }
 
  private:
-  void build_pyramid();
+  friend class Roadmap;
+
+  void set_shift();
+  void find_field() const;
+  bool estimates_motion() const { return motion_ && !options_.shift_px; }
+  MotionGrid motion() const;
+  Plane mask() const { return {mask_.data(), matrix_.width}; }
+  Range all_rows() const;
 
   Stream& stream_;
   Plane live_;
   Extent matrix_;
-  const FrameState* frame_;
+  NoiseModel noise_;
   MaskOptions options_;
-  Buffer<float> mask_;
-  Buffer<float> ratio_;
   Buffer<MaskState> state_;
-  Buffer<MaskResampling> resampling_;
-  std::vector<Buffer<float>> pyramid_memory_;
-  std::vector<PyramidLevel> pyramid_;  ///< runs from fine to coarse
+  Buffer<float> mask_;
+  Buffer<float> anatomy_;  ///< is the mask without the collimator's shadow
+  Buffer<float> cell_levels_;
+  Buffer<std::uint64_t> open_cells_;
+  Buffer<FieldEdge> edge_;
+  Buffer<float> white_noise_;
+  std::unique_ptr<MotionField> motion_;  ///< is null for a tiny image
+  Buffer<Displacement> given_motion_;
+  Buffer<MatchSample> samples_;
+  Buffer<MaskMatch> match_;
 };
 
 }  // namespace tactus::xray

@@ -1,5 +1,5 @@
 import { onClick } from "./actions.js";
-import { get } from "./api.js";
+import { ask, get } from "./api.js";
 import { CurveChart } from "./curve_chart.js";
 import { find, findAs, fromTemplate, write, writeOrHide } from "./dom.js";
 import { showFigures } from "./figures.js";
@@ -55,6 +55,7 @@ export class ScanCard {
     onClick(this.worstButton, () => actions.showWorst(this.scan));
     onClick(find(this.root, ".close"), actions.close);
     onClick(find(this.root, ".end"), actions.end);
+    onClick(find(this.root, ".new-mask"), () => this.#takeNewMask());
   }
 
   /** @param {Scan} scan @param {boolean} isWhole false after a restart, which only its figures outlast */
@@ -75,6 +76,7 @@ export class ScanCard {
     this.worstButton.disabled = !scan.latency_ms || !isWhole;
     find(root, ".close").hidden = !scan.ended;
     find(root, ".end").hidden = scan.ended !== null;
+    find(root, ".new-mask").hidden = scan.ended !== null || !scan.changeable.includes("mask_number");
     root.classList.toggle("has-nothing", scan.ended !== null && scan.frames.received === 0);
     this.#range.hidden = scan.ended !== null;
     this.image.update(scan);
@@ -88,6 +90,13 @@ export class ScanCard {
     this.image.dispose();
     this.chart.dispose();
     this.curves.dispose();
+  }
+
+  async #takeNewMask() {
+    // The card's own copy of the settings may be older than the last click.
+    const { settings } = await get(`scans/${this.scan.id}`);
+    const json = { mask_number: (Number(settings.mask_number) % 1e6) + 1 };
+    await ask(`scans/${this.scan.id}/settings`, { method: "PATCH", json });
   }
 
   /** The parts form a waterfall: each bar begins where the one before ends. @param {Scan} scan */
