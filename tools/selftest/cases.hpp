@@ -41,6 +41,7 @@ SelftestCases flow_cases();
 SelftestCases noise_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
+SelftestCases motion_cases();
 SelftestCases registration_cases();
 SelftestCases tomo_cases(const Device& device);
 SelftestCases wall_cases();
@@ -53,7 +54,7 @@ inline SelftestCases selftest_cases(const Device& device) {
        {stream_cases(), noise_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
         signal_model_cases(), image_cases(), coil_map_cases(), spiral_cases(), detector_cases(),
         filter_cases(), display_cases(), registration_cases(), tomo_cases(device), wall_cases(),
-        thermometry_cases(), segment_cases()})
+        thermometry_cases(), segment_cases(), motion_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

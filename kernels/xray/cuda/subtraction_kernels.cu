@@ -2,6 +2,7 @@
 #include "kernels/analysis/cuda/team_map.cuh"
 #include "kernels/cuda/map.cuh"
 #include "kernels/cuda/render.cuh"
+#include "kernels/xray/subtraction/edge_kernels.hpp"
 #include "kernels/xray/subtraction/mask_kernels.hpp"
 #include "kernels/xray/subtraction/match_kernels.hpp"
 #include "kernels/xray/subtraction/roadmap_kernels.hpp"
@@ -16,7 +17,8 @@ TACTUS_GPU_MAP(ContinueField);
 TACTUS_GPU_MAP(MarkClosedPixels);
 TACTUS_GPU_MAP(SampleMatch);
 TACTUS_GPU_TEAM_MAP(JudgeMatch);
-TACTUS_GPU_RENDER(StorePixel, RatioToMask);
+TACTUS_GPU_MAP(DescribeRatio);
+TACTUS_GPU_RENDER(DivideByMask, MovedMask);
 
 TACTUS_GPU_MAP(AdvanceRoadmap);
 TACTUS_GPU_RENDER(StorePixel, Filtered<OpacityInMask, LocalMean>);

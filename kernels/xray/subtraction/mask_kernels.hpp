@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/image/image_expression.hpp"
+#include "kernels/math/fast_math.hpp"
 #include "kernels/xray/frame_state.hpp"
 #include "kernels/xray/subtraction/states.hpp"
 
@@ -49,23 +50,57 @@ struct AverageIntoMask {
   }
 };
 
-/// The live frame over the moved anatomy and the collimator's shadow. Behind the collimator, where there is
-/// only noise, the ratio is 1.
-struct RatioToMask {
-  Plane live;
+/// The moved anatomy, behind the collimator's shadow.
+struct MovedMask {
   Plane mask;
   CubicSampler anatomy;
   MotionGrid motion;
+
+  TACTUS_PORTABLE float operator()(int x, int y) const {
+    const float shadow = quotient(mask(x, y), larger(anatomy.pixels[y * mask.width + x], 1e-20F));
+    return shadow * anatomy(x, y, motion.extrapolated_at(x, y));
+  }
+};
+
+/// A ratio is noisier where the anatomy is dark. Its noise model is that of a pixel this much darker than the
+/// frame's level, so that the variances of brighter ones are shares of it.
+inline constexpr float kNoisiestLevel = 0.005F;
+
+/// Gives the stages after the subtraction the state of a frame whose level is 1.
+struct DescribeRatio {
+  const FrameState* frame;
+  FrameState* ratio;
+
+  TACTUS_PORTABLE void operator()(int /*only*/) const {
+    FrameState next = *frame;
+    const float scale = 2 / larger(kNoisiestLevel * frame->level, 1e-20F);
+    next.quantum *= scale;
+    next.measured_quantum *= scale;
+    next.take_level({false, 1, 1});
+    *ratio = next;
+  }
+};
+
+/// Takes the moved mask's pixels. Behind the collimator, where there is only noise, the ratio is 1.
+struct DivideByMask {
+  Plane live;
+  const float* live_variances;  ///< are shares of one frame's; null stands for 1
+  Plane unmoved_mask;
+  const FrameState* frame;
   const MaskState* state;
   const MaskMatch* match;
   float shutter_below;  ///< is a share of the mask's level
+  StorePixel ratios;
+  StorePixel variances;
 
-  TACTUS_PORTABLE float operator()(int x, int y) const {
+  TACTUS_PORTABLE void operator()(int x, int y, float mask) const {
     const float shutter = larger(shutter_below * state->level, 1e-12F);
-    const float shadow = mask(x, y) / larger(anatomy.pixels[y * mask.width + x], shutter);
-    const float moved = shadow * anatomy(x, y, motion.extrapolated_at(x, y));
-    const float ratio = live(x, y) / (larger(moved, shutter) * match->dose);
-    return smaller(moved, mask(x, y)) > shutter ? ratio : 1;
+    const float inverse = quotient(1, larger(mask, shutter) * match->dose);
+    const float ratio = live(x, y) * inverse;
+    ratios(x, y, smaller(mask, unmoved_mask(x, y)) > shutter ? ratio : 1);
+    const float of_live = live_variances == nullptr ? 1 : smaller(live_variances[y * live.width + x], 1.0F);
+    const float of_mask = quotient(match->dose, larger(state->frames, 1));
+    variances(x, y, (of_live + of_mask) / 2 * kNoisiestLevel * frame->level * inverse);
   }
 };
 

@@ -11,13 +11,6 @@ namespace tactus {
 
 inline constexpr int kMatchSamplesAcross = 64;
 
-struct MatchSample {
-  enum Sum { kOpen, kSeen, kMovedX, kMovedY, kVotes, kAgreement, kSums };
-
-  float change;  ///< is in octaves; NaN if either image is dark here
-  Sums<kSums> terms;
-};
-
 struct SampleMatch {
   SampleGrid grid;
   Plane live;
@@ -26,6 +19,7 @@ struct SampleMatch {
   const FieldEdge* edge;
   MotionLevel binned;  ///< has no pixels if the motion is not estimated
   NoiseModel noise;
+  const float* coarse_noise;  ///< see MeasurePatches
   const MaskState* state;
   MatchSample* samples;
 
@@ -65,8 +59,8 @@ struct SampleMatch {
       return binned.current[clamped(row + dy, 0, binned.matrix.height - 1) * binned.matrix.width +
                             clamped(column + dx, 0, binned.matrix.width - 1)];
     });
-    const float variance =
-        noise.variance(transmission) / (squared(transmission * binned.binning) * state->frames);
+    const float variance = *coarse_noise * noise.variance(transmission) /
+                           (squared(transmission * binned.binning) * state->frames);
     if (!(squared(before) > 20 * variance + squared(0.02F)) || now != now) return;
     terms.value[MatchSample::kVotes] = 1;
     terms.value[MatchSample::kAgreement] = clamped(now / before, -2.0F, 2.0F);

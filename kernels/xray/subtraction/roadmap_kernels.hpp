@@ -3,6 +3,8 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include "kernels/image/image_expression.hpp"
+#include "kernels/xray/frame_state.hpp"
 #include "kernels/xray/subtraction/field_edge.hpp"
 #include "kernels/xray/subtraction/states.hpp"
 
@@ -103,14 +105,6 @@ struct OpacityImage {
         smaller(smaller(sides(far, 0), sides(0, far)), smaller(sides(slant, slant), sides(slant, -slant)));
     return larger(sign * pixels(x, y) - larger(around, 0.0F), 0.0F);
   }
-};
-
-/// Opacities beyond the threshold of a vessel. Those of a pixel that has become brighter are negative.
-struct OpacitySample {
-  float whole;
-  float thin;
-  float gain;  ///< is the rise in darkening since the last frame
-  float noise;
 };
 
 struct SampleOpacity {

@@ -1,6 +1,7 @@
 // What subtraction and the roadmap keep on the device from frame to frame.
 #pragma once
 
+#include "kernels/sums.hpp"
 #include "kernels/xray/motion/motion_grid.hpp"
 #include "kernels/xray/subtraction/roadmap_status.hpp"
 
@@ -24,6 +25,21 @@ struct MaskMatch {
   Displacement moved;  ///< is the mean over the open field
   float overlap;       ///< is the share of the open field that the mask has seen
   float agreement;     ///< is the share of the mask's detail that the frame shows too
+};
+
+struct MatchSample {
+  enum Sum { kOpen, kSeen, kMovedX, kMovedY, kVotes, kAgreement, kSums };
+
+  float change;  ///< is in octaves; NaN if either image is dark here
+  Sums<kSums> terms;
+};
+
+/// Opacities beyond the threshold of a vessel. Those of a pixel that has become brighter are negative.
+struct OpacitySample {
+  float whole;
+  float thin;
+  float gain;  ///< is the rise in darkening since the last frame
+  float noise;
 };
 
 struct RoadmapState {

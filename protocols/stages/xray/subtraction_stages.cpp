@@ -3,6 +3,7 @@
 
 #include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
+#include "recon/xray/noise/noise_meter.hpp"
 #include "recon/xray/subtraction/roadmap.hpp"
 
 namespace tactus::protocols {
@@ -32,10 +33,11 @@ xray::MaskOptions mask_options(const Settings& settings) {
 class MaskStage : public XrayStage {
  public:
   explicit MaskStage(const StageContext& context)
-      : XrayStage(context), mask_(stream_, stored_image(), image_.noise(), mask_options(context.settings)) {
+      : XrayStage(context),
+        live_(stored_image()),
+        mask_(stream_, live_, image_.noise(), &spectrum()->coarse, mask_options(context.settings)) {
     // The anatomy may have moved by any number of rows, so each device does this for the whole image.
-    add_step("mask", [this] { mask_.update_mask(); },
-             {stored().pixels, image_.matrix, {0, image_.matrix.height}});
+    add_step("mask", [this] { mask_.update_mask(); }, {live_.data, image_.matrix, {0, image_.matrix.height}});
     add_step("mask match", [this] { mask_.match_mask(); });
   }
 
@@ -53,13 +55,31 @@ class MaskStage : public XrayStage {
     return {"all frames went into the mask; lower mask_frames or mask_start"};
   }
 
+ private:
+  /// Adds the step that measures it, unless an earlier stage has.
+  const NoiseSpectrum* spectrum() {
+    if (image_.spectrum != nullptr) return image_.spectrum;
+    meter_.emplace(stream_, image_.matrix, image_.noise());
+    add_step("noise", [this, live = stored()] { meter_->measure(live); },
+             {live_.data, image_.matrix, {}, meter_->samples()});
+    return image_.spectrum = meter_->spectrum();
+  }
+
+  ArrayView<const float> live_;
+  std::optional<xray::NoiseMeter> meter_;
+
  protected:
   xray::MaskSubtraction mask_;
 };
 
 struct SubtractionStage final : MaskStage {
   explicit SubtractionStage(const StageContext& context) : MaskStage(context) {
-    add_step("subtraction", [this, ratio = replace_plane()] { mask_.subtract(band(image_.matrix), ratio); });
+    const xray::Ratio ratio{replace_plane(), {new_plane(), image_.matrix.width}, allocate<FrameState>(1)};
+    add_step("subtraction", [this, ratio, variances = image_.variances] {
+      mask_.subtract(band(image_.matrix), variances, ratio);
+    });
+    image_.frame = ratio.frame;
+    image_.variances = ratio.variances.pixels;
     image_.derivation.meaning.is_subtracted = true;
   }
 };

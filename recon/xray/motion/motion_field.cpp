@@ -37,9 +37,13 @@ void MotionField::bin(Plane image, float* binned, Range rows) const {
           image, matrix_, finest().binning, noise_.frame, {binned, width}, rows.begin, gaps_.data()});
 }
 
-void MotionField::estimate() const {
+void MotionField::halve() const {
   for (int level = 1; level < tree_.image_levels; ++level)
     map(stream_, tree_.images[level].matrix, HalveLevel{tree_.images[level - 1], tree_.images[level]});
+}
+
+void MotionField::estimate() const {
+  halve();
   if (reference_ == Reference::kMask) return estimate_for_mask();
   // A level joins once the field is good to about one of its pixels.
   MotionGrid known{};

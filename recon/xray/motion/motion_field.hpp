@@ -32,7 +32,8 @@ class MotionField {
   float* gaps() const { return gaps_.data(); }
 
   void estimate() const;
-  /// Returns the level after the finest, which `estimate` has made.
+  /// Makes the coarser levels, as `estimate` does first.
+  void halve() const;
   const MotionLevel& halved() const { return tree_.images[1]; }
 
   MotionGrid grid() const { return {field_.data(), tree_.nodes[1], 1.0F / tree_.node_px(1)}; }

@@ -6,6 +6,7 @@
 #include "kernels/analysis/team_map.hpp"
 #include "kernels/image/render.hpp"
 #include "kernels/map.hpp"
+#include "kernels/xray/subtraction/edge_kernels.hpp"
 #include "kernels/xray/subtraction/mask_kernels.hpp"
 #include "kernels/xray/subtraction/match_kernels.hpp"
 #include "recon/xray/motion/motion_field.hpp"
@@ -13,18 +14,18 @@
 namespace tactus::xray {
 
 MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, NoiseModel noise,
-                                 const MaskOptions& options)
+                                 const float* coarse_noise, const MaskOptions& options)
     : stream_(stream),
       live_{live.data, live.matrix.width},
       matrix_(live.matrix),
       noise_(noise),
+      coarse_noise_(coarse_noise),
       options_(options),
       mask_(stream, live.size()),
       anatomy_(stream, live.size()),
       cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
       open_cells_(stream, OpenField::kMostCells),
       edge_(stream, 1),
-      white_noise_(stream, std::vector{1.0F}),
       given_motion_(stream, 1),
       samples_(stream, kMatchSamplesAcross * kMatchSamplesAcross),
       match_(stream, std::vector{MaskMatch{.dose = 1, .moved = {}, .overlap = 1, .agreement = 1}}) {
@@ -34,7 +35,7 @@ MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, No
   state.request = options.request;
   state_ = Buffer<MaskState>(stream, std::vector{state});
   if (std::min(matrix_.width, matrix_.height) >= kLeastSide)
-    motion_ = std::make_unique<MotionField>(stream, matrix_, noise, white_noise_.data(), Reference::kMask);
+    motion_ = std::make_unique<MotionField>(stream, matrix_, noise, coarse_noise, Reference::kMask);
   set_shift();
 }
 
@@ -88,9 +89,9 @@ void MaskSubtraction::find_field() const {
 }
 
 void MaskSubtraction::match_mask() const {
-  if (estimates_motion()) {
+  if (motion_) {
     motion_->set_current(live_, all_rows());
-    motion_->estimate();
+    estimates_motion() ? motion_->estimate() : motion_->halve();
   }
   const SampleGrid grid = SampleGrid::over(matrix_, kMatchSamplesAcross);
   map(stream_, grid.count(),
@@ -99,8 +100,9 @@ void MaskSubtraction::match_mask() const {
                   {mask_.data(), matrix_},
                   motion(),
                   edge_.data(),
-                  estimates_motion() ? motion_->halved() : MotionLevel{},
+                  motion_ ? motion_->halved() : MotionLevel{},
                   noise_,
+                  coarse_noise_,
                   state_.data(),
                   samples_.data()});
   team_map(stream_, 1,
@@ -108,11 +110,12 @@ void MaskSubtraction::match_mask() const {
                       match_.data()});
 }
 
-void MaskSubtraction::subtract(Range rows, StorePixel ratio) const {
-  render(stream_, matrix_, rows,
-         RatioToMask{
-             live_, mask(), {anatomy_.data(), matrix_}, motion(), state(), match(), options_.shutter_below},
-         ratio, &noise_.frame->is_held);
+void MaskSubtraction::subtract(Range rows, const float* live_variances, const Ratio& ratio) const {
+  map(stream_, 1, DescribeRatio{noise_.frame, ratio.frame});
+  render(stream_, matrix_, rows, MovedMask{mask(), {anatomy_.data(), matrix_}, motion()},
+         DivideByMask{live_, live_variances, mask(), noise_.frame, state(), match(), options_.shutter_below,
+                      ratio.pixels, ratio.variances},
+         &noise_.frame->is_held);
 }
 
 }  // namespace tactus::xray

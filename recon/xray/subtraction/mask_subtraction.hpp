@@ -8,12 +8,8 @@
 #include "kernels/image/image_expression.hpp"
 #include "kernels/range.hpp"
 #include "kernels/xray/frame_state.hpp"
+#include "kernels/xray/subtraction/field_edge.hpp"
 #include "kernels/xray/subtraction/states.hpp"
-
-namespace tactus {
-struct FieldEdge;
-struct MatchSample;
-}  // namespace tactus
 
 namespace tactus::xray {
 
@@ -29,20 +25,30 @@ struct MaskOptions {
   float shutter_below = 0;  ///< is a share of the mask's bright parts
 };
 
+/// Where a subtraction leaves its result.
+struct Ratio {
+  StorePixel pixels;
+  StorePixel variances;  ///< are shares of the variance that `frame` gives
+  FrameState* frame;
+};
+
 /// Divides an image by the mean of its first frames, or of those that the input names, warped to where the
 /// anatomy is now.
 class MaskSubtraction {
  public:
-  MaskSubtraction(Stream& stream, ArrayView<const float> live, NoiseModel noise, const MaskOptions& options);
+  /// `coarse_noise` is on the device; see MeasurePatches.
+  MaskSubtraction(Stream& stream, ArrayView<const float> live, NoiseModel noise, const float* coarse_noise,
+                  const MaskOptions& options);
   ~MaskSubtraction();
 
-  /// Takes `request`, `shift_px` and `shutter_below`. Waits for the device if the shift is a new one.
+  /// Takes `request`, `shift_px` and `shutter_below`. Waits for the device if a shift is given.
   void set_options(const MaskOptions& options);
 
   // A frame takes these in turn. The first two read the whole image.
   void update_mask() const;
   void match_mask() const;
-  void subtract(Range rows, StorePixel ratio) const;
+  /// `live_variances` may be null.
+  void subtract(Range rows, const float* live_variances, const Ratio& ratio) const;
 
   const MaskState* state() const { return state_.data(); }
   const MaskMatch* match() const { return match_.data(); }
@@ -61,6 +67,7 @@ class MaskSubtraction {
   Plane live_;
   Extent matrix_;
   NoiseModel noise_;
+  const float* coarse_noise_;
   MaskOptions options_;
   Buffer<MaskState> state_;
   Buffer<float> mask_;
@@ -68,7 +75,6 @@ class MaskSubtraction {
   Buffer<float> cell_levels_;
   Buffer<std::uint64_t> open_cells_;
   Buffer<FieldEdge> edge_;
-  Buffer<float> white_noise_;
   std::unique_ptr<MotionField> motion_;  ///< is null for a tiny image
   Buffer<Displacement> given_motion_;
   Buffer<MatchSample> samples_;

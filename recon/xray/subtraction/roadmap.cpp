@@ -19,8 +19,6 @@ Roadmap::Roadmap(const MaskSubtraction& subtraction, const RoadmapOptions& optio
       fullest_(stream_, matrix_.area()),
       map_(stream_, matrix_.area()) {}
 
-Roadmap::~Roadmap() = default;
-
 void Roadmap::update() const {
   map(stream_, 1,
       AdvanceRoadmap{subtraction_.noise_.frame, subtraction_.state(), subtraction_.match(), state_.data()});

@@ -2,10 +2,6 @@
 
 #include "recon/xray/subtraction/mask_subtraction.hpp"
 
-namespace tactus {
-struct OpacitySample;
-}
-
 namespace tactus::xray {
 
 struct RoadmapOptions {
@@ -18,7 +14,6 @@ class Roadmap {
  public:
   /// The subtraction has to outlive this.
   Roadmap(const MaskSubtraction& subtraction, const RoadmapOptions& options);
-  ~Roadmap();
 
   /// Follows the subtraction's `match_mask`, and reads the whole image.
   void update() const;

@@ -1,0 +1,115 @@
+// The collimator's edge, which stays in place while the anatomy moves behind it.
+//
+// A mask is the anatomy times the collimator's shadow. Continuing the open field outwards separates the two,
+// so that only the anatomy is moved.
+#pragma once
+
+#include "kernels/xray/field_kernels.hpp"
+#include "kernels/xray/subtraction/field_edge.hpp"
+
+namespace tactus {
+
+TACTUS_PORTABLE float mean_around(const Plane& image, Extent matrix, float x, float y) {
+  const int column = static_cast<int>(x + 0.5F);
+  const int row = static_cast<int>(y + 0.5F);
+  return mean_of_3x3([&](int dx, int dy) TACTUS_INLINE_LAMBDA {
+    return image(clamped(column + dx, 0, matrix.width - 1), clamped(row + dy, 0, matrix.height - 1));
+  });
+}
+
+struct FindFieldCentre {
+  OpenField field;
+  FieldEdge* edge;
+
+  TACTUS_PORTABLE Sums<3> operator()(int cell) const {
+    const int x = field.grid.x_of(cell);
+    const int y = field.grid.y_of(cell);
+    return field.contains(x, y) ? Sums<3>{1, 1.0F * x, 1.0F * y} : Sums<3>{};
+  }
+
+  TACTUS_PORTABLE void finish(const Sums<3>& sums) const {
+    edge->centre_x = sums.value[1] / larger(sums.value[0], 1.0F);
+    edge->centre_y = sums.value[2] / larger(sums.value[0], 1.0F);
+  }
+};
+
+/// The open cells end well inside the field. From there, each ray goes on to the foot of the penumbra.
+struct TraceFieldEdge {
+  static constexpr int kStepsOfCell = 4;
+  static constexpr int kMostSteps = 12 * kStepsOfCell;
+
+  OpenField field;
+  Plane mask;
+  FieldEdge* edge;
+
+  TACTUS_PORTABLE void operator()(int ray) const { edge->reach_px[ray] = reach_of(ray); }
+
+  TACTUS_PORTABLE float reach_of(int ray) const {
+    const SampleGrid& grid = field.grid;
+    const int side = ray / (FieldEdge::kRaysOfSide + 1);
+    const float across = ray % (FieldEdge::kRaysOfSide + 1) * (2.0F / FieldEdge::kRaysOfSide) - 1;
+    const float along = side % 2 == 0 ? -1 : 1;
+    const float dx = side < 2 ? along : across;
+    const float dy = side < 2 ? across : along;
+    const float x = edge->centre_x;
+    const float y = edge->centre_y;
+    const float border = smaller((dx > 0 ? grid.image.width - 1 - x : x) / larger(fabsf(dx), 1e-6F),
+                                 (dy > 0 ? grid.image.height - 1 - y : y) / larger(fabsf(dy), 1e-6F));
+    const float cell_px = larger(grid.cell_width, grid.cell_height);
+    const float step = larger(cell_px / kStepsOfCell, 1.0F);
+    const auto column_at = [&](float reach) { return static_cast<int>(x + reach * dx + 0.5F); };
+    const auto row_at = [&](float reach) { return static_cast<int>(y + reach * dy + 0.5F); };
+
+    float open = border;
+    while (open > 0 && !field.contains(column_at(open), row_at(open))) open -= step;
+    if (open <= 0) return FieldEdge::kUnbounded;
+    const auto level = [&](int steps) {
+      const float reach = smaller(open + steps * step, border);
+      return mean_around(mask, grid.image, x + reach * dx, y + reach * dy);
+    };
+    const float inside = level(0);
+    const float fall = inside - level(kMostSteps);
+    // The outermost cells never count as open, and only a black rim within them is an edge.
+    const float closed = smaller(open + step, border);
+    const int column = grid.column_at(column_at(closed));
+    const int row = grid.row_at(row_at(closed));
+    const bool is_outermost =
+        column == 0 || row == 0 || column == grid.cells.width - 1 || row == grid.cells.height - 1;
+    if (is_outermost && fall < 0.6F * inside) return FieldEdge::kUnbounded;
+
+    int foot = 0;
+    while (foot < kMostSteps && (inside - level(foot)) * fall < 0.5F * squared(fall)) ++foot;
+    while (foot > 0 && (level(foot - 1) - level(foot)) * fall > 0.03F * squared(fall)) --foot;
+    return larger(smaller(open + foot * step, border) - step - 1, 0.0F);
+  }
+};
+
+/// Gives the mask within the open field, and beyond it the level at its edge.
+struct ContinueField {
+  Plane mask;
+  Extent matrix;
+  const FieldEdge* edge;
+  StorePixel anatomy;
+
+  TACTUS_PORTABLE void operator()(int x, int y) const {
+    const float share = edge->open_share(x, y);
+    const float at_edge = mean_around(mask, matrix, edge->centre_x + share * (x - edge->centre_x),
+                                      edge->centre_y + share * (y - edge->centre_y));
+    const float own = mask(x, y);
+    anatomy(x, y, share < 1 ? at_edge : own);
+  }
+};
+
+/// Gives 0 for the open pixels of a binned image, and NaN for the others.
+struct MarkClosedPixels {
+  const FieldEdge* edge;
+  int binning;
+  StorePixel store;
+
+  TACTUS_PORTABLE void operator()(int x, int y) const {
+    const float share = edge->open_share((x + 0.5F) * binning - 0.5F, (y + 0.5F) * binning - 0.5F);
+    store(x, y, share < 1 ? NAN : 0);
+  }
+};
+
+}  // namespace tactus
