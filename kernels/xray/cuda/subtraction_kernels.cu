@@ -13,6 +13,7 @@ TACTUS_GPU_MAP(AdvanceMask);
 TACTUS_GPU_RENDER(AverageIntoMask, Plane);
 TACTUS_GPU_REDUCE(FindFieldCentre);
 TACTUS_GPU_MAP(TraceFieldEdge);
+TACTUS_GPU_MAP(EvenFieldEdge);
 TACTUS_GPU_MAP(ContinueField);
 TACTUS_GPU_MAP(MarkClosedPixels);
 TACTUS_GPU_MAP(SampleMatch);

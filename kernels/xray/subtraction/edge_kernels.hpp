@@ -40,9 +40,10 @@ struct TraceFieldEdge {
 
   OpenField field;
   Plane mask;
-  FieldEdge* edge;
+  const FieldEdge* edge;
+  float* reaches_px;
 
-  TACTUS_PORTABLE void operator()(int ray) const { edge->reach_px[ray] = reach_of(ray); }
+  TACTUS_PORTABLE void operator()(int ray) const { reaches_px[ray] = reach_of(ray); }
 
   TACTUS_PORTABLE float reach_of(int ray) const {
     const SampleGrid& grid = field.grid;
@@ -67,20 +68,52 @@ struct TraceFieldEdge {
       const float reach = smaller(open + steps * step, border);
       return mean_around(mask, grid.image, x + reach * dx, y + reach * dy);
     };
-    const float inside = level(0);
-    const float fall = inside - level(kMostSteps);
     // The outermost cells never count as open, and only a black rim within them is an edge.
     const float closed = smaller(open + step, border);
     const int column = grid.column_at(column_at(closed));
     const int row = grid.row_at(row_at(closed));
     const bool is_outermost =
         column == 0 || row == 0 || column == grid.cells.width - 1 || row == grid.cells.height - 1;
-    if (is_outermost && fall < 0.6F * inside) return FieldEdge::kUnbounded;
+    if (is_outermost && level(kMostSteps) > 0.4F * level(0)) return FieldEdge::kUnbounded;
+
+    // A blade that lets some radiation through may lie within a black rim.
+    constexpr int kStepsOfEdge = 6;
+    int inner = 0;
+    float brightest = 0;
+    for (int back = 0; back > -kMostSteps / 2 && !is_outermost; --back) {
+      brightest = larger(brightest, level(back));
+      if (level(back - kStepsOfEdge) > 2.5F * brightest) inner = back - kStepsOfEdge;
+    }
+    open += inner * step;
+    const float inside = level(0);
+    const float fall = inside - level(kMostSteps);
 
     int foot = 0;
     while (foot < kMostSteps && (inside - level(foot)) * fall < 0.5F * squared(fall)) ++foot;
     while (foot > 0 && (level(foot - 1) - level(foot)) * fall > 0.03F * squared(fall)) --foot;
     return larger(smaller(open + foot * step, border) - step - 1, 0.0F);
+  }
+};
+
+/// Shortens the few rays that have missed an edge which their neighbours found. This is a morphological
+/// opening, so a slanted edge stays as it is.
+struct EvenFieldEdge {
+  static constexpr int kNeighbours = 12;
+
+  const float* reaches_px;
+  FieldEdge* edge;
+
+  TACTUS_PORTABLE void operator()(int ray) const {
+    const int first = ray - ray % (FieldEdge::kRaysOfSide + 1);
+    float longest = 0;
+    for (int middle = ray - kNeighbours; middle <= ray + kNeighbours; ++middle) {
+      float shortest = FieldEdge::kUnbounded;
+      TACTUS_UNROLL
+      for (int i = -kNeighbours; i <= kNeighbours; ++i)
+        shortest = smaller(shortest, reaches_px[clamped(middle + i, first, first + FieldEdge::kRaysOfSide)]);
+      longest = larger(longest, shortest);
+    }
+    edge->reach_px[ray] = longest;
   }
 };
 

@@ -4,6 +4,7 @@
 #include "kernels/image/image_expression.hpp"
 #include "kernels/math/fast_math.hpp"
 #include "kernels/xray/frame_state.hpp"
+#include "kernels/xray/subtraction/field_edge.hpp"
 #include "kernels/xray/subtraction/states.hpp"
 
 namespace tactus {
@@ -34,7 +35,6 @@ struct AdvanceMask {
       next.frames = larger(is_named ? next.named_frames : number, 1);
       next.level += (frame->level - next.level) / next.frames;
     }
-    // CARM-VIEW
     *state = next;
   }
 };
@@ -50,15 +50,18 @@ struct AverageIntoMask {
   }
 };
 
-/// The moved anatomy, behind the collimator's shadow.
+/// The moved anatomy, behind the collimator's shadow. Deep in that shadow, nothing moves.
 struct MovedMask {
   Plane mask;
   CubicSampler anatomy;
   MotionGrid motion;
+  const FieldEdge* edge;
 
   TACTUS_PORTABLE float operator()(int x, int y) const {
     const float shadow = quotient(mask(x, y), larger(anatomy.pixels[y * mask.width + x], 1e-20F));
-    return shadow * anatomy(x, y, motion.extrapolated_at(x, y));
+    const float share = clamped((edge->open_share(x, y) - 0.88F) * (1 / 0.08F), 0.0F, 1.0F);
+    const Displacement moved = motion.extrapolated_at(x, y);
+    return shadow * anatomy(x, y, {share * moved.x, share * moved.y});
   }
 };
 

@@ -1,8 +1,7 @@
 // The map of the vessels. It lies where the anatomy was in the mask, and is moved onto each live frame.
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+#include <cstdint>
 #include "kernels/image/image_expression.hpp"
 #include "kernels/xray/frame_state.hpp"
 #include "kernels/xray/subtraction/field_edge.hpp"
@@ -11,6 +10,10 @@
 namespace tactus {
 
 TACTUS_PORTABLE bool is_hidden(RoadmapStatus status) { return status >= RoadmapStatus::kMisfit; }
+
+TACTUS_PORTABLE bool has_moved_sideways(const RoadmapState& map) {
+  return map.sideways > 0.06F * map.squared_opacity;
+}
 
 /// Decides whether the map can be trusted, and whether the frame enters it. A new mask begins a new map.
 struct AdvanceRoadmap {
@@ -35,7 +38,9 @@ struct AdvanceRoadmap {
     // A hidden map needs more to come back, so that it does not flicker.
     const float margin = is_hidden(map.status) ? 0.05F : 0;
     if (match->overlap < 0.55F + margin) return RoadmapStatus::kOutOfReach;
-    if (match->agreement < 0.5F + margin) return RoadmapStatus::kMisfit;
+    // Over a beating heart, layers of anatomy slide on each other, and no warp fits them all.
+    const bool beats = map.is_complete ? map.vessels_move != 0 : has_moved_sideways(map);
+    if (match->agreement < (beats ? 0.25F : 0.5F) + margin) return RoadmapStatus::kMisfit;
     if (!map.is_complete) return RoadmapStatus::kFilling;
     return map.vessels_move ? RoadmapStatus::kOnePhase : RoadmapStatus::kShown;
   }
@@ -127,8 +132,8 @@ struct SampleOpacity {
         fabsf(opacity.at(x + kBeyondBlurPx, y) - value) / (1.13F * opacity.noise_factor(x, y));
     const float most_noise = state->frames == 0 ? 1 : 3 * state->noise + 1e-3F;
     OpacitySample& sample = samples[row * grid.cells.width + column];
-    const float before = state->frames == 0 ? whole : sample.whole;
-    sample = {whole, thin, larger(whole, 0.0F) - larger(before, 0.0F),
+    const float before = state->frames == 0 ? thin : sample.thin;
+    sample = {whole, thin, larger(thin, 0.0F) - larger(before, 0.0F),
               value == 0 ? NAN : smaller(noise, most_noise)};
   }
 };
@@ -172,9 +177,8 @@ struct WatchInjection {
     RoadmapState next = *state;
     ++next.frames;
     next.noise += (sum[kNoise] / larger(sum[kSeen], 1.0F) - next.noise) / smaller(next.frames, 3);
-    next.sideways += sum[kSideways] * sum[kDark];
-    next.squared_opacity += squared(sum[kDark]);
-    next.vessels_move = next.sideways > 0.15F * next.squared_opacity;
+    next.sideways += sum[kSideways] * sum[kThinDark];
+    next.squared_opacity += squared(sum[kThinDark]);
 
     // Noise and anatomy that is out of place brighten about as much as they darken.
     const float whole = sum[kDark] - sum[kBright];
@@ -185,6 +189,9 @@ struct WatchInjection {
     next.is_fullest = next.frames == 1 || thin > next.fullest_opacity;
     if (next.is_fullest) next.fullest_opacity = thin;
 
+    // A catheter that whips in a wide vessel must not take that off the map.
+    next.vessels_move = has_moved_sideways(next) && next.fullest_opacity > 0.2F * next.peak_opacity;
+
     const float peak = next.vessels_move ? next.peak_thin_opacity : next.peak_opacity;
     const bool has_faded = peak > 0 && (next.vessels_move ? thin : whole) < peak / 2;
     next.faded_frames = has_faded ? next.faded_frames + 1 : 0;
@@ -192,12 +199,6 @@ struct WatchInjection {
     next.is_complete =
         fill_frames > 0 ? next.frames == fill_frames : has_washed_out || next.frames == kMostFrames;
     *state = next;
-#ifndef __CUDACC__
-    if (getenv("DBG"))
-      fprintf(stderr, "map %d dark %.1f bright %.1f thin %.1f %.1f side %.2f (%.2f) noise %.4f full %d\n",
-              next.frames, sum[kDark], sum[kBright], sum[kThinDark], sum[kThinBright],
-              sum[kSideways] / sum[kDark], next.sideways / next.squared_opacity, next.noise, next.is_fullest);
-#endif
   }
 };
 

@@ -85,7 +85,11 @@ void MaskSubtraction::find_field() const {
   map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples, mask(), cell_levels_.data()});
   team_map(stream_, 1, FindOpenField{field, cell_levels_.data(), noise_.frame, kCollimatedBelow, 1});
   reduce(stream_, field.grid.count(), FindFieldCentre{field, edge_.data()});
-  map(stream_, FieldEdge::kRays, TraceFieldEdge{field, mask(), edge_.data()});
+  // The cells' levels are no longer needed, so their memory takes the rays.
+  static_assert(FieldEdge::kRays <= OpenField::kMostCells * OpenField::kMostCells);
+  float* reaches_px = cell_levels_.data();
+  map(stream_, FieldEdge::kRays, TraceFieldEdge{field, mask(), edge_.data(), reaches_px});
+  map(stream_, FieldEdge::kRays, EvenFieldEdge{reaches_px, edge_.data()});
 }
 
 void MaskSubtraction::match_mask() const {
@@ -112,7 +116,7 @@ void MaskSubtraction::match_mask() const {
 
 void MaskSubtraction::subtract(Range rows, const float* live_variances, const Ratio& ratio) const {
   map(stream_, 1, DescribeRatio{noise_.frame, ratio.frame});
-  render(stream_, matrix_, rows, MovedMask{mask(), {anatomy_.data(), matrix_}, motion()},
+  render(stream_, matrix_, rows, MovedMask{mask(), {anatomy_.data(), matrix_}, motion(), edge_.data()},
          DivideByMask{live_, live_variances, mask(), noise_.frame, state(), match(), options_.shutter_below,
                       ratio.pixels, ratio.variances},
          &noise_.frame->is_held);

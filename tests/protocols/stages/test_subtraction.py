@@ -130,7 +130,9 @@ def test_a_new_mask_is_taken_during_a_scan(serve, protocol):
     body = patient(1)
     frames = [wire.xray(counts) for counts in exposed([seen()] * 6 + [seen(agent=a, body=body) for a in [0] + FILL[:7]])]
     with wire.Tcp(serve()) as client:
-        images = client.scan([wire.configuration(protocol), *frames[:7], wire.change(mask_number=2), *frames[7:], wire.CLOSE])
+        client.send([wire.configuration(protocol), *frames[:7], wire.change(mask_number=2), *frames[7:], wire.CLOSE])
+        images, error = client.until_close()
+    assert not error
     if protocol == "roadmap":
         assert [image.attributes["Roadmap"] for image in images[5:]] == [
             "filling", "hidden-misfit", *["mask"] * 4, *["filling"] * 3]

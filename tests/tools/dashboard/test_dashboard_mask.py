@@ -11,7 +11,7 @@ def test_the_button_starts_a_new_roadmap(serve, tmp_path):
         page.open(service).wait_text(".caption", "Frame 4")
         page.click_at(page.point_at(".new-mask"))
         wait_for(lambda: service.api("scans/1")["settings"]["mask_number"] == "2")
-        images = client.scan([frames[5], wire.CLOSE])
+        images, _ = client.send([frames[5], wire.CLOSE]).until_close()
         assert [image.attributes["Roadmap"] == "mask" for image in images] == [True] * 4 + [False, True]
         page.wait_gone(".new-mask")
         assert not page.complaints()
