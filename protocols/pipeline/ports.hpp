@@ -43,6 +43,7 @@ struct XrayImage {
   std::string pending_steps;  ///< the names of what `pixels` has yet to compute
   /// This points to the current parameters of the filter in `pixels`, which its stage owns.
   const Sharpen* sharpen = nullptr;
+  const RoadmapStatus* roadmap = nullptr;
   bool fuses = true;
   bool holds = false;  ///< whether void frames leave all images as they are
   FrameState* frame = nullptr;
@@ -69,6 +70,7 @@ struct OutputImage {
   /// A joint stage may put several images one after another. They go out under the labels of the frame's last
   /// encodings, so three images of four sets are the sets 1, 2 and 3.
   int images = 1;
+  const RoadmapStatus* roadmap = nullptr;  ///< is on the device; it may be null
 
   OutputImage image(int index) const {
     OutputImage one = *this;
