@@ -18,6 +18,7 @@ tactus_layer(kernels
   mri/cpu/simd_operators.cpp
   mri/cpu/spreader.cpp
   registration/match_kernels.cpp
+  registration/template_sweep.cpp
   registration/cpu/tiled_ray_caster.cpp
   runtime/gpu_monitor.cpp
   runtime/revoker.cpp
@@ -68,6 +69,7 @@ if(TACTUS_HAS_CUDA)
     mri/cuda/portable_kernels.cu
     mri/cuda/spiral_kernels.cu
     registration/cuda/match_kernels.cu
+    registration/cuda/template_sweep.cu
     registration/cuda/texture_ray_caster.cu
     segmented/segmented_kernels.cu
     tomo/cuda/portable_kernels.cu

@@ -1,6 +1,8 @@
 // The sums from which the correlation of DRRs with X-ray views follows.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/extent.hpp"
 #include "kernels/stream.hpp"
 #include "kernels/sums.hpp"
@@ -10,6 +12,9 @@ namespace tactus {
 enum class Measure {
   kGradientCorrelation,  ///< the mean of the correlations of the horizontal and the vertical derivative
   kCrossCorrelation,     ///< the correlation of the pixels themselves
+  /// The correlation of gradients whose lengths saturate, so that an instrument or a bone that the CT lacks
+  /// counts no more than any other edge.
+  kEdgeCorrelation,
 };
 
 /// What is correlated at a pixel.
@@ -25,11 +30,19 @@ struct Features {
     return {{falling + rising + 2 * (pixel[1] - pixel[-1]),
              falling - rising + 2 * (pixel[width] - pixel[-width])}};
   }
+
+  TACTUS_PORTABLE float energy() const { return value[0] * value[0] + value[1] * value[1]; }
+
+  /// A gradient that is much longer than `knee` gets the length 1.
+  TACTUS_PORTABLE Features saturated(float knee) const {
+    const float scale = 1 / std::sqrt(energy() + knee * knee);
+    return {{value[0] * scale, value[1] * scale}};
+  }
 };
 
 /// A pixel of a view, in one load.
 struct alignas(16) TargetPixel {
-  Features features;  ///< each with a sum of 0 and a sum of squares of 1 over the pixels that count
+  Features features;  ///< scaled so that their products with a DRR's give a correlation
   bool counts;        ///< never at the view's border
 };
 
@@ -41,9 +54,10 @@ struct MatchRuns {
   static constexpr int kLength = 4096;
 
   Measure measure;
-  Extent matrix;
-  int views;
-  int first_view;              ///< is the first DRR's view; the others follow in turn
+  Extent matrix;  ///< of each DRR, which may cover only a window of its view
+  int view_width;
+  float knee;                  ///< of the DRRs' edges
+  const int* windows;          ///< has for each DRR the target under its first pixel
   const TargetPixel* targets;  ///< [view][y][x]
   const float* drrs;           ///< [DRR][y][x]
   MatchSums* sums;             ///< [DRR][run]
@@ -51,15 +65,22 @@ struct MatchRuns {
   /// The terms of one run.
   struct Run {
     Measure measure;
-    int width;
+    Extent matrix;
+    int view_width;
+    float knee;
+    int first;
     int length;
     const TargetPixel* targets;
     const float* pixels;
 
     TACTUS_PORTABLE MatchSums operator()(int index) const {
-      const TargetPixel target = targets[index];
+      const int x = (first + index) % matrix.width;
+      const int y = (first + index) / matrix.width;
+      if (x == 0 || y == 0 || x == matrix.width - 1 || y == matrix.height - 1) return {};
+      const TargetPixel target = targets[y * view_width + x];
       if (!target.counts) return {};
-      const Features drr = Features::at(pixels + index, width, measure);
+      Features drr = Features::at(pixels + first + index, matrix.width, measure);
+      if (measure == Measure::kEdgeCorrelation) drr = drr.saturated(knee);
       const float f = drr.value[0];
       const float g = drr.value[1];
       return {{f, f * f, f * target.features.value[0], g, g * g, g * target.features.value[1]}};
@@ -73,8 +94,14 @@ struct MatchRuns {
     const int first = item % runs_in(matrix) * kLength;
     const int left = matrix.area() - first;
     const std::size_t area = matrix.area();
-    return {measure, matrix.width, left < kLength ? left : kLength,
-            targets + (first_view + drr) % views * area + first, drrs + drr * area + first};
+    return {measure,
+            matrix,
+            view_width,
+            knee,
+            first,
+            left < kLength ? left : kLength,
+            targets + windows[drr],
+            drrs + drr * area};
   }
 };
 

@@ -7,7 +7,7 @@
 
 #include "kernels/error.hpp"
 #include "kernels/math/transform.hpp"
-#include "recon/registration/pose_optimizer.hpp"
+#include "recon/registration/projection.hpp"
 
 namespace tactus::registration {
 namespace {
@@ -25,7 +25,7 @@ void check_view(const View& view, int number, Extent matrix) {
                             matrix.width, matrix.height, view.line_integrals.size(), view.mask.size()));
   }
   if (std::count(view.mask.begin(), view.mask.end(), 0) == matrix.area())
-    throw Error(fmt::format("view {} is blank, or masked all over; leave it out", number));
+    throw UnusableViews(fmt::format("view {} is blank, or masked all over; leave it out", number));
   const ViewGeometry& geometry = view.geometry;
   if (!std::isnormal(dot(geometry.detector - geometry.source, cross(geometry.u, geometry.v))))
     throw Error(
@@ -47,34 +47,50 @@ void check(const Problem& problem, const Options& options) {
     throw UsageError("a registration needs at least one candidate, finalist, step and pixel");
 }
 
-/// The mean over the views.
-double pixel_at_volume_mm(const Problem& problem) {
-  const Millimetres centre = move_point(problem.start, centre_of(problem.ct->finest().grid));
-  double sum_mm = 0;
-  for (const View& view : problem.views) {
-    const ViewGeometry& geometry = view.geometry;
-    sum_mm += std::sqrt(length(cross(geometry.u, geometry.v))) * length(centre - geometry.source) /
-              length(geometry.detector - geometry.source);
+/// Returns the point nearest to all central rays, unless those are nearly parallel.
+std::optional<Millimetres> crossing_of(std::span<const View> views) {
+  constexpr double kLeastSpread = 0.015;  // two rays have it at 14°
+  Transform across{};  // the mean of the projections across the rays, applied to x − source
+  for (const View& view : views) {
+    const Vec3<double> ray = unit(view.geometry.detector - view.geometry.source);
+    const auto part = [&](const Vec3<double>& vector) {
+      return (vector - ray * dot(ray, vector)) * (1.0 / views.size());
+    };
+    across =
+        from_columns(column(across, 0) + part({1, 0, 0}), column(across, 1) + part({0, 1, 0}),
+                     column(across, 2) + part({0, 0, 1}), column(across, 3) - part(view.geometry.source));
   }
-  return sum_mm / problem.views.size();
+  if (determinant(across) < kLeastSpread) return std::nullopt;
+  const Millimetres crossing = column(inverse(across), 3);
+  const auto is_ahead = [&](const View& view) {
+    return Projection(view.geometry, view.matrix).pixel_of(crossing).z > 0.05;
+  };
+  return std::ranges::all_of(views, is_ahead) ? std::optional(crossing) : std::nullopt;
 }
 
-/// Returns the pixels across the smallest unmasked field or across the volume, whichever is less.
-double useful_side(const Problem& problem, double pixel_mm) {
-  const VoxelGrid& grid = problem.ct->finest().grid;
-  double side = std::cbrt(std::abs(determinant(placement(grid))) * grid.voxels()) / pixel_mm;
-  for (const View& view : problem.views)
-    side = std::min(side, std::sqrt(view.matrix.area() - std::count(view.mask.begin(), view.mask.end(), 0)));
-  return side;
+/// A point on the first view's central ray: as deep as the start if that is near the beam, or else as the
+/// origin, which is usually the isocentre, or else where a patient usually lies.
+Millimetres likely_place(const Problem& problem) {
+  constexpr double kLeastCosine = 0.9;
+  constexpr double kUsualShareOfWay = 0.65;
+  const ViewGeometry& view = problem.views.front().geometry;
+  const Millimetres way = view.detector - view.source;
+  for (const Millimetres& point :
+       {move_point(problem.start, centre_of(problem.ct->finest().grid)), Millimetres{}}) {
+    const double depth_mm = dot(point - view.source, unit(way));
+    if (depth_mm > kLeastCosine * length(point - view.source)) return view.source + unit(way) * depth_mm;
+  }
+  return view.source + way * kUsualShareOfWay;
 }
 
 /// Powers of two, from coarse to fine.
-std::vector<int> choose_binnings(const Problem& problem, const Options& options, double pixel_mm) {
+std::vector<int> choose_binnings(const Problem& problem, const Options& options, double pixel_mm,
+                                 double useful_side) {
   constexpr double kLeastPixelInVoxels = 0.5;  // finer ones show nothing that the CT has
   constexpr double kLeastUsefulSide = 20;
   const Extent matrix = problem.views.front().matrix;
-  const double most_binning = std::min(1.0 * std::min(matrix.width, matrix.height) / kShortestSide,
-                                       useful_side(problem, pixel_mm) / kLeastUsefulSide);
+  const double most_binning =
+      std::min(1.0 * std::min(matrix.width, matrix.height) / kShortestSide, useful_side / kLeastUsefulSide);
   const double least_binning =
       std::max(1.0 * std::max(matrix.width, matrix.height) / options.longest_side,
                kLeastPixelInVoxels * shortest_edge_mm(problem.ct->finest().grid) / pixel_mm);
@@ -87,26 +103,55 @@ std::vector<int> choose_binnings(const Problem& problem, const Options& options,
 
 }  // namespace
 
-std::vector<Level> plan_levels(const Problem& problem, const Options& options) {
+LevelPlan plan_levels(const Problem& problem, const Options& options) {
   constexpr double kLargestVoxelInPixels = 1.5;
-  constexpr int kUsualFirstSteps = 6;
-  constexpr int kUsualLaterSteps = 2;
+  constexpr int kMostCandidates = 16;  // proposals are compared in pairs
+  constexpr int kLongestSearchSide = 128;
+  constexpr double kLongestJudgedSide = 130;
   check(problem, options);
-  const double pixel_mm = pixel_at_volume_mm(problem);
-  std::vector<Level> levels;
-  for (const int binning : choose_binnings(problem, options, pixel_mm)) {
-    const Extent matrix = binned(problem.views.front().matrix, binning);
-    const DensityVolume& volume = problem.ct->at_scale(kLargestVoxelInPixels * binning * pixel_mm);
-    const int optimizers =
-        std::max(options.finalists, levels.empty() ? options.candidates : levels.back().optimizers / 4);
-    const int poses_each =
-        levels.empty() ? kScatteredPosesPerCandidate + kUsualFirstSteps * PoseOptimizer::kSurveyedPoses
-                       : kUsualLaterSteps * PoseOptimizer::kSurveyedPoses;
-    const double rays = 1.0 * optimizers * poses_each * problem.views.size() * matrix.area();
-    levels.push_back(
-        {binning, matrix, binning * pixel_mm, &volume, optimizers, rays * std::cbrt(volume.grid.voxels())});
+  const std::optional<Millimetres> crossing = crossing_of(problem.views);
+  const Millimetres middle = crossing ? *crossing : likely_place(problem);
+  const Extent matrix = problem.views.front().matrix;
+  double pixel_mm = 0;
+  double field = INFINITY;
+  for (const View& view : problem.views) {
+    pixel_mm += pixel_mm_at(view.geometry, middle) / problem.views.size();
+    field = std::min(field, std::sqrt(matrix.area() - std::count(view.mask.begin(), view.mask.end(), 0)));
   }
-  return levels;
+  const VoxelGrid& grid = problem.ct->finest().grid;
+  const double side =
+      std::min(field, std::cbrt(std::abs(determinant(placement(grid))) * grid.voxels()) / pixel_mm);
+  const auto level_at = [&](int binning) {
+    return Level{binning, binned(matrix, binning), binning * pixel_mm,
+                 &problem.ct->at_scale(kLargestVoxelInPixels * binning * pixel_mm), side / binning};
+  };
+
+  double longest_mm = 0;
+  for (int axis = 0; axis < 3; ++axis)
+    longest_mm = std::max(longest_mm, length(grid.steps[axis]) * grid.size[axis]);
+  const auto search_at = [&](double search_side, bool uses_details, int most_anchors,
+                             int proposals_per_candidate) {
+    const int fitting = std::lround(std::min(field, longest_mm / pixel_mm) / search_side);
+    Level level = level_at(
+        std::min(std::max(fitting, divide_up(std::max(matrix.width, matrix.height), kLongestSearchSide)),
+                 std::min(matrix.width, matrix.height) / kShortestSide));
+    if (uses_details) level.volume = &problem.ct->contrast_at_scale(level.pixel_mm);
+    const int proposals = proposals_per_candidate * std::min(options.candidates, kMostCandidates);
+    return Search{level, uses_details, most_anchors, proposals, proposals / (uses_details ? 4 : 8)};
+  };
+  // A whole body shows best by its shading, and a bone among others by its details. Across 28 pixels, a turn
+  // by one step of the search moves no edge far.
+  LevelPlan plan{middle,
+                 crossing.has_value(),
+                 field * pixel_mm,
+                 {search_at(28, problem.ct->is_cut_out(), 8, 32), search_at(38, true, 3, 64)},
+                 {},
+                 0};
+  for (const int binning : choose_binnings(problem, options, pixel_mm, side)) {
+    if (side / binning <= kLongestJudgedSide) plan.judged = std::ssize(plan.levels);
+    plan.levels.push_back(level_at(binning));
+  }
+  return plan;
 }
 
 }  // namespace tactus::registration

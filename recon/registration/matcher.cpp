@@ -5,192 +5,194 @@
 
 #include "kernels/buffer.hpp"
 #include "kernels/cpu/host_rows.hpp"
+#include "recon/registration/features.hpp"
 
 namespace tactus::registration {
 namespace {
 
-/// A batch keeps a GPU busy for milliseconds, while the copies of cones and sums stay tiny.
-int batch_size(Extent matrix) {
-  constexpr int kMostPixels = 1 << 23;
-  constexpr int kMostDrrs = 2048;
-  return std::clamp(kMostPixels / matrix.area(), 1, kMostDrrs);
+// A batch keeps a GPU busy for milliseconds, while the copies of cones and sums stay tiny.
+constexpr int kMostPixels = 1 << 23;
+constexpr int kMostDrrs = 2048;
+
+std::size_t pixel_bytes(Extent matrix) { return sizeof(float) * std::max(kMostPixels, matrix.area()); }
+
+std::size_t sum_bytes(Extent matrix) {
+  return sizeof(MatchSums) * (kMostDrrs + std::max(kMostPixels, matrix.area()) / MatchRuns::kLength);
 }
 
-struct BufferBytes {
-  BufferBytes(Extent matrix, int views)
-      : targets(sizeof(TargetPixel) * views * matrix.area()),
-        cones(sizeof(RayCone) * batch_size(matrix)),
-        pixels(sizeof(float) * batch_size(matrix) * matrix.area()),
-        sums(sizeof(MatchSums) * batch_size(matrix) * MatchRuns::runs_in(matrix)) {}
-
-  std::size_t targets;
-  std::size_t cones;
-  std::size_t pixels;
-  std::size_t sums;
-};
-
-/// The moments of one feature over an image.
+/// The moments of both features over an image.
 struct Moments {
-  double sum = 0;
-  double squares = 0;
-
-  /// 1 / √Σ(f − mean)², or 0 if that sum is mere rounding.
-  double inverse_norm(int count) const {
-    constexpr double kRounding = 1e-6;
-    const double energy = squares - sum * sum / std::max(count, 1);
-    return energy > kRounding * squares ? 1 / std::sqrt(energy) : 0;
-  }
-};
-
-/// The target has a mean of 0, so the DRR's mean drops out of their product.
-double correlation(std::span<const MatchSums> runs, int counted_pixels) {
-  double total = 0;
-  for (int feature = 0; feature < Features::kCount; ++feature) {
-    Moments drr;
-    double product = 0;
-    for (const MatchSums& run : runs) {
-      drr.sum += run.value[3 * feature];
-      drr.squares += run.value[3 * feature + 1];
-      product += run.value[3 * feature + 2];
-    }
-    total += product * drr.inverse_norm(counted_pixels);
-  }
-  return total / Features::kCount;
-}
-
-bool counts_with_neighbours(const View& view, int pixel) {
-  for (const int middle : {pixel - view.matrix.width, pixel, pixel + view.matrix.width}) {
-    if (!view.counts(middle - 1) || !view.counts(middle) || !view.counts(middle + 1)) return false;
-  }
-  return true;
-}
-
-struct ViewMoments {
   int count = 0;
-  Moments features[Features::kCount];
+  double sums[Features::kCount]{};
+  double squares[Features::kCount]{};
 
-  void operator+=(const ViewMoments& other) {
+  void operator+=(const Moments& other) {
     count += other.count;
     for (int i = 0; i < Features::kCount; ++i) {
-      features[i].sum += other.features[i].sum;
-      features[i].squares += other.features[i].squares;
+      sums[i] += other.sums[i];
+      squares[i] += other.squares[i];
     }
+  }
+
+  /// Edges are vectors, so they keep their mean and share one norm.
+  double mean(int feature, Measure measure) const {
+    return measure == Measure::kEdgeCorrelation ? 0 : sums[feature] / std::max(count, 1);
+  }
+
+  /// 1 / √Σ(f − mean)², or 0 if that sum is mere rounding.
+  double inverse_norm(int feature, Measure measure) const {
+    constexpr double kRounding = 1e-6;
+    const double energy = measure == Measure::kEdgeCorrelation
+                              ? (squares[0] + squares[1]) / Features::kCount
+                              : squares[feature] - sums[feature] * mean(feature, measure);
+    return energy > kRounding * squares[feature] ? 1 / std::sqrt(energy) : 0;
   }
 };
 
-/// Writes a view's features, as yet unscaled, to `target`.
-ViewMoments find_features(Stream& stream, const View& view, Measure measure, TargetPixel* target) {
-  const Extent matrix = view.matrix;
-  std::vector<ViewMoments> rows(matrix.height);
-  cpu::for_each_row(stream, matrix.height, 4 * matrix.width, [&](int y) {
-    std::fill_n(target + y * matrix.width, matrix.width, TargetPixel{});
-    if (y == 0 || y == matrix.height - 1) return;
-    for (int pixel = y * matrix.width + 1; pixel < (y + 1) * matrix.width - 1; ++pixel) {
-      if (!counts_with_neighbours(view, pixel)) continue;
-      target[pixel] = {Features::at(&view.line_integrals[pixel], matrix.width, measure), true};
-      const double f = target[pixel].features.value[0];
-      const double g = target[pixel].features.value[1];
-      rows[y] += {1, {{f, f * f}, {g, g * g}}};
+/// The target has lost its mean, so the DRR's mean drops out of their product.
+double correlation(std::span<const MatchSums> runs, int counted_pixels, Measure measure) {
+  Moments drr{counted_pixels};
+  double products[Features::kCount]{};
+  for (const MatchSums& run : runs) {
+    for (int feature = 0; feature < Features::kCount; ++feature) {
+      drr.sums[feature] += run.value[3 * feature];
+      drr.squares[feature] += run.value[3 * feature + 1];
+      products[feature] += run.value[3 * feature + 2];
     }
-  });
-  ViewMoments total;
-  for (const ViewMoments& row : rows) total += row;
-  return total;
+  }
+  return (products[0] * drr.inverse_norm(0, measure) + products[1] * drr.inverse_norm(1, measure)) /
+         Features::kCount;
 }
 
 }  // namespace
 
-Matcher::Matcher(Stream& stream, const DensityVolume& volume, std::span<const View> views, Measure measure)
-    : stream_(stream), grid_(volume.grid), matrix_(views.front().matrix), measure_(measure) {
-  // Not Buffers, which would be cleared in one piece that cannot yield.
-  const BufferBytes bytes(matrix_, views.size());
-  targets_ = stream.allocate(bytes.targets, Residence::kDevice);
-  cones_ = stream.allocate(bytes.cones, Residence::kDevice);
-  pixels_ = stream.allocate(bytes.pixels, Residence::kDevice);
-  sums_ = stream.allocate(bytes.sums, Residence::kDevice);
-  for (int index = 0; index < std::ssize(views); ++index) upload_target(index, views[index]);
-  caster_ = RayCaster::create(stream, volume);
+void Matcher::Room::reserve(Stream& stream, std::size_t wanted_bytes) {
+  if (wanted_bytes <= bytes) return;
+  *this = {};
+  memory = stream.allocate(wanted_bytes, Residence::kDevice);
+  bytes = wanted_bytes;
 }
 
-std::size_t Matcher::device_bytes(const VoxelGrid& grid, Extent matrix, int views) {
-  const BufferBytes bytes(matrix, views);
-  return RayCaster::device_bytes(grid) + bytes.targets + bytes.cones + bytes.pixels + bytes.sums;
+Matcher::Matcher(Stream& stream) : stream_(stream) {
+  cones_.reserve(stream, sizeof(RayCone) * kMostDrrs);
+  windows_.reserve(stream, sizeof(int) * kMostDrrs);
 }
 
-void Matcher::upload_target(int index, const View& view) {
-  const std::size_t area = matrix_.area();
-  const auto target = std::make_unique_for_overwrite<TargetPixel[]>(area);
-  const ViewMoments moments = find_features(stream_, view, measure_, target.get());
+std::size_t Matcher::device_bytes(Extent matrix, int views) {
+  return (sizeof(RayCone) + sizeof(int)) * kMostDrrs + sizeof(TargetPixel) * views * matrix.area() +
+         pixel_bytes(matrix) + sum_bytes(matrix);
+}
+
+void Matcher::load(const DensityVolume& volume, std::span<const View> views, Measure measure,
+                   double pixel_mm) {
+  volume_ = &volume;
+  matrix_ = views.front().matrix;
+  measure_ = measure;
+  knee_ = drr_knee(pixel_mm);
+  target_pixels_.reserve(stream_, sizeof(TargetPixel) * views.size() * matrix_.area());
+  pixels_.reserve(stream_, pixel_bytes(matrix_));
+  sums_.reserve(stream_, sum_bytes(matrix_));
+  targets_.clear();
+  for (const View& view : views) upload_target(view);
+  if (!casters_.contains(volume_)) casters_.emplace(volume_, RayCaster::create(stream_, volume));
+}
+
+void Matcher::upload_target(const View& view) {
+  std::vector<TargetPixel> pixels = features_of(stream_, view, measure_);
+  const auto row = [&](int y) { return std::span(&pixels[y * matrix_.width], matrix_.width); };
+  std::vector<Moments> rows(matrix_.height);
+  cpu::for_each_row(stream_, matrix_.height, matrix_.width, [&](int y) {
+    for (const TargetPixel& pixel : row(y)) {
+      const double f = pixel.features.value[0];
+      const double g = pixel.features.value[1];
+      rows[y] += {pixel.counts ? 1 : 0, {f, g}, {f * f, g * g}};
+    }
+  });
+  Moments moments;
+  for (const Moments& of_row : rows) moments += of_row;
+
   bool varies = false;
   for (int feature = 0; feature < Features::kCount; ++feature) {
-    const double mean = moments.features[feature].sum / std::max(moments.count, 1);
-    const double scale = moments.features[feature].inverse_norm(moments.count);
+    const double mean = moments.mean(feature, measure_);
+    const double scale = moments.inverse_norm(feature, measure_);
     varies = varies || scale > 0;
     cpu::for_each_row(stream_, matrix_.height, matrix_.width, [&](int y) {
-      for (TargetPixel& pixel : std::span(&target[y * matrix_.width], matrix_.width))
+      for (TargetPixel& pixel : row(y))
         pixel.features.value[feature] = static_cast<float>((pixel.features.value[feature] - mean) * scale);
     });
   }
-  stream_.copy_in_gaps(static_cast<TargetPixel*>(targets_.get()) + index * area, target.get(),
-                       area * sizeof(TargetPixel));
-  geometries_.push_back(view.geometry);
-  counted_pixels_.push_back(moments.count);
-  is_blank_.push_back(!varies);
+  stream_.copy_in_gaps(target_pixels_.as<TargetPixel>() + targets_.size() * pixels.size(), pixels.data(),
+                       pixels.size() * sizeof(TargetPixel));
+  targets_.push_back({view.geometry, {view.geometry, matrix_}, moments.count, !varies});
 }
 
-std::vector<RayCone> Matcher::cones_of(std::span<const Transform> poses) const {
-  std::vector<RayCone> cones;
-  cones.reserve(poses.size() * geometries_.size());
+Matcher::Casts Matcher::plan_casts(std::span<const Transform> poses, bool crops) const {
+  Casts casts{{1, 1}, {}, {}};
+  std::vector<Window> shadows;
   for (const Transform& pose : poses) {
-    const Transform room_to_voxels = inverse(compose(pose, placement(grid_)));
-    for (const ViewGeometry& view : geometries_) cones.push_back(RayCone::of(view, matrix_, room_to_voxels));
+    for (const Target& target : targets_) {
+      shadows.push_back(crops ? target.projection.shadow_of(volume_->grid, pose) : Window{0, 0, matrix_});
+      casts.matrix = {std::max(casts.matrix.width, shadows.back().size.width),
+                      std::max(casts.matrix.height, shadows.back().size.height)};
+    }
   }
-  return cones;
+  for (const Transform& pose : poses) {
+    const Transform room_to_voxels = inverse(compose(pose, placement(volume_->grid)));
+    for (int view = 0; view < std::ssize(targets_); ++view) {
+      const Window& shadow = shadows[casts.cones.size()];
+      const int left = std::min(shadow.left, matrix_.width - casts.matrix.width);
+      const int top = std::min(shadow.top, matrix_.height - casts.matrix.height);
+      RayCone& cone = casts.cones.emplace_back(RayCone::of(targets_[view].geometry, matrix_, room_to_voxels));
+      cone.to_first_pixel = cone.direction(left, top);
+      casts.windows.push_back((view * matrix_.height + top) * matrix_.width + left);
+    }
+  }
+  return casts;
 }
 
-int Matcher::cast(std::span<const RayCone> cones) {
-  const int count = std::min<std::size_t>(cones.size(), batch_size(matrix_));
-  stream_.copy(cones_.get(), cones.data(), count * sizeof(RayCone));
-  caster_->cast(
-      {count, matrix_, static_cast<const RayCone*>(cones_.get()), static_cast<float*>(pixels_.get())});
+int Matcher::cast(const Casts& casts, std::size_t first) {
+  const int count = std::min<std::size_t>(casts.cones.size() - first,
+                                          std::clamp(kMostPixels / casts.matrix.area(), 1, kMostDrrs));
+  stream_.copy(cones_.as<RayCone>(), &casts.cones[first], count * sizeof(RayCone));
+  casters_.at(volume_)->cast({count, casts.matrix, cones_.as<RayCone>(), pixels_.as<float>()});
   return count;
 }
 
 std::vector<std::vector<double>> Matcher::similarities(std::span<const Transform> poses) {
-  const std::vector<RayCone> cones = cones_of(poses);
-  const int views = geometries_.size();
-  const int runs = MatchRuns::runs_in(matrix_);
-  auto* sums_on_device = static_cast<MatchSums*>(sums_.get());
-  std::vector<std::vector<double>> result(poses.size());
-  for (std::size_t done = 0; done < cones.size();) {
-    const int first_view = done % views;
-    const int count = cast(std::span(cones).subspan(done));
+  const Casts casts = plan_casts(poses, true);
+  const int views = targets_.size();
+  const int runs = MatchRuns::runs_in(casts.matrix);
+  std::vector result(poses.size(), std::vector<double>(views));
+  for (std::size_t done = 0; done < casts.cones.size();) {
+    const int count = cast(casts, done);
+    stream_.copy(windows_.as<int>(), &casts.windows[done], count * sizeof(int));
     sum_matches(stream_, count,
-                {measure_, matrix_, views, first_view, static_cast<const TargetPixel*>(targets_.get()),
-                 static_cast<const float*>(pixels_.get()), sums_on_device});
-    const std::vector<MatchSums> sums = download(stream_, sums_on_device, count * runs);
+                {measure_, casts.matrix, matrix_.width, knee_, windows_.as<int>(),
+                 target_pixels_.as<TargetPixel>(), pixels_.as<float>(), sums_.as<MatchSums>()});
+    const std::vector<MatchSums> sums = download(stream_, sums_.as<MatchSums>(), count * runs);
     for (int drr = 0; drr < count; ++drr, ++done) {
-      result[done / views].push_back(
-          correlation(std::span(sums).subspan(drr * runs, runs), counted_pixels_[done % views]));
+      result[done / views][done % views] = correlation(std::span(sums).subspan(drr * runs, runs),
+                                                       targets_[done % views].counted_pixels, measure_);
     }
   }
   return result;
 }
 
-DrrStack Matcher::drrs(const Transform& pose) {
-  const std::vector<RayCone> cones = cones_of({&pose, 1});
+DrrStack Matcher::drrs(std::span<const Transform> poses) {
+  const Casts casts = plan_casts(poses, false);
   const std::size_t area = matrix_.area();
-  std::vector<float> pixels(cones.size() * area);
-  for (std::size_t done = 0; done < cones.size();) {
-    const int count = cast(std::span(cones).subspan(done));
-    stream_.copy_in_gaps(&pixels[done * area], pixels_.get(), count * area * sizeof(float));
+  std::vector<float> pixels(casts.cones.size() * area);
+  for (std::size_t done = 0; done < casts.cones.size();) {
+    const int count = cast(casts, done);
+    stream_.copy_in_gaps(&pixels[done * area], pixels_.as<float>(), count * area * sizeof(float));
     done += count;
   }
   return {matrix_, std::move(pixels)};
 }
 
 void Matcher::release() {
-  stream_.in_gap(kTextureAllocationTime, [this] { caster_ = nullptr; });
+  while (!casters_.empty())
+    stream_.in_gap(kTextureAllocationTime, [this] { casters_.erase(casters_.begin()); });
 }
 
 }  // namespace tactus::registration

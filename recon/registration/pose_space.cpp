@@ -1,12 +1,14 @@
 #include "recon/registration/pose_space.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include "kernels/error.hpp"
 #include "kernels/xray/rays.hpp"
+#include "recon/registration/projection.hpp"
 
 namespace tactus::registration {
 namespace {
+
+constexpr std::array<Vec3<double>, 3> kAxes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 
 /// A point on a ray's way through the volume.
 struct Probe {
@@ -16,30 +18,32 @@ struct Probe {
 };
 
 /// Two for each ray, where Gauss's rule puts them, weighted by the length of its way.
-void add_probes(const VoxelGrid& grid, const Transform& pose, const View& view, int stride,
-                std::vector<Probe>& probes) {
+void add_probes(const VoxelGrid& grid, const Transform& pose, const View& view, std::vector<Probe>& probes) {
+  constexpr int kRaysPerSide = 12;
+  const Window shadow = Projection(view.geometry, view.matrix).shadow_of(grid, pose);
+  const int stride = std::max(1, static_cast<int>(std::sqrt(shadow.size.area()) / kRaysPerSide));
   const Transform voxels_to_room = compose(pose, placement(grid));
   const RayBox box = RayBox::of(grid);
   const RayCone cone = RayCone::of(view.geometry, view.matrix, inverse(voxels_to_room));
-  for (int y = stride / 2; y < view.matrix.height; y += stride) {
-    for (int x = stride / 2; x < view.matrix.width; x += stride) {
+  for (int y = shadow.top + stride / 2; y < shadow.top + shadow.size.height; y += stride) {
+    for (int x = shadow.left + stride / 2; x < shadow.left + shadow.size.width; x += stride) {
       const Ray ray = box.trace(cone, x, y);
       if (!ray.hits() || !view.counts(y * view.matrix.width + x)) continue;
       const Millimetres way = pixel_position(view.geometry, view.matrix, x, y) - view.geometry.source;
       const float planes = ray.end_plane - ray.first_plane;
       for (const float share : {0.211F, 0.789F}) {
         const Vec3<float> at = ray.at(ray.first_plane + share * planes);
-        probes.push_back(
-            {move_point(voxels_to_room, {at.x, at.y, at.z}), way * (1 / length(way)), planes * ray.step_mm});
+        probes.push_back({move_point(voxels_to_room, {at.x, at.y, at.z}), way * (1 / length(way)),
+                          1.0 * stride * stride * planes * ray.step_mm});
       }
     }
   }
 }
 
-/// The mean square of the probes' motion across their rays, as a quadratic form of turn and shift.
-Matrix6 visible_motion(std::span<const Probe> probes, const Millimetres& pivot, double total_weight) {
-  constexpr double kShareOfDepth = 1e-3;  // so that even parallel rays give no endless step along them
-  constexpr std::array<Vec3<double>, 3> kAxes{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+/// The mean square of the probes' motion, as a quadratic form of turn and shift. Of the motion along their
+/// rays, only `share_of_depth` counts.
+Matrix6 motion_of(std::span<const Probe> probes, const Millimetres& pivot, double total_weight,
+                  double share_of_depth) {
   Matrix6 metric{};
   for (const Probe& probe : probes) {
     std::array<Millimetres, kFreedoms> motions{};
@@ -51,7 +55,7 @@ Matrix6 visible_motion(std::span<const Probe> probes, const Millimetres& pivot, 
     const double share = probe.weight / total_weight;
     for (int i = 0; i < kFreedoms; ++i) {
       for (int j = 0; j < kFreedoms; ++j)
-        metric[i][j] += share * (dot(motions[i], motions[j]) - (1 - kShareOfDepth) * depths[i] * depths[j]);
+        metric[i][j] += share * (dot(motions[i], motions[j]) - (1 - share_of_depth) * depths[i] * depths[j]);
     }
   }
   return metric;
@@ -59,22 +63,37 @@ Matrix6 visible_motion(std::span<const Probe> probes, const Millimetres& pivot, 
 
 }  // namespace
 
-PoseSpace::PoseSpace(const VoxelGrid& grid, const Transform& start, std::span<const View> views, int stride)
-    : start_(start) {
+std::optional<PoseSpace> PoseSpace::at(const VoxelGrid& grid, const Transform& start,
+                                       std::span<const View> views) {
+  constexpr double kShareOfDepth = 1e-3;  // so that even parallel rays give no endless step along them
+  constexpr double kRidge = 1e-4;         // for probes that all lie on one line
   std::vector<Probe> probes;
-  for (const View& view : views) add_probes(grid, start, view, stride, probes);
-  if (probes.empty()) {
-    const Millimetres centre = move_point(start, centre_of(grid));
-    throw Error(
-        fmt::format("no ray meets the volume, whose centre starts at ({:.0f}, {:.0f}, {:.0f}) mm; check the "
-                    "geometry and the start pose",
-                    centre.x, centre.y, centre.z));
-  }
+  for (const View& view : views) add_probes(grid, start, view, probes);
+  if (probes.empty()) return std::nullopt;
+  PoseSpace space;
+  space.start_ = start;
   double total_weight = 0;
   for (const Probe& probe : probes) total_weight += probe.weight;
-  for (const Probe& probe : probes) pivot_ = pivot_ + probe.position * (probe.weight / total_weight);
-  constexpr double kRidge = 1e-4;  // for probes that all lie on one line
-  metric_ = Cholesky::of(visible_motion(probes, pivot_, total_weight), kRidge).value();
+  for (const Probe& probe : probes)
+    space.pivot_ = space.pivot_ + probe.position * (probe.weight / total_weight);
+  space.metric_ = Cholesky::of(motion_of(probes, space.pivot_, total_weight, kShareOfDepth), kRidge).value();
+  space.motion_ = motion_of(probes, space.pivot_, total_weight, 1);
+  return space;
+}
+
+Matrix6 PoseSpace::whole_motion() const {
+  Matrix6 axes{};
+  for (int i = 0; i < kFreedoms; ++i) {
+    axes[i][i] = 1;
+    axes[i] = metric_.unwhiten(axes[i]);
+  }
+  Matrix6 form{};
+  for (int i = 0; i < kFreedoms; ++i) {
+    for (int j = 0; j < kFreedoms; ++j) {
+      for (int k = 0; k < kFreedoms; ++k) form[i][j] += axes[i][k] * dot_of(axes[j], motion_[k]);
+    }
+  }
+  return form;
 }
 
 Transform PoseSpace::moved(const Transform& pose, const Vector6& step, double unit_mm) const {
@@ -97,6 +116,25 @@ std::vector<Transform> PoseSpace::scatter(int count, double range_mm, double ran
     poses.push_back(compose(rigid_motion(turn * range_rad, shift * range_mm, pivot_), start_));
   }
   return poses;
+}
+
+double distance_in_views_mm(const Transform& first, const Transform& second, const Millimetres& centre,
+                            double radius_mm, std::span<const View> views) {
+  const Transform change = compose(second, inverse(first));
+  double most = 0;
+  for (const View& view : views) {
+    double squares = 0;
+    for (const Vec3<double>& axis : kAxes) {
+      for (const double offset_mm : {-radius_mm, radius_mm}) {
+        const Millimetres point = centre + axis * offset_mm;
+        const Millimetres ray = point - view.geometry.source;
+        const Millimetres across = cross(move_point(change, point) - point, ray);
+        squares += dot(across, across) / dot(ray, ray);
+      }
+    }
+    most = std::max(most, squares / (2 * kAxes.size()));
+  }
+  return std::sqrt(most);
 }
 
 }  // namespace tactus::registration

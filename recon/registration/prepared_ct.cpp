@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <span>
 
 #include "kernels/cpu/host_rows.hpp"
 #include "kernels/error.hpp"
@@ -142,6 +143,54 @@ DensityVolume coarsen(Stream& stream, const DensityVolume& fine) {
       });
 }
 
+/// A whole body has air around it, and is mostly flesh. A sample of its rows tells.
+bool looks_cut_out(const DensityVolume& volume) {
+  constexpr int kRowsPerSide = 32;
+  constexpr float kLeastMatter = 0.5F * DensityVolume::kWater;
+  constexpr float kLeastBone = 1.15F * DensityVolume::kWater;
+  const auto [width, height, depth] = volume.grid.size;
+  double all = 0;
+  double matter = 0;
+  double bone = 0;
+  for (int k = 1; k < depth - 1; k += divide_up(depth, kRowsPerSide)) {
+    for (int j = 1; j < height - 1; j += divide_up(height, kRowsPerSide)) {
+      const std::span row(volume.row(j, k) + 1, width - 2);
+      all += row.size();
+      matter += std::ranges::count_if(row, [](Voxel voxel) { return voxel > kLeastMatter; });
+      bone += std::ranges::count_if(row, [](Voxel voxel) { return voxel > kLeastBone; });
+    }
+  }
+  return bone > 0.5 * matter || matter > 0.9 * all;
+}
+
+/// A little of the flesh stays, so that a volume without bone is not blank.
+DensityVolume less_water(Stream& stream, const DensityVolume& volume) {
+  constexpr int kWater = DensityVolume::kWater;
+  VoxelGrid inner = volume.grid;
+  inner.origin = move_point(placement(inner), {1, 1, 1});
+  for (int& side : inner.size) side -= 2;
+  return make_volume(stream, inner, 1,
+                     [&, width = inner.size[0]](Voxel* voxels, int j, int k) TACTUS_INLINE_LAMBDA {
+                       const Voxel* dense = volume.row(j + 1, k + 1) + 1;
+                       for (int i = 0; i < width; ++i) voxels[i] = larger(dense[i] - kWater, dense[i] / 16);
+                     });
+}
+
+std::vector<DensityVolume> pyramid_of(Stream& stream, DensityVolume finest) {
+  constexpr std::size_t kFewVoxels = 20 * 20 * 20;
+  std::vector<DensityVolume> scales;
+  scales.push_back(std::move(finest));
+  while (scales.back().grid.voxels() > kFewVoxels) scales.push_back(coarsen(stream, scales.back()));
+  return scales;
+}
+
+const DensityVolume& pick_scale(const std::vector<DensityVolume>& scales, double edge_mm) {
+  const auto too_coarse = std::find_if(scales.begin() + 1, scales.end(), [&](const DensityVolume& scale) {
+    return shortest_edge_mm(scale.grid) > edge_mm;
+  });
+  return *std::prev(too_coarse);
+}
+
 }  // namespace
 
 double shortest_edge_mm(const VoxelGrid& grid) {
@@ -149,17 +198,22 @@ double shortest_edge_mm(const VoxelGrid& grid) {
 }
 
 PreparedCt::PreparedCt(Stream& stream, const Volume& ct_hu) {
-  constexpr std::size_t kFewVoxels = 20 * 20 * 20;
   check_sizes(ct_hu);
-  scales_.push_back(crop(stream, ct_hu, find_matter(stream, ct_hu)));
-  while (scales_.back().grid.voxels() > kFewVoxels) scales_.push_back(coarsen(stream, scales_.back()));
+  scales_ = pyramid_of(stream, crop(stream, ct_hu, find_matter(stream, ct_hu)));
+  if (looks_cut_out(finest())) contrast_scales_ = pyramid_of(stream, less_water(stream, finest()));
 }
 
-const DensityVolume& PreparedCt::at_scale(double edge_mm) const {
-  const auto too_coarse = std::find_if(scales_.begin() + 1, scales_.end(), [&](const DensityVolume& scale) {
-    return shortest_edge_mm(scale.grid) > edge_mm;
-  });
-  return *std::prev(too_coarse);
+const DensityVolume& PreparedCt::at_scale(double edge_mm) const { return pick_scale(scales_, edge_mm); }
+
+std::vector<VoxelGrid> PreparedCt::grids() const {
+  std::vector<VoxelGrid> grids;
+  for (const auto* scales : {&scales_, &contrast_scales_})
+    std::ranges::transform(*scales, std::back_inserter(grids), &DensityVolume::grid);
+  return grids;
+}
+
+const DensityVolume& PreparedCt::contrast_at_scale(double edge_mm) const {
+  return pick_scale(is_cut_out() ? contrast_scales_ : scales_, edge_mm);
 }
 
 }  // namespace tactus::registration

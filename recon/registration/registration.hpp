@@ -20,6 +20,12 @@ struct Problem {
   Transform start = kIdentity;
 };
 
+enum class Reach {
+  kAuto,    ///< near the start, and then everywhere, unless the match there leaves no doubt
+  kLocal,   ///< only near the start, which rules out any pose far from it
+  kGlobal,  ///< near the start, and everywhere
+};
+
 struct Options {
   Measure measure = Measure::kGradientCorrelation;
   double search_mm = 20;  ///< how far the first population spreads from the start, along and about each axis
@@ -28,8 +34,9 @@ struct Options {
   int finalists = 1;       ///< is the least number that go on
   int most_steps = 20;     ///< limits the search at each level
   int longest_side = 512;  ///< in pixels; larger views are binned
-  std::optional<double> least_similarity = {};  ///< applies to each view; the default suits the measure
+  std::optional<double> least_similarity = {};  ///< applies to each view
   bool keeps_drrs = false;
+  Reach reach = Reach::kAuto;
 };
 
 /// DRRs at the finest level, whose pixel (0, 0) covers the views' first `binning` × `binning`.
@@ -47,14 +54,19 @@ struct Result {
   std::string reason;  ///< why not
   int rounds = 0;      ///< populations rated
   long drrs = 0;
-  Drrs pictures;  ///< empty unless Options::keeps_drrs
+  Drrs pictures;         ///< empty unless Options::keeps_drrs
+  double agreement = 0;  ///< the least of any view; see EdgeFit
+  double alignment = 0;  ///< likewise
+  std::optional<double> rival =
+      {};  ///< the next best pose's match as a share of this one's, after a global search
 };
 
 /// Takes a share from 0 to 1, after each round. It may throw to end the run.
 using Progress = std::function<void(double)>;
 
 /// Blocks until it is done, and gives way at the gate of `stream`. On one device, the result is the same bit
-/// for bit however it was disturbed. Throws Error if sizes disagree, a view is blank, or no ray meets the CT.
+/// for bit however it was disturbed. Throws Error if sizes disagree, a view is blank, or no ray meets the CT
+/// in any pose that is tried.
 Result register_volume(Stream& stream, const Problem& problem, const Options& options = {},
                        const Progress& progress = {});
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <span>
 
 #include "kernels/xray/rays.hpp"
 
@@ -87,20 +88,48 @@ ViewGeometry geometry_at(double angle_degrees, Extent matrix) {
           {0, 0, -pixel_mm}};
 }
 
-View project(const ViewGeometry& geometry, const SimulationOptions& options, std::mt19937& random) {
-  const Transform room_to_head = inverse(options.truth);
-  const Millimetres source = move_point(room_to_head, geometry.source);
+/// Returns for each instrument the transform from the room to its own axes.
+std::vector<Transform> place_instruments(int count, std::mt19937& random) {
+  std::uniform_real_distribution<double> any(-1, 1);
+  std::vector<Transform> places(count);
+  for (Transform& place : places) {
+    const Vec3<double> turn{any(random), any(random), any(random)};
+    place = inverse(rigid_motion(turn * 2, Millimetres{any(random), any(random), any(random)} * 50));
+  }
+  return places;
+}
+
+std::vector<double> integrate(const ViewGeometry& geometry, const SimulationOptions& options,
+                              std::span<const Transform> instruments) {
+  constexpr Ellipsoid kRod{20, {0, 0, 0}, {2.5, 2.5, 150}};
+  std::vector<double> integrals(options.matrix.area());
+  const auto add = [&](std::span<const Ellipsoid> parts, const Transform& from_room) {
+    const Millimetres source = move_point(from_room, geometry.source);
+    for (int y = 0; y < options.matrix.height; ++y) {
+      for (int x = 0; x < options.matrix.width; ++x) {
+        const Millimetres way =
+            move_point(from_room, pixel_position(geometry, options.matrix, x, y)) - source;
+        for (const Ellipsoid& part : parts)
+          integrals[y * options.matrix.width + x] +=
+              kWaterPerMm * part.density * part.chord_mm(source, way * (1 / length(way)));
+      }
+    }
+  };
+  add(kHead, inverse(options.truth));
+  for (const Transform& place : instruments) add({&kRod, 1}, place);
+  return integrals;
+}
+
+View detect(const ViewGeometry& geometry, const std::vector<double>& integrals,
+            const SimulationOptions& options, std::mt19937& random) {
+  double scatter = 0;
+  for (const double integral : integrals) scatter += options.scatter * std::exp(-integral) / integrals.size();
   std::normal_distribution<double> noise;
   View view{geometry, options.matrix, {}, {}};
-  for (int y = 0; y < view.matrix.height; ++y) {
-    for (int x = 0; x < view.matrix.width; ++x) {
-      const Millimetres way = move_point(room_to_head, pixel_position(geometry, view.matrix, x, y)) - source;
-      double integral = 0;
-      for (const Ellipsoid& part : kHead)
-        integral += kWaterPerMm * part.density * part.chord_mm(source, way * (1 / length(way)));
-      if (options.photons > 0) integral += noise(random) / std::sqrt(options.photons * std::exp(-integral));
-      view.line_integrals.push_back(static_cast<float>(integral));
-    }
+  for (const double integral : integrals) {
+    const double share = std::exp(-integral) + scatter;
+    const double error = options.photons > 0 ? noise(random) / std::sqrt(options.photons * share) : 0;
+    view.line_integrals.push_back(static_cast<float>(error - std::log(share)));
   }
   return view;
 }
@@ -108,10 +137,19 @@ View project(const ViewGeometry& geometry, const SimulationOptions& options, std
 }  // namespace
 
 SimulatedRegistration::SimulatedRegistration(const SimulationOptions& options)
-    : ct(voxelize(options.voxels_per_side)), truth(options.truth) {
-  std::mt19937 random(1);
-  for (const double angle : options.angles_degrees)
-    views.push_back(project(geometry_at(angle, options.matrix), options, random));
+    : ct(voxelize(options.voxels_per_side)) {
+  expose(options);
+}
+
+void SimulatedRegistration::expose(const SimulationOptions& options) {
+  std::mt19937 random(options.seed);
+  const std::vector<Transform> instruments = place_instruments(options.instruments, random);
+  truth = options.truth;
+  views.clear();
+  for (const double angle : options.angles_degrees) {
+    const ViewGeometry geometry = geometry_at(angle, options.matrix);
+    views.push_back(detect(geometry, integrate(geometry, options, instruments), options, random));
+  }
 }
 
 double SimulatedRegistration::error_mm(const Transform& pose) const {

@@ -15,10 +15,16 @@ struct SimulationOptions {
   std::vector<double> angles_degrees{0, 90};  ///< place the source about z
   Transform truth = rigid_motion({0.07, -0.09, 0.06}, {8, -6, 7});
   double photons = 10'000;  ///< reach each pixel in air; 0 gives no noise
+  double scatter = 0;       ///< as a share of the mean primary radiation
+  int instruments = 0;      ///< are steel rods across the field, which the CT lacks
+  unsigned seed = 1;        ///< of the noise and the instruments
 };
 
 struct SimulatedRegistration {
   explicit SimulatedRegistration(const SimulationOptions& options = {});
+
+  /// Replaces the views and the truth, and keeps the CT.
+  void expose(const SimulationOptions& options);
 
   /// Prepares the CT, on the host. The search starts at the identity.
   Problem problem(Stream& stream) const { return {std::make_shared<PreparedCt>(stream, ct), views}; }
@@ -27,10 +33,12 @@ struct SimulatedRegistration {
 
   Volume ct;
   std::vector<View> views;
-  Transform truth;
+  Transform truth{};
 };
 
-/// These keep a GPU busy: with two views, each finalist surveys 84 DRRs a round, at every level.
-inline Options wide_search(int finalists = 8) { return {.candidates = finalists, .finalists = finalists}; }
+/// These keep a GPU busy: with two views, each finalist surveys up to 84 DRRs a round, at every level.
+inline Options wide_search(int finalists = 8) {
+  return {.candidates = finalists, .finalists = finalists, .reach = Reach::kLocal};
+}
 
 }  // namespace tactus::registration

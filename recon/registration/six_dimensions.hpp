@@ -12,9 +12,11 @@ inline constexpr int kFreedoms = 6;
 using Vector6 = std::array<double, kFreedoms>;
 using Matrix6 = std::array<Vector6, kFreedoms>;
 
-inline double norm(const Vector6& vector) {
-  return std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));
+inline double dot_of(const Vector6& a, const Vector6& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
+
+inline double norm(const Vector6& vector) { return std::sqrt(dot_of(vector, vector)); }
 
 /// L with L · Lᵀ = A.
 class Cholesky {

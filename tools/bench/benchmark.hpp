@@ -16,6 +16,7 @@ struct BenchOptions {
   std::optional<int> frames = {};
   std::optional<std::string> trace = {};
   std::string job = {};  ///< the kind that runs in the background
+  std::optional<int> starts = {};
 
   bool wants(const std::string& name) const { return !only_case || *only_case == name; }
 };

@@ -59,6 +59,10 @@ BenchOptions bench_options(const Arguments& arguments, const Benchmark& benchmar
   if (std::ranges::count(jobs, options.job) == 0)
     throw UsageError(protocols::unknown_name_message("job", options.job, jobs));
   if (arguments.has("frames")) options.frames = arguments.whole_number("frames", 1, 1, 10'000'000);
+  if (arguments.has("starts")) {
+    if (benchmark.name != "register") throw UsageError("--starts belongs to tactus bench register");
+    options.starts = arguments.whole_number("starts", 1, 1, 100'000);
+  }
   if (arguments.has("trace")) {
     if (!options.wants("scheduler") && !options.wants("scans"))
       throw UsageError("--trace shows the case scheduler or scans; name one, or leave --case out");
@@ -97,6 +101,7 @@ Command bench_command() {
       {{"case", "NAME", "Only that line of the table, such as cardiac."},
        {"seconds", "N", "Time for each measurement. Default: 1."},
        {"frames", "N", "For each case of preempt. Default: 10,000 on a GPU and 100 on the CPU."},
+       {"starts", "N", "For the case global of register. Default: 100 on a GPU and 1 on the CPU."},
        {"job", fmt::to_string(fmt::join(jobs, "|")),
         fmt::format("What preempt runs in the background. Default: {}.", jobs.front())},
        {"trace", "FILE.json", "Write how preempt's frames and jobs took turns, for Perfetto."},

@@ -1,6 +1,11 @@
 // Cases for DRRs, their similarity to views, and whole registrations.
+#include <climits>
+#include <complex>
 #include <numeric>
 
+#include "kernels/buffer.hpp"
+#include "kernels/registration/template_sweep.hpp"
+#include "recon/registration/features.hpp"
 #include "recon/registration/matcher.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "tools/selftest/cases.hpp"
@@ -146,15 +151,112 @@ double similarity(Stream& stream, Measure measure, Extent matrix, int pose_count
   return result.relative();
 }
 
+/// The blobs' shadow covers only a part of each view, and the view's border cuts it in some poses.
+double edge_similarity(Stream& stream) {
+  constexpr Extent kMatrix{131, 97};
+  constexpr double kPixelMm = 0.3;
+  Random random;
+  const PreparedCt ct(stream, blob_volume({15, 13, 11}));
+  constexpr Millimetres kSources[] = {{900, 0, 0}, {0, 800, 50}};
+  std::vector<View> views = views_from(kSources, kMatrix, random);
+  for (View& view : views)
+    view.geometry = {view.geometry.source, {}, view.geometry.u * 3, view.geometry.v * 3};
+  Matcher matcher(stream);
+  matcher.load(ct.finest(), views, Measure::kEdgeCorrelation, kPixelMm);
+  const std::array poses{kIdentity, rigid_motion({0.3, 0, 0}, {-90, 80, 20}),
+                         rigid_motion({}, {30, -40, -90})};
+  const std::vector<std::vector<double>> actual = matcher.similarities(poses);
+  const registration::DrrStack cast = matcher.drrs(poses);
+  Deviation result;
+  for (int drr = 0; drr < 6; ++drr) {
+    const std::vector<TargetPixel> seen = features_of(stream, views[drr % 2], Measure::kEdgeCorrelation);
+    std::complex<double> product;
+    double drr_energy = 0;
+    double view_energy = 0;
+    for (int pixel = 0; pixel < kMatrix.area(); ++pixel) {
+      if (!seen[pixel].counts) continue;
+      std::complex<double> edge;
+      for (const int y : {-1, 0, 1}) {
+        for (const int x : {-1, 0, 1})
+          edge += std::complex<double>(x * (2 - y * y), y * (2 - x * x)) *
+                  double{cast.of_view(drr).data[pixel + y * kMatrix.width + x]};
+      }
+      edge /= std::hypot(std::abs(edge), registration::drr_knee(kPixelMm));
+      const std::complex<double> target(seen[pixel].features.value[0], seen[pixel].features.value[1]);
+      product += edge * std::conj(target);
+      drr_energy += std::norm(edge);
+      view_energy += std::norm(target);
+    }
+    result.add(actual[drr / 2][drr % 2], product.real() / std::sqrt(drr_energy * view_energy));
+  }
+  return result.relative();
+}
+
+/// Returns the share of the peaks that differ from those of plain loops. The placements turn by right angles,
+/// so nothing is rounded.
+double template_peaks(Stream& stream) {
+  constexpr int kTemplates = 5;
+  constexpr int kSide = TemplateSweep::kTileSide;
+  Random random;
+  TemplateSweep sweep{kTemplates, 2, {4, 3}, 7, nullptr, nullptr, nullptr, nullptr};
+  const Extent map = sweep.map();
+  const auto points = tabulate(kTemplates * kTemplatePoints, [&](int /*point*/) {
+    return EdgePoint{random.below(13) - 6.0F, random.below(13) - 6.0F, 1.0F * random.below(kEdgeDirections)};
+  });
+  const auto responses = tabulate(kEdgeDirections * map.area(), [&](int /*pixel*/) {
+    return static_cast<std::int8_t>(random.below(255) - 127);
+  });
+  const Buffer<EdgePoint> points_on_device(stream, points);
+  const Buffer<TemplatePlacement> placements(
+      stream, std::vector<TemplatePlacement>{{{{1, 0}, {0, 1}}, 0}, {{{0, -1}, {1, 0}}, 4}});
+  const Buffer<std::int8_t> responses_on_device(stream, responses);
+  const Buffer<TemplatePeak> peaks(stream, sweep.items());
+  stream.synchronize();
+  sweep.points = points_on_device.data();
+  sweep.placements = placements.data();
+  sweep.responses = responses_on_device.data();
+  sweep.peaks = peaks.data();
+  sweep_templates(stream, sweep);
+
+  std::vector<TemplatePeak> expected(sweep.items(), {INT_MIN, 0});
+  for (int tried = 0; tried < 2 * kTemplates; ++tried) {
+    const bool is_turned = tried % 2 == 1;
+    for (int y = 0; y < 3 * kSide; ++y) {
+      for (int x = 0; x < 4 * kSide; ++x) {
+        const int position = (y + 7) * map.width + x + 7;
+        int sum = 0;
+        for (const EdgePoint& point :
+             std::span(points).subspan(tried / 2 * kTemplatePoints, kTemplatePoints)) {
+          const int direction = static_cast<int>(point.direction + (is_turned ? 4 : 0)) % kEdgeDirections;
+          const int offset = is_turned ? point.x * map.width - point.y : point.y * map.width + point.x;
+          sum += responses[direction * map.area() + position + offset];
+        }
+        TemplatePeak& peak = expected[2 * tried + (y / kSide * 4 + x / kSide) / TemplateSweep::kTilesPerItem];
+        if (sum > peak.sum) peak = {sum, position};
+      }
+    }
+  }
+  const std::vector<TemplatePeak> actual = download(stream, peaks);
+  return sum_over(expected.size(),
+                  [&](int item) -> int {
+                    return actual[item].sum != expected[item].sum ||
+                           actual[item].position != expected[item].position;
+                  }) /
+         static_cast<double>(expected.size());
+}
+
 /// The error is a share of the starting pose's. A preempted run has to give the very same pose.
 double whole_registration(Stream& stream) {
   const registration::SimulatedRegistration scene({.voxels_per_side = 64, .matrix = {75, 67}});
   const registration::Problem problem = scene.problem(stream);
-  const registration::Result result = register_volume(stream, problem);
+  using enum registration::Reach;
+  const registration::Options options{.reach = stream.device().is_gpu() ? kGlobal
+                                                                        : kLocal};  // a CPU takes seconds
+  const registration::Result result = register_volume(stream, problem, options);
   FickleGate gate(stream.device());
   const auto background = Stream::open(stream.device(), Urgency::kBackground);
   background->set_gate(&gate);
-  if (!result.converged || register_volume(*background, problem).pose != result.pose) return 1;
+  if (!result.converged || register_volume(*background, problem, options).pose != result.pose) return 1;
   return scene.error_mm(result.pose) / scene.error_mm(problem.start);
 }
 
@@ -170,6 +272,8 @@ SelftestCases registration_cases() {
           {"gradient correlation of DRRs in several batches", 1e-5, similarity, kGradient, {17, 13}, 700},
           {"cross-correlation of DRRs", 1e-5, similarity, kCross, {131, 67}, 3},
           {"cross-correlation of DRRs in several batches", 1e-5, similarity, kCross, {17, 13}, 700},
+          {"edge correlation of DRRs in windows", 1e-3, edge_similarity},
+          {"sweep of edge templates", 1e-9, template_peaks},
           {"registration, alone and preempted", 0.04, whole_registration}};
 }
 

@@ -35,6 +35,8 @@ std::string pose_json(const registration::Problem& problem, const registration::
   "views": [
     {}
   ],
+  "agreement": {:.4f},
+  "alignment": {:.4f},{}
   "rounds": {},
   "drrs": {}{}
 }}
@@ -42,8 +44,9 @@ std::string pose_json(const registration::Problem& problem, const registration::
                      TACTUS_VERSION, fmt::join(result.pose[0], ", "), fmt::join(result.pose[1], ", "),
                      fmt::join(result.pose[2], ", "), result.converged, service::json_string(result.reason),
                      options.measure == Measure::kGradientCorrelation ? "gc" : "ncc", result.similarity,
-                     fmt::join(views, ",\n    "), result.rounds, result.drrs,
-                     frame ? fmt::format(",\n  \"frame\": {}", *frame) : "");
+                     fmt::join(views, ",\n    "), result.agreement, result.alignment,
+                     result.rival ? fmt::format("\n  \"rival\": {:.4f},", *result.rival) : "", result.rounds,
+                     result.drrs, frame ? fmt::format(",\n  \"frame\": {}", *frame) : "");
 }
 
 JobSummary summarize_pose(const Json& result) {

@@ -22,11 +22,15 @@ Json search_options(const Arguments& arguments) {
   const std::string measure = arguments.text("measure", "gc");
   if (measure != "gc" && measure != "ncc")
     io::fail<UsageError>("--measure cannot be '{}'; give gc or ncc", measure);
+  const std::string search = arguments.text("search", "auto");
+  if (search != "auto" && search != "local" && search != "global")
+    io::fail<UsageError>("--search cannot be '{}'; give auto, local or global", search);
   Json options{{"measure", measure},
                {"search_mm", arguments.number("search-mm", usual.search_mm, 0, 1000)},
                {"search_degrees", arguments.number("search-degrees", usual.search_degrees, 0, 180)},
                {"candidates", arguments.whole_number("candidates", usual.candidates, 1, 256)},
                {"resolution", arguments.whole_number("resolution", usual.longest_side, 16, 4096)}};
+  if (arguments.has("search")) options["search"] = search;
   if (arguments.has("least-similarity"))
     options["least_similarity"] = arguments.number("least-similarity", 0, -1, 1);
   return options;
@@ -119,11 +123,15 @@ Command register_command() {
         "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
         "integrals. Default: auto."},
        {"measure", "gc|ncc", "Gradient correlation, the default, or normalized cross-correlation."},
-       {"search-mm", "N", "How far from the start the search begins, along each axis. Default: 20."},
+       {"search", "auto|local|global",
+        "auto looks everywhere unless the match near the start leaves no doubt; local trusts the start. "
+        "Default: auto."},
+       {"search-mm", "N", "How far from the start the local search begins, along each axis. Default: 20."},
        {"search-degrees", "N", "Likewise about each axis. Default: 10."},
-       {"candidates", "N", "Poses that are refined side by side at first. Default: 4."},
+       {"candidates", "N",
+        "Poses that are refined side by side at first; more also widen a global search. Default: 4."},
        {"resolution", "N", "Bin the views to at most so many pixels a side. Default: 512."},
-       {"least-similarity", "N", "What each view needs for a match. Default: 0.3 for gc, 0.8 for ncc."},
+       {"least-similarity", "N", "What each view needs, besides the other tests of a match. Default: none."},
        {"picture", "FILE.png", "Where to draw the overlay. Default: pose_overlay.png beside the output."},
        {"devices", "LIST",
         "Of cpu and CUDA indices; the first is used. Default: a usable GPU, else the CPU."}},

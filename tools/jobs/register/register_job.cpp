@@ -107,7 +107,7 @@ class Registration {
     return view;
   }
 
-  /// A pose that is lost is looked for as widely as at first, around where it was last found.
+  /// A pose that is lost is looked for as widely as at first.
   void track(const service::LatestImage& image) {
     Options options = request_.options;
     if (result_.converged) {
@@ -115,6 +115,7 @@ class Registration {
       options.search_mm /= 4;
       options.search_degrees /= 4;
       options.candidates = 1;
+      options.reach = registration::Reach::kLocal;
     }
     frame_ = image.frame;
     try {

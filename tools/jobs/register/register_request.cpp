@@ -101,6 +101,11 @@ registration::Options read_search_options(Fields fields) {
   registration::Options options;
   if (fields.has("measure") && fields.choice("measure", {"gc", "ncc"}) == "ncc")
     options.measure = Measure::kCrossCorrelation;
+  if (fields.has("search")) {
+    using enum registration::Reach;
+    const std::string search = fields.choice("search", {"auto", "local", "global"});
+    options.reach = search == "local" ? kLocal : search == "global" ? kGlobal : kAuto;
+  }
   if (fields.has("search_mm")) options.search_mm = fields.number("search_mm", 0, 1000);
   if (fields.has("search_degrees")) options.search_degrees = fields.number("search_degrees", 0, 180);
   if (fields.has("candidates")) options.candidates = fields.whole_number("candidates", 1, 256);
