@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 
 #include "kernels/cpu/cpu_work_items.hpp"
 #include "kernels/cpu/vectorized.hpp"
@@ -9,7 +10,10 @@
 namespace tactus {
 namespace {
 
-/// A row of a tile is one vector of sums.
+// A row of a tile is one vector.
+using ResponseRow [[gnu::vector_size(TemplateSweep::kTileSide)]] = std::int8_t;
+using SumRow [[gnu::vector_size(2 * TemplateSweep::kTileSide)]] = std::int16_t;
+
 TACTUS_VECTORIZED void sweep_item(const TemplateSweep sweep, int item) {
   constexpr int kSide = TemplateSweep::kTileSide;
   constexpr int kRowsAtOnce = 4;
@@ -25,15 +29,17 @@ TACTUS_VECTORIZED void sweep_item(const TemplateSweep sweep, int item) {
   for (int tile = sweep.first_tile(item); tile < sweep.end_tile(item); ++tile) {
     for (int top = 0; top < kSide; top += kRowsAtOnce) {
       const int corner = sweep.corner_of(tile) + top * map.width;
-      std::int16_t sums[kRowsAtOnce * kSide]{};
+      SumRow rows[kRowsAtOnce]{};
       for (const int offset : offsets) {
-        const std::int8_t* responses = sweep.responses + corner + offset;
 #pragma GCC unroll 4
         for (int y = 0; y < kRowsAtOnce; ++y) {
-#pragma omp simd simdlen(kSide)
-          for (int x = 0; x < kSide; ++x) sums[y * kSide + x] += responses[y * map.width + x];
+          ResponseRow responses;
+          std::memcpy(&responses, sweep.responses + (corner + offset + y * map.width), sizeof(responses));
+          rows[y] += __builtin_convertvector(responses, SumRow);
         }
       }
+      std::int16_t sums[kRowsAtOnce * kSide];
+      std::memcpy(sums, rows, sizeof(sums));
       std::int16_t most = INT16_MIN;
       for (const std::int16_t sum : sums) most = std::max(most, sum);
       if (most < best.sum) continue;

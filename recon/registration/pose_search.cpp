@@ -36,12 +36,12 @@ std::vector<View> widest_pair(const std::vector<View>& views) {
 
 class PoseSearch {
  public:
-  PoseSearch(Matcher& matcher, const Problem& problem, const Options& options, Purpose purpose,
+  PoseSearch(Matcher& matcher, const Problem& problem, const Options& options, Finish finish,
              const Progress& progress)
       : matcher_(matcher),
         problem_(problem),
         options_(options),
-        purpose_(purpose),
+        finish_(finish),
         progress_(progress),
         plan_(plan_levels(problem, options)),
         refiner_(refiner_of(problem.views)) {}
@@ -50,8 +50,7 @@ class PoseSearch {
     begin_phase(0.3);
     Candidates candidates = search_near_start();
     std::optional<Evidence> evidence = examine(candidates);
-    if (options_.reach == Reach::kGlobal ||
-        (options_.reach == Reach::kAuto && !(evidence && leaves_no_doubt(*evidence)))) {
+    if (options_.reach == Reach::kGlobal) {
       begin_phase(0.8);
       for (const Search& search : plan_.searches) {
         const Candidates found = search_everywhere(search);
@@ -241,8 +240,8 @@ class PoseSearch {
     result_.agreement = evidence.least_agreement();
     result_.alignment = evidence.least_alignment();
     result_.rival = evidence.rival;
-    result_.reason = objection_to(evidence, problem_.views, purpose_ == Purpose::kPose);
-    const Level& finest = purpose_ == Purpose::kPose ? plan_.levels.back() : judged();
+    result_.reason = objection_to(evidence, problem_.views, options_.needs_depth);
+    const Level& finest = finish_ == Finish::kPolished ? plan_.levels.back() : judged();
     for (const Level* level = &judged() + 1; level <= &finest; ++level) {
       refiner_.load(*level);
       polish();
@@ -251,7 +250,7 @@ class PoseSearch {
     // Saturation costs some precision, which the plain measure regains if the views hold little but the CT.
     constexpr double kCleanSimilarity = 0.7;
     if (options_.measure == Measure::kCrossCorrelation ||
-        (purpose_ == Purpose::kPose &&
+        (finish_ == Finish::kPolished &&
          std::ranges::min(matcher_.similarities({&result_.pose, 1}).front()) > kCleanSimilarity))
       polish();
 
@@ -278,7 +277,7 @@ class PoseSearch {
   Matcher& matcher_;
   const Problem& problem_;
   const Options& options_;
-  Purpose purpose_;
+  Finish finish_;
   const Progress& progress_;
   LevelPlan plan_;
   Refiner refiner_;
@@ -290,9 +289,9 @@ class PoseSearch {
 
 }  // namespace
 
-Result search_pose(Matcher& matcher, const Problem& problem, const Options& options, Purpose purpose,
+Result search_pose(Matcher& matcher, const Problem& problem, const Options& options, Finish finish,
                    const Progress& progress) {
-  return PoseSearch(matcher, problem, options, purpose, progress).run();
+  return PoseSearch(matcher, problem, options, finish, progress).run();
 }
 
 }  // namespace tactus::registration

@@ -7,13 +7,13 @@
 
 namespace tactus::registration {
 
-enum class Purpose {
-  kPose,
-  kOverlay,  ///< wants speed, and a pose that is right as the views see it, whatever its depth
+enum class Finish {
+  kPolished,
+  kQuick,  ///< ends at the level that is judged
 };
 
 /// As `register_volume`, with a matcher that may already hold the CT.
-Result search_pose(Matcher& matcher, const Problem& problem, const Options& options, Purpose purpose,
+Result search_pose(Matcher& matcher, const Problem& problem, const Options& options, Finish finish,
                    const Progress& progress);
 
 }  // namespace tactus::registration

@@ -12,10 +12,11 @@ struct PoseTracker::State {
   Problem problem;
   std::optional<double> trusted_alignment = {};
 
-  Result run(std::span<const View> views, const Options& options, const Progress& progress) {
+  Result run(std::span<const View> views, Options options, const Progress& progress) {
+    options.needs_depth = false;
     problem.views.assign(views.begin(), views.end());
     try {
-      return search_pose(matcher, problem, options, Purpose::kOverlay, progress);
+      return search_pose(matcher, problem, options, Finish::kQuick, progress);
     } catch (const UnusableViews& error) {
       Result result;
       result.pose = problem.start;

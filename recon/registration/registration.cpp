@@ -13,7 +13,7 @@ Result register_volume(Stream& stream, const Problem& problem, const Options& op
                        const Progress& progress) {
   Matcher matcher(stream);
   try {
-    Result result = search_pose(matcher, problem, options, Purpose::kPose, progress);
+    Result result = search_pose(matcher, problem, options, Finish::kPolished, progress);
     matcher.release();
     return result;
   } catch (const UnusableViews&) {

@@ -21,7 +21,6 @@ struct Problem {
 };
 
 enum class Reach {
-  kAuto,    ///< near the start, and then everywhere, unless the match there leaves no doubt
   kLocal,   ///< only near the start, which rules out any pose far from it
   kGlobal,  ///< near the start, and everywhere
 };
@@ -36,7 +35,8 @@ struct Options {
   int longest_side = 512;  ///< in pixels; larger views are binned
   std::optional<double> least_similarity = {};  ///< applies to each view
   bool keeps_drrs = false;
-  Reach reach = Reach::kAuto;
+  Reach reach = Reach::kGlobal;
+  bool needs_depth = true;  ///< or else a pose need only be right as the views see it
 };
 
 /// DRRs at the finest level, whose pixel (0, 0) covers the views' first `binning` × `binning`.

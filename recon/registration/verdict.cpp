@@ -56,12 +56,6 @@ double Evidence::least_agreement() const { return std::ranges::min(fits, {}, &Ed
 
 double Evidence::least_alignment() const { return std::ranges::min(fits, {}, &EdgeFit::alignment).alignment; }
 
-bool leaves_no_doubt(const Evidence& evidence) {
-  constexpr double kSureAgreement = 0.85;
-  constexpr double kSureAlignment = 0.97;
-  return evidence.least_agreement() >= kSureAgreement && evidence.least_alignment() >= kSureAlignment;
-}
-
 std::string objection_to(const Evidence& evidence, std::span<const View> views, bool needs_depth) {
   constexpr int kLeastPixels = 200;  // some pose matches fewer by chance
   const auto number_of = [&](int view) { return views[view].number.value_or(view); };

@@ -27,9 +27,6 @@ struct Evidence {
   bool looks_swapped() const { return swapped.value_or(0) > 0.995; }
 };
 
-/// Whether the views match so well that no other pose could.
-bool leaves_no_doubt(const Evidence& evidence);
-
 /// Returns why the pose cannot be believed, or nothing. Unless `needs_depth`, it need only be right as the
 /// views see it.
 std::string objection_to(const Evidence& evidence, std::span<const View> views, bool needs_depth);

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "kernels/runtime/revoker.hpp"
+#include "recon/registration/pose_tracker.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
@@ -28,7 +29,15 @@ class Registration : public OnEachDevice {
     if (!IsSkipped()) problem = scene.problem(stream());
   }
 
-  Result run(const Options& options = {}) { return register_volume(stream(), problem, options); }
+  Result run(Options options = {}) {
+    options.reach = Reach::kLocal;
+    return register_volume(stream(), problem, options);
+  }
+  Result search() { return register_volume(stream(), problem, {.candidates = 2}); }
+  void expose(const SimulationOptions& options) {
+    scene.expose(options);
+    problem.views = scene.views;
+  }
   std::string failure() {
     return error_message([&] { run(); });
   }
@@ -55,11 +64,73 @@ TEST_P(Registration, CapturesStartsUpTo20MillimetresAnd10DegreesOffOnEachAxis) {
   }
 }
 
-TEST_P(Registration, FindsEvenTheDepthFromASingleView) {
+TEST_P(Registration, FindsEvenTheDepthFromASingleViewButTrustsOnlyASharpOne) {
   problem.views.pop_back();
+  const Result coarse = run();
+  EXPECT_THAT(coarse.reason, HasSubstr("do not fix the pose to 5 mm"));
+  EXPECT_TRUE(run({.needs_depth = false}).converged);
+
+  scene = SimulatedRegistration({.voxels_per_side = 96, .matrix = {112, 96}, .angles_degrees = {0}});
+  problem = scene.problem(stream());
   const Result result = run();
   EXPECT_TRUE(result.converged) << result.reason;
   EXPECT_LT(scene.error_mm(result.pose), 2.5);
+}
+
+TEST_P(Registration, SearchesEverywhereAmongInstrumentsWithNoStart) {
+  expose({.matrix = kMatrix,
+          .truth = rigid_motion({1.9, -1.2, 0.7}, {-18, 12, 15}),
+          .scatter = 0.05,
+          .instruments = 2,
+          .seed = 5});
+  problem.start = rigid_motion({}, {0, 0, 900});
+  const Result result = search();
+  EXPECT_TRUE(result.converged) << result.reason;
+  EXPECT_LT(scene.error_mm(result.pose), 2.5);
+  EXPECT_LT(result.rival.value(), 0.97);
+}
+
+TEST_P(Registration, SearchesOutSwappedViews) {
+  std::swap(problem.views[0].line_integrals, problem.views[1].line_integrals);
+  EXPECT_THAT(search().reason, HasSubstr("in each other's place"));
+}
+
+TEST_P(Registration, SearchesOutThatASymmetricBodyHasTwoPoses) {
+  const int side = scene.ct.grid.size[0];
+  const std::vector<float> head = scene.ct.values;
+  for (int voxel = 0; voxel < std::ssize(head); ++voxel) {
+    const int in_slice = voxel % (side * side);
+    scene.ct.values[voxel] = (head[voxel] + head[voxel - in_slice + side * side - 1 - in_slice]) / 2;
+  }
+  problem = scene.problem(stream());
+  const Drrs drrs = run({.candidates = 1, .most_steps = 1, .keeps_drrs = true}).pictures;
+  problem.views.pop_back();
+  std::copy_n(drrs.before.of_view(0).data, kMatrix.area(), problem.views[0].line_integrals.begin());
+  EXPECT_THAT(search().reason, HasSubstr("another pose"));
+}
+
+TEST_P(Registration, SearchesOnceAndThenTracksThroughTurnsOfTheCarmAndBlankFrames) {
+  PoseTracker tracker(stream(), problem.ct);
+  ASSERT_TRUE(tracker.renew(scene.views).converged);
+  const std::size_t held_bytes = stream().held_bytes();
+  EXPECT_LE(held_bytes, PoseTracker::device_bytes(*problem.ct, 2));
+  for (int frame = 1; frame <= 4; ++frame) {
+    expose({.matrix = kMatrix,
+            .angles_degrees = {5.0 * frame, 90},
+            .truth = compose(rigid_motion({0.02, 0, 0}, {2, -2, 1}), scene.truth)});
+    const Result result = tracker.renew(scene.views);
+    EXPECT_TRUE(result.converged) << result.reason;
+    EXPECT_LT(scene.error_mm(tracker.pose()), 2);
+    EXPECT_LT(result.drrs, 1000);
+  }
+  EXPECT_EQ(stream().held_bytes(), held_bytes);
+
+  const Transform last = tracker.pose();
+  std::ranges::fill(scene.views[0].line_integrals, 1.0F);
+  EXPECT_THAT(tracker.renew(scene.views).reason, HasSubstr("blank"));
+  expose({.matrix = kMatrix, .truth = rigid_motion({1.2, 0.9, 0}, {40, -40, 30})});
+  EXPECT_FALSE(tracker.renew(scene.views).converged);
+  EXPECT_EQ(tracker.pose(), last);
 }
 
 TEST_P(Registration, IgnoresWhatLiesBehindACollimator) {
@@ -228,7 +299,9 @@ TEST_P(Registration, LeavesNoMemoryWhereverItIsCancelled) {
   const std::size_t idle_bytes = gate.stream->held_bytes();
   for (gate.cancels_at = 1; gate.cancels_at < 50; gate.cancels_at += 1 + gate.cancels_at / 8) {
     gate.waits = 0;
-    EXPECT_EQ(error_message([&] { register_volume(*gate.stream, problem, {.candidates = 1}); }), "cancelled");
+    EXPECT_EQ(error_message(
+                  [&] { register_volume(*gate.stream, problem, {.candidates = 1, .reach = Reach::kLocal}); }),
+              "cancelled");
     EXPECT_EQ(gate.waits, gate.cancels_at);
     EXPECT_EQ(gate.stream->held_bytes(), idle_bytes);
   }

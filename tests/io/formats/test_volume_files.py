@@ -28,7 +28,8 @@ def register(volume, *flags, status=0):
         file["exchange/data"] = [counts(view, SHIFT_MM) for view in VIEWS]
     Path("g.json").write_text(json.dumps({"views": VIEWS}))
     return tactus("register", "views.h5", "--geometry", "g.json", "--volume", volume, "-o", "pose.json",
-                  "--devices", DEVICES, "--candidates", 1, "--resolution", 32, *flags, status=status)
+                  "--devices", DEVICES, "--search", "local", "--candidates", 1, "--resolution", 32, *flags,
+                  status=status)
 
 
 def segment(image, *flags, seeds=None, status=0):

@@ -71,7 +71,8 @@ class RegisterProgram : public Program {
   }
 
   static std::string command(const std::string& more, const std::string& volume = "ct.mha") {
-    return fmt::format("register views.h5 --geometry g.json --volume {} -o pose.json {}", volume, more);
+    return fmt::format("register views.h5 --geometry g.json --volume {} -o pose.json --search local {}",
+                       volume, more);
   }
 
   json report() const { return json::parse(contents(folder / "pose.json")); }
@@ -112,11 +113,13 @@ TEST_F(RegisterProgram, FindsTheTruePoseOfTheHeadPhantom) {
   fail("phantom head -o head.h5 --coils 3", 2, "--coils");
 }
 
-TEST_F(RegisterProgram, CanStartWithTheVolumeAtTheIsocentre) {
+TEST_F(RegisterProgram, CanStartWithTheVolumeAtTheIsocentreOrNowhere) {
   const Millimetres offset{10, -20, 700};
   write_volume("far.mha", scene.ct.grid.origin + offset);
   fail(command("", "far.mha"), 1, "no ray meets the volume, whose centre starts at (10, -20, 700) mm");
   succeed(command("--start centre", "far.mha"));
+  EXPECT_LT(scene.error_mm(compose(pose(), rigid_motion({}, offset))), 0.6);
+  succeed("register views.h5 --geometry g.json --volume far.mha -o pose.json --candidates 1");
   EXPECT_LT(scene.error_mm(compose(pose(), rigid_motion({}, offset))), 0.6);
 }
 

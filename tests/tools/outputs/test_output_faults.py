@@ -23,7 +23,8 @@ REPLAY = f"replay ../in/xray.h5 {CPU}"
 TOMO = f"tomo ../in/views.h5 --geometry ../in/orbit.json --size 16,16,12 --voxel 8 {CPU}"
 SEGMENT = f"segment ../in/image.mha --seeds ../in/seeds.mha {CPU}"
 REGISTER = ("register ../in/head.h5 --geometry ../in/head_geometry.json --volume ../in/head_ct.mha "
-            f"--start ../in/head_truth.json --search-mm 0 --search-degrees 0 --candidates 1 --resolution 16 {CPU}")
+            f"--start ../in/head_truth.json --search local --search-mm 0 --search-degrees 0 --candidates 1 "
+            f"--resolution 16 {CPU}")
 TO_EACH_FORMAT = "-o a.h5 -o a.cfl -o a.png -o a.gif -o a.tif -o a.dcm -o a_%d.png"
 
 # A command, its outputs, and room in bytes for the first that it writes, but not for all.

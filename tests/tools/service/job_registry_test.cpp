@@ -36,7 +36,8 @@ class JobFixture : protected ApiFixture {
 
   Json request_for(std::span<const View> views) const {
     const VoxelGrid& grid = scene.ct.grid;
-    Json request{{"kind", "register"}, {"volume", upload(scene.ct.values)}};
+    Json request{
+        {"kind", "register"}, {"volume", upload(scene.ct.values)}, {"options", {{"search", "local"}}}};
     request["volume"].update(
         {{"size", grid.size},
          {"origin", json_of(grid.origin)},

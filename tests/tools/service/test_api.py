@@ -27,14 +27,16 @@ def inputs(tmp_path_factory):
     with h5py.File(folder / "views.h5", "w") as file:
         file["exchange/data"] = [counts(view, SHIFT_MM) for view in VIEWS]
     (folder / "g.json").write_text(json.dumps({"views": VIEWS}))
-    return ["register", folder / "views.h5", "--geometry", folder / "g.json", "--volume", folder / "ct.mha"]
+    return ["register", folder / "views.h5", "--geometry", folder / "g.json", "--volume", folder / "ct.mha",
+            "--search", "local"]
 
 
 def scan_job(api, scan, **more):
     wait_for(lambda: api.service.request("GET", f"/api/v1/scans/{scan}/image")[0] == 200)
     volume = {"array": api("arrays", "POST", ct_hu().tobytes())["id"], "type": "int16", "size": [SIDE] * 3,
               "origin": [-126] * 3, "steps": (VOXEL_MM * np.eye(3)).tolist()}
-    request = {"kind": "register", "volume": volume, "geometry": {"views": VIEWS[:1]}, "scan": scan, **more}
+    request = {"kind": "register", "volume": volume, "geometry": {"views": VIEWS[:1]}, "scan": scan,
+               "options": {"search": "local"}, **more}
     job = api("jobs", "POST", request)
     api("arrays/" + volume["array"], "DELETE")
     return "jobs/" + job["id"]
@@ -176,7 +178,7 @@ def test_every_route_answers_as_described(serve, tmp_path):
         scan = api("scans")[0]["id"]
         assert api(f"scans/{scan}/settings", "PATCH", {"gamma": 1.5})["settings"]["gamma"] == "1.5"
         api(f"scans/{scan}/settings", "PATCH", {"gamma": "bright"}, status=400)
-        job = scan_job(api, scan, follow=True, key="mine", options={"candidates": 2},
+        job = scan_job(api, scan, follow=True, key="mine", options={"candidates": 2, "search": "local"},
                        start={"matrix": np.eye(4).tolist()})
         wait_for(lambda: api(job)["has_result"])
         wait_for(lambda: api("overview")["jobs"])

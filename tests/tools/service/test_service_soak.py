@@ -25,7 +25,8 @@ def small_job(service):
     volume, views = (service.api("arrays", "POST",
                                  np.random.default_rng(0).uniform(1, 900, size).astype("<f4").tobytes())
                      for size in (24**3, 32**2))
-    return {"kind": "register", "views": {"array": views["id"], "type": "float32", "matrix": [32, 32]},
+    return {"kind": "register", "options": {"search": "local"},
+            "views": {"array": views["id"], "type": "float32", "matrix": [32, 32]},
             "geometry": {"views": [{"source": [750, 0, 0], "detector": [-450, 0, 0], "u": [0, 5, 0], "v": [0, 0, 5]}]},
             "volume": {"array": volume["id"], "type": "float32", "size": [24] * 3, "origin": [-46] * 3,
                        "steps": (4 * np.eye(3)).tolist()}}

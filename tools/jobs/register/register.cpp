@@ -22,9 +22,9 @@ Json search_options(const Arguments& arguments) {
   const std::string measure = arguments.text("measure", "gc");
   if (measure != "gc" && measure != "ncc")
     io::fail<UsageError>("--measure cannot be '{}'; give gc or ncc", measure);
-  const std::string search = arguments.text("search", "auto");
-  if (search != "auto" && search != "local" && search != "global")
-    io::fail<UsageError>("--search cannot be '{}'; give auto, local or global", search);
+  const std::string search = arguments.text("search", "global");
+  if (search != "local" && search != "global")
+    io::fail<UsageError>("--search cannot be '{}'; give global or local", search);
   Json options{{"measure", measure},
                {"search_mm", arguments.number("search-mm", usual.search_mm, 0, 1000)},
                {"search_degrees", arguments.number("search-degrees", usual.search_degrees, 0, 180)},
@@ -123,9 +123,7 @@ Command register_command() {
         "auto|linear|log|attenuation. How the stored pixels relate to the dose; attenuation takes line "
         "integrals. Default: auto."},
        {"measure", "gc|ncc", "Gradient correlation, the default, or normalized cross-correlation."},
-       {"search", "auto|local|global",
-        "auto looks everywhere unless the match near the start leaves no doubt; local trusts the start. "
-        "Default: auto."},
+       {"search", "global|local", "Look everywhere, the default, or only near a start that you trust."},
        {"search-mm", "N", "How far from the start the local search begins, along each axis. Default: 20."},
        {"search-degrees", "N", "Likewise about each axis. Default: 10."},
        {"candidates", "N",

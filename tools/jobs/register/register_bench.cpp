@@ -39,15 +39,17 @@ Figures measure_drrs(Stream& stream, SimulatedRegistration& scene, const BenchOp
   return {{"drrs_per_second", 1000 * drrs / round_ms}, {"round_ms", round_ms}};
 }
 
-/// Times the way from the CT in HU to the pose, and again from a CT that is already prepared.
+/// Times a local search from the CT in HU to the pose, and again from a CT that is already prepared.
 Figures measure_registration(Stream& stream, SimulatedRegistration& scene, const BenchOptions& options) {
   const registration::Problem problem = scene.problem(stream);
-  const registration::Result result = registration::register_volume(stream, problem);
+  const registration::Options local{.reach = registration::Reach::kLocal};
+  const registration::Result result = registration::register_volume(stream, problem, local);
   const double whole_ms = time_each(options.budget_ms, 1, [&](int /*index*/) {
-                            register_volume(stream, scene.problem(stream));
+                            register_volume(stream, scene.problem(stream), local);
                           }).median_ms;
-  const double prepared_ms =
-      time_each(options.budget_ms, 1, [&](int /*index*/) { register_volume(stream, problem); }).median_ms;
+  const double prepared_ms = time_each(options.budget_ms, 1, [&](int /*index*/) {
+                               register_volume(stream, problem, local);
+                             }).median_ms;
   fmt::print(
       "registration  {:.1f}, or {:.1f} with the CT prepared; from {:.1f} to {:.3f} mm off in {} rounds of {} "
       "DRRs in all\n",

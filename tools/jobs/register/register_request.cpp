@@ -101,11 +101,8 @@ registration::Options read_search_options(Fields fields) {
   registration::Options options;
   if (fields.has("measure") && fields.choice("measure", {"gc", "ncc"}) == "ncc")
     options.measure = Measure::kCrossCorrelation;
-  if (fields.has("search")) {
-    using enum registration::Reach;
-    const std::string search = fields.choice("search", {"auto", "local", "global"});
-    options.reach = search == "local" ? kLocal : search == "global" ? kGlobal : kAuto;
-  }
+  if (fields.has("search") && fields.choice("search", {"global", "local"}) == "local")
+    options.reach = registration::Reach::kLocal;
   if (fields.has("search_mm")) options.search_mm = fields.number("search_mm", 0, 1000);
   if (fields.has("search_degrees")) options.search_degrees = fields.number("search_degrees", 0, 180);
   if (fields.has("candidates")) options.candidates = fields.whole_number("candidates", 1, 256);
@@ -137,6 +134,7 @@ RegisterRequest read_register_request(Fields& fields, const JobSources& sources)
   if (fields.has("start")) request.start = read_start(fields);
   if (fields.has("options")) request.options = read_search_options(fields.object("options"));
   request.options.keeps_drrs = true;
+  request.options.needs_depth = !request.scan;  // a scan gives one view, and none can be added
   return request;
 }
 
