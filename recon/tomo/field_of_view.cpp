@@ -54,9 +54,12 @@ Cylinder Cylinder::around(const Millimetres& point, const RowViews& views) {
           height_mm * views.layout.size.height / 2};
 }
 
+Vec3<double> Cylinder::across() const {
+  return unit(cross(axis, std::abs(axis.x) < 0.5 ? Vec3<double>{1, 0, 0} : Vec3<double>{0, 1, 0}));
+}
+
 FieldOfView Cylinder::on(const VoxelGrid& grid) const {
-  const Vec3<double> x =
-      unit(cross(axis, std::abs(axis.x) < 0.5 ? Vec3<double>{1, 0, 0} : Vec3<double>{0, 1, 0}));
+  const Vec3<double> x = across();
   const Transform to_cylinder =
       inverse(from_columns(x * radius_mm, cross(axis, x) * radius_mm, axis * half_length_mm, centre));
   const Transform from_voxels = compose(to_cylinder, placement(grid));

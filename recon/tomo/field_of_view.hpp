@@ -17,12 +17,17 @@ struct Fan {
   double long_rad;   ///< has a sign
 };
 
+/// Throws Error if FDK cannot use the views.
+Orbit orbit_for_fdk(const RowViews& views);
+
 struct Cylinder {
   /// What FDK can reconstruct.
   static Cylinder seen_from(const RowViews& views, const Orbit& orbit);
   /// Returns a cylinder as wide and as high as the middle view is at `point`.
   static Cylinder around(const Millimetres& point, const RowViews& views);
 
+  /// Returns a unit vector at right angles to the axis.
+  Vec3<double> across() const;
   FieldOfView on(const VoxelGrid& grid) const;
 
   Millimetres centre;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <numbers>
+#include <tuple>
 
 #include "kernels/error.hpp"
 #include "kernels/registration/density_volume.hpp"
@@ -25,20 +26,6 @@ constexpr double kWidestGapDegrees = 60;
 constexpr double kWidestWedgeDegrees = 35;
 
 bool is_far_offset(const Fan& fan) { return std::abs(fan.long_rad) > 1.5 * fan.short_rad; }
-
-Orbit orbit_for_fdk(const RowViews& views) {
-  std::optional<Orbit> orbit = Orbit::fit(views);
-  if (!orbit) throw Error("FDK needs views that turn about an axis; use the method tomosynthesis or sirt");
-  const Fan fan(views, *orbit);
-  if (!(fan.short_rad > 0))
-    throw Error(
-        "the rotation axis lies off the detector, so FDK misses the middle; correct the geometry or the "
-        "axis");
-  // Streaks from a gap are a smaller loss than the long side.
-  if (is_far_offset(fan) && !orbit->is_helical() && degrees(orbit->arc_rad) > 360 - kWidestGapDegrees)
-    orbit->close();
-  return *orbit;
-}
 
 /// Where so many rays are missing that the values would be wrong, only the user can say to go on.
 void report_missing_rays(ReconstructionPlan& plan, bool are_many, const std::string& cause,
@@ -208,15 +195,62 @@ void project_grid(ReconstructionPlan& plan) {
   }
 }
 
+/// Whatever the method, FDK finds what to correct.
+void check_corrections(const ScanGeometry& geometry, Extent matrix, const Options& options,
+                       const VoxelGrid& grid) {
+  const CorrectionOptions& corrections = options.corrections;
+  if (!corrections.needs_all_views()) return;
+  Options fdk = for_fdk(options);
+  const bool measures_cupping = corrections.finds_hardening || corrections.finds_scatter;
+  if (measures_cupping) fdk.allows_partial = false;
+  try {
+    std::ignore = ReconstructionPlan(geometry, matrix, fdk, grid);
+  } catch (const Error& error) {
+    const std::string cause = error.what();
+    throw Error(fmt::format(
+        "{}, but {}; {}",
+        measures_cupping ? "hardening=auto and scatter=auto measure the cupping by FDK"
+                         : "metal=reduce finds the metal by FDK",
+        cause.substr(0, cause.find(';')),
+        measures_cupping ? "give them as numbers, or leave them out"
+                         : "leave it out, or set coverage to partial if the views turn about an axis"));
+  }
+}
+
 }  // namespace
 
-ReconstructionPlan::ReconstructionPlan(const ScanGeometry& geometry, Extent detector, const Options& settings)
+Orbit orbit_for_fdk(const RowViews& views) {
+  std::optional<Orbit> orbit = Orbit::fit(views);
+  if (!orbit) throw Error("FDK needs views that turn about an axis; use the method tomosynthesis or sirt");
+  const Fan fan(views, *orbit);
+  if (!(fan.short_rad > 0))
+    throw Error(
+        "the rotation axis lies off the detector, so FDK misses the middle; correct the geometry or the "
+        "axis");
+  // Streaks from a gap are a smaller loss than the long side.
+  if (is_far_offset(fan) && !orbit->is_helical() && degrees(orbit->arc_rad) > 360 - kWidestGapDegrees)
+    orbit->close();
+  return *orbit;
+}
+
+Options for_fdk(Options options) {
+  if (options.method != Method::kFdk) {
+    options.filter = Filter::kSheppLogan;
+    options.clears_outside = false;
+  }
+  options.method = Method::kFdk;
+  return options;
+}
+
+ReconstructionPlan::ReconstructionPlan(const ScanGeometry& geometry, Extent detector, const Options& settings,
+                                       const std::optional<VoxelGrid>& given_grid)
     : options(settings),
       matrix(detector),
       views(geometry, matrix, options.centre, options.axis),
-      grid(grid_for({geometry, matrix, options.centre, {}}, views, options)),
+      grid(given_grid ? *given_grid : grid_for({geometry, matrix, options.centre, {}}, views, options)),
       lit(views.layout.size.height, {0, views.layout.size.width}),
       air(views.count(), 1),
+      corrections{options.corrections.hardening.value_or(0), options.corrections.scatter.value_or(Scatter())},
       fans(views.count(), kUnweighted),
       projections(views.count()) {
   constexpr int kMostBatchPixels = 1 << 27;
@@ -244,7 +278,9 @@ VoxelGrid check_problem(const ScanGeometry& geometry, Extent matrix, int views, 
     throw Error(fmt::format("the geometry has {} views, but the scan has {}; give one for each image",
                             geometry.views.size(), views));
   if (views == 0) throw Error("the scan has no views");
-  return ReconstructionPlan(geometry, matrix, options).grid;
+  const VoxelGrid grid = ReconstructionPlan(geometry, matrix, options).grid;
+  check_corrections(geometry, matrix, options, grid);
+  return grid;
 }
 
 }  // namespace tactus::tomo

@@ -23,6 +23,27 @@ struct AxisShift {
   double tilt_degrees = 0;  ///< positive if it is further that way in later rows
 };
 
+/// The scattered radiation in a view, as shares of three patterns.
+struct Scatter {
+  double object = 0;   ///< of transmission times line integral, blurred
+  double glare = 0;    ///< of transmission, blurred
+  double uniform = 0;  ///< of the level of air
+
+  bool is_some() const { return object > 0 || glare > 0 || uniform > 0; }
+};
+
+struct CorrectionOptions {
+  bool reduces_metal = false;
+  std::optional<double> metal_per_mm = {};  ///< the attenuation at which metal begins; default: chosen
+  bool finds_hardening = false;
+  std::optional<double> hardening = {};  ///< adds this share of its square to a line integral
+  bool finds_scatter = false;
+  std::optional<Scatter> scatter = {};
+
+  bool needs_all_views() const { return reduces_metal || finds_hardening || finds_scatter; }
+  bool has_any() const { return needs_all_views() || hardening || scatter; }
+};
+
 struct Options {
   Method method = Method::kFdk;
   std::optional<std::array<int, 3>> size = {};  ///< default: the field of view
@@ -38,6 +59,7 @@ struct Options {
   bool finds_axis = false;
   AxisShift axis = {};
   bool clears_outside = true;  ///< whether to clear what lies outside the field of view after FDK
+  CorrectionOptions corrections = {};
 
   int iterations = 10;
   std::optional<int> subsets = {};
@@ -85,6 +107,19 @@ struct Spot {
   float score;     ///< the contrast over its usual spread
 };
 
+struct MetalReport {
+  double threshold_per_mm = 0;
+  double densest_per_mm = 0;  ///< is the densest voxel of the binned scan
+  double volume_mm3 = 0;      ///< is 0 without metal
+};
+
+/// What was given or found.
+struct CorrectionReport {
+  double hardening = 0;
+  Scatter scatter = {};
+  MetalReport metal = {};
+};
+
 struct Result {
   Volume volume;
   AxisShift axis;                     ///< is the one given or found
@@ -93,6 +128,7 @@ struct Result {
   std::vector<float> contrast;
   std::vector<float> gradient;
   std::vector<Spot> spots;  ///< the highest score first
+  CorrectionReport corrections = {};
 };
 
 /// The three slices through the middle of a volume.

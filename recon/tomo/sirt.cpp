@@ -6,19 +6,12 @@
 #include "kernels/error.hpp"
 #include "kernels/registration/ray_caster.hpp"
 #include "kernels/yielding_map.hpp"
+#include "recon/tomo/ray_cones.hpp"
 #include "recon/tomo/slab_builder.hpp"
 #include "recon/tomo/survey.hpp"
 
 namespace tactus::tomo {
 namespace {
-
-VoxelGrid with_frame(VoxelGrid grid) {
-  for (int axis = 0; axis < 3; ++axis) {
-    grid.size[axis] += 2;
-    grid.origin = grid.origin - grid.steps[axis];
-  }
-  return grid;
-}
 
 /// The views, subset by subset. Each subset is spread over the scan, and far from the one before.
 struct Subsets {
@@ -41,21 +34,6 @@ struct Subsets {
   std::vector<Range> ranges;
 };
 
-RayCone cone_of(const ReconstructionPlan& plan, int index, const VoxelGrid& grid) {
-  ViewGeometry view = plan.views.as_stored(index);
-  const Transform to_voxels = inverse(placement(grid));
-  if (!plan.views.is_parallel) return RayCone::of(view, plan.matrix, to_voxels);
-  // Floats cannot hold a source that is far away, so the rays start just outside the volume.
-  const Vec3<double> ray = unit(view.detector - view.source);
-  const Millimetres first_pixel = pixel_position(view, plan.matrix, 0, 0);
-  const double reach_mm = length(centre_of(grid) - grid.origin) + length(view.detector - first_pixel) * 2;
-  view.source = first_pixel + ray * (dot(centre_of(grid) - first_pixel, ray) - reach_mm);
-  RayCone cone = RayCone::of(view, plan.matrix, to_voxels);
-  cone.to_first_pixel = to_floats(move_direction(to_voxels, ray));
-  cone.is_parallel = true;
-  return cone;
-}
-
 class Solver {
  public:
   Solver(Stream& stream, const ReconstructionPlan& plan, const Problem& problem)
@@ -76,11 +54,14 @@ class Solver {
     for (const JobBuffer<float>* volume : {&estimate_, &sums_, &coverage_}) volume->clear();
     rounded_.clear();
     ViewLoader loader(stream, problem.calibration, problem.has_floats(), 1);
+    ViewCorrector corrector(stream, plan, 1);
     for (int index = 0; index < plan.views.count(); ++index) {
       const int view = subsets_.views[index];
       loader.load(std::array{ViewLoader::View{problem.counts[view].view, plan.air[view]}},
                   {measured_at(index), plan.matrix});
+      corrector.apply(std::array{view}, {measured_at(index), plan.matrix});
     }
+    corrector.release();
   }
 
   void solve(const std::function<void(double)>& report_progress) {
@@ -109,7 +90,9 @@ class Solver {
   std::vector<RayCone> cones() const {
     std::vector<RayCone> all;
     all.reserve(subsets_.views.size());
-    for (const int view : subsets_.views) all.push_back(cone_of(plan_, view, framed_.grid));
+    for (const int view : subsets_.views)
+      all.push_back(
+          cone_through(framed_.grid, plan_.views.as_stored(view), plan_.matrix, plan_.views.is_parallel));
     return all;
   }
 
@@ -163,7 +146,7 @@ std::size_t sirt_device_bytes(const ReconstructionPlan& plan, const Calibration&
   const std::size_t view_bytes = sizeof(float) * plan.matrix.area() + sizeof(RayCone);
   return 3 * sizeof(float) * plan.grid.voxels() + 2 * RayCaster::device_bytes(with_frame(plan.grid)) +
          view_bytes * (plan.views.count() + plan.batch_views()) + ViewLoader::device_bytes(calibration, 1) +
-         Backprojector::device_bytes(plan);
+         ViewCorrector::device_bytes(plan, 1) + Backprojector::device_bytes(plan);
 }
 
 void run_sirt(Stream& stream, const ReconstructionPlan& plan, const Problem& problem, ArrayView<float> volume,

@@ -16,6 +16,7 @@ SlabBuilder::SlabBuilder(Stream& stream, const ReconstructionPlan& plan, const C
     : stream_(stream),
       plan_(plan),
       loader_(stream, calibration, has_floats, plan.batch_views()),
+      corrector_(stream, plan, plan.batch_views()),
       backprojector_(stream, plan),
       integrals_(stream, plan.matrix.area() * plan.batch_views()),
       voxels_(stream, plan.plane().area() * slices.size()),
@@ -31,7 +32,8 @@ std::size_t SlabBuilder::device_bytes(const ReconstructionPlan& plan, const Cali
   const std::size_t slice_bytes =
       sizeof(float) * (plane.area() * (plan.depth_axis ? 2 : 1) + plane.width + plane.height);
   return slice_bytes * slices + sizeof(float) * plan.matrix.area() * plan.batch_views() +
-         ViewLoader::device_bytes(calibration, plan.batch_views()) + Backprojector::device_bytes(plan);
+         ViewLoader::device_bytes(calibration, plan.batch_views()) +
+         ViewCorrector::device_bytes(plan, plan.batch_views()) + Backprojector::device_bytes(plan);
 }
 
 void SlabBuilder::add(int first, std::span<const SharedCounts> counts) {
@@ -47,6 +49,7 @@ void SlabBuilder::add(int first, std::span<const SharedCounts> counts) {
       continue;
     const ArrayView<float> integrals{integrals_.data(), plan_.matrix, static_cast<int>(views.size())};
     loader_.load(batch, integrals);
+    corrector_.apply(views, integrals);
     backprojector_.filter(views, integrals);
     backprojector_.add(views, slab_);
     views.clear();
@@ -73,6 +76,7 @@ void SlabBuilder::copy_to(MiddleSlices& slices) {
 void SlabBuilder::finish(ArrayView<float> volume) {
   if (plan_.depth_axis) divide_by_coverage();
   deliver(stream_, plan_, slab_, volume);
+  corrector_.release();
   backprojector_.release();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "recon/tomo/backprojector.hpp"
+#include "recon/tomo/corrections/view_corrector.hpp"
 #include "recon/tomo/view_loader.hpp"
 
 namespace tactus::tomo {
@@ -28,6 +29,7 @@ class SlabBuilder {
   Stream& stream_;
   const ReconstructionPlan& plan_;
   ViewLoader loader_;
+  ViewCorrector corrector_;
   Backprojector backprojector_;
   JobBuffer<float> integrals_;
   JobBuffer<float> voxels_;

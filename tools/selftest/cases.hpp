@@ -42,6 +42,7 @@ SelftestCases filter_cases();
 SelftestCases display_cases();
 SelftestCases registration_cases();
 SelftestCases tomo_cases(const Device& device);
+SelftestCases tomo_correction_cases();
 SelftestCases wall_cases();
 SelftestCases thermometry_cases();
 SelftestCases segment_cases();

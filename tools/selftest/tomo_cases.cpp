@@ -169,6 +169,7 @@ SelftestCases tomo_cases(const Device& device) {
   cases.emplace_back("preempted backprojection", 0, preempted_differences);
   cases.emplace_back("FDK of a phantom", 0.02, phantom_error, tomo::Method::kFdk, 100);
   cases.emplace_back("SIRT of a phantom", 0.05, phantom_error, tomo::Method::kSirt, 30);
+  std::ranges::move(tomo_correction_cases(), std::back_inserter(cases));
   return cases;
 }
 

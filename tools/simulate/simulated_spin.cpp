@@ -25,8 +25,14 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape)
   problem.geometry.is_parallel = shape.is_parallel;
   problem.calibration = xray::uncalibrated(shape.matrix, kFlatCounts);
   problem.calibration.flats = 1;
+  if (shape.has_metal) phantom.push_back({30 * kWaterPerMm, {0, 0, -25}, {4, 4, 15}});
   transmission =
       transmission_through(phantom, problem.geometry.views.front(), shape.is_parallel, shape.matrix);
+  for (float& share : transmission) {
+    if (shape.hardening > 0)
+      share = std::exp((1 - std::sqrt(1 - 4 * shape.hardening * std::log(share))) / (2 * shape.hardening));
+    share += shape.uniform_scatter * (1 - share);
+  }
 
   std::vector<std::uint16_t> counts(transmission.size());
   std::ranges::transform(transmission, counts.begin(),
@@ -38,6 +44,9 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape)
   const double height_mm = kFieldMm * shape.matrix.height / shape.matrix.width;
   options.size = shape.size;
   options.voxel_mm = {kFieldMm / shape.size[0], kFieldMm / shape.size[1], height_mm / shape.size[2]};
+  options.corrections = {.reduces_metal = shape.has_metal,
+                         .finds_hardening = shape.hardening > 0,
+                         .finds_scatter = shape.uniform_scatter > 0};
 }
 
 double SimulatedSpin::error(const VoxelGrid& grid, const float* voxels) const {

@@ -10,6 +10,9 @@ struct SpinShape {
   Extent matrix;
   std::array<int, 3> size;
   bool is_parallel = false;
+  bool has_metal = false;      ///< a steel pin on the axis
+  double hardening = 0;        ///< as the setting of that name undoes it
+  double uniform_scatter = 0;  ///< as a share of the level of air
 };
 
 /// Simulates a C-arm's short scan, or half a turn of parallel beams. The phantom is round about the axis, so

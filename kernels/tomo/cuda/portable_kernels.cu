@@ -1,4 +1,5 @@
 #include "kernels/cuda/work_items.cuh"
+#include "kernels/tomo/correction_kernels.hpp"
 #include "kernels/tomo/integral_kernels.hpp"
 #include "kernels/tomo/volume_kernels.hpp"
 
@@ -16,5 +17,13 @@ TACTUS_GPU_YIELDING_MAP(SpreadResiduals);
 TACTUS_GPU_YIELDING_MAP(UpdateEstimate);
 TACTUS_GPU_YIELDING_MAP(SmoothAlongAxis);
 TACTUS_GPU_YIELDING_MAP(TakeFeatures);
+TACTUS_GPU_YIELDING_MAP(BinViews);
+TACTUS_GPU_YIELDING_MAP(MarkTrace);
+TACTUS_GPU_YIELDING_MAP(FillTrace);
+TACTUS_GPU_YIELDING_MAP(SampleScatterSources);
+TACTUS_GPU_YIELDING_MAP(SpreadScatter);
+TACTUS_GPU_YIELDING_MAP(FindPrimaryAir);
+TACTUS_GPU_YIELDING_MAP(SubtractScatter);
+TACTUS_GPU_YIELDING_MAP(UndoHardening);
 
 }  // namespace tactus

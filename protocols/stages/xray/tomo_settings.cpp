@@ -18,6 +18,19 @@ Enumeration chosen(const std::vector<std::string>& names, const std::string& nam
   return static_cast<Enumeration>(std::ranges::find(names, name) - names.begin());
 }
 
+tomo::CorrectionOptions correction_options(const Settings& settings) {
+  tomo::CorrectionOptions options{.reduces_metal = settings.text("metal") == "reduce",
+                                  .metal_per_mm = settings.number("metal_threshold"),
+                                  .finds_hardening = settings.text("hardening") == "auto",
+                                  .hardening = settings.number("hardening"),
+                                  .finds_scatter = settings.text("scatter") == "auto"};
+  if (const std::vector<double> shares = settings.numbers("scatter"); !shares.empty())
+    options.scatter = {shares[0], shares[1], shares[2]};
+  if (options.metal_per_mm && !options.reduces_metal)
+    throw UsageError("metal_threshold has no effect unless metal is set to reduce");
+  return options;
+}
+
 }  // namespace
 
 std::vector<Setting> tomo_settings() {
@@ -60,6 +73,21 @@ std::vector<Setting> tomo_settings() {
                   "number is its tilt in degrees. With auto, both are found."},
       Setting::choice("outside", {"clear", "keep"},
                       "FDK's values outside the field of view are cleared, or kept although they are wrong."),
+      Setting::choice(
+          "metal", {"off", "reduce"},
+          "With reduce, the rays through metal are replaced, which takes away most of its streaks."),
+      Setting::number(
+          "metal_threshold", "auto", Numbers{1e-6, 1e6}.in("1/mm"),
+          "Metal has more than this attenuation per mm. With auto, that is seven times the object's "
+          "main material, and at least 0.1."),
+      Setting::choice(
+          "hardening", {"off", "auto"}, Numbers{0, 2},
+          "Against beam hardening, each line integral gains this share of its square. With auto, the "
+          "share is found that makes the object's main material even."),
+      Setting::choice(
+          "scatter", {"off", "auto"}, Numbers{0, 1}.list(3),
+          "Scatter is subtracted with these three shares: the object's, the detector's glare, and a "
+          "uniform one. With auto, they are found like the hardening."),
       Setting::number("iterations", "10", Numbers::integers(1, 10'000),
                       "SIRT passes over all views this many times."),
       Setting::number("subsets", "auto", Numbers::integers(1, 10'000),
@@ -109,6 +137,11 @@ tomo::Options tomo_options(const Settings& settings) {
   options.finds_axis = axis.empty();
   if (!axis.empty()) options.axis = {axis[0], axis.size() == 2 ? axis[1] : 0};
   options.clears_outside = settings.text("outside") == "clear";
+  options.corrections = correction_options(settings);
+  if (is_tomosynthesis && options.corrections.has_any())
+    throw UsageError(
+        "metal, hardening and scatter need true attenuation, which tomosynthesis does not give; leave them "
+        "out, or use fdk or sirt");
 
   options.iterations = static_cast<int>(*settings.number("iterations"));
   if (const auto subsets = settings.number("subsets")) options.subsets = static_cast<int>(*subsets);
@@ -121,6 +154,13 @@ tomo::Options tomo_options(const Settings& settings) {
 
 void check_counts(const io::DetectorDescription& detector, const tomo::Options& options) {
   if (options.method == tomo::Method::kTomosynthesis) return;  // which only shows contrast
+  if (const tomo::CorrectionOptions& wanted = options.corrections;
+      detector.meaning.is_subtracted &&
+      (wanted.finds_hardening || wanted.hardening || wanted.finds_scatter || wanted.scatter)) {
+    throw Error(
+        "the views are subtracted, so they lack the body that hardens and scatters the beam; leave out "
+        "hardening and scatter");
+  }
   if (detector.meaning.values == io::PixelValues::kDisplay) {
     throw Error(
         "the pixels were processed for display (DISP), so they give no true attenuation; use the unprocessed "

@@ -27,6 +27,9 @@ class GrowingVolume::Core {
         meter_(scan_.calibration, plan_.views),
         zeros_(tomo::share_counts(std::vector<float>(matrix.area()), matrix)),
         result_{{plan_.grid, {}}, options.axis, plan_.warnings, {}, {}, {}} {
+    if (options.corrections.needs_all_views() && !keeps_views_)
+      refuse_second_pass("metal=reduce, hardening=auto and scatter=auto need all views at once");
+    result_.corrections = {plan_.corrections.hardening, plan_.corrections.scatter};
     scan_.calibration.flats = supply.has_flats ? 1 : 0;
     for (const DeviceShare& share : share_out(scheduler, plan_.grid.size[2])) {
       const std::size_t bytes =
@@ -71,6 +74,7 @@ class GrowingVolume::Core {
 
   tomo::Result finish() {
     if (added_ != plan_.views.count()) refuse_count(added_);
+    if (plan_.options.corrections.needs_all_views()) return start_again();
     const tomo::Exposures exposures = find_exposures(levels_, scan_, plan_.options);
     const bool has_all = exposures.void_views.empty() && stand_ins_.empty();
     if (keeps_views_ && !(has_all && has_used_air_of(exposures))) return start_again();

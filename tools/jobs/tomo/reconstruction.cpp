@@ -11,17 +11,11 @@
 #include "recon/tomo/levels/shutters.hpp"
 #include "recon/tomo/sirt.hpp"
 #include "recon/tomo/survey.hpp"
+#include "tools/jobs/tomo/corrections.hpp"
 #include "tools/jobs/tomo/slab_work.hpp"
 
 namespace tactus::tools {
 namespace {
-
-sched::TaskGraph one_task(std::string name, double work, std::function<void(sched::TaskContext&)> run) {
-  sched::TaskGraph graph{.name = "tomography"};
-  graph.add(
-      {.name = std::move(name), .run = std::move(run), .kind = sched::TaskKind::kYielding, .work = work});
-  return graph;
-}
 
 sched::TaskGraph measure_levels(const tomo::Problem& problem, const tomo::LevelMeter& meter,
                                 std::vector<tomo::ViewLevels>& levels) {
@@ -83,12 +77,20 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   tomo::Result result{{plan.grid, {}}, options.axis, plan.warnings, {}, {}, {}};
   const auto volume = [&] { return plan.volume_in(pending.get()); };
   const double to = options.has_features ? 0.7 : 1;
+  result.corrections = {plan.corrections.hardening, plan.corrections.scatter};
+  if (options.corrections.needs_all_views()) {
+    const double found = std::lerp(from, to, 0.4);
+    find_corrections(scheduler, problem, plan, result, watch, from, found);
+    from = found;
+  }
+  const double built = plan.corrections.metal ? std::lerp(from, to, 0.8) : to;
   run_all(scheduler,
           options.method == tomo::Method::kSirt
               ? std::vector{sirt(plan, problem, volume)}
               : backprojection_work(plan, problem, volume).graphs(scheduler, plan.grid.size[2]),
-          watch, from, to);
+          watch, from, built);
   result.volume.values = std::move(pending.get());
+  if (plan.corrections.metal) put_metal_back(scheduler, problem, plan, result.volume, watch, built, to);
   add_features(scheduler, plan, result, watch, to);
   return result;
 }

@@ -8,6 +8,13 @@
 
 namespace tactus::tools {
 
+sched::TaskGraph one_task(std::string name, double work, std::function<void(sched::TaskContext&)> run) {
+  sched::TaskGraph graph{.name = "tomography"};
+  graph.add(
+      {.name = std::move(name), .run = std::move(run), .kind = sched::TaskKind::kYielding, .work = work});
+  return graph;
+}
+
 std::vector<DeviceShare> share_out(const sched::Scheduler& scheduler, int slices) {
   constexpr int kLeastSlices = 16;  // fewer are not worth reading all views
   const std::vector<Device>& devices = scheduler.devices();

@@ -6,6 +6,9 @@
 
 namespace tactus::tools {
 
+/// Returns a graph of one yielding task, for any device.
+sched::TaskGraph one_task(std::string name, double work, std::function<void(sched::TaskContext&)> run);
+
 struct DeviceShare {
   int device;
   Range slices;

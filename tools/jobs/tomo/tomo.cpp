@@ -88,6 +88,23 @@ std::string spots_csv(const Json& spots) {
   return csv;
 }
 
+void print_corrections(const tomo::CorrectionOptions& options, const Json& found) {
+  if (options.reduces_metal) {
+    const Json& metal = found.at("metal");
+    const double volume_mm3 = metal.at("volume_mm3");
+    fmt::print(stderr, "Found {} above {:.3g} per mm; the densest voxel has {:.3g}\n",
+               volume_mm3 > 0 ? fmt::format("{:.4g} cubic mm of metal", volume_mm3) : "no metal",
+               metal.value("threshold_per_mm", 0.0), metal.value("densest_per_mm", 0.0));
+  }
+  const auto print = [&](const char* name, const std::vector<double>& shares) {
+    found.at(name).value("applied", false)
+        ? fmt::print(stderr, "Found {0}: --{0}={1:g}\n", name, fmt::join(shares, ","))
+        : fmt::print(stderr, "Found no {}\n", name);
+  };
+  if (options.finds_hardening) print("hardening", {found.at("hardening").value("share", 0.0)});
+  if (options.finds_scatter) print("scatter", found.at("scatter").at("shares").get<std::vector<double>>());
+}
+
 int reconstruct(const Arguments& arguments) {
   const protocols::Settings settings = settings_from(arguments, protocols::tomo_settings());
   const tomo::Options options = protocols::tomo_options(settings);
@@ -113,6 +130,7 @@ int reconstruct(const Arguments& arguments) {
     fmt::print(stderr, "Found the axis: --axis={:.2f},{:.2f}\n", axis.value("pixels", 0.0),
                axis.value("tilt_degrees", 0.0));
   }
+  if (result.contains("corrections")) print_corrections(options.corrections, result.at("corrections"));
 
   OutputSet files(interrupts, data_files(arguments));
   const std::string units = result.at("units");
@@ -158,7 +176,7 @@ Command tomo_command() {
   command.options.insert(
       command.options.end(),
       {{"picture", "FILE.png", "Where to draw three slices. Default: VOLUME_slices.png."},
-       {"report", "FILE.json", "Also write the grid, the axis, the warnings and the spots."},
+       {"report", "FILE.json", "Also write the grid, the axis, the corrections, the warnings and the spots."},
        {"devices", "LIST", "A comma list of cpu and CUDA indices. Default: the usable GPUs, else the CPU."}});
   return command;
 }

@@ -1,5 +1,5 @@
 // `tomo` on simulated scans: the warm-up, the load of `bench preempt`, and `bench tomo`, which has a C-arm's
-// spin, whole and streamed, and a stack of parallel slices.
+// spin, whole, streamed and with corrections, and a stack of parallel slices.
 #include <fmt/format.h>
 
 #include <numeric>
@@ -61,6 +61,18 @@ Figures measure_whole(Stream& stream, const SpinShape& shape, double budget_ms) 
   return figures;
 }
 
+Figures measure_corrected(Stream& stream, const SpinShape& shape, double budget_ms) {
+  const SimulatedSpin spin(shape);
+  sched::Scheduler scheduler({stream.device()});
+  tomo::Result result;
+  Figures figures{{"job_ms", median_of(budget_ms, [&] {
+                     result = reconstruct_volume(scheduler, spin.problem, spin.options);
+                   })}};
+  figures["error"] = spin.error(result.volume.grid, result.volume.values.data());
+  fmt::print("the whole job {:.1f}; off by {:.2f}% of water\n", figures["job_ms"], 100 * figures["error"]);
+  return figures;
+}
+
 /// The device has kept up, as it does with any detector, so the last view comes alone.
 Figures measure_streamed(Stream& stream, const SpinShape& shape, double /*budget_ms*/) {
   const SimulatedSpin spin(shape);
@@ -86,9 +98,15 @@ void bench_tomo(Stream& stream, const BenchOptions& options, std::vector<BenchRe
       496 / shrink, {1248 / shrink, 960 / shrink}, {512 / shrink, 512 / shrink, 512 / shrink}};
   const int side = 1024 / (shrink * shrink);
   const SpinShape fastra{side, {side, side / 2}, {side, side, side / 2}, true};
+  const auto flawed = [&](bool has_metal, double hardening, double scatter) {
+    return SpinShape{spin.views, spin.matrix, spin.size, false, has_metal, hardening, scatter};
+  };
   for (const auto& [name, shape, measure] : {std::tuple{"spin", spin, &measure_whole},
                                              {"streamed", spin, &measure_streamed},
-                                             {"fastra", fastra, &measure_whole}}) {
+                                             {"fastra", fastra, &measure_whole},
+                                             {"metal", flawed(true, 0, 0), &measure_corrected},
+                                             {"hardening", flawed(false, 0.04, 0), &measure_corrected},
+                                             {"scatter", flawed(false, 0, 0.008), &measure_corrected}}) {
     if (!options.wants(name)) continue;
     fmt::print("{:10}{} views of {} x {} into {}\n{:10}", name, shape.views, shape.matrix.width,
                shape.matrix.height, fmt::join(shape.size, " x "), "");
@@ -100,7 +118,9 @@ void bench_tomo(Stream& stream, const BenchOptions& options, std::vector<BenchRe
 
 }  // namespace
 
-Benchmark tomo_benchmark() { return {"tomo", {"spin", "streamed", "fastra"}, bench_tomo}; }
+Benchmark tomo_benchmark() {
+  return {"tomo", {"spin", "streamed", "fastra", "metal", "hardening", "scatter"}, bench_tomo};
+}
 
 sched::TaskGraph tomo_load(Stream& stream) {
   const SpinShape shape = stream.device().is_gpu() ? SpinShape{496, {1248, 960}, {512, 512, 512}}
@@ -114,7 +134,8 @@ sched::TaskGraph tomo_load(Stream& stream) {
   return backprojection_work(*plan, spin->problem, voxels).graph({0, shape.size[2]});
 }
 
-// Between them, these scans use the kernels of both types of counts and of every method and orbit.
+// Between them, these scans use the kernels of both types of counts and of every method, orbit and
+// correction.
 void warm_up_tomo(Stream& stream) {
   constexpr int kViews = 16;
   constexpr Extent kMatrix{32, 32};
@@ -138,6 +159,13 @@ void warm_up_tomo(Stream& stream) {
     view.detector.z += index;
   }
   reconstruct_volume(scheduler, helix, {});
+
+  SimulatedSpin spin({.views = kViews, .matrix = kMatrix, .size = {8, 8, 8}, .has_metal = true});
+  spin.options.corrections = {.reduces_metal = true,
+                              .metal_per_mm = 0.06,
+                              .hardening = 0.01,
+                              .scatter = tomo::Scatter{.uniform = 0.01}};
+  reconstruct_volume(scheduler, spin.problem, spin.options);
 
   GrowingVolume volume(scheduler, problem.geometry, kMatrix, {});
   volume.add(std::vector<const float*>(kViews, air.data()));

@@ -35,6 +35,23 @@ struct Panel {
   }
 };
 
+/// Has a member for each correction that was asked for.
+Json corrections_json(const tomo::CorrectionOptions& options, const tomo::CorrectionReport& report) {
+  Json json = Json::object();
+  if (options.reduces_metal) {
+    json["metal"] = {{"applied", report.metal.volume_mm3 > 0},
+                     {"volume_mm3", report.metal.volume_mm3},
+                     {"threshold_per_mm", report.metal.threshold_per_mm},
+                     {"densest_per_mm", report.metal.densest_per_mm}};
+  }
+  if (options.finds_hardening || options.hardening)
+    json["hardening"] = {{"applied", report.hardening > 0}, {"share", report.hardening}};
+  if (const tomo::Scatter& scatter = report.scatter; options.finds_scatter || options.scatter)
+    json["scatter"] = {{"applied", scatter.is_some()},
+                       {"shares", {scatter.object, scatter.glare, scatter.uniform}}};
+  return json;
+}
+
 }  // namespace
 
 JobOutput tomo_output(const tomo::Options& options, tomo::Result result, std::optional<double> ready_ms) {
@@ -44,6 +61,8 @@ JobOutput tomo_output(const tomo::Options& options, tomo::Result result, std::op
   json.update(grid_json(grid));
   json["units"] = units;
   json["axis"] = {{"pixels", result.axis.pixels}, {"tilt_degrees", result.axis.tilt_degrees}};
+  if (options.corrections.has_any())
+    json["corrections"] = corrections_json(options.corrections, result.corrections);
   json["warnings"] = result.warnings;
   if (options.has_features) json["spots"] = Json::array();
   for (const tomo::Spot& spot : result.spots) {
@@ -68,6 +87,9 @@ JobSummary summarize_tomo(const Json& result) {
   std::string brief = fmt::format("{}, in {}", describe_grid(result), result.value("units", ""));
   if (const std::size_t spots = result.value("spots", Json::array()).size(); spots > 0)
     brief += fmt::format(" · {} spot{}", spots, spots == 1 ? "" : "s");
+  const Json corrections = result.value("corrections", Json::object());
+  for (const auto& [name, correction] : corrections.items())
+    brief += fmt::format(" · {} {}corrected", name, correction.value("applied", false) ? "" : "not ");
   if (result.contains("ready_ms"))
     brief += fmt::format(" · ready {:.1f} ms after the last view", result.value("ready_ms", 0.0));
   const std::vector<std::string> warnings = result.at("warnings");
