@@ -209,12 +209,16 @@ struct SubtractScatter {
   }
 };
 
+/// A beam hardens most in its first centimetres, so the correction grows more slowly than a square.
 struct UndoHardening {
+  static constexpr float kHalvingIntegral = 10;
+
   float coefficient;
   float* integrals;
 
   TACTUS_PORTABLE void operator()(int pixel) const {
-    integrals[pixel] += coefficient * squared(larger(integrals[pixel], 0.0F));
+    const float integral = larger(integrals[pixel], 0.0F);
+    integrals[pixel] += coefficient * squared(integral) / (1 + integral / kHalvingIntegral);
   }
 };
 

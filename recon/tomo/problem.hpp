@@ -36,7 +36,7 @@ struct CorrectionOptions {
   bool reduces_metal = false;
   std::optional<double> metal_per_mm = {};  ///< the attenuation at which metal begins; default: chosen
   bool finds_hardening = false;
-  std::optional<double> hardening = {};  ///< adds this share of its square to a line integral
+  std::optional<double> hardening = {};  ///< is the coefficient of UndoHardening
   bool finds_scatter = false;
   std::optional<Scatter> scatter = {};
 
@@ -111,6 +111,7 @@ struct MetalReport {
   double threshold_per_mm = 0;
   double densest_per_mm = 0;  ///< is the densest voxel of the binned scan
   double volume_mm3 = 0;      ///< is 0 without metal
+  bool is_reduced = false;    ///< is false also where that would have added streaks
 };
 
 /// What was given or found.

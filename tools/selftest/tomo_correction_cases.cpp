@@ -150,7 +150,7 @@ double scatter_and_hardening_error(Stream& stream) {
         measured;
     const double integral =
         -std::log(measured * (share < 0.85 ? 1 - share : 0.0225 / (share - 0.7)) / air[view]);
-    return integral + 0.05 * integral * integral;
+    return integral + 0.5 * integral * integral / (10 + integral);
   });
 }
 

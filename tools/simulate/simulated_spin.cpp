@@ -11,6 +11,13 @@ namespace {
 constexpr double kWaterPerMm = 0.02;
 constexpr double kFieldMm = 250;
 
+/// Solves p + share · p² / (1 + p / 10) = integral for p.
+double hardened(double integral, double share) {
+  const double square = share + 0.1;
+  const double linear = 1 - 0.1 * integral;
+  return (std::sqrt(linear * linear + 4 * square * integral) - linear) / (2 * square);
+}
+
 }  // namespace
 
 SimulatedSpin::SimulatedSpin(const SpinShape& shape)
@@ -29,8 +36,7 @@ SimulatedSpin::SimulatedSpin(const SpinShape& shape)
   transmission =
       transmission_through(phantom, problem.geometry.views.front(), shape.is_parallel, shape.matrix);
   for (float& share : transmission) {
-    if (shape.hardening > 0)
-      share = std::exp((1 - std::sqrt(1 - 4 * shape.hardening * std::log(share))) / (2 * shape.hardening));
+    if (shape.hardening > 0) share = std::exp(-hardened(-std::log(share), shape.hardening));
     share += shape.uniform_scatter * (1 - share);
   }
 

@@ -80,10 +80,9 @@ std::vector<Setting> tomo_settings() {
           "metal_threshold", "auto", Numbers{1e-6, 1e6}.in("1/mm"),
           "Metal has more than this attenuation per mm. With auto, that is seven times the object's "
           "main material, and at least 0.1."),
-      Setting::choice(
-          "hardening", {"off", "auto"}, Numbers{0, 2},
-          "Against beam hardening, each line integral gains this share of its square. With auto, the "
-          "share is found that makes the object's main material even."),
+      Setting::choice("hardening", {"off", "auto"}, Numbers{0, 2},
+                      "Against beam hardening, a line integral p gains this share of p² / (1 + p / 10). With "
+                      "auto, the share is found that makes the object's main material even."),
       Setting::choice(
           "scatter", {"off", "auto"}, Numbers{0, 1}.list(3),
           "Scatter is subtracted with these three shares: the object's, the detector's glare, and a "

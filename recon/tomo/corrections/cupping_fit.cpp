@@ -15,6 +15,7 @@ namespace {
 constexpr int kCorrections = 4;
 constexpr int kTerms = kCorrections + 2;
 constexpr int kHardening = 0;
+constexpr int kObject = 1;
 constexpr int kUniform = 3;
 constexpr std::array kOtherPaddings{0.08, 0.5};
 
@@ -28,7 +29,7 @@ constexpr TermSet kPaddingTerms = 0b110000;
 bool has(TermSet set, int term) { return (set >> term & 1U) != 0; }
 
 /// Where cupping cannot tell the terms apart, they take shares like these.
-Terms usual_amounts() { return (Terms() << 0.04, 0.08, 0.04, 0.01, 0.5, 0.5).finished(); }
+Terms usual_amounts() { return (Terms() << 0.05, 0.08, 0.04, 0.01, 0.5, 0.5).finished(); }
 
 ViewCorrections as_corrections(const Terms& terms) { return {terms[0], {terms[1], terms[2], terms[3]}}; }
 
@@ -228,14 +229,14 @@ class CuppingFit {
     return best;
   }
 
-  /// Whether the usual hardening, or else the usual uniform scatter, would have been found.
+  /// Whether mild hardening, or else mild scatter from the object, would have been found.
   bool would_stand_out(const SlopeModel& model) const {
-    const int term = has(wanted_, kHardening) ? kHardening : kUniform;
-    const Terms usual = usual_amounts();
-    Terms prior = usual.cwiseAbs2().cwiseInverse();
+    const int term = has(wanted_, kHardening) ? kHardening : kObject;
+    const double mild = usual_amounts()[term] / 2;
+    Terms prior = usual_amounts().cwiseAbs2().cwiseInverse();
     prior[term] *= 1e-6;
     const Normal normal = model.solve(1U << term | paddings_).normal + Normal(prior.asDiagonal());
-    return usual[term] * usual[term] > kLeastEvidence * SlopeModel::solved(normal, Terms::Unit(term))[term];
+    return mild * mild > kLeastEvidence * SlopeModel::solved(normal, Terms::Unit(term))[term];
   }
 
   Stream& stream_;

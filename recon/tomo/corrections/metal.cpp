@@ -1,6 +1,7 @@
 #include "recon/tomo/corrections/metal.hpp"
 
 #include "kernels/cpu/host_rows.hpp"
+#include "recon/tomo/corrections/metal_prior.hpp"
 #include "recon/tomo/ray_cones.hpp"
 
 namespace tactus::tomo {
@@ -21,24 +22,6 @@ VoxelGrid part_of(VoxelGrid grid, const Box& box) {
     grid.origin = grid.origin + grid.steps[axis] * (1.0 * box[axis].begin);
   }
   return grid;
-}
-
-/// Gives each voxel of the grid value(i, j, k), and puts an empty frame around them.
-template <class Value>
-DensityVolume framed_volume(Stream& stream, const VoxelGrid& grid, const Value& value) {
-  DensityVolume volume{with_frame(grid), nullptr};
-  volume.voxels = std::make_unique_for_overwrite<Voxel[]>(volume.grid.voxels());
-  const int width = grid.size[0];
-  const int rows = grid.size[1] + 2;
-  cpu::for_each_row(stream, rows * (grid.size[2] + 2), width, [&](int row) {
-    const int j = row % rows - 1;
-    const int k = row / rows - 1;
-    Voxel* voxels = volume.row(j + 1, k + 1);
-    std::fill_n(voxels, width + 2, 0);
-    if (j < 0 || j == grid.size[1] || k < 0 || k == grid.size[2]) return;
-    for (int i = 0; i < width; ++i) voxels[i + 1] = value(i, j, k);
-  });
-  return volume;
 }
 
 struct DenseVoxels {
@@ -120,24 +103,9 @@ DensityVolume metal_mask(Stream& stream, const Volume& volume, const Box& box, f
   return mask;
 }
 
-/// Makes air and soft tissue even, which takes out the streaks that are left, and keeps lung and bone. Both
-/// values are in units of the body's level.
-float prior_value(float value) {
-  constexpr std::array<std::array<float, 2>, 6> kCurve{
-      {{0.1F, 0}, {0.2F, 0.2F}, {0.5F, 0.5F}, {0.7F, 1}, {1.2F, 1}, {1.4F, 1.4F}}};
-  if (value <= kCurve.front()[0]) return 0;
-  for (std::size_t knot = 1; knot < kCurve.size(); ++knot) {
-    const auto [from, low] = kCurve[knot - 1];
-    const auto [to, high] = kCurve[knot];
-    if (value < to) return low + (high - low) * (value - from) / (to - from);
-  }
-  return smaller(value, static_cast<float>(kMetalOverBody));
-}
-
 }  // namespace
 
 FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<double> threshold_per_mm) {
-  constexpr int kPriorPasses = 3;
   Volume volume = scan.reconstruct(stream, scan.whole_grid(), {});
   const VoxelGrid grid = volume.grid;
   const float body = scan.body_level(volume);
@@ -154,24 +122,16 @@ FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<doub
   report.volume_mm3 =
       std::count(marks, marks + model->mask.grid.voxels(), kMetal) * std::pow(scan.voxel_mm(), 3);
 
-  // The first pass interpolates alone. Each further one has a better prior, and so blurs less bone.
-  const Range slices = dense.box[2];
-  const int rise = std::max(scan.rise_of_rays(grid, slices.begin), scan.rise_of_rays(grid, slices.end));
-  const VoxelGrid crossed =
-      part_of(grid, {{{0, grid.size[0]}, {0, grid.size[1]}, slices.widened(rise, grid.size[2])}});
-  for (int pass = 0; pass < kPriorPasses; ++pass) {
-    volume = {};
-    volume = scan.reconstruct(stream, crossed, {{.metal = model}});
-    const float level = scan.body_level(volume);
-    if (!(level > 0)) break;
-    model->prior_per_mm = level;
-    model->prior = framed_volume(stream, crossed, [&](int i, int j, int k) {
-      const float value = volume.values[(k * grid.size[1] + j) * grid.size[0] + i] / level;
-      return static_cast<Voxel>(scan.is_in_field(grid, i, j) ? DensityVolume::kWater * prior_value(value)
-                                                             : 0);
-    });
-  }
-  return {report, model};
+  const Range dense_slices = dense.box[2];
+  const int rise =
+      std::max(scan.rise_of_rays(grid, dense_slices.begin), scan.rise_of_rays(grid, dense_slices.end));
+  const Range slices = dense_slices.widened(rise, grid.size[2]);
+  const VoxelGrid crossed = part_of(grid, {{{0, grid.size[0]}, {0, grid.size[1]}, slices}});
+  const int area = grid.size[0] * grid.size[1];
+  volume = {crossed,
+            {volume.values.begin() + slices.begin * area, volume.values.begin() + slices.end * area}};
+  report.is_reduced = find_prior(stream, scan, model, std::move(volume));
+  return {report, report.is_reduced ? model : nullptr};
 }
 
 std::optional<VoxelGrid> metal_part(const VoxelGrid& grid, const MetalModel& metal) {

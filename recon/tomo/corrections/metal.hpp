@@ -9,7 +9,7 @@ namespace tactus::tomo {
 
 struct FoundMetal {
   MetalReport report;
-  std::shared_ptr<const MetalModel> model;  ///< is null without metal
+  std::shared_ptr<const MetalModel> model;  ///< is null unless the report says that it is reduced
 };
 
 /// Without a threshold, it chooses one. Gives way to urgent work.

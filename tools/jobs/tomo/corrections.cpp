@@ -44,6 +44,9 @@ void find_corrections(sched::Scheduler& scheduler, const tomo::Problem& problem,
       if (cupping.is_inconclusive) result.warnings.push_back(inconclusive_warning(options));
     }
     if (options.reduces_metal) plan.corrections.metal = metal.model;
+    if (options.reduces_metal && !metal.model && metal.report.volume_mm3 > 0)
+      result.warnings.emplace_back(
+          "the metal is left as it is, since replacing its rays would add more streaks than it takes away");
     result.corrections = {plan.corrections.hardening, plan.corrections.scatter, metal.report};
   };
   sched::TaskGraph graph = one_task("corrections", 1.0 * problem.view_bytes() * problem.counts.size(), find);

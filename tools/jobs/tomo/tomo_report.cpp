@@ -39,7 +39,7 @@ struct Panel {
 Json corrections_json(const tomo::CorrectionOptions& options, const tomo::CorrectionReport& report) {
   Json json = Json::object();
   if (options.reduces_metal) {
-    json["metal"] = {{"applied", report.metal.volume_mm3 > 0},
+    json["metal"] = {{"applied", report.metal.is_reduced},
                      {"volume_mm3", report.metal.volume_mm3},
                      {"threshold_per_mm", report.metal.threshold_per_mm},
                      {"densest_per_mm", report.metal.densest_per_mm}};
