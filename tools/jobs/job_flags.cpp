@@ -11,13 +11,22 @@
 
 namespace tactus::tools {
 
+namespace {
+
+std::string flag_of(std::string setting) {
+  std::ranges::replace(setting, '_', '-');
+  return setting;
+}
+
+}  // namespace
+
 void add_setting_flags(const std::vector<protocols::Setting>& settings, Command& command) {
   for (const protocols::Setting& setting : settings) {
     std::vector<std::string> values = setting.words;
     if (setting.numbers) values.emplace_back(setting.numbers->count == 3 ? "X,Y,Z" : "N");
     const std::string list = fmt::format("{}", fmt::join(values, "|"));
     const bool is_short = list.size() < 24;
-    command.options.push_back({setting.name, is_short ? list : "NAME",
+    command.options.push_back({flag_of(setting.name), is_short ? list : "NAME",
                                fmt::format("{}{} Default: {}.", is_short ? "" : list + ". ", setting.meaning,
                                            setting.default_value)});
   }
@@ -26,7 +35,7 @@ void add_setting_flags(const std::vector<protocols::Setting>& settings, Command&
 protocols::Settings settings_from(const Arguments& arguments, std::vector<protocols::Setting> known) {
   protocols::Settings settings(std::move(known));
   for (const std::string& name : settings.names()) {
-    if (arguments.has(name)) settings.set(name, arguments.text(name));
+    if (const std::string flag = flag_of(name); arguments.has(flag)) settings.set(name, arguments.text(flag));
   }
   return settings;
 }

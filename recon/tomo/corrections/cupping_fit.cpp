@@ -114,7 +114,7 @@ class CuppingFit {
     given_ << options.hardening.value_or(0), scatter.object, scatter.glare, scatter.uniform, 0, 0;
   }
 
-  FoundCupping run(const std::function<void(double)>& report_progress) {
+  FoundCupping run() {
     constexpr int kMostSteps = 6;
     constexpr double kSettledSlope = 0.004;
     const Volume plain = reconstruct(Terms::Zero());
@@ -124,10 +124,10 @@ class CuppingFit {
       if (!model) return {as_corrections(given_), true};
       const Terms best = choose(*model);
       if (best.isZero(0)) return {as_corrections(given_), !would_stand_out(*model)};
+      if (!explains(*model, best)) return {as_corrections(given_), true};
       // The model's slopes are relative to the detail, which the terms scale too.
       const Terms change = (best - terms) / std::max(1 - model->gains.dot(best - terms), 0.7);
       terms = (best.array() > 0).select((terms + change).cwiseMax(0), 0);
-      report_progress((step + 1.0) / kMostSteps);
       if (model->effect(change) < kSettledSlope) break;
     }
     // The cupping of an object that overhangs is partly from that, so it proves nothing.
@@ -209,7 +209,7 @@ class CuppingFit {
   /// Tries every set of terms, since none may be negative and each has to earn its place.
   Terms choose(const SlopeModel& model) const {
     constexpr double kCostOfTerm = 4;
-    constexpr double kLeastEffect = 0.012;
+    constexpr double kLeastEffect = 0.02;
     constexpr double kUnwantedShare = 0.03;
     const double deviation = model.solve(free_ | paddings_).deviation;
     const double plain_cost = model.solve(paddings_, deviation).cost;
@@ -229,14 +229,30 @@ class CuppingFit {
     return best;
   }
 
-  /// Whether mild hardening, or else mild scatter from the object, would have been found.
+  /// Whether the terms flatten the object as a whole. Otherwise they only answer to a few cells, which hold a
+  /// faint edge or an artefact of the orbit.
+  bool explains(const SlopeModel& model, const Terms& terms) const {
+    constexpr double kClearGain = 1.6;
+    constexpr double kLeastGain = 1.1;
+    constexpr double kMostCostOfNoise = 1.5;  // for each slope
+    TermSet set = paddings_;
+    for (int term = 0; term < kCorrections; ++term) set |= terms[term] > 0 ? 1U << term : 0U;
+    const SlopeModel::Solution solution = model.solve(set);
+    const double gain = model.solve(paddings_).deviation / solution.deviation;
+    return gain > kClearGain || (gain > kLeastGain && solution.cost < kMostCostOfNoise * model.slopes.size());
+  }
+
+  /// Whether mild hardening, or else mild scatter from the object, would have been found. An object
+  /// that grows denser inwards could hide it.
   bool would_stand_out(const SlopeModel& model) const {
     const int term = has(wanted_, kHardening) ? kHardening : kObject;
     const double mild = usual_amounts()[term] / 2;
     Terms prior = usual_amounts().cwiseAbs2().cwiseInverse();
     prior[term] *= 1e-6;
-    const Normal normal = model.solve(1U << term | paddings_).normal + Normal(prior.asDiagonal());
-    return mild * mild > kLeastEvidence * SlopeModel::solved(normal, Terms::Unit(term))[term];
+    const SlopeModel::Solution solution = model.solve(1U << term | paddings_);
+    const Normal normal = solution.normal + Normal(prior.asDiagonal());
+    return solution.terms[term] > -mild / 2 &&
+           mild * mild > kLeastEvidence * SlopeModel::solved(normal, Terms::Unit(term))[term];
   }
 
   Stream& stream_;
@@ -251,9 +267,8 @@ class CuppingFit {
 
 }  // namespace
 
-FoundCupping fit_cupping(Stream& stream, const BinnedScan& scan, const CorrectionOptions& options,
-                         const std::function<void(double)>& report_progress) {
-  return CuppingFit(stream, scan, options).run(report_progress);
+FoundCupping fit_cupping(Stream& stream, const BinnedScan& scan, const CorrectionOptions& options) {
+  return CuppingFit(stream, scan, options).run();
 }
 
 }  // namespace tactus::tomo

@@ -3,8 +3,6 @@
 // that the object becomes even. Here the object itself serves as the phantom.
 #pragma once
 
-#include <functional>
-
 #include "recon/tomo/corrections/binned_scan.hpp"
 
 namespace tactus::tomo {
@@ -15,8 +13,7 @@ struct FoundCupping {
   bool is_inconclusive = false;
 };
 
-/// Finds what the options ask for. Gives way to urgent work. Progress is from 0 to 1.
-FoundCupping fit_cupping(Stream& stream, const BinnedScan& scan, const CorrectionOptions& options,
-                         const std::function<void(double)>& report_progress);
+/// Finds what the options ask for. Gives way to urgent work.
+FoundCupping fit_cupping(Stream& stream, const BinnedScan& scan, const CorrectionOptions& options);
 
 }  // namespace tactus::tomo

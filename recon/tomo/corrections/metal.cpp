@@ -12,6 +12,10 @@ using Box = std::array<Range, 3>;
 
 /// Enamel and undiluted contrast agent reach about five times soft tissue, and titanium nine times.
 constexpr double kMetalOverBody = 7;
+/// Behind metal there is little but scatter, of which some is always left. Unlike teeth, such metal grows
+/// notably denser when the scatter is subtracted.
+constexpr double kDimmedMetalOverBody = 5;
+constexpr double kNotablyMore = 1.5;
 /// So that bone is no metal in an object that is mostly lung or foam.
 constexpr double kLeastMetalPerMm = 0.1;
 constexpr auto kMetal = static_cast<Voxel>(DensityVolume::kWater);
@@ -105,11 +109,13 @@ DensityVolume metal_mask(Stream& stream, const Volume& volume, const Box& box, f
 
 }  // namespace
 
-FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<double> threshold_per_mm) {
-  Volume volume = scan.reconstruct(stream, scan.whole_grid(), {});
+FoundMetal find_metal(Stream& stream, const BinnedScan& scan, const MetalSearch& search) {
+  Volume volume = scan.reconstruct(stream, scan.whole_grid(), {{.scatter = search.scatter}});
   const VoxelGrid grid = volume.grid;
-  const float body = scan.body_level(volume);
-  const double threshold = threshold_per_mm.value_or(std::max(kMetalOverBody * body, kLeastMetalPerMm));
+  const float densest = voxels_above(stream, volume, INFINITY).densest;
+  const bool was_dimmed = search.scatter.is_some() && densest > kNotablyMore * search.before.densest_per_mm;
+  const double threshold = search.threshold_per_mm.value_or(std::max(
+      (was_dimmed ? kDimmedMetalOverBody : kMetalOverBody) * scan.body_level(volume), kLeastMetalPerMm));
   DenseVoxels dense = voxels_above(stream, volume, static_cast<float>(threshold));
   MetalReport report{.threshold_per_mm = threshold, .densest_per_mm = dense.densest};
   if (dense.box[0].empty()) return {report, nullptr};
@@ -121,6 +127,7 @@ FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<doub
   const Voxel* marks = model->mask.voxels.get();
   report.volume_mm3 =
       std::count(marks, marks + model->mask.grid.voxels(), kMetal) * std::pow(scan.voxel_mm(), 3);
+  if (report.volume_mm3 < kNotablyMore * search.before.volume_mm3) return {report, nullptr};
 
   const Range dense_slices = dense.box[2];
   const int rise =
@@ -128,8 +135,11 @@ FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<doub
   const Range slices = dense_slices.widened(rise, grid.size[2]);
   const VoxelGrid crossed = part_of(grid, {{{0, grid.size[0]}, {0, grid.size[1]}, slices}});
   const int area = grid.size[0] * grid.size[1];
-  volume = {crossed,
-            {volume.values.begin() + slices.begin * area, volume.values.begin() + slices.end * area}};
+  volume =
+      search.scatter.is_some()
+          ? scan.reconstruct(stream, crossed, {})
+          : Volume{crossed,
+                   {volume.values.begin() + slices.begin * area, volume.values.begin() + slices.end * area}};
   report.is_reduced = find_prior(stream, scan, model, std::move(volume));
   return {report, report.is_reduced ? model : nullptr};
 }

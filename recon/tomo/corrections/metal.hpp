@@ -12,8 +12,15 @@ struct FoundMetal {
   std::shared_ptr<const MetalModel> model;  ///< is null unless the report says that it is reduced
 };
 
-/// Without a threshold, it chooses one. Gives way to urgent work.
-FoundMetal find_metal(Stream& stream, const BinnedScan& scan, std::optional<double> threshold_per_mm);
+struct MetalSearch {
+  std::optional<double> threshold_per_mm = {};  ///< default: chosen
+  Scatter scatter = {};                         ///< is subtracted for the search alone
+  /// Is what a search without that found. A model is made only for notably more metal.
+  MetalReport before = {};
+};
+
+/// Gives way to urgent work.
+FoundMetal find_metal(Stream& stream, const BinnedScan& scan, const MetalSearch& search);
 
 /// Returns the part of a grid that holds all metal within it, if there is any.
 std::optional<VoxelGrid> metal_part(const VoxelGrid& grid, const MetalModel& metal);

@@ -77,9 +77,10 @@ class PriorSearch {
            Range{0, size[2]}.contains(at.z) && model_->mask.row(at.y, at.z)[at.x] != 0;
   }
 
-  /// Whether the voxel has all its neighbours, and lies in the field of view.
+  /// Whether the voxel has all its neighbours, and lies in the circle that fills the grid.
   bool is_known(int i, int j) const {
-    return i > 0 && j > 0 && i + 1 < plane_.width && j + 1 < plane_.height && scan_.is_in_field(grid_, i, j);
+    return i > 0 && j > 0 && i + 1 < plane_.width && j + 1 < plane_.height &&
+           squared(2.0F * i + 1 - plane_.width) + squared(2.0F * j + 1 - plane_.height) < plane_.area();
   }
 
   float mean_around(const float* voxel) const {
@@ -111,7 +112,7 @@ class PriorSearch {
     cpu::for_each_row(stream_, grid_.size[2], plane_.area(), [&](int k) {
       for (int j = 0; j < plane_.height; ++j) {
         for (int i = 0; i < plane_.width; ++i) {
-          if (!is_known(i, j) || is_metal(i, j, k)) continue;
+          if (!scan_.is_in_field(grid_, i, j) || is_metal(i, j, k)) continue;
           const float value = volume.values[k * plane_.area() + j * plane_.width + i] / model_->prior_per_mm;
           sums[k] += std::min({std::abs(value), std::abs(value - 1), kCap});
         }

@@ -11,9 +11,7 @@ namespace {
 
 constexpr int kBorder = 2;
 
-/// Returns the magnitude of the second differences within each slice, after a binomial filter. Cupping has
-/// slopes like a faint edge's, but far less curvature. It is infinite outside the main material.
-std::vector<float> curvature_of(Stream& stream, const BinnedScan& scan, const Volume& volume, float level) {
+std::vector<float> binomial_mean(Stream& stream, const Volume& volume) {
   const int width = volume.grid.size[0];
   const int height = volume.grid.size[1];
   const int depth = volume.grid.size[2];
@@ -28,18 +26,68 @@ std::vector<float> curvature_of(Stream& stream, const BinnedScan& scan, const Vo
         smooth[row * width + i] += weight * (values[i - 1] + 2 * values[i] + values[i + 1]);
     }
   });
+  return smooth;
+}
+
+/// Returns the value that a measure exceeds at an edge. Noise alone does so in a thousandth of the voxels.
+float edge_limit(const std::vector<float>& measure) {
+  const std::size_t step = measure.size() < 70'000 ? 1 : measure.size() < 400'000 ? 7 : 31;
+  std::vector<float> samples{0};
+  for (std::size_t voxel = 0; voxel < measure.size(); voxel += step) {
+    if (std::isfinite(measure[voxel])) samples.push_back(measure[voxel]);
+  }
+  return 6.5F * xray::quantile(std::move(samples), 0.15);  // The quantile is low, since most may be edges.
+}
+
+enum class VoxelKind : std::uint8_t { kOther, kEdge, kEven };
+
+/// Tells the main material's edges from its even parts. The slope shows a faint edge best, and the curvature
+/// still shows one in heavy cupping.
+std::vector<VoxelKind> voxel_kinds(Stream& stream, const BinnedScan& scan, const Volume& volume,
+                                   float level) {
+  const int width = volume.grid.size[0];
+  const int height = volume.grid.size[1];
+  const int rows = height * volume.grid.size[2];
+  const std::vector<float> smooth = binomial_mean(stream, volume);
+  std::vector<float> slope(smooth.size(), INFINITY);
   std::vector<float> curvature(smooth.size(), INFINITY);
-  cpu::for_each_row(stream, height * depth, 8 * width, [&](int row) {
+  cpu::for_each_row(stream, rows, 8 * width, [&](int row) {
     if (row % height < kBorder || row % height >= height - kBorder) return;
     for (int i = kBorder; i < width - kBorder; ++i) {
       const float* at = &smooth[row * width + i];
       if (std::abs(*at - level) > level / 2 || !scan.is_in_field(volume.grid, i, row % height, 0.95))
         continue;
+      slope[row * width + i] = std::sqrt(squared(at[1] - at[-1]) + squared(at[width] - at[-width])) / 2;
       curvature[row * width + i] =
           std::sqrt(squared(at[-1] - 2 * *at + at[1]) + squared(at[-width] - 2 * *at + at[width]));
     }
   });
-  return curvature;
+  const float most_slope = std::max(edge_limit(slope), 0.005F * level);
+  const float most_curvature = std::clamp(edge_limit(curvature), 0.003F * level, 0.06F * level);
+  std::vector<VoxelKind> kinds(smooth.size(), VoxelKind::kOther);
+  cpu::for_each_row(stream, rows, width, [&](int row) {
+    for (int voxel = row * width; voxel < (row + 1) * width; ++voxel) {
+      if (std::isinf(slope[voxel])) continue;
+      const bool is_even = slope[voxel] < most_slope && curvature[voxel] < most_curvature;
+      kinds[voxel] = is_even ? VoxelKind::kEven : VoxelKind::kEdge;
+    }
+  });
+  return kinds;
+}
+
+Volume mean_slice(Stream& stream, const Volume& volume) {
+  const int width = volume.grid.size[0];
+  const int height = volume.grid.size[1];
+  const int depth = volume.grid.size[2];
+  Volume mean{volume.grid, std::vector<float>(width * height)};
+  mean.grid.size[2] = 1;
+  cpu::for_each_row(stream, height, width * depth, [&](int j) {
+    for (int k = 0; k < depth; ++k) {
+      for (int i = 0; i < width; ++i)
+        mean.values[j * width + i] += volume.values[(k * height + j) * width + i] / depth;
+    }
+  });
+  return mean;
 }
 
 }  // namespace
@@ -50,24 +98,21 @@ SlopeCells::SlopeCells(Stream& stream, const BinnedScan& scan, const Volume& vol
   const int width = volume.grid.size[0];
   const int height = volume.grid.size[1];
   const int depth = volume.grid.size[2];
-  const std::vector<float> curvature = curvature_of(stream, scan, volume, level_);
-  const std::size_t step = curvature.size() < 200'000 ? 7 : 31;
-  std::vector<float> samples;
-  for (std::size_t voxel = 0; voxel < curvature.size(); voxel += step) {
-    if (std::isfinite(curvature[voxel])) samples.push_back(curvature[voxel]);
-  }
-  if (samples.empty()) return;
-  radius_ = std::sqrt(1.0 * samples.size() * step / depth / std::numbers::pi);
-  // Noise alone exceeds this limit in a thousandth of the voxels. The quantile is low, since most may be
-  // edges.
-  const float limit = std::clamp(6.5F * xray::quantile(samples, 0.15), 0.003F * level_, 0.06F * level_);
+  const std::vector<VoxelKind> own = voxel_kinds(stream, scan, volume, level_);
+  // A faint edge that runs through all slices, like that of the fat, stands out of the noise in their mean.
+  const std::vector<VoxelKind> common = voxel_kinds(stream, scan, mean_slice(stream, volume), level_);
+  const double body_voxels = std::ssize(own) - std::ranges::count(own, VoxelKind::kOther);
+  radius_ = std::sqrt(body_voxels / depth / std::numbers::pi);
   cpu::for_each_row(stream, height * depth, 9 * width, [&](int row) {
     if (row % height < kBorder || row % height >= height - kBorder) return;
     for (int voxel = row * width + kBorder; voxel < (row + 1) * width - kBorder; ++voxel) {
-      float most = 0;
-      for (int near = 0; near < 9; ++near)
-        most = larger(most, curvature[voxel + (near / 3 - 1) * width + near % 3 - 1]);
-      is_even_[voxel] = most < limit ? 1 : 0;
+      bool is_even = true;
+      for (int near = 0; near < 9 && is_even; ++near) {
+        const int other = voxel + (near / 3 - 1) * width + near % 3 - 1;
+        is_even = own[other] == VoxelKind::kEven &&
+                  common[other - row / height * height * width] != VoxelKind::kEdge;
+      }
+      is_even_[voxel] = is_even ? 1 : 0;
     }
   });
 

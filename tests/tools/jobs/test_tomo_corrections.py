@@ -80,6 +80,23 @@ def test_metal_outside_the_field_of_view_counts(scan):
     assert error_hu(reconstruct(files, *GRID, *ALL[:2])[0], truth) < 0.5 * error_hu(reconstruct(files, *GRID)[0], truth)
 
 
+def test_metal_that_scatter_dims_is_found(scan):
+    body = [(material, 1.7 * density, centre, axes) for material, density, centre, axes in BODY]
+    truth, _ = reconstruct(scan(body, MONOCHROMATIC), *GRID)
+    implants = [("steel", 1, (x, 0, 0), (7, 7, 500)) for x in (-35, 35)]
+    files = scan(body + implants, scatter=0.08)
+    plain, _ = reconstruct(files, *GRID)
+    assert plain.max() < 0.7 * 7 * np.median(plain[plain > WATER])
+    assert reconstruct(files, *GRID, *ALL[:2])[1]["corrections"]["metal"]["applied"]
+    corrected, _ = reconstruct(files, *GRID, *ALL)
+    assert error_hu(corrected, truth / 1.7, *implants) < 0.5 * error_hu(plain, truth / 1.7, *implants)
+
+
+def test_a_faintly_denser_rim_is_no_cupping(scan):
+    files = scan([("water", 1.04, (0, 0, 0), (85, 85, 500)), ("water", -0.04, (0, 0, 0), (65, 65, 500))], MONOCHROMATIC)
+    assert not any(found["applied"] for found in reconstruct(files, *GRID, *ALL)[1]["corrections"].values())
+
+
 def test_fillings_do_not_cost_their_teeth(scan):
     truth, _ = reconstruct(scan(BODY + TEETH), *GRID)
     files = scan(BODY + TEETH + FILLINGS)
@@ -138,8 +155,8 @@ def test_devices_jobs_batches_and_live_scans_give_the_same_volume(scan, serve, t
     def voxels(metaimage):
         return np.frombuffer(metaimage[-volume.nbytes:], "<f4").reshape(volume.shape)
 
-    tactus("batch", files[0], "-o", tmp_path / "out", "--devices", DEVICES, "--", "tomo", "{}", *files[1:], *grid, *ALL,
-           "-o", "{out}/v.mha")
+    tactus("batch", files[0], "-o", tmp_path / "out", "--local", "--", "tomo", "{}", *files[1:], *grid, *ALL,
+           "--devices", DEVICES, "-o", "{out}/v.mha")
     assert np.array_equal(voxels(next((tmp_path / "out").rglob("v.mha")).read_bytes()), volume)
     settings = dict(geometry=files[2], size=grid[1], voxel=grid[3], metal="reduce", hardening="auto", scatter="auto")
     tactus("send", files[0], "--to", service.ingest, "--protocol", "tomo", "--fps", 1000,

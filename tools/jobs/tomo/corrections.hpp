@@ -8,9 +8,9 @@ namespace tactus::tools {
 
 /// Finds what the plan's options ask for, on one device. It puts that into the plan's corrections, and its
 /// report and warnings into the result.
-void find_corrections(sched::Scheduler& scheduler, const tomo::Problem& problem,
-                      tomo::ReconstructionPlan& plan, tomo::Result& result, const JobWatch& watch,
-                      double from, double to);
+void settle_corrections(sched::Scheduler& scheduler, const tomo::Problem& problem,
+                        tomo::ReconstructionPlan& plan, tomo::Result& result, const JobWatch& watch,
+                        double from, double to);
 
 /// Puts the metal back into a volume that was reconstructed without it.
 void put_metal_back(sched::Scheduler& scheduler, const tomo::Problem& problem,

@@ -80,7 +80,7 @@ tomo::Result reconstruct_surveyed(sched::Scheduler& scheduler, const tomo::Probl
   result.corrections = {plan.corrections.hardening, plan.corrections.scatter};
   if (options.corrections.needs_all_views()) {
     const double found = std::lerp(from, to, 0.4);
-    find_corrections(scheduler, problem, plan, result, watch, from, found);
+    settle_corrections(scheduler, problem, plan, result, watch, from, found);
     from = found;
   }
   const double built = plan.corrections.metal ? std::lerp(from, to, 0.8) : to;
