@@ -158,7 +158,7 @@ double corrected_phantom_error(Stream& stream, bool has_metal, double hardening,
   const SimulatedSpin spin({100, {96, 72}, {64, 64, 48}, false, has_metal, hardening, scatter});
   sched::Scheduler scheduler({stream.device()});
   const tomo::Result result = reconstruct_volume(scheduler, spin.problem, spin.options);
-  if (has_metal != (result.corrections.metal.volume_mm3 > 0)) return NAN;
+  if (has_metal != result.corrections.metal.is_reduced) return NAN;
   return spin.error(result.volume.grid, result.volume.values.data());
 }
 
@@ -168,8 +168,8 @@ SelftestCases tomo_correction_cases() {
   return {{"binning of views", 1e-5, view_binning_error},
           {"trace of metal", 1e-5, metal_trace_error},
           {"scatter and hardening", 1e-4, scatter_and_hardening_error},
-          {"FDK of a phantom with metal and hardening", 0.04, corrected_phantom_error, true, 0.04, 0},
-          {"FDK of a phantom with scatter", 0.04, corrected_phantom_error, false, 0, 0.008}};
+          {"FDK of a phantom with metal and hardening", 0.015, corrected_phantom_error, true, 0.04, 0},
+          {"FDK of a phantom with scatter", 0.015, corrected_phantom_error, false, 0, 0.008}};
 }
 
 }  // namespace tactus::tools

@@ -1,14 +1,11 @@
 #include "recon/tomo/corrections/metal.hpp"
 
 #include "kernels/cpu/host_rows.hpp"
+#include "recon/tomo/corrections/metal_mask.hpp"
 #include "recon/tomo/corrections/metal_prior.hpp"
-#include "recon/tomo/ray_cones.hpp"
 
 namespace tactus::tomo {
 namespace {
-
-using Voxel = DensityVolume::Voxel;
-using Box = std::array<Range, 3>;
 
 /// Enamel and undiluted contrast agent reach about five times soft tissue, and titanium nine times.
 constexpr double kMetalOverBody = 7;
@@ -18,93 +15,14 @@ constexpr double kDimmedMetalOverBody = 5;
 constexpr double kNotablyMore = 1.5;
 /// So that bone is no metal in an object that is mostly lung or foam.
 constexpr double kLeastMetalPerMm = 0.1;
-constexpr auto kMetal = static_cast<Voxel>(DensityVolume::kWater);
 
-VoxelGrid part_of(VoxelGrid grid, const Box& box) {
-  for (int axis = 0; axis < 3; ++axis) {
-    grid.size[axis] = box[axis].size();
-    grid.origin = grid.origin + grid.steps[axis] * (1.0 * box[axis].begin);
-  }
-  return grid;
-}
-
-struct DenseVoxels {
-  Box box;  ///< is empty without any
-  float densest;
-};
-
-DenseVoxels voxels_above(Stream& stream, const Volume& volume, float threshold) {
+float densest_of(Stream& stream, const Volume& volume) {
   const int width = volume.grid.size[0];
-  const int height = volume.grid.size[1];
-  std::vector<Range> columns(height * volume.grid.size[2], Range{0, 0});
-  std::vector<float> densest(columns.size());
-  cpu::for_each_row(stream, static_cast<int>(columns.size()), width, [&](int row) {
-    for (int i = 0; i < width; ++i) {
-      const float value = volume.values[row * width + i];
-      densest[row] = larger(densest[row], value);
-      if (value > threshold) columns[row] = {columns[row].empty() ? i : columns[row].begin, i + 1};
-    }
+  std::vector<float> densest(volume.values.size() / width);
+  cpu::for_each_row(stream, static_cast<int>(densest.size()), width, [&](int row) {
+    densest[row] = std::ranges::max(std::span(volume.values).subspan(row * width, width));
   });
-  DenseVoxels found{{}, std::ranges::max(densest)};
-  for (int row = 0; row < std::ssize(columns); ++row) {
-    if (columns[row].empty()) continue;
-    const Box own{columns[row], {row % height, row % height + 1}, {row / height, row / height + 1}};
-    for (int axis = 0; axis < 3; ++axis) {
-      Range& range = found.box[axis];
-      range = range.empty()
-                  ? own[axis]
-                  : Range{std::min(range.begin, own[axis].begin), std::max(range.end, own[axis].end)};
-    }
-  }
-  return found;
-}
-
-/// Thick metal looks hollow, since no radiation gets through it. So what a slice's metal encloses counts too.
-void fill_holes(Voxel* slice, Extent plane) {
-  std::vector<bool> is_outside(plane.area());
-  std::vector<int> open{0};
-  is_outside.front() = true;
-  while (!open.empty()) {
-    const int voxel = open.back();
-    open.pop_back();
-    // A step beyond a row's end leads from the frame to the frame.
-    for (const int next : {voxel - 1, voxel + 1, voxel - plane.width, voxel + plane.width}) {
-      if (next < 0 || next >= plane.area() || is_outside[next] || slice[next] != 0) continue;
-      is_outside[next] = true;
-      open.push_back(next);
-    }
-  }
-  for (int voxel = 0; voxel < plane.area(); ++voxel) slice[voxel] = is_outside[voxel] ? 0 : kMetal;
-}
-
-/// A voxel is metal above the threshold, or above half of it next to such a voxel. Streaks from very dense
-/// metal also pass the threshold, so a voxel has to reach a share of the densest one near it too.
-DensityVolume metal_mask(Stream& stream, const Volume& volume, const Box& box, float threshold) {
-  constexpr float kShareOfNeighbours = 0.12F;
-  const std::array<int, 3> size = volume.grid.size;
-  const auto densest_within = [&](int reach, int i, int j, int k) {
-    float densest = 0;
-    for (int z = std::max(k - reach, 0); z <= std::min(k + reach, size[2] - 1); ++z) {
-      for (int y = std::max(j - reach, 0); y <= std::min(j + reach, size[1] - 1); ++y) {
-        for (int x = std::max(i - reach, 0); x <= std::min(i + reach, size[0] - 1); ++x)
-          densest = larger(densest, volume.values[(z * size[1] + y) * size[0] + x]);
-      }
-    }
-    return densest;
-  };
-  DensityVolume mask = framed_volume(stream, part_of(volume.grid, box), [&](int x, int y, int z) -> Voxel {
-    const int i = x + box[0].begin;
-    const int j = y + box[1].begin;
-    const int k = z + box[2].begin;
-    const float value = volume.values[(k * size[1] + j) * size[0] + i];
-    const bool is_metal = value > threshold / 2 && densest_within(1, i, j, k) > threshold &&
-                          value > kShareOfNeighbours * densest_within(2, i, j, k);
-    return is_metal ? kMetal : 0;
-  });
-  const Extent plane{mask.grid.size[0], mask.grid.size[1]};
-  cpu::for_each_row(stream, mask.grid.size[2], plane.area(),
-                    [&](int k) { fill_holes(mask.row(0, k), plane); });
-  return mask;
+  return std::ranges::max(densest);
 }
 
 }  // namespace
@@ -112,24 +30,24 @@ DensityVolume metal_mask(Stream& stream, const Volume& volume, const Box& box, f
 FoundMetal find_metal(Stream& stream, const BinnedScan& scan, const MetalSearch& search) {
   Volume volume = scan.reconstruct(stream, scan.whole_grid(), {{.scatter = search.scatter}});
   const VoxelGrid grid = volume.grid;
-  const float densest = voxels_above(stream, volume, INFINITY).densest;
-  const bool was_dimmed = search.scatter.is_some() && densest > kNotablyMore * search.before.densest_per_mm;
+  const float densest = densest_of(stream, volume);
+  const MetalReport& before = search.before;
+  const bool was_dimmed = before.densest_per_mm < kNotablyMore * before.threshold_per_mm &&
+                          densest > kNotablyMore * before.densest_per_mm;
   const double threshold = search.threshold_per_mm.value_or(std::max(
       (was_dimmed ? kDimmedMetalOverBody : kMetalOverBody) * scan.body_level(volume), kLeastMetalPerMm));
-  DenseVoxels dense = voxels_above(stream, volume, static_cast<float>(threshold));
-  MetalReport report{.threshold_per_mm = threshold, .densest_per_mm = dense.densest};
-  if (dense.box[0].empty()) return {report, nullptr};
+  MetalReport report{.threshold_per_mm = threshold, .densest_per_mm = densest};
+  std::optional<MetalMask> mask = metal_mask(stream, volume, static_cast<float>(threshold));
+  if (!mask) return {report, nullptr};
+  report.volume_mm3 = mask->voxels * std::pow(scan.voxel_mm(), 3);
+  if (report.volume_mm3 < kNotablyMore * before.volume_mm3) return {report, nullptr};
 
-  for (int axis = 0; axis < 3; ++axis) dense.box[axis] = dense.box[axis].widened(1, grid.size[axis]);
-  const auto model = std::make_shared<MetalModel>(
-      scan.centre(), scan.voxel_mm(), metal_mask(stream, volume, dense.box, static_cast<float>(threshold)),
-      DensityVolume(), 0, threshold / 2);
-  const Voxel* marks = model->mask.voxels.get();
-  report.volume_mm3 =
-      std::count(marks, marks + model->mask.grid.voxels(), kMetal) * std::pow(scan.voxel_mm(), 3);
-  if (report.volume_mm3 < kNotablyMore * search.before.volume_mm3) return {report, nullptr};
+  // The scatter may stay in the volume that the metal is copied from.
+  const double edge_per_mm = threshold / 2 * (was_dimmed ? before.densest_per_mm / densest : 1);
+  const auto model = std::make_shared<MetalModel>(scan.centre(), scan.voxel_mm(), std::move(mask->volume),
+                                                  DensityVolume(), 0, edge_per_mm);
 
-  const Range dense_slices = dense.box[2];
+  const Range dense_slices = mask->box[2];
   const int rise =
       std::max(scan.rise_of_rays(grid, dense_slices.begin), scan.rise_of_rays(grid, dense_slices.end));
   const Range slices = dense_slices.widened(rise, grid.size[2]);
@@ -157,7 +75,7 @@ std::optional<VoxelGrid> metal_part(const VoxelGrid& grid, const MetalModel& met
       ++axis;
     }
   }
-  Box box{};
+  VoxelBox box{};
   for (int axis = 0; axis < 3; ++axis) {
     const double size = grid.size[axis];
     box[axis] = {static_cast<int>(std::clamp(std::ceil(least[axis]), 0.0, size)),
@@ -181,7 +99,7 @@ void restore_metal(Stream& stream, const MetalModel& metal, const Options& optio
     if (!lies_within(place.x, 0) || !lies_within(place.y, 1) || !lies_within(place.z, 2)) return 0;
     int count = 0;
     for (int corner = 0; corner < 8; ++corner) {
-      const Voxel* row =
+      const DensityVolume::Voxel* row =
           mask.row(static_cast<int>(place.y) + corner / 2 % 2, static_cast<int>(place.z) + corner / 4);
       count += row[static_cast<int>(place.x) + corner % 2] != 0 ? 1 : 0;
     }
