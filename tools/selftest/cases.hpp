@@ -44,6 +44,7 @@ SelftestCases display_cases();
 SelftestCases motion_cases();
 SelftestCases registration_cases();
 SelftestCases tomo_cases(const Device& device);
+SelftestCases tomo_correction_cases();
 SelftestCases wall_cases();
 SelftestCases thermometry_cases();
 SelftestCases segment_cases();
