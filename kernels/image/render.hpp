@@ -2,6 +2,8 @@
 // For the GPU, one .cu file has to instantiate each pair of image and sink with the macro of cuda/render.cuh.
 #pragma once
 
+#include <variant>
+
 #include "kernels/cpu/cpu_render.hpp"
 #include "kernels/cpu/cpu_stream.hpp"
 #include "kernels/cuda/declarations.hpp"
@@ -19,6 +21,12 @@ void render(Stream& stream, Extent extent, Range rows, const Image& image, const
   as_cpu(stream).run([=] {
     if (skip == nullptr || *skip == 0) cpu::render(extent, rows, image, sink);
   });
+}
+
+template <class Image, class... Sinks>
+void render(Stream& stream, Extent extent, Range rows, const Image& image, const std::variant<Sinks...>& sink,
+            const int* skip) {
+  std::visit([&](const auto& chosen) { render(stream, extent, rows, image, chosen, skip); }, sink);
 }
 
 template <class Image, class Sink>

@@ -30,7 +30,14 @@ struct ComplexImage {
 /// An X-ray image that is in memory, or the way to compute it. A stage that can take the latter into a pass
 /// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
 using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Smooth>,
-                               Filtered<Plane, Sharpen>, Filtered<Filtered<Plane, Smooth>, Sharpen>>;
+                               Filtered<Plane, Sharpen>>;
+
+/// The last edge enhancement, which a display's compression treats apart from the image below it.
+struct Enhancement {
+  const float* input = nullptr;
+  const float* output = nullptr;  ///< is null while the enhancement is an expression
+  const float* amount = nullptr;  ///< points to the current value on the host
+};
 
 /// An image of transmission, with what earlier stages have found out about it.
 struct XrayImage {
@@ -49,6 +56,9 @@ struct XrayImage {
   const float* variances = nullptr;  ///< has each pixel's variance, as a share of the noise model's
   const DisplayWindow* window = nullptr;
   const float* equalizer = nullptr;
+  /// This points to whether the window's current settings leave the grey scale to the display.
+  const bool* is_tone_automatic = nullptr;
+  Enhancement enhancement = {};
 
   NoiseModel noise() const { return {frame, noise_scale}; }
   const int* is_held() const { return holds ? &frame->is_held : nullptr; }

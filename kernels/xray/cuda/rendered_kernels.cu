@@ -1,5 +1,6 @@
 // The GPU's instances of the X-ray image expressions.
 #include "kernels/cuda/render.cuh"
+#include "kernels/xray/compression_kernels.hpp"
 #include "kernels/xray/convolution_kernels.hpp"
 #include "kernels/xray/detector_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
@@ -16,11 +17,10 @@ TACTUS_GPU_RENDER(StorePixel, Filtered<Corrected<float>, RecursiveAverage>);
 
 TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Smooth>);
 TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Sharpen>);
-TACTUS_GPU_RENDER(StorePixel, Filtered<Filtered<Plane, Smooth>, Sharpen>);
 TACTUS_GPU_RENDER(StoreGrey, Plane);
-TACTUS_GPU_RENDER(StoreGrey, Filtered<Plane, Smooth>);
 TACTUS_GPU_RENDER(StoreGrey, Filtered<Plane, Sharpen>);
-TACTUS_GPU_RENDER(StoreGrey, Filtered<Filtered<Plane, Smooth>, Sharpen>);
+TACTUS_GPU_RENDER(StoreCompressedGrey, Plane);
+TACTUS_GPU_RENDER(StoreCompressedGrey, Filtered<Plane, Sharpen>);
 TACTUS_GPU_RENDER(StoreAttenuation, Plane);
 
 TACTUS_GPU_RENDER(StorePixel, Filtered<Plane, Median<1>>);

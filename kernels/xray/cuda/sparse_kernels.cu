@@ -2,6 +2,7 @@
 #include "kernels/analysis/cuda/team_map.cuh"
 #include "kernels/cuda/histogram.cuh"
 #include "kernels/cuda/map.cuh"
+#include "kernels/xray/compression_kernels.hpp"
 #include "kernels/xray/convolution_kernels.hpp"
 #include "kernels/xray/defect_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
@@ -36,6 +37,8 @@ TACTUS_GPU_TEAM_MAP(FindOpenField);
 TACTUS_GPU_HISTOGRAM(FollowLevels);
 TACTUS_GPU_MAP(FollowDistribution);
 TACTUS_GPU_MAP(EqualizeGreys);
+TACTUS_GPU_REDUCE(MeasureDetail);
+TACTUS_GPU_TEAM_MAP(FillToneGrid);
 
 TACTUS_GPU_MAP(AdvanceMask);
 TACTUS_GPU_MAP(StartPyramid);

@@ -89,6 +89,7 @@ class EnhancementStage final : public XrayStage {
     retune(context.settings);
     if (amount_ == 0) return;
     image_.derivation.meaning.values = io::PixelValues::kDisplay;
+    image_.enhancement = {.input = stored().pixels, .amount = &amount_};
     sigma_px_ <= kMostFusedSigmaPx ? add_narrow() : add_wide();
   }
 
@@ -100,9 +101,8 @@ class EnhancementStage final : public XrayStage {
 
  private:
   void add_narrow() {
-    const auto input = pixels_as<Filtered<Plane, Smooth>>();
     image_.sharpen = &sharpen_;
-    std::visit([&](const auto& pixels) { defer("enhancement", pixels | sharpen_); }, input);
+    defer("enhancement", stored() | sharpen_);
   }
 
   void add_wide() {
@@ -119,6 +119,7 @@ class EnhancementStage final : public XrayStage {
           SharpenAgainst{image + own.begin, blurred + own.begin, amount_, sharpened + own.begin});
     };
     add_step("enhancement", enqueue, input);
+    image_.enhancement.output = stored().pixels;
   }
 
   float sigma_px_ = 0;

@@ -5,6 +5,7 @@
 #include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/tomo_settings.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
+#include "recon/xray/range_compression.hpp"
 #include "recon/xray/windowing.hpp"
 
 namespace tactus::protocols {
@@ -58,13 +59,19 @@ xray::WindowOptions window_options(const Settings& settings, const InputGreys& i
   return options;
 }
 
+/// A fixed window, an equalization and a file for display each say how the greys are to look.
+bool is_tone_automatic(const xray::WindowOptions& options, const InputGreys& input) {
+  return !options.fixed && options.is_logarithmic && options.equalization == 0 && !input.is_for_display;
+}
+
 /// Passes the image on as it is. It may stand before the last filters, which then share the display's pass.
 class WindowStage final : public XrayStage {
  public:
   explicit WindowStage(const StageContext& context)
       : XrayStage(context),
         input_(input_greys(context, image_)),
-        windowing_(stream_, stored_image(), frame(), window_options(context.settings, input_)) {
+        windowing_(stream_, stored_image(), frame(), window_options(context.settings, input_)),
+        is_tone_automatic_(is_tone_automatic(window_options(context.settings, input_), input_)) {
     add_step(
         "window", [this] { windowing_.run(); },
         [this, image = stored()] {
@@ -72,10 +79,12 @@ class WindowStage final : public XrayStage {
         });
     image_.window = windowing_.window();
     image_.equalizer = windowing_.equalizer();
+    image_.is_tone_automatic = &is_tone_automatic_;
   }
 
   void retune(const Settings& settings) override {
     xray::WindowOptions options = window_options(settings, input_);
+    is_tone_automatic_ = is_tone_automatic(options, input_);
     // The display goes on looking at the equalizer, so that has to be kept up to date.
     if (image_.equalizer != nullptr) options.equalization = std::max(options.equalization, 1e-9F);
     windowing_.set_options(options);
@@ -90,6 +99,7 @@ class WindowStage final : public XrayStage {
  private:
   InputGreys input_;
   xray::Windowing windowing_;
+  bool is_tone_automatic_;
 };
 
 std::vector<int> greys_of(const Settings& settings, bool shown_inverted) {
@@ -104,7 +114,8 @@ class DisplayStage final : public XrayStage {
       : XrayStage(context),
         shown_inverted_(context.scan.detector->shown_inverted),
         greys_(stream_, greys_of(context.settings, shown_inverted_)),
-        pixels_(stream_, image_.matrix.area()) {
+        pixels_(stream_, image_.matrix.area()),
+        detail_gain_(context.settings.number("detail_gain")) {
     if (image_.window == nullptr)
       throw UsageError("a display stage needs a window stage somewhere before it; add one");
     image_.derivation.meaning.values = io::PixelValues::kDisplay;
@@ -116,23 +127,63 @@ class DisplayStage final : public XrayStage {
         map(stream_, kGreySteps, EqualizeGreys{image_.equalizer, greys_.data(), equalized});
       });
     }
-    using Smoothed = Filtered<Plane, Smooth>;
-    std::visit([&](const auto& pixels) { add_pass("display", pixels, store); },
-               pixels_as<Smoothed, Filtered<Plane, Sharpen>, Filtered<Smoothed, Sharpen>>());
+    const auto input = pixels_as<Filtered<Plane, Sharpen>>();
+    add_compression(std::get_if<Plane>(&input));
+    std::visit(
+        [&](const auto& pixels) {
+          add_tuned_pass("display", [=, this] { return std::pair(pixels, sink_for(store)); });
+        },
+        input);
   }
 
   Port output() const override { return output_image(io::ImageKind::kDisplay, pixels_.data()); }
 
   void retune(const Settings& settings) override {
+    detail_gain_ = settings.number("detail_gain");
     const std::vector<int> greys = greys_of(settings, shown_inverted_);
     stream_.copy(greys_.data(), greys.data(), greys_.bytes());
     stream_.synchronize();
   }
 
+  void report(Findings& findings) const override {
+    findings["detail_gain"] = compresses() ? download(stream_, compression_->gain(), 1).front().most : 1.0;
+  }
+
  private:
+  /// The input is null if it is an enhancement that is still to be computed.
+  void add_compression(const Plane* input) {
+    const bool is_enhanced = input == nullptr || input->pixels == image_.enhancement.output;
+    const float* unenhanced = is_enhanced ? image_.enhancement.input : input->pixels;
+    if (is_enhanced) enhancement_ = image_.enhancement.amount;
+    compression_.emplace(stream_, ArrayView<const float>{unenhanced, image_.matrix}, frame(), image_.window);
+    add_step(
+        "compression",
+        [this] {
+          if (compresses()) compression_->run(detail_gain_);
+        },
+        [=, this] {
+          return compresses() ? Reads{{unenhanced, image_.matrix, {}, compression_->sampled_pixels()}}
+                              : Reads{};
+        });
+  }
+
+  /// The greys of a subtraction measure the contrast agent, so they stay in proportion to it.
+  bool compresses() const {
+    if (detail_gain_) return *detail_gain_ > 1;
+    return *image_.is_tone_automatic && !image_.derivation.meaning.is_subtracted;
+  }
+
+  std::variant<StoreGrey, StoreCompressedGrey> sink_for(const StoreGrey& store) const {
+    if (!compresses()) return store;
+    return compression_->in_front_of(store, enhancement_ != nullptr ? *enhancement_ : 0);
+  }
+
   bool shown_inverted_;
   Buffer<int> greys_;
   Buffer<std::uint16_t> pixels_;
+  std::optional<float> detail_gain_;
+  const float* enhancement_ = nullptr;
+  std::optional<xray::RangeCompression> compression_;
 };
 
 class ValuesStage final : public XrayStage {
@@ -219,6 +270,11 @@ StageKind display_stage() {
           .output = PortType::kOutputImage,
           .create = create_stage<DisplayStage>,
           .settings = {
+              Setting::number("detail_gain", "auto", {1, MeasureDetail::kMostGain},
+                              "The dynamic range is compressed, so that detail has up to this many times the "
+                              "window's contrast. It is off at 1. With auto, it follows the width of an "
+                              "automatic, logarithmic window, and is off for any other.")
+                  .live(),
               Setting::number("gamma", "1", {0.1, 10}, "A gamma above 1 brightens the middle greys.").live(),
               Setting::number("lut", "off", Numbers{0, 1}.list(),
                               "This look-up table applies after the gamma. Its greys are spread evenly over "

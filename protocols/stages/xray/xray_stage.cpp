@@ -6,6 +6,8 @@ Plane XrayStage::stored() {
   std::visit(
       [this]<class Pixels>(Pixels pixels) {
         if constexpr (!std::is_same_v<Pixels, Plane>) add_pass({}, pixels, replace_plane());
+        if constexpr (std::is_same_v<Pixels, Filtered<Plane, Sharpen>>)
+          image_.enhancement.output = std::get<Plane>(image_.pixels).pixels;
       },
       image_.pixels);
   return std::get<Plane>(image_.pixels);

@@ -141,6 +141,7 @@ TEST_P(LiveScanTest, ASettingThatChangesBeforeTheFirstFrameActsAsIfTheScanHadSta
         {"noise", "0.3"},
         {"window", "0.1,0.7"},
         {"response", "linear"},
+        {"detail_gain", "3"},
         {"gamma", "2"}}},
       {"roadmap", {{"mask_shift", "1,2"}, {"vessel_brightness", "5"}}}};
   sched::Scheduler scheduler({stream().device()});

@@ -43,7 +43,7 @@ TEST_F(XrayProgram, ReplaysItsPhantomToEveryFormat) {
   const auto report = nlohmann::json::parse(contents(folder / "report.json"));
   EXPECT_EQ(report["frames"], 6);
   EXPECT_EQ(report["series"][0]["darks"], 16);
-  EXPECT_THAT(report["stages"].dump(), HasSubstr("smoothing + enhancement + display"));
+  EXPECT_THAT(report["stages"].dump(), HasSubstr("enhancement + display"));
 }
 
 TEST_F(XrayProgram, ACalibrationFileStandsInForDarksAndFlats) {
