@@ -20,6 +20,7 @@ struct DetailGain {
   float noise_slope;    ///< is 0 if the noise is the same at all places
   float overshoot;      ///< is the most that an enhancement of 1 may brighten, as a share of the window
   float noise_octaves;  ///< the logarithm of the noise at black, as a share of the window
+  float edge;           ///< a surrounding that is brighter by this share of the window has no effect
   int frames;           ///< counts those that the noise was measured in
 
   /// Returns how many times less noise there is than at black. The parabola stands for an exponential.
@@ -45,29 +46,24 @@ struct ToneGrid {
   }
 
   TACTUS_PORTABLE float operator()(int x, int y, float place) const {
-    const Between column((x + 0.5F) * columns_per_px - 0.5F, cells.width);
-    const Between row((y + 0.5F) * rows_per_px - 0.5F, cells.height);
-    const Between knot(place * (kKnots - 1), kKnots);
-    const int first = index(column.first, row.first, knot.first);
-    const auto in_row = [&](int at) TACTUS_INLINE_LAMBDA { return column.mix(values[at], values[at + 1]); };
-    const auto at_knot = [&](int at) TACTUS_INLINE_LAMBDA {
-      return row.mix(in_row(at), in_row(at + index(0, 1, 0)));
-    };
-    return knot.mix(at_knot(first), at_knot(first + index(0, 0, 1)));
+    const float u = clamped((x + 0.5F) * columns_per_px - 0.5F, 0.0F, cells.width - 1.0F);
+    const float v = clamped((y + 0.5F) * rows_per_px - 0.5F, 0.0F, cells.height - 1.0F);
+    const float w = place * (kKnots - 1);
+    const int column = smaller(static_cast<int>(u), cells.width - 2);
+    const int row = smaller(static_cast<int>(v), cells.height - 2);
+    const int knot = smaller(static_cast<int>(w), kKnots - 2);
+    const int first = index(column, row, knot);
+    return mix(bilinear(first, u - column, v - row), bilinear(first + index(0, 0, 1), u - column, v - row),
+               w - knot);
   }
 
  private:
-  struct Between {
-    int first;
-    float share;
-
-    TACTUS_PORTABLE Between(float position, int count) {
-      position = clamped(position, 0.0F, count - 1.0F);
-      first = smaller(static_cast<int>(position), count - 2);
-      share = position - first;
-    }
-    TACTUS_PORTABLE float mix(float low, float high) const { return low + share * (high - low); }
-  };
+  TACTUS_PORTABLE static float mix(float low, float high, float share) { return low + share * (high - low); }
+  TACTUS_PORTABLE float bilinear(int first, float right, float down) const {
+    const int below = first + index(0, 1, 0);
+    return mix(mix(values[first], values[first + 1], right), mix(values[below], values[below + 1], right),
+               down);
+  }
 };
 
 /// Each quarter of a cell has a sample, which is the four corners of a small square. The samples are
@@ -143,6 +139,8 @@ struct MeasureDetail {
   TACTUS_PORTABLE void finish(const Sums<2>& sums) const {
     constexpr float kMeanOctavesOfNormal = -0.916F;
     constexpr float kLeastRate = 0.125F;
+    constexpr float kEdgeOctaves = 2.3F;
+    constexpr float kMostEdge = 0.26F;
     DetailGain next = *gain;
     if (!frame->is_void) ++next.frames;
     const float rate = frame->is_void && next.frames > 0
@@ -154,6 +152,7 @@ struct MeasureDetail {
     next.at_black = kMostNoise * exp2f(-next.noise_octaves);
     next.most = given_gain > 0 ? given_gain : clamped(powf(width_octaves() / 2, 0.75F), 1.0F, kMostGain);
     next.overshoot = 0.05F / larger(next.most - 1, 1e-3F);
+    next.edge = kEdgeOctaves / larger(width_octaves(), kEdgeOctaves / kMostEdge);
     *gain = next;
   }
 
@@ -171,8 +170,6 @@ struct MeasureDetail {
 /// be.
 struct FillToneGrid {
   static constexpr int kSide = ToneGrid::kSide;
-  /// A larger difference of places is an edge, and has no effect on either side.
-  static constexpr float kEdge = 0.26F;
 
   struct Scratch {
     float cells[kSide * kSide];
@@ -203,7 +200,7 @@ struct FillToneGrid {
       float sum = 0;
       TACTUS_UNROLL
       for (int quarter = 0; quarter < ToneSamples::kQuarters; ++quarter)
-        sum += detail(place, samples[ToneSamples::index(cell, 0, quarter)], fading);
+        sum += detail(place, samples[ToneSamples::index(cell, 0, quarter)], gains.edge, fading);
       scratch.cells[cell] = sum / ToneSamples::kQuarters;
     });
     fine.each(team, [&](int x, int y) { fine.at(x, y) = cells.reduced(x, y); });
@@ -264,13 +261,17 @@ struct FillToneGrid {
   TACTUS_PORTABLE static float tone(const DetailGain& gains, float place) {
     const auto from_end = [](float distance) { return (1 - distance) * (1 - expf(-distance / 0.08F)); };
     return place + 0.06F * (gains.at(0.05F) - 1) * from_end(place) -
-           0.02F * (gains.at(0.95F) - 1) * from_end(1 - place);
+           0.03F * (gains.at(0.95F) - 1) * from_end(1 - place);
   }
 
   /// Samples at the window's ends are the collimator, metal or the open beam, which must not cast halos.
-  TACTUS_PORTABLE static float detail(float place, float sample, float fading) {
-    const float most = fading * larger(kEdge - fabsf(place - sample), 0.0F);
-    return clamped(place - sample, -most, most) * smaller(25 * smaller(sample, 1 - sample), 1.0F);
+  /// Darker samples become an edge sooner: wires and vessels are dark, and should not brighten what is
+  /// around.
+  TACTUS_PORTABLE static float detail(float place, float sample, float edge, float fading) {
+    const float difference = place - sample;
+    return clamped(difference, -fading * larger(edge + difference, 0.0F),
+                   fading * larger(0.6F * edge - difference, 0.0F)) *
+           smaller(25 * smaller(sample, 1 - sample), 1.0F);
   }
 };
 
@@ -285,11 +286,15 @@ struct StoreCompressedGrey {
 
   TACTUS_PORTABLE void operator()(int x, int y, float transmission) const {
     const float place = store.window->place_of(unenhanced(x, y));
+    const float compressed = grid(x, y, place);
     const float limit = enhancement * gain->overshoot;
+    // Near white there is less room. At a gain of 1, neither limit is ever reached.
+    const float brighter = limit * smaller(6 * (1 - compressed), 1.0F);
     const float edge = gain->at(place) * (store.window->place_of(transmission) - place);
-    const float shown = grid(x, y, place) + clamped(edge, -2 * limit, limit);
-    store.pixels[y * store.width + x] =
-        static_cast<std::uint16_t>(store.greys[grey_step(clamped(shown, 0.0F, 1.0F))]);
+    const float shown = compressed + clamped(edge, -2 * limit, brighter);
+    // If the float were clamped instead, GCC would not vectorize the look-up.
+    const int step = clamped(grey_step(shown), 0, kGreySteps - 1);
+    store.pixels[y * store.width + x] = static_cast<std::uint16_t>(store.greys[step]);
   }
 };
 

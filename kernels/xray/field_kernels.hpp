@@ -45,8 +45,9 @@ struct MeasureCells {
 /// Walks inwards from both ends of every row and column of cells, past those that are outside the field. The
 /// field is convex, so dark anatomy belongs to it wherever open cells lie on both of its sides.
 ///
-/// A cell is outside if it is dark. It is also outside if it has the level of an even *surround*, provided
-/// that this ends at a sharp edge around a convex field. Whatever surrounds such a field covers a corner.
+/// A cell is outside if it is dark and behind an edge. It is also outside if it has the level of an even
+/// *surround*, provided that this ends at a sharp edge around a convex field. Whatever surrounds such a field
+/// covers a corner.
 struct FindOpenField {
   static constexpr int kSide = OpenField::kMostCells;
   static constexpr int kStride = kSide + 1;  // spreads a column over the banks of shared memory
@@ -98,8 +99,8 @@ struct FindOpenField {
 
     team.each(ends(), [&](int end) {
       const Line line = line_from(scratch, end);
-      const int dark = scratch.dark_cells[end] =
-          line.count_while(0, [&](float level) { return level < darkest; });
+      const int dark = line.count_while(0, [&](float level) { return level < darkest; });
+      scratch.dark_cells[end] = count_behind_edge(scratch, line, dark);
       if (surround.rank == 0) return;
       scratch.outer_cells[end] =
           line.count_while(dark, [&](float level) { return level < darkest || is_like(surround, level); });
@@ -158,6 +159,26 @@ struct FindOpenField {
                           ? Line{scratch.levels + end / 2 * kStride, 1, cells.width}
                           : Line{scratch.levels + (end / 2 - cells.height), kStride, cells.height};
     return end % 2 == 0 ? line : Line{line.first + (line.cells - 1) * line.step, -line.step, line.cells};
+  }
+
+  /// Returns how many of a line's first `dark` cells lie behind a steep fall. An abdomen may be as dark as a
+  /// blade's shadow, but gets there gradually. The line may meet the edge at a flat angle, so all sides
+  /// count.
+  TACTUS_PORTABLE int count_behind_edge(const Scratch& scratch, const Line& line, int dark) const {
+    constexpr int kReach = 3;
+    constexpr float kShareBeyondEdge = 0.15F;  // of the frame's level, beside a cell that is only just dark
+    if (dark == line.cells) return dark;
+    for (; dark > 0; --dark) {
+      const int cell = static_cast<int>(line.first - scratch.levels) + (dark - 1) * line.step;
+      const auto at = [&](int right, int down) {
+        return scratch.levels[clamped(cell / kStride + down, 0, field.grid.cells.height - 1) * kStride +
+                              clamped(cell % kStride + right, 0, field.grid.cells.width - 1)];
+      };
+      const float brightest =
+          larger(larger(at(-kReach, 0), at(kReach, 0)), larger(at(0, -kReach), at(0, kReach)));
+      if (collimated_below * brightest >= kShareBeyondEdge * at(0, 0)) break;
+    }
+    return dark;
   }
 
   TACTUS_PORTABLE static bool is_like(const Surround& surround, float level) {
@@ -219,7 +240,9 @@ struct FindOpenField {
     for (int cell = outer[end]; cell < smaller(outer[end] + 3, line.cells); ++cell)
       step = larger(step, fabsf(line[cell] - surround.level));
     terms.value[kEdges] = 1;
-    terms.value[kSharp] = step > 2.5F * surround.tolerance ? 1 : 0;
+    // Anatomy that fades into the dark is far from the surround's level long before it stops being dark.
+    const bool fades = scratch.dark_cells[end] < outer[end] && !is_like(surround, line[outer[end] - 1]);
+    terms.value[kSharp] = step > 2.5F * surround.tolerance && !fades ? 1 : 0;
     terms.value[kConcave] = is_concave(outer, end, line.cells) ? 1 : 0;
     return terms;
   }

@@ -46,7 +46,7 @@ double pyramid_weight(int cells, int halvings, int from, int to) {
 /// Compares some cells of every knot with the sum over all samples. The gain is 3, or 1.5 at black.
 double tone_curves(Stream& stream, Extent cells) {
   const Mirrored<float> places(stream, Random().reals(ToneSamples::kSize, 0, 1));
-  const Buffer<DetailGain> gain(stream, std::vector<DetailGain>{{3, 1.5, 1, 0, 0, 0}});
+  const Buffer<DetailGain> gain(stream, std::vector<DetailGain>{{3, 1.5, 1, 0, 0, 0.25, 0}});
   const Buffer<float> curves = poisoned<float>(stream, ToneGrid::kSize);
   team_map(stream, ToneGrid::kKnots,
            FillToneGrid{places.device(), gain.data(), {cells, 1, 1, curves.data()}});
@@ -55,7 +55,7 @@ double tone_curves(Stream& stream, Extent cells) {
   const auto gain_at = [](double p) { return std::min(1.5 * (1 + p) * (1 + p), 3.0); };
   const auto tone = [&](double p) {
     return p - 0.06 * (gain_at(0.05) - 1) * (1 - p) * std::expm1(-p / 0.08) +
-           0.04 * p * std::expm1((p - 1) / 0.08);
+           0.06 * p * std::expm1((p - 1) / 0.08);
   };
   double error = 0;
   for (const int cell : {0, cells.area() / 3, cells.area() - 1}) {
@@ -71,8 +71,8 @@ double tone_curves(Stream& stream, Extent cells) {
       const double p = knot / (ToneGrid::kKnots - 1.0);
       const double detail = sum_over(Extent{2 * cells.width, 2 * cells.height}, [&](int x, int y) {
         const double sample = places.host[ToneSamples::index(x / 2, y / 2, y % 2 * 2 + x % 2)];
-        const double size =
-            std::clamp((0.26 - std::abs(p - sample)) * 0.45 / 2.15, 0.0, std::abs(p - sample));
+        const double size = std::clamp(((p > sample ? 0.15 : 0.25) - std::abs(p - sample)) * 0.45 / 2.15, 0.0,
+                                       std::abs(p - sample));
         return weights(x / 2, y / 2) / 4 * std::copysign(size, p - sample) *
                std::min({sample / 0.04, (1 - sample) / 0.04, 1.0});
       });
@@ -128,7 +128,7 @@ double compressed_greys(Stream& stream) {
   const Buffer<float> plain = upload(0);
   const Buffer<float> enhanced = upload(1);
   const Buffer<float> curves(stream, values);
-  const Buffer<DetailGain> gain(stream, std::vector<DetailGain>{{3, 3, 0, 0.025, 0, 0}});
+  const Buffer<DetailGain> gain(stream, std::vector<DetailGain>{{3, 3, 0, 0.025, 0, 0, 0}});
   const Buffer<DisplayWindow> window = wide_window(stream);
   const Buffer<int> greys(stream, xray::grey_curve(1, {}, false));
   const Buffer<std::uint16_t> pixels(stream, kCompressed.area());
@@ -139,9 +139,10 @@ double compressed_greys(Stream& stream) {
                              .unenhanced = {plain.data(), kCompressed.width},
                              .enhancement = 1});
   const ExactImage expected(kCompressed, [&](int x, int y) {
+    const double compressed =
+        curve(std::clamp((x - 3) / 7.0, 0.0, 42.0), std::clamp((y - 3) / 7.0, 0.0, 28.0), places(x, y));
     return 65535 *
-           (curve(std::clamp((x - 3) / 7.0, 0.0, 42.0), std::clamp((y - 3) / 7.0, 0.0, 28.0), places(x, y)) +
-            std::clamp(3 * edges(x, y), -0.05, 0.025));
+           (compressed + std::clamp(3 * edges(x, y), -0.05, std::min(0.025, 0.15 * (1 - compressed))));
   });
   return expected.deviation_of(tabulate(kCompressed.area(), [found = download(stream, pixels)](int i) {
     return static_cast<float>(found[i]);

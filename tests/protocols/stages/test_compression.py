@@ -52,7 +52,7 @@ def test_metal_has_no_halo(greys, attenuation):
 
 @pytest.mark.parametrize("gain", ["auto", 2, 4])
 def test_no_edge_is_reversed_and_black_and_white_stay(greys, gain):
-    steps = np.interp(X, (20, 21, 50, 56, 80, 92, 120, 124, 160, 176), (11, 5.5, 5.5, 4.5, 4.5, 3, 3, 2, 2, 0))
+    steps = np.interp(X, (20, 21, 50, 56, 80, 92, 120, 124, 160, 176), (11, 4, 4, 3.4, 3.4, 2.5, 2.5, 2, 2, 0))
     profile = greys([steps] * 4, "--set", f"detail_gain={gain}", "--set", "enhancement=0")[-1].mean(0)
     for edge in np.s_[51:56], np.s_[81:92], np.s_[121:124], np.s_[161:176]:
         assert (np.diff(profile[edge]) > 0).all()

@@ -106,3 +106,13 @@ def test_an_even_abdomen_below_a_sharp_diaphragm_is_no_collimator(tmp_path):
     abdomen = blurred(np.hypot(X - 96, Y - 230) < 125, 1) * (Y > 20)
     counts = np.random.default_rng(5).poisson([3000 * anatomy(0, 0.15) * (1 - abdomen) + 600 * abdomen])
     assert shown(exchange(tmp_path / "run.h5", counts))[0][0][140:180, 60:130].mean() > 0.05
+
+
+@pytest.mark.parametrize("opening", [1, with_penumbra(FIELDS["square"]), with_penumbra(Y + 0.15 * X < 182)],
+                         ids=["open", "square", "slanted blade"])
+def test_an_abdomen_as_dark_as_a_collimator_is_shown_if_it_darkens_gradually(tmp_path, opening):
+    body = anatomy(0, 0.1) * np.exp(-np.interp(Y, (60, 90, 150), (0, 2, 4.5)))
+    counts = np.random.default_rng(7).poisson([40000 * body * opening + 10] * 2)
+    image = shown(exchange(tmp_path / "run.h5", counts))[0][-1]
+    assert image[140:150, 60:130].min() > 0.03
+    assert (image[X * 0 + opening < 1e-4] < 0.01).all()
