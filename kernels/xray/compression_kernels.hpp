@@ -276,7 +276,8 @@ struct FillToneGrid {
 };
 
 /// Edge enhancement is the finest scale. What it has added gets the gain too, but only up to a limit, since
-/// its overshoot would draw a line around metal. Wires are dark, so it may darken twice as much.
+/// its overshoot would draw a line around metal. Wires are dark and rims are bright, so brightening counts
+/// half.
 struct StoreCompressedGrey {
   StoreGrey store;
   ToneGrid grid;
@@ -290,7 +291,8 @@ struct StoreCompressedGrey {
     const float limit = enhancement * gain->overshoot;
     // Near white there is less room. At a gain of 1, neither limit is ever reached.
     const float brighter = limit * smaller(6 * (1 - compressed), 1.0F);
-    const float edge = gain->at(place) * (store.window->place_of(transmission) - place);
+    const float added = store.window->place_of(transmission) - place;
+    const float edge = added + (gain->at(place) - 1) * smaller(added, 0.5F * added);
     const float shown = compressed + clamped(edge, -2 * limit, brighter);
     // If the float were clamped instead, GCC would not vectorize the look-up.
     const int step = clamped(grey_step(shown), 0, kGreySteps - 1);

@@ -141,8 +141,8 @@ double compressed_greys(Stream& stream) {
   const ExactImage expected(kCompressed, [&](int x, int y) {
     const double compressed =
         curve(std::clamp((x - 3) / 7.0, 0.0, 42.0), std::clamp((y - 3) / 7.0, 0.0, 28.0), places(x, y));
-    return 65535 *
-           (compressed + std::clamp(3 * edges(x, y), -0.05, std::min(0.025, 0.15 * (1 - compressed))));
+    return 65535 * (compressed + std::clamp((edges(x, y) < 0 ? 3 : 2) * edges(x, y), -0.05,
+                                            std::min(0.025, 0.15 * (1 - compressed))));
   });
   return expected.deviation_of(tabulate(kCompressed.area(), [found = download(stream, pixels)](int i) {
     return static_cast<float>(found[i]);

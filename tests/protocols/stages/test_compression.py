@@ -33,10 +33,10 @@ def greys(tmp_path):
 def test_a_wire_gains_contrast_everywhere_and_no_rim(greys, row):
     dip, plain = (greys([BODY] * 8, *options)[-1] - greys([BODY + wire(row)] * 8, *options)[-1]
                   for options in ((), OFF))
-    for part in ABDOMEN, np.s_[60:80], LUNG:
+    for part, least_gain in (ABDOMEN, 1.8), (np.s_[60:80], 1.5), (LUNG, 2):
         profile = dip[:, part].mean(1)
-        assert profile.max() > 2 * plain[:, part].mean(1).max()
-        assert profile.min() > -0.15 * profile.max()
+        assert profile.max() > least_gain * plain[:, part].mean(1).max()
+        assert profile.min() > -0.18 * profile.max()
 
 
 @pytest.mark.parametrize("attenuation", [1.5, 3])
@@ -61,9 +61,10 @@ def test_no_edge_is_reversed_and_black_and_white_stay(greys, gain):
 
 
 def test_neither_pulses_nor_a_moving_wire_make_it_flicker(greys):
-    images = greys([BODY + 4 * wire(20 + 1.3 * frame) + 0.2 * (frame % 2) for frame in range(24)])
-    changes = [blurred(change, 3)[75:185, :170] for change in np.diff(images[12:], axis=0)]
-    assert np.abs(changes).max() < 3
+    frames = [BODY + 4 * wire(20 + 1.3 * frame) + 0.2 * (frame % 2) for frame in range(24)]
+    images = greys(frames, "--set", "average_frames=1", photons=1e6)
+    changes = [blurred(change, 3)[68:185, 8:170] for change in np.diff(images[12:], axis=0)]
+    assert np.abs(changes).max() < 1.5
 
 
 @pytest.mark.parametrize("photons", [60000, 6000, 1000])

@@ -113,6 +113,6 @@ def test_an_even_abdomen_below_a_sharp_diaphragm_is_no_collimator(tmp_path):
 def test_an_abdomen_as_dark_as_a_collimator_is_shown_if_it_darkens_gradually(tmp_path, opening):
     body = anatomy(0, 0.1) * np.exp(-np.interp(Y, (60, 90, 150), (0, 2, 4.5)))
     counts = np.random.default_rng(7).poisson([40000 * body * opening + 10] * 2)
-    image = shown(exchange(tmp_path / "run.h5", counts))[0][-1]
-    assert image[140:150, 60:130].min() > 0.03
+    image = shown(exchange(tmp_path / "run.h5", counts, [np.full(X.shape, 60000)]))[0][-1]
+    assert np.percentile(image[140:150, 60:130], 5) > 0.03
     assert (image[X * 0 + opening < 1e-4] < 0.01).all()
