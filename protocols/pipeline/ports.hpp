@@ -34,6 +34,13 @@ struct ComplexImage {
 /// of its own saves the image's trip through memory; these are the expressions for which that is compiled.
 using LazyImage = std::variant<Plane, Corrected<std::uint16_t>, Corrected<float>, Filtered<Plane, Sharpen>>;
 
+/// The last edge enhancement, which a display's compression treats apart from the image below it.
+struct Enhancement {
+  const float* input = nullptr;
+  const float* output = nullptr;  ///< is null while the enhancement is an expression
+  const float* amount = nullptr;  ///< points to the current value on the host
+};
+
 /// An image of transmission, with what earlier stages have found out about it.
 struct XrayImage {
   Extent matrix{};
@@ -52,6 +59,9 @@ struct XrayImage {
   const NoiseSpectrum* spectrum = nullptr;  ///< is set once a stage has measured it
   const DisplayWindow* window = nullptr;
   const float* equalizer = nullptr;
+  /// This points to whether the window's current settings leave the grey scale to the display.
+  const bool* is_tone_automatic = nullptr;
+  Enhancement enhancement = {};
 
   NoiseModel noise() const { return {frame, noise_scale}; }
   const int* is_held() const { return holds ? &frame->is_held : nullptr; }

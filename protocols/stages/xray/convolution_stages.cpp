@@ -89,6 +89,7 @@ class EnhancementStage final : public XrayStage {
     retune(context.settings);
     if (amount_ == 0) return;
     image_.derivation.meaning.values = io::PixelValues::kDisplay;
+    image_.enhancement = {.input = stored().pixels, .amount = &amount_};
     sigma_px_ <= kMostFusedSigmaPx ? add_narrow() : add_wide();
   }
 
@@ -118,6 +119,7 @@ class EnhancementStage final : public XrayStage {
           SharpenAgainst{image + own.begin, blurred + own.begin, amount_, sharpened + own.begin});
     };
     add_step("enhancement", enqueue, input);
+    image_.enhancement.output = stored().pixels;
   }
 
   float sigma_px_ = 0;
