@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "io/carm/carm_position.hpp"
 #include "io/derivation.hpp"
 #include "io/plane.hpp"
 #include "io/study.hpp"
@@ -120,6 +121,8 @@ struct FrameLabel {
   std::optional<double> period_ms = {};       ///< the scan's period, as the frames so far tell it
   bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
   SenderCounters counters = {};
+  CarmPosition carm = {};
+  std::optional<OverlayPose> pose = {};  ///< is set for an image that has an overlay
 };
 
 /// The readouts of one image, or of all images of a slice's frame.

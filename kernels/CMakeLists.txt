@@ -67,6 +67,7 @@ if(TACTUS_HAS_CUDA)
     mri/cuda/thermometry_kernels.cu
     mri/cuda/portable_kernels.cu
     mri/cuda/spiral_kernels.cu
+    overlay/cuda/overlay_kernels.cu
     registration/cuda/match_kernels.cu
     registration/cuda/texture_ray_caster.cu
     segmented/segmented_kernels.cu

@@ -13,7 +13,7 @@ tactus_unite(tactus_protocols)
 # The built-in protocols are ordinary protocol files, embedded in the program.
 set(presets "")
 foreach(name nlinv nlinv-sharp gridding cartesian xray-correct xray-denoise fluoro dsa roadmap tomo
-             heart-wall heart-wall-images flow thermometry)
+             heart-wall heart-wall-images flow thermometry overlay)
   file(READ presets/${name}.toml text)
   string(APPEND presets "\n    {\"${name}\", R\"toml(${text})toml\"},")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS presets/${name}.toml)

@@ -80,6 +80,8 @@ class DetectorSource : public FrameSource {
     }
     if (!header_.finished_modality.empty()) complete_label(target.label);
     if (clock_ && target.exposure == Exposure::kImage) clock_->set_times(target.label);
+    target.label.carm.complete_spacing(header_.detector.pixel_spacing_mm);
+    if (!keeps_series_) target.label.series.slice = target.label.carm.is_second_plane ? 1 : 0;
     if (storage_.coding != coding_) {
       coding_ = storage_.coding;
       decoder_ = choose_decoder(coding_);

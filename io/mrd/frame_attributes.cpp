@@ -3,6 +3,7 @@
 #include <cmath>
 #include <pugixml.hpp>
 
+#include "io/carm/carm_attributes.hpp"
 #include "io/fail.hpp"
 #include "io/limits.hpp"
 #include "io/text/text.hpp"
@@ -60,6 +61,7 @@ FrameAttributes parse_frame_attributes(std::string_view xml) {
     if (name == "Transmission") attributes.derivation.meaning.is_transmission = is_set;
     if (name == "PixelMap") attributes.derivation.map = parse_pixel_map(value);
     if (name == "Modality") attributes.is_mr = value == "mr";
+    take_carm_attribute(name, text, attributes.carm, attributes.pose);
     if (!(std::abs(number) < kLongestTimeMs)) return;
     if (name == "FrameStart") attributes.time_ms = parse_number(value);
     if (name == "FrameStartOfDay" && number >= 0) attributes.time_of_day_ms = parse_number(value);
@@ -89,6 +91,7 @@ std::string format_frame_attributes(const FrameAttributes& attributes) {
   if (attributes.is_mr) add_attribute(xml, "Modality", "MR");
   if (attributes.is_held) add_attribute(xml, "Held", "1");
   if (attributes.derivation != Derivation{}) add_derivation(xml, attributes.derivation);
+  add_carm_attributes(xml, attributes.carm, attributes.pose);
   add_times(xml, {.series = {},
                   .geometry = {},
                   .time_ms = attributes.time_ms,

@@ -26,6 +26,8 @@ struct FrameAttributes {
   Derivation derivation = {};                 ///< PixelValues, Subtracted, AssumedDecades and PixelMap
   std::array<float, 2> window = {};           ///< WindowLow and WindowHigh
   bool is_held = false;                       ///< Held
+  CarmPosition carm = {};
+  std::optional<OverlayPose> pose = {};  ///< PoseTrust, PoseAge and PoseMatrix
 };
 
 /// The text may be empty. Throws an Error if it is damaged.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/carm/carm_attributes.hpp"
 #include "io/mrd/console_pixels.hpp"
 #include "io/mrd/frame_attributes.hpp"
 
@@ -87,6 +88,7 @@ ImageHeader ImageDescriber::describe(const ImageView& image, std::string& attrib
   if (console != nullptr) add_console_attributes(attributes, *console);
   add_times(attributes, label);
   if (label.is_held) add_attribute(attributes, "Held", "1");
+  add_carm_attributes(attributes, label.carm, label.pose);
   const std::array detector_mm{image.width * image.pixel_spacing_mm[0],
                                image.height * image.pixel_spacing_mm[1], field_of_view_mm_[2]};
 

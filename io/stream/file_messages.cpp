@@ -139,7 +139,8 @@ class FrameMessages : public FileMessages {
             .trigger_ms = frame.label.trigger_ms,
             .derivation = {detector.meaning, {}},
             .window = detector.window,
-            .is_held = frame.label.is_held};
+            .is_held = frame.label.is_held,
+            .carm = frame.label.carm};
   }
 
   std::unique_ptr<FrameSource> frames_;

@@ -110,6 +110,11 @@ void ImageIngest::decode(const mrd::Message& image, const std::shared_ptr<const 
   frame.label.physiology_time_stamp = header.physiology_time_stamp;
   mrd::copy_times(attributes, frame.label);
   if (frame.exposure == Exposure::kImage) clock_->set_times(frame.label);
+  frame.label.carm = attributes.carm;
+  // A zoom changes the field of view in mid-scan.
+  const std::array<float, 3> field_of_view_mm = header.field_of_view;
+  frame.label.carm.complete_spacing({field_of_view_mm[0] / width, field_of_view_mm[1] / height});
+  if (!takes_pictures_) frame.label.series.slice = frame.label.carm.is_second_plane ? 1 : 0;
 
   if (data_type_ == PixelType::kUnsignedShort) {
     auto& counts = holding<std::vector<std::uint16_t>>(frame.counts);

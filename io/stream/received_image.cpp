@@ -57,6 +57,8 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
   const mrd::FrameAttributes attributes = mrd::parse_frame_attributes(image.image_attributes());
   mrd::copy_times(attributes, view.label);
   view.label.is_held = attributes.is_held;
+  view.label.carm = attributes.carm;
+  view.label.pose = attributes.pose;
   view.derivation = attributes.derivation;
   const auto [quantity, full_scale] = mrd::parse_quantity_attributes(image.image_attributes());
   if (quantity != nullptr && view.kind == ImageKind::kMagnitude) view.kind = quantity->kind;

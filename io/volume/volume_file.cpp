@@ -5,8 +5,10 @@
 
 #include "io/fail.hpp"
 #include "io/formats/dicom/format.hpp"
+#include "io/formats/metaimage/format.hpp"
 #include "io/formats/nifti/format.hpp"
 #include "io/formats/picture/format.hpp"
+#include "io/text/text.hpp"
 #include "io/volume/value_units.hpp"
 #include "kernels/math/transform.hpp"
 
@@ -40,6 +42,14 @@ StoredVolume read_stored_volume(const std::filesystem::path& path, const VolumeR
   if (InputFile(path).size_bytes() == 0) fail_as_damaged(path, "it is empty");
   fail_in(path, "is damaged, or none of {}; name the header of raw voxels, or convert it",
           list_format_names(&FileFormat::read_volume, "and"));
+}
+
+bool is_self_contained_volume(const std::filesystem::path& path) {
+  const FileFormat* const format = format_by_content(path, &FileFormat::read_volume);
+  if (format == nullptr) return false;
+  return format->read_volume == read_nifti ||
+         (format->read_volume == read_metaimage &&
+          lower_case(MetaHeader(InputFile(path)).text("ElementDataFile")) == "local");
 }
 
 Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,

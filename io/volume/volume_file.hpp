@@ -17,6 +17,9 @@ namespace tactus::io {
 Volume read_volume(const std::filesystem::path& path, std::vector<std::string>& notes,
                    const VolumeOptions& options = {});
 
+/// Whether it is a NIfTI or MetaImage file that names no other file.
+bool is_self_contained_volume(const std::filesystem::path& path);
+
 struct VolumeLabel {
   std::string units;             ///< "HU" or "1/mm"
   std::string description = {};  ///< such as "FDK"

@@ -27,6 +27,25 @@ struct FrameSurvey {
   AnatomyLevels anatomy;
 };
 
+/// Where the C-arm looks from. What is unknown is NaN.
+struct CarmView {
+  float primary_deg;
+  float secondary_deg;
+  float source_to_detector_mm;
+  float source_to_isocentre_mm;
+
+  /// It allows for the sensors' jitter. What is unknown never differs.
+  TACTUS_PORTABLE bool is_like(const CarmView& other) const {
+    constexpr float kJitterDeg = 0.25F;
+    constexpr float kJitterMm = 2;
+    const float turn_deg = primary_deg - other.primary_deg;
+    return !(fabsf(turn_deg - 360 * rintf(turn_deg / 360)) > kJitterDeg ||
+             fabsf(secondary_deg - other.secondary_deg) > kJitterDeg ||
+             fabsf(source_to_detector_mm - other.source_to_detector_mm) > kJitterMm ||
+             fabsf(source_to_isocentre_mm - other.source_to_isocentre_mm) > kJitterMm);
+  }
+};
+
 /// What is known of the current X-ray frame as a whole. It stays on the device.
 struct FrameState {
   FrameSurvey survey;
@@ -56,6 +75,20 @@ struct FrameState {
   float fixed_share;       ///< is the part of that which is texture or a pattern, and recurs in each frame
   float quantum;           ///< is the measured variance, or the one that the user has given
   float noise_floor;       ///< the transmission whose quantum noise stands for the electronics' noise
+
+  CarmView view;          ///< is all zeros until a frame has stated one
+  CarmView settled_view;  ///< is that of the last change, so that a slow turn adds up
+  int has_view;           ///< whether a usable frame has stated one
+  int view_changed;       ///< whether this frame is usable, and its view unlike the settled one
+  int view_changes;
+
+  TACTUS_PORTABLE void follow_view() {
+    const bool is_usable = is_void == 0 && view.source_to_detector_mm != 0;
+    view_changed = is_usable && has_view != 0 && !view.is_like(settled_view);
+    if (is_usable && (view_changed != 0 || has_view == 0)) settled_view = view;
+    if (is_usable) has_view = 1;
+    view_changes += view_changed;
+  }
 
   TACTUS_PORTABLE void take_level(const AnatomyLevels& levels) {
     has_plateau = levels.has_plateau;

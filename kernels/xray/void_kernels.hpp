@@ -73,6 +73,7 @@ struct JudgeFrame {
     frame.is_held = !frame.has_signal && !rules.is_mask && rules.holds && frame.usable_frames > 0;
     frame.is_tentative =
         is_blank && !rules.is_mask && frame.usable_frames == 0 && !knows_darks() && !is_within_noise();
+    frame.follow_view();
     if (frame.is_tentative) measure_level(seen, frame);
     if (frame.has_signal) learn(seen, frame);
     if (!rules.is_mask) {

@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "io/carm/carm_view.hpp"
+
 namespace tactus::protocols {
 namespace {
 
@@ -42,7 +44,7 @@ Pipeline::Pipeline(DeviceGroup& group, const Protocol& protocol, const SeriesSta
     : group_(group),
       stream_(group.stream(0)),
       timing_(timing),
-      input_rows_(start.scan.matrix_y),
+      input_matrix_{start.scan.matrix_x, start.scan.matrix_y},
       looks_ahead_(protocol.lookahead_frames() > 0),
       joins_encodings_(start.scan.simultaneous_slices_mm.empty()),
       step_names_(std::make_shared<std::vector<std::string>>()) {
@@ -198,6 +200,8 @@ void Pipeline::pack_images(int later_frames, FrameSlot& slot) const {
     FrameResult& result = slot.result(index);
     result.image = view_of(image, slot.labels.at(encoding), pixels_in(slot, index));
     result.image.full_scale = image.full_scale;
+    io::CarmPosition& carm = result.image.label.carm;
+    carm = io::MappedImage{input_matrix_, image.derivation.map, image.matrix}.position(carm);
     result.image.derivation.meaning.is_transmission |=
         begins_with_flats_ && image.kind == io::ImageKind::kTransmission;
     further.lay_out(further_memory, result.further);
@@ -220,7 +224,9 @@ void Pipeline::run_delayed(int later_frames) {
 
 void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
   if (slot.later_frames) {
-    for (const auto& built : replicas_.front().stages) built.stage->begin_image(slot.labels[built.encoding]);
+    for (const Replica& replica : replicas_) {
+      for (const auto& built : replica.stages) built.stage->begin_image(slot.labels[built.encoding]);
+    }
   }
   if (slot.has_input) {
     replicas_.size() == 1 ? upload(uploads, slot) : upload_bands(slot);
@@ -239,6 +245,8 @@ void Pipeline::start(Stream& uploads, FrameSlot& slot, sched::Effort effort) {
   stream_.copy(slot.stamps_ns.data(), stamps_ns_.data(), stamps_ns_.bytes());
   if (output().is_held != nullptr) stream_.copy(slot.held.data(), output().is_held, sizeof(int));
   slot.done->place();
+  // What this puts on the stream does not hold the image up.
+  for (const auto& built : replicas_.front().stages) built.stage->end_image(slot.image.label);
 }
 
 void Pipeline::upload(Stream& uploads, FrameSlot& slot) const {
@@ -261,7 +269,7 @@ void Pipeline::upload_bands(const FrameSlot& slot) const {
   stamp(0);
   for (const int rank : group_.ranks()) {
     const Buffer<std::byte>& memory = replicas_[rank].input_buffer->memory();
-    const auto [first, bytes] = band_of(memory.bytes(), input_rows_, rank, group_.size());
+    const auto [first, bytes] = band_of(memory.bytes(), input_matrix_.height, rank, group_.size());
     const Transfer band{rank, memory.data() + first, kHost, slot.upload.data() + first, bytes};
     transfer(group_, {&band, 1});
   }

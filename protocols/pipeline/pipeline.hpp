@@ -127,7 +127,7 @@ class Pipeline {
   DeviceGroup& group_;
   Stream& stream_;  ///< belongs to the group's first device
   Timing timing_;
-  int input_rows_;
+  Extent input_matrix_;
   bool looks_ahead_;
   bool joins_encodings_;
   std::shared_ptr<StageFailure> failure_ = std::make_shared<StageFailure>();

@@ -19,6 +19,7 @@
 
 #include "kernels/buffer.hpp"
 #include "protocols/model/settings.hpp"
+#include "protocols/pipeline/background_work.hpp"
 #include "protocols/pipeline/measurements.hpp"
 #include "protocols/pipeline/port_table.hpp"
 #include "protocols/pipeline/stage_step.hpp"
@@ -63,7 +64,8 @@ Value finding_or(const Findings& findings, const std::string& name, const Value&
 
 class Stage;
 
-/// What a stage is built from. Only the group, its stream and `failure` outlive the stage's constructor.
+/// What a stage is built from. Only the group, its stream, `failure` and `background` outlive the stage's
+/// constructor.
 struct StageContext {
   DeviceGroup& group;
   int rank;
@@ -82,6 +84,7 @@ struct StageContext {
   const std::vector<StageStep>& body;  ///< has the steps that a loop repeats
   StageFailure& failure;
   HostProcesses& hosts;
+  BackgroundWork* background;  ///< is what StageKind::create_background has made, or null
 
   /// Returns the name that the protocol gives for one of StageKind::further_inputs.
   const Entry& further_input(const std::string& key) const {
@@ -114,6 +117,8 @@ class Stage {
   /// Sees the label of each image just before the stages that follow any look-ahead make it. What it puts on
   /// the stream is not recorded, so this is how a frame's time or place reaches the device.
   virtual void begin_image(const io::FrameLabel& /*label*/) {}
+  /// Follows the work of that image in the same way, and may add to the label that goes out with it.
+  virtual void end_image(io::FrameLabel& /*label*/) {}
   /// Takes new values of the live settings. The work is then recorded anew.
   virtual void retune(const Settings& /*settings*/) {}
   /// Returns the state that has to outlast the stage if its series is set up anew or changes its plane. The
@@ -172,6 +177,8 @@ struct StageKind {
   bool (*takes_named_masks)(const Settings&) = nullptr;
   /// Returns what the user should be told about the findings that the stage has reported.
   std::vector<std::string> (*notes_on)(const Findings&) = nullptr;
+  /// Returns the work that goes on beside a scan's frames. It may read files, and has no device yet.
+  std::shared_ptr<BackgroundWork> (*create_background)(const Settings&, const io::ScanDescription&) = nullptr;
   bool splits_coils = false;     ///< whether it spreads its coils over a group's devices
   bool unfolds = false;          ///< whether it takes the sensitivities from a Cartesian frame's reference
   bool joins_encodings = false;  ///< whether it reads its input in every echo and set of a frame

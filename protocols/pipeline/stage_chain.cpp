@@ -102,7 +102,9 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
         .references = stage.references,
         .body = steps_of_loop[{stage.name, encoding}],
         .failure = failure,
-        .hosts = *start.hosts};
+        .hosts = *start.hosts,
+        .background =
+            start.background.contains(stage.name) ? start.background.at(stage.name).get() : nullptr};
     if (needs_snapshot(stage, protocol)) {
       take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
       context.input = ports.at(stage.name);

@@ -11,6 +11,7 @@ struct SeriesStart {
   const io::Frame& first_frame;
   PlaneCalibration& calibration;
   std::shared_ptr<HostProcesses> hosts = std::make_shared<HostProcesses>();  ///< belong to the scan
+  BackgroundWorks background = {};                                           ///< belongs to the scan too
 };
 
 /// Stages are delayed if they follow one that looks ahead. All others work on the newest frame.

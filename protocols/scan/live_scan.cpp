@@ -131,6 +131,7 @@ class LiveScan::Frame final : public sched::QueuedFrame {
       return;
     }
     FrameSlot none;
+    scan_.before_frame(buffer_->frame);
     scan_.retune(tuned_);
     if (scan_.load_input(buffer_->frame, slot_ ? *slot_ : none, &buffer_->early, set_up) && live_.pending_)
       release_ = live_.pending_->add(scan_, *slot_, set_up);
@@ -189,6 +190,8 @@ LiveScan::LiveScan(sched::Scheduler& scheduler, Protocol protocol, io::ScanDescr
       on_stop_(options.stop, [this] { abort(std::make_exception_ptr(sched::Cancelled())); }) {
   for (ScanMemory::DeviceSet& device_set : memory_->device_sets) free_slots_.emplace_back(device_set.slots);
   for (Scan& scan : scans_) scan.start_host_stages();
+  for (std::size_t device_set = 0; device_set < scans_.size(); ++device_set)
+    scans_[device_set].schedule_background(scheduler, placement_.device_sets[device_set].front());
 }
 
 sched::FrameQueueOptions LiveScan::with_lookahead(sched::FrameQueueOptions options) {
@@ -214,6 +217,7 @@ void LiveScan::tear_down(sched::Scheduler& scheduler) noexcept {
 
 LiveScan::~LiveScan() {
   for (Scan& scan : scans_) scan.cancel();
+  for (Scan& scan : scans_) scan.end_background();
 }
 
 void LiveScan::abort(const std::exception_ptr& failure) {

@@ -52,6 +52,15 @@ io::PlaneId plane_of(const io::Frame& frame) {
   return readouts != nullptr ? readouts->plane : io::PlaneId{};
 }
 
+BackgroundWorks create_background(const Protocol& protocol, const io::ScanDescription& scan) {
+  BackgroundWorks works;
+  for (const ProtocolStage& stage : protocol.stages) {
+    if (stage.kind.create_background != nullptr)
+      works[stage.name] = stage.kind.create_background(stage.settings, scan);
+  }
+  return works;
+}
+
 }  // namespace
 
 std::unique_ptr<InputBuffer> create_input_buffer(Stream& stream, const io::ScanDescription& scan,
@@ -70,7 +79,11 @@ void try_set_up(Stream& stream, const Protocol& protocol, const io::ScanDescript
   StageFailure failure;
   const auto input_buffer = create_input_buffer(group.stream(0), scan, frame);
   PlaneCalibration calibration;
-  const StageChain built(group, 0, protocol, {scan, frame, calibration}, input_buffer->ports(), failure);
+  const SeriesStart start{.scan = scan,
+                          .first_frame = frame,
+                          .calibration = calibration,
+                          .background = create_background(protocol, scan)};
+  const StageChain built(group, 0, protocol, start, input_buffer->ports(), failure);
   group.synchronize();
 }
 
@@ -84,7 +97,7 @@ std::int64_t announced_series(const Protocol& protocol, const io::ScanDescriptio
 }
 
 Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
-           Timing timing, std::shared_ptr<Stream> uploads)
+           Timing timing, std::shared_ptr<Stream> uploads, std::optional<BackgroundWorks> background)
     : group_(std::move(group)),
       uploads_(uploads ? std::move(uploads) : Stream::open(group_->stream(0).device())),
       protocol_(std::move(protocol)),
@@ -97,6 +110,26 @@ Scan::Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescri
         "{}: the stage '{}' is a CUDA kernel, which the CPU cannot run; use a GPU, or a host stage",
         kernel->header.place, kernel->name));
   }
+  background_ = background ? std::move(*background) : create_background(protocol_, description_);
+}
+
+void Scan::cancel() {
+  hosts_->cancel();
+  for (const auto& [stage, work] : background_) work->cancel();
+}
+
+void Scan::schedule_background(sched::Scheduler& scheduler, int device) {
+  for (const auto& [stage, work] : background_)
+    work->schedule(scheduler, device, protocol_.overrun() == sched::Overrun::kDrop);
+}
+
+void Scan::before_frame(const io::Frame& frame) {
+  if (!io::gives_image(frame)) return;
+  for (const auto& [stage, work] : background_) work->before_image(io::label_of(frame), group_->stream(0));
+}
+
+void Scan::end_background() {
+  for (const auto& [stage, work] : background_) work->end();
 }
 
 void Scan::start_host_stages() {
@@ -106,6 +139,7 @@ void Scan::start_host_stages() {
 }
 
 bool Scan::submit(const io::Frame& frame, FrameSlot& slot) {
+  before_frame(frame);
   if (!load(frame, slot)) return false;
   start(slot);
   return true;
@@ -216,7 +250,9 @@ void Scan::start(FrameSlot& slot, sched::Effort effort) {
 }
 
 Scan Scan::stand_in() const {
-  Scan other(group_, protocol_, description_, timing_, uploads_);
+  BackgroundWorks background;
+  for (const auto& [stage, work] : background_) background[stage] = work->stand_in();
+  Scan other(group_, protocol_, description_, timing_, uploads_, background);
   other.hosts_ = hosts_;
   return other;
 }
@@ -265,7 +301,7 @@ void Scan::set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot) {
       own.pipeline && own.has_signal ? own.pipeline->last_frame() : std::nullopt;
   own = {};
   own.pipeline = std::make_shared<Pipeline>(
-      *group_, protocol_, SeriesStart{description_, frame, plane.calibration, hosts_},
+      *group_, protocol_, SeriesStart{description_, frame, plane.calibration, hosts_, background_},
       [&](Stream& stream) { return create_input_buffer(stream, description_, frame, before); }, timing_);
   if (!before) return;
   // The frame before gives the new pipeline something to start from.

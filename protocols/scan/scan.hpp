@@ -44,7 +44,8 @@ class Scan {
  public:
   /// Throws UsageError if the protocol is for another kind of scan or device.
   Scan(std::shared_ptr<DeviceGroup> group, Protocol protocol, io::ScanDescription description,
-       Timing timing = Timing::kOff, std::shared_ptr<Stream> uploads = {});
+       Timing timing = Timing::kOff, std::shared_ptr<Stream> uploads = {},
+       std::optional<BackgroundWorks> background = {});
   Scan(Stream& stream, Protocol protocol, io::ScanDescription description, Timing timing = Timing::kOff)
       : Scan(std::make_shared<DeviceGroup>(stream), std::move(protocol), std::move(description), timing) {}
 
@@ -79,7 +80,12 @@ class Scan {
   void close() { hosts_->close(); }
   bool has_host_stages() const { return !hosts_->empty(); }
   /// Any thread may call it. A host stage that does not return soon is ended, whatever its time limit.
-  void cancel() { hosts_->cancel(); }
+  void cancel();
+
+  // These pass the call to each BackgroundWork. `submit` calls `before_frame` itself.
+  void schedule_background(sched::Scheduler& scheduler, int device);
+  void before_frame(const io::Frame& frame);
+  void end_background();
 
   /// `tuned` comes from a LiveSettings of the scan's protocol. It holds from the next frame that is loaded.
   void retune(std::shared_ptr<const Protocol> tuned) { tuned_ = std::move(tuned); }
@@ -136,6 +142,7 @@ class Scan {
   io::ScanDescription description_;
   Timing timing_;
   std::shared_ptr<HostProcesses> hosts_ = std::make_shared<HostProcesses>();
+  BackgroundWorks background_;
   std::map<std::pair<int, int>, Plane> planes_;  ///< by slice and the plane's index
   std::map<io::SeriesKey, Series> series_;
   FrameSlot mask_slot_;

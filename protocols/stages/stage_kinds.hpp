@@ -20,6 +20,7 @@ DescribeKind coil_compression_stage, gradient_delay_stage, nlinv_stage, cartesia
 DescribeKind reconstruction_stage, thermometry_stage, temperature_uncertainty_stage, thermal_dose_stage,
     hottest_place_stage;
 DescribeKind phase_contrast_stage;
+DescribeKind overlay_stage;
 
 inline const std::vector<StageKind>& built_in_stage_kinds() {
   static const std::vector<StageKind> kinds{coil_compression_stage(),
@@ -55,6 +56,7 @@ inline const std::vector<StageKind>& built_in_stage_kinds() {
                                             display_stage(),
                                             values_stage(),
                                             tomo_stage(),
+                                            overlay_stage(),
                                             intensity_stage(),
                                             diffusion_stage(),
                                             wall_search_stage(),

@@ -31,6 +31,7 @@ struct Benchmark {
 Benchmark mri_benchmark();
 Benchmark steering_benchmark();
 Benchmark fluoro_benchmark();
+Benchmark overlay_benchmark();
 Benchmark preempt_benchmark();
 Benchmark devices_benchmark();
 

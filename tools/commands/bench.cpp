@@ -14,7 +14,8 @@ namespace tactus::tools {
 namespace {
 
 std::vector<Benchmark> all_benchmarks() {
-  std::vector benchmarks{mri_benchmark(), steering_benchmark(), fluoro_benchmark(), preempt_benchmark()};
+  std::vector benchmarks{mri_benchmark(), steering_benchmark(), fluoro_benchmark(), overlay_benchmark(),
+                         preempt_benchmark()};
   for (const JobKind& kind : job_kinds()) {
     if (kind.benchmark) benchmarks.push_back(*kind.benchmark);
   }

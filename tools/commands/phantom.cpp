@@ -11,12 +11,14 @@
 #include "io/image_sink.hpp"
 #include "io/raw_writer.hpp"
 #include "io/stream/message_sink.hpp"
+#include "io/volume/volume_file.hpp"
 #include "protocols/model/settings.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/cli/progress_bar.hpp"
 #include "tools/commands/phantom_methods.hpp"
 #include "tools/outputs/output_paths.hpp"
 #include "tools/outputs/volume_names.hpp"
+#include "tools/simulate/moving_head.hpp"
 #include "tools/simulate/simulated_carm.hpp"
 #include "tools/simulate/simulated_head.hpp"
 #include "tools/simulate/simulated_scan.hpp"
@@ -189,6 +191,33 @@ std::string simulate_head(const Arguments& arguments, const InterruptGuard& /*in
                               outputs);
 }
 
+std::string simulate_moving_head(const Arguments& arguments, const InterruptGuard& interrupts,
+                                 OutputSet& outputs) {
+  MovingHeadOptions options;
+  options.side = arguments.whole_number("matrix", options.side, 32, 4096);
+  options.planes = arguments.whole_number("planes", options.planes, 1, 2);
+  options.photons = arguments.number("photons", options.photons, 10, 1e9);
+  options.seed = arguments.whole_number("seed", 0, 0, INT_MAX);
+  const MovingHead head(options);
+  const std::filesystem::path run = arguments.text("output");
+  const auto writer = io::create_detector_writer(outputs.stage(run), head.description());
+  std::string table = "frame,m00,m01,m02,m03,m10,m11,m12,m13,m20,m21,m22,m23\n";
+  const auto write = [&](int index, io::ImageSink* /*truth*/) {
+    writer->write(head.frame(index));
+    const auto [x, y, z] = head.pose(index);
+    table += fmt::format("{},{:.6f},{:.6f},{:.6f}\n", index, fmt::join(x, ","), fmt::join(y, ","),
+                         fmt::join(z, ","));
+  };
+  const int frames =
+      write_frames(arguments, head.description(), interrupts, outputs, write, options.cycle * options.planes);
+  writer->finish();
+  io::write_metaimage(outputs.stage(beside(run, "_ct.mha")),
+                      MovingHead::ct_hu(std::clamp(options.side / 2, 96, 192)));
+  if (arguments.has("truth-table")) outputs.write(arguments.text("truth-table"), table);
+  return fmt::format("a CT with vessels={} to {}, and {} frames", MovingHead::kVesselsHu,
+                     beside(run, "_ct.mha").string(), frames);
+}
+
 struct PhantomKind {
   std::string name;
   std::string (*simulate)(const Arguments&, const InterruptGuard&, OutputSet&);  ///< says what it has written
@@ -212,7 +241,8 @@ std::vector<PhantomKind> phantom_kinds() {
           {"stack", simulate_method<stack_design, kHeartSpokes, kFewFrames>, chest + "delay readouts slices"},
           {"spiral", simulate_spiral, chest + "off-resonance echoes"},
           {"c-arm", simulate_carm, movie + "photons defects motion lag warming"},
-          {"head", simulate_head, ""}};
+          {"head", simulate_head, ""},
+          {"moving-head", simulate_moving_head, "frames seed photons planes truth-table"}};
 }
 
 /// Returns the names of those that take the option.
@@ -245,9 +275,10 @@ PhantomKind choose_phantom(const Arguments& arguments) {
 int simulate(const Arguments& arguments) {
   const PhantomKind kind = choose_phantom(arguments);
   const std::filesystem::path raw = arguments.text("output");
-  const std::filesystem::path companion = kind.name == "spiral"       ? field_map_path(arguments)
-                                          : raw.extension() == ".cfl" ? beside(raw, "_traj.cfl")
-                                                                      : "";
+  const std::filesystem::path companion = kind.name == "spiral"        ? field_map_path(arguments)
+                                          : kind.name == "moving-head" ? beside(raw, "_ct.mha")
+                                          : raw.extension() == ".cfl"  ? beside(raw, "_traj.cfl")
+                                                                       : "";
   refuse_clashing_paths({}, {raw, companion, arguments.text("truth"), arguments.text("truth-table")});
   const InterruptGuard interrupts;
   OutputSet outputs(interrupts, {});
@@ -262,22 +293,24 @@ int simulate(const Arguments& arguments) {
 Command phantom_command() {
   const mri::PhantomOptions heart;
   const xray::CarmOptions carm;
+  const MovingHeadOptions moving_head;
   const auto option = [](const char* name, const char* meaning, auto value) {
     return Option{name, "N", fmt::format("{} Default: {}.", meaning, value)};
   };
   Command command{
       "phantom",
       fmt::format("[{}] -o OUT [OPTION]...", fmt::join(phantoms_with("output"), "|")),
-      "Simulate an MRI scan of a chest, a C-arm run, or a head's CT and views to register.",
+      "Simulate an MRI scan of a chest, a C-arm run, or a head's CT with views to register or to track.",
       {{"output,o", "OUT",
         "Raw data as NAME.h5. The heart may also be NAME.cfl with NAME_traj.cfl, and other MRI NAME.mrd."},
        {"truth", "IMAGES", "Also write the true images, in any format that replay writes."},
        option("frames", "Frames, of which 25 make an average heart beat.",
-              fmt::format("{}; {} for thermometry, and {} for a stack or Cartesian lines", kDefaultFrames,
-                          HeatingOptions::kCycleFrames, kFewFrames)),
+              fmt::format("{}; {} for thermometry, {} for a stack or Cartesian lines, and {} a plane for the "
+                          "moving head",
+                          kDefaultFrames, HeatingOptions::kCycleFrames, kFewFrames, moving_head.cycle)),
        option("matrix", "Pixels a side.",
-              fmt::format("{} for MRI, {} for the C-arm, {} for the head", heart.matrix, carm.matrix.width,
-                          kHeadSide)),
+              fmt::format("{} for MRI, {} for the C-arm, {} for the head, {} for the moving head",
+                          heart.matrix, carm.matrix.width, kHeadSide, moving_head.side)),
        option("seed", "Seed of the noise.", heart.seed),
        option("coils", "MRI: receive channels.", heart.coils),
        option("spokes", "MRI: spokes or spiral arms for each set and partition of a frame.",
@@ -295,8 +328,10 @@ Command phantom_command() {
        {"bolus", "FRAME", "MRI: contrast agent arrives in this frame."},
        {"lesion", "FIRST,END", "MRI: a small lesion appears in one frame, and vanishes in the other."},
        {"truth-table", "FILE.csv",
-        "MRI: also write each frame's figures, such as the cavity's area or the flow."},
-       option("photons", "C-arm: photons for a pixel in the open beam.", carm.photons),
+        "Also write each frame's figures, such as the cavity's area, the flow or the moving head's pose."},
+       option("photons", "C-arm and moving head: photons for a pixel in the open beam.",
+              fmt::format("{}; {} for the moving head", carm.photons, moving_head.photons)),
+       option("planes", "Moving head: 2 for a biplane system, whose planes take turns.", moving_head.planes),
        option("defects", "C-arm: the share of dead and hot pixels.", carm.defect_share),
        option("motion", "C-arm: pixels by which breathing moves the anatomy.", carm.motion_px),
        option("lag", "C-arm: the share of a frame that comes late, with a time constant of 3 frames.",

@@ -63,9 +63,15 @@ interface Quantity {
   anatomy: boolean;
 }
 
+interface Pose {
+  trust: "searching" | "trusted" | "stale" | "lost";
+  age_ms: number | null;
+}
+
 interface Preview {
   frame: number;
   isHeld: boolean;
+  pose: Pose | null;
   aspect: number;
   width: number;
   height: number;

@@ -41,6 +41,7 @@ SelftestCases flow_cases();
 SelftestCases filter_cases();
 SelftestCases display_cases();
 SelftestCases registration_cases();
+SelftestCases overlay_cases();
 SelftestCases tomo_cases(const Device& device);
 SelftestCases wall_cases();
 SelftestCases thermometry_cases();
@@ -52,7 +53,7 @@ inline SelftestCases selftest_cases(const Device& device) {
        {stream_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
         signal_model_cases(), image_cases(), coil_map_cases(), spiral_cases(), detector_cases(),
         filter_cases(), display_cases(), registration_cases(), tomo_cases(device), wall_cases(),
-        thermometry_cases(), segment_cases()})
+        thermometry_cases(), segment_cases(), overlay_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "io/carm/carm_position.hpp"
 #include "io/mrd/configuration.hpp"
 #include "io/stream/packet.hpp"
 #include "kernels/extent.hpp"
@@ -32,6 +33,7 @@ struct LatestImage {
   bool is_xray = false;
   bool has_scan_ended = false;
   bool is_held = false;
+  std::optional<io::OverlayPose> pose = {};
   Extent first_matrix = {};                        ///< the first output's, in whose pixels contours count
   std::vector<protocols::Measurements> rows = {};  ///< the same frame's curves and contours
 };

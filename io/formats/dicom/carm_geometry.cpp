@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 
+#include "io/carm/carm_view.hpp"
 #include "io/detector/folder_listing.hpp"
 #include "io/fail.hpp"
 #include "io/formats/dicom/derived_attributes.hpp"
@@ -11,14 +11,12 @@
 #include "io/formats/dicom/image_attributes.hpp"
 #include "io/formats/geometry/geometry_file.hpp"
 #include "io/limits.hpp"
-#include "io/text/text.hpp"
 
 namespace tactus::io {
 namespace dicom {
 namespace {
 
 namespace fs = std::filesystem;
-using Direction = Vec3<double>;
 
 struct Angles {
   double primary_deg;    ///< the detector's longitude, from the chest towards the patient's left
@@ -26,61 +24,6 @@ struct Angles {
 
   bool operator==(const Angles&) const = default;
 };
-
-struct Axes {
-  Direction to_detector;
-  Direction right;  ///< as seen from the detector, with the head up
-  Direction down;
-};
-
-Axes axes_at(Angles angles) {
-  constexpr double kRadiansPerDegree = std::numbers::pi / 180;
-  const double primary = angles.primary_deg * kRadiansPerDegree;
-  const double secondary = angles.secondary_deg * kRadiansPerDegree;
-  const Direction right{std::cos(primary), std::sin(primary), 0};
-  const Direction to_detector =
-      Direction{right.y, -right.x, 0} * std::cos(secondary) + Direction{0, 0, std::sin(secondary)};
-  return {to_detector, right, cross(right, to_detector)};
-}
-
-/// How an image is turned or flipped: its axes in terms of `right` and `down`.
-struct Mounting {
-  std::array<double, 2> along_row{1, 0};
-  std::array<double, 2> along_column{0, 1};
-
-  bool is_mirrored() const { return along_row[0] * along_column[1] < along_row[1] * along_column[0]; }
-};
-
-/// Reads one value of Patient Orientation, whose later letters refine the first.
-Direction direction_of(std::string_view letters) {
-  constexpr std::string_view kLetters = "LPHRAF";
-  std::array<double, 3> sum{};
-  double weight = 1;
-  for (const char letter : letters.substr(0, 3)) {
-    const std::size_t index = kLetters.find(letter);
-    if (index == std::string_view::npos) return {};
-    sum[index % 3] += index < 3 ? weight : -weight;
-    weight /= 2;
-  }
-  return {sum[0], sum[1], sum[2]};
-}
-
-/// Returns nothing unless the letters point clearly along two different axes of the detector.
-std::optional<Mounting> mounting_from(std::string_view orientation, const Axes& axes) {
-  constexpr double kLeastCosine = 0.3;
-  const std::vector<std::string_view> values = split(orientation, "\\,");
-  if (values.size() != 2) return std::nullopt;
-  const Direction row = direction_of(values[0]);
-  const Direction column = direction_of(values[1]);
-  const std::array upright{dot(row, axes.right), dot(column, axes.down)};
-  const std::array turned{dot(row, axes.down), dot(column, axes.right)};
-  const bool is_turned = std::abs(turned[0] * turned[1]) > std::abs(upright[0] * upright[1]);
-  const auto [of_row, of_column] = is_turned ? turned : upright;
-  if (std::min(std::abs(of_row), std::abs(of_column)) < kLeastCosine) return std::nullopt;
-  const double row_sign = std::copysign(1.0, of_row);
-  const double column_sign = std::copysign(1.0, of_column);
-  return is_turned ? Mounting{{0, row_sign}, {column_sign, 0}} : Mounting{{row_sign, 0}, {0, column_sign}};
-}
 
 /// The isocentre is one point of the patient only while the table stands still.
 class TableWatch {
@@ -191,15 +134,16 @@ class Positioner {
     return values;
   }
 
-  Mounting mounting(int frame, Notes& notes) const {
-    if (orientation_ == "upright") return {};
+  int orientation(int frame, Notes& notes) const {
+    if (orientation_ == "upright") return 0;
     const DataSet own = file_.own_attributes(frame);
     const bool is_own = orientation_.empty() && own.find(DCM_PatientOrientation) != nullptr;
     const std::string letters =
         orientation_.empty() ? (is_own ? own : attributes_).text(DCM_PatientOrientation) : orientation_;
     // Letters that a whole run shares describe its first frame.
-    const std::optional<Mounting> stated = mounting_from(letters, axes_at(angles(is_own ? frame : 0)));
-    if (!stated) {
+    const Angles at = angles(is_own ? frame : 0);
+    const int stated = orientation_from_patient(letters, at.primary_deg, at.secondary_deg);
+    if (stated < 0) {
       fail_in(file_.path(),
               "its Patient Orientation {}, so left and right are unknown; give --orientation upright if the "
               "views are seen from the detector with the head up, or letters such as R,F",
@@ -207,14 +151,13 @@ class Positioner {
                               : fmt::format("{:?} does not fit the C-arm's angles", letters.substr(0, 16)));
     }
     // Nothing else can bear this out, and some systems write the same letters at every angle.
-    if (stated->is_mirrored())
+    if (is_mirrored(stated))
       notes.say(
           "by their Patient Orientation, views are taken as mirrored, that is, as seen from the source");
-    return *stated;
+    return stated;
   }
 
   ViewGeometry view(int frame, Notes& notes) const {
-    const Axes axes = axes_at(angles(frame));
     const double to_detector_mm = lengths_mm(DCM_DistanceSourceToDetector, frame)[0];
     const double to_isocentre_mm = file_.attributes(frame).number(DCM_DistanceSourceToIsocenter)
                                        ? lengths_mm(DCM_DistanceSourceToIsocenter, frame)[0]
@@ -222,10 +165,13 @@ class Positioner {
     if (to_isocentre_mm > to_detector_mm)
       refuse("has a Distance Source to Detector that ends before the isocentre");
     const std::vector<double> spacing_mm = lengths_mm(DCM_ImagerPixelSpacing, frame);  // rows first
-    const auto [along_row, along_column] = mounting(frame, notes);
-    return {axes.to_detector * -to_isocentre_mm, axes.to_detector * (to_detector_mm - to_isocentre_mm),
-            (axes.right * along_row[0] + axes.down * along_row[1]) * spacing_mm.back(),
-            (axes.right * along_column[0] + axes.down * along_column[1]) * spacing_mm.front()};
+    return CarmGeometry{primary_deg_[frame],
+                        secondary_deg_[frame],
+                        to_detector_mm,
+                        to_isocentre_mm,
+                        {spacing_mm.back(), spacing_mm.front()},
+                        orientation(frame, notes)}
+        .view();
   }
 
   File file_;

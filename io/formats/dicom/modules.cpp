@@ -10,6 +10,7 @@
 #include "io/formats/dicom/image_attributes.hpp"
 #include "io/formats/dicom/mr/quantity_attributes.hpp"
 #include "io/formats/dicom/study_attributes.hpp"
+#include "io/formats/dicom/xa/carm_positions.hpp"
 #include "io/series_description.hpp"
 #include "io/system/little_endian.hpp"
 #include "io/text/text.hpp"
@@ -141,6 +142,7 @@ void put_angiography(DcmItem& image, const Movie& movie) {
   type =
       "DERIVED\\PRIMARY\\" + (type.find(plane) == std::string::npos ? plane : type.substr(type.find(plane)));
   keep_run(image, movie);
+  put_carm_positions(image, movie.positions);
   if (meaning.is_subtracted) {
     if (type.find("SUBTRACTION") == std::string::npos) type += "\\SUBTRACTION";
     put(image, {coded(DCM_DerivationCodeSequence, kSubtractionCode, "DCM", "Pixel by pixel subtraction")});

@@ -29,6 +29,7 @@ struct Movie {
   double start_ms = 0;  ///< when the scan's first frame began, since 1970 in its local time
   bool has_triggers = false;
   std::optional<float> slice_spacing_mm = {};  ///< is set if the slices form volumes
+  std::vector<CarmPosition> positions = {};    ///< of each X-ray frame
 
   bool is_mr() const { return !is_xray(shape.kind) || (scan.detector && scan.detector->is_mr); }
 };

@@ -3,6 +3,7 @@
 #include "io/formats/dicom/format.hpp"
 #include "io/formats/dicom/frame_decoder.hpp"
 #include "io/formats/dicom/run.hpp"
+#include "io/formats/dicom/xa/carm_positions.hpp"
 #include "io/time/calendar.hpp"
 
 namespace tactus::io {
@@ -20,6 +21,8 @@ class Reader : public DetectorReader {
         held_(read_held_frames(decoder_.file().attributes())) {
     header_.detector.once_lossy = header_.detector.once_lossy || decoder_.is_lossy();
     header_.masks = run_.masks;
+    if (header_.finished_modality.empty())
+      positions_ = read_carm_positions(decoder_.file(), decoder_.layout().frames);
     if (run_.changes_spacing) header_.detector.pixel_spacing_mm = {};
     if (decoder_.file().attributes().text(DCM_Modality) == "CT")
       notes.say("CT images are taken as X-ray projections");
@@ -36,6 +39,7 @@ class Reader : public DetectorReader {
     storage = header_.first;
     storage.place = fmt::format("frame {}", index);
     frame.label.is_held = held_.contains(index + 1);
+    if (index < std::ssize(positions_)) frame.label.carm = positions_[index];
     const DataSet attributes = decoder_.file().attributes(index);
     const float temperature_c = attributes.number(DCM_DetectorTemperature).value_or(NAN);
     if (std::isfinite(temperature_c)) frame.temperature_c = temperature_c;
@@ -65,6 +69,7 @@ class Reader : public DetectorReader {
   RunSummary run_;
   std::vector<double> steps_ms_;  // the time to each frame from the one before
   std::set<double> held_;
+  std::vector<CarmPosition> positions_;
   double time_ms_ = 0;
 };
 

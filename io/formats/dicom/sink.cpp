@@ -33,6 +33,9 @@ class Sink : public ImageSink {
     if ((frames() + 1) * stored_bytes() >= DCM_UndefinedLength) {
       fail_in(spool_.path(), "would exceed the 4 GiB that DICOM allows; write an .h5 or .tif file");
     }
+    if (!movie_.is_mr()) movie_.positions.push_back(image.label.carm);
+    if (!movie_.is_mr() && image.label.carm.is_second_plane != movie_.positions.front().is_second_plane)
+      fail_in(spool_.path(), "can hold only one plane of a biplane scan; write an .h5 file");
     const FrameLabel label = placed(image.label);
     spool_.append(std::as_bytes(std::span(&label, 1)));
     index_.add(label);

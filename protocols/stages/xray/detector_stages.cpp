@@ -4,6 +4,7 @@
 
 #include "kernels/image/histogram.hpp"
 #include "kernels/map.hpp"
+#include "kernels/set_value.hpp"
 #include "kernels/xray/void_kernels.hpp"
 #include "protocols/stages/stage_kinds.hpp"
 #include "protocols/stages/xray/calibration_source.hpp"
@@ -16,6 +17,9 @@ namespace {
 constexpr int kSurveySide = 64;
 
 Calibration calibration_of(const StageContext& context) {
+  if (io::label_of(context.first_frame).carm.is_second_plane &&
+      (context.settings.file("calibration") || context.settings.file("defect_map")))
+    throw UsageError("a calibration or defect_map suits one detector; send darks and flats for each plane");
   Calibration calibration = starting_calibration(context.scan, context.settings.file("calibration"),
                                                  context.settings.file("defect_map"));
   if (const auto slope = context.settings.number("offset_per_kelvin");
@@ -61,6 +65,16 @@ class DetectorStage final : public XrayStage {
     return std::exchange(rules_.is_mask, is_mask) != is_mask || recalibrates;
   }
 
+  void begin_image(const io::FrameLabel& label) override {
+    const io::CarmPosition& carm = label.carm;
+    states_views_ |= std::isfinite(carm.primary_deg) || std::isfinite(carm.secondary_deg) ||
+                     std::isfinite(carm.source_to_detector_mm);
+    if (!states_views_) return;
+    const CarmView view{carm.primary_deg, carm.secondary_deg, carm.source_to_detector_mm,
+                        carm.source_to_isocentre_mm};
+    map(stream_, 1, SetValue<CarmView>{view, &frame_.data()->view});
+  }
+
   void retune(const Settings& settings) override {
     rules_.blank_below = *settings.number("blank_below");
     rules_.blank_floor = *settings.number("blank_floor");
@@ -78,6 +92,7 @@ class DetectorStage final : public XrayStage {
     findings["drift_counts"] = frame.drift;
     findings["void_frames"] = frame.void_frames;
     findings["held_frames"] = frame.held_frames;
+    if (states_views_) findings["view_changes"] = frame.view_changes;
   }
 
   static std::vector<std::string> notes_on(const Findings& findings) {
@@ -150,6 +165,7 @@ class DetectorStage final : public XrayStage {
   VoidRules rules_{};
   float full_scale_ = INFINITY;
   bool is_loaded_ = false;
+  bool states_views_ = false;
   Buffer<FrameState> frame_;
 };
 

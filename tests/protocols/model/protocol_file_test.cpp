@@ -31,10 +31,10 @@ std::vector<std::string> kinds(const Protocol& protocol) {
 }
 
 TEST(BuiltInProtocols, AreChainsOfTheirStages) {
-  EXPECT_THAT(
-      built_in_protocols(),
-      ElementsAre("nlinv", "nlinv-sharp", "gridding", "cartesian", "xray-correct", "xray-denoise", "fluoro",
-                  "dsa", "roadmap", "tomo", "heart-wall", "heart-wall-images", "flow", "thermometry"));
+  EXPECT_THAT(built_in_protocols(),
+              ElementsAre("nlinv", "nlinv-sharp", "gridding", "cartesian", "xray-correct", "xray-denoise",
+                          "fluoro", "dsa", "roadmap", "tomo", "heart-wall", "heart-wall-images", "flow",
+                          "thermometry", "overlay"));
   EXPECT_THAT(kinds(load_protocol("nlinv")),
               ElementsAre("coil-compression", "gradient-response", "gradient-delay", "off-resonance", "nlinv",
                           "echo-field", "temporal-median", "component"));

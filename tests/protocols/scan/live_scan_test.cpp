@@ -7,11 +7,14 @@
 #include <cmath>
 #include <thread>
 
+#include "io/volume/volume_file.hpp"
 #include "movie.hpp"
 #include "recon/registration/simulated_registration.hpp"
 #include "support/error_message.hpp"
 #include "support/on_each_device.hpp"
+#include "support/scratch_folder.hpp"
 #include "tools/jobs/register/register.hpp"
+#include "tools/simulate/moving_head.hpp"
 #include "tools/simulate/simulated_carm.hpp"
 
 namespace tactus::protocols {
@@ -121,6 +124,7 @@ TACTUS_ON_EACH_DEVICE(LiveScanTest);
 TEST_P(LiveScanTest, EveryProtocolGivesTheImagesOfAReplay) {
   sched::Scheduler scheduler({stream().device()});
   for (const std::string& name : built_in_protocols()) {
+    if (name == "overlay") continue;  // Its images depend on timing, unless it waits.
     SCOPED_TRACE(name);
     const Protocol protocol = tools::configured_protocol(name, unhurried);
     const Input input = input_for(protocol);
@@ -129,6 +133,18 @@ TEST_P(LiveScanTest, EveryProtocolGivesTheImagesOfAReplay) {
     EXPECT_TRUE(images == replay(stream(), protocol, input));
     for (const FrameEnd& end : ends) EXPECT_EQ(end.outcome, sched::Outcome::kOnTime);
   }
+}
+
+TEST_P(LiveScanTest, AnOverlayThatWaitsGivesTheImagesOfAReplay) {
+  const ScratchFolder folder;
+  io::write_metaimage(folder / "ct.mha", tools::MovingHead::ct_hu(48));
+  const Protocol protocol = tools::configured_protocol("overlay", {{"volume", folder / "ct.mha"}});
+  const tools::MovingHead head({.side = 64});
+  const Input input{head.description(), {head.frame(0), head.frame(1), head.frame(2)}};
+  sched::Scheduler scheduler({stream().device()});
+  play(scheduler, protocol, input);
+  EXPECT_TRUE(images == replay(stream(), protocol, input));
+  EXPECT_TRUE(images != replay(stream(), load_protocol("fluoro"), input));
 }
 
 TEST_P(LiveScanTest, ASettingThatChangesBeforeTheFirstFrameActsAsIfTheScanHadStartedWithIt) {

@@ -69,11 +69,11 @@ def test_the_alerts_are_valid_name_real_metrics_and_fire(serve, tmp_path):
 
 
 @pytest.mark.skipif("TACTUS_SANITIZED" in os.environ, reason="the demo runs the usual build")
-def test_the_demo_runs_four_scans_and_jobs_and_leaves_nothing_running(tmp_path):
+def test_the_demo_runs_five_scans_and_jobs_and_leaves_nothing_running(tmp_path):
     environment = {**os.environ, "TACTUS": os.path.abspath(PROGRAM), "TACTUS_DEMO_FOLDER": str(tmp_path)}
     done = subprocess.run([ROOT / "scripts/demo", "2"], env=environment, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
-    assert sorted(re.findall(r"(\w+), finished", done.stdout)) == ["flow", "fluoro", "nlinv", "thermometry"]
+    assert sorted(re.findall(r"(\w+), finished", done.stdout)) == ["flow", "fluoro", "nlinv", "overlay", "thermometry"]
     assert "dashboard is at http" in done.stdout
     events = [json.loads(line)["event"] for line in (tmp_path / "service.log").read_text().splitlines()]
     assert "job_accepted" in events and events[-1] == "stopped"

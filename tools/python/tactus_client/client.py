@@ -12,6 +12,7 @@ import zmq
 from numpy.typing import ArrayLike, NDArray
 
 from tactus import mrd
+from tactus.carm import CArm
 from tactus.mrd import Image, Plane
 
 from .connection import Connection, ServiceError
@@ -87,7 +88,7 @@ class Client(Connection):
             self._send(mrd.noise_messages(readout[None]))
 
     def send_frame(self, pixels: ArrayLike, key: Literal["dark", "flat"] | None = None, *,
-                   pixel_spacing_mm: float = 0.0, time_stamp: int = 0, number: int = 0,
+                   pixel_spacing_mm: float = 0.0, time_stamp: int = 0, number: int = 0, carm: CArm | None = None,
                    attributes: Mapping[str, object] | None = None) -> None:
         """Sends one X-ray frame, as pixels[y, x]. All but unsigned pixels of up to 16 bits go as floats.
 
@@ -96,8 +97,9 @@ class Client(Connection):
         frame = _array("pixels", pixels, None, "y", "x")
         if np.iscomplexobj(frame):
             raise ValueError("an X-ray frame cannot be complex; send MRI data with send_kspace()")
-        self._send(mrd.image_message(frame, {**(attributes or {}), **({"ImageKey": key} if key else {})},
-                                     pixel_spacing_mm=pixel_spacing_mm, time_stamp=time_stamp, number=number))
+        stated = {**(carm.attributes() if carm else {}), **(attributes or {}), **({"ImageKey": key} if key else {})}
+        self._send(mrd.image_message(frame, stated, pixel_spacing_mm=pixel_spacing_mm, time_stamp=time_stamp,
+                                     number=number))
 
     def send_waveform(self, samples: ArrayLike, sample_time_us: float, time_stamp: int, *,
                       waveform_id: int = 0) -> None:

@@ -144,7 +144,7 @@ bool convert_scan(const fs::path& source, const fs::path& folder, const std::sto
   io::complete_uids(scan.study);
 
   io::ReceivedImage received;
-  std::map<std::string, OpenFile> open_files;  // by output
+  std::map<std::pair<std::string, bool>, OpenFile> open_files;  // by output and plane
   int files = 0;
   std::optional<io::mrd::Message> message;
   while ((message = reader.next()) && message->id() == MessageId::kImage) {
@@ -153,7 +153,7 @@ bool convert_scan(const fs::path& source, const fs::path& folder, const std::sto
     const io::mrd::ReplyAttributes reply = io::mrd::parse_reply_attributes(message->image_attributes());
     if (!image.label.time_ms && period_ms && reply.frame_number)
       image.label.time_ms = static_cast<double>(*reply.frame_number) * *period_ms;
-    OpenFile& file = open_files[reply.output];
+    OpenFile& file = open_files[{reply.output, image.label.carm.is_second_plane}];
     const bool begins_slab = image.label.series.slice % io::slices_in_slab(scan) == 0;
     if (!file.sink || file_wide_facts(image) != file.facts ||
         (file.pixels >= kMostFilePixels && begins_slab)) {

@@ -77,6 +77,11 @@ Previews::Preview::Preview(ScanId id, const ImageChoice& chosen, LatestImage lat
        {"Tactus-Aspect", fmt::format("{}", is_resized ? 1.0F * matrix.width / matrix.height : image.aspect)},
        {"Tactus-Range", fmt::format("{} {}", range.black, range.white)},
        {"Tactus-Window", fmt::format("{} {}", window.black, window.white)}}};
+  if (const auto& pose = latest.pose) {
+    const Json facts{{"trust", pose->trust_name()},
+                     {"age_ms", std::isfinite(pose->age_ms) ? Json(std::round(pose->age_ms)) : Json()}};
+    reply.headers.emplace("Tactus-Pose", facts.dump());
+  }
   if (const Json walls = describe_walls(latest); !walls.is_null())
     reply.headers.emplace("Tactus-Walls", walls.dump());
   if (quantity != nullptr) {

@@ -60,6 +60,7 @@ void ScanOutputs::keep_image(const protocols::FrameSlot& slot, int result, std::
                            .frame = frame,
                            .is_xray = io::is_xray(image.kind),
                            .is_held = image.label.is_held,
+                           .pose = image.label.pose,
                            .first_matrix = {image.width, image.height},
                            .rows = std::move(rows)};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/text/text.hpp"
+#include "io/volume/volume_file.hpp"
 #include "kernels/cpu/temporary_team.hpp"
 #include "protocols/scan/memory_account.hpp"
 #include "protocols/scan/placement.hpp"
@@ -15,6 +16,21 @@ namespace tactus::service {
 
 namespace fs = std::filesystem;
 using protocols::Protocol;
+
+namespace {
+
+/// An upload must not lead to another file, as the header of raw voxels or a DICOM slice does.
+fs::path find_uploaded_volume(const Config& config, const std::string& id) {
+  check_plain_name("array", id);
+  fs::path file = config.folder / "jobs" / "arrays" / id;
+  if (std::error_code missing; !fs::is_regular_file(file, missing))
+    io::fail<UsageError>("the service has no array {:?}; upload the volume again", id);
+  if (!io::is_self_contained_volume(file))
+    io::fail<UsageError>("the array {:?} has to be a .nii, .nii.gz or .mha file with its voxels", id);
+  return file;
+}
+
+}  // namespace
 
 ScanRequest::ScanRequest(const io::mrd::Configuration& configuration, const Config& config,
                          ProtocolCache& protocol_cache, sched::Scheduler& scheduler,
@@ -117,11 +133,20 @@ std::vector<std::pair<std::string, fs::path>> ScanRequest::files() const {
 }
 
 fs::path ScanRequest::find_file(const std::string& key, const std::string& name) const {
+  constexpr std::string_view kUploaded = "array:";
+  const std::string setting = protocols::setting_name(key);
   const bool is_sequence = protocols::names_sequence(key, name);
-  const std::string kind = is_sequence ? "sequence" : "calibration";
+  const bool is_volume = io::is_among(setting, "volume labels");
+  if (is_volume && name.starts_with(kUploaded))
+    return find_uploaded_volume(config_, name.substr(kUploaded.size()));
+  const std::string kind = is_sequence ? "sequence" : is_volume ? "volume" : "calibration";
   check_plain_name(kind, name);
-  const bool is_array = io::is_among(protocols::setting_name(key), "field_map gradient_response");
-  for (const char* extension : {"", is_sequence ? ".seq" : is_array ? ".npy" : ".h5"}) {
+  const char* usual = is_sequence                                            ? ".seq"
+                      : is_volume                                            ? ".mha"
+                      : io::is_among(setting, "field_map gradient_response") ? ".npy"
+                      : io::is_among(setting, "view_geometry start_pose")    ? ".json"
+                                                                             : ".h5";
+  for (const char* extension : {"", usual}) {
     fs::path file = config_.folder / (kind + "s") / (name + extension);
     if (std::error_code missing; fs::is_regular_file(file, missing)) return file;
   }

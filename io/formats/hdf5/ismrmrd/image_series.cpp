@@ -117,6 +117,7 @@ Layout find_image_series(const std::filesystem::path& path, hid_t file, Notes& n
                                frame.label.geometry = mrd::geometry_of(header);
                                mrd::copy_times(attributes, frame.label);
                                frame.label.is_held = attributes.is_held;
+                               frame.label.carm = attributes.carm;
                                frame.exposure = attributes.exposure;
                                frame.temperature_c = attributes.temperature_c;
                                return true;

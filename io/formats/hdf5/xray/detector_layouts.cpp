@@ -58,23 +58,52 @@ std::optional<double> read_quantity(hid_t parent, const std::string& name, std::
   return std::nullopt;
 }
 
+/// A dataset with one number for each frame, or one for all.
+struct FrameNumbers {
+  FrameNumbers(hid_t file, const std::string& name, hsize_t frames, Notes& notes) {
+    if (resolves(file, name)) column = std::make_shared<Column>(file, name);
+    if (column && (column->size() == 0 || (column->size() != 1 && column->size() != frames))) {
+      notes.say(fmt::format("\"{}\" is ignored, as it does not have one value a frame", name));
+      column.reset();
+    }
+  }
+
+  double at(hsize_t index) const { return column ? column->at(std::min(index, column->size() - 1)) : NAN; }
+
+  std::shared_ptr<Column> column;
+};
+
+std::function<CarmPosition(hsize_t)> carm_positions(hid_t file, const char* group, hsize_t frames,
+                                                    Notes& notes) {
+  const auto open = [&](const char* name) {
+    return FrameNumbers(file, fmt::format("{}/{}", group, name), frames, notes);
+  };
+  std::vector<FrameNumbers> numbers;
+  numbers.reserve(kCarmNumbers.size());
+  for (const CarmNumber& number : kCarmNumbers) numbers.push_back(open(number.name));
+  return [numbers, orientations = open(kExchangeOrientation), planes = open(kExchangePlane)](hsize_t index) {
+    CarmPosition position;
+    for (std::size_t number = 0; number < numbers.size(); ++number)
+      kCarmNumbers[number].set(position, numbers[number].at(index));
+    if (const double stated = orientations.at(index); stated >= 0 && stated < kDetectorOrientations.size())
+      position.orientation = static_cast<std::int8_t>(stated);
+    position.is_second_plane = planes.at(index) == 1;
+    return position;
+  };
+}
+
 FrameRange exchange_range(const std::filesystem::path& path, hid_t file, const ExchangeStack& names,
                           Notes& notes) {
   const auto stack = std::make_shared<Stack>(path, file, names.frames);
-  std::shared_ptr<Column> temperatures;
-  if (resolves(file, names.temperatures)) temperatures = std::make_shared<Column>(file, names.temperatures);
-  if (temperatures && temperatures->size() != 1 && temperatures->size() != stack->frames()) {
-    notes.say(fmt::format("\"{}\" is ignored, as it does not have one value a frame", names.temperatures));
-    temperatures.reset();
-  }
-  const bool in_kelvin = temperatures && temperatures->units().starts_with('k');
+  const FrameNumbers temperatures(file, names.temperatures, stack->frames(), notes);
+  const bool in_kelvin = temperatures.column && temperatures.column->units().starts_with('k');
+  const auto carm_at = carm_positions(file, names.carm, stack->frames(), notes);
   return {stack, 0, stack->frames(), [=](hsize_t index, DetectorFrame& frame) {
             constexpr double kZeroCelsiusK = 273.15;
             frame.exposure = names.exposure;
-            const float celsius = temperatures ? temperatures->at(std::min(index, temperatures->size() - 1)) -
-                                                     in_kelvin * kZeroCelsiusK
-                                               : NAN;
+            const float celsius = temperatures.at(index) - in_kelvin * kZeroCelsiusK;
             if (std::isfinite(celsius)) frame.temperature_c = celsius;
+            frame.label.carm = carm_at(index);
             return true;
           }};
 }

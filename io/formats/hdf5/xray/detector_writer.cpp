@@ -11,7 +11,7 @@
 namespace tactus::io {
 namespace {
 
-/// The frames of one exposure, with their temperatures.
+/// The frames of one exposure, with their temperatures and the C-arm's positions.
 class StackWriter {
  public:
   StackWriter(const hdf5::OutputFile& file, const hdf5::ExchangeStack& names, Extent matrix, bool floats)
@@ -20,30 +20,43 @@ class StackWriter {
         frames_(file, names.frames, hdf5::make(H5Tcopy, floats ? H5T_NATIVE_FLOAT : H5T_NATIVE_UINT16),
                 {1, static_cast<hsize_t>(matrix.height), static_cast<hsize_t>(matrix.width)}) {}
 
-  void append(std::span<const std::byte> counts, std::optional<float> temperature_c) {
-    constexpr hsize_t kTemperaturesInChunk = 256;
+  void append(std::span<const std::byte> counts, const DetectorFrame& frame) {
     frames_.append_chunk(counts);
-    if (temperature_c && !temperatures_) {
-      temperatures_.emplace(file_, names_.temperatures, hdf5::make(H5Tcopy, H5T_NATIVE_FLOAT),
-                            std::vector{kTemperaturesInChunk});
-    }
-    while (temperatures_ && temperatures_->size() < frames_.size()) {
-      const float value = temperatures_->size() + 1 == frames_.size() ? temperature_c.value_or(NAN) : NAN;
-      temperatures_->append(&value, 1);
-    }
+    append_number(names_.temperatures, frame.temperature_c.value_or(NAN));
+    const CarmPosition& carm = frame.label.carm;
+    const auto append_carm = [&](const char* name, float value) {
+      append_number(fmt::format("{}/{}", names_.carm, name), value);
+    };
+    for (const CarmNumber& number : kCarmNumbers) append_carm(number.name, carm.*number.member);
+    append_carm(hdf5::kExchangeOrientation,
+                carm.orientation < 0 ? NAN : static_cast<float>(carm.orientation));
+    append_carm(hdf5::kExchangePlane, carm.is_second_plane ? 1 : NAN);
   }
 
   void close() {
     frames_.close();
-    if (temperatures_) temperatures_->close();
+    for (auto& [name, list] : numbers_) list.close();
   }
 
  private:
+  /// A list begins with the first value that is known, and has NaN where a frame has none.
+  void append_number(const std::string& name, float value) {
+    constexpr hsize_t kNumbersInChunk = 256;
+    if (!numbers_.contains(name)) {
+      if (std::isnan(value)) return;
+      numbers_.try_emplace(name, file_, name.c_str(), hdf5::make(H5Tcopy, H5T_NATIVE_FLOAT),
+                           std::vector{kNumbersInChunk});
+    }
+    for (hdf5::List& list = numbers_.at(name); list.size() < frames_.size();) {
+      const float next = list.size() + 1 == frames_.size() ? value : NAN;
+      list.append(&next, 1);
+    }
+  }
+
   const hdf5::OutputFile& file_;
   hdf5::ExchangeStack names_;
   hdf5::List frames_;
-  // The list begins with the first temperature, and has NaN where a frame has none.
-  std::optional<hdf5::List> temperatures_;
+  std::map<std::string, hdf5::List> numbers_;
 };
 
 class ExchangeWriter : public DetectorWriter {
@@ -84,7 +97,7 @@ class ExchangeWriter : public DetectorWriter {
       for (const hdf5::ExchangeStack& names : hdf5::kExchangeStacks) {
         if (names.exposure != frame.exposure) continue;
         StackWriter& stack = stacks_.try_emplace(frame.exposure, file_, names, matrix_, floats).first->second;
-        stack.append(bytes, frame.temperature_c);
+        stack.append(bytes, frame);
       }
     });
   }

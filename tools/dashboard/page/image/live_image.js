@@ -28,6 +28,7 @@ async function readPreview(answer) {
   return {
     frame: numbers("Frame")[0],
     isHeld: numbers("Held")[0] === 1,
+    pose: JSON.parse(answer.headers.get("Tactus-Pose") ?? "null"),
     aspect: numbers("Aspect")[0],
     width,
     height,
@@ -39,6 +40,13 @@ async function readPreview(answer) {
     anatomy,
     contours: JSON.parse(new TextDecoder().decode(body.slice((anatomy ? 3 : 2) * pixels))),
   };
+}
+
+/** @param {Pose} pose */
+function poseText({ trust, age_ms: ageMs }) {
+  if (ageMs === null) return "Searching for the CT's pose";
+  const age = ageMs < 1000 ? `${ageMs} ms` : `${(ageMs / 1000).toFixed(1)} s`;
+  return trust === "lost" ? `Pose lost · last trusted ${age} ago` : `Pose ${trust} · ${age} old`;
 }
 
 /** @param {Scan["series"][number]} series */
@@ -171,7 +179,12 @@ export class LiveImage {
   }
 
   #mark() {
-    writeOrHide(this.figure, ".mark", this.#whyNotLive());
+    const reason = this.#whyNotLive();
+    writeOrHide(this.figure, ".mark", reason);
+    // The pose of an image that is not live is older than it says.
+    const pose = reason ? null : this.#preview?.pose;
+    writeOrHide(this.figure, ".pose", pose ? poseText(pose) : null);
+    find(this.figure, ".pose").classList.toggle("trusted", pose?.trust === "trusted");
   }
 
   #whyNotLive() {
