@@ -27,6 +27,8 @@ struct FrameAttributes {
   std::array<float, 2> window = {};           ///< WindowLow and WindowHigh
   bool is_held = false;                       ///< Held
   RoadmapStatus roadmap = {};                 ///< Roadmap, which only an output has
+  CarmPosition carm = {};
+  std::optional<OverlayPose> pose = {};  ///< PoseTrust, PoseAge and PoseMatrix
 };
 
 /// The text may be empty. Throws an Error if it is damaged.

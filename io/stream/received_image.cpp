@@ -58,6 +58,8 @@ ImageView ReceivedImage::view(const mrd::Message& image, const ScanDescription& 
   mrd::copy_times(attributes, view.label);
   view.label.roadmap = attributes.roadmap;
   view.label.is_held = attributes.is_held;
+  view.label.carm = attributes.carm;
+  view.label.pose = attributes.pose;
   view.derivation = attributes.derivation;
   const auto [quantity, full_scale] = mrd::parse_quantity_attributes(image.image_attributes());
   if (quantity != nullptr && view.kind == ImageKind::kMagnitude) view.kind = quantity->kind;

@@ -44,6 +44,7 @@ SelftestCases display_cases();
 SelftestCases motion_cases();
 SelftestCases compression_cases();
 SelftestCases registration_cases();
+SelftestCases overlay_cases();
 SelftestCases tomo_cases(const Device& device);
 SelftestCases tomo_correction_cases();
 SelftestCases wall_cases();
@@ -56,7 +57,7 @@ inline SelftestCases selftest_cases(const Device& device) {
        {stream_cases(), noise_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
         signal_model_cases(), image_cases(), coil_map_cases(), spiral_cases(), detector_cases(),
         filter_cases(), display_cases(), registration_cases(), tomo_cases(device), wall_cases(),
-        thermometry_cases(), segment_cases(), motion_cases(), compression_cases()})
+        thermometry_cases(), segment_cases(), motion_cases(), compression_cases(), overlay_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }
