@@ -14,8 +14,15 @@ inline constexpr int kReduceThreads = 256;
 /// Left alone, the compiler keeps to 32 registers, and waits for a kernel's loads a few at a time.
 inline constexpr int kResidentThreads = 768;
 
+/// A kernel that holds much in registers, and has few items, says so with a member kNeedsAllRegisters.
 template <class Kernel>
-__global__ void __launch_bounds__(kMapThreads, kResidentThreads / kMapThreads)
+inline constexpr int kResidentBlocks = requires {
+  Kernel::kNeedsAllRegisters;
+}
+? 1 : kResidentThreads / kMapThreads;
+
+template <class Kernel>
+__global__ void __launch_bounds__(kMapThreads, kResidentBlocks<Kernel>)
     map_kernel(Extent extent, const __grid_constant__ Kernel kernel) {
   await_predecessor();
   const int index = blockIdx.x * blockDim.x + threadIdx.x;

@@ -6,6 +6,7 @@
 // where the image has contrast, and smooth where it has only noise.
 #pragma once
 
+#include "kernels/math/fast_math.hpp"
 #include "kernels/xray/motion/motion_grid.hpp"
 #include "kernels/xray/motion/pyramid_kernels.hpp"
 
@@ -43,9 +44,8 @@ struct PatchTree {
 
   TACTUS_PORTABLE int node_px(int level) const { return kPatchSide * images[0].binning << level; }
   /// Returns its place in the image.
-  TACTUS_PORTABLE Displacement centre_of(int level, int node) const {
-    const int row = node / nodes[level].width;
-    return {(node % nodes[level].width + 0.5F) * node_px(level) - 0.5F, (row + 0.5F) * node_px(level) - 0.5F};
+  TACTUS_PORTABLE Displacement centre_of(int level, int x, int y) const {
+    return {(x + 0.5F) * node_px(level) - 0.5F, (y + 0.5F) * node_px(level) - 0.5F};
   }
 };
 
@@ -66,6 +66,8 @@ struct WholeMotion {
 /// hardly depends on the displacement. If they have gaps, their pixels may be NaN, and are then left out.
 template <bool HasGaps>
 struct MeasurePatches {
+  static constexpr bool kNeedsAllRegisters = true;
+
   PatchTree tree;
   int finest_level;
   MotionGrid field;  ///< has no vectors if nothing is known yet
@@ -198,8 +200,11 @@ struct MeasurePatches {
     const float outside = larger(larger(-smaller(was_left, was_top), 0.0F),
                                  larger(larger(was_left, 1.0F * left) + kPatchSide - images.matrix.width,
                                         larger(was_top, 1.0F * top) + kPatchSide - images.matrix.height));
+    // A very strong edge is usually the collimator's, which stands still while the patient moves.
+    const float contrast = sums.xx + sums.yy;
+    const float of_edge = HasGaps ? 0 : 10 * squared(squared(contrast));
     const float weight = clamped(1.5F - outside, 0.0F, 1.0F) /
-                         (variance + 0.2F * misfit + 0.003F * (sums.xx + sums.yy) + 1e-9F);
+                         (variance + 0.2F * misfit + 0.003F * contrast + of_edge + 1e-9F);
     sums.subtract({-known.x / binning, -known.y / binning});
     const float per_px = weight / binning;
     const float per_squared_px = per_px / binning;
@@ -219,91 +224,131 @@ struct SolveMotion {
   Displacement* field;
   const WholeMotion* whole;  ///< may be null; otherwise the tree and its reach are for what that leaves
 
-  /// Both leave out level 0.
+  /// Both leave out level 0, and have a square for each other level.
   struct Scratch {
     NormalEquations equations[kMostNodes];
     Displacement moved[kMostNodes];
   };
 
+  /// The steps are short and wait for each other, so their indices take shifts in place of divisions.
+  struct Level {
+    int index;
+    Extent nodes;
+
+    TACTUS_PORTABLE int pitch_bits() const { return kMostTreeLevels - 1 - index; }
+    TACTUS_PORTABLE int place(int x, int y) const {
+      return ((1 << 2 * pitch_bits()) - 1) / 3 + (y << pitch_bits()) + x;
+    }
+    TACTUS_PORTABLE bool has(int x, int y) const {
+      return (x >= 0) & (x < nodes.width) & (y >= 0) & (y < nodes.height);
+    }
+    TACTUS_PORTABLE int nearest(int x, int y) const {
+      return place(clamped(x, 0, nodes.width - 1), clamped(y, 0, nodes.height - 1));
+    }
+
+    template <class Team, class Work>
+    TACTUS_PORTABLE void each(const Team& team, const Work& work) const {
+      team.each(nodes.height << pitch_bits(), [&](int i) {
+        if (const int x = i & ((1 << pitch_bits()) - 1); x < nodes.width) work(x, i >> pitch_bits());
+      });
+    }
+
+    /// Interpolates at a node that lies so many levels below.
+    TACTUS_PORTABLE Displacement moved_at(const Scratch& scratch, int x, int y, int levels_below) const {
+      const float scale = quotient(1, static_cast<float>(1 << levels_below));
+      const Between across = Between::at((x + 0.5F) * scale - 0.5F);
+      const Between down = Between::at((y + 0.5F) * scale - 0.5F);
+      Displacement sum{};
+      TACTUS_UNROLL
+      for (int corner = 0; corner < 4; ++corner) {
+        const Displacement moved =
+            scratch.moved[nearest(across.before + corner % 2, down.before + corner / 2)];
+        const float weight =
+            (corner % 2 == 0 ? 1 - across.rest : across.rest) * (corner < 2 ? 1 - down.rest : down.rest);
+        sum = {sum.x + weight * moved.x, sum.y + weight * moved.y};
+      }
+      return sum;
+    }
+  };
+
+  TACTUS_PORTABLE Level level_at(int index) const { return {index, tree.nodes[index]}; }
+
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int /*index*/) const {
-    for (int level = 1; level < tree.levels; ++level)
-      team.each(tree.nodes[level].area(), [&](int node) { gather(scratch, level, node); });
-    for (int level = tree.levels - 1; level > 0; --level) {
-      team.each(tree.nodes[level].area(), [&](int node) { inherit(scratch, level, node); });
-      if (level >= finest_level)
-        team.each(tree.nodes[level].area(), [&](int node) { correct(scratch, level, node); });
+    const int lowest = larger(finest_level, 1);
+    const WholeMotion base = whole == nullptr ? WholeMotion{} : *whole;
+    for (int index = lowest; index < tree.levels; ++index) {
+      const Level level = level_at(index);
+      level.each(team, [&](int x, int y) { gather(scratch, base, level, x, y); });
     }
-    team.each(tree.nodes[1].area(), [&](int node) {
-      const Displacement moved = scratch.moved[node];
-      const Displacement base = whole_at(1, node);
-      field[node] = {base.x + clamped(moved.x, -reach_px, reach_px),
-                     base.y + clamped(moved.y, -reach_px, reach_px)};
+    for (int index = tree.levels - 1; index >= lowest; --index) {
+      const Level level = level_at(index);
+      if (index + 1 < tree.levels) level.each(team, [&](int x, int y) { inherit(scratch, level, x, y); });
+      level.each(team, [&](int x, int y) { correct(scratch, level, x, y); });
+    }
+    level_at(1).each(team, [&](int x, int y) {
+      const Displacement moved = level_at(lowest).moved_at(scratch, x, y, lowest - 1);
+      const Displacement of_whole = base.at(tree.centre_of(1, x, y));
+      field[y * tree.nodes[1].width + x] = {of_whole.x + clamped(moved.x, -reach_px, reach_px),
+                                            of_whole.y + clamped(moved.y, -reach_px, reach_px)};
     });
   }
 
-  TACTUS_PORTABLE int first_of(int level) const { return tree.first_node[level] - tree.first_node[1]; }
-
-  TACTUS_PORTABLE Displacement whole_at(int level, int node) const {
-    return whole == nullptr ? Displacement{} : whole->at(tree.centre_of(level, node));
-  }
-
-  TACTUS_PORTABLE NormalEquations patch(int level, int node) const {
-    NormalEquations equations = patches[tree.first_node[level] + node];
-    if (whole != nullptr) equations.subtract(whole_at(level, node));
+  TACTUS_PORTABLE NormalEquations patch(const WholeMotion& base, int level, int x, int y) const {
+    NormalEquations equations = patches[tree.first_node[level] + y * tree.nodes[level].width + x];
+    equations.subtract(base.at(tree.centre_of(level, x, y)));
     return equations;
   }
 
-  TACTUS_PORTABLE void gather(Scratch& scratch, int level, int node) const {
+  TACTUS_PORTABLE void gather(Scratch& scratch, const WholeMotion& base, const Level& level, int x,
+                              int y) const {
     NormalEquations sum{};
-    if (level >= finest_level && level < tree.image_levels) sum = patch(level, node);
-    const Extent below = tree.nodes[level - 1];
-    TACTUS_UNROLL
-    for (int child = 0; child < 4; ++child) {
-      const int x = node % tree.nodes[level].width * 2 + child % 2;
-      const int y = node / tree.nodes[level].width * 2 + child / 2;
-      const int index = y * below.width + x;
-      if (level > finest_level && x < below.width && y < below.height)
-        sum.add(level == 1 ? patch(0, index) : scratch.equations[first_of(level - 1) + index]);
-    }
-    scratch.equations[first_of(level) + node] = sum;
+    if (level.index < tree.image_levels) sum = patch(base, level.index, x, y);
+    const Level below = level_at(level.index - 1);
+    const auto add_children = [&](const auto& child_at) TACTUS_INLINE_LAMBDA {
+      TACTUS_UNROLL
+      for (int child = 0; child < 4; ++child) {
+        const int i = 2 * x + child % 2;
+        const int j = 2 * y + child / 2;
+        sum.add(child_at(smaller(i, below.nodes.width - 1), smaller(j, below.nodes.height - 1)),
+                below.has(i, j) ? 1 : 0);
+      }
+    };
+    if (level.index == 1 && finest_level == 0)
+      add_children([&](int i, int j) TACTUS_INLINE_LAMBDA { return patch(base, 0, i, j); });
+    else if (level.index > finest_level)
+      add_children([&](int i, int j) TACTUS_INLINE_LAMBDA { return scratch.equations[below.place(i, j)]; });
+    scratch.equations[level.place(x, y)] = sum;
+    scratch.moved[level.place(x, y)] = {};
   }
 
-  TACTUS_PORTABLE void inherit(Scratch& scratch, int level, int node) const {
-    Displacement moved{};
-    if (level + 1 < tree.levels) {
-      const MotionGrid parents{scratch.moved + first_of(level + 1), tree.nodes[level + 1], 0.5F};
-      const int row = node / tree.nodes[level].width;
-      moved = parents.at(static_cast<float>(node % tree.nodes[level].width), static_cast<float>(row));
-    }
-    scratch.moved[first_of(level) + node] = moved;
-    scratch.equations[first_of(level) + node].subtract(moved);
+  TACTUS_PORTABLE void inherit(Scratch& scratch, const Level& level, int x, int y) const {
+    const Displacement moved = level_at(level.index + 1).moved_at(scratch, x, y, 1);
+    scratch.moved[level.place(x, y)] = moved;
+    scratch.equations[level.place(x, y)].subtract(moved);
   }
 
-  TACTUS_PORTABLE void correct(Scratch& scratch, int level, int node) const {
-    const Extent nodes = tree.nodes[level];
+  TACTUS_PORTABLE void correct(Scratch& scratch, const Level& level, int x, int y) const {
     NormalEquations sum{};
     TACTUS_UNROLL
     for (int tap = 0; tap < 9; ++tap) {
-      const int x = node % nodes.width + tap % 3 - 1;
-      const int y = node / nodes.width + tap / 3 - 1;
-      if (x >= 0 && x < nodes.width && y >= 0 && y < nodes.height) {
-        sum.add(scratch.equations[first_of(level) + y * nodes.width + x],
-                (tap % 3 == 1 ? 1 : 0.5F) * (tap / 3 == 1 ? 1 : 0.5F));
-      }
+      const int i = x + tap % 3 - 1;
+      const int j = y + tap / 3 - 1;
+      const float weight = (tap % 3 == 1 ? 1 : 0.5F) * (tap / 3 == 1 ? 1 : 0.5F);
+      sum.add(scratch.equations[level.nearest(i, j)], level.has(i, j) ? weight : 0);
     }
     // Before any evidence, a node is expected to differ from its parents by this share of its side.
-    const float strain = level + 1 == tree.levels ? 0.1F : 0.03F;
-    const float prior =
-        1 / squared(strain * static_cast<float>(tree.node_px(level))) + 1e-4F * (sum.xx + sum.yy);
+    const float strain = level.index + 1 == tree.levels ? 0.1F : 0.03F;
+    const float prior = quotient(1, squared(strain * static_cast<float>(tree.node_px(level.index)))) +
+                        1e-4F * (sum.xx + sum.yy);
     const float xx = sum.xx + prior;
     const float yy = sum.yy + prior;
-    const float inverse = 1 / (xx * yy - squared(sum.xy));
+    const float inverse = quotient(1, xx * yy - squared(sum.xy));
     const Displacement step{(yy * sum.x - sum.xy * sum.y) * inverse, (xx * sum.y - sum.xy * sum.x) * inverse};
     // Noise alone would lower the misfit by about 2, so a still image gets no motion at all.
     const float gain = step.x * sum.x + step.y * sum.y;
-    const float share = larger(1 - squared(2 / larger(gain, 1e-9F)), 0.0F);
-    Displacement& moved = scratch.moved[first_of(level) + node];
+    const float share = larger(1 - squared(quotient(2, larger(gain, 1e-9F))), 0.0F);
+    Displacement& moved = scratch.moved[level.place(x, y)];
     moved = {moved.x + share * step.x, moved.y + share * step.y};
   }
 };

@@ -131,7 +131,9 @@ struct FitWholeMotion {
     const int node = tree.first_node[finest_level] + index;
     int level = finest_level;
     while (node >= tree.first_node[level + 1]) ++level;
-    const Displacement centre = tree.centre_of(level, node - tree.first_node[level]);
+    const int place = node - tree.first_node[level];
+    const Displacement centre =
+        tree.centre_of(level, place % tree.nodes[level].width, place / tree.nodes[level].width);
     const float u = (centre.x - matrix.width / 2.0F) / radius_px();
     const float v = (centre.y - matrix.height / 2.0F) / radius_px();
     const Displacement modes[kUnknowns] = {{1, 0}, {0, 1}, {u, v}, {-v, u}};

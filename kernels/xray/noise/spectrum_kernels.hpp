@@ -56,6 +56,8 @@ struct SpectrumBins {
 /// Finds the bins of the cosines of a few hundred blocks of 8 × 8 pixels. In the change since the last frame,
 /// the anatomy has cancelled. Without one, the frame itself has to do.
 struct BinCosines : SpectrumBins {
+  static constexpr bool kNeedsAllRegisters = true;
+
   Plane image;
   Plane change;           ///< is in standard deviations, and 0 where it is unknown
   const int* has_change;  ///< may be null

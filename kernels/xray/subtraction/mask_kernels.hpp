@@ -34,7 +34,9 @@ struct AdvanceMask {
     if (next.takes_frame) {
       next.frames = larger(is_named ? next.named_frames : number, 1);
       next.level += (frame->level - next.level) / next.frames;
+      next.view = frame->view;
     }
+    next.has_turned = !frame->view.is_like(next.view);
     *state = next;
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/sums.hpp"
+#include "kernels/xray/frame_state.hpp"
 #include "kernels/xray/motion/motion_grid.hpp"
 #include "kernels/xray/subtraction/roadmap_status.hpp"
 
@@ -15,6 +16,7 @@ struct MaskState {
   int request;       ///< is the setting whose change asks for a new mask
   int named_frames;  ///< in the mask, of those that the input names
   int is_naming;     ///< whether a mask of the input's has begun since the last image
+  CarmView view;     ///< is that of its last frame
   int has_turned;    ///< whether the C-arm stands otherwise than for the mask
   float level;       ///< FrameState::level, of the mask
 };
