@@ -50,22 +50,33 @@ double histogram_ms(Stream& stream, int side, float range_octaves, double budget
 }
 
 /// This takes a scan of its own, since reading the clock between steps costs a little time.
-std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop) {
-  FluoroRun run(stream, loop, true, protocols::Timing::kEachStep);
+std::vector<StepTime> time_steps(Stream& stream, const FluoroLoop& loop, const std::string& protocol) {
+  FluoroRun run(stream, loop, configured_protocol(protocol, {}), protocols::Timing::kEachStep);
   std::vector<StepTime> steps;
   for (int index = 0; index < 4 * kCycle; ++index) add_step_times(run.from_slot(index), steps);
   return steps;
 }
 
-BenchResult measure_frames(Stream& stream, int side, double budget_ms) {
+struct FluoroCase {
+  const char* name;
+  const char* protocol;
+  int side;
+};
+constexpr FluoroCase kFluoroCases[] = {
+    {"1024", "fluoro", 1024}, {"3072", "fluoro", 3072}, {"dsa", "dsa", 1024}, {"roadmap", "roadmap", 1024}};
+
+BenchResult measure_frames(Stream& stream, const FluoroCase& chosen, double budget_ms) {
+  const int side = chosen.side;
   const FluoroLoop loop(side);
-  BenchResult result{describe(stream.device()), std::to_string(side), "fluoro", {}, time_steps(stream, loop)};
-  FluoroRun fused(stream, loop, true);
-  FluoroRun unfused(stream, loop, false);
+  BenchResult result{
+      describe(stream.device()), chosen.name, chosen.protocol, {}, time_steps(stream, loop, chosen.protocol)};
+  FluoroRun fused(stream, loop, configured_protocol(chosen.protocol, {{"overrun", "drop"}}));
+  FluoroRun unfused(stream, loop, configured_protocol(chosen.protocol, {{"fuse", "false"}}));
   const Latency latency = time_each(budget_ms, kCycle, [&](int index) { fused.from_slot(index); });
   result.figures = {
       {"latency_median_ms", latency.median_ms},
       {"latency_p99_ms", latency.p99_ms},
+      {"cut_ms", median_frame_ms(budget_ms, [&](int index) { fused.from_slot(index, sched::Effort::kCut); })},
       {"unfused_ms", median_frame_ms(budget_ms, [&](int index) { unfused.from_slot(index); })},
       {"copies_ms", copies_ms(stream, side * side, budget_ms)},
       {"pageable_ms", median_frame_ms(budget_ms, [&](int index) { fused.from_ordinary_memory(index); })},
@@ -75,13 +86,13 @@ BenchResult measure_frames(Stream& stream, int side, double budget_ms) {
 }
 
 void bench_fluoro(Stream& stream, const BenchOptions& options, std::vector<BenchResult>& results) {
-  fmt::print("{:6}{:>10}{:>10}{:>10}{:>10}{:>10}   histogram of every pixel: flat, noise\n", "case",
-             "latency", "99%", "unfused", "copies", "pageable");
-  for (const int side : {1024, 3072}) {
-    if (!options.wants(std::to_string(side))) continue;
-    const BenchResult& result = results.emplace_back(measure_frames(stream, side, options.budget_ms));
-    fmt::print("{:6}", result.name);
-    for (const char* figure : {"latency_median_ms", "latency_p99_ms", "unfused_ms", "copies_ms",
+  fmt::print("{:8}{:>10}{:>10}{:>10}{:>10}{:>10}{:>10}   histogram of every pixel: flat, noise\n", "case",
+             "latency", "99%", "cut", "unfused", "copies", "pageable");
+  for (const FluoroCase& chosen : kFluoroCases) {
+    if (!options.wants(chosen.name)) continue;
+    const BenchResult& result = results.emplace_back(measure_frames(stream, chosen, options.budget_ms));
+    fmt::print("{:8}", result.name);
+    for (const char* figure : {"latency_median_ms", "latency_p99_ms", "cut_ms", "unfused_ms", "copies_ms",
                                "pageable_ms", "histogram_of_flat_ms", "histogram_of_noise_ms"}) {
       fmt::print("{:10.3f}", result.figures.at(figure));
     }
@@ -99,17 +110,16 @@ FluoroLoop::FluoroLoop(int side) {
   for (int index = 0; index < kFrames; ++index) images.emplace_back(carm.next());
 }
 
-FluoroRun::FluoroRun(Stream& stream, const FluoroLoop& loop, bool fuses, protocols::Timing timing)
-    : loop_(loop),
-      scan_(stream, configured_protocol("fluoro", {{"fuse", fuses ? "true" : "false"}}), loop.description,
-            timing) {
+FluoroRun::FluoroRun(Stream& stream, const FluoroLoop& loop, const protocols::Protocol& protocol,
+                     protocols::Timing timing)
+    : loop_(loop), scan_(stream, protocol, loop.description, timing) {
   for (const io::Frame& frame : loop.darks_and_flats) scan_.submit(frame, slots_[0]);
   for (int index = 0; index < kCycle; ++index) from_ordinary_memory(index);
 }
 
-const protocols::FrameSlot& FluoroRun::from_slot(int index) {
+const protocols::FrameSlot& FluoroRun::from_slot(int index, sched::Effort effort) {
   protocols::FrameSlot& slot = slots_[index % kCycle];
-  scan_.start(slot);
+  scan_.start(slot, effort);
   slot.done->wait();
   return slot;
 }
@@ -121,6 +131,6 @@ const protocols::FrameSlot& FluoroRun::from_ordinary_memory(int index) {
   return slot;
 }
 
-Benchmark fluoro_benchmark() { return {"fluoro", {"1024", "3072"}, bench_fluoro}; }
+Benchmark fluoro_benchmark() { return {"fluoro", {"1024", "3072", "dsa", "roadmap"}, bench_fluoro}; }
 
 }  // namespace tactus::tools

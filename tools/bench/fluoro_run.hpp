@@ -18,14 +18,14 @@ struct FluoroLoop {
   std::vector<io::Frame> images;
 };
 
-/// Runs the protocol fluoro, calibrated and warm, with each frame of the loop in a page-locked slot.
+/// Runs a protocol, calibrated and warm, with each frame of the loop in a page-locked slot.
 class FluoroRun {
  public:
-  FluoroRun(Stream& stream, const FluoroLoop& loop, bool fuses,
+  FluoroRun(Stream& stream, const FluoroLoop& loop, const protocols::Protocol& protocol,
             protocols::Timing timing = protocols::Timing::kOff);
 
   /// These return when the image is in host memory.
-  const protocols::FrameSlot& from_slot(int index);
+  const protocols::FrameSlot& from_slot(int index, sched::Effort effort = sched::Effort::kFull);
   const protocols::FrameSlot& from_ordinary_memory(int index);
 
   protocols::Findings findings() const { return scan_.findings().begin()->second; }

@@ -127,7 +127,7 @@ bool compare(int side) {
   constexpr double kBudgetMs = 1000;
   const FluoroLoop loop(side);
   const auto stream = Stream::open(Device{});
-  FluoroRun tactus(*stream, loop, true);
+  FluoroRun tactus(*stream, loop, configured_protocol("fluoro", {}));
   const auto window = std::get<std::vector<double>>(tactus.findings().at("window"));
   double tactus_ms = INFINITY;
   double opencv_ms = INFINITY;
