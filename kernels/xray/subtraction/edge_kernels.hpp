@@ -76,22 +76,28 @@ struct TraceFieldEdge {
         column == 0 || row == 0 || column == grid.cells.width - 1 || row == grid.cells.height - 1;
     if (is_outermost && level(kMostSteps) > 0.4F * level(0)) return FieldEdge::kUnbounded;
 
-    // A blade that lets some radiation through may lie within a black rim.
-    constexpr int kStepsOfEdge = 6;
-    int inner = 0;
-    float brightest = 0;
-    for (int back = 0; back > -kMostSteps / 2 && !is_outermost; --back) {
-      brightest = larger(brightest, level(back));
-      if (level(back - kStepsOfEdge) > 2.5F * brightest) inner = back - kStepsOfEdge;
-    }
-    open += inner * step;
-    const float inside = level(0);
-    const float fall = inside - level(kMostSteps);
-
+    // Anatomy may darken towards the edge too, but by no such factor as the blades do.
+    const float black = 0.02F * level(0);
     int foot = 0;
-    while (foot < kMostSteps && (inside - level(foot)) * fall < 0.5F * squared(fall)) ++foot;
-    while (foot > 0 && (level(foot - 1) - level(foot)) * fall > 0.03F * squared(fall)) --foot;
-    return larger(smaller(open + foot * step, border) - step - 1, 0.0F);
+    float steepest = 0;
+    float behind = 0;
+    for (int steps = 0; steps < kMostSteps && open + steps * step < border; ++steps) {
+      const float rise = octaves(level(steps - 1) + black) - octaves(level(steps + 1) + black);
+      if (fabsf(rise) <= fabsf(steepest)) continue;
+      steepest = rise;
+      foot = steps;
+      behind = level(steps + 1);
+    }
+    // The penumbra ends where its slope has mostly died away.
+    const int middle = foot;
+    float greatest_slope = 0;
+    for (float last = behind; foot > -kStepsOfCell; --foot) {
+      const float slope = (level(foot) - last) * steepest;
+      if (slope < 0.3F * greatest_slope) break;
+      greatest_slope = larger(greatest_slope, slope);
+      last = level(foot);
+    }
+    return larger(smaller(open + (foot - 0.2F * (middle - foot)) * step, border), 0.0F);
   }
 };
 
