@@ -20,8 +20,10 @@ Image = NDArray[np.float64]
 PHOTONS = 40000
 REPEATS = 20  # of the live frame, so that the program's start hardly counts
 PROGRAM = os.environ.get("TACTUS", "build/tactus")
+# Of the metrics and grids that were tried, these left the least. Normalized correlation bends the vessels away.
 ELASTIX = dict(
-    Registration="MultiResolutionRegistration", Transform="BSplineTransform", Metric="AdvancedNormalizedCorrelation",
+    Registration="MultiResolutionRegistration", Transform="BSplineTransform",
+    Metric="AdvancedMattesMutualInformation", NumberOfHistogramBins=64,
     Optimizer="AdaptiveStochasticGradientDescent", ImageSampler="RandomCoordinate", NewSamplesEveryIteration="true",
     FixedImagePyramid="FixedSmoothingImagePyramid", MovingImagePyramid="MovingSmoothingImagePyramid",
     Interpolator="BSplineInterpolator", BSplineInterpolationOrder=1, ResampleInterpolator="FinalBSplineInterpolator",

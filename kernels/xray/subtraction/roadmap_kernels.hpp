@@ -222,7 +222,9 @@ struct UpdateMap {
     fullest[pixel] = thin;
     // Noise is cut off, with a ramp that gives clear vessels their full opacity back.
     const float value = state->vessels_move ? thin : peak;
-    const float excess = value - opacity.threshold(x, y, state->noise);
+    // One frame has fewer outliers than the peak of many.
+    const float excess =
+        value - opacity.threshold(x, y, state->vessels_move ? 0.7F * state->noise : state->noise);
     map[pixel] = value * clamped(excess / opacity.faintest_vessel, 0.0F, 1.0F);
   }
 };
