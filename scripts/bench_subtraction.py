@@ -67,8 +67,9 @@ def timed(*command: object) -> Image:
 def run_tactus(folder: Path, mask: Image, live: Image, devices: str) -> tuple[Image, Image]:
     with h5py.File(folder / "run.h5", "w") as file:
         file["exchange/data"] = np.array([mask] + [live] * REPEATS, "u2")
-    (folder / "ratio.toml").write_text('version = 1\nextends = "xray-correct"\n[stage.subtraction]\nkind = "subtraction"\n'
-                                       'input = "geometry"\n[stage.pixels]\ninput = "subtraction"\n')
+    (folder / "ratio.toml").write_text(
+        'version = 1\nextends = "xray-correct"\n[stage.subtraction]\nkind = "subtraction"\ninput = "geometry"\n'
+        '[stage.pixels]\ninput = "subtraction"\n')
     (folder / "ratio.h5").unlink(missing_ok=True)
     took_s = timed(PROGRAM, "replay", folder / "run.h5", "--protocol", folder / "ratio.toml", "--set", "mask_frames=1",
                    "-o", folder / "ratio.h5", "--devices", devices)

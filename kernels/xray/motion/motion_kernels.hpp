@@ -218,6 +218,7 @@ struct SolveMotion {
   const NormalEquations* patches;
   Displacement* field;
   const WholeMotion* whole;  ///< may be null; otherwise the tree and its reach are for what that leaves
+  bool refines;  ///< whether they are for what the field so far leaves, in place of the whole motion
 
   /// Both leave out level 0.
   struct Scratch {
@@ -236,7 +237,7 @@ struct SolveMotion {
     }
     team.each(tree.nodes[1].area(), [&](int node) {
       const Displacement moved = scratch.moved[node];
-      const Displacement base = whole_at(1, node);
+      const Displacement base = refines ? field[node] : base_at(1, node);
       field[node] = {base.x + clamped(moved.x, -reach_px, reach_px),
                      base.y + clamped(moved.y, -reach_px, reach_px)};
     });
@@ -244,13 +245,16 @@ struct SolveMotion {
 
   TACTUS_PORTABLE int first_of(int level) const { return tree.first_node[level] - tree.first_node[1]; }
 
-  TACTUS_PORTABLE Displacement whole_at(int level, int node) const {
-    return whole == nullptr ? Displacement{} : whole->at(tree.centre_of(level, node));
+  TACTUS_PORTABLE Displacement base_at(int level, int node) const {
+    if (whole == nullptr) return {};
+    const Displacement centre = tree.centre_of(level, node);
+    const MotionGrid known{field, tree.nodes[1], 1.0F / tree.node_px(1)};
+    return refines ? known.extrapolated_at(centre.x, centre.y) : whole->at(centre);
   }
 
   TACTUS_PORTABLE NormalEquations patch(int level, int node) const {
     NormalEquations equations = patches[tree.first_node[level] + node];
-    if (whole != nullptr) equations.subtract(whole_at(level, node));
+    if (whole != nullptr) equations.subtract(base_at(level, node));
     return equations;
   }
 

@@ -65,20 +65,22 @@ void MotionField::estimate_for_mask() const {
   if (is_searchable(top)) team_map(stream_, range.rows(), ScoreShifts{range, shift_scores_.data()});
   team_map(stream_, 1,
            ChooseShift{range, shift_scores_.data(), tree_.nodes[1].area(), field_.data(), whole_.data()});
-  // The first level may have far to go, and the last one decides the exactness, so both come twice.
+  // The first level may have far to go, so it comes twice. The tree's windows flatten a curved field, which a
+  // second pass on the last level makes up for.
   for (int step = top + 1; step >= -1; --step) {
     const int level = std::clamp(step, 0, top);
     const MeasurePatches<true> measure{tree_, level, grid(), noise_, coarse_noise_, patches_.data()};
     map(stream_, measure.count(), measure);
-    reduce(stream_, measure.count(), FitWholeMotion{tree_, level, matrix_, patches_.data(), whole_.data()});
-    solve(level);
+    if (step >= 0)
+      reduce(stream_, measure.count(), FitWholeMotion{tree_, level, matrix_, patches_.data(), whole_.data()});
+    solve(level, step < 0);
   }
 }
 
-void MotionField::solve(int finest_level) const {
+void MotionField::solve(int finest_level, bool refines) const {
   team_map(stream_, 1,
            SolveMotion{tree_, finest_level, static_cast<float>(reach_px()), patches_.data(), field_.data(),
-                       whole_.data()});
+                       whole_.data(), refines});
 }
 
 }  // namespace tactus::xray

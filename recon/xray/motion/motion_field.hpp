@@ -43,7 +43,7 @@ class MotionField {
  private:
   void bin(Plane image, float* binned, Range rows) const;
   void estimate_for_mask() const;
-  void solve(int finest_level) const;
+  void solve(int finest_level, bool refines = false) const;
 
   Stream& stream_;
   Extent matrix_;

@@ -34,7 +34,7 @@ def arteries(y=Y, x=X):
 
 
 def seen(y=Y, x=X, agent=0, body=BODY):
-    return np.exp(-ndimage.map_coordinates(body, (y + SIDE, x + SIDE), order=3, prefilter=False) - agent * arteries(y, x))
+    return np.exp(-ndimage.map_coordinates(body, (y + SIDE, x + SIDE), prefilter=False) - agent * arteries(y, x))
 
 
 def exposed(frames, photons=20000):
@@ -98,7 +98,8 @@ def likeness(drawn, truth):
 @pytest.mark.parametrize("places, photons", [
     ((Y - 21, X + 60.5), 20000), (MOTIONS["turn"], 20000), (MOTIONS["breath"], 20000), ((Y + 12, X - 30), 600)])
 def test_the_map_moves_with_the_patient(tmp_path, places, photons):
-    drawn, _, statuses = roadmap(tmp_path, [seen(agent=agent) for agent in FILL + [0] * 3] + [seen(*places)] * 3, photons)
+    frames = [seen(agent=agent) for agent in FILL + [0] * 3] + [seen(*places)] * 3
+    drawn, _, statuses = roadmap(tmp_path, frames, photons)
     assert statuses[:5] == ["mask"] * 4 + ["filling"] and statuses[-4:] == ["shown"] * 4
     assert likeness(drawn[-1][INNER], arteries(*places)[INNER]) > 0.93
 
@@ -128,7 +129,7 @@ def test_a_map_that_does_not_fit_is_hidden_and_comes_back(tmp_path, other, statu
 @pytest.mark.parametrize("protocol", ["dsa", "roadmap"])
 def test_a_new_mask_is_taken_during_a_scan(serve, protocol):
     body = patient(1)
-    frames = [wire.xray(counts) for counts in exposed([seen()] * 6 + [seen(agent=a, body=body) for a in [0] + FILL[:7]])]
+    frames = list(map(wire.xray, exposed([seen()] * 6 + [seen(agent=agent, body=body) for agent in [0] + FILL[:7]])))
     with wire.Tcp(serve()) as client:
         client.send([wire.configuration(protocol), *frames[:7], wire.change(mask_number=2), *frames[7:], wire.CLOSE])
         images, error = client.until_close()
