@@ -223,6 +223,7 @@ struct SolveMotion {
   const NormalEquations* patches;
   Displacement* field;
   const WholeMotion* whole;  ///< may be null; otherwise the tree and its reach are for what that leaves
+  bool refines;  ///< whether they are for what the field so far leaves, in place of the whole motion
 
   /// Both leave out level 0, and have a square for each other level.
   struct Scratch {
@@ -288,15 +289,18 @@ struct SolveMotion {
     }
     level_at(1).each(team, [&](int x, int y) {
       const Displacement moved = level_at(lowest).moved_at(scratch, x, y, lowest - 1);
-      const Displacement of_whole = base.at(tree.centre_of(1, x, y));
-      field[y * tree.nodes[1].width + x] = {of_whole.x + clamped(moved.x, -reach_px, reach_px),
-                                            of_whole.y + clamped(moved.y, -reach_px, reach_px)};
+      const Displacement known =
+          refines ? field[y * tree.nodes[1].width + x] : base.at(tree.centre_of(1, x, y));
+      field[y * tree.nodes[1].width + x] = {known.x + clamped(moved.x, -reach_px, reach_px),
+                                            known.y + clamped(moved.y, -reach_px, reach_px)};
     });
   }
 
   TACTUS_PORTABLE NormalEquations patch(const WholeMotion& base, int level, int x, int y) const {
     NormalEquations equations = patches[tree.first_node[level] + y * tree.nodes[level].width + x];
-    equations.subtract(base.at(tree.centre_of(level, x, y)));
+    const Displacement centre = tree.centre_of(level, x, y);
+    const MotionGrid known{field, tree.nodes[1], quotient(1, static_cast<float>(tree.node_px(1)))};
+    equations.subtract(refines ? known.extrapolated_at(centre.x, centre.y) : base.at(centre));
     return equations;
   }
 
