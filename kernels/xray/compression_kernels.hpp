@@ -131,7 +131,7 @@ struct MeasureDetail {
     // What is clipped or painted tells nothing. The dark parts count most, since the bright ones have
     // texture.
     if (!(place > 0 && place < 1 && noise > 1e-6F)) return {};
-    const float weight = squared(squared(1 - place) * (1 - place));
+    const float weight = squared(squared(squared(1 - place)) * (1 - place));
     const float at_black = noise * DetailGain::noise_ratio(noise_slope(), place);
     return {weight, weight * octaves(at_black)};
   }

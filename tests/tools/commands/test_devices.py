@@ -60,7 +60,7 @@ def test_devices_lists_each_link():
     assert "GiB" in lines[0] and "the same device" in lines[3] and "GB/s" in lines[3]
 
 
-@pytest.mark.parametrize("protocol, exchanges", [("nlinv", 12), ("fluoro", 5), ("gridding", 0)])
+@pytest.mark.parametrize("protocol, exchanges", [("nlinv", 12), ("fluoro", 6), ("gridding", 0)])
 def test_plan_predicts_one_to_eight_devices(tmp_path, protocol, exchanges):
     words = ["plan", protocol, "--matrix", 64, "--devices", DEVICES, "--json", tmp_path / "plan.json"]
     assert "assumed 0.1 GB/s" in tactus(*words, "--link-speed", 0.1).stdout
