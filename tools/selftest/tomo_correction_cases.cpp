@@ -67,8 +67,8 @@ double metal_trace_error(Stream& stream) {
   constexpr float kLeastMm = 0.61F;
   Random random;
   const RandomIntegrals integrals(stream);
-  const Mirrored<float> metal(
-      stream, tabulate(kCasts.area() * kCorrectedViews, [&](int) { return random.below(3) / 2 * 1.0F; }));
+  const Mirrored<float> metal(stream, tabulate(kCasts.area() * kCorrectedViews,
+                                               [&](int) { return random.below(3) == 2 ? 1.0F : 0.0F; }));
   const Mirrored<float> prior(stream, random.reals(kCasts.area() * kCorrectedViews, 0, 100));
   const Buffer<Range> lit(stream, std::vector(kRowMatrix.height, kLit));
   const Buffer<std::uint8_t> trace(stream, kRowMatrix.area() * kCorrectedViews);

@@ -24,10 +24,14 @@ float prior_value(float value) {
 
 class PriorSearch {
  public:
-  PriorSearch(Stream& stream, const BinnedScan& scan, const std::shared_ptr<MetalModel>& model,
+  PriorSearch(Stream& stream, const BinnedScan& scan, std::shared_ptr<MetalModel> model,
               const VoxelGrid& grid)
-      : stream_(stream), scan_(scan), model_(model), grid_(grid), plane_{grid.size[0], grid.size[1]} {
-    const Millimetres corner = move_point(inverse(placement(grid)), model->mask.grid.origin);
+      : stream_(stream),
+        scan_(scan),
+        model_(std::move(model)),
+        grid_(grid),
+        plane_{grid.size[0], grid.size[1]} {
+    const Millimetres corner = move_point(inverse(placement(grid)), model_->mask.grid.origin);
     mask_corner_ = {static_cast<int>(std::lround(corner.x)), static_cast<int>(std::lround(corner.y)),
                     static_cast<int>(std::lround(corner.z))};
   }
