@@ -209,7 +209,7 @@ def test_geometry_and_pose_may_come_from_windows_and_paths_hold_anything(serve, 
         "-o", "ct.dcm", "-o", "ct.nii.gz", *here)
     assert nibabel.load(file("ct.nii.gz")).get_fdata()[16, 16, 12] == pytest.approx(0, abs=100)
     run("register", "pair.h5", "--geometry", "pair.json", "--volume", "ct.dcm", "--start", "start.json",
-        "-o", "pose.json", *here)
+        "--search", "local", "-o", "pose.json", *here)
     assert np.array(json.loads(file("pose.json").read_text())["matrix"])[:3, 3] == pytest.approx([0, 0, 0], abs=1)
 
     write_mha(file("image.mha"), IMAGE)

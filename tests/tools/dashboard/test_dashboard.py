@@ -45,7 +45,7 @@ def head(tmp_path_factory):
     """The arguments of `register`."""
     folder = tmp_path_factory.mktemp("head")
     tactus("phantom", "head", "--matrix", 64, "-o", folder / "head.h5")
-    return ["register", folder / "head.h5", "--geometry", folder / "head_geometry.json",
+    return ["register", folder / "head.h5", "--geometry", folder / "head_geometry.json", "--search", "local",
             "--volume", folder / "head_ct.mha", "-o", folder / "pose.json"]
 
 

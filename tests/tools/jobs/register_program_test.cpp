@@ -95,7 +95,7 @@ TEST_F(RegisterProgram, WritesThePoseAndAnOverlayAndStartsFromAPose) {
   fs::rename(folder / "pose.json", folder / "start.json");
   succeed(command("--start start.json --candidates 1 --measure ncc --views 0,2 --picture p.png"));
   EXPECT_LT(scene.error_mm(pose()), 0.6);
-  EXPECT_LT(report()["drrs"], drrs / 3);
+  EXPECT_LT(report()["drrs"], drrs / 2);
   EXPECT_EQ(report()["measure"], "ncc");
   EXPECT_EQ(report()["views"][1]["view"], 2);
   EXPECT_THAT(files(), testing::Contains(folder / "p.png"));
@@ -119,7 +119,7 @@ TEST_F(RegisterProgram, CanStartWithTheVolumeAtTheIsocentreOrNowhere) {
   fail(command("", "far.mha"), 1, "no ray meets the volume, whose centre starts at (10, -20, 700) mm");
   succeed(command("--start centre", "far.mha"));
   EXPECT_LT(scene.error_mm(compose(pose(), rigid_motion({}, offset))), 0.6);
-  succeed("register views.h5 --geometry g.json --volume far.mha -o pose.json --candidates 1");
+  succeed("register views.h5 --geometry g.json --volume far.mha -o pose.json");
   EXPECT_LT(scene.error_mm(compose(pose(), rigid_motion({}, offset))), 0.6);
 }
 

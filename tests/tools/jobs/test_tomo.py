@@ -43,7 +43,7 @@ def test_the_volume_goes_straight_into_register(tomo, tmp_path, name, units):
              for view in GEOMETRY["views"][:16:15]]
     (tmp_path / "pair.json").write_text(json.dumps({"views": moved}))
     tactus("register", write_views("pair.h5", COUNTS[:16:15]), "--geometry", "pair.json", "--volume", name,
-           "-o", "pose.json", "--devices", DEVICES)
+           "--search", "local", "-o", "pose.json", "--devices", DEVICES)
     assert np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3] == pytest.approx(shift_mm, abs=1)
 
 
@@ -52,7 +52,8 @@ def test_register_takes_line_integrals_but_no_subtracted_views(tomo, tmp_path):
     with h5py.File("pair.h5", "w") as file:
         file["exchange/data"] = -np.log((COUNTS[:16:15] - DARK) / (FLAT - DARK)).astype("f4")
     (tmp_path / "pair.json").write_text(json.dumps({"views": GEOMETRY["views"][:16:15]}))
-    flags = ["--geometry", "pair.json", "--volume", "v.mha", "-o", "pose.json", "--devices", DEVICES]
+    flags = ["--geometry", "pair.json", "--volume", "v.mha", "--search", "local", "-o", "pose.json",
+             "--devices", DEVICES]
     tactus("register", "pair.h5", "--intensity", "attenuation", *flags)
     assert np.abs(np.array(json.loads((tmp_path / "pose.json").read_text())["matrix"])[:3, 3]).max() < 1
     tactus("replay", "views.h5", "--protocol", "dsa", "-o", "dsa.h5", "--devices", DEVICES)

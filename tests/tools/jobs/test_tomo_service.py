@@ -73,7 +73,8 @@ def test_a_job_outlasts_a_kill_and_its_volume_can_be_registered(serve, offline):
             "geometry": {"views": [GEOMETRY["views"][0], GEOMETRY["views"][15]]},
             "options": {"search_mm": 5, "search_degrees": 2, "candidates": 1}}
     assert "no tomo job" in api("jobs", "POST", {"kind": "register", "volume": {"job": "x"}, **pair}, 400)["error"]
-    pose = "jobs/" + api("jobs", "POST", {"kind": "register", "volume": {"job": job[5:]}, **pair})["id"]
+    pose = "jobs/" + api("jobs", "POST", {"kind": "register", "volume": {"job": job[5:]}, **pair,
+                                          "options": {"search": "local"}})["id"]
     service.stop(signal.SIGKILL)
     service.start()
     api(job, "DELETE")
