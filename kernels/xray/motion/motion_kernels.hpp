@@ -144,7 +144,8 @@ struct MeasurePatches {
     bool is_known[kPatchSide * kPatchSide];
     TACTUS_UNROLL
     for (int i = 0; i < kPatchSide * kPatchSide; ++i) {
-      is_known[i] = fabsf(now.value[i] - before.value[i]) >= 0;
+      // A test for at least 0 would not do, since ptxas takes that to hold for NaN too.
+      is_known[i] = fabsf(now.value[i] - before.value[i]) < INFINITY;
       count += is_known[i] ? 1 : 0;
       sums[0] += is_known[i] ? now.value[i] : 0;
       sums[1] += is_known[i] ? before.value[i] : 0;
