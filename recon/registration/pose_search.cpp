@@ -143,6 +143,18 @@ class PoseSearch {
       poses = survivors(refiner_, refiner_.refine(poses, Survey::kAxes, 0), count + 1);
       candidates = refiner_.refine(poses, Survey::kAxes, rough_steps());
     }
+    if (problem_.ct->is_cut_out() && options_.candidates > 1) {
+      // Until the pixels are fine, its neighbours may also outdo the bone itself.
+      std::vector own{problem_.start};
+      Candidates peak;
+      for (const Level& level : levels_to_judged()) {
+        refiner_.load(level);
+        peak = refiner_.refine(own, Survey::kAxes, 2 * rough_steps());
+        own = poses_of(peak);
+      }
+      candidates.insert(candidates.end(), peak.begin(), peak.end());
+      std::ranges::stable_sort(candidates, std::greater(), &PoseOptimizer::similarity);
+    }
     return candidates;
   }
 
