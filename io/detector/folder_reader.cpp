@@ -43,9 +43,11 @@ class FolderReader : public DetectorReader {
   bool next(DetectorFrame& frame, FrameStorage& storage) override {
     for (; finished_ < files_.size(); ++finished_) {
       const FrameFile& file = files_[finished_];
-      if (!reader_) open(file);
+      const bool begins_file = !reader_;
+      if (begins_file) open(file);
       if (reader_->next(frame, storage)) {
         frame.exposure = file.exposure;
+        if (file.open == open_dicom) continue_table(frame.label.carm, begins_file);
         if (frame.exposure == Exposure::kImage && images_ < run_.times_ms.size())
           frame.label.time_ms = run_.times_ms[images_++];
         return true;
@@ -56,6 +58,19 @@ class FolderReader : public DetectorReader {
   }
 
  private:
+  /// DICOM's increments start from 0 in each file, though the table stays where it was.
+  void continue_table(CarmPosition& carm, bool begins_file) {
+    const std::array table_mm{&carm.table_left_mm, &carm.table_posterior_mm, &carm.table_head_mm};
+    if (begins_file) {
+      const bool starts_anew =
+          std::ranges::none_of(table_mm, [](const float* mm) { return std::abs(*mm) > 0; });
+      table_origin_mm_ = starts_anew ? last_table_mm_ : std::array<float, 3>{};
+    }
+    for (int axis = 0; axis < 3; ++axis) {
+      if (!std::isnan(*table_mm[axis])) last_table_mm_[axis] = *table_mm[axis] += table_origin_mm_[axis];
+    }
+  }
+
   void check_like_first(const FrameFile& file, const DetectorHeader& header) const {
     // Counts of 12 bits are also stored in 16, and programs narrow a dark picture without scaling it.
     const auto depth = [](const DetectorHeader& of) { return std::min(of.first.coding.highest, 256.0F); };
@@ -92,6 +107,8 @@ class FolderReader : public DetectorReader {
   dicom::RunSummary run_;
   std::size_t images_ = 0;
   std::size_t finished_ = 0;
+  std::array<float, 3> table_origin_mm_{};
+  std::array<float, 3> last_table_mm_{};
   std::unique_ptr<DetectorReader> reader_;
   int instance_number_ = 0;  // that of the latest image file
 };

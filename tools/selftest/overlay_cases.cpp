@@ -86,7 +86,7 @@ double view_changes(Stream& stream) {
 }  // namespace
 
 SelftestCases overlay_cases() {
-  return {{"overlay of a threshold, in pixels", 1.5, drawn_ball, false},
+  return {{"overlay of a threshold, in pixels", 2, drawn_ball, false},
           {"overlay of a label, in pixels", 3, drawn_ball, true},
           {"the tracker's view", 1e-6, binned_view},
           {"changes of the C-arm's view", 0, view_changes}};

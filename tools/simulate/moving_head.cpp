@@ -72,8 +72,8 @@ void for_each_near(double centre, double reach, int count, const auto& visit) {
 
 void darken_by_wire(const ViewGeometry& view, int side, double share_inserted,
                     std::vector<float>& transmission) {
-  constexpr double kRadiusMm = 0.35;
-  constexpr double kOpacity = 0.55;
+  constexpr double kRadiusMm = 0.45;
+  constexpr double kOpacity = 0.7;
   std::vector<Ball> path = head_vessels()[0];
   std::ranges::copy(head_vessels()[1], std::back_inserter(path));
   path.resize(static_cast<std::size_t>(share_inserted * static_cast<double>(path.size())));

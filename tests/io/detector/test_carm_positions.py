@@ -32,7 +32,8 @@ def replay(source, name, *settings):
 
 
 def stated(source, *settings, names=NAMES):
-    return [[float(frame.get(name, "nan")) for name in names] for frame in read_run(replay(source, "o.h5", *settings))[1]]
+    frames = read_run(replay(source, "o.h5", *settings))[1]
+    return [[float(frame.get(name, "nan")) for name in names] for frame in frames]
 
 
 def test_increments_outlast_a_recording_and_a_dicom_output(tmp_path):
@@ -45,6 +46,14 @@ def test_increments_outlast_a_recording_and_a_dicom_output(tmp_path):
     assert "XAImage" in report and "Error" not in report, report
     assert list(pydicom.dcmread(written).PatientOrientation) == ["LA", "F"]
     assert stated(written) == expected
+
+
+def test_the_table_goes_on_from_file_to_file(tmp_path):
+    (tmp_path / "run").mkdir()
+    for part in 1, 2:
+        dicom(tmp_path / f"run/{part}.dcm", FRAMES, **PLACED, InstanceNumber=part, TableMotion="DYNAMIC",
+              TableLateralIncrement=[0, 4, 8])
+    assert stated(tmp_path / "run", names=["TableHead"]) == [[0], [4], [8], [8], [12], [16]]
 
 
 @pytest.mark.parametrize("fields, expected", [
@@ -76,7 +85,8 @@ def test_an_image_tells_how_it_was_cropped_and_turned(tmp_path):
     source = dicom(tmp_path / "run.dcm", FRAMES, **PLACED)
     names = "SpacingAlongRow", "SpacingAlongColumn", "CenterAlongRow", "CenterAlongColumn"
     # The crop's centre lies 10 columns to the right and 20 rows up. The turn takes up to the right.
-    assert stated(source, "crop=42,12,128,128", "binning=2", "turn=90", names=names)[0] == pytest.approx([0.6, 0.8, 6, 4])
+    told = stated(source, "crop=42,12,128,128", "binning=2", "turn=90", names=names)
+    assert told[0] == pytest.approx([0.6, 0.8, 6, 4])
     assert read_run(tmp_path / "o.h5")[1][0]["DetectorOrientation"] == "H,L"
 
 

@@ -23,8 +23,9 @@ def volumes(tmp_path_factory):
 def run_file(path, shots, frames=None, **fields):
     random = np.random.default_rng(2)
     primary, secondary = np.array([shot.angles for shot in shots], float).T
-    placed = dict(Rows=SIDE, Columns=SIDE, ImagerPixelSpacing=[PITCH_MM] * 2, PatientOrientation=["L", "F"], FrameTime=100,
-                  DistanceSourceToDetector=head_scene.TO_DETECTOR_MM, DistanceSourceToPatient=head_scene.TO_ISOCENTRE_MM,
+    placed = dict(Rows=SIDE, Columns=SIDE, ImagerPixelSpacing=[PITCH_MM] * 2, PatientOrientation=["L", "F"],
+                  FrameTime=100, DistanceSourceToDetector=head_scene.TO_DETECTOR_MM,
+                  DistanceSourceToPatient=head_scene.TO_ISOCENTRE_MM,
                   PositionerPrimaryAngle=primary[0], PositionerSecondaryAngle=secondary[0], PositionerMotion="DYNAMIC",
                   PositionerPrimaryAngleIncrement=list(primary - primary[0]),
                   PositionerSecondaryAngleIncrement=list(secondary - secondary[0]))
@@ -32,9 +33,10 @@ def run_file(path, shots, frames=None, **fields):
 
 
 def replay(source, protocol, status=0, **settings):
-    done = tactus("replay", source, "-o", source.with_name(f"{protocol}.h5"), "--protocol", protocol, "--devices", DEVICES,
+    result = source.with_name(f"{protocol}.h5")
+    done = tactus("replay", source, "-o", result, "--protocol", protocol, "--devices", DEVICES,
                   *(f"--set={key}={value}" for key, value in settings.items()), status=status)
-    return done.stderr if status else read_run(source.with_name(f"{protocol}.h5"))
+    return done.stderr if status else read_run(result)
 
 
 def trusts(attributes):
@@ -45,8 +47,9 @@ def test_a_turn_and_a_table_move_are_drawn_at_once(tmp_path, volumes):
     table = np.array([(0, 0, 0), (0, 0, 0), (14, 0, -11), (14, 12, -11), (14, 12, -11), (14, 12, -11)])
     angles = [(10, 0), (10, 0), (10, 0), (22, 0), (30, 12), (30, 12)]
     shots = [Shot(*pair, shift + PLACE) for pair, shift in zip(angles, table)]
-    source = run_file(tmp_path / "run.dcm", shots, TableMotion="DYNAMIC", **{
-        f"Table{name}Increment": list(table[:, axis]) for axis, name in enumerate(["Longitudinal", "Vertical", "Lateral"])})
+    increments = {f"Table{name}Increment": list(offsets)
+                  for name, offsets in zip(["Longitudinal", "Vertical", "Lateral"], table.T)}
+    source = run_file(tmp_path / "run.dcm", shots, TableMotion="DYNAMIC", **increments)
     images, attributes = replay(source, "overlay", **volumes)
     bare = replay(source, "fluoro")[0]
     assert trusts(attributes) == ["searching"] + 5 * ["trusted"]

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from selenium.webdriver.support.select import Select
 
+import head_scene
 import wire
 from api import Described
 from page import Page
+from service import wait_for
+from tactus_client import CArm, Client
 
 OFFERING = """version = 1
 output = ["<b>", "row", "ramp", "waves"]
@@ -74,3 +77,22 @@ def test_the_page_shows_any_output(service, tmp_path):
         assert len(greys) == 8 and greys == sorted(greys) and greys[-1] > 200
         assert box["height"] == pytest.approx(2 * box["width"], abs=1)
         assert not page.complaints()
+
+
+def test_the_page_tells_an_overlays_trust_while_its_image_is_live(serve, tmp_path):
+    service, shot, random = serve(), head_scene.Shot(), np.random.default_rng(0)
+    (service.folder / "volumes").mkdir()
+    head_scene.ct(service.folder / "volumes/head.mha")
+    carm = CArm(0, 0, head_scene.TO_DETECTOR_MM, head_scene.TO_ISOCENTRE_MM, "L,F")
+    page = Page(tmp_path)
+    with page.browser, Client(service.ingest) as client:
+        def shows(text, position):
+            client.send_frame(shot.counts(random), pixel_spacing_mm=head_scene.PITCH_MM, carm=position)
+            return client.receive() and text in (page.text(".pose") or "")
+
+        page.open(service)
+        client.start("overlay", {"volume": "head", "overrun": "wait"})
+        wait_for(lambda: shows("Pose trusted · 67 ms old", carm))
+        wait_for(lambda: shows("Pose lost", None))
+        client.finish()
+        page.wait_gone(".pose")

@@ -165,6 +165,9 @@ std::vector<CarmPosition> read_carm_positions(const File& file, int frames) {
   const std::vector<double> secondary_deg = read_angles_deg(file, frames, false);
   const std::string lying = patient_position(shared);
   const bool has_increments = shared.text(DCM_TableMotion) == "DYNAMIC";
+  if (!has_increments && file.frames_with_groups() == 0 && !shared.number(DCM_PositionerPrimaryAngle) &&
+      !shared.number(DCM_PositionerSecondaryAngle))
+    return {};
   std::array<std::vector<double>, 3> increments_mm;
   for (int axis = 0; axis < 3; ++axis) increments_mm[axis] = shared.numbers(table_increment_tags()[axis]);
 
