@@ -33,6 +33,7 @@ struct SourceOptions {
   bool has_separate_views = false;      ///< whether each frame has its own geometry, so that planes may mix
   bool has_stated_decades = false;      ///< whether `log_decades` is the user's, and no default
   std::filesystem::path sequence = {};  ///< a Pulseq sequence that a setting names; `trajectory` overrides it
+  bool pairs_echoes = false;            ///< whether a plane's frames wait for its first two echoes
 };
 
 /// Hands out a file's frames. Memory does not grow with the length of the series. Any thread may use it, but

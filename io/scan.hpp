@@ -120,6 +120,7 @@ struct FrameLabel {
   std::optional<double> period_ms = {};       ///< the scan's period, as the frames so far tell it
   bool is_held = false;  ///< whether the image repeats an earlier one, in place of a void frame
   SenderCounters counters = {};
+  bool is_folded = false;  ///< whether its lines came before a reference that could undo their aliasing
 };
 
 /// The readouts of one image, or of all images of a slice's frame.
@@ -139,6 +140,8 @@ struct KspaceFrame {
   int discarded_samples = 0;  ///< came before each readout's first sample here
   /// The frame's other echoes and sets, for a protocol that takes them together.
   std::vector<KspaceFrame> further_encodings = {};
+  /// The first frames of the contrasts 0 and 1 in its plane, for a protocol that pairs them. It may be null.
+  std::shared_ptr<const std::vector<KspaceFrame>> first_echoes = {};
 
   int encodings() const { return 1 + static_cast<int>(further_encodings.size()); }
   const KspaceFrame& encoding(int index) const { return index == 0 ? *this : further_encodings[index - 1]; }

@@ -13,10 +13,8 @@ namespace tactus::io {
 void FrameAssembler::push(const Readout& readout) {
   ++readouts_;
   Series& series = series_of(readout.label.series);
-  if (series.open != nullptr && readout.follows_frame) {
-    end_companions(series);
-    end_frame(series, FrameHistory::End::kFlag);
-  }
+  if (readout.is_late) return leave_out(series, readout);
+  if (series.open != nullptr && readout.follows_frame) end_by_flag(series);
   if (series.open != nullptr) {
     const KspaceFrame& open = series.open->frame;
     if (open.label.repetition != readout.label.repetition) {
@@ -28,9 +26,9 @@ void FrameAssembler::push(const Readout& readout) {
     }
   }
   append(series.open != nullptr ? *series.open : begin_frame(series, readout), readout);
-  if (!readout.ends_frame) return;
-  end_companions(series);
-  end_frame(series, FrameHistory::End::kFlag);
+  ++series.readouts;
+  series.has_flags = series.has_flags || readout.ends_frame;
+  if (readout.ends_frame) end_by_flag(series);
 }
 
 void FrameAssembler::append(AssembledFrame& queued, const Readout& readout) {
@@ -64,16 +62,42 @@ void FrameAssembler::append(AssembledFrame& queued, const Readout& readout) {
   append_readout(kspace, readout.positions, readout.values);
 }
 
+void FrameAssembler::end_by_flag(Series& series) {
+  end_companions(series, series.open->frame.label);
+  end_frame(series, FrameHistory::End::kFlag);
+}
+
 /// Scanners flag only the last echo, set or slice. Those that began before it and are as long end with it.
-void FrameAssembler::end_companions(const Series& flagged) {
-  const KspaceFrame& last = flagged.open->frame;
+void FrameAssembler::end_companions(const Series& flagged, const FrameLabel& label) {
   for (auto& [key, other] : series_) {
     if (other.open == nullptr || other.latest_start >= flagged.latest_start) continue;
-    const KspaceFrame& frame = other.open->frame;
-    if (frame.kspace.readouts() == last.kspace.readouts() &&
-        frame.label.repetition == last.label.repetition && frame.label.phase == last.label.phase)
+    const FrameLabel& own = other.open->frame.label;
+    if (own.repetition != label.repetition || own.phase != label.phase) continue;
+    if (other.readouts == flagged.readouts) {
       end_frame(other, FrameHistory::End::kFlag);
+      other.ended_with = &flagged;
+    } else if (has_partitions_ && !other.has_flags && other.latest_start < flagged.earlier_start &&
+               other.open->last_readout > flagged.earlier_start && other.readouts > flagged.readouts) {
+      fail(
+          "contrast {}, set {} of these simultaneous slices has no flags, and those of the others do not "
+          "tell where its frames end; count the frames in repetition, or set spokes_per_frame",
+          key.contrast, key.set);
+    }
   }
+}
+
+/// The echoes that have ended with the readout's frame are as late, and would begin their next frame with it.
+void FrameAssembler::leave_out(Series& series, const Readout& late) {
+  ++series.readouts;
+  for (auto& [key, other] : series_) {
+    if (other.ended_with != &series || other.open == nullptr) continue;
+    queued_bytes_ -= size_bytes(other.open->frame.kspace);
+    const auto stray = std::ranges::find_if(queue_, [open = other.open](auto& one) { return &one == open; });
+    spare_.splice(spare_.begin(), queue_, stray);
+    other.open = nullptr;
+    other.latest_start = other.earlier_start;
+  }
+  end_companions(series, late.label);
 }
 
 void FrameAssembler::flush() {
@@ -129,12 +153,14 @@ FrameAssembler::AssembledFrame& FrameAssembler::begin_frame(Series& series, cons
   kspace.trajectory.clear();
   kspace.data.clear();
   series.open = &queued;
+  series.readouts = 0;
   return queued;
 }
 
 void FrameAssembler::end_frame(Series& series, FrameHistory::End end) {
   if (series.open == nullptr) return;
   series.open->history.end = end;
+  series.ended_with = nullptr;
   std::exchange(series.open, nullptr)->ended = true;
 }
 

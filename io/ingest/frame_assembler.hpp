@@ -13,7 +13,8 @@ namespace tactus::io {
 /// the order in which they began. Their storage is reused, so a steady scan allocates nothing.
 class FrameAssembler {
  public:
-  explicit FrameAssembler(float thickness_mm) : thickness_mm_(thickness_mm) {}
+  FrameAssembler(float thickness_mm, bool has_partitions)
+      : thickness_mm_(thickness_mm), has_partitions_(has_partitions) {}
 
   void push(const Readout& readout);
   /// Ends all open frames: the scan is over.
@@ -38,15 +39,21 @@ class FrameAssembler {
     AssembledFrame* open = nullptr;
     std::uint64_t latest_start = 0;  // when its last two frames began
     std::uint64_t earlier_start = 0;
+    int readouts = 0;  // of its latest frame, with those that came too late
+    bool has_flags = false;
+    const Series* ended_with = nullptr;  // the series whose flag ended its last frame
   };
 
   Series& series_of(const SeriesKey& key);
   AssembledFrame& begin_frame(Series& series, const Readout& readout);
-  void end_companions(const Series& flagged);
+  void end_by_flag(Series& series);
+  void end_companions(const Series& flagged, const FrameLabel& label);
+  void leave_out(Series& series, const Readout& late);
   static void end_frame(Series& series, FrameHistory::End end = FrameHistory::End::kSilence);
   void append(AssembledFrame& queued, const Readout& readout);
 
   float thickness_mm_;
+  bool has_partitions_;  // whether the frames are those of simultaneous slices
   std::map<SeriesKey, Series> series_;
   std::list<AssembledFrame> queue_;
   std::list<AssembledFrame> spare_;

@@ -20,10 +20,11 @@ mrd::AcquisitionHeader with_frame_flag(mrd::AcquisitionHeader header, bool ends_
 Ingest::Ingest(const mrd::ScanHeader& header, const SourceOptions& options, Notes& notes)
     : notes_(notes),
       normalizer_(header, options, notes),
-      assembler_(description().field_of_view_mm[2]),
+      assembler_(description().field_of_view_mm[2], has_simultaneous_slices()),
       cine_(normalizer_.header(), options.readouts, notes),
       clock_(header, options, notes) {
   if (options.unfolds) references_.emplace(notes);
+  if (options.pairs_echoes) first_echoes_.emplace(notes);
   if (options.joins_encodings) joiner_.emplace(notes);
   if (!has_simultaneous_slices() && StackSurvey::is_needed(normalizer_.header()))
     survey_.emplace(normalizer_.header(), normalizer_.options());
@@ -77,10 +78,21 @@ void Ingest::flush() {
 }
 
 bool Ingest::pop(KspaceFrame& frame) {
-  if (!joiner_) return pop_encoding(frame);
-  for (KspaceFrame encoding; pop_encoding(encoding);) joiner_->push(std::exchange(encoding, {}));
+  if (!joiner_) return pop_paired(frame);
+  for (KspaceFrame encoding; pop_paired(encoding);) joiner_->push(std::exchange(encoding, {}));
   if (is_over_) joiner_->flush();
   return joiner_->pop(frame);
+}
+
+bool Ingest::pop_paired(KspaceFrame& frame) {
+  if (!first_echoes_) return pop_encoding(frame);
+  for (bool is_drained = false; !first_echoes_->pop(frame, is_drained && is_over_);) {
+    if (is_drained) return false;
+    is_drained = !pop_encoding(frame);
+    if (!is_drained && first_echoes_->passes(frame)) return true;
+  }
+  was_held_ = true;
+  return true;
 }
 
 bool Ingest::pop_encoding(KspaceFrame& frame) {

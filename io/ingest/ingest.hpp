@@ -6,6 +6,7 @@
 #include "io/ingest/cartesian/reference_lines.hpp"
 #include "io/ingest/cine/cine_assembler.hpp"
 #include "io/ingest/encoding_joiner.hpp"
+#include "io/ingest/first_echoes.hpp"
 #include "io/ingest/frame_assembler.hpp"
 #include "io/ingest/normalizer.hpp"
 #include "io/ingest/plane_tracker.hpp"
@@ -33,7 +34,9 @@ class Ingest {
   /// Whether the frame that pop() gave last had to wait for later readouts, as a cine's phases do.
   bool was_held() const { return was_held_; }
   /// Returns the readouts so far of the frame that pop() gives next, or null.
-  const Kspace* growing_frame() const { return joiner_ ? nullptr : assembler_.growing_frame(); }
+  const Kspace* growing_frame() const {
+    return joiner_ || (first_echoes_ && first_echoes_->holds_frames()) ? nullptr : assembler_.growing_frame();
+  }
 
   /// The description is complete once pop() has returned a frame.
   const ScanDescription& description() const { return normalizer_.description(); }
@@ -52,6 +55,8 @@ class Ingest {
   bool complete(KspaceFrame& frame);
   /// Gives the next image's readouts ready for reconstruction.
   bool pop_encoding(KspaceFrame& frame);
+  /// Gives them with the first echoes of their plane, if the protocol needs those.
+  bool pop_paired(KspaceFrame& frame);
   void foresee_phases(const KspaceFrame& first, ReferenceLines& references, CartesianSpacing spacing);
 
   Notes& notes_;
@@ -64,6 +69,7 @@ class Ingest {
   FrameClock clock_;
   PlaneTracker planes_;
   std::optional<ReferenceLines> references_;
+  std::optional<FirstEchoes> first_echoes_;
   std::optional<EncodingJoiner> joiner_;
   std::deque<KspaceFrame> foreseen_;  // phases of a cine that lack only their reference
   bool was_held_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <utility>
 
 namespace tactus::io {
@@ -78,6 +79,33 @@ std::vector<KspaceFrame*> encodings_of(KspaceFrame& frame) {
   std::vector<KspaceFrame*> all{&frame};
   for (KspaceFrame& encoding : frame.further_encodings) all.push_back(&encoding);
   return all;
+}
+
+bool has_echo(const Kspace& frame) {
+  constexpr double kLeastPeakRatio = 30;
+  double peak = 0;
+  double total = 0;
+  for (const Complex value : frame.data) {
+    const double energy = 1.0 * value.re * value.re + 1.0 * value.im * value.im;
+    if (!std::isfinite(energy)) continue;
+    peak = std::max(peak, energy);
+    total += energy;
+  }
+  return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
+}
+
+bool has_signal(const Kspace& frame) {
+  constexpr double kLeastCorrelation = 0.6;
+  std::complex<double> products = 0;
+  double energy = 0;
+  for (std::size_t index = 1; index < frame.data.size(); ++index) {
+    const std::complex<double> value(frame.data[index].re, frame.data[index].im);
+    const std::complex<double> before(frame.data[index - 1].re, frame.data[index - 1].im);
+    if (!std::isfinite(std::norm(value) + std::norm(before))) continue;
+    products += value * std::conj(before);
+    energy += std::norm(value);
+  }
+  return std::abs(products) > kLeastCorrelation * energy || has_echo(frame);
 }
 
 void keep_readouts(Kspace& kspace, const std::vector<bool>& is_kept) {

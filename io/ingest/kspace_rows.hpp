@@ -25,6 +25,12 @@ CoilSamples values_of(const Kspace& kspace, int readout);
 /// Whether two readouts take the same way through k-space, as far as both go.
 bool is_same_path(std::span<const KPoint> first, std::span<const KPoint> second);
 
+/// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.
+bool has_echo(const Kspace& frame);
+/// Whether it has an echo, or neighbouring samples agree as those of noise do not. A spiral that starts from
+/// rest has so many samples at the centre that none stands out.
+bool has_signal(const Kspace& frame);
+
 /// Returns the frame itself and its further encodings.
 std::vector<KspaceFrame*> encodings_of(KspaceFrame& frame);
 

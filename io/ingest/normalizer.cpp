@@ -81,11 +81,7 @@ Normalizer::Normalizer(mrd::ScanHeader header, const SourceOptions& options, Not
   description_.sets = 1 + std::clamp<int>(header_.last_set, 0, UINT16_MAX);
   description_.study = header_.study;
   description_.sequence = header_.sequence;
-  if (simultaneous_slices_of(header_, options_) > 1) {
-    slices_.emplace(header_, options);
-    description_.simultaneous_slices_mm = slices_->offsets_mm(0);
-    description_.slices *= slices_->count();
-  }
+  excitation_ = Excitation::create(header_, options, description_, references_, notes);
 }
 
 void Normalizer::expect_stack(const PartitionAxis& axis) {
@@ -113,10 +109,8 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   if (role == ReadoutRole::kMaybeReference && header_.is_conventional_epi() && options_.corrects_epi &&
       !continues_frame(header))
     role = ReadoutRole::kReference;
-  // The reference of simultaneous slices may have other slice counters and positions than their frames.
-  if (role == ReadoutRole::kMaybeReference && slices_)
-    role = shares_frame(header) && !slice_references_.is_separable() ? ReadoutRole::kImaging
-                                                                     : ReadoutRole::kReference;
+  if (role == ReadoutRole::kMaybeReference)
+    role = excitation_->role_of_calibration_line(shares_frame(header));
   if (role == ReadoutRole::kEpiNavigator) add_navigator(acquisition);
   if (role == ReadoutRole::kReference) add_reference(acquisition);
   if (role != ReadoutRole::kImaging && role != ReadoutRole::kMaybeReference) return std::nullopt;
@@ -142,7 +136,6 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
     // Calibration lines make no image of their own, nor does an average before the last.
     if (header.is_only_calibration() || header.idx.average < header_.last_average) ends_frame = false;
     has_reversed_lines_ = has_reversed_lines_ || header.has_any(mrd::kReverse);
-    open_line_ = ends_frame ? std::nullopt : std::optional(header);
   } else {
     values = place_stored(acquisition);
   }
@@ -151,17 +144,10 @@ std::optional<Readout> Normalizer::normalize(const mrd::Acquisition& acquisition
   readout.kind = kind;
   // A spoke that has been turned round no longer has its samples in the order of their times.
   if (spoke && header.has_any(mrd::kReverse)) readout.dwell_time_us = NAN;
-  if (slices_) readout.kind.partition = slices_->partition_of(header.idx);
-  if (options_.per_frame > 0) {
-    count_frames(readout, spoke);
-    if (slices_ && spoke) readout.ends_frame = false;  // Further partitions may have the same spoke.
-  } else if (slices_) {
-    if (!slices_->mark_frames(readout, line_number(header))) {
-      notes_.count("readouts left out of the first frame, which started at the flag of its first partition");
-      return std::nullopt;
-    }
-    if (description_.cartesian && !readout.ends_frame) open_line_ = header;
-  }
+  excitation_->mark(readout, header.idx, line_number(header));
+  if (description_.cartesian)
+    open_line_ = readout.ends_frame || readout.is_late ? std::nullopt : std::optional(header);
+  if (options_.per_frame > 0) count_frames(readout, spoke);
   return readout;
 }
 
@@ -169,7 +155,7 @@ void Normalizer::count_frames(Readout& readout, std::optional<std::int64_t> spok
   const std::int64_t number = spoke ? *spoke : readouts_of_series_[readout.label.series]++;
   readout.label.repetition = static_cast<std::uint16_t>(number / options_.per_frame);
   readout.label.phase = 0;
-  readout.ends_frame = (number + 1) % options_.per_frame == 0;
+  readout.ends_frame = (number + 1) % options_.per_frame == 0 && !(spoke && excitation_->repeats_spokes());
 }
 
 /// What is decided here holds for the whole scan, so that nothing flickers.
@@ -221,9 +207,7 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history, const Kspac
     notes_.count("frames within which the plane changed kept only the readouts of one plane");
   }
   std::vector<int> silenced = silence_broken_coils(kspace, notes_);
-  // One partition looks like the frame of a single slice.
-  if (begins_scan && slices_) survey(slices_->lowest_partition(kspace, history), history);
-  if (begins_scan && !slices_) survey(typical != nullptr ? *typical : kspace, history);
+  if (begins_scan) survey(excitation_->single_slice_part(kspace, history, typical), history);
   description_.is_segmented_cine = history.is_cine;
   for (const int coil : noisy_coils_) silence_coil(kspace, silenced.emplace_back(coil));
   bool is_edited = history.is_edited || !silenced.empty();
@@ -241,7 +225,6 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history, const Kspac
       if (!has_reversed_lines_ && (header_.trajectory == "epi" || header_.is_conventional_epi()))
         refuse_unflagged_epi(kspace, *description_.cartesian);
     }
-    if (!slices_) is_edited = merge_lines(kspace, history) || is_edited;
     *true_grid.centre_line += static_cast<int>(std::lround(centre_error_ / true_grid.step.y));
   } else {
     if (!trajectory_scale_) {
@@ -251,21 +234,8 @@ bool Normalizer::complete(KspaceFrame& frame, FrameHistory& history, const Kspac
     const KPoint scale = true_grid.step = *trajectory_scale_;
     for (KPoint& k : kspace.trajectory) k = {k.x * scale.x, k.y * scale.y};
   }
-  if (slices_) {
-    split_partitions(frame, history, true_grid, silenced);
-    return true;
-  }
-  frame.further_encodings.clear();
-  frame.reference = references_.reference_of(frame, history, true_grid, silenced);
-  return is_edited;
-}
-
-void Normalizer::split_partitions(KspaceFrame& frame, const FrameHistory& history, const LineGrid& grid,
-                                  const std::vector<int>& silenced_coils) {
-  slices_->split(frame, history);
-  if (!description_.cartesian) return;
-  for (KspaceFrame* partition : encodings_of(frame)) merge_lines(partition->kspace, history);
-  slice_references_.attach(frame, *slices_, history, grid, silenced_coils);
+  const auto merge = [&](Kspace& lines) { return description_.cartesian && merge_lines(lines, history); };
+  return excitation_->complete(frame, history, true_grid, silenced, merge) || is_edited;
 }
 
 /// Few Pulseq sequences have phase correction readouts, so a series' first frame stands in for them.
@@ -316,8 +286,7 @@ void Normalizer::add_reference(const mrd::Acquisition& acquisition) {
       line.grid = grid_of(header_.encodings[space], header_, header.number_of_samples);
   }
   line.readout = readout_of(header, values);
-  if (slices_) return slice_references_.add(line, description_.field_of_view_mm[2]);
-  references_.add(line);
+  excitation_->add_reference(line);
 }
 
 void Normalizer::add_navigator(const mrd::Acquisition& acquisition) {
@@ -376,7 +345,6 @@ mrd::AcquisitionHeader Normalizer::with_direction(mrd::AcquisitionHeader header,
 void Normalizer::begin_imaging(const mrd::Acquisition& acquisition) {
   const mrd::AcquisitionHeader& header = acquisition.header;
   coils_ = header.active_channels;
-  partition_ = header.idx.kspace_encode_step_2;
 
   bool is_stored = false;
   if (options_.spokes.kind != SpokeOrder::Kind::kStored) {
@@ -414,11 +382,7 @@ void Normalizer::check_like_first(const mrd::AcquisitionHeader& header) const {
     fail("the number of coils changes from {} to {}; export each scan by itself", coils_,
          header.active_channels);
   }
-  if (header.idx.kspace_encode_step_2 != partition_ && !slices_) {
-    fail(
-        "the scan is 3D-encoded (it has several partitions), but its header's matrix along z or its first "
-        "frame has only one; correct the header, or set simultaneous_slices if the partitions encode those");
-  }
+  excitation_->check_partition(header.idx);
 }
 
 void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
@@ -426,8 +390,8 @@ void Normalizer::copy_trajectory(const mrd::Acquisition& acquisition) {
   if (axes < 2) fail("a readout has no trajectory, though earlier ones do; export the scan again");
   const float* stored =
       acquisition.trajectory + static_cast<std::size_t>(acquisition.header.discard_pre) * axes;
-  if (axes > 2 && (!plane_z_ || slices_)) plane_z_ = std::min(0.0F, stored[2]);
-  if (axes > 2 && leaves_plane(stored, static_cast<int>(positions_.size()), axes, *plane_z_)) {
+  if (axes > 2 &&
+      leaves_plane(stored, static_cast<int>(positions_.size()), axes, excitation_->plane_kz(stored[2]))) {
     fail(
         "the scan is 3D-encoded (its trajectory leaves the plane), which is supported only as a stack of "
         "planes whose number is the header's matrix along z");

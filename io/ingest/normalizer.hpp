@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <vector>
@@ -15,9 +16,8 @@
 #include "io/ingest/readout.hpp"
 #include "io/ingest/readout_axis.hpp"
 #include "io/ingest/readout_roles.hpp"
+#include "io/ingest/slices/excitation.hpp"
 #include "io/ingest/slices/partition_axis.hpp"
-#include "io/ingest/slices/simultaneous_slices.hpp"
-#include "io/ingest/slices/slice_references.hpp"
 #include "io/mrd/acquisition.hpp"
 
 namespace tactus::io {
@@ -66,8 +66,6 @@ class Normalizer {
   void place_spoke(const mrd::AcquisitionHeader& header, std::int64_t number);
   void count_frames(Readout& readout, std::optional<std::int64_t> spoke);
   void survey(const Kspace& first_frame, const FrameHistory& history);
-  void split_partitions(KspaceFrame& frame, const FrameHistory& history, const LineGrid& grid,
-                        const std::vector<int>& silenced_coils);
   bool remove_ghost(KspaceFrame& frame, FrameHistory& history);
   bool merge_lines(Kspace& frame, const FrameHistory& history) const;
   LatticeLine turned_line(const mrd::Acquisition& acquisition);
@@ -86,9 +84,7 @@ class Normalizer {
   ScanDescription description_;
   NoiseStatistics noise_;
   float noise_gain_ = 1;  // from the noise scans to the readouts
-  int coils_ = 0;         // these two are those of the first imaging readout
-  int partition_ = 0;
-  std::optional<float> plane_z_;
+  int coils_ = 0;         // of the first imaging readout
   bool has_siemens_sign_ = false;
   ReadoutAxis axis_{header_.is_from_pulseq};  // A stored trajectory does without it.
   std::optional<KPoint> trajectory_scale_;
@@ -107,8 +103,7 @@ class Normalizer {
   FirstTurn first_turn_;
   EpiCorrection epi_{header_.encoding(), encoding_, options_, header_.is_siemens(), notes_};
   ReferenceScans references_{options_.finds_centre_line, epi_, notes_};
-  std::optional<SimultaneousSlices> slices_;
-  SliceReferences slice_references_{references_, header_.multiband_calibration == "separable2d"};
+  std::unique_ptr<Excitation> excitation_;
   std::map<SeriesKey, std::int64_t> readouts_of_series_;
   std::vector<KPoint> positions_;
   std::vector<Complex> reversed_values_;

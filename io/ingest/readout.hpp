@@ -45,6 +45,7 @@ struct Readout {
   float dwell_time_us = 0;
   int discarded_samples = 0;
   bool follows_frame = false;  ///< whether only this readout shows that a flag has ended its series' frame
+  bool is_late = false;        ///< whether its frame has started without it, so that it is left out
 };
 
 /// How a frame came about, which its k-space does not show.

@@ -12,7 +12,7 @@ struct FrameTimes {
   float duration_s;
 };
 
-/// It starts as zeros. A beat counts only if it was seen whole.
+/// It starts as zeros. A beat counts only if it was seen whole, and once it is confirmed.
 class BeatMeter {
  public:
   /// A curve that swings by less than `least_swing` has no beats, unless triggers mark them. A beat counts
@@ -24,10 +24,11 @@ class BeatMeter {
     const auto step_s = static_cast<float>(now_s - last_.time_s);
     // A curve that starts within an upstroke does not show its foot.
     const bool shows_foot = step_s_ > 0;
+    has_ended_oddly_ = false;
     if (has_sample_ && step_s >= 0 && step_s <= kLongestStepS) {
       integrate(step_s, flow);
     } else {
-      is_whole_ = has_foot_ = false;
+      drop_beats();
       slope_ = step_s_ = 0;
       last_ = before_ = {now_s, flow, 0};
       if (!has_sample_) highest_ = lowest_ = flow;
@@ -43,12 +44,23 @@ class BeatMeter {
     }
   }
 
-  /// The current beat will not be counted.
-  TACTUS_PORTABLE void drop_beat() { is_whole_ = has_foot_ = false; }
+  /// The current beat will not be counted, nor will one that awaits its confirmation.
+  TACTUS_PORTABLE void drop_beats() { is_whole_ = has_foot_ = is_pending_ = false; }
+  /// Only the current beat will not be counted.
+  TACTUS_PORTABLE void drop_current_beat() { is_whole_ = has_foot_ = false; }
+  /// Counts the beat that has ended, if that is still open.
+  TACTUS_PORTABLE void confirm() {
+    if (!is_pending_) return;
+    is_pending_ = false;
+    ++beats_;
+    counted_ = pending_;
+  }
+  /// Whether the last frame has ended a beat, other than by a trigger at the flow with which the beat began.
+  TACTUS_PORTABLE bool has_ended_oddly() const { return has_ended_oddly_; }
 
   TACTUS_PORTABLE int beats() const { return beats_; }
-  TACTUS_PORTABLE float stroke_volume_ml() const { return beats_ > 0 ? stroke_volume_ml_ : NAN; }
-  TACTUS_PORTABLE float beat_s() const { return beats_ > 0 ? beat_s_ : NAN; }
+  TACTUS_PORTABLE float stroke_volume_ml() const { return beats_ > 0 ? counted_.volume_ml : NAN; }
+  TACTUS_PORTABLE float beat_s() const { return beats_ > 0 ? counted_.duration_s : NAN; }
   /// Returns the volume from the start of this beat to the end of the last frame.
   TACTUS_PORTABLE float volume_ml(const FrameTimes& times) const {
     return is_whole_ && was_clear_ ? last_.volume_ml + last_.flow * times.duration_s / 2 : NAN;
@@ -59,6 +71,11 @@ class BeatMeter {
     double time_s;
     float flow;
     float volume_ml;  ///< since the beat began
+  };
+
+  struct Beat {
+    float volume_ml;
+    float duration_s;
   };
 
   static constexpr double kShortestBeatS = 0.25;
@@ -86,11 +103,13 @@ class BeatMeter {
   }
 
   TACTUS_PORTABLE void begin_beat(const Sample& start, bool ends_whole_beat) {
-    if (is_whole_ && was_clear_ && ends_whole_beat) {
-      ++beats_;
-      stroke_volume_ml_ = start.volume_ml;
-      beat_s_ = static_cast<float>(start.time_s - began_s_);
-    }
+    constexpr float kMostChange = 0.12F;  // of the greatest flow
+    // If the beat before is still open, nothing in this one has shown the vessel.
+    is_pending_ = is_whole_ && was_clear_ && ends_whole_beat && !is_pending_;
+    pending_ = {start.volume_ml, static_cast<float>(start.time_s - began_s_)};
+    has_ended_oddly_ =
+        is_pending_ && (direction_ != 0 || fabsf(start.flow - first_flow_) > kMostChange * greatest_flow_);
+    first_flow_ = start.flow;
     last_.volume_ml -= start.volume_ml;
     began_s_ = start.time_s;
     greatest_flow_ = 0;
@@ -147,14 +166,17 @@ class BeatMeter {
   float highest_;
   float lowest_;
   float greatest_flow_;  ///< of this beat, without its sign
-  float stroke_volume_ml_;
-  float beat_s_;
+  float first_flow_;     ///< of this beat
+  Beat pending_;
+  Beat counted_;
   int beats_;
   int direction_;  ///< is the sign of the upstroke that began this beat, or 0 if a trigger did
   bool has_sample_;
   bool has_trigger_;
   bool has_foot_;
   bool is_whole_;
+  bool is_pending_;
+  bool has_ended_oddly_;
   bool was_clear_;  ///< at the greatest flow
 };
 

@@ -29,9 +29,11 @@ struct Outline {
   TACTUS_PORTABLE Pixel point(const Complex& ray, float distance) const {
     return {centre.x + distance * ray.re, centre.y + distance * ray.im};
   }
+  TACTUS_PORTABLE float distance_to(const Outline& other) const {
+    return hypotf(other.centre.x - centre.x, other.centre.y - centre.y);
+  }
   TACTUS_PORTABLE bool resembles(const Outline& other) const {
-    return hypotf(other.centre.x - centre.x, other.centre.y - centre.y) + fabsf(other.radius - radius) <
-           0.4F * radius;
+    return distance_to(other) + fabsf(other.radius - radius) < 0.4F * radius;
   }
   TACTUS_PORTABLE float area() const {
     return 3.14159265F * (squared(radius) + (squared(along) + squared(across)) / 2);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/flow/vessel_flow.hpp"
-#include "kernels/flow/vessel_search.hpp"
+#include "kernels/flow/vessel_memory.hpp"
 
 namespace tactus::flow {
 
@@ -26,8 +26,6 @@ struct VesselRow {
 struct TrackVessel {
   static constexpr int kRays = VesselRow::kPoints;
   static constexpr int kSteps = 15;  ///< along a ray
-  static constexpr float kClear = 0.25F;
-  static constexpr float kSureRadians = 0.2F;  ///< A mean phase of this size is flow, and no noise.
   struct Scratch {
     Complex rays[kRays];
     float edges[kRays][kSteps];
@@ -42,11 +40,6 @@ struct TrackVessel {
   float pixel_area_mm2;
   VesselRow* row;
 
-  struct Fit {
-    ScoredOutline scored;
-    bool has_jumped;  ///< whether the outline came from the search, and not from the frame before
-  };
-
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int /*index*/) const {
     constexpr float kLongestDiastoleS = 1.5F;
@@ -55,23 +48,31 @@ struct TrackVessel {
     const VesselImage image = scene.image(direction);
     const float level = scene.level(team);
     const bool was_found = !scene.has_new_mark() && scene.state->is_found;
+    const bool is_without_pulse =
+        !scene.has_new_mark() && scene.state->has_pulsed && scene.state->unsure_s > kLongestDiastoleS;
     team.each(kRays, [&](int i) { scratch.rays[i] = phasor(static_cast<float>(i) / kRays); });
 
-    const Fit best = best_fit(team, scratch, image, level, was_found);
+    VesselFit best = best_fit(team, scratch, image, level, was_found);
     const ScoredOutline& fit = best.scored;
+    best.has_missed_flow = has_missed_flow(team, scene, fit.outline);
     const float frame_s = times->duration_s > 0 ? times->duration_s : kUsualFrameS;
-    const float faint_s = fit.score > kClear ? 0 : scene.state->faint_s + frame_s;
+    const float faint_s = fit.score > kClearScore ? 0 : scene.state->faint_s + frame_s;
     const bool is_found = faint_s == 0 || (was_found && faint_s < kLongestDiastoleS);
 
     const Lumen lumen = Lumen::inside(fit.outline, image, level);
     VesselFlow flow{};
     if (is_found) flow = FlowMeasure(image, fit.outline, lumen).measure(team, scratch.total);
     // Air and blank frames give no values. A vessel that was found is looked for in the same place again.
-    const bool has_blood = scene.holds_mark() && flow.magnitude > kAirShare * level &&
+    const bool is_mistakable = (scene.awaits_pulse() && scene.begins_pulse(fit.outline, lumen, direction) &&
+                                has_rival(fit.outline)) ||
+                               (!scene.has_new_mark() && scene.state->is_mistakable);
+    const bool has_blood = scene.holds_mark() && !is_mistakable && flow.magnitude > kAirShare * level &&
                            flow.coherence + flow.magnitude / level > 0.8F;
+    // An outline that has had no pulse for so long lies on another vessel. It is followed, but not shown.
+    const bool is_shown = has_blood && !is_without_pulse;
     team.each(kRays, [&](int i) {
       const Complex ray = scratch.rays[i];
-      row->points[i] = has_blood ? fit.outline.point(ray, fit.outline.radius_on(ray)) : Pixel{NAN, NAN};
+      row->points[i] = is_shown ? fit.outline.point(ray, fit.outline.radius_on(ray)) : Pixel{NAN, NAN};
       if (i > 0) return;
       VesselState& state = renewed_state();
       state.direction = direction;
@@ -79,23 +80,32 @@ struct TrackVessel {
       state.is_found = is_found && (was_found || has_blood);
       // A vessel that is lost is searched for at the mark again.
       state.has_flowed &= is_found;
-      if (has_blood) remember(state, best, flow, lumen.radians());
-      write_row(state.meter, fit, flow, has_blood);
+      state.is_mistakable = is_mistakable;
+      if (!is_found) state.meter.drop_beats();
+      if (has_blood) {
+        const float sure_flow = kSureRadians * fit.outline.area();
+        state.meter.add(*times, ml_per_s(flow.flow), ml_per_s(sure_flow), faint_s == 0);
+        remember(scene, best, lumen, fabsf(flow.flow) > sure_flow);
+      }
+      state.unseen_s = state.faint_s > 0 ? frame_s : 0;
+      state.unsure_s = state.is_unsure ? state.unsure_s + frame_s : 0;
+      write_row(state.meter, fit, flow, is_shown);
     });
   }
 
   /// Chooses between the outline that was followed and the best circle of the search.
   template <class Team>
-  TACTUS_PORTABLE Fit best_fit(const Team& team, Scratch& scratch, const VesselImage& image, float level,
-                               bool was_found) const {
+  TACTUS_PORTABLE VesselFit best_fit(const Team& team, Scratch& scratch, const VesselImage& image,
+                                     float level, bool was_found) const {
     const VesselState& state = *scene.state;
     ScoredOutline fit{state.outline, 0, -1};
     if (was_found) fit = refined(team, scratch, image, level, state.outline, true);
     // Texture would lead the outline away from a vessel that cannot be seen.
-    if (fit.score < 0.6F * kClear) fit.outline = state.outline;
+    if (fit.score < 0.6F * kClearScore) fit.outline = state.outline;
     const ScoredOutline& circle =
         circles[team.best(SearchCircles::kTeams, [&](int i) { return circles[i].merit; })];
-    if (!(circle.score > 0.6F * kClear) || (fit.score > kClear && fit.outline.resembles(circle.outline)))
+    if (!(circle.score > 0.6F * kClearScore) ||
+        (fit.score > kClearScore && fit.outline.resembles(circle.outline)))
       return {fit, false};
 
     // A vessel that is faint in diastole must not lose against its own texture. But one that only now shows
@@ -107,34 +117,28 @@ struct TrackVessel {
     if (!scene.awaits_pulse() && circle.merit < to_beat - 0.1F) return {fit, false};
     const ScoredOutline fresh = refined(team, scratch, image, level, circle.outline, false);
     const Lumen lumen = Lumen::inside(fresh.outline, image, level);
-    const bool is_same_vessel =
-        !scene.awaits_pulse() || scene.begins_pulse(fresh.outline, lumen, scene.direction());
-    if (!(fresh.score > kClear && fresh.merit > to_beat && is_same_vessel)) return {fit, false};
+    const int direction = scene.direction();
+    const bool is_same_vessel = !scene.awaits_pulse() || scene.begins_pulse(fresh.outline, lumen, direction);
+    // An outline that has no part in the pulse lies on a vein, however clear that is.
+    const bool is_on_vein =
+        scene.awaits_pulse() && scene.rise(fit.outline, Lumen::inside(fit.outline, image, level), direction) <
+                                    0.2F * scene.rise(fresh.outline, lumen, direction);
+    if (!(fresh.score > kClearScore && (fresh.merit > to_beat || is_on_vein) && is_same_vessel))
+      return {fit, false};
     return {fresh, !was_found || !fit.outline.resembles(fresh.outline)};
   }
 
-  /// Adds a frame to the state. A beat of which the outline has missed a part is not counted.
-  TACTUS_PORTABLE void remember(VesselState& state, const Fit& best, const VesselFlow& flow,
-                                float radians) const {
-    const ScoredOutline& fit = best.scored;
-    const bool is_clear = fit.score > kClear;
-    const bool comes_late =
-        best.has_jumped && fabsf(scene.earlier_radians(fit.outline, state.direction)) >
-                               0.2F * fabsf(state.has_flowed ? state.systolic_radians : 0.5F);
-    const bool leaves_early = state.has_flowed && !is_clear && scene.share_of_systole(state.radians) > 0.7F &&
-                              scene.share_of_systole(radians) < 0.25F;
-    const float sure_flow = kSureRadians * fit.outline.area();
-    state.meter.add(*times, ml_per_s(flow.flow), ml_per_s(sure_flow), is_clear);
-    if (comes_late || leaves_early) state.meter.drop_beat();
-
-    const bool is_another = best.has_jumped && !state.has_flowed;
-    state.outline = fit.outline;
-    state.best_merit = is_another ? fit.merit : larger(fit.merit, 0.99F * state.best_merit);
-    state.radians = radians;
-    state.systolic_radians *= 0.997F;
-    if (is_another || fabsf(radians) > fabsf(state.systolic_radians)) state.systolic_radians = radians;
-    state.is_unsure = !is_clear || (state.is_unsure && scene.share_of_systole(radians) < 0.25F);
-    state.has_flowed |= fabsf(flow.flow) > sure_flow;
+  /// Whether the search has found a pulse in a second vessel, which is about as near to the last sure place.
+  TACTUS_PORTABLE bool has_rival(const Outline& found) const {
+    constexpr float kLeastLeadPixels = 2;
+    const Outline& last = scene.state->sure_outline;
+    for (int i = 0; i < SearchCircles::kTeams; ++i) {
+      const Outline& other = circles[i].outline;
+      if (circles[i].score > kClearScore && other.distance_to(found) > 1.5F * found.radius &&
+          other.distance_to(last) < found.distance_to(last) + kLeastLeadPixels)
+        return true;
+    }
+    return false;
   }
 
   TACTUS_PORTABLE VesselState& renewed_state() const {
@@ -155,9 +159,9 @@ struct TrackVessel {
   }
 
   TACTUS_PORTABLE void write_row(const BeatMeter& meter, const ScoredOutline& fit, const VesselFlow& flow,
-                                 bool has_blood) const {
-    const auto if_found = [&](float value) { return has_blood ? value : NAN; };
-    row->found = has_blood ? 1 : 0;
+                                 bool is_shown) const {
+    const auto if_found = [&](float value) { return is_shown ? value : NAN; };
+    row->found = is_shown ? 1 : 0;
     row->flow_ml_per_s = if_found(ml_per_s(flow.flow));
     row->peak_velocity_cm_per_s = if_found(flow.peak / scene.first.radians_per_cm_s);
     row->stroke_volume_ml = if_found(meter.stroke_volume_ml());
@@ -165,7 +169,7 @@ struct TrackVessel {
     row->beat_duration_ms = if_found(1000 * meter.beat_s());
     row->beats = meter.beats();
     row->area_mm2 = if_found(fit.outline.area() * pixel_area_mm2);
-    row->quality = has_blood ? clamped(fit.score / 0.6F, 0.0F, 1.0F) : 0;
+    row->quality = is_shown ? clamped(fit.score / 0.6F, 0.0F, 1.0F) : 0;
   }
 
   /// Moves the outline to the edges near it. Where they are faint, a known outline stays as it was.

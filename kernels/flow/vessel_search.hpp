@@ -12,13 +12,19 @@ struct VesselState {
   Pixel mark;
   bool has_mark;
   bool is_found;
-  bool has_flowed;         ///< whether flow has confirmed that the outline is a vessel
-  bool is_unsure;          ///< whether the outline has been faint since it last held a pulse
+  bool has_flowed;  ///< whether flow has confirmed that the outline is a vessel
+  bool is_unsure;   ///< whether the outline may have left the vessel since it last held a pulse
+  bool has_pulsed;
+  bool is_mistakable;      ///< whether the vessel has jumped, and another like it lies as near
+  float rise;              ///< is that of the last few frames, as a share of the systole
+  float unseen_s;          ///< is the last frame's duration if the outline was faint in that, and else 0
   float faint_s;           ///< has passed since the outline was last clear
   float radians;           ///< is the lumen's phase in the last frame
   float systolic_radians;  ///< is the largest of those in the last few beats, with its sign
   float best_merit;        ///< of the last few beats
+  float unsure_s;          ///< is how long it has been unsure
   Outline outline;
+  Outline sure_outline;  ///< is the last that was not unsure
   float flow_energy[kMostDirections];
   int direction;
   BeatMeter meter;
@@ -30,6 +36,7 @@ struct VesselScene {
 
   VesselImage first;              ///< is the first direction; the others' velocities follow it
   const float* earlier_velocity;  ///< has all directions of the frame before
+  const float* unseen_path;       ///< is their integral over the frames since the outline was last clear
   int directions;
   int through_plane;  ///< is −1 if the direction with the most flow is to be taken
   Pixel mark;
@@ -43,7 +50,10 @@ struct VesselScene {
     return mark.x <= first.matrix.width - 0.5F && mark.y <= first.matrix.height - 0.5F;
   }
   TACTUS_PORTABLE bool is_confirmed() const { return !has_new_mark() && state->has_flowed; }
-  TACTUS_PORTABLE Pixel seed() const { return is_confirmed() ? state->outline.centre : mark; }
+  TACTUS_PORTABLE Pixel seed() const {
+    if (awaits_pulse()) return state->sure_outline.centre;
+    return is_confirmed() ? state->outline.centre : mark;
+  }
 
   TACTUS_PORTABLE VesselImage image(int direction) const {
     return {first.matrix, first.image, first.velocity + direction * first.matrix.area(),
@@ -61,11 +71,15 @@ struct VesselScene {
     return Lumen::inside(outline, earlier, 0).radians();
   }
 
+  /// Returns by what share of the systole the flow within an outline has risen since the frame before.
+  TACTUS_PORTABLE float rise(const Outline& outline, const Lumen& lumen, int direction) const {
+    return share_of_systole(lumen.radians() - earlier_radians(outline, direction));
+  }
+
   /// Whether a flow like the vessel's begins within an outline. A vein beside it flows all the time.
   TACTUS_PORTABLE bool begins_pulse(const Outline& outline, const Lumen& lumen, int direction) const {
     const float share = share_of_systole(lumen.radians());
-    const float rise = share - share_of_systole(earlier_radians(outline, direction));
-    return rise > larger(0.3F * share, 0.08F) && share > 0.08F;
+    return rise(outline, lumen, direction) > larger(0.3F * share, 0.08F) && share > 0.08F;
   }
 
   TACTUS_PORTABLE float flow_energy(int direction) const {
@@ -93,6 +107,19 @@ struct VesselScene {
       return Sums<2>{magnitude, squared(magnitude)};
     });
     return sums.value[0] > 0 ? sums.value[1] / sums.value[0] : 0;
+  }
+};
+
+/// Keeps what the next frame needs of this one. It runs over the pixels of all directions.
+struct KeepVelocity {
+  const float* velocity;
+  const VesselState* state;
+  float* earlier_velocity;
+  float* unseen_path;
+
+  TACTUS_PORTABLE void operator()(int i) const {
+    earlier_velocity[i] = velocity[i];
+    unseen_path[i] = state->unseen_s > 0 ? unseen_path[i] + state->unseen_s * velocity[i] : 0;
   }
 };
 
@@ -139,7 +166,7 @@ struct SearchCircles {
     constexpr float kUnseenPixels = 3;
     const bool is_wide = scene.awaits_pulse();
     const float radius = is_wide
-                             ? scene.state->outline.radius
+                             ? scene.state->sure_outline.radius
                              : VesselScene::kLeastRadius * powf(scene.most_radius / VesselScene::kLeastRadius,
                                                                 index / (kTeams - 1.0F));
     const float reach = is_wide ? radius + kUnseenPixels : 0.945F * radius;

@@ -91,6 +91,9 @@ io::SourceOptions Protocol::source_options() const {
   // A protocol without stages stands for the scan's default one.
   options.unfolds = stages.empty() || std::ranges::any_of(stages, unfolds);
   options.joins_encodings = joins_encodings();
+  options.pairs_echoes = std::ranges::any_of(stages, [](const ProtocolStage& stage) {
+    return stage.kind.name == "off-resonance" && stage.settings.text("field_map") == "echoes";
+  });
   options.gives_masks = options.needs_masks = takes_masks();
   return options;
 }

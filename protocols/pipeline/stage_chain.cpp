@@ -119,6 +119,7 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
   steps = std::move(steps_of_loop[{"", 0}]);
   current_steps = steps.size();
   std::ranges::move(delayed_steps, std::back_inserter(steps));
+  if (protocol.outputs.empty()) return;
   const int slices = start.scan.simultaneous_slices_mm.empty() ? 1 : static_cast<int>(tables.size());
   for (int slice = 0; slice < slices; ++slice) add_outputs(protocol, start.scan, tables, slice, outputs);
 }

@@ -7,6 +7,7 @@
 
 #include "kernels/error.hpp"
 #include "protocols/model/delayed_stages.hpp"
+#include "protocols/stages/mri/spiral/field_trials.hpp"
 
 namespace tactus::protocols {
 
@@ -264,8 +265,10 @@ void Scan::set_up(Plane& plane, const io::Frame& frame, FrameSlot& slot) {
   const std::optional<io::Frame> before =
       own.pipeline && own.has_signal ? own.pipeline->last_frame() : std::nullopt;
   own = {};
+  const SeriesStart start{description_, frame, plane.calibration, hosts_};
+  settle_field_map(*group_, protocol_, start);
   own.pipeline = std::make_shared<Pipeline>(
-      *group_, protocol_, SeriesStart{description_, frame, plane.calibration, hosts_},
+      *group_, protocol_, start,
       [&](Stream& stream) { return create_input_buffer(stream, description_, frame, before); }, timing_);
   if (!before) return;
   // The frame before gives the new pipeline something to start from.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "io/text/text.hpp"
 
@@ -30,6 +31,18 @@ bool names_file(const Protocol& protocol, const std::string& key, const std::str
     }
   }
   return false;
+}
+
+Protocol ScanSettings::before_data() {
+  if (named_) return configured(*named_);
+  // A map from the echoes changes how the data are read, and only spirals and spokes can have one.
+  const auto asks_for_echoes = [](const Assignments& settings) {
+    return std::ranges::any_of(settings, [](const auto& given) {
+      return setting_name(given.first) == "field_map" && given.second == "echoes";
+    });
+  };
+  const bool is_implied = std::ranges::any_of(std::array{parameters_, own_, command_line_}, asks_for_echoes);
+  return configured(is_implied ? load_protocol(default_protocol({})) : Protocol{});
 }
 
 Protocol ScanSettings::for_scan(const io::ScanDescription& scan, const io::Frame& /*first_frame*/) {

@@ -30,8 +30,8 @@ class ScanSettings {
   virtual ~ScanSettings() = default;
 
   /// The data are read by these settings. Unless a protocol is named, it has only those that belong to no
-  /// stage.
-  Protocol before_data() { return configured(named_.value_or(Protocol{})); }
+  /// stage, or is the one that they imply.
+  Protocol before_data();
   virtual Protocol for_scan(const io::ScanDescription& scan, const io::Frame& first_frame);
   /// Hands `apply` what is to be made of changes that the scan itself asks for.
   void follow(const Protocol& protocol, const io::mrd::Assignments& changes, const Apply& apply);

@@ -22,8 +22,10 @@ VesselTracker::VesselTracker(Stream& stream, const VesselImage& image, const Ves
       times_(stream, 1),
       row_(stream, 1),
       earlier_velocity_(stream, options.directions * image.matrix.area()),
+      unseen_path_(stream, earlier_velocity_.size()),
       scene_{.first = image,
              .earlier_velocity = earlier_velocity_.data(),
+             .unseen_path = unseen_path_.data(),
              .directions = options.directions,
              .through_plane = options.through_plane.value_or(-1),
              .mark = {},
@@ -44,7 +46,8 @@ void VesselTracker::run(std::optional<Pixel> mark) {
   scene_.mark = *mark;
   team_map(stream_, SearchCircles::kTeams, SearchCircles{scene_, circles_.data()});
   team_map(stream_, 1, TrackVessel{scene_, circles_.data(), times_.data(), pixel_area_mm2_, row_.data()});
-  stream_.copy(earlier_velocity_.data(), scene_.first.velocity, earlier_velocity_.bytes());
+  map(stream_, static_cast<int>(earlier_velocity_.size()),
+      KeepVelocity{scene_.first.velocity, state_.data(), earlier_velocity_.data(), unseen_path_.data()});
 }
 
 void VesselTracker::restore(const VesselState& state) {

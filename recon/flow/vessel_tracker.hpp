@@ -37,6 +37,7 @@ class VesselTracker {
   Buffer<FrameTimes> times_;
   Buffer<VesselRow> row_;
   Buffer<float> earlier_velocity_;
+  Buffer<float> unseen_path_;
   VesselScene scene_;
   float pixel_area_mm2_;
 };

@@ -209,6 +209,18 @@ TEST(FrameQueueTest, OverdueFramesAreDroppedUpToTheNewestWhichIsCut) {
   EXPECT_EQ(scan.ends(), "OVVlO");
 }
 
+TEST(FrameQueueTest, TheOverdueSlicesOfVolumesAreDroppedInTurn) {
+  CountingScan scan({.overrun = Overrun::kDrop, .period = 100s, .most_waiting = 8, .burst = 4});
+  scan.warm_up();
+  {
+    const Stall stall(scan);
+    // Of each volume, only the last slice is not yet due.
+    for (int frame = 1; frame < 8; ++frame) scan.push(frame, Clock::now() - 350s);
+  }
+  scan.queue->flush();
+  EXPECT_EQ(scan.ends(), "OVloVlVO");
+}
+
 TEST(FrameQueueTest, FramesThatCameAtTheirPaceDuringTheStartAreNotDropped) {
   const auto ends_after_slow_start = [](Duration spacing) {
     CountingScan scan({.overrun = Overrun::kDrop, .period = 100s});

@@ -113,13 +113,50 @@ double vessel_flow(Stream& stream, bool has_trigger) {
   return worse(error, std::abs(row.beats - 2));
 }
 
+/// Only its flow shows this vessel, which jumps in the diastole of the second whole beat. That beat must
+/// not count. Returns the worst relative error of the others.
+double jumping_vessel(Stream& stream) {
+  constexpr double kRadius = 4;
+  constexpr int kBeatFrames = 15;
+  constexpr float kPeriodS = 0.04F;
+  const Buffer<Complex> image(stream, std::vector<Complex>(kFlowImage.area(), {1, 0}));
+  const Buffer<float> velocity(stream, kFlowImage.area());
+  flow::VesselTracker tracker(
+      stream, {kFlowImage, image.data(), velocity.data(), std::numbers::pi_v<float> / kVencCmS},
+      {.pixel_area_mm2 = 100});
+  const auto share = [&](int i, int shift) {
+    const auto [y, x] = std::div(i, kFlowImage.width);
+    return std::clamp(kRadius + 0.5 - std::abs(Exact(x - 40 - shift, y - 22)), 0.0, 1.0);
+  };
+  const auto cm_s = [&](int frame) {
+    return kVencCmS *
+           (0.12 + 0.7 * std::pow(std::sin(std::numbers::pi * std::min(frame % kBeatFrames / 7.0, 1.0)), 2));
+  };
+  const double volume_ml = sum_over(kFlowImage.area(), [&](int i) { return share(i, 0); }) *
+                           sum_over(kBeatFrames, cm_s) * kPeriodS;
+  double error = 0;
+  flow::VesselRow row{};
+  for (int frame = 10; frame < 5 * kBeatFrames + 5; ++frame) {
+    const int shift = frame < 2 * kBeatFrames + 9 ? 0 : 6;
+    const std::vector<float> velocities =
+        tabulate(kFlowImage.area(), [&](int i) { return static_cast<float>(share(i, shift) * cm_s(frame)); });
+    stream.copy(velocity.data(), velocities.data(), velocity.bytes());
+    tracker.set_times({frame * kPeriodS, (frame - frame % kBeatFrames) * kPeriodS, kPeriodS});
+    tracker.run(flow::Pixel{40, 22});
+    row = download(stream, tracker.row(), 1).front();
+    if (row.beats > 0) error = worse(error, std::abs(row.stroke_volume_ml / volume_ml - 1));
+  }
+  return worse(error, row.beats >= 2 ? 0 : 1);
+}
+
 }  // namespace
 
 SelftestCases flow_cases() {
   return {{"velocity, simple", 2e-3, velocity_map, false},
           {"velocity, balanced", 2e-3, velocity_map, true},
           {"vessel, with triggers", 3e-2, vessel_flow, true},
-          {"vessel, without triggers", 3e-2, vessel_flow, false}};
+          {"vessel, without triggers", 3e-2, vessel_flow, false},
+          {"vessel that jumps", 3e-2, jumping_vessel}};
 }
 
 }  // namespace tactus::tools

@@ -12,6 +12,7 @@ namespace {
 double segment_phasors(Stream& stream, int cell_pixels) {
   constexpr Extent kCells{7, 5};
   constexpr double kRangeHz = 70;
+  constexpr double kCentreHz = -15;
   const Extent matrix{kCells.width * cell_pixels, kCells.height * cell_pixels};
   const auto plane = [](double u, double v) { return 9 * u - 11 * v; };
   const Mirrored cells(stream, tabulate(kCells.area(), [&](int i) {
@@ -21,8 +22,12 @@ double segment_phasors(Stream& stream, int cell_pixels) {
   const Mirrored times_s(stream, std::vector{-1e-3F, 2e-3F, 0.03F});
   const auto phasors = poisoned<Complex>(stream, 3 * matrix.area());
   map(stream, {matrix.width, 3 * matrix.height},
-      SegmentPhasors{
-          {cells.device(), kCells, cell_pixels, -2}, kRangeHz, matrix, times_s.device(), phasors.data()});
+      SegmentPhasors{{cells.device(), kCells, cell_pixels, -2},
+                     kRangeHz,
+                     matrix,
+                     times_s.device(),
+                     phasors.data(),
+                     kCentreHz});
 
   return deviation(download(stream, phasors), [&](int i) {
     const auto place = [&](int pixel, int count) {
@@ -30,7 +35,7 @@ double segment_phasors(Stream& stream, int cell_pixels) {
     };
     const auto [y, x] = std::div(i % matrix.area(), matrix.width);
     const double hertz = -2 * plane(place(x, kCells.width), place(y, kCells.height));
-    return wave(-std::clamp(hertz, -kRangeHz, kRangeHz) * times_s.host[i / matrix.area()]);
+    return wave(-std::clamp(hertz - kCentreHz, -kRangeHz, kRangeHz) * times_s.host[i / matrix.area()]);
   });
 }
 
@@ -72,7 +77,7 @@ double field_of_echoes(Stream& stream, Extent matrix) {
     return Exact(1.0 * x / matrix.width - 0.5, 1.0 * y / matrix.height - 0.5);
   };
   const auto turns = [&](int i) {
-    return 0.1 + 2.5 * place(i).real() + 2 * place(i).real() * place(i).imag();
+    return 2.7 + 2.5 * place(i).real() + 2 * place(i).real() * place(i).imag();
   };
   Random random;
   const auto echo = [&](int number) {
@@ -85,6 +90,7 @@ double field_of_echoes(Stream& stream, Extent matrix) {
   const auto first = echo(0);
   const auto second = echo(1);
   const mri::EchoField field(stream, matrix);
+  field.expect_mean(-2.4);
   field.take_first_echo(first.device());
   field.take_second_echo(second.device());
 

@@ -33,7 +33,7 @@ class HeatedMovie {
                             const Exact error{noise * random.real(), noise * random.real()};
                             return single((signal(frame, i) * coil + error) * wave(-moved_turns[i]));
                           }));
-      thermometry::set_frame_time(stream, {static_cast<float>(seconds(frame)), 1}, time.data());
+      thermometry::set_frame_time(stream, {static_cast<float>(seconds(frame)), 1, 1}, time.data());
       thermometer_.run({matrix, coils, image.device(), maps.device()}, time.data());
       stream.synchronize();
     }
@@ -116,13 +116,42 @@ double temperature_uncertainty(Stream& stream, Extent matrix) {
   return std::abs(std::sqrt(squares / (matrix.area() - 3 * matrix.height)) - 1);
 }
 
+/// After the baseline, all but the first columns warm alike. Their heating is then taken for drift, so the
+/// uncertainty has to be as large as it. With a heated region, the temperature has to be right.
+double wide_heating(Stream& stream, bool has_region) {
+  constexpr Extent kHeatedImage{48, 40};
+  constexpr double kKelvin = 4;
+  constexpr double kTurnsPerKelvin = -1.25 * 0.03;
+  const thermometry::HeatedRegion region{.x = 1000, .y = 20, .radius = has_region ? 992.0F : -1};
+  thermometry::Thermometer thermometer(stream, kHeatedImage, 1, {0.03F, -1.25F, 4, 37, 0.05F, region});
+  const Buffer<thermometry::FrameTime> time(stream, 1);
+  Random random;
+  for (int frame = 0; frame < 6; ++frame) {
+    const Mirrored image(
+        stream, tabulate(kHeatedImage.area(), [&](int i) {
+          const bool is_unheated = i % kHeatedImage.width < (has_region ? 8 : 4);
+          const double kelvin = frame < 4 || is_unheated ? 0 : kKelvin * (frame - 3) / 2;
+          return single(wave(0.05 * frame + kTurnsPerKelvin * kelvin + 1e-4 * random.real()));
+        }));
+    thermometry::set_frame_time(stream, {static_cast<float>(frame), 1, 1}, time.data());
+    thermometer.run({kHeatedImage, 1, image.device(), nullptr}, time.data());
+    stream.synchronize();
+  }
+  const int middle = kHeatedImage.area() / 2 + kHeatedImage.width / 2;
+  const float kelvin = download(stream, thermometer.images().kelvin + middle, 1).front();
+  const float stated = download(stream, thermometer.images().uncertainty_kelvin + middle, 1).front();
+  return std::abs((has_region ? kelvin : kelvin + stated) / kKelvin - 1);
+}
+
 }  // namespace
 
 SelftestCases thermometry_cases() {
   return {{"temperature and dose of 1 coil", 5e-3, temperature_and_dose, {45, 38}, 1},
           {"temperature and dose of 13 coils", 5e-3, temperature_and_dose, {130, 50}, 13},
           {"hottest place", 1e-4, hottest_place, {45, 38}},
-          {"temperature uncertainty", 0.1, temperature_uncertainty, {64, 60}}};
+          {"temperature uncertainty", 0.1, temperature_uncertainty, {64, 60}},
+          {"heating that may be drift", 0.03, wide_heating, false},
+          {"heating in a given region", 0.03, wide_heating, true}};
 }
 
 }  // namespace tactus::tools

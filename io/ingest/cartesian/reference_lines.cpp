@@ -229,6 +229,7 @@ void ReferenceLines::attach_to_slices(KspaceFrame& frame, CartesianSpacing spaci
     return;
   }
   folding.has_mixed_slices = true;
+  for (KspaceFrame* slice : slices) slice->label.is_folded = true;
   first.frames_without_news = has_new_lines ? 0 : first.frames_without_news + 1;
   if (first.frames_without_news > kMostFramesWithoutNews) refuse_mixed_slices();
   notes_.count(
@@ -264,10 +265,11 @@ const ReferenceLines::Lines* ReferenceLines::best_lines(const KspaceFrame& frame
 }
 
 /// Only lines at equal distances leave the image truly open. From any others the solver finds the coils.
-void ReferenceLines::watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
+void ReferenceLines::watch_folding(KspaceFrame& frame, CartesianSpacing spacing, History& history,
                                    bool has_new_lines) {
   Folding& folding = foldings_[frame.label.series];
   const int step = common_step(central_lines(frame.kspace, spacing));
+  frame.label.is_folded = step > 1 || (history.is_interleaved && has_new_lines);
   if (step <= 1) {
     folding.has_unfolded = folding.has_unfolded || step == 1;
     return;

@@ -67,8 +67,7 @@ class ReferenceLines {
   const Lines* best_lines(const KspaceFrame& frame, const History& history) const;
   /// Takes only the adjacent lines around the centre.
   static std::shared_ptr<const Kspace> as_kspace(const Lines& lines, int coils);
-  void watch_folding(const KspaceFrame& frame, CartesianSpacing spacing, History& history,
-                     bool has_new_lines);
+  void watch_folding(KspaceFrame& frame, CartesianSpacing spacing, History& history, bool has_new_lines);
 
   Notes& notes_;
   std::map<std::pair<SeriesKey, int>, History> histories_;  ///< by series and the plane's index

@@ -118,7 +118,7 @@ bool SimultaneousSlices::looks_whole(const OpenFrame& open) const {
   return has_all_partitions && !has_turn_left;
 }
 
-bool SimultaneousSlices::mark_frames(Readout& readout, int line) {
+void SimultaneousSlices::mark_frames(Readout& readout, int line) {
   const FrameLabel& label = readout.label;
   const int partition = readout.kind.partition;
   OpenFrame& open = open_[label.series];
@@ -133,15 +133,18 @@ bool SimultaneousSlices::mark_frames(Readout& readout, int line) {
   }
   if (!goes_on) open = {label.repetition, label.phase};
   open.add(readout, line);
-  if (!readout.ends_frame) return true;
+  if (!readout.ends_frame) return;
 
   open.flagged.set(partition);
-  if (open.has_ended) return false;
+  if (open.has_ended) {
+    readout.is_late = true;
+    readout.ends_frame = false;
+    return;
+  }
   open.has_ended = flags_each_partition_.has_value()
                        ? !*flags_each_partition_ || std::cmp_equal(open.flagged.count(), count_)
                        : looks_whole(open);
   readout.ends_frame = open.has_ended;
-  return true;
 }
 
 Kspace SimultaneousSlices::lowest_partition(const Kspace& frame, const FrameHistory& history) const {

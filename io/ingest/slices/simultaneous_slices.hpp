@@ -39,8 +39,8 @@ class SimultaneousSlices {
   int partition_of(int counter) const { return counter * step_ % count_; }
 
   /// Takes each imaging readout, and leaves its flag only if it ends the frame and not just its partition.
-  /// Returns false if the readout ends a partition of a frame that has already started.
-  bool mark_frames(Readout& readout, int line);
+  /// A readout that ends a partition of a frame that has already started is marked as late.
+  void mark_frames(Readout& readout, int line);
 
   /// Returns the readouts of the frame's lowest partition. Throws an Error if it has no other.
   Kspace lowest_partition(const Kspace& frame, const FrameHistory& history) const;

@@ -12,6 +12,7 @@ TACTUS_GPU_TEAM_MAP(flow::FitBackground);
 TACTUS_GPU_MAP(flow::DecodeVelocity);
 
 TACTUS_GPU_MAP(flow::Store<flow::FrameTimes>);
+TACTUS_GPU_MAP(flow::KeepVelocity);
 TACTUS_GPU_TEAM_MAP(flow::SearchCircles);
 TACTUS_GPU_TEAM_MAP(flow::TrackVessel);
 

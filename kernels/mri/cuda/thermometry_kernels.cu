@@ -11,6 +11,7 @@ TACTUS_GPU_MAP(thermometry::CompareWithBaseline);
 TACTUS_GPU_TEAM_MAP(thermometry::SumCells);
 TACTUS_GPU_TEAM_MAP(thermometry::FitDrift);
 TACTUS_GPU_TEAM_MAP(thermometry::ChooseDrift);
+TACTUS_GPU_TEAM_MAP(thermometry::JudgeDrift);
 TACTUS_GPU_REDUCE(thermometry::MeasurePhaseNoise);
 TACTUS_GPU_MAP(thermometry::UnwrapInTime);
 TACTUS_GPU_MAP(thermometry::CountCliffs);

@@ -55,6 +55,7 @@ struct SmoothEchoProducts {
 struct EchoFieldState {
   float faint_signal;  ///< a product of this size counts half
   float offset_turns;  ///< makes the unwrapped phase agree with the products
+  float mean_turns;    ///< is what the mean phase is expected to be
 
   /// Goes from 0 in air to 1 in tissue.
   TACTUS_PORTABLE float confidence(Complex product) const {
@@ -64,13 +65,15 @@ struct EchoFieldState {
   }
 };
 
-/// Of the offsets that differ by whole turns, it takes the one that leaves the mean phase nearest to 0.
+/// Of the offsets that differ by whole turns, it takes the one that leaves the mean phase nearest to the
+/// expected one.
 struct MeasureEchoField {
   static constexpr float kFaintShare = 0.06F;
 
   const Complex* products;
   const float* unwrapped;
   EchoFieldState* state;
+  float follow_rate = 0;  ///< is the share of its way that the expected mean goes to this one
 
   TACTUS_PORTABLE Sums<5> operator()(int cell) const {
     const float size = abs(products[cell]);
@@ -80,7 +83,10 @@ struct MeasureEchoField {
   TACTUS_PORTABLE void finish(const Sums<5>& sums) const {
     const float share = sums.value[0] > 0 ? 1 / sums.value[0] : 0;
     const float offset = turns_of({sums.value[3], sums.value[4]});
-    *state = {kFaintShare * sums.value[1] * share, offset - rintf(offset + sums.value[2] * share)};
+    const float surprise = offset + sums.value[2] * share - state->mean_turns;
+    const bool is_coherent = hypotf(sums.value[3], sums.value[4]) * share > 0.5F;
+    *state = {kFaintShare * sums.value[1] * share, offset - rintf(surprise),
+              state->mean_turns + (is_coherent ? follow_rate * (surprise - rintf(surprise)) : 0)};
   }
 };
 

@@ -37,9 +37,11 @@ struct SegmentPhasors {
   Extent matrix;
   const float* times_s;
   Complex* phasors;
+  float centre_hz = 0;  ///< has been taken out of the samples
 
   TACTUS_PORTABLE void operator()(int x, int line) const {
-    const float hertz = fminf(fmaxf(field.hertz_at(x, line % matrix.height), -range_hz), range_hz);
+    const float hertz =
+        fminf(fmaxf(field.hertz_at(x, line % matrix.height) - centre_hz, -range_hz), range_hz);
     phasors[line * matrix.width + x] = phasor(-hertz * times_s[line / matrix.height]);
   }
 };

@@ -42,15 +42,30 @@ struct LinearPhase {
   }
 };
 
+/// How much of the drift may have been the heating of most of the tissue.
+struct DriftDoubt {
+  LinearPhase surprise;  ///< is what the drift has gained beyond its even course since it was last certain
+  float most_rad;        ///< is the most heating that the tissue's unevenness could hide
+
+  TACTUS_PORTABLE float rad_at(Place place) const { return smaller(fabsf(surprise.at(place)), most_rad); }
+};
+
 /// What a series has found so far, apart from its pixels.
 struct SeriesState {
   int frames;     ///< counts the usable ones
   int is_usable;  ///< whether the latest frame is like the baseline at all
   float level;    ///< is the baseline's mean magnitude, weighted by itself
   LinearPhase drift;
-  float noise;         ///< is the standard deviation of a phase, times its pixel's magnitude
-  float smooth_error;  ///< is that of the phase which neighbours have in common, in radians
-  float most_kelvin;   ///< of all frames
+  float deviation;        ///< of the cells that the latest drift explains
+  float quiet_deviation;  ///< is the mean of that in the baseline
+  float first_time;
+  float certain_time;  ///< had passed since that when the drift was last certain
+  LinearPhase certain_drift;
+  DriftDoubt doubt;
+  float most_doubt_rad;  ///< of all frames, in the middle of the tissue
+  float noise;           ///< is the standard deviation of a phase, times its pixel's magnitude
+  float smooth_error;    ///< is that of the phase which neighbours have in common, in radians
+  float most_kelvin;     ///< of all frames
   float least_kelvin;
 };
 

@@ -25,9 +25,23 @@ struct CellGrid {
   }
 };
 
+/// A circle in pixels, within which the user expects heating.
+struct HeatedRegion {
+  float x = 0;
+  float y = 0;
+  float radius = -1;
+
+  TACTUS_PORTABLE bool holds(Place place, Extent matrix) const {
+    const int middle_x = matrix.width / 2;
+    const int middle_y = matrix.height / 2;
+    return hypotf(place.x * matrix.width + middle_x - x, place.y * matrix.height + middle_y - y) <= radius;
+  }
+};
+
 /// A cell's means go by the weights of its pixels.
 struct Cell {
   float weight;
+  float say;  ///< is its weight in the drift, which is 0 in the heated region
   Place place;
   float expected_rad;
   Complex step;        ///< is the weighted sum of exp(i · step_rad)
@@ -35,6 +49,7 @@ struct Cell {
   float residual_rad;  ///< is what the drift does not explain; ChooseDrift sets this and `trust`
   float trust;         ///< falls from 1 to 0 as the residual stands out
 
+  TACTUS_PORTABLE Complex step_with_say() const { return say > 0 ? step : Complex{}; }
   TACTUS_PORTABLE float residual_after(const LinearPhase& drift_step) const {
     return expected_rad + wrapped(step_rad - drift_step.at(place));
   }
@@ -47,6 +62,7 @@ struct SumCells {
   CellGrid grid;
   const Comparison* comparisons;
   const SeriesState* state;
+  HeatedRegion region;
   Cell* cells;
 
   template <class Team>
@@ -68,6 +84,7 @@ struct SumCells {
       Cell& cell = cells[index];
       cell.weight = sums.value[0];
       cell.place = {share * sums.value[1], share * sums.value[2]};
+      cell.say = region.holds(cell.place, grid.matrix) ? 0 : cell.weight;
       cell.expected_rad = share * sums.value[3];
       cell.step = {sums.value[4], sums.value[5]};
       cell.step_rad = phase_of(cell.step);
@@ -98,15 +115,19 @@ struct DriftFit {
 
 /// Fits a linear phase to all that the cells have gained since the baseline. A fit to each frame's step alone
 /// would take slow heating for drift, and one that starts from all cells would tilt towards a wide heated
-/// part. So team 0 starts from the cells that the last frame trusted, and each other from half of the tissue.
+/// part. So team 0 starts from the cells that the last frame trusted, eight others from half of the tissue
+/// each, and the last from the coolest cells.
 struct FitDrift {
-  static constexpr int kStarts = 9;
+  static constexpr int kHalves = 8;
+  static constexpr int kStarts = kHalves + 2;
   static constexpr int kIterations = 8;
+  static constexpr int kCoolingIterations = 4;
 
   using Scratch = flow::TeamTotal<9>;
 
   CellGrid grid;
   const Cell* cells;
+  float heating_sign;  ///< is that of the phase which heating adds
   DriftFit* fits;
 
   /// Neighbours' products give the slopes, so that a step of any size is found.
@@ -114,9 +135,10 @@ struct FitDrift {
   TACTUS_PORTABLE LinearPhase guess_slopes(const Team& team, Scratch& total) const {
     const Extent count = grid.count;
     const Sums<9> sums = total.of(team, count.area(), [&](int i) {
-      const Complex own = conj(cells[i].step);
-      const Complex right = (i + 1) % count.width > 0 ? own * cells[i + 1].step : Complex{};
-      const Complex below = i + count.width < count.area() ? own * cells[i + count.width].step : Complex{};
+      const Complex own = conj(cells[i].step_with_say());
+      const Complex right = (i + 1) % count.width > 0 ? own * cells[i + 1].step_with_say() : Complex{};
+      const Complex below =
+          i + count.width < count.area() ? own * cells[i + count.width].step_with_say() : Complex{};
       return Sums<9>{right.re, right.im, below.re, below.im};
     });
     return {0, phase_of({sums.value[0], sums.value[1]}) * grid.matrix.width / grid.side.width,
@@ -145,22 +167,28 @@ struct FitDrift {
     constexpr float kAnyDeviation = 1e6F;
     const int count = grid.count.area();
     LinearPhase step = guess_slopes(team, total);
-    const Complex side = phasor(static_cast<float>(start) / (kStarts - 1));
+    const Complex side = phasor(static_cast<float>(start) / kHalves);
     const auto towards_side = [&](const Cell& cell) {
       return side.re * cell.place.x + side.im * cell.place.y;
     };
     const Sums<9> all = total.of(team, count, [&](int i) {
-      const Complex level = turned(cells[i].step, -step.at(cells[i].place));
-      return Sums<9>{level.re, level.im, cells[i].weight, cells[i].weight * towards_side(cells[i])};
+      const Cell& cell = cells[i];
+      const Complex level = turned(cell.step, -step.at(cell.place));
+      const Complex with_say = cell.say > 0 ? level : Complex{};
+      return Sums<9>{
+          level.re, level.im, cell.weight, with_say.re, with_say.im, cell.say, cell.say * towards_side(cell)};
     });
-    step.middle = phase_of({all.value[0], all.value[1]});
+    step.middle = phase_of({all.value[3], all.value[4]});
 
     float deviation = kAnyDeviation;
     for (int iteration = 0; iteration < kIterations; ++iteration) {
+      const LinearPhase before = step;
       const auto has_say = [&](const Cell& cell) {
-        if (!(cell.weight > 0)) return false;
+        if (!(cell.say > 0)) return false;
+        if (start > kHalves && iteration < kCoolingIterations)
+          return heating_sign * cell.residual_after(before) <= 0;
         if (iteration >= kIterations / 2) return true;
-        return start == 0 ? cell.trust > 0 : towards_side(cell) * all.value[2] >= all.value[3];
+        return start == 0 ? cell.trust > 0 : towards_side(cell) * all.value[5] >= all.value[6];
       };
       const Sums<9> spread = total.of(team, count, [&](int i) {
         const Cell& cell = cells[i];
@@ -184,18 +212,22 @@ struct FitDrift {
   }
 };
 
-/// Takes the fit whose residuals have the least geometric mean. One team runs it.
+/// Takes the fit whose residuals have the least geometric mean. Tissue is far more often heated than
+/// cooled, so a cell that would have cooled counts several times. One team runs it.
 struct ChooseDrift {
   static constexpr int kStarts = FitDrift::kStarts;
   static constexpr float kLeastCoherence = 0.5F;
   /// The first fit has this lead, so that the choice does not flicker between equals.
   static constexpr float kLeadOctaves = 0.1F;
+  static constexpr float kNoiseOctaves = 5.2F;  ///< is the misfit of three standard deviations
+  static constexpr float kCoolingCost = 4;
 
   using Scratch = flow::TeamTotal<kStarts>;
 
   CellGrid grid;
-  const int* counts;  ///< whether the frame is a new one of the series
+  const int* is_measured;  ///< whether the frame is a new one of the series, and not aliased
   const DriftFit* fits;
+  float heating_sign;
   Cell* cells;
   SeriesState* state;
   LinearPhase* drift_step;
@@ -205,14 +237,17 @@ struct ChooseDrift {
     // A residual that is far below the noise is luck.
     float least_rad = FLT_MAX;
     for (int start = 0; start < kStarts; ++start) least_rad = smaller(least_rad, fits[start].deviation / 2);
+    least_rad = larger(least_rad, larger(state->quiet_deviation / 2, 1e-5F));
     const Sums<kStarts> misfits = total.of(team, grid.count.area(), [&](int i) {
       const Cell& cell = cells[i];
       Sums<kStarts> terms{};
       TACTUS_UNROLL
       for (int start = 0; start < kStarts; ++start) {
-        const float square = cell.weight * squared(cell.residual_after(fits[start].step));
+        const float rad = cell.residual_after(fits[start].step);
+        const float misfit = octaves(1 + cell.weight * squared(rad / least_rad));
+        const float cooling = heating_sign * rad < 0 ? larger(misfit - kNoiseOctaves, 0.0F) : 0;
         terms.value[start] =
-            cell.weight * (octaves(square + squared(least_rad)) - (start == 0 ? kLeadOctaves : 0));
+            cell.say * (misfit + (kCoolingCost - 1) * cooling - (start == 0 ? kLeadOctaves : 0));
       }
       return terms;
     });
@@ -221,10 +256,11 @@ struct ChooseDrift {
       cells[i].residual_rad = cells[i].residual_after(fit.step);
       cells[i].trust = trust_in(cells[i].residual_rad, cells[i].weight, fit.deviation);
       if (i > 0) return;
-      state->is_usable = *counts != 0 && fit.coherence > kLeastCoherence ? 1 : 0;
+      state->is_usable = *is_measured != 0 && fit.coherence > kLeastCoherence ? 1 : 0;
       *drift_step = fit.step;
       if (state->is_usable == 0) return;
       state->drift += fit.step;
+      state->deviation = fit.deviation;
       ++state->frames;
     });
   }
@@ -240,22 +276,22 @@ struct MeasurePhaseNoise {
   const LinearPhase* drift_step;
   SeriesState* state;
 
-  TACTUS_PORTABLE Sums<4> operator()(int i) const {
+  TACTUS_PORTABLE Sums<5> operator()(int i) const {
     const Comparison& own = comparisons[i];
     const Cell& cell = cells[grid.cell_of(i)];
     const float weight = cell.trust > 0 ? own.weight(state->level) : 0;
     if (!(weight > 0)) return {};
     const float rad = own.rad_after(*drift_step, place_of(i, grid.matrix));
     return {weight, weight * octaves(squared(rad - cell.residual_rad)), weight * octaves(squared(rad)),
-            weight * octaves(own.magnitude / state->level)};
+            weight * octaves(own.magnitude / state->level), cell.say};
   }
 
-  TACTUS_PORTABLE void finish(const Sums<4>& sums) const {
+  TACTUS_PORTABLE void finish(const Sums<5>& sums) const {
     if (!(sums.value[0] > 0)) return;
     const float scatter = deviation_from_octaves(sums.value[1], sums.value[0]);
     const float whole = deviation_from_octaves(sums.value[2], sums.value[0]);
     state->noise = scatter * exp2f(sums.value[3] / sums.value[0]) * state->level;
-    state->smooth_error = sqrtf(larger(whole * whole - scatter * scatter, 0.0F));
+    state->smooth_error = sums.value[4] > 0 ? sqrtf(larger(whole * whole - scatter * scatter, 0.0F)) : 0;
   }
 };
 

@@ -1,13 +1,15 @@
 // Portable kernels that give a frame's temperature, its dose and its hottest place.
 #pragma once
 
+#include "kernels/mri/thermometry/doubt_kernels.hpp"
 #include "kernels/mri/thermometry/slip_kernels.hpp"
 
 namespace tactus::thermometry {
 
 struct FrameTime {
-  float seconds;  ///< is NaN if the scan tells no time
-  int counts;     ///< is 0 for a frame that only starts a new set-up's solver, and has been seen before
+  float seconds;    ///< is NaN if the scan tells no time
+  int counts;       ///< is 0 for a frame that only starts a new set-up's solver, and has been seen before
+  int is_measured;  ///< is 0 for that too, and for a frame that is aliased
 };
 
 struct SetFrameTime {
@@ -45,6 +47,19 @@ struct TemperatureImages {
   float* kelvin;
   float* uncertainty_kelvin;
   float* dose_minutes;  ///< is NaN until a pixel has had a reading
+
+  /// Averages 3 × 3 pixels, of which the masked ones count as unchanged.
+  TACTUS_PORTABLE float smoothed_kelvin(int x, int y, Extent matrix) const {
+    float sum = 0;
+    TACTUS_UNROLL
+    for (int place = 0; place < 9; ++place) {
+      const int column = clamped(x + place % 3 - 1, 0, matrix.width - 1);
+      const int row = clamped(y + place / 3 - 1, 0, matrix.height - 1);
+      const float own = kelvin[row * matrix.width + column];
+      sum += std::isnan(own) ? 0 : own * (place % 3 == 1 ? 2 : 1) * (place / 3 == 1 ? 2 : 1);
+    }
+    return sum / 16;
+  }
 };
 
 /// It runs over the matrix.
@@ -52,6 +67,10 @@ struct TakeTemperature {
   /// A phase that is random has π²/18, and cannot be unwrapped.
   static constexpr float kMostJitter = 0.25F;
   static constexpr float kDimShare = 0.15F;  ///< of the level
+  /// A pixel below this share is masked in so many first frames, which it takes to tell a ghost by its
+  /// jitter.
+  static constexpr float kGhostShare = 0.25F;
+  static constexpr int kFramesToTellGhosts = 5;
 
   Extent matrix;
   const Comparison* comparisons;
@@ -98,8 +117,12 @@ struct TakeTemperature {
     const Comparison own = comparisons[i];
     const float rad = rad_in_time[i] + kTurnRad * agreed_turns(turns, i, matrix.area());
     PixelHistory& history = histories[i];
-    if (state->is_usable != 0) follow_jitter(history, rad, own.baseline_magnitude < kDimShare * state->level);
-    if (std::isnan(rad) || history.jitter > kMostJitter) {
+    const float share = smaller(own.magnitude, own.baseline_magnitude) / state->level;
+    // A void in bright tissue is no ghost.
+    const bool is_dim = (std::isnan(rad) ? own.baseline_magnitude / state->level : share) < kDimShare;
+    const bool may_be_ghost = share < kGhostShare && state->frames <= kFramesToTellGhosts;
+    if (state->is_usable != 0) follow_jitter(history, rad, is_dim);
+    if (std::isnan(rad) || history.jitter > kMostJitter || may_be_ghost) {
       phases_rad[i] = own.expected_rad;
       images.kelvin[i] = images.uncertainty_kelvin[i] = NAN;
       if (state->frames <= baseline_frames) images.dose_minutes[i] = NAN;
@@ -109,7 +132,9 @@ struct TakeTemperature {
     const float kelvin = images.kelvin[i] = rad / rad_per_kelvin;
     // Noise alone seldom takes the jitter to twice its variance.
     const float variance = squared(state->noise / own.magnitude) + squared(state->smooth_error);
-    images.uncertainty_kelvin[i] = sqrtf(larger(variance, history.jitter - variance)) / fabsf(rad_per_kelvin);
+    const float doubt = state->doubt.rad_at(place_of(i, matrix));
+    images.uncertainty_kelvin[i] =
+        sqrtf(larger(variance, history.jitter - variance) + doubt * doubt) / fabsf(rad_per_kelvin);
     images.dose_minutes[i] = dose_minutes(images.dose_minutes[i], history, kelvin);
     history.kelvin = kelvin;
     history.seconds = time->seconds;
@@ -117,23 +142,26 @@ struct TakeTemperature {
 };
 
 /// Averages the first frames, less their drift. Frame n has the weight n, since a solver's images improve at
-/// first. A cell whose heating has begun already keeps what it has. It runs over {pixels, coils}.
+/// first. A place that has begun to change keeps what it has. It runs over {pixels, coils}.
 struct ExtendBaseline {
-  static constexpr int kFramesBeforeHeating = 3;
-
   CoilFrame frame;
   CellGrid grid;
   const Cell* cells;
   const SeriesState* state;
   int baseline_frames;
-  float rad_per_kelvin;
+  TemperatureImages images;
   Complex* baseline;
+
+  /// A small spot does not stand out in its cell, and a faint one not in a pixel.
+  TACTUS_PORTABLE bool has_changed(int i) const {
+    constexpr float kDeviations = 2;
+    const float kelvin = images.smoothed_kelvin(i % grid.matrix.width, i / grid.matrix.width, grid.matrix);
+    return cells[grid.cell_of(i)].trust == 0 || fabsf(kelvin) > kDeviations * images.uncertainty_kelvin[i];
+  }
 
   TACTUS_PORTABLE void operator()(int i, int coil) const {
     if (state->is_usable == 0 || state->frames > baseline_frames) return;
-    const Cell& cell = cells[grid.cell_of(i)];
-    if (state->frames > kFramesBeforeHeating && cell.trust == 0 && cell.residual_rad * rad_per_kelvin > 0)
-      return;
+    if (state->frames > 1 && has_changed(i)) return;
     Complex& mean = baseline[coil * frame.matrix.area() + i];
     const Complex value = turned(frame.at(coil, i), -state->drift.at(place_of(i, frame.matrix)));
     mean += (value - mean) * (2.0F / static_cast<float>(state->frames + 1));
@@ -156,15 +184,7 @@ struct FindRowExtremes {
   Extreme* extremes;
 
   TACTUS_PORTABLE float score(int x, int y, float sign) const {
-    float sum = 0;
-    TACTUS_UNROLL
-    for (int place = 0; place < 9; ++place) {
-      const int column = clamped(x + place % 3 - 1, 0, matrix.width - 1);
-      const int row = clamped(y + place / 3 - 1, 0, matrix.height - 1);
-      const float kelvin = images.kelvin[row * matrix.width + column];
-      sum += std::isnan(kelvin) ? 0 : kelvin * (place % 3 == 1 ? 2 : 1) * (place / 3 == 1 ? 2 : 1);
-    }
-    return sign * sum / 16 - images.uncertainty_kelvin[y * matrix.width + x];
+    return sign * images.smoothed_kelvin(x, y, matrix) - images.uncertainty_kelvin[y * matrix.width + x];
   }
 
   template <class Team>

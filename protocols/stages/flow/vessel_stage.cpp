@@ -91,6 +91,7 @@ class VesselStage final : public Stage {
     const flow::VesselState state = tracker_.state();
     findings["vessel_set"] = state.direction + 1;
     findings["beats"] = state.meter.beats();
+    findings["vessel_is_mistakable"] = state.is_mistakable;
     findings["vessel_has_flow"] = std::isfinite(options_.pixel_area_mm2);
     findings["vessel_has_times"] = has_times_;
   }
@@ -104,6 +105,9 @@ class VesselStage final : public Stage {
     }
     if (!finding_or(findings, "vessel_has_times", true))
       return {"the frames have no times, so the vessel has no volumes; set period_ms"};
+    if (finding_or(findings, "vessel_is_mistakable", false))
+      return {
+          "the vessel moved unseen, and could not be told from one beside it; set vessel to its new place"};
     return {};
   }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "io/ingest/kspace_rows.hpp"
+
 namespace tactus::protocols {
 namespace {
 
@@ -9,20 +11,6 @@ namespace {
 constexpr io::PlaneDistance kDriftStep{.mm = 12, .degrees = 6};
 /// A signal counts as stronger at twice the amplitude.
 constexpr double kStrongerEnergy = 4;
-
-/// Whether a sample stands out as the centre of k-space does, and no sample of noise or of a blank frame.
-bool has_echo(const Kspace& frame) {
-  constexpr double kLeastPeakRatio = 30;
-  double peak = 0;
-  double total = 0;
-  for (const Complex value : frame.data) {
-    const double energy = 1.0 * value.re * value.re + 1.0 * value.im * value.im;
-    if (!std::isfinite(energy)) continue;
-    peak = std::max(peak, energy);
-    total += energy;
-  }
-  return peak * static_cast<double>(frame.data.size()) > kLeastPeakRatio * total;
-}
 
 /// Returns the readouts of all encodings as those of one.
 io::KspaceFrame pooled(const io::KspaceFrame& frame) {
@@ -45,7 +33,7 @@ io::KspaceFrame pooled(const io::KspaceFrame& frame) {
 }
 
 bool has_echo(const io::KspaceFrame& frame, bool has_partitions) {
-  return has_partitions ? has_echo(pooled(frame).kspace) : has_echo(frame.kspace);
+  return has_partitions ? io::has_echo(pooled(frame).kspace) : io::has_echo(frame.kspace);
 }
 
 }  // namespace
@@ -73,7 +61,7 @@ void PlaneCalibration::begin(const io::KspaceFrame& frame) {
     calibrated_energy_ = recent_energy_ = energy;
     strongest_encoding_ = index;
   }
-  has_echo_ = has_echo(readouts_in(frame));
+  has_echo_ = io::has_echo(readouts_in(frame));
 }
 
 void PlaneCalibration::follow(const io::KspaceFrame& frame) {

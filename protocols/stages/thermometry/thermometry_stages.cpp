@@ -44,6 +44,14 @@ double frequency_mhz_of(const StageContext& context) {
 
 int baseline_frames_of(const Settings& settings) { return *settings.number("baseline_frames"); }
 
+thermometry::HeatedRegion heated_region_of(const Settings& settings) {
+  if (settings.text("heated_region") == "all") return {.x = 0, .y = 0, .radius = INFINITY};
+  const std::vector<double> given = settings.numbers("heated_region");
+  if (given.empty()) return {};
+  if (given[2] < 1) throw UsageError("heated_region needs a radius of a pixel or more, as its third number");
+  return {static_cast<float>(given[0]), static_cast<float>(given[1]), static_cast<float>(given[2])};
+}
+
 thermometry::ThermometerOptions thermometer_options(const StageContext& context) {
   const Settings& settings = context.settings;
   const double ppm_per_kelvin = *settings.number("shift_ppm_per_kelvin");
@@ -52,7 +60,8 @@ thermometry::ThermometerOptions thermometer_options(const StageContext& context)
           .hz_per_kelvin = static_cast<float>(ppm_per_kelvin * frequency_mhz_of(context)),
           .baseline_frames = baseline_frames_of(settings),
           .body_celsius = static_cast<float>(*settings.number("body_temperature_celsius")),
-          .least_signal = static_cast<float>(*settings.number("least_signal"))};
+          .least_signal = static_cast<float>(*settings.number("least_signal")),
+          .heated_region = heated_region_of(settings)};
 }
 
 /// The baseline and the dose belong to the plane, so they outlast the set-ups of its pipelines.
@@ -90,7 +99,7 @@ class ThermometryStage final : public Stage {
     if (earlier && earlier->frames > baseline_frames_of(context.settings))
       require_place(*earlier, context.first_encoding().label, {.mm = 1, .degrees = 1}, "");
     plane_ = context.calibration.part<PlaneThermometer>(name, context, frame);
-    // Interleaved lines give aliased images until they have filled a reference.
+    // The images change when a reference takes over the sensitivities.
     if (context.first_encoding().reference && !std::exchange(plane_->has_reference, true))
       starts_over_ = plane_->frames < baseline_frames_of(context.settings);
     add_step("temperature", [=, this] { plane_->thermometer.run(frame, time_.data()); });
@@ -109,21 +118,25 @@ class ThermometryStage final : public Stage {
     // A new set-up first runs the frame before, which has been measured already.
     if (!has_begun_) return;
     if (std::exchange(starts_over_, false)) plane_->thermometer.start_over();
-    ++plane_->frames;
+    plane_->frames += label.is_folded ? 0 : 1;
     plane_->lacks_times |= !label.time_ms;
     const auto seconds = static_cast<float>(label.time_ms.value_or(NAN) / 1000);
-    thermometry::set_frame_time(stream_, {.seconds = seconds, .counts = 1}, time_.data());
+    thermometry::set_frame_time(
+        stream_, {.seconds = seconds, .counts = 1, .is_measured = label.is_folded ? 0 : 1}, time_.data());
   }
 
   void report(Findings& findings) const override {
     const thermometry::SeriesState state = plane_->thermometer.state();
     findings["most_change_kelvin"] = static_cast<double>(state.most_kelvin);
     findings["least_change_kelvin"] = static_cast<double>(state.least_kelvin);
+    findings["most_drift_doubt_kelvin"] =
+        static_cast<double>(state.most_doubt_rad / std::abs(plane_->thermometer.rad_per_kelvin()));
     findings["has_dose"] = !plane_->lacks_times;
   }
 
   static std::vector<std::string> notes_on(const Findings& findings) {
     constexpr double kClearCoolingKelvin = 5;
+    constexpr double kNotableDoubtKelvin = 1;
     std::vector<std::string> notes;
     if (!finding_or(findings, "has_dose", true))
       notes.emplace_back("the scan has neither time stamps nor a TR, so its thermal dose is unknown");
@@ -132,6 +145,11 @@ class ThermometryStage final : public Stage {
       notes.emplace_back(
           "the largest change of temperature is a cooling; if the tissue was heated, the data's phase has "
           "the other sign, so reverse that of shift_ppm_per_kelvin");
+    }
+    if (finding_or(findings, "most_drift_doubt_kelvin", 0.0) > kNotableDoubtKelvin) {
+      notes.emplace_back(
+          "so much of the tissue has changed that heating may have been taken for drift, as the uncertainty "
+          "shows; set heated_region");
     }
     return notes;
   }
@@ -203,8 +221,13 @@ StageKind thermometry_stage() {
            Setting::number("shift_ppm_per_kelvin", "-0.01", Numbers{-1, 1}.in("ppm/K"),
                            "Heating shifts the frequency by this much. Reverse the sign for data in which "
                            "heating raises the phase."),
-           Setting::number("baseline_frames", "8", Numbers::integers(1, 1000).in("frames"),
-                           "This many first frames make the baseline. Start to heat after them."),
+           Setting::number(
+               "baseline_frames", "8", Numbers::integers(1, 1000).in("frames"),
+               "This many first frames make the baseline. It is least noisy if heating starts after them."),
+           Setting::choice(
+               "heated_region", {"auto", "all"}, Numbers{0, 4096}.list(3).in("pixels"),
+               "The drift is measured outside this circle, given as column,row,radius. With all, "
+               "no drift is removed. With auto, it is measured in the tissue that seems unchanged."),
            Setting::number("body_temperature_celsius", "37", Numbers{-20, 60}.in("°C"),
                            "The tissue has this temperature in the baseline. The dose depends on it."),
            Setting::number(

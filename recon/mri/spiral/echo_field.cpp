@@ -47,13 +47,27 @@ void EchoField::take_first_echo(const Complex* image) const {
 void EchoField::take_second_echo(const Complex* image) const {
   // Each step about halves the error, and the next frame goes on from the last.
   constexpr int kUnwrappingSteps = 4;
-  const MeasureEchoField measure{products_.data(), unwrapped_.data(), state_.data()};
+  constexpr float kFollowRate = 0.1F;
   map(stream_, cells(),
       PoolEchoProducts{matrix_, cell_pixels_, side_, first_echo_.data(), image, pooled_.data()});
   map(stream_, cells(), SmoothEchoProducts{side_, pooled_.data(), products_.data()});
-  reduce(stream_, cells().area(), measure);
+  reduce(stream_, cells().area(), MeasureEchoField{products_.data(), unwrapped_.data(), state_.data()});
   for (int step = 0; step < kUnwrappingSteps; ++step) refine_unwrapping();
-  reduce(stream_, cells().area(), measure);
+  complete(kFollowRate);
+}
+
+void EchoField::forget_echoes() const { stream_.fill(pooled_.data(), 0, pooled_.bytes()); }
+
+void EchoField::expect_mean(double turns) const {
+  const EchoFieldState state{.faint_signal = 0, .offset_turns = 0, .mean_turns = static_cast<float>(turns)};
+  stream_.copy(state_.data(), &state, sizeof state);
+  stream_.synchronize();
+  complete(0);
+}
+
+void EchoField::complete(float follow_rate) const {
+  reduce(stream_, cells().area(),
+         MeasureEchoField{products_.data(), unwrapped_.data(), state_.data(), follow_rate});
   map(stream_, cells().area(),
       CompleteEchoField{products_.data(), state_.data(), unwrapped_.data(), turns_.data()});
 }
@@ -74,16 +88,14 @@ DeviceFieldMap EchoField::on_device(double spacing_s) const {
   return {turns_.data(), cells(), cell_pixels_, static_cast<float>(-1 / spacing_s)};
 }
 
-double EchoField::share_beyond(double turns) const {
+std::vector<FieldSample> EchoField::samples(double spacing_s) const {
   const std::vector<Complex> products = download(stream_, products_);
-  const std::vector<float> measured = download(stream_, turns_);
-  double total = 0;
-  double beyond = 0;
-  for (int cell = 0; cell < cells().area(); ++cell) {
-    total += abs(products[cell]);
-    if (std::abs(measured[cell]) > turns) beyond += abs(products[cell]);
-  }
-  return total > 0 ? beyond / total : 0;
+  const std::vector<float> turns = download(stream_, turns_);
+  std::vector<FieldSample> all(turns.size());
+  std::ranges::transform(turns, products, all.begin(), [&](float own, Complex product) {
+    return FieldSample{static_cast<float>(-own / spacing_s), abs(product)};
+  });
+  return all;
 }
 
 }  // namespace tactus::mri

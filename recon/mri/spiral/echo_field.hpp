@@ -1,11 +1,18 @@
 // A field map that follows the images of two echoes. See docs/methods/spirals.md.
 #pragma once
 
+#include <vector>
+
 #include "kernels/buffer.hpp"
 #include "kernels/mri/spiral/echo_field_kernels.hpp"
 #include "kernels/mri/spiral/segment_kernels.hpp"
 
 namespace tactus::mri {
+
+struct FieldSample {
+  float hertz;
+  float signal;
+};
 
 class EchoField {
  public:
@@ -15,10 +22,16 @@ class EchoField {
   /// Renews the map.
   void take_second_echo(const Complex* image) const;
 
+  /// Makes the next map that of its two images alone.
+  void forget_echoes() const;
+  /// The phases leave whole turns open. The map takes those that bring its mean nearest to `turns`, and then
+  /// follows the field's drift. It waits for the device.
+  void expect_mean(double turns) const;
+
   /// The map is 0 until both echoes have been seen. The second comes `spacing_s` after the first.
   DeviceFieldMap on_device(double spacing_s) const;
-  /// Waits for the device, and returns the share of the signal that lies beyond ±`turns` between the echoes.
-  double share_beyond(double turns) const;
+  /// Waits for the device, and returns the map's cells as frequencies with their signal.
+  std::vector<FieldSample> samples(double spacing_s) const;
 
  private:
   /// A field is smooth, so it needs no more cells along a side.
@@ -26,6 +39,7 @@ class EchoField {
 
   Extent cells() const { return {side_, side_}; }
   void refine_unwrapping() const;
+  void complete(float follow_rate) const;
 
   Stream& stream_;
   Extent matrix_;

@@ -46,7 +46,7 @@ float air_constant(const FieldMap& map) {
 
 /// Whether the values apart from the zeros are a body's measured field. A map of a few constant regions, such
 /// as fat and water, means its zeros, and so does that of a small disturbance.
-bool is_masked_body(const FieldMap& map) {
+bool varies_like_a_body(const FieldMap& map) {
   constexpr int kPixelsPerVaryingOne = 16;
   int varying = 0;
   for (std::size_t pixel = 1; pixel < map.hertz.size(); ++pixel) {
@@ -192,15 +192,16 @@ FieldMap denoised(const FieldMap& map) {
 
 }  // namespace
 
-FieldMap without_wild_values(FieldMap map) {
+bool may_be_masked(const FieldMap& map) { return air_constant(map) == 0 && varies_like_a_body(map); }
+
+FieldMap without_wild_values(FieldMap map, bool is_masked) {
   constexpr float kMostHz = 1e6;
   std::ranges::replace_if(
       map.hertz, [](float value) { return std::abs(value) >= kMostHz; }, NAN);
   // Programs mark the air by 0, or by a number such as −9999. Their masks also cut off the body's rim.
   constexpr float kLeastMarkHz = 900;
   const float air = air_constant(map);
-  if (std::abs(air) >= kLeastMarkHz || (air == 0 && is_masked_body(map)))
-    std::ranges::replace(map.hertz, air, NAN);
+  if (std::abs(air) >= kLeastMarkHz || (air == 0 && is_masked)) std::ranges::replace(map.hertz, air, NAN);
   forget_noise(map);
   map = denoised(map);
   fill_gaps(map);

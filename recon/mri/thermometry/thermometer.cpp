@@ -39,16 +39,21 @@ void Thermometer::start_over() {
 
 void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
   const Extent matrix = grid_.matrix;
-  const float rad_per_kelvin = kTurnRad * options_.hz_per_kelvin * options_.echo_time_s;
+  const float heating_sign = rad_per_kelvin() > 0 ? 1 : -1;
   SeriesState* state = state_.data();
   reduce(stream_, matrix.area(), MeasureLevel{frame, baseline_.data(), state});
   map(stream_, matrix,
-      CompareWithBaseline{frame, baseline_.data(), state, phases_rad_.data(), kelvin_.data(), rad_per_kelvin,
-                          options_.least_signal, comparisons_.data()});
-  team_map(stream_, grid_.count.area(), SumCells{grid_, comparisons_.data(), state, cells_.data()});
-  team_map(stream_, FitDrift::kStarts, FitDrift{grid_, cells_.data(), drift_fits_.data()});
+      CompareWithBaseline{frame, baseline_.data(), state, phases_rad_.data(), kelvin_.data(),
+                          rad_per_kelvin(), options_.least_signal, comparisons_.data()});
+  team_map(stream_, grid_.count.area(),
+           SumCells{grid_, comparisons_.data(), state, options_.heated_region, cells_.data()});
+  team_map(stream_, FitDrift::kStarts, FitDrift{grid_, cells_.data(), heating_sign, drift_fits_.data()});
   team_map(stream_, 1,
-           ChooseDrift{grid_, &time->counts, drift_fits_.data(), cells_.data(), state, drift_step_.data()});
+           ChooseDrift{grid_, &time->is_measured, drift_fits_.data(), heating_sign, cells_.data(), state,
+                       drift_step_.data()});
+  team_map(stream_, 1,
+           JudgeDrift{grid_, cells_.data(), &time->seconds, heating_sign, options_.baseline_frames,
+                      options_.heated_region.radius > 0, state});
   reduce(stream_, matrix.area(),
          MeasurePhaseNoise{grid_, comparisons_.data(), cells_.data(), drift_step_.data(), state});
   map(stream_, matrix,
@@ -58,10 +63,10 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
       CountCliffs{grid_, cells_.data(), rad_in_time_.data(), turns_.data()});
   map(stream_, matrix,
       TakeTemperature{matrix, comparisons_.data(), rad_in_time_.data(), turns_.data(), state, time,
-                      rad_per_kelvin, options_.body_celsius, options_.baseline_frames, phases_rad_.data(),
+                      rad_per_kelvin(), options_.body_celsius, options_.baseline_frames, phases_rad_.data(),
                       histories_.data(), images()});
   map(stream_, {matrix.area(), frame.coils},
-      ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, rad_per_kelvin,
+      ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, images(),
                      baseline_.data()});
   team_map(stream_, 2 * matrix.height, FindRowExtremes{matrix, images(), extremes_.data()});
   team_map(stream_, 1,

@@ -13,6 +13,7 @@ struct ThermometerOptions {
   int baseline_frames;
   float body_celsius;
   float least_signal;  ///< is a share of the baseline's level
+  HeatedRegion heated_region = {};
 };
 
 class Thermometer {
@@ -28,6 +29,7 @@ class Thermometer {
   TemperatureImages images() const {
     return {kelvin_.data(), uncertainty_kelvin_.data(), dose_minutes_.data()};
   }
+  float rad_per_kelvin() const { return kTurnRad * options_.hz_per_kelvin * options_.echo_time_s; }
   const HottestPlace* hottest_place() const { return hottest_place_.data(); }
   /// Waits for the device.
   SeriesState state() const { return download(stream_, state_).front(); }

@@ -73,6 +73,29 @@ def test_the_flag_of_the_last_echo_ends_a_frame_of_unequal_partitions():
     assert error(images[8:10], truth(2, 2)) < SEPARATED
 
 
+def with_first_echo(rows, is_in_turn):
+    """The first echo has no flags."""
+    echoes = [one.edited(flags=0) for one in rows], [one.edited(contrast=1) for one in rows]
+    return [one for group in (zip(*echoes) if is_in_turn else echoes) for one in group]
+
+
+@pytest.mark.parametrize("is_in_turn", [True, False])
+@pytest.mark.parametrize("order", [list, by_partition])
+def test_flags_on_each_partition_of_the_last_echo_end_the_frames_of_all(order, is_in_turn):
+    rows = radial(3, 33, 4, counts_frames=False,
+                  arrange=lambda rows: with_first_echo(flagged(order(rows), PARTITION), is_in_turn))
+    images, heads = replay_readouts(multiband("radial", 3, limits=limit("contrast", 1)), rows)
+    assert list(heads["contrast"]) == [0, 0, 0, 1, 1, 1] * 4
+    assert max(error(images[-6:-3], truth(3, 3)), error(images[-3:], truth(3, 3))) < SEPARATED
+
+
+def test_an_echo_whose_frames_no_flag_ends_is_refused():
+    rows = radial(2, 23, 4, counts_frames=False, arrange=lambda rows: with_first_echo(flagged(rows), True))
+    del rows[2 * 30]  # The second frame's first echo has lost a spoke.
+    assert "count the frames in repetition" in replay_readouts(
+        multiband("radial", 2, limits=limit("contrast", 1)), rows, status=1)
+
+
 @pytest.mark.parametrize("arrange", [list, by_partition])
 def test_flags_of_partitions_and_averages_cost_no_line(arrange):
     data = encoded(CARTESIAN[:2])

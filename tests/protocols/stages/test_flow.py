@@ -103,11 +103,52 @@ def test_a_vessel_that_moved_unseen_is_found_at_its_next_pulse_and_not_taken_for
     assert len(volumes) >= 2 and volumes == pytest.approx(scan.stroke_volume(), rel=0.05)
 
 
+@pytest.mark.parametrize("changes", [
+    dict(blood=1, steady=24, shift=(-3, -3)), dict(blood=0.6, steady=16, peak=80, power=6, shift=(5, 0)),
+    dict(blood=0.85, vein=-50, power=6, shift=(1, -4)), dict(vein=50, steady=16, peak=80, shift=(0, -7))], ids=str)
+@pytest.mark.parametrize("triggered", [True, False])
+def test_a_beat_in_whose_diastole_the_vessel_jumps_is_right_or_has_no_volume(changes, triggered):
+    scan = ShiftedScan(**{**MOVING, "frames": 106}, motion=0.5, seed=9, shift_time=1.45, **changes)
+    table = replay(scan.write("scan.h5", triggered=triggered), vessel=scan.mark()).table
+    volumes = stroke_volumes(table)
+    assert len(volumes) and volumes == pytest.approx(scan.stroke_volume(), rel=0.05)
+    assert table["flow_ml_per_s"][-1] == pytest.approx(scan.flow(scan.times[-1]), rel=0.1)
+    # The last of these vessels has left a vein in its place, and is found only some beats later.
+    assert table["beats"][-1] > table["beats"][60] or changes["shift"] == (0, -7)
+
+
+def test_a_vein_that_has_taken_the_place_of_the_vessel_is_not_measured_for_it():
+    class SwappedScan(ShiftedScan):
+        def velocity(self, time):
+            return super().velocity(time) * (time < self.shift_time)
+
+    scan = SwappedScan(**{**MOVING, "frames": 106}, motion=0, seed=11, vein=50, shift=(0, -7), shift_time=1.45)
+    table = replay(scan.write("scan.h5"), vessel=scan.mark()).table
+    assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.05) and not table["found"][-1]
+
+
+class TwinScan(ShiftedScan):
+    """The vessel beside it is an artery with less flow."""
+
+    def anatomy(self, time):
+        self.vein = 0.7 * self.velocity(time)
+        return super().anatomy(time)
+
+
+def test_a_vessel_that_jumps_is_not_taken_for_an_artery_beside_it():
+    scan = TwinScan(**MOVING, motion=0.5, seed=10, steady=12, power=6, shift=(0, -4), shift_time=1.45)
+    result = replay(scan.write("scan.h5"), vessel=scan.mark())
+    assert stroke_volumes(result.table) == pytest.approx([scan.stroke_volume()], rel=0.05)
+    assert not result.table["found"][-1] and "set vessel to its new place" in result.said
+
+
 @pytest.mark.parametrize("shift_time", [0.9, 1.14], ids=["in diastole", "in the upstroke"])
 def test_a_vessel_that_is_lost_gives_no_further_volumes(shift_time):
     scan = ShiftedScan(**MOVING, motion=0, shift=(-4, 11), shift_time=shift_time, seed=8)
     table = replay(scan.write("scan.h5"), vessel=scan.mark()).table
-    assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()], rel=0.03) and not table["found"][-1]
+    # Nothing tells what has flowed in the rest of the diastole.
+    assert stroke_volumes(table) == pytest.approx([scan.stroke_volume()] * (shift_time > 1), rel=0.03)
+    assert not table["found"][-1]
 
 
 def test_a_beat_whose_upstroke_began_before_the_scan_is_not_counted():

@@ -163,6 +163,14 @@ def test_a_mask_of_zeros_may_cut_off_the_rim():
     assert error(run(scan, field_map=tight)[-1]) < 1.2 * error(run(scan, field_map=FIELD)[-1])
 
 
+def test_zeros_around_a_varying_disc_are_kept_if_the_tissue_there_has_no_offset():
+    field = np.where(np.hypot(X, Y) < 0.18, 200 + 300 * X + 200 * Y, 0)
+    scan = write(movie(measure(body(), spiral(), field)))
+    # An offset of a millihertz is no mask.
+    assert error(run(scan, field_map=field)[-1]) < 1.1 * error(run(scan, field_map=field + 0.001)[-1])
+    assert error(read_images("out.h5")[-1]) < 0.7 * error(run(scan)[-1])
+
+
 def test_a_thin_layer_of_fat_is_no_noise():
     run(write(movie(still(), 1)), field_map=np.where(abs(np.hypot(X, Y) - 0.3) < 1 / N, -220.0, 0))
     assert series()[0]["field_range_hz"] == [-220, 0]
@@ -211,6 +219,7 @@ def lines():
 @pytest.mark.parametrize("readouts, settings, cause", [
     (lambda: movie(still()), dict(field_map=4000 * X), "the limit is 14"),
     (lambda: movie(still()), dict(field_map=FIELD[:, ::2]), "is 48 x 24"),
+    (lambda: movie(still()), dict(field_map=np.array([FIELD, -FIELD])), "for 2 slices, but the scan has 1"),
     (lambda: movie(still()), dict(field_map=FIELD + 0j), "is complex"),
     (lambda: movie(still()), dict(field_map=FIELD * np.nan), "nothing but NaN"),
     (lambda: movie(still()), dict(field_map=FIELD.astype(str)), "no plain numbers"),
@@ -233,6 +242,7 @@ def test_what_cannot_be_corrected_is_refused(readouts, settings, cause):
 
 def test_other_methods_and_cut_files_are_refused():
     assert "gridding cannot" in run(write(movie(still())), "--protocol", "gridding", field_map=FIELD, status=2)
+    assert "flow takes only one" in run("scan.h5", "--protocol", "flow", field_map="echoes", status=1)
     cartesian = mri_scan.write("lines.h5", mri_scan.header("cartesian"), mri_scan.lines())
     assert "Cartesian or EPI" in run(cartesian, field_map=FIELD, status=1)
     for length in 5, 40, 1000:
@@ -240,9 +250,10 @@ def test_other_methods_and_cut_files_are_refused():
         assert "cut.npy: is" in run("scan.h5", field_map="cut.npy", status=1)
 
 
-def echoes(times_ms, frames, in_turn, sign=1, first=0, **fields):
+def echoes(times_ms, frames, in_turn, sign=1, first=0, offset_hz=0, image=None, **fields):
     """Each frame has all echoes, or else the echoes take turns."""
-    data = [measure(body() * np.exp(-2e-3j * np.pi * sign * FIELD * ms), spiral(), sign * FIELD) for ms in times_ms]
+    field, image = sign * FIELD + offset_hz, body() if image is None else image
+    data = [measure(image * np.exp(-2e-3j * np.pi * field * ms), spiral(), field) for ms in times_ms]
     return [one for number in range(first, first + frames) for echo in range(len(times_ms))
             for one in frame(data[echo], spiral(), 10 * number + echo, contrast=echo,
                              repetition=len(times_ms) * number + echo if in_turn else number, **fields)]
@@ -263,18 +274,41 @@ def test_echoes_give_the_map(times_ms, in_turn, settings):
     assert max(map(error, found)) < 1.2 * max(map(error, known))
 
 
-def test_the_complex_images_of_a_single_frame_give_its_map():
-    scan = write_echoes(echoes([1, 2], 1, False), [1, 2])
-    tactus("replay", scan, "--set", "output=complex", "-o", "echoes.npy", "--devices", DEVICES)
-    first, second = np.load("echoes.npy")[0, :2]
-    found = run(scan, field_map=np.angle(first * second.conj()) / (2 * np.pi * 1e-3))
-    assert error(found[0]) < 0.7 * error(run(scan)[0])
+@pytest.mark.parametrize("times_ms, offset_hz", [([1, 2], 0), ([1, 2], 700), ([1, 6.5], 150), ([6.5, 1], -420)])
+def test_a_single_frame_is_corrected_though_its_mean_phase_wraps(times_ms, offset_hz):
+    scan = write_echoes(echoes(times_ms, 1, False, offset_hz=offset_hz), times_ms)
+    known = max(map(error, run(scan, field_map=FIELD + offset_hz)))
+    for settings in {}, {"field_mean_hz": offset_hz + 50}:
+        assert max(map(error, run(scan, field_map="echoes", **settings))) < 1.25 * known
+        assert series()[0]["field_mean_hz"] == pytest.approx(FIELD[INSIDE].mean() + offset_hz, abs=25)
+
+
+def test_a_mean_field_that_the_image_does_not_tell_is_refused():
+    speckle = np.random.default_rng(3).normal(size=(N, N, 2)) @ [1, 1j] + 12 * np.exp(-(X ** 2 + Y ** 2) / 0.004)
+    scan = write_echoes(echoes([1, 6.5], 1, False, 0, image=speckle), [1, 6.5])
+    assert "set field_mean_hz" in run(scan, field_map="echoes", status=1)
+    assert len(run(scan, field_map="echoes", field_mean_hz=0)) == 2
+
+
+def test_the_first_echoes_are_those_with_a_signal_and_the_service_agrees(serve):
+    readouts = echoes([1, 2], 3, False, offset_hz=600)
+    noise = np.random.default_rng(5).normal(size=(12, 6, SAMPLES, 2)) @ [1e-5, 1e-5j]
+    readouts[:12] = [Readout(values, one.k, one.fields) for one, values in zip(readouts, noise)]
+    # The scan ends in another plane, before that has had its second echo.
+    scan = write_echoes(readouts + echoes([1, 2], 1, False, first=3, **SHIFTED)[:6], [1, 2])
+    images = run(scan, field_map="echoes")
+    assert len(images) == 6 and "frames skipped" in Path("report.json").read_text()
+    assert max(map(error, images[2:])) < 1.3 * error(run(write(movie(still(), 1)), field_map=FIELD)[0])
+    write_echoes(readouts, [1, 2])
+    tactus("send", "scan.h5", "--to", serve().ingest, "--set", "overrun=wait", "--set", "field_map=echoes", "-o",
+           "sent.h5")
+    assert_array_equal(read_images("sent.h5"), images)
 
 
 def test_the_map_from_echoes_is_causal_and_begins_anew_in_another_plane():
     early = echoes([1, 2], 3, False)
     images = run(write_echoes(early + echoes([1, 2], 4, False, -1, 3, **SHIFTED), [1, 2]), field_map="echoes")
-    assert error(images[-1]) < 0.7 * error(images[6])
+    assert max(map(error, images[6:])) < 1.3 * max(map(error, images[:6]))
     assert_array_equal(run(write_echoes(early, [1, 2]), field_map="echoes"), images[:6])
 
 

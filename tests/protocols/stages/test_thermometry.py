@@ -64,7 +64,7 @@ def test_the_temperature_is_right_and_as_uncertain_as_stated(tmp_path, scan, hot
     assert 0.7 < rms(((found.kelvin - scan.kelvin) / found.uncertainty)[10:, scan.tissue]) < most_ratio
     assert np.corrcoef(found.magnitude[-1].ravel(),
                        (scan.body * np.linalg.norm(scan.sensitivities, axis=0)).ravel())[0, 1] > 0.98
-    assert not any("cooling" in note for note in found.report["notes"])
+    assert not any("cooling" in note or "heated_region" in note for note in found.report["notes"])
 
     row = found.row[20:]
     place = row["hottest_0_y_px"].astype(int), row["hottest_0_x_px"].astype(int)
@@ -197,14 +197,56 @@ def test_an_unsteady_place_is_masked_or_uncertain_and_is_not_the_hottest(tmp_pat
     phases = [7 * scan.random.random() * wild + 0.2 * scan.random.normal() * pulsing for _ in RAMP]
     frames = [scan.frame(number, factor=np.exp(1j * phase)) for number, phase in enumerate(phases)]
     found = measure(tmp_path, scan, frames)
-    assert np.isnan(found.kelvin[20:, wild]).mean() > 0.95
+    assert np.isnan(found.kelvin[20:, wild]).mean() > 0.9 and not (found.uncertainty[20:, wild] < 2).any()
     assert 0.6 < rms((found.kelvin / found.uncertainty)[20:, pulsing]) < 1.6
     assert abs(found.row["hottest_0_y_px"][25:] - scan.centre[0]).max() <= 1
 
 
-def test_heating_that_begins_too_early_stays_out_of_the_baseline(tmp_path):
-    scan = HeatedScan(seed=28, heating=RAMP[6:])
-    assert_measures(measure(tmp_path, scan).kelvin, scan, 0.6, 0.3)
+@pytest.mark.parametrize("trajectory, width, first", [
+    ("cartesian", 0.05, 6), ("cartesian", 0.05, 9), ("cartesian", 0.02, 9), ("radial", 0.05, 9)])
+def test_heating_that_begins_early_stays_out_of_the_baseline(tmp_path, trajectory, width, first):
+    scan = HeatedScan(trajectory, seed=28, width=width, heating=RAMP[first:first + 18])
+    error = (measure(tmp_path, scan).kelvin - scan.kelvin)[10:]
+    assert abs(error[:, scan.distance < width].mean()) < (0.3 if trajectory == "cartesian" else 0.6)
+    assert rms(error[:, scan.tissue]) < 0.35
+
+
+@pytest.mark.parametrize("acceleration", [3, 4])
+def test_the_aliased_first_frames_of_interleaved_lines_are_masked(tmp_path, acceleration):
+    scan = HeatedScan(seed=42, size=64, acceleration=acceleration, coils=8, heating=RAMP[:10], drift_rad=0.5)
+    found = measure(tmp_path, scan, lookahead_frames=acceleration - 3)
+    folded = slice(acceleration - 1)
+    assert np.isnan(found.kelvin[folded]).all() and np.isnan(found.row["hottest_change_kelvin"][folded]).all()
+    assert np.isfinite(found.kelvin[acceleration - 1:, scan.tissue]).mean() > 0.99
+    assert not (abs(found.kelvin) > np.clip(3 * found.uncertainty, 3, 5)).any()
+
+
+def heated_in_disc(radius, **options):
+    scan = HeatedScan(seed=43, heating=RAMP[:29], **options)
+    scan.kelvin = np.multiply.outer(scan.heating, 10 / (1 + np.exp((np.hypot(scan.x, scan.y) - radius) / 0.01)))
+    return scan
+
+
+def test_an_unheated_rim_of_a_third_of_the_body_tells_the_drift(tmp_path):
+    scan = heated_in_disc(0.29, size=64)
+    assert rms((measure(tmp_path, scan).kelvin - scan.kelvin)[10:, scan.tissue]) < 0.25
+
+
+@pytest.mark.parametrize("trajectory, width", [("cartesian", 0.22), ("radial", 0.35)])
+def test_heating_that_may_be_drift_shows_in_the_uncertainty(tmp_path, trajectory, width):
+    scan = HeatedScan(trajectory, seed=44, width=width, peak_k=15, heating=RAMP[:29])
+    found = measure(tmp_path, scan)
+    assert (abs(found.kelvin - scan.kelvin) < 2 * found.uncertainty)[15:, scan.tissue].mean() > 0.9
+    assert any("heated_region" in note for note in found.report["notes"])
+
+
+@pytest.mark.parametrize("scan, region", [(heated_in_disc(0.31, size=64), "32,32,23"),
+                                          (heated_in_disc(1, drift_rad=0), "all")])
+def test_a_heated_region_settles_what_is_drift(tmp_path, scan, region):
+    found = measure(tmp_path, scan, heated_region=region)
+    assert rms((found.kelvin - scan.kelvin)[10:, scan.tissue]) < 0.3
+    assert np.median(found.uncertainty[-1, scan.tissue]) < 0.5
+    assert not any("heated_region" in note for note in found.report["notes"])
 
 
 def test_frames_of_noise_before_the_scan_are_no_baseline(tmp_path):

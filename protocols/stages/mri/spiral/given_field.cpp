@@ -32,9 +32,10 @@ mri::FieldMap read_field_map(const std::filesystem::path& path, const io::ScanDe
   const Extent size{static_cast<int>(shape[2]), static_cast<int>(shape[1])};
   if (!has_proportions_of(size, scan)) refuse_shape();
   const int maps = static_cast<int>(shape[0]);
-  if (slice >= maps || (scan.slices > 1 && maps != scan.slices)) {
+  if (slice >= maps || maps != scan.slices) {
     io::fail_in(path,
-                "has field maps for {} slice{}, but the scan has {}; give one for each, as [slice, y, x]",
+                "has field maps for {} slice{}, but the scan has {} by its header; give one for each, as "
+                "[slice, y, x], and state the limits of the slice counter",
                 maps, maps == 1 ? "" : "s", std::max(scan.slices, slice + 1));
   }
   if (std::ranges::all_of(array.real, [](float value) { return std::isnan(value); }))
@@ -45,22 +46,34 @@ mri::FieldMap read_field_map(const std::filesystem::path& path, const io::ScanDe
 
 }  // namespace
 
-GivenField::GivenField(const StageContext& context) : plane_(context.first_encoding().label.geometry) {
-  if (const auto earlier = context.calibration.earlier_part<GivenField>(context.name)) {
+GivenField::GivenField(const Settings& settings, const io::ScanDescription& scan, const io::FrameLabel& label,
+                       const PlaneCalibration& calibration)
+    : plane_(label.geometry),
+      matrix_{scan.matrix_x, scan.matrix_y},
+      most_range_hz_(settings.number("field_range_hz")) {
+  if (const auto earlier = calibration.earlier_part<GivenField>(kName)) {
     *this = *earlier;
     return;
   }
-  const int slice = context.first_encoding().label.series.slice;
-  offsets_ = mri::resampled(
-      mri::without_wild_values(read_field_map(*context.settings.file("field_map"), context.scan, slice)),
-      context.matrix());
+  given_ = read_field_map(*settings.file("field_map"), scan, label.series.slice);
+  has_unclear_zeros_ = mri::may_be_masked(given_);
+  derive_offsets(has_unclear_zeros_);
+}
+
+void GivenField::settle_zeros(bool are_mask) {
+  has_unclear_zeros_ = false;
+  derive_offsets(are_mask);
+}
+
+void GivenField::derive_offsets(bool is_masked) {
+  offsets_ = mri::resampled(mri::without_wild_values(given_, is_masked), matrix_);
   auto [lowest, highest] = std::ranges::minmax(offsets_.hertz);
-  if (const std::optional<double> range_hz = context.settings.number("field_range_hz")) {
+  if (most_range_hz_) {
     std::vector<float> ordered = offsets_.hertz;
     const auto median = ordered.begin() + std::ssize(ordered) / 2;
     std::ranges::nth_element(ordered, median);
-    lowest = std::max<float>(lowest, *median - *range_hz);
-    highest = std::min<float>(highest, *median + *range_hz);
+    lowest = std::max<float>(lowest, *median - *most_range_hz_);
+    highest = std::min<float>(highest, *median + *most_range_hz_);
   }
   centre_hz_ = (lowest + highest) / 2;
   range_hz_ = (highest - lowest) / 2;

@@ -2,45 +2,29 @@
 #include <cmath>
 
 #include "io/fail.hpp"
+#include "io/ingest/kspace_rows.hpp"
 #include "kernels/map.hpp"
 #include "protocols/stages/mri/spiral/given_field.hpp"
+#include "protocols/stages/mri/spiral/measured_field.hpp"
 #include "protocols/stages/mri/spiral/readout_timing.hpp"
 #include "protocols/stages/stage_kinds.hpp"
-#include "recon/mri/spiral/echo_field.hpp"
 
 namespace tactus::protocols {
 namespace {
 
-/// The field map that a plane's first two echoes give. All its echoes and sets use it.
-struct MeasuredField final : CalibrationPart {
-  static constexpr const char* kName = "field from echoes";
-
-  explicit MeasuredField(const StageContext& context) : field(context.stream, context.matrix()) {}
-
-  mri::EchoField field;
-  bool is_measured = false;        ///< whether the protocol has a stage for that
-  std::array<bool, 2> has_echo{};  ///< whether that stage has met the first, and the second
-};
-
-double echo_spacing_s(const StageContext& context) {
-  if (const std::optional<double> ms = context.settings.number("echo_spacing_ms")) return 1e-3 * *ms;
-  constexpr double kLeastSpacingMs = 0.01;
-  const std::vector<double>& times_ms = context.scan.sequence.echo_times_ms;
-  if (times_ms.size() < 2 || !(std::abs(times_ms[1] - times_ms[0]) >= kLeastSpacingMs)) {
-    throw Error(
-        "field_map=echoes needs two echoes, but the header states no two different echo times; set "
-        "echo_spacing_ms, or give a file as the field_map");
-  }
-  return 1e-3 * (times_ms[1] - times_ms[0]);
-}
-
-/// The segments are fixed before the map is known, so they allow for fat and for the air in lungs and throat.
-double expected_range_hz(const io::ScanDescription& scan, const mri::ReadoutTimes& readout) {
+/// The segments are fixed from the first map on, so they allow for fat and for lungs that come into view.
+double range_to_correct_hz(const MeasuredField& measured, const StageContext& context,
+                           const mri::ReadoutTimes& readout) {
   constexpr double kUsualShare = 4e-6;
   constexpr double kUsualHz = 300;
-  const double resonance_hz = scan.sequence.resonance_frequency_hz.value_or(0);
-  return std::min({kUsualHz, resonance_hz > 1e6 ? kUsualShare * resonance_hz : kUsualHz,
-                   std::floor(0.5 * mri::SegmentDesign::kMostCycles / readout.duration_s())});
+  const double resonance_hz = context.scan.sequence.resonance_frequency_hz.value_or(0);
+  const double usual_hz = resonance_hz > 1e6 ? std::min(kUsualShare * resonance_hz, kUsualHz) : kUsualHz;
+  const double most_hz = std::floor(0.5 * mri::SegmentDesign::kMostCycles / readout.duration_s());
+  const double first_hz = std::min((measured.highest_hz - measured.lowest_hz) / 2, most_hz);
+  const std::optional<double> given_hz = context.settings.number("field_range_hz");
+  if (measured.progress == MeasuredField::Progress::kInTrials)
+    return std::min(first_hz, given_hz.value_or(first_hz));
+  return given_hz.value_or(std::clamp(usual_hz, first_hz, most_hz));
 }
 
 int sample_nearest_centre(const Kspace& frame) {
@@ -60,15 +44,16 @@ class OffResonanceStage final : public Stage {
   }
 
   bool accepts(const io::Frame& frame) const override {
-    return !timing_ || timing_->suits(own_encoding(frame));
+    return !timing_ ||
+           (timing_->suits(own_encoding(frame)) && !(lacks_map_ && own_encoding(frame).first_echoes));
   }
 
   bool prepare(const io::Frame& frame) override {
     if (given_) given_->check(own_encoding(frame).label);
     if (!measured_) return false;
-    if (!measured_->is_measured)
+    if (!measured_->has_stage)
       throw UsageError("field_map=echoes needs an echo-field stage behind the reconstruction; add one");
-    if (!has_both_echoes() && --frames_of_patience_ < 0) {
+    if (lacks_map_ && io::has_signal(own_encoding(frame).kspace)) {
       throw Error(
           "field_map=echoes needs the echoes 0 and 1 of set 0 in turn, each in a series of its own, but one "
           "of them does not come; number the echoes by the contrast counter");
@@ -79,53 +64,46 @@ class OffResonanceStage final : public Stage {
   void report(Findings& findings) const override {
     if (!timing_) return;
     findings["time_segments"] = std::get<DeviceKspace>(output_).segments.count;
-    const double centre_hz = given_ ? given_->centre_hz() : 0;
-    findings["field_range_hz"] = std::vector<double>{centre_hz - range_hz_, centre_hz + range_hz_};
+    findings["field_range_hz"] = std::vector<double>{centre_hz_ - range_hz_, centre_hz_ + range_hz_};
     if (!measured_) return;
-    findings["beyond_field_range"] = measured_->field.share_beyond(range_hz_ * std::abs(spacing_s_));
-    findings["has_field_map"] = has_both_echoes();
+    findings["beyond_field_range"] = measured_->share_beyond(centre_hz_ - range_hz_, centre_hz_ + range_hz_);
+    findings["field_mean_hz"] = measured_->mean_hz;
   }
 
   static std::vector<std::string> notes_on(const Findings& findings) {
     constexpr double kNotableShare = 0.01;
-    if (!findings.contains("has_field_map")) return {};
-    std::vector<std::string> notes;
-    if (!finding_or(findings, "has_field_map", true) || finding_or(findings, "frames", 0) < 2) {
-      notes.emplace_back(
-          "field_map=echoes corrects the frames after the first two echoes, and the scan has none; make a "
-          "file of the map from output=complex");
-    }
-    if (finding_or(findings, "beyond_field_range", 0.0) > kNotableShare)
-      notes.emplace_back("some of the signal lies beyond the range that is corrected; raise field_range_hz");
-    return notes;
+    if (finding_or(findings, "beyond_field_range", 0.0) <= kNotableShare) return {};
+    return {"some of the signal lies beyond the range that is corrected; raise field_range_hz"};
   }
 
  private:
-  bool has_both_echoes() const { return measured_->has_echo[0] && measured_->has_echo[1]; }
-
   void use_file(const StageContext& context) {
-    given_ = context.calibration.part<GivenField>(context.name, context);
+    given_ = context.calibration.part<GivenField>(GivenField::kName, context.settings, context.scan,
+                                                  context.first_encoding().label, context.calibration);
     given_->check(context.first_encoding().label);
     range_hz_ = given_->range_hz();
+    centre_hz_ = given_->centre_hz();
     offsets_hz_ = Buffer<float>(stream_, given_->offsets().hertz);
-    add_segments({offsets_hz_.data(), context.matrix(), 1, 1}, context.matrix(), timing_->times())();
-    demodulate(given_->centre_hz());
+    add_segments({offsets_hz_.data(), context.matrix(), 1, 1}, 0, context.matrix(), timing_->times())();
+    demodulate(timing_->times());
   }
 
   void use_echoes(const StageContext& context) {
-    spacing_s_ = echo_spacing_s(context);
-    // Frames that are dropped can keep an announced echo away for a while.
-    frames_of_patience_ = context.scan.contrasts > 1 ? 32 : 2;
-    measured_ = context.calibration.part<MeasuredField>(MeasuredField::kName, context);
+    measured_ = context.calibration.part<MeasuredField>(MeasuredField::kName, stream_, context.settings,
+                                                        context.scan);
+    lacks_map_ = measured_->progress == MeasuredField::Progress::kUnmeasured;
     mri::ReadoutTimes times = timing_->times();
-    range_hz_ = context.settings.number("field_range_hz").value_or(expected_range_hz(context.scan, times));
+    range_hz_ = range_to_correct_hz(*measured_, context, times);
+    centre_hz_ = measured_->centre_hz(range_hz_);
     // With time counted from the echo, an image's phase does not depend on the map that it helps to make.
     times.first_s = -times.dwell_s * sample_nearest_centre(context.first_kspace());
-    add_step("time segments", add_segments(measured_->field.on_device(spacing_s_), context.matrix(), times));
+    add_step("time segments", add_segments(measured_->field.on_device(measured_->spacing_s), centre_hz_,
+                                           context.matrix(), times));
+    demodulate(times);
   }
 
   /// Returns the work that computes the phasors from the map.
-  std::function<void()> add_segments(const DeviceFieldMap& field, Extent matrix,
+  std::function<void()> add_segments(const DeviceFieldMap& field, float field_centre_hz, Extent matrix,
                                      const mri::ReadoutTimes& times) {
     if (const double cycles = 2 * range_hz_ * times.duration_s(); cycles > mri::SegmentDesign::kMostCycles) {
       io::fail(
@@ -139,18 +117,22 @@ class OffResonanceStage final : public Stage {
     if (count == 0) return [] {};
     times_s_ = Buffer<float>(stream_, design.times_s);
     weights_ = Buffer<float>(stream_, design.weights);
-    const SegmentPhasors kernel{field, static_cast<float>(range_hz_), matrix, times_s_.data(),
-                                allocate<Complex>(static_cast<std::size_t>(count) * matrix.area())};
+    const SegmentPhasors kernel{field,
+                                static_cast<float>(range_hz_),
+                                matrix,
+                                times_s_.data(),
+                                allocate<Complex>(static_cast<std::size_t>(count) * matrix.area()),
+                                field_centre_hz};
     std::get<DeviceKspace>(output_).segments = {count, weights_.data(), kernel.phasors};
     return [=, this] { map(stream_, {matrix.width, matrix.height * count}, kernel); };
   }
 
   /// Real weights need a range that is symmetric about 0.
-  void demodulate(double hertz) {
+  void demodulate(const mri::ReadoutTimes& times) {
     auto& kspace = std::get<DeviceKspace>(output_);
     std::vector<Complex> wave(kspace.samples_per_readout);
     for (int sample = 0; Complex & value : wave)
-      value = phasor(std::fmod(hertz * timing_->times().of(sample++), 1));
+      value = phasor(std::fmod(centre_hz_ * times.of(sample++), 1));
     wave_ = Buffer<Complex>(stream_, wave);
     const DemodulateReadouts kernel{kspace, wave_.data(), allocate<Complex>(kspace.samples() * kspace.coils)};
     const Extent extent{kspace.samples_per_readout, kspace.readouts * kspace.coils};
@@ -162,8 +144,8 @@ class OffResonanceStage final : public Stage {
   std::shared_ptr<const GivenField> given_;
   std::shared_ptr<const MeasuredField> measured_;
   double range_hz_ = 0;
-  double spacing_s_ = 0;
-  int frames_of_patience_ = 0;
+  double centre_hz_ = 0;
+  bool lacks_map_ = false;  ///< whether it was built before the plane had its first echoes
   Buffer<float> offsets_hz_;
   Buffer<float> times_s_;
   Buffer<float> weights_;
@@ -177,11 +159,11 @@ class EchoFieldStage final : public Stage {
     const ArrayView<const Complex> image = std::get<ComplexImage>(context.input).pixels;
     if (image.matrix != context.matrix())
       throw UsageError("an echo-field stage needs an image of the scan's matrix; give it the reconstruction");
-    const auto measured = context.calibration.part<MeasuredField>(MeasuredField::kName, context);
-    measured->is_measured = true;
+    const auto measured = context.calibration.part<MeasuredField>(MeasuredField::kName, stream_,
+                                                                  context.settings, context.scan);
+    measured->has_stage = true;
     const io::SeriesKey& series = context.first_encoding().label.series;
     if (series.set > 0 || series.contrast > 1) return;
-    measured->has_echo.at(series.contrast) = true;
     add_step("field from echoes", [measured, image, is_first = series.contrast == 0] {
       is_first ? measured->field.take_first_echo(image.data) : measured->field.take_second_echo(image.data);
     });
@@ -204,9 +186,13 @@ StageKind off_resonance_stage() {
                     "This `.npy` file has [each pixel's frequency](methods/spirals.md#off-resonance) in Hz. "
                     "With echoes, the scan's first two echoes give the map.",
                 .takes_file = true},
-               Setting::number("field_range_hz", "auto", Numbers{1, 1e5}.in("Hz"),
-                               "Frequencies are corrected this far to either side. Less is faster. With "
-                               "auto, that is all of a file's range, and up to 300 Hz with echoes."),
+               Setting::number(
+                   "field_range_hz", "auto", Numbers{1, 1e5}.in("Hz"),
+                   "Frequencies are corrected this far to either side. Less is faster. With "
+                   "auto, that is all of the map's range, and with echoes up to 300 Hz if that is more."),
+               Setting::number("field_mean_hz", "auto", Numbers{-1e5, 1e5}.in("Hz"),
+                               "Of the maps that two echoes allow, the one whose mean is nearest to this is "
+                               "taken. With auto, it is the one that gives the sharpest image."),
                Setting::number("echo_spacing_ms", "auto", Numbers{0.01, 1000}.in("ms"),
                                "The second echo comes this long after the first. With auto, the header's "
                                "echo times tell it."),
