@@ -48,8 +48,9 @@ struct TrackVessel {
     const VesselImage image = scene.image(direction);
     const float level = scene.level(team);
     const bool was_found = !scene.has_new_mark() && scene.state->is_found;
-    const bool is_without_pulse =
-        !scene.has_new_mark() && scene.state->has_pulsed && scene.state->unsure_s > kLongestDiastoleS;
+    const bool is_without_pulse = !scene.has_new_mark() && scene.state->has_pulsed &&
+                                  scene.state->unsure_s > kLongestDiastoleS &&
+                                  fabsf(scene.share_of_systole(scene.state->radians)) > 0.1F;
     team.each(kRays, [&](int i) { scratch.rays[i] = phasor(static_cast<float>(i) / kRays); });
 
     VesselFit best = best_fit(team, scratch, image, level, was_found);
@@ -68,7 +69,8 @@ struct TrackVessel {
                                (!scene.has_new_mark() && scene.state->is_mistakable);
     const bool has_blood = scene.holds_mark() && !is_mistakable && flow.magnitude > kAirShare * level &&
                            flow.coherence + flow.magnitude / level > 0.8F;
-    // An outline that has had no pulse for so long lies on another vessel. It is followed, but not shown.
+    // An outline that has held a flow without a pulse for so long lies on another vessel. It is followed, but
+    // not shown.
     const bool is_shown = has_blood && !is_without_pulse;
     team.each(kRays, [&](int i) {
       const Complex ray = scratch.rays[i];

@@ -75,10 +75,15 @@ TACTUS_PORTABLE void remember(const VesselScene& scene, const VesselFit& best, c
   const bool had_flowed = state.has_flowed;
   state.has_flowed |= has_sure_flow;
 
-  const bool holds_pulse = follow_rise(state, scene.rise(fit.outline, lumen, state.direction));
+  const float step = scene.rise(fit.outline, lumen, state.direction);
+  const bool holds_pulse = follow_rise(state, step);
+  // A flow that sets in at once is a pulse, or a vein that has landed in the outline.
+  const bool sets_in =
+      state.has_pulsed && fabsf(step) > 0.25F && step * scene.share_of_systole(radians) > step * step / 2;
   state.has_pulsed |= holds_pulse && is_clear;
   const bool shows_vessel = state.has_pulsed ? holds_pulse : scene.share_of_systole(radians) >= 0.25F;
-  state.is_unsure = !is_clear || ((state.is_unsure || state.meter.has_ended_oddly()) && !shows_vessel);
+  state.is_unsure =
+      !is_clear || ((state.is_unsure || sets_in || state.meter.has_ended_oddly()) && !shows_vessel);
   if (!state.is_unsure) state.meter.confirm();
   if (!state.is_unsure || !had_flowed) state.sure_outline = fit.outline;
 }

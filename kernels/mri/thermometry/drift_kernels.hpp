@@ -219,7 +219,7 @@ struct ChooseDrift {
   static constexpr float kLeastCoherence = 0.5F;
   /// The first fit has this lead, so that the choice does not flicker between equals.
   static constexpr float kLeadOctaves = 0.1F;
-  static constexpr float kNoiseOctaves = 5.2F;  ///< is the misfit of three standard deviations
+  static constexpr float kNoiseOctaves = 6.7F;  ///< is the misfit of five standard deviations
   static constexpr float kCoolingCost = 4;
 
   using Scratch = flow::TeamTotal<kStarts>;
@@ -228,6 +228,7 @@ struct ChooseDrift {
   const int* is_measured;  ///< whether the frame is a new one of the series, and not aliased
   const DriftFit* fits;
   float heating_sign;
+  int baseline_frames;
   Cell* cells;
   SeriesState* state;
   LinearPhase* drift_step;
@@ -238,6 +239,8 @@ struct ChooseDrift {
     float least_rad = FLT_MAX;
     for (int start = 0; start < kStarts; ++start) least_rad = smaller(least_rad, fits[start].deviation / 2);
     least_rad = larger(least_rad, larger(state->quiet_deviation / 2, 1e-5F));
+    // Until the baseline has told the noise, that would pass for cooling.
+    const float further_cost = state->frames < larger(baseline_frames, 4) ? 0 : kCoolingCost - 1;
     const Sums<kStarts> misfits = total.of(team, grid.count.area(), [&](int i) {
       const Cell& cell = cells[i];
       Sums<kStarts> terms{};
@@ -246,8 +249,7 @@ struct ChooseDrift {
         const float rad = cell.residual_after(fits[start].step);
         const float misfit = octaves(1 + cell.weight * squared(rad / least_rad));
         const float cooling = heating_sign * rad < 0 ? larger(misfit - kNoiseOctaves, 0.0F) : 0;
-        terms.value[start] =
-            cell.say * (misfit + (kCoolingCost - 1) * cooling - (start == 0 ? kLeadOctaves : 0));
+        terms.value[start] = cell.say * (misfit + further_cost * cooling - (start == 0 ? kLeadOctaves : 0));
       }
       return terms;
     });

@@ -149,12 +149,17 @@ struct ExtendBaseline {
   const Cell* cells;
   const SeriesState* state;
   int baseline_frames;
+  const Comparison* comparisons;
   TemperatureImages images;
   Complex* baseline;
 
   /// A small spot does not stand out in its cell, and a faint one not in a pixel.
   TACTUS_PORTABLE bool has_changed(int i) const {
     constexpr float kDeviations = 2;
+    // A ghost comes and goes, and has to fade in the mean.
+    constexpr float kSteadyShare = 0.85F;
+    const Comparison& own = comparisons[i];
+    if (std::isnan(images.kelvin[i]) && own.magnitude < kSteadyShare * own.baseline_magnitude) return false;
     const float kelvin = images.smoothed_kelvin(i % grid.matrix.width, i / grid.matrix.width, grid.matrix);
     return cells[grid.cell_of(i)].trust == 0 || fabsf(kelvin) > kDeviations * images.uncertainty_kelvin[i];
   }

@@ -49,8 +49,8 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
            SumCells{grid_, comparisons_.data(), state, options_.heated_region, cells_.data()});
   team_map(stream_, FitDrift::kStarts, FitDrift{grid_, cells_.data(), heating_sign, drift_fits_.data()});
   team_map(stream_, 1,
-           ChooseDrift{grid_, &time->is_measured, drift_fits_.data(), heating_sign, cells_.data(), state,
-                       drift_step_.data()});
+           ChooseDrift{grid_, &time->is_measured, drift_fits_.data(), heating_sign, options_.baseline_frames,
+                       cells_.data(), state, drift_step_.data()});
   team_map(stream_, 1,
            JudgeDrift{grid_, cells_.data(), &time->seconds, heating_sign, options_.baseline_frames,
                       options_.heated_region.radius > 0, state});
@@ -66,8 +66,8 @@ void Thermometer::run(const CoilFrame& frame, const FrameTime* time) {
                       rad_per_kelvin(), options_.body_celsius, options_.baseline_frames, phases_rad_.data(),
                       histories_.data(), images()});
   map(stream_, {matrix.area(), frame.coils},
-      ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, images(),
-                     baseline_.data()});
+      ExtendBaseline{frame, grid_, cells_.data(), state, options_.baseline_frames, comparisons_.data(),
+                     images(), baseline_.data()});
   team_map(stream_, 2 * matrix.height, FindRowExtremes{matrix, images(), extremes_.data()});
   team_map(stream_, 1,
            ReportHottestPlace{matrix, images(), extremes_.data(), time, options_.body_celsius,

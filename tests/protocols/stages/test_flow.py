@@ -112,7 +112,7 @@ def test_a_beat_in_whose_diastole_the_vessel_jumps_is_right_or_has_no_volume(cha
     table = replay(scan.write("scan.h5", triggered=triggered), vessel=scan.mark()).table
     volumes = stroke_volumes(table)
     assert len(volumes) and volumes == pytest.approx(scan.stroke_volume(), rel=0.05)
-    assert table["flow_ml_per_s"][-1] == pytest.approx(scan.flow(scan.times[-1]), rel=0.1)
+    assert not table["found"][-1] or table["flow_ml_per_s"][-1] == pytest.approx(scan.flow(scan.times[-1]), rel=0.1)
     # The last of these vessels has left a vein in its place, and is found only some beats later.
     assert table["beats"][-1] > table["beats"][60] or changes["shift"] == (0, -7)
 
