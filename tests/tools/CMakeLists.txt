@@ -18,15 +18,3 @@ add_library(fake_nvml SHARED machine/fake_nvml.c)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_nvml)
 target_compile_definitions(tools_tests PRIVATE FAKE_NVML_LIBRARY="$<TARGET_FILE:fake_nvml>")
 add_dependencies(tools_tests fake_nvml)
-
-if(TACTUS_SANITIZE)
-  return()
-endif()
-
-# The CPU's speed peer for fluoroscopy; see docs/performance.md.
-find_path(OPENCV_HEADERS opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
-find_library(OPENCV_CORE opencv_core REQUIRED)
-find_library(OPENCV_IMGPROC opencv_imgproc REQUIRED)
-add_executable(opencv_peer bench/opencv_peer.cpp)
-target_include_directories(opencv_peer SYSTEM PRIVATE ${OPENCV_HEADERS})
-target_link_libraries(opencv_peer PRIVATE tactus_tools ${OPENCV_CORE} ${OPENCV_IMGPROC})
