@@ -22,7 +22,7 @@ struct HeadLoop {
       : options{.side = is_gpu ? 1024 : 256,
                 .planes = planes,
                 .photons = is_gpu ? 1000.0 : 4000.0,
-                .cycle = (is_gpu ? 240 : 60) / planes,
+                .cycle = 240 / planes,
                 .frame_time_ms = planes * (is_gpu ? 1000.0 / 60 : 1000.0 / 15)},
         head(options),
         frames(options.cycle * planes) {
