@@ -43,11 +43,13 @@ def run_tactus(counts: Image) -> tuple[Image, float]:
         subprocess.run([PROGRAM, "replay", source, "-o", result, "--protocol", "xray-denoise", "--devices", "cpu",
                         "--report", report], check=True, capture_output=True)
         with h5py.File(result) as file:
-            return 200.0 * file["dataset/image_0/data"][-1].squeeze(), frame_ms(json.loads(report.read_text()))
+            return 200.0 * file["dataset/image_0/data"][-1].squeeze(), frame_ms(report)
 
 
-def frame_ms(report: dict[str, dict[str, float]]) -> float:
-    return report["frame_ms"]["median"]
+def frame_ms(report: Path) -> float:
+    """Adds the steps of the protocol, without the reading and writing of files."""
+    steps = json.loads(report.read_text())["stages"]
+    return float(sum(step["mean_ms"] for step in steps if step["name"] not in ("read", "write")))
 
 
 def eight_bits(roots: Image) -> Image:
@@ -55,7 +57,7 @@ def eight_bits(roots: Image) -> Image:
 
 
 def nonlocal_means(counts: Image, strength: float) -> tuple[Image, float]:
-    """The last 5 frames are mirrored about the newest, since OpenCV wants that in the middle."""
+    """The last 3 frames are mirrored about the newest, since OpenCV wants that in the middle."""
     frames = list(eight_bits(np.sqrt(counts[-3:])))
     began_s = time.monotonic()
     result = cv2.fastNlMeansDenoisingMulti(frames + frames[1::-1], 2, 5, h=16 * ROOT_NOISE * strength,
