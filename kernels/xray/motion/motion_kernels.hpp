@@ -94,6 +94,8 @@ struct MeasurePatches {
     float value[kPatchSide * kPatchSide];
     float slope_x[kPatchSide * kPatchSide];
     float slope_y[kPatchSide * kPatchSide];
+    float darkest = INFINITY;
+    float brightest = -INFINITY;
   };
 
   TACTUS_PORTABLE static Patch sample(const float* pixels, Extent matrix, Between left, Between top) {
@@ -105,8 +107,11 @@ struct MeasurePatches {
       const float* line = pixels + clamped(top.before + row - 1, 0, matrix.height - 1) * matrix.width;
       float taps[kPatchSide + 3];
       TACTUS_UNROLL
-      for (int i = 0; i < kPatchSide + 3; ++i)
+      for (int i = 0; i < kPatchSide + 3; ++i) {
         taps[i] = line[clamped(left.before + i - 1, 0, matrix.width - 1)];
+        patch.darkest = smaller(patch.darkest, taps[i]);
+        patch.brightest = larger(patch.brightest, taps[i]);
+      }
       TACTUS_UNROLL
       for (int i = 0; i < kPatchSide; ++i) {
         float value = 0;
@@ -203,7 +208,8 @@ struct MeasurePatches {
                                         larger(was_top, 1.0F * top) + kPatchSide - images.matrix.height));
     // A very strong edge is usually the collimator's, which stands still while the patient moves.
     const float contrast = sums.xx + sums.yy;
-    const float of_edge = HasGaps ? 0 : 10 * squared(squared(contrast));
+    const float step_octaves = larger(now.brightest - now.darkest - 1.5F, 0.0F);
+    const float of_edge = HasGaps ? 0 : 10 * squared(squared(contrast)) + squared(squared(step_octaves));
     const float weight = clamped(1.5F - outside, 0.0F, 1.0F) /
                          (variance + 0.2F * misfit + 0.003F * contrast + of_edge + 1e-9F);
     sums.subtract({-known.x / binning, -known.y / binning});
