@@ -68,7 +68,7 @@ def nonlocal_means(counts: Image, strength: float) -> tuple[Image, float]:
 def flow_and_bilateral(counts: Image, strength: float) -> tuple[Image, float]:
     """An average along DIS's optical flow, which restarts where it changes, and a bilateral filter."""
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    places = np.dstack(np.indices(counts[0].shape, "f4")[::-1])
+    places = np.dstack(list(np.indices(counts[0].shape, "f4")[::-1]))
     average, times_ms = np.sqrt(counts[0], dtype="f4"), []
     for frame in counts[1:].astype("f4"):
         began_s = time.monotonic()

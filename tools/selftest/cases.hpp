@@ -54,10 +54,12 @@ SelftestCases segment_cases();
 inline SelftestCases selftest_cases(const Device& device) {
   SelftestCases cases = flow_cases();
   for (const SelftestCases& group :
-       {stream_cases(), noise_cases(), operator_cases(device), sample_cases(), solver_cases(), prior_cases(),
-        signal_model_cases(), image_cases(), coil_map_cases(), spiral_cases(), detector_cases(),
-        filter_cases(), display_cases(), registration_cases(), tomo_cases(device), wall_cases(),
-        thermometry_cases(), segment_cases(), motion_cases(), compression_cases(), overlay_cases()})
+       {stream_cases(),      noise_cases(),        operator_cases(device), sample_cases(),
+        solver_cases(),      prior_cases(),        signal_model_cases(),   image_cases(),
+        coil_map_cases(),    spiral_cases(),       detector_cases(),       filter_cases(),
+        display_cases(),     registration_cases(), tomo_cases(device),     wall_cases(),
+        thermometry_cases(), segment_cases(),      motion_cases(),         compression_cases(),
+        overlay_cases()})
     cases.insert(cases.end(), group.begin(), group.end());
   return cases;
 }

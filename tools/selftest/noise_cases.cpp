@@ -115,11 +115,11 @@ struct ExactShrinkage {
   }
 
   static double cosine(int frequency, int place) {
-    static const std::vector<double> kTable = tabulate(64, [](int i) {
+    static const std::vector<double> table = tabulate(64, [](int i) {
       const int k = i / 8;
       return std::cos(std::numbers::pi * k * (i % 8 + 0.5) / 8) / std::sqrt(k == 0 ? 8 : 4);
     });
-    return kTable[frequency * 8 + place];
+    return table[frequency * 8 + place];
   }
 
   /// Without a pilot, it applies hard thresholds.

@@ -60,12 +60,14 @@ def test_devices_lists_each_link():
     assert "GiB" in lines[0] and "the same device" in lines[3] and "GB/s" in lines[3]
 
 
-@pytest.mark.parametrize("protocol, exchanges", [("nlinv", 12), ("fluoro", 6), ("gridding", 0)])
+@pytest.mark.parametrize("protocol, exchanges", [("nlinv", 12), ("fluoro", 12), ("gridding", 0)])
 def test_plan_predicts_one_to_eight_devices(tmp_path, protocol, exchanges):
     words = ["plan", protocol, "--matrix", 64, "--devices", DEVICES, "--json", tmp_path / "plan.json"]
     assert "assumed 0.1 GB/s" in tactus(*words, "--link-speed", 0.1).stdout
     rows = json.loads((tmp_path / "plan.json").read_text())["results"]
-    assert [row["exchanges"] for row in rows] == [0] + [exchanges] * 7
+    # Binning takes one more if the bands of rows do not divide evenly.
+    uneven = [protocol == "fluoro" and 32 % devices != 0 for devices in range(2, 9)]
+    assert [row["exchanges"] for row in rows] == [0] + [exchanges + more for more in uneven]
     # Even one image of 64² floats takes 0.16 ms at that speed.
     assert [row["given_ms"] > row["share_ms"] + 0.16 for row in rows] == [False] + [exchanges > 0] * 7
 
