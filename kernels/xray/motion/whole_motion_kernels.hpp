@@ -65,7 +65,8 @@ struct ScoreShifts {
       // A small overlap may agree by chance, and of shifts that fit alike, the shortest is the likeliest.
       const float correlation =
           sums.value[0] / (sqrtf(sums.value[1] * sums.value[2]) + 0.02F * matrix.area());
-      const float length = sqrtf(squared(column - matrix.width / 2) + squared(dy));
+      const int dx = column - matrix.width / 2;
+      const float length = sqrtf(squared(dx) + squared(dy));
       scores[row_of_shifts * columns + column] =
           correlation - 0.3F * length / larger(matrix.width, matrix.height);
     });

@@ -65,7 +65,7 @@ BinnedScan::BinnedScan(const ReconstructionPlan& plan, const Problem& problem)
     Range lit{0, binning_.size.width};
     for (const Range& part : std::span(plan.lit).subspan(row * bin.height, bin.height))
       lit = {std::max(lit.begin, divide_up(part.begin, bin.width)), std::min(lit.end, part.end / bin.width)};
-    lit_.push_back(lit.size() > 0 ? lit : Range{0, 0});
+    lit_.push_back(lit.begin < lit.end ? lit : Range{0, 0});
   }
 }
 

@@ -276,8 +276,9 @@ TEST_P(LiveScanTest, FramesAndARegistrationLeaveEachOthersResultsAlone) {
   const registration::SimulatedRegistration scene({.voxels_per_side = 64, .matrix = {64, 64}});
   const registration::Problem problem = scene.problem(stream());
   // On a GPU the usual search would be over before a scan is set up.
-  const registration::Options options =
+  registration::Options options =
       stream().device().is_gpu() ? registration::wide_search(256) : registration::Options{};
+  options.reach = registration::Reach::kLocal;
   const Transform undisturbed = register_volume(stream(), problem, options).pose;
   registration::Problem astray = problem;
   astray.start = rigid_motion({}, {0, 0, 5000});
