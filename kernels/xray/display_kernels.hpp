@@ -43,6 +43,7 @@ struct FileGreys {
   bool may_be_windowed;  ///< whether the response is to turn linear if the file has more contrast
   float window_black;    ///< is black in the file's own window, as a transmission
   float window_white;    ///< 0 if it names none
+  float one_count;       ///< is a transmission
 };
 
 /// Moves the window towards the open field's darkest and brightest values. A change of dose, which is the
@@ -62,6 +63,7 @@ struct FollowLevels {
   bool is_fixed;  ///< whether only the histogram is wanted
   DisplayWindow* window;
   FileGreys file;
+  const float* dark_level = nullptr;  ///< is what FindDarkAnatomy has found, if it was run
 
   TACTUS_PORTABLE static float origin(const FrameState& frame) { return floorf(octaves(frame.level) + 0.5F); }
 
@@ -138,7 +140,26 @@ struct FollowLevels {
     };
     // Within a scene the way back is longer, so that the response does not flicker.
     const float least_gain = next.is_logarithmic || next.rate == 1 ? 1.15F : 2;
-    next.is_logarithmic = smaller(gain(0.1F, 0.9F), gain(0.5F, 0.75F)) > least_gain;
+    const float most_hidden = next.is_logarithmic && next.rate < 1 ? 0.1F : 0.15F;
+    next.is_logarithmic = smaller(gain(0.1F, 0.9F), gain(0.5F, 0.75F)) > least_gain ||
+                          share_hidden_if_linear(below, next) > most_hidden * anatomy;
+  }
+
+  /// Returns the share of the field that is anatomy in the darkest tenth of a linear window. A background
+  /// does not count: it is even, or has so few counts that their noise spans octaves.
+  TACTUS_PORTABLE float share_hidden_if_linear(const unsigned* below, const DisplayWindow& next) const {
+    constexpr float kFewestCounts = 12;
+    constexpr float kEvenOctaves = 0.5F;
+    const float start = Levels::share_below(below, next.black_octaves - origin(*frame));
+    const float hidden =
+        Levels::share_below(below, next.white_octaves + octaves(0.1F) - origin(*frame)) - start;
+    if (!(hidden > 0)) return 0;
+    const auto level = [&](float share) {
+      return origin(*frame) + Levels::quantile(below, start + share * hidden);
+    };
+    const bool is_uneven =
+        level(0.75F) - level(0.25F) > kEvenOctaves || (dark_level != nullptr && *dark_level > 0);
+    return is_uneven && level(0.5F) > octaves(kFewestCounts * file.one_count) ? hidden : 0;
   }
 };
 

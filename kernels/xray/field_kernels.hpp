@@ -77,13 +77,15 @@ struct FindOpenField {
   OpenField field;
   const float* levels;
   const FrameState* frame;
-  float collimated_below;  ///< is a share of the frame's level
-  float file_white;        ///< the transmission at the file's full scale; 0 if unknown
+  float collimated_below;             ///< is a share of the frame's level
+  float file_white;                   ///< the transmission at the file's full scale; 0 if unknown
+  const float* dark_level = nullptr;  ///< is what FindDarkAnatomy has found, if it was run
 
   template <class Team>
   TACTUS_PORTABLE void operator()(const Team& team, Scratch& scratch, int /*only*/) const {
     const Extent cells = field.grid.cells;
-    const float darkest = collimated_below * frame->level;
+    const float darkest =
+        smaller(collimated_below * frame->level, has_dark_anatomy() ? *dark_level / 4 : INFINITY);
     if (smaller(cells.width, cells.height) < kLegCells) {
       team.each(cells.height, [&](int row) { field.rows[row] = ~std::uint64_t{0}; });
       return;
@@ -150,6 +152,8 @@ struct FindOpenField {
     }
   };
 
+  TACTUS_PORTABLE bool has_dark_anatomy() const { return dark_level != nullptr && *dark_level > 0; }
+
   /// Counts the lines' ends: those of the rows, left before right, and then those of the columns.
   TACTUS_PORTABLE int ends() const { return 2 * (field.grid.cells.height + field.grid.cells.width); }
 
@@ -207,6 +211,8 @@ struct FindOpenField {
     // What is even at the full scale is saturated, and so no surround.
     if (is_painted && (is_darker || (!frame->has_flat && level < 0.9F * file_white)))
       return {level, 0.03F * level, true, 2};
+    // An even surround would take all that is darker with it.
+    if (has_dark_anatomy()) return {};
     const float tolerance = larger(3.5F * sqrtf(larger(variance, quantum_variance)), 0.2F * level);
     return {level, tolerance, false, is_darker ? 1 - level / frame->level : 0};
   }

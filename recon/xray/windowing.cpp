@@ -6,6 +6,7 @@
 #include "kernels/analysis/team_map.hpp"
 #include "kernels/image/histogram.hpp"
 #include "kernels/map.hpp"
+#include "kernels/xray/dark_anatomy_kernels.hpp"
 
 namespace tactus::xray {
 
@@ -17,6 +18,7 @@ Windowing::Windowing(Stream& stream, ArrayView<const float> image, const FrameSt
       options_(options),
       samples_(SampleGrid::over(image.matrix, options.samples_per_side)),
       cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
+      dark_level_(stream, 1),
       open_cells_(stream, OpenField::kMostCells),
       last_levels_(stream, samples_.count()),
       histogram_(stream, 1),
@@ -54,13 +56,17 @@ void Windowing::run() const {
   if (!measures()) return;
   const OpenField field{SampleGrid::over(samples_.image, OpenField::kMostCells), open_cells_.data()};
   map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples_, image_, cell_levels_.data()});
+  reduce(stream_, field.grid.count(),
+         FindDarkAnatomy{field.grid.cells, cell_levels_.data(), frame_, options_.collimated_below,
+                         dark_level_.data()});
   team_map(stream_, 1,
-           FindOpenField{field, cell_levels_.data(), frame_, options_.collimated_below, options_.file.white});
-  histogram(
-      stream_, samples_.count(),
-      FollowLevels{field, samples_, image_, frame_, last_levels_.data(), options_.clipped_share,
-                   1 / options_.settling_frames, options_.fixed.has_value(), window_.data(), options_.file},
-      histogram_.data());
+           FindOpenField{field, cell_levels_.data(), frame_, options_.collimated_below, options_.file.white,
+                         dark_level_.data()});
+  histogram(stream_, samples_.count(),
+            FollowLevels{field, samples_, image_, frame_, last_levels_.data(), options_.clipped_share,
+                         1 / options_.settling_frames, options_.fixed.has_value(), window_.data(),
+                         options_.file, dark_level_.data()},
+            histogram_.data());
   if (options_.equalization == 0) return;
   map(stream_, kEqualizerKnots,
       FollowDistribution{histogram_.data(), frame_, window_.data(), options_.equalization, knots_.data()});

@@ -49,6 +49,7 @@ class Windowing {
   WindowOptions options_;
   SampleGrid samples_;
   Buffer<float> cell_levels_;
+  Buffer<float> dark_level_;
   Buffer<std::uint64_t> open_cells_;
   Buffer<float> last_levels_;
   Buffer<Histogram> histogram_;

@@ -93,6 +93,13 @@ double window_within_grey(Stream& stream) {
   });
 }
 
+/// Behind a straight edge, the waves go on 5 octaves darker. The error is that of black, in octaves.
+double window_of_dark_anatomy(Stream& stream) {
+  XrayRun run = unfiltered(stream, "fluoro", {});
+  run.add(ExactImage(kDisplay, [](int x, int y) { return waves(x, y) / (y > 120 ? 32 : 1); }));
+  return std::abs(std::log2(run.finding<std::vector<double>>("window")[0] / (0.1 / 32)) + 0.7);
+}
+
 /// On a ramp of any shape, the equalized grey is the share of the field that lies to the left.
 double equalization(Stream& stream) {
   const auto share = [](int x) { return (x + 0.5) / kDisplay.width; };
@@ -188,6 +195,7 @@ SelftestCases display_cases() {
           {"attenuation", 1e-5, attenuation},
           {"automatic window within a collimator", 0.05, window_error, round_field},
           {"automatic window within a grey surround", 0.05, window_within_grey},
+          {"automatic window with dark anatomy at the border", 0.05, window_of_dark_anatomy},
           {"void frames", 0, void_frames},
           {"equalization", 0.01, equalization},
           {"subtraction with a given shift", 5e-3, subtraction, "6.3,-2.6"},

@@ -4,6 +4,7 @@
 #include "kernels/cuda/map.cuh"
 #include "kernels/xray/compression_kernels.hpp"
 #include "kernels/xray/convolution_kernels.hpp"
+#include "kernels/xray/dark_anatomy_kernels.hpp"
 #include "kernels/xray/defect_kernels.hpp"
 #include "kernels/xray/display_kernels.hpp"
 #include "kernels/xray/filters.hpp"
@@ -32,6 +33,7 @@ TACTUS_GPU_MAP(MultiplyTiles);
 TACTUS_GPU_MAP(ScatterTiles);
 
 TACTUS_GPU_MAP(MeasureCells);
+TACTUS_GPU_REDUCE(FindDarkAnatomy);
 TACTUS_GPU_TEAM_MAP(FindOpenField);
 TACTUS_GPU_HISTOGRAM(FollowLevels);
 TACTUS_GPU_MAP(FollowDistribution);

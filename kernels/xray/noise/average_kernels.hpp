@@ -17,21 +17,24 @@ inline constexpr float kNoAverage = 1e9F;
 struct AverageState {
   int has_average;  ///< before the current frame
   int has_frames;   ///< with it
+  int is_repeat;    ///< whether the frame is a copy of the last one, and so brings no new noise
   float dose;       ///< is the frame's dose, as a multiple of the average's
 };
 
-/// Takes the median ratio of the frame to the moved average.
+/// Takes the median ratio of the frame to the moved average, and notices a repeated frame.
 struct MeasureDose {
   using Fine = Axis<0, 768, -1, 1>;  // in half octaves
   using Wide = Axis<Fine::kEndBin, 240, -12, 12>;
+  static constexpr int kChangedBin = Wide::kEndBin;
 
   MotionLevel level;
   MotionGrid field;
   SampleGrid samples;
   const FrameState* frame;
+  float* last_samples;
   AverageState* state;
 
-  TACTUS_PORTABLE Votes<2> operator()(int sample) const {
+  TACTUS_PORTABLE Votes<3> operator()(int sample) const {
     const int x = samples.x_of(sample);
     const int y = samples.y_of(sample);
     const auto binning = static_cast<float>(level.binning);
@@ -42,8 +45,10 @@ struct MeasureDose {
     // The levels hold the transmission plus the noise floor.
     const float exposure = exp2f(now) - frame->noise_floor;
     const float ratio = octaves(exposure) - octaves(exp2f(before) - frame->noise_floor);
-    if (exposure < 0.05F * frame->level) return {kNoBin, kNoBin};
-    return {Fine::bin(2 * ratio), Wide::bin(ratio)};
+    const int changed = now == last_samples[sample] ? kNoBin : kChangedBin;
+    if (frame->is_void == 0) last_samples[sample] = now;
+    if (exposure < 0.05F * frame->level) return {kNoBin, kNoBin, changed};
+    return {Fine::bin(2 * ratio), Wide::bin(ratio), changed};
   }
 
   TACTUS_PORTABLE void finish(const unsigned* below) const {
@@ -53,6 +58,7 @@ struct MeasureDose {
     }
     state->has_average = state->has_frames;
     state->has_frames = 1;
+    state->is_repeat = state->has_average != 0 && below[kChangedBin + 1] == below[kChangedBin];
     state->dose = 1;
     if (state->has_average == 0 || Fine::total(below) == 0) return;
     const float fine = Fine::quantile(below, 0.5F);
@@ -187,13 +193,16 @@ struct DoubtAverage {
   }
 };
 
-/// The sink of the doubt. A void frame passes through, and leaves the average alone.
+/// The sink of the doubt. A void frame passes through, and leaves the average alone. A repeated frame
+/// counts only where the average is in doubt.
 struct UpdateAverage {
   Plane image;
   const float* predicted;
   const float* predicted_variances;
   float least_gain;
+  bool skips_repeats;
   const FrameState* frame;
+  const AverageState* state;
   float* average;
   float* variances;
   float* shown;
@@ -202,7 +211,9 @@ struct UpdateAverage {
     const int pixel = y * image.width + x;
     const float value = image(x, y);
     const float variance = predicted_variances[pixel];
-    const float kept = smaller(1 / (1 + variance), 1 - least_gain) * (1 - squared(doubt));
+    const bool is_counted = skips_repeats & (state->is_repeat != 0) & (variance < kNoAverage);
+    const float trusted = smaller(1 / (1 + variance), 1 - least_gain);
+    const float kept = (is_counted ? 1 : trusted) * (1 - squared(doubt));
     const float mean = value + kept * (predicted[pixel] - value);
     const float old_mean = average[pixel];
     const float old_variance = variances[pixel];

@@ -106,6 +106,7 @@ struct BinCosines : SpectrumBins {
 /// Takes the median power of each ring and of each zone.
 struct MeasureSpectrum : SpectrumBins {
   const int* bins;
+  const int* is_repeat;  ///< may be null; the change of a repeated frame lacks the noise
   NoiseModel noise;
   NoiseSpectrum* spectrum;
 
@@ -116,6 +117,7 @@ struct MeasureSpectrum : SpectrumBins {
     if (noise.frame->is_void != 0) return;
     NoiseSpectrum found;
     const bool is_given = noise.frame->quantum != noise.frame->measured_quantum;
+    if (!is_given && is_repeat != nullptr && *is_repeat != 0) return;
     if (!is_given && Amplitudes::total(below) >= kLeastVotes) {
       fit_rings(below, found);
       fit_floor(below, *spectrum, found);

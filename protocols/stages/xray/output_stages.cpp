@@ -41,7 +41,7 @@ InputGreys input_greys(const StageContext& context, const XrayImage& image) {
   const float widest = std::get<io::DetectorFrame>(context.first_frame).has_floats() ? 0 : UINT16_MAX;
   const float white = detector.full_scale > 0 ? 1 : widest;
   const float one_count = detector.full_scale > 0 ? 1 / detector.full_scale : 1;
-  FileGreys greys{0, white, true, one_count * detector.window[0], one_count * detector.window[1]};
+  FileGreys greys{0, white, true, one_count * detector.window[0], one_count * detector.window[1], one_count};
   if (!detector.meaning.has_assumed_decades)
     return {greys, detector.meaning.values == io::PixelValues::kDisplay};
   // Logarithmic pixels already have the default response.

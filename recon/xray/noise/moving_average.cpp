@@ -4,6 +4,11 @@
 #include "kernels/image/render.hpp"
 
 namespace tactus::xray {
+namespace {
+
+constexpr int kSamplesPerSide = 128;
+
+}  // namespace
 
 MovingAverage::MovingAverage(Stream& stream, Plane image, Extent matrix, NoiseModel noise)
     : stream_(stream),
@@ -13,6 +18,8 @@ MovingAverage::MovingAverage(Stream& stream, Plane image, Extent matrix, NoiseMo
       meter_(stream, matrix, noise),
       motion_(stream, matrix, noise, &meter_.spectrum()->coarse),
       no_motion_(stream, 1),
+      samples_(SampleGrid::over(motion_.finest().matrix, kSamplesPerSide)),
+      last_samples_(stream, samples_.count()),
       state_(stream, 1),
       doses_(stream, 1),
       planes_(stream, static_cast<std::size_t>(kCount) * matrix.area()) {}
@@ -27,11 +34,11 @@ void MovingAverage::bin(Range binned_rows) const {
 }
 
 void MovingAverage::find_motion() const {
-  constexpr int kSamplesPerSide = 128;
   if (options_.motion_sigmas) motion_.estimate();
-  const SampleGrid samples = SampleGrid::over(motion_.finest().matrix, kSamplesPerSide);
-  histogram(stream_, samples.count(),
-            MeasureDose{motion_.finest(), field(), samples, noise_.frame, state_.data()}, doses_.data());
+  histogram(
+      stream_, samples_.count(),
+      MeasureDose{motion_.finest(), field(), samples_, noise_.frame, last_samples_.data(), state_.data()},
+      doses_.data());
 }
 
 void MovingAverage::predict(Range rows) const {
@@ -49,7 +56,9 @@ void MovingAverage::predict(Range rows) const {
          &noise_.frame->is_held);
 }
 
-void MovingAverage::measure_noise() const { meter_.measure(image_, changes(), &state_.data()->has_average); }
+void MovingAverage::measure_noise() const {
+  meter_.measure(image_, changes(), &state_.data()->has_average, &state_.data()->is_repeat);
+}
 
 void MovingAverage::detect(Range rows) const {
   if (!options_.motion_sigmas) return;
@@ -61,7 +70,8 @@ void MovingAverage::update(Range rows) const {
   render(stream_, matrix_, rows,
          significances() | DoubtAverage{options_.motion_sigmas.value_or(INFINITY)} | Binomial{},
          UpdateAverage{image_, pixels(kPredicted), pixels(kPredictedVariances), 2 / (options_.frames + 1),
-                       noise_.frame, pixels(kAverage), pixels(kVariances), pixels(kShown)},
+                       options_.motion_sigmas.has_value(), noise_.frame, state_.data(), pixels(kAverage),
+                       pixels(kVariances), pixels(kShown)},
          &noise_.frame->is_held);
 }
 

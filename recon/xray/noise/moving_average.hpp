@@ -68,6 +68,8 @@ class MovingAverage {
   NoiseMeter meter_;
   MotionField motion_;
   Buffer<Displacement> no_motion_;
+  SampleGrid samples_;
+  Buffer<float> last_samples_;
   Buffer<AverageState> state_;
   Buffer<Histogram> doses_;
   Buffer<float> planes_;

@@ -17,11 +17,11 @@ NoiseMeter::NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise)
   bins_ = Buffer<int>(stream, corners_.count() * dct::kArea);
 }
 
-void NoiseMeter::measure(Plane image, Plane change, const int* has_change) const {
+void NoiseMeter::measure(Plane image, Plane change, const int* has_change, const int* is_repeat) const {
   map(stream_, corners_.count(),
       BinCosines{{}, image, change, has_change, corners_, noise_, spectrum_.data(), bins_.data()});
   histogram(stream_, static_cast<int>(bins_.size()),
-            MeasureSpectrum{{}, bins_.data(), noise_, spectrum_.data()}, histogram_.data());
+            MeasureSpectrum{{}, bins_.data(), is_repeat, noise_, spectrum_.data()}, histogram_.data());
 }
 
 std::vector<int> NoiseMeter::samples() const {

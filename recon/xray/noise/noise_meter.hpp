@@ -12,8 +12,9 @@ class NoiseMeter {
  public:
   NoiseMeter(Stream& stream, Extent matrix, NoiseModel noise);
 
-  /// See BinCosines.
-  void measure(Plane image, Plane change = {}, const int* has_change = nullptr) const;
+  /// See BinCosines and MeasureSpectrum.
+  void measure(Plane image, Plane change = {}, const int* has_change = nullptr,
+               const int* is_repeat = nullptr) const;
   /// Returns the indices of the pixels that are read.
   std::vector<int> samples() const;
   const NoiseSpectrum* spectrum() const { return spectrum_.data(); }

@@ -78,3 +78,18 @@ def test_a_cut_to_another_view_leaves_nothing_of_the_old_one(tmp_path):
 def test_without_the_average_one_frame_is_still_smoothed(tmp_path):
     gain, kept = figures(tmp_path, *scene(), photons(60), options=("--set", "average_frames=1"))
     assert gain > 7 and kept > 0.8
+
+
+@pytest.mark.parametrize("copies", [2, 5])
+@pytest.mark.parametrize("pan", [(0, 0), (2.6, 1.4)])
+def test_a_repeated_frame_is_as_clean_as_its_first_copy(tmp_path, copies, pan):
+    truth = scene(pan)[0][:5]
+    counts = 50 * np.random.default_rng(6).poisson(240 * truth)
+
+    def errors(frames):
+        source = exchange(tmp_path / "run.h5", counts[frames], [12000 + 0 * X])
+        result = replay(source, "--protocol", "xray-denoise").reshape(-1, *X.shape)
+        return ((result - truth[frames])[:, INNER] ** 2).mean(1)
+
+    frames = np.arange(5).repeat(copies)
+    assert (errors(frames) < 1.2 * errors(np.arange(5))[frames]).all()

@@ -116,3 +116,43 @@ def test_an_abdomen_as_dark_as_a_collimator_is_shown_if_it_darkens_gradually(tmp
     image = shown(exchange(tmp_path / "run.h5", counts, [np.full(X.shape, 60000)]))[0][-1]
     assert np.percentile(image[140:150, 60:130], 5) > 0.03
     assert (image[X * 0 + opening < 1e-4] < 0.01).all()
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("opening", [1, with_penumbra(FIELDS["square"])], ids=["open", "square"])
+def test_a_dark_abdomen_behind_a_straight_edge_is_shown(tmp_path, turns, opening):
+    abdomen = with_penumbra(Y > 112)
+    body = np.rot90(0.5 * anatomy(0, 0.1) * (1 - abdomen) + 0.006 * anatomy(1, 0.2) * abdomen, turns)
+    counts = np.random.default_rng(8).poisson([40000 * body * opening + 10] * 2)
+    image = np.rot90(shown(exchange(tmp_path / "run.h5", counts, [np.full(X.shape, 60000)]))[0][-1], -turns)
+    inside = np.s_[125:150, 45:145]
+    assert np.percentile(image[inside], 2) > 0.02
+    assert np.corrcoef(image[inside].ravel(), np.log(anatomy(1))[inside].ravel())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("field, shadow", [("square", "leak"), ("round", "leak"), ("square", "scatter"),
+                                           ("blade", "scatter")])
+def test_a_blade_with_an_uneven_shadow_is_no_anatomy(tmp_path, field, shadow):
+    opening = with_penumbra(FIELDS[field])
+    behind = 0.02 * anatomy() if shadow == "leak" else 0.04 * blurred(opening * anatomy(), 25)
+    whole, collimated = (span(shown(exchange(tmp_path / "run.h5", np.random.default_rng(9).poisson([mean])))[0][0])
+                         for mean in (15000 * anatomy(), 15000 * (opening * anatomy() + behind)))
+    assert collimated > 0.88 * whole
+
+
+@pytest.mark.parametrize("abdomen", [3.5, 5.5])
+def test_a_raw_file_without_flats_that_is_half_bright_shows_its_dark_parts(tmp_path, abdomen):
+    attenuation = np.interp(Y, (30, 110, 140), (0.1, 0.6, abdomen))
+    counts = np.random.default_rng(10).poisson([60000 * np.exp(-attenuation * anatomy(0, 0.07))] * 2)
+    without, with_flat = (shown(exchange(tmp_path / "run.h5", counts, flat))[0][-1]
+                          for flat in (None, [np.full(X.shape, 65535)]))
+    assert span(without, Y > 150) > 0.9 * span(with_flat, Y > 150) > 0.1
+
+
+@pytest.mark.parametrize("bits, background, noise", [(8, 3, 3), (8, 16, 2), (12, 200, 20)])
+def test_a_dark_background_does_not_make_a_windowed_file_look_raw(tmp_path, bits, background, noise):
+    random = np.random.default_rng(11)
+    greys = np.clip(0.6 + np.log(anatomy(0, 0.15)) + random.normal(0, 0.01, X.shape), 0, 1)
+    between_legs = (abs(X - 96) < 25) & (Y > 20)
+    frame = np.where(between_legs, background + random.normal(0, noise, X.shape), greys * (2**bits - 1))
+    assert span(shown(dicom(tmp_path / "run.dcm", [frame], bits))[0][0], X < 60) > 0.99 * span(greys, X < 60)
