@@ -149,16 +149,18 @@ struct FollowLevels {
   /// does not count: it is even, or has so few counts that their noise spans octaves.
   TACTUS_PORTABLE float share_hidden_if_linear(const unsigned* below, const DisplayWindow& next) const {
     constexpr float kFewestCounts = 12;
-    constexpr float kEvenOctaves = 0.5F;
+    constexpr float kEvenOctaves = 0.6F;
     const float start = Levels::share_below(below, next.black_octaves - origin(*frame));
+    // A narrow window's darkest tenth is not dark in the file.
+    const float end = smaller(0.1F + 0.9F * exp2f(next.black_octaves - next.white_octaves), 0.16F);
     const float hidden =
-        Levels::share_below(below, next.white_octaves + octaves(0.1F) - origin(*frame)) - start;
+        Levels::share_below(below, next.white_octaves + octaves(end) - origin(*frame)) - start;
     if (!(hidden > 0)) return 0;
     const auto level = [&](float share) {
       return origin(*frame) + Levels::quantile(below, start + share * hidden);
     };
     const bool is_uneven =
-        level(0.75F) - level(0.25F) > kEvenOctaves || (dark_level != nullptr && *dark_level > 0);
+        level(0.9F) - level(0.1F) > kEvenOctaves || (dark_level != nullptr && *dark_level > 0);
     return is_uneven && level(0.5F) > octaves(kFewestCounts * file.one_count) ? hidden : 0;
   }
 };

@@ -134,7 +134,8 @@ def test_a_dark_abdomen_behind_a_straight_edge_is_shown(tmp_path, turns, opening
                                            ("blade", "scatter")])
 def test_a_blade_with_an_uneven_shadow_is_no_anatomy(tmp_path, field, shadow):
     opening = with_penumbra(FIELDS[field])
-    behind = 0.02 * anatomy() if shadow == "leak" else 0.04 * blurred(opening * anatomy(), 25)
+    scatter = blurred(np.pad(opening * anatomy(), 96), 25)[96:-96, 96:-96]
+    behind = 0.02 * anatomy() if shadow == "leak" else 0.04 * scatter + 0.001
     whole, collimated = (span(shown(exchange(tmp_path / "run.h5", np.random.default_rng(9).poisson([mean])))[0][0])
                          for mean in (15000 * anatomy(), 15000 * (opening * anatomy() + behind)))
     assert collimated > 0.88 * whole
