@@ -6,8 +6,9 @@
 
 namespace tactus {
 
-/// Looks for ridges and valleys in the dark cells. A blade's shadow has none, since scatter is smooth. If the
-/// blades leak, the anatomy shows on opposite sides of the field, and is not counted.
+/// Looks for ridges and valleys in the dark cells. A blade's shadow has none, since scatter is smooth.
+/// Anatomy also shows through blades that leak, but those come in pairs, so the opposite side must not be
+/// dim.
 ///
 /// A call takes a cross of five blocks of 2 × 2 cells. The blocks' mixed differences have as much noise as
 /// their means, so noise makes either as likely to form the higher ridge.
@@ -15,7 +16,13 @@ struct FindDarkAnatomy {
   static constexpr int kArm = 4;               ///< in cells
   static constexpr float kLeastRidge = 0.06F;  ///< in octaves
   static constexpr int kSides = 4;             ///< left, right, top and bottom
-  enum Sum : int { kVotes, kRidges, kOctaves, kSums };
+  enum Sum : int {
+    kDim,      ///< blocks that are dark, but not as dark as blades that do not leak
+    kVotes,    ///< crosses in which either ridge is clearly the higher
+    kRidges,   ///< those in which that of the means is, less the others
+    kOctaves,  ///< their levels, likewise
+    kSums
+  };
   using SumsOfSides = Sums<kSides * kSums>;
 
   Extent cells;
@@ -30,13 +37,16 @@ struct FindDarkAnatomy {
     const int y = cell / cells.width;
     const int from_side[kSides] = {x, cells.width - 2 - x, y, cells.height - 2 - y};
     SumsOfSides sums{};
-    if (smaller(smaller(from_side[0], from_side[1]), smaller(from_side[2], from_side[3])) < kArm) return sums;
+    if (from_side[1] < 0 || from_side[3] < 0) return sums;
 
-    const int arms[] = {0, -kArm, kArm, -kArm * cells.width, kArm * cells.width};
+    // An arm that would leave the image has no length, so that a narrow border is searched lengthwise.
+    const auto length = [&](int side) { return from_side[side] < kArm ? 0 : kArm; };
+    const int arms[] = {0, -length(0), length(1), -length(2) * cells.width, length(3) * cells.width};
     const float darkest = collimated_below * frame->level;
     float means[5];
     float noises[5];
     bool is_dark = true;
+    bool is_dim = true;
     TACTUS_UNROLL
     for (int arm = 0; arm < 5; ++arm) {
       means[arm] = noises[arm] = 0;
@@ -44,21 +54,22 @@ struct FindDarkAnatomy {
       for (int corner = 0; corner < 4; ++corner) {
         const float level = levels[cell + arms[arm] + corner / 2 * cells.width + corner % 2];
         is_dark &= level < darkest && level > 5e-4F * frame->level;
+        is_dim &= arm > 0 || (level < darkest && level > 2e-3F * frame->level);
         means[arm] += octaves(level) / 4;
         noises[arm] += octaves(level) / (corner == 0 || corner == 3 ? 4.0F : -4.0F);
       }
     }
     const float seen = ridge(means);
     const float by_chance = ridge(noises);
-    if (!is_dark || larger(seen, by_chance) < larger(2 * smaller(seen, by_chance), kLeastRidge)) return sums;
-
-    const float vote = seen > by_chance ? 1 : -1;
+    const bool is_clear = larger(seen, by_chance) > larger(2 * smaller(seen, by_chance), kLeastRidge);
+    const float vote = !is_dark || !is_clear ? 0 : seen > by_chance ? 1 : -1;
     TACTUS_UNROLL
     for (int side = 0; side < kSides; ++side) {
       if (from_side[side] > kShareOfSide * (side < 2 ? cells.width : cells.height)) continue;
-      sums.value[side * kSums + kVotes] = 1;
+      sums.value[side * kSums + kDim] = is_dim ? 1 : 0;
+      sums.value[side * kSums + kVotes] = fabsf(vote);
       sums.value[side * kSums + kRidges] = vote;
-      sums.value[side * kSums + kOctaves] = vote * (means[0] - octaves(darkest));
+      sums.value[side * kSums + kOctaves] = vote != 0 ? vote * (means[0] - octaves(darkest)) : 0;
     }
     return sums;
   }
@@ -66,14 +77,19 @@ struct FindDarkAnatomy {
   TACTUS_PORTABLE void finish(const SumsOfSides& sums) const {
     if (frame->is_void && !frame->is_tentative) return;
     const auto of = [&](int side, Sum sum) { return sums.value[side * kSums + sum]; };
-    int side = 0;
-    for (int other = 1; other < kSides; ++other) side = of(other, kRidges) > of(side, kRidges) ? other : side;
     // What has been found takes less to keep, so that the window does not swing.
-    const float sigmas = *dark_level > 0 ? 3 : 5;
-    const float ridges = of(side, kRidges);
-    const bool is_found = ridges > sigmas * sqrtf(of(side, kVotes)) &&
-                          of(side ^ 1, kRidges) < larger(0.15F * ridges, 3 * sqrtf(of(side ^ 1, kVotes)));
-    *dark_level = is_found ? collimated_below * frame->level * exp2f(of(side, kOctaves) / ridges) : 0;
+    const float sigmas = *dark_level > 0 ? 3 : 4.5F;
+    float found = 0;
+    TACTUS_UNROLL
+    for (int side = 0; side < kSides; ++side) {
+      const float ridges = of(side, kRidges);
+      const bool has_partner =
+          of(side ^ 1, kDim) > 0.2F * larger(of(side, kDim), ridges) ||
+          of(side ^ 1, kRidges) > larger(0.15F * ridges, 3 * sqrtf(of(side ^ 1, kVotes)));
+      if (ridges > sigmas * sqrtf(of(side, kVotes)) && !has_partner)
+        found = larger(found, exp2f(of(side, kOctaves) / ridges));
+    }
+    *dark_level = found * collimated_below * frame->level;
   }
 
  private:

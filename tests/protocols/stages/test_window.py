@@ -130,12 +130,13 @@ def test_a_dark_abdomen_behind_a_straight_edge_is_shown(tmp_path, turns, opening
     assert np.corrcoef(image[inside].ravel(), np.log(anatomy(1))[inside].ravel())[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("field, shadow", [("square", "leak"), ("round", "leak"), ("square", "scatter"),
-                                           ("blade", "scatter")])
+@pytest.mark.parametrize("field, shadow", [("square", "leak"), ("round", "leak"), ("square", "one-sided"),
+                                           ("square", "scatter"), ("blade", "scatter")])
 def test_a_blade_with_an_uneven_shadow_is_no_anatomy(tmp_path, field, shadow):
     opening = with_penumbra(FIELDS[field])
     scatter = blurred(np.pad(opening * anatomy(), 96), 25)[96:-96, 96:-96]
-    behind = 0.02 * anatomy() if shadow == "leak" else 0.04 * scatter + 0.001
+    behind = {"leak": 0.02 * anatomy(), "one-sided": 0.02 * anatomy() ** (Y / 192 > 0.7),
+              "scatter": 0.04 * scatter + 0.001}[shadow]
     whole, collimated = (span(shown(exchange(tmp_path / "run.h5", np.random.default_rng(9).poisson([mean])))[0][0])
                          for mean in (15000 * anatomy(), 15000 * (opening * anatomy() + behind)))
     assert collimated > 0.88 * whole
