@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/image/caption.hpp"
 #include "kernels/math/vec3.hpp"
 #include "kernels/xray/frame_state.hpp"
 
@@ -27,13 +28,10 @@ struct PixelProjection {
 
 /// What changes from image to image.
 struct OverlayState {
-  static constexpr int kCaptionRows = 9;
-
   PixelProjection projection;
   int is_shown;
   int is_dashed;
-  int caption_columns;
-  std::uint64_t caption[kCaptionRows];  ///< has a row's first dot in its lowest bit
+  Caption caption;
 };
 
 TACTUS_PORTABLE void set_bits_atomically(std::uint32_t* word, std::uint32_t bits) {
@@ -131,8 +129,7 @@ struct BlendOverlay {
         grey += fill_opacity * (kWhite - grey);
       }
     }
-    if (x < dot_px * state->caption_columns && y < dot_px * OverlayState::kCaptionRows)
-      grey = (state->caption[y / dot_px] >> (x / dot_px) & 1) != 0 ? kWhite : 0;
+    if (state->caption.covers(x, y, dot_px)) grey = state->caption.is_letter(x, y, dot_px) ? kWhite : 0;
     result[y * matrix.width + x] = static_cast<std::uint16_t>(rintf(grey));
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocols/model/delayed_stages.hpp"
+#include "protocols/pipeline/postponed_smoothing.hpp"
 #include "protocols/stages/xray/xray_stage.hpp"
 
 namespace tactus::protocols {
@@ -74,15 +75,17 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
   const std::set<std::string> delayed = delayed_stages(protocol);
   std::vector<StageStep> delayed_steps;
 
-  const auto build = [&](std::size_t index, int encoding) {
+  // A stage that is postponed works on the output of `after`, and its own output takes the place of that.
+  const auto build = [&](std::size_t index, int encoding, const ProtocolStage* after = nullptr) {
     const ProtocolStage& stage = protocol.stages[index];
+    const std::string& port = after != nullptr ? after->name : stage.name;
     PortTable& ports = tables[encoding];
     const StagePart part = delayed.contains(stage.name) ? StagePart::kDelayed : StagePart::kCurrent;
     std::vector<StageStep>& own_steps = stage.loop.empty() && part == StagePart::kDelayed
                                             ? delayed_steps
                                             : steps_of_loop[{stage.loop, stage.loop.empty() ? 0 : encoding}];
     const auto take = [&](Stage& built) {
-      ports.add(stage.name, built.output());
+      ports.add(port, built.output());
       std::ranges::copy(built.steps(), std::back_inserter(own_steps));
     };
     StageContext context{
@@ -105,18 +108,30 @@ StageChain::StageChain(DeviceGroup& group, int rank, const Protocol& protocol, c
         .hosts = *start.hosts,
         .background =
             start.background.contains(stage.name) ? start.background.at(stage.name).get() : nullptr};
-    if (needs_snapshot(stage, protocol)) {
+    if (after != nullptr) {
+      context.input = ports.at(port);
+    } else if (needs_snapshot(stage, protocol)) {
       take(*stores.emplace_back(std::make_unique<Snapshot>(context)));
       context.input = ports.at(stage.name);
     }
     take(*stages.emplace_back(BuiltStage{stage.kind.create(context), index, encoding, part}).stage);
-    context.input = ports.at(stage.name);
+    context.input = ports.at(port);
     if (std::holds_alternative<XrayImage>(context.input) && is_needed_in_memory(stage, protocol))
       take(*stores.emplace_back(std::make_unique<StoreStage>(context)));
   };
+  std::map<std::size_t, std::size_t> smoothing_after;
   for (std::size_t index = 0; index < protocol.stages.size(); ++index) {
-    const int encodings = protocol.stages[index].is_joint ? 1 : static_cast<int>(tables.size());
+    const ProtocolStage& stage = protocol.stages[index];
+    const int encodings = stage.is_joint ? 1 : static_cast<int>(tables.size());
+    const auto awaited = subtraction_awaited_by(protocol, index);
+    if (awaited && !needs_snapshot(stage, protocol)) {
+      smoothing_after[*awaited] = index;
+      for (PortTable& ports : tables) ports.add(stage.name, ports.as(stage.input, stage.kind.input));
+      continue;
+    }
     for (int encoding = 0; encoding < encodings; ++encoding) build(index, encoding);
+    for (int encoding = 0; encoding < encodings && smoothing_after.contains(index); ++encoding)
+      build(smoothing_after.at(index), encoding, &stage);
   }
   steps = std::move(steps_of_loop[{"", 0}]);
   current_steps = steps.size();

@@ -1,7 +1,6 @@
 #include "recon/overlay/painter.hpp"
 
 #include <algorithm>
-#include <string_view>
 
 #include "kernels/map.hpp"
 #include "kernels/set_value.hpp"
@@ -18,21 +17,6 @@ PixelProjection projection_of(const ViewGeometry& view, Extent matrix, const Tra
     return to_floats(Millimetres{whole[index][0], whole[index][1], whole[index][2]});
   };
   return {{row(0), row(1), row(2)}, to_floats(column(whole, 3))};
-}
-
-void write_caption(std::string_view text, OverlayState& state) {
-  // Each letter has 7 rows of 5 dots, from the left.
-  constexpr std::string_view kLetters = "ADELNORVY";
-  constexpr std::uint8_t kGlyphs[][7] = {
-      {14, 17, 17, 31, 17, 17, 17}, {15, 17, 17, 17, 17, 17, 15}, {31, 1, 1, 15, 1, 1, 31},
-      {1, 1, 1, 1, 1, 1, 31},       {17, 19, 19, 21, 25, 25, 17}, {14, 17, 17, 17, 17, 17, 14},
-      {15, 17, 17, 15, 5, 9, 17},   {17, 17, 17, 17, 10, 10, 4},  {17, 17, 10, 4, 4, 4, 4}};
-  state.caption_columns = 1;
-  for (const char letter : text) {
-    for (int row = 0; row < 7 && letter != ' '; ++row)
-      state.caption[row + 1] |= std::uint64_t{kGlyphs[kLetters.find(letter)][row]} << state.caption_columns;
-    state.caption_columns += letter == ' ' ? 3 : 6;
-  }
 }
 
 }  // namespace
@@ -75,9 +59,9 @@ void Painter::aim(const ViewGeometry& view, const Transform& pose, Look look) {
   OverlayState state{projection_of(view, blend_.matrix, pose),
                      look != Look::kHidden ? 1 : 0,
                      look == Look::kDashed ? 1 : 0,
-                     0,
                      {}};
-  if (look != Look::kPlain) write_caption(look == Look::kDashed ? "OLD OVERLAY" : "NO OVERLAY", state);
+  if (look != Look::kPlain)
+    state.caption = look == Look::kDashed ? Caption::of("OLD OVERLAY") : Caption::of("NO OVERLAY");
   map(stream_, 1, SetValue<OverlayState>{state, state_.data()});
 }
 

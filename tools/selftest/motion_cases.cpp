@@ -85,8 +85,9 @@ XrayRun unsmoothed(Stream& stream, const char* protocol) {
 
 /// The error is the ratio's root mean square over the whole open field, with its penumbra. Most of it is
 /// anatomy that has come out from behind the blades.
-double elastic_mask(Stream& stream) {
-  const auto blades = [](int x, int y) {
+double elastic_mask(Stream& stream, bool is_translucent) {
+  const auto blades = [=](int x, int y) {
+    if (is_translucent) return std::clamp((x + 0.1 * y - 35) / 4, 0.25, 1.0);
     return std::clamp((95 - std::hypot(x - 130, y - 104)) / 4, 0.002, 1.0);
   };
   XrayRun run = unsmoothed(stream, "dsa");
@@ -118,11 +119,25 @@ void inject(XrayRun& run, int beat_px) {
 double moved_roadmap(Stream& stream, int beat_px) {
   XrayRun run = unsmoothed(stream, "roadmap");
   inject(run, beat_px);
-  const ExactImage expected(kMoving, [](int x, int y) {
+  const auto shown = [](int x, int y) {
     const Place was = panned(x, y);
     return waves(was) * (was[1] < kMoving.height ? 0.3 + 0.7 / artery(was) : 1) / 2;
-  });
-  return expected.deviation_of(run.add(moved_tissue(panned)));
+  };
+  const ExactImage expected(kMoving, shown);
+  std::vector<float> image = run.add(moved_tissue(panned));
+  if (beat_px == 0) return expected.deviation_of(image);
+  // The map of a beating artery has a mark near the top.
+  const int top = kMoving.height / 12;
+  int marked = 0;
+  for (int y = top; y < top + 9; ++y) {
+    for (int x = 0; x < kMoving.width; ++x) {
+      float& pixel = image[y * kMoving.width + x];
+      const auto plain = static_cast<float>(shown(x, y));
+      marked += pixel < 0.6F * plain ? 1 : 0;
+      pixel = plain;
+    }
+  }
+  return marked > 200 ? expected.deviation_of(image) : 1;
 }
 
 /// Over other anatomy, the image is the live frame, but for the mark near its top.
@@ -148,7 +163,8 @@ SelftestCases motion_cases() {
   return {{"motion field since the last frame", 0.15, motion_error, swaying, Reference::kRecent},
           {"motion field since a mask", 0.1, motion_error, swaying, Reference::kMask},
           {"motion field after a long move and a turn", 0.05, motion_error, far_and_turned, Reference::kMask},
-          {"elastic mask behind a still collimator", 0.04, elastic_mask},
+          {"elastic mask behind a still collimator", 0.04, elastic_mask, false},
+          {"elastic mask behind a translucent blade", 0.04, elastic_mask, true},
           {"roadmap after a move of the table", 0.015, moved_roadmap, 0},
           {"roadmap of a beating artery", 0.025, moved_roadmap, 7},
           {"hidden roadmap", 1e-3, hidden_roadmap}};

@@ -3,6 +3,7 @@
 #include "kernels/cuda/map.cuh"
 #include "kernels/cuda/render.cuh"
 #include "kernels/xray/subtraction/edge_kernels.hpp"
+#include "kernels/xray/subtraction/mark_kernels.hpp"
 #include "kernels/xray/subtraction/mask_kernels.hpp"
 #include "kernels/xray/subtraction/match_kernels.hpp"
 #include "kernels/xray/subtraction/roadmap_kernels.hpp"
@@ -12,6 +13,8 @@ namespace tactus {
 TACTUS_GPU_MAP(AdvanceMask);
 TACTUS_GPU_RENDER(AverageIntoMask, Plane);
 TACTUS_GPU_REDUCE(FindFieldCentre);
+TACTUS_GPU_MAP(ScoreBlades);
+TACTUS_GPU_MAP(ChooseBlades);
 TACTUS_GPU_MAP(TraceFieldEdge);
 TACTUS_GPU_MAP(EvenFieldEdge);
 TACTUS_GPU_MAP(ContinueField);
@@ -27,6 +30,6 @@ TACTUS_GPU_MAP(SampleOpacity);
 TACTUS_GPU_REDUCE(WatchInjection);
 TACTUS_GPU_MAP(UpdateMap);
 TACTUS_GPU_RENDER(StorePixel, LiveWithVessels);
-TACTUS_GPU_MAP(MarkHiddenMap);
+TACTUS_GPU_MAP(MarkImage);
 
 }  // namespace tactus

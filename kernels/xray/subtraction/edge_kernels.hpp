@@ -5,17 +5,9 @@
 #pragma once
 
 #include "kernels/xray/field_kernels.hpp"
-#include "kernels/xray/subtraction/field_edge.hpp"
+#include "kernels/xray/subtraction/blade_kernels.hpp"
 
 namespace tactus {
-
-TACTUS_PORTABLE float mean_around(const Plane& image, Extent matrix, float x, float y) {
-  const int column = static_cast<int>(x + 0.5F);
-  const int row = static_cast<int>(y + 0.5F);
-  return mean_of_3x3([&](int dx, int dy) TACTUS_INLINE_LAMBDA {
-    return image(clamped(column + dx, 0, matrix.width - 1), clamped(row + dy, 0, matrix.height - 1));
-  });
-}
 
 struct FindFieldCentre {
   OpenField field;
@@ -41,17 +33,21 @@ struct TraceFieldEdge {
   OpenField field;
   Plane mask;
   const FieldEdge* edge;
+  const Blade* blades;
   float* reaches_px;
 
-  TACTUS_PORTABLE void operator()(int ray) const { reaches_px[ray] = reach_of(ray); }
-
-  TACTUS_PORTABLE float reach_of(int ray) const {
-    const SampleGrid& grid = field.grid;
+  TACTUS_PORTABLE void operator()(int ray) const {
     const int side = ray / (FieldEdge::kRaysOfSide + 1);
     const float across = ray % (FieldEdge::kRaysOfSide + 1) * (2.0F / FieldEdge::kRaysOfSide) - 1;
     const float along = side % 2 == 0 ? -1 : 1;
     const float dx = side < 2 ? along : across;
     const float dy = side < 2 ? across : along;
+    const float to_blade = reach_to_blade(blades, field.grid.image, edge->centre_x, edge->centre_y, dx, dy);
+    reaches_px[ray] = smaller(reach_along(dx, dy), to_blade);
+  }
+
+  TACTUS_PORTABLE float reach_along(float dx, float dy) const {
+    const SampleGrid& grid = field.grid;
     const float x = edge->centre_x;
     const float y = edge->centre_y;
     const float border = smaller((dx > 0 ? grid.image.width - 1 - x : x) / larger(fabsf(dx), 1e-6F),

@@ -38,4 +38,15 @@ struct FieldEdge {
   }
 };
 
+/// A straight edge of a blade that lets much radiation through.
+struct Blade {
+  static constexpr int kAngles = 180;
+  static constexpr int kDistances = 48;
+
+  float normal_x;  ///< points out of the field
+  float normal_y;
+  float distance_px;  ///< is from the image's centre to where the penumbra begins
+  float score;        ///< is 0 if there is no such edge
+};
+
 }  // namespace tactus

@@ -96,10 +96,14 @@ struct JudgeMatch {
     // Without detail in the mask, nothing speaks against it.
     const float doubt = 0.003F * count;
     team.each(1, [&](int /*only*/) {
+      const float agreement = (sum[MatchSample::kAgreement] + doubt) / (sum[MatchSample::kVotes] + doubt);
+      const int is_outdated = state->has_turned != 0 && agreement < 0.85F ? 1 : 0;
       *match = {exp2f(change),
                 {sum[MatchSample::kMovedX] / open, sum[MatchSample::kMovedY] / open},
                 sum[MatchSample::kSeen] / open,
-                (sum[MatchSample::kAgreement] + doubt) / (sum[MatchSample::kVotes] + doubt)};
+                agreement,
+                is_outdated,
+                match->outdated_frames + is_outdated};
     });
   }
 

@@ -1,7 +1,6 @@
 // The map of the vessels. It lies where the anatomy was in the mask, and is moved onto each live frame.
 #pragma once
 
-#include <cstdint>
 #include "kernels/image/image_expression.hpp"
 #include "kernels/xray/frame_state.hpp"
 #include "kernels/xray/subtraction/field_edge.hpp"
@@ -27,8 +26,10 @@ struct AdvanceRoadmap {
     next.hidden_frames = state->hidden_frames;
     next.status = frame->is_void ? state->status : status_of(next);
     const bool is_usable = !frame->is_void && mask->is_complete;
-    next.takes_frame = is_usable && !next.is_complete && !is_hidden(next.status);
-    next.hidden_frames += is_usable && is_hidden(next.status);
+    next.is_hidden = is_hidden(next.status);
+    next.shows_one_phase = next.vessels_move && !next.is_hidden;
+    next.takes_frame = is_usable && !next.is_complete && !next.is_hidden;
+    next.hidden_frames += is_usable && next.is_hidden;
     *state = next;
   }
 
@@ -46,7 +47,8 @@ struct AdvanceRoadmap {
   }
 };
 
-/// The share of the radiation that each pixel of the mask has lost in the live frame.
+/// The share of the radiation that each pixel of the mask has lost in the live frame. Only a pixel that
+/// one of the two does not show gets exactly 0.
 struct OpacityInMask {
   CubicSampler live;
   Plane mask;
@@ -64,7 +66,7 @@ struct OpacityInMask {
     const float ratio = live(x, y, {-moved.x, -moved.y}) / (larger(mask(x, y), shutter) * match->dose);
     const int signs = static_cast<int>(mask(x, y) > shutter) + edge->contains(live.matrix, x, y) +
                       edge->contains(live.matrix, x - moved.x, y - moved.y);
-    return signs == 3 ? 1 - ratio : 0;
+    return signs == 3 ? 1 - ratio + 1e-9F : 0;
   }
 };
 
@@ -99,12 +101,15 @@ struct OpacityImage {
   }
 
   /// Returns the part of the opacity, times `sign`, that stands out on both sides in some direction. A vessel
-  /// does, and the edge of a heart or a diaphragm that is out of place does not.
+  /// does, and the edge of a heart or a diaphragm that is out of place does not. A side beyond the field
+  /// proves nothing.
   TACTUS_PORTABLE float thin_part(int x, int y, float sign) const {
     const int far = larger(larger(matrix.width, matrix.height) / 28, 3);
     const int slant = far * 5 / 7;
     const auto sides = [&](int dx, int dy) TACTUS_INLINE_LAMBDA {
-      return larger(sign * at(x + dx, y + dy), sign * at(x - dx, y - dy));
+      const float ahead = at(x + dx, y + dy);
+      const float behind = at(x - dx, y - dy);
+      return ahead == 0 || behind == 0 ? 1e3F : larger(sign * ahead, sign * behind);
     };
     const float around =
         smaller(smaller(sides(far, 0), sides(0, far)), smaller(sides(slant, slant), sides(slant, -slant)));
@@ -191,6 +196,7 @@ struct WatchInjection {
 
     // A catheter that whips in a wide vessel must not take that off the map.
     next.vessels_move = has_moved_sideways(next) && next.fullest_opacity > 0.2F * next.peak_opacity;
+    next.shows_one_phase = next.vessels_move;
 
     const float peak = next.vessels_move ? next.peak_thin_opacity : next.peak_opacity;
     const bool has_faded = peak > 0 && (next.vessels_move ? thin : whole) < peak / 2;
@@ -253,44 +259,8 @@ struct LiveWithVessels {
     const float opacity =
         inside * (upper + (was_y - top) * (in_row(smaller(top + 1, matrix.height - 1)) - upper));
     const int frames = state->frames;
-    const float gain = is_hidden(state->status) ? 0 : smaller(frames, 1) * brightness;
+    const float gain = state->is_hidden ? 0 : smaller(frames, 1) * brightness;
     return live(x, y) * (1 + gain * opacity / (1 - smaller(opacity, 0.75F)));
-  }
-};
-
-/// Writes NO MAP on a plate near the top of the image, where even a round field shows it.
-struct MarkHiddenMap {
-  static constexpr int kColumns = 37;
-  static constexpr int kRows = 11;
-
-  Extent matrix;
-  const FrameState* frame;
-  const RoadmapState* state;
-  StorePixel store;
-
-  TACTUS_PORTABLE int dot_px() const { return larger(smaller(matrix.width, matrix.height) / 200, 1); }
-  TACTUS_PORTABLE Extent plate() const {
-    return {smaller(kColumns * dot_px(), matrix.width), smaller(kRows * dot_px(), matrix.height / 2)};
-  }
-
-  TACTUS_PORTABLE void operator()(int x, int y) const {
-    // clang-format off
-    constexpr std::uint64_t kDots[kRows] = {
-        0, 0,
-        0b00'10001'0'01110'0000'10001'0'01110'0'11110'0,
-        0b00'11001'0'10001'0000'11011'0'10001'0'10001'0,
-        0b00'11001'0'10001'0000'10101'0'10001'0'10001'0,
-        0b00'10101'0'10001'0000'10101'0'11111'0'11110'0,
-        0b00'10011'0'10001'0000'10001'0'10001'0'10000'0,
-        0b00'10011'0'10001'0000'10001'0'10001'0'10000'0,
-        0b00'10001'0'01110'0000'10001'0'10001'0'10000'0,
-        0, 0};
-    // clang-format on
-    if (frame->is_held || !is_hidden(state->status)) return;
-    const bool is_letter = (kDots[y / dot_px()] << 1 >> (kColumns - 1 - x / dot_px()) & 1) != 0;
-    // Both levels lie within the anatomy's usual range, so the automatic window hardly notices them.
-    store((matrix.width - plate().width) / 2 + x, matrix.height / 12 + y,
-          frame->level * (is_letter ? 1 : 0.2F));
   }
 };
 

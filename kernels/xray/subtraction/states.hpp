@@ -27,6 +27,8 @@ struct MaskMatch {
   Displacement moved;  ///< is the mean over the open field
   float overlap;       ///< is the share of the open field that the mask has seen
   float agreement;     ///< is the share of the mask's detail that the frame shows too
+  int is_outdated;     ///< whether the C-arm has turned, and the warp does not make up for that
+  int outdated_frames;
 };
 
 struct MatchSample {
@@ -49,6 +51,7 @@ struct RoadmapState {
   int takes_frame;  ///< whether this frame enters the map
   int frames;       ///< are in the map
   int is_complete;
+  int is_hidden;
   int hidden_frames;
   float noise;  ///< is the opacity's standard deviation at the mask's level
 
@@ -61,6 +64,7 @@ struct RoadmapState {
   float sideways;    ///< sums the opacity that has moved aside, times each frame's opacity
   float squared_opacity;
   int vessels_move;
+  int shows_one_phase;
 };
 
 }  // namespace tactus

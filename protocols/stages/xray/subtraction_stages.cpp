@@ -82,6 +82,18 @@ struct SubtractionStage final : MaskStage {
     image_.variances = ratio.variances.pixels;
     image_.derivation.meaning.is_subtracted = true;
   }
+
+  void report(Findings& findings) const override {
+    MaskStage::report(findings);
+    findings["old_mask_frames"] = download(stream_, mask_.match(), 1).front().outdated_frames;
+  }
+
+  static std::vector<std::string> notes_on_ratio(const Findings& findings) {
+    std::vector<std::string> notes = notes_on(findings);
+    if (const int old = finding_or(findings, "old_mask_frames", 0); old > 0)
+      notes.push_back(fmt::format("the C-arm had turned away from the mask in {} of the images", old));
+    return notes;
+  }
 };
 
 class RoadmapStage final : public MaskStage {
@@ -165,7 +177,7 @@ StageKind subtraction_stage() {
                .live()},
       .essential_frames = frames_until_mask,
       .takes_named_masks = takes_named_masks,
-      .notes_on = MaskStage::notes_on};
+      .notes_on = SubtractionStage::notes_on_ratio};
 }
 
 StageKind roadmap_stage() {

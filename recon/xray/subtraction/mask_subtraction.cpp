@@ -7,6 +7,7 @@
 #include "kernels/image/render.hpp"
 #include "kernels/map.hpp"
 #include "kernels/xray/subtraction/edge_kernels.hpp"
+#include "kernels/xray/subtraction/mark_kernels.hpp"
 #include "kernels/xray/subtraction/mask_kernels.hpp"
 #include "kernels/xray/subtraction/match_kernels.hpp"
 #include "recon/xray/motion/motion_field.hpp"
@@ -25,10 +26,17 @@ MaskSubtraction::MaskSubtraction(Stream& stream, ArrayView<const float> live, No
       anatomy_(stream, live.size()),
       cell_levels_(stream, OpenField::kMostCells * OpenField::kMostCells),
       open_cells_(stream, OpenField::kMostCells),
+      lines_(stream, Blade::kAngles * Blade::kDistances),
+      blades_(stream, Blade::kAngles),
       edge_(stream, 1),
       given_motion_(stream, 1),
       samples_(stream, kMatchSamplesAcross * kMatchSamplesAcross),
-      match_(stream, std::vector{MaskMatch{.dose = 1, .moved = {}, .overlap = 1, .agreement = 1}}) {
+      match_(stream, std::vector{MaskMatch{.dose = 1,
+                                           .moved = {},
+                                           .overlap = 1,
+                                           .agreement = 1,
+                                           .is_outdated = 0,
+                                           .outdated_frames = 0}}) {
   constexpr int kLeastSide = 48;
   MaskState state{};
   state.first_frame = options.skipped_frames;
@@ -85,10 +93,13 @@ void MaskSubtraction::find_field() const {
   map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples, mask(), cell_levels_.data()});
   team_map(stream_, 1, FindOpenField{field, cell_levels_.data(), noise_.frame, kCollimatedBelow, 1});
   reduce(stream_, field.grid.count(), FindFieldCentre{field, edge_.data()});
+  map(stream_, Extent{Blade::kDistances, Blade::kAngles},
+      ScoreBlades{mask(), matrix_, noise_.frame, lines_.data()});
+  map(stream_, Blade::kAngles, ChooseBlades{lines_.data(), blades_.data()});
   // The cells' levels are no longer needed, so their memory takes the rays.
   static_assert(FieldEdge::kRays <= OpenField::kMostCells * OpenField::kMostCells);
   float* reaches_px = cell_levels_.data();
-  map(stream_, FieldEdge::kRays, TraceFieldEdge{field, mask(), edge_.data(), reaches_px});
+  map(stream_, FieldEdge::kRays, TraceFieldEdge{field, mask(), edge_.data(), blades_.data(), reaches_px});
   map(stream_, FieldEdge::kRays, EvenFieldEdge{reaches_px, edge_.data()});
 }
 
@@ -120,6 +131,13 @@ void MaskSubtraction::subtract(Range rows, const float* live_variances, const Ra
          DivideByMask{live_, live_variances, mask(), noise_.frame, state(), match(), options_.shutter_below,
                       ratio.pixels, ratio.variances},
          &noise_.frame->is_held);
+  mark(Caption::of("OLD MASK"), &match()->is_outdated, rows, ratio.frame, ratio.pixels);
+}
+
+void MaskSubtraction::mark(const Caption& caption, const int* is_wanted, Range rows, const FrameState* frame,
+                           StorePixel image) const {
+  const MarkImage kernel{caption, matrix_, rows, frame, is_wanted, image};
+  map(stream_, kernel.plate(), kernel);
 }
 
 }  // namespace tactus::xray

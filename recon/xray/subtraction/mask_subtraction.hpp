@@ -5,6 +5,7 @@
 
 #include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
+#include "kernels/image/caption.hpp"
 #include "kernels/image/image_expression.hpp"
 #include "kernels/range.hpp"
 #include "kernels/xray/frame_state.hpp"
@@ -58,6 +59,9 @@ class MaskSubtraction {
 
   void set_shift();
   void find_field() const;
+  /// Writes the caption if the flag on the device is set.
+  void mark(const Caption& caption, const int* is_wanted, Range rows, const FrameState* frame,
+            StorePixel image) const;
   bool estimates_motion() const { return motion_ && !options_.shift_px; }
   MotionGrid motion() const;
   Plane mask() const { return {mask_.data(), matrix_.width}; }
@@ -74,6 +78,8 @@ class MaskSubtraction {
   Buffer<float> anatomy_;  ///< is the mask without the collimator's shadow
   Buffer<float> cell_levels_;
   Buffer<std::uint64_t> open_cells_;
+  Buffer<Blade> lines_;
+  Buffer<Blade> blades_;
   Buffer<FieldEdge> edge_;
   std::unique_ptr<MotionField> motion_;  ///< is null for a tiny image
   Buffer<Displacement> given_motion_;

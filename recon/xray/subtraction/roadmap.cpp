@@ -52,8 +52,8 @@ void Roadmap::draw(Range rows, float brightness, StorePixel image) const {
                          state(),
                          brightness},
          image, &frame->is_held);
-  const MarkHiddenMap mark{matrix_, frame, state(), image};
-  map(stream_, mark.plate(), mark);
+  subtraction_.mark(Caption::of("NO MAP"), &state()->is_hidden, rows, frame, image);
+  subtraction_.mark(Caption::of("ONE PHASE"), &state()->shows_one_phase, rows, frame, image);
 }
 
 }  // namespace tactus::xray

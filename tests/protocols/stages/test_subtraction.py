@@ -7,7 +7,7 @@ from scipy import ndimage
 
 import wire
 from raw_files import read_images, replay
-from xray_scenes import exchange
+from xray_scenes import dicom, exchange
 
 SIDE = 256
 Y, X = np.mgrid[:SIDE, :SIDE].astype(float)
@@ -41,9 +41,13 @@ def exposed(frames, photons=20000):
     return np.random.default_rng(5).poisson(photons * np.array(frames))
 
 
+def attenuation(greys):
+    return -np.log(0.55) - greys / 65535 * np.log(1.25 / 0.55)
+
+
 def subtracted(folder, frames, photons=20000):
     greys = replay(exchange(folder / "run.h5", exposed(frames, photons)), "--protocol", "dsa")
-    return -np.log(0.55) - greys[-1] / 65535 * np.log(1.25 / 0.55)
+    return attenuation(greys[-1])
 
 
 def rms(values):
@@ -79,6 +83,46 @@ def test_the_collimators_edge_stays_in_place(tmp_path, leak, penumbra, distance)
     assert rms(found[INNER][distance[INNER] > 24]) < 0.012
 
 
+@pytest.mark.parametrize("distance", [X - 30, 215 - Y - 0.1 * X, (X + Y - 125) / 2**0.5], ids=["left", "low", "corner"])
+def test_a_translucent_blade_leaves_no_line(tmp_path, distance):
+    blade, places = np.clip(distance / 5, 0.3, 1), MOTIONS["shift"]
+    found = subtracted(tmp_path, [blade * seen()] * 4 + [blade * seen(*places, 1)]) - arteries(*places)
+    edge = abs(distance - 3) < 8
+    assert rms(found[edge]) < rms(np.log(seen() / seen(*places))[edge])
+    assert rms(found[INNER][distance[INNER] > 24]) < 0.012
+
+
+def extended(folder, tables):
+    (path := folder / "own.toml").write_text(f'version = 1\nextends = "dsa"\n{tables}')
+    return path
+
+
+@pytest.mark.parametrize("before, after", [
+    ("average", "smoothing"), ("smoothing", "median"), ("median", "convolution"), ("convolution", "subtraction"),
+    ("subtraction", "window")])
+def test_a_stage_can_stand_between_any_two_of_dsa(tmp_path, before, after):
+    protocol = extended(tmp_path, f'[stage.own]\nkind = "convolution"\ninput = "{before}"\nset = {{ blur_px = 0.3 }}\n'
+                                  f'[stage.{after}]\ninput = "own"\n')
+    run = exchange(tmp_path / "run.h5", exposed([seen()] * 4 + [seen(agent=1)], 2000))
+    smooth, rough = (rms(attenuation(replay(run, "--protocol", protocol, *options)[-1]) - arteries())
+                     for options in ((), ("--set", "smoothing_sigmas=0")))
+    assert smooth < 0.6 * rough < 0.04
+
+
+def test_smoothing_waits_for_the_subtraction_unless_its_own_image_is_used(tmp_path):
+    frames = exposed([seen()] * 4 + [seen(agent=1)], 2000)
+    run = exchange(tmp_path / "run.h5", frames)
+
+    def values(stage, *options):
+        protocol = extended(tmp_path, f'[stage.pixels]\nkind = "values"\ninput = "{stage}"\n')
+        return np.log(replay(run, "--protocol", protocol, "--set", "mask_shift=off", *options)[-1])
+
+    assert np.std(values("smoothing") - np.log(seen(agent=1))) < 0.03
+    assert np.std(values("subtraction", "--set", "smoothing_sigmas=0") - np.log(frames[4] / frames[:4].mean(0))) < 0.005
+    # A filter that changes nothing still keeps the smoothing in its place.
+    assert rms(values("subtraction") + arteries()) < 0.7 * rms(values("subtraction", "--set", "kernel=1") + arteries())
+
+
 def status_of(attributes):
     return [re.search(rb"Roadmap</name>\s*<value>([^<]*)", text)[1].decode() for text in attributes]
 
@@ -89,6 +133,10 @@ def roadmap(folder, frames, photons=20000):
     drawn, plain = (replay(run, "--protocol", "roadmap", "--set", "window=0.01,2", "--set", "enhancement=0", "--set",
                            f"vessel_brightness={brightness}") / 65535 * np.log(200) for brightness in (1, 0))
     return drawn - plain, plain, status_of(read_images(folder / "images.h5", "attributes"))
+
+
+def is_marked(difference):
+    return (abs(difference[:SIDE // 6]) > 0.45).sum() > 200 and (abs(difference[SIDE // 6:]) > 0.45).sum() < 20
 
 
 def likeness(drawn, truth):
@@ -111,7 +159,9 @@ def test_a_patient_who_moves_during_the_fill_does_not_smear_the_map(tmp_path):
 
 def test_beating_vessels_are_mapped_at_their_fullest(tmp_path):
     beats, agents = 9 * np.sin(np.arange(36) * 0.7), np.interp(np.arange(36), (7, 13, 14, 15, 19), (0, 0.8, 1, 0.8, 0))
-    drawn, _, statuses = roadmap(tmp_path, [seen() * np.exp(-a * arteries(Y, X + b)) for a, b in zip(agents, beats)])
+    frames = [seen() * np.exp(-a * arteries(Y, X + b)) for a, b in zip(agents, beats)]
+    drawn, plain, statuses = roadmap(tmp_path, frames)
+    assert is_marked(plain[-1] - np.log(frames[-1] / 0.01)) and not is_marked(plain[5] - np.log(frames[5] / 0.01))
     assert statuses[-1] == "one-phase" and likeness(drawn[-1], arteries(Y, X + beats[14])) > 0.95
 
 
@@ -122,8 +172,31 @@ def test_a_map_that_does_not_fit_is_hidden_and_comes_back(tmp_path, other, statu
     drawn, plain, statuses = roadmap(tmp_path, [seen(agent=agent) for agent in FILL] + [other] * 2 + [seen()] * 3)
     assert statuses[-5].startswith(status) and statuses[-4].startswith(status) and statuses[-1] == "shown"
     assert not drawn[-5:-3].any() and likeness(drawn[-1], arteries()) > 0.95
-    mark = abs(plain[-4] - np.log(other / 0.01)) > 0.3
-    assert mark[:SIDE // 6].sum() > 200 and not mark[SIDE // 6:].any()
+    assert is_marked(plain[-4] - np.log(other / 0.01)) and not is_marked(plain[-1] - np.log(seen() / 0.01))
+
+
+def turning_run(folder, frames, degrees):
+    return dicom(folder / "run.dcm", exposed(frames), Rows=SIDE, Columns=SIDE, DistanceSourceToDetector=1100,
+                 DistanceSourceToPatient=720, PositionerMotion="DYNAMIC", PositionerPrimaryAngle=20,
+                 PositionerSecondaryAngle=0, PositionerPrimaryAngleIncrement=degrees,
+                 PositionerSecondaryAngleIncrement=[0] * len(degrees))
+
+
+def test_the_map_is_hidden_while_the_c_arm_is_turned(tmp_path):
+    run = turning_run(tmp_path, [seen(agent=agent) for agent in FILL + [0] * 5], [0] * len(FILL) + [0.1, 3, 3, 0, 0])
+    drawn, plain = (replay(run, "--protocol", "roadmap", "--set", "window=0.002,1", "--set", f"vessel_brightness={gain}")
+                    for gain in (1, 0))
+    statuses = status_of(read_images(tmp_path / "images.h5", "attributes"))
+    assert statuses[-5:] == ["shown", "hidden-turned", "hidden-turned", "shown", "shown"]
+    assert (drawn != plain).any((1, 2))[-5:].tolist() == [True, False, False, True, True]
+    assert is_marked((plain[-3].astype(float) - plain[-1]) / 65535 * np.log(500))
+
+
+def test_a_subtraction_is_marked_if_a_turn_has_spoilt_it(tmp_path):
+    layered = (seen(Y, X + 9) * seen(Y, X - 9)) ** 0.5
+    run = turning_run(tmp_path, [seen()] * 5 + [layered, layered, seen()], [0, 0, 0, 0, 0.5, 0, 10, 0])
+    images = attenuation(replay(run, "--protocol", "dsa"))
+    assert [is_marked(image) for image in images[4:]] == [False, False, True, False]
 
 
 @pytest.mark.parametrize("protocol", ["dsa", "roadmap"])
@@ -138,5 +211,5 @@ def test_a_new_mask_is_taken_during_a_scan(serve, protocol):
         assert [image.attributes["Roadmap"] for image in images[5:]] == [
             "filling", "hidden-misfit", *["mask"] * 4, *["filling"] * 3]
     else:
-        stale, last = (-np.log(0.55) - images[n].pixels.squeeze() / 65535 * np.log(1.25 / 0.55) for n in (6, -1))
+        stale, last = (attenuation(images[n].pixels.squeeze()) for n in (6, -1))
         assert rms(stale) > 0.1 and rms(last - arteries()) < 0.015
