@@ -115,10 +115,11 @@ def test_smoothing_waits_for_the_subtraction_unless_its_own_image_is_used(tmp_pa
 
     def values(stage, *options):
         protocol = extended(tmp_path, f'[stage.pixels]\nkind = "values"\ninput = "{stage}"\n')
-        return np.log(replay(run, "--protocol", protocol, "--set", "mask_shift=off", *options)[-1])
+        return np.log(replay(run, "--protocol", protocol, *options)[-1])
 
     assert np.std(values("smoothing") - np.log(seen(agent=1))) < 0.03
-    assert np.std(values("subtraction", "--set", "smoothing_sigmas=0") - np.log(frames[4] / frames[:4].mean(0))) < 0.005
+    rough = values("subtraction", "--set", "smoothing_sigmas=0", "--set", "mask_shift=off")
+    assert np.std(rough - np.log(frames[4] / frames[:4].mean(0))) < 0.005
     # A filter that changes nothing still keeps the smoothing in its place.
     assert rms(values("subtraction") + arteries()) < 0.7 * rms(values("subtraction", "--set", "kernel=1") + arteries())
 
