@@ -70,13 +70,17 @@ struct OpacityInMask {
   }
 };
 
+/// A pixel beside one that is not shown counts as not shown either.
 struct LocalMean {
   static constexpr int kReachX = 1;
   static constexpr int kReachY = 1;
 
   template <class At>
   TACTUS_PORTABLE float operator()(const At& at, int /*x*/, int /*y*/) const {
-    return mean_of_3x3(at);
+    const float least =
+        smaller(smaller(fabsf(at(-1, -1)), fabsf(at(1, -1))), smaller(fabsf(at(-1, 1)), fabsf(at(1, 1))));
+    const float mean = mean_of_3x3(at);
+    return least == 0 ? 0 : mean;
   }
 };
 

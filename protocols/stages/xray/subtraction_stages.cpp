@@ -15,6 +15,8 @@ bool takes_named_masks(const Settings& settings) {
 
 xray::MaskOptions mask_options(const Settings& settings) {
   xray::MaskOptions options;
+  // A roadmap has to hold the vessels behind a translucent blade too.
+  options.finds_blades = !settings.knows("fill_frames");
   options.mask_frames = settings.number("mask_frames").value_or(options.mask_frames);
   options.takes_named_masks = takes_named_masks(settings);
   options.skipped_frames = *settings.number("mask_start");

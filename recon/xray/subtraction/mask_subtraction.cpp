@@ -93,9 +93,11 @@ void MaskSubtraction::find_field() const {
   map(stream_, field.grid.cells, MeasureCells{field.grid.cells, samples, mask(), cell_levels_.data()});
   team_map(stream_, 1, FindOpenField{field, cell_levels_.data(), noise_.frame, kCollimatedBelow, 1});
   reduce(stream_, field.grid.count(), FindFieldCentre{field, edge_.data()});
-  map(stream_, Extent{Blade::kDistances, Blade::kAngles},
-      ScoreBlades{mask(), matrix_, noise_.frame, lines_.data()});
-  map(stream_, Blade::kAngles, ChooseBlades{lines_.data(), blades_.data()});
+  if (options_.finds_blades) {
+    map(stream_, Extent{Blade::kDistances, Blade::kAngles},
+        ScoreBlades{mask(), matrix_, noise_.frame, lines_.data()});
+    map(stream_, Blade::kAngles, ChooseBlades{lines_.data(), blades_.data()});
+  }
   // The cells' levels are no longer needed, so their memory takes the rays.
   static_assert(FieldEdge::kRays <= OpenField::kMostCells * OpenField::kMostCells);
   float* reaches_px = cell_levels_.data();

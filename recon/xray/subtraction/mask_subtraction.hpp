@@ -23,7 +23,8 @@ struct MaskOptions {
   int request = 0;                       ///< a change of it takes a new mask
   std::optional<Displacement> shift_px;  ///< is the anatomy's since the mask; unset finds a field of them
   bool matches_dose = true;
-  float shutter_below = 0;  ///< is a share of the mask's bright parts
+  bool finds_blades = true;  ///< whether translucent blades bound the field, as opaque ones do
+  float shutter_below = 0;   ///< is a share of the mask's bright parts
 };
 
 /// Where a subtraction leaves its result.

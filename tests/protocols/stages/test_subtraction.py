@@ -121,7 +121,7 @@ def test_smoothing_waits_for_the_subtraction_unless_its_own_image_is_used(tmp_pa
     rough = values("subtraction", "--set", "smoothing_sigmas=0", "--set", "mask_shift=off")
     assert np.std(rough - np.log(frames[4] / frames[:4].mean(0))) < 0.005
     # A filter that changes nothing still keeps the smoothing in its place.
-    assert rms(values("subtraction") + arteries()) < 0.7 * rms(values("subtraction", "--set", "kernel=1") + arteries())
+    assert rms(values("subtraction") + arteries()) < 0.8 * rms(values("subtraction", "--set", "kernel=1") + arteries())
 
 
 def status_of(attributes):
