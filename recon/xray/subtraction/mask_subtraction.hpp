@@ -5,6 +5,7 @@
 
 #include "kernels/array_view.hpp"
 #include "kernels/buffer.hpp"
+#include "kernels/image/caption.hpp"
 #include "kernels/image/image_expression.hpp"
 #include "kernels/range.hpp"
 #include "kernels/xray/frame_state.hpp"
@@ -22,7 +23,8 @@ struct MaskOptions {
   int request = 0;                       ///< a change of it takes a new mask
   std::optional<Displacement> shift_px;  ///< is the anatomy's since the mask; unset finds a field of them
   bool matches_dose = true;
-  float shutter_below = 0;  ///< is a share of the mask's bright parts
+  bool finds_blades = true;  ///< whether translucent blades bound the field, as opaque ones do
+  float shutter_below = 0;   ///< is a share of the mask's bright parts
 };
 
 /// Where a subtraction leaves its result.
@@ -58,6 +60,9 @@ class MaskSubtraction {
 
   void set_shift();
   void find_field() const;
+  /// Writes the caption if the flag on the device is set.
+  void mark(const Caption& caption, const int* is_wanted, Range rows, const FrameState* frame,
+            StorePixel image) const;
   bool estimates_motion() const { return motion_ && !options_.shift_px; }
   MotionGrid motion() const;
   Plane mask() const { return {mask_.data(), matrix_.width}; }
@@ -74,6 +79,8 @@ class MaskSubtraction {
   Buffer<float> anatomy_;  ///< is the mask without the collimator's shadow
   Buffer<float> cell_levels_;
   Buffer<std::uint64_t> open_cells_;
+  Buffer<Blade> lines_;
+  Buffer<Blade> blades_;
   Buffer<FieldEdge> edge_;
   std::unique_ptr<MotionField> motion_;  ///< is null for a tiny image
   Buffer<Displacement> given_motion_;
