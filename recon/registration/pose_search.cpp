@@ -253,6 +253,9 @@ class PoseSearch {
     result_.alignment = evidence.least_alignment();
     result_.rival = evidence.rival;
     result_.reason = objection_to(evidence, problem_.views, options_.needs_depth);
+    result_.visible_centre = evidence.best.space().pivot();
+    if (objection_to(evidence, problem_.views, false).empty())
+      result_.depth_error_mm = depth_error_mm(evidence, problem_.views);
     const Level& finest = finish_ == Finish::kPolished ? plan_.levels.back() : judged();
     for (const Level* level = &judged() + 1; level <= &finest; ++level) {
       refiner_.load(*level);

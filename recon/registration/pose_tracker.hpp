@@ -12,7 +12,7 @@ namespace tactus::registration {
 /// its work gives way to urgent work. Each call takes views of one matrix, with line integrals; their number,
 /// matrix and geometry may change between calls. Views that are blank or miss the CT give a result that has
 /// not converged, with the reason, and no exception. A pose is trusted if it is right as the views see it,
-/// whatever its depth. A call may be cancelled, and another made after it.
+/// whatever its depth, so heed Result::depth_error_mm. A call may be cancelled, and another made after it.
 class PoseTracker {
  public:
   PoseTracker(Stream& stream, std::shared_ptr<const PreparedCt> ct, const Transform& start = kIdentity);

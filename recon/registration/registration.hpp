@@ -59,6 +59,10 @@ struct Result {
   double alignment = 0;  ///< likewise
   std::optional<double> rival =
       {};  ///< the next best pose's match as a share of this one's, after a global search
+  /// How far off the pose may be where the views fix it least, which is along the beam if there is only one.
+  /// It is known if the pose is right as the views see it.
+  std::optional<double> depth_error_mm = {};
+  Millimetres visible_centre = {};  ///< is the middle of what the views show of the CT
 };
 
 /// Takes a share from 0 to 1, after each round. It may throw to end the run.

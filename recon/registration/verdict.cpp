@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tactus::registration {
 namespace {
@@ -50,6 +51,10 @@ double needed_loss(const Evidence& evidence) {
   return standard_errors * standard_errors / 2 * (1 - explained) / (explained * samples);
 }
 
+bool is_fixed_to(const Evidence& evidence, double distance_mm) {
+  return evidence.best.is_on_peak(needed_loss(evidence) * evidence.best.similarity(), distance_mm);
+}
+
 }  // namespace
 
 double Evidence::least_agreement() const { return std::ranges::min(fits, {}, &EdgeFit::agreement).agreement; }
@@ -82,12 +87,24 @@ std::string objection_to(const Evidence& evidence, std::span<const View> views, 
         "--search local",
         evidence.rival_mm, 100 * *evidence.rival);
   }
-  if (needs_depth &&
-      !evidence.best.is_on_peak(needed_loss(evidence) * evidence.best.similarity(), kToleranceMm)) {
+  if (needs_depth && !is_fixed_to(evidence, kToleranceMm)) {
     return fmt::format("the views do not fix the pose to {:.0f} mm; add a view from another side",
                        kToleranceMm);
   }
   return {};
+}
+
+double depth_error_mm(const Evidence& evidence, std::span<const View> views) {
+  // One beam gives the depth by size alone, and no match can show that the geometry's scale is wrong.
+  constexpr double kUsualErrorOfScale = 0.01;
+  double loose_mm = 1000;
+  for (double tight_mm = 0.01; loose_mm > 1.01 * tight_mm;) {
+    const double middle_mm = std::sqrt(tight_mm * loose_mm);
+    (is_fixed_to(evidence, middle_mm) ? loose_mm : tight_mm) = middle_mm;
+  }
+  if (evidence.has_depth) return loose_mm;
+  const double to_source_mm = length(evidence.best.space().pivot() - views.front().geometry.source);
+  return std::hypot(loose_mm, kUsualErrorOfScale * to_source_mm);
 }
 
 }  // namespace tactus::registration

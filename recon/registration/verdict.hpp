@@ -31,4 +31,7 @@ struct Evidence {
 /// views see it.
 std::string objection_to(const Evidence& evidence, std::span<const View> views, bool needs_depth);
 
+/// How far off a pose may be that is right as the views see it, in the direction that they fix least.
+double depth_error_mm(const Evidence& evidence, std::span<const View> views);
+
 }  // namespace tactus::registration

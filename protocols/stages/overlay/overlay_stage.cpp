@@ -86,7 +86,8 @@ class OverlayStage final : public Stage {
     }
     if (images("stale") > 0)
       notes.push_back(
-          fmt::format("the pose is older than stale_ms in {} of {} images", images("stale"), all));
+          fmt::format("the pose is older than stale_ms, or from before a wide turn, in {} of {} images",
+                      images("stale"), all));
     return notes;
   }
 

@@ -41,6 +41,16 @@ void PoseFollower::before_image(const io::FrameLabel& label, Stream& stream) {
   track_offers();
 }
 
+double PoseFollower::Basis::shown_error_mm(const Millimetres& source) const {
+  const Millimetres ray = centre - source;
+  double least_sine = 1;
+  for (const Millimetres& earlier : sources) {
+    const Millimetres known = centre - earlier;
+    least_sine = std::min(least_sine, length(cross(ray, known)) / (length(ray) * length(known)));
+  }
+  return least_sine * depth_error_mm;
+}
+
 /// A live scan may pause without a sign of it in its frames' times.
 double PoseFollower::ms_between(const FrameMoment& earlier, const FrameMoment& later) const {
   return std::max(std::abs(later.time_ms - earlier.time_ms),
@@ -59,6 +69,7 @@ Millimetres PoseFollower::follow_table(const io::CarmPosition& position) {
 
 PoseFollower::Aim PoseFollower::aim(const io::FrameLabel& label) {
   constexpr double kUsualIntervalMs = 1000.0 / 15;
+  constexpr double kMostShownErrorMm = 2;
   Aim aim;
   const double counted_ms = is_live_ ? 0 : kUsualIntervalMs * static_cast<double>(images_++);
   aim.moment = {label.time_ms.value_or(counted_ms), sched::Clock::now()};
@@ -73,11 +84,14 @@ PoseFollower::Aim PoseFollower::aim(const io::FrameLabel& label) {
   const std::lock_guard lock(mutex_);
   aim.pose = pose_;
   if (aim.view) aim.reason = reason_;
-  if (!pose_moment_) return aim;
-  aim.told.age_ms = static_cast<float>(ms_between(*pose_moment_, aim.moment));
-  aim.told.trust = is_lost_ || !aim.view                ? io::PoseTrust::kLost
-                   : aim.told.age_ms > scene_->stale_ms ? io::PoseTrust::kStale
-                                                        : io::PoseTrust::kTrusted;
+  if (!basis_) return aim;
+  aim.told.age_ms = static_cast<float>(ms_between(basis_->moment, aim.moment));
+  if (is_lost_ || !aim.view)
+    aim.told.trust = io::PoseTrust::kLost;
+  else if (aim.told.age_ms > scene_->stale_ms || basis_->shown_error_mm(aim.view->source) > kMostShownErrorMm)
+    aim.told.trust = io::PoseTrust::kStale;
+  else
+    aim.told.trust = io::PoseTrust::kTrusted;
   for (int index = 0; index < std::ssize(aim.told.matrix); ++index)
     aim.told.matrix[index] = static_cast<float>(pose_[index / 4][index % 4]);
   return aim;
@@ -135,10 +149,12 @@ void PoseFollower::track_offers() {
       views_[older].reset();
   }
   std::vector<registration::View> views;
+  std::vector<Millimetres> sources;
   std::optional<FrameMoment> oldest;
   for (const std::optional<TimedView>& timed : views_) {
     if (!timed) continue;
     views.push_back(timed->view);
+    sources.push_back(timed->view.geometry.source);
     if (!oldest || timed->moment.started < oldest->started) oldest = timed->moment;
   }
   const std::optional<registration::Result> result = job_.track(views, stop_.get_token());
@@ -148,7 +164,7 @@ void PoseFollower::track_offers() {
   reason_ = result->reason;
   if (is_lost_) return;
   pose_ = result->pose;
-  pose_moment_ = oldest;
+  basis_ = {oldest.value(), std::move(sources), result->visible_centre, result->depth_error_mm.value()};
 }
 
 void PoseFollower::follow() {

@@ -69,6 +69,17 @@ class PoseFollower final : public BackgroundWork {
     FrameMoment moment;
   };
 
+  /// What the pose was found from.
+  struct Basis {
+    FrameMoment moment;  ///< is that of the oldest view
+    std::vector<Millimetres> sources;
+    Millimetres centre;  ///< of what the views showed
+    double depth_error_mm;
+
+    /// How much of the depth's error may show in a view from `source`.
+    double shown_error_mm(const Millimetres& source) const;
+  };
+
   double ms_between(const FrameMoment& earlier, const FrameMoment& later) const;
   Millimetres follow_table(const io::CarmPosition& position);
   bool has_offer() const;
@@ -95,7 +106,7 @@ class PoseFollower final : public BackgroundWork {
   std::condition_variable_any offered_;
   std::array<std::shared_ptr<ViewSlot>, 2> slots_;
   Transform pose_;
-  std::optional<FrameMoment> pose_moment_;  ///< is empty until a pose has been trusted
+  std::optional<Basis> basis_;  ///< is empty until a pose has been trusted
   bool is_lost_ = false;
   std::string reason_;
 

@@ -265,10 +265,32 @@ class CuppingFit {
   Terms given_;
 };
 
+/// Estimates scatter's share of the signal behind the object's thickest part.
+double share_behind_object(const Scatter& scatter, const BinnedScan& scan) {
+  // The blurred sources of both kinds are about this large, if the object fills most of the detector.
+  constexpr double kUsualSource = 0.3;
+  return (kUsualSource * (scatter.object + scatter.glare) + scatter.uniform) * std::exp(scan.integral(0.98));
+}
+
 }  // namespace
 
 FoundCupping fit_cupping(Stream& stream, const BinnedScan& scan, const CorrectionOptions& options) {
-  return CuppingFit(stream, scan, options).run();
+  // Heavy scatter that is not modelled is fitted as hardening, which would raise all values. A usual beam's
+  // hardening is then the better guess.
+  constexpr double kUsualHardening = 0.03;
+  constexpr double kHeavyShare = 1.0 / 3;
+  const auto fit = [&](const CorrectionOptions& wanted) { return CuppingFit(stream, scan, wanted).run(); };
+  FoundCupping found = fit(options);
+  if (!options.finds_hardening || options.scatter || found.corrections.hardening < 2 * kUsualHardening)
+    return found;
+  const FoundCupping both =
+      options.finds_scatter ? found : fit({.finds_hardening = true, .finds_scatter = true});
+  if (share_behind_object(both.corrections.scatter, scan) < kHeavyShare) return found;
+  found = options.finds_scatter ? fit({.hardening = kUsualHardening, .finds_scatter = true})
+                                : FoundCupping{{kUsualHardening, {}}};
+  if (found.is_inconclusive) return {{}, true};
+  found.is_hardening_assumed = true;
+  return found;
 }
 
 }  // namespace tactus::tomo

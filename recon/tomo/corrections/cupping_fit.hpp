@@ -11,6 +11,7 @@ struct FoundCupping {
   ViewCorrections corrections;  ///< are the given ones, with what was found
   /// Whether nothing was found in a scan in which a usual amount would not have stood out.
   bool is_inconclusive = false;
+  bool is_hardening_assumed = false;  ///< since heavy scatter hides it
 };
 
 /// Finds what the options ask for. Gives way to urgent work.

@@ -61,6 +61,12 @@ Findings find_corrections(Stream& stream, BinnedScan scan, const CorrectionOptio
       cupping ? cupping->corrections : ViewCorrections{options.hardening.value_or(0), given}, {}, {}};
   found.report = {found.corrections.hardening, found.corrections.scatter, metal.report};
   if (cupping && cupping->is_inconclusive) found.warnings.push_back(inconclusive_warning(options));
+  if (cupping && cupping->is_hardening_assumed) {
+    found.warnings.push_back(fmt::format(
+        "heavy scatter hides the hardening, so that of a usual beam is assumed; {}",
+        options.finds_scatter ? "for exact values, give the number that auto finds for a thin phantom"
+                              : "the scatter's cupping stays unless scatter is set to auto"));
+  }
   if (!options.reduces_metal) return found;
   found.corrections.metal = metal.model;
   if (!metal.model && metal.report.volume_mm3 > 0)

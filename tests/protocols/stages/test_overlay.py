@@ -61,6 +61,18 @@ def test_a_turn_and_a_table_move_are_drawn_at_once(tmp_path, volumes):
     assert set(np.unique(images[0][CAPTION])) == {0, 65535} and np.array_equal(images[0][9:], bare[0][9:])
 
 
+def test_a_wide_turn_marks_the_overlay_of_one_plane_until_it_is_renewed(tmp_path, volumes):
+    shots = [Shot(primary, 0, PLACE) for primary in (0, 4, 75, 75)]
+    # The stated distance is 1% too short, which puts the head 7 mm too near the source.
+    source = run_file(tmp_path / "run.dcm", shots, DistanceSourceToDetector=0.99 * head_scene.TO_DETECTOR_MM)
+    images, attributes = replay(source, "overlay", **volumes)
+    bare = replay(source, "fluoro")[0]
+    assert trusts(attributes) == ["searching", "trusted", "stale", "trusted"]
+    errors_px = [np.abs(drawn_centre_px(images[at][9:], bare[at][9:]) + (0, 9) - shots[at].target_px()).max()
+                 for at in (1, 2, 3)]
+    assert max(errors_px[::2]) < 1 and errors_px[1] > 2
+
+
 def test_a_point_follows_a_patient_who_moves_in_a_mirrored_cropped_and_turned_image(tmp_path, volumes):
     shots = [Shot(-20, 5, (1.5 * step, 0, -step), (3, step, 4)) for step in range(5)]
     random = np.random.default_rng(3)

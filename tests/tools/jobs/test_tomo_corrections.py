@@ -120,6 +120,15 @@ def test_cupping_goes_and_the_numbers_give_the_same_volume(scan, spectrum, scatt
     assert np.array_equal(reconstruct(files, *GRID, *numbers)[0], corrected)
 
 
+def test_heavy_scatter_is_not_taken_for_hardening(scan):
+    body = [(material, 1.7 * density, centre, axes) for material, density, centre, axes in BODY]
+    corrected, report = reconstruct(scan(body, scatter=0.2, photons=200_000), *GRID, *ALL[2:])
+    assert "heavy scatter" in report["warnings"][0]
+    assert 0.93 * WATER < np.median(corrected[:, 40:56, 40:56]) / 1.7 < 1.15 * WATER
+    corrected, report = reconstruct(scan(BODY, scatter=0.3, photons=200_000), *GRID, *ALL[2:4])
+    assert "scatter is set to auto" in report["warnings"][0] and np.median(corrected[:, 40:56, 40:56]) < 1.15 * WATER
+
+
 @pytest.mark.parametrize("orbit, photons", [("short", 2000), ("helix", 1e7), ("narrow", 50_000)])
 def test_nothing_is_done_to_a_scan_without_flaws(scan, orbit, photons):
     files = scan(BODY + TEETH, MONOCHROMATIC, orbit=orbit, photons=photons)

@@ -19,7 +19,8 @@ std::string pose_json(const registration::Problem& problem, const registration::
                                 problem.views[index].number.value_or(index),
                                 result.view_similarities[index]));
   }
-  return fmt::format(R"({{
+  return fmt::format(
+      R"({{
   "version": 1,
   "tactus": "{}",
   "matrix": [
@@ -36,17 +37,18 @@ std::string pose_json(const registration::Problem& problem, const registration::
     {}
   ],
   "agreement": {:.4f},
-  "alignment": {:.4f},{}
+  "alignment": {:.4f},{}{}
   "rounds": {},
   "drrs": {}{}
 }}
 )",
-                     TACTUS_VERSION, fmt::join(result.pose[0], ", "), fmt::join(result.pose[1], ", "),
-                     fmt::join(result.pose[2], ", "), result.converged, service::json_string(result.reason),
-                     options.measure == Measure::kGradientCorrelation ? "gc" : "ncc", result.similarity,
-                     fmt::join(views, ",\n    "), result.agreement, result.alignment,
-                     result.rival ? fmt::format("\n  \"rival\": {:.4f},", *result.rival) : "", result.rounds,
-                     result.drrs, frame ? fmt::format(",\n  \"frame\": {}", *frame) : "");
+      TACTUS_VERSION, fmt::join(result.pose[0], ", "), fmt::join(result.pose[1], ", "),
+      fmt::join(result.pose[2], ", "), result.converged, service::json_string(result.reason),
+      options.measure == Measure::kGradientCorrelation ? "gc" : "ncc", result.similarity,
+      fmt::join(views, ",\n    "), result.agreement, result.alignment,
+      result.rival ? fmt::format("\n  \"rival\": {:.4f},", *result.rival) : "",
+      result.depth_error_mm ? fmt::format("\n  \"depth_error_mm\": {:.2f},", *result.depth_error_mm) : "",
+      result.rounds, result.drrs, frame ? fmt::format(",\n  \"frame\": {}", *frame) : "");
 }
 
 JobSummary summarize_pose(const Json& result) {
@@ -66,6 +68,8 @@ JobSummary summarize_pose(const Json& result) {
                              along_axes(radians * (180 / std::numbers::pi)), along_axes({x[3], y[3], z[3]}),
                              result.value("similarity", 0.0)),
       .verdict = "Converged"};
+  if (result.contains("depth_error_mm"))
+    summary.details += fmt::format(" · Depth within {:.1f} mm", result.at("depth_error_mm").get<double>());
   if (result.contains("frame")) summary.details += " · Frame " + result.at("frame").dump();
   if (!result.value("converged", false))
     summary.verdict = summary.flaw = "Did not converge: " + result.value("reason", "");

@@ -97,6 +97,9 @@ int register_ct(const Arguments& arguments) {
              time_and_place, pose.string(), picture);
   if (!result.value("converged", false))
     throw Error("the registration did not converge: " + result.value("reason", ""));
+  constexpr double kNotableErrorMm = 2;
+  if (const double error_mm = result.value("depth_error_mm", 0.0); error_mm > kNotableErrorMm)
+    fmt::print(stderr, "The depth may be {:.0f} mm off; a view from another side would fix it\n", error_mm);
   return 0;
 }
 
