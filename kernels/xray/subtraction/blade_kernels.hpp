@@ -4,13 +4,16 @@
 
 #include "kernels/image/image_expression.hpp"
 #include "kernels/xray/frame_state.hpp"
+#include "kernels/xray/motion/motion_grid.hpp"
 #include "kernels/xray/subtraction/field_edge.hpp"
 
 namespace tactus {
 
+TACTUS_PORTABLE int nearest_pixel(float place) { return Between::at(place + 0.5F).before; }
+
 TACTUS_PORTABLE float mean_around(const Plane& image, Extent matrix, float x, float y) {
-  const int column = static_cast<int>(x + 0.5F);
-  const int row = static_cast<int>(y + 0.5F);
+  const int column = nearest_pixel(x);
+  const int row = nearest_pixel(y);
   return mean_of_3x3([&](int dx, int dy) TACTUS_INLINE_LAMBDA {
     return image(clamped(column + dx, 0, matrix.width - 1), clamped(row + dy, 0, matrix.height - 1));
   });

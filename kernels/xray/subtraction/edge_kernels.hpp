@@ -54,8 +54,8 @@ struct TraceFieldEdge {
                                  (dy > 0 ? grid.image.height - 1 - y : y) / larger(fabsf(dy), 1e-6F));
     const float cell_px = larger(grid.cell_width, grid.cell_height);
     const float step = larger(cell_px / kStepsOfCell, 1.0F);
-    const auto column_at = [&](float reach) { return static_cast<int>(x + reach * dx + 0.5F); };
-    const auto row_at = [&](float reach) { return static_cast<int>(y + reach * dy + 0.5F); };
+    const auto column_at = [&](float reach) { return nearest_pixel(x + reach * dx); };
+    const auto row_at = [&](float reach) { return nearest_pixel(y + reach * dy); };
 
     float open = border;
     while (open > 0 && !field.contains(column_at(open), row_at(open))) open -= step;
