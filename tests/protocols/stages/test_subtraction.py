@@ -185,8 +185,8 @@ def turning_run(folder, frames, degrees):
 
 def test_the_map_is_hidden_while_the_c_arm_is_turned(tmp_path):
     run = turning_run(tmp_path, [seen(agent=agent) for agent in FILL + [0] * 5], [0] * len(FILL) + [0.1, 3, 3, 0, 0])
-    drawn, plain = (replay(run, "--protocol", "roadmap", "--set", "window=0.002,1", "--set", f"vessel_brightness={gain}")
-                    for gain in (1, 0))
+    drawn, plain = (replay(run, "--protocol", "roadmap", "--set", "window=0.002,1", "--set", f"vessel_brightness={on}")
+                    for on in (1, 0))
     statuses = status_of(read_images(tmp_path / "images.h5", "attributes"))
     assert statuses[-5:] == ["shown", "hidden-turned", "hidden-turned", "shown", "shown"]
     assert (drawn != plain).any((1, 2))[-5:].tolist() == [True, False, False, True, True]
