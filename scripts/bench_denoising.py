@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Denoises a low-dose run with `xray-denoise` and with OpenCV, and compares the noise, the wire and the time.
 
     scripts/bench_denoising.py [SIDE]     the default is 512; it runs on the CPU, and needs Debian's python3-opencv

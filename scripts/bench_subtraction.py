@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Warps a mask onto an angiogram with `dsa` and with elastix's B-splines, and compares what is left of the anatomy.
 
     scripts/bench_subtraction.py [SIDE [DEVICES]]     the defaults are 1024 and cpu; it needs Debian's elastix

@@ -68,9 +68,10 @@ struct TakeTemperature {
   static constexpr float kMostJitter = 0.25F;
   static constexpr float kDimShare = 0.15F;  ///< of the level
   /// A pixel below this share is masked in so many first frames, which it takes to tell a ghost by its
-  /// jitter.
+  /// jitter. So are its neighbours below twice the share, which are the crests of streaks.
   static constexpr float kGhostShare = 0.25F;
   static constexpr int kFramesToTellGhosts = 5;
+  static constexpr float kMostDimStepRad = 1;
 
   Extent matrix;
   const Comparison* comparisons;
@@ -103,6 +104,19 @@ struct TakeTemperature {
     history.step_rad = step;
   }
 
+  TACTUS_PORTABLE float share_of_level(int pixel) const {
+    return smaller(comparisons[pixel].magnitude, comparisons[pixel].baseline_magnitude) / state->level;
+  }
+
+  TACTUS_PORTABLE float least_share_around(int x, int y) const {
+    float least = INFINITY;
+    for (int row = larger(y - 1, 0); row <= smaller(y + 1, matrix.height - 1); ++row) {
+      for (int column = larger(x - 1, 0); column <= smaller(x + 1, matrix.width - 1); ++column)
+        least = smaller(least, share_of_level(row * matrix.width + column));
+    }
+    return least;
+  }
+
   /// The baseline's frames have no dose, since the first of them may err widely.
   TACTUS_PORTABLE float dose_minutes(float before, const PixelHistory& last, float kelvin) const {
     if (std::isnan(time->seconds)) return NAN;
@@ -117,12 +131,15 @@ struct TakeTemperature {
     const Comparison own = comparisons[i];
     const float rad = rad_in_time[i] + kTurnRad * agreed_turns(turns, i, matrix.area());
     PixelHistory& history = histories[i];
-    const float share = smaller(own.magnitude, own.baseline_magnitude) / state->level;
+    const float share = share_of_level(i);
     // A void in bright tissue is no ghost.
     const bool is_dim = (std::isnan(rad) ? own.baseline_magnitude / state->level : share) < kDimShare;
-    const bool may_be_ghost = share < kGhostShare && state->frames <= kFramesToTellGhosts;
+    const bool may_be_ghost = state->frames <= kFramesToTellGhosts && share < 2 * kGhostShare &&
+                              least_share_around(x, y) < kGhostShare;
+    // A streak that passes through a dim pixel can turn it by any angle at once.
+    const bool has_leapt = share < kGhostShare && fabsf(rad - own.expected_rad) > kMostDimStepRad;
     if (state->is_usable != 0) follow_jitter(history, rad, is_dim);
-    if (std::isnan(rad) || history.jitter > kMostJitter || may_be_ghost) {
+    if (std::isnan(rad) || history.jitter > kMostJitter || may_be_ghost || has_leapt) {
       phases_rad[i] = own.expected_rad;
       images.kelvin[i] = images.uncertainty_kelvin[i] = NAN;
       if (state->frames <= baseline_frames) images.dose_minutes[i] = NAN;

@@ -221,6 +221,13 @@ def test_the_aliased_first_frames_of_interleaved_lines_are_masked(tmp_path, acce
     assert not (abs(found.kelvin) > np.clip(3 * found.uncertainty, 3, 5)).any()
 
 
+@pytest.mark.parametrize("matrix", [96, 128])
+def test_the_streaks_of_the_first_frames_show_no_heat(tmp_path, matrix):
+    tactus("phantom", "thermometry", "-o", tmp_path / "scan.h5", "--matrix", matrix, "--frames", 9)
+    tactus("replay", tmp_path / "scan.h5", "--protocol", "thermometry", "-o", tmp_path / "k.h5", "--devices", DEVICES)
+    assert np.nanmax(abs(read_images(tmp_path / "k.h5"))) < 9
+
+
 def heated_in_disc(radius, **options):
     scan = HeatedScan(seed=43, heating=RAMP[:29], **options)
     scan.kelvin = np.multiply.outer(scan.heating, 10 / (1 + np.exp((np.hypot(scan.x, scan.y) - radius) / 0.01)))
