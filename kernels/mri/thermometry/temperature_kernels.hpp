@@ -172,13 +172,16 @@ struct ExtendBaseline {
 
   /// A small spot does not stand out in its cell, and a faint one not in a pixel.
   TACTUS_PORTABLE bool has_changed(int i) const {
-    constexpr float kDeviations = 2;
+    // Heating outgrows this limit. An error of the first frame does not, and so is averaged away.
+    const float deviations = 1 + 0.5F * static_cast<float>(state->frames);
     // A ghost comes and goes, and has to fade in the mean.
     constexpr float kSteadyShare = 0.85F;
     const Comparison& own = comparisons[i];
     if (std::isnan(images.kelvin[i]) && own.magnitude < kSteadyShare * own.baseline_magnitude) return false;
     const float kelvin = images.smoothed_kelvin(i % grid.matrix.width, i / grid.matrix.width, grid.matrix);
-    return cells[grid.cell_of(i)].trust == 0 || fabsf(kelvin) > kDeviations * images.uncertainty_kelvin[i];
+    const bool stands_out = cells[grid.cell_of(i)].trust == 0;
+    if (std::isnan(images.kelvin[i])) return stands_out;
+    return fabsf(kelvin) > (stands_out ? deviations - 1 : deviations) * images.uncertainty_kelvin[i];
   }
 
   TACTUS_PORTABLE void operator()(int i, int coil) const {

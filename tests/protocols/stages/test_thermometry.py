@@ -211,6 +211,12 @@ def test_heating_that_begins_early_stays_out_of_the_baseline(tmp_path, trajector
     assert rms(error[:, scan.tissue]) < 0.35
 
 
+def test_an_error_of_the_first_frame_is_not_kept_as_heating(tmp_path):
+    scan = HeatedScan("radial", size=64, coils=8, seed=151, peak_k=30, width=1.3 / 64, place=(-0.0625, -0.1875))
+    error = (measure(tmp_path, scan).kelvin - scan.kelvin)[10:].mean(0)
+    assert np.nanmax(abs(error[scan.distance < 0.1])) < 1.4
+
+
 @pytest.mark.parametrize("acceleration", [3, 4])
 def test_the_aliased_first_frames_of_interleaved_lines_are_masked(tmp_path, acceleration):
     scan = HeatedScan(seed=42, size=64, acceleration=acceleration, coils=8, heating=RAMP[:10], drift_rad=0.5)
